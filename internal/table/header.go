@@ -1,0 +1,152 @@
+package table
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+)
+
+// Name is the one spelling of a heading: "Game Rounds " becomes "game_rounds".
+func Name(heading string) string {
+	return strings.Join(strings.Fields(strings.ToLower(clean(heading))), "_")
+}
+
+var wordBreaks = strings.NewReplacer("_", "", "-", "")
+
+// indexOf finds a heading by its [Name] or, failing that, also ignoring word
+// breaks, so that "userid" finds "User ID".
+func indexOf(names []string, heading string) int {
+	want := Name(heading)
+	if want == "" {
+		return -1
+	}
+	if i := slices.Index(names, want); i >= 0 {
+		return i
+	}
+	want = wordBreaks.Replace(want)
+	return slices.IndexFunc(names, func(name string) bool { return name != "" && wordBreaks.Replace(name) == want })
+}
+
+// Index returns the position of the column with this heading, in any letter
+// case and with any word breaks, or -1.
+func (r *Reader) Index(heading string) int { return indexOf(r.Columns, heading) }
+
+// MissingColumnsError reports that no row has all the columns asked for.
+type MissingColumnsError struct {
+	// Missing is what the likeliest header lacks.
+	Missing []string
+	// Found holds that header's names, and Row its number.
+	Found []string
+	Row   int
+}
+
+func (e *MissingColumnsError) Error() string {
+	return fmt.Sprintf("no column named %s: the header (row %d) has %s", list(e.Missing, " or "), e.Row, list(e.Found, ", "))
+}
+
+// ErrEmpty reports a file with nothing in it.
+var ErrEmpty = errors.New("the file is empty")
+
+// header is a row that is, or comes closest to being, the header.
+type header struct {
+	row     int
+	names   []string
+	missing []string
+}
+
+func (h header) complete() bool { return h.row > 0 && len(h.missing) == 0 }
+
+func (h header) betterThan(other header) bool {
+	if h.row == 0 || other.row == 0 {
+		return h.row > 0
+	}
+	if len(h.missing) != len(other.missing) {
+		return len(h.missing) < len(other.missing)
+	}
+	return len(h.names) > len(other.names)
+}
+
+func (h header) err() error {
+	switch {
+	case h.row == 0:
+		return ErrEmpty
+	case len(h.missing) > 0:
+		return &MissingColumnsError{Missing: h.missing, Found: h.names, Row: h.row}
+	}
+	return nil
+}
+
+// findHeader reads up to and including the first row that has every wanted
+// column. Failing that it returns the row that came closest.
+func findHeader(rows records, wanted []string) (header, error) {
+	var best header
+	for seen := 0; seen <= MaxTitleRows; {
+		row, err := rows.next()
+		var broken *RowError
+		switch {
+		case errors.Is(err, io.EOF):
+			return best, nil
+		case err != nil && !errors.As(err, &broken):
+			return best, err
+		case isBlank(row.Cells):
+			continue
+		}
+		seen++
+		h := header{row: row.Number}
+		for _, cell := range row.Cells[:min(len(row.Cells), MaxColumns+1)] {
+			h.names = append(h.names, Name(cell))
+		}
+		for len(h.names) > 0 && h.names[len(h.names)-1] == "" {
+			h.names = h.names[:len(h.names)-1]
+		}
+		for _, heading := range wanted {
+			if indexOf(h.names, heading) < 0 {
+				h.missing = append(h.missing, heading)
+			}
+		}
+		if h.complete() {
+			return h, nil
+		}
+		if h.betterThan(best) {
+			best = h
+		}
+	}
+	return best, nil
+}
+
+func (r *Reader) readHeader(wanted []string) error {
+	h, err := findHeader(r.rows, wanted)
+	if err != nil {
+		return err
+	}
+	if err := h.err(); err != nil {
+		return err
+	}
+	if len(h.names) > MaxColumns {
+		return fmt.Errorf("row %d: the header has more than %d columns", h.row, MaxColumns)
+	}
+	for i, name := range h.names {
+		if first := slices.Index(h.names, name); name != "" && first < i {
+			return fmt.Errorf("row %d: columns %d and %d are both named %s: rename one", h.row, first+1, i+1, quote(name))
+		}
+	}
+	r.Columns = h.names
+	for _, heading := range wanted {
+		r.required = append(r.required, r.Index(heading))
+	}
+	return nil
+}
+
+func list(names []string, separator string) string {
+	const most = 30
+	var quoted []string
+	for _, name := range names[:min(len(names), most)] {
+		quoted = append(quoted, quote(name))
+	}
+	if len(names) > most {
+		quoted = append(quoted, "...")
+	}
+	return strings.Join(quoted, separator)
+}
