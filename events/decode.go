@@ -1,0 +1,181 @@
+package events
+
+import (
+	"fmt"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+)
+
+// Decode validates one JSON event that reached Questlog at receivedAt. The
+// error, if any, is an *InvalidError.
+func Decode(data []byte, receivedAt time.Time) (*Event, error) {
+	e := new(Event)
+	if err := e.Decode(data, receivedAt); err != nil {
+		return nil, err
+	}
+	return e, nil
+}
+
+// Decode is like the function Decode, but reuses e and its slices. The result
+// depends on the arguments alone, so every reader of a log sees the same events.
+// After an error only e.Player has a meaning: it is set if it could be read.
+func (e *Event) Decode(data []byte, receivedAt time.Time) error {
+	*e = Event{Quests: e.Quests[:0], Numbers: e.Numbers[:0], Extra: e.Extra[:0], object: e.object}
+	if size := unstampedSize(data); size > MaxSize {
+		return &InvalidError{Cause: fmt.Sprintf("the event is %d bytes; the limit is %d", size, MaxSize)}
+	}
+	o := &e.object
+	if o.parse(string(data)); o.err != nil {
+		return o.err
+	}
+	e.readEnvelope(receivedAt)
+	e.readFields()
+	if o.err != nil {
+		return o.err
+	}
+	e.Extra = o.appendExtra(e.Extra)
+	return nil
+}
+
+func envelope(m *member) *member {
+	if m != nil {
+		m.envelope = true
+	}
+	return m
+}
+
+func (e *Event) readEnvelope(receivedAt time.Time) {
+	o := &e.object
+	e.ID = o.name(envelope(o.need("id")))
+	e.Type = canonical(o.name(envelope(o.need("type"))))
+	e.SentTime = o.time(envelope(o.need("time")))
+	e.Player = o.name(envelope(o.need("player")))
+	e.Session = o.optionalName(envelope(o.find("session")))
+
+	e.ReceivedAt = time.UnixMilli(receivedAt.UnixMilli()).UTC()
+	if stamp := o.find(ReceivedAtField); stamp != nil {
+		e.ReceivedAt = o.time(envelope(stamp))
+	}
+	e.Time = e.SentTime
+	if sentAt := o.find("sent_at"); sentAt != nil {
+		e.Time = e.SentTime.Add(skew(o.time(sentAt), e.ReceivedAt))
+		if !storable(e.Time) {
+			o.fail("sent_at", "moves the event's time outside the years %d to %d", firstYear, lastYear)
+		}
+	}
+}
+
+// canonical respells a known type given in another letter case.
+func canonical(name string) Type {
+	for _, t := range Types {
+		if len(t) == len(name) && strings.EqualFold(string(t), name) {
+			return t
+		}
+	}
+	return Type(name)
+}
+
+func (e *Event) readFields() {
+	o := &e.object
+	switch e.Type {
+	case Assignment:
+		e.Experiment, e.Variant = o.name(o.need("experiment")), o.name(o.need("variant"))
+		e.readNumbers(o.find("weights"), weight)
+	case QuestProposal:
+		e.readProposal()
+	case QuestAccept:
+		e.Quest, e.Proposal = o.name(o.need("quest")), o.optionalName(o.find("proposal"))
+	case QuestSubmit, QuestAbandon, QuestExpire:
+		e.Quest = o.name(o.need("quest"))
+	case StoryAction:
+		e.readStoryAction()
+	case PlayerProfile:
+		e.readNumbers(o.need("traits"), share)
+	case SurveyResponse:
+		question := o.name(o.need("question"))
+		if m := o.need("value"); m != nil {
+			e.Numbers = append(e.Numbers, Number{Name: question, Value: o.number(m.name, m.value, likert)})
+		}
+	case Feedback:
+		o.text(o.need("text"))
+	case Metric:
+		name := o.name(o.need("name"))
+		if m := o.need("value"); m != nil {
+			e.Numbers = append(e.Numbers, o.measure(m.name, name, m.value))
+		}
+	case PlayerRow:
+		e.readPlayerRow()
+	}
+}
+
+func (e *Event) readNumbers(m *member, b bounds) {
+	e.object.entries(m, func(field, name string, v gjson.Result) {
+		e.Numbers = append(e.Numbers, Number{Name: name, Value: e.object.number(field, v, b)})
+	})
+}
+
+func (e *Event) readProposal() {
+	o := &e.object
+	e.Proposal = o.name(o.need("proposal"))
+	if quests := o.need("quests"); quests != nil && o.isList(quests) {
+		quests.value.ForEach(func(_, quest gjson.Result) bool {
+			e.readOffer(quest)
+			return o.err == nil
+		})
+	}
+	e.Experiment, e.Variant = o.optionalName(o.find("experiment")), o.optionalName(o.find("variant"))
+	e.Director = o.optionalName(o.find("director"))
+	if m := o.find("propensity"); m != nil {
+		e.Propensity = o.number(m.name, m.value, share)
+	}
+	e.Active = o.names(o.find("active"))
+}
+
+func (e *Event) readOffer(quest gjson.Result) {
+	o := &e.object
+	var offer Offer
+	quest.ForEach(func(key, v gjson.Result) bool {
+		switch {
+		case strings.EqualFold(key.Str, "id"):
+			offer.ID = o.identifier("quests.id", v)
+		case strings.EqualFold(key.Str, "type"):
+			offer.Type = o.identifier("quests.type", v)
+		}
+		return true
+	})
+	switch {
+	case offer.ID == "" || offer.Type == "":
+		o.fail("quests", `must list objects with an "id" and a "type", and the one at index %d is not`, len(e.Quests))
+	case len(e.Quests) == MaxBoardSize:
+		o.fail("quests", "lists more than %d quests", MaxBoardSize)
+	}
+	e.Quests = append(e.Quests, offer)
+}
+
+func (e *Event) readStoryAction() {
+	o := &e.object
+	e.Story, e.Trace, e.Verb = o.name(o.need("story")), o.name(o.need("trace")), o.name(o.need("verb"))
+	if m := o.need("step"); m != nil {
+		e.Step = int(o.number(m.name, m.value, step))
+		if strings.ContainsAny(m.value.Raw, ".eE") {
+			m.value.Raw = fmt.Sprint(e.Step)
+		}
+	}
+	e.Args = o.names(o.find("args"))
+	e.StoryVersion, e.At = o.optionalName(o.find("version")), o.optionalName(o.find("at"))
+}
+
+func (e *Event) readPlayerRow() {
+	o := &e.object
+	e.Experiment, e.Variant = o.name(o.need("experiment")), o.name(o.need("variant"))
+	o.entries(o.find("metrics"), func(field, name string, v gjson.Result) {
+		if v.Type == gjson.Null {
+			e.Numbers = append(e.Numbers, Number{Name: name, Value: math.NaN()})
+			return
+		}
+		e.Numbers = append(e.Numbers, o.measure(field, name, v))
+	})
+}

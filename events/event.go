@@ -1,0 +1,139 @@
+// Package events is the contract between a game and Questlog: the types of
+// event, how they are decoded and validated, and their Arrow schema.
+package events
+
+import (
+	"encoding/binary"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+)
+
+// Type says what happened. Types that are not listed here are stored as sent.
+type Type string
+
+// The types whose fields Questlog validates and understands.
+const (
+	SessionStart   Type = "session_start"
+	SessionEnd     Type = "session_end"
+	Assignment     Type = "assignment"
+	QuestProposal  Type = "quest_proposal"
+	QuestAccept    Type = "quest_accept"
+	QuestSubmit    Type = "quest_submit"
+	QuestAbandon   Type = "quest_abandon"
+	QuestExpire    Type = "quest_expire"
+	StoryAction    Type = "story_action"
+	PlayerProfile  Type = "player_profile"
+	SurveyResponse Type = "survey_response"
+	Feedback       Type = "feedback"
+	Metric         Type = "metric"
+
+	// PlayerRow is one row of an imported table of players: an experiment, a
+	// variant, and metrics that replace those of the player's earlier rows.
+	PlayerRow Type = "player_row"
+	// Config records the experiments and analysis settings in force. Its player is SystemPlayer.
+	Config Type = "questlog.config"
+)
+
+// Types lists the known types.
+var Types = []Type{
+	SessionStart, SessionEnd, Assignment, QuestProposal, QuestAccept, QuestSubmit, QuestAbandon, QuestExpire,
+	StoryAction, PlayerProfile, SurveyResponse, Feedback, Metric, PlayerRow, Config,
+}
+
+// SystemPlayer is the player of Config events.
+const SystemPlayer = "questlog"
+
+// Administrative reports whether the type rewrites what reports say about
+// other events, so that a game's key must not be able to send it.
+func (t Type) Administrative() bool { return t == Config || t == PlayerRow }
+
+// Limits on one event. Anything past them is invalid.
+const (
+	MaxSize       = 64 << 10 // bytes of JSON, not counting a stamp added by Stamp
+	MaxDepth      = 16       // levels of objects and arrays, the event itself included
+	MaxNameLength = 256      // bytes in an id, a type or any other name
+	MaxBoardSize  = 100      // quests in one proposal
+)
+
+// Event is a decoded, valid event. Fields that its Type does not have are zero.
+type Event struct {
+	ID      string
+	Type    Type
+	Player  string
+	Session string
+
+	// SentTime is the time as the game sent it, and part of the event's identity.
+	SentTime time.Time
+	// Time is SentTime corrected for the sender's clock, if it sent sent_at.
+	Time       time.Time
+	ReceivedAt time.Time
+
+	Experiment string
+	Variant    string
+
+	Proposal   string
+	Quests     []Offer
+	Director   string
+	Propensity float64
+	// Active is the game's own word on the quests held when a board was asked
+	// for. It is nil if the game did not say, and empty if none were held.
+	Active []string
+	Quest  string
+
+	Story        string
+	StoryVersion string
+	Trace        string
+	Step         int
+	Verb         string
+	Args         []string
+	At           string
+
+	// Numbers holds a metric, a survey answer, a profile's traits, an
+	// assignment's weights or a row's metrics.
+	Numbers []Number
+
+	// Extra is a JSON object of every field but id, type, time, player and session.
+	Extra []byte
+
+	object object
+}
+
+// Offer is one quest on a board.
+type Offer struct {
+	ID   string `json:"id"`
+	Type string `json:"type"`
+}
+
+// Number is a named value. A boolean is 0 or 1, and a row's null is NaN.
+type Number struct {
+	Name    string
+	Value   float64
+	Boolean bool
+}
+
+// Key hashes the event's identity within its player: copies of an event share
+// it, while events that reuse an id at another time do not.
+func (e *Event) Key() uint64 {
+	var d xxhash.Digest
+	d.Reset()
+	var sent [8]byte
+	binary.LittleEndian.PutUint64(sent[:], uint64(e.SentTime.UnixMilli()))
+	_, _ = d.Write(sent[:])
+	_, _ = d.WriteString(e.ID)
+	return d.Sum64()
+}
+
+// InvalidError says why some bytes are not an event.
+type InvalidError struct {
+	// Field is the field at fault, or empty if it is the event as a whole.
+	Field string
+	Cause string
+}
+
+func (e *InvalidError) Error() string {
+	if e.Field == "" {
+		return e.Cause
+	}
+	return `"` + e.Field + `" ` + e.Cause
+}

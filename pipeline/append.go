@@ -1,0 +1,129 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"hash/maphash"
+	"strconv"
+	"sync/atomic"
+
+	"github.com/segmentio/kafka-go"
+
+	"github.com/questlog/questlog/events"
+)
+
+// Entry is something to append to the events topic.
+type Entry struct {
+	player string
+	record Record
+}
+
+// Valid is the entry for an event of a player that events.Decode has accepted.
+func Valid(player string, data []byte) Entry {
+	return Entry{player: player, record: Record{Key: []byte(player), Value: data}}
+}
+
+// Drafted is the entry for an event that Questlog itself writes.
+func Drafted(d events.Draft) (Entry, error) {
+	data, err := d.JSON()
+	if err != nil {
+		return Entry{}, err
+	}
+	if _, err := events.Decode(data, d.Time); err != nil {
+		return Entry{}, err
+	}
+	return Valid(d.Player, data), nil
+}
+
+// The headers of a record that is on its way to rejects.
+const (
+	reasonHeader = "questlog-rejected"
+	sourceHeader = "questlog-source"
+	sizeHeader   = "questlog-size"
+)
+
+// Refused is the entry for bytes that are not an event. They travel through the
+// log like any event, so they reach rejects even if ClickHouse is down. Source
+// says where they came from, such as a file and line.
+func Refused(data []byte, source, reason string) Entry {
+	player := playerIn(data)
+	return Entry{player: player, record: Record{Key: []byte(player), Value: prefix(data), Headers: []kafka.Header{
+		{Key: reasonHeader, Value: []byte(reason)},
+		{Key: sourceHeader, Value: []byte(source)},
+		{Key: sizeHeader, Value: strconv.AppendInt(nil, int64(len(data)), 10)},
+	}}}
+}
+
+// Append writes entries to their players' partitions, keeping each player's in
+// order, and returns once Kafka has acknowledged them all. After an error some
+// may be in the log; appending them again is safe, as readers collapse copies.
+// The entries' bytes must not change afterwards.
+func (l *Log) Append(ctx context.Context, entries ...Entry) error {
+	byHome := make([][]Record, l.Homes())
+	for _, e := range entries {
+		home := l.Home(e.player)
+		byHome[home] = append(byHome[home], e.record)
+	}
+	writes := make([][]*write, len(byHome))
+	var failure error
+	for home, records := range byHome {
+		if len(records) > 0 && failure == nil {
+			writes[home], failure = l.Events.enqueue(ctx, home, records)
+		}
+	}
+	for home, records := range byHome {
+		if len(records) == 0 {
+			continue
+		}
+		next, err := l.Events.await(ctx, writes[home])
+		if failure == nil {
+			failure = err
+		}
+		if errors.Is(failure, ErrUnavailable) {
+			l.acked[home].doubts.Add(1)
+		}
+		for _, r := range records {
+			raise(l.acked[home].slot(r.Key), next)
+		}
+	}
+	return failure
+}
+
+// acknowledged remembers, for each partition, how far this process has written
+// for each player. Players share slots, which only makes a reader wait a little longer.
+type acknowledged []partitionAcks
+
+type partitionAcks struct {
+	slots [4096]atomic.Int64
+	// floor applies to every player. It is renewed after a write of unknown outcome.
+	floor            atomic.Int64
+	doubts, resolved atomic.Int64
+}
+
+var slotSeed = maphash.MakeSeed()
+
+func (a *partitionAcks) slot(player []byte) *atomic.Int64 {
+	return &a.slots[maphash.Bytes(slotSeed, player)%uint64(len(a.slots))]
+}
+
+func raise(value *atomic.Int64, to int64) {
+	for old := value.Load(); old < to && !value.CompareAndSwap(old, to); {
+		old = value.Load()
+	}
+}
+
+// Written returns an offset of the player's home that lies past everything this
+// process has appended for them. A reader that has reached it has seen those writes.
+func (l *Log) Written(ctx context.Context, player string) (int64, error) {
+	home := l.Home(player)
+	acks := &l.acked[home]
+	if doubts := acks.doubts.Load(); doubts > acks.resolved.Load() {
+		bounds, err := l.Events.PartitionBounds(ctx, home)
+		if err != nil {
+			return 0, errors.Join(ErrUnavailable, err)
+		}
+		raise(&acks.floor, bounds.End)
+		raise(&acks.resolved, doubts)
+	}
+	return max(acks.floor.Load(), acks.slot([]byte(player)).Load()), nil
+}

@@ -1,0 +1,95 @@
+package pipeline
+
+import (
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/questlog/questlog/events"
+)
+
+// Verdict says what a record of the events topic is. Every consumer reaches the
+// same one, which is why ClickHouse and the learner see the same events in the same order.
+type Verdict int
+
+const (
+	// Placed is a valid event on its player's partition.
+	Placed Verdict = iota
+	// Misplaced is a valid event on another partition. The router appends it
+	// again, and everyone else passes over this copy.
+	Misplaced
+	// Invalid is not an event, and belongs in rejects.
+	Invalid
+	// Erased belongs to a player who was forgotten.
+	Erased
+)
+
+// Reject is a row of the view rejects.
+type Reject struct {
+	ReceivedAt time.Time `ch:"received_at" json:"received_at"`
+	Source     string    `ch:"source" json:"source"`
+	Player     string    `ch:"player" json:"player"`
+	Reason     string    `ch:"reason" json:"reason"`
+	// Raw is the bytes as sent, or their first events.MaxSize.
+	Raw       string `ch:"raw" json:"raw"`
+	Size      int64  `ch:"size" json:"size"`
+	Partition int32  `ch:"partition" json:"partition"`
+	Offset    int64  `ch:"offset" json:"offset"`
+}
+
+// Classify decodes a record of a partition into e. The Reject is set if the verdict is Invalid.
+func (l *Log) Classify(e *events.Event, partition int, r *Record) (Verdict, *Reject) {
+	if reason := r.Header(reasonHeader); reason != nil {
+		return l.reject(partition, r, string(reason))
+	}
+	if err := e.Decode(r.Value, r.Time); err != nil {
+		return l.reject(partition, r, err.Error())
+	}
+	switch {
+	case l.Home(e.Player) != partition:
+		return Misplaced, nil
+	case l.Notices().Erased(e, r.Offset):
+		return Erased, nil
+	}
+	return Placed, nil
+}
+
+// SurelyPlaced is a quick test that passes most records that are not Misplaced, without decoding them.
+func (l *Log) SurelyPlaced(partition int, r *Record) bool {
+	player := gjson.GetBytes(r.Value, "player")
+	return player.Type == gjson.String && l.Home(player.Str) == partition
+}
+
+func (l *Log) reject(partition int, r *Record, reason string) (Verdict, *Reject) {
+	reject := &Reject{
+		ReceivedAt: r.Time, Source: "topic " + l.Events.Name, Player: playerIn(r.Value), Reason: reason,
+		Raw: string(prefix(r.Value)), Size: int64(len(r.Value)), Partition: int32(partition), Offset: r.Offset,
+	}
+	if source := r.Header(sourceHeader); source != nil {
+		reject.Source = string(source)
+	}
+	if size, err := strconv.ParseInt(string(r.Header(sizeHeader)), 10, 64); err == nil {
+		reject.Size = size
+	}
+	if erasure, ok := l.Notices().Erasure(reject.Player); ok && !r.Time.After(erasure.At) {
+		return Erased, nil
+	}
+	return Invalid, reject
+}
+
+func prefix(data []byte) []byte { return data[:min(len(data), events.MaxSize)] }
+
+// playerIn finds the player in bytes that may not be valid JSON, so that their rejects can be erased with them.
+func playerIn(data []byte) string {
+	player := gjson.GetBytes(prefix(data), "player")
+	name := player.Str
+	if player.Type == gjson.Number {
+		name = player.Raw
+	}
+	if len(name) > events.MaxNameLength {
+		return ""
+	}
+	return strings.ToValidUTF8(name, "\uFFFD")
+}

@@ -1,0 +1,230 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/segmentio/kafka-go"
+	"go.uber.org/zap"
+)
+
+// Group names a consumer group, without the Log's prefix.
+type Group string
+
+// The groups that read the events topic.
+const (
+	// IngestGroup stores events in ClickHouse.
+	IngestGroup Group = "ingest"
+	// RouterGroup moves events that were produced to the wrong partition.
+	RouterGroup Group = "router"
+	// LearnerGroup folds events into players' state.
+	LearnerGroup Group = "learner"
+)
+
+// commitEvery is the least time between two commits of one member.
+const commitEvery = 100 * time.Millisecond
+
+// Claim is the partitions that one member of a group holds, from one rebalance to the next.
+type Claim struct {
+	// Offsets gives, for each partition held, the offset to resume from: the one
+	// committed, or the start of the log if none was.
+	Offsets map[int]int64
+
+	topic      *Topic
+	generation *kafka.Generation
+	wake       chan struct{}
+
+	mu     sync.Mutex
+	marked map[int]int64
+	owner  string
+}
+
+// Consume joins a group and calls work with each claim that it is given, until
+// ctx ends. The context of work ends when the claim does, and work must then
+// return. If it returns sooner, the member logs any error and claims again.
+//
+// Delivery is at least once: whatever was not committed goes to the next holder.
+func (t *Topic) Consume(ctx context.Context, group Group, work func(context.Context, *Claim) error) error {
+	config := t.log.config
+	logger := t.log.logger.With(zap.String("group", string(group)))
+	member, err := kafka.NewConsumerGroup(kafka.ConsumerGroupConfig{
+		ID:                     t.log.groupID(group),
+		Brokers:                config.Brokers,
+		Dialer:                 config.dialer(),
+		Topics:                 []string{t.Name},
+		SessionTimeout:         config.SessionTimeout,
+		HeartbeatInterval:      config.SessionTimeout / 10,
+		RebalanceTimeout:       3 * config.SessionTimeout,
+		JoinGroupBackoff:       config.SessionTimeout / 20,
+		WatchPartitionChanges:  true,
+		PartitionWatchInterval: config.SessionTimeout / 2,
+	})
+	if err != nil {
+		return fmt.Errorf("join group %s: %w", group, err)
+	}
+	defer member.Close()
+	for {
+		var generation *kafka.Generation
+		err := Retry(ctx, logger, "the consumer group", func() (err error) {
+			generation, err = member.Next(ctx)
+			return err
+		})
+		if err != nil {
+			return nil //nolint:nilerr // Retry gives up only when ctx ends, which is how a consumer is stopped
+		}
+		done := make(chan struct{})
+		generation.Start(func(held context.Context) {
+			defer close(done)
+			claimCtx, cancel := context.WithCancel(ctx)
+			defer cancel()
+			defer context.AfterFunc(held, cancel)()
+			if err := t.serve(claimCtx, generation, work); err != nil && claimCtx.Err() == nil {
+				logger.Error("the consumer failed and will start again", zap.Error(err))
+				_ = Sleep(claimCtx, time.Second)
+			}
+		})
+		<-done
+	}
+}
+
+func (t *Topic) serve(ctx context.Context, generation *kafka.Generation, work func(context.Context, *Claim) error) error {
+	c := &Claim{Offsets: map[int]int64{}, topic: t, generation: generation, wake: make(chan struct{}, 1), marked: map[int]int64{}}
+	for _, assigned := range generation.Assignments[t.Name] {
+		c.Offsets[assigned.ID] = assigned.Offset
+		if assigned.Offset >= 0 {
+			continue
+		}
+		err := Retry(ctx, t.log.logger, "Kafka", func() error {
+			bounds, err := t.PartitionBounds(ctx, assigned.ID)
+			c.Offsets[assigned.ID] = bounds.Start
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+
+	committing, stop := context.WithCancel(context.WithoutCancel(ctx))
+	var committer sync.WaitGroup
+	committer.Go(func() { c.commitLoop(committing) })
+	defer committer.Wait()
+	defer stop()
+	return work(ctx, c)
+}
+
+// Partitions lists the partitions held, in order.
+func (c *Claim) Partitions() []int { return slices.Sorted(maps.Keys(c.Offsets)) }
+
+// Advertise attaches an address to this claim's commits, where Positions finds it.
+// The broker refuses the commits of a member that has been replaced, so a stale
+// holder cannot advertise itself over the new one.
+func (c *Claim) Advertise(address string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.owner = address
+}
+
+// Commit records that a partition's work is done and stored up to, not
+// including, next. It reaches the broker shortly, and at the latest when the claim ends.
+func (c *Claim) Commit(partition int, next int64) {
+	c.mu.Lock()
+	c.marked[partition] = next
+	c.mu.Unlock()
+	select {
+	case c.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (c *Claim) commitLoop(ctx context.Context) {
+	logger := c.topic.log.logger
+	for ctx.Err() == nil {
+		select {
+		case <-c.wake:
+			_ = Retry(ctx, logger, "Kafka to take a commit", func() error { return c.flush(ctx) })
+			_ = Sleep(ctx, commitEvery)
+		case <-ctx.Done():
+		}
+	}
+	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
+	defer cancel()
+	if err := c.flush(last); err != nil {
+		logger.Debug("the last commit failed, so some records will be read again", zap.Error(err))
+	}
+}
+
+func (c *Claim) flush(ctx context.Context) error {
+	c.mu.Lock()
+	var commits []kafka.OffsetCommit
+	for partition, next := range c.marked {
+		commits = append(commits, kafka.OffsetCommit{Partition: partition, Offset: next, Metadata: c.owner})
+	}
+	c.mu.Unlock()
+	if len(commits) == 0 {
+		return nil
+	}
+	answer, err := c.topic.log.client.OffsetCommit(ctx, &kafka.OffsetCommitRequest{
+		GroupID: c.generation.GroupID, GenerationID: int(c.generation.ID), MemberID: c.generation.MemberID,
+		Topics: map[string][]kafka.OffsetCommit{c.topic.Name: commits},
+	})
+	if err != nil {
+		return err
+	}
+	for _, p := range answer.Topics[c.topic.Name] {
+		if errors.Is(p.Error, kafka.RebalanceInProgress) || errors.Is(p.Error, kafka.IllegalGeneration) || errors.Is(p.Error, kafka.UnknownMemberId) {
+			return Permanent(p.Error) // the claim is ending
+		}
+		if p.Error != nil {
+			return p.Error
+		}
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, commit := range commits {
+		if c.marked[commit.Partition] == commit.Offset {
+			delete(c.marked, commit.Partition)
+		}
+	}
+	return nil
+}
+
+// Position is how far a group has come in one partition.
+type Position struct {
+	// Offset is the next to be read, or -1 if the group has committed nothing.
+	Offset int64
+	// Owner is what the committing member gave to Advertise.
+	Owner string
+}
+
+// Positions returns what a group has committed for each partition.
+func (t *Topic) Positions(ctx context.Context, group Group) ([]Position, error) {
+	partitions, err := t.Partitions(ctx)
+	if err != nil {
+		return nil, err
+	}
+	asked, positions := make([]int, partitions), make([]Position, partitions)
+	for p := range asked {
+		asked[p], positions[p].Offset = p, -1
+	}
+	answer, err := t.log.client.OffsetFetch(ctx, &kafka.OffsetFetchRequest{GroupID: t.log.groupID(group), Topics: map[string][]int{t.Name: asked}})
+	if err == nil && !errors.Is(answer.Error, kafka.GroupIdNotFound) {
+		err = answer.Error
+	}
+	if err != nil {
+		return nil, fmt.Errorf("fetch the offsets of group %s: %w", group, err)
+	}
+	for _, p := range answer.Topics[t.Name] {
+		if p.Error != nil && !errors.Is(p.Error, kafka.GroupIdNotFound) {
+			return nil, fmt.Errorf("fetch the offsets of group %s: %w", group, p.Error)
+		}
+		if p.Error == nil && p.Partition < partitions {
+			positions[p.Partition] = Position{Offset: p.CommittedOffset, Owner: p.Metadata}
+		}
+	}
+	return positions, nil
+}

@@ -1,0 +1,117 @@
+package pipeline
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io/fs"
+	"regexp"
+	"strings"
+	"sync/atomic"
+	"testing/fstest"
+
+	"github.com/ClickHouse/clickhouse-go/v2"
+	"github.com/pressly/goose/v3"
+
+	"github.com/questlog/questlog/schemas"
+)
+
+type schemaState struct {
+	turn       chan struct{}
+	ready      atomic.Bool
+	replicated atomic.Bool
+}
+
+// Migrated reports whether Migrate has succeeded.
+func (s *Store) Migrated() bool { return s.schema.ready.Load() }
+
+// Migrate brings the tables and views up to date, once for each Store. It waits
+// for a server or a database that is not there yet, and says so. Processes may
+// call it at the same time: every statement can be repeated, and each process
+// applies them in order, so all end on the latest.
+func (s *Store) Migrate(ctx context.Context) error {
+	select {
+	case s.schema.turn <- struct{}{}:
+		defer func() { <-s.schema.turn }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	if s.Migrated() {
+		return nil
+	}
+	where := "ClickHouse at " + strings.Join(s.options.Addr, ",")
+	err := Retry(ctx, s.logger, where, func() error {
+		err := s.migrate(ctx)
+		if refused(err) {
+			return Permanent(err)
+		}
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("prepare %s: %w", where, err)
+	}
+	s.schema.ready.Store(true)
+	return nil
+}
+
+// refused reports whether waiting cannot cure an error from ClickHouse.
+func refused(err error) bool {
+	const unknownIdentifier, syntaxError, requiredPassword, accessDenied, authenticationFailed = 47, 62, 194, 497, 516
+	var certificate *tls.CertificateVerificationError
+	var exception *clickhouse.Exception
+	if errors.As(err, &exception) {
+		switch exception.Code {
+		case unknownIdentifier, syntaxError, requiredPassword, accessDenied, authenticationFailed:
+			return true
+		}
+	}
+	return errors.As(err, &certificate)
+}
+
+func (s *Store) migrate(ctx context.Context) error {
+	var engine string
+	if err := s.QueryRow(ctx, "SELECT engine FROM system.databases WHERE name = currentDatabase()").Scan(&engine); err != nil {
+		return err
+	}
+	s.schema.replicated.Store(engine == "Replicated")
+	files, err := migrations(engine)
+	if err != nil {
+		return Permanent(err)
+	}
+	options := *s.options
+	options.MaxOpenConns, options.MaxIdleConns = 0, 0 // database/sql has a pool of its own
+	db := clickhouse.OpenDB(&options)
+	defer db.Close()
+	provider, err := goose.NewProvider(goose.DialectClickHouse, db, files,
+		goose.WithTableName("schema_versions"), goose.WithAllowOutofOrder(true), goose.WithIsolateDDL(true))
+	if err != nil {
+		return Permanent(err)
+	}
+	_, err = provider.Up(ctx)
+	return err
+}
+
+var mergeTree = regexp.MustCompile(`ENGINE = (\w*MergeTree)`)
+
+// migrations returns the SQL for a database of the given engine. In a Replicated
+// database, which runs each statement on every replica, the tables are replicated too.
+func migrations(engine string) (fs.FS, error) {
+	files, err := fs.Sub(schemas.Migrations, "migrations")
+	if err != nil || engine != "Replicated" {
+		return files, err
+	}
+	names, err := fs.Glob(files, "*.sql")
+	if err != nil {
+		return nil, err
+	}
+	replicated := fstest.MapFS{}
+	for _, name := range names {
+		sql, err := fs.ReadFile(files, name)
+		if err != nil {
+			return nil, err
+		}
+		replicated[name] = &fstest.MapFile{Data: mergeTree.ReplaceAll(sql, []byte("ENGINE = Replicated$1"))}
+	}
+	return replicated, nil
+}

@@ -1,0 +1,172 @@
+package pipeline
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net/url"
+	"time"
+
+	"github.com/ClickHouse/clickhouse-go/v2"
+	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
+	"github.com/apache/arrow/go/v15/arrow"
+	"github.com/apache/arrow/go/v15/arrow/ipc"
+	"go.uber.org/zap"
+
+	"github.com/questlog/questlog/events"
+)
+
+// ClickHouseConfig says how to reach ClickHouse.
+type ClickHouseConfig struct {
+	// DSN is http[s]://user:password@host:port/database, with any of clickhouse-go's parameters.
+	DSN string
+	// TLS replaces the system's roots for an https DSN.
+	TLS *tls.Config
+}
+
+// Store is Questlog's database in ClickHouse. It is safe for concurrent use.
+//
+// The embedded connection runs queries. Pass values as server-side parameters,
+// {name:Type} with clickhouse.Named, never inside the SQL.
+type Store struct {
+	driver.Conn
+
+	options *clickhouse.Options
+	logger  *zap.Logger
+	schema  schemaState
+}
+
+// OpenStore checks the DSN without connecting. Call Migrate before the first query.
+func OpenStore(config ClickHouseConfig, logger *zap.Logger) (*Store, error) {
+	// The parsers' own errors would quote the password.
+	badDSN := errors.New("the ClickHouse DSN must look like http://user:password@host:8123/database, with special characters percent-encoded")
+	address, err := url.Parse(config.DSN)
+	if err != nil || (address.Scheme != "http" && address.Scheme != "https") || address.Host == "" {
+		return nil, badDSN
+	}
+	if address.Scheme == "https" && !address.Query().Has("secure") {
+		query := address.Query()
+		query.Set("secure", "true")
+		address.RawQuery = query.Encode()
+	}
+	options, err := clickhouse.ParseDSN(address.String())
+	if err != nil {
+		return nil, badDSN
+	}
+	if config.TLS != nil && options.TLS != nil {
+		options.TLS = config.TLS
+	}
+	options.MaxOpenConns = max(options.MaxOpenConns, 32)
+	options.MaxIdleConns = max(options.MaxIdleConns, 8)
+	if options.ReadTimeout == 0 {
+		options.ReadTimeout = time.Hour // a rebuild sorts a whole partition before its first row
+	}
+	if options.Settings == nil {
+		options.Settings = clickhouse.Settings{}
+	}
+	// Results must not depend on where the server stands.
+	options.Settings["session_timezone"] = "UTC"
+	conn, err := clickhouse.Open(options)
+	if err != nil {
+		return nil, fmt.Errorf("open ClickHouse at %s: %w", address.Host, err)
+	}
+	return &Store{Conn: conn, options: options, logger: logger, schema: schemaState{turn: make(chan struct{}, 1)}}, nil
+}
+
+// insertTimeout bounds one insert, so that a cut connection is noticed.
+const insertTimeout = 2 * time.Minute
+
+// Durably returns a context under which an insert is acknowledged only once it is safely stored.
+func (s *Store) Durably(ctx context.Context) context.Context {
+	settings := clickhouse.Settings{
+		// After a crash, deduplication can report success for a block that was
+		// never written. Readers collapse copies instead.
+		"insert_deduplicate": 0,
+		"async_insert":       0,
+		// Merges collapse copies anyway.
+		"optimize_on_insert": 0,
+	}
+	if s.schema.replicated.Load() {
+		settings["insert_quorum"] = "auto"
+	}
+	return clickhouse.Context(ctx, clickhouse.WithSettings(settings))
+}
+
+// InsertEvents stores batches as one Arrow stream. Storing them again is harmless.
+func (s *Store) InsertEvents(ctx context.Context, batches ...*events.Batch) error {
+	ctx, cancel := context.WithTimeout(ctx, insertTimeout)
+	defer cancel()
+	reader, writer := io.Pipe()
+	written := make(chan struct{})
+	go func() {
+		defer close(written)
+		writer.CloseWithError(writeArrow(writer, batches))
+	}()
+	err := s.InsertFormat(s.Durably(ctx), "ArrowStream", "INSERT INTO event_log", reader)
+	_ = reader.Close()
+	<-written
+	if err != nil {
+		return fmt.Errorf("store events: %w", err)
+	}
+	return nil
+}
+
+func writeArrow(w io.Writer, batches []*events.Batch) error {
+	stream := ipc.NewWriter(w, ipc.WithSchema(events.Schema))
+	for _, batch := range batches {
+		if batch.Len() == 0 {
+			continue
+		}
+		if err := stream.Write(batch.Record()); err != nil {
+			return err
+		}
+	}
+	return stream.Close()
+}
+
+// InsertRejects stores rejects. Storing them again is harmless.
+func (s *Store) InsertRejects(ctx context.Context, rejects []*Reject) error {
+	ctx, cancel := context.WithTimeout(ctx, insertTimeout)
+	defer cancel()
+	if err := Insert(ctx, s, "reject_log", rejects); err != nil {
+		return fmt.Errorf("store rejects: %w", err)
+	}
+	return nil
+}
+
+// Insert durably stores rows, whose `ch` tags name every column of the table.
+func Insert[Row any](ctx context.Context, s *Store, table string, rows []*Row) error {
+	batch, err := s.PrepareBatch(s.Durably(ctx), "INSERT INTO "+table)
+	if err != nil {
+		return err
+	}
+	defer batch.Close()
+	for _, row := range rows {
+		if err := batch.AppendStruct(row); err != nil {
+			return err
+		}
+	}
+	return batch.Send()
+}
+
+// QueryArrow streams a query's result to visit. A record is valid only during the call.
+func (s *Store) QueryArrow(ctx context.Context, visit func(arrow.Record) error, query string, args ...any) error {
+	result, err := s.QueryFormat(ctx, "ArrowStream", query, args...)
+	if err != nil {
+		return err
+	}
+	defer result.Close()
+	records, err := ipc.NewReader(result)
+	if err != nil {
+		return err
+	}
+	defer records.Release()
+	for records.Next() {
+		if err := visit(records.Record()); err != nil {
+			return err
+		}
+	}
+	return records.Err()
+}
