@@ -8,7 +8,7 @@ import (
 
 // Belief is what adaptive holds about one player and one type of quest.
 type Belief struct {
-	Type QuestType `json:"type"`
+	Count
 	// Mean is the chance that the player accepts such a quest and does not abandon it.
 	Mean float64 `json:"mean"`
 	// Low and High bound that chance with 90% probability.
@@ -16,10 +16,6 @@ type Belief struct {
 	High float64 `json:"high"`
 	// Evidence is how many showings the belief rests on, the older ones discounted.
 	Evidence float64 `json:"evidence"`
-	// Shown and Kept count, over the player's whole life, the quests shown while
-	// there was room for them, and those accepted and not abandoned.
-	Shown int `json:"shown"`
-	Kept  int `json:"kept"`
 }
 
 // Beliefs returns a belief for each type that the player has been shown, and for
@@ -30,7 +26,7 @@ func (p *Player) Beliefs(pop *Population, also ...QuestType) []Belief {
 	tastes := h.allTastes()
 	types := slices.Clone(also)
 	for _, t := range tastes {
-		types = append(types, t.questType)
+		types = append(types, t.Type)
 	}
 	slices.Sort(types)
 	model := newTasteModel(tastes, pop)
@@ -39,9 +35,9 @@ func (p *Player) Beliefs(pop *Population, also ...QuestType) []Belief {
 		t := model.taste(questType)
 		a, b := model.posterior(t)
 		beliefs = append(beliefs, Belief{
-			Type: questType, Mean: a / (a + b),
+			Count: t.Count, Mean: a / (a + b),
 			Low: mathext.InvRegIncBeta(a, b, 0.05), High: mathext.InvRegIncBeta(a, b, 0.95),
-			Evidence: t.recentShown, Shown: t.shown, Kept: t.kept,
+			Evidence: t.recentShown,
 		})
 	}
 	return beliefs
@@ -61,11 +57,11 @@ func (m tasteModel) taste(questType QuestType) taste {
 	if i := findTaste(m.tastes, questType); i >= 0 {
 		return m.tastes[i]
 	}
-	return taste{questType: questType}
+	return taste{Count: Count{Type: questType}}
 }
 
 // posterior returns the parameters of the Beta distribution of t's rate.
 func (m tasteModel) posterior(t taste) (a, b float64) {
-	prior := m.pop.Rate(t.questType)
+	prior := m.pop.Rate(t.Type)
 	return priorStrength*prior + t.recentKept, priorStrength*(1-prior) + t.recentShown - t.recentKept
 }

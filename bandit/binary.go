@@ -57,7 +57,7 @@ func (s *settled) append(b []byte) []byte {
 	}
 	b = appendCount(b, len(s.tastes))
 	for _, t := range s.tastes {
-		b = appendCount(appendCount(appendName(b, t.questType, nil), t.shown), t.kept)
+		b = appendCount(appendCount(appendCount(appendName(b, t.Type, nil), t.Shown), t.Accepted), t.Abandoned)
 		b = appendFloat(appendFloat(b, t.recentShown), t.recentKept)
 	}
 	b = appendCount(b, len(s.outcomes))
@@ -85,8 +85,8 @@ func readSettled(in *reader) *settled {
 		s.held = append(s.held, hold{quest: QuestID(in.name()), since: in.time()})
 	}
 	for range in.count(maxTastes) {
-		t := taste{questType: QuestType(in.name()), shown: total(), kept: total(), recentShown: in.float(), recentKept: in.float()}
-		if !(t.kept <= t.shown && t.recentKept >= 0 && t.recentKept <= t.recentShown && t.recentShown <= float64(t.shown)) {
+		t := taste{Count{QuestType(in.name()), total(), total(), total()}, in.float(), in.float()}
+		if !(t.Abandoned <= t.Accepted && t.Accepted <= t.Shown && t.recentKept >= 0 && t.recentKept <= t.recentShown && t.recentShown <= float64(t.Shown)) {
 			in.fail()
 		}
 		s.tastes = append(s.tastes, t)

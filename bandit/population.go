@@ -39,8 +39,8 @@ func (pop *Population) count(p *Player, sign int64) {
 	h := p.replay()
 	defer h.release()
 	for _, t := range h.allTastes() {
-		scale := int64(t.shown + priorStrength)
-		pop.add(t.questType, share{sign * (int64(t.kept) * unit / scale), sign * (int64(t.shown) * unit / scale)})
+		scale := int64(t.Shown + priorStrength)
+		pop.add(t.Type, share{sign * (int64(t.kept()) * unit / scale), sign * (int64(t.Shown) * unit / scale)})
 	}
 }
 

@@ -1,6 +1,9 @@
 package bandit
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // forget is what a board's evidence keeps of its weight with each later board.
 // Settled totals have it built in, so a change to it needs a new formatVersion.
@@ -9,17 +12,39 @@ const forget = 0.9
 // maxTastes bounds the types that one player's state can name.
 const maxTastes = 512
 
-// taste is what a player did with the quests of one type. A quest is kept if it
-// was accepted and not abandoned.
+// Count is what a player has ever done with the quests of one type that were shown
+// while there was room for them.
+type Count struct {
+	Type      QuestType `json:"type"`
+	Shown     int       `json:"shown"`
+	Accepted  int       `json:"accepted"`
+	Abandoned int       `json:"abandoned"`
+}
+
+// kept is how many quests were accepted and not abandoned.
+func (c Count) kept() int { return c.Accepted - c.Abandoned }
+
+// Counts returns a count for each type that the player has been shown, sorted by type.
+func (p *Player) Counts() []Count {
+	h := p.replay()
+	defer h.release()
+	var counts []Count
+	for _, t := range h.allTastes() {
+		counts = append(counts, t.Count)
+	}
+	slices.SortFunc(counts, func(a, b Count) int { return cmp.Compare(a.Type, b.Type) })
+	return counts
+}
+
+// taste is a Count, and the same again with older boards discounted by forget.
 type taste struct {
-	questType               QuestType
-	shown, kept             int
-	recentShown, recentKept float64 // the same, discounted by forget
+	Count
+	recentShown, recentKept float64
 }
 
 func findTaste(tastes []taste, questType QuestType) int {
 	for i := range tastes {
-		if tastes[i].questType == questType {
+		if tastes[i].Type == questType {
 			return i
 		}
 	}
@@ -45,13 +70,17 @@ func learnTastes(tastes []taste, boards []*record) []taste {
 				if len(tastes) == maxTastes {
 					continue
 				}
-				i, tastes = len(tastes), append(tastes, taste{questType: o.Type})
+				i, tastes = len(tastes), append(tastes, taste{Count: Count{Type: o.Type}})
 			}
 			t := &tastes[i]
-			t.shown++
+			t.Shown++
 			t.recentShown += weight
-			if o.fate != 0 && o.fate != Abandoned {
-				t.kept++
+			if o.fate == 0 {
+				continue
+			}
+			if t.Accepted++; o.fate == Abandoned {
+				t.Abandoned++
+			} else {
 				t.recentKept += weight
 			}
 		}

@@ -1,0 +1,221 @@
+package sim
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"gonum.org/v1/gonum/diff/fd"
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/integrate/quad"
+	"gonum.org/v1/gonum/mathext"
+	"gonum.org/v1/gonum/optimize"
+
+	"github.com/questlog/questlog/bandit"
+)
+
+const (
+	sampleSize    = 5000 // players; more would not sharpen a simulation
+	fewestToFit   = 20
+	eagernessGrid = 15 // Gauss-Hermite nodes
+)
+
+// Sample is a uniform sample of real players, of bounded size, to fit a population to.
+type Sample struct {
+	seen    int
+	players []sampled
+	rng     *rand.Rand
+}
+
+type sampled struct {
+	boards int
+	counts []bandit.Count
+}
+
+// NewSample returns an empty sample.
+func NewSample(seed uint64) *Sample { return &Sample{rng: rand.New(rand.NewPCG(seed, 0))} }
+
+// Add offers a player to the sample. One who has seen no quest is passed over.
+func (s *Sample) Add(p *bandit.Player) {
+	player := sampled{boards: p.Boards(), counts: p.Counts()}
+	if len(player.counts) == 0 {
+		return
+	}
+	if s.seen++; len(s.players) < sampleSize {
+		s.players = append(s.players, player)
+	} else if i := s.rng.IntN(s.seen); i < sampleSize {
+		s.players[i] = player
+	}
+}
+
+// Fit is a population fitted to real players, by maximum likelihood. A player's
+// rate for a type is Beta-distributed around logistic(logit(Rate) + Eagerness·z),
+// with one standard normal z for the player. Without z, players who merely accept
+// more of everything would pass for players with tastes, and flatter every learner.
+type Fit struct {
+	// Players is how many there were to sample from.
+	Players int       `json:"players"`
+	Types   []TypeFit `json:"types"`
+	// Eagerness is how much players differ over all types, as a deviation in log-odds.
+	Eagerness float64 `json:"eagerness"`
+	// Concentration is the Beta's a + b. The lower it is, the more personal the tastes.
+	Concentration float64 `json:"concentration"`
+	MedianBoards  int     `json:"median_boards"`
+
+	stays []int
+}
+
+// TypeFit is the fit for one quest type.
+type TypeFit struct {
+	Type bandit.QuestType `json:"type"`
+	// Shown is how many such quests the sample saw. At 0, the type is taken to be like the rest.
+	Shown int `json:"shown"`
+	// Rate is the acceptance rate of a player of middling eagerness.
+	Rate float64 `json:"rate"`
+	// Abandon is the share of accepted quests that were abandoned.
+	Abandon float64 `json:"abandon"`
+}
+
+// Types returns the quest types that the sampled players saw, sorted.
+func (s *Sample) Types() []bandit.QuestType {
+	var types []bandit.QuestType
+	for _, p := range s.players {
+		for _, c := range p.counts {
+			types = append(types, c.Type)
+		}
+	}
+	slices.Sort(types)
+	return slices.Compact(types)
+}
+
+// Fit fits a population that knows these types to the sample.
+func (s *Sample) Fit(types []bandit.QuestType) (*Fit, error) {
+	if len(s.players) < fewestToFit {
+		return nil, fmt.Errorf("the stored telemetry has %d players with a quest board, and a fit needs %d: import more", len(s.players), fewestToFit)
+	}
+	data := newLikelihood(s.players, types)
+	if len(data.cells) == 0 {
+		return nil, fmt.Errorf("the stored boards show none of the catalog's quest types, but %q", s.Types())
+	}
+	// The parameters are each type's log-odds, then Eagerness, then log Concentration.
+	start := append(slices.Repeat([]float64{data.usual}, len(types)), 0.5, math.Log(usualConcentration))
+	problem := optimize.Problem{
+		Func: data.loss,
+		Grad: func(grad, x []float64) { fd.Gradient(grad, data.loss, x, &fd.Settings{Formula: fd.Central}) },
+	}
+	best, err := optimize.Minimize(problem, start, &optimize.Settings{GradientThreshold: 1e-5, MajorIterations: 200}, &optimize.BFGS{})
+	// The line search gives up where rounding hides any further gain, which is at the optimum.
+	if err != nil && !errors.Is(err, optimize.ErrLinesearcherFailure) && !errors.Is(err, optimize.ErrNoProgress) {
+		return nil, fmt.Errorf("fit a population to the telemetry: %w", err)
+	}
+
+	fit := &Fit{Players: s.seen, Eagerness: math.Abs(best.X[len(types)]), Concentration: concentration(best.X[len(types)+1])}
+	for t, total := range data.totals {
+		abandon := float64(total.Abandoned) / float64(max(total.Accepted, 1))
+		fit.Types = append(fit.Types, TypeFit{Type: types[t], Shown: total.Shown, Rate: logistic(best.X[t]), Abandon: abandon})
+	}
+	for _, p := range s.players {
+		fit.stays = append(fit.stays, p.boards)
+	}
+	slices.Sort(fit.stays)
+	fit.MedianBoards = fit.stays[len(fit.stays)/2]
+	return fit, nil
+}
+
+// Population returns players drawn from the fit, who stay as long as the real ones
+// did. They must be made for the types that were fitted.
+func (f *Fit) Population() Population {
+	return Population{
+		Name:  "fitted",
+		About: fmt.Sprintf("are fitted to %d stored players", f.Players),
+		Stays: f.stays,
+		Tastes: func(_ []bandit.QuestType, rng *rand.Rand) []Taste {
+			shift := f.Eagerness * rng.NormFloat64()
+			tastes := make([]Taste, len(f.Types))
+			for t, fit := range f.Types {
+				tastes[t] = Taste{Accept: drawRate(logistic(logit(fit.Rate)+shift), f.Concentration, rng), Abandon: fit.Abandon}
+			}
+			return tastes
+		},
+	}
+}
+
+const usualConcentration = 20
+
+// logistic and concentration are bounded, so that no Beta distribution degenerates.
+func logistic(x float64) float64      { return 1 / (1 + math.Exp(-min(max(x, -12), 12))) }
+func concentration(x float64) float64 { return math.Exp(min(max(x, -1), 9)) }
+func logit(p float64) float64         { return math.Log(p / (1 - p)) }
+
+// likelihood holds a sample's counts. Many players share a count, and its term is worked out once.
+type likelihood struct {
+	cells          []cell
+	players        [][]int // places in cells
+	totals         []bandit.Count
+	usual          float64 // log-odds of acceptance over all types
+	nodes, weights []float64
+}
+
+type cell struct{ questType, shown, accepted int }
+
+func newLikelihood(players []sampled, types []bandit.QuestType) *likelihood {
+	l := &likelihood{totals: make([]bandit.Count, len(types)), nodes: make([]float64, eagernessGrid), weights: make([]float64, eagernessGrid)}
+	quad.Hermite{}.FixedLocations(l.nodes, l.weights, math.Inf(-1), math.Inf(1))
+	places := map[cell]int{}
+	shown, accepted := 2.0, 1.0
+	for _, p := range players {
+		var own []int
+		for _, count := range p.counts {
+			t := slices.Index(types, count.Type)
+			if t < 0 {
+				continue
+			}
+			c := cell{t, count.Shown, count.Accepted}
+			if _, ok := places[c]; !ok {
+				places[c], l.cells = len(l.cells), append(l.cells, c)
+			}
+			own = append(own, places[c])
+			l.totals[t].Shown += count.Shown
+			l.totals[t].Accepted += count.Accepted
+			l.totals[t].Abandoned += count.Abandoned
+			shown, accepted = shown+float64(count.Shown), accepted+float64(count.Accepted)
+		}
+		l.players = append(l.players, own)
+	}
+	l.usual = logit(accepted / shown)
+	return l
+}
+
+// loss is the negative log-likelihood per player. It holds whichever director chose
+// the boards, since a director's choices depend only on what is in the log. Weak
+// priors settle what the data leave open, such as a type that nobody has seen.
+func (l *likelihood) loss(x []float64) float64 {
+	types := len(l.totals)
+	eagerness, k := x[types], concentration(x[types+1])
+	terms := make([]float64, 0, len(l.cells)*eagernessGrid)
+	for _, c := range l.cells {
+		for _, node := range l.nodes {
+			a := k * logistic(x[c.questType]+eagerness*math.Sqrt2*node)
+			terms = append(terms, mathext.Lbeta(a+float64(c.accepted), k-a+float64(c.shown-c.accepted))-mathext.Lbeta(a, k-a))
+		}
+	}
+	square := func(v float64) float64 { return v * v }
+	loss := (square(eagerness) + square(x[types+1]-math.Log(usualConcentration))) / 18
+	for _, logOdds := range x[:types] {
+		loss += square(logOdds-l.usual) / 18
+	}
+	logWeights, joint := make([]float64, eagernessGrid), make([]float64, eagernessGrid)
+	for i, w := range l.weights {
+		logWeights[i] = math.Log(w)
+	}
+	for _, own := range l.players {
+		copy(joint, logWeights)
+		for _, c := range own {
+			floats.Add(joint, terms[c*eagernessGrid:][:eagernessGrid])
+		}
+		loss -= floats.LogSumExp(joint)
+	}
+	return loss / float64(len(l.players))
+}

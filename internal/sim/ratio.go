@@ -1,0 +1,51 @@
+package sim
+
+import (
+	"math"
+
+	"gonum.org/v1/gonum/stat/distuv"
+)
+
+// Estimate is a figure with its 95% interval.
+type Estimate struct {
+	Value float64    `json:"value"`
+	CI    [2]float64 `json:"ci"`
+}
+
+// Ratio estimates Σy / Σx from one (y, x) for each player. Players are independent
+// and their boards are not, so the interval is taken over players.
+type Ratio struct{ n, x, y, xx, xy, yy float64 }
+
+// Add counts one player.
+func (r *Ratio) Add(y, x float64) {
+	r.n++
+	r.x, r.y = r.x+x, r.y+y
+	r.xx, r.xy, r.yy = r.xx+x*x, r.xy+x*y, r.yy+y*y
+}
+
+// Estimate returns the ratio, or nil if there is too little to give an interval.
+func (r *Ratio) Estimate() *Estimate {
+	if r.n < 2 || r.x == 0 {
+		return nil
+	}
+	value := r.y / r.x
+	// Kish's effective number of players stands for n where a few of them dominate.
+	freedom := max(r.x*r.x/r.xx-1, 1)
+	margin := distuv.StudentsT{Sigma: 1, Nu: freedom}.Quantile(0.975) * r.standardError()
+	return &Estimate{Value: value, CI: [2]float64{value - margin, value + margin}}
+}
+
+// standardError is by the delta method: sqrt(n/(n−1) · Σ(y − Rx)²) / Σx (Cochran 1977, section 6.4).
+func (r *Ratio) standardError() float64 {
+	value := r.y / r.x
+	residuals := max(r.yy-2*value*r.xy+value*value*r.xx, 0)
+	return math.Sqrt(residuals*r.n/(r.n-1)) / r.x
+}
+
+// Share keeps the interval of an estimate, which may be nil, between 0 and 1.
+func (e *Estimate) Share() *Estimate {
+	if e != nil {
+		e.CI = [2]float64{max(e.CI[0], 0), min(e.CI[1], 1)}
+	}
+	return e
+}
