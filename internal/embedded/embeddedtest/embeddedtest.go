@@ -1,0 +1,154 @@
+// Package embeddedtest gives a test real servers: a broker and a database of its own.
+//
+// They are the embedded ones, unless QUESTLOG_TEST_KAFKA (brokers) and
+// QUESTLOG_TEST_CLICKHOUSE (an HTTP DSN) name others. A package that uses them needs
+//
+//	func TestMain(m *testing.M) { embeddedtest.Main(m) }
+package embeddedtest
+
+import (
+	"context"
+	"crypto/rand"
+	"net"
+	"net/url"
+	"os"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest"
+
+	"github.com/questlog/questlog/internal/embedded"
+	"github.com/questlog/questlog/pipeline"
+)
+
+// A process can run one ClickHouse, so tests share it and each gets a database in it.
+var shared struct {
+	once     sync.Once
+	dir, dsn string
+	database *embedded.Database
+	err      error
+}
+
+// Main runs a package's tests, then stops the shared ClickHouse and removes its files.
+func Main(m *testing.M) {
+	m.Run()
+	if shared.database != nil {
+		shared.database.Close()
+	}
+	if shared.dir != "" {
+		_ = os.RemoveAll(shared.dir)
+	}
+}
+
+func startShared() {
+	if shared.dsn = os.Getenv("QUESTLOG_TEST_CLICKHOUSE"); shared.dsn != "" {
+		return
+	}
+	if shared.dir, shared.err = os.MkdirTemp("", "questlog-test-"); shared.err != nil {
+		return
+	}
+	var listener net.Listener
+	if listener, shared.err = net.Listen("tcp", "127.0.0.1:0"); shared.err != nil {
+		return
+	}
+	if shared.database, shared.err = embedded.StartDatabase(context.Background(), shared.dir, listener, rand.Text(), zap.NewNop()); shared.err == nil {
+		shared.dsn = shared.database.DSN()
+	}
+}
+
+func unique() string { return "test_" + strings.ToLower(rand.Text()[:12]) }
+
+// Logger writes warnings and errors to the test's log.
+func Logger(tb testing.TB) *zap.Logger { return zaptest.NewLogger(tb, zaptest.Level(zap.WarnLevel)) }
+
+// ClickHouse makes an empty database that ends with the test.
+func ClickHouse(tb testing.TB) pipeline.ClickHouseConfig {
+	tb.Helper()
+	if shared.once.Do(startShared); shared.err != nil {
+		tb.Fatal(shared.err)
+	}
+	admin, err := pipeline.OpenStore(pipeline.ClickHouseConfig{DSN: shared.dsn}, zap.NewNop())
+	if err != nil {
+		tb.Fatal(err)
+	}
+	name := unique()
+	if err := admin.Exec(tb.Context(), "CREATE DATABASE "+name); err != nil {
+		tb.Fatal(err)
+	}
+	tb.Cleanup(func() {
+		if err := admin.Exec(context.Background(), "DROP DATABASE "+name); err != nil {
+			tb.Error(err)
+		}
+		_ = admin.Close()
+	})
+	dsn, _ := url.Parse(shared.dsn) // OpenStore has checked it
+	dsn.Path = "/" + name
+	return pipeline.ClickHouseConfig{DSN: dsn.String()}
+}
+
+// Kafka gives the test topics of its own, with four partitions of events.
+func Kafka(tb testing.TB) pipeline.KafkaConfig {
+	tb.Helper()
+	if brokers := os.Getenv("QUESTLOG_TEST_KAFKA"); brokers != "" {
+		return pipeline.KafkaConfig{Brokers: strings.Split(brokers, ","), Prefix: unique(), Partitions: 4, SessionTimeout: 6 * time.Second}
+	}
+	return StartBroker(tb).Config()
+}
+
+// Stack is a log and a migrated store, with no service running on them.
+type Stack struct {
+	Kafka      pipeline.KafkaConfig
+	ClickHouse pipeline.ClickHouseConfig
+	Log        *pipeline.Log
+	Store      *pipeline.Store
+}
+
+// Start returns a stack that ends with the test.
+func Start(tb testing.TB) *Stack {
+	tb.Helper()
+	return Connect(tb, Kafka(tb), ClickHouse(tb))
+}
+
+// Connect is Start on servers that the test has chosen.
+func Connect(tb testing.TB, kafka pipeline.KafkaConfig, clickHouse pipeline.ClickHouseConfig) *Stack {
+	tb.Helper()
+	ctx, cancel := context.WithTimeout(tb.Context(), time.Minute)
+	defer cancel()
+	s := &Stack{Kafka: kafka, ClickHouse: clickHouse}
+	var err error
+	if s.Log, err = pipeline.OpenLog(ctx, kafka, Logger(tb)); err != nil {
+		tb.Fatal(err)
+	}
+	tb.Cleanup(s.Log.Close)
+	if s.Store, err = pipeline.OpenStore(clickHouse, Logger(tb)); err != nil {
+		tb.Fatal(err)
+	}
+	tb.Cleanup(func() { _ = s.Store.Close() })
+	if err := s.Store.Migrate(ctx); err != nil {
+		tb.Fatal(err)
+	}
+	return s
+}
+
+// Value runs a query that gives one value.
+func Value[T any](tb testing.TB, store *pipeline.Store, query string, args ...any) T {
+	tb.Helper()
+	var value T
+	if err := store.QueryRow(tb.Context(), query, args...).Scan(&value); err != nil {
+		tb.Fatalf("%s: %v", query, err)
+	}
+	return value
+}
+
+// WaitFor returns once holds does, and fails the test if that takes a minute.
+func WaitFor(tb testing.TB, what string, holds func() bool) {
+	tb.Helper()
+	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			tb.Fatalf("gave up waiting for %s", what)
+		}
+	}
+}

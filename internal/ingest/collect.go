@@ -1,0 +1,124 @@
+package ingest
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/questlog/questlog/events"
+	"github.com/questlog/questlog/internal/httpapi"
+	"github.com/questlog/questlog/pipeline"
+)
+
+// Limits on one request to POST /v1/events.
+const (
+	MaxBody   = 16 << 20
+	MaxEvents = 100_000
+)
+
+// Receipt is the answer to POST /v1/events.
+type Receipt struct {
+	Accepted int       `json:"accepted"`
+	Rejected []Refusal `json:"rejected"`
+}
+
+// Refusal says why the event at an index of the request, from 0, was not accepted.
+type Refusal struct {
+	Index int    `json:"index"`
+	Error string `json:"error"`
+}
+
+const source = "POST /v1/events"
+
+// Collect serves POST /v1/events. It answers once Kafka has everything, the refused included.
+func (s *Service) Collect(w http.ResponseWriter, r *http.Request) error {
+	body, err := httpapi.ReadBody(r, MaxBody)
+	if err != nil {
+		return err
+	}
+	items, fault := split(body)
+	switch {
+	case fault != nil:
+		if err := s.log.Append(r.Context(), pipeline.Refused(body, source, fault.Error())); err != nil {
+			return unavailable()
+		}
+		return httpapi.Errorf(http.StatusBadRequest, "%v: no event in it was accepted", fault)
+	case len(items) > MaxEvents:
+		return httpapi.Errorf(http.StatusRequestEntityTooLarge, "the request has more than %d events: send it in parts", MaxEvents)
+	case len(bytes.TrimSpace(body)) == 0:
+		return httpapi.Errorf(http.StatusBadRequest, "the body is empty: send an event, an array of events or JSON Lines")
+	}
+
+	receipt, entries := Receipt{Rejected: []Refusal{}}, make([]pipeline.Entry, len(items))
+	now, admin := time.Now(), httpapi.RoleOf(r) == httpapi.Admin
+	var e events.Event
+	for i, item := range items {
+		err := e.Decode(item, now)
+		if err == nil && e.Type.Administrative() && !admin {
+			err = fmt.Errorf("events of type %s need an admin key", e.Type)
+		}
+		if err != nil {
+			receipt.Rejected = append(receipt.Rejected, Refusal{Index: i, Error: err.Error()})
+			entries[i] = pipeline.Refused(item, fmt.Sprintf("%s, index %d", source, i), err.Error())
+			continue
+		}
+		receipt.Accepted++
+		entries[i] = pipeline.Valid(e.Player, item)
+	}
+	if err := s.log.Append(r.Context(), entries...); err != nil {
+		return unavailable()
+	}
+	s.accepted.Add(float64(receipt.Accepted))
+	return httpapi.JSON(w, receipt)
+}
+
+func unavailable() error {
+	return httpapi.Errorf(http.StatusServiceUnavailable, "Kafka did not acknowledge the events: send the same request again")
+}
+
+// split cuts a body into events, and stops just past MaxEvents. It leaves their
+// validity to the decoder, so that one broken event costs only itself.
+func split(body []byte) ([][]byte, error) {
+	body = bytes.TrimSpace(body)
+	first, rest, _ := bytes.Cut(body, []byte("\n"))
+	if bytes.HasPrefix(body, []byte("[")) {
+		if items, ok := splitArray(body); ok {
+			return items, nil
+		}
+		if len(rest) == 0 || !json.Valid(first) {
+			return nil, fmt.Errorf("the body is not a whole JSON array (%w)", json.Unmarshal(body, new([]struct{})))
+		}
+	}
+	if len(rest) > 0 && !json.Valid(first) && json.Valid(body) {
+		return [][]byte{body}, nil // one object over several lines
+	}
+	var items [][]byte
+	for line := range bytes.Lines(body) {
+		if line = bytes.TrimSpace(line); len(line) > 0 {
+			if items = append(items, line); len(items) > MaxEvents {
+				break
+			}
+		}
+	}
+	return items, nil
+}
+
+// splitArray reports false unless the elements and their commas make up the whole array.
+func splitArray(body []byte) (items [][]byte, ok bool) {
+	end, separator, ok := 0, "[", true
+	gjson.ParseBytes(body).ForEach(func(_, element gjson.Result) bool {
+		stop := element.Index + len(element.Raw)
+		if ok = element.Index >= end && stop <= len(body) && string(bytes.TrimSpace(body[end:element.Index])) == separator; ok {
+			items, end, separator = append(items, body[element.Index:stop]), stop, ","
+		}
+		return ok && len(items) <= MaxEvents
+	})
+	if len(items) == 0 {
+		end = len("[")
+	}
+	return items, ok && (len(items) > MaxEvents || string(bytes.TrimSpace(body[end:])) == "]")
+}

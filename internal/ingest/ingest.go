@@ -1,0 +1,51 @@
+// Package ingest takes events in over HTTP, and moves the log into ClickHouse.
+package ingest
+
+import (
+	"context"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/questlog/questlog/pipeline"
+)
+
+// Service is one ingest. Any number can run on the same log.
+type Service struct {
+	log    *pipeline.Log
+	store  *pipeline.Store
+	logger *zap.Logger
+
+	accepted, stored, rejected, moved, missed prometheus.Counter
+}
+
+// New returns an ingest that has not started.
+func New(log *pipeline.Log, store *pipeline.Store, metrics prometheus.Registerer, logger *zap.Logger) *Service {
+	counter := func(name, help string) prometheus.Counter {
+		return promauto.With(metrics).NewCounter(prometheus.CounterOpts{Name: name, Help: help})
+	}
+	return &Service{
+		log: log, store: store, logger: logger,
+		accepted: counter("questlog_events_accepted_total", "Valid events acknowledged over HTTP."),
+		stored:   counter("questlog_events_stored_total", "Events written to ClickHouse, copies included."),
+		rejected: counter("questlog_events_rejected_total", "Records written to rejects."),
+		moved:    counter("questlog_events_moved_total", "Events produced again because they were on the wrong partition."),
+		missed:   counter("questlog_records_missed_total", "Records that left Kafka before they were read."),
+	}
+}
+
+// Run stores and routes the log until ctx ends. The two are separate consumer
+// groups, so that events keep reaching the learner while ClickHouse is down.
+func (s *Service) Run(ctx context.Context) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return s.log.Events.Consume(ctx, pipeline.RouterGroup, s.route) })
+	group.Go(func() error {
+		if err := s.store.Migrate(ctx); err != nil {
+			return err
+		}
+		return s.log.Events.Consume(ctx, pipeline.IngestGroup, s.load)
+	})
+	return group.Wait()
+}
