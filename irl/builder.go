@@ -1,0 +1,93 @@
+package irl
+
+import (
+	"context"
+	"errors"
+	"math"
+	"slices"
+
+	"github.com/questlog/questlog/irl/story"
+)
+
+// builder expands one part at a time, reusing its buffers for the next.
+type builder struct {
+	part
+	story  *story.Story
+	states stateSet
+	labels hashIndex
+	moves  story.Moves
+}
+
+func (b *builder) reset(s *story.Story, roots []story.State) {
+	b.story = s
+	b.part = part{
+		roots: roots, within: b.within[:0], first: append(b.first[:0], 0), idle: b.idle[:0], parent: b.parent[:0],
+		arrival: b.arrival[:0], label: b.label[:0], to: b.to[:0], labelStart: append(b.labelStart[:0], 0), terms: b.terms[:0],
+	}
+	b.states.reset(len(roots[0]))
+	b.labels.reset()
+	b.terms = append(b.terms, s.IdleChange()...)
+	b.internLabel()
+	for _, root := range roots {
+		b.states.add(root)
+		b.terms = s.Change(b.terms, nil, root)
+		b.parent, b.arrival = append(b.parent, -1), append(b.arrival, b.internLabel())
+	}
+}
+
+// internLabel returns the label of the terms just appended, dropping them if they have one already.
+func (b *builder) internLabel() int32 {
+	start := b.labelStart[len(b.labelStart)-1]
+	change := b.terms[start:]
+	var hash uint64
+	for _, t := range change {
+		hash = mix(mix(hash, uint64(t.Feature)+1), math.Float64bits(t.Value))
+	}
+	label, added := b.labels.intern(hash, func(label int32) bool { return slices.Equal(b.change(int(label)), change) })
+	if added {
+		b.labelStart = append(b.labelStart, int32(len(b.terms)))
+	} else {
+		b.terms = b.terms[:start]
+	}
+	return label
+}
+
+var errNoRoom = errors.New("out of room")
+
+// expandLevel adds the edges of the nodes that have none yet. With deeper, it
+// also adds the nodes that they lead to. It gives up past room bytes.
+func (b *builder) expandLevel(ctx context.Context, deeper bool, room int64) error {
+	end := len(b.parent)
+	b.within = append(b.within, int32(end))
+	for node := len(b.idle); node < end; node++ {
+		if node%1024 == 0 && (ctx.Err() != nil || b.bytes()+b.states.bytes() > room || len(b.label) > math.MaxInt32/2) {
+			return errNoRoom
+		}
+		from := b.states.at(int32(node))
+		b.story.Moves(from, &b.moves)
+		for i := range b.moves.Actions {
+			next := b.moves.Next(i)
+			b.terms = b.story.Change(b.terms, from, next)
+			label := b.internLabel()
+			b.label = append(b.label, label)
+			if !deeper {
+				continue
+			}
+			to, added := b.states.add(next)
+			b.to = append(b.to, to)
+			if added {
+				b.parent, b.arrival = append(b.parent, int32(node)), append(b.arrival, label)
+			}
+		}
+		b.idle, b.first = append(b.idle, float32(b.moves.Idle)), append(b.first, int32(len(b.label)))
+	}
+	return nil
+}
+
+func (b *builder) finish() *part {
+	return &part{
+		roots: b.roots, within: slices.Clone(b.within), first: slices.Clone(b.first), idle: slices.Clone(b.idle),
+		parent: slices.Clone(b.parent), arrival: slices.Clone(b.arrival), label: slices.Clone(b.label), to: slices.Clone(b.to),
+		labelStart: slices.Clone(b.labelStart), terms: slices.Clone(b.terms),
+	}
+}

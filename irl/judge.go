@@ -1,0 +1,84 @@
+package irl
+
+import (
+	"context"
+	"errors"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/questlog/questlog/irl/story"
+)
+
+// Contest is the held-out log-likelihood per step of new models and of those they would replace.
+type Contest struct {
+	Challenger float64 `json:"challenger"`
+	Incumbent  float64 `json:"incumbent"`
+}
+
+// NoWorse reports whether the new models explain the traces at least as well, up to rounding.
+func (c Contest) NoWorse() bool { return c.Challenger >= c.Incumbent-1e-9 }
+
+// Compare scores two sides on the same traces: those held out from challenger,
+// which must come straight from [Train]. A side is one model, or all the styles of a mixture.
+func Compare(ctx context.Context, s *story.Story, challenger, incumbent []Trained, r Resources) (Contest, error) {
+	var traces []*Trace
+	steps := 0
+	for _, m := range challenger {
+		for _, t := range m.heldOut {
+			traces, steps = append(traces, t), steps+len(t.Actions)
+		}
+	}
+	if steps == 0 {
+		return Contest{}, errors.New("the new model has no held-out traces")
+	}
+	var perStep [2]float64
+	for i, side := range [][]Trained{challenger, incumbent} {
+		shares, logs, err := explain(ctx, s, side, traces, r)
+		if err != nil {
+			return Contest{}, err
+		}
+		perStep[i] = floats.Sum(posterior(shares, logs)) / float64(steps)
+	}
+	return Contest{perStep[0], perStep[1]}, nil
+}
+
+// StyleOf returns the probability that each style of a mixture is the one behind all of a player's traces.
+func StyleOf(ctx context.Context, s *story.Story, styles []Trained, traces []*Trace, r Resources) ([]float64, error) {
+	shares, logs, err := explain(ctx, s, styles, traces, r)
+	if err != nil {
+		return nil, err
+	}
+	for k := range logs {
+		logs[k] = []float64{floats.Sum(logs[k])}
+	}
+	posterior(shares, logs)
+	probabilities := make([]float64, len(logs))
+	for k := range logs {
+		probabilities[k] = logs[k][0]
+	}
+	return probabilities, nil
+}
+
+// explain returns the models' shares, scaled to sum to 1, and their log-likelihoods by trace.
+func explain(ctx context.Context, s *story.Story, models []Trained, traces []*Trace, r Resources) (shares []float64, logs [][]float64, err error) {
+	if len(models) == 0 {
+		return nil, nil, errors.New("there are no models")
+	}
+	horizon := 0
+	for _, m := range models {
+		if err := m.Validate(); err != nil {
+			return nil, nil, err
+		}
+		horizon = max(horizon, m.Horizon)
+	}
+	g, err := buildGraph(ctx, s, traces, horizon, horizon, r)
+	if err != nil {
+		return nil, nil, err
+	}
+	all := g.sample(g.everyTrace(), nil)
+	for _, m := range models {
+		shares, logs = append(shares, m.Share), append(logs, all.byTrace(m.Planner, m.vector(s)))
+	}
+	floats.Scale(1/floats.Sum(shares), shares)
+	return shares, logs, nil
+}

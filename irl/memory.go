@@ -1,0 +1,106 @@
+package irl
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+
+	"github.com/questlog/questlog/irl/story"
+)
+
+// DefaultMemoryLimit bounds the lookahead graph and its working space, in bytes.
+const DefaultMemoryLimit = 2 << 30
+
+// MemoryError refuses a horizon whose graph would pass the memory limit.
+type MemoryError struct {
+	Horizon int
+	Fits    int // the largest horizon that does fit; 0 if none does
+	Limit   int64
+}
+
+func (e *MemoryError) Error() string {
+	problem := fmt.Sprintf("looking %d actions ahead from these traces would take more than the memory limit of %d MiB", e.Horizon, e.Limit>>20)
+	if e.Fits == 0 {
+		return problem + ", and so would any horizon: raise the limit"
+	}
+	return fmt.Sprintf("%s: the largest horizon that fits is %d", problem, e.Fits)
+}
+
+func (p *part) bytes() int64 {
+	return int64(4*(len(p.first)+len(p.idle)+len(p.parent)+len(p.arrival)+len(p.label)+len(p.to)+len(p.labelStart)) + 16*len(p.terms))
+}
+
+const (
+	sampledParts = 4
+	sampledNodes = 50_000 // a part's growth is projected from here on
+	headroom     = 1.5    // for the garbage collector, and for error in the sample
+)
+
+// largestHorizon returns the largest horizon up to wanted that fits in limit.
+// It expands a few parts a few levels and projects their growth. Growth slows
+// with depth, so the projection errs towards refusing.
+func (g *graph) largestHorizon(ctx context.Context, wanted int, limit int64) (int, error) {
+	stored := make([]float64, wanted+1)  // by horizon, summed over the sample
+	working := make([]float64, wanted+1) // by horizon, the most that one worker needs
+	samples := min(sampledParts, len(g.parts))
+	var b builder
+	for i := range samples {
+		b.reset(g.story, g.parts[(2*i+1)*len(g.parts)/(2*samples)].roots)
+		var size, states, sweeps, growth float64
+		for h := 1; h <= wanted; h++ {
+			if nodes := len(b.parent); nodes < sampledNodes || h == 1 || g.story.Kind == story.Choice {
+				states = float64(b.states.bytes())
+				if b.expandLevel(ctx, true, limit) != nil {
+					wanted = h - 1
+					break
+				}
+				growth = float64(len(b.parent)) / float64(nodes)
+				// The level just added is not part of the graph at this horizon.
+				size = float64(b.bytes()) - float64(8*(len(b.parent)-nodes))
+			} else {
+				size, states = size*growth, states*growth
+			}
+			sweeps += 1.5 * size
+			stored[h] += size
+			working[h] = max(working[h], size+states+sweeps)
+		}
+	}
+	for h := 1; h <= wanted && samples > 0; h++ {
+		need := stored[h]*float64(len(g.parts))/float64(samples) + working[h]*float64(min(g.workers, len(g.parts)))
+		if need*headroom > float64(limit) {
+			return h - 1, ctx.Err()
+		}
+	}
+	return wanted, ctx.Err()
+}
+
+// buildGraph expands traces to a horizon between least and most: the largest that fits.
+func buildGraph(ctx context.Context, s *story.Story, traces []*Trace, least, most int, r Resources) (*graph, error) {
+	r = r.withDefaults()
+	g := plan(s, traces, r.Workers)
+	fits, err := g.largestHorizon(ctx, most, r.MemoryLimit)
+	if err != nil {
+		return nil, err
+	}
+	if fits < least {
+		return nil, &MemoryError{Horizon: least, Fits: fits, Limit: r.MemoryLimit}
+	}
+	return g, g.expand(ctx, fits, r.MemoryLimit)
+}
+
+// Resources bound what a computation may use. They do not change its result,
+// except that less memory may rule out a horizon.
+type Resources struct {
+	Workers     int   // goroutines; 0 is one for each core
+	MemoryLimit int64 // bytes; 0 is DefaultMemoryLimit
+}
+
+func (r Resources) withDefaults() Resources {
+	if r.Workers <= 0 {
+		r.Workers = runtime.GOMAXPROCS(0)
+	}
+	if r.MemoryLimit <= 0 {
+		r.MemoryLimit = DefaultMemoryLimit
+	}
+	return r
+}

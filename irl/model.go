@@ -1,0 +1,115 @@
+// Package irl learns what the players of an interactive story care about, by
+// receding-horizon inverse reinforcement learning (MacGlashan and Littman 2015),
+// as Rivera-Villicana et al. (2019) applied it to player modelling.
+//
+// For a deterministic story with s' = next(s, a), weights w and horizon h:
+//
+//	Q_d(s, a) = r(s, s') + γ V_{d-1}(s'),  V_0 = 0,  V_d(ending) = 0
+//	π_d(a|s)  ∝ exp(β Q_d(s, a))
+//	V_d(s)    = Σ_a π_d(a|s) Q_d(s, a)
+//	L(w)      = Σ_traces Σ_steps ln π_h(a|s)
+//
+// [Replay] turns recorded commands into traces, [Train] fits and evaluates
+// models, and a [Policy] plays like one. Results depend on the seed and not on
+// the number of cores. The package does no I/O.
+package irl
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/questlog/questlog/irl/story"
+)
+
+// Reward says what an action is paid.
+type Reward string
+
+const (
+	// StateReward is the paper's: r = w·φ(s'). Plot points keep paying and an
+	// ending stops the pay, so it punishes finishing.
+	StateReward Reward = "state"
+	// ProgressReward pays for a change once: r = w·(φ(s') − φ(s)).
+	ProgressReward Reward = "progress"
+)
+
+// Limits on a model.
+const (
+	MaxHorizon = 32
+	maxBeta    = 1e6
+	maxWeight  = 1e12
+)
+
+// Planner is how a modelled player looks ahead.
+type Planner struct {
+	Horizon int     `json:"horizon"`
+	Beta    float64 `json:"beta"`
+	Gamma   float64 `json:"gamma"`
+	Reward  Reward  `json:"reward"`
+}
+
+// Validate says which setting is out of range.
+func (p Planner) Validate() error {
+	switch {
+	case p.Horizon < 1 || p.Horizon > MaxHorizon:
+		return fmt.Errorf("horizon is %d: it must be from 1 to %d", p.Horizon, MaxHorizon)
+	case !(p.Beta >= 0 && p.Beta <= maxBeta):
+		return fmt.Errorf("beta is %g: it must be from 0 to %g", p.Beta, maxBeta)
+	case !(p.Gamma >= 0 && p.Gamma <= 1):
+		return fmt.Errorf("gamma is %g: it must be from 0 to 1", p.Gamma)
+	case p.Reward != StateReward && p.Reward != ProgressReward:
+		return fmt.Errorf("reward is %q: it must be %q or %q", p.Reward, StateReward, ProgressReward)
+	}
+	return nil
+}
+
+// Model is a planner and a reward function: all that is needed to play or to score.
+type Model struct {
+	Planner
+	// Weights are by feature name. A feature that is left out weighs 0.
+	Weights map[string]float64 `json:"weights"`
+}
+
+// Validate says which setting or weight is out of range.
+func (m Model) Validate() error {
+	for _, name := range slices.Sorted(maps.Keys(m.Weights)) {
+		if w := m.Weights[name]; !(math.Abs(w) <= maxWeight) {
+			return fmt.Errorf("the weight of %q is %g: it must be within ±%g", name, w, maxWeight)
+		}
+	}
+	return m.Planner.Validate()
+}
+
+// UnknownFeatures lists the weights that name no feature of s, and so have no effect.
+func (m Model) UnknownFeatures(s *story.Story) []string {
+	unknown := maps.Clone(m.Weights)
+	for _, f := range s.Features {
+		delete(unknown, f.Name)
+	}
+	return slices.Sorted(maps.Keys(unknown))
+}
+
+func (m Model) vector(s *story.Story) []float64 {
+	w := make([]float64, len(s.Features))
+	for i, f := range s.Features {
+		w[i] = m.Weights[f.Name]
+	}
+	return w
+}
+
+func newModel(s *story.Story, p Planner, w []float64) Model {
+	m := Model{Planner: p, Weights: make(map[string]float64, len(w))}
+	for i, f := range s.Features {
+		m.Weights[f.Name] = w[i]
+	}
+	return m
+}
+
+func dot(terms []story.Term, w []float64) float64 {
+	sum := 0.0
+	for _, t := range terms {
+		sum += t.Value * w[t.Feature]
+	}
+	return sum
+}

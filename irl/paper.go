@@ -1,0 +1,68 @@
+package irl
+
+import (
+	"context"
+	"fmt"
+	"slices"
+)
+
+// The protocol of Rivera-Villicana et al. 2019, "Experimental setup".
+const (
+	paperHorizon   = 4
+	paperSteps     = 10
+	paperMinTraces = 2
+	// paperRate is η times the number of steps in the group. The paper gives no η.
+	// Dividing by the steps lets one value serve groups of any size.
+	paperRate = 1.0
+)
+
+var paperBetas = []float64{0.1, 0.5, 1}
+
+// trainPaper runs the grid of horizons and βs on every trace of a group, and
+// evaluates the cell that the settings name: by default that of the paper's Table 2.
+func (t *training) trainPaper(ctx context.Context, gr group) error {
+	betas := paperBetas
+	if !slices.Contains(betas, t.Beta) {
+		betas = append(slices.Clone(betas), t.Beta)
+	}
+	all, st, chosen := t.sample(gr.traces, nil), t.stage(gr.traces), t.planner(t.Horizon)
+	var trials []Trial
+	var kept fit
+	for h := 1; h <= t.Horizon; h++ {
+		t.report(fmt.Sprintf("%s: fitting h=%d", gr.name, h), 0.5*float64(h-1)/float64(t.Horizon))
+		for _, beta := range betas {
+			p := Planner{h, beta, t.Gamma, t.Reward}
+			f, err := all.paperFit(ctx, p)
+			if err != nil {
+				return err
+			}
+			run := t.greedy(st, p, f.weights)
+			trials = append(trials, Trial{
+				Horizon: h, Beta: beta, Curve: f.curve, Ending: endingOf(t.story, &run), Jaccard: compare(t.story, []*Trace{&run}, st.traces),
+			})
+			if p == chosen {
+				kept = f
+			}
+		}
+	}
+	t.report(gr.name+": playing", 0.5)
+	m, err := t.evaluate(ctx, gr, chosen, kept, gr.traces, gr.traces)
+	if err != nil {
+		return err
+	}
+	m.Convergence = trials
+
+	// The paper holds nothing out, so this figure comes from a second fit of the same kind.
+	sp := t.split(gr.traces, t.Seed)
+	second, err := t.sample(sp.seen(), nil).paperFit(ctx, chosen)
+	if err != nil {
+		return err
+	}
+	m.HeldOut = t.heldOut(sp.heldOut, func(s *sample) float64 { return s.evaluate(chosen, second.weights, nil) })
+	t.result.Models = append(t.result.Models, m)
+	return nil
+}
+
+func (s *sample) paperFit(ctx context.Context, p Planner) (fit, error) {
+	return s.ascend(ctx, p, make([]float64, len(s.story.Features)), paperRate/s.weight, paperSteps)
+}

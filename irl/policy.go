@@ -1,0 +1,247 @@
+package irl
+
+import (
+	"context"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/questlog/questlog/irl/story"
+)
+
+// maxRemembered is how many states a policy keeps before it starts afresh.
+const maxRemembered = 200_000
+
+// Policy plays a story as a model would. Where the graph serves fixed states
+// and changing weights, it serves fixed weights and states not known in advance,
+// and remembers what it has looked at. It is not safe for concurrent use.
+type Policy struct {
+	story    *story.Story
+	planner  Planner
+	w        []float64
+	idleGain float64
+
+	states stateSet
+	nodes  []policyNode
+	edges  []policyEdge
+	values []float64 // Horizon entries for each node: V_1 and on, NaN until known
+	moves  story.Moves
+	terms  []story.Term
+	q      [][]float64 // by depth
+}
+
+type policyNode struct {
+	lo, hi   int32 // its edges
+	idle     int32
+	expanded bool
+	stock    float64 // w·φ(s), for the state reward
+}
+
+type policyEdge struct {
+	to   int32
+	gain float64
+}
+
+// NewPolicy returns a player for m. It refuses a horizon too long to look ahead
+// from the story's start within the default memory limit.
+func NewPolicy(ctx context.Context, s *story.Story, m Model) (*Policy, error) {
+	if err := m.Validate(); err != nil {
+		return nil, err
+	}
+	start, _ := s.Start("")
+	g := &graph{story: s, workers: 1, parts: []*part{{roots: []story.State{start}}}}
+	fits, err := g.largestHorizon(ctx, m.Horizon, DefaultMemoryLimit)
+	if err != nil {
+		return nil, err
+	}
+	if fits < m.Horizon {
+		return nil, &MemoryError{Horizon: m.Horizon, Fits: fits, Limit: DefaultMemoryLimit}
+	}
+	return newPolicy(s, m.Planner, m.vector(s)), nil
+}
+
+func newPolicy(s *story.Story, planner Planner, w []float64) *Policy {
+	p := &Policy{story: s, planner: planner, w: w, q: make([][]float64, planner.Horizon+1)}
+	if planner.Reward == ProgressReward {
+		p.idleGain = dot(s.IdleChange(), w)
+	}
+	return p
+}
+
+// Option is an action and what the model thinks of it.
+type Option struct {
+	Action      story.Action
+	Q           float64
+	Probability float64
+}
+
+// Options returns Q_h and π_h for everything possible in a state, in the story's order.
+func (p *Policy) Options(state story.State) []Option {
+	q, idleQ := p.look(state)
+	var options []Option
+	best, total := math.Inf(-1), 0.0
+	for _, action := range p.story.Actions(state) {
+		o := Option{Action: action, Q: idleQ}
+		if i := slices.Index(p.moves.Actions, action); i >= 0 {
+			o.Q = q[i]
+		}
+		options, best = append(options, o), max(best, o.Q)
+	}
+	for i := range options {
+		options[i].Probability = math.Exp(p.planner.Beta * (options[i].Q - best))
+		total += options[i].Probability
+	}
+	for i := range options {
+		options[i].Probability /= total
+	}
+	return options
+}
+
+// look fills p.moves for a state and returns Q_h of those moves and of idling.
+func (p *Policy) look(state story.State) (q []float64, idleQ float64) {
+	if len(p.nodes) == 0 || len(p.nodes) > maxRemembered {
+		p.states.reset(len(state))
+		p.nodes, p.edges, p.values = p.nodes[:0], p.edges[:0], p.values[:0]
+	}
+	q, idleQ = p.qs(p.node(state), p.planner.Horizon)
+	p.story.Moves(state, &p.moves)
+	return q, idleQ
+}
+
+func (p *Policy) node(state story.State) int32 {
+	id, added := p.states.add(state)
+	if added {
+		p.nodes = append(p.nodes, policyNode{})
+		for range p.planner.Horizon {
+			p.values = append(p.values, math.NaN())
+		}
+	}
+	return id
+}
+
+// expand finds a node's edges. Where they lead is looked up only when needed:
+// most nodes are never more than one action from the horizon.
+func (p *Policy) expand(id int32, deeper bool) policyNode {
+	n := p.nodes[id]
+	if n.expanded && (!deeper || n.lo == n.hi || p.edges[n.lo].to >= 0) {
+		return n
+	}
+	state := p.states.at(id)
+	p.story.Moves(state, &p.moves)
+	if !n.expanded {
+		n = policyNode{lo: int32(len(p.edges)), idle: int32(p.moves.Idle), expanded: true}
+		if p.planner.Reward == StateReward {
+			n.stock = p.gain(nil, state)
+		}
+		for i := range p.moves.Actions {
+			p.edges = append(p.edges, policyEdge{-1, p.gain(state, p.moves.Next(i))})
+		}
+		n.hi = int32(len(p.edges))
+		p.nodes[id] = n
+	}
+	for i := 0; deeper && i < len(p.moves.Actions); i++ {
+		p.edges[int(n.lo)+i].to = p.node(p.moves.Next(i))
+	}
+	return n
+}
+
+func (p *Policy) gain(from, to story.State) float64 {
+	p.terms = p.story.Change(p.terms[:0], from, to)
+	return dot(p.terms, p.w)
+}
+
+func (p *Policy) qs(id int32, d int) (q []float64, idleQ float64) {
+	n := p.expand(id, d > 1)
+	q = p.q[d][:0]
+	for e := n.lo; e < n.hi; e++ {
+		edge := p.edges[e]
+		q = append(q, n.stock+edge.gain+p.planner.Gamma*p.value(edge.to, d-1))
+	}
+	p.q[d], idleQ = q, math.Inf(-1)
+	if n.idle > 0 {
+		idleQ = n.stock + p.idleGain + p.planner.Gamma*p.value(id, d-1)
+	}
+	return q, idleQ
+}
+
+func (p *Policy) value(id int32, d int) float64 {
+	if d == 0 {
+		return 0
+	}
+	at := int(id)*p.planner.Horizon + d - 1
+	if !math.IsNaN(p.values[at]) {
+		return p.values[at]
+	}
+	q, idleQ := p.qs(id, d)
+	best := largest(q, idleQ)
+	var total, sum float64
+	if count := float64(p.nodes[id].idle); count > 0 {
+		total = count * math.Exp(p.planner.Beta*(idleQ-best))
+		sum = total * idleQ
+	}
+	for _, q := range q {
+		odds := math.Exp(p.planner.Beta * (q - best))
+		total += odds
+		sum += odds * q
+	}
+	if p.values[at] = 0; total > 0 {
+		p.values[at] = sum / total
+	}
+	return p.values[at]
+}
+
+func largest(values []float64, floor float64) float64 {
+	for _, v := range values {
+		if v > floor {
+			floor = v
+		}
+	}
+	return floor
+}
+
+// Play runs from a state until the story ends or limit actions are taken. It
+// draws each action from π_h or, with a nil rng, takes the best, the first on a tie.
+func (p *Policy) Play(from story.State, limit int, rng *rand.Rand) Trace {
+	t := Trace{States: []story.State{from}}
+	for state := from; len(t.Actions) < limit; {
+		q, idleQ := p.look(state)
+		if len(q) == 0 && p.moves.Idle == 0 {
+			break
+		}
+		var action story.Action
+		if i := p.pick(q, idleQ, rng); i != idle {
+			action = p.moves.Actions[i]
+		} else {
+			action = p.idleAction(state, rng)
+		}
+		state = p.story.Apply(state, action)
+		t.States, t.Actions = append(t.States, state), append(t.Actions, action)
+	}
+	return t
+}
+
+// pick returns the index of a move, or idle. It overwrites q.
+func (p *Policy) pick(q []float64, idleQ float64, rng *rand.Rand) int {
+	best := largest(q, idleQ)
+	if rng == nil {
+		return slices.Index(q, best)
+	}
+	total := 0.0
+	for i := range q {
+		total += math.Exp(p.planner.Beta * (q[i] - best))
+		q[i] = total
+	}
+	if p.moves.Idle > 0 {
+		total += float64(p.moves.Idle) * math.Exp(p.planner.Beta*(idleQ-best))
+	}
+	draw := rng.Float64() * total
+	return slices.IndexFunc(q, func(sum float64) bool { return draw < sum })
+}
+
+func (p *Policy) idleAction(state story.State, rng *rand.Rand) story.Action {
+	actions := slices.DeleteFunc(p.story.Actions(state), func(a story.Action) bool { return slices.Contains(p.moves.Actions, a) })
+	if rng == nil {
+		return actions[0]
+	}
+	return actions[rng.IntN(len(actions))]
+}

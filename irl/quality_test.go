@@ -1,0 +1,162 @@
+package irl_test
+
+import (
+	"math/rand/v2"
+	"os"
+	"testing"
+
+	"github.com/questlog/questlog/internal/sim/storyplay"
+	"github.com/questlog/questlog/irl"
+	"github.com/questlog/questlog/irl/story"
+)
+
+func seeded(seed uint64) *rand.Rand { return rand.New(rand.NewPCG(seed, 0)) }
+
+func play(s *story.Story, players []storyplay.Player, seed uint64) []irl.Record {
+	rng := rand.New(rand.NewPCG(seed, 1))
+	var records []irl.Record
+	for _, p := range players {
+		records = append(records, p.Play(s, "first", rng)...)
+	}
+	return records
+}
+
+func profiles(players []storyplay.Player) irl.Profiles {
+	profiles := irl.Profiles{}
+	for _, p := range players {
+		profiles[p.ID] = p.Traits()
+	}
+	return profiles
+}
+
+// paperPlayers are 36 players who fill all ten of the paper's groups: each is
+// high in every trait, or in all but one.
+func paperPlayers(s *story.Story) []storyplay.Player {
+	players := storyplay.Population(s, "p", 36, seeded(1))
+	for i := range players {
+		p := &players[i]
+		for j, trait := range []*float64{&p.Familiarity, &p.Experience, &p.Explore, &p.Persistence} {
+			if *trait *= 0.49; i%5 != j {
+				*trait += 0.5
+			}
+		}
+	}
+	return players
+}
+
+func long() bool { return os.Getenv("QUESTLOG_TEST_LONG") == "1" }
+
+func seeds() uint64 {
+	if long() {
+		return 10
+	}
+	return 1
+}
+
+// tally sums the figures of one group's models over seeds.
+type tally struct {
+	models, finished                                       float64
+	sampled, perStep, uniform                              float64
+	jaccard, sampledJaccard, players, random, shortestPath float64
+}
+
+func (a *tally) add(m irl.Trained) {
+	a.models++
+	if ending := m.Playthrough.Ending; ending != nil && *ending == m.Group {
+		a.finished++
+	}
+	for _, e := range m.Sampled.Endings {
+		if e.Name == m.Group {
+			a.sampled += e.Model
+		}
+	}
+	a.perStep, a.uniform = a.perStep+m.HeldOut.LogLikelihoodPerStep, a.uniform+m.HeldOut.Uniform
+	a.jaccard, a.sampledJaccard, a.players = a.jaccard+m.Jaccard.Mean, a.sampledJaccard+m.Baselines.Sampled.Mean, a.players+m.Baselines.Players.Mean
+	a.random, a.shortestPath = a.random+m.Baselines.Random.Mean, a.shortestPath+m.Baselines.ShortestPath.Mean
+}
+
+// byEnding trains on 25 scripted players for each ending, over the seeds, and logs the means.
+func byEnding(t *testing.T, settings irl.Settings) map[string]*tally {
+	s := irl.LoadExample(t, "anchorhead")
+	tallies := map[string]*tally{s.Endings[0]: {}, s.Endings[1]: {}}
+	for seed := range seeds() {
+		settings.GroupBy, settings.Seed = []irl.GroupBy{irl.ByEnding}, seed
+		traces := irl.Replay(s, play(s, storyplay.Population(s, "p", 50, seeded(seed)), seed))
+		for _, m := range irl.Must(irl.Train(t.Context(), s, traces, irl.Options{Settings: settings})).Models {
+			tallies[m.Group].add(m)
+		}
+	}
+	for _, ending := range s.Endings {
+		a := tallies[ending]
+		n := a.models
+		t.Logf("%s: greedy finishes %g of %g, sampled %.3f; held-out %.2f per step, uniform %.2f; Jaccard greedy %.3f, sampled %.3f, players %.3f, shortest %.3f, random %.3f",
+			ending, a.finished, n, a.sampled/n, a.perStep/n, a.uniform/n, a.jaccard/n, a.sampledJaccard/n, a.players/n, a.shortestPath/n, a.random/n)
+	}
+	return tallies
+}
+
+func TestDefaultModelsReachBothEndingsAndPlayLikeTheirPlayers(t *testing.T) {
+	// One seed holds out about five players, too few to pin the Jaccard index down.
+	likeness := 0.8
+	if long() {
+		likeness = 0.95
+	}
+	for ending, a := range byEnding(t, irl.Settings{}) {
+		if a.finished != float64(seeds()) {
+			t.Errorf("%s: %g of %d greedy runs reached it", ending, a.finished, seeds())
+		}
+		if share := a.sampled / a.models; share < 0.8 {
+			t.Errorf("%s: %.2f of sampled runs reached it, want 0.8", ending, share)
+		}
+		if ratio := a.jaccard / a.players; ratio < likeness {
+			t.Errorf("%s: held-out Jaccard is %.2f of player against player, want %.2f", ending, ratio, likeness)
+		}
+	}
+}
+
+func TestPaperProtocolBeatsUniformPlay(t *testing.T) {
+	settings := irl.Settings{Paper: true, Runs: 10}
+	if long() {
+		settings.Runs = irl.DefaultRuns
+	}
+	for ending, a := range byEnding(t, settings) {
+		if a.models != float64(seeds()) || a.perStep <= a.uniform {
+			t.Errorf("%s: %g models, held-out likelihood %g against uniform %g", ending, a.models, a.perStep, a.uniform)
+		}
+	}
+}
+
+// The two kinds go for both endings alike, so only the manner of play tells them apart.
+func TestStyleRecoversTwoKindsOfPlayer(t *testing.T) {
+	s := irl.LoadExample(t, "anchorhead")
+	for seed := range seeds() {
+		players, explorer := storyplay.Population(s, "p", 60, seeded(seed)), map[string]bool{}
+		for i := range players {
+			if players[i].Explore *= 0.2; i/2%2 == 0 {
+				players[i].Explore += 0.8
+				explorer[players[i].ID] = true
+			}
+		}
+		settings := irl.Settings{GroupBy: []irl.GroupBy{irl.ByStyle}, Seed: seed, Runs: 10}
+		if !long() {
+			settings.Horizon = 2
+		}
+		r := irl.Must(irl.Train(t.Context(), s, irl.Replay(s, play(s, players, seed)), irl.Options{Settings: settings}))
+		// Each style counts as the kind that most of its traces are.
+		kinds := map[string]map[bool]int{}
+		for _, m := range r.Models {
+			kinds[m.Group] = map[bool]int{}
+		}
+		for _, p := range r.Placements {
+			kinds[p.Style][explorer[p.Player]]++
+		}
+		right := 0
+		for _, kind := range kinds {
+			right += max(kind[true], kind[false])
+		}
+		t.Logf("seed %d: %d styles, %d of %d traces placed right", seed, len(r.Models), right, len(players))
+		if right*10 < len(players)*9 {
+			t.Errorf("seed %d: under 90%% of traces are placed right: %v", seed, kinds)
+		}
+	}
+}
