@@ -24,6 +24,8 @@ const (
 	RouterGroup Group = "router"
 	// LearnerGroup folds events into players' state.
 	LearnerGroup Group = "learner"
+	// SnapshotGroup has no members. Its offsets say how far the learner's snapshots reach.
+	SnapshotGroup Group = "snapshots"
 )
 
 // commitEvery is the least time between two commits of one member.
@@ -168,20 +170,12 @@ func (c *Claim) flush(ctx context.Context) error {
 	if len(commits) == 0 {
 		return nil
 	}
-	answer, err := c.topic.log.client.OffsetCommit(ctx, &kafka.OffsetCommitRequest{
-		GroupID: c.generation.GroupID, GenerationID: int(c.generation.ID), MemberID: c.generation.MemberID,
-		Topics: map[string][]kafka.OffsetCommit{c.topic.Name: commits},
-	})
+	err := c.topic.commit(ctx, c.generation, commits)
+	if errors.Is(err, kafka.RebalanceInProgress) || errors.Is(err, kafka.IllegalGeneration) || errors.Is(err, kafka.UnknownMemberId) {
+		return Permanent(err) // the claim is ending
+	}
 	if err != nil {
 		return err
-	}
-	for _, p := range answer.Topics[c.topic.Name] {
-		if errors.Is(p.Error, kafka.RebalanceInProgress) || errors.Is(p.Error, kafka.IllegalGeneration) || errors.Is(p.Error, kafka.UnknownMemberId) {
-			return Permanent(p.Error) // the claim is ending
-		}
-		if p.Error != nil {
-			return p.Error
-		}
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -191,6 +185,26 @@ func (c *Claim) flush(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+func (t *Topic) commit(ctx context.Context, as *kafka.Generation, commits []kafka.OffsetCommit) error {
+	answer, err := t.log.client.OffsetCommit(ctx, &kafka.OffsetCommitRequest{
+		GroupID: as.GroupID, GenerationID: int(as.ID), MemberID: as.MemberID, Topics: map[string][]kafka.OffsetCommit{t.Name: commits},
+	})
+	if err != nil {
+		return err
+	}
+	for _, p := range answer.Topics[t.Name] {
+		if p.Error != nil {
+			return p.Error
+		}
+	}
+	return nil
+}
+
+// Mark sets the offset of a group that has no members.
+func (t *Topic) Mark(ctx context.Context, group Group, partition int, next int64) error {
+	return t.commit(ctx, &kafka.Generation{GroupID: t.log.groupID(group), ID: -1}, []kafka.OffsetCommit{{Partition: partition, Offset: next}})
 }
 
 // Position is how far a group has come in one partition.

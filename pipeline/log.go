@@ -45,7 +45,7 @@ func OpenLog(ctx context.Context, config KafkaConfig, logger *zap.Logger) (*Log,
 	config.SessionTimeout = cmp.Or(config.SessionTimeout, DefaultSessionTimeout)
 	l := &Log{config: config, logger: logger}
 	l.client, l.transport = config.client()
-	l.board.current.Store(&Notices{Changed: make(chan struct{}), erasures: map[[sha256.Size]byte]Erasure{}})
+	l.board.current.Store(&Notices{Changed: make(chan struct{}), erasures: map[[sha256.Size]byte]Erasure{}, counts: map[int]int{}})
 	l.closing, l.close = context.WithCancel(context.WithoutCancel(ctx))
 	l.Events, l.Snapshots, l.Jobs, l.notices = l.topic("events"), l.topic("snapshots"), l.topic("jobs"), l.topic("notices")
 

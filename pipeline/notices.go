@@ -46,6 +46,7 @@ type Notices struct {
 
 	homes    int
 	erasures map[[sha256.Size]byte]Erasure
+	counts   map[int]int
 	next     int64
 }
 
@@ -66,16 +67,8 @@ func (n *Notices) Erasure(player string) (Erasure, bool) {
 	return erasure, ok
 }
 
-// Erasures counts the players who were ever erased from a partition up to now,
-// and gives the highest offset at which one was.
-func (n *Notices) Erasures(partition int) (count int, latest int64) {
-	for _, erasure := range n.erasures {
-		if erasure.Partition == partition {
-			count, latest = count+1, max(latest, erasure.Offset)
-		}
-	}
-	return count, latest
-}
+// Erasures counts the erasures that have been posted for a partition.
+func (n *Notices) Erasures(partition int) int { return n.counts[partition] }
 
 // Erased reports whether an event at an offset of its player's home dates from
 // before the player was forgotten, by its place in the log, its receipt or its
@@ -132,7 +125,7 @@ func (l *Log) applyNotices(batch *Batch) error {
 	if batch.Next <= old.next {
 		return nil
 	}
-	fresh := &Notices{Epoch: old.Epoch, Changed: make(chan struct{}), homes: old.homes, erasures: maps.Clone(old.erasures), next: batch.Next}
+	fresh := &Notices{Epoch: old.Epoch, Changed: make(chan struct{}), homes: old.homes, erasures: maps.Clone(old.erasures), counts: maps.Clone(old.counts), next: batch.Next}
 	for _, r := range batch.Records {
 		var n notice
 		if err := json.Unmarshal(r.Value, &n); err != nil || n.Version != noticeVersion {
@@ -145,6 +138,7 @@ func (l *Log) applyNotices(batch *Batch) error {
 				return Permanent(fmt.Errorf("record %d of %s: %w", r.Offset, l.notices.Name, err))
 			}
 			fresh.erasures[sum] = *n.Erasure
+			fresh.counts[n.Erasure.Partition]++
 		}
 	}
 	l.board.current.Store(fresh)

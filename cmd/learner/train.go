@@ -1,0 +1,4 @@
+package main
+
+// trainCommands are for an outside scheduler.
+type trainCommands struct{}

@@ -1,0 +1,35 @@
+// Command questlog runs all of Questlog in one process, on embedded servers or a
+// cluster, and holds the tools for importing, reporting, training and simulating.
+package main
+
+import (
+	"github.com/alecthomas/kong"
+
+	"github.com/questlog/questlog/internal/service"
+)
+
+// cli is the command line. A command's Run takes a context.Context and a *cli.
+type cli struct {
+	Data           string `default:"questlog-data" placeholder:"DIR" help:"The folder of the embedded servers."`
+	service.Common `embed:""`
+
+	serverCommands   `embed:"" group:"Run"`
+	fileCommands     `embed:"" group:"Data"`
+	dataCommands     `embed:"" group:"Data"`
+	reportCommands   `embed:"" group:"Experiments"`
+	directorCommands `embed:"" group:"Directors"`
+	storyCommands    `embed:"" group:"Stories"`
+}
+
+type serverCommands struct {
+	Up    upCommand    `cmd:"" help:"Run every service on one port."`
+	Infra infraCommand `cmd:"" help:"Run only the embedded broker and ClickHouse, for the three services to share."`
+}
+
+type dataCommands struct {
+	SQL sqlCommand `cmd:"" name:"sql" help:"Run a ClickHouse query."`
+}
+
+func main() {
+	service.Main[cli]("questlog", "Quests, player models and A/B reports from a game's telemetry.", kong.Vars{"log_format": "text"})
+}

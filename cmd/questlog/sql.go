@@ -1,0 +1,55 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/ClickHouse/clickhouse-go/v2"
+	"golang.org/x/term"
+
+	"github.com/questlog/questlog/internal/plaintext"
+)
+
+type sqlCommand struct {
+	Query  string            `arg:"" help:"The query, or - to read it from standard input."`
+	Format string            `short:"f" placeholder:"NAME" help:"Any ClickHouse output format, such as CSVWithNames, JSONEachRow, Parquet or Arrow (a table on a terminal, else TabSeparated)."`
+	Param  map[string]string `placeholder:"NAME=VALUE" mapsep:"none" help:"The value of a {NAME:Type} in the query."`
+}
+
+func (s *sqlCommand) Run(ctx context.Context, c *cli) error {
+	if s.Query == "-" {
+		query, err := io.ReadAll(os.Stdin)
+		if err != nil {
+			return err
+		}
+		s.Query = string(query)
+	}
+	if strings.TrimSpace(s.Query) == "" {
+		return errors.New(`the query is empty: try questlog sql "SHOW TABLES"`)
+	}
+	var out io.Writer = os.Stdout
+	format := "TabSeparated"
+	if term.IsTerminal(int(os.Stdout.Fd())) {
+		// Players write some of what a query returns, and a terminal would obey its escapes.
+		out, format = plaintext.NewWriter(os.Stdout), "PrettyCompactNoEscapes"
+	}
+	if s.Format != "" {
+		format = s.Format
+	}
+	return c.with(ctx, reading, func(ctx context.Context, w *workspace) error {
+		ctx = clickhouse.Context(ctx, clickhouse.WithParameters(s.Param))
+		result, err := w.Store.QueryFormat(ctx, format, s.Query)
+		if err == nil {
+			defer result.Close()
+			_, err = io.Copy(out, result)
+		}
+		if exception := new(*clickhouse.Exception); errors.As(err, exception) {
+			return fmt.Errorf("the query failed: %s", plaintext.Line((*exception).Message))
+		}
+		return err
+	})
+}

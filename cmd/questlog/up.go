@@ -1,0 +1,58 @@
+package main
+
+import (
+	"context"
+
+	"go.uber.org/zap"
+
+	"github.com/questlog/questlog/internal/config"
+	"github.com/questlog/questlog/internal/embedded"
+	"github.com/questlog/questlog/internal/service"
+)
+
+// ports are the flags of a command that serves the data folder until it is stopped.
+type ports struct {
+	KafkaPort      int `placeholder:"PORT" help:"The embedded broker's loopback port (that of the last run, or any)."`
+	ClickHousePort int `name:"clickhouse-port" placeholder:"PORT" help:"The embedded ClickHouse's loopback port (that of the last run, or any)."`
+}
+
+func (p ports) hold() embedded.Options {
+	return embedded.Options{Holder: embedded.Holder{Lasting: true, Learner: true}, KafkaPort: p.KafkaPort, ClickHousePort: p.ClickHousePort}
+}
+
+type upCommand struct {
+	service.HTTP `embed:""`
+	ports        `embed:""`
+}
+
+func (u *upCommand) Run(ctx context.Context, c *cli) error {
+	w, err := u.start(ctx, c)
+	if err != nil {
+		return err
+	}
+	return w.serve(ctx)
+}
+
+func (u *upCommand) start(ctx context.Context, c *cli) (*workspace, error) {
+	server, err := service.Listen(u.HTTP)
+	if err != nil {
+		return nil, err
+	}
+	w, err := c.start(ctx, u.hold(), server, func(*embedded.Folder, *config.Config) []service.Part { return service.AllParts })
+	if err != nil {
+		server.Close()
+		return nil, err
+	}
+	fields := []zap.Field{zap.String("url", server.URL), zap.String("topic", w.Log.Events.Name)}
+	if w.folder != nil {
+		fields = append(fields, zap.String("kafka", w.folder.Kafka), zap.String("data", c.Data))
+	}
+	w.Logger.Info("serving", fields...)
+	return w, nil
+}
+
+// serve runs until ctx ends or a service fails.
+func (w *workspace) serve(ctx context.Context) error {
+	_ = w.Wait(ctx) // close returns the same error
+	return w.close(ctx)
+}

@@ -1,0 +1,134 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/questlog/questlog/internal/config"
+	"github.com/questlog/questlog/internal/embedded"
+	"github.com/questlog/questlog/internal/service"
+	"github.com/questlog/questlog/pipeline"
+)
+
+// embeddedPartitions is few, as one broker syncs each partition to the same disk in turn.
+const embeddedPartitions = 4
+
+// workspace is a command's connection to the data, wherever that is served.
+type workspace struct {
+	*service.Process
+	// folder is nil on a cluster.
+	folder *embedded.Folder
+}
+
+// start runs a process on the cluster that the flags name, or else on the data
+// folder's servers. parts is told of the folder, which is nil on a cluster.
+func (c *cli) start(ctx context.Context, hold embedded.Options, server *service.Server, parts func(*embedded.Folder, *config.Config) []service.Part) (*workspace, error) {
+	cfg, err := config.Load(c.Config)
+	if err != nil {
+		return nil, err
+	}
+	w, cluster, logger := new(workspace), c.Cluster, c.Logger()
+	if len(cluster.Kafka) == 0 && cluster.ClickHouse == "" {
+		if w.folder, err = embedded.Open(ctx, c.Data, hold, logger); err != nil {
+			return nil, err
+		}
+		cluster = service.Cluster{
+			Kafka: []string{w.folder.Kafka}, ClickHouse: w.folder.ClickHouse, TopicPrefix: cluster.TopicPrefix,
+			Partitions: cmp.Or(cluster.Partitions, embeddedPartitions), SessionTimeout: cluster.SessionTimeout,
+		}
+	}
+	options := service.Options{Config: cfg, Logger: logger, Server: server}
+	if options.Kafka, options.ClickHouse, err = cluster.Configs(); err == nil {
+		w.Process, err = service.Start(ctx, options, parts(w.folder, cfg)...)
+	}
+	if err != nil {
+		return nil, errors.Join(err, w.close(ctx))
+	}
+	return w, nil
+}
+
+// close lets commands that use this one's servers finish, then stops everything.
+func (w *workspace) close(ctx context.Context) (err error) {
+	if w.folder != nil {
+		defer w.folder.Close()
+		w.folder.AwaitGuests(ctx)
+	}
+	if w.Process != nil {
+		err = w.Stop()
+	}
+	return err
+}
+
+// access is what a command does with the data.
+type access int
+
+const (
+	// reading needs ClickHouse to be up to date with the log.
+	reading access = iota
+	// writing also needs a learner to be running, so that Log.Settle returns.
+	writing
+)
+
+// guestPatience is how long a command waits for another process's ingest to catch up before it reads.
+const guestPatience = 3 * time.Second
+
+// with runs do on a migrated workspace. If no other process holds the data
+// folder, its servers and consumers run here until do returns.
+func (c *cli) with(ctx context.Context, need access, do func(context.Context, *workspace) error) (err error) {
+	hold := embedded.Options{Holder: embedded.Holder{Learner: need == writing}}
+	w, err := c.start(ctx, hold, nil, func(folder *embedded.Folder, cfg *config.Config) (parts []service.Part) {
+		if folder == nil {
+			return nil
+		}
+		if folder.Held {
+			if parts = append(parts, service.Ingest); cfg.Path != "" {
+				parts = append(parts, service.Declare)
+			}
+		}
+		if need == writing && (folder.Held || !folder.Holder.Learner) {
+			parts = append(parts, service.Learner)
+		}
+		return parts
+	})
+	if err != nil {
+		return err
+	}
+	defer func() {
+		// A consumer's failure is the cause of whatever do then met.
+		err = cmp.Or(w.close(ctx), err)
+	}()
+	work, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go func() {
+		select {
+		case <-w.Failed():
+			cancel()
+		case <-work.Done():
+		}
+	}()
+
+	if err := w.Store.Migrate(work); err != nil {
+		return err
+	}
+	if err := w.catchUp(work); err != nil {
+		return err
+	}
+	return do(work, w)
+}
+
+func (w *workspace) catchUp(ctx context.Context) error {
+	if w.folder != nil && w.folder.Held {
+		return w.Log.Settle(ctx, pipeline.IngestGroup)
+	}
+	patient, cancel := context.WithTimeout(ctx, guestPatience)
+	defer cancel()
+	if w.Log.Settle(patient, pipeline.IngestGroup) != nil && ctx.Err() == nil {
+		lag, _ := w.Log.Lag(ctx, pipeline.IngestGroup) // only for the message
+		w.Logger.Warn("ingest is behind, so the latest events are not in ClickHouse yet", zap.Int64("lag", lag.Total))
+	}
+	return ctx.Err()
+}

@@ -1,0 +1,9 @@
+// Package examples holds a quest catalog, stories and a config to copy. The demo runs on them.
+package examples
+
+import "embed"
+
+// Files has every example.
+//
+//go:embed *.csv *.yaml
+var Files embed.FS

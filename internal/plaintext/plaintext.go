@@ -1,0 +1,32 @@
+// Package plaintext keeps text that players wrote from acting on a terminal.
+package plaintext
+
+import (
+	"io"
+	"strings"
+	"unicode"
+
+	"golang.org/x/text/runes"
+	"golang.org/x/text/transform"
+)
+
+// inert replaces what a terminal would obey: control characters, and the marks that reverse the direction of text.
+func inert(r rune) rune {
+	if r != '\n' && r != '\t' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
+		return unicode.ReplacementChar
+	}
+	return r
+}
+
+// Line returns text as one line that a terminal will only show.
+func Line(text string) string {
+	return strings.Map(func(r rune) rune {
+		if r == '\n' || r == '\r' || r == '\t' {
+			return ' '
+		}
+		return inert(r)
+	}, text)
+}
+
+// NewWriter returns a writer that passes on text, line breaks and tabs, and nothing that a terminal would obey.
+func NewWriter(w io.Writer) io.Writer { return transform.NewWriter(w, runes.Map(inert)) }
