@@ -5,15 +5,12 @@ import (
 	"math/rand/v2"
 )
 
-// adaptive's settings. One set serves every population in internal/sim.
-var (
-	// sharpness is the power to which a type's believed rate is raised to give its odds.
-	sharpness = 6.0
-	// exploration is the share of boards whose mix is drawn without regard to beliefs.
-	exploration = 0.03
-)
-
+// adaptive's settings. They are read when choosing, so stored state does not depend on them.
 const (
+	// sharpness is the power to which a type's believed rate is raised to give its odds.
+	sharpness = 6
+	// exploration is the share of boards whose mix is drawn without regard to beliefs.
+	exploration = 0.02
 	// leastOdds is the lowest odds of a type beside the favourite. To the power
 	// MaxSize it is still far from underflow.
 	leastOdds = 1e-8
@@ -30,11 +27,11 @@ type adaptive struct{ maxPerType int }
 func (a adaptive) plan(c *choice, h *history, pop *Population) mixes {
 	b := &c.blend
 	b.rates = zeroed(b.rates, len(c.available))
-	model, best := newTasteModel(h.allTastes(), pop), 0.0
+	tastes, habit, best := h.tastesNow(), pop.habit(), 0.0
 	for t, questType := range c.catalog.types {
 		if c.available[t] > 0 {
-			kept, refused := model.posterior(model.taste(questType))
-			b.rates[t] = kept / (kept + refused)
+			taste := tastes.of(questType)
+			b.rates[t] = habit.expect(taste.signs(), pop.Rate(questType))
 			best = max(best, b.rates[t])
 		}
 	}
@@ -56,7 +53,7 @@ func (a adaptive) plan(c *choice, h *history, pop *Population) mixes {
 	// This moves quests within their type, so the mix's probability stays exact.
 	for _, board := range h.taught[max(len(h.taught)-refusalMemory, 0):] {
 		for _, o := range board.offers {
-			if o.fate == 0 || o.fate == Abandoned {
+			if !o.kept() {
 				c.scale(o.Quest, refusalPenalty)
 			}
 		}

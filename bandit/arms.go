@@ -72,7 +72,7 @@ func newArmSet(types, size int) (armSet, error) {
 	arms := countMultisets(types, size)
 	// A membership splits an arm in two, so it is a multiset over twice the types.
 	if countMultisets(2*types, size)-arms > maxMemberships {
-		return armSet{}, fmt.Errorf("cmab cannot hold the %.4g arms that %d quest types make on a board of %d: use adaptive, fewer types or a smaller board.size", arms, types, size)
+		return armSet{}, fmt.Errorf("cmab cannot hold the %.6g arms that %d quest types make on a board of %d: use adaptive, fewer types or a smaller board.size", arms, types, size)
 	}
 	s := armSet{arms: multisets(types, size)}
 	for n := 1; n <= size; n++ {

@@ -58,7 +58,10 @@ func (s *settled) append(b []byte) []byte {
 	b = appendCount(b, len(s.tastes))
 	for _, t := range s.tastes {
 		b = appendCount(appendCount(appendCount(appendName(b, t.Type, nil), t.Shown), t.Accepted), t.Abandoned)
-		b = appendFloat(appendFloat(b, t.recentShown), t.recentKept)
+		b = appendFloat(appendFloat(appendFloat(b, t.recentShown), t.recentKept), t.justKept)
+	}
+	for _, product := range s.moments {
+		b = appendFloat(b, product)
 	}
 	b = appendCount(b, len(s.outcomes))
 	for _, o := range s.outcomes {
@@ -85,11 +88,16 @@ func readSettled(in *reader) *settled {
 		s.held = append(s.held, hold{quest: QuestID(in.name()), since: in.time()})
 	}
 	for range in.count(maxTastes) {
-		t := taste{Count{QuestType(in.name()), total(), total(), total()}, in.float(), in.float()}
-		if !(t.Abandoned <= t.Accepted && t.Accepted <= t.Shown && t.recentKept >= 0 && t.recentKept <= t.recentShown && t.recentShown <= float64(t.Shown)) {
-			in.fail()
-		}
+		t := taste{Count: Count{Type: QuestType(in.name()), Shown: total()}}
+		t.Accepted = in.count(t.Shown)
+		t.Abandoned = in.count(t.Accepted)
+		t.recentShown = in.amount(float64(t.Shown))
+		t.recentKept, t.justKept = in.amount(t.recentShown), in.amount(t.recentShown)
 		s.tastes = append(s.tastes, t)
+	}
+	showings := float64(s.taught) * MaxSize
+	for i := range s.moments {
+		s.moments[i] = in.amount(showings)
 	}
 	for range in.count(maxOutcomes) {
 		o := outcome{refused: in.count(1) == 1, times: total()}

@@ -18,7 +18,7 @@ type history struct {
 	held      []hold    // after the last record
 	taught    []*record // the boards to learn from, oldest first
 	loose     []*record // ends of quests that were not held
-	tastes    []taste
+	tastes    tastes
 }
 
 // hold is a quest that the player holds.
@@ -179,8 +179,7 @@ func (h *history) accept(r *record, sameTime []*record) {
 	for _, end := range h.loose {
 		if !end.done && end.quest == r.quest && since <= end.time && end.time < r.time-clockSlip {
 			r.taken.meet(end.kind)
-			r.flags |= stale
-			end.done = true
+			r.endedBy, end.done = end, true
 			return
 		}
 	}

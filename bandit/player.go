@@ -15,8 +15,9 @@ const (
 // Player is what the directors know of one player: a pure fold of that player's
 // events, with no wall clock, catalog or randomness in it. The zero value is a new player.
 //
-// The state is the same for any order of arrival in which no event is overtaken by
-// more than 191 later ones. Its size is bounded, however long the player plays.
+// Up to 255 events, the state is the same in any order of arrival. Beyond that it is
+// the same as long as accepts name their boards uniquely, and a board, its accepts and
+// their ends all arrive before 192 later events have. Its size is bounded, however long the player plays.
 //
 // Any number of goroutines may read a Player while none calls Apply. A copy of a
 // Player shares memory with it, and must not be used once either has changed.

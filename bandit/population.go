@@ -1,10 +1,10 @@
 package bandit
 
-// priorStrength is how many showings the population's rate is worth beside a player's own.
-const priorStrength = 2
-
 // unit is 1 in the fixed point that keeps a Population's sums exact.
 const unit = 1 << 24
+
+// mostShowings is the most that one player's showings weigh in the fit of habits.
+const mostShowings = 100
 
 // Population is a sum over players' states, from which adaptive starts a new
 // player. Its sums are integers, so they are the same in any order, and Remove
@@ -12,8 +12,9 @@ const unit = 1 << 24
 //
 // Any number of goroutines may read a Population while none changes it.
 type Population struct {
-	types map[QuestType]share
-	all   share
+	types   map[QuestType]share
+	all     share
+	moments moments[int64]
 }
 
 // share sums kept/(shown+s) and shown/(shown+s) over players, with s the prior's
@@ -38,9 +39,15 @@ func (pop *Population) Remove(p *Player) { pop.count(p, -1) }
 func (pop *Population) count(p *Player, sign int64) {
 	h := p.replay()
 	defer h.release()
-	for _, t := range h.allTastes() {
+	m := h.past.moments
+	h.tastes = study(&m, append(h.tastes[:0], h.past.tastes...), h.taught)
+	weight := unit * mostShowings / max(m[pair(varOne, varOne)], mostShowings)
+	for i, product := range m {
+		pop.moments[i] += sign * int64(product*weight)
+	}
+	for _, t := range h.tastes {
 		scale := int64(t.Shown + priorStrength)
-		pop.add(t.Type, share{sign * (int64(t.kept()) * unit / scale), sign * (int64(t.Shown) * unit / scale)})
+		pop.add(t.Type, share{sign * (int64(t.Accepted-t.Abandoned) * unit / scale), sign * (int64(t.Shown) * unit / scale)})
 	}
 }
 
@@ -64,16 +71,33 @@ func (pop *Population) Merge(other *Population) {
 	for questType, s := range other.types {
 		pop.add(questType, s)
 	}
+	for i, product := range other.moments {
+		pop.moments[i] += product
+	}
 }
 
 // Rate returns the share of a type's quests that a new player is expected to accept
 // and not abandon. A type that few have seen is taken to be like the rest.
 func (pop *Population) Rate(questType QuestType) float64 {
-	const firstGuess, firstGuessPlayers, typePlayers = 0.25, 2, 8
+	const typePlayers = 8
 	if pop == nil {
-		return firstGuess
+		pop = &nobody
 	}
-	return pop.types[questType].rate(pop.all.rate(firstGuess, firstGuessPlayers), typePlayers)
+	return pop.types[questType].rate(pop.overallRate(), typePlayers)
+}
+
+var nobody Population
+
+func (pop *Population) overallRate() float64 {
+	const firstGuess, firstGuessPlayers = 0.25, 2
+	return pop.all.rate(firstGuess, firstGuessPlayers)
+}
+
+func (pop *Population) habit() habit {
+	if pop == nil {
+		pop = &nobody
+	}
+	return fitHabit(&pop.moments, pop.overallRate())
 }
 
 // Census keeps the Population of players whose states keep changing. It counts a

@@ -42,10 +42,11 @@ type record struct {
 	propensity    float64
 
 	// What a replay works out.
-	board *record // the board that an accept took from
-	taken *offer  // and the offer on it
-	full  bool    // a board shown while no more could be held
-	done  bool    // an end that has been matched with its accept
+	board   *record // the board that an accept took from
+	taken   *offer  // and the offer on it
+	endedBy *record // the end of an accept, if a wrong clock dated it earlier
+	full    bool    // a board shown while no more could be held
+	done    bool    // an end that has been matched with its accept
 }
 
 // offer is an Offer and what became of it.

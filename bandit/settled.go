@@ -16,7 +16,8 @@ const (
 type settled struct {
 	boards, accepted int
 	held             []hold
-	tastes           []taste
+	tastes           tastes
+	moments          moments[float64]
 	outcomes         []outcome // least recently seen first
 	taught           int       // boards learned from
 	batches          []batch   // oldest first
@@ -89,6 +90,9 @@ func (p *Player) settle() {
 		if r.board != nil && slices.Contains(old, r.board) {
 			r.flags |= spent
 		}
+		if r.endedBy != nil && slices.Contains(old, r.endedBy) {
+			r.flags |= stale
+		}
 	}
 	p.window, p.events = appendRecords(p.window[:0], kept, &sharedNames), uint16(len(kept))
 
@@ -123,7 +127,7 @@ func splitOldest(records []*record) (old, kept []*record) {
 
 func (s *settled) learn(boards []*record) {
 	s.taught += len(boards)
-	s.tastes = learnTastes(s.tastes, boards)
+	s.tastes = study(&s.moments, s.tastes, boards)
 	if len(s.tastes) > maxTastes/2 {
 		slices.SortStableFunc(s.tastes, func(a, b taste) int { return cmp.Compare(b.recentShown, a.recentShown) })
 		s.tastes = s.tastes[:maxTastes/2]

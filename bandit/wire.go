@@ -66,6 +66,15 @@ func (r *reader) time() int64 { return int64(r.uint48()<<16) >> 16 }
 
 func (r *reader) float() float64 { return math.Float64frombits(binary.LittleEndian.Uint64(r.fixed(8))) }
 
+// amount reads a float that must lie from 0 to limit.
+func (r *reader) amount(limit float64) float64 {
+	if f := r.float(); f >= 0 && f <= limit {
+		return f
+	}
+	r.fail()
+	return 0
+}
+
 // count reads a number that may be at most limit.
 func (r *reader) count(limit int) int {
 	v, n := binary.Uvarint(r.data[r.at:])

@@ -42,6 +42,10 @@ func Populations() []Population {
 		{Name: "fickle", About: "have a favourite, drawn again every 25 boards", Tastes: favourite, Habits: Habits{ChangesEvery: 25}},
 		{Name: "indifferent", About: "accept every type 10% of the time", Tastes: oneFavourite(Taste{Accept: 0.1}, Taste{Accept: 0.1})},
 		{Name: "tiring", About: "have a favourite, but tire of a type as they play it", Tastes: favourite, Habits: Habits{Tires: true}},
+		{
+			Name: "restless", About: "have no favourite, and tire of a type as they play it",
+			Tastes: oneFavourite(Taste{Accept: 0.4}, Taste{Accept: 0.4}), Habits: Habits{Tires: true},
+		},
 		{Name: "one-at-a-time", About: "have a favourite, and accept at most one quest a board", Tastes: favourite, Habits: Habits{OnePerBoard: true}},
 		{
 			Name: "abandoning", About: "accept every type 40% of the time, and abandon most of all but their favourite",
