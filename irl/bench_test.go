@@ -26,8 +26,12 @@ func median(runs int, f func()) float64 {
 		f()
 		seconds[i] = time.Since(start).Seconds()
 	}
-	slices.Sort(seconds)
-	return seconds[runs/2]
+	return middle(seconds)
+}
+
+func middle(values []float64) float64 {
+	slices.Sort(values)
+	return values[len(values)/2]
 }
 
 // BenchmarkGradient times one likelihood and gradient at h = 4 on 600 steps of
@@ -45,11 +49,26 @@ func BenchmarkGradient(b *testing.B) {
 	for b.Loop() {
 		one.Graph()
 	}
-	floor := one.Floor()
-	graph := median(501, func() { one.Graph() })
-	b.ReportMetric(recursion/graph, "x-recursion")
-	b.ReportMetric(median(501, func() { floor() })/graph, "x-exp-floor")
-	b.ReportMetric(graph/median(501, func() { two.Graph() }), "x-on-two-cores")
+	// The sides take turns, so that a change in the machine's load falls on all of them.
+	all, merged := one.Edges()
+	var floor, mergedFloor, twoCores []float64
+	for range 31 {
+		graph := median(5, func() { one.Graph() })
+		floor = append(floor, median(1, func() { exponentials(all) })/graph)
+		mergedFloor = append(mergedFloor, median(5, func() { exponentials(merged) })/graph)
+		twoCores = append(twoCores, graph/median(5, func() { two.Graph() }))
+	}
+	b.ReportMetric(recursion/median(101, func() { one.Graph() }), "x-recursion")
+	b.ReportMetric(middle(floor), "x-exp-floor")
+	b.ReportMetric(middle(mergedFloor), "x-exp-floor-loops-merged")
+	b.ReportMetric(middle(twoCores), "x-on-two-cores")
+}
+
+func exponentials(n int) (sum float64) {
+	for i := range n {
+		sum += math.Exp(float64(i&255) / -64)
+	}
+	return sum
 }
 
 // BenchmarkPaperGrid runs the paper's whole experiment: 10 groups of 36 traces,

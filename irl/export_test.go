@@ -1,7 +1,6 @@
 package irl
 
 import (
-	"math"
 	"math/rand/v2"
 	"testing"
 
@@ -32,21 +31,17 @@ func (l *Workload) Recursion() (float64, []float64) {
 	return recurse(l.data.story, l.planner, l.w, l.data.traces)
 }
 
-// Floor returns a function that takes one exponential for each edge and level,
-// counting a state's self-loops as one edge.
-func (l *Workload) Floor() func() float64 {
-	edges := 0
+// Edges counts edges over all levels: all of them, and with each state's self-loops as one.
+func (l *Workload) Edges() (all, merged int) {
 	for _, p := range l.data.parts {
 		for _, nodes := range p.within {
-			edges += int(p.first[nodes] + nodes)
+			all, merged = all+int(p.first[nodes]), merged+int(p.first[nodes]+nodes)
+			for _, loops := range p.idle[:nodes] {
+				all += int(loops)
+			}
 		}
 	}
-	return func() (sum float64) {
-		for i := range edges {
-			sum += math.Exp(float64(i&255) / -64)
-		}
-		return sum
-	}
+	return all, merged
 }
 
 func (l *Workload) States() (n int) {

@@ -103,18 +103,3 @@ func (o *objective) Record(_ *optimize.Location, op optimize.Operation, _ *optim
 	}
 	return o.ctx.Err()
 }
-
-// ascend takes plain gradient steps, w ← w + rate ∇L, as the paper does.
-func (s *sample) ascend(ctx context.Context, p Planner, start []float64, rate float64, steps int) (fit, error) {
-	f := fit{weights: slices.Clone(start), stopped: "iteration limit"}
-	gradient := make([]float64, len(start))
-	for range steps {
-		if err := ctx.Err(); err != nil {
-			return fit{}, err
-		}
-		f.curve = append(f.curve, s.evaluate(p, f.weights, gradient)/s.weight)
-		floats.AddScaled(f.weights, rate, gradient)
-	}
-	f.curve = append(f.curve, s.evaluate(p, f.weights, nil)/s.weight)
-	return f, nil
-}

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"gonum.org/v1/gonum/diff/fd"
+	"gonum.org/v1/gonum/floats"
 	"pgregory.net/rapid"
 
 	"github.com/questlog/questlog/internal/shareddata"
@@ -73,9 +74,13 @@ func TestMatchesBURLAP(t *testing.T) {
 			near(t, name+"log-likelihood", []float64{data.evaluate(p, c.Weights, gradient)}, []float64{c.LogLikelihood}, 1e-9)
 			near(t, name+"gradient", gradient, c.Gradient.Exact, 1e-9)
 
-			after := Must(data.ascend(t.Context(), p, c.Weights, c.After.Rate, 10))
-			near(t, name+"weights after 10 steps", after.weights, c.After.Exact.Weights, 1e-9)
-			near(t, name+"likelihood after 10 steps", []float64{after.curve[10] * data.weight}, []float64{c.After.Exact.LogLikelihood}, 1e-9)
+			w := slices.Clone(c.Weights)
+			for range 10 {
+				data.evaluate(p, w, gradient)
+				floats.AddScaled(w, c.After.Rate, gradient)
+			}
+			near(t, name+"weights after 10 steps", w, c.After.Exact.Weights, 1e-9)
+			near(t, name+"likelihood after 10 steps", []float64{data.evaluate(p, w, nil)}, []float64{c.After.Exact.LogLikelihood}, 1e-9)
 
 			for _, probe := range c.Probes {
 				state, _ := s.Start(fmt.Sprint("s", probe.State))

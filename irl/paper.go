@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
+
+	"gonum.org/v1/gonum/floats"
 )
 
 // The protocol of Rivera-Villicana et al. 2019, "Experimental setup".
@@ -11,9 +13,10 @@ const (
 	paperHorizon   = 4
 	paperSteps     = 10
 	paperMinTraces = 2
-	// paperRate is η times the number of steps in the group. The paper gives no η.
-	// Dividing by the steps lets one value serve groups of any size.
-	paperRate = 1.0
+	// The paper gives no η. No one value suits both β = 0.1 and β = 1, so ours starts
+	// at paperRate over the group's steps, and is halved whenever a step would lose likelihood.
+	paperRate   = 1000.0
+	maxHalvings = 100
 )
 
 var paperBetas = []float64{0.1, 0.5, 1}
@@ -63,6 +66,24 @@ func (t *training) trainPaper(ctx context.Context, gr group) error {
 	return nil
 }
 
+// paperFit takes the paper's plain gradient steps, w ← w + η∇L, from w = 0.
 func (s *sample) paperFit(ctx context.Context, p Planner) (fit, error) {
-	return s.ascend(ctx, p, make([]float64, len(s.story.Features)), paperRate/s.weight, paperSteps)
+	n := len(s.story.Features)
+	w, gradient := make([]float64, n), make([]float64, n)
+	next, nextGradient := make([]float64, n), make([]float64, n)
+	log, rate := s.evaluate(p, w, gradient), paperRate/s.weight
+	curve := []float64{log / s.weight}
+	for halvings := 0; len(curve) <= paperSteps; {
+		if err := ctx.Err(); err != nil {
+			return fit{}, err
+		}
+		if nextLog := s.evaluate(p, floats.AddScaledTo(next, w, rate, gradient), nextGradient); nextLog >= log {
+			log, w, next, gradient, nextGradient = nextLog, next, w, nextGradient, gradient
+		} else if halvings++; halvings < maxHalvings {
+			rate /= 2
+			continue
+		}
+		curve = append(curve, log/s.weight)
+	}
+	return fit{w, curve, "iteration limit"}, nil
 }

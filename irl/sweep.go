@@ -17,38 +17,44 @@ type sweep struct {
 	*part
 	Planner
 
-	gain, expGain, dGain []float64 // by label
-	stock, dStock        []float64 // by node: w·φ(s), for the state reward
-	idleGain             float64
-	levels               []level   // levels[d] is for d actions to go; levels[0] is unused
-	visits               []float64 // by root: the weight of the choices made there
+	gain     []term // by label
+	idleGain term
+	stock    []float64 // by node: w·φ(s); nil unless the reward is the state reward
+	levels   []level   // levels[d] is for d actions to go; levels[0] is unused
+
+	dGain, dStock []float64
+	visits        []float64 // by root: the weight of the choices made there
 }
 
+// level is indexed by node.
 type level struct {
-	odds  []float64 // by edge: exp(βQ − shift)
-	nodes []nodeValue
-	// By node, as the level above reads them.
-	ahead  []lookahead
+	nodes  []nodeValue
+	ahead  []term    // γV
 	dAhead []float64 // ∂L/∂(γV)
 }
 
+// nodeValue is a node's policy. The odds of an action are exp(βQ − shift).
 type nodeValue struct {
 	idleOdds float64 // of all self-loops together
 	inverse  float64 // 1 / Σ odds
 	mean     float64 // Σ π Q
 	shift    float64
+	shifted  bool // the exponentials of its terms cannot be used
 }
 
-type lookahead struct{ value, exp float64 } // γV and exp(βγV)
+// term is a part of Q, with exp(β · value).
+type term struct{ value, exp float64 }
 
-// safeExp is exp(x) where a product of two can neither overflow nor lose digits,
-// and NaN elsewhere. The NaN spreads to the sums that it would have spoiled.
-func safeExp(x float64) float64 {
-	if x > 300 || x < -300 {
-		return math.NaN()
+// newTerm gives NaN for an exponential whose product with another could
+// overflow or lose digits. The NaN spreads to the sums that it would have spoiled.
+func newTerm(value, beta float64) term {
+	if x := beta * value; x <= 300 && x >= -300 {
+		return term{value, math.Exp(x)}
 	}
-	return math.Exp(x)
+	return term{value, math.NaN()}
 }
+
+func (t term) plus(other term) term { return term{t.value + other.value, t.exp * other.exp} }
 
 func resize[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }
 
@@ -61,23 +67,21 @@ func zeroed(s []float64, n int) []float64 {
 // forward computes the policy at every root of p.
 func (s *sweep) forward(p *part, planner Planner, w []float64) {
 	s.part, s.Planner = p, planner
-	s.gain, s.expGain = resize(s.gain, p.labels()), resize(s.expGain, p.labels())
+	s.gain = resize(s.gain, p.labels())
 	for label := range s.gain {
-		s.gain[label] = dot(p.change(label), w)
-		s.expGain[label] = safeExp(s.Beta * s.gain[label])
+		s.gain[label] = newTerm(dot(p.change(label), w), s.Beta)
 	}
 	if s.Reward == StateReward {
-		s.stock = resize(s.stock, int(p.within[s.Horizon-1]))
+		// This reward is a function of the state, so it cannot pay for idling.
+		s.idleGain, s.stock = term{0, 1}, resize(s.stock, int(p.within[s.Horizon-1]))
 		for node := range s.stock {
-			s.stock[node] = s.gain[p.arrival[node]]
+			s.stock[node] = s.gain[p.arrival[node]].value
 			if parent := p.parent[node]; parent >= 0 {
 				s.stock[node] += s.stock[parent]
 			}
 		}
-	}
-	// The paper's reward is a function of the state, so it cannot pay for idling.
-	if s.idleGain = 0; s.Reward == ProgressReward {
-		s.idleGain = s.gain[idleLabel]
+	} else {
+		s.idleGain, s.stock = s.gain[idleLabel], nil
 	}
 	for len(s.levels) <= s.Horizon {
 		s.levels = append(s.levels, level{})
@@ -90,56 +94,59 @@ func (s *sweep) forward(p *part, planner Planner, w []float64) {
 func (s *sweep) forwardLevel(d int) {
 	l, below := &s.levels[d], s.levels[d-1].ahead
 	n := int(s.within[s.Horizon-d])
-	l.odds, l.nodes, l.ahead = resize(l.odds, int(s.first[n])), resize(l.nodes, n), resize(l.ahead, n)
-	gain, expGain, first := s.gain, s.expGain, s.first[:n+1]
-	idleExp := safeExp(s.Beta * s.idleGain)
-	for node := range n {
-		lo, hi := first[node], first[node+1]
+	l.nodes, l.ahead = resize(l.nodes, n), resize(l.ahead, n)
+	for node := range l.nodes {
+		lo, hi := s.first[node], s.first[node+1]
 		if lo == hi && s.idle[node] == 0 {
-			l.nodes[node], l.ahead[node] = nodeValue{}, lookahead{0, 1}
+			l.nodes[node], l.ahead[node] = nodeValue{}, term{}
 			continue
 		}
-		labels, odds := s.label[lo:hi], l.odds[lo:hi]
-		idleOdds := float64(s.idle[node]) * idleExp
+		stay := s.idleGain
 		var total, sum float64
 		if d == 1 {
-			total, sum = idleOdds, idleOdds*s.idleGain
-			for i, label := range labels {
-				x := expGain[label]
-				odds[i] = x
-				total += x
-				sum += x * gain[label]
-			}
+			total, sum = sumLast(s.label[lo:hi], s.gain)
 		} else {
-			idleOdds *= below[node].exp
-			total, sum = idleOdds, idleOdds*(s.idleGain+below[node].value)
-			for i, to := range s.to[lo:hi] {
-				x := expGain[labels[i]] * below[to].exp
-				odds[i] = x
-				total += x
-				sum += x * (gain[labels[i]] + below[to].value)
-			}
+			stay = stay.plus(below[node])
+			total, sum = sumEdges(s.label[lo:hi], s.to[lo:hi], s.gain, below)
 		}
-		v := nodeValue{idleOdds: idleOdds, inverse: 1 / total, mean: sum / total}
-		if math.IsNaN(total) {
-			v = s.shifted(d, int32(node))
-		}
-		l.nodes[node] = v
-		if s.Reward == StateReward {
-			v.mean += s.stock[node]
+		v := &l.nodes[node]
+		v.idleOdds, v.shift, v.shifted = float64(s.idle[node])*stay.exp, 0, false
+		v.inverse = 1 / (total + v.idleOdds)
+		v.mean = (sum + v.idleOdds*stay.value) * v.inverse
+		if math.IsNaN(v.mean) {
+			*v = s.shifted(d, int32(node))
 		}
 		l.ahead[node].value = s.Gamma * v.mean
+		if s.stock != nil {
+			l.ahead[node].value += s.Gamma * s.stock[node]
+		}
 	}
-	if d == s.Horizon {
-		return
-	}
-	for node := range l.ahead {
-		l.ahead[node].exp = safeExp(s.Beta * l.ahead[node].value)
+	for node := 0; d < s.Horizon && node < n; node++ {
+		l.ahead[node] = newTerm(l.ahead[node].value, s.Beta)
 	}
 }
 
+// sumLast returns Σ exp(βQ) and Σ Q exp(βQ) over edges with nothing beyond them.
+func sumLast(labels []int32, gain []term) (total, sum float64) {
+	for _, label := range labels {
+		q := gain[label]
+		total += q.exp
+		sum += q.exp * q.value
+	}
+	return total, sum
+}
+
+func sumEdges(labels, to []int32, gain, below []term) (total, sum float64) {
+	for i, to := range to[:len(labels)] {
+		q := gain[labels[i]].plus(below[to])
+		total += q.exp
+		sum += q.exp * q.value
+	}
+	return total, sum
+}
+
 // q is Q_d of a node's i-th edge, or of its self-loops.
-func (s *sweep) q(d int, node, i int32) float64 {
+func (s *sweep) q(d int, node, i int32) term {
 	q, to := s.idleGain, node
 	if i != idle {
 		q = s.gain[s.label[s.first[node]+i]]
@@ -150,28 +157,28 @@ func (s *sweep) q(d int, node, i int32) float64 {
 	if i != idle {
 		to = s.to[s.first[node]+i]
 	}
-	return q + s.levels[d-1].ahead[to].value
+	return q.plus(s.levels[d-1].ahead[to])
 }
 
 // shifted computes a node the slow way, which is safe for any Q.
 func (s *sweep) shifted(d int, node int32) nodeValue {
-	odds := s.levels[d].odds[s.first[node]:s.first[node+1]]
-	v := nodeValue{shift: math.Inf(-1)}
-	for i := range odds {
-		v.shift = max(v.shift, s.Beta*s.q(d, node, int32(i)))
+	v := nodeValue{shift: math.Inf(-1), shifted: true}
+	edges := s.first[node+1] - s.first[node]
+	for i := range edges {
+		v.shift = max(v.shift, s.Beta*s.q(d, node, i).value)
 	}
 	var total, sum float64
 	if count := float64(s.idle[node]); count > 0 {
-		q := s.q(d, node, idle)
+		q := s.q(d, node, idle).value
 		v.shift = max(v.shift, s.Beta*q)
 		v.idleOdds = count * math.Exp(s.Beta*q-v.shift)
 		total, sum = v.idleOdds, v.idleOdds*q
 	}
-	for i := range odds {
-		q := s.q(d, node, int32(i))
-		odds[i] = math.Exp(s.Beta*q - v.shift)
-		total += odds[i]
-		sum += odds[i] * q
+	for i := range edges {
+		q := s.q(d, node, i).value
+		odds := math.Exp(s.Beta*q - v.shift)
+		total += odds
+		sum += odds * q
 	}
 	v.inverse, v.mean = 1/total, sum/total
 	return v
@@ -180,113 +187,5 @@ func (s *sweep) shifted(d int, node int32) nodeValue {
 // logProbability is ln π_h of one action at a root.
 func (s *sweep) logProbability(root, edge int32) float64 {
 	v := &s.levels[s.Horizon].nodes[root]
-	return s.Beta*s.q(s.Horizon, root, edge) - v.shift + math.Log(v.inverse)
-}
-
-// backward adds the gradient of Σ weight · ln π_h over the choices to gradient.
-func (s *sweep) backward(choices []choice, gradient []float64) {
-	s.dGain = zeroed(s.dGain, s.labels())
-	for d := 1; d < s.Horizon; d++ {
-		s.levels[d].dAhead = zeroed(s.levels[d].dAhead, len(s.levels[d].ahead))
-	}
-	s.backwardTop(choices)
-	for d := s.Horizon - 1; d >= 1; d-- {
-		s.backwardLevel(d)
-	}
-	if s.Reward == StateReward {
-		s.backwardStock()
-	}
-	for label, dGain := range s.dGain {
-		for _, t := range s.change(label) {
-			gradient[t.Feature] += dGain * t.Value
-		}
-	}
-}
-
-// addQ passes ∂L/∂Q of one edge at the top level on to what Q is made of.
-func (s *sweep) addQ(root, i int32, dQ float64) {
-	edge := s.first[root] + i
-	if i != idle {
-		s.dGain[s.label[edge]] += dQ
-	} else if s.Reward == ProgressReward {
-		s.dGain[idleLabel] += dQ
-	}
-	if s.Horizon == 1 {
-		return
-	}
-	if i != idle {
-		root = s.to[edge]
-	}
-	s.levels[s.Horizon-1].dAhead[root] += dQ
-}
-
-// backwardTop uses ∂ ln π(a)/∂Q(b) = β (1[a = b] − π(b)).
-func (s *sweep) backwardTop(choices []choice) {
-	top := &s.levels[s.Horizon]
-	s.visits = zeroed(s.visits, len(top.nodes))
-	for _, c := range choices {
-		s.visits[c.root] += c.weight
-		s.addQ(c.root, c.edge, s.Beta*c.weight)
-	}
-	for root, visits := range s.visits {
-		if visits == 0 {
-			continue
-		}
-		scale := -s.Beta * visits * top.nodes[root].inverse
-		s.addQ(int32(root), idle, scale*top.nodes[root].idleOdds)
-		for i, odds := range top.odds[s.first[root]:s.first[root+1]] {
-			s.addQ(int32(root), int32(i), scale*odds)
-		}
-	}
-}
-
-// backwardLevel uses ∂V/∂Q(a) = π(a) (1 + β (Q(a) − V)).
-func (s *sweep) backwardLevel(d int) {
-	l, below := &s.levels[d], &s.levels[d-1]
-	gain, dGain, beta := s.gain, s.dGain, s.Beta
-	dIdle := 0.0
-	for node, dAhead := range l.dAhead {
-		if dAhead == 0 {
-			continue
-		}
-		v, lo, hi := &l.nodes[node], s.first[node], s.first[node+1]
-		labels, odds := s.label[lo:hi], l.odds[lo:hi]
-		scale, base := s.Gamma*dAhead*v.inverse, 1-beta*v.mean
-		if d == 1 {
-			dIdle += scale * v.idleOdds * (base + beta*s.idleGain)
-			for i, label := range labels {
-				dGain[label] += scale * odds[i] * (base + beta*gain[label])
-			}
-			continue
-		}
-		dQ := scale * v.idleOdds * (base + beta*(s.idleGain+below.ahead[node].value))
-		dIdle += dQ
-		below.dAhead[node] += dQ
-		for i, to := range s.to[lo:hi] {
-			dQ := scale * odds[i] * (base + beta*(gain[labels[i]]+below.ahead[to].value))
-			dGain[labels[i]] += dQ
-			below.dAhead[to] += dQ
-		}
-	}
-	if s.Reward == ProgressReward {
-		dGain[idleLabel] += dIdle
-	}
-}
-
-// backwardStock passes ∂L/∂(w·φ(s)) up the tree by which nodes were first reached.
-func (s *sweep) backwardStock() {
-	s.dStock = zeroed(s.dStock, len(s.stock))
-	for d := 1; d < s.Horizon; d++ {
-		for node, dAhead := range s.levels[d].dAhead {
-			if s.levels[d].nodes[node].inverse != 0 { // an ending is worth 0 whatever it holds
-				s.dStock[node] += s.Gamma * dAhead
-			}
-		}
-	}
-	for node, dStock := range slices.Backward(s.dStock) {
-		s.dGain[s.arrival[node]] += dStock
-		if parent := s.parent[node]; parent >= 0 {
-			s.dStock[parent] += dStock
-		}
-	}
+	return s.Beta*s.q(s.Horizon, root, edge).value - v.shift + math.Log(v.inverse)
 }
