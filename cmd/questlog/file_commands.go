@@ -1,3 +1,10 @@
 package main
 
-type fileCommands struct{}
+type fileCommands struct {
+	Import  importCommand  `cmd:"" help:"Send events, or a table of players, from files."`
+	Export  exportCommand  `cmd:"" help:"Write stored events as JSON Lines that import reads back."`
+	Rejects rejectsCommand `cmd:"" help:"List what was refused, send it again or dismiss it."`
+
+	Completion completionCommand `cmd:"" group:"Run" help:"Print the script that completes commands in a shell."`
+	Complete   completeCommand   `cmd:"" hidden:""`
+}

@@ -1,0 +1,55 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"golang.org/x/term"
+
+	"github.com/questlog/questlog/internal/exporter"
+	"github.com/questlog/questlog/internal/plaintext"
+	"github.com/questlog/questlog/internal/table"
+	"github.com/questlog/questlog/pipeline"
+)
+
+type exportCommand struct {
+	Player []string `placeholder:"ID" sep:"none" help:"Only this player's events. May be repeated."`
+	From   moment   `placeholder:"TIME" help:"Only events at or after this date or time (UTC unless it has an offset)."`
+	To     moment   `placeholder:"TIME" help:"Only events before this date or time."`
+}
+
+// moment is a flag that takes a date, or a date and time.
+type moment struct{ at time.Time }
+
+func (m *moment) UnmarshalText(text []byte) (err error) {
+	m.at, err = new(table.Times).Parse(string(text))
+	return err
+}
+
+func (e *exportCommand) Run(ctx context.Context, c *cli) error {
+	if !e.To.at.IsZero() && !e.From.at.Before(e.To.at) {
+		return fmt.Errorf("--from (%s) must be before --to, which is itself left out", e.From.at.Format(time.RFC3339))
+	}
+	return c.with(ctx, reading, func(ctx context.Context, w *workspace) error {
+		// An export may be the only copy after a move, so it waits for all that was acknowledged.
+		if err := w.Log.Settle(ctx, pipeline.RouterGroup, pipeline.IngestGroup); err != nil {
+			return err
+		}
+		count, err := exporter.Export(ctx, w.Store, exporter.Filter{Players: e.Player, From: e.From.at, To: e.To.at}, playerTextOutput())
+		if err == nil {
+			fmt.Fprintln(os.Stderr, counted(count, "event", "events"), "exported")
+		}
+		return err
+	})
+}
+
+// playerTextOutput is standard output, guarded if it is a terminal.
+func playerTextOutput() io.Writer {
+	if term.IsTerminal(int(os.Stdout.Fd())) {
+		return plaintext.NewWriter(os.Stdout)
+	}
+	return os.Stdout
+}

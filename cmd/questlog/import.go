@@ -1,0 +1,187 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+	_ "time/tzdata" // --time-zone works on a machine with no zone files
+
+	"github.com/schollz/progressbar/v3"
+	"golang.org/x/term"
+
+	"github.com/questlog/questlog/internal/importer"
+	"github.com/questlog/questlog/internal/plaintext"
+	"github.com/questlog/questlog/internal/service"
+	"github.com/questlog/questlog/internal/table"
+)
+
+type importCommand struct {
+	Files []string `arg:"" name:"file" help:"JSON Lines, a JSON array, CSV, TSV or xlsx, gzipped or not; - is standard input."`
+
+	Map    map[string]string `placeholder:"FIELD=COLUMN" mapsep:"," help:"Take an event's field from a column or JSON path of another name, as in player=user_id."`
+	Set    map[string]string `placeholder:"FIELD=VALUE" mapsep:"none" help:"Give a field to the events that lack it, as in type=survey_response."`
+	Ignore []string          `placeholder:"COLUMN" help:"Leave a column out."`
+
+	Experiment string `and:"players" placeholder:"ID" help:"Read a table with a row per player of this experiment. Its other number and boolean columns are metrics."`
+	Player     string `and:"players" placeholder:"COLUMN" help:"That table's column of players."`
+	Variant    string `and:"players" placeholder:"COLUMN" help:"That table's column of variants."`
+
+	Decimal  string `enum:"auto,point,comma" default:"auto" help:"A table's decimal mark: ${enum}."`
+	Dates    string `enum:"auto,day-first,month-first,serial" default:"auto" help:"How a table writes dates that do not start with the year: ${enum}."`
+	TimeZone string `default:"UTC" placeholder:"ZONE" help:"The zone of a table's times that have no offset, such as Europe/Berlin (UTC)."`
+	Sheet    string `placeholder:"NAME" help:"The sheet of a workbook (the one that has the columns)."`
+	Encoding string `placeholder:"NAME" help:"A table's encoding, such as windows-1251 (UTF-8, UTF-16 or Windows-1252)."`
+}
+
+func (i *importCommand) options() (importer.Options, error) {
+	zone, err := time.LoadLocation(i.TimeZone)
+	if err != nil {
+		return importer.Options{}, fmt.Errorf("--time-zone must be a name such as Europe/Berlin, not %q", i.TimeZone)
+	}
+	if i.Experiment != "" && len(i.Map)+len(i.Set) > 0 {
+		return importer.Options{}, errors.New("--map and --set are for events, not for a table of players")
+	}
+	fields := func(flag map[string]string) map[string]string {
+		named := make(map[string]string, len(flag))
+		for field, value := range flag {
+			if named[table.Name(field)] = value; value == "" || table.Name(field) == "" {
+				err = fmt.Errorf("%q lacks a side: write it as player=user_id", field+"="+value)
+			}
+		}
+		return named
+	}
+	mapped, set := fields(i.Map), fields(i.Set)
+	return importer.Options{
+		Map: mapped, Set: set, Ignore: i.Ignore,
+		Experiment: i.Experiment, Player: i.Player, Variant: i.Variant,
+		Sheet: i.Sheet, Encoding: i.Encoding, Zone: zone,
+		Decimal: map[string]table.Mark{"point": table.Point, "comma": table.Comma}[i.Decimal],
+		Dates:   map[string]table.DateStyle{"day-first": table.DayFirst, "month-first": table.MonthFirst, "serial": table.Serial}[i.Dates],
+	}, err
+}
+
+func (i *importCommand) Run(ctx context.Context, c *cli) error {
+	options, err := i.options()
+	if err != nil {
+		return err
+	}
+	for _, path := range i.Files { // a mistyped name should not leave half an import
+		if info, err := os.Stat(path); path != "-" && err != nil {
+			return fmt.Errorf("cannot read %s: %w", path, errors.Unwrap(err))
+		} else if path != "-" && info.IsDir() {
+			return fmt.Errorf("%s is a folder: name the files in it", path)
+		}
+	}
+	return c.with(ctx, writing, func(ctx context.Context, w *workspace) error {
+		var results []string
+		rejected, failed := 0, false
+		for _, path := range i.Files {
+			name, summary, err := importFile(ctx, &importer.Importer{Log: w.Log, Store: w.Store, Options: options}, path)
+			if ctx.Err() != nil {
+				return ctx.Err()
+			}
+			if err != nil {
+				fmt.Fprintln(os.Stderr, "questlog:", plaintext.Line(err.Error()))
+			}
+			if err == nil || summary.Sent+summary.Rejected > 0 {
+				results = append(results, plaintext.Line(name)+": "+i.describe(summary))
+			}
+			rejected, failed = rejected+summary.Rejected, failed || err != nil
+		}
+		if err := settle(ctx, w); err != nil {
+			return err
+		}
+		for _, result := range results {
+			fmt.Println(result)
+		}
+		switch {
+		case rejected > 0:
+			return fmt.Errorf("%s refused: see questlog rejects", counted(rejected, "record was", "records were"))
+		case failed:
+			return &service.ExitCode{Code: 1}
+		}
+		return nil
+	})
+}
+
+// rejectsShown is how many of a file's refusals are printed. All are kept.
+const rejectsShown = 20
+
+func importFile(ctx context.Context, im *importer.Importer, path string) (name string, summary importer.Summary, err error) {
+	name, file := "standard input", os.Stdin
+	if path != "-" {
+		if file, err = os.Open(path); err != nil {
+			return path, summary, err
+		}
+		defer file.Close()
+		name = path
+	}
+	bar := progressbar.NewOptions64(-1,
+		progressbar.OptionSetVisibility(term.IsTerminal(int(os.Stderr.Fd()))), progressbar.OptionSetWriter(os.Stderr),
+		progressbar.OptionShowBytes(true), progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish(),
+		progressbar.OptionSetSpinnerChangeInterval(0))
+	defer bar.Clear() //nolint:errcheck // only a display
+	var last int64
+	im.OnRead = func(stage string, read, size int64) {
+		if last == 0 || read < last {
+			bar.Reset()
+			bar.ChangeMax64(size)
+			bar.Describe(stage + " " + plaintext.Line(name))
+		}
+		last = read
+		_ = bar.Set64(read)
+	}
+	shown := 0
+	im.OnReject = func(source, reason string) {
+		if shown++; shown <= rejectsShown {
+			_ = bar.Clear()
+			fmt.Fprintln(os.Stderr, plaintext.Line(source+": "+reason))
+		}
+	}
+	summary, err = im.Import(ctx, name, file)
+	if more := summary.Rejected - rejectsShown; more > 0 {
+		summary.Notes = append(summary.Notes, fmt.Sprintf("%d more were refused", more))
+	}
+	_ = bar.Clear()
+	for _, note := range summary.Notes {
+		fmt.Fprintln(os.Stderr, plaintext.Line(name+": "+note))
+	}
+	return name, summary, err
+}
+
+func (i *importCommand) describe(s importer.Summary) string {
+	parts := []string{counted(s.Sent, "event", "events") + " stored"}
+	if i.Experiment != "" {
+		parts[0] = counted(s.Sent, "player", "players") + " stored"
+	}
+	if s.Unchanged > 0 {
+		parts = append(parts, fmt.Sprintf("%d unchanged", s.Unchanged))
+	}
+	if s.Forgotten > 0 {
+		parts = append(parts, fmt.Sprintf("%d left out because the player was forgotten", s.Forgotten))
+	}
+	if s.Rejected > 0 {
+		parts = append(parts, fmt.Sprintf("%d refused", s.Rejected))
+	}
+	return strings.Join(parts, ", ")
+}
+
+func counted(n int, one, many string) string {
+	if n == 1 {
+		return "1 " + one
+	}
+	return fmt.Sprintf("%d %s", n, many)
+}
+
+// settle waits until the log is stored and folded. On a cluster that takes
+// running services, so it says what it is waiting for.
+func settle(ctx context.Context, w *workspace) error {
+	notice := time.AfterFunc(5*time.Second, func() {
+		w.Logger.Info("all is in the log; waiting for ingest and the learner to finish it")
+	})
+	defer notice.Stop()
+	return w.Log.Settle(ctx)
+}

@@ -1,0 +1,90 @@
+package exporter_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/questlog/questlog/internal/embedded/embeddedtest"
+	"github.com/questlog/questlog/internal/exporter"
+	"github.com/questlog/questlog/internal/importer"
+	"github.com/questlog/questlog/internal/service"
+	"github.com/questlog/questlog/internal/service/servicetest"
+)
+
+func TestMain(m *testing.M) { embeddedtest.Main(m) }
+
+// played has a late event, a copy, a wrong clock, line breaks and fields of its own.
+const played = `[
+{"id":"b","type":"session_end","time":"2020-01-02T10:00:00.25+02:00","player":"p","session":"s"},
+{"id":"a","type":"session_start","time":1577836800,"player":"p","session":"s"},
+{"id":"a","type":"session_start","time":1577836800,"player":"p","session":"copy"},
+{"id":76561197960287931,"type":"loot","time":"2020-01-03 00:00:00","sent_at":"2020-01-03 00:01:00","player":"it's \"q\"",
+ "bag":{"gold":1.50,
+  "serial":18446744073709551617},"note":"<b>\n\u00e9"}
+]`
+
+func source(t *testing.T) *servicetest.Running {
+	t.Helper()
+	r := servicetest.Start(t, "quests: quests.csv\nstaff: [dev-1]")
+	if got := servicetest.Post[struct{ Accepted int }](r, "/v1/events", played); got.Accepted != 4 {
+		t.Fatalf("accepted %d events", got.Accepted)
+	}
+	r.Settle()
+	return r
+}
+
+func export(t *testing.T, r *servicetest.Running, filter exporter.Filter) string {
+	t.Helper()
+	var out strings.Builder
+	if count, err := exporter.Export(t.Context(), r.Store, filter, &out); err != nil || count != strings.Count(out.String(), "\n") {
+		t.Fatalf("counted %d events in %q: %v", count, out.String(), err)
+	}
+	return out.String()
+}
+
+func TestImportReadsAnExportBackWhole(t *testing.T) {
+	from := source(t)
+	to := servicetest.StartOn(t, embeddedtest.Start(t), servicetest.Config(t, "quests: quests.csv"), service.Ingest, service.Learner)
+	im := importer.Importer{Log: to.Log, Store: to.Store}
+	file := export(t, from, exporter.Filter{})
+	if got, err := im.Import(t.Context(), "export", strings.NewReader(file)); err != nil || got.Sent != 4 {
+		t.Fatalf("got %+v, %v", got, err)
+	}
+	to.Settle()
+	const everything = `SELECT toString(groupArray((id, type, player, session, time, sent_time, received_at, replaceAll(extra, '\n', ' '))))
+		FROM (SELECT * FROM event_log FINAL ORDER BY player, offset)`
+	want := embeddedtest.Value[string](t, from.Store, everything)
+	if got := embeddedtest.Value[string](t, to.Store, everything); got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
+	if !strings.Contains(file, "18446744073709551617") || !strings.Contains(file, "dev-1") {
+		t.Errorf("a field of the game's or the config is missing from %s", file)
+	}
+}
+
+func TestFilters(t *testing.T) {
+	r := source(t)
+	day := func(n int) time.Time { return time.Date(2020, 1, n, 0, 0, 0, 0, time.UTC) }
+	for _, c := range []struct {
+		filter exporter.Filter
+		want   []string
+	}{
+		{exporter.Filter{Players: []string{"p"}}, []string{"session_end", "session_start"}},
+		{exporter.Filter{Players: []string{`it's "q"`}}, []string{"loot"}},
+		{exporter.Filter{From: day(1), To: day(2)}, []string{"session_start"}},
+		{exporter.Filter{To: day(1)}, nil},
+		{exporter.Filter{From: time.Now().Add(time.Hour)}, []string{"questlog.config"}},
+	} {
+		var got []string
+		for line := range strings.Lines(export(t, r, c.filter)) {
+			got = append(got, gjson.Get(line, "type").Str)
+		}
+		if !slices.Equal(got, c.want) {
+			t.Errorf("%+v: got %q, want %q", c.filter, got, c.want)
+		}
+	}
+}

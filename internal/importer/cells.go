@@ -1,0 +1,158 @@
+package importer
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/questlog/questlog/internal/table"
+)
+
+// tally counts what a column's cells look like.
+type tally struct {
+	numbers, booleans, texts int
+	bits                     int // numbers that are 0 or 1
+	letters                  int // booleans of one letter, such as F
+	codes                    int // numbers that a float would change, such as 007
+	firstText                table.Row
+}
+
+func (t *tally) count(row table.Row, cell string) {
+	if table.IsNull(cell) {
+		return
+	}
+	_, isBool := table.Bool(cell)
+	switch {
+	case isBool:
+		if t.booleans++; len(cell) == 1 {
+			t.letters++
+		}
+	case table.IsNumber(cell):
+		if t.numbers++; cell == "0" || cell == "1" {
+			t.bits++
+		} else if isCode(cell) {
+			t.codes++
+		}
+	default:
+		if t.texts++; t.texts == 1 {
+			t.firstText = row
+		}
+	}
+}
+
+// isCode reports digits with a leading zero, or more than a float64 holds.
+func isCode(cell string) bool {
+	return (len(cell) > 15 || (len(cell) > 1 && cell[0] == '0')) && strings.Trim(cell, "0123456789") == ""
+}
+
+func jsonNumber(x float64) string {
+	if size := math.Abs(x); size != 0 && (size < 1e-6 || size >= 1e21) {
+		return strconv.FormatFloat(x, 'e', -1, 64)
+	}
+	return strconv.FormatFloat(x, 'f', -1, 64)
+}
+
+// readBool reads a cell of a column of booleans, where 0 and 1 are some too.
+func readBool(cell string) (bool, error) {
+	value, ok := table.Bool(cell)
+	if !ok && cell != "0" && cell != "1" {
+		return false, fmt.Errorf("%.60q is neither true nor false", cell)
+	}
+	return value || cell == "1", nil
+}
+
+var (
+	wholeFloat    = regexp.MustCompile(`^(\d+)[.,]00?$`)
+	groupedDigits = regexp.MustCompile(`^[1-9]\d{0,2}(([,\pZ]\d{3})+|(\.\d{3}){1,2})$`)
+)
+
+// readKey reads an id that is often a whole number. Pandas writes 116 as 116.0
+// once the column has a gap, and a spreadsheet may write 1,116.
+func readKey(cell string) (string, error) {
+	id, err := table.ID(cell)
+	if err != nil || id == "" || id[0] < '0' || id[0] > '9' {
+		return id, err
+	}
+	if m := wholeFloat.FindStringSubmatch(id); m != nil {
+		if len(m[1]) > 15 {
+			return "", fmt.Errorf("%q is a long id that was rounded to a decimal number: export it again with this column as text", cell)
+		}
+		return m[1], nil
+	}
+	if groupedDigits.MatchString(id) {
+		return "", fmt.Errorf("%q is an id written with thousands separators: export it again with this column formatted as text", cell)
+	}
+	return id, nil
+}
+
+// readJSON reads a list or an object, as JSON or as pandas prints it.
+func readJSON(cell string) (string, bool) {
+	if cell[0] != '[' && cell[0] != '{' {
+		return "", false
+	}
+	var compact bytes.Buffer
+	err := json.Compact(&compact, []byte(cell))
+	if err != nil && !strings.ContainsAny(cell, `"\`) {
+		err = json.Compact(&compact, []byte(strings.ReplaceAll(cell, "'", `"`)))
+	}
+	return compact.String(), err == nil
+}
+
+// readList reads a list as JSON, or as items parted by "|". An item of quests is id:type.
+func readList(field, cell string) (string, error) {
+	if list, ok := readJSON(cell); ok {
+		return list, nil
+	}
+	if cell[0] == '[' {
+		return "", fmt.Errorf("%.60q is not a JSON list", cell)
+	}
+	items := strings.Split(cell, "|")
+	for i, item := range items {
+		item = strings.TrimSpace(item)
+		if items[i] = jsonString(item); field != "quests" {
+			continue
+		}
+		colon := strings.LastIndexByte(item, ':')
+		if colon < 0 || strings.ContainsAny(item, ",;") {
+			return "", errors.New(`write a board as [{"id":"wolves","type":"kill"},...] or as wolves:kill|well:build`)
+		}
+		items[i] = string(object{"id": jsonString(item[:colon]), "type": jsonString(item[colon+1:])}.encode())
+	}
+	return "[" + strings.Join(items, ",") + "]", nil
+}
+
+// UnreadableKey wraps a cell that could not be read, in the event that goes to
+// rejects: {"time":{"_unreadable":"01/02/2027"}}. Left bare, a cell such as
+// 1.23E+17 would pass for valid when the reject is sent again.
+const UnreadableKey = "_unreadable"
+
+func unreadable(cell string) string { return string(object{UnreadableKey: jsonString(cell)}.encode()) }
+
+// brokenRow is what goes to rejects for a row whose cells cannot be told apart.
+// It names the likely player, so that forgetting them erases it.
+func brokenRow(row table.Row, playerColumn int) []byte {
+	cells, _ := json.Marshal(row.Cells) // text always encodes
+	fields := object{UnreadableKey: string(cells)}
+	if playerColumn >= 0 && playerColumn < len(row.Cells) && len(row.Cells) > 1 {
+		fields["player"] = jsonString(row.Cells[playerColumn])
+	}
+	return fields.encode()
+}
+
+// ignoredColumns finds the columns that the user asked to leave out.
+func ignoredColumns(r *table.Reader, headings []string) (map[int]bool, error) {
+	ignored := make(map[int]bool)
+	for _, heading := range headings {
+		i := r.Index(heading)
+		if i < 0 {
+			return nil, fmt.Errorf("--ignore names %q, and the columns are %q", heading, r.Columns)
+		}
+		ignored[i] = true
+	}
+	return ignored, nil
+}

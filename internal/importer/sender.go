@@ -1,0 +1,150 @@
+package importer
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"regexp"
+	"time"
+
+	"github.com/ClickHouse/clickhouse-go/v2"
+	"github.com/cespare/xxhash/v2"
+	"github.com/tidwall/gjson"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/questlog/questlog/events"
+	"github.com/questlog/questlog/pipeline"
+)
+
+// batchBytes is how much is appended at once. Each batch costs a write to disk
+// on every partition, so it is large.
+const batchBytes = 8 << 20
+
+// sender validates one file's records and appends them in order, one batch
+// being written while the next is read.
+type sender struct {
+	Summary
+
+	ctx   context.Context
+	im    *Importer
+	name  string
+	event events.Event
+
+	batch         []pipeline.Entry
+	bytes, events int
+	writer        errgroup.Group
+	listed        map[uint64]bool // this file's earlier rejects; nil until one is met
+}
+
+func newSender(ctx context.Context, im *Importer, name string) *sender {
+	return &sender{ctx: ctx, im: im, name: name}
+}
+
+// send takes the event that starts on a line. It keeps data.
+func (s *sender) send(line int, data []byte) error {
+	if err := s.event.Decode(data, time.Now()); err != nil {
+		return s.reject(line, data, err)
+	}
+	stamped := StampAsSent(&s.event, data)
+	if len(stamped) != len(data) {
+		if err := s.event.Decode(stamped, time.Now()); err != nil {
+			return s.reject(line, data, err)
+		}
+	}
+	if s.im.Log.Notices().Erased(&s.event, math.MaxInt64) {
+		s.Forgotten++
+		return nil
+	}
+	s.events++
+	return s.add(pipeline.Valid(s.event.Player, stamped), len(stamped))
+}
+
+// StampAsSent marks an event that has sent_at as received at that time, so that
+// the age of a file is not taken for a slow clock. An exported event has its
+// real time of receipt, and keeps it.
+func StampAsSent(e *events.Event, data []byte) []byte {
+	if field := gjson.GetBytes(e.Extra, "sent_at"); field.Exists() {
+		if sentAt, err := events.ParseTime(field.String()); err == nil {
+			return events.Stamp(data, sentAt)
+		}
+	}
+	return data
+}
+
+var fileSource = regexp.MustCompile(`:\d+$`)
+
+// IsSource reports whether a reject's source is a file and line.
+func IsSource(source string) bool { return fileSource.MatchString(source) }
+
+// reject sends a record to rejects, unless an earlier import of this file has.
+func (s *sender) reject(line int, data []byte, fault error) error {
+	if _, erased := s.im.Log.Notices().Erasure(gjson.GetBytes(data, "player").String()); erased {
+		s.Forgotten++
+		return nil
+	}
+	source, reason := fmt.Sprintf("%s:%d", s.name, line), s.im.withAdvice(fault).Error()
+	if s.Rejected++; s.im.OnReject != nil {
+		s.im.OnReject(source, reason)
+	}
+	if s.listed == nil {
+		if err := s.loadListed(); err != nil {
+			return err
+		}
+	}
+	if s.listed[xxhash.Sum64String(source+reason+string(data[:min(len(data), events.MaxSize)]))] {
+		return nil
+	}
+	return s.add(pipeline.Refused(data, source, reason), len(data)+len(source)+len(reason))
+}
+
+func (s *sender) loadListed() error {
+	if err := s.im.Log.Settle(s.ctx, pipeline.IngestGroup); err != nil {
+		return err
+	}
+	var found []struct {
+		Hash uint64 `ch:"hash"`
+	}
+	err := s.im.Store.Select(s.ctx, &found,
+		`SELECT xxHash64(concat(source, reason, raw)) AS hash FROM rejects WHERE startsWith(source, {file:String})`,
+		clickhouse.Named("file", s.name+":"))
+	if err != nil {
+		return fmt.Errorf("read rejects: %w", err)
+	}
+	s.listed = make(map[uint64]bool, len(found))
+	for _, row := range found {
+		s.listed[row.Hash] = true
+	}
+	return nil
+}
+
+func (s *sender) add(entry pipeline.Entry, size int) error {
+	s.batch = append(s.batch, entry)
+	if s.bytes += size; s.bytes < batchBytes {
+		return nil
+	}
+	return s.flush()
+}
+
+func (s *sender) flush() error {
+	if err := s.writer.Wait(); err != nil {
+		return err
+	}
+	batch, count := s.batch, s.events
+	s.batch, s.bytes, s.events = nil, 0, 0
+	s.writer.Go(func() error {
+		if err := s.im.Log.Append(s.ctx, batch...); err != nil {
+			return fmt.Errorf("%w; it is safe to import the file again", err)
+		}
+		s.Sent += count // read only after Wait
+		return nil
+	})
+	return nil
+}
+
+// close returns once all is acknowledged.
+func (s *sender) close() error {
+	if err := s.flush(); err != nil {
+		return err
+	}
+	return s.writer.Wait()
+}
