@@ -21,6 +21,7 @@ type Selection struct {
 
 // ReplayQuests passes visit the stored assignments and quest events, each once:
 // player by player, and a player's in the order of the log. It streams, and reuses the event.
+// Only a board has its Extra.
 func (s *Store) ReplayQuests(ctx context.Context, of Selection, visit func(e *events.Event, offset int64) error) error {
 	var query strings.Builder
 	query.WriteString(`
@@ -51,7 +52,7 @@ func (s *Store) ReplayQuests(ctx context.Context, of Selection, visit func(e *ev
 		offset      int64
 	)
 	for rows.Next() {
-		e = events.Event{Quests: e.Quests[:0]}
+		e = events.Event{Quests: e.Quests[:0], Extra: e.Extra[:0]}
 		err := rows.Scan(&e.Player, &e.ID, &kind, &e.SentTime, &e.Time, &e.ReceivedAt, &e.Experiment, &e.Variant, &e.Proposal, &e.Quest, &ids, &kinds, &extra, &offset)
 		if err != nil {
 			return fmt.Errorf("read stored events: %w", err)
@@ -61,6 +62,7 @@ func (s *Store) ReplayQuests(ctx context.Context, of Selection, visit func(e *ev
 			e.Quests = append(e.Quests, events.Offer{ID: id, Type: kinds[i]})
 		}
 		if extra != "" {
+			e.Extra = append(e.Extra, extra...)
 			fields := gjson.GetMany(extra, "director", "propensity", "active")
 			e.Director, e.Propensity = fields[0].Str, fields[1].Num
 			if fields[2].IsArray() {
