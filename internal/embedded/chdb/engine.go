@@ -65,7 +65,9 @@ type session struct {
 }
 
 func (e *Engine) connect() (*session, error) {
-	args := []string{"clickhouse", "--path=" + e.dir}
+	// On a terminal the engine would log there, and every streamed insert has it print
+	// "<Fatal> ThreadStatus: current_thread contains invalid address" though it succeeds.
+	args := []string{"clickhouse", "--path=" + e.dir, "--logger.console=0"}
 	argv, _ := cStrings(args)
 	conn := e.c.connect(int32(len(args)), argv)
 	if conn == nil {
