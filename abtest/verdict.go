@@ -1,6 +1,9 @@
 package abtest
 
-import "math"
+import (
+	"cmp"
+	"math"
+)
 
 // An Outcome is the answer to "should we ship it?".
 type Outcome string
@@ -50,7 +53,7 @@ type Verdict struct {
 	// Growth is the factor by which the players must grow before a verdict can be
 	// expected. It is 1 when there is a verdict, or when more players would not help.
 	Growth float64
-	// Detectable is the difference that Growth would reveal, where that is what it is for.
+	// Detectable is the difference that Growth would reveal, or 0 if there is no estimate yet.
 	Detectable float64
 }
 
@@ -66,21 +69,19 @@ func (r Rule) Judge(primary Evidence, guardrails ...Evidence) Verdict {
 		test.Alpha *= 1 - guardrailShare
 	}
 
-	v := Verdict{Outcome: TooEarly, Guardrail: -1}
-	if v.Reason, v.Growth = primary.shortfall(); v.Reason == "" {
+	v := Verdict{Outcome: TooEarly, Guardrail: -1, Growth: 1}
+	if v.Reason, _ = primary.shortfall(); v.Reason == "" {
 		v.CI = new(test.Interval(primary.Difference, primary.Observations))
 	}
 	for i, g := range guardrails {
 		if g.shown(guard) == Worse {
-			return Verdict{Outcome: Worse, Reason: GuardrailHarmed, Guardrail: i, CI: v.CI, Growth: 1}
+			v.Outcome, v.Reason, v.Guardrail = Worse, GuardrailHarmed, i
+			return v
 		}
-	}
-	if v.CI == nil {
-		return v
 	}
 	outcome := primary.shown(test)
 	if outcome == TooEarly {
-		v.Reason = Undecided
+		v.Reason = cmp.Or(v.Reason, Undecided)
 		v.Growth, v.Detectable = primary.outlook(test)
 		return v
 	}

@@ -22,8 +22,8 @@ type Experiment struct {
 	End            Instant `yaml:"end" json:"end,omitzero"`
 	PlannedPlayers int     `yaml:"planned_players" json:"planned_players"`
 	// Variants has the control first.
-	Variants           []Variant `yaml:"variants" json:"variants"`
-	ExperimentAnalysis `yaml:",inline"`
+	Variants []Variant `yaml:"variants" json:"variants"`
+	Goals    `yaml:",inline"`
 }
 
 // Variant is one arm of an experiment.

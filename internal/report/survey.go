@@ -1,0 +1,114 @@
+package report
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/ClickHouse/clickhouse-go/v2"
+
+	"github.com/questlog/questlog/abtest"
+)
+
+func (b *builder) countSurveys(c cohort) {
+	b.Surveys, b.Questions = map[string]map[string]*Survey{}, map[string]Question{}
+	for _, name := range b.commonest("survey questions", b.people.answers) {
+		question, described := b.definition.analysis.Surveys[name]
+		if described {
+			b.Questions[name] = Question(question)
+		}
+		byRow, subject := b.people.spread(b.people.answers[name]), "question "+name
+		samples, surveys := c.samples(byRow), map[string]*Survey{}
+		for _, variant := range b.Variants {
+			if surveys[variant] = countAnswers(samples[variant]); len(samples[variant]) == 0 {
+				b.gaps.present(subject, abtest.ErrEmpty)
+			}
+		}
+
+		var family []*Significance
+		var tests []abtest.RankTest
+		for _, variant := range b.treatments() {
+			var test abtest.RankTest
+			var err error
+			if s := surveys[variant]; b.Paired {
+				s.SignedRank, test, err = c.pairs(byRow, variant, b.Control).signedRank()
+				family = append(family, &s.SignedRank.Significance)
+			} else {
+				s.MannWhitney, test, err = mannWhitney(samples[variant], samples[b.Control])
+				family = append(family, &s.MannWhitney.Significance)
+			}
+			tests = append(tests, test)
+			b.gaps.present(subject, err)
+		}
+		holm(slices.Clone(family))
+		// Only the config can say whether agreeing is good.
+		for i, variant := range b.treatments() {
+			if p := family[i].Holm; described && p != nil && *p < alpha {
+				if surveys[variant].Favours = b.Control; (tests[i].Z > 0) != question.AgreeIsBad {
+					surveys[variant].Favours = variant
+				}
+			}
+		}
+		b.Surveys[name] = surveys
+	}
+}
+
+func countAnswers(sorted []float64) *Survey {
+	s := &Survey{N: len(sorted)}
+	for _, answer := range sorted {
+		s.Counts[int(answer)-1]++
+	}
+	if s.N > 0 {
+		s.Median, s.Mean = new(abtest.Quantile(sorted, 0.5)), new(abtest.Describe(sorted).Mean)
+	}
+	return s
+}
+
+// MaxFeedback is how many remarks a report lists for each variant. The view feedback has them all.
+const MaxFeedback = 100
+
+// loadFeedback fetches the text of the latest remarks. Reading it for every
+// event in the pass over the players would cost more than the rest of the report.
+func (b *builder) loadFeedback(ctx context.Context) error {
+	b.Feedback = map[string]*Feedback{}
+	remarks := b.people.remarks
+	slices.SortFunc(remarks, func(x, y remarkAt) int {
+		return cmp.Or(y.time.Compare(x.time), cmp.Compare(x.unit.player, y.unit.player))
+	})
+	for _, variant := range b.Variants {
+		own := slices.DeleteFunc(slices.Clone(remarks), func(r remarkAt) bool { return r.unit.variant != variant })
+		feedback := &Feedback{Total: len(own), Latest: []Remark{}}
+		if b.Feedback[variant] = feedback; len(own) == 0 {
+			continue
+		}
+		var wanted [][2]string
+		for _, r := range own[:min(len(own), MaxFeedback)] {
+			wanted = append(wanted, [2]string{r.unit.player, r.time.Format("2006-01-02 15:04:05.000")})
+		}
+		list, err := json.Marshal(wanted)
+		if err != nil {
+			return err
+		}
+		var rows []struct {
+			Player string    `ch:"player"`
+			Time   time.Time `ch:"time"`
+			Text   string    `ch:"text"`
+		}
+		if err := b.store.Select(ctx, &rows, `
+			WITH JSONExtract({wanted:String}, 'Array(Tuple(String, String))') AS wanted
+			SELECT player, time, JSONExtractString(extra, 'text') AS text
+			FROM events
+			WHERE player IN (SELECT arrayJoin(wanted).1) AND type = 'feedback' AND has(wanted, (player, toString(time)))
+			ORDER BY time DESC, player, id
+			LIMIT `+fmt.Sprint(MaxFeedback), clickhouse.Named("wanted", string(list))); err != nil {
+			return fmt.Errorf("read the feedback: %w", err)
+		}
+		for _, row := range rows {
+			feedback.Latest = append(feedback.Latest, Remark(row))
+		}
+	}
+	return nil
+}
