@@ -10,3 +10,12 @@ experiments:
       - {name: cmab, director: cmab, weight: 1}
       - {name: adaptive, director: adaptive, weight: 1}
 staff: [dev-1, dev-2]
+primary: acceptance_rate
+guardrails: [playtime_minutes]
+surveys: # answered from 1 (strongly disagree) to 5, in survey_response events
+  variety: {text: The board offered many kinds of quest.}
+  repeats: {text: The same quests kept coming back., agree_is_bad: true}
+  abandoned: {text: I gave up on many of my quests., agree_is_bad: true}
+  finished: {text: I saw most of my quests through.}
+  easy_to_find: {text: I could easily find a quest that I liked.}
+  frustrating: {text: Looking for a quest that I liked was frustrating., agree_is_bad: true}
