@@ -17,9 +17,10 @@ import (
 )
 
 const (
-	sampleSize    = 5000 // players; more would not sharpen a simulation
-	fewestToFit   = 20
-	eagernessGrid = 15 // Gauss-Hermite nodes
+	sampleSize     = 5000 // players; more would not sharpen a simulation
+	fewestToFit    = 20
+	mostTypesToFit = 100
+	eagernessGrid  = 15 // Gauss-Hermite nodes
 )
 
 // Sample is a uniform sample of real players, of bounded size, to fit a population to.
@@ -78,26 +79,17 @@ type TypeFit struct {
 	Abandon float64 `json:"abandon"`
 }
 
-// Types returns the quest types that the sampled players saw, sorted.
-func (s *Sample) Types() []bandit.QuestType {
-	var types []bandit.QuestType
-	for _, p := range s.players {
-		for _, c := range p.counts {
-			types = append(types, c.Type)
-		}
-	}
-	slices.Sort(types)
-	return slices.Compact(types)
-}
-
 // Fit fits a population that knows these types to the sample.
 func (s *Sample) Fit(types []bandit.QuestType) (*Fit, error) {
 	if len(s.players) < fewestToFit {
 		return nil, fmt.Errorf("the stored telemetry has %d players with a quest board, and a fit needs %d: import more", len(s.players), fewestToFit)
 	}
+	if len(types) > mostTypesToFit {
+		return nil, fmt.Errorf("there are %d quest types, and a fit takes at most %d: name a catalog with fewer", len(types), mostTypesToFit)
+	}
 	data := newLikelihood(s.players, types)
 	if len(data.cells) == 0 {
-		return nil, fmt.Errorf("the stored boards show none of the catalog's quest types, but %q", s.Types())
+		return nil, fmt.Errorf("the stored boards show none of the catalog's quest types, but others such as %.40q: use the catalog that they came from", s.players[0].counts[0].Type)
 	}
 	// The parameters are each type's log-odds, then Eagerness, then log Concentration.
 	start := append(slices.Repeat([]float64{data.usual}, len(types)), 0.5, math.Log(usualConcentration))

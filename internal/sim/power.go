@@ -47,7 +47,7 @@ func (s *Simulation) AddPower() {
 
 func sizePlaytest(variant, control *Ratio) Power {
 	difference := variant.y/variant.x - control.y/control.x
-	standardError := math.Hypot(variant.standardError(), control.standardError())
+	standardError := math.Hypot(variant.StandardError(), control.StandardError())
 	margin := distuv.UnitNormal.Quantile(0.975) * standardError
 	power := Power{Difference: Estimate{difference, [2]float64{difference - margin, difference + margin}}}
 	if size := math.Abs(difference); size > margin {
@@ -59,7 +59,7 @@ func sizePlaytest(variant, control *Ratio) Power {
 	return power
 }
 
-// playersNeeded is (z₁ + z₂)²(σ₁² + σ₂²)/d², plus Guenther's (1981) z₁²/4 for the t-test.
+// playersNeeded is (z₁ + z₂)²(σ₁² + σ₂²)/d², plus z₁²/4 since the test is a t-test.
 func playersNeeded(difference, variances float64) int {
 	z1, z2 := distuv.UnitNormal.Quantile(1-significance/2), distuv.UnitNormal.Quantile(wantedPower)
 	players := (z1+z2)*(z1+z2)*variances/(difference*difference) + z1*z1/4

@@ -29,14 +29,16 @@ func (r *Ratio) Estimate() *Estimate {
 		return nil
 	}
 	value := r.y / r.x
-	// Kish's effective number of players stands for n where a few of them dominate.
-	freedom := max(r.x*r.x/r.xx-1, 1)
-	margin := distuv.StudentsT{Sigma: 1, Nu: freedom}.Quantile(0.975) * r.standardError()
+	freedom := max(r.EffectivePlayers()-1, 1)
+	margin := distuv.StudentsT{Sigma: 1, Nu: freedom}.Quantile(0.975) * r.StandardError()
 	return &Estimate{Value: value, CI: [2]float64{value - margin, value + margin}}
 }
 
-// standardError is by the delta method: sqrt(n/(n−1) · Σ(y − Rx)²) / Σx (Cochran 1977, section 6.4).
-func (r *Ratio) standardError() float64 {
+// EffectivePlayers is Kish's (Σx)²/Σx², which is below the number of players where a few dominate.
+func (r *Ratio) EffectivePlayers() float64 { return r.x * r.x / r.xx }
+
+// StandardError is by the delta method: sqrt(n/(n−1) · Σ(y − Rx)²) / Σx.
+func (r *Ratio) StandardError() float64 {
 	value := r.y / r.x
 	residuals := max(r.yy-2*value*r.xy+value*value*r.xx, 0)
 	return math.Sqrt(residuals*r.n/(r.n-1)) / r.x

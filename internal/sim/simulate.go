@@ -2,7 +2,6 @@ package sim
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"runtime"
@@ -18,9 +17,10 @@ const MaxBoards = 10_000
 
 // Plan says what to simulate: every director against every population.
 type Plan struct {
-	Catalog     *bandit.Catalog
-	Rules       bandit.Rules
-	Directors   []string // the first is the control
+	Catalog *bandit.Catalog
+	Rules   bandit.Rules
+	// Directors has the control first. If it is empty, all that can follow the rules are run.
+	Directors   []string
 	Populations []Population
 	Players     int // for each director and population
 	Boards      int // for each player
@@ -37,6 +37,8 @@ type Simulation struct {
 	Populations []PopulationResult `json:"populations"`
 	// Fit describes the population that was fitted to telemetry, if one was.
 	Fit *Fit `json:"fit,omitempty"`
+	// Warnings says why any director was left out.
+	Warnings []string `json:"warnings"`
 }
 
 // PopulationResult is how each director did with one population.
@@ -86,18 +88,24 @@ func (plan Plan) Run(ctx context.Context) (*Simulation, error) {
 		return nil, fmt.Errorf("cannot simulate %d players: an interval needs at least 2", plan.Players)
 	case plan.Boards < 1 || plan.Boards > MaxBoards:
 		return nil, fmt.Errorf("cannot simulate %d boards a player: use 1 to %d", plan.Boards, MaxBoards)
-	case len(plan.Directors) == 0:
-		return nil, errors.New("there is no director to simulate")
 	}
-	directors := make([]bandit.Director, len(plan.Directors))
-	for i, name := range plan.Directors {
-		var err error
-		if directors[i], err = bandit.NewDirector(name, plan.Rules, plan.Catalog); err != nil {
+	result := &Simulation{Players: plan.Players, Boards: plan.Boards, Seed: plan.Seed, Warnings: []string{}}
+	names := plan.Directors
+	if len(names) == 0 {
+		names = bandit.Names()
+	}
+	var directors []bandit.Director
+	for _, name := range names {
+		switch director, err := bandit.NewDirector(name, plan.Rules, plan.Catalog); {
+		case err == nil:
+			directors = append(directors, director)
+		case len(plan.Directors) == 0 && len(directors) > 0:
+			result.Warnings = append(result.Warnings, err.Error())
+		default:
 			return nil, err
 		}
 	}
 
-	result := &Simulation{Players: plan.Players, Boards: plan.Boards, Seed: plan.Seed}
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for _, pop := range plan.Populations {
