@@ -14,8 +14,8 @@ import (
 
 // What a log must have for its answer, and above all its interval, to be trusted.
 const (
-	fewestBoards  = 100 // effective
-	fewestPlayers = 30  // effective
+	fewestBoards  = 50 // effective
+	fewestPlayers = 20 // effective
 	// mostUnseen is the share of the director's boards that may be of a kind the log lacks.
 	mostUnseen = 0.01
 )

@@ -1,0 +1,135 @@
+package sim
+
+import (
+	"os"
+	"reflect"
+	"strings"
+	"testing"
+
+	"github.com/questlog/questlog/bandit"
+)
+
+var long = os.Getenv("QUESTLOG_TEST_LONG") == "1"
+
+// target is the least share of quests that adaptive must have accepted. The figures
+// for random and cmab come from a separate simulation, written before this one.
+type target struct {
+	population         string
+	boards, maxPerType int
+	least              float64
+	random, cmab       float64
+}
+
+var targets = []target{
+	{"favourite", 10, 2, 0.35, 0.226, 0.207},
+	{"favourite", 30, 2, 0.395, 0.227, 0.356},
+	{"favourite", 100, 3, 0.56, 0.226, 0.490},
+	{"nightingale", 10, 2, 0.14, 0.085, 0.070},
+	{"fickle", 100, 2, 0.365, 0.225, 0.313},
+	{"indifferent", 100, 2, 0.097, 0.100, 0.099}, // no loss, beyond noise
+}
+
+func mustFind(t *testing.T, name string) Population {
+	t.Helper()
+	pop, err := FindPopulation(name)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return pop
+}
+
+// lastSpans runs a plan of one population, and returns each director's figures over all boards.
+func lastSpans(t *testing.T, plan Plan) map[string]Span {
+	t.Helper()
+	if plan.Catalog == nil {
+		plan.Catalog = NightingaleCatalog()
+	}
+	result, err := plan.Run(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	spans := map[string]Span{}
+	for _, d := range result.Populations[0].Directors {
+		spans[d.Director] = d.First[len(d.First)-1]
+	}
+	return spans
+}
+
+func margin(e *Estimate) float64 { return e.CI[1] - e.Value }
+
+// The short form has few players, so it asks only that the target be within reach
+// of the interval. The long form has the table's 3,000, and asks for the target itself.
+func TestAdaptiveMeetsEveryTarget(t *testing.T) {
+	for _, row := range targets {
+		plan := Plan{Rules: bandit.Rules{MaxPerType: row.maxPerType}, Populations: []Population{mustFind(t, row.population)}, Players: 3000, Boards: row.boards, Seed: 1}
+		if !long {
+			plan.Players = 10_000 / row.boards
+		}
+		spans := lastSpans(t, plan)
+		adaptive := spans[bandit.Adaptive].Acceptance
+		t.Logf("%s, %d boards: random %s, cmab %s, adaptive %s", row.population, row.boards,
+			spans[bandit.Random].Acceptance.Percent(), spans[bandit.CMAB].Acceptance.Percent(), adaptive.Percent())
+		if adaptive.CI[1] < row.least || long && adaptive.Value < row.least {
+			t.Errorf("adaptive misses its target of %v", row.least)
+		}
+		for name, want := range map[string]float64{bandit.Random: row.random, bandit.CMAB: row.cmab} {
+			if got := spans[name].Acceptance; max(got.Value-want, want-got.Value) > 2*margin(got) {
+				t.Errorf("%s is far from the reference, %v", name, want)
+			}
+		}
+	}
+}
+
+func TestAdaptiveIsNeverWorseThanRandom(t *testing.T) {
+	other, err := MakeCatalog(map[bandit.QuestType]int{"a": 40, "b": 3, "c": 12, "d": 12, "e": 1, "f": 9, "g": 20})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, plan := range []Plan{{Catalog: NightingaleCatalog()}, {Catalog: other, Rules: bandit.Rules{Size: 5}}} {
+		for _, pop := range Populations() {
+			plan.Directors, plan.Populations, plan.Players, plan.Boards = []string{bandit.Random, bandit.Adaptive}, []Population{pop}, 200, 15
+			if long {
+				plan.Players, plan.Boards = 3000, 30
+			}
+			spans := lastSpans(t, plan)
+			random, adaptive := spans[bandit.Random], spans[bandit.Adaptive]
+			t.Logf("%s, %d types: acceptance %s against %s, completion %s against %s, boards seen %.1f against %.1f", pop.Name, len(plan.Catalog.Types()),
+				adaptive.Acceptance.Percent(), random.Acceptance.Percent(), adaptive.Completion.Percent(), random.Completion.Percent(), adaptive.Seen.Value, random.Seen.Value)
+			if adaptive.Acceptance.CI[1] < random.Acceptance.CI[0] || adaptive.Completion.CI[1] < random.Completion.CI[0] || adaptive.Seen.CI[1] < random.Seen.CI[0] {
+				t.Errorf("adaptive is worse with %s players", pop.Name)
+			}
+		}
+	}
+}
+
+func TestSameSeedGivesTheSameResult(t *testing.T) {
+	run := func(seed uint64) *Simulation {
+		result, err := Plan{Catalog: NightingaleCatalog(), Populations: Populations(), Players: 10, Boards: 4, Seed: seed}.Run(t.Context())
+		if err != nil {
+			t.Fatal(err)
+		}
+		return result
+	}
+	if first := run(1); !reflect.DeepEqual(first, run(1)) || reflect.DeepEqual(first.Populations, run(2).Populations) {
+		t.Error("the result does not follow the seed")
+	}
+}
+
+func TestDirectorThatCannotHoldTheCatalogIsLeftOutUnlessNamed(t *testing.T) {
+	counts := map[bandit.QuestType]int{}
+	for i := range 30 {
+		counts[bandit.QuestType(rune('A'+i))] = 5
+	}
+	catalog, err := MakeCatalog(counts)
+	if err != nil {
+		t.Fatal(err)
+	}
+	plan := Plan{Catalog: catalog, Rules: bandit.Rules{Size: 5}, Populations: Populations()[:1], Players: 5, Boards: 2}
+	if result, err := plan.Run(t.Context()); err != nil || len(result.Populations[0].Directors) != 2 || !strings.Contains(result.Text(), "Left out: cmab cannot hold") {
+		t.Errorf("got %v, %v", result, err)
+	}
+	plan.Directors = bandit.Names()
+	if _, err := plan.Run(t.Context()); err == nil {
+		t.Error("cmab was asked for by name, and left out")
+	}
+}
