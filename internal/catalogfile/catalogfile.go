@@ -65,8 +65,8 @@ func read(src io.Reader) ([]bandit.Quest, error) {
 		}
 		rowOf[id] = row.Number
 		// Kill and kill would be learned as two tastes.
-		if first, ok := spellings[table.Name(kind)]; !ok {
-			spellings[table.Name(kind)] = row
+		if first, ok := spellings[table.Fold(kind)]; !ok {
+			spellings[table.Fold(kind)] = row
 		} else if first.Cells[c.kind] != kind {
 			return nil, c.CellError(row, c.kind, fmt.Errorf("%q is written %q in row %d: spell a type one way", kind, first.Cells[c.kind], first.Number))
 		}

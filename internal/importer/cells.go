@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -88,6 +89,38 @@ func readKey(cell string) (string, error) {
 		return "", fmt.Errorf("%q is an id written with thousands separators: export it again with this column formatted as text", cell)
 	}
 	return id, nil
+}
+
+// rounding notices a column of ids that a spreadsheet has cut to 15 digits and
+// filled up with zeros. No one id shows that, but a column with no exception does.
+type rounding struct {
+	first     table.Row
+	ids       []string
+	zeros     int // past the 15th digit, in ids
+	disproved bool
+}
+
+// zerosOfProof would come about by chance once in a million.
+const zerosOfProof = 6
+
+func (r *rounding) observe(row table.Row, column int) {
+	switch id := row.Cells[column]; {
+	case r.disproved || len(id) <= 15 || !isCode(id):
+	case strings.Trim(id[15:], "0") != "":
+		r.disproved = true
+	case r.zeros < zerosOfProof && !slices.Contains(r.ids, id):
+		if r.ids, r.zeros = append(r.ids, id), r.zeros+len(id)-15; len(r.ids) == 1 {
+			r.first = row
+		}
+	}
+}
+
+func (r *rounding) err(header *table.Reader, column int) error {
+	if r.disproved || r.zeros < zerosOfProof {
+		return nil
+	}
+	return header.CellError(r.first, column, fmt.Errorf(
+		"%.60q and every other long id end in zeros, so a spreadsheet has rounded them: export them again with this column formatted as text", r.ids[0]))
 }
 
 // readJSON reads a list or an object, as JSON or as pandas prints it.

@@ -2,7 +2,6 @@ package importer
 
 import (
 	"errors"
-	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
@@ -180,5 +179,5 @@ func quoted(text string, err error) (string, error) {
 }
 
 func jsonTime(t time.Time) string {
-	return fmt.Sprintf(`"%s"`, t.UTC().Format("2006-01-02T15:04:05.999Z"))
+	return t.UTC().Format(`"2006-01-02T15:04:05.999Z"`)
 }

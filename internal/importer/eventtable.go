@@ -23,6 +23,7 @@ type eventTable struct {
 
 	id, player  int // columns, or -1
 	rows, noIDs int
+	rounding    rounding
 }
 
 // importEventTable passes over the file to learn how it writes numbers and
@@ -35,6 +36,9 @@ func importEventTable(in *input, opts Options, out *sender) error {
 	}
 	var err error
 	if out.Notes, err = in.eachRow(checking, find, t.begin, t.survey); err != nil {
+		return err
+	}
+	if err := t.rounding.err(t.header, t.player); err != nil {
 		return err
 	}
 	for _, c := range t.columns {
@@ -125,6 +129,9 @@ func (t *eventTable) survey(row table.Row, fault error) error {
 	if fault == nil {
 		if t.rows++; t.id < 0 || table.IsNull(row.Cells[t.id]) {
 			t.noIDs++
+		}
+		if t.player >= 0 {
+			t.rounding.observe(row, t.player)
 		}
 		for _, c := range t.columns {
 			c.observe(t, row)

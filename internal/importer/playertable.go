@@ -25,6 +25,7 @@ type playerTable struct {
 	rows     int
 	variants map[string]table.Row // by folded name, where each is first given
 	players  *repeats
+	rounding rounding
 }
 
 // metricColumn is a column that may hold a metric.
@@ -117,6 +118,7 @@ func (t *playerTable) survey(row table.Row, fault error) error {
 		return nil //nolint:nilerr // likewise
 	}
 	t.rows++
+	t.rounding.observe(row, t.player)
 	t.players.add(digestOf([]byte(player)))
 	if err := t.checkVariant(row, variant); err != nil {
 		return t.header.CellError(row, t.variant, err)
@@ -140,14 +142,14 @@ func isAmbiguousNumber(err error) bool {
 }
 
 func (t *playerTable) checkVariant(row table.Row, variant string) error {
-	first, ok := t.variants[table.Name(variant)]
+	first, ok := t.variants[table.Fold(variant)]
 	switch {
 	case ok && first.Cells[t.variant] != variant:
 		return fmt.Errorf("%.60q is written %.60q in row %d: spell a variant one way", variant, first.Cells[t.variant], first.Number)
 	case !ok && len(t.variants) == maxVariants:
 		return fmt.Errorf("the column has more than %d different values: check --variant", maxVariants)
 	case !ok:
-		t.variants[table.Name(variant)] = row
+		t.variants[table.Fold(variant)] = row
 	}
 	return nil
 }
@@ -156,6 +158,9 @@ func (t *playerTable) checkVariant(row table.Row, variant string) error {
 // ambiguous number refuses the whole table: to leave out just the players with
 // such values would bias the experiment.
 func (t *playerTable) settle() (notes []string, err error) {
+	if err := t.rounding.err(t.header, t.player); err != nil {
+		return nil, err
+	}
 	var metrics []*metricColumn
 	var names, skipped []string
 	for _, c := range t.columns {

@@ -54,7 +54,7 @@ func TestLargeTableIsComparedInParts(t *testing.T) {
 	var text strings.Builder
 	text.WriteString("user,group,spend\n")
 	for i := range 3000 {
-		fmt.Fprintf(&text, "player-%050d,a,%d\n", i, i)
+		fmt.Fprintf(&text, "7%050d,a,%d\n", i, i)
 	}
 	s.load(text.String(), players)
 	if got := s.load(strings.Replace(text.String(), ",2999\n", ",1\n", 1), players); got.Sent != 1 || got.Unchanged != 2999 {
@@ -89,8 +89,9 @@ func TestTableThatWouldMisleadIsRefusedWhole(t *testing.T) {
 	for text, want := range map[string]string{
 		ambiguous:                            `row 3, column "spend": "1.234" is 1.234 with a decimal point and 1234 with a decimal comma`,
 		"user,group\n1,Control\n2,control\n": `row 3, column "group": "control" is written "Control" in row 2`,
-		"user,group,spend\n1,a,1\n1,a,2\n2,a,3\n2,a,4\n": "as do most in this table",
-		"userid,version\n1,a\n":                          `no column named "user" or "group": the header (row 1) has "userid", "version"`,
+		"user,group,spend\n1,a,1\n1,a,2\n2,a,3\n2,a,4\n":                              "as do most in this table",
+		"user,group\n76561197960287900,a\n76561197960435500,a\n76561198006409500,b\n": `row 2, column "user": "76561197960287900" and every other long id`,
+		"userid,version\n1,a\n": `no column named "user" or "group": the header (row 1) has "userid", "version"`,
 	} {
 		if _, err := s.try(text, players); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %s", text, err, want)

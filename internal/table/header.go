@@ -6,12 +6,17 @@ import (
 	"io"
 	"slices"
 	"strings"
+
+	"golang.org/x/text/unicode/norm"
 )
 
 // Name is the one spelling of a heading: "Game Rounds " becomes "game_rounds".
 func Name(heading string) string {
 	return strings.Join(strings.Fields(strings.ToLower(clean(heading))), "_")
 }
+
+// Fold is equal for two names that were most likely meant to be one, such as "Kill" and "kill.".
+func Fold(name string) string { return strings.TrimRight(Name(norm.NFKC.String(name)), ".") }
 
 var wordBreaks = strings.NewReplacer("_", "", "-", "")
 

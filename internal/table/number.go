@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"golang.org/x/text/width"
 )
@@ -138,11 +139,14 @@ const maxNumberBytes = 400
 // readings returns cell in Go's notation as read with a decimal point and with
 // a decimal comma. A reading that is impossible is empty.
 func readings(cell string) (point, comma string) {
-	if len(cell) > maxNumberBytes || !strings.ContainsAny(cell, "0123456789０１２３４５６７８９") {
+	// Most cells need no pattern.
+	switch whole, fraction, hasPoint := strings.Cut(strings.TrimPrefix(cell, "-"), "."); {
+	case len(cell) > maxNumberBytes || !strings.ContainsFunc(cell, unicode.IsDigit):
 		return "", ""
-	}
-	if isDigits(cell) {
+	case isDigits(whole) && !hasPoint:
 		return cell, cell
+	case isDigits(whole) && isDigits(fraction) && len(fraction) != 3:
+		return cell, ""
 	}
 	cell = typography.Replace(width.Narrow.String(cell))
 	if strings.HasPrefix(cell, "(") && strings.HasSuffix(cell, ")") {
@@ -174,4 +178,6 @@ func readings(cell string) (point, comma string) {
 	return read(pointDigits), read(commaDigits)
 }
 
-func isDigits(s string) bool { return s != "" && strings.Trim(s, "0123456789") == "" }
+func isDigits(s string) bool {
+	return s != "" && !strings.ContainsFunc(s, func(c rune) bool { return c < '0' || c > '9' })
+}

@@ -74,8 +74,14 @@ func evidentOrder(m []string) DateStyle {
 
 // Parse returns the instant in cell. A date alone is its midnight.
 func (t *Times) Parse(cell string) (time.Time, error) {
-	if instant, err := time.Parse(time.RFC3339Nano, cell); err == nil {
-		return instant, nil
+	if len(cell) >= len(time.DateTime) && cell[4] == '-' { // the two commonest forms need no pattern
+		if cell[10] == 'T' {
+			if instant, err := time.Parse(time.RFC3339, cell); err == nil {
+				return instant, nil
+			}
+		} else if wall, err := time.Parse(time.DateTime, cell); err == nil {
+			return t.inZone(cell, wall)
+		}
 	}
 	text := typography.Replace(cell)
 	if m := unixTime.FindStringSubmatch(text); m != nil {
