@@ -100,3 +100,17 @@ func BenchmarkPlayerMemory(b *testing.B) {
 		runtime.KeepAlive(players)
 	}
 }
+
+// BenchmarkCensus is Apply at its dearest: the population is asked for after every event.
+func BenchmarkCensus(b *testing.B) {
+	events, i := directedRounds(7), 0
+	var census Census
+	p := new(Player)
+	for b.Loop() {
+		census.Apply(p, Rules{}, events[i])
+		census.Population()
+		if i = (i + 1) % len(events); i == 0 {
+			p = new(Player)
+		}
+	}
+}

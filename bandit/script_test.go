@@ -49,7 +49,7 @@ func (s *script) accept(id ProposalID, q QuestID) *Event {
 	return s.add(Event{Kind: Accepted, Proposal: id, Quest: q})
 }
 
-func (s *script) end(kind Kind, q QuestID) *Event { return s.add(Event{Kind: kind, Quest: q}) }
+func (s *script) end(kind Kind, q QuestID) { s.add(Event{Kind: kind, Quest: q}) }
 
 // rounds adds n boards of one quest of each of three types, on which the player does the one of type likes.
 func (s *script) rounds(n int, likes string) *script {

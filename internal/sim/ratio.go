@@ -25,11 +25,11 @@ func (r *Ratio) Add(y, x float64) {
 
 // Estimate returns the ratio, or nil if there is too little to give an interval.
 func (r *Ratio) Estimate() *Estimate {
-	if r.n < 2 || r.x == 0 {
+	if r.x == 0 || r.EffectivePlayers() < 2 {
 		return nil
 	}
 	value := r.y / r.x
-	freedom := max(r.EffectivePlayers()-1, 1)
+	freedom := r.EffectivePlayers() - 1
 	margin := distuv.StudentsT{Sigma: 1, Nu: freedom}.Quantile(0.975) * r.StandardError()
 	return &Estimate{Value: value, CI: [2]float64{value - margin, value + margin}}
 }

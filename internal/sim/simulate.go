@@ -12,8 +12,10 @@ import (
 	"github.com/questlog/questlog/bandit"
 )
 
-// MaxBoards is the most boards that a simulated player can be shown.
-const MaxBoards = 10_000
+const (
+	fewestToSimulate = 20     // players
+	mostBoards       = 10_000 // for one player
+)
 
 // Plan says what to simulate: every director against every population.
 type Plan struct {
@@ -84,10 +86,10 @@ type Figures struct {
 // Run carries out the plan, on every core.
 func (plan Plan) Run(ctx context.Context) (*Simulation, error) {
 	switch {
-	case plan.Players < 2:
-		return nil, fmt.Errorf("cannot simulate %d players: an interval needs at least 2", plan.Players)
-	case plan.Boards < 1 || plan.Boards > MaxBoards:
-		return nil, fmt.Errorf("cannot simulate %d boards a player: use 1 to %d", plan.Boards, MaxBoards)
+	case plan.Players < fewestToSimulate:
+		return nil, fmt.Errorf("cannot simulate %d players: an interval needs at least %d", plan.Players, fewestToSimulate)
+	case plan.Boards < 1 || plan.Boards > mostBoards:
+		return nil, fmt.Errorf("cannot simulate %d boards a player: use 1 to %d", plan.Boards, mostBoards)
 	}
 	result := &Simulation{Players: plan.Players, Boards: plan.Boards, Seed: plan.Seed, Warnings: []string{}}
 	names := plan.Directors

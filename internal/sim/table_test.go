@@ -104,7 +104,7 @@ func TestAdaptiveIsNeverWorseThanRandom(t *testing.T) {
 
 func TestSameSeedGivesTheSameResult(t *testing.T) {
 	run := func(seed uint64) *Simulation {
-		result, err := Plan{Catalog: NightingaleCatalog(), Populations: Populations(), Players: 10, Boards: 4, Seed: seed}.Run(t.Context())
+		result, err := Plan{Catalog: NightingaleCatalog(), Populations: Populations(), Players: 20, Boards: 4, Seed: seed}.Run(t.Context())
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -124,7 +124,7 @@ func TestDirectorThatCannotHoldTheCatalogIsLeftOutUnlessNamed(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	plan := Plan{Catalog: catalog, Rules: bandit.Rules{Size: 5}, Populations: Populations()[:1], Players: 5, Boards: 2}
+	plan := Plan{Catalog: catalog, Rules: bandit.Rules{Size: 5}, Populations: Populations()[:1], Players: 20, Boards: 2}
 	if result, err := plan.Run(t.Context()); err != nil || len(result.Populations[0].Directors) != 2 || !strings.Contains(result.Text(), "Left out: cmab cannot hold") {
 		t.Errorf("got %v, %v", result, err)
 	}
