@@ -1,0 +1,148 @@
+package report_test
+
+import (
+	"cmp"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+)
+
+// A move is a quest event in short: a board's quests are the letters of quest.
+type move struct {
+	second                int
+	kind, proposal, quest string
+}
+
+func (w *world) move(player string, moves []move) {
+	for _, m := range moves {
+		at := time.Duration(m.second) * time.Second
+		if m.kind != "proposal" {
+			w.send(player, at, "quest_"+m.kind, "'quest':%q,'proposal':%q", m.quest, m.proposal)
+			continue
+		}
+		var quests []string
+		for _, q := range m.quest {
+			quests = append(quests, fmt.Sprintf(`{"id":"%c","type":"any"}`, q))
+		}
+		w.send(player, at, "quest_proposal", "'proposal':%q,'quests':[%s]", m.proposal, strings.Join(quests, ","))
+	}
+}
+
+// fates returns each player's offers' fates, in order.
+func (w *world) fates() map[string]string {
+	fates := map[string]string{}
+	for row := range strings.SplitSeq(w.rows(`
+		SELECT player, arrayStringConcat(arraySort(groupArray((time, position, fate))).3, ' ') FROM quest_offers GROUP BY player`), " | ") {
+		player, list, _ := strings.Cut(row, " ")
+		fates[player] = list
+	}
+	return fates
+}
+
+func TestAcceptIsCreditedOnceToItsBoard(t *testing.T) {
+	cases := map[string]struct {
+		moves []move
+		want  string
+	}{
+		"older-board":       {[]move{{1, "proposal", "A", "x"}, {2, "proposal", "B", "x"}, {3, "accept", "A", "x"}}, "active ignored"},
+		"before-its-board":  {[]move{{1, "accept", "A", "x"}, {2, "submit", "", "x"}, {3, "proposal", "A", "yx"}}, "ignored submitted"},
+		"names-no-board":    {[]move{{1, "proposal", "A", "x"}, {2, "proposal", "B", "x"}, {3, "accept", "", "x"}, {4, "proposal", "C", "x"}}, "ignored active ignored"},
+		"reused-id":         {[]move{{1, "proposal", "A", "x"}, {2, "proposal", "A", "x"}, {3, "accept", "A", "x"}, {4, "proposal", "A", "x"}}, "ignored active ignored"},
+		"sent-twice":        {[]move{{1, "proposal", "A", "x"}, {2, "accept", "A", "x"}, {3, "accept", "", "x"}, {4, "abandon", "", "x"}, {5, "submit", "", "x"}}, "abandoned"},
+		"not-on-that-board": {[]move{{1, "proposal", "A", "x"}, {2, "proposal", "B", "y"}, {3, "accept", "B", "x"}}, "ignored ignored"},
+		"one-instant-each": {[]move{
+			{1, "proposal", "A", "x"}, {1, "accept", "A", "x"}, {1, "submit", "", "x"},
+			{2, "proposal", "B", "x"}, {2, "accept", "", "x"}, {2, "expire", "", "x"},
+		}, "submitted expired"},
+		"retaken-at-once": {[]move{
+			{1, "proposal", "A", "x"}, {1, "accept", "A", "x"},
+			{2, "submit", "", "x"}, {2, "proposal", "B", "x"}, {2, "accept", "B", "x"}, {3, "abandon", "", "x"},
+		}, "submitted abandoned"},
+	}
+	w := newWorld(t)
+	for name, c := range cases {
+		w.move(name, c.moves)
+	}
+	random := map[string]string{}
+	rng := rand.New(rand.NewPCG(5, 8))
+	for i := range 500 {
+		moves := randomMoves(rng)
+		w.move(fmt.Sprint(i), moves)
+		random[fmt.Sprint(i)] = replay(moves)
+	}
+
+	got := w.fates()
+	for name, c := range cases {
+		if got[name] != c.want {
+			t.Errorf("%s: %s, want %s", name, got[name], c.want)
+		}
+	}
+	for player, want := range random {
+		if got[player] != want {
+			t.Errorf("random player %s: %s, want %s", player, got[player], want)
+		}
+	}
+}
+
+// randomMoves gives each move a second of its own, and draws from few names so that they collide.
+func randomMoves(rng *rand.Rand) []move {
+	pick := func(choices ...string) string { return choices[rng.IntN(len(choices))] }
+	var moves []move
+	for second := range rng.IntN(30) {
+		m := move{second, pick("proposal", "proposal", "accept", "accept", "submit", "abandon", "expire"), "", pick("x", "y", "z")}
+		switch m.kind {
+		case "proposal":
+			m.proposal, m.quest = pick("A", "B", "C"), pick("xy", "zx", "y", "yzx")
+		case "accept":
+			m.proposal = pick("A", "B", "C", "")
+		}
+		moves = append(moves, m)
+	}
+	return moves
+}
+
+// replay works out the fates by walking through the moves, as the views must not.
+func replay(moves []move) string {
+	type offer struct {
+		move
+		fate string
+	}
+	var offers []*offer
+	for _, m := range moves {
+		for _, q := range m.quest {
+			if m.kind == "proposal" {
+				offers = append(offers, &offer{move: move{m.second, "", m.proposal, string(q)}})
+			}
+		}
+	}
+	held := map[string]*offer{}
+	for _, m := range moves {
+		switch m.kind {
+		case "proposal":
+		case "accept":
+			fits := slices.DeleteFunc(slices.Clone(offers), func(o *offer) bool { return o.quest != m.quest || m.proposal != "" && o.proposal != m.proposal })
+			held[m.quest] = nil
+			for i, o := range fits {
+				if i == 0 || o.second < m.second {
+					held[m.quest] = o
+				}
+			}
+			if o := held[m.quest]; o != nil {
+				o.fate = cmp.Or(o.fate, "active")
+			}
+		default:
+			if o := held[m.quest]; o != nil && o.fate == "active" {
+				o.fate = map[string]string{"submit": "submitted", "abandon": "abandoned", "expire": "expired"}[m.kind]
+			}
+			delete(held, m.quest)
+		}
+	}
+	var fates []string
+	for _, o := range offers {
+		fates = append(fates, cmp.Or(o.fate, "ignored"))
+	}
+	return strings.Join(fates, " ")
+}
