@@ -3,6 +3,7 @@ package importer
 import (
 	"errors"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -17,7 +18,8 @@ type kind int
 const (
 	anyText    kind = iota // text, or JSON if it is a list or an object
 	identifier             // a name, kept as written
-	floatProne             // an id that tools take for a number
+	eventType
+	floatProne // an id that tools take for a number
 	freeText
 	instant
 	number
@@ -29,7 +31,7 @@ const (
 // fieldKinds has the fields of the event contract. Other columns get their kind from their cells.
 var fieldKinds = map[string]kind{
 	"id": floatProne, "player": floatProne, "session": floatProne, "proposal": floatProne, "trace": floatProne,
-	"type": identifier, "experiment": identifier, "variant": identifier, "director": identifier, "quest": identifier,
+	"type": eventType, "experiment": identifier, "variant": identifier, "director": identifier, "quest": identifier,
 	"story": identifier, "version": identifier, "verb": identifier, "at": identifier, "question": identifier, "name": identifier,
 	"text": freeText, "time": instant, "sent_at": instant, events.ReceivedAtField: instant,
 	"step": number, "propensity": number, "value": measure,
@@ -128,6 +130,12 @@ func (c *eventColumn) read(t *eventTable, cell string) (string, error) {
 		}
 		return jsonString(cell), nil
 	case identifier:
+		return quoted(table.ID(strings.ReplaceAll(cell, "\u00a0", " ")))
+	case eventType:
+		// "Quest Accept" would be stored as a type of its own, and count for nothing.
+		if !slices.Contains(events.Types, events.Type(cell)) && slices.Contains(events.Types, events.Type(table.Fold(cell))) {
+			cell = table.Fold(cell)
+		}
 		return quoted(table.ID(cell))
 	case floatProne:
 		return quoted(readKey(cell))

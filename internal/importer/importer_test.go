@@ -129,7 +129,7 @@ func TestTableCellsBecomeTheFieldsOfEachType(t *testing.T) {
 	s := start(t)
 	s.load(`id;type;time;player;proposal;quests;name;value;traits.bold;build;level;extra
 1;quest_proposal;31.01.2027 18:04;116.0;b1;wolves:kill|well:build;;;;1.10;3;
-2;Quest_Proposal;01.02.2027 18:04;116;b2;[{'id': 'a', 'type': 'kill'}];NULL;NA;;;;
+2;Quest Proposal;01.02.2027 18:04;116;b2;[{'id': 'a', 'type': 'kill'}];NULL;NA;;;;
 3;metric;01.02.2027 18:05;116;;;spend;1.234;;;;"{""shop"": 2}"
 4;metric;01.02.2027 18:06;116;;;paid;WAHR;;;;
 5;player_profile;01.02.2027 18:07;116;;;;;45,5%;;;
@@ -141,6 +141,7 @@ func TestTableCellsBecomeTheFieldsOfEachType(t *testing.T) {
 		`116 2027-02-01 {"name":"spend","shop":2,"value":1234}`,
 		`116 2027-02-01 {"name":"paid","value":true}`,
 		`116 2027-02-01 {"traits":{"bold":0.455}}`)
+	s.expect("SELECT type FROM events WHERE id = '2'", "quest_proposal")
 }
 
 func TestRowsWithNoIDKeepTheirIdentityHoweverTheyAreSaved(t *testing.T) {

@@ -50,7 +50,7 @@ func (o Options) reshape(data []byte) []byte {
 
 // constant is the JSON for a value given with Set.
 func constant(field, value string) string {
-	if kind := fieldKinds[field]; kind == identifier || kind == floatProne || kind == freeText || !json.Valid([]byte(value)) {
+	if slices.Contains([]kind{identifier, eventType, floatProne, freeText}, fieldKinds[field]) || !json.Valid([]byte(value)) {
 		return jsonString(value)
 	}
 	return value

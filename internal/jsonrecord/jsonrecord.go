@@ -133,7 +133,8 @@ func (s *splitter) startsIndented() bool {
 
 func (s *splitter) cut() (Record, error) {
 	r := Record{Line: s.line}
-	size, err := 0, error(nil)
+	var size int
+	var err error
 	keep := func(b ...byte) {
 		size += len(b)
 		r.Text = append(r.Text, b[:min(len(b), MaxBytes-len(r.Text))]...)
