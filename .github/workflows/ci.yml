@@ -1,0 +1,70 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  embedded:
+    name: Tests on the embedded servers
+    runs-on: ubuntu-latest
+    timeout-minutes: 20
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-go@v5
+        with: {go-version-file: go.mod}
+      - uses: actions/cache@v4
+        with:
+          path: ~/.cache/questlog
+          key: libchdb-${{ runner.arch }}-${{ hashFiles('internal/embedded/chdb/library.go') }}
+      - uses: golangci/golangci-lint-action@v8
+      # The reference data sets may not be redistributed. With CI unset, their tests skip.
+      - run: env -u CI go test ./...
+
+  servers:
+    name: Tests on Apache Kafka ${{ matrix.kafka }} and ClickHouse
+    runs-on: ubuntu-latest
+    timeout-minutes: 40
+    strategy:
+      fail-fast: false
+      matrix:
+        kafka: [3.9.1, 4.1.0]
+    env:
+      KAFKA_VERSION: ${{ matrix.kafka }}
+      CLICKHOUSE_PASSWORD: ci-only
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-go@v5
+        with: {go-version-file: go.mod}
+      - name: Start the servers
+        run: |
+          printf 'QUESTLOG_GAME_KEY=%s\nQUESTLOG_ADMIN_KEY=%s\n' "$(openssl rand -hex 24)" "$(openssl rand -hex 24)" > deploy/.env
+          docker compose -f deploy/compose.yaml up --wait kafka clickhouse
+      - run: env -u CI go test -timeout 30m ./...
+        env:
+          QUESTLOG_TEST_KAFKA: 127.0.0.1:9092
+          QUESTLOG_TEST_CLICKHOUSE: http://questlog:ci-only@127.0.0.1:8123/questlog
+      - name: Ask the image's services for a board, and find it stored
+        run: |
+          docker compose -f deploy/compose.yaml up --build --wait
+          key=$(sed -n 's/^QUESTLOG_GAME_KEY=//p' deploy/.env)
+          curl --fail-with-body --retry 30 --retry-delay 2 --retry-all-errors -H "Authorization: Bearer $key" \
+            -d '{"player":"p1"}' http://127.0.0.1:8082/v1/proposals
+          go run ./cmd/questlog export --player p1 --kafka 127.0.0.1:9092 \
+            --clickhouse http://questlog:ci-only@127.0.0.1:8123/questlog | grep quest_proposal
+      - if: failure()
+        run: docker compose -f deploy/compose.yaml logs
+
+  manifests:
+    name: Manifests and alert rules
+    runs-on: ubuntu-latest
+    timeout-minutes: 10
+    steps:
+      - uses: actions/checkout@v4
+      - run: kubectl kustomize deploy/kubernetes | docker run --rm -i ghcr.io/yannh/kubeconform:v0.7.0 -strict -summary
+      - run: docker run --rm -v "$PWD/deploy/prometheus:/rules:ro" --entrypoint promtool prom/prometheus:v3.5.0 test rules /rules/alerts_test.yml
+      - run: shellcheck deploy/release.sh
