@@ -39,6 +39,8 @@ func (g *graph) groups(by GroupBy, profiles Profiles) []group {
 		return g.byEnding()
 	case ByProfile:
 		return g.byProfile(profiles)
+	case ByStyle:
+		return []group{{by: by, traces: g.everyTrace()}} // the mixture divides it
 	}
 	return []group{{by, "all", "all players", g.everyTrace()}}
 }

@@ -1,5 +1,7 @@
 package irl
 
+import "fmt"
+
 // Format is the version of the JSON form of a [Trained].
 const Format = 1
 
@@ -13,7 +15,8 @@ type Result struct {
 	Untrained []Untrained `json:"untrained"`
 	// Placements says which style each trace belongs to, when grouping by style.
 	Placements []Placement `json:"placements,omitempty"`
-	Warnings   []string    `json:"warnings"`
+	// Warnings name no player; Intake and Placements do.
+	Warnings []string `json:"warnings"`
 }
 
 // Untrained is a group that got no model.
@@ -22,6 +25,13 @@ type Untrained struct {
 	Group   string  `json:"group"`
 	Traces  int     `json:"traces"`
 	Reason  string  `json:"reason"`
+}
+
+func (u Untrained) String() string {
+	if u.Group == "" {
+		return fmt.Sprintf("no models by %s: %s", u.GroupBy, u.Reason)
+	}
+	return fmt.Sprintf("no model of %s: %s", u.Group, u.Reason)
 }
 
 // Placement is the likeliest style of a trace.

@@ -104,12 +104,12 @@ func (t *training) fitMixture(ctx context.Context, traces []int, pooled candidat
 	return best, nil
 }
 
-// chooseMixture adds styles for as long as each explains the validation players clearly better.
+// chooseMixture takes more styles only if they explain the validation players clearly better.
 func (t *training) chooseMixture(ctx context.Context, sp split, pooled candidate) (*mixture, error) {
 	validation := t.sample(sp.validation, nil)
-	before := pooled.validation
 	most := cmp.Or(t.Styles, max(2, min(maxChosenStyles, len(sp.train)/(2*MinTraces))))
 	var chosen *mixture
+	var chosenLogs []float64
 	for styles := cmp.Or(t.Styles, 2); styles <= most; styles++ {
 		t.report(fmt.Sprintf("style: fitting %d styles", styles), 0.2+0.6*float64(styles-2)/float64(most-1))
 		m, err := t.fitMixture(ctx, sp.train, pooled, styles)
@@ -117,13 +117,12 @@ func (t *training) chooseMixture(ctx context.Context, sp split, pooled candidate
 			return nil, err
 		}
 		_, logs := m.explain(validation)
-		if !clearlyBetter(logs, before) {
-			if chosen == nil {
-				t.warn("%d styles explain the validation players no better than one, beyond chance: these styles may not be real", styles)
-			}
-			return cmp.Or(chosen, m), nil
+		if chosen == nil || clearlyBetter(logs, chosenLogs) {
+			chosen, chosenLogs = m, logs
 		}
-		chosen, before = m, logs
+	}
+	if !clearlyBetter(chosenLogs, pooled.validation) {
+		t.warn("%d styles explain the validation players no better than one, beyond chance: these styles may not be real", len(chosen.fits))
 	}
 	return chosen, nil
 }

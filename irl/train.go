@@ -200,11 +200,8 @@ func (t *training) warnOfIntake(s *story.Story) {
 	for _, version := range versions[:min(len(versions), maxNamed)] {
 		t.warn("left out %d traces recorded on version %q: this story is version %q", in.OtherVersions[version], version, s.Version)
 	}
-	for _, out := range in.LeftOut {
-		t.warn("left out trace %q of player %q: %s", out.Trace, out.Player, out.Reason)
-	}
-	if more := in.Broken - len(in.LeftOut); more > 0 {
-		t.warn("left out %d more traces that are more than half impossible", more)
+	if in.Broken > 0 {
+		t.warn("left out %d traces that are more than half impossible", in.Broken)
 	}
 	if len(s.PlotPoints) == 0 {
 		t.warn("the story has no plot points, so there is no Jaccard index")

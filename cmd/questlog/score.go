@@ -1,0 +1,50 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/questlog/questlog/internal/storyfile"
+	"github.com/questlog/questlog/irl"
+)
+
+type scoreCommand struct {
+	Model       string `arg:"" help:"A model file, or the JSON that train prints."`
+	Story       string `required:"" placeholder:"FILE" help:"A story file, or a configured story's id."`
+	Traces      string `required:"" placeholder:"FILE" help:"story_action events, as JSON Lines or a JSON array."`
+	Group       string `placeholder:"NAME" help:"Which model, if the file has several."`
+	graphMemory `embed:""`
+	Format      string `short:"f" enum:"text,json" default:"text" help:"How to print: ${enum}."`
+}
+
+func (cmd *scoreCommand) Run(ctx context.Context, c *cli) error {
+	s, err := c.findStory(cmd.Story)
+	if err != nil {
+		return err
+	}
+	model, err := readModel(cmd.Model, cmd.Group, s)
+	if err != nil {
+		return err
+	}
+	records, err := storyfile.Records(cmd.Traces, s.ID)
+	if err != nil {
+		return err
+	}
+	traces := irl.Replay(s, records)
+	if _, intake := irl.Usable(traces); len(intake.OtherVersions) > 0 {
+		warnOfStory("some traces were recorded on another version of the story, and are scored on version %s all the same", s.Version)
+	}
+	score, err := model.Score(ctx, s, traces, cmd.resources())
+	if err != nil {
+		return err
+	}
+	if cmd.Format == "json" {
+		return printStoryJSON(score)
+	}
+	fmt.Printf("Log-likelihood %.6f over %d steps of %d traces\n", score.LogLikelihood, score.Steps, score.Traces)
+	if steps := float64(score.Steps); steps > 0 {
+		fmt.Printf("Per step %.4f, against %.4f for uniform play\n", score.LogLikelihood/steps, score.Uniform/steps)
+	}
+	fmt.Printf("Steps: %d impossible and skipped, %d repeated, %d missing, %d out of order\n", score.Skipped, score.Repeated, score.Missing, score.OutOfOrder)
+	return nil
+}

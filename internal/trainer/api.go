@@ -1,0 +1,122 @@
+package trainer
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"sync"
+
+	"github.com/ClickHouse/clickhouse-go/v2"
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/questlog/questlog/internal/httpapi"
+	"github.com/questlog/questlog/irl"
+	"github.com/questlog/questlog/irl/story"
+	"github.com/questlog/questlog/pipeline"
+)
+
+// What judging one player's style may use.
+const (
+	styleTraces = 20 // the latest
+	styleMemory = 256 << 20
+)
+
+// API answers GET /v1/models/{story}. It needs only ClickHouse, which also holds the stories.
+type API struct {
+	Store *pipeline.Store
+
+	mu      sync.Mutex
+	stories map[string]*story.Story // by id, the version last asked for
+}
+
+// Answer is a story's current models and, if a player was named, their style.
+type Answer struct {
+	Story        string  `json:"story"`
+	StoryVersion string  `json:"story_version"`
+	Models       []Model `json:"models"`
+	*Fit
+}
+
+// Fit says which style explains a player's latest traces best.
+type Fit struct {
+	Player string `json:"player"`
+	// Style is the group of one of the models, or nil with a warning that says why.
+	Style         *string            `json:"style"`
+	Probabilities map[string]float64 `json:"probabilities"`
+	Traces        int                `json:"traces"`
+	Steps         int                `json:"steps"`
+	Warnings      []string           `json:"warnings"`
+}
+
+// Serve is an httpapi.Handler.
+func (a *API) Serve(w http.ResponseWriter, r *http.Request) error {
+	id := r.PathValue("story")
+	models, digest, err := Current(r.Context(), a.Store, id)
+	if err != nil {
+		return err
+	}
+	if len(models) == 0 {
+		return httpapi.Errorf(http.StatusNotFound, "story %.100q has no models yet: send its traces, then run questlog train or list it under stories in the config", id)
+	}
+	answer := Answer{Story: id, StoryVersion: models[0].StoryVersion, Models: models}
+	if query := r.URL.Query(); query.Has("player") {
+		if query.Get("player") == "" {
+			return httpapi.Errorf(http.StatusBadRequest, "player is empty: give a player's id, or leave the parameter out")
+		}
+		if answer.Fit, err = a.fit(r.Context(), id, digest, bySeat(models)[seat{by: irl.ByStyle}], query.Get("player")); err != nil {
+			return err
+		}
+	}
+	return httpapi.JSON(w, answer)
+}
+
+func (a *API) fit(ctx context.Context, id, digest string, styles []irl.Trained, player string) (*Fit, error) {
+	fit := &Fit{Player: player, Probabilities: map[string]float64{}, Warnings: []string{}}
+	unknown := func(why string) (*Fit, error) {
+		fit.Warnings = append(fit.Warnings, why)
+		return fit, nil
+	}
+	if len(styles) == 0 {
+		return unknown("the story has no styles yet: run questlog train --group-by style")
+	}
+	s, err := a.story(ctx, id, digest)
+	if err != nil {
+		return nil, err
+	}
+	records, err := readRecords(ctx, a.Store, id, "player = {player:String}", "true", styleTraces, clickhouse.Named("player", player))
+	if err != nil {
+		return nil, err
+	}
+	traces, intake := irl.Usable(irl.Replay(s, records))
+	if fit.Traces, fit.Steps = intake.Traces, intake.Steps; len(traces) == 0 {
+		return unknown("the player has no usable trace on this version of the story")
+	}
+	probabilities, err := irl.StyleOf(ctx, s, styles, traces, irl.Resources{Workers: 1, MemoryLimit: styleMemory})
+	if _, tooLong := errors.AsType[*irl.MemoryError](err); tooLong {
+		return unknown("the player's traces are too long to judge at the horizon of these styles")
+	} else if err != nil {
+		return nil, err
+	}
+	for k, style := range styles {
+		fit.Probabilities[style.Group] = probabilities[k]
+	}
+	fit.Style = &styles[floats.MaxIdx(probabilities)].Group
+	return fit, nil
+}
+
+func (a *API) story(ctx context.Context, id, digest string) (*story.Story, error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if s := a.stories[id]; s != nil && s.Digest == digest {
+		return s, nil
+	}
+	s, err := loadStory(ctx, a.Store, id, digest)
+	if err != nil {
+		return nil, err
+	}
+	if a.stories == nil {
+		a.stories = map[string]*story.Story{}
+	}
+	a.stories[id] = s
+	return s, nil
+}

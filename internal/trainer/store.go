@@ -1,0 +1,167 @@
+package trainer
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/ClickHouse/clickhouse-go/v2"
+
+	"github.com/questlog/questlog/irl"
+	"github.com/questlog/questlog/irl/story"
+	"github.com/questlog/questlog/pipeline"
+)
+
+type storyRow struct {
+	Story  string `ch:"story"`
+	Digest string `ch:"digest"`
+	Source string `ch:"source"`
+}
+
+func saveStory(ctx context.Context, store *pipeline.Store, s *story.Story) error {
+	if err := pipeline.Insert(ctx, store, "story_files", []*storyRow{{s.ID, s.Digest, string(s.Source)}}); err != nil {
+		return fmt.Errorf("store story %q: %w", s.ID, err)
+	}
+	return nil
+}
+
+func loadStory(ctx context.Context, store *pipeline.Store, id, digest string) (*story.Story, error) {
+	var rows []storyRow
+	err := store.Select(ctx, &rows, `SELECT story, digest, source FROM story_files WHERE story = {story:String} AND digest = {digest:String} LIMIT 1`,
+		clickhouse.Named("story", id), clickhouse.Named("digest", digest))
+	if err != nil {
+		return nil, fmt.Errorf("read story %q: %w", id, err)
+	}
+	if len(rows) == 0 {
+		return nil, &failure{fmt.Errorf("version %s of story %q is not in story_files", digest, id)}
+	}
+	s, err := story.Parse([]byte(rows[0].Source))
+	if err != nil {
+		return nil, &failure{fmt.Errorf("version %s of story %q: %w", digest, id, err)}
+	}
+	return s, nil
+}
+
+// Run is a finished job, as the view training_runs has it.
+type Run struct {
+	Story        string    `ch:"story"`
+	Job          string    `ch:"job"`
+	StoryVersion string    `ch:"story_version"`
+	Trigger      string    `ch:"trigger"`
+	DueAt        time.Time `ch:"due_at"`
+	TrainedAt    time.Time `ch:"trained_at"`
+	Seconds      float64   `ch:"seconds"`
+	Offsets      []int64   `ch:"offsets"`
+	Settings     string    `ch:"settings"`
+	Traces       uint64    `ch:"traces"`
+	LeftOut      uint64    `ch:"left_out"`
+	Models       uint64    `ch:"models"`
+	Promoted     uint64    `ch:"promoted"`
+	Notes        []string  `ch:"notes"`
+	Error        string    `ch:"error"`
+}
+
+type jobRow struct {
+	Run
+	Digest     string   `ch:"digest"`
+	Paper      bool     `ch:"paper"`
+	Groupings  []string `ch:"groupings"`
+	GroupNames []string `ch:"group_names"`
+	Promotions []bool   `ch:"promotions"`
+	Bodies     []string `ch:"bodies"`
+}
+
+// saveOutcome stores a job as one row, which replaces any earlier one of the same
+// job. It stores no player's id, so erasing a player has nothing to do here.
+func saveOutcome(ctx context.Context, store *pipeline.Store, o *Outcome, failed error) error {
+	settings, err := json.Marshal(o.Job.Settings)
+	if err != nil {
+		return err
+	}
+	row := &jobRow{Digest: o.Job.Digest, Paper: o.Job.Settings.Paper, Run: Run{
+		Story: o.Job.Story, Job: o.Job.ID, StoryVersion: o.StoryVersion, Trigger: string(o.Job.Trigger), DueAt: o.Job.DueAt,
+		TrainedAt: time.Now(), Seconds: o.Seconds, Offsets: o.Job.Offsets, Settings: string(settings),
+		Traces: uint64(o.Intake.Traces), LeftOut: uint64(o.Intake.Broken + o.Staff), Notes: slices.Clone(o.Warnings),
+	}}
+	for _, n := range o.Intake.OtherVersions {
+		row.LeftOut += uint64(n)
+	}
+	for _, u := range o.Untrained {
+		row.Notes = append(row.Notes, u.String())
+	}
+	if failed != nil {
+		row.Error = failed.Error()
+	}
+	for _, m := range o.Models {
+		body, err := json.Marshal(m)
+		if err != nil {
+			return &failure{fmt.Errorf("encode the model of %s: %w", m.Group, err)}
+		}
+		row.Groupings, row.GroupNames = append(row.Groupings, string(m.GroupBy)), append(row.GroupNames, m.Group)
+		row.Promotions, row.Bodies = append(row.Promotions, m.Promoted), append(row.Bodies, string(body))
+	}
+	if err := pipeline.Insert(ctx, store, "training_log", []*jobRow{row}); err != nil {
+		return fmt.Errorf("store the models of story %q: %w", o.Job.Story, err)
+	}
+	return nil
+}
+
+// Runs returns a story's latest jobs, newest first.
+func Runs(ctx context.Context, store *pipeline.Store, storyID string, limit int) ([]Run, error) {
+	var runs []Run
+	err := store.Select(ctx, &runs, `SELECT * FROM training_runs WHERE story = {story:String} ORDER BY trained_at DESC LIMIT {limit:UInt64}`,
+		clickhouse.Named("story", storyID), clickhouse.Named("limit", fmt.Sprint(limit)))
+	if err != nil {
+		return nil, fmt.Errorf("read the training runs of story %q: %w", storyID, err)
+	}
+	return runs, nil
+}
+
+// Current returns the models that are served for a story, and the digest of the version that they are for.
+func Current(ctx context.Context, store *pipeline.Store, storyID string) (models []Model, digest string, err error) {
+	return readModels(ctx, store, storyID, "current")
+}
+
+// Reigning returns the latest promoted models of exactly this version of a story.
+func Reigning(ctx context.Context, store *pipeline.Store, s *story.Story) ([]Model, error) {
+	models, _, err := readModels(ctx, store, s.ID, "reigning AND digest = {digest:String}", clickhouse.Named("digest", s.Digest))
+	return models, err
+}
+
+// OfJob returns the models that one job made, promoted or not.
+func OfJob(ctx context.Context, store *pipeline.Store, storyID, job string) ([]Model, error) {
+	models, _, err := readModels(ctx, store, storyID, "job = {job:String}", clickhouse.Named("job", job))
+	return models, err
+}
+
+// readModels finds models in the view and takes their bodies from the table, by
+// key: asking the view for them would read those of every night.
+func readModels(ctx context.Context, store *pipeline.Store, storyID, condition string, args ...any) (models []Model, digest string, err error) {
+	var rows []struct {
+		Digest string `ch:"digest"`
+		Body   string `ch:"body"`
+	}
+	err = store.Select(ctx, &rows, `
+		WITH wanted AS (SELECT job, group_by, "group" FROM models WHERE story = {story:String} AND `+condition+`)
+		SELECT digest, body FROM training_log FINAL
+		ARRAY JOIN groupings AS grouped, group_names AS name, bodies AS body, arrayEnumerate(bodies) AS position
+		WHERE story = {story:String} AND job IN (SELECT job FROM wanted) AND (job, grouped, name) IN wanted
+		ORDER BY indexOf(['none', 'ending', 'profile', 'style'], grouped), position, name`,
+		append(args, clickhouse.Named("story", storyID))...)
+	if err != nil {
+		return nil, "", fmt.Errorf("read the models of story %q: %w", storyID, err)
+	}
+	for _, row := range rows {
+		var m Model
+		if err := json.Unmarshal([]byte(row.Body), &m); err != nil {
+			return nil, "", &failure{fmt.Errorf("decode a model of story %q: %w", storyID, err)}
+		}
+		if m.Format != irl.Format {
+			return nil, "", &failure{fmt.Errorf("a model of story %q is in format %d, which this version of Questlog cannot read", storyID, m.Format)}
+		}
+		models, digest = append(models, m), row.Digest
+	}
+	return models, digest, nil
+}
