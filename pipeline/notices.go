@@ -80,14 +80,15 @@ func (n *Notices) Erased(e *events.Event, offset int64) bool {
 }
 
 // PostErasure tells every service, now and on any replay, to drop what a player has done so far.
-func (l *Log) PostErasure(ctx context.Context, player string) error {
+func (l *Log) PostErasure(ctx context.Context, player string) (Erasure, error) {
 	home := l.Home(player)
 	bounds, err := l.Events.PartitionBounds(ctx, home)
 	if err != nil {
-		return err
+		return Erasure{}, err
 	}
 	sum := sha256.Sum256([]byte(player))
-	return l.post(ctx, notice{Erasure: &Erasure{Player: hex.EncodeToString(sum[:]), At: time.Now().UTC(), Partition: home, Offset: bounds.End}})
+	erasure := Erasure{Player: hex.EncodeToString(sum[:]), At: time.Now().UTC(), Partition: home, Offset: bounds.End}
+	return erasure, l.post(ctx, notice{Erasure: &erasure})
 }
 
 // PostEpoch tells learners to drop their state and load the snapshots of a new epoch.

@@ -11,3 +11,13 @@ import "embed"
 //
 //go:embed migrations/*.sql
 var Migrations embed.FS
+
+// Event is the JSON Schema of one event.
+//
+//go:embed event.schema.json
+var Event []byte
+
+// OpenAPI describes the HTTP routes.
+//
+//go:embed openapi.yaml
+var OpenAPI []byte

@@ -27,7 +27,9 @@ type serverCommands struct {
 }
 
 type dataCommands struct {
-	SQL sqlCommand `cmd:"" name:"sql" help:"Run a ClickHouse query."`
+	SQL     sqlCommand     `cmd:"" name:"sql" help:"Run a ClickHouse query."`
+	Forget  forgetCommand  `cmd:"" help:"Erase a player, so that no replay brings them back."`
+	Rebuild rebuildCommand `cmd:"" help:"Compute every player's director state again from ClickHouse."`
 }
 
 func main() {

@@ -139,7 +139,7 @@ func decode(data []byte, c *Config) error {
 	case len(file.Docs) == 0 || file.Docs[0].Body == nil:
 		return nil
 	}
-	return yaml.NodeToValue(file.Docs[0].Body, c, yaml.Strict())
+	return yaml.NodeToValue(file.Docs[0].Body, c, yaml.Strict(), yaml.CustomUnmarshaler(wholeNumber))
 }
 
 func (c *Config) complete() error {

@@ -3,6 +3,8 @@ package config
 import (
 	"encoding/json"
 	"fmt"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/goccy/go-yaml"
@@ -43,3 +45,13 @@ func (i *Instant) UnmarshalYAML(node ast.Node) error {
 
 // MarshalJSON writes RFC 3339 in UTC.
 func (i Instant) MarshalJSON() ([]byte, error) { return json.Marshal(i.UTC()) }
+
+// wholeNumber refuses what the library would cut short or read as octal.
+func wholeNumber(n *int, text []byte) (err error) {
+	digits, _, _ := strings.Cut(string(text), "#")
+	digits = strings.Trim(digits, " \t\r\n\"'")
+	if *n, err = strconv.Atoi(strings.ReplaceAll(digits, "_", "")); err != nil {
+		return fmt.Errorf("%.40q must be a whole number", digits)
+	}
+	return nil
+}

@@ -1,15 +1,21 @@
 package embedded
 
 import (
+	"context"
 	"fmt"
 	"net"
+	"sync"
 
 	"github.com/twmb/franz-go/pkg/kfake"
 	"go.uber.org/zap"
 )
 
 // Broker is a single Kafka broker in this process. What it acknowledges is on disk.
-type Broker struct{ cluster *kfake.Cluster }
+type Broker struct {
+	cluster      *kfake.Cluster
+	stopTrimming context.CancelFunc
+	trimming     sync.WaitGroup
+}
 
 // StartBroker serves the log in dir on listener, which it closes when it stops.
 func StartBroker(dir string, listener net.Listener, logger *zap.Logger, options ...kfake.Opt) (*Broker, error) {
@@ -34,14 +40,21 @@ func StartBroker(dir string, listener net.Listener, logger *zap.Logger, options 
 		_ = listener.Close()
 		return nil, fmt.Errorf("start the embedded broker on %s: %w", dir, err)
 	}
-	return &Broker{cluster}, nil
+	ctx, cancel := context.WithCancel(context.Background())
+	b := &Broker{cluster: cluster, stopTrimming: cancel}
+	b.trimming.Go(func() { b.trimLoop(ctx) })
+	return b, nil
 }
 
 // Addr is the broker's host and port.
 func (b *Broker) Addr() string { return b.cluster.ListenAddrs()[0] }
 
 // Close stops the broker.
-func (b *Broker) Close() { b.cluster.Close() }
+func (b *Broker) Close() {
+	b.stopTrimming()
+	b.trimming.Wait()
+	b.cluster.Close()
+}
 
 // brokerLogger passes on the broker's warnings, which are about its disk.
 type brokerLogger struct{ to *zap.SugaredLogger }

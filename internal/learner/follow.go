@@ -93,14 +93,23 @@ func (f *follower) prepare(ctx context.Context, notices *pipeline.Notices, rules
 		}
 		f.lastAttempt.offset, f.lastAttempt.at = f.state.snapshots.offset, time.Now()
 	}
-	if notices.Erasures(f.partition) > f.state.erasures {
-		if f.awaitSnapshot(); f.state.erase(notices) {
-			f.snapshot(ctx) // which deletes those that hold the player
-		}
+	if f.erase(notices) {
+		f.snapshot(ctx)
 	}
 	// Until this commit, the group's offset is the last owner's, and others would forward to them.
 	f.claim.Commit(f.partition, f.state.next)
 	return nil
+}
+
+// erase drops forgotten players, and reports whether a snapshot may still hold one.
+func (f *follower) erase(notices *pipeline.Notices) bool {
+	if notices.Erasures(f.partition) == f.state.erasures {
+		return false
+	}
+	f.awaitSnapshot()
+	erased := f.state.erase(notices)
+	f.state.snapshots.tainted = f.state.snapshots.tainted || erased
+	return erased
 }
 
 // load returns the highest snapshot of use, or else the state from which the log can be replayed.
@@ -184,7 +193,11 @@ func (f *follower) awaitSnapshot() {
 // part writes a last snapshot, if that is less work than the replay that it saves.
 func (f *follower) part(ctx context.Context) {
 	f.awaitSnapshot()
-	if s := f.state; s != nil && s.next-s.snapshots.offset > int64(len(s.order))/2 {
+	s := f.state
+	if s == nil {
+		return
+	}
+	if f.erase(f.log.Notices()); s.snapshots.tainted || s.next-s.snapshots.offset > int64(len(s.order))/2 {
 		f.snapshot(ctx)
 		f.awaitSnapshot()
 	}

@@ -28,6 +28,9 @@ type Service struct {
 	config *config.Live
 	logger *zap.Logger
 
+	// Clock gives the time of a player's board. A simulation may replace it before Run.
+	Clock func(player string) time.Time
+
 	// claimed is the partitions held, or nil between claims.
 	claimed atomic.Pointer[pipeline.Claim]
 	// serving has, for each partition, its state if it is held here and has caught up.
@@ -51,6 +54,7 @@ type Service struct {
 func New(log *pipeline.Log, store *pipeline.Store, cfg *config.Live, address string, metrics prometheus.Registerer, logger *zap.Logger) *Service {
 	return &Service{
 		log: log, store: store, config: cfg, logger: logger,
+		Clock:   func(string) time.Time { return time.Now() },
 		serving: make([]atomic.Pointer[state], log.Homes()),
 		peers:   newPeers(log, address),
 		players: promauto.With(metrics).NewGauge(prometheus.GaugeOpts{Name: "questlog_players", Help: "Players whose state this learner holds."}),

@@ -2,7 +2,6 @@ package learner
 
 import (
 	"net/http"
-	"time"
 
 	"github.com/questlog/questlog/bandit"
 	"github.com/questlog/questlog/internal/httpapi"
@@ -51,7 +50,7 @@ func (s *Service) view(state *state, id string) *PlayerView {
 	if cfg.Catalog != nil {
 		types = cfg.Catalog.Types()
 	}
-	place := p.place(cfg, time.Now())
+	place := p.place(cfg, s.Clock(id))
 	view := &PlayerView{
 		Player: id, Director: place.director, Staff: cfg.IsStaff(id),
 		Boards: p.bandit.Boards(), Accepted: p.bandit.Accepted(), Active: p.bandit.Active(),

@@ -92,7 +92,7 @@ func (s *Service) draw(cfg *config.Config, state *state, request *BoardRequest) 
 	if p == nil {
 		p = &player{id: id}
 	}
-	now := time.Now().UTC().Truncate(time.Millisecond)
+	now := s.Clock(id).UTC().Truncate(time.Millisecond)
 	place := p.place(cfg, now)
 	board := &Board{Proposal: cmp.Or(string(request.ID), cryptorand.Text()[:16]), Experiment: place.experiment, Variant: place.variant}
 

@@ -49,6 +49,8 @@ type snapshotIndex struct {
 	offset int64
 	// keys are the records that the next snapshot replaces.
 	keys [][]byte
+	// tainted is true if they may hold a player who has been forgotten.
+	tainted bool
 }
 
 // A chunk's first byte says whether another follows. The rest of all the chunks, joined, is the players.

@@ -38,6 +38,9 @@ func Learner(p *Process) error {
 		address = p.Server.Advertised
 	}
 	s := learner.New(p.Log, p.Store, p.Config, address, p.Metrics, p.Logger)
+	if p.Clock != nil {
+		s.Clock = p.Clock
+	}
 	p.Router.Handle("POST /v1/proposals", httpapi.Game, s.Propose)
 	p.Router.Handle("GET /v1/players/{id}", httpapi.Admin, s.Player)
 	p.ReadyWhen(p.kafkaAnswers)

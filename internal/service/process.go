@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -41,6 +42,8 @@ type Process struct {
 	Router  *httpapi.Router
 	// Server is nil if the process serves no requests.
 	Server *Server
+	// Clock, if an earlier part sets it, gives the time of each player's board. Simulated players live through days in seconds.
+	Clock func(player string) time.Time
 
 	ctx    context.Context
 	cancel context.CancelFunc

@@ -11,6 +11,7 @@ import (
 	"github.com/questlog/questlog/internal/httpapi"
 	"github.com/questlog/questlog/internal/version"
 	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/schemas"
 )
 
 // probeTimeout bounds what a status route asks of Kafka or ClickHouse.
@@ -41,11 +42,21 @@ func (p *Process) serveStatus() {
 
 	p.Router.Handle("GET /healthz", httpapi.Anyone, healthy)
 	p.Router.Handle("GET /readyz", httpapi.Anyone, p.ready)
+	p.Router.Handle("GET /v1/openapi.yaml", httpapi.Anyone, document("application/yaml", schemas.OpenAPI))
+	p.Router.Handle("GET /v1/event.schema.json", httpapi.Anyone, document("application/schema+json", schemas.Event))
 	p.Router.Handle("GET /v1/status", httpapi.Admin, p.status)
 	p.Router.Handle("GET /metrics", httpapi.Admin, func(w http.ResponseWriter, r *http.Request) error {
 		metrics.ServeHTTP(w, r)
 		return nil
 	})
+}
+
+func document(contentType string, content []byte) httpapi.Handler {
+	return func(w http.ResponseWriter, _ *http.Request) error {
+		w.Header().Set("Content-Type", contentType)
+		_, _ = w.Write(content) // the caller has gone
+		return nil
+	}
 }
 
 func healthy(w http.ResponseWriter, _ *http.Request) error {

@@ -1,0 +1,32 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/questlog/questlog/events"
+	"github.com/questlog/questlog/pipeline"
+)
+
+type forgetCommand struct {
+	Players []string `arg:"" name:"player" sep:"none" help:"The ids of the players."`
+}
+
+func (f *forgetCommand) Run(ctx context.Context, c *cli) error {
+	for _, reserved := range []string{"", events.SystemPlayer} {
+		if slices.Contains(f.Players, reserved) {
+			return fmt.Errorf("%q is not a player's id", reserved)
+		}
+	}
+	return c.with(ctx, writing, func(ctx context.Context, w *workspace) error {
+		for _, player := range f.Players {
+			erased, err := pipeline.Forget(ctx, w.Log, w.Store, player)
+			if err != nil {
+				return fmt.Errorf("forget %q (%w): run the command again", player, err)
+			}
+			fmt.Printf("Forgot %q: %d events and %d rejects erased.\n", player, erased.Events, erased.Rejects)
+		}
+		return w.Log.Settle(ctx)
+	})
+}

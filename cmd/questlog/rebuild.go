@@ -1,0 +1,21 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/questlog/questlog/internal/learner"
+)
+
+type rebuildCommand struct{}
+
+func (*rebuildCommand) Run(ctx context.Context, c *cli) error {
+	return c.with(ctx, reading, func(ctx context.Context, w *workspace) error {
+		done, err := learner.Rebuild(ctx, w.Log, w.Store, w.Config.Current().Rules())
+		if err != nil {
+			return fmt.Errorf("the rebuild stopped, and the old state stays in force: %w", err)
+		}
+		fmt.Printf("Rebuilt %d players from %d events.\n", done.Players, done.Events)
+		return nil
+	})
+}

@@ -1,0 +1,48 @@
+package embedded
+
+import (
+	"context"
+	"math"
+	"time"
+
+	"github.com/questlog/questlog/pipeline"
+)
+
+const (
+	// keptRecords stay in each partition after everyone has finished with them.
+	keptRecords = 100_000
+	trimEvery   = 2 * time.Second
+)
+
+// trimLoop bounds the log, which the broker reads whole when it restarts after a crash.
+func (b *Broker) trimLoop(ctx context.Context) {
+	for pipeline.Sleep(ctx, trimEvery) == nil {
+		b.Trim(keptRecords)
+	}
+}
+
+// Trim deletes the events that are in ClickHouse and in the learner's snapshots,
+// except the latest keep of each partition. Unlike retention by time it never
+// takes one that has not been read. keep must be at least 1: an empty partition
+// would restart at offset 0.
+func (b *Broker) Trim(keep int64) {
+	topic := pipeline.DefaultPrefix + "-events"
+	for _, partition := range b.cluster.PartitionInfos(topic) {
+		finished := int64(math.MaxInt64)
+		for _, group := range append([]pipeline.Group{pipeline.SnapshotGroup}, pipeline.EventGroups...) {
+			info := b.cluster.GroupInfo(pipeline.DefaultPrefix + "-" + string(group))
+			if info == nil {
+				return
+			}
+			finished = min(finished, info.Commits[topic][partition.Partition].Offset)
+		}
+		if below := min(finished, partition.HighWatermark-keep); below > partition.LogStartOffset {
+			_ = b.DeleteRecords(topic, int(partition.Partition), below) // the next round tries again
+		}
+	}
+}
+
+// DeleteRecords deletes a partition's records below an offset, as retention would, read or not.
+func (b *Broker) DeleteRecords(topic string, partition int, below int64) error {
+	return b.cluster.DeleteRecords(topic, int32(partition), below)
+}

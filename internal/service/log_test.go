@@ -1,0 +1,333 @@
+package service_test
+
+import (
+	"bufio"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"os"
+	"os/exec"
+	"regexp"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/segmentio/kafka-go"
+	"github.com/segmentio/kafka-go/sasl/scram"
+	"github.com/twmb/franz-go/pkg/kfake"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest/observer"
+
+	"github.com/questlog/questlog/events"
+	"github.com/questlog/questlog/internal/embedded/embeddedtest"
+	"github.com/questlog/questlog/internal/service"
+	"github.com/questlog/questlog/internal/service/servicetest"
+	"github.com/questlog/questlog/pipeline"
+)
+
+// behindSwitch puts a proxy before a database, which drops every connection while down is true.
+func behindSwitch(t *testing.T, database pipeline.ClickHouseConfig, down *atomic.Bool) pipeline.ClickHouseConfig {
+	t.Helper()
+	dsn, _ := url.Parse(database.DSN)
+	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: dsn.Scheme, Host: dsn.Host})
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if down.Load() {
+			panic(http.ErrAbortHandler)
+		}
+		proxy.ServeHTTP(w, r)
+	}))
+	t.Cleanup(server.Close)
+	dsn.Host = server.Listener.Addr().String()
+	return pipeline.ClickHouseConfig{DSN: dsn.String()}
+}
+
+func TestServiceWaitsForItsBrokerAndDatabaseAndSaysSo(t *testing.T) {
+	t.Parallel()
+	broker, database := embeddedtest.StartBroker(t), embeddedtest.ClickHouse(t)
+	broker.Stop()
+	var down atomic.Bool
+	down.Store(true)
+	observed, logs := observer.New(zap.WarnLevel)
+	options := service.Options{Kafka: broker.Config(), ClickHouse: behindSwitch(t, database, &down), Config: servicetest.Config(t, ""), Logger: zap.New(observed)}
+	started := make(chan *service.Process)
+	go func() {
+		process, err := service.Start(t.Context(), options, core...)
+		if err != nil {
+			t.Error(err)
+		}
+		started <- process
+	}()
+	embeddedtest.WaitFor(t, "word of Kafka", func() bool { return logs.FilterMessageSnippet("waiting for Kafka at").Len() > 0 })
+	broker.Start()
+	process := <-started
+	defer func() { _ = process.Stop() }()
+	produce(t, process.Log, 0, []byte(plain("a")))
+	embeddedtest.WaitFor(t, "word of ClickHouse", func() bool { return logs.FilterMessageSnippet("waiting for ClickHouse at").Len() > 0 })
+	down.Store(false)
+	if err := process.Log.Settle(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	if stored := embeddedtest.Value[uint64](t, process.Store, "SELECT count() FROM events"); stored != 1 {
+		t.Errorf("%d events are stored", stored)
+	}
+}
+
+func TestBrokerRestartsLoseNothingThatWasAcknowledged(t *testing.T) {
+	t.Parallel()
+	broker := embeddedtest.StartBroker(t)
+	r := servicetest.StartOn(t, embeddedtest.Connect(t, broker.Config(), embeddedtest.ClickHouse(t)), servicetest.Config(t, "quests: quests.csv"), core...)
+	first := board(r, `{"player":"p1","id":"b1"}`)
+	broker.Stop()
+	broker.Start()
+	if status, answer := r.Do("POST", "/v1/events", []byte(plain("after"))); status != http.StatusOK {
+		t.Errorf("the first write after a restart: %d %s", status, answer)
+	}
+
+	broker.Stop()
+	response, err := r.Client().Post(r.URL+"/v1/events", "application/json", strings.NewReader(plain("during")))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _ = response.Body.Close(); response.StatusCode != http.StatusServiceUnavailable || response.Header.Get("Retry-After") == "" {
+		t.Errorf("with no broker: %+v", response)
+	}
+	broker.Start()
+	if again := board(r, `{"player":"p1","id":"b1"}`); fmt.Sprint(again) != fmt.Sprint(first) {
+		t.Errorf("the board changed from %v to %v", first, again)
+	}
+	r.Settle()
+	wantCount(t, r, "events", 2)
+}
+
+func TestWithClickHouseDownBoardsAreServedAndEventsAcceptedAndMoved(t *testing.T) {
+	t.Parallel()
+	stack := embeddedtest.Start(t)
+	var down atomic.Bool
+	down.Store(true)
+	flaky := *stack
+	flaky.ClickHouse = behindSwitch(t, stack.ClickHouse, &down)
+	r := servicetest.StartOn(t, &flaky, servicetest.Config(t, "quests: quests.csv"), service.AllParts...)
+	for round := range 2 { // down from the start, then down under a running ingest
+		b := board(r, `{"player":"p1"}`)
+		send(t, r, events.Draft{ID: b.Proposal + "x", Type: "x", Time: time.Now(), Player: "p1"})
+		accept := events.Draft{ID: b.Proposal + "a", Type: events.QuestAccept, Time: time.Now(), Player: "p1", Quest: b.Quests[0].ID, Proposal: b.Proposal}
+		produce(t, r.Log, (r.Log.Home("p1")+1)%r.Log.Homes(), encode(accept))
+		embeddedtest.WaitFor(t, "the moved accept", func() bool { return player(r, "p1").Accepted == round+1 })
+		if status := servicetest.Get[service.Status](r, "/v1/status"); status.Lag == 0 {
+			t.Errorf("there is no lag: %+v", status)
+		}
+		down.Store(false)
+		r.Settle()
+		wantCount(t, r, "events", 3*(round+1))
+		down.Store(true)
+	}
+}
+
+func TestMissedOffsetsAreReportedWithTheirRange(t *testing.T) {
+	t.Parallel()
+	broker := embeddedtest.StartBroker(t)
+	stack := embeddedtest.Connect(t, broker.Config(), embeddedtest.ClickHouse(t))
+	cfg, home := servicetest.Config(t, ""), stack.Log.Home("p1")
+	r := servicetest.StartOn(t, stack, cfg, service.Ingest, service.Learner)
+	send(t, r, shown("p1", "A", 0, "kill-a"), shown("p1", "B", 1, "kill-a"))
+	r.Settle()
+	_ = r.Stop()
+	for i := range 5 {
+		produce(t, stack.Log, home, encode(shown("p1", fmt.Sprint(i), 2+i, "kill-a")))
+	}
+	if err := broker.DeleteRecords(stack.Log.Events.Name, home, 5); err != nil {
+		t.Fatal(err)
+	}
+
+	r = servicetest.StartOn(t, stack, cfg, service.Ingest, service.Learner)
+	r.Settle()
+	wantCount(t, r, fmt.Sprintf("rejects WHERE reason LIKE 'missed: offsets 2 to 4 of partition %d %%'", home), 1)
+	wantCount(t, r, "events", 4)
+	if _, metrics := r.Do("GET", "/metrics", nil); !regexp.MustCompile(`questlog_records_missed_total [1-9]`).Match(metrics) {
+		t.Error("the metric does not show it")
+	}
+	if got := player(r, "p1"); got.Boards != 4 {
+		t.Errorf("%+v", got)
+	}
+}
+
+func TestPartitionsAddedToTheTopicLoseNothing(t *testing.T) {
+	t.Parallel()
+	r := start(t, "")
+	send(t, r, shown("p1", "A", 0, "kill-a"))
+	admin := &kafka.Client{Addr: kafka.TCP(r.Stack.Kafka.Brokers...), Transport: &kafka.Transport{}}
+	if _, err := admin.CreatePartitions(t.Context(), &kafka.CreatePartitionsRequest{Topics: []kafka.TopicPartitionsConfig{{Name: r.Log.Events.Name, Count: 7}}}); err != nil {
+		t.Fatal(err)
+	}
+	embeddedtest.WaitFor(t, "the new partitions", func() bool { n, _ := r.Stack.Log.Events.Partitions(t.Context()); return n == 7 })
+	produce(t, r.Stack.Log, 6, encode(did("p1", events.QuestAccept, 1, "kill-a", "A")), []byte("junk"))
+	r.Settle()
+	later := embeddedtest.Connect(t, r.Stack.Kafka, r.Stack.ClickHouse)
+	if got := player(r, "p1"); got.Accepted != 1 || later.Log.Homes() != 4 {
+		t.Errorf("%+v on %d partitions", got, later.Log.Homes())
+	}
+	wantCount(t, r, "events", 2)
+	wantCount(t, r, "rejects", 1)
+}
+
+// Expected values are from the tests of Kafka's own Java client (UtilsTest.testMurmur2).
+func TestPlayersArePlacedAsJavaClientsPlaceThem(t *testing.T) {
+	t.Parallel()
+	config := embeddedtest.Kafka(t)
+	config.Partitions = 7
+	log, err := pipeline.OpenLog(t.Context(), config, embeddedtest.Logger(t))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer log.Close()
+	for key, hash := range map[string]int32{"21": -973932308, "foobar": -790332482, "a-little-bit-long-string": -985981536, "abc": 479470107} {
+		if got, want := log.Home(key), int(hash&0x7fffffff)%7; got != want {
+			t.Errorf("%q is on %d, not %d", key, got, want)
+		}
+	}
+}
+
+// consumerSuite is what must hold on any broker: events keyed any way join,
+// and state survives a restart and a second learner.
+func consumerSuite(t *testing.T, config pipeline.KafkaConfig) {
+	stack, cfg := embeddedtest.Connect(t, config, embeddedtest.ClickHouse(t)), servicetest.Config(t, "")
+	all := history(1, 8, 6)
+	r := servicetest.StartOn(t, stack, cfg, core...)
+	send(t, r, all[:50]...)
+
+	// A board keyed by murmur2, and its accepts by CRC32, as librdkafka does, and by nothing.
+	send(t, r, shown("joined", "A", 0, "kill-a", "kill-b", "craft-c"))
+	partitions := []int{0, 1, 2, 3}
+	byCRC := kafka.CRC32Balancer{Consistent: true}.Balance(kafka.Message{Key: []byte("joined")}, partitions...)
+	if byCRC == stack.Log.Home("joined") {
+		t.Fatal("this player would not be misplaced")
+	}
+	produce(t, stack.Log, byCRC, encode(did("joined", events.QuestAccept, 1, "kill-a", "A")))
+	for _, partition := range partitions {
+		produce(t, stack.Log, partition, encode(did("joined", events.QuestAccept, 2, "kill-b", "A")))
+	}
+	r.Settle()
+	if got := player(r, "joined"); got.Accepted != 2 || belief(got, "kill").Accepted != 2 {
+		t.Errorf("%+v", got)
+	}
+	wantCount(t, r, "quest_offers WHERE player = 'joined' AND fate = 'active'", 2)
+
+	_ = r.Stop()
+	r = servicetest.StartOn(t, stack, cfg, core...)
+	send(t, r, all[50:75]...)
+	second := servicetest.StartOn(t, stack, cfg, core...)
+	send(t, second, all[75:]...)
+	embeddedtest.WaitFor(t, "both learners to own partitions", func() bool {
+		positions, _ := stack.Log.Events.Positions(t.Context(), pipeline.LearnerGroup)
+		return strings.Contains(fmt.Sprint(positions), r.URL+"}") && strings.Contains(fmt.Sprint(positions), second.URL+"}")
+	})
+	r.Settle()
+
+	undisturbed := start(t, "")
+	send(t, undisturbed, all...)
+	undisturbed.Settle()
+	want := states(undisturbed, 8)
+	wantStates(t, r, want)
+	wantStates(t, second, want)
+	wantCount(t, r, "events WHERE player != 'joined'", count(t, undisturbed, "events"))
+}
+
+func TestConsumersOnTheDefaultBroker(t *testing.T) {
+	t.Parallel()
+	consumerSuite(t, embeddedtest.Kafka(t))
+}
+
+func TestConsumersOverTLSWithSCRAM(t *testing.T) {
+	t.Parallel()
+	certified := httptest.NewTLSServer(nil) // for its certificate, which names 127.0.0.1
+	certified.Close()
+	roots := x509.NewCertPool()
+	roots.AddCert(certified.Certificate())
+	broker := embeddedtest.StartBroker(t, kfake.TLS(&tls.Config{Certificates: certified.TLS.Certificates}), kfake.EnableSASL(), kfake.Superuser("SCRAM-SHA-512", "questlog", "right-secret"))
+	config := broker.Config()
+	config.TLS = &tls.Config{RootCAs: roots}
+
+	config.SASL, _ = scram.Mechanism(scram.SHA512, "questlog", "wrong-secret")
+	ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+	defer cancel()
+	observed, logs := observer.New(zap.DebugLevel)
+	if _, err := pipeline.OpenLog(ctx, config, zap.New(observed)); err == nil || strings.Contains(fmt.Sprint(err, logs.All()), "wrong-secret") {
+		t.Errorf("with a wrong password: %v", err)
+	}
+
+	config.SASL, _ = scram.Mechanism(scram.SHA512, "questlog", "right-secret")
+	consumerSuite(t, config)
+}
+
+func TestConsumersOnLibrdkafkasMockBroker(t *testing.T) {
+	t.Parallel()
+	needProgram(t, "kcat")
+	mock := exec.CommandContext(t.Context(), "kcat", "-b", "127.0.0.1:1", "-X", "test.mock.num.brokers=1", "-P", "-t", "keep")
+	_, _ = mock.StdinPipe() // it runs for as long as this stays open
+	stderr, _ := mock.StderrPipe()
+	if err := mock.Start(); err != nil {
+		t.Fatal(err)
+	}
+	var address string
+	for lines := bufio.NewScanner(stderr); address == "" && lines.Scan(); {
+		address = regexp.MustCompile(`replaced with (\S+)`).FindString(lines.Text())
+	}
+	consumerSuite(t, pipeline.KafkaConfig{Brokers: []string{strings.TrimPrefix(address, "replaced with ")}, SessionTimeout: 3 * time.Second})
+}
+
+func needProgram(t *testing.T, name string) {
+	t.Helper()
+	if _, err := exec.LookPath(name); err != nil {
+		if os.Getenv("CI") != "" {
+			t.Fatal(err)
+		}
+		t.Skip(err)
+	}
+}
+
+func TestClickHouseSecretsStayOutOfErrors(t *testing.T) {
+	t.Parallel()
+	dsn, _ := url.Parse(embeddedtest.ClickHouse(t).DSN)
+	dsn.User = url.UserPassword("default", "hunter2")
+	for _, bad := range []string{dsn.String(), "http://u:hunter2@127.0.0.1:1/db", "http://u:hunter2%@h/db", "tcp://u:hunter2@h:9000", "http://u:hunter2@h/db?dial_timeout=x"} {
+		observed, logs := observer.New(zap.DebugLevel)
+		store, err := pipeline.OpenStore(pipeline.ClickHouseConfig{DSN: bad}, zap.New(observed))
+		if err == nil {
+			ctx, cancel := context.WithTimeout(t.Context(), 500*time.Millisecond)
+			err = store.Migrate(ctx)
+			cancel()
+		}
+		if said := fmt.Sprint(err, logs.All()); err == nil || strings.Contains(said, "hunter2") {
+			t.Errorf("%s: %s", bad, said)
+		}
+	}
+}
+
+func TestServicesThatStartTogetherAgreeOnTopicsAndTables(t *testing.T) {
+	t.Parallel()
+	config, database := embeddedtest.Kafka(t), embeddedtest.ClickHouse(t)
+	stacks := make([]*embeddedtest.Stack, 4)
+	var starting sync.WaitGroup
+	for i := range stacks {
+		own := config
+		own.Partitions = 2 + i
+		starting.Go(func() { stacks[i] = embeddedtest.Connect(t, own, database) })
+	}
+	starting.Wait()
+	for _, stack := range stacks {
+		if stack.Log.Homes() != stacks[0].Log.Homes() {
+			t.Errorf("players live on %d partitions for one and %d for another", stack.Log.Homes(), stacks[0].Log.Homes())
+		}
+	}
+	const bare = "SELECT groupArray(table || '.' || name) FROM system.columns WHERE database = currentDatabase() AND table != 'schema_versions' AND comment = ''"
+	if columns := embeddedtest.Value[[]string](t, stacks[0].Store, bare); len(columns) > 0 {
+		t.Errorf("these columns have no comment: %v", columns)
+	}
+}

@@ -1,0 +1,57 @@
+package pipeline
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"regexp"
+
+	"github.com/ClickHouse/clickhouse-go/v2"
+)
+
+// Forgotten counts the rows that were erased, copies included.
+type Forgotten struct {
+	Events  uint64
+	Rejects uint64
+}
+
+// Forget erases what a player has done so far from the store, and has every
+// learner drop their state. It needs an ingest to be running. If it is
+// interrupted, call it again.
+//
+// Kafka keeps the player's records until they leave the log, but no consumer takes them again.
+func Forget(ctx context.Context, log *Log, store *Store, player string) (Forgotten, error) {
+	erasure, err := log.PostErasure(ctx, player)
+	if err != nil {
+		return Forgotten{}, fmt.Errorf("post the erasure: %w", err)
+	}
+	// An insert that was under way would otherwise land after the delete.
+	if err := log.Settle(ctx, IngestGroup); err != nil {
+		return Forgotten{}, err
+	}
+	quoted, _ := json.Marshal(player) // text always encodes
+	args := []any{
+		clickhouse.Named("player", player), clickhouse.Named("at", erasure.At.UnixMilli()), clickhouse.Named("offset", erasure.Offset),
+		// A reject may be a whole request, in which the player is not the first.
+		clickhouse.Named("mention", `(?i:"player")\s*:\s*(`+regexp.QuoteMeta(string(quoted))+`|`+regexp.QuoteMeta(player)+`\s*[,}])`),
+	}
+	var done Forgotten
+	done.Events, err = store.erase(ctx, "event_log", `player = {player:String} AND (offset < {offset:Int64}
+		OR toUnixTimestamp64Milli(least(time, received_at)) <= {at:Int64})`, args)
+	if err != nil {
+		return done, err
+	}
+	done.Rejects, err = store.erase(ctx, "reject_log", `player = {player:String} OR match(raw, {mention:String})`, args)
+	return done, err
+}
+
+// erase rewrites the parts that hold the rows, on every replica. A lightweight DELETE would only hide them.
+func (s *Store) erase(ctx context.Context, table, where string, args []any) (rows uint64, err error) {
+	if err = s.QueryRow(ctx, "SELECT count() FROM "+table+" WHERE "+where, args...).Scan(&rows); err == nil && rows > 0 {
+		err = s.Exec(ctx, "ALTER TABLE "+table+" DELETE WHERE "+where+" SETTINGS mutations_sync = 2", args...)
+	}
+	if err != nil {
+		return 0, fmt.Errorf("erase from %s: %w", table, err)
+	}
+	return rows, nil
+}
