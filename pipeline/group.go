@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/segmentio/kafka-go"
@@ -54,17 +55,17 @@ type Claim struct {
 func (t *Topic) Consume(ctx context.Context, group Group, work func(context.Context, *Claim) error) error {
 	config := t.log.config
 	logger := t.log.logger.With(zap.String("group", string(group)))
+	balancer := new(countingBalancer)
 	member, err := kafka.NewConsumerGroup(kafka.ConsumerGroupConfig{
-		ID:                     t.log.groupID(group),
-		Brokers:                config.Brokers,
-		Dialer:                 config.dialer(),
-		Topics:                 []string{t.Name},
-		SessionTimeout:         config.SessionTimeout,
-		HeartbeatInterval:      config.SessionTimeout / 10,
-		RebalanceTimeout:       3 * config.SessionTimeout,
-		JoinGroupBackoff:       config.SessionTimeout / 20,
-		WatchPartitionChanges:  true,
-		PartitionWatchInterval: config.SessionTimeout / 2,
+		ID:                t.log.groupID(group),
+		Brokers:           config.Brokers,
+		Dialer:            config.dialer(),
+		Topics:            []string{t.Name},
+		SessionTimeout:    config.SessionTimeout,
+		HeartbeatInterval: config.SessionTimeout / 10,
+		RebalanceTimeout:  3 * config.SessionTimeout,
+		JoinGroupBackoff:  config.SessionTimeout / 20,
+		GroupBalancers:    []kafka.GroupBalancer{balancer},
 	})
 	if err != nil {
 		return fmt.Errorf("join group %s: %w", group, err)
@@ -79,6 +80,9 @@ func (t *Topic) Consume(ctx context.Context, group Group, work func(context.Cont
 		if err != nil {
 			return nil //nolint:nilerr // Retry gives up only when ctx ends, which is how a consumer is stopped
 		}
+		if dealt := balancer.dealt.Swap(nil); dealt != nil {
+			generation.Start(func(held context.Context) { t.awaitMorePartitions(held, *dealt) })
+		}
 		done := make(chan struct{})
 		generation.Start(func(held context.Context) {
 			defer close(done)
@@ -91,6 +95,27 @@ func (t *Topic) Consume(ctx context.Context, group Group, work func(context.Cont
 			}
 		})
 		<-done
+	}
+}
+
+// countingBalancer tells a group's leader how many partitions it dealt out.
+// kafka-go's own watcher counts them a moment later, and never notices any added in between.
+type countingBalancer struct {
+	kafka.RangeGroupBalancer
+	dealt atomic.Pointer[int]
+}
+
+func (b *countingBalancer) AssignGroups(members []kafka.GroupMember, partitions []kafka.Partition) kafka.GroupMemberAssignments {
+	b.dealt.Store(new(len(partitions)))
+	return b.RangeGroupBalancer.AssignGroups(members, partitions)
+}
+
+// awaitMorePartitions returns, which starts a rebalance, once the topic has more than were dealt.
+func (t *Topic) awaitMorePartitions(ctx context.Context, dealt int) {
+	for Sleep(ctx, time.Second) == nil {
+		if partitions, _ := t.Partitions(ctx); partitions > dealt { // after an error, look again
+			return
+		}
 	}
 }
 

@@ -203,21 +203,21 @@ func consumerSuite(t *testing.T, config pipeline.KafkaConfig) {
 	send(t, r, all[:50]...)
 
 	// A board keyed by murmur2, and its accepts by CRC32, as librdkafka does, and by nothing.
-	send(t, r, shown("joined", "A", 0, "kill-a", "kill-b", "craft-c"))
+	send(t, r, shown("wanderer", "A", 0, "kill-a", "kill-b", "craft-c"))
 	partitions := []int{0, 1, 2, 3}
-	byCRC := kafka.CRC32Balancer{Consistent: true}.Balance(kafka.Message{Key: []byte("joined")}, partitions...)
-	if byCRC == stack.Log.Home("joined") {
+	byCRC := kafka.CRC32Balancer{Consistent: true}.Balance(kafka.Message{Key: []byte("wanderer")}, partitions...)
+	if byCRC == stack.Log.Home("wanderer") {
 		t.Fatal("this player would not be misplaced")
 	}
-	produce(t, stack.Log, byCRC, encode(did("joined", events.QuestAccept, 1, "kill-a", "A")))
+	produce(t, stack.Log, byCRC, encode(did("wanderer", events.QuestAccept, 1, "kill-a", "A")))
 	for _, partition := range partitions {
-		produce(t, stack.Log, partition, encode(did("joined", events.QuestAccept, 2, "kill-b", "A")))
+		produce(t, stack.Log, partition, encode(did("wanderer", events.QuestAccept, 2, "kill-b", "A")))
 	}
 	r.Settle()
-	if got := player(r, "joined"); got.Accepted != 2 || belief(got, "kill").Accepted != 2 {
+	if got := player(r, "wanderer"); got.Accepted != 2 || belief(got, "kill").Accepted != 2 {
 		t.Errorf("%+v", got)
 	}
-	wantCount(t, r, "quest_offers WHERE player = 'joined' AND fate = 'active'", 2)
+	wantCount(t, r, "quest_offers WHERE player = 'wanderer' AND fate = 'active'", 2)
 
 	_ = r.Stop()
 	r = servicetest.StartOn(t, stack, cfg, core...)
@@ -236,7 +236,7 @@ func consumerSuite(t *testing.T, config pipeline.KafkaConfig) {
 	want := states(undisturbed, 8)
 	wantStates(t, r, want)
 	wantStates(t, second, want)
-	wantCount(t, r, "events WHERE player != 'joined'", count(t, undisturbed, "events"))
+	wantCount(t, r, "events WHERE player != 'wanderer'", count(t, undisturbed, "events"))
 }
 
 func TestConsumersOnTheDefaultBroker(t *testing.T) {
@@ -279,7 +279,14 @@ func TestConsumersOnLibrdkafkasMockBroker(t *testing.T) {
 	for lines := bufio.NewScanner(stderr); address == "" && lines.Scan(); {
 		address = regexp.MustCompile(`replaced with (\S+)`).FindString(lines.Text())
 	}
-	consumerSuite(t, pipeline.KafkaConfig{Brokers: []string{strings.TrimPrefix(address, "replaced with ")}, SessionTimeout: 3 * time.Second})
+	address = strings.TrimPrefix(address, "replaced with ")
+	// It refuses CreateTopics, as a locked-down cluster does, and makes a topic when asked about it.
+	for _, topic := range []string{"events", "snapshots", "jobs", "notices"} {
+		if out, err := exec.Command("kcat", "-b", address, "-L", "-t", "questlog-"+topic).CombinedOutput(); err != nil {
+			t.Fatalf("%v: %s", err, out)
+		}
+	}
+	consumerSuite(t, pipeline.KafkaConfig{Brokers: []string{address}, SessionTimeout: 3 * time.Second})
 }
 
 func needProgram(t *testing.T, name string) {
@@ -326,7 +333,8 @@ func TestServicesThatStartTogetherAgreeOnTopicsAndTables(t *testing.T) {
 			t.Errorf("players live on %d partitions for one and %d for another", stack.Log.Homes(), stacks[0].Log.Homes())
 		}
 	}
-	const bare = "SELECT groupArray(table || '.' || name) FROM system.columns WHERE database = currentDatabase() AND table != 'schema_versions' AND comment = ''"
+	const bare = "SELECT groupArray(table || '.' || name) FROM system.columns WHERE database = currentDatabase() AND table != 'schema_versions' AND comment = ''" +
+		" AND table NOT IN (SELECT name FROM system.tables WHERE database = currentDatabase() AND notEmpty(parameterized_view_parameters))"
 	if columns := embeddedtest.Value[[]string](t, stacks[0].Store, bare); len(columns) > 0 {
 		t.Errorf("these columns have no comment: %v", columns)
 	}

@@ -93,7 +93,7 @@ func (r *Running) Client() *http.Client { return r.client }
 // Settle waits until ingest and the learner have finished all that is in the log.
 func (r *Running) Settle() {
 	r.tb.Helper()
-	ctx, cancel := context.WithTimeout(r.tb.Context(), 5*time.Minute)
+	ctx, cancel := context.WithTimeout(r.tb.Context(), 2*time.Minute)
 	defer cancel()
 	if err := r.Stack.Log.Settle(ctx); err != nil {
 		r.tb.Fatal(err)
