@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"github.com/alecthomas/kong"
 	"go.uber.org/zap"
@@ -34,7 +35,8 @@ func (c *Common) Logger() *zap.Logger {
 		layout.EncodeTime = zapcore.TimeEncoderOfLayout("15:04:05")
 		encoder = zapcore.NewConsoleEncoder(layout)
 	}
-	return zap.New(zapcore.NewCore(encoder, zapcore.Lock(os.Stderr), c.LogLevel))
+	// In an outage every partition's reader says the same thing at once.
+	return zap.New(zapcore.NewSamplerWithOptions(zapcore.NewCore(encoder, zapcore.Lock(os.Stderr), c.LogLevel), time.Second, 4, 100))
 }
 
 // Options returns the options of a process on the cluster that the flags name.

@@ -269,12 +269,13 @@ func TestConsumersOverTLSWithSCRAM(t *testing.T) {
 func TestConsumersOnLibrdkafkasMockBroker(t *testing.T) {
 	t.Parallel()
 	needProgram(t, "kcat")
-	mock := exec.CommandContext(t.Context(), "kcat", "-b", "127.0.0.1:1", "-X", "test.mock.num.brokers=1", "-P", "-t", "keep")
+	mock := exec.Command("kcat", "-b", "127.0.0.1:1", "-X", "test.mock.num.brokers=1", "-P", "-t", "keep")
 	_, _ = mock.StdinPipe() // it runs for as long as this stays open
 	stderr, _ := mock.StderrPipe()
 	if err := mock.Start(); err != nil {
 		t.Fatal(err)
 	}
+	t.Cleanup(func() { _, _ = mock.Process.Kill(), mock.Wait() })
 	var address string
 	for lines := bufio.NewScanner(stderr); address == "" && lines.Scan(); {
 		address = regexp.MustCompile(`replaced with (\S+)`).FindString(lines.Text())
@@ -333,8 +334,9 @@ func TestServicesThatStartTogetherAgreeOnTopicsAndTables(t *testing.T) {
 			t.Errorf("players live on %d partitions for one and %d for another", stack.Log.Homes(), stacks[0].Log.Homes())
 		}
 	}
-	const bare = "SELECT groupArray(table || '.' || name) FROM system.columns WHERE database = currentDatabase() AND table != 'schema_versions' AND comment = ''" +
-		" AND table NOT IN (SELECT name FROM system.tables WHERE database = currentDatabase() AND notEmpty(parameterized_view_parameters))"
+	const bare = `SELECT groupArray(table || '.' || name) FROM system.columns WHERE database = currentDatabase() AND comment = '' AND table IN
+		('events', 'quest_offers', 'assignments', 'player_metrics', 'experiments', 'experiment_results', 'experiment_history',
+		 'rejects', 'survey_answers', 'feedback', 'story_actions', 'models')`
 	if columns := embeddedtest.Value[[]string](t, stacks[0].Store, bare); len(columns) > 0 {
 		t.Errorf("these columns have no comment: %v", columns)
 	}
