@@ -3,6 +3,7 @@ package irl
 import (
 	"context"
 	"errors"
+	"math/rand/v2"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
@@ -16,6 +17,9 @@ const (
 	maxIterations = 100
 	// tolerance is the gain in log-likelihood per step below which five iterations count as none.
 	tolerance = 1e-4
+	// A graph of n edges gets restartEdges / n random starts, up to maxRestarts.
+	restartEdges = 10_000
+	maxRestarts  = 8
 )
 
 // fit is the result of a search for weights.
@@ -24,6 +28,36 @@ type fit struct {
 	// curve is the log-likelihood per step at the start and after each iteration.
 	curve   []float64
 	stopped string
+	loss    float64 // minus the penalised log-likelihood per step
+}
+
+// search is maximise from zero and, where that is cheap, from random weights too.
+// Beyond one action ahead the likelihood has local peaks, and in a small story
+// the one nearest to zero can have weights of the wrong sign.
+func (s *sample) search(ctx context.Context, p Planner, seed uint64) (fit, error) {
+	best, err := s.maximise(ctx, p, nil, maxIterations)
+	if err != nil || p.Horizon == 1 {
+		return best, err
+	}
+	edges := 1
+	for _, share := range s.shares {
+		edges += len(share.part.label)
+	}
+	rng := rand.New(rand.NewPCG(seed, uint64(p.Horizon)))
+	for range min(maxRestarts, restartEdges/edges) {
+		start := make([]float64, len(s.scale))
+		for i := range start {
+			start[i] = 2 * rng.NormFloat64() / (p.Beta * s.scale[i])
+		}
+		f, err := s.maximise(ctx, p, start, maxIterations)
+		if err != nil {
+			return fit{}, err
+		}
+		if f.loss < best.loss-tolerance {
+			best = f
+		}
+	}
+	return best, nil
 }
 
 // maximise climbs the penalised likelihood by L-BFGS, from start or else from zero.
@@ -62,7 +96,7 @@ func (s *sample) maximise(ctx context.Context, p Planner, start []float64, itera
 	case result.Status == optimize.IterationLimit:
 		f.stopped = "iteration limit"
 	}
-	o.loss(result.X)
+	f.loss = o.loss(result.X)
 	f.curve = append(f.curve, o.perStep)
 	f.weights = floats.DivTo(make([]float64, len(x)), result.X, unit)
 	return f, nil

@@ -26,7 +26,7 @@ func (t *training) fitHorizons(ctx context.Context, gr group, sp split, shareOfW
 	for h := cmp.Or(t.Horizon, 1); h <= t.horizon; h++ {
 		t.report(fmt.Sprintf("%s: fitting h=%d", gr.name, h), shareOfWork*float64(h-1)/float64(t.horizon))
 		p := t.planner(h)
-		f, err := train.maximise(ctx, p, nil, maxIterations)
+		f, err := train.search(ctx, p, t.Seed)
 		if err != nil {
 			return nil, nil, err
 		}

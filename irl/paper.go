@@ -85,5 +85,5 @@ func (s *sample) paperFit(ctx context.Context, p Planner) (fit, error) {
 		}
 		curve = append(curve, log/s.weight)
 	}
-	return fit{w, curve, "iteration limit"}, nil
+	return fit{weights: w, curve: curve, stopped: "iteration limit"}, nil
 }

@@ -120,7 +120,8 @@ func details(w io.Writer, m trainer.Model) {
 	}
 	line("Values", each(m.TopWeights, weightsShown, func(w irl.Weight) string { return fmt.Sprintf("%s (%+.2f)", w.Words, w.Effect) }))
 	plots := each(m.Playthrough.PlotPoints, plotsShown, strings.Clone)
-	line("Greedy run", strings.Split(text.WrapSoft(fmt.Sprintf("%d actions: %s", m.Playthrough.Steps, cmp.Or(strings.Join(plots, ", "), "no plot points")), 84), "\n"))
+	run := fmt.Sprintf("%d actions: %s", m.Playthrough.Steps, cmp.Or(strings.Join(plots, ", "), "no plot points"))
+	line("Greedy run", each(strings.Split(text.WrapSoft(run, 84), "\n"), plotsShown, strings.TrimSpace))
 	reach := func(r irl.Reach) string {
 		return fmt.Sprintf("%s: %s of players, %s of sampled runs", r.Name, percent(r.Players), percent(r.Model))
 	}
