@@ -10,6 +10,8 @@ experiments:
       - {name: cmab, director: cmab, weight: 1}
       - {name: adaptive, director: adaptive, weight: 1}
 staff: [dev-1, dev-2]
+stories: [anchorhead.yaml, lighthouse.yaml]
+training: {schedule: "0 3 * * *", min_new_traces: 200}
 primary: acceptance_rate
 guardrails: [playtime_minutes]
 surveys: # answered from 1 (strongly disagree) to 5, in survey_response events

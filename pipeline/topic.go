@@ -47,6 +47,8 @@ type Batch struct {
 	// Next is the offset to read or commit after the batch, and End is where the
 	// partition ended when the batch was fetched.
 	Next, End int64
+	// Asked is when the fetch was sent. End is no older than that.
+	Asked time.Time
 }
 
 // Bounds are the offsets that a partition holds: from Start up to, not including, End.
@@ -175,6 +177,7 @@ type fetcher struct {
 
 func (f *fetcher) fetch(ctx context.Context, wait time.Duration) error {
 	b, t := &f.batch, f.topic
+	b.Asked = time.Now()
 	answer, err := t.log.client.Fetch(ctx, &kafka.FetchRequest{
 		Topic: t.Name, Partition: b.Partition, Offset: b.Next, MinBytes: 1, MaxBytes: fetchBytes, MaxWait: wait,
 	})

@@ -22,6 +22,7 @@ type cli struct {
 }
 
 type serverCommands struct {
+	Demo  demoCommand  `cmd:"" help:"Play a simulated playtest through the real pipeline, print the results and keep serving."`
 	Up    upCommand    `cmd:"" help:"Run every service on one port."`
 	Infra infraCommand `cmd:"" help:"Run only the embedded broker and ClickHouse, for the three services to share."`
 }

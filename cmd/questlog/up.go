@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 
 	"go.uber.org/zap"
 
@@ -23,6 +24,8 @@ func (p ports) hold() embedded.Options {
 type upCommand struct {
 	service.HTTP `embed:""`
 	ports        `embed:""`
+	// alone refuses to join the learner of another process that holds the folder.
+	alone bool
 }
 
 func (u *upCommand) Run(ctx context.Context, c *cli) error {
@@ -33,12 +36,20 @@ func (u *upCommand) Run(ctx context.Context, c *cli) error {
 	return w.serve(ctx)
 }
 
-func (u *upCommand) start(ctx context.Context, c *cli) (*workspace, error) {
+// start runs every service, after the parts given.
+func (u *upCommand) start(ctx context.Context, c *cli, first ...service.Part) (*workspace, error) {
 	server, err := service.Listen(u.HTTP)
 	if err != nil {
 		return nil, err
 	}
-	w, err := c.start(ctx, u.hold(), server, func(*embedded.Folder, *config.Config) []service.Part { return service.AllParts })
+	w, err := c.start(ctx, u.hold(), server, func(folder *embedded.Folder, _ *config.Config) []service.Part {
+		if u.alone && folder != nil && !folder.Held {
+			first = []service.Part{func(*service.Process) error {
+				return fmt.Errorf("another process is serving %s: stop it, or name another folder with --data", c.Data)
+			}}
+		}
+		return append(first, service.AllParts...)
+	})
 	if err != nil {
 		server.Close()
 		return nil, err

@@ -146,11 +146,14 @@ func (f *follower) fold(ctx context.Context, batch *pipeline.Batch) {
 			s.fold(&f.event, r.Offset)
 		}
 	}
-	s.advance(batch.Next)
+	s.advance(batch)
 	f.changed.Store(true)
-	// Under steady load the end keeps moving, so caught up means within one fetch of it.
+	// Under steady load the end keeps moving, so caught up means within one fetch
+	// of it. Requests wait for the rest.
 	caughtUp := batch.End-batch.Next <= int64(len(batch.Records))
-	if caughtUp && f.serving[f.partition].Swap(s) != s {
+	if caughtUp && f.serving[f.partition].Load() != s {
+		s.require(batch.End)
+		f.serving[f.partition].Store(s)
 		f.countPopulation()
 	}
 	f.claim.Commit(f.partition, batch.Next)

@@ -53,14 +53,30 @@ func (s *Service) holds(partition int) bool {
 	return held
 }
 
-// awaitWrites returns once the state has all that this process has logged for a
-// player. State comes from the log alone, so this is how a board follows the
-// last one, and in `questlog up` also the events just sent.
+// freshFor is how long after a fetch the state is taken to be abreast of the log.
+const freshFor = 250 * time.Millisecond
+
+// awaitWrites returns once the state has all that this process, or an earlier
+// owner, has logged for a player. State comes from the log alone, so this is how
+// a board follows the last one, and in `questlog up` also the events just sent.
+//
+// If the log has not been heard from lately, it also waits for the log's end.
+// That costs little on a quiet partition, and keeps a learner that was paused
+// and replaced from answering with what it knew before.
 func (s *Service) awaitWrites(ctx context.Context, state *state, player string) error {
+	state.mu.RLock()
+	required, fetched := state.required, state.fetched
+	state.mu.RUnlock()
 	written, err := s.log.Written(ctx, player)
+	if err == nil && time.Since(fetched) > freshFor {
+		var bounds pipeline.Bounds
+		bounds, err = s.log.Events.PartitionBounds(ctx, state.partition)
+		required = bounds.End
+	}
 	if err != nil {
 		return busy("Kafka does not answer")
 	}
+	written = max(written, required)
 	var timeout <-chan time.Time
 	for {
 		state.mu.RLock()

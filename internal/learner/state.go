@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 	"unique"
 
 	"github.com/questlog/questlog/bandit"
@@ -125,6 +126,9 @@ type state struct {
 	// next is the offset that the fold has reached, and advanced is closed when it moves.
 	next     int64
 	advanced chan struct{}
+	// required covers what earlier owners wrote, and fetched is when the log was last asked for more.
+	required int64
+	fetched  time.Time
 	// frozen is set while a snapshot is being written.
 	frozen *frozen
 
@@ -165,11 +169,18 @@ func (s *state) fold(e *events.Event, offset int64) {
 	}
 }
 
-func (s *state) advance(next int64) {
+// require makes requests wait until the fold has reached an offset.
+func (s *state) require(offset int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.required = offset
+}
+
+func (s *state) advance(batch *pipeline.Batch) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	close(s.advanced)
-	s.next, s.advanced = next, make(chan struct{})
+	s.next, s.fetched, s.advanced = batch.Next, batch.Asked, make(chan struct{})
 }
 
 // erased reports whether p holds anything from before the player was forgotten.

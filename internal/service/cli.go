@@ -86,7 +86,7 @@ func Main[CLI any](name, description string, options ...kong.Option) {
 	parser := kong.Must(cli, append([]kong.Option{
 		kong.Name(name), kong.Description(description), kong.DefaultEnvars("QUESTLOG"),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, FlagsLast: true, NoExpandSubcommands: true}),
-		kong.Vars{"version": name + " " + version.String(), "log_format": "json"},
+		kong.Vars{"version": name + " " + version.String(), "log_format": "json", "listen": DefaultListen},
 	}, options...)...)
 	command, err := parser.Parse(os.Args[1:])
 	if err != nil {

@@ -103,9 +103,12 @@ func trusting(file string) (*tls.Config, error) {
 	return config, nil
 }
 
+// DefaultListen is where a process serves unless it is told otherwise.
+const DefaultListen = "127.0.0.1:8080"
+
 // HTTP is the flags of a process that serves requests.
 type HTTP struct {
-	Listen         string `default:"127.0.0.1:8080" placeholder:"HOST:PORT" help:"Where to serve. Beyond loopback it needs keys."`
+	Listen         string `default:"${listen}" placeholder:"HOST:PORT" help:"Where to serve (${listen}). Beyond loopback it needs keys."`
 	Advertise      string `placeholder:"URL" help:"How other learners reach this one (by default, from --listen)."`
 	httpapi.Access `embed:""`
 }
