@@ -12,12 +12,15 @@ const (
 	// exploration is the share of boards whose mix is drawn without regard to beliefs.
 	exploration = 0.02
 	// leastOdds is the lowest odds of a type beside the favourite. To the power
-	// MaxSize it is still far from underflow.
+	// MaxSize it is still short of underflow.
 	leastOdds = 1e-8
 	// A quest refused or abandoned on one of the last refusalMemory boards has its
 	// weight multiplied by refusalPenalty each time.
 	refusalMemory  = 3
 	refusalPenalty = 0.02
+	// A type that was on the last board, with none of it kept, has its odds multiplied
+	// by restPenalty. Types that are believed alike then take turns, and a favourite stays.
+	restPenalty = 0.3
 )
 
 // adaptive draws a mix with odds Π rate(type)^(sharpness·count), from the player's
@@ -41,6 +44,9 @@ func (a adaptive) plan(c *choice, h *history, pop *Population) mixes {
 	b.even.reset(len(c.available), c.size)
 	for t, available := range c.available {
 		odds := max(math.Pow(b.rates[t]/best, sharpness), leastOdds)
+		if len(h.taught) > 0 && h.taught[len(h.taught)-1].refusedAll(c.catalog.types[t]) {
+			odds *= restPenalty
+		}
 		keen, even := b.keen.factor(t), b.even.factor(t)
 		keen[0], even[0] = 1, 1
 		for n := 1; n <= min(available, limit); n++ {
@@ -59,6 +65,20 @@ func (a adaptive) plan(c *choice, h *history, pop *Population) mixes {
 		}
 	}
 	return b
+}
+
+// refusedAll reports whether the board r showed a type, and none of it was kept.
+func (r *record) refusedAll(questType QuestType) bool {
+	shown := false
+	for i := range r.offers {
+		if o := &r.offers[i]; o.Type == questType {
+			if o.kept() {
+				return false
+			}
+			shown = true
+		}
+	}
+	return shown
 }
 
 // limit returns maxPerType, raised as far as it takes to fill the board.

@@ -137,3 +137,13 @@ func TestAdaptivePredictsRealAcceptsBetterThanOneRate(t *testing.T) {
 		t.Error("adaptive does no better")
 	}
 }
+
+func TestTypesBelievedAlikeTakeTurns(t *testing.T) {
+	s := newScript().rounds(30, "kill")
+	s.board("", "kill-1", "build-1")
+	s.accept("", "kill-1")
+	d, p := mustDirector(t, Adaptive, Rules{}, questsOf(map[QuestType]int{"build": 9, "craft": 9, "kill": 9})), s.player()
+	if chance := d.Propensity(p, nil, nil, []QuestType{"kill", "kill", "craft"}); chance < 0.75 {
+		t.Errorf("the type that was not just refused has probability %v", chance)
+	}
+}

@@ -101,7 +101,7 @@ type source struct {
 type playerSums struct{ boards, weight, shown, accepted, weightedShown, weightedAccepted float64 }
 
 func (s *source) addBoard(board bandit.PastBoard, weight float64) {
-	weight = min(weight, 1e100) // an absurd propensity must not overflow the squares
+	weight = min(weight, 1e50) // an absurd propensity must not overflow its fourth power
 	s.boards++
 	s.weight, s.squares = s.weight+weight, s.squares+weight*weight
 	p := &s.current
