@@ -1,6 +1,9 @@
 package exporter_test
 
 import (
+	"encoding/json"
+	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -13,6 +16,7 @@ import (
 	"github.com/questlog/questlog/internal/importer"
 	"github.com/questlog/questlog/internal/service"
 	"github.com/questlog/questlog/internal/service/servicetest"
+	"github.com/questlog/questlog/internal/shareddata"
 )
 
 func TestMain(m *testing.M) { embeddedtest.Main(m) }
@@ -63,6 +67,35 @@ func TestImportReadsAnExportBackWhole(t *testing.T) {
 	}
 	if !strings.Contains(file, "18446744073709551617") || !strings.Contains(file, "dev-1") {
 		t.Errorf("a field of the game's or the config is missing from %s", file)
+	}
+}
+
+func TestMovedPlayerKeepsTheirDirectorState(t *testing.T) {
+	played, err := os.ReadFile(shareddata.Path(t, "farmquest/events.jsonl"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	// Reversed, so that the log's order is not the order of time.
+	lines := slices.Collect(strings.Lines(string(played)))
+	slices.Reverse(lines)
+	file := strings.Join(lines, "")
+	var states [2][]string
+	for i := range states {
+		r := servicetest.Start(t, "quests: quests.csv")
+		im := importer.Importer{Log: r.Log, Store: r.Store}
+		if _, err := im.Import(t.Context(), "file", strings.NewReader(file)); err != nil {
+			t.Fatal(err)
+		}
+		r.Settle()
+		for player := 1; player <= 33; player++ {
+			states[i] = append(states[i], string(servicetest.Get[json.RawMessage](r, fmt.Sprintf("/v1/players/p%02d", player))))
+		}
+		file = export(t, r, exporter.Filter{})
+	}
+	for i, before := range states[0] {
+		if after := states[1][i]; after != before {
+			t.Errorf("before %s\nafter  %s", before, after)
+		}
 	}
 }
 

@@ -1,0 +1,79 @@
+// Package deploy_test holds the deployment files to the code that they run.
+package deploy_test
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/alecthomas/kong"
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/questlog/questlog/internal/embedded/embeddedtest"
+	"github.com/questlog/questlog/internal/service"
+	"github.com/questlog/questlog/internal/service/servicetest"
+)
+
+func TestMain(m *testing.M) { embeddedtest.Main(m) }
+
+// matches returns the first group of each match in the files under root, and needs some.
+func matches(t *testing.T, root, pattern string) (found []string) {
+	t.Helper()
+	err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() || entry.Name() == ".env" || strings.HasSuffix(path, ".go") {
+			return err
+		}
+		text, err := os.ReadFile(path)
+		for _, match := range regexp.MustCompile(pattern).FindAllStringSubmatch(string(text), -1) {
+			found = append(found, match[1])
+		}
+		return err
+	})
+	if err != nil || len(found) == 0 {
+		t.Fatalf("no %s in %s (%v)", pattern, root, err)
+	}
+	return found
+}
+
+func TestAlertsUseMetricsThatTheServicesExport(t *testing.T) {
+	running := servicetest.Start(t, "quests: quests.csv")
+	descriptions := make(chan *prometheus.Desc, 1000)
+	running.Metrics.Describe(descriptions)
+	close(descriptions)
+	var exported string
+	for description := range descriptions {
+		exported += description.String()
+	}
+	for _, metric := range matches(t, "prometheus/alerts.yml", `\b(questlog_\w+?)(?:_bucket|_count)?\b`) {
+		if !strings.Contains(exported, `"`+metric+`"`) {
+			t.Errorf("no service exports %s", metric)
+		}
+	}
+
+	servicetest.Post[struct{}](running, "/v1/proposals", `{"player":"p"}`)
+	const series = `questlog_http_request_duration_seconds_count{code="200",route="POST /v1/proposals"}`
+	embeddedtest.WaitFor(t, "the labels that the rules select by", func() bool {
+		_, body := running.Do("GET", "/metrics", nil)
+		return strings.Contains(string(body), series)
+	})
+}
+
+func TestVariablesAreFlagsOfTheServices(t *testing.T) {
+	var flags struct {
+		service.Common `embed:""`
+		service.HTTP   `embed:""`
+	}
+	var known []string
+	for _, flag := range kong.Must(&flags, kong.DefaultEnvars("QUESTLOG"), kong.Vars{"log_format": "json"}).Model.Flags {
+		known = append(known, flag.Envs...)
+	}
+	for _, variable := range matches(t, ".", `\b(QUESTLOG_\w+)`) {
+		if !slices.Contains(known, variable) {
+			t.Errorf("no flag reads %s", variable)
+		}
+	}
+}
