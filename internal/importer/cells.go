@@ -166,10 +166,16 @@ const UnreadableKey = "_unreadable"
 
 func unreadable(cell string) string { return string(object{UnreadableKey: jsonString(cell)}.encode()) }
 
-// brokenRow is what goes to rejects for a row whose cells cannot be told apart.
+// brokenRow is what goes to rejects for a row that cannot be made an event.
 // It names the likely player, so that forgetting them erases it.
-func brokenRow(row table.Row, playerColumn int) []byte {
-	cells, _ := json.Marshal(row.Cells) // text always encodes
+func brokenRow(row table.Row, playerColumn int, ignored map[int]bool) []byte {
+	kept := slices.Clone(row.Cells)
+	for i := range kept {
+		if ignored[i] {
+			kept[i] = ""
+		}
+	}
+	cells, _ := json.Marshal(kept) // text always encodes
 	fields := object{UnreadableKey: string(cells)}
 	if playerColumn >= 0 && playerColumn < len(row.Cells) && len(row.Cells) > 1 {
 		fields["player"] = jsonString(row.Cells[playerColumn])

@@ -19,6 +19,7 @@ type eventTable struct {
 	opts    Options
 	header  *table.Reader
 	columns []*eventColumn
+	ignored map[int]bool
 	numbers *table.Numbers
 
 	id, player  int // columns, or -1
@@ -63,7 +64,7 @@ func importEventTable(in *input, opts Options, out *sender) error {
 	}
 	_, err = in.eachRow(sending, find, nil, func(row table.Row, fault error) error {
 		if fault != nil {
-			return out.reject(row.Number, brokenRow(row, t.player), fault)
+			return out.reject(row.Number, brokenRow(row, t.player, t.ignored), fault)
 		}
 		fields, fault := t.event(row)
 		if fields["id"] == "" && equal != nil {
@@ -92,10 +93,11 @@ func (o Options) eventColumns() []string {
 // begin decides which field each column fills.
 func (t *eventTable) begin(r *table.Reader) error {
 	t.header, t.numbers = r, r.Numbers(t.opts.Decimal)
-	taken, err := ignoredColumns(r, t.opts.Ignore)
-	if err != nil {
+	var err error
+	if t.ignored, err = ignoredColumns(r, t.opts.Ignore); err != nil {
 		return err
 	}
+	taken := maps.Clone(t.ignored)
 	add := func(field string, i int) {
 		t.columns, taken[i] = append(t.columns, newEventColumn(field, i, t.opts)), true
 		switch field {

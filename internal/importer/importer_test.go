@@ -4,7 +4,11 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"sync"
 	"testing"
+
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
 
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
 	"github.com/questlog/questlog/internal/importer"
@@ -101,6 +105,25 @@ func TestBadLinesAreNamedAndKeptOnceAndGoodOnesStored(t *testing.T) {
 		s.expectRefusals("file:2: the event is not valid JSON", "file:3: the event is not valid UTF-8", "file:5: the record is 2097")
 		s.expect("SELECT id FROM events ORDER BY id", "1", "5")
 		s.expect("SELECT source FROM rejects ORDER BY source", "file:2", "file:3", "file:5")
+	}
+}
+
+func TestImportWaitsOutABrokerRestart(t *testing.T) {
+	t.Parallel()
+	broker := embeddedtest.StartBroker(t)
+	stack := embeddedtest.Connect(t, broker.Config(), embeddedtest.ClickHouse(t))
+	restart := sync.OnceFunc(broker.Start) // when the first append has failed
+	im := importer.Importer{
+		Log: stack.Log, Store: stack.Store,
+		OnRead: func(string, int64, int64) { broker.Stop() },
+		Logger: embeddedtest.Logger(t).WithOptions(zap.Hooks(func(zapcore.Entry) error {
+			restart()
+			return nil
+		})),
+	}
+	got, err := im.Import(t.Context(), "file", strings.NewReader(`{"id":"1","type":"x","time":1800000000,"player":"p"}`))
+	if err != nil || got.Sent != 1 {
+		t.Errorf("got %+v, %v", got, err)
 	}
 }
 

@@ -21,6 +21,7 @@ type playerTable struct {
 	player, variant int
 	numbers         *table.Numbers
 	columns         []*metricColumn
+	ignored         map[int]bool
 
 	rows     int
 	variants map[string]table.Row // by folded name, where each is first given
@@ -78,7 +79,7 @@ func importPlayers(ctx context.Context, in *input, im *Importer, out *sender) er
 		}
 		switch {
 		case fault != nil:
-			return out.reject(row.Number, brokenRow(row, t.player), fault)
+			return out.reject(row.Number, brokenRow(row, t.player, t.ignored), fault)
 		case t.players.occurrence(key) > 1:
 			copies++
 			return nil
@@ -100,9 +101,10 @@ func (t *playerTable) begin(r *table.Reader) error {
 	if t.player == t.variant {
 		return errors.New("--player and --variant name the same column")
 	}
-	ignored, err := ignoredColumns(r, t.opts.Ignore)
+	var err error
+	t.ignored, err = ignoredColumns(r, t.opts.Ignore)
 	for i, name := range r.Columns {
-		if name != "" && i != t.player && i != t.variant && !ignored[i] {
+		if name != "" && i != t.player && i != t.variant && !t.ignored[i] {
 			t.columns = append(t.columns, &metricColumn{index: i})
 		}
 	}

@@ -83,6 +83,15 @@ good,b,2
 	s.expect(latestRows, `good b {"spend":2}`, `same a {"spend":1}`)
 }
 
+func TestIgnoredColumnIsStoredNowhere(t *testing.T) {
+	s := start(t)
+	opts := players
+	opts.Ignore = []string{"Phone"}
+	s.load("user,group,phone\n1,a,5550100\n2,,5550101\n", opts)
+	s.expect(latestRows, "1 a {}")
+	s.expect("SELECT raw FROM rejects", `{"_unreadable":["2","",""],"player":"2"}`)
+}
+
 func TestTableThatWouldMisleadIsRefusedWhole(t *testing.T) {
 	s := start(t)
 	const ambiguous = "user;group;spend\n1;a;12\n2;a;1.234\n"

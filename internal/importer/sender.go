@@ -1,7 +1,9 @@
 package importer
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"regexp"
@@ -10,6 +12,7 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/cespare/xxhash/v2"
 	"github.com/tidwall/gjson"
+	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/questlog/questlog/events"
@@ -132,11 +135,16 @@ func (s *sender) flush() error {
 	batch, count := s.batch, s.events
 	s.batch, s.bytes, s.events = nil, 0, 0
 	s.writer.Go(func() error {
-		if err := s.im.Log.Append(s.ctx, batch...); err != nil {
-			return fmt.Errorf("%w; it is safe to import the file again", err)
-		}
-		s.Sent += count // read only after Wait
-		return nil
+		// A long import outlasts a broker's restart. Readers collapse the copies.
+		return pipeline.Retry(s.ctx, cmp.Or(s.im.Logger, zap.NewNop()), "Kafka", func() error {
+			err := s.im.Log.Append(s.ctx, batch...)
+			if err == nil {
+				s.Sent += count // read only after Wait
+			} else if !errors.Is(err, pipeline.ErrUnavailable) {
+				return pipeline.Permanent(err)
+			}
+			return err
+		})
 	})
 	return nil
 }
