@@ -79,6 +79,11 @@ type scope []any
 
 const scopeSQL = `(experiment = {experiment:String}, from = {from:String}, to = {to:String}, paired = {paired:Bool}, overrides = {overrides:String})`
 
+// inPlayerOrder makes ClickHouse finish each player before it reads on, in blocks
+// that fit its caches. Otherwise it would hold every event until the last was read.
+const inPlayerOrder = `
+	SETTINGS optimize_aggregation_in_order = 1, aggregation_in_order_max_block_bytes = 2000000`
+
 func newScope(experiment string, o Options, d *definition) scope {
 	limit := func(t time.Time) string {
 		if t.IsZero() {
@@ -102,7 +107,7 @@ const playersQuery = `
 		mapKeys(answers) AS questions, mapValues(answers) AS answer_values,
 		mapKeys(traits) AS trait_names, mapValues(traits) AS trait_values,
 		arrayMap(t -> toUnixTimestamp64Milli(t), feedback_at) AS remarks
-	FROM player_totals` + scopeSQL
+	FROM player_totals` + scopeSQL + inPlayerOrder
 
 func loadPlayers(ctx context.Context, store *pipeline.Store, s scope) (*population, error) {
 	l := loader{

@@ -53,7 +53,9 @@ func TestServiceReportsOverHTTPAndRefreshesResults(t *testing.T) {
 	refresh := func(players string) {
 		ctx, stop := context.WithCancel(t.Context())
 		var group errgroup.Group
-		group.Go(func() error { return report.NewService(w.store, running.Config, running.Logger).Run(ctx, time.Millisecond) })
+		group.Go(func() error {
+			return report.NewService(w.store, running.Config, running.Logger).Run(ctx, time.Millisecond)
+		})
 		embeddedtest.WaitFor(t, "a refresh", func() bool {
 			return w.rows("SELECT sum(value) FROM experiment_results WHERE section = 'players'") == players
 		})

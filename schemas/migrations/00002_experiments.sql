@@ -52,9 +52,10 @@ ARRAY JOIN experiments AS definition
 ORDER BY version DESC
 LIMIT 1 BY experiment;
 
--- player_logs gathers each player's events into arrays, in one pass in the table's
--- own order, and works out which accept took which offer and how it ended. Only the
--- columns that a query uses are computed. Views below it are for people; this one is not.
+-- player_logs gathers each player's events into arrays, and works out which accept took
+-- which offer and how it ended. Other views build on it, and only the columns that they
+-- use are computed. With optimize_aggregation_in_order, which only the outermost query
+-- can set, it holds a few players at a time.
 --
 -- Everything is sorts and scans. A lambda that looked up one array from another would
 -- copy it for each element, and one busy player would exhaust the memory.
@@ -104,7 +105,6 @@ gathered AS (
     FROM event_log FINAL
     WHERE type != 'questlog.config'
     GROUP BY player
-    SETTINGS optimize_aggregation_in_order = 1
 ),
 -- How each accept ended: by the next ending of its quest. An ending that shares
 -- an accept's instant ends the quest already held if there is one, else that accept.
@@ -374,8 +374,7 @@ INNER JOIN (
     WHERE excluded = ''
 ) AS windows USING (player)
 WHERE t >= low AND t < high AND (NOT {paired:Bool} OR
-    if(has(own_sessions, s) != has(other_sessions, s), has(own_sessions, s), arrayLast(turn -> turn.1 <= t, turns).2))
-SETTINGS query_plan_join_swap_table = 0;
+    if(has(own_sessions, s) != has(other_sessions, s), has(own_sessions, s), arrayLast(turn -> turn.1 <= t, turns).2));
 
 CREATE OR REPLACE VIEW quest_offers
 (
