@@ -86,11 +86,15 @@ func Lift(x, y Moments) (Estimate, error) {
 	if _, err := Difference(x, y); err != nil {
 		return Estimate{}, err
 	}
-	if y.Mean == 0 {
+	ratio, base := x.Mean/y.Mean, math.Abs(y.Mean)
+	lift := Estimate{(x.Mean - y.Mean) / base, math.Sqrt(x.squaredError()+ratio*ratio*y.squaredError()) / base}
+	switch {
+	case lift.SE == 0: // x is all zeros, and the method sees no doubt in −100%
+		return Estimate{}, ErrConstant
+	case !(lift.SE < math.MaxFloat64/100):
 		return Estimate{}, ErrZeroBaseline
 	}
-	ratio, base := x.Mean/y.Mean, math.Abs(y.Mean)
-	return Estimate{(x.Mean - y.Mean) / base, math.Sqrt(x.squaredError()+ratio*ratio*y.squaredError()) / base}, nil
+	return lift, nil
 }
 
 // Ratio describes the pooled ratio sum(m)/sum(d) of per-player totals, so that it

@@ -146,3 +146,23 @@ func replay(moves []move) string {
 	}
 	return strings.Join(fates, " ")
 }
+
+func TestMemoryFollowsOneBusyPlayerAndNotTheirSquare(t *testing.T) {
+	const boards = 10_000
+	w := newWorld(t)
+	w.assign("bot", "e", "a", 0)
+	for i := range boards {
+		w.move("bot", []move{{i, "proposal", fmt.Sprint(i), "xyz"}, {i, "accept", "", "x"}, {i, "submit", "", "x"}})
+		w.send("bot", time.Duration(i)*time.Second, "metric", "'session':'%d','name':'gold','value':1", i)
+	}
+	w.flush() // into a part of its own
+	w.play("someone", 0, 1, 0)
+	// One byte for each pair of the bot's boards would take all of this limit.
+	const limit = " SETTINGS max_memory_usage = 100000000"
+	w.selects("SELECT value FROM player_metrics WHERE metric IN ('quests_submitted', 'gold')"+limit, "10000 | 10000")
+	w.selects("SELECT countIf(fate = 'submitted') FROM quest_offers"+limit, "10000")
+	// Another player's rows are found without reading the bot's.
+	for _, view := range []string{"quest_offers", "assignments", "feedback", "survey_answers"} {
+		w.rows("SELECT * FROM " + view + " WHERE player = 'someone' SETTINGS max_rows_to_read = 1000")
+	}
+}

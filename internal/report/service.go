@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
-	"time"
 
 	"go.uber.org/zap"
 
@@ -72,6 +71,7 @@ func parseQuery(query url.Values) (o Options, err error) {
 			o.From, err = ParseTime(name, value)
 		case "to":
 			o.To, err = ParseTime(name, value)
+		case "format": // the handler's
 		case "paired":
 			if o.Paired = true; value != "" {
 				if o.Paired, err = strconv.ParseBool(value); err != nil {
@@ -79,7 +79,7 @@ func parseQuery(query url.Values) (o Options, err error) {
 				}
 			}
 		default:
-			err = optionErrorf("there is no parameter %q: use control, primary, paired, from, to or by", name)
+			err = optionErrorf("there is no parameter %q: use control, primary, paired, from, to, by or format", name)
 		}
 		if err != nil {
 			return o, err
@@ -90,11 +90,22 @@ func parseQuery(query url.Values) (o Options, err error) {
 
 // Report answers GET /v1/experiments/{id}.
 func (s *Service) Report(w http.ResponseWriter, req *http.Request) error {
+	write, contentType := (*Report).WriteJSON, "application/json"
+	switch format := req.URL.Query().Get("format"); format {
+	case "", "json":
+	case "text":
+		write, contentType = (*Report).WriteText, "text/plain; charset=utf-8"
+	case "markdown":
+		write, contentType = (*Report).WriteMarkdown, "text/markdown; charset=utf-8"
+	default:
+		return httpapi.Errorf(http.StatusBadRequest, "there is no format %q: use json, text or markdown", format)
+	}
 	r, err := s.Requested(req)
 	if err != nil {
 		return err
 	}
-	return httpapi.JSON(w, r)
+	w.Header().Set("Content-Type", contentType)
+	return write(r, w)
 }
 
 // List answers GET /v1/experiments.
@@ -104,62 +115,4 @@ func (s *Service) List(w http.ResponseWriter, req *http.Request) error {
 		return err
 	}
 	return httpapi.JSON(w, map[string][]Listing{"experiments": listings})
-}
-
-const (
-	// restFactor times the duration of a refresh passes before the next, so that refreshing takes at most 5% of the time.
-	restFactor = 19
-	// staleAfter is when results are refreshed with no new events, as retention depends on the date.
-	staleAfter = 24 * time.Hour
-)
-
-// Run refreshes the stored results every so often until ctx ends. A failure is logged and tried again next time.
-func (s *Service) Run(ctx context.Context, every time.Duration) error {
-	if err := s.store.Migrate(ctx); err != nil {
-		return err
-	}
-	for wait := every; ; {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(wait):
-		}
-		started := time.Now()
-		if err := s.Refresh(ctx); err != nil && ctx.Err() == nil {
-			s.logger.Warn("experiment_results was not refreshed", zap.Error(err))
-		}
-		wait = max(every, restFactor*time.Since(started))
-	}
-}
-
-// Refresh stores a new report of each experiment whose stored one may be out of
-// date. One experiment's failure does not stop the others.
-func (s *Service) Refresh(ctx context.Context) error {
-	// Parts are rewritten by merges too, which costs at most a spare refresh.
-	var written time.Time
-	if err := s.store.QueryRow(ctx, `SELECT max(modification_time) FROM system.parts
-		WHERE database = currentDatabase() AND table = 'event_log' AND active`).Scan(&written); err != nil {
-		return err
-	}
-	listings, err := List(ctx, s.store)
-	for _, l := range listings {
-		if l.current(written) {
-			continue
-		}
-		r, failure := s.Build(ctx, l.Experiment, Options{})
-		if failure == nil {
-			failure = Save(ctx, s.store, r)
-		}
-		err = errors.Join(err, failure)
-	}
-	return err
-}
-
-// current reports whether the stored report can stand, given the second in which events were last written.
-func (l Listing) current(written time.Time) bool {
-	if l.ComputedAt == nil || time.Since(*l.ComputedAt) > staleAfter {
-		return false
-	}
-	// Late events seldom reach an experiment that had been over for a day.
-	return l.ComputedAt.After(written.Add(time.Second)) || l.End != nil && l.ComputedAt.After(l.End.Add(staleAfter))
 }

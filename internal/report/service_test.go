@@ -50,6 +50,10 @@ func TestServiceReportsOverHTTPAndRefreshesResults(t *testing.T) {
 		}
 	}
 
+	if _, body := running.Do(http.MethodGet, "/v1/experiments/e?format=markdown", nil); !strings.HasPrefix(string(body), "# Experiment e\n") {
+		t.Errorf("as Markdown: %s", body)
+	}
+
 	refresh := func(players string) {
 		ctx, stop := context.WithCancel(t.Context())
 		var group errgroup.Group

@@ -71,8 +71,8 @@ func (b *builder) withholding() string {
 		return fmt.Sprintf("%s failed (%s), so the variants' players may differ in more than their variant.", count(len(failed), "health check"), strings.Join(failed, ", "))
 	case len(b.Variants) < 2:
 		return "the experiment has fewer than two variants to compare."
-	case len(b.people.units) > 0 && b.people.metrics[b.Verdict.Primary] == nil:
-		return fmt.Sprintf("this experiment has no metric %s. Choose one with primary in the config, or with --primary.", b.Verdict.Primary)
+	case len(b.people.units) > 0 && !b.people.metrics[b.Verdict.Primary].hasValues():
+		return fmt.Sprintf("no player has a value for %s. To judge by another metric, set primary in the config or use --primary.", b.Verdict.Primary)
 	}
 	return ""
 }
