@@ -152,7 +152,7 @@ func (b *builder) chooseMetrics(o Options) error {
 		return optionErrorf("experiment %q has no metric %q: it has %s", b.Experiment, o.Primary, quoted(names))
 	}
 
-	goals := b.definition.latest().Goals.Or(b.definition.analysis.Goals)
+	goals := b.definition.latest().Or(b.definition.analysis.Goals)
 	b.Verdict.Primary = cmp.Or(o.Primary, goals.Primary, config.DefaultPrimary)
 	if o.Primary == "" && goals.Primary == "" && len(own) == 1 && !metrics[config.DefaultPrimary].hasValues() {
 		b.Verdict.Primary = own[0] // there is nothing else to judge by
