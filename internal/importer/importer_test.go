@@ -210,7 +210,7 @@ metric,2027-03-04,p,spend,1,5
 
 func TestOldFilesDoNotBringBackAForgottenPlayer(t *testing.T) {
 	s := start(t)
-	if err := s.Log.PostErasure(t.Context(), "gone"); err != nil {
+	if _, err := s.Log.PostErasure(t.Context(), "gone"); err != nil {
 		t.Fatal(err)
 	}
 	s.load(`{"id":"1","type":"x","time":1600000000,"player":"gone"}`+"\n"+`{"id":"2","player":"gone"}`, importer.Options{})
