@@ -28,6 +28,9 @@ func Open(ctx context.Context, dir string, logger *zap.Logger) (*Engine, error) 
 	if err != nil {
 		return nil, err
 	}
+	if err := hideStdin(); err != nil {
+		return nil, err
+	}
 	c, err := load(path)
 	if err != nil {
 		return nil, err
