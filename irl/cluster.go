@@ -19,8 +19,8 @@ const (
 
 // firstGuesses returns claims, by style and trace, for EM to start from. With
 // long traces EM hardly moves a trace from where it began, so a random start is
-// no use. These come from k-means on what each trace achieved, and on what it
-// spent its steps on.
+// no use. These come from k-means on what each trace achieved, on the same
+// within each ending, and on what it spent its steps on.
 func (g *graph) firstGuesses(traces []int, styles int, rng *rand.Rand) [][][]float64 {
 	size := min(summarySize, len(g.story.Features))
 	var achieved, spent [][]float64
@@ -40,7 +40,7 @@ func (g *graph) firstGuesses(traces []int, styles int, rng *rand.Rand) [][][]flo
 		achieved, spent = append(achieved, total), append(spent, rate)
 	}
 	var guesses [][][]float64
-	for _, points := range [][][]float64{achieved, spent} {
+	for _, points := range [][][]float64{achieved, g.withinEndings(traces, achieved), spent} {
 		standardise(points)
 		claims := make([][]float64, styles)
 		for k := range claims {
@@ -49,9 +49,38 @@ func (g *graph) firstGuesses(traces []int, styles int, rng *rand.Rand) [][][]flo
 		for i, k := range kMeans(points, styles, rng) {
 			claims[k][i] = 1
 		}
-		guesses = append(guesses, claims)
+		// The same clusters may come in another order.
+		repeats := func(earlier [][]float64) bool {
+			return !slices.ContainsFunc(claims, func(claim []float64) bool {
+				return !slices.ContainsFunc(earlier, func(other []float64) bool { return slices.Equal(claim, other) })
+			})
+		}
+		if !slices.ContainsFunc(guesses, repeats) {
+			guesses = append(guesses, claims)
+		}
 	}
 	return guesses
+}
+
+// withinEndings takes from each point the mean of those with the same ending,
+// which would otherwise hide differences in the manner of play.
+func (g *graph) withinEndings(traces []int, points [][]float64) [][]float64 {
+	byEnding := map[string][]int{}
+	for i, t := range g.pick(traces) {
+		ending := g.story.Ending(t.last())
+		byEnding[ending] = append(byEnding[ending], i)
+	}
+	centred := make([][]float64, len(points))
+	for _, members := range byEnding {
+		mean := make([]float64, len(points[0]))
+		for _, i := range members {
+			floats.AddScaled(mean, 1/float64(len(members)), points[i])
+		}
+		for _, i := range members {
+			centred[i] = floats.SubTo(make([]float64, len(mean)), points[i], mean)
+		}
+	}
+	return centred
 }
 
 // standardise shrinks each dimension that spans more than 1 to span 1.

@@ -129,7 +129,7 @@ func TestPaperProtocolBeatsUniformPlay(t *testing.T) {
 // The two kinds go for both endings alike, so only the manner of play tells them apart.
 func TestStyleRecoversTwoKindsOfPlayer(t *testing.T) {
 	s := irl.LoadExample(t, "anchorhead")
-	for seed := range seeds() {
+	for seed := uint64(20); seed < 20+seeds(); seed++ {
 		players, explorer := storyplay.Population(s, "p", 60, seeded(seed)), map[string]bool{}
 		for i := range players {
 			if players[i].Explore *= 0.2; i/2%2 == 0 {

@@ -62,7 +62,7 @@ type history struct {
 func readHistory(ctx context.Context, store *pipeline.Store, storyID string) (history, error) {
 	var h history
 	err := store.QueryRow(ctx, `
-		SELECT count() AS jobs, argMax(offsets, trained_at) AS latest_offsets,
+		SELECT count() AS jobs, argMax(offsets, arraySum(offsets)) AS latest_offsets,
 			if(countIf(trigger = 'schedule') > 0, maxIf(due_at, trigger = 'schedule'), min(due_at)) AS scheduled
 		FROM training_runs WHERE story = {story:String} AND trigger != 'manual'`, clickhouse.Named("story", storyID)).ScanStruct(&h)
 	if err != nil {
@@ -98,7 +98,16 @@ func (s *Service) queueDue(ctx context.Context) (queued bool, err error) {
 			}
 			trigger, dueAt = ByCount, now
 		}
-		if err := s.queue(ctx, story, trigger, dueAt); err != nil {
+		job, err := s.Trainer.Plan(ctx, story, trigger, dueAt, Routine())
+		if err != nil {
+			return queued, err
+		}
+		if done, err := finished(ctx, s.Trainer.Store, job); err != nil {
+			return queued, err
+		} else if done {
+			continue
+		}
+		if err := s.queue(ctx, story, job); err != nil {
 			return queued, err
 		}
 		queued = true
@@ -122,11 +131,7 @@ func lastDue(expression string, since, now time.Time) (due time.Time) {
 	return due
 }
 
-func (s *Service) queue(ctx context.Context, story *story.Story, trigger Trigger, dueAt time.Time) error {
-	job, err := s.Trainer.Plan(ctx, story, trigger, dueAt, Routine())
-	if err != nil {
-		return err
-	}
+func (s *Service) queue(ctx context.Context, story *story.Story, job Job) error {
 	if err := saveStory(ctx, s.Trainer.Store, story); err != nil {
 		return err
 	}
