@@ -9,6 +9,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/questlog/questlog/internal/report"
+	"github.com/questlog/questlog/internal/web"
 )
 
 type reportCommand struct {
@@ -19,13 +20,14 @@ type reportCommand struct {
 	From       string `placeholder:"TIME" help:"Count only events from this date or time, in UTC."`
 	To         string `placeholder:"TIME" help:"Count only events before this date or time."`
 	By         string `placeholder:"TRAIT" help:"Also report on players low and high in a trait of their profiles."`
-	Format     string `short:"f" enum:"text,json,markdown" default:"text" help:"One of ${enum}."`
+	Format     string `short:"f" enum:"text,json,markdown,html" default:"text" help:"One of ${enum}."`
 }
 
 var reportFormats = map[string]func(*report.Report, io.Writer) error{
 	"text":     (*report.Report).WriteText,
 	"json":     (*report.Report).WriteJSON,
 	"markdown": (*report.Report).WriteMarkdown,
+	"html":     web.WriteReport,
 }
 
 func (r *reportCommand) Run(ctx context.Context, c *cli) error {

@@ -18,7 +18,7 @@ import (
 var (
 	IngestParts  = []Part{Ingest}
 	LearnerParts = []Part{Declare, Learner, Training}
-	ReportParts  = []Part{Queries, Reporting, Models}
+	ReportParts  = []Part{Queries, Reporting, Models, Web}
 	AllParts     = slices.Concat(IngestParts, LearnerParts, ReportParts)
 )
 

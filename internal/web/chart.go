@@ -1,0 +1,50 @@
+package web
+
+// chart is what static/charts.js hands to Chart.js. It is drawn on a canvas, where text can only be text.
+type chart struct {
+	Kind chartKind `json:"kind"`
+	// Title and Caption stand above the chart. About describes it to those who cannot see it.
+	Title   string `json:"-"`
+	Caption string `json:"-"`
+	About   string `json:"-"`
+	// Labels name the categories. A line chart has none, as each series has its own X.
+	Labels []string `json:"labels"`
+	Series []series `json:"series"`
+	// Across and Up title the axes.
+	Across string `json:"across,omitempty"`
+	Up     string `json:"up,omitempty"`
+	// Percent says that values are shares, and Time that X is in Unix milliseconds.
+	Percent bool `json:"percent,omitempty"`
+	Time    bool `json:"time,omitempty"`
+	// Zero keeps zero in view on a line chart.
+	Zero bool `json:"zero,omitempty"`
+}
+
+type chartKind string
+
+const (
+	lines chartKind = "lines"
+	// columnBars stand up, and rowBars lie down.
+	columnBars chartKind = "columns"
+	rowBars    chartKind = "rows"
+	// stacked rows divide a whole among the series, and likert rows among the answers 1 to 5.
+	stacked chartKind = "stacked"
+	likert  chartKind = "likert"
+)
+
+type series struct {
+	Name string `json:"name"`
+	// Swatch picks the colour, and with it the dashes, marker or hatching.
+	Swatch int        `json:"swatch"`
+	X      []float64  `json:"x,omitempty"`
+	Y      []*float64 `json:"y"`
+	// Low and High bound a band around a line.
+	Low  []float64 `json:"low,omitempty"`
+	High []float64 `json:"high,omitempty"`
+}
+
+// swatches is how many colours site.css has for series.
+const swatches = 8
+
+// swatch returns the colour, from 1, of the series at an index. The first is grey, for a control.
+func swatch(index int) int { return index%swatches + 1 }

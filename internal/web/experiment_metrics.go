@@ -1,0 +1,214 @@
+package web
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/questlog/questlog/internal/config"
+	"github.com/questlog/questlog/internal/report"
+)
+
+const liftNote = "The lift's interval holds for one look. A change is called clear only when the difference's " +
+	"always-valid interval leaves out zero, which holds however often you look. Neither allows for reading many metrics at once."
+
+// builtInRates are the built-in metrics that are shares without being booleans.
+var builtInRates = []string{"acceptance_rate", "completion_rate", "abandon_rate"}
+
+func (v experimentView) role(metric string) string {
+	switch {
+	case metric == v.Verdict.Primary:
+		return "Primary"
+	case slices.Contains(v.Verdict.Guardrails, metric):
+		return "Guardrail"
+	}
+	return ""
+}
+
+// metricLabel spells out a built-in metric. A studio's own stays as they named it.
+func metricLabel(name string) string {
+	if !slices.Contains(config.BuiltInMetrics, name) {
+		return name
+	}
+	return strings.ToUpper(name[:1]) + strings.ReplaceAll(name[1:], "_", " ")
+}
+
+// scale is how a metric's values and differences are written.
+type scale struct {
+	share             bool
+	value, difference func(float64) string
+}
+
+func scaleOf(name string, m *report.Metric) scale {
+	// An imported table may have a column of the same name in other units.
+	if m.Boolean || slices.Contains(builtInRates, name) && len(m.Edges) > 0 && m.Edges[len(m.Edges)-1] <= 1.5 {
+		return scale{true, percent, points}
+	}
+	return scale{false, number, signed(number)}
+}
+
+// lifts fills a panel with each metric of each variant against the control. It is nil if none has values.
+func (v experimentView) lifts(p *panel, names []string, metrics map[string]*report.Metric) *panel {
+	names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return metrics[name].Edges == nil })
+	if len(names) == 0 {
+		return nil
+	}
+	t := newTable(v.metricsSQL(names)).with(words, "Metric", "Variant").with(figures, "Players", "Mean")
+	if !v.Paired {
+		t.with(figures, "Lift").with(filed, "Lift low", "Lift high").with(worded, "95% interval").with(drawn, "")
+	}
+	t.with(figures, "Difference").with(filed, "Always-valid low", "Always-valid high", "Always-valid p").with(worded, "Always-valid interval").with(words, "Change")
+	t.Grouped = true
+	reach := liftReach(names, metrics)
+	for _, name := range names {
+		m, s := metrics[name], scaleOf(name, metrics[name])
+		for _, variant := range v.Variants {
+			summary := m.Variants[variant]
+			row := []cell{{Text: metricLabel(name), Raw: name, Detail: v.role(name)}, v.variantCell(variant), whole(summary.N), figure(summary.Mean, s.value)}
+			c := m.Comparisons[variant]
+			if c == nil {
+				row = append(row, make([]cell, len(t.Columns)-len(row)-1)...)
+				t.row(append(row, cell{Detail: "Control", Raw: "Control"})...)
+				continue
+			}
+			change := changeIn(c, m.LowerIsBetter)
+			if !v.Paired {
+				lift := cmp.Or(c.Lift, new(report.Effect))
+				low, high := bounds(lift.CI)
+				row = append(row, figure(lift.Estimate, signed(percent)), low, high, cell{Text: between(lift.CI, signed(percent))}, cell{Span: liftSpan(lift, reach, change.Tone)})
+			}
+			valid := cmp.Or(c.AlwaysValid, new(report.Effect))
+			low, high := bounds(valid.CI)
+			t.row(append(row, figure(c.Difference, s.difference), low, high, figure(valid.P, pValue), cell{Text: between(valid.CI, s.difference)}, change)...)
+		}
+	}
+	p.Table = t
+	return p
+}
+
+// changeIn says which way a metric moved, if its always-valid interval tells.
+func changeIn(c *report.Comparison, lowerIsBetter bool) cell {
+	up, down := good, bad
+	if lowerIsBetter {
+		up, down = bad, good
+	}
+	switch valid := c.AlwaysValid; {
+	case valid == nil || valid.CI == nil:
+		return cell{Detail: "Cannot tell", Raw: "Cannot tell"}
+	case valid.CI[0] > 0:
+		return text("Higher").toned(up)
+	case valid.CI[1] < 0:
+		return text("Lower").toned(down)
+	}
+	return cell{Detail: "Not clear", Raw: "Not clear"}
+}
+
+// liftReach is the lift at the edge of the drawn intervals. One wild metric may not shrink the rest to nothing.
+func liftReach(names []string, metrics map[string]*report.Metric) float64 {
+	reach := 0.05
+	for _, name := range names {
+		for _, c := range metrics[name].Comparisons {
+			if c.Lift != nil && c.Lift.CI != nil {
+				reach = max(reach, math.Abs(c.Lift.CI[0]), math.Abs(c.Lift.CI[1]))
+			}
+		}
+	}
+	return min(reach, 1.5)
+}
+
+func liftSpan(lift *report.Effect, reach float64, t tone) *span {
+	if lift.CI == nil || lift.Estimate == nil {
+		return nil
+	}
+	place := func(v float64) float64 { return 50 + 47*max(-1, min(1, v/reach)) }
+	return &span{From: place(lift.CI[0]), Width: place(lift.CI[1]) - place(lift.CI[0]), Dot: new(place(*lift.Estimate)), Rule: new(place(0)), Tone: cmp.Or(t, neutral)}
+}
+
+func (v experimentView) distributions() *panel {
+	p := &panel{ID: "distribution", Title: "Distribution by variant"}
+	for i, name := range v.MetricOrder {
+		m := v.Metrics[name]
+		if m.Edges == nil {
+			continue
+		}
+		s := scaleOf(name, m)
+		c := &chart{Kind: columnBars, About: "Players by " + name + " and variant", Percent: true, Across: metricLabel(name), Up: "Share of players", Labels: binLabels(m, s)}
+		t := newTable(v.distributionSQL(name)).with(words, "Variant").with(figures, "Players", "Mean", "SD", "Min", "Q1", "Median", "Q3", "Max")
+		for j, variant := range v.Variants {
+			summary, bars := m.Variants[variant], series{Name: variant, Swatch: swatch(j)}
+			for _, n := range summary.Histogram {
+				bars.Y = append(bars.Y, ratio(n, summary.N))
+			}
+			c.Series = append(c.Series, bars)
+			row := []cell{v.variantCell(variant), whole(summary.N)}
+			for _, value := range []*float64{summary.Mean, summary.SD, summary.Min, summary.Q1, summary.Median, summary.Q3, summary.Max} {
+				row = append(row, figure(value, s.value))
+			}
+			t.row(row...)
+		}
+		p.Views = append(p.Views, &panel{ID: fmt.Sprint("distribution-", i+1), Title: metricLabel(name), Charts: []*chart{c}, Table: t})
+	}
+	if p.Views == nil {
+		return nil
+	}
+	return p
+}
+
+// binLabels names each bin by its edges, and says so where an outer bin also holds what lies beyond it.
+func binLabels(m *report.Metric, s scale) []string {
+	if m.Boolean {
+		return []string{"No", "Yes"}[int(m.Edges[0]):][:len(m.Edges)-1]
+	}
+	write := func(v float64) string { return strconv.FormatFloat(v, 'g', 10, 64) }
+	if s.share {
+		write = func(v float64) string { return number(100*v) + "%" }
+	}
+	last := len(m.Edges) - 1
+	labels := make([]string, last)
+	for i := range labels {
+		labels[i] = strings.TrimSuffix(write(m.Edges[i]), "%") + "–" + write(m.Edges[i+1])
+	}
+	for _, summary := range m.Variants {
+		if summary.Min != nil && *summary.Min < m.Edges[0] {
+			labels[0] = "< " + write(m.Edges[1])
+		}
+		if summary.Max != nil && *summary.Max > m.Edges[last] {
+			labels[last-1] = "≥ " + write(m.Edges[last-1])
+		}
+	}
+	return labels
+}
+
+func (v experimentView) timelines(names []string) *panel {
+	p := &panel{ID: "over-time", Title: "Effect over time"}
+	for i, name := range names {
+		m := v.Metrics[name]
+		s := scaleOf(name, m)
+		c := &chart{
+			Kind: lines, About: "The difference in " + name + " as players joined", Percent: s.share, Time: true, Zero: true,
+			Across: "Players who had joined by then, with the always-valid interval", Up: "Difference from " + shorten(v.Control, 30),
+		}
+		t := newTable(v.timelineSQL(name)).with(words, "Variant", "Joined by").with(figures, "Players", "Difference", "Low", "High")
+		for j, variant := range v.treatments() {
+			line := series{Name: variant, Swatch: swatch(j + 1)}
+			for _, at := range m.Comparisons[variant].Timeline {
+				line.X, line.Y = append(line.X, float64(at.Time.UnixMilli())), append(line.Y, &at.Difference)
+				line.Low, line.High = append(line.Low, at.CI[0]), append(line.High, at.CI[1])
+				t.row(v.variantCell(variant), moment(at.Time), whole(at.Players), figure(&at.Difference, s.difference), figure(&at.CI[0], s.difference), figure(&at.CI[1], s.difference))
+			}
+			if len(line.X) > 1 {
+				c.Series = append(c.Series, line)
+			}
+		}
+		if c.Series != nil {
+			p.Views = append(p.Views, &panel{ID: fmt.Sprint("over-time-", i+1), Title: metricLabel(name), Charts: []*chart{c}, Table: t})
+		}
+	}
+	if p.Views == nil {
+		return nil
+	}
+	return p
+}

@@ -1,0 +1,213 @@
+package web
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/questlog/questlog/internal/report"
+	"github.com/questlog/questlog/pipeline"
+)
+
+var (
+	minutesQuery = newQuery(`
+SELECT minute, sum(events) AS events
+FROM arrivals
+WHERE minute > now() - INTERVAL 1 HOUR AND minute <= now()
+GROUP BY minute
+ORDER BY minute WITH FILL FROM toStartOfMinute(now()) - 59 * 60 TO toStartOfMinute(now()) + 60 STEP 60`)
+
+	typesQuery = newQuery(`
+SELECT type, sum(events) AS total, sum(total) OVER () AS of_all_types
+FROM arrivals
+WHERE minute > now() - INTERVAL 1 DAY
+GROUP BY type
+ORDER BY total DESC, type
+LIMIT 100`)
+
+	reasonsQuery = newQuery(`
+SELECT reason, count() AS rejected, max(received_at) AS latest,
+    argMax(source, received_at) AS sender, argMax(left(raw, 1000), received_at) AS example, sum(rejected) OVER () AS for_all_reasons
+FROM (SELECT * FROM rejects WHERE received_at > now() - INTERVAL 1 DAY ORDER BY received_at DESC LIMIT ` + fmt.Sprint(rejectsRead) + `)
+GROUP BY reason
+ORDER BY rejected DESC, reason
+LIMIT 50`)
+
+	// The config is logged under the player questlog, and nothing else is.
+	anyEventQuery = newQuery(`SELECT player FROM event_log WHERE player != 'questlog' LIMIT 1`)
+)
+
+// rejectsRead bounds the rejects that are grouped, as reasons can quote what was sent and so all differ.
+const rejectsRead = 10_000
+
+type minuteCount struct {
+	Minute time.Time `ch:"minute"`
+	Events uint64    `ch:"events"`
+}
+
+type typeCount struct {
+	Type  string `ch:"type"`
+	Total uint64 `ch:"total"`
+	All   uint64 `ch:"of_all_types"`
+}
+
+type reason struct {
+	Reason   string    `ch:"reason"`
+	Rejected uint64    `ch:"rejected"`
+	Latest   time.Time `ch:"latest"`
+	Sender   string    `ch:"sender"`
+	Example  string    `ch:"example"`
+	All      uint64    `ch:"for_all_reasons"`
+}
+
+// overview is asked for every few seconds, so nothing in it may read the whole log. With ?poll it
+// leaves out the list of experiments, which does.
+func (s *Site) overview(r *http.Request) *page {
+	ctx := r.Context()
+	p := &page{Section: "./", Title: "Overview", Lead: "What your game is sending, as it arrives.", Live: true}
+	traffic, lastMinute := s.traffic(ctx)
+	types, lastDay := s.eventTypes(ctx)
+	rejects, rejected := s.rejects(ctx)
+	tail := s.tail(ctx)
+
+	if tail.Empty != "" {
+		stored, err := fetch[playerRow](ctx, s.store, anyEventQuery)
+		if err == nil && len(stored) == 0 {
+			p.add(firstEvent(r))
+		}
+	}
+	p.add(&panel{ID: "now", Tiles: []tile{lastMinute, lastDay, s.lag(ctx), rejected}})
+	if s.config.Broken() {
+		p.add(&panel{ID: "config", Points: []point{{doubt, "The config's files were changed to something that could not be loaded, so the last good config is in force. The service's log has the cause."}}})
+	}
+	p.add(traffic, types)
+	if r.URL.Query().Has("poll") {
+		p.add(&panel{ID: "experiments", Unchanged: true})
+	} else {
+		p.add(s.experiments(ctx))
+	}
+	return p.add(tail, rejects)
+}
+
+func firstEvent(r *http.Request) *panel {
+	scheme, key := "http", ""
+	if r.Header.Get("X-Forwarded-Proto") == "https" {
+		scheme = "https"
+	}
+	if r.Header.Get("Authorization") != "" {
+		key = "\n  -H \"Authorization: Bearer $QUESTLOG_GAME_KEY\" \\"
+	}
+	return &panel{
+		ID: "first-event", Title: "Send your first event",
+		Note: "Run this, and it will appear below within seconds. If ingest runs as a service of its own, use its address. To look around with simulated players instead, run questlog demo.",
+		Code: fmt.Sprintf(`curl '%s://%s/v1/events' \%s
+  -d '{"id":"first","type":"session_start","player":"p1","time":'$(date +%%s)'}'`, scheme, strings.ReplaceAll(r.Host, "'", ""), key),
+	}
+}
+
+func (s *Site) traffic(ctx context.Context) (*panel, tile) {
+	p := &panel{ID: "events-per-minute", Title: "Events per minute", Note: "The last hour, by when they were received. One that is sent twice counts twice here.", Width: twoThirds}
+	last := tile{Label: "Events this minute", Value: absent}
+	minutes, err := fetch[minuteCount](ctx, s.store, minutesQuery)
+	if err != nil {
+		return s.fail(ctx, p, err), last
+	}
+	c := &chart{Kind: columnBars, About: "Events received in each minute of the last hour", Series: []series{{Name: "Events", Swatch: swatch(1)}}}
+	p.Charts, p.Table = []*chart{c}, newTable(minutesQuery.String()).with(words, "Minute").with(figures, "Events")
+	var before uint64
+	for _, m := range minutes {
+		c.Labels, c.Series[0].Y = append(c.Labels, m.Minute.UTC().Format("15:04")), append(c.Series[0].Y, new(float64(m.Events)))
+		p.Table.row(moment(m.Minute), whole(m.Events))
+		last.Value, last.Detail, before = commas(m.Events), commas(before)+" in the minute before", m.Events
+	}
+	return p, last
+}
+
+func (s *Site) eventTypes(ctx context.Context) (*panel, tile) {
+	p := &panel{ID: "event-types", Title: "Types of event", Note: "The last 24 hours.", Width: third}
+	day := tile{Label: "Events in 24 hours", Value: absent}
+	types, err := fetch[typeCount](ctx, s.store, typesQuery)
+	if err != nil {
+		return s.fail(ctx, p, err), day
+	}
+	if len(types) == 0 {
+		p.Empty, day.Value, day.Detail = "Nothing has arrived.", "0", "Nothing has arrived"
+		return p, day
+	}
+	day.Value, day.Detail = commas(types[0].All), "Of "+plural(len(types), "type")
+	p.Table = newTable(typesQuery.String()).with(words, "Type").with(figures, "Events")
+	p.Table.Short = true
+	for _, t := range types {
+		p.Table.row(text(t.Type), whole(t.Total))
+	}
+	return p, day
+}
+
+func (s *Site) lag(ctx context.Context) tile {
+	ctx, cancel := context.WithTimeout(ctx, kafkaTimeout)
+	defer cancel()
+	lag, err := s.log.Lag(ctx, pipeline.EventGroups...)
+	switch {
+	case err != nil:
+		return tile{Label: "Lag", Value: absent, Detail: "Kafka does not answer", Tone: bad}
+	case lag.Total == 0:
+		return tile{Label: "Lag", Value: "0", Detail: "All stored and learned from", Tone: good}
+	}
+	return tile{Label: "Lag", Value: commas(lag.Total), Tone: neutral, Detail: fmt.Sprintf("%s to store, %s to learn from",
+		commas(lag.ByGroup[pipeline.IngestGroup]), commas(lag.ByGroup[pipeline.LearnerGroup]))}
+}
+
+func (s *Site) rejects(ctx context.Context) (*panel, tile) {
+	p := &panel{ID: "rejects", Title: "Rejects", Note: "Events refused in the last 24 hours, by reason. None is lost: questlog rejects lists them all."}
+	count := tile{Label: "Rejected in 24 hours", Value: absent}
+	reasons, err := s.reasons.get(ctx, "", func() ([]reason, error) { return fetch[reason](ctx, s.store, reasonsQuery) })
+	if err != nil {
+		return s.fail(ctx, p, err), count
+	}
+	if len(reasons) == 0 {
+		p.Empty, count.Value, count.Detail, count.Tone = "No event was refused.", "0", "None was refused", good
+		return p, count
+	}
+	count.Value, count.Detail, count.Tone = commas(reasons[0].All), "The reasons are below", doubt
+	if reasons[0].All == rejectsRead {
+		count.Value += "+"
+		p.Note += " Only the latest " + commas(rejectsRead) + " are counted here."
+	}
+	p.Table = newTable(reasonsQuery.String()).with(words, "Reason").with(figures, "Events").with(words, "Latest").with(filed, "Source").with(words, "As sent")
+	for _, r := range reasons {
+		p.Table.row(cell{Text: shorten(r.Reason, 400), Raw: r.Reason, Prose: true}, whole(r.Rejected), moment(r.Latest).over(shorten(r.Sender, 80)), text(r.Sender), code(r.Example))
+	}
+	return p, count
+}
+
+func (s *Site) listExperiments(ctx context.Context) ([]report.Listing, error) {
+	return s.listings.get(ctx, "", func() ([]report.Listing, error) { return report.List(ctx, s.store) })
+}
+
+const experimentsSQL = `-- The verdicts. The views experiments and assignments have the rest.
+SELECT experiment, text AS verdict, computed_at
+FROM experiment_results
+WHERE section = 'verdict' AND variant = '' AND figure = 'summary'`
+
+func (s *Site) experiments(ctx context.Context) *panel {
+	p := &panel{ID: "experiments", Title: "Experiments"}
+	listings, err := s.listExperiments(ctx)
+	if err != nil {
+		return s.fail(ctx, p, err)
+	}
+	if len(listings) == 0 {
+		return nil
+	}
+	p.Table = newTable(experimentsSQL).with(words, "Experiment", "Latest verdict").with(figures, "Players assigned")
+	for _, l := range listings {
+		outcome := cell{Text: "Open it to see the verdict."}
+		if l.ComputedAt != nil {
+			outcome = text(l.Summary).toned(outcomeTone(l.Outcome)).over("As of " + moment(*l.ComputedAt).Text)
+			outcome.Prose = true
+		}
+		p.Table.row(linked(l.Experiment, link("experiment", "id", l.Experiment)), outcome, whole(l.Players))
+	}
+	return p
+}

@@ -1,0 +1,155 @@
+package web
+
+import (
+	"iter"
+	"net/url"
+	"slices"
+
+	"github.com/questlog/questlog/internal/report"
+)
+
+// page is all that one screen shows.
+type page struct {
+	// Section is the path of the page's entry in the navigation.
+	Section string
+	// Kicker says what kind of thing the Title names.
+	Kicker, Title, Lead string
+	// Fields are always in view, and Options behind a disclosure. They make one form.
+	Fields, Options []field
+	Links           []anchor
+	Panels          []*panel
+	// Live pages ask for themselves again every few seconds.
+	Live bool
+	// File is set on a page that stands alone, with no server behind it.
+	File bool
+
+	// status is the HTTP status, or 0 for 200.
+	status int
+	// query, if set, stands for the request's in the links to CSV files.
+	query url.Values
+}
+
+// add appends the panels that are not nil.
+func (p *page) add(panels ...*panel) *page {
+	for _, panel := range panels {
+		if panel != nil {
+			p.Panels = append(p.Panels, panel)
+		}
+	}
+	return p
+}
+
+// all yields every panel, views included.
+func (p *page) all() iter.Seq[*panel] {
+	return func(yield func(*panel) bool) {
+		for _, outer := range p.Panels {
+			for _, panel := range slices.Concat([]*panel{outer}, outer.Views) {
+				if !yield(panel) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// OptionsSet reports whether any option differs from its default.
+func (p *page) OptionsSet() bool {
+	return slices.ContainsFunc(p.Options, func(f field) bool { return f.Value != "" })
+}
+
+// field is one control of a page's form: a choice if it has Choices, and else an input of some Type.
+type field struct {
+	Name, Label, Value string
+	Type, Hint         string
+	Choices            []choice
+}
+
+type choice struct{ Value, Label string }
+
+// choices offers each value under its own name.
+func choices(values ...string) []choice {
+	list := make([]choice, len(values))
+	for i, value := range values {
+		list[i] = choice{value, value}
+	}
+	return list
+}
+
+type anchor struct{ Label, URL string }
+
+// width is how much of a row a panel takes on a wide screen. The zero value is all of it.
+type width string
+
+const (
+	third     width = "third"
+	half      width = "half"
+	twoThirds width = "two-thirds"
+)
+
+// tone colours a thing and gives it a sign, so that colour is never alone.
+type tone string
+
+const (
+	good    tone = "good"
+	bad     tone = "bad"
+	doubt   tone = "doubt"
+	neutral tone = "neutral"
+)
+
+// Word is what a screen reader says for the sign.
+func (t tone) Word() string {
+	return map[tone]string{good: "Good", bad: "Bad", doubt: "Warning", neutral: "Note"}[t]
+}
+
+// panel is one card. It shows whichever of its contents are set.
+type panel struct {
+	// ID is unique in its page and holds no user's text. It names the CSV file.
+	ID          string
+	Title, Note string
+	Width       width
+
+	// Failure stands in place of content that could not be loaded, and Empty of content that there is none of yet.
+	Failure, Empty string
+	Code           string
+
+	Tiles   []tile
+	Verdict *verdict
+	Points  []point
+	Key     []string
+	Charts  []*chart
+	Boards  []pastBoard
+	Play    *play
+	Table   *table
+	// Views are alternatives, of which the visitor picks one by its title.
+	Views []*panel
+
+	// Unchanged tells a live page to keep the panel that it has.
+	Unchanged bool
+	// Download is the address of Table's CSV, on a page that has a server.
+	Download string
+}
+
+// FileName is the name of the panel's CSV file.
+func (p *panel) FileName() string { return p.ID + ".csv" }
+
+// Folded reports whether the table repeats what the panel already shows, and so starts out closed.
+func (p *panel) Folded() bool { return p.Charts != nil || p.Boards != nil }
+
+// tile is one headline figure.
+type tile struct {
+	Label, Value, Detail string
+	Tone                 tone
+}
+
+// point is one item of a list of findings.
+type point struct {
+	Tone tone
+	Text string
+}
+
+type verdict struct {
+	Tone    tone
+	Summary string
+}
+
+var checkTones = map[report.Status]tone{report.Passed: good, report.Warned: doubt, report.Failed: bad}

@@ -1,0 +1,244 @@
+package web
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+
+	"github.com/questlog/questlog/abtest"
+	"github.com/questlog/questlog/bandit"
+)
+
+const (
+	// questsRead bounds the funnels held in memory, and questsListed the rows of a page.
+	questsRead   = 50_000
+	questsListed = 2000
+	// A quest is marked if its rate is below weakShare of the rest of its type's,
+	// at a false discovery rate of weakLevel over all quests.
+	weakShare = 0.7
+	weakLevel = 0.05
+)
+
+var funnelsQuery = newQuery(`
+SELECT quest, quest_type, count() AS shown, countIf(fate != 'ignored') AS accepted,
+    countIf(fate = 'submitted') AS submitted, countIf(fate = 'abandoned') AS abandoned,
+    uniqCombined(12)(player) AS shown_to, uniqCombinedIf(12)(player, fate IN ('submitted', 'abandoned')) AS ended_by
+FROM quest_offers
+WHERE NOT startsWith(player, 'staff:') AND player NOT IN (SELECT arrayJoin(staff) FROM configs WHERE replaced_at IS NULL)
+GROUP BY quest, quest_type
+ORDER BY shown DESC, quest, quest_type
+LIMIT ` + fmt.Sprint(questsRead))
+
+// funnel is what came of the showings of a quest, or of several added up.
+type funnel struct {
+	Quest     string `ch:"quest"`
+	Type      string `ch:"quest_type"`
+	Shown     uint64 `ch:"shown"`
+	Accepted  uint64 `ch:"accepted"`
+	Submitted uint64 `ch:"submitted"`
+	Abandoned uint64 `ch:"abandoned"`
+	// ShownTo counts the players who saw it, and EndedBy those who submitted or abandoned it.
+	ShownTo uint64 `ch:"shown_to"`
+	EndedBy uint64 `ch:"ended_by"`
+}
+
+func (f *funnel) add(other funnel) {
+	f.Shown, f.Accepted = f.Shown+other.Shown, f.Accepted+other.Accepted
+	f.Submitted, f.Abandoned = f.Submitted+other.Submitted, f.Abandoned+other.Abandoned
+	f.ShownTo, f.EndedBy = f.ShownTo+other.ShownTo, f.EndedBy+other.EndedBy
+}
+
+// rate is so many successes in so many tries, by so many players.
+type rate struct{ successes, tries, players uint64 }
+
+// moments counts each player once: one who refuses a quest fifty times is not fifty opinions.
+func (r rate) moments() abtest.Moments {
+	return abtest.Moments{N: int(r.players), Mean: float64(r.successes) / float64(r.tries)}
+}
+
+// steps are the two ways in which a quest can do badly.
+var steps = []struct {
+	fault, verb string
+	rate        func(funnel) rate
+}{
+	{"Seldom accepted", "accepted", func(f funnel) rate { return rate{f.Accepted, f.Shown, f.ShownTo} }},
+	{"Often abandoned", "finished", func(f funnel) rate { return rate{f.Submitted, f.Submitted + f.Abandoned, f.EndedBy} }},
+}
+
+// weakQuests returns a mark for each funnel, which is blank unless it does much worse than the rest of its type.
+func weakQuests(funnels []funnel, types map[string]*funnel) []cell {
+	type test struct {
+		quest int
+		mark  cell
+	}
+	var tests []test
+	var p []float64
+	for _, step := range steps {
+		for i, f := range funnels {
+			own, all := step.rate(f), step.rate(*types[f.Type])
+			rest := rate{all.successes - own.successes, all.tries - own.tries, all.players - own.players}
+			x, y := own.moments(), rest.moments()
+			result, err := abtest.Proportions(x, y, 1-weakLevel)
+			// The test is an approximation that needs a few of each outcome to be expected.
+			if err != nil || float64(x.N)*min(y.Mean, 1-y.Mean) < 1 && x.N < abtest.MinPlayers {
+				continue
+			}
+			t := test{quest: i}
+			if x.Mean < weakShare*y.Mean {
+				t.mark = text(step.fault).toned(bad).over(fmt.Sprintf("%s %s; the rest of its type, %s", wholePercent(x.Mean), step.verb, wholePercent(y.Mean)))
+			}
+			tests, p = append(tests, t), append(p, result.P)
+		}
+	}
+	marks := make([]cell, len(funnels))
+	for i, adjusted := range abtest.BenjaminiHochberg(p) {
+		if t := tests[i]; adjusted < weakLevel && marks[t.quest].Text == "" {
+			marks[t.quest] = t.mark
+		}
+	}
+	return marks
+}
+
+func (s *Site) quests(r *http.Request) *page {
+	ctx, catalog := r.Context(), s.config.Current().Catalog
+	p := &page{Section: "quests", Title: "Quests", Lead: "What came of every quest that was shown, staff left out."}
+	funnels, err := s.funnels.get(ctx, "", func() ([]funnel, error) { return fetch[funnel](ctx, s.store, funnelsQuery) })
+	if err != nil {
+		return s.failPage(ctx, p, err)
+	}
+	if len(funnels) == 0 {
+		return p.add(&panel{
+			ID: "no-quests", Title: "No board has been shown yet",
+			Note: "Ask for boards with POST /v1/proposals, or send quest_proposal events for boards that your game draws itself. Then say what the player did:",
+			Code: `{"id":"e1","type":"quest_accept","time":"2027-01-09T18:04:11Z","player":"p1","quest":"kill-wolves"}`,
+		})
+	}
+	if len(funnels) == questsRead {
+		p.Lead += " Only the " + commas(questsRead) + " most shown are counted."
+	}
+	funnels = withUnshown(funnels, catalog)
+	types := map[string]*funnel{}
+	for _, f := range funnels {
+		if types[f.Type] == nil {
+			types[f.Type] = &funnel{Type: f.Type}
+		}
+		types[f.Type].add(f)
+	}
+	names, only := slices.Sorted(maps.Keys(types)), r.URL.Query().Get("type")
+	p.Fields = []field{{Name: "type", Label: "Type", Value: only, Choices: append([]choice{{"", "All types"}}, choices(names[:min(len(names), questsListed)]...)...)}}
+
+	var total funnel
+	var rows [][]cell
+	for i, mark := range weakQuests(funnels, types) {
+		if f := funnels[i]; only == "" || f.Type == only {
+			total.add(f)
+			name := text(f.Quest)
+			if title := questTitle(catalog, f.Quest); title != f.Quest {
+				name = text(title).over(f.Quest)
+			}
+			name.Prose = true
+			rows = append(rows, slices.Concat([]cell{text(f.Quest), name, text(f.Type)}, f.cells(), []cell{mark}))
+		}
+	}
+	p.add(&panel{ID: "funnel", Tiles: total.tiles()})
+	if only == "" {
+		p.add(typeFunnels(types))
+	}
+	return p.add(questFunnels(rows))
+}
+
+// withUnshown adds the catalog's quests that no one has been shown.
+func withUnshown(funnels []funnel, catalog *bandit.Catalog) []funnel {
+	if catalog == nil {
+		return funnels
+	}
+	shown := map[string]bool{}
+	for _, f := range funnels {
+		shown[f.Quest] = true
+	}
+	funnels = slices.Clone(funnels)
+	for _, q := range catalog.Quests() {
+		if !shown[string(q.ID)] {
+			funnels = append(funnels, funnel{Quest: string(q.ID), Type: string(q.Type)})
+		}
+	}
+	return funnels
+}
+
+// questTitle falls back on the id for a quest that has no title.
+func questTitle(catalog *bandit.Catalog, id string) string {
+	if catalog == nil {
+		return id
+	}
+	quest, _ := catalog.Quest(bandit.QuestID(id))
+	return cmp.Or(quest.Title, id)
+}
+
+func (f funnel) tiles() []tile {
+	of := func(part, whole uint64, what string) string {
+		return figure(ratio(part, whole), percent).Text + " of those " + what
+	}
+	return []tile{
+		{Label: "Shown", Value: commas(f.Shown), Detail: "Places on boards"},
+		{Label: "Accepted", Value: commas(f.Accepted), Detail: of(f.Accepted, f.Shown, "shown")},
+		{Label: "Submitted", Value: commas(f.Submitted), Detail: of(f.Submitted, f.Accepted, "accepted")},
+		{Label: "Abandoned", Value: commas(f.Abandoned), Detail: of(f.Abandoned, f.Accepted, "accepted")},
+	}
+}
+
+var funnelColumns = []string{"Shown", "Accepted", "Submitted", "Abandoned", "Acceptance", "Completion"}
+
+func (f funnel) cells() []cell {
+	share := func(part, whole uint64) cell {
+		c := figure(ratio(part, whole), percent)
+		c.Span = shareBar(ratio(part, whole))
+		return c
+	}
+	return []cell{whole(f.Shown), whole(f.Accepted), whole(f.Submitted), whole(f.Abandoned), share(f.Accepted, f.Shown), share(f.Submitted, f.Accepted)}
+}
+
+func typeFunnels(types map[string]*funnel) *panel {
+	const mostDrawn = 30
+	c := &chart{Kind: stacked, About: "What came of the showings of each type", Percent: true, Series: []series{
+		{Name: "Submitted", Swatch: swatch(1)}, {Name: "Abandoned", Swatch: swatch(2)}, {Name: "Held or expired", Swatch: swatch(3)}, {Name: "Ignored", Swatch: swatch(0)},
+	}}
+	t := newTable("-- Added up by quest_type:\n"+funnelsQuery.String()).with(words, "Type").with(figures, funnelColumns...)
+	t.Sortable = true
+	ordered := slices.SortedFunc(maps.Values(types), func(a, b *funnel) int { return cmp.Or(cmp.Compare(b.Shown, a.Shown), cmp.Compare(a.Type, b.Type)) })
+	for i, f := range ordered[:min(len(ordered), questsListed)] {
+		t.row(append([]cell{linked(f.Type, link("quests", "type", f.Type))}, f.cells()...)...)
+		if i < mostDrawn {
+			c.Labels = append(c.Labels, f.Type)
+			for j, part := range []uint64{f.Submitted, f.Abandoned, f.Accepted - f.Submitted - f.Abandoned, f.Shown - f.Accepted} {
+				c.Series[j].Y = append(c.Series[j].Y, ratio(part, f.Shown))
+			}
+		}
+	}
+	return &panel{ID: "types", Title: "By type", Note: "What came of each showing, with the most shown type first.", Charts: []*chart{c}, Table: t}
+}
+
+// questFunnels lists rows that end in a mark, the marked ones first.
+func questFunnels(rows [][]cell) *panel {
+	unmarked := func(row []cell) int {
+		if row[len(row)-1].Text == "" {
+			return 1
+		}
+		return 0
+	}
+	slices.SortStableFunc(rows, func(a, b []cell) int { return unmarked(a) - unmarked(b) })
+	marked := len(rows)
+	for _, row := range rows {
+		marked -= unmarked(row)
+	}
+	p := &panel{ID: "quests", Title: "By quest", Note: fmt.Sprintf(
+		"%s of %s marked. A quest is marked when it is accepted or finished less than %s as often as the rest of its type, by more than chance explains.",
+		commas(marked), plural(len(rows), "quest"), wholePercent(weakShare))}
+	if len(rows) > questsListed {
+		p.Note += " The first " + commas(questsListed) + " are listed: choose a type to see others."
+	}
+	p.Table = newTable(funnelsQuery.String()).with(filed, "Id").with(words, "Quest", "Type").with(figures, funnelColumns...).with(words, "Against its type")
+	p.Table.Rows, p.Table.Sortable = rows[:min(len(rows), questsListed)], true
+	return p
+}

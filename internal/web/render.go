@@ -1,0 +1,135 @@
+package web
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"embed"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"html/template"
+	"io"
+	"io/fs"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/questlog/questlog/internal/httpapi"
+	"github.com/questlog/questlog/internal/report"
+)
+
+//go:embed static templates
+var files embed.FS
+
+// sitePolicy lets a page load from and talk to its own origin alone, and run nothing inline.
+const sitePolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+
+const styleSheet = "site.css"
+
+var (
+	scripts  = []string{"chart.min.js", "charts.js", "site.js"}
+	sections = []anchor{
+		{"Overview", "./"}, {"Experiment", "experiment"}, {"Quests", "quests"}, {"Player", "player"}, {"Story", "story"}, {"Job board", "board"},
+	}
+)
+
+// asset is one of the files under static.
+type asset struct {
+	content []byte
+	// digest is its SHA-256, as a content security policy names it.
+	digest string
+}
+
+var assets = func() map[string]asset {
+	found := map[string]asset{}
+	names, _ := fs.Glob(files, "static/*") // the pattern is valid, and embedded files can be read
+	for _, name := range names {
+		content, _ := files.ReadFile(name)
+		sum := sha256.Sum256(content)
+		found[strings.TrimPrefix(name, "static/")] = asset{content, base64.StdEncoding.EncodeToString(sum[:])}
+	}
+	return found
+}()
+
+var templates = template.Must(template.New("").Funcs(template.FuncMap{
+	"sections": func() []anchor { return sections },
+	"scripts":  func() []string { return scripts },
+	"asset":    func(name string) string { return link("static/"+name, "v", assets[name].digest[:10]) },
+	"json": func(c *chart) (string, error) {
+		data, err := json.Marshal(c)
+		return string(data), err
+	},
+	// The rest are for a page that is a file. They mark our own bytes as safe, and no one else's.
+	"filePolicy": filePolicy,
+	"style":      func() template.CSS { return template.CSS(assets[styleSheet].content) },
+	"script":     func(name string) template.JS { return template.JS(assets[name].content) },
+	"dataURL": func(t *table) template.URL {
+		return template.URL("data:text/csv;charset=utf-8;base64," + base64.StdEncoding.EncodeToString(t.csv()))
+	},
+}).ParseFS(files, "templates/*.html"))
+
+// filePolicy lets a mailed report run the scripts that it was written with, and reach nothing.
+func filePolicy() string {
+	var allowed []string
+	for _, name := range scripts {
+		allowed = append(allowed, "'sha256-"+assets[name].digest+"'")
+	}
+	return fmt.Sprintf("default-src 'none'; script-src %s; style-src 'sha256-%s'; base-uri 'none'; form-action 'none'",
+		strings.Join(allowed, " "), assets[styleSheet].digest)
+}
+
+func serveAsset(w http.ResponseWriter, r *http.Request) error {
+	name := r.PathValue("name")
+	found, ok := assets[name]
+	if !ok {
+		return httpapi.Errorf(http.StatusNotFound, "the site has no such file")
+	}
+	// Pages ask for it by its digest.
+	w.Header().Set("Cache-Control", "private, max-age=31536000, immutable")
+	http.ServeContent(w, r, name, time.Time{}, bytes.NewReader(found.content))
+	return nil
+}
+
+func (p *page) render() ([]byte, error) {
+	var out bytes.Buffer
+	if err := templates.ExecuteTemplate(&out, "page.html", p); err != nil {
+		return nil, fmt.Errorf("render the page: %w", err)
+	}
+	return out.Bytes(), nil
+}
+
+func (p *page) serve(w http.ResponseWriter) error {
+	html, err := p.render()
+	if err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	w.Header().Set("Content-Security-Policy", sitePolicy)
+	w.Header().Set("Referrer-Policy", "same-origin")
+	w.WriteHeader(cmp.Or(p.status, http.StatusOK))
+	_, _ = w.Write(html) // the caller has gone
+	return nil
+}
+
+// WriteReport writes an experiment's page as one HTML file that needs no server and no network.
+func WriteReport(r *report.Report, w io.Writer) error {
+	p := reportPage(r)
+	p.File = true
+	for panel := range p.all() {
+		if panel.Table == nil {
+			continue
+		}
+		for _, row := range panel.Table.Rows {
+			for i := range row {
+				row[i].URL = ""
+			}
+		}
+	}
+	html, err := p.render()
+	if err == nil {
+		_, err = w.Write(html)
+	}
+	return err
+}

@@ -1,0 +1,118 @@
+package web
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/questlog/questlog/events"
+	"github.com/questlog/questlog/pipeline"
+)
+
+const (
+	tailLength = 25
+	// tailReaders is how many partitions are read at once.
+	tailReaders = 8
+	// tailDetail is how many characters of an event's fields are kept.
+	tailDetail = 1000
+)
+
+var tailSQL = fmt.Sprintf(`-- The page reads the end of the Kafka topic. Once stored, the valid events among them are:
+SELECT received_at, type, player, extra
+FROM events
+ORDER BY received_at DESC
+LIMIT %d`, tailLength)
+
+// arrival is a record near the end of the log.
+type arrival struct {
+	at                   time.Time
+	offset               int64
+	kind, player, detail string
+	rejected             bool
+}
+
+// latest returns the newest records of the log. It shows events that ClickHouse
+// does not have yet, and costs the same however long the log is.
+func (s *Site) latest(ctx context.Context) ([]arrival, error) {
+	ctx, cancel := context.WithTimeout(ctx, kafkaTimeout)
+	defer cancel()
+	bounds, err := s.log.Events.Bounds(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("read the end of the log: %w", err)
+	}
+	ends := make([][]arrival, len(bounds))
+	readers, ctx := errgroup.WithContext(ctx)
+	readers.SetLimit(tailReaders)
+	for partition, b := range bounds {
+		if b.Start < b.End {
+			readers.Go(func() (err error) {
+				ends[partition], err = s.readEnd(ctx, partition, b)
+				return err
+			})
+		}
+	}
+	if err := readers.Wait(); err != nil {
+		return nil, fmt.Errorf("read the end of the log: %w", err)
+	}
+	all := slices.Concat(ends...)
+	slices.SortStableFunc(all, func(a, b arrival) int { return cmp.Or(b.at.Compare(a.at), cmp.Compare(b.offset, a.offset)) })
+	return all[:min(len(all), tailLength)], nil
+}
+
+func (s *Site) readEnd(ctx context.Context, partition int, bounds pipeline.Bounds) (found []arrival, err error) {
+	var e events.Event
+	err = s.log.Events.Follow(ctx, partition, max(bounds.Start, bounds.End-tailLength), func(batch *pipeline.Batch) error {
+		for _, record := range batch.Records {
+			if record.Offset >= bounds.End {
+				break
+			}
+			a := arrival{at: record.Time, offset: record.Offset}
+			switch verdict, reject := s.log.Classify(&e, partition, &record); {
+			case verdict == pipeline.Invalid:
+				a.kind, a.player, a.detail, a.rejected = "rejected", reject.Player, shorten(reject.Reason, tailDetail), true
+			case verdict == pipeline.Placed && e.Type != events.Config:
+				a.kind, a.player, a.detail = strings.Clone(string(e.Type)), strings.Clone(e.Player), shorten(string(e.Extra), tailDetail)
+			default:
+				continue
+			}
+			found = append(found, a)
+		}
+		if batch.Next >= bounds.End {
+			return io.EOF
+		}
+		return nil
+	})
+	// A gap means that the log was trimmed under us, and the next poll starts afresh.
+	if errors.Is(err, io.EOF) || errors.As(err, new(*pipeline.GapError)) {
+		err = nil
+	}
+	return found, err
+}
+
+func (s *Site) tail(ctx context.Context) *panel {
+	p := &panel{ID: "tail", Title: "Live tail", Note: "The latest events in the log, newest first."}
+	arrivals, err := s.latest(ctx)
+	if err != nil {
+		return s.fail(ctx, p, err)
+	}
+	if len(arrivals) == 0 {
+		p.Empty = "Waiting for an event…"
+		return p
+	}
+	p.Table = newTable(tailSQL).with(words, "Received", "Type", "Player", "Fields")
+	for _, a := range arrivals {
+		kind := text(a.kind)
+		if a.rejected {
+			kind.Tone = bad
+		}
+		p.Table.row(moment(a.at), kind, playerCell(a.player), code(a.detail))
+	}
+	return p
+}
