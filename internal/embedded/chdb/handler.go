@@ -13,6 +13,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 )
@@ -45,6 +46,9 @@ func (e *Engine) Handler(password, defaultDatabase string) http.Handler {
 var blockFormats = []string{"Native", "RowBinary", "TabSeparated", "TSV", "TabSeparatedRaw", "TSVRaw", "CSV", "JSONEachRow", "JSONCompactEachRow", "LineAsString"}
 
 func (e *Engine) run(req request, w io.Writer) error {
+	// A streamed query or insert spans several calls, and the engine keeps its state by thread.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
 	s, err := e.connect()
 	if err != nil {
 		return err

@@ -1,0 +1,181 @@
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/questlog/questlog/internal/embedded"
+	"github.com/questlog/questlog/internal/embedded/embeddedtest"
+	"github.com/questlog/questlog/internal/learner"
+)
+
+func TestDemoPrintsItsReportAndKeepsServing(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	demo := spawn(t, dir, nil, "questlog", "demo", "--listen", "127.0.0.1:0")
+	demo.await("Verdict")
+	url := demo.await(`See it all at (\S+)`)
+	for _, want := range []string{"simulated", "cmab", "adaptive", "Left out: 2 staff, 0 switched", "see-evil-god", "discover-book-in-sewer"} {
+		if !strings.Contains(demo.said(), want) {
+			t.Errorf("the demo does not say %q", want)
+		}
+	}
+	if got := questlog(t, dir, "sql", "SELECT count() FROM assignments WHERE excluded = ''"); got != "252" {
+		t.Errorf("%s players count", got)
+	}
+	if got := get[learner.PlayerView](t, url+"/v1/players/player-001"); got.Boards == 0 {
+		t.Errorf("%+v", got)
+	}
+	stored := questlog(t, dir, "sql", "SELECT count() FROM events")
+	demo.stop()
+	if questlog(t, dir, "demo", "--exit"); questlog(t, dir, "sql", "SELECT count() FROM events") != stored {
+		t.Error("a second demo played again")
+	}
+}
+
+const oneEvent = `{"id":"k1","type":"door_opened","time":"2027-01-09T18:04:11Z","player":"p1","door":"red"}`
+
+func TestUsersOwnToolsReachTheEmbeddedServers(t *testing.T) {
+	t.Parallel()
+	dir := project(t, playtest)
+	spawn(t, dir, nil, "questlog", "up", "--listen", "127.0.0.1:0").await("serving")
+	path := filepath.Join(dir, "questlog-data", "endpoints.json")
+	var endpoints embedded.Endpoints
+	data, _ := os.ReadFile(path)
+	if info, _ := os.Stat(path); json.Unmarshal(data, &endpoints) != nil || info.Mode().Perm() != 0o600 {
+		t.Fatalf("endpoints.json has mode %v: %s", info.Mode(), data)
+	}
+	base := strings.TrimSuffix(endpoints.ClickHouse, "questlog")
+	var answer struct{ Data [][]int }
+	if status := call(t.Context(), "GET", base+"?query=SELECT+count()+FROM+rejects+FORMAT+JSONCompact", nil, &answer); status != http.StatusOK || fmt.Sprint(answer) != "{[[0]]}" {
+		t.Errorf("with the password: %d %v", status, answer)
+	}
+	if status := call(t.Context(), "GET", "http://"+base[strings.Index(base, "@")+1:]+"?query=SELECT+1", nil, &answer); status != http.StatusForbidden {
+		t.Errorf("without it: %d", status)
+	}
+	for format, magic := range map[string]string{"Parquet": "PAR1", "Arrow": "ARROW1"} {
+		if out := questlog(t, dir, "sql", "SELECT number FROM numbers(200000);", "--format", format); !strings.HasPrefix(out, magic) || strings.Count(out, magic) != 2 {
+			t.Errorf("%s is not one file: %.20q", format, out)
+		}
+	}
+	if _, stderr, err := try(dir, nil, "sql", "SELECT number, throwIf(number = 999999) FROM numbers(1000000)"); err == nil || !strings.Contains(stderr, "throwIf") {
+		t.Errorf("a query that fails late: %v %s", err, stderr)
+	}
+
+	if _, err := exec.LookPath("kcat"); err != nil && os.Getenv("CI") == "" {
+		t.Skip(err)
+	}
+	kcat := exec.Command("kcat", "-P", "-b", endpoints.Kafka, "-t", "questlog-events")
+	kcat.Stdin = strings.NewReader(oneEvent + "\n")
+	if out, err := kcat.CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, out)
+	}
+	embeddedtest.WaitFor(t, "the event", func() bool {
+		return questlog(t, dir, "sql", "SELECT player, JSONExtractString(extra, 'door') FROM events") == "p1\tred"
+	})
+}
+
+func TestThreeServicesRunOnInfra(t *testing.T) {
+	t.Parallel()
+	dir := project(t, playtest)
+	infra := spawn(t, dir, nil, "questlog", "infra")
+	var env []string
+	for _, name := range []string{"KAFKA", "CLICKHOUSE", "PARTITIONS"} {
+		env = append(env, infra.await("export (QUESTLOG_"+name+`=\S+)\n`))
+	}
+	services, urls := map[string]*process{}, map[string]string{}
+	for _, name := range []string{"ingest", "learner", "report"} {
+		services[name] = spawn(t, dir, env, name, "--listen", "127.0.0.1:0")
+	}
+	for name, p := range services {
+		urls[name] = p.await(`"url":"([^"]+)"`)
+		get[any](t, urls[name]+"/readyz")
+	}
+	load := startLoad(t, []string{urls["ingest"]}, []string{urls["learner"]})
+	load.awaitBoards(50)
+	load.stop()
+	awaitNoLag(t, urls["report"])
+	if report := get[struct{ Players map[string]int }](t, urls["report"]+"/v1/experiments/x"); report.Players["a"]+report.Players["b"]+report.Players["c"] < len(load.variants) {
+		t.Errorf("%+v, of %d players", report, len(load.variants))
+	}
+	load.check(questlog(t, dir, "sql", storedQuery))
+
+	before := get[learner.PlayerView](t, urls["learner"]+"/v1/players/p0-0")
+	if out, stderr, err := try(t.TempDir(), env, "rebuild"); err != nil || !strings.HasPrefix(out, "Rebuilt") {
+		t.Errorf("rebuild: %v %s", err, stderr)
+	}
+	if after := get[learner.PlayerView](t, urls["learner"]+"/v1/players/p0-0"); after.Boards != before.Boards || after.Variant != before.Variant {
+		t.Errorf("before %+v\nafter %+v", before, after)
+	}
+	questlog(t, dir, "forget", "p0-0")
+	if status := call(t.Context(), "GET", urls["learner"]+"/v1/players/p0-0", nil, new(any)); status != http.StatusNotFound {
+		t.Errorf("a forgotten player: %d", status)
+	}
+	secret := env[1][strings.LastIndex(env[1][:strings.Index(env[1], "@")], ":")+1 : strings.Index(env[1], "@")]
+	for _, p := range services {
+		if p.stop(); strings.Contains(p.said(), secret) {
+			t.Errorf("%s logged the password", p.name)
+		}
+	}
+	infra.stop()
+}
+
+func TestCommandsShareAFolderThatNoServerHolds(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	var commands sync.WaitGroup
+	for i := range 4 {
+		commands.Go(func() {
+			file := filepath.Join(dir, fmt.Sprint(i, ".jsonl"))
+			_ = os.WriteFile(file, []byte(strings.Replace(oneEvent, "k1", fmt.Sprint(i), 1)), 0o600)
+			for _, args := range [][]string{{"sql", "SELECT sleep(0.2)"}, {"import", file}} {
+				if _, stderr, err := try(dir, nil, args...); err != nil {
+					t.Errorf("%v: %v\n%s", args, err, stderr)
+				}
+			}
+		})
+	}
+	commands.Wait()
+	if got := questlog(t, dir, "sql", "SELECT count() FROM events"); got != "4" {
+		t.Errorf("%s events are stored", got)
+	}
+	if _, stderr, err := try(dir, nil, "demo", "--exit"); err == nil || !strings.Contains(stderr, "not the demo's") {
+		t.Errorf("the demo on real data: %v %s", err, stderr)
+	}
+}
+
+func TestMistakesGetOneLineThatSaysWhatToDo(t *testing.T) {
+	t.Parallel()
+	busy, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer busy.Close()
+	const anyPort = "--listen=127.0.0.1:0"
+	for _, c := range []struct {
+		yaml      string
+		env, args []string
+		want      string
+	}{
+		{"bord: {}", nil, []string{"up", anyPort}, `line 1: unknown field "bord"`},
+		{"", nil, []string{"up", "--listen", busy.Addr().String()}, "choose another with --listen"},
+		{"", nil, []string{"up", "--listen", ":0"}, "set QUESTLOG_GAME_KEY"},
+		{"", []string{"CHDB_LIB_PATH=missing"}, []string{"sql", "SELECT 1"}, "correct it, or unset it"},
+		{"", []string{"QUESTLOG_KAFKA=127.0.0.1:1"}, []string{"sql", "SELECT 1"}, "set both"},
+		{"", nil, []string{"sql", "SELECT nope"}, "`nope`"},
+		{"", nil, []string{"sequel"}, "--help"},
+	} {
+		_, stderr, err := try(project(t, c.yaml), c.env, c.args...)
+		if err == nil || strings.Count(stderr, "\n") != 1 || !strings.Contains(stderr, c.want) {
+			t.Errorf("%v: %v: %s", c.args, err, stderr)
+		}
+	}
+}

@@ -1,0 +1,3 @@
+// Package e2e tests the built programs as separate processes: as a user runs
+// them, and while they are killed, paused, cut off and starved of disk.
+package e2e

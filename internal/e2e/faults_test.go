@@ -1,0 +1,175 @@
+package e2e
+
+import (
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/google/renameio/v2"
+
+	"github.com/questlog/questlog/bandit"
+	"github.com/questlog/questlog/events"
+	"github.com/questlog/questlog/internal/embedded/embeddedtest"
+	"github.com/questlog/questlog/internal/learner"
+	"github.com/questlog/questlog/pipeline"
+)
+
+func TestKilledUpKeepsEveryAcknowledgedEventOnce(t *testing.T) {
+	t.Parallel()
+	dir, address := project(t, playtest), freeAddress(t)
+	up, urls := spawn(t, dir, nil, "questlog", "up", "--listen", address), []string{"http://" + address}
+	load := startLoad(t, urls, urls)
+	for range 3 {
+		load.awaitBoards(100)
+		up.kill()
+		up.start()
+	}
+	load.awaitBoards(20)
+	up.kill()
+	load.stop()
+	load.check(questlog(t, dir, "sql", storedQuery))
+}
+
+// TestFaults runs 200 faults with QUESTLOG_TEST_LONG=1, and otherwise one of each kind.
+func TestFaults(t *testing.T) {
+	t.Parallel()
+	broker, kafka := spawnServer(t, "broker")
+	database, clickHouse := spawnServer(t, "database")
+	dir, dsn := project(t, playtest), "http://default:"+password+"@"+clickHouse+"/questlog"
+	const sessionTimeout = 2 * time.Second
+	env := []string{"QUESTLOG_KAFKA=" + kafka, "QUESTLOG_CLICKHOUSE=" + dsn, "QUESTLOG_PARTITIONS=4", "QUESTLOG_SESSION_TIMEOUT=" + sessionTimeout.String()}
+	services, urls := map[string][]*process{}, map[string][]string{}
+	for _, name := range []string{"ingest", "ingest", "learner", "learner"} {
+		address := freeAddress(t)
+		services[name], urls[name] = append(services[name], spawn(t, dir, env, name, "--listen", address)), append(urls[name], "http://"+address)
+	}
+	load := startLoad(t, urls["ingest"], urls["learner"])
+	load.awaitBoards(50)
+
+	rng := rand.New(rand.NewPCG(2027, 0))
+	pause := func(most time.Duration) { time.Sleep(time.Duration(rng.Int64N(int64(most)))) }
+	one := func(name string) *process { return services[name][rng.IntN(2)] }
+	crash := func(p *process) {
+		p.kill()
+		pause(300 * time.Millisecond)
+		p.start()
+	}
+	// A server has to be listening before it can be told to cut its connections.
+	crashServer := func(p *process) {
+		starts := strings.Count(p.said(), "listening")
+		crash(p)
+		embeddedtest.WaitFor(t, p.name+" to start", func() bool { return strings.Count(p.said(), "listening") > starts })
+	}
+	faults := []func(){
+		func() { crash(one("ingest")) },
+		func() { crash(one("learner")) },
+		func() { crashServer(broker) },
+		func() { crashServer(database) },
+		func() { broker.signal(syscall.SIGUSR1) },
+		func() { database.signal(syscall.SIGUSR1) },
+		func() { // long enough to be replaced, and then back with what it knew
+			p := one("learner")
+			p.signal(syscall.SIGSTOP)
+			time.Sleep(2 * sessionTimeout)
+			p.signal(syscall.SIGCONT)
+		},
+		func() { // a deploy with other weights, which also leaves snapshots to be loaded
+			weights := strings.Replace(playtest, "weight: 1", fmt.Sprint("weight: ", 1+rng.IntN(9)), 1)
+			if err := renameio.WriteFile(filepath.Join(dir, "questlog.yaml"), []byte(weights), 0o600); err != nil {
+				t.Fatal(err)
+			}
+			i := rng.IntN(2)
+			get[any](t, urls["learner"][i]+"/healthz")
+			services["learner"][i].stop()
+			services["learner"][i].start()
+		},
+	}
+	rounds := 1
+	if os.Getenv("QUESTLOG_TEST_LONG") != "" {
+		rounds = 200 / len(faults)
+	}
+	for range rounds {
+		for _, fault := range rng.Perm(len(faults)) {
+			faults[fault]()
+			// Some faults land on a system that has recovered, and the rest on one that has not.
+			if pause(500 * time.Millisecond); rng.IntN(2) == 0 {
+				load.awaitBoards(20)
+			}
+		}
+	}
+	load.awaitBoards(20)
+	load.stop()
+	t.Logf("after %d faults", rounds*len(faults))
+
+	awaitNoLag(t, urls["ingest"][0])
+	stack := embeddedtest.Connect(t, pipeline.KafkaConfig{Brokers: []string{kafka}}, pipeline.ClickHouseConfig{DSN: dsn})
+	result, err := stack.Store.QueryFormat(t.Context(), "TabSeparated", storedQuery)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer result.Close()
+	stored, err := io.ReadAll(result)
+	if err != nil {
+		t.Fatal(err)
+	}
+	load.check(string(stored))
+	const switched = "SELECT count() FROM (SELECT player FROM event_log WHERE experiment = 'x' GROUP BY player HAVING uniqExact(variant) > 1)"
+	if n := embeddedtest.Value[uint64](t, stack.Store, switched); n > 0 {
+		t.Errorf("%d players have two variants", n)
+	}
+
+	replayed := replay(t, stack.Log)
+	for id, want := range replayed {
+		got := get[learner.PlayerView](t, urls["learner"][rng.IntN(2)]+"/v1/players/"+id)
+		if got.Boards != want.Boards() || got.Accepted != want.Accepted() || !reflect.DeepEqual(got.Active, want.Active()) ||
+			!reflect.DeepEqual(evidence(got.Beliefs), evidence(want.Beliefs(nil))) {
+			t.Fatalf("the learner has %+v, and a replay has %d boards, %d accepts and %+v", got, want.Boards(), want.Accepted(), want.Beliefs(nil))
+		}
+	}
+	if len(replayed) < len(load.variants) {
+		t.Errorf("the log has %d of %d players", len(replayed), len(load.variants))
+	}
+}
+
+// replay folds the whole log in one undisturbed pass.
+func replay(t *testing.T, log *pipeline.Log) map[string]*bandit.Player {
+	players := map[string]*bandit.Player{}
+	for partition := range log.Homes() {
+		err := log.Events.Scan(t.Context(), partition, func(batch *pipeline.Batch) error {
+			for _, r := range batch.Records {
+				e, err := events.Decode(r.Value, r.Time)
+				if err != nil {
+					return err
+				}
+				if event := learner.BanditEvent(e); event.Kind != 0 {
+					if players[e.Player] == nil {
+						players[e.Player] = new(bandit.Player)
+					}
+					players[e.Player].Apply(bandit.Rules{}, event)
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	return players
+}
+
+// evidence is the part of beliefs that does not depend on the population.
+func evidence(beliefs []bandit.Belief) (own []bandit.Belief) {
+	for _, b := range beliefs {
+		if b.Mean, b.Low, b.High = 0, 0, 0; b.Shown > 0 {
+			own = append(own, b)
+		}
+	}
+	return own
+}
