@@ -33,7 +33,7 @@ const (
 	// Players is as many as the Nightingale playtest had.
 	Players = 252
 
-	storyPlayers = 100
+	storyPlayers = 60
 	length       = 12 * 24 * time.Hour
 	seed         = 2027
 	// atOnce is how many players are in play together.

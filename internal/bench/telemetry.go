@@ -1,0 +1,68 @@
+package bench
+
+import (
+	"fmt"
+	"iter"
+	"math/rand/v2"
+	"time"
+
+	"github.com/questlog/questlog/abtest"
+)
+
+// Experiment is the one that Telemetry's players are assigned in.
+const Experiment = "bench"
+
+// Telemetry yields the player and the JSON of so many events, the same on every
+// call: an assignment for each player, then sessions of boards, accepts, endings,
+// metrics, survey answers and events of the game's own, with the players interleaved.
+func Telemetry(events, players int) iter.Seq2[string, []byte] {
+	return func(yield func(string, []byte) bool) {
+		rng := rand.New(rand.NewPCG(1, 2))
+		types := []string{"build", "craft", "kill", "acquire"}
+		start := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+		for n := range events {
+			number, turn := n%players, n/players
+			player := fmt.Sprintf("player-%07d", number)
+			// A player's turns go round in tens, and a session is five rounds.
+			round, step := (turn+9)/10, (turn+9)%10
+			quest := func(slot int) (string, string) {
+				kind := types[(number+round*round+slot*round)%len(types)]
+				return fmt.Sprintf("%s-%02d", kind, 1+(number+round)%6*3+slot), kind
+			}
+			board := func(slot int) string { return fmt.Sprintf("%08x%08x", number*2654435761%(1<<32), 2*round+slot) }
+			taken, _ := quest(number % 3)
+
+			kind, fields := "item_picked_up", fmt.Sprintf(`,"item":"item-%d","count":%d,"where":{"x":%.1f,"y":%.1f}`, rng.IntN(200), 1+rng.IntN(5), 500*rng.Float64(), 500*rng.Float64())
+			switch {
+			case turn == 0:
+				kind, fields = "assignment", fmt.Sprintf(`,"experiment":%q,"variant":%q,"weights":{"random":1,"adaptive":1}`,
+					Experiment, []string{"random", "adaptive"}[abtest.Assign(Experiment, player, []float64{1, 1})])
+			case step == 0 && round%5 == 1:
+				kind, fields = "session_start", ""
+			case step == 1 || step == 2:
+				a, aType := quest(0)
+				b, bType := quest(1)
+				c, cType := quest(2)
+				kind, fields = "quest_proposal", fmt.Sprintf(`,"proposal":%q,"quests":[{"id":%q,"type":%q},{"id":%q,"type":%q},{"id":%q,"type":%q}],"director":"random","propensity":%.4f`,
+					board(step-1), a, aType, b, bType, c, cType, 0.02+rng.Float64()/8)
+			case step == 3:
+				kind, fields = "quest_accept", fmt.Sprintf(`,"quest":%q,"proposal":%q`, taken, board(1))
+			case step == 6:
+				kind, fields = []string{"quest_submit", "quest_submit", "quest_submit", "quest_abandon"}[rng.IntN(4)], fmt.Sprintf(`,"quest":%q`, taken)
+			case step == 7:
+				kind, fields = "metric", fmt.Sprintf(`,"name":"gold","value":%d`, rng.IntN(100))
+			case step == 8 && round%5 == 0:
+				kind, fields = "survey_response", fmt.Sprintf(`,"question":"variety","value":%d`, 1+rng.IntN(5))
+			case step == 9 && round%5 == 0:
+				kind, fields = "session_end", ""
+			}
+			session := max(round-1, 0) / 5
+			at := start.Add(time.Duration(number%86400+session*86400+turn*30)*time.Second + time.Duration(rng.IntN(1000))*time.Millisecond)
+			data := fmt.Appendf(nil, `{"id":"%016x","type":%q,"time":%q,"player":%q,"session":"%s-s%d"%s}`,
+				rng.Uint64(), kind, at.Format("2006-01-02T15:04:05.000Z"), player, player, session, fields)
+			if !yield(player, data) {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,94 @@
+package e2e
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/questlog/questlog/internal/learner"
+)
+
+var writeFixture = flag.String("write-fixture", "", "write a data folder to this new .tar.gz under testdata; never replace one that was released")
+
+// TestDataFoldersOfEveryFormatOpenWhole opens each folder in testdata, all made by makeFixture.
+func TestDataFoldersOfEveryFormatOpenWhole(t *testing.T) {
+	t.Parallel()
+	if *writeFixture != "" {
+		makeFixture(t, *writeFixture)
+	}
+	fixtures, _ := filepath.Glob("testdata/*.tar.gz")
+	if len(fixtures) == 0 {
+		t.Fatal("there is no fixture")
+	}
+	for _, fixture := range fixtures {
+		dir := t.TempDir()
+		if out, err := exec.Command("tar", "-xzf", fixture, "-C", dir).CombinedOutput(); err != nil {
+			t.Fatalf("%v: %s", err, out)
+		}
+		up := spawn(t, dir, nil, "questlog", "up", "--listen", "127.0.0.1:0", "--kafka-port", port(t), "--clickhouse-port", port(t))
+		url := up.await(`"url": "([^"]+)"`)
+		if got := get[learner.PlayerView](t, url+"/v1/players/p1"); got.Variant != "b" || got.Boards != 1 || fmt.Sprint(got.Active) != "[kill-01]" {
+			t.Errorf("%s: %+v", fixture, got)
+		}
+		if got := get[struct{ Control string }](t, url+"/v1/experiments/x"); got.Control != "b" {
+			t.Errorf("%s: the logged experiment has the control %q", fixture, got.Control)
+		}
+		if got := get[struct{ Models []any }](t, url+"/v1/models/cellar"); len(got.Models) != 1 {
+			t.Errorf("%s: %+v", fixture, got)
+		}
+		_ = os.WriteFile(filepath.Join(dir, "again.jsonl"), []byte(fixtureEvents()), 0o600)
+		questlog(t, dir, "import", "again.jsonl") // no copy counts, and the forgotten player stays away
+		const totals = `SELECT (SELECT count() FROM events), (SELECT count() FROM rejects), (SELECT count() FROM story_actions),
+			(SELECT sum(value) FROM player_metrics WHERE metric = 'quests_accepted'), (SELECT count() > 0 FROM experiment_results)`
+		if got := questlog(t, dir, "sql", totals); got != "66\t1\t60\t2\t1" {
+			t.Errorf("%s: %q", fixture, got)
+		}
+		up.stop()
+	}
+}
+
+func port(t *testing.T) string {
+	_, number, _ := strings.Cut(freeAddress(t), ":")
+	return number
+}
+
+func fixtureEvents() string {
+	var lines strings.Builder
+	for player, variant := range map[string]string{"p1": "b", "p2": "a", "gone": "a"} {
+		for i, fields := range []string{
+			`"assignment","experiment":"x","variant":"` + variant + `"`,
+			`"quest_proposal","proposal":"b1","quests":[{"id":"kill-01","type":"kill"},{"id":"craft-01","type":"craft"}]`,
+			`"quest_accept","quest":"kill-01"`,
+		} {
+			fmt.Fprintf(&lines, `{"id":%d,"time":"2026-03-01T12:00:0%dZ","player":%q,"type":%s}`+"\n", i, i, player, fields)
+		}
+	}
+	for trace := range 30 {
+		for step, choice := range []string{"knock", "enter"} {
+			fmt.Fprintf(&lines, `{"id":%d,"time":"2026-03-01T12:00:00Z","player":"r%d","type":"story_action","story":"cellar","trace":%[2]d,"step":%[1]d,"verb":"choose","args":[%[3]q]}`+"\n", step, trace, choice)
+		}
+	}
+	return lines.String()
+}
+
+func makeFixture(t *testing.T, name string) {
+	dir := project(t, "experiments: [{id: x, variants: [{name: b}, {name: a}]}]\nstories: [cellar.yaml]")
+	for name, content := range map[string]string{
+		"events.jsonl": fixtureEvents() + "not an event\n",
+		"cellar.yaml":  "id: cellar\nstart: door\npassages:\n  door: {features: {dark: 0.5}, choices: {knock: door, enter: stairs}}\n  stairs: {features: {dark: 1}, ending: true}\n",
+	} {
+		_ = os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600)
+	}
+	_, _, _ = try(dir, nil, "import", "events.jsonl") // which fails on the bad line
+	for _, args := range [][]string{{"rebuild"}, {"forget", "gone"}, {"train", "cellar"}, {"report", "x"}} {
+		questlog(t, dir, args...)
+	}
+	pack := exec.Command("tar", "-czf", filepath.Join("testdata", name), "--owner=0", "--group=0", "--numeric-owner", "-C", dir, "questlog-data")
+	if out, err := pack.CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, out)
+	}
+}
