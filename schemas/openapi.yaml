@@ -59,6 +59,47 @@ paths:
           description: The player's state.
           content: {application/json: {schema: {$ref: "#/components/schemas/Player"}}}
         default: {$ref: "#/components/responses/Error"}
+  /v1/experiments:
+    get:
+      tags: [report]
+      operationId: listExperiments
+      summary: The experiments that can be reported
+      responses:
+        "200":
+          description: Each, with its latest stored verdict.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Experiments"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/experiments/{id}:
+    get:
+      tags: [report]
+      operationId: getReport
+      summary: An experiment's report
+      parameters:
+        - {name: id, in: path, required: true, schema: {type: string}}
+        - {name: control, in: query, schema: {type: string}, description: The variant to compare the others with.}
+        - {name: primary, in: query, schema: {type: string}, description: The metric that the verdict rests on.}
+        - {name: paired, in: query, schema: {type: boolean}, description: "Compare each player with themselves, for a crossover playtest."}
+        - {name: from, in: query, schema: {type: string}, description: Count only events from this date or time.}
+        - {name: to, in: query, schema: {type: string}, description: Count only events before this date or time.}
+        - {name: by, in: query, schema: {type: string}, description: Also report on players low and high in this trait.}
+      responses:
+        "200":
+          description: The same as `questlog report --format json`.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Report"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/models/{story}:
+    get:
+      tags: [report]
+      operationId: getModels
+      summary: A story's current player models
+      parameters:
+        - {name: story, in: path, required: true, schema: {type: string}}
+        - {name: player, in: query, schema: {type: string}, description: Also say which style fits this player best.}
+      responses:
+        "200":
+          description: The models, and the player's style if one was named.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Models"}}}
+        default: {$ref: "#/components/responses/Error"}
   /v1/status:
     get:
       tags: [ingest, learner, report]
@@ -198,6 +239,83 @@ components:
               low: {type: number, description: The lower end of a 90% interval.}
               high: {type: number}
               evidence: {type: number, description: "The showings that the belief rests on, older ones discounted."}
+    Experiments:
+      type: object
+      required: [experiments]
+      properties:
+        experiments:
+          type: array
+          items:
+            type: object
+            required: [experiment, defined, start, end, players, outcome, summary, computed_at]
+            properties:
+              experiment: {type: string}
+              defined: {type: boolean, description: False if no config has had it.}
+              start: {type: [string, "null"], format: date-time}
+              end: {type: [string, "null"], format: date-time}
+              players: {type: integer}
+              outcome: {type: string}
+              summary: {type: string}
+              computed_at: {type: [string, "null"], format: date-time}
+    Report:
+      type: object
+      description: docs/experiments.md explains every field. A figure that does not exist is null, with the reason under warnings.
+      required: [experiment, control, health, verdict, players, excluded, sample_ratio, metrics, surveys, warnings]
+      properties:
+        experiment: {type: string}
+        control: {type: string}
+        health: {type: array, items: {type: object}}
+        verdict:
+          type: object
+          required: [outcome, summary, more_players]
+          properties:
+            outcome: {type: string}
+            summary: {type: string}
+            more_players: {type: [integer, "null"]}
+        players: {type: object, additionalProperties: {type: integer}}
+        excluded:
+          type: object
+          required: [switched, staff]
+          additionalProperties: {type: integer}
+        sample_ratio:
+          type: object
+          required: [chi_square, p, mismatch]
+        metrics:
+          type: object
+          additionalProperties:
+            type: object
+            required: [variants, comparisons]
+            properties:
+              variants: {type: object, additionalProperties: {type: object, required: [n, mean, median, sd]}}
+              comparisons: {type: object, description: "By variant, against the control."}
+        surveys:
+          type: object
+          description: By question, then by variant.
+          additionalProperties: {type: object, additionalProperties: {type: object, required: [n, counts, median]}}
+        warnings: {type: array, items: {type: string}}
+    Models:
+      type: object
+      required: [story, story_version, models]
+      properties:
+        story: {type: string}
+        story_version: {type: string}
+        models:
+          type: array
+          items:
+            type: object
+            description: docs/player-models.md explains every field.
+            required: [group, traces, horizon, beta, gamma, reward, weights, held_out, playthrough, jaccard]
+            properties:
+              group: {type: string}
+              traces: {type: integer}
+              horizon: {type: integer}
+              beta: {type: number}
+              gamma: {type: number}
+              reward: {enum: [state, progress]}
+              weights: {type: object, additionalProperties: {type: number}}
+        player: {type: string}
+        style: {type: [string, "null"], description: The group of the model that fits the player best.}
+        probabilities: {type: [object, "null"], additionalProperties: {type: number}}
     Status:
       type: object
       additionalProperties: false

@@ -144,6 +144,11 @@ func TestCommandsShareAFolderThatNoServerHolds(t *testing.T) {
 		})
 	}
 	commands.Wait()
+	// What a crash in the middle of a migration leaves.
+	tables, _ := filepath.Glob(filepath.Join(dir, "questlog-data/clickhouse/store/*/*/event_log.sql"))
+	if err := os.WriteFile(filepath.Join(filepath.Dir(tables[0]), "unfinished.sql"), nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
 	if got := questlog(t, dir, "sql", "SELECT count() FROM events"); got != "4" {
 		t.Errorf("%s events are stored", got)
 	}

@@ -41,7 +41,7 @@ func call(ctx context.Context, method, url string, body, answer any) int {
 	return response.StatusCode
 }
 
-func get[Answer any](t *testing.T, url string) (answer Answer) {
+func get[Answer any](t testing.TB, url string) (answer Answer) {
 	t.Helper()
 	embeddedtest.WaitFor(t, url, func() bool { return call(t.Context(), "GET", url, nil, &answer) == http.StatusOK })
 	return answer

@@ -70,7 +70,7 @@ func questlog(t *testing.T, dir string, args ...string) string {
 
 // process is a program that runs until it is stopped, and can be started again.
 type process struct {
-	t    *testing.T
+	t    testing.TB
 	name string
 	make func() *exec.Cmd
 	cmd  *exec.Cmd
@@ -79,7 +79,7 @@ type process struct {
 	output bytes.Buffer
 }
 
-func spawn(t *testing.T, dir string, env []string, program string, args ...string) *process {
+func spawn(t testing.TB, dir string, env []string, program string, args ...string) *process {
 	t.Helper()
 	p := &process{t: t, name: program, make: func() *exec.Cmd { return command(dir, env, program, args...) }}
 	p.start()
@@ -150,7 +150,7 @@ var nextPort atomic.Int32
 
 // freeAddress returns a loopback address below the range that the system hands to
 // outgoing connections, so that it stays free while its process is down.
-func freeAddress(t *testing.T) string {
+func freeAddress(t testing.TB) string {
 	t.Helper()
 	for range 1000 {
 		address := fmt.Sprint("127.0.0.1:", 20000+os.Getpid()%100*100+int(nextPort.Add(1)))

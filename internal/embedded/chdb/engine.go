@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"unsafe"
@@ -35,6 +36,9 @@ func Open(ctx context.Context, dir string, logger *zap.Logger) (*Engine, error) 
 	if err != nil {
 		return nil, err
 	}
+	if err := removeUnfinished(dir); err != nil {
+		return nil, err
+	}
 	e := &Engine{c: c, dir: dir}
 	if e.keeper, err = e.connect(); err != nil {
 		return nil, err
@@ -44,6 +48,23 @@ func Open(ctx context.Context, dir string, logger *zap.Logger) (*Engine, error) 
 		return nil, err
 	}
 	return e, nil
+}
+
+// removeUnfinished deletes the empty definition that a CREATE leaves if the disk
+// fills or the process is killed during it. The engine would refuse to start on
+// it, and the statement, never acknowledged, is run again.
+func removeUnfinished(dir string) error {
+	folder := os.DirFS(dir)
+	tables, _ := fs.Glob(folder, "store/*/*/*.sql") // the patterns are valid
+	databases, _ := fs.Glob(folder, "metadata/*.sql")
+	for _, name := range append(tables, databases...) {
+		if info, err := fs.Stat(folder, name); err == nil && info.Size() == 0 {
+			if err := os.Remove(filepath.Join(dir, name)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 func (e *Engine) spoolDir() string { return filepath.Join(e.dir, "results") }
