@@ -97,7 +97,9 @@ func BenchmarkIngest(b *testing.B) {
 	for b.Loop() {
 		stack := embeddedtest.Start(b)
 		fill(b, stack.Log, events, 20_000)
-		stored := func(store *pipeline.Store) uint64 { return embeddedtest.Value[uint64](b, store, "SELECT count() FROM event_log") }
+		stored := func(store *pipeline.Store) uint64 {
+			return embeddedtest.Value[uint64](b, store, "SELECT count() FROM event_log")
+		}
 
 		peer := embeddedtest.Connect(b, stack.Kafka, embeddedtest.ClickHouse(b)).Store
 		exec := func(store *pipeline.Store, sql string) {
