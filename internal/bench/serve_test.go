@@ -167,7 +167,7 @@ func storeTraces(b *testing.B, stack *embeddedtest.Stack, stories []string) func
 	if err := errors.Join(stack.Log.Settle(b.Context(), pipeline.IngestGroup), r.Stop()); err != nil {
 		b.Fatal(err)
 	}
-	t := trainer.NewService(stack.Log, stack.Store, r.Config, r.Logger)
+	t := trainer.NewService(stack.Log, stack.Store, r.Config, r.Logger).Trainer
 	return func(ctx context.Context) {
 		if _, err := t.TrainNow(ctx, story, trainer.Manual, trainer.Routine()); err != nil && ctx.Err() == nil {
 			b.Error(err)
