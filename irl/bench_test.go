@@ -64,11 +64,14 @@ func BenchmarkGradient(b *testing.B) {
 	b.ReportMetric(middle(twoCores), "x-on-two-cores")
 }
 
-func exponentials(n int) (sum float64) {
+var sink float64
+
+func exponentials(n int) {
+	sum := 0.0
 	for i := range n {
 		sum += math.Exp(float64(i&255) / -64)
 	}
-	return sum
+	sink += sum
 }
 
 // BenchmarkPaperGrid runs the paper's whole experiment: 10 groups of 36 traces,

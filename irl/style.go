@@ -134,7 +134,15 @@ func (t *training) trainStyles(ctx context.Context, gr group) error {
 	if err != nil {
 		return err
 	}
-	m, err := t.chooseMixture(ctx, sp, pooled[0])
+	// EM refits many times and each horizon costs about three times the last, so it
+	// takes the shortest that validation cannot tell from the best.
+	shortest := pooled[0]
+	for _, c := range pooled {
+		if c.planner.Horizon < shortest.planner.Horizon && !clearlyBetter(pooled[0].validation, c.validation) {
+			shortest = c
+		}
+	}
+	m, err := t.chooseMixture(ctx, sp, shortest)
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/questlog/questlog/internal/storyfile"
 	"github.com/questlog/questlog/irl"
@@ -26,9 +28,12 @@ func (cmd *scoreCommand) Run(ctx context.Context, c *cli) error {
 	if err != nil {
 		return err
 	}
-	records, err := storyfile.Records(cmd.Traces, s.ID)
+	records, others, err := storyfile.Records(cmd.Traces, s.ID)
 	if err != nil {
 		return err
+	}
+	for _, id := range slices.Sorted(maps.Keys(others))[:min(len(others), 10)] {
+		warnOfStory("%s: passed over %d actions of another story, %q", cmd.Traces, others[id], id)
 	}
 	traces := irl.Replay(s, records)
 	if _, intake := irl.Usable(traces); len(intake.OtherVersions) > 0 {

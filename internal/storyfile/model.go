@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -20,7 +21,7 @@ const maxModelBytes = 64 << 20
 type modelFile struct {
 	Format  int                `json:"format"`
 	Group   string             `json:"group"`
-	Horizon *int               `json:"horizon"`
+	Horizon *float64           `json:"horizon"`
 	Beta    *float64           `json:"beta"`
 	Gamma   *float64           `json:"gamma"`
 	Reward  *irl.Reward        `json:"reward"`
@@ -67,9 +68,11 @@ func parseModel(data []byte, group string) (irl.Model, error) {
 		return irl.Model{}, fmt.Errorf("the model is in format %d: this version of Questlog reads format %d", f.Format, irl.Format)
 	case f.Horizon == nil || f.Beta == nil || f.Gamma == nil || f.Reward == nil || f.Weights == nil:
 		return irl.Model{}, errors.New(`a model needs "horizon", "beta", "gamma", "reward" and "weights"`)
+	case *f.Horizon != math.Trunc(*f.Horizon) || math.Abs(*f.Horizon) > math.MaxInt32:
+		return irl.Model{}, fmt.Errorf("horizon is %g: it must be a whole number from 1 to %d", *f.Horizon, irl.MaxHorizon)
 	}
 	reward := irl.Reward(strings.ToLower(string(*f.Reward)))
-	m := irl.Model{Planner: irl.Planner{Horizon: *f.Horizon, Beta: *f.Beta, Gamma: *f.Gamma, Reward: reward}, Weights: f.Weights}
+	m := irl.Model{Planner: irl.Planner{Horizon: int(*f.Horizon), Beta: *f.Beta, Gamma: *f.Gamma, Reward: reward}, Weights: f.Weights}
 	return m, m.Validate()
 }
 

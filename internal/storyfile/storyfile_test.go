@@ -27,7 +27,7 @@ func TestWikispeediaScoresAndTrainsAsComputedElsewhere(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	records, err := storyfile.Records(shareddata.Path(t, "wikispeedia/events.jsonl.gz"), s.ID)
+	records, _, err := storyfile.Records(shareddata.Path(t, "wikispeedia/events.jsonl.gz"), s.ID)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -88,7 +88,7 @@ func TestTraceFilesThatCannotBeScoredSayWhy(t *testing.T) {
 		step + "\n" + strings.Replace(step, `"step":0,`, "", 1): `line 2: "step" is missing`,
 		"": "no story_action events",
 	} {
-		if _, err := storyfile.Records(write(t, content), "cellar"); err == nil || !strings.Contains(err.Error(), want) {
+		if _, _, err := storyfile.Records(write(t, content), "cellar"); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}

@@ -3,7 +3,9 @@ package storyfile
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/questlog/questlog/events"
@@ -13,17 +15,16 @@ import (
 )
 
 // Records reads one story's story_action events from JSON Lines or a JSON array,
-// passing over other events. A record that is no event is an error, since a score
-// without it would be wrong.
-func Records(path, storyID string) ([]irl.Record, error) {
+// and counts those of other stories. A record that is no event is an error, since
+// a score without it would be wrong.
+func Records(path, storyID string) (records []irl.Record, others map[string]int, err error) {
 	file, err := os.Open(path)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	defer file.Close()
-	var records []irl.Record
 	var e events.Event
-	otherStory, now := "", time.Now()
+	others, now := map[string]int{}, time.Now()
 	err = jsonrecord.Each(file, func(r jsonrecord.Record) error {
 		if r.Fault == nil {
 			r.Fault = e.Decode(r.Text, now)
@@ -33,7 +34,7 @@ func Records(path, storyID string) ([]irl.Record, error) {
 			return fmt.Errorf("line %d: %w (traces are events, as JSON Lines or a JSON array)", r.Line, r.Fault)
 		case e.Type != events.StoryAction:
 		case e.Story != storyID:
-			otherStory = e.Story
+			others[e.Story]++
 		default:
 			records = append(records, irl.Record{
 				Player: e.Player, Trace: e.Trace, Step: e.Step, Command: story.Command{Verb: e.Verb, Args: e.Args}, At: e.At, Version: e.StoryVersion,
@@ -43,13 +44,13 @@ func Records(path, storyID string) ([]irl.Record, error) {
 	})
 	switch {
 	case err != nil || len(records) > 0:
-	case otherStory != "":
-		err = fmt.Errorf("no story_action is of story %q, though some are of %q", storyID, otherStory)
+	case len(others) > 0:
+		err = fmt.Errorf("no story_action is of story %q, though some are of %q", storyID, slices.Min(slices.Collect(maps.Keys(others))))
 	default:
 		err = errors.New("the file has no story_action events")
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+		return nil, nil, fmt.Errorf("%s: %w", path, err)
 	}
-	return records, nil
+	return records, others, nil
 }

@@ -66,7 +66,11 @@ func readDocument(source []byte) (*node, error) {
 	if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 		return nil, errors.New("the story is empty")
 	} else if err != nil {
-		return nil, errors.New(strings.TrimPrefix(err.Error(), "yaml: "))
+		cause := strings.TrimPrefix(err.Error(), "yaml: ")
+		if bytes.Contains(text, []byte("\n\t")) {
+			cause += " (YAML is indented with spaces, and this file has tabs)"
+		}
+		return nil, errors.New(cause)
 	}
 	if err := decoder.Decode(&second); !errors.Is(err, io.EOF) && (err != nil || second.Content[0].Tag != "!!null") {
 		return nil, Problem{max(second.Line, 1), "a file holds one story, but another document follows the first"}
