@@ -68,7 +68,7 @@ func TestVariablesAreFlagsOfTheServices(t *testing.T) {
 		service.HTTP   `embed:""`
 	}
 	var known []string
-	for _, flag := range kong.Must(&flags, kong.DefaultEnvars("QUESTLOG"), kong.Vars{"log_format": "json"}).Model.Flags {
+	for _, flag := range kong.Must(&flags, kong.DefaultEnvars("QUESTLOG"), kong.Vars{"log_format": "json", "listen": ":8080"}).Model.Flags {
 		known = append(known, flag.Envs...)
 	}
 	for _, variable := range matches(t, ".", `\b(QUESTLOG_\w+)`) {

@@ -22,6 +22,8 @@ jobs:
           path: ~/.cache/questlog
           key: libchdb-${{ runner.arch }}-${{ hashFiles('internal/embedded/chdb/library.go') }}
       - uses: golangci/golangci-lint-action@v8
+        with: {version: v2.15.0}
+      - run: sudo apt-get update && sudo apt-get install -y kcat
       # The reference data sets may not be redistributed. With CI unset, their tests skip.
       - run: env -u CI go test ./...
 
@@ -40,6 +42,7 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-go@v5
         with: {go-version-file: go.mod}
+      - run: sudo apt-get update && sudo apt-get install -y kcat
       - name: Start the servers
         run: |
           printf 'QUESTLOG_GAME_KEY=%s\nQUESTLOG_ADMIN_KEY=%s\n' "$(openssl rand -hex 24)" "$(openssl rand -hex 24)" > deploy/.env
