@@ -9,7 +9,7 @@ import (
 
 const (
 	// slow is how long a result must take before it is worth showing a stale one.
-	slow = time.Second
+	slow = 2 * time.Second
 	// keepFactor times what a slow result took is how long it is kept, so that
 	// pages left open keep ClickHouse busy for at most a twentieth of the time.
 	keepFactor = 19
@@ -49,6 +49,13 @@ func (c *cache[T]) get(ctx context.Context, key string, compute func() (T, error
 			return *new(T), ctx.Err()
 		}
 	}
+}
+
+// drop lets go of the results that are kept.
+func (c *cache[T]) drop() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	maps.DeleteFunc(c.entries, func(_ string, e *entry[T]) bool { return !e.expires.IsZero() })
 }
 
 // claim returns the entry for a key, and whether it is new and so the caller's to fill.

@@ -44,6 +44,7 @@ func (s *Site) experiment(r *http.Request) *page {
 		s.failPage(ctx, p, err)
 	} else {
 		p = reportPage(result)
+		p.Every = time.Minute
 		p.Links = []anchor{{"JSON", strings.TrimSuffix("v1/experiments/"+url.PathEscape(id)+"?"+asked.URL.RawQuery, "?")}}
 	}
 	if len(ids) > 1 || err != nil && ids != nil {

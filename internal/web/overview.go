@@ -62,11 +62,11 @@ type reason struct {
 	All      uint64    `ch:"for_all_reasons"`
 }
 
-// overview is asked for every few seconds, so nothing in it may read the whole log. With ?poll it
+// overview is asked for every few seconds, so nothing in it may read the whole log. A quick poll
 // leaves out the list of experiments, which does.
 func (s *Site) overview(r *http.Request) *page {
 	ctx := r.Context()
-	p := &page{Section: "./", Title: "Overview", Lead: "What your game is sending, as it arrives.", Live: true}
+	p := &page{Section: "./", Title: "Overview", Lead: "What your game is sending, as it arrives.", Every: 2 * time.Second}
 	traffic, lastMinute := s.traffic(ctx)
 	types, lastDay := s.eventTypes(ctx)
 	rejects, rejected := s.rejects(ctx)
@@ -83,7 +83,7 @@ func (s *Site) overview(r *http.Request) *page {
 		p.add(&panel{ID: "config", Points: []point{{doubt, "The config's files were changed to something that could not be loaded, so the last good config is in force. The service's log has the cause."}}})
 	}
 	p.add(traffic, types)
-	if r.URL.Query().Has("poll") {
+	if r.Header.Get("Questlog-Poll") == "quick" {
 		p.add(&panel{ID: "experiments", Unchanged: true})
 	} else {
 		p.add(s.experiments(ctx))

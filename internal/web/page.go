@@ -4,6 +4,7 @@ import (
 	"iter"
 	"net/url"
 	"slices"
+	"time"
 
 	"github.com/questlog/questlog/internal/report"
 )
@@ -18,8 +19,8 @@ type page struct {
 	Fields, Options []field
 	Links           []anchor
 	Panels          []*panel
-	// Live pages ask for themselves again every few seconds.
-	Live bool
+	// Every, unless zero, is how often the page asks for itself again.
+	Every time.Duration
 	// File is set on a page that stands alone, with no server behind it.
 	File bool
 

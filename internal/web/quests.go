@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/questlog/questlog/abtest"
 	"github.com/questlog/questlog/bandit"
@@ -42,6 +43,12 @@ type funnel struct {
 	// ShownTo counts the players who saw it, and EndedBy those who submitted or abandoned it.
 	ShownTo uint64 `ch:"shown_to"`
 	EndedBy uint64 `ch:"ended_by"`
+}
+
+// counted is every quest's funnel at some time.
+type counted struct {
+	funnels []funnel
+	at      time.Time
 }
 
 func (f *funnel) add(other funnel) {
@@ -104,10 +111,15 @@ func weakQuests(funnels []funnel, types map[string]*funnel) []cell {
 func (s *Site) quests(r *http.Request) *page {
 	ctx, catalog := r.Context(), s.config.Current().Catalog
 	p := &page{Section: "quests", Title: "Quests", Lead: "What came of every quest that was shown, staff left out."}
-	funnels, err := s.funnels.get(ctx, "", func() ([]funnel, error) { return fetch[funnel](ctx, s.store, funnelsQuery) })
+	all, err := s.funnels.get(ctx, "", func() (counted, error) {
+		now := time.Now()
+		funnels, err := fetch[funnel](ctx, s.store, funnelsQuery)
+		return counted{funnels, now}, err
+	})
 	if err != nil {
 		return s.failPage(ctx, p, err)
 	}
+	funnels := all.funnels
 	if len(funnels) == 0 {
 		return p.add(&panel{
 			ID: "no-quests", Title: "No board has been shown yet",
@@ -115,6 +127,7 @@ func (s *Site) quests(r *http.Request) *page {
 			Code: `{"id":"e1","type":"quest_accept","time":"2027-01-09T18:04:11Z","player":"p1","quest":"kill-wolves"}`,
 		})
 	}
+	p.Lead += " Counted " + moment(all.at).Text + " UTC."
 	if len(funnels) == questsRead {
 		p.Lead += " Only the " + commas(questsRead) + " most shown are counted."
 	}

@@ -6,6 +6,7 @@
 package web
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"mime"
@@ -42,7 +43,7 @@ type Site struct {
 
 	listings   cache[[]report.Listing]
 	built      cache[*report.Report]
-	funnels    cache[[]funnel]
+	funnels    cache[counted]
 	reasons    cache[[]reason]
 	population cache[*bandit.Population]
 }
@@ -67,13 +68,13 @@ func (s *Site) Register(router *httpapi.Router) {
 		"GET /board":      s.board,
 		"POST /board":     s.play,
 	} {
-		router.Handle(pattern, httpapi.Admin, serve(build))
+		router.Handle(pattern, httpapi.Admin, s.serve(build))
 	}
 	router.Handle("GET /static/{name}", httpapi.Admin, serveAsset)
 }
 
 // serve answers with a page or, given ?csv=ID, with the table of one of its panels.
-func serve(build func(*http.Request) *page) httpapi.Handler {
+func (s *Site) serve(build func(*http.Request) *page) httpapi.Handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		ctx, cancel := context.WithTimeout(r.Context(), pageTimeout)
 		defer cancel()
@@ -84,6 +85,12 @@ func serve(build func(*http.Request) *page) httpapi.Handler {
 		query.Del("csv")
 		r.URL.RawQuery = query.Encode()
 
+		// Browsers say this when their visitor reloads a page, and also when they post a form.
+		if r.Method == http.MethodGet && r.Header.Get("Cache-Control") != "" {
+			s.listings.drop()
+			s.built.drop()
+			s.funnels.drop()
+		}
 		p := build(r)
 		if wanted != "" {
 			return serveCSV(w, p, wanted)
@@ -110,7 +117,7 @@ func serveCSV(w http.ResponseWriter, p *page, id string) error {
 	}
 	for panel := range p.all() {
 		if panel.Failure != "" {
-			return httpapi.Errorf(max(p.status, http.StatusBadRequest), "%s", panel.Failure)
+			return httpapi.Errorf(cmp.Or(p.status, http.StatusServiceUnavailable), "%s", panel.Failure)
 		}
 	}
 	return httpapi.Errorf(http.StatusNotFound, "this page has no table %.60q", id)

@@ -4,11 +4,11 @@
 drawCharts();
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => drawCharts(true));
 
-document.addEventListener("change", ({ target }) => {
-  if (!target.matches("[data-views]")) return;
-  for (const view of target.closest(".panel").querySelectorAll(".view")) view.hidden = view.id !== target.value;
+function showView(select) {
+  for (const view of select.closest(".panel").querySelectorAll(".view")) view.hidden = view.id !== select.value;
   drawCharts();
-});
+}
+document.addEventListener("change", ({ target }) => target.matches("[data-views]") && showView(target));
 
 // Figures sort highest first and words from A, then the other way. Blank cells stay last.
 document.addEventListener("click", ({ target }) => {
@@ -68,6 +68,7 @@ function follow(status, pause) {
     (!getSelection().isCollapsed && getSelection().containsNode(panel, true));
 
   function swap(page) {
+    document.querySelector(".heading").replaceWith(page.querySelector(".heading"));
     const fresh = [...page.getElementById("panels").children];
     for (const panel of [...panels.children]) {
       if (!page.getElementById(panel.id)) panel.remove();
@@ -84,16 +85,19 @@ function follow(status, pause) {
       if (old) old.replaceWith(panel);
       else if (previous) previous.after(panel);
       else panels.prepend(panel);
+      const [was, select] = [old, panel].map((one) => one?.querySelector("[data-views]"));
+      if (was && select && was.selectedIndex < select.length) showView(Object.assign(select, { selectedIndex: was.selectedIndex }));
       previous = panel;
     }
     drawCharts();
   }
 
-  // Every thirtieth poll, about once a minute, also asks for the panels that cost more.
+  // A poll is quick, and leaves out the panels that cost more, except about once a minute.
+  const every = Number(status.dataset.every);
   async function poll(count) {
     if (!paused && !document.hidden) {
       try {
-        const page = await load(count % 30 ? "?poll" : "");
+        const page = await load(location.search, { headers: { "Questlog-Poll": (count * every) % 60000 ? "quick" : "whole" } });
         if (!paused) {
           swap(page);
           say("good", "Live");
@@ -102,9 +106,9 @@ function follow(status, pause) {
         say("bad", "Questlog does not answer");
       }
     }
-    setTimeout(poll, 2000, count + 1);
+    setTimeout(poll, every, count + 1);
   }
-  setTimeout(poll, 2000, 1);
+  setTimeout(poll, every, 1);
 
   pause.addEventListener("click", () => {
     paused = !paused;

@@ -1,0 +1,148 @@
+package web_test
+
+import (
+	"context"
+	"encoding/json"
+	"os"
+	"os/exec"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/chromedp/chromedp"
+
+	"github.com/questlog/questlog/internal/embedded/embeddedtest"
+)
+
+func TestMain(m *testing.M) { embeddedtest.Main(m) }
+
+// browser is a tab of headless Chromium. Anything that a page writes to the console fails the test.
+type browser struct {
+	t   *testing.T
+	ctx context.Context
+}
+
+func findBrowser(t *testing.T) string {
+	for _, name := range []string{os.Getenv("QUESTLOG_TEST_BROWSER"), "chromium", "google-chrome", "chromium-browser"} {
+		if path, err := exec.LookPath(name); err == nil {
+			return path
+		}
+	}
+	const advice = "there is no browser: put chromium on PATH, or name one in QUESTLOG_TEST_BROWSER"
+	if os.Getenv("CI") != "" {
+		t.Fatal(advice)
+	}
+	t.Skip(advice)
+	return ""
+}
+
+func newBrowser(t *testing.T) *browser {
+	t.Helper()
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(findBrowser(t)), chromedp.DisableGPU, chromedp.WindowSize(1280, 900),
+		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-sandbox", os.Geteuid() == 0))
+	ctx, giveUp := context.WithTimeout(context.Background(), 5*time.Minute)
+	ctx, quit := chromedp.NewExecAllocator(ctx, options...)
+	ctx, closeTab := chromedp.NewContext(ctx)
+	var listening sync.WaitGroup
+	messages := chromedp.Console(ctx)
+	listening.Go(func() {
+		for message, err := range messages {
+			if err != nil {
+				return
+			}
+			t.Errorf("the console has %s: %s", message.Type, message.Text)
+		}
+	})
+	t.Cleanup(func() {
+		closeTab()
+		quit()
+		giveUp()
+		listening.Wait()
+	})
+	return &browser{t, ctx}
+}
+
+func (b *browser) do(steps ...chromedp.Action[chromedp.Void]) {
+	b.t.Helper()
+	if err := chromedp.Do(b.ctx, steps...); err != nil {
+		b.t.Fatal(err)
+	}
+}
+
+func evaluate[T any](b *browser, script string) T {
+	b.t.Helper()
+	value, err := chromedp.Run(b.ctx, chromedp.Evaluate[T](script))
+	if err != nil {
+		b.t.Fatalf("%s: %v", script, err)
+	}
+	return value
+}
+
+func quoted(s string) string {
+	data, _ := json.Marshal(s)
+	return string(data)
+}
+
+// open loads a page, and checks what must hold of every page.
+func (b *browser) open(url string) {
+	b.t.Helper()
+	b.do(chromedp.Navigate(url))
+	b.check()
+}
+
+func (b *browser) check() {
+	b.t.Helper()
+	for _, fault := range evaluate[[]string](b, `(() => {
+		const all = (selector) => [...document.querySelectorAll(selector)];
+		return [
+			...all(".failure").map((e) => e.textContent),
+			...all("canvas").filter((c) => !c.closest("[hidden]") && !(Chart.getChart(c)?.chartArea.height > 10)).map((c) => "undrawn: " + c.ariaLabel),
+			...all("table").filter((t) => !t.closest(".view, .panel").querySelector("a[download]")).map(() => "a table has no CSV"),
+			...all("table").filter((t) => !t.closest(".view, .panel").querySelector(".sql")?.textContent).map(() => "a table has no SQL"),
+			...all("main img, main script, main iframe, [onerror], [onload]").map((e) => "text became markup: " + e.outerHTML),
+			...performance.getEntriesByType("resource").filter((r) => !r.name.startsWith(location.origin + "/")).map((r) => "fetched " + r.name),
+			...(document.documentElement.scrollWidth > innerWidth ? ["the page is wider than the window"] : []),
+			...(document.body.textContent.match(/ZgotmplZ|NaN%|%!\w/g) ?? []),
+		];
+	})()`) {
+		b.t.Errorf("%s: %s", evaluate[string](b, "location.href"), fault)
+	}
+}
+
+// texts returns the text of each element that matches, with its white space collapsed.
+func (b *browser) texts(selector string) []string {
+	b.t.Helper()
+	return evaluate[[]string](b, `[...document.querySelectorAll(`+quoted(selector)+`)].map((e) => e.textContent.trim().replace(/\s+/g, " "))`)
+}
+
+func (b *browser) text(selector string) string {
+	b.t.Helper()
+	return strings.Join(b.texts(selector), " | ")
+}
+
+func (b *browser) shows(selector, want string) {
+	b.t.Helper()
+	if got := b.text(selector); !strings.Contains(got, want) {
+		b.t.Errorf("%s shows %.500q, which lacks %q", selector, got, want)
+	}
+}
+
+func (b *browser) waitFor(selector, want string) {
+	b.t.Helper()
+	embeddedtest.WaitFor(b.t, selector+" to show "+want, func() bool { return strings.Contains(b.text(selector), want) })
+}
+
+// press activates a control by keyboard, and waits for any request that it makes.
+func (b *browser) press(selector string) {
+	b.t.Helper()
+	b.do(chromedp.Evaluate[chromedp.Void](`document.querySelector(`+quoted(selector)+`).focus()`), chromedp.KeyEvent("\r"))
+	embeddedtest.WaitFor(b.t, "the page to answer", func() bool { return len(b.texts("main[aria-busy]")) == 0 })
+}
+
+// drawn returns the values of each named series of a chart, as Chart.js has them.
+func (b *browser) drawn(canvas string) map[string][]float64 {
+	b.t.Helper()
+	return evaluate[map[string][]float64](b, `Object.fromEntries(Chart.getChart(document.querySelector(`+quoted(canvas)+`)).data.datasets
+		.filter((set) => set.label).map((set) => [set.label, set.data.map((point) => point?.y ?? point)]))`)
+}
