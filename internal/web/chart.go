@@ -13,7 +13,8 @@ type chart struct {
 	// Across and Up title the axes.
 	Across string `json:"across,omitempty"`
 	Up     string `json:"up,omitempty"`
-	// Percent says that values are shares, and Time that X is in Unix milliseconds.
+	// Percent says that values are shares, Points that they are differences of shares, and Time that X is in Unix milliseconds.
+	Points  bool `json:"points,omitempty"`
 	Percent bool `json:"percent,omitempty"`
 	Time    bool `json:"time,omitempty"`
 	// Zero keeps zero in view on a line chart.

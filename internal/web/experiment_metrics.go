@@ -3,11 +3,11 @@ package web
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/questlog/questlog/abtest"
 	"github.com/questlog/questlog/internal/config"
 	"github.com/questlog/questlog/internal/report"
 )
@@ -61,7 +61,10 @@ func (v experimentView) lifts(p *panel, names []string, metrics map[string]*repo
 		t.with(figures, "Lift").with(filed, "Lift low", "Lift high").with(worded, "95% interval").with(drawn, "")
 	}
 	t.with(figures, "Difference").with(filed, "Always-valid low", "Always-valid high", "Always-valid p").with(worded, "Always-valid interval").with(words, "Change")
-	t.Grouped = true
+	t.minor("Players", "Always-valid interval").Grouped = true
+	if !v.Paired {
+		t.minor("95% interval", "", "Difference")
+	}
 	reach := liftReach(names, metrics)
 	for _, name := range names {
 		m, s := metrics[name], scaleOf(name, metrics[name])
@@ -106,36 +109,36 @@ func changeIn(c *report.Comparison, lowerIsBetter bool) cell {
 	return cell{Detail: "Not clear", Raw: "Not clear"}
 }
 
-// liftReach is the lift at the edge of the drawn intervals. One wild metric may not shrink the rest to nothing.
-func liftReach(names []string, metrics map[string]*report.Metric) float64 {
-	reach := 0.05
+// liftReach is the lifts at the edges of the drawn intervals. One wild metric may not shrink the rest to nothing.
+func liftReach(names []string, metrics map[string]*report.Metric) abtest.Interval {
+	low, high := -0.02, 0.02
 	for _, name := range names {
 		for _, c := range metrics[name].Comparisons {
 			if c.Lift != nil && c.Lift.CI != nil {
-				reach = max(reach, math.Abs(c.Lift.CI[0]), math.Abs(c.Lift.CI[1]))
+				low, high = min(low, c.Lift.CI[0]), max(high, c.Lift.CI[1])
 			}
 		}
 	}
-	return min(reach, 1.5)
+	return abtest.Interval{max(low, -1), min(high, 2)}
 }
 
-func liftSpan(lift *report.Effect, reach float64, t tone) *span {
+func liftSpan(lift *report.Effect, reach abtest.Interval, t tone) *span {
 	if lift.CI == nil || lift.Estimate == nil {
 		return nil
 	}
-	place := func(v float64) float64 { return 50 + 47*max(-1, min(1, v/reach)) }
+	place := func(v float64) float64 { return 3 + 94*max(0, min(1, (v-reach[0])/(reach[1]-reach[0]))) }
 	return &span{From: place(lift.CI[0]), Width: place(lift.CI[1]) - place(lift.CI[0]), Dot: new(place(*lift.Estimate)), Rule: new(place(0)), Tone: cmp.Or(t, neutral)}
 }
 
 func (v experimentView) distributions() *panel {
-	p := &panel{ID: "distribution", Title: "Distribution by variant"}
+	p := &panel{ID: "distribution", Title: "Distribution by variant", Note: "How each variant's players spread over the values."}
 	for i, name := range v.MetricOrder {
 		m := v.Metrics[name]
 		if m.Edges == nil {
 			continue
 		}
 		s := scaleOf(name, m)
-		c := &chart{Kind: columnBars, About: "Players by " + name + " and variant", Percent: true, Across: metricLabel(name), Up: "Share of players", Labels: binLabels(m, s)}
+		c := &chart{Kind: columnBars, About: "Players by " + name + " and variant", Percent: true, Up: "Share of players", Labels: binLabels(m, s)}
 		t := newTable(v.distributionSQL(name)).with(words, "Variant").with(figures, "Players", "Mean", "SD", "Min", "Q1", "Median", "Q3", "Max")
 		for j, variant := range v.Variants {
 			summary, bars := m.Variants[variant], series{Name: variant, Swatch: swatch(j)}
@@ -183,13 +186,13 @@ func binLabels(m *report.Metric, s scale) []string {
 }
 
 func (v experimentView) timelines(names []string) *panel {
-	p := &panel{ID: "over-time", Title: "Effect over time"}
+	p := &panel{ID: "over-time", Title: "Effect over time", Note: "Among the players who had joined by then, with the always-valid interval."}
 	for i, name := range names {
 		m := v.Metrics[name]
 		s := scaleOf(name, m)
 		c := &chart{
-			Kind: lines, About: "The difference in " + name + " as players joined", Percent: s.share, Time: true, Zero: true,
-			Across: "Players who had joined by then, with the always-valid interval", Up: "Difference from " + shorten(v.Control, 30),
+			Kind: lines, About: "The difference in " + name + " as players joined", Points: s.share, Time: true, Zero: true,
+			Up: "Difference from " + shorten(v.Control, 30),
 		}
 		t := newTable(v.timelineSQL(name)).with(words, "Variant", "Joined by").with(figures, "Players", "Difference", "Low", "High")
 		for j, variant := range v.treatments() {

@@ -136,7 +136,7 @@ func typeIndex(beliefs []bandit.Belief, questType string) int {
 // beliefsPanel shows what is believed of a player now.
 func beliefsPanel(player string, beliefs []bandit.Belief) *panel {
 	t := newTable(beliefsNote+newQuery(offersSQL, "player", player).String()).with(words, "Type").with(figures, "Belief").
-		with(filed, "Low", "High").with(drawn, "90% interval").with(figures, "Shown", "Accepted").with(filed, "Abandoned")
+		with(filed, "Low", "High").with(drawn, "90% interval").with(figures, "Shown", "Accepted").with(filed, "Abandoned").minor("Shown")
 	t.Short = true
 	for i, b := range beliefs {
 		t.row(text(string(b.Type)).of(i+1), figure(&b.Mean, wholePercent), figure(&b.Low, number), figure(&b.High, number),

@@ -96,6 +96,7 @@ func weakQuests(funnels []funnel, types map[string]*funnel) []cell {
 			if x.Mean < weakShare*y.Mean {
 				t.mark = text(step.fault).toned(bad).over(fmt.Sprintf("%s %s; the rest of its type, %s", wholePercent(x.Mean), step.verb, wholePercent(y.Mean)))
 			}
+			t.mark.Prose = true
 			tests, p = append(tests, t), append(p, result.P)
 		}
 	}
@@ -251,7 +252,8 @@ func questFunnels(rows [][]cell) *panel {
 	if len(rows) > questsListed {
 		p.Note += " The first " + commas(questsListed) + " are listed: choose a type to see others."
 	}
-	p.Table = newTable(funnelsQuery.String()).with(filed, "Id").with(words, "Quest", "Type").with(figures, funnelColumns...).with(words, "Against its type")
+	p.Table = newTable(funnelsQuery.String()).with(filed, "Id").with(words, "Quest", "Type").with(figures, funnelColumns...).with(words, "Against its type").
+		minor("Type", "Shown", "Accepted", "Submitted", "Abandoned", "Completion")
 	p.Table.Rows, p.Table.Sortable = rows[:min(len(rows), questsListed)], true
 	return p
 }

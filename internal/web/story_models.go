@@ -38,7 +38,8 @@ func (v storyView) sql(columns string, only *trainer.Model) string {
 
 func (v storyView) summary() *panel {
 	t := newTable(v.sql("traces, horizon, held_out, uniform, ending, JSONExtractRaw(model, 'sampled') AS sampled", nil)).
-		with(words, "Kind of player").with(figures, "Traces", "Horizon", "Held out", "Random play").with(words, "Its best run reaches").with(figures, "Sampled runs finish")
+		with(words, "Kind of player").with(figures, "Traces", "Horizon", "Held out", "Random play").with(words, "Its best run reaches").with(figures, "Sampled runs finish").
+		minor("Traces", "Horizon", "Its best run reaches", "Sampled runs finish")
 	for _, m := range v.models {
 		var heldOut, uniform *float64
 		if m.HeldOut != nil {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/csv"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -25,6 +26,8 @@ type table struct {
 type column struct {
 	Name string
 	Kind columnKind
+	// Minor columns give way on a phone.
+	Minor bool
 }
 
 type columnKind string
@@ -43,7 +46,15 @@ func newTable(sql string) *table { return &table{SQL: sql} }
 // with appends columns of one kind.
 func (t *table) with(kind columnKind, names ...string) *table {
 	for _, name := range names {
-		t.Columns = append(t.Columns, column{name, kind})
+		t.Columns = append(t.Columns, column{Name: name, Kind: kind})
+	}
+	return t
+}
+
+// minor marks the columns of these names.
+func (t *table) minor(names ...string) *table {
+	for i, c := range t.Columns {
+		t.Columns[i].Minor = c.Minor || slices.Contains(names, c.Name)
 	}
 	return t
 }

@@ -43,10 +43,12 @@ const drawCharts = (() => {
   }
 
   function barSet(series, spec) {
+    let fill = spec.kind === "likert" ? token(`a${series.swatch}`) : hatched(series.swatch);
+    if (series.y?.some((value) => value < 0)) fill = series.y.map((value) => token(value < 0 ? "s3" : "s2"));
     return {
       label: series.name, data: series.y ?? [], series,
-      backgroundColor: spec.kind === "likert" ? token(`a${series.swatch}`) : hatched(series.swatch),
-      borderRadius: 2, maxBarThickness: 44, categoryPercentage: 0.82, barPercentage: 0.94,
+      backgroundColor: fill,
+      borderRadius: 2, maxBarThickness: spec.kind === "rows" ? 18 : 44, categoryPercentage: 0.82, barPercentage: 0.94,
     };
   }
 
@@ -87,7 +89,7 @@ const drawCharts = (() => {
     const isStack = spec.kind === "stacked" || spec.kind === "likert";
     const lying = isStack || spec.kind === "rows";
     const all = spec.series ?? [];
-    const write = spec.percent ? percent : plain;
+    const write = spec.points ? (share) => percent(share).replace("%", " pts") : spec.percent ? percent : plain;
     const title = (text) => ({ display: Boolean(text), text: clip(text ?? "", 70) });
     const whole = all.every((series) => (series.y ?? []).every(Number.isInteger));
 
@@ -138,7 +140,7 @@ const drawCharts = (() => {
 
   function height(spec) {
     const rows = spec.labels?.length ?? 0;
-    return { likert: 28 * rows + 8, stacked: 32 * rows + 44, rows: (spec.series.length > 1 ? 24 : 30) * rows + 28 * spec.series.length }[spec.kind] ?? 250;
+    return { likert: 28 * rows + 8, stacked: 32 * rows + 44, rows: (spec.series.length > 1 ? 24 : 34) * rows + 28 * spec.series.length }[spec.kind] ?? 250;
   }
 
   // drawCharts draws what is in view and not yet drawn, and lets go of charts that have left the page.
