@@ -3,6 +3,7 @@ package web
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -77,7 +78,7 @@ func (v experimentView) lifts(p *panel, names []string, metrics map[string]*repo
 				t.row(append(row, cell{Detail: "Control", Raw: "Control"})...)
 				continue
 			}
-			change := changeIn(c, m.LowerIsBetter)
+			change := v.change(name, variant, m)
 			if !v.Paired {
 				lift := cmp.Or(c.Lift, new(report.Effect))
 				low, high := bounds(lift.CI)
@@ -92,21 +93,28 @@ func (v experimentView) lifts(p *panel, names []string, metrics map[string]*repo
 	return p
 }
 
-// changeIn says which way a metric moved, if its always-valid interval tells.
-func changeIn(c *report.Comparison, lowerIsBetter bool) cell {
+// change says which way a variant moved a metric. It claims no more than the verdict would.
+func (v experimentView) change(name, variant string, m *report.Metric) cell {
+	unclear := func(why string) cell { return cell{Detail: why, Raw: why} }
 	up, down := good, bad
-	if lowerIsBetter {
+	if m.LowerIsBetter {
 		up, down = bad, good
 	}
-	switch valid := c.AlwaysValid; {
-	case valid == nil || valid.CI == nil:
-		return cell{Detail: "Cannot tell", Raw: "Cannot tell"}
-	case valid.CI[0] > 0:
+	ci := cmp.Or(m.Comparisons[variant].AlwaysValid, new(report.Effect)).CI
+	if name == v.Verdict.Primary && m == v.Metrics[name] {
+		ci = v.Verdict.Variants[variant].CI
+	}
+	switch {
+	case slices.ContainsFunc(v.Health, func(c report.Check) bool { return c.Status == report.Failed }):
+		return unclear("Withheld")
+	case min(m.Variants[variant].N, m.Variants[v.Control].N) < abtest.MinPlayers:
+		return unclear("Too few")
+	case ci != nil && ci[0] > 0:
 		return text("Higher").toned(up)
-	case valid.CI[1] < 0:
+	case ci != nil && ci[1] < 0:
 		return text("Lower").toned(down)
 	}
-	return cell{Detail: "Not clear", Raw: "Not clear"}
+	return unclear("Not clear")
 }
 
 // liftReach is the lifts at the edges of the drawn intervals. One wild metric may not shrink the rest to nothing.
@@ -162,17 +170,25 @@ func (v experimentView) distributions() *panel {
 
 // binLabels names each bin by its edges, and says so where an outer bin also holds what lies beyond it.
 func binLabels(m *report.Metric, s scale) []string {
-	if m.Boolean {
-		return []string{"No", "Yes"}[int(m.Edges[0]):][:len(m.Edges)-1]
-	}
 	write := func(v float64) string { return strconv.FormatFloat(v, 'g', 10, 64) }
 	if s.share {
 		write = func(v float64) string { return number(100*v) + "%" }
 	}
 	last := len(m.Edges) - 1
 	labels := make([]string, last)
-	for i := range labels {
-		labels[i] = strings.TrimSuffix(write(m.Edges[i]), "%") + "–" + write(m.Edges[i+1])
+	for i, edge := range m.Edges[:last] {
+		switch {
+		case m.Boolean && edge == 0:
+			labels[i] = "No"
+		case m.Boolean:
+			labels[i] = "Yes"
+		case counts(m) && m.Edges[i+1] == edge+1:
+			labels[i] = write(edge)
+		case counts(m):
+			labels[i] = write(edge) + "–" + write(m.Edges[i+1]-1)
+		default:
+			labels[i] = strings.TrimSuffix(write(edge), "%") + "–" + write(m.Edges[i+1])
+		}
 	}
 	for _, summary := range m.Variants {
 		if summary.Min != nil && *summary.Min < m.Edges[0] {
@@ -183,6 +199,15 @@ func binLabels(m *report.Metric, s scale) []string {
 		}
 	}
 	return labels
+}
+
+// counts reports whether a metric's bins and totals are whole numbers, as those of a count are.
+func counts(m *report.Metric) bool {
+	values := slices.Clone(m.Edges)
+	for _, summary := range m.Variants {
+		values = append(values, summary.Sum)
+	}
+	return !slices.ContainsFunc(values, func(v float64) bool { return v != math.Trunc(v) })
 }
 
 func (v experimentView) timelines(names []string) *panel {

@@ -151,8 +151,11 @@ func (h *history) beliefsOverTime(player string) *panel {
 	c := &chart{Kind: lines, About: "The belief in each type before each board", Percent: true, Zero: true, Across: "Before board"}
 	t := newTable(beliefsNote+newQuery(offersSQL, "player", player).String()).with(figures, "Before board").with(words, "Type").with(figures, "Belief", "Low", "High")
 	ranked := byMean(h.beliefs)
-	for _, now := range ranked[:min(len(ranked), mostDrawn)] {
+	for rank, now := range ranked[:min(len(ranked), mostDrawn)] {
 		line := series{Name: string(now.Type), Swatch: swatch(typeIndex(h.beliefs, string(now.Type)))}
+		if len(ranked) > mostDrawn {
+			line.Swatch = swatch(rank + 1) // the types' own colours repeat
+		}
 		for _, board := range h.boards {
 			if i := typeIndex(board.beliefs, line.Name) - 1; i >= 0 {
 				b := board.beliefs[i]

@@ -70,7 +70,17 @@ func (s *Site) Register(router *httpapi.Router) {
 	} {
 		router.Handle(pattern, httpapi.Admin, s.serve(build))
 	}
+	router.Handle("GET /experiments/{id}", httpapi.Admin, toExperiment)
 	router.Handle("GET /static/{name}", httpapi.Admin, serveAsset)
+}
+
+// toExperiment takes the address of a report's JSON, less its /v1, to the report's page.
+func toExperiment(w http.ResponseWriter, r *http.Request) error {
+	query := r.URL.Query()
+	query.Set("id", r.PathValue("id"))
+	w.Header().Set("Location", "../experiment?"+query.Encode())
+	w.WriteHeader(http.StatusSeeOther)
+	return nil
 }
 
 // serve answers with a page or, given ?csv=ID, with the table of one of its panels.
