@@ -79,10 +79,11 @@ type scope []any
 
 const scopeSQL = `(experiment = {experiment:String}, from = {from:String}, to = {to:String}, paired = {paired:Bool}, overrides = {overrides:String})`
 
-// inPlayerOrder makes ClickHouse finish each player before it reads on, in blocks
-// that fit its caches. Otherwise it would hold every event until the last was read.
+// inPlayerOrder makes ClickHouse finish each player before it reads on. Otherwise it would
+// hold every event until the last was read. A block that it reads must be well under the
+// limit on bytes: past it, an imported table of players takes minutes where it took a second.
 const inPlayerOrder = `
-	SETTINGS optimize_aggregation_in_order = 1, aggregation_in_order_max_block_bytes = 2000000`
+	SETTINGS optimize_aggregation_in_order = 1, max_block_size = 8192, aggregation_in_order_max_block_bytes = 32000000`
 
 func newScope(experiment string, o Options, d *definition) scope {
 	limit := func(t time.Time) string {
