@@ -32,7 +32,7 @@ WHERE NOT startsWith(player, 'staff:') AND player NOT IN (SELECT arrayJoin(staff
 GROUP BY quest, quest_type
 ORDER BY shown DESC, quest, quest_type
 LIMIT ` + fmt.Sprint(questsRead) + `
-SETTINGS optimize_aggregation_in_order = 1, aggregation_in_order_max_block_bytes = 2000000`)
+SETTINGS optimize_aggregation_in_order = 1, max_block_size = 8192, aggregation_in_order_max_block_bytes = 32000000`)
 
 // funnel is what came of the showings of a quest, or of several added up.
 type funnel struct {
