@@ -267,3 +267,12 @@ func (t *Topic) Positions(ctx context.Context, group Group) ([]Position, error) 
 	}
 	return positions, nil
 }
+
+// HasMembers reports whether anyone is consuming in a group now.
+func (l *Log) HasMembers(ctx context.Context, group Group) (bool, error) {
+	answer, err := l.client.DescribeGroups(ctx, &kafka.DescribeGroupsRequest{GroupIDs: []string{l.groupID(group)}})
+	if err != nil {
+		return false, fmt.Errorf("describe group %s: %w", group, err)
+	}
+	return len(answer.Groups) > 0 && len(answer.Groups[0].Members) > 0, nil
+}

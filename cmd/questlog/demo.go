@@ -14,6 +14,7 @@ import (
 	"github.com/jedib0t/go-pretty/v6/table"
 
 	"github.com/questlog/questlog/internal/demo"
+	"github.com/questlog/questlog/internal/plaintext"
 	"github.com/questlog/questlog/internal/report"
 	"github.com/questlog/questlog/internal/service"
 	"github.com/questlog/questlog/internal/trainer"
@@ -80,9 +81,7 @@ func printDemo(ctx context.Context, w *workspace, out io.Writer) error {
 }
 
 func printModels(out io.Writer, models []trainer.Model) {
-	t := table.NewWriter()
-	t.SetStyle(table.StyleLight)
-	t.AppendHeader(table.Row{"Group", "Traces", "Held-out log-likelihood", "Uniform play", "Its agent reaches"})
+	t := plaintext.NewTable(table.Row{"Group", "Traces", "Held-out log-likelihood", "Uniform play", "Its agent reaches"})
 	for _, m := range models {
 		row := table.Row{m.Group, m.Traces, "", "", *cmp.Or(m.Playthrough.Ending, new("no ending"))}
 		if m.HeldOut != nil {

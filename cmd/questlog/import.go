@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 	_ "time/tzdata" // --time-zone works on a machine with no zone files
@@ -112,7 +113,8 @@ const rejectsShown = 20
 
 func importFile(ctx context.Context, im *importer.Importer, path string) (name string, summary importer.Summary, err error) {
 	name, file := "standard input", os.Stdin
-	if path != "-" {
+	// By now descriptor 0 is /dev/null, which keeps the embedded engine from reading it.
+	if !slices.Contains([]string{"-", "/dev/stdin", "/dev/fd/0"}, path) {
 		if file, err = os.Open(path); err != nil {
 			return path, summary, err
 		}

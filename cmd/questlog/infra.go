@@ -13,7 +13,7 @@ type infraCommand struct {
 }
 
 func (i *infraCommand) Run(ctx context.Context, c *cli) error {
-	folder, err := embedded.Open(ctx, c.Data, i.hold(), c.Logger())
+	folder, err := embedded.Open(ctx, c.Data, i.hold(embedded.Holder{Lasting: true}), c.Logger())
 	if err != nil {
 		return err
 	}

@@ -27,8 +27,8 @@ func (r *rejectsCommand) filter() rejects.Filter {
 }
 
 type listRejectsCommand struct {
-	Format string `enum:"text,json" default:"text" help:"One of ${enum}."`
-	Limit  *uint  `placeholder:"N" help:"Only the latest N (100 as text, all as JSON)."`
+	textOrJSON `embed:""`
+	Limit      *uint `placeholder:"N" help:"Only the latest N (100 as text, all as JSON)."`
 }
 
 func (l *listRejectsCommand) Run(ctx context.Context, c *cli) error {

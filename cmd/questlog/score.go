@@ -16,7 +16,7 @@ type scoreCommand struct {
 	Traces      string `required:"" placeholder:"FILE" help:"story_action events, as JSON Lines or a JSON array."`
 	Group       string `placeholder:"NAME" help:"Which model, if the file has several."`
 	graphMemory `embed:""`
-	Format      string `short:"f" enum:"text,json" default:"text" help:"How to print: ${enum}."`
+	textOrJSON  `embed:""`
 }
 
 func (cmd *scoreCommand) Run(ctx context.Context, c *cli) error {
@@ -44,7 +44,7 @@ func (cmd *scoreCommand) Run(ctx context.Context, c *cli) error {
 		return err
 	}
 	if cmd.Format == "json" {
-		return printStoryJSON(score)
+		return printJSON(score)
 	}
 	fmt.Printf("Log-likelihood %.6f over %d steps of %d traces\n", score.LogLikelihood, score.Steps, score.Traces)
 	if steps := float64(score.Steps); steps > 0 {

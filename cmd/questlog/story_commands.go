@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"fmt"
 	"os"
 
@@ -45,12 +44,6 @@ func readModel(path, group string, s *story.Story) (irl.Model, error) {
 		warnOfStory("%s: %d of its weights, such as %q, name no feature of story %q and have no effect", path, len(unknown), unknown[0], s.ID)
 	}
 	return m, err
-}
-
-func printStoryJSON[T any](value T) error {
-	out := json.NewEncoder(os.Stdout)
-	out.SetIndent("", "  ")
-	return out.Encode(value)
 }
 
 // graphMemory is the flag that bounds the lookahead graph.

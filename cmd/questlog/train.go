@@ -31,8 +31,8 @@ type trainCommand struct {
 	Seed        uint64        `placeholder:"N" help:"Fixes which players are held out, and every random draw."`
 	MaxTraces   int           `placeholder:"N" help:"How many of the latest traces to read (10000)."`
 	graphMemory `embed:""`
-	DryRun      bool   `help:"Print the models, but do not store or serve them."`
-	Format      string `short:"f" enum:"text,json" default:"text" help:"How to print: ${enum}."`
+	DryRun      bool `help:"Print the models, but do not store or serve them."`
+	textOrJSON  `embed:""`
 }
 
 // given reads a flag whose zero would otherwise pass for "use the default".
@@ -71,7 +71,7 @@ func (t *trainCommand) Run(ctx context.Context, c *cli) error {
 		}
 		if t.Format == "text" {
 			storytext.Outcome(os.Stdout, outcome)
-		} else if err := printStoryJSON(outcome); err != nil {
+		} else if err := printJSON(outcome); err != nil {
 			return err
 		} else {
 			for _, note := range storytext.Notes(outcome) {

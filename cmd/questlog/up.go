@@ -17,8 +17,8 @@ type ports struct {
 	ClickHousePort int `name:"clickhouse-port" placeholder:"PORT" help:"The embedded ClickHouse's loopback port (that of the last run, or any)."`
 }
 
-func (p ports) hold() embedded.Options {
-	return embedded.Options{Holder: embedded.Holder{Lasting: true, Learner: true}, KafkaPort: p.KafkaPort, ClickHousePort: p.ClickHousePort}
+func (p ports) hold(holder embedded.Holder) embedded.Options {
+	return embedded.Options{Holder: holder, KafkaPort: p.KafkaPort, ClickHousePort: p.ClickHousePort}
 }
 
 type upCommand struct {
@@ -42,7 +42,7 @@ func (u *upCommand) start(ctx context.Context, c *cli, first ...service.Part) (*
 	if err != nil {
 		return nil, err
 	}
-	w, err := c.start(ctx, u.hold(), server, func(folder *embedded.Folder, _ *config.Config) []service.Part {
+	w, err := c.start(ctx, u.hold(embedded.Holder{Lasting: true, Learner: true}), server, func(folder *embedded.Folder, _ *config.Config) []service.Part {
 		if u.alone && folder != nil && !folder.Held {
 			first = []service.Part{func(*service.Process) error {
 				return fmt.Errorf("another process is serving %s: stop it, or name another folder with --data", c.Data)

@@ -80,19 +80,8 @@ const guestPatience = 3 * time.Second
 // folder, its servers and consumers run here until do returns.
 func (c *cli) with(ctx context.Context, need access, do func(context.Context, *workspace) error) (err error) {
 	hold := embedded.Options{Holder: embedded.Holder{Learner: need == writing}}
-	w, err := c.start(ctx, hold, nil, func(folder *embedded.Folder, cfg *config.Config) (parts []service.Part) {
-		if folder == nil {
-			return nil
-		}
-		if folder.Held {
-			if parts = append(parts, service.Ingest); cfg.Path != "" {
-				parts = append(parts, service.Declare)
-			}
-		}
-		if need == writing && (folder.Held || !folder.Holder.Learner) {
-			parts = append(parts, service.Learner)
-		}
-		return parts
+	w, err := c.start(ctx, hold, nil, func(folder *embedded.Folder, cfg *config.Config) []service.Part {
+		return consumers(ctx, need, folder, cfg)
 	})
 	if err != nil {
 		return err
@@ -118,6 +107,39 @@ func (c *cli) with(ctx context.Context, need access, do func(context.Context, *w
 		return err
 	}
 	return do(work, w)
+}
+
+// consumers returns those that a command has to run for itself.
+func consumers(ctx context.Context, need access, folder *embedded.Folder, cfg *config.Config) (parts []service.Part) {
+	var ingest, learner service.Part
+	switch {
+	case folder == nil || (!folder.Held && folder.Holder.Learner): // they run elsewhere
+	case folder.Held:
+		if ingest, learner = service.Ingest, service.Learner; cfg.Path != "" {
+			parts = append(parts, service.Declare)
+		}
+	case folder.Holder.Lasting: // `questlog infra`, with whatever the user has started beside it
+		ingest, learner = unlessRunning(ctx, pipeline.RouterGroup, service.Ingest), unlessRunning(ctx, pipeline.LearnerGroup, service.Learner)
+	default: // a command that only reads
+		learner = service.Learner
+	}
+	if ingest != nil {
+		parts = append(parts, ingest)
+	}
+	if learner != nil && need == writing {
+		parts = append(parts, learner)
+	}
+	return parts
+}
+
+// unlessRunning runs a part only if its group has no member. Joining one that has would take partitions from a live service.
+func unlessRunning(ctx context.Context, group pipeline.Group, part service.Part) service.Part {
+	return func(p *service.Process) error {
+		if running, err := p.Log.HasMembers(ctx, group); running || err != nil {
+			return err
+		}
+		return part(p)
+	}
 }
 
 func (w *workspace) catchUp(ctx context.Context) error {

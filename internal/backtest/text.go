@@ -8,7 +8,6 @@ import (
 	"github.com/jedib0t/go-pretty/v6/text"
 
 	"github.com/questlog/questlog/internal/plaintext"
-	"github.com/questlog/questlog/internal/sim"
 )
 
 const textWidth = 100
@@ -19,7 +18,7 @@ func (r *Result) Text() string {
 		return ""
 	}
 	var notes []string
-	t := sim.NewTable(table.Row{"Logged by", "Players", "Boards", "As logged", "With " + r.Director, "Effective boards"})
+	t := plaintext.NewTable(table.Row{"Logged by", "Players", "Boards", "As logged", "With " + r.Director, "Effective boards"})
 	for _, log := range r.Logs {
 		name, estimate := plaintext.Line(log.LoggedBy), log.Estimate.Percent()
 		if log.Declined != "" {

@@ -91,6 +91,12 @@ func TestThreeServicesRunOnInfra(t *testing.T) {
 	for _, name := range []string{"KAFKA", "CLICKHOUSE", "PARTITIONS"} {
 		env = append(env, infra.await("export (QUESTLOG_"+name+`=\S+)\n`))
 	}
+	// With no service running yet, a command has to consume for itself.
+	piped := command(dir, nil, "questlog", "import", "-")
+	piped.Stdin = strings.NewReader(oneEvent)
+	if out, err := piped.CombinedOutput(); err != nil || questlog(t, dir, "sql", "SELECT id FROM events") != "k1" {
+		t.Fatalf("%v: %s", err, out)
+	}
 	services, urls := map[string]*process{}, map[string]string{}
 	for _, name := range []string{"ingest", "learner", "report"} {
 		services[name] = spawn(t, dir, env, name, "--listen", "127.0.0.1:0")
@@ -154,6 +160,18 @@ func TestCommandsShareAFolderThatNoServerHolds(t *testing.T) {
 	}
 	if _, stderr, err := try(dir, nil, "demo", "--exit"); err == nil || !strings.Contains(stderr, "not the demo's") {
 		t.Errorf("the demo on real data: %v %s", err, stderr)
+	}
+}
+
+func TestPipedInputReachesTheCommandAndNotTheEngine(t *testing.T) {
+	t.Parallel()
+	for _, name := range []string{"-", "/dev/stdin"} {
+		dir := t.TempDir()
+		piped := command(dir, nil, "questlog", "import", name)
+		piped.Stdin = strings.NewReader(oneEvent)
+		if out, err := piped.CombinedOutput(); err != nil || questlog(t, dir, "sql", "SELECT id FROM events") != "k1" {
+			t.Errorf("%s: %v: %s", name, err, out)
+		}
 	}
 }
 

@@ -88,7 +88,7 @@ func (g growth) server() {
 
 	// The report service starts with a report of its own, which the pages should not be charged for.
 	g.fetch("GET", "http://"+address+"/v1/experiments/"+bench.Experiment, "")
-	for _, page := range [][2]string{{"overview", "/"}, {"experiment", "/experiments/" + bench.Experiment}, {"quests", "/quests"}, {"player", "/player?id=player-0000001"}} {
+	for _, page := range [][2]string{{"overview", "/"}, {"experiment", "/experiment?id=" + bench.Experiment}, {"quests", "/quests"}, {"player", "/player?id=player-0000001"}} {
 		_ = os.WriteFile(fmt.Sprintf("/proc/%d/clear_refs", up.cmd.Process.Pid), []byte("5"), 0) // resets the peak
 		started = time.Now()
 		g.fetch("GET", "http://"+address+page[1], "")

@@ -38,7 +38,7 @@ type Holder struct {
 	// Lasting is true of a process that runs until it is stopped, and false of
 	// a command that holds the folder only while it does its work.
 	Lasting bool `json:"lasting"`
-	// Learner says whether it sees to it that a learner runs.
+	// Learner says whether it runs a learner. One that does also runs an ingest, and so does any passing holder.
 	Learner bool `json:"learner"`
 }
 

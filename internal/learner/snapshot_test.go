@@ -61,7 +61,7 @@ func loadBest(t *testing.T, log *pipeline.Log) (*state, storedSnapshots) {
 
 func TestSnapshotHoldsOneOffsetWhileTheFoldGoesOn(t *testing.T) {
 	log, s := openLog(t), newState(0, 0, bandit.Rules{})
-	play(s, 0, 20_000)
+	play(s, 0, 24_000)
 	want, offset := encoded(s), s.next
 	if len(want) < 2*chunkSize {
 		t.Fatalf("%d bytes would not span chunks", len(want))

@@ -1,4 +1,4 @@
-// Package plaintext keeps text that players wrote from acting on a terminal.
+// Package plaintext is what commands print with: tables, and text that players wrote made safe for a terminal.
 package plaintext
 
 import (

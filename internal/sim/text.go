@@ -5,19 +5,9 @@ import (
 	"strings"
 
 	"github.com/jedib0t/go-pretty/v6/table"
-	"github.com/jedib0t/go-pretty/v6/text"
 
 	"github.com/questlog/questlog/internal/plaintext"
 )
-
-// NewTable returns a table in the style of the directors' commands.
-func NewTable(header table.Row) table.Writer {
-	t := table.NewWriter()
-	t.SetStyle(table.StyleLight)
-	t.Style().Format.Header = text.FormatDefault
-	t.AppendHeader(header)
-	return t
-}
 
 // Percent returns a share and its interval as text. e may be nil.
 func (e *Estimate) Percent() string {
@@ -57,7 +47,7 @@ func (s *Simulation) Text() string {
 }
 
 func (f *Fit) write(out *strings.Builder) {
-	t := NewTable(table.Row{"Type", "Shown", "Accepted by a middling player", "Then abandoned"})
+	t := plaintext.NewTable(table.Row{"Type", "Shown", "Accepted by a middling player", "Then abandoned"})
 	for _, fit := range f.Types {
 		t.AppendRow(table.Row{plaintext.Line(string(fit.Type)), fit.Shown, fmt.Sprintf("%.1f%%", 100*fit.Rate), fmt.Sprintf("%.1f%%", 100*fit.Abandon)})
 	}
@@ -67,7 +57,7 @@ func (f *Fit) write(out *strings.Builder) {
 }
 
 func (p *PopulationResult) figuresTable() string {
-	t := NewTable(table.Row{"Boards", "Director", "Acceptance %", "Variety", "Completion %", "Regret", "Boards seen"})
+	t := plaintext.NewTable(table.Row{"Boards", "Director", "Acceptance %", "Variety", "Completion %", "Regret", "Boards seen"})
 	for i := range p.Directors[0].First {
 		for _, d := range p.Directors {
 			span := d.First[i]
@@ -83,7 +73,7 @@ func (p *PopulationResult) figuresTable() string {
 }
 
 func (p *PopulationResult) powerTable() string {
-	t := NewTable(table.Row{"Comparison", "Boards", "Difference, points", "Players in each variant"})
+	t := plaintext.NewTable(table.Row{"Comparison", "Boards", "Difference, points", "Players in each variant"})
 	for _, power := range p.Power {
 		players := "no difference found"
 		if power.PlayersPerVariant != nil {

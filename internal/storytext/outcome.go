@@ -64,10 +64,7 @@ func Notes(o *trainer.Outcome) []string {
 }
 
 func render(w io.Writer, title string, header table.Row, rows []table.Row) {
-	t := table.NewWriter()
-	t.SetStyle(table.StyleLight)
-	t.Style().Format.Header = text.FormatDefault
-	t.AppendHeader(header)
+	t := plaintext.NewTable(header)
 	t.AppendRows(rows)
 	fmt.Fprintf(w, "\n%s\n%s\n", title, t.Render())
 }
