@@ -114,6 +114,12 @@ func TestSiteOnTheDemo(t *testing.T) {
 		}
 	})
 
+	t.Run("tests are the report's", func(t *testing.T) {
+		found, c := rows(t, r, "/experiment?csv=tests"), want.Metrics[want.Verdict.Primary].Comparisons[want.Variants[1]]
+		equals(t, found[0]["Test"], found[0]["p"], *c.Welch.P)
+		equals(t, found[1]["Test"], found[1]["Statistic"], *c.MannWhitney.W)
+	})
+
 	t.Run("the funnel adds up to the report's", func(t *testing.T) {
 		found := rows(t, r, "/quests?csv=types")
 		if len(found) != len(want.QuestTypes) {

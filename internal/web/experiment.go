@@ -88,16 +88,26 @@ type experimentView struct{ *report.Report }
 func reportPage(r *report.Report) *page {
 	v := experimentView{r}
 	p := &page{Section: "experiment", Kicker: "Experiment", Title: r.Experiment, Lead: v.introduction()}
-	p.add(v.verdict(), v.health())
+	if v.Paired {
+		p.add(sideBySide(v.verdict(), v.health())...) // a crossover has more checks
+	} else {
+		p.add(v.verdict(), v.health())
+	}
 	if v.counted() > 0 {
 		deciding := slices.DeleteFunc(slices.Clone(r.MetricOrder), func(name string) bool { return v.role(name) == "" })
 		others := slices.DeleteFunc(slices.Clone(r.MetricOrder), func(name string) bool { return v.role(name) != "" })
-		p.add(v.lifts(&panel{ID: "lift", Title: "What the verdict rests on"}, deciding, r.Metrics))
+		first := v.lifts(&panel{ID: "lift", Title: "What the verdict rests on"}, deciding, r.Metrics)
+		rest := v.lifts(&panel{ID: "other-metrics", Title: "Other metrics", Note: changeNote}, others, r.Metrics)
+		if first == nil && rest != nil {
+			rest.Title = "Metrics"
+			first, rest = rest, nil
+		}
+		p.add(first)
 		p.add(sideBySide(v.distributions(), v.timelines(deciding))...)
-		p.add(v.lifts(&panel{ID: "other-metrics", Title: "Other metrics", Note: liftNote}, others, r.Metrics))
+		p.add(rest)
 		p.add(v.segments()...)
 		p.add(v.questTypes(), v.surveys())
-		p.add(v.feedback()...)
+		p.add(v.feedback()...).add(v.tests())
 	}
 	return p.add(v.notes())
 }
@@ -125,10 +135,13 @@ func (v experimentView) variantCell(name string) cell {
 
 func (v experimentView) introduction() string {
 	var out strings.Builder
-	if v.Paired {
-		out.WriteString("Paired. ")
-	} else {
+	switch {
+	case v.Paired:
+		out.WriteString("Each player is compared with themselves. ")
+	case v.Defined:
 		fmt.Fprintf(&out, "%s of %s planned. ", plural(v.counted(), "player"), commas(v.PlannedPlayers))
+	default:
+		out.WriteString(plural(v.counted(), "player") + ". ")
 	}
 	for _, limit := range []struct {
 		label string
@@ -161,8 +174,12 @@ func (v experimentView) health() *panel {
 		p.Points = append(p.Points, point{checkTones[check.Status], check.Summary})
 	}
 	p.Points = append(p.Points, point{neutral, fmt.Sprintf("Left out: %s staff, and %s who switched.", commas(v.Excluded.Staff), commas(v.Excluded.Switched))})
+	var orders []string
 	for _, order := range slices.Sorted(maps.Keys(v.Orders)) {
-		p.Points = append(p.Points, point{neutral, plural(v.Orders[order], "player") + " played " + order + "."})
+		orders = append(orders, fmt.Sprintf("%s (%s)", order, commas(v.Orders[order])))
+	}
+	if orders != nil {
+		p.Points = append(p.Points, point{neutral, "Orders of play: " + strings.Join(orders, ", ") + "."})
 	}
 	return p
 }

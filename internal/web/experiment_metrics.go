@@ -13,8 +13,7 @@ import (
 	"github.com/questlog/questlog/internal/report"
 )
 
-const liftNote = "The lift's interval holds for one look. A change is called clear only when the difference's " +
-	"always-valid interval leaves out zero, which holds however often you look. Neither allows for reading many metrics at once."
+const changeNote = "A change is called clear only when its always-valid interval leaves out zero. That holds however often you look, but not for hunting through many metrics."
 
 // builtInRates are the built-in metrics that are shares without being booleans.
 var builtInRates = []string{"acceptance_rate", "completion_rate", "abandon_rate"}
@@ -136,6 +135,34 @@ func liftSpan(lift *report.Effect, reach abtest.Interval, t tone) *span {
 	}
 	place := func(v float64) float64 { return 3 + 94*max(0, min(1, (v-reach[0])/(reach[1]-reach[0]))) }
 	return &span{From: place(lift.CI[0]), Width: place(lift.CI[1]) - place(lift.CI[0]), Dot: new(place(*lift.Estimate)), Rule: new(place(0)), Tone: cmp.Or(t, neutral)}
+}
+
+// tests lists the classical tests, for readers who would quote them.
+func (v experimentView) tests() *panel {
+	t := newTable(v.metricsSQL(v.MetricOrder)).with(words, "Metric", "Variant", "Test").with(figures, "Statistic", "p", "Holm p")
+	t.Short = true
+	for _, name := range v.MetricOrder {
+		for _, variant := range v.treatments() {
+			add := func(test string, statistic *float64, s report.Significance) {
+				if s.P != nil {
+					t.row(cell{Text: metricLabel(name), Raw: name}, v.variantCell(variant), text(test), figure(statistic, number), figure(s.P, pValue), figure(s.Holm, pValue))
+				}
+			}
+			switch c := v.Metrics[name].Comparisons[variant]; {
+			case c.SignedRank != nil:
+				add("Signed-rank V", c.SignedRank.V, c.SignedRank.Significance)
+			case c.Proportions != nil:
+				add("Proportions χ²", c.Proportions.ChiSquare, c.Proportions.Significance)
+			case c.Welch != nil && c.MannWhitney != nil:
+				add("Welch t", c.Welch.T, c.Welch.Significance)
+				add("Mann-Whitney W", c.MannWhitney.W, c.MannWhitney.Significance)
+			}
+		}
+	}
+	if t.Rows == nil {
+		return nil
+	}
+	return &panel{ID: "tests", Title: "Tests against " + v.Control, Note: "These, like the lift's 95% interval, hold for one look at a planned size.", Table: t}
 }
 
 func (v experimentView) distributions() *panel {
