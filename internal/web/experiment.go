@@ -47,6 +47,7 @@ func (s *Site) experiment(r *http.Request) *page {
 		p.Every = time.Minute
 		p.Links = []anchor{{"JSON", strings.TrimSuffix("v1/experiments/"+url.PathEscape(id)+"?"+asked.URL.RawQuery, "?")}}
 	}
+	p.Fields = []field{{Name: "id", Type: "hidden", Value: id}}
 	if len(ids) > 1 || err != nil && ids != nil {
 		p.Fields = []field{{Name: "id", Label: "Experiment", Value: id, Choices: choices(ids...)}}
 	}
@@ -125,6 +126,11 @@ func (v experimentView) counted() (players int) {
 		players += n
 	}
 	return players
+}
+
+// unhealthy reports whether a health check failed, so that the page must not say which variant did better.
+func (v experimentView) unhealthy() bool {
+	return slices.ContainsFunc(v.Health, func(c report.Check) bool { return c.Status == report.Failed })
 }
 
 func (v experimentView) treatments() []string { return v.Variants[min(1, len(v.Variants)):] }
@@ -243,15 +249,15 @@ func (v experimentView) surveys() *panel {
 				adjusted = s.SignedRank.Holm
 			}
 			p.Table.row(append(row, figure(s.Median, number), figure(adjusted, pValue), text(s.Favours))...)
-			switch s.Favours {
-			case "":
-			case variant:
+			switch {
+			case s.Favours == "" || v.unhealthy():
+			case s.Favours == variant:
 				findings = append(findings, fmt.Sprintf("%s does better than %s.", variant, v.Control))
 			default:
 				findings = append(findings, fmt.Sprintf("%s does worse than %s.", variant, v.Control))
 			}
 		}
-		if len(findings) == 0 || question.AgreeIsBad && len(findings) == 1 {
+		if !v.unhealthy() && (len(findings) == 0 || question.AgreeIsBad && len(findings) == 1) {
 			findings = append(findings, "No clear difference.")
 		}
 		c.Caption = strings.Join(findings, " ")

@@ -104,7 +104,7 @@ func (v experimentView) change(name, variant string, m *report.Metric) cell {
 		ci = v.Verdict.Variants[variant].CI
 	}
 	switch {
-	case slices.ContainsFunc(v.Health, func(c report.Check) bool { return c.Status == report.Failed }):
+	case v.unhealthy():
 		return unclear("Withheld")
 	case min(m.Variants[variant].N, m.Variants[v.Control].N) < abtest.MinPlayers:
 		return unclear("Too few")

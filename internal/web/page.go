@@ -53,6 +53,11 @@ func (p *page) all() iter.Seq[*panel] {
 	}
 }
 
+// Asks reports whether any of the Fields can be seen.
+func (p *page) Asks() bool {
+	return slices.ContainsFunc(p.Fields, func(f field) bool { return f.Type != "hidden" })
+}
+
 // OptionsSet reports whether any option differs from its default.
 func (p *page) OptionsSet() bool {
 	return slices.ContainsFunc(p.Options, func(f field) bool { return f.Value != "" })

@@ -81,8 +81,9 @@ func TestHostileTextStaysTextOnEveryPageAndInEveryCSV(t *testing.T) {
 		s.add(player, events.Feedback, events.Draft{Text: named("feedback") + "\x1b[2J\n\t-2+3"})
 		s.add(player, events.Type(named("event")), events.Draft{})
 	}
-	servicetest.Post[ingest.Receipt](r, "/v1/events", `{"player":`+quoted(named("reject"))+"}")
 	s.send(t, r)
+	servicetest.Post[ingest.Receipt](r, "/v1/events", `{"player":`+quoted(named("reject"))+"}")
+	r.Settle()
 
 	playerPage := "/player?id=" + url.QueryEscape(named("player0"))
 	expected := map[string][]string{
