@@ -22,7 +22,7 @@ jobs:
           path: ~/.cache/questlog
           key: libchdb-${{ runner.arch }}-${{ hashFiles('internal/embedded/chdb/library.go') }}
       - uses: golangci/golangci-lint-action@v8
-        with: {version: v2.15.0}
+        with: {version: v2.12.2}
       - run: sudo apt-get update && sudo apt-get install -y kcat
       # The reference data sets may not be redistributed. With CI unset, their tests skip.
       - run: env -u CI go test ./...
