@@ -1,6 +1,7 @@
 package events
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"strings"
@@ -9,8 +10,8 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// Decode validates one JSON event that reached Questlog at receivedAt. The
-// error, if any, is an *InvalidError.
+// Decode validates one JSON event that reached Questlog at receivedAt. If that is
+// zero, the sender's clock is believed. The error, if any, is an *InvalidError.
 func Decode(data []byte, receivedAt time.Time) (*Event, error) {
 	e := new(Event)
 	if err := e.Decode(data, receivedAt); err != nil {
@@ -55,13 +56,11 @@ func (e *Event) readEnvelope(receivedAt time.Time) {
 	e.Player = o.name(envelope(o.need("player")))
 	e.Session = o.optionalName(envelope(o.find("session")))
 
-	e.ReceivedAt = time.UnixMilli(receivedAt.UnixMilli()).UTC()
-	if stamp := o.find(ReceivedAtField); stamp != nil {
-		e.ReceivedAt = o.time(envelope(stamp))
-	}
-	e.Time = e.SentTime
-	if sentAt := o.find("sent_at"); sentAt != nil {
-		e.Time = e.SentTime.Add(skew(o.time(sentAt), e.ReceivedAt))
+	sentAt := o.time(o.find("sent_at"))
+	received := cmp.Or(o.time(envelope(o.find(ReceivedAtField))), receivedAt, sentAt, e.SentTime)
+	e.Time, e.ReceivedAt = e.SentTime, time.UnixMilli(received.UnixMilli()).UTC()
+	if !sentAt.IsZero() {
+		e.Time = e.SentTime.Add(skew(sentAt, e.ReceivedAt))
 		if !storable(e.Time) {
 			o.fail("sent_at", "moves the event's time outside the years %d to %d", firstYear, lastYear)
 		}

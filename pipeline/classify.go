@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"strconv"
 	"strings"
 	"time"
@@ -64,7 +65,7 @@ func (l *Log) SurelyPlaced(partition int, r *Record) bool {
 
 func (l *Log) reject(partition int, r *Record, reason string) (Verdict, *Reject) {
 	reject := &Reject{
-		ReceivedAt: r.Time, Source: "topic " + l.Events.Name, Player: playerIn(r.Value), Reason: reason,
+		ReceivedAt: cmp.Or(r.Time, time.Now()), Source: "topic " + l.Events.Name, Player: playerIn(r.Value), Reason: reason,
 		Raw: string(prefix(r.Value)), Size: int64(len(r.Value)), Partition: int32(partition), Offset: r.Offset,
 	}
 	if source := r.Header(sourceHeader); source != nil {

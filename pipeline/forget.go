@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"regexp"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
 )
@@ -29,19 +28,23 @@ func Forget(ctx context.Context, log *Log, store *Store, player string) (Forgott
 	if err := log.Settle(ctx, IngestGroup); err != nil {
 		return Forgotten{}, err
 	}
+	// ClickHouse keeps the text of a delete, and may log any query, so these name the player only by hash.
 	quoted, _ := json.Marshal(player) // text always encodes
 	args := []any{
-		clickhouse.Named("player", player), clickhouse.Named("at", erasure.At.UnixMilli()), clickhouse.Named("offset", erasure.Offset),
-		// A reject may be a whole request, in which the player is not the first.
-		clickhouse.Named("mention", `(?i:"player")\s*:\s*(`+regexp.QuoteMeta(string(quoted))+`|`+regexp.QuoteMeta(player)+`\s*[,}])`),
+		clickhouse.Named("player", erasure.Player), clickhouse.Named("quoted", hashID(string(quoted))),
+		clickhouse.Named("offset", erasure.Offset), clickhouse.Named("at", erasure.At.UnixMilli()),
+		clickhouse.Named("mention", `(?i:"player")\s*:\s*("(?:[^"\\]|\\.)*"|[^\s,}]+)`),
 	}
+	const isPlayer = "SHA256(player) = unhex({player:String})"
 	var done Forgotten
-	done.Events, err = store.erase(ctx, "event_log", `player = {player:String} AND (offset < {offset:Int64}
+	done.Events, err = store.erase(ctx, "event_log", isPlayer+` AND (offset < {offset:Int64}
 		OR toUnixTimestamp64Milli(least(time, received_at)) <= {at:Int64})`, args)
 	if err != nil {
 		return done, err
 	}
-	done.Rejects, err = store.erase(ctx, "reject_log", `player = {player:String} OR match(raw, {mention:String})`, args)
+	// A reject may be a whole request, in which the player is not the first.
+	done.Rejects, err = store.erase(ctx, "reject_log", isPlayer+` OR arrayExists(
+		id -> lower(hex(SHA256(id))) IN ({player:String}, {quoted:String}), extractAll(raw, {mention:String}))`, args)
 	return done, err
 }
 

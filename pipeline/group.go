@@ -78,7 +78,7 @@ func (t *Topic) Consume(ctx context.Context, group Group, work func(context.Cont
 			return err
 		})
 		if err != nil {
-			return nil //nolint:nilerr // Retry gives up only when ctx ends, which is how a consumer is stopped
+			return nil // Retry gives up only when ctx ends, which is how a consumer is stopped
 		}
 		if dealt := balancer.dealt.Swap(nil); dealt != nil {
 			generation.Start(func(held context.Context) { t.awaitMorePartitions(held, *dealt) })

@@ -92,7 +92,7 @@ func (s *Store) migrate(ctx context.Context) error {
 	return err
 }
 
-var mergeTree = regexp.MustCompile(`ENGINE = (\w*MergeTree)`)
+var mergeTree = regexp.MustCompile(`(?s)ENGINE = (\w*MergeTree.*?)SETTINGS`)
 
 // migrations returns the SQL for a database of the given engine. In a Replicated
 // database, which runs each statement on every replica, the tables are replicated too.
@@ -111,7 +111,8 @@ func migrations(engine string) (fs.FS, error) {
 		if err != nil {
 			return nil, err
 		}
-		replicated[name] = &fstest.MapFile{Data: mergeTree.ReplaceAll(sql, []byte("ENGINE = Replicated$1"))}
+		// Newer servers deduplicate inserts into replicated tables whatever insert_deduplicate says.
+		replicated[name] = &fstest.MapFile{Data: mergeTree.ReplaceAll(sql, []byte("ENGINE = Replicated${1}SETTINGS replicated_deduplication_window = 0,"))}
 	}
 	return replicated, nil
 }

@@ -86,10 +86,11 @@ func (l *Log) PostErasure(ctx context.Context, player string) (Erasure, error) {
 	if err != nil {
 		return Erasure{}, err
 	}
-	sum := sha256.Sum256([]byte(player))
-	erasure := Erasure{Player: hex.EncodeToString(sum[:]), At: time.Now().UTC(), Partition: home, Offset: bounds.End}
+	erasure := Erasure{Player: hashID(player), At: time.Now().UTC(), Partition: home, Offset: bounds.End}
 	return erasure, l.post(ctx, notice{Erasure: &erasure})
 }
+
+func hashID(id string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(id))) }
 
 // PostEpoch tells learners to drop their state and load the snapshots of a new epoch.
 func (l *Log) PostEpoch(ctx context.Context, epoch int64) error {

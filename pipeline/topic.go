@@ -21,7 +21,8 @@ type Topic struct {
 	producers map[int]*producer
 }
 
-// Record is one Kafka record. Offset and Time are set when it is read.
+// Record is one Kafka record. Offset and Time are set when it is read, but Time
+// stays zero if the producer's timestamp cannot be right.
 type Record struct {
 	Key, Value []byte
 	Headers    []kafka.Header
@@ -231,9 +232,18 @@ func (f *fetcher) copy(records kafka.RecordReader, next int64) (int64, error) {
 			continue // a fetch starts at the head of a stored batch
 		}
 		if next = r.Offset + 1; !marker {
-			f.batch.Records = append(f.batch.Records, Record{Key: key, Value: value, Headers: r.Headers, Offset: r.Offset, Time: r.Time})
+			f.batch.Records = append(f.batch.Records, Record{Key: key, Value: value, Headers: r.Headers, Offset: r.Offset, Time: believable(r.Time)})
 		}
 	}
+}
+
+// believable drops a timestamp that was left out, or given in another unit than milliseconds.
+func believable(t time.Time) time.Time {
+	const year2001, year2096 = 1e9, 4e9
+	if seconds := t.Unix(); seconds < year2001 || seconds > year2096 {
+		return time.Time{}
+	}
+	return t
 }
 
 func (f *fetcher) take(from kafka.Bytes) ([]byte, error) {

@@ -30,7 +30,7 @@ type completeCommand struct {
 	Words []string `arg:"" optional:""`
 }
 
-func (*completeCommand) Run(command *kong.Context) error { //nolint:unparam // kong requires the result
+func (*completeCommand) Run(command *kong.Context) error {
 	kongplete.Complete(command.Kong)
 	return nil
 }

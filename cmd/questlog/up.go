@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"go.uber.org/zap"
@@ -56,6 +57,10 @@ func (u *upCommand) start(ctx context.Context, c *cli, first ...service.Part) (*
 	}
 	fields := []zap.Field{zap.String("url", server.URL), zap.String("topic", w.Log.Events.Name)}
 	if w.folder != nil {
+		// The user's own SQL tools must find the tables as soon as we say that we serve.
+		if err := w.Store.Migrate(ctx); err != nil {
+			return nil, errors.Join(err, w.close(ctx))
+		}
 		fields = append(fields, zap.String("kafka", w.folder.Kafka), zap.String("data", c.Data))
 	}
 	w.Logger.Info("serving", fields...)

@@ -13,7 +13,7 @@ func TestMistakenAnalysisSettingsAreRefused(t *testing.T) {
 		"metrics: {gold: {aggregate: median}}":            "use sum, last, max, mean",
 		"metrics: {gold: {aggregate: max, sql: count()}}": "both sql and aggregate",
 		"metrics: {sessions: {sql: count()}}":             "is built in",
-		"metrics: {gold: {agregate: max}}":                "agregate",
+		"metrics: {gold: {combine: max}}":                 "combine",
 		"guardrails: [gold, gold]":                        "each metric once",
 	} {
 		if _, err := config.Parse([]byte(yaml), "questlog.yaml"); err == nil || !strings.Contains(err.Error(), cause) {

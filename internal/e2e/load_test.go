@@ -97,10 +97,10 @@ func (l *load) post(ctx context.Context, servers []string, path string, body, an
 	return false
 }
 
-func (l *load) send(ctx context.Context, drafts []events.Draft) bool {
+func (l *load) send(ctx context.Context, drafts []events.Draft) {
 	var receipt struct{ Accepted int }
 	if !l.post(ctx, l.ingests, "/v1/events", drafts, &receipt) {
-		return false
+		return
 	}
 	if receipt.Accepted != len(drafts) {
 		l.t.Errorf("%d of %d events were accepted", receipt.Accepted, len(drafts))
@@ -111,7 +111,6 @@ func (l *load) send(ctx context.Context, drafts []events.Draft) bool {
 	for _, d := range drafts {
 		l.acked[d.Player+" "+d.ID] = ""
 	}
-	return true
 }
 
 func (l *load) play(ctx context.Context, game int) {

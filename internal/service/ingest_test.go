@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/segmentio/kafka-go"
+
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
 	"github.com/questlog/questlog/internal/ingest"
@@ -193,4 +195,31 @@ func TestASkewedClockIsCorrectedEvenIfTheEventIsMoved(t *testing.T) {
 	produce(t, r.Log, (r.Log.Home("p1")+1)%r.Log.Homes(), encode(event))
 	r.Settle()
 	wantCount(t, r, "events WHERE dateDiff('second', time, received_at) BETWEEN 59 AND 61 AND sent_time > now() AND JSONLength(extra) = 1", 2)
+}
+
+func TestRecordTimestampsInTheWrongUnitStopNothing(t *testing.T) {
+	t.Parallel()
+	r := start(t, "")
+	client := &kafka.Client{Addr: kafka.TCP(r.Stack.Kafka.Brokers...), Transport: &kafka.Transport{}}
+	now, home := time.Now(), r.Log.Home("p1")
+	for i, stamp := range []int64{1, now.Unix(), now.UnixMicro(), now.UnixNano()} {
+		event := func(id string) []byte {
+			return encode(events.Draft{ID: fmt.Sprint(id, i), Type: "x", Time: at(0), SentAt: at(1), Player: "p1"})
+		}
+		for partition, value := range map[int][]byte{home: event("placed"), (home + 1) % 4: event("moved"), (home + 2) % 4: []byte("junk")} {
+			answer, err := client.Produce(t.Context(), &kafka.ProduceRequest{
+				Topic: r.Log.Events.Name, Partition: partition, RequiredAcks: kafka.RequireAll,
+				Records: kafka.NewRecordReader(kafka.Record{Time: time.UnixMilli(stamp), Value: kafka.NewBytes(value)}),
+			})
+			if err != nil {
+				t.Fatal(err)
+			}
+			if answer.Error != nil {
+				t.Skip("the broker refuses such timestamps: ", answer.Error)
+			}
+		}
+	}
+	r.Settle()
+	wantCount(t, r, "events WHERE time = '2026-03-01 12:00:00' AND received_at <= now64()", 8)
+	wantCount(t, r, "rejects WHERE received_at <= now64() AND raw = 'junk'", 4)
 }

@@ -349,6 +349,7 @@ func TestForgottenPlayerStaysGoneThroughReplayAndResend(t *testing.T) {
 		}
 	}
 	check(r)
+	wantCount(t, r, "system.mutations WHERE database = currentDatabase() AND command LIKE '%gone%'", 0)
 	send(t, r, past...)
 	check(r)
 	_ = r.Stop()
