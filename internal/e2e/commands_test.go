@@ -175,6 +175,17 @@ func TestPipedInputReachesTheCommandAndNotTheEngine(t *testing.T) {
 	}
 }
 
+func TestAGamesOwnConfigXMLIsNotTheEngines(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	if err := os.WriteFile(filepath.Join(dir, "config.xml"), []byte("<widget><unclosed></widget>"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if got := questlog(t, dir, "sql", "SELECT 1"); got != "1" {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestMistakesGetOneLineThatSaysWhatToDo(t *testing.T) {
 	t.Parallel()
 	busy, err := net.Listen("tcp", "127.0.0.1:0")

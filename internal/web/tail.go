@@ -73,11 +73,13 @@ func (s *Site) readEnd(ctx context.Context, partition int, bounds pipeline.Bound
 			if record.Offset >= bounds.End {
 				break
 			}
-			a := arrival{at: record.Time, offset: record.Offset}
+			a := arrival{offset: record.Offset}
 			switch verdict, reject := s.log.Classify(&e, partition, &record); {
 			case verdict == pipeline.Invalid:
-				a.kind, a.player, a.detail, a.rejected = "rejected", reject.Player, shorten(reject.Reason, tailDetail), true
+				a.at, a.rejected = reject.ReceivedAt, true
+				a.kind, a.player, a.detail = "rejected", reject.Player, shorten(reject.Reason, tailDetail)
 			case verdict == pipeline.Placed && e.Type != events.Config:
+				a.at = cmp.Or(record.Time, e.ReceivedAt)
 				a.kind, a.player, a.detail = strings.Clone(string(e.Type)), strings.Clone(e.Player), shorten(string(e.Extra), tailDetail)
 			default:
 				continue

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"unsafe"
 
+	"github.com/google/renameio/v2"
 	"go.uber.org/zap"
 )
 
@@ -40,6 +41,9 @@ func Open(ctx context.Context, dir string, logger *zap.Logger) (*Engine, error) 
 		return nil, err
 	}
 	e := &Engine{c: c, dir: dir}
+	if err := e.writeConfig(); err != nil {
+		return nil, err
+	}
 	if e.keeper, err = e.connect(); err != nil {
 		return nil, err
 	}
@@ -67,6 +71,17 @@ func removeUnfinished(dir string) error {
 	return nil
 }
 
+// writeConfig gives the engine a config file of its own, unless the user has
+// written one. Without it, the engine would read any config.xml in the working directory.
+func (e *Engine) writeConfig() error {
+	if _, err := os.Stat(e.configFile()); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return renameio.WriteFile(e.configFile(), []byte("<clickhouse/>\n"), 0o600)
+}
+
+func (e *Engine) configFile() string { return filepath.Join(e.dir, "config.xml") }
+
 func (e *Engine) spoolDir() string { return filepath.Join(e.dir, "results") }
 
 // Close stops the engine once every request has ended.
@@ -91,7 +106,7 @@ type session struct {
 func (e *Engine) connect() (*session, error) {
 	// On a terminal the engine would log there, and every streamed insert has it print
 	// "<Fatal> ThreadStatus: current_thread contains invalid address" though it succeeds.
-	args := []string{"clickhouse", "--path=" + e.dir, "--logger.console=0"}
+	args := []string{"clickhouse", "--path=" + e.dir, "--config-file=" + e.configFile(), "--logger.console=0"}
 	argv, _ := cStrings(args)
 	conn := e.c.connect(int32(len(args)), argv)
 	if conn == nil {
