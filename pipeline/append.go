@@ -89,6 +89,17 @@ func (l *Log) Append(ctx context.Context, entries ...Entry) error {
 	return failure
 }
 
+// Deliver is Append for a caller who has no one to answer: it waits for as long as Kafka is away, and says so.
+func (l *Log) Deliver(ctx context.Context, entries ...Entry) error {
+	return Retry(ctx, l.logger, "Kafka to acknowledge", func() error {
+		err := l.Append(ctx, entries...)
+		if err != nil && !errors.Is(err, ErrUnavailable) {
+			return Permanent(err)
+		}
+		return err
+	})
+}
+
 // acknowledged remembers, for each partition, how far this process has written
 // for each player. Players share slots, which only makes a reader wait a little longer.
 type acknowledged []partitionAcks

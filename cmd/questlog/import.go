@@ -80,7 +80,7 @@ func (i *importCommand) Run(ctx context.Context, c *cli) error {
 		var results []string
 		rejected, failed := 0, false
 		for _, path := range i.Files {
-			name, summary, err := importFile(ctx, &importer.Importer{Log: w.Log, Store: w.Store, Options: options, Logger: w.Logger}, path)
+			name, summary, err := importFile(ctx, &importer.Importer{Log: w.Log, Store: w.Store, Options: options}, path)
 			if ctx.Err() != nil {
 				return ctx.Err()
 			}

@@ -58,7 +58,7 @@ func (p *playCommand) record(ctx context.Context, w *workspace, s *story.Story, 
 			Story: s.ID, Version: s.Version, Trace: trace, Step: &step, Verb: c.Verb, Args: c.Args, At: p.At,
 		})
 		if err == nil {
-			err = w.Log.Append(ctx, entry)
+			err = w.Log.Deliver(ctx, entry)
 		}
 		if err != nil {
 			return fmt.Errorf("record the action: %w", err)

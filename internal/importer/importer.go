@@ -10,8 +10,6 @@ import (
 	"io"
 	"time"
 
-	"go.uber.org/zap"
-
 	"github.com/questlog/questlog/internal/table"
 	"github.com/questlog/questlog/pipeline"
 )
@@ -42,8 +40,6 @@ type Importer struct {
 	Store *pipeline.Store
 	Options
 
-	// Logger, if set, says when the import is waiting for Kafka.
-	Logger *zap.Logger
 	// OnReject, if set, is told of each refused record.
 	OnReject func(source, reason string)
 	// OnRead, if set, is told how far a pass over the file has come. A table

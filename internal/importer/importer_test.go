@@ -15,6 +15,7 @@ import (
 	"github.com/questlog/questlog/internal/service/servicetest"
 	"github.com/questlog/questlog/internal/shareddata"
 	"github.com/questlog/questlog/internal/table"
+	"github.com/questlog/questlog/pipeline"
 )
 
 func TestMain(m *testing.M) { embeddedtest.Main(m) }
@@ -113,14 +114,17 @@ func TestImportWaitsOutABrokerRestart(t *testing.T) {
 	broker := embeddedtest.StartBroker(t)
 	stack := embeddedtest.Connect(t, broker.Config(), embeddedtest.ClickHouse(t))
 	restart := sync.OnceFunc(broker.Start) // when the first append has failed
-	im := importer.Importer{
-		Log: stack.Log, Store: stack.Store,
-		OnRead: func(string, int64, int64) { broker.Stop() },
-		Logger: embeddedtest.Logger(t).WithOptions(zap.Hooks(func(zapcore.Entry) error {
+	log, err := pipeline.OpenLog(t.Context(), broker.Config(), embeddedtest.Logger(t).WithOptions(zap.Hooks(func(entry zapcore.Entry) error {
+		if strings.Contains(entry.Message, "to acknowledge") {
 			restart()
-			return nil
-		})),
+		}
+		return nil
+	})))
+	if err != nil {
+		t.Fatal(err)
 	}
+	defer log.Close()
+	im := importer.Importer{Log: log, Store: stack.Store, OnRead: func(string, int64, int64) { broker.Stop() }}
 	got, err := im.Import(t.Context(), "file", strings.NewReader(`{"id":"1","type":"x","time":1800000000,"player":"p"}`))
 	if err != nil || got.Sent != 1 {
 		t.Errorf("got %+v, %v", got, err)

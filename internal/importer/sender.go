@@ -1,9 +1,7 @@
 package importer
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"regexp"
@@ -12,7 +10,6 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/cespare/xxhash/v2"
 	"github.com/tidwall/gjson"
-	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/questlog/questlog/events"
@@ -135,16 +132,11 @@ func (s *sender) flush() error {
 	batch, count := s.batch, s.events
 	s.batch, s.bytes, s.events = nil, 0, 0
 	s.writer.Go(func() error {
-		// A long import outlasts a broker's restart. Readers collapse the copies.
-		return pipeline.Retry(s.ctx, cmp.Or(s.im.Logger, zap.NewNop()), "Kafka", func() error {
-			err := s.im.Log.Append(s.ctx, batch...)
-			if err == nil {
-				s.Sent += count // read only after Wait
-			} else if !errors.Is(err, pipeline.ErrUnavailable) {
-				return pipeline.Permanent(err)
-			}
-			return err
-		})
+		err := s.im.Log.Deliver(s.ctx, batch...)
+		if err == nil {
+			s.Sent += count // read only after Wait
+		}
+		return err
 	})
 	return nil
 }

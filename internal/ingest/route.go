@@ -31,7 +31,7 @@ func (s *Service) route(ctx context.Context, claim *pipeline.Claim) error {
 				}
 			}
 			if len(misplaced) > 0 {
-				if err := pipeline.Retry(ctx, s.logger, "Kafka", func() error { return s.log.Append(ctx, misplaced...) }); err != nil {
+				if err := s.log.Deliver(ctx, misplaced...); err != nil {
 					return err
 				}
 				s.moved.Add(float64(len(misplaced)))

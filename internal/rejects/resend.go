@@ -90,12 +90,12 @@ func Resend(ctx context.Context, log *pipeline.Log, store *pipeline.Store, filte
 		}
 		full := batch
 		batch, size = nil, 0
-		return log.Append(ctx, full...)
+		return log.Deliver(ctx, full...)
 	})
 	if err != nil {
 		return outcome, err
 	}
-	if err := log.Append(ctx, batch...); err != nil {
+	if err := log.Deliver(ctx, batch...); err != nil {
 		return outcome, err
 	}
 	if err := log.Settle(ctx); err != nil {

@@ -63,7 +63,7 @@ func Declare(p *Process) error {
 		if err != nil {
 			return err
 		}
-		return pipeline.Retry(ctx, p.Logger, "Kafka", func() error { return p.Log.Append(ctx, pipeline.Valid(events.SystemPlayer, event)) })
+		return p.Log.Deliver(ctx, pipeline.Valid(events.SystemPlayer, event))
 	}
 	current, replaced := p.Config.Watch()
 	// The first is logged before any request is served, so that no assignment comes before its experiment.
