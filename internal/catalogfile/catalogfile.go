@@ -96,6 +96,9 @@ func (c catalog) rows() ([]table.Row, error) {
 }
 
 func (c catalog) quest(row table.Row) (bandit.Quest, error) {
+	if row.Short && row.Unended && row.Cells[c.title] == "" {
+		return bandit.Quest{}, c.CellError(row, -1, table.ErrShortRow)
+	}
 	for _, column := range []int{c.id, c.kind} {
 		if err := checkName(row.Cells[column]); err != nil {
 			return bandit.Quest{}, c.CellError(row, column, err)

@@ -80,3 +80,13 @@ func TestCatalogSizeLimit(t *testing.T) {
 		t.Error("past the limit: no error")
 	}
 }
+
+func TestCatalogThatStopsBeforeItsLastTitleIsRefused(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "quests.csv")
+	if err := os.WriteFile(path, []byte("id,type,title\na,kill,A\nb,ki"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := catalogfile.Read(path); err == nil || !strings.Contains(err.Error(), "row 3: the row has fewer cells") {
+		t.Errorf("got %v", err)
+	}
+}

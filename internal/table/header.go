@@ -57,6 +57,7 @@ var ErrEmpty = errors.New("the file is empty")
 // header is a row that is, or comes closest to being, the header.
 type header struct {
 	row     int
+	cells   []string
 	names   []string
 	missing []string
 }
@@ -99,7 +100,7 @@ func findHeader(rows records, wanted []string) (header, error) {
 			continue
 		}
 		seen++
-		h := header{row: row.Number}
+		h := header{row: row.Number, cells: row.Cells}
 		for _, cell := range row.Cells[:min(len(row.Cells), MaxColumns+1)] {
 			h.names = append(h.names, Name(cell))
 		}
@@ -138,10 +139,13 @@ func (r *Reader) readHeader(wanted []string) error {
 		}
 	}
 	r.Columns = h.names
-	for _, heading := range wanted {
-		r.required = append(r.required, r.Index(heading))
+	for _, cell := range h.cells[:len(h.names)] {
+		r.Headings = append(r.Headings, clean(cell))
 	}
-	return nil
+	for _, heading := range wanted {
+		r.wanted = append(r.wanted, r.Columns[r.Index(heading)])
+	}
+	return r.follow(Row{Number: h.row, Cells: r.Headings})
 }
 
 func list(names []string, separator string) string {

@@ -29,8 +29,8 @@ func (e *AmbiguousNumberError) Error() string {
 }
 
 // Numbers reads one file's numbers: with either decimal mark, thousands
-// separators, an exponent, a currency sign, a percent sign (45% is 0.45) or an
-// accountant's brackets.
+// separators, an exponent, a currency sign, a percent sign (45% is 0.45), or an
+// accountant's brackets and "$ -" for zero.
 //
 // "1,234" can be read in two ways. It is settled by the mark that the user
 // gave, else by the other numbers in its column, else by those in the file, so
@@ -67,6 +67,11 @@ func (n *Numbers) Ignore(column int) {
 	for _, mark := range n.columns {
 		n.file |= mark
 	}
+}
+
+// Borrows reports whether only other columns show the decimal mark for this one.
+func (n *Numbers) Borrows(column int) bool {
+	return n.given == 0 && n.columns[column] == 0 && n.file != 0
 }
 
 // Parse returns the finite number in cell.
@@ -129,6 +134,7 @@ var (
 	numberShape = regexp.MustCompile(`^([-+]?) ?(?:\p{Sc} ?)?([-+]?)([\d.,][\d.,' ]*?)(?:[eE]([-+]?\d{1,4}))? ?(%|\p{Sc})?$`)
 	pointDigits = regexp.MustCompile(`^(\d*|[1-9]\d{0,2}(?:,\d{3})+|[1-9]\d?(?:,\d\d)+,\d{3}|[1-9]\d{0,2}(?:[ ']\d{3})+)(?:\.(\d+))?$`)
 	commaDigits = regexp.MustCompile(`^(\d*|[1-9]\d{0,2}(?:\.\d{3})+|[1-9]\d{0,2}(?:[ ']\d{3})+)(?:,(\d+))?$`)
+	moneyDash   = regexp.MustCompile(`^(\p{Sc}\pZ*-|-\pZ*\p{Sc})$`)
 	typography  = strings.NewReplacer("\u00a0", " ", "\u202f", " ", "\u2009", " ", "’", "'", "−", "-")
 	grouping    = strings.NewReplacer(",", "", ".", "", " ", "", "'", "")
 )
@@ -141,7 +147,12 @@ const maxNumberBytes = 400
 func readings(cell string) (point, comma string) {
 	// Most cells need no pattern.
 	switch whole, fraction, hasPoint := strings.Cut(strings.TrimPrefix(cell, "-"), "."); {
-	case len(cell) > maxNumberBytes || !strings.ContainsFunc(cell, unicode.IsDigit):
+	case len(cell) > maxNumberBytes:
+		return "", ""
+	case !strings.ContainsFunc(cell, unicode.IsDigit):
+		if strings.Contains(cell, "-") && moneyDash.MatchString(cell) {
+			return "0", "0"
+		}
 		return "", ""
 	case isDigits(whole) && !hasPoint:
 		return cell, cell

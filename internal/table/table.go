@@ -50,7 +50,12 @@ type Row struct {
 	Cells []string
 	// Short reports that a text file's row ended before the header does.
 	Short bool
+	// Unended reports that a text file stops in this row, with no line end.
+	Unended bool
 }
+
+// ErrShortRow is for a caller that refuses a [Row] because it is Short.
+var ErrShortRow = errors.New("the row has fewer cells than the header, so it may have been cut short: if it is whole, add its empty cells")
 
 // RowError is a fault in one row. The rows after it can still be read.
 type RowError struct {
@@ -80,12 +85,16 @@ type Reader struct {
 	// Columns holds the header's cells as given by [Name]. A column with no
 	// heading has an empty name and only empty cells.
 	Columns []string
+	// Headings holds the same cells as they are spelled.
+	Headings []string
 	// Notes tell what was assumed or left out so far, for the user to read.
 	Notes []string
 
-	rows     records
-	required []int
-	origin   origin
+	rows   records
+	wanted []string // the names of the required columns
+	layout
+	origin       origin
+	notedPadding bool
 }
 
 // origin is the kind of file, as far as that bears on what "1.234" means.
@@ -132,21 +141,30 @@ func NewReader(src io.Reader, opts Options) (*Reader, error) {
 func (r *Reader) Close() error { return r.rows.close() }
 
 // Next returns the next row, or io.EOF. It passes over blank rows, comments,
-// repeats of the header and rows of totals. With a *RowError it returns what
-// it could read of the row, and may be called again; any other error is final.
+// rows of totals and repeats of the header, whose order of columns it follows.
+// With a *RowError it returns what it could read of the row, and may be called
+// again; any other error is final.
 func (r *Reader) Next() (Row, error) {
 	for {
 		row, err := r.rows.next()
 		if err != nil {
 			return row, err
 		}
+		r.readAccountingZeros(row)
 		for i, cell := range row.Cells {
 			if !utf8.ValidString(cell) {
-				return row, r.CellError(row, i, errors.New("the text is not UTF-8, as the start of the file is: save the file as CSV UTF-8"))
+				row.Cells = r.arrange(row.Cells)
+				return row, r.CellError(row, r.column(i), errors.New("the text is not UTF-8, as the start of the file is: save the file as CSV UTF-8"))
 			}
 			row.Cells[i] = clean(cell)
 		}
-		if r.isFiller(row.Cells) {
+		if isFiller(row.Cells) {
+			continue
+		}
+		if r.isHeader(row.Cells) {
+			if err := r.follow(row); err != nil {
+				return Row{}, err
+			}
 			continue
 		}
 		if label, ok := r.totalsLabel(row.Cells); ok {
@@ -166,42 +184,45 @@ func (r *Reader) CellError(row Row, column int, err error) error {
 	return rowErr
 }
 
-// fit gives row the header's width. A value under no heading means that the
-// cells have shifted, except in the first column, where pandas and R write an index.
-func (r *Reader) fit(row Row) (Row, error) {
+// accountingZero is how Excel saves 0 in its accounting and comma styles.
+const accountingZero = "-   "
+
+// readAccountingZeros must see the cells before their padding is dropped, as a
+// bare dash is a missing value. Where the required cells are padded too, the
+// table was lined up by hand and its padding means nothing.
+func (r *Reader) readAccountingZeros(row Row) {
 	for i, cell := range row.Cells {
-		if cell == "" || (i < len(r.Columns) && r.Columns[i] != "") {
+		if strings.TrimLeft(cell, " ") != accountingZero ||
+			slices.ContainsFunc(r.required, func(j int) bool { return j < len(row.Cells) && strings.HasSuffix(row.Cells[j], " ") }) {
 			continue
 		}
-		if i > 0 {
-			return row, r.CellError(row, i, fmt.Errorf(
+		if row.Cells[i] = "0"; !r.notedPadding {
+			r.notedPadding = true
+			r.note("a dash in Excel's accounting format is read as 0, first in row %d", row.Number)
+		}
+	}
+}
+
+// fit gives row the header's width and order. A value under no heading means that
+// the cells have shifted, except in the first column, where pandas and R write an index.
+func (r *Reader) fit(row Row) (Row, error) {
+	cells := row.Cells
+	if r.column(0) < 0 {
+		cells[0] = ""
+	}
+	row.Cells, row.Short = r.arrange(cells), len(cells) < len(r.columns) && r.origin != workbook
+	for i, cell := range cells {
+		if cell != "" && r.column(i) < 0 {
+			return row, r.CellError(row, -1, fmt.Errorf(
 				"cell %d (%s) has no heading above it: name that column, or put quotes around a value that holds the separator", i+1, quote(cell)))
 		}
-		row.Cells[i] = ""
 	}
-	if missing := len(r.Columns) - len(row.Cells); missing > 0 {
-		row.Short = r.origin != workbook
-		row.Cells = append(row.Cells, make([]string, missing)...)
-	}
-	row.Cells = row.Cells[:len(r.Columns)]
 	return row, nil
 }
 
-// isFiller reports a row that is blank, a comment, a Markdown fence, or the
-// header again, as in files that were joined end to end.
-func (r *Reader) isFiller(cells []string) bool {
-	if isBlank(cells) {
-		return true
-	}
-	if isBlank(cells[1:]) && (strings.HasPrefix(cells[0], "# ") || cells[0] == "```") {
-		return true
-	}
-	for _, i := range r.required {
-		if i >= len(cells) || Name(cells[i]) != r.Columns[i] {
-			return false
-		}
-	}
-	return true
+// isFiller reports a row that is blank, a comment or a Markdown fence.
+func isFiller(cells []string) bool {
+	return isBlank(cells) || (isBlank(cells[1:]) && (strings.HasPrefix(cells[0], "# ") || cells[0] == "```"))
 }
 
 var totalsWord = regexp.MustCompile(`(?i)^((grand |sub)?totals?|sum|average|mean|summe|gesamt(ergebnis)?|totale|total général|итого|合計|合计):?$`)

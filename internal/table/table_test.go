@@ -87,6 +87,7 @@ var savedForms = map[string]string{
 	"comments":          "# export\nplayer,variant,total_spend\nZoë,a,12\n# page 2\np2,b,\n",
 	"totals":            clean + "Grand Total,,12\n,Average,6\n",
 	"joined files":      "player,variant,total_spend\nZoë,a,12\n\ufeffplayer,variant,total_spend\np2,b,\n",
+	"joined, reordered": "player,variant,total_spend\nZoë,a,12\n,totalSpend,Variant,Player,\n0,,b,p2\n,12,,Total\n",
 	"index column":      ",player,variant,total_spend\n0,Zoë,a,12\n1,p2,b,\n",
 	"last separator":    strings.ReplaceAll(clean, "\n", ",\n"),
 	"short row":         "player,variant,total_spend\nZoë,a,12\np2,b\n",
@@ -111,6 +112,21 @@ func TestTextThatResemblesStructureIsKept(t *testing.T) {
 	}
 }
 
+func TestJoinedTablesAreReadInTheOrderOfTheirOwnHeader(t *testing.T) {
+	got, err := readAll("player,variant,total_spend,rounds\np1,a,1000,3\nplayer,variant,rounds,total_spend\np2,b,5,3000\n", wanted)
+	if want := [][]string{{"p1", "a", "1000"}, {"p2", "b", "3000"}}; err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("got %q, %v; want %q", got, err, want)
+	}
+}
+
+func TestOnlyExcelsPaddingMakesADashZero(t *testing.T) {
+	for row, want := range map[string]string{"p1,a, -   ": "0", "p1,a,-": "-", "p1,a, - ": "-", "p1  ,a  ,-   ": "-"} {
+		if got, err := readAll("player,variant,total_spend\n"+row, wanted); err != nil || got[0][2] != want {
+			t.Errorf("%q: got %q, %v; want %q", row, got, err, want)
+		}
+	}
+}
+
 func TestNamedEncoding(t *testing.T) {
 	got, err := readAll("player,variant\n\xc8\xe2\xe0\xed,a\n", table.Options{Columns: wanted.Columns, Encoding: "windows-1251"})
 	if err != nil || got[0][0] != "Иван" {
@@ -125,6 +141,8 @@ func TestRefusalsNameTheCause(t *testing.T) {
 		{"missing column", "Report\nplayer;group\np1;a\n", `no column named "variant": the header (row 2) has "player", "group"`},
 		{"repeated column", "player,variant,Player\n", `columns 1 and 3 are both named "player"`},
 		{"shifted cells", clean + "p3,a,1,5\n", `row 4: cell 4 ("5") has no heading`},
+		{"joined, wider", clean + "player,variant,total_spend,level\n", `row 4 is a second header, and adds the column "level"`},
+		{"joined, narrower", clean + "variant,player\n", `row 4 is a second header, and lacks the column "total_spend"`},
 		{"lost quote", clean + "\n\"p3,a,1\np4,b,2\n", "row 5: a quoted cell is not closed, or has text after its closing quote, and takes in the lines up to 6"},
 		{"other script", "player,variant\n\xc8\xe2\xe0\xed,a\n", "neither UTF-8 nor Windows-1252"},
 		{"mixed encodings", clean + strings.Repeat("\n", 2000) + "Zo\xeb,a,1\n", `row 2004, column "player": the text is not UTF-8`},

@@ -129,6 +129,7 @@ func (t *textRecords) next() (Row, error) {
 	}
 	row := Row{Number: t.line, Cells: cells}
 	text := t.take(size)
+	row.Unended = !bytes.HasSuffix(text, []byte("\n"))
 	if syntax == nil {
 		return row, nil
 	}
