@@ -24,7 +24,7 @@ type importCommand struct {
 
 	Map    map[string]string `placeholder:"FIELD=COLUMN" mapsep:"," help:"Take an event's field from a column or JSON path of another name, as in player=user_id."`
 	Set    map[string]string `placeholder:"FIELD=VALUE" mapsep:"none" help:"Give a field to the events that lack it, as in type=survey_response."`
-	Ignore []string          `placeholder:"COLUMN" help:"Leave a column out."`
+	Ignore []string          `placeholder:"COLUMN" help:"Leave out a column, or a JSON field or path such as properties.email."`
 
 	Experiment string `and:"players" placeholder:"ID" help:"Read a table with a row per player of this experiment. Its other number and boolean columns are metrics."`
 	Player     string `and:"players" placeholder:"COLUMN" help:"That table's column of players."`
@@ -48,7 +48,7 @@ func (i *importCommand) options() (importer.Options, error) {
 	fields := func(flag map[string]string) map[string]string {
 		named := make(map[string]string, len(flag))
 		for field, value := range flag {
-			if named[table.Name(field)] = value; value == "" || table.Name(field) == "" {
+			if named[importer.FieldName(field)] = value; value == "" || table.Name(field) == "" {
 				err = fmt.Errorf("%q lacks a side: write it as player=user_id", field+"="+value)
 			}
 		}
@@ -155,7 +155,7 @@ func importFile(ctx context.Context, im *importer.Importer, path string) (name s
 }
 
 func (i *importCommand) describe(s importer.Summary) string {
-	parts := []string{counted(s.Sent, "event", "events") + " stored"}
+	parts := []string{counted(s.Sent, "event", "events") + " sent"}
 	if i.Experiment != "" {
 		parts[0] = counted(s.Sent, "player", "players") + " stored"
 	}

@@ -13,7 +13,7 @@ import (
 type scoreCommand struct {
 	Model       string `arg:"" help:"A model file, or the JSON that train prints."`
 	Story       string `required:"" placeholder:"FILE" help:"A story file, or a configured story's id."`
-	Traces      string `required:"" placeholder:"FILE" help:"story_action events, as JSON Lines or a JSON array."`
+	Traces      string `required:"" placeholder:"FILE" help:"story_action events, as JSON Lines, a JSON array, CSV, TSV or xlsx."`
 	Group       string `placeholder:"NAME" help:"Which model, if the file has several."`
 	graphMemory `embed:""`
 	textOrJSON  `embed:""`
@@ -28,7 +28,7 @@ func (cmd *scoreCommand) Run(ctx context.Context, c *cli) error {
 	if err != nil {
 		return err
 	}
-	records, others, err := storyfile.Records(cmd.Traces, s.ID)
+	records, others, err := storyfile.Records(ctx, cmd.Traces, s.ID, func(note string) { warnOfStory("%s: %s", cmd.Traces, note) })
 	if err != nil {
 		return err
 	}

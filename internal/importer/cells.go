@@ -18,6 +18,7 @@ import (
 type tally struct {
 	numbers, booleans, texts int
 	bits                     int // numbers that are 0 or 1
+	missing, dashes          int // cells with no value, and those of them that are a dash
 	letters                  int // booleans of one letter, such as F
 	codes                    int // numbers that a float would change, such as 007
 	firstText                table.Row
@@ -25,6 +26,9 @@ type tally struct {
 
 func (t *tally) count(row table.Row, cell string) {
 	if table.IsNull(cell) {
+		if t.missing++; cell == "-" || cell == "–" || cell == "—" {
+			t.dashes++
+		}
 		return
 	}
 	_, isBool := table.Bool(cell)
@@ -34,7 +38,7 @@ func (t *tally) count(row table.Row, cell string) {
 			t.letters++
 		}
 	case table.IsNumber(cell):
-		if t.numbers++; cell == "0" || cell == "1" {
+		if t.numbers++; isBit(cell) {
 			t.bits++
 		} else if isCode(cell) {
 			t.codes++
@@ -44,6 +48,12 @@ func (t *tally) count(row table.Row, cell string) {
 			t.firstText = row
 		}
 	}
+}
+
+// isBit reports 0 and 1, also as pandas writes them in a column with a gap.
+func isBit(cell string) bool {
+	whole := withoutZeroFraction(cell)
+	return whole == "0" || whole == "1"
 }
 
 // isCode reports digits with a leading zero, or more than a float64 holds.
@@ -61,16 +71,13 @@ func jsonNumber(x float64) string {
 // readBool reads a cell of a column of booleans, where 0 and 1 are some too.
 func readBool(cell string) (bool, error) {
 	value, ok := table.Bool(cell)
-	if !ok && cell != "0" && cell != "1" {
+	if !ok && !isBit(cell) {
 		return false, fmt.Errorf("%.60q is neither true nor false", cell)
 	}
-	return value || cell == "1", nil
+	return value || cell[0] == '1', nil
 }
 
-var (
-	wholeFloat    = regexp.MustCompile(`^(\d+)[.,]00?$`)
-	groupedDigits = regexp.MustCompile(`^[1-9]\d{0,2}(([,\pZ]\d{3})+|(\.\d{3}){1,2})$`)
-)
+var groupedDigits = regexp.MustCompile(`^[1-9]\d{0,2}(([,\pZ]\d{3})+|(\.\d{3}){1,2})$`)
 
 // readKey reads an id that is often a whole number. Pandas writes 116 as 116.0
 // once the column has a gap, and a spreadsheet may write 1,116.
@@ -79,16 +86,10 @@ func readKey(cell string) (string, error) {
 	if err != nil || id == "" || id[0] < '0' || id[0] > '9' {
 		return id, err
 	}
-	if m := wholeFloat.FindStringSubmatch(id); m != nil {
-		if len(m[1]) > 15 {
-			return "", fmt.Errorf("%q is a long id that was rounded to a decimal number: export it again with this column as text", cell)
-		}
-		return m[1], nil
-	}
 	if groupedDigits.MatchString(id) {
 		return "", fmt.Errorf("%q is an id written with thousands separators: export it again with this column formatted as text", cell)
 	}
-	return id, nil
+	return wholeID(id)
 }
 
 // rounding notices a column of ids that a spreadsheet has cut to 15 digits and
@@ -167,11 +168,13 @@ const UnreadableKey = "_unreadable"
 func unreadable(cell string) string { return string(object{UnreadableKey: jsonString(cell)}.encode()) }
 
 // brokenRow is what goes to rejects for a row that cannot be made an event.
-// It names the likely player, so that forgetting them erases it.
-func brokenRow(row table.Row, playerColumn int, ignored map[int]bool) []byte {
+// It names the likely player, so that forgetting them erases it. In a row of the
+// wrong width, any cell may belong to an ignored column.
+func brokenRow(header *table.Reader, row table.Row, playerColumn int, ignored map[int]bool) []byte {
 	kept := slices.Clone(row.Cells)
+	shifted := row.Short || len(kept) != len(header.Columns)
 	for i := range kept {
-		if ignored[i] {
+		if ignored[i] || (shifted && len(ignored) > 0) {
 			kept[i] = ""
 		}
 	}

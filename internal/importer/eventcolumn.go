@@ -2,7 +2,6 @@ package importer
 
 import (
 	"errors"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,7 +16,8 @@ type kind int
 
 const (
 	anyText    kind = iota // text, or JSON if it is a list or an object
-	identifier             // a name, kept as written
+	identifier             // a name that people chose
+	label                  // a name, kept as written
 	eventType
 	floatProne // an id that tools take for a number
 	freeText
@@ -32,18 +32,11 @@ const (
 var fieldKinds = map[string]kind{
 	"id": floatProne, "player": floatProne, "session": floatProne, "proposal": floatProne, "trace": floatProne,
 	"type": eventType, "experiment": identifier, "variant": identifier, "director": identifier, "quest": identifier,
-	"story": identifier, "version": identifier, "verb": identifier, "at": identifier, "question": identifier, "name": identifier,
+	"story": identifier, "version": label, "verb": identifier, "at": identifier, "question": identifier, "name": identifier,
 	"text": freeText, "time": instant, "sent_at": instant, events.ReceivedAtField: instant,
 	"step": number, "propensity": number, "value": measure,
 	"quests": list, "args": list, "active": list,
 }
-
-var (
-	// groupedField matches the columns that pandas makes of a nested object.
-	groupedField = regexp.MustCompile(`^(traits|weights|metrics|available)\.(.+)$`)
-	// labelField matches the names of columns where 1.10 is not 1.1.
-	labelField = regexp.MustCompile(`(^|[_.])(id|build|code)$|version$`)
-)
 
 // eventColumn is one column of a table of events.
 type eventColumn struct {
@@ -53,6 +46,7 @@ type eventColumn struct {
 	inferred     bool
 
 	tally
+	names names
 	times table.Times
 	// Dates that were ambiguous when they were met, and the first of them.
 	doubts     int
@@ -72,6 +66,12 @@ func newEventColumn(field string, index int, opts Options) *eventColumn {
 func (c *eventColumn) observe(t *eventTable, row table.Row) {
 	switch cell := row.Cells[c.index]; {
 	case cell == "":
+	case c.kind == identifier:
+		c.names.observe(cell)
+	case c.kind == list && c.field == "quests":
+		t.dottedQuests = t.dottedQuests || (strings.Contains(cell, ".") && dottedOffer.MatchString(cell))
+	case c.kind == list:
+		c.names.observe(cell)
 	case c.kind == instant:
 		c.times.Observe(cell)
 		if _, err := c.times.Parse(cell); isAmbiguousDate(err) {
@@ -101,11 +101,14 @@ func (c *eventColumn) settle(t *eventTable) error {
 			return t.header.CellError(c.firstDoubt, c.index, err)
 		}
 	}
+	if t.dottedQuests && (c.field == "quest" || c.field == "active") {
+		c.names.dotted = true
+	}
 	if !c.inferred {
 		return nil
 	}
 	switch {
-	case c.texts+c.booleans+c.codes == 0 && !labelField.MatchString(c.field):
+	case c.texts+c.booleans+c.codes == 0 && !isLabel(c.field):
 		c.kind = number
 	case c.texts+c.numbers+c.letters == 0:
 		c.kind = boolean
@@ -130,6 +133,8 @@ func (c *eventColumn) read(t *eventTable, cell string) (string, error) {
 		}
 		return jsonString(cell), nil
 	case identifier:
+		return quoted(c.names.read(strings.ReplaceAll(cell, "\u00a0", " ")))
+	case label:
 		return quoted(table.ID(strings.ReplaceAll(cell, "\u00a0", " ")))
 	case eventType:
 		// "Quest Accept" would be stored as a type of its own, and count for nothing.
@@ -148,6 +153,9 @@ func (c *eventColumn) read(t *eventTable, cell string) (string, error) {
 		at, err := c.times.Parse(cell)
 		return jsonTime(at), err
 	case list:
+		if !c.names.dotted { // a list of one number is a number to pandas
+			cell = withoutZeroFraction(cell)
+		}
 		return readList(c.field, cell)
 	case boolean, measure:
 		if value, ok := table.Bool(cell); ok {

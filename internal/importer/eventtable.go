@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"cmp"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -25,20 +26,24 @@ type eventTable struct {
 	id, player  int // columns, or -1
 	rows, noIDs int
 	rounding    rounding
+
+	short, firstShort int  // how many rows lack their last cells, and the first of them
+	dottedQuests      bool // a board has a quest such as 1.0
 }
 
 // importEventTable passes over the file to learn how it writes numbers and
 // dates, again to find equal rows if some have no id, and once more to send.
-func importEventTable(in *input, opts Options, out *sender) error {
+func importEventTable(in *input, opts Options, out sink) error {
 	t := &eventTable{opts: opts, id: -1, player: -1}
 	find := table.Options{Columns: opts.eventColumns(), Sheet: opts.Sheet, Encoding: opts.Encoding}
 	if len(find.Columns) == 0 {
 		return errors.New("one of type, time and player must come from a column, not from --set")
 	}
-	var err error
-	if out.Notes, err = in.eachRow(checking, find, t.begin, t.survey); err != nil {
+	notes, err := in.eachRow(checking, find, t.begin, t.survey)
+	if err != nil {
 		return err
 	}
+	out.note(notes...)
 	if err := t.rounding.err(t.header, t.player); err != nil {
 		return err
 	}
@@ -46,12 +51,16 @@ func importEventTable(in *input, opts Options, out *sender) error {
 		if err := c.settle(t); err != nil {
 			return err
 		}
+		out.note(c.names.notes(t.header.Columns[c.index])...)
+	}
+	if t.short > 1 {
+		out.note(fmt.Sprintf("%d rows have fewer cells than the header, first row %d: their last cells are taken to be empty", t.short, t.firstShort))
 	}
 	var equal *repeats
 	if t.noIDs > 0 {
 		equal = newRepeats()
 		_, err := in.eachRow(checking, find, nil, func(row table.Row, fault error) error {
-			if fault == nil {
+			if t.check(row, fault) == nil {
 				if fields, _ := t.event(row); fields["id"] == "" {
 					equal.add(t.content(fields))
 				}
@@ -63,8 +72,8 @@ func importEventTable(in *input, opts Options, out *sender) error {
 		}
 	}
 	_, err = in.eachRow(sending, find, nil, func(row table.Row, fault error) error {
-		if fault != nil {
-			return out.reject(row.Number, brokenRow(row, t.player, t.ignored), fault)
+		if fault = t.check(row, fault); fault != nil {
+			return out.reject(row.Number, brokenRow(t.header, row, t.player, t.ignored), fault)
 		}
 		fields, fault := t.event(row)
 		if fields["id"] == "" && equal != nil {
@@ -119,6 +128,7 @@ func (t *eventTable) begin(r *table.Reader) error {
 		if name == "" || taken[i] {
 			continue
 		}
+		name = FieldName(r.Headings[i])
 		if t.opts.Map[name] != "" { // another column has taken its name
 			name = "original_" + name
 		}
@@ -132,6 +142,9 @@ func (t *eventTable) survey(row table.Row, fault error) error {
 		if t.rows++; t.id < 0 || table.IsNull(row.Cells[t.id]) {
 			t.noIDs++
 		}
+		if row.Short && !row.Unended {
+			t.short, t.firstShort = t.short+1, cmp.Or(t.firstShort, row.Number)
+		}
 		if t.player >= 0 {
 			t.rounding.observe(row, t.player)
 		}
@@ -140,6 +153,15 @@ func (t *eventTable) survey(row table.Row, fault error) error {
 		}
 	}
 	return nil
+}
+
+// check returns a row's fault. Some writers leave off the empty cells at the end
+// of every row, but a lone short row, or one with no line end, is more likely damaged.
+func (t *eventTable) check(row table.Row, fault error) error {
+	if fault == nil && row.Short && (row.Unended || t.short == 1) {
+		return t.header.CellError(row, -1, table.ErrShortRow)
+	}
+	return fault
 }
 
 // event returns a row's fields, and the fault of the first cell that cannot be read.
@@ -190,8 +212,12 @@ func (t *eventTable) content(fields object) digest {
 	values := maps.Clone(fields)
 	values["type"] = strings.ToLower(values["type"])
 	for _, c := range t.columns {
-		if value := values[c.field]; c.inferred && c.group == "" && strings.HasPrefix(value, `"`) {
+		switch value := values[c.field]; {
+		case c.group != "" || !strings.HasPrefix(value, `"`):
+		case c.inferred:
 			values[c.field] = c.canonical(t, gjson.Parse(value).Str)
+		case c.kind == identifier && c.names.dotted:
+			values[c.field] = jsonString(withoutZeroFraction(gjson.Parse(value).Str))
 		}
 	}
 	return digestOf(fmt.Appendf(nil, "v1%s", values.encode()))

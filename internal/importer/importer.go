@@ -21,7 +21,7 @@ type Options struct {
 	Map map[string]string
 	// Set gives fields that every event gets, unless it has a value of its own.
 	Set map[string]string
-	// Ignore lists columns, or fields of JSON events, to leave out.
+	// Ignore lists columns, or fields and paths of JSON events, to leave out.
 	Ignore []string
 
 	// With an Experiment, a file is a table of players, and Player and Variant name its columns.

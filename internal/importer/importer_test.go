@@ -70,6 +70,13 @@ func (s *studio) expectRefusals(starts ...string) {
 	}
 }
 
+func (s *studio) expectNote(summary importer.Summary, want string) {
+	s.t.Helper()
+	if notes := strings.Join(summary.Notes, "\n"); !strings.Contains(notes, want) {
+		s.t.Errorf("notes:\n%s\nwant: %s", notes, want)
+	}
+}
+
 func TestSameFileImportedTwiceLeavesStateUnchanged(t *testing.T) {
 	data, err := os.ReadFile(shareddata.Path(t, "farmquest/first_sessions.jsonl"))
 	if err != nil {
@@ -233,4 +240,85 @@ func TestFileWithNothingToImportIsAnError(t *testing.T) {
 			t.Errorf("%q: got %v, want %q", text, err, want)
 		}
 	}
+}
+
+func TestNamesThatPandasWroteAsFloatsMatchTheBoard(t *testing.T) {
+	s := start(t)
+	const file = `type,time,player,experiment,variant,proposal,quests,quest,question,value
+assignment,2027-01-09 10:00,p,7.0,1.0,,,,,
+quest_proposal,2027-01-09 10:01,p,,,9.0,"[{'id': 116, 'type': 'kill'}]",,,
+quest_accept,2027-01-09 10:02,p,,,9.0,,116.0,,
+survey_response,2027-01-09 10:03,p,,,,,,3.0,4.0
+`
+	s.expectNote(s.load(file, importer.Options{}), `in column "quest", names such as "116.0" are read as "116"`)
+	s.load(strings.ReplaceAll(file, ".0", ""), importer.Options{})
+	s.expect("SELECT count() FROM events", "4")
+	s.expect("SELECT concat(quest, ' ', toString(fate)) FROM quest_offers", "116 active")
+	s.expect("SELECT concat(experiment, ' ', variant) FROM assignments", "7 1")
+	s.expect("SELECT question FROM survey_answers", "3")
+}
+
+func TestNamesThatReallyHaveADotKeepIt(t *testing.T) {
+	s := start(t)
+	s.load(`id,type,time,player,quests,quest,variant,version
+1,x,2027-01-09,p,2.0:kill,,1.0,1.0
+2,x,2027-01-09,p,,2.0,1.1,
+`, importer.Options{})
+	s.expect("SELECT extra FROM events ORDER BY id",
+		`{"quests":[{"id":"2.0","type":"kill"}],"variant":"1.0","version":"1.0"}`, `{"quest":"2.0","variant":"1.1"}`)
+}
+
+func TestHeadingsKeepTheirSpellingAfterTheDot(t *testing.T) {
+	s := start(t)
+	s.load("type,time,player,Weights.A,weights.Gate 30,traits.riskTaker,metrics.XP\nx,2027-01-09,p,1,2,0.5,3\n", importer.Options{})
+	s.expect("SELECT extra FROM events", `{"metrics":{"XP":3},"traits":{"riskTaker":0.5},"weights":{"A":1,"Gate 30":2}}`)
+}
+
+func TestIgnoredPathIsStoredNowhere(t *testing.T) {
+	s := start(t)
+	got := s.load(`{"id":"1","type":"x","time":1800000000,"props":{"uid":"p","Email":"a@b.c"},"party":[{"email":"a@b.c","n":1},2],"ctx":{"email":"a@b.c"}}
+{"id":"2","type":"x","time":1800000000,"props":{"uid":"p"},"props.email":"a@b.c"}
+{"id":"3","type":"x","props":{"uid":"p","email":"a@b.c"}}
+{"id":"4","props":{"email":"a@b.c"`, importer.Options{
+		Map: map[string]string{"player": "props.uid", "context": "ctx"}, Ignore: []string{"props.email", "party.email", "ctx.email"},
+	})
+	if len(got.Notes) > 0 {
+		t.Errorf("notes: %q", got.Notes)
+	}
+	s.expect("SELECT extra FROM events ORDER BY id", `{"context":{},"party":[{"n":1},2],"props":{"uid":"p"}}`, `{"props":{"uid":"p"}}`)
+	s.load("type,time,player,email\nx,2027-01-09,p,\"a@b.c\n", importer.Options{Ignore: []string{"email"}})
+	s.expect("SELECT position(raw, '@') FROM rejects", "0", "0", "0")
+}
+
+func TestFlagThatMatchesNoFieldIsNamed(t *testing.T) {
+	s := start(t)
+	got := s.load(`{"id":"1","type":"x","time":1800000000,"player":"p","props":{"email":"a@b.c"}}`,
+		importer.Options{Map: map[string]string{"session": "props.sid"}, Ignore: []string{"email"}})
+	s.expectNote(got, `--ignore "email" left nothing out`)
+	s.expectNote(got, `--map session=props.sid did nothing`)
+}
+
+func TestEventsThatShareAnIdentityAreCounted(t *testing.T) {
+	s := start(t)
+	got := s.load(`id,type,time,player
+77,x,2027-01-09 10:00,p
+77,x,2027-01-09 10:00,q
+77,x,2027-01-09 10:01,p
+77,y,2027-01-09 10:00,p
+`, importer.Options{})
+	s.expectNote(got, "at least 1, such as lines 2 and 5")
+	s.expect("SELECT count() FROM events", "3")
+}
+
+func TestCutOffEventRowIsRefused(t *testing.T) {
+	s := start(t)
+	const header = "type,time,player,quest,session\n"
+	s.load(header+"quest_accept,2027-01-09,p,kill-01,s\nquest_accept,2027-01-09,p,kill-0\n", importer.Options{})
+	s.expectRefusals("file:3: row 3: the row has fewer cells")
+
+	// This writer leaves off empty cells, so only the row with no line end is in doubt.
+	got := s.load(header+"session_start,2027-01-10,q\nsession_end,2027-01-11,q\nquest_accept,2027-01-12,q,kill-0", importer.Options{})
+	s.expectRefusals("file:4: row 4: the row has fewer cells")
+	s.expectNote(got, "2 rows have fewer cells than the header, first row 2")
+	s.expect("SELECT player FROM events ORDER BY time", "p", "q", "q")
 }

@@ -2,55 +2,41 @@ package importer
 
 import (
 	"encoding/json"
+	"errors"
 	"maps"
 	"slices"
-	"strings"
+	"time"
 
 	"github.com/tidwall/gjson"
 
+	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/jsonrecord"
 )
 
-func importJSON(in *input, opts Options, out *sender) error {
+func importJSON(in *input, opts Options, out sink) error {
+	shape := newReshaper(opts)
+	defer func() { out.note(shape.notes()...) }()
 	return jsonrecord.Each(in.pass(sending), func(r jsonrecord.Record) error {
-		if r.Fault != nil {
-			return out.reject(r.Line, r.Text, r.Fault)
+		switch {
+		case r.Fault == nil && len(opts.Map)+len(opts.Set)+len(opts.Ignore) == 0:
+			return out.send(r.Line, r.Text)
+		case r.Fault == nil && json.Valid(r.Text) && r.Text[0] == '{':
+			return out.send(r.Line, shape.apply(r.Text))
+		case r.Fault == nil:
+			if _, r.Fault = events.Decode(r.Text, time.Time{}); r.Fault == nil {
+				r.Fault = errors.New("the event is not valid JSON")
+			}
 		}
-		return out.send(r.Line, opts.reshape(r.Text))
+		if len(opts.Ignore) > 0 { // there is no telling where in a broken record its fields are
+			r.Text = []byte(unreadable(""))
+		}
+		return out.reject(r.Line, r.Text, r.Fault)
 	})
-}
-
-// reshape applies Map, Set and Ignore to a JSON event.
-func (o Options) reshape(data []byte) []byte {
-	if len(o.Map)+len(o.Set)+len(o.Ignore) == 0 || data[0] != '{' || !json.Valid(data) {
-		return data
-	}
-	root := gjson.ParseBytes(data)
-	fields, dropped := object{}, slices.Clone(o.Ignore)
-	for field, path := range o.Map {
-		value := root.Get(gjson.Escape(path))
-		if !value.Exists() {
-			value = root.Get(path)
-		}
-		if value.Exists() {
-			fields[field], dropped = value.Raw, append(dropped, field, path)
-		}
-	}
-	root.ForEach(func(key, value gjson.Result) bool {
-		if !slices.ContainsFunc(dropped, func(name string) bool { return strings.EqualFold(name, key.Str) }) {
-			fields[key.Str] = value.Raw
-		}
-		return true
-	})
-	for field, value := range o.Set {
-		fields.setDefault(field, constant(field, value))
-	}
-	return fields.encode()
 }
 
 // constant is the JSON for a value given with Set.
 func constant(field, value string) string {
-	if slices.Contains([]kind{identifier, eventType, floatProne, freeText}, fieldKinds[field]) || !json.Valid([]byte(value)) {
+	if slices.Contains([]kind{identifier, label, eventType, floatProne, freeText}, fieldKinds[field]) || !json.Valid([]byte(value)) {
 		return jsonString(value)
 	}
 	return value

@@ -19,7 +19,7 @@ type playerTable struct {
 	opts            Options
 	header          *table.Reader
 	player, variant int
-	numbers         *table.Numbers
+	variantNames    names
 	columns         []*metricColumn
 	ignored         map[int]bool
 
@@ -31,9 +31,14 @@ type playerTable struct {
 
 // metricColumn is a column that may hold a metric.
 type metricColumn struct {
-	index int
+	index   int
+	version bool
 	tally
 	boolean bool
+	// reader is shared by the file's columns, except for those that may hold labels.
+	reader *table.Numbers
+	// firstDotted is the first row with a number such as 1.10, in a column of versions.
+	firstDotted *table.Row
 	// firstDoubt is the first row whose number was ambiguous when it was met.
 	firstDoubt *table.Row
 }
@@ -67,7 +72,7 @@ func importPlayers(ctx context.Context, in *input, im *Importer, out *sender) er
 	if err != nil {
 		return err
 	}
-	copies := 0
+	repeated := 0
 	_, err = in.eachRow(sending, find, nil, func(row table.Row, fault error) error {
 		var p playerRow
 		if fault == nil {
@@ -79,9 +84,9 @@ func importPlayers(ctx context.Context, in *input, im *Importer, out *sender) er
 		}
 		switch {
 		case fault != nil:
-			return out.reject(row.Number, brokenRow(row, t.player, t.ignored), fault)
+			return out.reject(row.Number, brokenRow(t.header, row, t.player, t.ignored), fault)
 		case t.players.occurrence(key) > 1:
-			copies++
+			repeated++
 			return nil
 		}
 		return changes.add(p)
@@ -89,14 +94,15 @@ func importPlayers(ctx context.Context, in *input, im *Importer, out *sender) er
 	if err != nil {
 		return err
 	}
-	if copies > 0 {
-		out.Notes = append(out.Notes, fmt.Sprintf("rows that repeat an earlier one are counted once: %d", copies))
+	if repeated > 0 {
+		out.Notes = append(out.Notes, fmt.Sprintf("rows that repeat an earlier one are counted once: %d", repeated))
 	}
 	return changes.close()
 }
 
 func (t *playerTable) begin(r *table.Reader) error {
-	t.header, t.numbers = r, r.Numbers(t.opts.Decimal)
+	t.header = r
+	shared := r.Numbers(t.opts.Decimal)
 	t.player, t.variant = r.Index(t.opts.Player), r.Index(t.opts.Variant)
 	if t.player == t.variant {
 		return errors.New("--player and --variant name the same column")
@@ -105,7 +111,11 @@ func (t *playerTable) begin(r *table.Reader) error {
 	t.ignored, err = ignoredColumns(r, t.opts.Ignore)
 	for i, name := range r.Columns {
 		if name != "" && i != t.player && i != t.variant && !t.ignored[i] {
-			t.columns = append(t.columns, &metricColumn{index: i})
+			c := &metricColumn{index: i, version: isVersion(name), reader: shared}
+			if isLabel(name) {
+				c.reader = r.Numbers(t.opts.Decimal)
+			}
+			t.columns = append(t.columns, c)
 		}
 	}
 	return err
@@ -115,20 +125,24 @@ func (t *playerTable) survey(row table.Row, fault error) error {
 	if fault != nil {
 		return nil //nolint:nilerr // the pass that sends reports it
 	}
-	player, variant, fault := t.identify(row)
+	t.variantNames.observe(row.Cells[t.variant])
+	player, _, fault := t.identify(row)
 	if fault != nil {
 		return nil //nolint:nilerr // likewise
 	}
 	t.rows++
 	t.rounding.observe(row, t.player)
 	t.players.add(digestOf([]byte(player)))
-	if err := t.checkVariant(row, variant); err != nil {
+	if err := t.checkVariant(row, row.Cells[t.variant]); err != nil {
 		return t.header.CellError(row, t.variant, err)
 	}
 	for _, c := range t.columns {
 		cell := row.Cells[c.index]
 		c.count(row, cell)
-		t.numbers.Observe(c.index, cell)
+		c.reader.Observe(c.index, cell)
+		if c.version && c.firstDotted == nil && dotted.MatchString(cell) && !isBit(cell) {
+			c.firstDotted = &row
+		}
 		if c.firstDoubt == nil && strings.ContainsAny(cell, ".,") {
 			if _, err := t.header.Numbers(t.opts.Decimal).Parse(c.index, cell); isAmbiguousNumber(err) {
 				c.firstDoubt = &row
@@ -164,30 +178,52 @@ func (t *playerTable) settle() (notes []string, err error) {
 		return nil, err
 	}
 	var metrics []*metricColumn
-	var names, skipped []string
+	var taken, skipped, missing []string
 	for _, c := range t.columns {
 		if c.texts > 0 { // F among M is no boolean
 			c.booleans, c.texts = c.booleans-c.letters, c.texts+c.letters
 		}
 		name := t.header.Columns[c.index]
 		if c.texts > c.numbers+c.booleans {
-			t.numbers.Ignore(c.index)
+			c.reader.Ignore(c.index)
 			skipped = append(skipped, fmt.Sprintf("%q (row %d has %.30q)", name, c.firstText.Number, c.firstText.Cells[c.index]))
 			continue
 		}
-		c.boolean = c.booleans > c.numbers-c.bits
-		metrics, names = append(metrics, c), append(names, fmt.Sprintf("%q", name))
+		if c.firstDotted != nil {
+			notes = append(notes, fmt.Sprintf("%q holds versions (row %d has %.30q), and is not a metric: rename it if it is one",
+				name, c.firstDotted.Number, c.firstDotted.Cells[c.index]))
+			continue
+		}
+		c.boolean = c.booleans > c.numbers-c.bits || (c.bits > 0 && c.bits == c.numbers)
+		metrics, taken = append(metrics, c), append(taken, fmt.Sprintf("%q", name))
+		switch {
+		case c.dashes > 0:
+			missing = append(missing, fmt.Sprintf("%q %d (%d with a dash: write 0 if that is what it means)", name, c.missing, c.dashes))
+		case c.missing > 0:
+			missing = append(missing, fmt.Sprintf("%q %d", name, c.missing))
+		}
 	}
 	t.columns = metrics
 	for _, c := range metrics {
-		if c.firstDoubt != nil {
-			if _, err := t.numbers.Parse(c.index, c.firstDoubt.Cells[c.index]); err != nil {
-				return nil, t.header.CellError(*c.firstDoubt, c.index, err)
-			}
+		if c.firstDoubt == nil {
+			continue
+		}
+		cell := c.firstDoubt.Cells[c.index]
+		value, err := c.reader.Parse(c.index, cell)
+		if err != nil {
+			return nil, t.header.CellError(*c.firstDoubt, c.index, err)
+		}
+		if c.reader.Borrows(c.index) {
+			notes = append(notes, fmt.Sprintf("in column %q, %.30q is read as %s, going by the other columns: pass --decimal if that is wrong",
+				t.header.Columns[c.index], cell, jsonNumber(value)))
 		}
 	}
-	if len(names) > 0 && t.rows > 0 {
-		notes = append(notes, "metrics: "+strings.Join(names, ", "))
+	notes = append(notes, t.variantNames.notes(t.header.Columns[t.variant])...)
+	if len(taken) > 0 && t.rows > 0 {
+		notes = append(notes, "metrics: "+strings.Join(taken, ", "))
+	}
+	if len(missing) > 0 {
+		notes = append(notes, fmt.Sprintf("cells with no value, in %d rows: %s", t.rows, strings.Join(missing, ", ")))
 	}
 	if len(skipped) > 0 {
 		notes = append(notes, "columns of text are not metrics: "+strings.Join(skipped, ", "))
@@ -197,7 +233,7 @@ func (t *playerTable) settle() (notes []string, err error) {
 
 func (t *playerTable) identify(row table.Row) (player, variant string, err error) {
 	if row.Short {
-		return "", "", t.header.CellError(row, -1, errors.New("the row has fewer cells than the header"))
+		return "", "", t.header.CellError(row, -1, table.ErrShortRow)
 	}
 	if player, err = readKey(row.Cells[t.player]); err == nil && player == "" {
 		err = errors.New("the player is missing")
@@ -207,7 +243,7 @@ func (t *playerTable) identify(row table.Row) (player, variant string, err error
 	if err != nil {
 		return "", "", t.header.CellError(row, t.player, err)
 	}
-	if variant, err = table.ID(row.Cells[t.variant]); err == nil && variant == "" {
+	if variant, err = t.variantNames.read(row.Cells[t.variant]); err == nil && variant == "" {
 		err = errors.New("the variant is missing")
 	}
 	if err != nil {
@@ -233,7 +269,7 @@ func (t *playerTable) read(row table.Row) (p playerRow, err error) {
 			}
 			metric.Boolean = true
 		default:
-			metric.Value, err = t.numbers.Parse(c.index, cell)
+			metric.Value, err = c.reader.Parse(c.index, cell)
 		}
 		if err != nil {
 			return p, t.header.CellError(row, c.index, err)

@@ -112,3 +112,45 @@ func TestTableThatWouldMisleadIsRefusedWhole(t *testing.T) {
 	s.load(ambiguous, settled)
 	s.expect(latestRows, `1 a {"spend":12}`, `2 a {"spend":1234}`)
 }
+
+func TestVersionsAreNoMetricAndDoNotSettleTheDecimalMark(t *testing.T) {
+	s := start(t)
+	for _, heading := range []string{"app_version", "clientVersion", "build"} {
+		if _, err := s.try("user;group;gold;"+heading+"\n1;a;1.234;1.10\n", players); err == nil || !strings.Contains(err.Error(), "--decimal") {
+			t.Errorf("%s: got %v", heading, err)
+		}
+	}
+	got := s.load("user;version;gold;app_version;conversion;time_to_build\n1;a;1.234;1.10;0,25;2,5\n",
+		importer.Options{Experiment: "gate", Player: "user", Variant: "version"})
+	s.expect(latestRows, `1 a {"conversion":0.25,"gold":1234,"time_to_build":2.5}`)
+	s.expectNote(got, `"app_version" holds versions`)
+	s.expectNote(got, `in column "gold", "1.234" is read as 1234`)
+}
+
+func TestAccountingZeroIsZeroAndMissingCellsAreCounted(t *testing.T) {
+	s := start(t)
+	got := s.load("user,group,spend,level\n1,a, -   ,\n2,a, $-   ,NA\n3,a,-,3\n4,a, 4.99 ,4\n", players)
+	s.expect(latestRows, `1 a {"level":null,"spend":0}`, `2 a {"level":null,"spend":0}`, `3 a {"level":3,"spend":null}`, `4 a {"level":4,"spend":4.99}`)
+	s.expectNote(got, `in 4 rows: "spend" 1 (1 with a dash: write 0 if that is what it means), "level" 2`)
+}
+
+func TestColumnOfZerosAndOnesIsBooleanUntilCorrectedOtherwise(t *testing.T) {
+	s := start(t)
+	const values = "SELECT value FROM player_metrics WHERE metric = 'paid' ORDER BY player"
+	s.load("user,group,paid\n1,a,0\n2,a,1\n", players)
+	s.expect(latestRows, `1 a {"paid":false}`, `2 a {"paid":true}`)
+	s.expect(values, "0", "1")
+	if got := s.load("user,group,paid\n1,a,0.0\n2,a,1.0\n", players); got.Unchanged != 2 {
+		t.Errorf("as pandas writes it: got %+v", got)
+	}
+	s.load("user,group,paid\n1,a,0\n2,a,2\n", players)
+	s.expect(latestRows, `1 a {"paid":0}`, `2 a {"paid":2}`)
+	s.load("user,group,paid\n1,a,1\n", players)
+	s.expect(values, "1", "2")
+}
+
+func TestVariantsThatPandasWroteAsFloatsAreWhole(t *testing.T) {
+	s := start(t)
+	s.load("user,group\n1,0.0\n2,1.0\n", players)
+	s.expect(latestRows, "1 0 {}", "2 1 {}")
+}

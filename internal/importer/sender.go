@@ -25,10 +25,11 @@ const batchBytes = 8 << 20
 type sender struct {
 	Summary
 
-	ctx   context.Context
-	im    *Importer
-	name  string
-	event events.Event
+	ctx    context.Context
+	im     *Importer
+	name   string
+	event  events.Event
+	copies copies
 
 	batch         []pipeline.Entry
 	bytes, events int
@@ -56,8 +57,11 @@ func (s *sender) send(line int, data []byte) error {
 		return nil
 	}
 	s.events++
+	s.copies.add(line, &s.event)
 	return s.add(pipeline.Valid(s.event.Player, stamped), len(stamped))
 }
+
+func (s *sender) note(notes ...string) { s.Notes = append(s.Notes, notes...) }
 
 // StampAsSent marks an event that has sent_at as received at that time, so that
 // the age of a file is not taken for a slow clock. An exported event has its
@@ -143,6 +147,7 @@ func (s *sender) flush() error {
 
 // close returns once all is acknowledged.
 func (s *sender) close() error {
+	s.note(s.copies.notes()...)
 	if err := s.flush(); err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -27,7 +28,7 @@ func TestWikispeediaScoresAndTrainsAsComputedElsewhere(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	records, _, err := storyfile.Records(shareddata.Path(t, "wikispeedia/events.jsonl.gz"), s.ID)
+	records, _, err := storyfile.Records(t.Context(), shareddata.Path(t, "wikispeedia/events.jsonl.gz"), s.ID, noNotes(t))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -81,14 +82,36 @@ func TestModelFiles(t *testing.T) {
 	}
 }
 
+func noNotes(t *testing.T) func(string) {
+	return func(note string) { t.Errorf("unexpected note: %s", note) }
+}
+
+func TestTracesInATableEqualThoseInJSON(t *testing.T) {
+	var got [2][]irl.Record
+	for i, content := range []string{
+		`{"id":"1","type":"story_action","time":0,"player":"p","story":"attic","trace":"7","step":0,"verb":"give","args":["key","cat"]}`,
+		"Type;Time;Player;Story;Trace;Step;Verb;Args\r\nstory_action;31.01.2027 18:04;p;attic;7;0;give;key|cat\r\n",
+	} {
+		var err error
+		if got[i], _, err = storyfile.Records(t.Context(), write(t, content), "attic", noNotes(t)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if len(got[0]) != 1 || !reflect.DeepEqual(got[0], got[1]) {
+		t.Errorf("JSON gives %+v, and the table %+v", got[0], got[1])
+	}
+}
+
 func TestTraceFilesThatCannotBeScoredSayWhy(t *testing.T) {
 	const step = `{"id":"1","type":"story_action","time":0,"player":"p","story":"attic","trace":"t","step":0,"verb":"choose","args":["up"]}`
 	for content, want := range map[string]string{
 		step: `no story_action is of story "cellar", though some are of "attic"`,
 		step + "\n" + strings.Replace(step, `"step":0,`, "", 1): `line 2: "step" is missing`,
-		"": "no story_action events",
+		"": "the file is empty",
+		"type,time,player\nsession_start,2027-01-09,p\n": "no story_action events",
+		"type,time,player\nstory_action,soon,p\n":        `row 2, column "time"`,
 	} {
-		if _, _, err := storyfile.Records(write(t, content), "cellar"); err == nil || !strings.Contains(err.Error(), want) {
+		if _, _, err := storyfile.Records(t.Context(), write(t, content), "cellar", noNotes(t)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}

@@ -1,0 +1,46 @@
+package importer
+
+import (
+	"fmt"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/questlog/questlog/events"
+)
+
+// copySlots makes a table of 16 MiB.
+const copySlots = 1 << 20
+
+// copies counts, in one pass, the events that the store will take for a copy of
+// an earlier one. Each event overwrites a slot, so a copy that comes a million
+// events after its original may be missed, and the count is a lower bound.
+type copies struct {
+	slots           []copySlot
+	count           int
+	first, original int // lines
+}
+
+type copySlot struct {
+	key  uint64
+	line int
+}
+
+func (c *copies) add(line int, e *events.Event) {
+	if c.slots == nil {
+		c.slots = make([]copySlot, copySlots)
+	}
+	key := e.Key()*31 + xxhash.Sum64String(e.Player)
+	if slot := &c.slots[key%copySlots]; slot.key != key {
+		*slot = copySlot{key, line}
+	} else if c.count++; c.count == 1 {
+		c.first, c.original = line, slot.line
+	}
+}
+
+func (c *copies) notes() []string {
+	if c.count == 0 {
+		return nil
+	}
+	return []string{fmt.Sprintf("events with the id, player and time of an earlier one are stored once, even if they differ: at least %d, such as lines %d and %d",
+		c.count, c.original, c.first)}
+}
