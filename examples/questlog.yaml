@@ -3,7 +3,7 @@ quests: quests.csv
 board: {size: 3, max_active: 5}
 director: adaptive
 experiments:
-  - id: playtest
+  - id: board-2027
     planned_players: 252
     variants: # the first is the control
       - {name: random, director: random, weight: 1}

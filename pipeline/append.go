@@ -42,6 +42,9 @@ const (
 	sizeHeader   = "questlog-size"
 )
 
+// barrierHeader marks a record that holds nothing, and was written to learn its offset.
+const barrierHeader = "questlog-barrier"
+
 // Refused is the entry for bytes that are not an event. They travel through the
 // log like any event, so they reach rejects even if ClickHouse is down. Source
 // says where they came from, such as a file and line.
@@ -129,11 +132,12 @@ func (l *Log) Written(ctx context.Context, player string) (int64, error) {
 	home := l.Home(player)
 	acks := &l.acked[home]
 	if doubts := acks.doubts.Load(); doubts > acks.resolved.Load() {
-		bounds, err := l.Events.PartitionBounds(ctx, home)
+		// A write that timed out may lie past the visible end, waiting for a replica. It cannot lie past a later write.
+		next, err := l.Events.Produce(ctx, home, Record{Headers: []kafka.Header{{Key: barrierHeader, Value: []byte("1")}}})
 		if err != nil {
-			return 0, errors.Join(ErrUnavailable, err)
+			return 0, err
 		}
-		raise(&acks.floor, bounds.End)
+		raise(&acks.floor, next)
 		raise(&acks.resolved, doubts)
 	}
 	return max(acks.floor.Load(), acks.slot([]byte(player)).Load()), nil

@@ -3,7 +3,9 @@ package pipeline
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"time"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
 )
@@ -50,11 +52,34 @@ func Forget(ctx context.Context, log *Log, store *Store, player string) (Forgott
 
 // erase rewrites the parts that hold the rows, on every replica. A lightweight DELETE would only hide them.
 func (s *Store) erase(ctx context.Context, table, where string, args []any) (rows uint64, err error) {
-	if err = s.QueryRow(ctx, "SELECT count() FROM "+table+" WHERE "+where, args...).Scan(&rows); err == nil && rows > 0 {
+	if err = s.catchUp(ctx, table); err == nil {
+		err = s.QueryRow(ctx, "SELECT count() FROM "+table+" WHERE "+where, args...).Scan(&rows)
+	}
+	if err == nil && (rows > 0 || s.schema.replicated.Load()) {
 		err = s.Exec(ctx, "ALTER TABLE "+table+" DELETE WHERE "+where+" SETTINGS mutations_sync = 2", args...)
+	}
+	if err == nil {
+		err = s.awaitOldParts(ctx, table)
 	}
 	if err != nil {
 		return 0, fmt.Errorf("erase from %s: %w", table, err)
 	}
 	return rows, nil
+}
+
+// awaitOldParts returns once ClickHouse has removed the files of the parts that it has replaced so far.
+func (s *Store) awaitOldParts(ctx context.Context, table string) error {
+	const old = "FROM system.parts WHERE database = currentDatabase() AND table = {table:String} AND NOT active"
+	var names []string
+	err := s.QueryRow(ctx, "SELECT groupArray(name) "+old, clickhouse.Named("table", table)).Scan(&names)
+	for started := time.Now(); err == nil && len(names) > 0; {
+		if time.Since(started) > time.Minute {
+			return errors.New("a long query still holds the old files")
+		}
+		if err = Sleep(ctx, 100*time.Millisecond); err == nil {
+			err = s.QueryRow(ctx, "SELECT groupArray(name) "+old+" AND name IN {names:Array(String)}",
+				clickhouse.Named("table", table), clickhouse.Named("names", names)).Scan(&names)
+		}
+	}
+	return err
 }

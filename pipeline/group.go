@@ -37,6 +37,8 @@ type Claim struct {
 	// Offsets gives, for each partition held, the offset to resume from: the one
 	// committed, or the start of the log if none was.
 	Offsets map[int]int64
+	// Uncommitted lists the partitions that have no committed offset. Kafka forgets those of a group that is long away.
+	Uncommitted []int
 
 	topic      *Topic
 	generation *kafka.Generation
@@ -126,6 +128,7 @@ func (t *Topic) serve(ctx context.Context, generation *kafka.Generation, work fu
 		if assigned.Offset >= 0 {
 			continue
 		}
+		c.Uncommitted = append(c.Uncommitted, assigned.ID)
 		err := Retry(ctx, t.log.logger, "Kafka", func() error {
 			bounds, err := t.PartitionBounds(ctx, assigned.ID)
 			c.Offsets[assigned.ID] = bounds.Start

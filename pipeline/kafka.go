@@ -3,12 +3,9 @@
 package pipeline
 
 import (
-	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"net"
-	"strconv"
 	"strings"
 	"time"
 
@@ -44,73 +41,21 @@ const (
 // requestTimeout bounds one round trip, so that a cut connection is noticed.
 const requestTimeout = 10 * time.Second
 
-func (c KafkaConfig) client() (*kafka.Client, *kafka.Transport) {
+func (c KafkaConfig) client(topics ...string) (*kafka.Client, *kafka.Transport) {
 	transport := &kafka.Transport{
-		Dial:        (&net.Dialer{Timeout: 3 * time.Second}).DialContext,
-		DialTimeout: 5 * time.Second,
-		MetadataTTL: 2 * time.Second,
-		ClientID:    c.Prefix,
-		TLS:         c.TLS,
-		SASL:        c.SASL,
+		Dial:           (&net.Dialer{Timeout: 3 * time.Second}).DialContext,
+		DialTimeout:    5 * time.Second,
+		MetadataTTL:    2 * time.Second,
+		MetadataTopics: topics,
+		ClientID:       c.Prefix,
+		TLS:            c.TLS,
+		SASL:           c.SASL,
 	}
 	return &kafka.Client{Addr: kafka.TCP(c.Brokers...), Timeout: requestTimeout, Transport: transport}, transport
 }
 
 func (c KafkaConfig) dialer() *kafka.Dialer {
 	return &kafka.Dialer{ClientID: c.Prefix, Timeout: 5 * time.Second, TLS: c.TLS, SASLMechanism: c.SASL}
-}
-
-// topicSpec is how a topic is made if it is missing.
-type topicSpec struct {
-	partitions int
-	compacted  bool
-	// retention is in milliseconds; -1 is for ever, and 0 is the broker's default.
-	retention int64
-}
-
-// ensure makes the topic if it is missing, and returns how many partitions it has.
-func (t *Topic) ensure(ctx context.Context, spec topicSpec) (int, error) {
-	partitions, err := t.Partitions(ctx)
-	if !errors.Is(err, kafka.UnknownTopicOrPartition) {
-		return partitions, err
-	}
-	cluster, err := t.log.client.Metadata(ctx, &kafka.MetadataRequest{Topics: []string{}})
-	if err != nil {
-		return 0, err
-	}
-	replication := t.log.config.Replication
-	if replication == 0 {
-		replication = min(3, len(cluster.Brokers))
-	}
-	entries := []kafka.ConfigEntry{{ConfigName: "min.insync.replicas", ConfigValue: strconv.Itoa(replication/2 + 1)}}
-	if spec.compacted {
-		entries = append(entries, kafka.ConfigEntry{ConfigName: "cleanup.policy", ConfigValue: "compact"})
-	}
-	if spec.retention != 0 {
-		entries = append(entries, kafka.ConfigEntry{ConfigName: "retention.ms", ConfigValue: strconv.FormatInt(spec.retention, 10)})
-	}
-	created, err := t.log.client.CreateTopics(ctx, &kafka.CreateTopicsRequest{Topics: []kafka.TopicConfig{
-		{Topic: t.Name, NumPartitions: spec.partitions, ReplicationFactor: replication, ConfigEntries: entries},
-	}})
-	if err == nil {
-		err = created.Errors[t.Name]
-	}
-	if err != nil && !errors.Is(err, kafka.TopicAlreadyExists) {
-		return 0, fmt.Errorf("create topic %s: %w", t.Name, err)
-	}
-	return t.Partitions(ctx)
-}
-
-// Partitions returns how many partitions the topic has now.
-func (t *Topic) Partitions(ctx context.Context) (int, error) {
-	cluster, err := t.log.client.Metadata(ctx, &kafka.MetadataRequest{Topics: []string{t.Name}})
-	if err != nil {
-		return 0, err
-	}
-	if err := cluster.Topics[0].Error; err != nil {
-		return 0, fmt.Errorf("topic %s: %w", t.Name, err)
-	}
-	return len(cluster.Topics[0].Partitions), nil
 }
 
 // misconfigured reports whether waiting cannot cure an error from Kafka.

@@ -44,10 +44,10 @@ func OpenLog(ctx context.Context, config KafkaConfig, logger *zap.Logger) (*Log,
 	config.Partitions = cmp.Or(config.Partitions, DefaultPartitions)
 	config.SessionTimeout = cmp.Or(config.SessionTimeout, DefaultSessionTimeout)
 	l := &Log{config: config, logger: logger}
-	l.client, l.transport = config.client()
 	l.board.current.Store(&Notices{Changed: make(chan struct{}), erasures: map[[sha256.Size]byte]Erasure{}, counts: map[int]int{}})
 	l.closing, l.close = context.WithCancel(context.WithoutCancel(ctx))
 	l.Events, l.Snapshots, l.Jobs, l.notices = l.topic("events"), l.topic("snapshots"), l.topic("jobs"), l.topic("notices")
+	l.client, l.transport = config.client(l.Events.Name, l.Snapshots.Name, l.Jobs.Name, l.notices.Name)
 
 	err := Retry(ctx, logger, "Kafka at "+config.address(), func() error {
 		err := l.prepare(ctx)
@@ -82,6 +82,10 @@ func (l *Log) prepare(ctx context.Context) error {
 		return err
 	}
 	if l.Notices().homes == 0 {
+		if partitions < l.config.Partitions {
+			l.logger.Warn("the events topic was made beforehand with fewer partitions than asked for, and players will stay on those",
+				zap.String("topic", l.Events.Name), zap.Int("partitions", partitions))
+		}
 		// Services that start together may each post a count. The first one stands.
 		if err := l.post(ctx, notice{Partitions: partitions}); err != nil {
 			return err

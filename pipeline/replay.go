@@ -19,10 +19,19 @@ type Selection struct {
 	Partitions []int
 }
 
+// StoredUpTo returns the offset that follows the last event stored from a partition, or 0.
+func (s *Store) StoredUpTo(ctx context.Context, partition int) (next int64, err error) {
+	err = s.QueryRow(ctx, "SELECT if(count() = 0, 0, max(offset) + 1) FROM event_log WHERE partition = {partition:Int32}", clickhouse.Named("partition", partition)).Scan(&next)
+	return next, err
+}
+
 // ReplayQuests passes visit the stored assignments and quest events, each once:
 // player by player, and a player's in the order of the log. It streams, and reuses the event.
 // Only a board has its Extra.
 func (s *Store) ReplayQuests(ctx context.Context, of Selection, visit func(e *events.Event, offset int64) error) error {
+	if err := s.catchUp(ctx, "event_log"); err != nil {
+		return fmt.Errorf("read stored events: %w", err)
+	}
 	var query strings.Builder
 	query.WriteString(`
 		SELECT player, id, type, sent_time, time, received_at, experiment, variant, proposal, quest, quest_ids, quest_types,

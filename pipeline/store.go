@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/url"
+	"strings"
 	"time"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
@@ -21,6 +21,7 @@ import (
 // ClickHouseConfig says how to reach ClickHouse.
 type ClickHouseConfig struct {
 	// DSN is http[s]://user:password@host:port/database, with any of clickhouse-go's parameters.
+	// Replicas are listed as host:port,host:port.
 	DSN string
 	// TLS replaces the system's roots for an https DSN.
 	TLS *tls.Config
@@ -42,16 +43,14 @@ type Store struct {
 func OpenStore(config ClickHouseConfig, logger *zap.Logger) (*Store, error) {
 	// The parsers' own errors would quote the password.
 	badDSN := errors.New("the ClickHouse DSN must look like http://user:password@host:8123/database, with special characters percent-encoded")
-	address, err := url.Parse(config.DSN)
-	if err != nil || (address.Scheme != "http" && address.Scheme != "https") || address.Host == "" {
+	dsn := config.DSN
+	if !strings.HasPrefix(dsn, "http://") && !strings.HasPrefix(dsn, "https://") {
 		return nil, badDSN
 	}
-	if address.Scheme == "https" && !address.Query().Has("secure") {
-		query := address.Query()
-		query.Set("secure", "true")
-		address.RawQuery = query.Encode()
+	if address, query, _ := strings.Cut(dsn, "?"); strings.HasPrefix(dsn, "https") && !strings.Contains("&"+query, "&secure") {
+		dsn = address + "?secure=true&" + query
 	}
-	options, err := clickhouse.ParseDSN(address.String())
+	options, err := clickhouse.ParseDSN(dsn)
 	if err != nil {
 		return nil, badDSN
 	}
@@ -70,7 +69,7 @@ func OpenStore(config ClickHouseConfig, logger *zap.Logger) (*Store, error) {
 	options.Settings["session_timezone"] = "UTC"
 	conn, err := clickhouse.Open(options)
 	if err != nil {
-		return nil, fmt.Errorf("open ClickHouse at %s: %w", address.Host, err)
+		return nil, fmt.Errorf("open ClickHouse at %s: %w", strings.Join(options.Addr, ","), err)
 	}
 	return &Store{Conn: conn, options: options, logger: logger, schema: schemaState{turn: make(chan struct{}, 1)}}, nil
 }
@@ -92,6 +91,15 @@ func (s *Store) Durably(ctx context.Context) context.Context {
 		settings["insert_quorum"] = "auto"
 	}
 	return clickhouse.Context(ctx, clickhouse.WithSettings(settings))
+}
+
+// catchUp waits until the replica in use has all that was inserted into a table.
+// An insert waits only for a majority, which need not include this one.
+func (s *Store) catchUp(ctx context.Context, table string) error {
+	if !s.schema.replicated.Load() {
+		return nil
+	}
+	return s.Exec(ctx, "SYSTEM SYNC REPLICA "+table+" LIGHTWEIGHT")
 }
 
 // InsertEvents stores batches as one Arrow stream. Storing them again is harmless.

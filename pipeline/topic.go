@@ -149,7 +149,7 @@ func (t *Topic) Scan(ctx context.Context, partition int, handle func(*Batch) err
 			return err
 		}
 		err = t.Follow(ctx, partition, bounds.Start, func(b *Batch) error {
-			if err := handle(b); err != nil || (b.Next < bounds.End && len(b.Records) > 0) {
+			if err := handle(b); err != nil || b.Next < min(bounds.End, b.End) {
 				return err
 			}
 			return io.EOF
@@ -205,6 +205,9 @@ func (f *fetcher) fetch(ctx context.Context, wait time.Duration) error {
 			if next, err = f.copy(records, next); err != nil {
 				return err
 			}
+		}
+		if len(stream.Records) > 0 && next == b.Next && next < b.End {
+			next++ // compaction has emptied the stored batch, and kafka-go does not say where that ends
 		}
 	}
 	b.Next = next

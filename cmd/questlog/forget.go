@@ -25,8 +25,17 @@ func (f *forgetCommand) Run(ctx context.Context, c *cli) error {
 			if err != nil {
 				return fmt.Errorf("forget %q (%w): run the command again", player, err)
 			}
+			if erased == (pipeline.Forgotten{}) {
+				fmt.Printf("Nothing was stored for %q: check the id, unless they were forgotten before.\n", player)
+				continue
+			}
 			fmt.Printf("Forgot %q: %d events and %d rejects erased.\n", player, erased.Events, erased.Rejects)
 		}
+		until := "until its retention has passed"
+		if w.folder != nil {
+			until = "until newer ones push them out; to be rid of them now, export, import into a new folder and delete this one"
+		}
+		fmt.Printf("Questlog never reads their records again, but Kafka keeps them %s.\n", until)
 		return w.Log.Settle(ctx)
 	})
 }

@@ -76,7 +76,7 @@ func (i *importCommand) Run(ctx context.Context, c *cli) error {
 			return fmt.Errorf("%s is a folder: name the files in it", path)
 		}
 	}
-	return c.with(ctx, writing, func(ctx context.Context, w *workspace) error {
+	return c.with(ctx, importing, func(ctx context.Context, w *workspace) error {
 		var results []string
 		rejected, failed := 0, false
 		for _, path := range i.Files {

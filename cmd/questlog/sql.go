@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +13,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/questlog/questlog/internal/plaintext"
+	"github.com/questlog/questlog/internal/service"
 )
 
 type sqlCommand struct {
@@ -41,6 +43,9 @@ func (s *sqlCommand) Run(ctx context.Context, c *cli) error {
 		format = s.Format
 	}
 	return c.with(ctx, reading, func(ctx context.Context, w *workspace) error {
+		if err := w.checkLoggedConfig(ctx); err != nil {
+			return err
+		}
 		ctx = clickhouse.Context(ctx, clickhouse.WithParameters(s.Param))
 		result, err := w.Store.QueryFormat(ctx, format, s.Query)
 		if err == nil {
@@ -52,4 +57,24 @@ func (s *sqlCommand) Run(ctx context.Context, c *cli) error {
 		}
 		return err
 	})
+}
+
+// checkLoggedConfig minds the gap between the config file and the logged config, which is all that views
+// can see. It logs the file only if none has been, since replacing one would end or reopen experiments.
+func (w *workspace) checkLoggedConfig(ctx context.Context) error {
+	cfg := w.Config.Current()
+	if cfg.Path == "" {
+		return nil
+	}
+	var logged string
+	if err := w.Store.QueryRow(ctx, "SELECT argMax(settings, version) FROM configs").Scan(&logged); err != nil {
+		return err
+	}
+	if logged == "" && w.folder != nil && w.folder.Held {
+		return errors.Join(service.Declare(w.Process), w.catchUp(ctx))
+	}
+	if ours, _ := json.Marshal(cfg.Declared()); string(ours) != logged { // loading has encoded it once
+		w.Logger.Warn("the views follow the logged config, which differs from " + cfg.Path + ": `questlog up` and `questlog import` log it")
+	}
+	return nil
 }

@@ -7,7 +7,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/questlog/questlog/internal/config"
+	"github.com/questlog/questlog/internal/demo"
 	"github.com/questlog/questlog/internal/embedded"
 	"github.com/questlog/questlog/internal/service"
 )
@@ -34,6 +34,11 @@ func (u *upCommand) Run(ctx context.Context, c *cli) error {
 	if err != nil {
 		return err
 	}
+	if w.folder != nil {
+		if simulated, _ := demo.Played(ctx, w.Store); simulated { // only for the warning
+			w.Logger.Warn("this folder holds the demo's simulated players, which directors and models learn from: give a real game its own --data")
+		}
+	}
 	return w.serve(ctx)
 }
 
@@ -43,7 +48,7 @@ func (u *upCommand) start(ctx context.Context, c *cli, first ...service.Part) (*
 	if err != nil {
 		return nil, err
 	}
-	w, err := c.start(ctx, u.hold(embedded.Holder{Lasting: true, Learner: true}), server, func(folder *embedded.Folder, _ *config.Config) []service.Part {
+	w, err := c.start(ctx, u.hold(embedded.Holder{Lasting: true, Learner: true}), server, func(folder *embedded.Folder) []service.Part {
 		if u.alone && folder != nil && !folder.Held {
 			first = []service.Part{func(*service.Process) error {
 				return fmt.Errorf("another process is serving %s: stop it, or name another folder with --data", c.Data)

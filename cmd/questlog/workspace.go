@@ -26,7 +26,7 @@ type workspace struct {
 
 // start runs a process on the cluster that the flags name, or else on the data
 // folder's servers. parts is told of the folder, which is nil on a cluster.
-func (c *cli) start(ctx context.Context, hold embedded.Options, server *service.Server, parts func(*embedded.Folder, *config.Config) []service.Part) (*workspace, error) {
+func (c *cli) start(ctx context.Context, hold embedded.Options, server *service.Server, parts func(*embedded.Folder) []service.Part) (*workspace, error) {
 	cfg, err := config.Load(c.Config)
 	if err != nil {
 		return nil, err
@@ -43,7 +43,7 @@ func (c *cli) start(ctx context.Context, hold embedded.Options, server *service.
 	}
 	options := service.Options{Config: cfg, Logger: logger, Server: server}
 	if options.Kafka, options.ClickHouse, err = cluster.Configs(); err == nil {
-		w.Process, err = service.Start(ctx, options, parts(w.folder, cfg)...)
+		w.Process, err = service.Start(ctx, options, parts(w.folder)...)
 	}
 	if err != nil {
 		return nil, errors.Join(err, w.close(ctx))
@@ -71,6 +71,8 @@ const (
 	reading access = iota
 	// writing also needs a learner to be running, so that Log.Settle returns.
 	writing
+	// importing also logs the config, as a learner would, unless another process holds the data.
+	importing
 )
 
 // guestPatience is how long a command waits for another process's ingest to catch up before it reads.
@@ -79,9 +81,9 @@ const guestPatience = 3 * time.Second
 // with runs do on a migrated workspace. If no other process holds the data
 // folder, its servers and consumers run here until do returns.
 func (c *cli) with(ctx context.Context, need access, do func(context.Context, *workspace) error) (err error) {
-	hold := embedded.Options{Holder: embedded.Holder{Learner: need == writing}}
-	w, err := c.start(ctx, hold, nil, func(folder *embedded.Folder, cfg *config.Config) []service.Part {
-		return consumers(ctx, need, folder, cfg)
+	hold := embedded.Options{Holder: embedded.Holder{Learner: need >= writing}}
+	w, err := c.start(ctx, hold, nil, func(folder *embedded.Folder) []service.Part {
+		return consumers(ctx, need, folder)
 	})
 	if err != nil {
 		return err
@@ -110,12 +112,12 @@ func (c *cli) with(ctx context.Context, need access, do func(context.Context, *w
 }
 
 // consumers returns those that a command has to run for itself.
-func consumers(ctx context.Context, need access, folder *embedded.Folder, cfg *config.Config) (parts []service.Part) {
+func consumers(ctx context.Context, need access, folder *embedded.Folder) (parts []service.Part) {
 	var ingest, learner service.Part
 	switch {
 	case folder == nil || (!folder.Held && folder.Holder.Learner): // they run elsewhere
 	case folder.Held:
-		if ingest, learner = service.Ingest, service.Learner; cfg.Path != "" {
+		if ingest, learner = service.Ingest, service.Learner; need == importing {
 			parts = append(parts, service.Declare)
 		}
 	case folder.Holder.Lasting: // `questlog infra`, with whatever the user has started beside it
@@ -126,7 +128,7 @@ func consumers(ctx context.Context, need access, folder *embedded.Folder, cfg *c
 	if ingest != nil {
 		parts = append(parts, ingest)
 	}
-	if learner != nil && need == writing {
+	if learner != nil && need >= writing {
 		parts = append(parts, learner)
 	}
 	return parts

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/goccy/go-yaml"
+	"github.com/goccy/go-yaml/ast"
 	"github.com/goccy/go-yaml/parser"
 	"github.com/robfig/cron/v3"
 
@@ -117,7 +118,7 @@ func Parse(data []byte, path string) (*Config, error) {
 	if err := decode(bytes.TrimPrefix(data, []byte("\uFEFF")), c); err != nil {
 		var located yaml.Error
 		if errors.As(err, &located) && located.GetToken() != nil {
-			return nil, fmt.Errorf("%s, line %d: %s", path, located.GetToken().Position.Line, located.GetMessage())
+			return nil, fmt.Errorf("%s, line %d: %s%s", path, located.GetToken().Position.Line, located.GetMessage(), advice(err))
 		}
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
@@ -126,6 +127,18 @@ func Parse(data []byte, path string) (*Config, error) {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return c, nil
+}
+
+// advice says what to do about the YAML library's commonest complaints.
+func advice(err error) string {
+	var misplaced *yaml.UnexpectedNodeTypeError
+	switch {
+	case errors.As(err, new(*yaml.UnknownFieldError)):
+		return ": check its spelling and indentation against docs/configuration.md"
+	case errors.As(err, &misplaced) && misplaced.Expected == ast.SequenceType:
+		return ": write a list, as in [a, b]"
+	}
+	return ""
 }
 
 // decode leaves c as it is if the file has nothing but comments.

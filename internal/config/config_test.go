@@ -32,7 +32,7 @@ experiments:
     start: 2027-01-08
     end: 2027-01-22T09:00:00+09:00
     variants: [{name: a, director: Random}, {name: b, weight: 0}]
-  - {id: next, start: "2027-01-22 00:00:00", variants: [{name: a}, {name: b}]}
+  - {id: next, start: "2027-01-22 00:00:00", variants: [{name: Cmab}, {name: b}]}
 staff: [007, 76561198000000001, dev-1]
 `
 	for name, saved := range map[string]string{"plain": text, "Windows": "\uFEFF" + strings.ReplaceAll(text, "\n", "\r\n"), "marked": "# ours\n---\n" + text} {
@@ -44,6 +44,9 @@ staff: [007, 76561198000000001, dev-1]
 		if c.Catalog.Len() != 4 || c.Rules().Size != 2 || c.Rules().MaxActive != 5 || e.ID != "2027" || e.PlannedPlayers != 500 ||
 			e.Variants[0].Director != "random" || e.Variants[1].Director != "adaptive" || e.Weights()[0] != 1 || e.Weights()[1] != 0 {
 			t.Errorf("%s: got %+v", name, c)
+		}
+		if named := c.Experiments[1].Variants[0]; named.Director != "cmab" {
+			t.Errorf("%s: a variant named after a director is %+v", name, named)
 		}
 		if !c.IsStaff("007") || !c.IsStaff("76561198000000001") || !c.IsStaff("staff:anyone") || c.IsStaff("7") {
 			t.Errorf("%s: staff are %q", name, c.Staff)
@@ -73,6 +76,7 @@ func TestWrongConfigGetsOneLineThatSaysWhatToDo(t *testing.T) {
 	const two = "variants: [{name: a}, {name: b}]"
 	for text, want := range map[string]string{
 		"director: adaptive\nbord: {size: 3}":                    `line 2: unknown field "bord"`,
+		"staff: dev-1":                                           "write a list",
 		"board: {size: three}":                                   `"three" must be a whole number`,
 		"board: {size: 2.5}":                                     `"2.5" must be a whole number`,
 		"board: {size: 0}":                                       "board.size",

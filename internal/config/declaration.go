@@ -21,6 +21,11 @@ type Declaration struct {
 
 const declarationVersion = 1
 
+// Declared returns what is logged of the config.
+func (c *Config) Declared() Declaration {
+	return Declaration{Version: declarationVersion, Experiments: append([]Experiment{}, c.Experiments...), Staff: append([]ID{}, c.Staff...), Analysis: c.Analysis}
+}
+
 // Declaration returns the event that says this config came into force at a time.
 func (c *Config) Declaration(at time.Time) ([]byte, error) {
 	data, err := json.Marshal(struct {
@@ -29,9 +34,7 @@ func (c *Config) Declaration(at time.Time) ([]byte, error) {
 		Time   time.Time   `json:"time"`
 		Player string      `json:"player"`
 		Declaration
-	}{rand.Text(), events.Config, at.UTC(), events.SystemPlayer, Declaration{
-		Version: declarationVersion, Experiments: append([]Experiment{}, c.Experiments...), Staff: append([]ID{}, c.Staff...), Analysis: c.Analysis,
-	}})
+	}{rand.Text(), events.Config, at.UTC(), events.SystemPlayer, c.Declared()})
 	if err != nil {
 		return nil, err
 	}

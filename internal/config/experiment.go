@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/questlog/questlog/bandit"
 	"github.com/questlog/questlog/events"
 )
 
@@ -101,6 +102,9 @@ func (e *Experiment) complete(director string) error {
 	var total float64
 	for i := range e.Variants {
 		v := &e.Variants[i]
+		if v.Director == "" && slices.Contains(bandit.Names(), strings.ToLower(v.Name)) {
+			v.Director = v.Name
+		}
 		v.Director = strings.ToLower(cmp.Or(v.Director, director))
 		if v.Weight == nil {
 			v.Weight = new(1.0)

@@ -40,6 +40,12 @@ func Claim(ctx context.Context, p *service.Process, t *Playtest) (played bool, e
 	return ends > 0, nil
 }
 
+// Played reports whether a store holds the demo's simulated players.
+func Played(ctx context.Context, store *pipeline.Store) (played bool, err error) {
+	err = store.QueryRow(ctx, "SELECT toBool(count()) FROM event_log WHERE player = '"+markerPlayer+"'").Scan(&played)
+	return played, err
+}
+
 // mark logs one of the two events, and waits for it and all before it to be stored.
 func (t *Playtest) mark(ctx context.Context, log *pipeline.Log, kind events.Type) error {
 	entry, err := pipeline.Drafted(events.Draft{ID: string(kind), Type: kind, Time: t.End, Player: markerPlayer})

@@ -3,6 +3,7 @@
 package demo
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -26,8 +27,10 @@ import (
 )
 
 const (
-	// Experiment is the id of the playtest in the example config.
-	Experiment = "playtest"
+	// Experiment is the id of the playtest. It replaces the example config's own, so
+	// that a game which starts from that config never counts the simulated players.
+	Experiment        = "playtest"
+	exampleExperiment = "board-2027"
 	// Story is the id of the story that the players also play.
 	Story = "anchorhead"
 	// Players is as many as the Nightingale playtest had.
@@ -43,10 +46,16 @@ const (
 // WriteExamples copies the example config, catalog and stories into dir, unless
 // they are there, and returns the config's path.
 func WriteExamples(dir string) (string, error) {
-	if err := os.CopyFS(dir, examples.Files); err != nil && !errors.Is(err, fs.ErrExist) {
+	path := filepath.Join(dir, config.DefaultPath)
+	err := os.CopyFS(dir, examples.Files)
+	if err == nil {
+		text, _ := fs.ReadFile(examples.Files, config.DefaultPath) // it was just copied
+		err = os.WriteFile(path, bytes.Replace(text, []byte(exampleExperiment), []byte(Experiment), 1), 0o600)
+	}
+	if err != nil && !errors.Is(err, fs.ErrExist) {
 		return "", fmt.Errorf("write the demo's config: %w", err)
 	}
-	return filepath.Join(dir, config.DefaultPath), nil
+	return path, nil
 }
 
 // Playtest is twelve simulated days, which end at End.

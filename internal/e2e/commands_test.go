@@ -1,8 +1,10 @@
 package e2e
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
+	"io/fs"
 	"net"
 	"net/http"
 	"os"
@@ -172,6 +174,49 @@ func TestPipedInputReachesTheCommandAndNotTheEngine(t *testing.T) {
 		if out, err := piped.CombinedOutput(); err != nil || questlog(t, dir, "sql", "SELECT id FROM events") != "k1" {
 			t.Errorf("%s: %v: %s", name, err, out)
 		}
+	}
+}
+
+func TestCommandsThatReadLeaveExperimentsAsTheyAre(t *testing.T) {
+	t.Parallel()
+	dir := project(t, playtest)
+	for name, text := range map[string]string{"e.jsonl": oneEvent, "draft.yaml": "staff: [p1]"} {
+		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	questlog(t, dir, "import", "e.jsonl")
+	questlog(t, dir, "report", "x", "--config", "draft.yaml")
+	for file, warns := range map[string]bool{"draft.yaml": true, "questlog.yaml": false} {
+		running, stderr, _ := try(dir, nil, "sql", "SELECT count() FROM experiments WHERE end IS NULL", "--config", file)
+		if strings.TrimSpace(running) != "1" || strings.Contains(stderr, "differs") != warns {
+			t.Errorf("with %s, %q experiments are running: %s", file, running, stderr)
+		}
+	}
+}
+
+func TestForgottenPlayerIsInNoFileOfTheDatabase(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	const events = `{"id":1,"type":"feedback","time":1,"player":"Zq7Xw","text":"Vk3Jy"}` + "\n" + `{"player":"Zq7Xw"}` + "\n" + oneEvent
+	if err := os.WriteFile(filepath.Join(dir, "e.jsonl"), []byte(events), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	holders := func() (names []string) {
+		folder := os.DirFS(filepath.Join(dir, "questlog-data", "clickhouse"))
+		_ = fs.WalkDir(folder, ".", func(name string, _ fs.DirEntry, _ error) error {
+			if data, _ := fs.ReadFile(folder, name); bytes.Contains(data, []byte("Zq7Xw")) || bytes.Contains(data, []byte("Vk3Jy")) {
+				names = append(names, name)
+			}
+			return nil
+		})
+		return names
+	}
+	if _, _, err := try(dir, nil, "import", "e.jsonl"); err == nil || len(holders()) == 0 {
+		t.Fatalf("the import should store one line and refuse one: %v", err)
+	}
+	if said := questlog(t, dir, "forget", "Zq7Xw"); !strings.Contains(said, "1 events and 1 rejects") || len(holders()) > 0 {
+		t.Errorf("%s\nStill in %v", said, holders())
 	}
 }
 

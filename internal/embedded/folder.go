@@ -212,7 +212,6 @@ func (f *Folder) AwaitGuests(ctx context.Context) {
 
 // Close stops the servers, if they run here, and lets the folder go.
 func (f *Folder) Close() {
-
 	for _, undo := range slices.Backward(f.cleanup) {
 		undo()
 	}

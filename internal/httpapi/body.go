@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"errors"
 	"io"
@@ -11,59 +12,68 @@ import (
 	"golang.org/x/sync/semaphore"
 )
 
-// bodyBudget is the most that the bodies of all requests in progress may hold.
+// bodyBudget is the most that all requests in progress may hold.
 const bodyBudget = 256 << 20
 
 // ReadBody returns a request's body, unzipped if it was sent with gzip, and
 // without a byte-order mark. More than limit bytes, before or after unzipping, is refused.
 func ReadBody(r *http.Request, limit int64) ([]byte, error) {
-	tooLarge := func() error {
-		return Errorf(http.StatusRequestEntityTooLarge, "the body is larger than %d bytes, counted after gzip: send it in parts", limit)
-	}
-	if r.ContentLength > limit {
-		return nil, tooLarge()
-	}
-	var body io.Reader = http.MaxBytesReader(nil, r.Body, limit)
-	var err error
-	switch encoding := strings.ToLower(r.Header.Get("Content-Encoding")); encoding {
-	case "", "identity":
-	case "gzip":
-		body, err = gzip.NewReader(body)
-	default:
+	encoding := strings.ToLower(r.Header.Get("Content-Encoding"))
+	if encoding != "" && encoding != "identity" && encoding != "gzip" {
 		return nil, Errorf(http.StatusUnsupportedMediaType, "Content-Encoding %.20q is not supported: use gzip or none", encoding)
 	}
-	var buffer bytes.Buffer
-	if err == nil {
-		buffer.Grow(int(min(max(r.ContentLength, 0), 64<<10)) + bytes.MinRead)
-		_, err = buffer.ReadFrom(&meteredReader{io.LimitReader(body, limit+1), callOf(r)})
+	if r.ContentLength > limit {
+		return nil, tooLarge(limit)
 	}
-	var overLimit *http.MaxBytesError
-	var ours *Error
-	switch {
-	case errors.As(err, &overLimit) || int64(buffer.Len()) > limit:
-		return nil, tooLarge()
-	case errors.As(err, &ours):
-		return nil, err
-	case err != nil:
-		return nil, Errorf(http.StatusBadRequest, "the body could not be read: %v", err)
+	// Nothing is unzipped until all has arrived, so that a slow sender holds no more of the budget than they have sent.
+	body, err := readAll(r, r.Body, limit)
+	if err == nil && encoding == "gzip" {
+		var unzipped io.Reader
+		if unzipped, err = gzip.NewReader(bytes.NewReader(body)); err == nil {
+			body, err = readAll(r, unzipped, limit)
+		}
 	}
-	return bytes.TrimPrefix(buffer.Bytes(), []byte("\uFEFF")), nil
+	if err != nil && !errors.As(err, new(*Error)) {
+		err = Errorf(http.StatusBadRequest, "the body could not be read: %v", err)
+	}
+	return bytes.TrimPrefix(body, []byte("\uFEFF")), err
 }
 
-// meteredReader charges bytes to the budget as they arrive, so that a slow
-// sender holds no more of it than they have really sent.
+func tooLarge(limit int64) error {
+	return Errorf(http.StatusRequestEntityTooLarge, "the body is larger than %d bytes, counted after gzip: send it in parts", limit)
+}
+
+func readAll(r *http.Request, from io.Reader, limit int64) ([]byte, error) {
+	var buffer bytes.Buffer
+	buffer.Grow(int(min(max(r.ContentLength, 0), 64<<10)) + bytes.MinRead)
+	if _, err := buffer.ReadFrom(&meteredReader{io.LimitReader(from, limit+1), r}); err != nil {
+		return nil, err
+	}
+	if int64(buffer.Len()) > limit {
+		return nil, tooLarge(limit)
+	}
+	return buffer.Bytes(), nil
+}
+
+// meteredReader charges bytes to a request as they arrive.
 type meteredReader struct {
-	from io.Reader
-	call *call
+	from    io.Reader
+	request *http.Request
 }
 
 func (m *meteredReader) Read(p []byte) (int, error) {
 	n, err := m.from.Read(p)
-	if !m.call.budget.TryAcquire(int64(n)) {
-		return 0, Errorf(http.StatusServiceUnavailable, "the service has too many requests in progress: send this one again shortly")
+	return n, cmp.Or(Charge(m.request, n), err)
+}
+
+// Charge counts bytes against the memory that all requests share, until this one ends.
+func Charge(r *http.Request, bytes int) error {
+	c := callOf(r)
+	if !c.budget.TryAcquire(int64(bytes)) {
+		return Errorf(http.StatusServiceUnavailable, "the service has too many requests in progress: send this one again shortly")
 	}
-	m.call.charged += int64(n)
-	return n, err
+	c.charged += int64(bytes)
+	return nil
 }
 
 // call is what the router knows about a request in progress.

@@ -34,6 +34,9 @@ type Refusal struct {
 
 const source = "POST /v1/events"
 
+// itemCost is the memory that an event takes beyond its own bytes, if it is refused.
+const itemCost = 512
+
 // Collect serves POST /v1/events. It answers once Kafka has everything, the refused included.
 func (s *Service) Collect(w http.ResponseWriter, r *http.Request) error {
 	body, err := httpapi.ReadBody(r, MaxBody)
@@ -53,6 +56,9 @@ func (s *Service) Collect(w http.ResponseWriter, r *http.Request) error {
 		return httpapi.Errorf(http.StatusBadRequest, "the body is empty: send an event, an array of events or JSON Lines")
 	}
 
+	if err := httpapi.Charge(r, itemCost*len(items)); err != nil {
+		return err
+	}
 	receipt, entries := Receipt{Rejected: []Refusal{}}, make([]pipeline.Entry, len(items))
 	now, admin := time.Now(), httpapi.RoleOf(r) == httpapi.Admin
 	var e events.Event

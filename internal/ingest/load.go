@@ -44,6 +44,9 @@ func (s *Service) load(ctx context.Context, claim *pipeline.Claim) error {
 	if err := s.log.ReadNotices(ctx); err != nil {
 		return err
 	}
+	if err := s.reportGapsBefore(ctx, claim); err != nil {
+		return err
+	}
 	decoded, gathered := make(chan *chunk), make(chan []*chunk)
 	stages, ctx := errgroup.WithContext(ctx)
 	stages.Go(func() error {

@@ -34,7 +34,8 @@ type Service struct {
 	// claimed is the partitions held, or nil between claims.
 	claimed atomic.Pointer[pipeline.Claim]
 	// serving has, for each partition, its state if it is held here and has caught up.
-	serving []atomic.Pointer[state]
+	serving  []atomic.Pointer[state]
+	wasReady atomic.Bool
 	// followers outlive a claim, so that a partition kept through a rebalance is not loaded again.
 	followers map[int]*follower
 
@@ -85,9 +86,11 @@ func (s *Service) Run(ctx context.Context) error {
 			// While the claim lasts, so that the next owner finds the snapshots.
 			parting, cancel := context.WithTimeout(context.WithoutCancel(ctx), partingTimeout)
 			defer cancel()
+			var writers sync.WaitGroup
 			for _, f := range s.followers {
-				f.part(parting)
+				writers.Go(func() { f.part(parting) })
 			}
+			writers.Wait()
 		}
 		return err
 	})
@@ -151,8 +154,12 @@ func (s *Service) countPopulation() {
 	s.players.Set(float64(players))
 }
 
-// Ready reports whether the learner is in its group and has caught up on every partition that it holds.
+// Ready reports whether the learner has joined its group and caught up. It stays
+// ready from then on: while it takes over a partition, it still serves its others.
 func (s *Service) Ready(context.Context) error {
+	if s.wasReady.Load() {
+		return nil
+	}
 	claim := s.claimed.Load()
 	if claim == nil {
 		return errors.New("the learner is joining its consumer group")
@@ -162,5 +169,6 @@ func (s *Service) Ready(context.Context) error {
 			return fmt.Errorf("the learner is catching up on partition %d", partition)
 		}
 	}
+	s.wasReady.Store(true)
 	return nil
 }

@@ -105,6 +105,11 @@ func (s *Service) draw(cfg *config.Config, state *state, request *BoardRequest) 
 		Eligible: convert[bandit.QuestID](request.Eligible), Exclude: convert[bandit.QuestID](request.Exclude), Active: convert[bandit.QuestID](request.Active),
 	}, rng)
 	if errors.Is(err, bandit.ErrNoQuests) {
+		for _, quest := range request.Eligible {
+			if _, known := cfg.Catalog.Quest(bandit.QuestID(quest)); !known {
+				return nil, nil, httpapi.Errorf(http.StatusUnprocessableEntity, "%v; the eligible quest %q is not in the catalog", err, quest)
+			}
+		}
 		return nil, nil, httpapi.Errorf(http.StatusUnprocessableEntity, "%v", err)
 	}
 	if err != nil {
@@ -117,6 +122,8 @@ func (s *Service) draw(cfg *config.Config, state *state, request *BoardRequest) 
 	if place.weights != nil {
 		assigned := logged
 		assigned.ID, assigned.Type, assigned.Weights = cryptorand.Text()[:16], events.Assignment, place.weights
+		// Or what a game then sends with a time in whole seconds would seem to come before it.
+		assigned.Time = now.Truncate(time.Second)
 		drafts = append(drafts, assigned)
 	}
 	logged.ID, logged.Type, logged.Proposal = board.Proposal, events.QuestProposal, board.Proposal

@@ -2,12 +2,15 @@ package service_test
 
 import (
 	"bytes"
+	"fmt"
+	"net"
 	"net/http"
 	"strings"
 	"testing"
 
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
 	"github.com/questlog/questlog/internal/httpapi"
+	"github.com/questlog/questlog/internal/ingest"
 	"github.com/questlog/questlog/internal/service"
 	"github.com/questlog/questlog/internal/service/servicetest"
 )
@@ -113,6 +116,25 @@ func TestUnsafeListeningIsRefused(t *testing.T) {
 	} {
 		if err := c.access.Check(c.listen); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s %+v: %v", c.listen, c.access, err)
+		}
+	}
+}
+
+func TestStalledZippedRequestsDoNotUseUpTheMemoryBudget(t *testing.T) {
+	t.Parallel()
+	r := start(t, "")
+	zipped := zip(bytes.Repeat([]byte(" "), ingest.MaxBody))
+	for range 17 {
+		conn, err := net.Dial("tcp", strings.TrimPrefix(r.URL, "http://"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer conn.Close()
+		fmt.Fprintf(conn, "POST /v1/events HTTP/1.1\r\nHost: localhost\r\nContent-Encoding: gzip\r\nContent-Length: %d\r\n\r\n%s", len(zipped)+1, zipped)
+	}
+	for range 10 {
+		if status, answer := r.Do("POST", "/v1/events", zip([]byte(plain("a")+strings.Repeat(" ", 8<<20))), "Content-Encoding", "gzip"); status != http.StatusOK {
+			t.Fatalf("%d %s", status, answer)
 		}
 	}
 }

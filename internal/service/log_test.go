@@ -26,6 +26,7 @@ import (
 	"go.uber.org/zap/zaptest/observer"
 
 	"github.com/questlog/questlog/events"
+	"github.com/questlog/questlog/internal/config"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
 	"github.com/questlog/questlog/internal/service"
 	"github.com/questlog/questlog/internal/service/servicetest"
@@ -340,4 +341,27 @@ func TestServicesThatStartTogetherAgreeOnTopicsAndTables(t *testing.T) {
 	if columns := embeddedtest.Value[[]string](t, stacks[0].Store, bare); len(columns) > 0 {
 		t.Errorf("these columns have no comment: %v", columns)
 	}
+}
+
+func TestAReplicaThatIsDownIsPassedOver(t *testing.T) {
+	t.Parallel()
+	down := httptest.NewServer(nil)
+	down.Close()
+	database := embeddedtest.ClickHouse(t)
+	database.DSN = strings.Replace(database.DSN, "@", "@"+down.Listener.Addr().String()+",", 1)
+	if stack := embeddedtest.Connect(t, embeddedtest.Kafka(t), database); embeddedtest.Value[uint64](t, stack.Store, "SELECT count() FROM events") != 0 {
+		t.Error("a new database has events")
+	}
+}
+
+func TestStartingWithNoConfigFileEndsNoExperiment(t *testing.T) {
+	t.Parallel()
+	r := start(t, "experiments: [{id: x, variants: [{name: a}, {name: b}]}]")
+	none, err := config.Parse(nil, "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	servicetest.StartOn(t, r.Stack, none, service.Declare)
+	r.Settle()
+	wantCount(t, r, "experiments WHERE end IS NULL", 1)
 }

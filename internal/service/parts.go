@@ -57,7 +57,11 @@ func Queries(p *Process) error {
 }
 
 // Declare logs the config's experiments and staff now, and again whenever the config changes.
+// With no config file it logs nothing, so that starting in the wrong folder ends no experiment.
 func Declare(p *Process) error {
+	if p.Config.Current().Path == "" {
+		return nil
+	}
 	declare := func(ctx context.Context, c *config.Config) error {
 		event, err := c.Declaration(time.Now())
 		if err != nil {

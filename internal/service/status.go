@@ -87,12 +87,18 @@ func (p *Process) status(w http.ResponseWriter, r *http.Request) error {
 	})
 }
 
-// kafkaAnswers is a readiness check.
+// kafkaAnswers is a readiness check. It tries a few partitions, since one without a leader
+// would otherwise take every replica of a service out of use at once.
 func (p *Process) kafkaAnswers(ctx context.Context) error {
-	if _, err := p.Log.Events.PartitionBounds(ctx, 0); err != nil {
-		return httpapi.Errorf(http.StatusServiceUnavailable, "Kafka does not answer")
+	const tries = 3
+	for partition := range min(tries, p.Log.Homes()) {
+		try, cancel := context.WithTimeout(ctx, probeTimeout/tries)
+		_, err := p.Log.Events.PartitionBounds(try, partition)
+		if cancel(); err == nil {
+			return nil
+		}
 	}
-	return nil
+	return httpapi.Errorf(http.StatusServiceUnavailable, "Kafka does not answer")
 }
 
 // storeAnswers is a readiness check.

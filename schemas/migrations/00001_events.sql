@@ -2,6 +2,7 @@
 -- +goose Up
 
 -- Not partitioned: game clocks can be absurd, and copies of an event must meet in one partition to collapse.
+-- New parts are synced, so those that they replace can go at once, and an erased player with them.
 CREATE TABLE IF NOT EXISTS event_log
 (
     player      String COMMENT 'The player',
@@ -28,7 +29,8 @@ CREATE TABLE IF NOT EXISTS event_log
 )
 ENGINE = ReplacingMergeTree(precedence)
 ORDER BY (player, sent_time, id)
-SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 30
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1,
+    old_parts_lifetime = 1, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0
 COMMENT 'Every event, possibly more than once. Read the view events instead.';
 
 CREATE OR REPLACE VIEW events
@@ -61,7 +63,8 @@ CREATE TABLE IF NOT EXISTS reject_log
 )
 ENGINE = ReplacingMergeTree
 ORDER BY (received_at, partition, offset)
-SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 30
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1,
+    old_parts_lifetime = 1, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0
 COMMENT 'Everything that was refused, possibly more than once. Read the view rejects instead.';
 
 CREATE OR REPLACE VIEW rejects
