@@ -22,7 +22,8 @@ type Evidence struct {
 	Difference Estimate
 	// Observations counts the values behind it, on both sides.
 	Observations int
-	// Smallest is the size of the smaller group.
+	// Smallest is the size of the smaller group. A crossover with more than two orders
+	// gives the size of group in which a player would weigh as much as its heaviest does.
 	Smallest int
 	// Skew is the skewness of the estimate, which shrinks as the root of the players.
 	Skew float64
@@ -30,37 +31,27 @@ type Evidence struct {
 	Ranks RankTest
 	// LowerIsBetter marks a metric such as crashes.
 	LowerIsBetter bool
+
+	// ranked holds the two samples behind Ranks.
+	ranked [2][]float64
 }
 
 // Independent gathers the evidence from one value per player.
 func Independent(variant, control []float64) Evidence {
 	e := contrast(variant, control)
-	e.Ranks, _ = RankSum(variant, control) // without a test, the ranks raise no doubt
+	e.rank(variant, control)
 	return e
 }
 
-// Crossover gathers the evidence from players who played both sides. It takes each
-// one's variant less control, split by which they played first, and gives the two
-// orders equal weight so that an effect of going first cancels (Hills and Armitage).
-func Crossover(variantFirst, controlFirst []float64) Evidence {
-	scaled := func(x []float64, by float64) []float64 {
-		out := make([]float64, len(x))
-		for i, v := range x {
-			out[i] = v * by
-		}
-		return out
-	}
-	// The mean of the two orders' means is a difference of halves, one negated.
-	x, y := scaled(variantFirst, 0.5), scaled(controlFirst, -0.5)
-	e := Independent(x, y)
-	e.Observations *= 2
-	// Negating y hides a skew that the two orders share, which adds up in their mean.
-	if e.Difference.SE > 0 {
-		nx, ny := float64(len(x)), float64(len(y))
-		shared := skewness(variantFirst, controlFirst) * (1/(nx*nx) + 1/(ny*ny)) / math.Pow(1/nx+1/ny, 1.5)
-		e.Skew = max(e.Skew, math.Abs(shared))
-	}
-	return e
+func (e *Evidence) rank(x, y []float64) {
+	e.ranked = [2][]float64{x, y}
+	e.Ranks, _ = RankSum(x, y) // without a test, the ranks raise no doubt
+}
+
+// RankShift returns the Hodges-Lehmann shift that goes with Ranks, or 0 if there is none.
+func (e Evidence) RankShift() float64 {
+	shift, _ := HodgesLehmann(e.ranked[0], e.ranked[1], 1-doubtLevel)
+	return shift.Estimate
 }
 
 func contrast(x, y []float64) Evidence {
@@ -124,8 +115,10 @@ func (e Evidence) gain(change float64) float64 {
 	return change
 }
 
-// doubtful reports whether either fixed-sample test sees the metric getting worse.
-func (e Evidence) doubtful() bool {
-	return e.gain(e.Ranks.Z) < 0 && e.Ranks.P < doubtLevel ||
-		e.gain(e.Difference.Value) < 0 && e.Difference.P() < doubtLevel
+// meanFalls reports whether the fixed-sample test of the mean sees the metric getting worse.
+func (e Evidence) meanFalls() bool {
+	return e.gain(e.Difference.Value) < 0 && e.Difference.P() < doubtLevel
 }
+
+// ranksFall reports whether the rank test does.
+func (e Evidence) ranksFall() bool { return e.gain(e.Ranks.Z) < 0 && e.Ranks.P < doubtLevel }

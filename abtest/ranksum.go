@@ -13,7 +13,7 @@ const exactBelow = 50
 type RankTest struct {
 	// Statistic is R's W or V.
 	Statistic float64
-	// P is two-sided. Less and Greater are one-sided, for x below and above y.
+	// P is two-sided. Less and Greater are R's one-sided alternatives, for x below and above y.
 	P, Less, Greater float64
 	// Z is the statistic's standard score, without the continuity correction.
 	Z float64

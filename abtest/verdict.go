@@ -47,6 +47,8 @@ type Verdict struct {
 	Reason  Reason
 	// Guardrail is the index of the guardrail that the reason speaks of, or -1.
 	Guardrail int
+	// ByRanks says that the guardrail's ranks put it in doubt, and its mean did not.
+	ByRanks bool
 	// CI is the primary metric's always-valid interval at its share of Alpha.
 	// It is nil while the estimate cannot be read as normal.
 	CI *Interval
@@ -86,8 +88,8 @@ func (r Rule) Judge(primary Evidence, guardrails ...Evidence) Verdict {
 		return v
 	}
 	for i, g := range guardrails {
-		if outcome == Better && g.doubtful() {
-			v.Reason, v.Guardrail = GuardrailDoubtful, i
+		if outcome == Better && (g.meanFalls() || g.ranksFall()) {
+			v.Reason, v.Guardrail, v.ByRanks = GuardrailDoubtful, i, !g.meanFalls()
 			v.Growth, v.Detectable = g.outlook(guard)
 			return v
 		}

@@ -161,8 +161,8 @@ func TestVerdicts(t *testing.T) {
 		{"all equal", abtest.Independent(ones, ones), moved(0), abtest.TooEarly, abtest.NoVariation},
 		{"all against none", abtest.Independent(ones, make([]float64, 50)), moved(0), abtest.Better, abtest.PrimaryMoved},
 		{"a small variant without the big spender", abtest.Independent(ramp(30, 0), append(ramp(300, 1), 60)), moved(0), abtest.TooEarly, abtest.Skewed},
-		{"going first helps, in unequal orders", abtest.Crossover(ramp(150, 1), ramp(30, -1)), moved(0), abtest.TooEarly, abtest.Undecided},
-		{"a gain in both orders", abtest.Crossover(ramp(150, 1.5), ramp(30, -0.5)), moved(0), abtest.Better, abtest.PrimaryMoved},
+		{"going first helps, in unequal orders", twoOrders(ramp(150, 1), ramp(30, -1)), moved(0), abtest.TooEarly, abtest.Undecided},
+		{"a gain in both orders", twoOrders(ramp(150, 1.5), ramp(30, -0.5)), moved(0), abtest.Better, abtest.PrimaryMoved},
 	} {
 		if got := standard.Judge(c.primary, c.guardrail); got.Outcome != c.outcome || got.Reason != c.reason {
 			t.Errorf("%s: %s (%s), want %s (%s)", c.name, got.Outcome, got.Reason, c.outcome, c.reason)

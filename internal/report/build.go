@@ -29,6 +29,8 @@ type builder struct {
 	people     *population
 	sequential abtest.Sequential
 	gaps       gaps
+	// guessed says that nobody named the primary metric: it was the only one to judge by.
+	guessed bool
 }
 
 // Build computes an experiment's report. A config that was read from a file
@@ -86,11 +88,7 @@ func Build(ctx context.Context, store *pipeline.Store, given *config.Config, exp
 // describe settles the variants, the control and the plan.
 func (b *builder) describe(o Options) error {
 	latest := b.definition.latest()
-	// The control and the planned size are those that the first player met.
-	original := latest
-	if len(b.people.units) > 0 {
-		original = b.definition.inForce(b.people.units[0].assignedAt)
-	}
+	original := b.definition.firstMet(b.people.units)
 	b.Defined, b.Start, b.End = b.definition.defined(), optionalTime(latest.Start.Time), b.definition.end
 	b.PlannedPlayers = cmp.Or(original.PlannedPlayers, abtest.DefaultPlannedPlayers)
 	b.sequential = abtest.Sequential{Alpha: alpha, Planned: b.PlannedPlayers}
@@ -155,7 +153,7 @@ func (b *builder) chooseMetrics(o Options) error {
 	goals := b.definition.latest().Or(b.definition.analysis.Goals)
 	b.Verdict.Primary = cmp.Or(o.Primary, goals.Primary, config.DefaultPrimary)
 	if o.Primary == "" && goals.Primary == "" && len(own) == 1 && !metrics[config.DefaultPrimary].hasValues() {
-		b.Verdict.Primary = own[0] // there is nothing else to judge by
+		b.Verdict.Primary, b.guessed = own[0], true
 	}
 	b.Verdict.Guardrails = []string{}
 	if goals.Guardrails == nil && metrics[config.DefaultGuardrail] != nil {

@@ -63,23 +63,27 @@ func (c cohort) samples(byRow []float64) map[string][]float64 {
 	return samples
 }
 
-// pairs holds variant less control for each player who has a value under both, by which came first.
-type pairs struct{ variantFirst, controlFirst []float64 }
+// pairs holds variant less control for each player who has a value under both, by where they met the two.
+type pairs []abtest.Order
+
+func (p *pairs) add(variantAt, controlAt int, difference float64) {
+	if math.IsNaN(difference) {
+		return
+	}
+	i := slices.IndexFunc(*p, func(o abtest.Order) bool { return o.Variant == variantAt && o.Control == controlAt })
+	if i < 0 {
+		i, *p = len(*p), append(*p, abtest.Order{Variant: variantAt, Control: controlAt})
+	}
+	(*p)[i].Differences = append((*p)[i].Differences, difference)
+}
 
 func (c cohort) pairs(byRow []float64, variant, control string) pairs {
 	var p pairs
 	for _, career := range c.careers {
 		x := slices.IndexFunc(career, func(u *unit) bool { return u.variant == variant })
 		y := slices.IndexFunc(career, func(u *unit) bool { return u.variant == control })
-		if x < 0 || y < 0 {
-			continue
-		}
-		switch d := byRow[career[x].row] - byRow[career[y].row]; {
-		case math.IsNaN(d):
-		case x < y:
-			p.variantFirst = append(p.variantFirst, d)
-		default:
-			p.controlFirst = append(p.controlFirst, d)
+		if x >= 0 && y >= 0 {
+			p.add(x, y, byRow[career[x].row]-byRow[career[y].row])
 		}
 	}
 	return p
@@ -90,19 +94,27 @@ func (c cohort) firstLessSecond(byRow []float64) pairs {
 	var p pairs
 	for _, career := range c.careers {
 		if len(career) > 1 {
-			if d := byRow[career[0].row] - byRow[career[1].row]; !math.IsNaN(d) {
-				p.variantFirst = append(p.variantFirst, d)
-			}
+			p.add(0, 1, byRow[career[0].row]-byRow[career[1].row])
 		}
 	}
 	return p
 }
 
-func (p pairs) all() []float64 { return slices.Concat(p.variantFirst, p.controlFirst) }
+func (p pairs) all() (differences []float64) {
+	for _, o := range p {
+		differences = append(differences, o.Differences...)
+	}
+	return differences
+}
 
 func (p pairs) signedRank() (*SignedRank, abtest.RankTest, error) {
 	differences := p.all()
-	result := &SignedRank{Pairs: len(differences), VariantFirst: len(p.variantFirst)}
+	result := &SignedRank{Pairs: len(differences)}
+	for _, o := range p {
+		if o.Variant < o.Control {
+			result.VariantFirst += len(o.Differences)
+		}
+	}
 	if len(differences) == 0 {
 		return result, abtest.RankTest{}, errNoPairs
 	}
@@ -120,6 +132,5 @@ func (b *builder) evidence(c cohort, byRow []float64, variant string) abtest.Evi
 	if !b.Paired {
 		return abtest.Independent(valuesOf(c.byVariant[variant], byRow), valuesOf(c.byVariant[b.Control], byRow))
 	}
-	p := c.pairs(byRow, variant, b.Control)
-	return abtest.Crossover(p.variantFirst, p.controlFirst)
+	return abtest.Crossover(c.pairs(byRow, variant, b.Control)...)
 }

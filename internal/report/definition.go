@@ -103,6 +103,22 @@ func (d *definition) inForce(at time.Time) *revision {
 	return &d.revisions[later-1]
 }
 
+// firstMet returns the definition that fixes the control and the planned size: the one in force
+// at the first assignment since the experiment was defined, or without any the latest.
+func (d *definition) firstMet(units []*unit) *revision {
+	for _, u := range units {
+		if d.defined() && !u.assignedAt.Before(d.revisions[0].loggedAt) {
+			return d.inForce(u.assignedAt)
+		}
+	}
+	return d.latest()
+}
+
+// directed reports whether a metric is built in, or the config says which way is better.
+func (d *definition) directed(metric string) bool {
+	return slices.Contains(config.BuiltInMetrics, metric) || d.analysis.Metrics[metric].LowerIsBetter != nil
+}
+
 func optionalTime(t time.Time) *time.Time {
 	if t.IsZero() {
 		return nil

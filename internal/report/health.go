@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -9,8 +10,12 @@ import (
 	"github.com/questlog/questlog/abtest"
 )
 
-// maxSwitched is the share of players who may have switched before those left can no longer stand for all.
-const maxSwitched = 0.01
+const (
+	// maxSwitched is the share of players who may have switched before those left can no longer stand for all.
+	maxSwitched = 0.01
+	// maxSessionHours is longer than anyone plays at a sitting.
+	maxSessionHours = 24
+)
 
 func (b *builder) checkHealth(c cohort) {
 	b.checkSplit(c)
@@ -19,8 +24,12 @@ func (b *builder) checkHealth(c cohort) {
 	} else {
 		b.checkSwitching(len(c.careers))
 	}
-	if n := b.people.joinedAnother; n > 0 && !b.Defined {
-		b.check("overlap", Warned, "%s later joined another experiment, and their events since then count here too. Give this one an end in the config, or use --to.", count(n, "player"))
+	if n := b.people.joinedAnother; n > 0 {
+		b.check("overlap", Warned, "%s later joined another experiment, and their events since then count here too. Give this one an end in the config that is before the other began, or use --to.", count(n, "player"))
+	}
+	b.checkSessions()
+	if accepted := b.people.accepted.total(); accepted > 0 && b.people.endedQuests == 0 {
+		b.warn("No quest has ended, of %d accepted, so completion_rate and abandon_rate are 0. Check that the game sends quest_submit, quest_abandon and quest_expire.", accepted)
 	}
 	if n := b.people.strayAccepts; n > 0 {
 		b.check("unmatched_accepts", Warned, "%s matched no quest on a logged board, and did not count.", count(n, "quest_accept event"))
@@ -29,6 +38,28 @@ func (b *builder) checkHealth(c cohort) {
 		if !b.people.metrics[name].hasValues() && len(c.careers) > 0 {
 			b.check("guardrail:"+name, Warned, "No player has a value for the guardrail %s, so it guards nothing.", name)
 		}
+	}
+}
+
+// checkSessions names the players with a session too long to be real, the longest first.
+func (b *builder) checkSessions() {
+	const named = 5
+	long := slices.DeleteFunc(slices.Clone(b.people.units), func(u *unit) bool { return u.longestSession <= maxSessionHours*60 })
+	slices.SortStableFunc(long, func(x, y *unit) int { return cmp.Compare(y.longestSession, x.longestSession) })
+	var names []string
+	players := map[string]bool{}
+	for _, u := range long {
+		if !players[u.player] && len(names) < named {
+			names = append(names, fmt.Sprintf("%q (%.0f hours)", u.player, u.longestSession/60))
+		}
+		players[u.player] = true
+	}
+	if more := len(players) - len(names); more > 0 {
+		names = append(names, fmt.Sprintf("and %d more", more))
+	}
+	if names != nil {
+		b.check("long_sessions", Warned, "%s had a session of over %d hours, which distorts mean playtime: %s. Look for a wrong clock or a reused session id. To leave a player out, list them under staff.",
+			count(len(players), "player"), maxSessionHours, strings.Join(names, ", "))
 	}
 }
 
@@ -128,6 +159,9 @@ func (b *builder) checkOrder(c cohort) {
 		return
 	}
 	b.check("pairs", Passed, "%d of %d players played more than one variant.", crossed, len(c.careers))
+	if !b.checkBalance(c) {
+		return
+	}
 
 	var moved []string
 	for _, name := range append([]string{b.Verdict.Primary}, b.Verdict.Guardrails...) {
@@ -140,4 +174,21 @@ func (b *builder) checkOrder(c cohort) {
 		return
 	}
 	b.check("order_effect", Warned, "The order of play affects %s. The verdict allows for that; the signed-rank tests do not.", strings.Join(moved, " and "))
+}
+
+// checkBalance reports whether the orders of play can tell each variant's effect from that of its place.
+// A few players may share an order by chance, and the verdict waits for more of them anyway.
+func (b *builder) checkBalance(c cohort) bool {
+	everyone := make([]float64, b.people.rows)
+	var confounded []string
+	for _, variant := range b.treatments() {
+		if p := c.pairs(everyone, variant, b.Control); len(p.all()) >= abtest.MinPlayers && !abtest.Separable(p...) {
+			confounded = append(confounded, variant)
+		}
+	}
+	if confounded != nil {
+		b.check("order_balance", Failed, "The orders of play cannot tell %s against %s from the effect of playing earlier or later. Have some players take the variants in the reverse order.",
+			strings.Join(confounded, " and "), b.Control)
+	}
+	return confounded == nil
 }

@@ -181,7 +181,7 @@ func (m measurement) comparePairs(variant string) *Comparison {
 	if c.SignedRank, _, err = p.signedRank(); c.SignedRank.Pairs > 0 {
 		c.Difference = new(abtest.Describe(p.all()).Mean)
 	}
-	if e := abtest.Crossover(p.variantFirst, p.controlFirst); e.Difference.SE > 0 {
+	if e := abtest.Crossover(p...); e.Difference.SE > 0 {
 		c.AlwaysValid = m.alwaysValid(e.Difference, e.Observations)
 	} else if err == nil {
 		err = errOneOrder

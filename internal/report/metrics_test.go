@@ -141,3 +141,23 @@ func TestCUPEDAndSegmentsUseWhatIsKnownOfPlayers(t *testing.T) {
 		}
 	}
 }
+
+func TestLastValueOfAnInstantFollowsItsIDs(t *testing.T) {
+	w := newWorld(t)
+	w.declare(-day, "metrics: {level: {aggregate: last}, subscribed: {aggregate: last}}")
+	for player, ids := range map[string][]int{"forwards": {9, 10}, "backwards": {10, 9}} {
+		w.assign(player, "e", "a", 0)
+		for _, id := range ids {
+			for i, fields := range []string{
+				fmt.Sprintf(`"type":"metric","name":"level","value":%d`, id),
+				fmt.Sprintf(`"type":"metric","name":"subscribed","value":%v`, id == 9),
+				fmt.Sprintf(`"type":"survey_response","question":"fun","value":%d`, id-7),
+			} {
+				w.receive(fmt.Appendf(nil, `{"id":"%d-%d","time":%d,"player":%q,%s}`, i, id, opening.Unix(), player, fields), opening)
+			}
+		}
+	}
+	r := w.report("e", report.Options{})
+	r.is("[metrics.level.variants.a.sum,metrics.subscribed.variants.a.sum,surveys.fun.a.counts]", "[20,0,[0,0,2,0,0]]")
+	w.selects("SELECT value FROM survey_answers", "3 | 3")
+}

@@ -53,6 +53,9 @@ func TestAcceptIsCreditedOnceToItsBoard(t *testing.T) {
 		"reused-id":         {[]move{{1, "proposal", "A", "x"}, {2, "proposal", "A", "x"}, {3, "accept", "A", "x"}, {4, "proposal", "A", "x"}}, "ignored active ignored"},
 		"sent-twice":        {[]move{{1, "proposal", "A", "x"}, {2, "accept", "A", "x"}, {3, "accept", "", "x"}, {4, "abandon", "", "x"}, {5, "submit", "", "x"}}, "abandoned"},
 		"not-on-that-board": {[]move{{1, "proposal", "A", "x"}, {2, "proposal", "B", "y"}, {3, "accept", "B", "x"}}, "ignored ignored"},
+		"accepted-again": {[]move{
+			{1, "proposal", "A", "x"}, {2, "accept", "A", "x"}, {3, "proposal", "B", "x"}, {4, "accept", "B", "x"}, {5, "submit", "", "x"}, {6, "submit", "", "x"},
+		}, "active submitted"},
 		"one-instant-each": {[]move{
 			{1, "proposal", "A", "x"}, {1, "accept", "A", "x"}, {1, "submit", "", "x"},
 			{2, "proposal", "B", "x"}, {2, "accept", "", "x"}, {2, "expire", "", "x"},

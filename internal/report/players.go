@@ -27,6 +27,8 @@ type unit struct {
 	// weights are those logged with the assignment, if any. Units share the map.
 	weights   map[string]float64
 	tableOnly bool
+	// longestSession is in minutes.
+	longestSession float64
 }
 
 // A series holds one metric's values for the rows that have any.
@@ -52,6 +54,16 @@ func (t table) add(name string, row int, value float64) *series {
 	return s
 }
 
+// total adds up a table of counts.
+func (t table) total() (n int) {
+	for _, s := range t {
+		for _, v := range s.values {
+			n += int(v)
+		}
+	}
+	return n
+}
+
 // population is an experiment's players. Its size follows them, not their events.
 type population struct {
 	// units is in order of assignment.
@@ -67,6 +79,8 @@ type population struct {
 	variants                    map[string]bool
 	excluded                    Excluded
 	joinedAnother, strayAccepts int
+	// endedQuests counts the accepted quests that were submitted, were abandoned or expired.
+	endedQuests int
 }
 
 type remarkAt struct {
@@ -101,6 +115,7 @@ func newScope(experiment string, o Options, d *definition) scope {
 const playersQuery = `
 	SELECT player, variant, period, excluded, toBool(table_only) AS from_table, toBool(joined_another) AS moved_on,
 		toInt64(stray_accepts) AS strays, toUnixTimestamp64Milli(assigned_at) AS assigned,
+		toInt64(quests_ended) AS ended, longest_session_minutes,
 		mapKeys(assigned_weights) AS weight_names, mapValues(assigned_weights) AS weights,
 		metrics.name AS metric_names, metrics.value AS metric_values, metrics.boolean AS booleans, metrics.zero_if_absent AS zeroed,
 		quest_types.1 AS types, CAST(quest_types.2, 'Array(Float64)') AS shown,
@@ -147,6 +162,7 @@ func (l *loader) read(r arrow.Record) error {
 		period, excluded   = column[*array.String](r, "period"), column[*array.String](r, "excluded")
 		tableOnly, movedOn = column[*array.Boolean](r, "from_table"), column[*array.Boolean](r, "moved_on")
 		strays, assigned   = column[*array.Int64](r, "strays"), column[*array.Int64](r, "assigned")
+		ended, longest     = column[*array.Int64](r, "ended"), column[*array.Float64](r, "longest_session_minutes")
 		weights            = entriesOf(r, "weight_names", "weights")
 		metrics            = entriesOf(r, "metric_names", "metric_values")
 		booleans, zeroed   = elements[*array.Boolean](r, "booleans"), elements[*array.Boolean](r, "zeroed")
@@ -193,7 +209,9 @@ func (l *loader) read(r arrow.Record) error {
 		if !u.tableOnly {
 			u.assignedAt = time.UnixMilli(assigned.Value(i)).UTC()
 		}
+		u.longestSession = longest.Value(i)
 		l.units = append(l.units, u)
+		l.endedQuests += int(ended.Value(i))
 		l.strayAccepts += int(strays.Value(i))
 		if movedOn.Value(i) {
 			l.joinedAnother++

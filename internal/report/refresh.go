@@ -14,6 +14,8 @@ const (
 	restFactor = 19
 	// staleAfter is when results are refreshed with no new events, as retention depends on the time.
 	staleAfter = time.Hour
+	// thinEvery is how often experiment_history is thinned.
+	thinEvery = time.Hour
 )
 
 // Run refreshes experiment_results every so often until ctx ends. A failure is logged and tried again next time.
@@ -21,7 +23,7 @@ func (s *Service) Run(ctx context.Context, every time.Duration) error {
 	if err := s.store.Migrate(ctx); err != nil {
 		return err
 	}
-	r := refresher{Service: s, saved: map[string]savedReport{}}
+	r := s.newRefresher()
 	for wait := every; ; {
 		select {
 		case <-ctx.Done():
@@ -39,10 +41,16 @@ func (s *Service) Run(ctx context.Context, every time.Duration) error {
 // refresher remembers enough to skip work that would change nothing.
 type refresher struct {
 	*Service
-	// events is the size of event_log at the last whole refresh.
-	events    uint64
-	refreshed time.Time
-	saved     map[string]savedReport
+	// events is the size of event_log at the last refresh of every experiment.
+	events             uint64
+	refreshed, thinned time.Time
+	saved              map[string]savedReport
+	// retry holds the experiments whose last refresh failed in a way that may pass.
+	retry []Listing
+}
+
+func (s *Service) newRefresher() *refresher {
+	return &refresher{Service: s, saved: map[string]savedReport{}}
 }
 
 type savedReport struct {
@@ -56,17 +64,28 @@ func (r *refresher) refresh(ctx context.Context) error {
 	if err := r.store.QueryRow(ctx, "SELECT count() FROM event_log").Scan(&events); err != nil {
 		return err
 	}
-	if events == r.events && time.Since(r.refreshed) < staleAfter {
-		return nil
-	}
-	listings, err := List(ctx, r.store)
-	for _, l := range listings {
-		err = errors.Join(err, r.update(ctx, l))
-	}
-	if err == nil {
+	due := r.retry
+	if events != r.events || time.Since(r.refreshed) >= staleAfter {
+		var err error
+		if due, err = List(ctx, r.store); err != nil {
+			return err
+		}
 		r.events, r.refreshed = events, time.Now()
 	}
-	return err
+	var failures error
+	r.retry = nil
+	for _, l := range due {
+		err := r.update(ctx, l)
+		if err != nil && !errors.As(err, new(*OptionError)) {
+			r.retry = append(r.retry, l)
+		}
+		failures = errors.Join(failures, err)
+	}
+	if time.Since(r.thinned) >= thinEvery {
+		r.thinned = time.Now()
+		failures = errors.Join(failures, thinHistory(ctx, r.store, r.thinned))
+	}
+	return failures
 }
 
 func (r *refresher) update(ctx context.Context, l Listing) error {

@@ -73,7 +73,8 @@ type Check struct {
 	Summary string `json:"summary"`
 }
 
-// Withheld is the outcome when the data cannot be trusted or there is nothing to judge.
+// Withheld is the outcome when the data cannot be trusted, there is nothing to judge,
+// or nobody has said which way is better.
 const Withheld abtest.Outcome = "withheld"
 
 // Verdict is the answer for the whole experiment: better if any variant is, and
@@ -85,7 +86,7 @@ type Verdict struct {
 	MorePlayers *int     `json:"more_players"`
 	Primary     string   `json:"primary"`
 	Guardrails  []string `json:"guardrails"`
-	// Variants is empty when the verdict is withheld.
+	// Variants is empty when the data cannot be trusted or there is nothing to judge.
 	Variants map[string]VariantVerdict `json:"variants"`
 }
 

@@ -26,9 +26,10 @@ func (b *builder) judge(c cohort) {
 		return len(c.careers) > 0 && b.Players[name] == 0 && b.SampleRatio.Expected[name] == 0
 	})
 	rule := abtest.Rule{Sequential: b.sequential, Comparisons: len(contenders)}
+	manyPlaces := slices.ContainsFunc(c.careers, func(career []*unit) bool { return len(career) > 2 })
 	outcomes := map[abtest.Outcome][]string{}
 	for _, variant := range contenders {
-		j := judgement{builder: b, variant: variant, names: names, players: len(c.careers)}
+		j := judgement{builder: b, variant: variant, names: names, players: len(c.careers), manyPlaces: manyPlaces}
 		for i, name := range names {
 			e := b.evidence(c, values[i], variant)
 			e.LowerIsBetter = b.definition.analysis.LowerIsBetter(name)
@@ -45,6 +46,9 @@ func (b *builder) judge(c cohort) {
 	case winners != nil:
 		v.Outcome, v.MorePlayers = abtest.Better, nil
 		v.Summary = fmt.Sprintf("Better: %s beat %s on %s.", strings.Join(winners, " and "), b.Control, v.Primary)
+	case outcomes[Withheld] != nil:
+		v.Outcome, v.MorePlayers = Withheld, nil
+		v.Summary = fmt.Sprintf("No verdict: %s moved, but nobody has said which way is better. In the config, set primary: %[1]s if higher is better, or metrics: {%[1]s: {lower_is_better: true}} if lower is.", v.Primary)
 	case outcomes[abtest.TooEarly] == nil && len(contenders) > 0:
 		v.Outcome, v.Summary = abtest.Worse, fmt.Sprintf("Worse: keep %s.", b.Control)
 	default:
@@ -85,6 +89,8 @@ type judgement struct {
 	names    []string
 	evidence []abtest.Evidence
 	players  int
+	// manyPlaces marks a crossover in which a player played more than two variants.
+	manyPlaces bool
 }
 
 func (j judgement) explain(v abtest.Verdict) VariantVerdict {
@@ -105,24 +111,40 @@ func (j judgement) explain(v abtest.Verdict) VariantVerdict {
 		more = count(*out.MorePlayers, "more player")
 	}
 
+	if j.guessed && !j.definition.directed(j.names[0]) && (v.Reason == abtest.PrimaryMoved || v.Reason == abtest.GuardrailDoubtful) {
+		return VariantVerdict{
+			Outcome: Withheld, Reason: abtest.PrimaryMoved, CI: v.CI,
+			Summary: fmt.Sprintf("%s is %s than %s: %s.", j.variant, side(j.evidence[0].Difference.Value), j.Control, primary),
+		}
+	}
+
 	switch v.Reason {
 	case abtest.PrimaryMoved:
-		out.Summary = fmt.Sprintf("%s is %s than %s: %s.", j.variant, v.Outcome, j.Control, primary)
+		out.Summary = fmt.Sprintf("%s is %s than %s: %s.", j.variant, v.Outcome, j.Control, primary) + j.assumption(0)
 		for i := 1; i < len(j.names) && v.Outcome == abtest.Better; i++ {
 			if j.evidence[i].Difference.SE > 0 {
 				out.Summary += fmt.Sprintf(" The guardrail %s, which shows no harm so far.", j.change(i))
 			}
 		}
 	case abtest.GuardrailHarmed:
-		out.Summary = fmt.Sprintf("%s is worse than %s: the guardrail %s.", j.variant, j.Control, j.change(1+v.Guardrail))
+		out.Summary = fmt.Sprintf("%s is worse than %s: the guardrail %s.", j.variant, j.Control, j.change(1+v.Guardrail)) + j.assumption(1+v.Guardrail)
 		if v.CI != nil {
 			out.Summary += fmt.Sprintf(" That decides it, whatever else moved (%s).", primary)
 		}
 	case abtest.GuardrailDoubtful:
+		if g := j.evidence[1+v.Guardrail]; v.ByRanks {
+			out.Summary = fmt.Sprintf("Do not ship %s yet: %s, but the guardrail %s ranks %s (a typical shift of %s, p = %s). Its mean does not show that, and may need about %s to settle.",
+				j.variant, primary, j.names[1+v.Guardrail], side(g.Ranks.Z), signed(new(g.RankShift())), pValue(&g.Ranks.P), more)
+			break
+		}
 		out.Summary = fmt.Sprintf("Do not ship %s yet: %s, but the guardrail %s, which may be real. About %s would tell.", j.variant, primary, j.change(1+v.Guardrail), more)
 	case abtest.Undecided:
 		out.Summary = fmt.Sprintf("For %s, %s. About %s would show a difference of %s.", j.variant, primary, more, number(&v.Detectable))
 	case abtest.FewPlayers:
+		if j.manyPlaces {
+			out.Summary = fmt.Sprintf("Too few players have a value for %s in some orders of %s and %s. Expect to need about %s in all.", j.names[0], j.variant, j.Control, more)
+			break
+		}
 		groups := "each of " + j.variant + " and " + j.Control
 		if j.Paired {
 			groups = "each order of " + j.variant + " and " + j.Control
@@ -134,6 +156,21 @@ func (j judgement) explain(v abtest.Verdict) VariantVerdict {
 		out.Summary = fmt.Sprintf("Every player of %s and %s has the same %s, so there is nothing to test.", j.variant, j.Control, j.names[0])
 	}
 	return out
+}
+
+// assumption owns up to reading a studio's own goal as one to raise, where the config does not say.
+func (j judgement) assumption(i int) string {
+	if j.definition.directed(j.names[i]) {
+		return ""
+	}
+	return fmt.Sprintf(" That takes higher %s to be better: if it is not, set its lower_is_better in the config.", j.names[i])
+}
+
+func side(difference float64) string {
+	if difference < 0 {
+		return "lower"
+	}
+	return "higher"
 }
 
 // change says how far a metric moved, as "playtime_minutes is down 51.4 (-19.6%)".

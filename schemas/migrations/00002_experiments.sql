@@ -52,13 +52,14 @@ ARRAY JOIN experiments AS definition
 ORDER BY version DESC
 LIMIT 1 BY experiment;
 
--- player_logs gathers each player's events into arrays, and works out which accept took
--- which offer and how it ended. Other views build on it, and only the columns that they
--- use are computed. With optimize_aggregation_in_order, which only the outermost query
--- can set, it holds a few players at a time.
+-- player_logs gathers each player's events into arrays, and works out which are play, in
+-- which session, and which accept took which offer and how it ended. Other views build on
+-- it, and only the columns that they use are computed. With optimize_aggregation_in_order,
+-- which only the outermost query can set, it holds a few players at a time.
 --
 -- Everything is sorts and scans. A lambda that looked up one array from another would
--- copy it for each element, and one busy player would exhaust the memory.
+-- copy it for each element, and one busy player would exhaust the memory. So as_of(keys,
+-- values, asked) finds by a sort, for each number asked, the value of the last key up to it.
 --
 -- A time is milliseconds since 1900, which fit 44 bits. To sort fast, a key packs a
 -- group's number (18 bits), a time and a kind (2 bits) into one integer. The low 46 bits
@@ -73,30 +74,41 @@ WITH
     key -> bitAnd(key, 3) = 3 AS is_accept,
     key -> bitShiftRight(bitAnd(key, low_bits), 2) AS time_of,
     (quest, proposal) -> bitXor(quest, proposal) AS address,
+    (keys, values, asked) -> arraySort(arrayZip(arrayConcat(keys, asked),
+        arrayResize(arrayEnumerate(asked), -length(keys) - length(asked)), arrayResize(values, length(keys) + length(asked)))) AS interleaved,
+    (rows, keys) -> arraySlice(arraySort((value, nth) -> nth, arrayFill((value, nth) -> nth = 0, rows.3, rows.2), rows.2), length(keys) + 1) AS answers_in,
+    (keys, values, asked) -> answers_in(interleaved(keys, values, asked), keys) AS as_of,
+    -- A step that few players need works on empty arrays for the rest. Under if(), ClickHouse
+    -- would copy its inputs and work out each shared part again for every use.
+    (needed, values) -> arrayResize(values, needed * length(values)) AS only_if,
+    (changed, values) -> arrayConcat(changed, arraySlice(values, length(changed) + 1)) AS or_else,
+    30 * 60000 AS pause,
 
 gathered AS (
     WITH
         toUInt64(toUnixTimestamp64Milli(time) + 2208988800000) AS moment,
         if(session = '', 0, cityHash64(session)) AS session_key,
         if(proposal = '', 0, cityHash64(proposal, 1)) AS proposal_key,
-        -- Gameplay is 0, or 1 for a board. Feedback is 2, and what else is not gameplay 3.
-        toUInt8(transform(type, ['quest_proposal', 'feedback', 'assignment', 'player_row', 'metric', 'survey_response', 'player_profile'],
-            [1, 2, 3, 3, 3, 3, 3], 0)) AS kind,
+        -- Gameplay is 0, or 1 for a board. Feedback is 2, a table's row 4, an expiry 5, and the rest 3.
+        toUInt8(transform(type, ['quest_proposal', 'feedback', 'assignment', 'metric', 'survey_response', 'player_profile', 'player_row', 'quest_expire'],
+            [1, 2, 3, 3, 3, 3, 4, 5], 0)) AS kind,
         toUInt8(transform(type, ['quest_submit', 'quest_abandon', 'quest_expire', 'quest_accept'], [0, 1, 2, 3], 4)) AS step_kind
     SELECT
         player,
         min(moment) AS first_time,
-        groupArrayIf((moment, experiment, variant, session_key, type = 'player_row', names, numbers), type IN ('assignment', 'player_row')) AS joins,
+        groupArrayIf((moment, experiment, variant, session_key, kind = 4, names, numbers, received_at), type IN ('assignment', 'player_row')) AS joins,
         groupArray(moment) AS times,
-        groupArray(session_key) AS sessions,
-        groupArray(kind) AS kinds,
-        groupArrayArray(arrayMap((name, number, boolean) -> (moment, session_key, type, experiment, name, number, boolean), names, numbers, booleans)) AS notes,
+        groupArray(session_key) AS sent_sessions,
+        groupArray(kind) AS sent_kinds,
+        max(kind) = 5 AS has_expiries,
+        max(kind IN (0, 1, 5) AND session_key = 0) AND max(session_key) != 0 AS partly_named,
+        groupArrayArray(arrayMap((name, number, boolean) -> (moment, session_key, type, experiment, name, number, boolean, length(id)), names, numbers, booleans)) AS notes,
         groupArrayIf(moment, step_kind < 4) AS step_times,
         groupArrayIf(step_kind, step_kind < 4) AS step_kinds,
         groupArrayIf(toUInt64(cityHash64(quest)), step_kind < 4) AS step_quests,
         groupArrayIf(proposal_key, step_kind < 4) AS step_proposals,
         groupArrayArray(arrayWithConstant(length(quest_ids), moment)) AS offer_times,
-        groupArrayArray(arrayWithConstant(length(quest_ids), session_key)) AS offer_sessions,
+        groupArrayArray(arrayWithConstant(length(quest_ids), session_key)) AS sent_offer_sessions,
         groupArrayArray(arrayWithConstant(length(quest_ids), proposal_key)) AS offer_proposals,
         groupArrayArray(arrayMap(id -> toUInt64(cityHash64(id)), quest_ids)) AS offer_quests,
         groupArrayArray(arrayMap(name -> toUInt64(cityHash64(name)), quest_types)) AS offer_types,
@@ -106,12 +118,47 @@ gathered AS (
     WHERE type != 'questlog.config'
     GROUP BY player
 ),
+-- An expiry needs no player at the keys, so it is play only within a pause of other play: that
+-- of its session if it names one, else any. Adding a session's hash to a time sets sessions far apart.
+played AS (
+    WITH
+        only_if(has_expiries, times) AS moments,
+        only_if(has_expiries, sent_kinds) AS before,
+        arrayMap((t, s) -> t + s, moments, only_if(has_expiries, sent_sessions)) AS places,
+        arrayFilter((place, k) -> k <= 1, arrayConcat(places, moments), arrayConcat(before, before)) AS play
+    SELECT *, or_else(arrayMap((k, place, nearest) -> if(k = 5 AND nearest + pause > place, 0, k),
+        before, places, as_of(play, play, arrayMap(place -> place + pause - 1, places)::Array(UInt64))), sent_kinds) AS kinds
+    FROM gathered
+),
+-- The start, end and key of each named session that is not inside another.
+spanned AS (
+    WITH
+        only_if(partly_named, sent_sessions) AS names,
+        arrayFilter((event, s, k) -> s != 0 AND k <= 1, arrayZip(names, only_if(partly_named, times)), names, only_if(partly_named, kinds)) AS named,
+        arrayReduce('minMap', [named.1], [named.2]) AS starts,
+        arraySort(arrayZip(starts.2, arrayReduce('maxMap', [named.1], [named.2]).2, starts.1)) AS every,
+        -- How far each ends before the latest end so far.
+        arrayCumSumNonNegative(gap -> -gap, arrayDifference(every.2)) AS shortfalls
+    SELECT *, arrayFilter((span, shortfall) -> shortfall = 0, every, shortfalls) AS spans
+    FROM played
+),
+-- Play that names no session belongs to the one whose span it falls in, if any.
+adopted AS (
+    WITH
+        arrayConcat(only_if(partly_named, times), only_if(partly_named, offer_times)) AS moments,
+        arrayMap((t, s, span) -> if(s = 0 AND t <= span.2, span.3, s), moments,
+            arrayConcat(only_if(partly_named, sent_sessions), only_if(partly_named, sent_offer_sessions)), as_of(spans.1, spans, moments)) AS found
+    SELECT *,
+        or_else(arraySlice(found, 1, length(times)), sent_sessions) AS sessions,
+        or_else(arraySlice(found, length(times) + 1), sent_offer_sessions) AS offer_sessions
+    FROM spanned
+),
 -- How each accept ended: by the next ending of its quest. An ending that shares
 -- an accept's instant ends the quest already held if there is one, else that accept.
 ordered AS (
     WITH pack(arrayEnumerateDense(step_quests), step_times, step_kinds) AS keys
     SELECT *, arraySort((step, key) -> key, arrayZip(keys, arrayMap(address, step_quests, step_proposals)), keys) AS steps
-    FROM gathered
+    FROM adopted
 ),
 ended AS (
     WITH
@@ -170,7 +217,7 @@ grouped AS (
     FROM credited
 )
 SELECT
-    player, first_time, joins, times, sessions, kinds, notes,
+    player, first_time, joins, times, sent_sessions, sessions, kinds, notes,
     offer_times, offer_sessions, offer_quests, offer_types, type_names, offer_labels,
     arrayMap(same -> same[1].1, per_offer) AS taken,
     arrayMap(same -> arrayMin(same.2), per_offer) AS taken_accepts,
@@ -181,12 +228,18 @@ FROM grouped;
 -- player_windows has a row for each stretch of a player's events that a report measures.
 -- It takes the parameters of player_totals. Not paired, a player has one row for each
 -- experiment, and a second for the 14 days before it if they did anything by then.
+-- An event counts if its time in own_times is from low and before high.
 CREATE OR REPLACE VIEW player_windows AS
 WITH
-    bitShiftLeft(toUInt64(1), 44) - 1 AS never,
+    toUInt64(0xFFFFFFFFFFF) AS never,
     (time, absent) -> toUInt64(ifNull(toUnixTimestamp64Milli(time) + 2208988800000, toInt64(absent))) AS moment_or,
     text -> parseDateTime64BestEffortOrNull(text, 3, 'UTC') AS parsed,
     json -> mapApply((name, metric) -> (name, metric.1), JSONExtract(json, 'metrics', 'Map(String, Tuple(aggregate String))')) AS aggregates_in,
+    -- As in player_logs.
+    (keys, values, asked) -> arraySort(arrayZip(arrayConcat(keys, asked),
+        arrayResize(arrayEnumerate(asked), -length(keys) - length(asked)), arrayResize(values, length(keys) + length(asked)))) AS interleaved,
+    (rows, keys) -> arraySlice(arraySort((value, nth) -> nth, arrayFill((value, nth) -> nth = 0, rows.3, rows.2), rows.2), length(keys) + 1) AS answers_in,
+    (keys, values, asked) -> answers_in(interleaved(keys, values, asked), keys) AS as_of,
     -- An experiment that was never defined follows the entry under '', from the config in force.
     (
         SELECT mapFromArrays(groupArray(experiment), groupArray((moment_or(end, never), staff, aggregates_in(settings))))
@@ -225,32 +278,51 @@ windowed AS (
     SELECT *,
         arrayDistinct(placements.3) AS variants,
         placements[1].1 AS joined_at,
-        arrayConcat(
-            arrayMap(name -> (name, 'during'), if({paired:Bool}, variants, arraySlice(variants, 1, 1))),
-            if(NOT {paired:Bool} AND notEmpty(entries) AND first_time < joined_at, [(variants[1], 'before')], [])) AS windows
+        arrayMin(entry -> if(entry.2 != experiment AND NOT entry.5 AND entry.1 > joined_at, entry.1, never), joins) AS moved_at,
+        window.1 AS variant,
+        window.2 AS period
     FROM assigned
+    ARRAY JOIN arrayConcat(
+        arrayMap(name -> (name, 'during'), if({paired:Bool}, variants, arraySlice(variants, 1, 1))),
+        if(NOT {paired:Bool} AND notEmpty(entries) AND first_time < joined_at, [(variants[1], 'before')], [])) AS window
+),
+-- Paired, an event belongs to the variant assigned in its session or, where that does not
+-- settle it, to the one assigned last before it. To the other variants its time is never.
+owned AS (
+    WITH
+        arrayMap(name -> name = variant, entries.3) AS ours,
+        arrayReduce('sumMap', [entries.4], [ours], [arrayMap(own -> NOT own, ours)]) AS votes,
+        arrayConcat(times, offer_times, taken.2, notes.1, stray_times) AS all_times,
+        arrayResize(arrayConcat(sessions, offer_sessions, taken.3, notes.2), length(all_times)) AS all_sessions
+    SELECT *,
+        if({paired:Bool}, arrayMap((t, s, vote, turn) -> if(if(s != 0 AND s = vote.1 AND (vote.2 = 0 OR vote.3 = 0), vote.3 = 0, turn.2), t, never),
+            all_times, all_sessions,
+            as_of(votes.1, arrayZip(votes.1, votes.2, votes.3), all_sessions),
+            as_of(entries.1, arrayZip(arrayEnumerate(ours), ours), all_times)), []) AS owned_times
+    FROM windowed
 )
 SELECT
-    * EXCEPT (windows, variants, entries, table_rows, is_staff, joins, first_time, until),
-    window.1 AS variant,
-    window.2 AS period,
+    experiment, player, variant, period, joined_at, aggregates,
+    times, sent_sessions, sessions, kinds, notes, offer_quests, offer_types, type_names, taken, taken_accepts, taken_endings,
     multiIf(is_staff, 'staff', length(variants) > 1 AND NOT {paired:Bool}, 'switched', '') AS excluded,
     empty(entries) AS table_only,
     entries[1].6 AS weight_names,
     entries[1].7 AS weight_values,
-    arrayExists(entry -> entry.2 != experiment AND NOT entry.5 AND entry.1 > joined_at AND entry.1 < until, joins) AS joined_another,
+    abs(moment_or(entries[1].8, 0) - joined_at) < 3600000 AS heard_live,
+    moved_at < until AS joined_another,
+    greatest(moved_at, until) AS followed_until,
     if(table_only, joined_at, arrayFirst(entry -> entry.3 = variant, entries).1) AS started_at,
     multiIf(
         table_only, never,
         period = 'before', toUInt64(greatest(joined_at - 14 * 86400000, 0)),
         greatest(moment_or(parsed({from:String}), 0), if({paired:Bool}, toUInt64(0), joined_at))) AS low,
     if(period = 'before', joined_at, until) AS high,
-    -- What tells a paired player's events apart: see inside() in player_totals.
-    arrayFilter((session, name) -> {paired:Bool} AND session != 0 AND name = variant, entries.4, entries.3) AS own_sessions,
-    arrayFilter((session, name) -> {paired:Bool} AND session != 0 AND name != variant, entries.4, entries.3) AS other_sessions,
-    arrayFilter(turn -> {paired:Bool}, arrayMap(entry -> (entry.1, entry.3 = variant), entries)) AS turns
-FROM windowed
-ARRAY JOIN windows AS window;
+    if({paired:Bool}, arraySlice(owned_times, 1, length(times)), times) AS own_times,
+    if({paired:Bool}, arraySlice(owned_times, 1 + length(times), length(offer_times)), offer_times) AS own_offer_times,
+    if({paired:Bool}, arraySlice(owned_times, 1 + length(times) + length(offer_times), length(taken)), taken.2) AS own_taken_times,
+    if({paired:Bool}, arraySlice(owned_times, -length(stray_times) - length(notes), length(notes)), notes.1) AS own_note_times,
+    if({paired:Bool}, arrayResize(owned_times, -length(stray_times)), stray_times) AS own_stray_times
+FROM owned;
 
 -- player_totals defines every built-in metric. It reduces events to a row for each player,
 -- variant and period.
@@ -263,19 +335,19 @@ CREATE OR REPLACE VIEW player_totals AS
 WITH
     86400000 AS day,
     moment -> fromUnixTimestamp64Milli(toInt64(moment) - 2208988800000, 'UTC') AS as_time,
-    -- Paired, an event belongs to the variant assigned in its session or, where that
-    -- does not settle it, to the one assigned last before it.
-    (t, s) -> t >= low AND t < high AND (NOT {paired:Bool} OR
-        if(has(own_sessions, s) != has(other_sessions, s), has(own_sessions, s), arrayLast(turn -> turn.1 <= t, turns).2)) AS inside,
+    toUInt64(toUnixTimestamp64Milli(now64(3)) + 2208988800000) AS present,
+    t -> t >= low AND t < high AS inside,
 filtered AS (
     WITH
-        arrayMap((t, s, k) -> if(inside(t, s), k, 3), times, sessions, kinds) AS counted,
-        arrayMap(inside, offer_times, offer_sessions) AS shown,
-        arrayMap((t, s, accept) -> inside(t, s) AND accept < high, taken.2, taken.3, taken_accepts) AS accepted
+        arrayMap((t, k) -> if(inside(t), k, 3), own_times, kinds) AS counted,
+        arrayMap(inside, own_offer_times) AS shown,
+        arrayMap((t, accept) -> inside(t) AND accept < high, own_taken_times, taken_accepts) AS accepted
     SELECT
-        experiment, player, variant, period, excluded, table_only, joined_at, started_at, low, high,
-        weight_names, weight_values, joined_another, aggregates, type_names,
-        arrayCount(t -> inside(t, 0), stray_times) AS stray_accepts,
+        experiment, player, variant, period, excluded, table_only, started_at, low, high,
+        weight_names, weight_values, heard_live, joined_another, aggregates, type_names,
+        -- A table's row is dated by its import, and a time yet to come is a wrong clock.
+        arrayMax((t, k) -> t * (k != 4 AND t < followed_until AND t <= present), times, kinds) AS last_seen,
+        arrayCount(inside, own_stray_times) AS stray_accepts,
         arrayFilter((t, k) -> k <= 1, times, counted) AS play_times,
         arrayFilter((s, k) -> k <= 1, sessions, counted) AS play_sessions,
         countEqual(counted, 1) AS boards,
@@ -285,11 +357,11 @@ filtered AS (
         arrayFilter((type, keep) -> keep, taken.4, accepted) AS accepted_types,
         arrayFilter((fate, keep) -> keep, arrayMap(ending -> if(ending < high * 4, ending % 4, 3), taken_endings), accepted) AS fates,
         -- A profile counts whenever it came before the end, and a table's row whenever it came.
-        arrayFilter((note, t, s, type, id) -> multiIf(
-                type IN ('metric', 'survey_response'), inside(t, s),
+        arrayFilter((note, t, own_time, type, id) -> multiIf(
+                type IN ('metric', 'survey_response'), inside(own_time),
                 type = 'player_profile', t < high,
                 type = 'player_row' AND id = experiment AND period = 'during'),
-            notes, notes.1, notes.2, notes.3, notes.4) AS own_notes
+            notes, notes.1, own_note_times, notes.3, notes.4) AS own_notes
     FROM player_windows(experiment = {experiment:String}, from = {from:String}, to = {to:String}, paired = {paired:Bool}, overrides = {overrides:String})
 ),
 grouped AS (
@@ -299,9 +371,13 @@ grouped AS (
         arraySort(arrayMap((n, s, t) -> bitShiftLeft(toUInt64(if(s = 0, 0, n)), 45) + t,
             arrayEnumerateDense(play_sessions), play_sessions, play_times)) AS keys,
         arrayEnumerateDense(arrayMap((type, name) -> cityHash64(type, name), own_notes.3, own_notes.5)) AS subjects,
-        arraySort((note, subject, t, arrival) -> (subject, t, arrival), own_notes, subjects, own_notes.1, arrayEnumerate(own_notes)) AS sorted_notes
+        -- Notes of one instant go by their ids, the shorter first, so that 10 follows 9.
+        arraySort((note, subject, t, id_length, arrival) -> (subject, t, id_length, arrival),
+            own_notes, subjects, own_notes.1, own_notes.8, arrayEnumerate(own_notes)) AS sorted_notes
     SELECT *,
-        arrayFilter((gap, key) -> gap < if(key < bitShiftLeft(toUInt64(1), 45), 30 * 60000, bitShiftLeft(toUInt64(1), 44)), arrayDifference(keys), keys) AS gaps,
+        -- The time since the session's previous event. At a session's start it outweighs any session.
+        arrayMap((gap, key) -> if(gap < if(key < bitShiftLeft(toUInt64(1), 45), 30 * 60000, bitShiftLeft(toUInt64(1), 44)), gap, -0xFFFFFFFFFFF),
+            arrayDifference(keys), keys) AS steps,
         arrayMap(same -> (same[1].3, same[1].5, arrayAll(b -> b, same.7), same.6),
             arraySplit((note, gap) -> gap != 0, sorted_notes, arrayDifference(arraySort(subjects)))) AS series
     FROM filtered
@@ -312,15 +388,21 @@ measured AS (
         length(fates) AS accepted,
         countEqual(fates, 0) AS submitted,
         countEqual(fates, 1) AS abandoned,
-        least(high, toUInt64(toUnixTimestamp64Milli(now64(3)) + 2208988800000)) AS horizon,
+        arrayFilter(step -> step >= 0, steps) AS gaps,
         arrayMap(t -> intDiv(t - started_at + day, day) - 1, play_times) AS days_played,
-        n -> if(low <= started_at + n * day AND started_at + (n + 1) * day <= horizon, toFloat64(has(days_played, n)), nan) AS retained,
+        -- One more than the times that each of the player's quest types is among these.
+        types -> arraySlice(arrayEnumerateUniq(arrayConcat(types, arrayMap(name -> cityHash64(name), type_names))), length(types) + 1) AS tally,
         -- A metric is its name, its value (NaN for none), whether it is a boolean, and
         -- whether a player with no events for it has 0 rather than no value.
         (name, value) -> (name, toFloat64(value), false, true) AS total,
         (name, part, whole) -> (name, part / whole, false, false) AS rate,
-        type -> arrayFilter(one -> one.1 = type, series) AS series_of
-    SELECT *,
+        type -> arrayFilter(one -> one.1 = type, series) AS series_of,
+        series_of('metric') AS sent,
+        series_of('survey_response') AS answered,
+        series_of('player_profile') AS profiled
+    SELECT
+        experiment, player, variant, period, excluded, table_only, started_at, low, high,
+        weight_names, weight_values, heard_live, joined_another, last_seen, stray_accepts, feedback_times,
         [
             rate('acceptance_rate', accepted, shown),
             total('playtime_minutes', arraySum(gaps) / 60000),
@@ -332,49 +414,63 @@ measured AS (
             total('quests_shown', shown),
             total('quests_accepted', accepted),
             total('quests_submitted', submitted),
-            total('quests_abandoned', abandoned),
-            ('retention_day_1', retained(1), true, false),
-            ('retention_day_7', retained(7), true, false)
-        ] AS built_in,
+            total('quests_abandoned', abandoned)
+        ] AS totals,
+        has(days_played, 1) AS played_day_1,
+        has(days_played, 7) AS played_day_7,
         arrayMap(one -> (one.2, one.4[-1], one.3 = 1, false), arrayFilter(one -> NOT isNaN(one.4[-1]), series_of('player_row'))) AS tabled,
-        series_of('metric') AS sent,
-        series_of('survey_response') AS answered,
-        series_of('player_profile') AS profiled
+        arrayMap((name, boolean, values, how) -> (
+            name,
+            multiIf(how = 'last', values[-1], boolean OR how = 'max', arrayMax(values), how = 'mean', arrayAvg(values), arraySum(values)),
+            boolean = 1,
+            toBool(how IN ('', 'sum') OR (boolean AND how != 'last'))), sent.2, sent.3, sent.4, arrayMap(name -> aggregates[name], sent.2)) AS sent_metrics,
+        arrayMap((name, shows, accepts, submits) -> (name, toUInt64(shows - 1), toUInt64(accepts - 1), toUInt64(submits - 1)), type_names,
+            tally(shown_types), tally(accepted_types), tally(arrayFilter((type, fate) -> fate = 0, accepted_types, fates))) AS quest_types,
+        mapFromArrays(answered.2, arrayMap(values -> values[-1], answered.4)) AS answers,
+        mapFromArrays(profiled.2, arrayMap(values -> values[-1], profiled.4)) AS traits,
+        accepted - countEqual(fates, 3) AS quests_ended,
+        arrayMax(arrayCumSumNonNegative(steps)) / 60000 AS longest_session_minutes
     FROM grouped
+),
+-- Silence means that a player left only while someone was listening. That is until now if most of the
+-- experiment's assignments arrived as they happened, and otherwise until its players' last event.
+observed AS (
+    WITH
+        -- Maps, because PARTITION BY would sort the rows while they still held their events.
+        sumMap(map(experiment, if(period = 'before' OR table_only, 0, heard_live * 2 - 1))) OVER () AS live_majority,
+        maxMap(map(experiment, last_seen)) OVER () AS latest,
+        if(live_majority[experiment] > 0, present, latest[experiment]) AS horizon,
+        (n, played) -> if(low <= started_at + n * day AND started_at + (n + 1) * day <= least(high, horizon), toFloat64(played), nan) AS retained
+    SELECT *, arrayConcat(totals, [
+        ('retention_day_1', retained(1, played_day_1), true, false),
+        ('retention_day_7', retained(7, played_day_7), true, false)]) AS built_in
+    FROM measured
 )
 SELECT
-    experiment, player, variant, period, excluded, table_only, joined_another, stray_accepts,
+    experiment, player, variant, period, excluded, table_only, joined_another, stray_accepts, quests_ended, longest_session_minutes,
     as_time(started_at) AS assigned_at,
     mapFromArrays(weight_names, weight_values) AS assigned_weights,
     -- A metric event never replaces a built-in metric, and a table's column replaces either.
-    arrayMap((name, boolean, values) -> (
-        if(has(built_in.1, name), concat('metric_', name), name),
-        multiIf(boolean OR aggregates[name] = 'max', arrayMax(values), aggregates[name] = 'last', values[-1], aggregates[name] = 'mean', arrayAvg(values), arraySum(values)),
-        boolean = 1,
-        toBool(boolean OR aggregates[name] IN ('', 'sum'))), sent.2, sent.3, sent.4) AS sent_metrics,
-    CAST(arrayConcat(tabled, arrayFilter(metric -> NOT table_only AND NOT has(tabled.1, metric.1), arrayConcat(built_in, sent_metrics))),
+    CAST(arrayConcat(tabled, arrayFilter(metric -> NOT table_only AND NOT has(tabled.1, metric.1), arrayConcat(built_in,
+            arrayMap(metric -> (if(has(built_in.1, metric.1), concat('metric_', metric.1), metric.1), metric.2, metric.3, metric.4), sent_metrics)))),
         'Array(Tuple(name String, value Float64, boolean Bool, zero_if_absent Bool))') AS metrics,
-    arrayMap(name -> (name, countEqual(shown_types, cityHash64(name)), countEqual(accepted_types, cityHash64(name)),
-        countEqual(arrayFilter((type, fate) -> fate = 0, accepted_types, fates), cityHash64(name))), type_names) AS quest_types,
-    mapFromArrays(answered.2, arrayMap(values -> values[-1], answered.4)) AS answers,
-    mapFromArrays(profiled.2, arrayMap(values -> values[-1], profiled.4)) AS traits,
+    quest_types, answers, traits,
     arrayMap(as_time, feedback_times) AS feedback_at
-FROM measured;
+FROM observed;
 
 -- window_events is what a metric written in SQL reads: the view events, cut as player_totals cuts it.
 CREATE OR REPLACE VIEW window_events AS
-WITH
-    toUInt64(toUnixTimestamp64Milli(time) + 2208988800000) AS t,
-    if(session = '', 0, cityHash64(session)) AS s
+WITH toUInt64(toUnixTimestamp64Milli(time) + 2208988800000) AS t
 SELECT events.*, variant, period
 FROM events
 INNER JOIN (
-    SELECT player, variant, period, low, high, own_sessions, other_sessions, turns
+    -- Paired, a window lists its events by their times and sessions.
+    SELECT player AS owner, variant, period, low, high,
+        arrayJoin(if({paired:Bool}, arrayDistinct(arrayMap((own_time, s) -> cityHash64(own_time, s), own_times, sent_sessions)), [0])) AS place
     FROM player_windows(experiment = {experiment:String}, from = {from:String}, to = {to:String}, paired = {paired:Bool}, overrides = {overrides:String})
     WHERE excluded = ''
-) AS windows USING (player)
-WHERE t >= low AND t < high AND (NOT {paired:Bool} OR
-    if(has(own_sessions, s) != has(other_sessions, s), has(own_sessions, s), arrayLast(turn -> turn.1 <= t, turns).2));
+) AS windows ON player = owner AND place = if({paired:Bool}, cityHash64(t, if(session = '', 0, cityHash64(session))), 0)
+WHERE t >= low AND t < high;
 
 CREATE OR REPLACE VIEW quest_offers
 (
@@ -468,9 +564,9 @@ CREATE OR REPLACE VIEW survey_answers
     variant    String COMMENT 'Their variant in it, or empty',
     excluded   String COMMENT 'Why reports leave the player out: staff or switched. Empty if they count'
 )
-AS SELECT player, question, last.4 AS value, last.1 AS time, experiment, variant, excluded
+AS SELECT player, question, last.5 AS value, last.1 AS time, experiment, variant, excluded
 FROM (
-    SELECT player, names[1] AS question, experiment, variant, excluded, max((time, sent_time, id, toUInt8(numbers[1]))) AS last
+    SELECT player, names[1] AS question, experiment, variant, excluded, max((time, length(id), sent_time, id, toUInt8(numbers[1]))) AS last
     FROM player_remarks
     WHERE type = 'survey_response'
     GROUP BY player, question, experiment, variant, excluded
