@@ -25,7 +25,8 @@ const (
 	RouterGroup Group = "router"
 	// LearnerGroup folds events into players' state.
 	LearnerGroup Group = "learner"
-	// SnapshotGroup has no members. Its offsets say how far the learner's snapshots reach.
+	// SnapshotGroup has no members. Its offsets say how far the learner's latest snapshots
+	// reach in the events topic, and where they start in the snapshots topic.
 	SnapshotGroup Group = "snapshots"
 )
 

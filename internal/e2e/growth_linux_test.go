@@ -79,6 +79,10 @@ func (g growth) server() {
 	for i := range 100 {
 		fmt.Fprintf(&writes, `{"id":"last","type":"x","time":1,"player":"%d"}`+"\n", i)
 	}
+	// And a player whose own events do not grow with the log.
+	for player, data := range bench.Telemetry(200, 1) {
+		fmt.Fprintln(&writes, strings.ReplaceAll(string(data), player, "watched"))
+	}
 	g.fetch("POST", "http://"+address+"/v1/events", writes.String())
 	up.kill()
 	started = time.Now()
@@ -88,7 +92,7 @@ func (g growth) server() {
 
 	// The report service starts with a report of its own, which the pages should not be charged for.
 	g.fetch("GET", "http://"+address+"/v1/experiments/"+bench.Experiment, "")
-	for _, page := range [][2]string{{"overview", "/"}, {"experiment", "/experiment?id=" + bench.Experiment}, {"quests", "/quests"}, {"player", "/player?id=player-0000001"}} {
+	for _, page := range [][2]string{{"overview", "/"}, {"experiment", "/experiment?id=" + bench.Experiment}, {"quests", "/quests"}, {"player", "/player?id=watched"}} {
 		_ = os.WriteFile(fmt.Sprintf("/proc/%d/clear_refs", up.cmd.Process.Pid), []byte("5"), 0) // resets the peak
 		started = time.Now()
 		g.fetch("GET", "http://"+address+page[1], "")

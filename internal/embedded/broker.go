@@ -53,6 +53,7 @@ func (b *Broker) Addr() string { return b.cluster.ListenAddrs()[0] }
 func (b *Broker) Close() {
 	b.stopTrimming()
 	b.trimming.Wait()
+	b.Trim(keptRecords) // the learner has just written its last snapshots
 	b.cluster.Close()
 }
 

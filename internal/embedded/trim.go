@@ -2,7 +2,6 @@ package embedded
 
 import (
 	"context"
-	"math"
 	"time"
 
 	"github.com/questlog/questlog/pipeline"
@@ -21,22 +20,28 @@ func (b *Broker) trimLoop(ctx context.Context) {
 	}
 }
 
-// Trim deletes the events that are in ClickHouse and in the learner's snapshots,
-// except the latest keep of each partition. Unlike retention by time it never
-// takes one that has not been read. keep must be at least 1: an empty partition
-// would restart at offset 0.
+// Trim deletes the snapshots that have been replaced, and the events that are in
+// ClickHouse and in a snapshot, except the latest keep of each partition. Unlike
+// retention by time it never takes one that has not been read. keep must be at
+// least 1: an empty partition would restart at offset 0.
 func (b *Broker) Trim(keep int64) {
-	topic := pipeline.DefaultPrefix + "-events"
+	b.trim("snapshots", 1, pipeline.SnapshotGroup)
+	b.trim("events", keep, append([]pipeline.Group{pipeline.SnapshotGroup}, pipeline.EventGroups...)...)
+}
+
+// trim deletes what every group has finished with.
+func (b *Broker) trim(topic string, keep int64, groups ...pipeline.Group) {
+	topic = pipeline.DefaultPrefix + "-" + topic
 	for _, partition := range b.cluster.PartitionInfos(topic) {
-		finished := int64(math.MaxInt64)
-		for _, group := range append([]pipeline.Group{pipeline.SnapshotGroup}, pipeline.EventGroups...) {
+		below := partition.HighWatermark - keep
+		for _, group := range groups {
 			info := b.cluster.GroupInfo(pipeline.DefaultPrefix + "-" + string(group))
 			if info == nil {
 				return
 			}
-			finished = min(finished, info.Commits[topic][partition.Partition].Offset)
+			below = min(below, info.Commits[topic][partition.Partition].Offset)
 		}
-		if below := min(finished, partition.HighWatermark-keep); below > partition.LogStartOffset {
+		if below > partition.LogStartOffset {
 			_ = b.DeleteRecords(topic, int(partition.Partition), below) // the next round tries again
 		}
 	}

@@ -1,11 +1,10 @@
 package learner
 
 import (
-	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"maps"
 	"math/rand/v2"
 	"slices"
 
@@ -62,6 +61,8 @@ type snapshotWriter struct {
 	id      snapshotID
 	pending []byte
 	keys    [][]byte
+	// start is the offset of the first chunk.
+	start int64
 }
 
 func newSnapshotWriter(log *pipeline.Log, partition int, epoch, offset int64, rules bandit.Rules) *snapshotWriter {
@@ -89,8 +90,12 @@ func (w *snapshotWriter) finish(ctx context.Context) error {
 func (w *snapshotWriter) write(ctx context.Context, flag byte, data []byte) error {
 	key := w.id.key(len(w.keys))
 	w.keys = append(w.keys, key)
-	if _, err := w.log.Snapshots.Produce(ctx, w.id.partition, pipeline.Record{Key: key, Value: slices.Concat([]byte{flag}, data)}); err != nil {
+	next, err := w.log.Snapshots.Produce(ctx, w.id.partition, pipeline.Record{Key: key, Value: slices.Concat([]byte{flag}, data)})
+	if err != nil {
 		return fmt.Errorf("write a snapshot of partition %d: %w", w.id.partition, err)
+	}
+	if len(w.keys) == 1 {
+		w.start = next - 1
 	}
 	return nil
 }
@@ -130,7 +135,9 @@ func (s *state) freeze(log *pipeline.Log) func(context.Context) error {
 		if _, err := log.Snapshots.Produce(ctx, s.partition, tombstones...); err != nil {
 			return fmt.Errorf("delete the old snapshots of partition %d: %w", s.partition, err)
 		}
-		return log.Events.Mark(ctx, pipeline.SnapshotGroup, s.partition, w.id.offset)
+		return errors.Join(
+			log.Events.Mark(ctx, pipeline.SnapshotGroup, s.partition, w.id.offset),
+			log.Snapshots.Mark(ctx, pipeline.SnapshotGroup, s.partition, w.start))
 	}
 }
 
@@ -163,75 +170,4 @@ func (s *state) appendFrozen(w *snapshotWriter) bool {
 		}
 	}
 	return f.written < len(f.players)
-}
-
-// storedSnapshots is the chunks that a partition of the snapshots topic holds.
-type storedSnapshots map[snapshotID]map[int][]byte
-
-func readSnapshots(ctx context.Context, log *pipeline.Log, partition int) (storedSnapshots, error) {
-	stored := storedSnapshots{}
-	err := log.Snapshots.Scan(ctx, partition, func(batch *pipeline.Batch) error {
-		for _, r := range batch.Records {
-			switch id, chunk, ok := parseKey(r.Key); {
-			case !ok:
-			case len(r.Value) == 0:
-				delete(stored[id], chunk)
-			case stored[id] == nil:
-				stored[id] = map[int][]byte{chunk: bytes.Clone(r.Value)}
-			default:
-				stored[id][chunk] = bytes.Clone(r.Value)
-			}
-		}
-		return nil
-	})
-	return stored, err
-}
-
-func (stored storedSnapshots) complete(id snapshotID) bool {
-	chunks := stored[id]
-	for chunk := range len(chunks) {
-		if chunks[chunk] == nil {
-			return false
-		}
-	}
-	return len(chunks) > 0 && chunks[len(chunks)-1][0] == lastChunk
-}
-
-// best returns the highest complete snapshot that is of use under these rules, from this epoch on.
-func (stored storedSnapshots) best(epoch int64, rules bandit.Rules) (best snapshotID, found bool) {
-	for id := range stored {
-		if id.epoch >= epoch && id.rules == rules.Fingerprint() && stored.complete(id) && (!found || id.compare(best) > 0) {
-			best, found = id, true
-		}
-	}
-	return best, found
-}
-
-// keys lists the records up to an epoch. Later ones are of a rebuild in progress.
-func (stored storedSnapshots) keys(epoch int64) (keys [][]byte) {
-	for id, chunks := range stored {
-		for chunk := range maps.Keys(chunks) {
-			if id.epoch <= epoch {
-				keys = append(keys, id.key(chunk))
-			}
-		}
-	}
-	return keys
-}
-
-func (stored storedSnapshots) load(id snapshotID, rules bandit.Rules) (*state, error) {
-	parts := make([][]byte, len(stored[id]))
-	for chunk := range parts {
-		parts[chunk] = stored[id][chunk][1:]
-	}
-	s := newState(id.partition, id.epoch, rules)
-	s.next, s.snapshots.offset = id.offset, id.offset
-	for d := (decoder{data: slices.Concat(parts...)}); len(d.data) > 0; {
-		p, err := d.player()
-		if err != nil {
-			return nil, fmt.Errorf("load snapshot %s: %w", id.key(0), err)
-		}
-		s.add(p)
-	}
-	return s, nil
 }

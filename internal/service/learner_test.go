@@ -262,13 +262,20 @@ func TestRestartResumesFromASnapshotWithoutTheLogOrTheDatabase(t *testing.T) {
 	broker := embeddedtest.StartBroker(t)
 	stack, cfg := embeddedtest.Connect(t, broker.Config(), embeddedtest.ClickHouse(t)), servicetest.Config(t, "")
 	r := servicetest.StartOn(t, stack, cfg, core...)
-	send(t, r, history(3, 20, 30)...)
+	send(t, r, history(3, 20, 30)[:500]...)
+	r.Settle()
+	_ = r.Stop() // which writes a snapshot for the next to replace
+	r = servicetest.StartOn(t, stack, cfg, core...)
+	send(t, r, history(3, 20, 30)[500:]...)
 	r.Settle()
 	want := states(r, 20)
 	_ = r.Stop()
 	broker.Trim(1)
 	if bounds, _ := stack.Log.Events.PartitionBounds(t.Context(), 0); bounds.End-bounds.Start != 1 {
 		t.Fatalf("the log still holds %+v", bounds)
+	}
+	if bounds, _ := stack.Log.Snapshots.PartitionBounds(t.Context(), 0); bounds.Start == 0 {
+		t.Errorf("the first snapshot is still there: %+v", bounds)
 	}
 
 	alone := *stack

@@ -1,0 +1,83 @@
+package learner
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/questlog/questlog/bandit"
+	"github.com/questlog/questlog/pipeline"
+)
+
+// storedSnapshots is the chunks that a partition of the snapshots topic holds.
+type storedSnapshots map[snapshotID]map[int][]byte
+
+func readSnapshots(ctx context.Context, log *pipeline.Log, partition int) (storedSnapshots, error) {
+	stored := storedSnapshots{}
+	err := log.Snapshots.Scan(ctx, partition, func(batch *pipeline.Batch) error {
+		for _, r := range batch.Records {
+			switch id, chunk, ok := parseKey(r.Key); {
+			case !ok:
+			case len(r.Value) == 0:
+				delete(stored[id], chunk)
+			case stored[id] == nil:
+				stored[id] = map[int][]byte{chunk: bytes.Clone(r.Value)}
+			default:
+				stored[id][chunk] = bytes.Clone(r.Value)
+			}
+		}
+		return nil
+	})
+	return stored, err
+}
+
+func (stored storedSnapshots) complete(id snapshotID) bool {
+	chunks := stored[id]
+	for chunk := range len(chunks) {
+		if chunks[chunk] == nil {
+			return false
+		}
+	}
+	return len(chunks) > 0 && chunks[len(chunks)-1][0] == lastChunk
+}
+
+// best returns the highest complete snapshot that is of use under these rules, from this epoch on.
+func (stored storedSnapshots) best(epoch int64, rules bandit.Rules) (best snapshotID, found bool) {
+	for id := range stored {
+		if id.epoch >= epoch && id.rules == rules.Fingerprint() && stored.complete(id) && (!found || id.compare(best) > 0) {
+			best, found = id, true
+		}
+	}
+	return best, found
+}
+
+// keys lists the records up to an epoch. Later ones are of a rebuild in progress.
+func (stored storedSnapshots) keys(epoch int64) (keys [][]byte) {
+	for id, chunks := range stored {
+		for chunk := range maps.Keys(chunks) {
+			if id.epoch <= epoch {
+				keys = append(keys, id.key(chunk))
+			}
+		}
+	}
+	return keys
+}
+
+func (stored storedSnapshots) load(id snapshotID, rules bandit.Rules) (*state, error) {
+	parts := make([][]byte, len(stored[id]))
+	for chunk := range parts {
+		parts[chunk] = stored[id][chunk][1:]
+	}
+	s := newState(id.partition, id.epoch, rules)
+	s.next, s.snapshots.offset = id.offset, id.offset
+	for d := (decoder{data: slices.Concat(parts...)}); len(d.data) > 0; {
+		p, err := d.player()
+		if err != nil {
+			return nil, fmt.Errorf("load snapshot %s: %w", id.key(0), err)
+		}
+		s.add(p)
+	}
+	return s, nil
+}
