@@ -96,8 +96,10 @@ const scopeSQL = `(experiment = {experiment:String}, from = {from:String}, to = 
 // inPlayerOrder makes ClickHouse finish each player before it reads on. Otherwise it would
 // hold every event until the last was read. A block that it reads must be well under the
 // limit on bytes: past it, an imported table of players takes minutes where it took a second.
+// The last two settings turn off rewrites that gain nothing here, and take a third of the planning.
 const inPlayerOrder = `
-	SETTINGS optimize_aggregation_in_order = 1, max_block_size = 8192, aggregation_in_order_max_block_bytes = 32000000`
+	SETTINGS optimize_aggregation_in_order = 1, max_block_size = 8192, aggregation_in_order_max_block_bytes = 32000000,
+		optimize_and_compare_chain = 0, query_plan_merge_expressions = 0`
 
 func newScope(experiment string, o Options, d *definition) scope {
 	limit := func(t time.Time) string {
