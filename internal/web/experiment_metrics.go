@@ -99,6 +99,9 @@ func (v experimentView) change(name, variant string, m *report.Metric) cell {
 	if m.LowerIsBetter {
 		up, down = bad, good
 	}
+	if name == v.Verdict.Primary && v.Verdict.Variants[variant].Outcome == report.Withheld { // nobody has said which way is better
+		up, down = neutral, neutral
+	}
 	ci := cmp.Or(m.Comparisons[variant].AlwaysValid, new(report.Effect)).CI
 	if name == v.Verdict.Primary && m == v.Metrics[name] {
 		ci = v.Verdict.Variants[variant].CI
