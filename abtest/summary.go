@@ -14,7 +14,7 @@ var (
 	ErrEmpty        = errors.New("a variant has no values")
 	ErrTooFew       = errors.New("too few players have a value")
 	ErrConstant     = errors.New("the values do not vary")
-	ErrZeroBaseline = errors.New("the baseline is zero")
+	ErrZeroBaseline = errors.New("a lift or ratio would divide by zero")
 )
 
 // An Interval is a confidence interval: its lower limit, then its upper.

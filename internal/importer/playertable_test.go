@@ -147,6 +147,8 @@ func TestColumnOfZerosAndOnesIsBooleanUntilCorrectedOtherwise(t *testing.T) {
 	s.expect(latestRows, `1 a {"paid":0}`, `2 a {"paid":2}`)
 	s.load("user,group,paid\n1,a,1\n", players)
 	s.expect(values, "1", "2")
+	s.load("user,group,paid\n1,a,1\n2,a,0\n", players)
+	s.expect("SELECT metrics.boolean FROM player_totals(experiment = '', from = '', to = '', paired = false, overrides = '')", "[true]", "[true]")
 }
 
 func TestVariantsThatPandasWroteAsFloatsAreWhole(t *testing.T) {

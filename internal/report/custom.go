@@ -56,7 +56,7 @@ func (b *builder) loadExpression(ctx context.Context, s scope, name, expression 
 	type key struct{ player, variant, period string }
 	values := map[key]float64{}
 	query := "SELECT player, variant, period, " + value + " AS _value FROM window_events" + scopeSQL +
-		" GROUP BY player, variant, period" + inPlayerOrder + ", query_plan_join_swap_table = 0" // never hash the events
+		" GROUP BY player, variant, period" + InPlayerOrder + ", query_plan_join_swap_table = 0" // never hash the events
 	err := b.store.QueryArrow(ctx, func(r arrow.Record) error {
 		text := func(name string, i int) string { return strings.Clone(column[*array.String](r, name).Value(i)) }
 		for i, v := range column[*array.Float64](r, "_value").Float64Values() {

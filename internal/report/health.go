@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/questlog/questlog/abtest"
@@ -108,7 +110,7 @@ func (b *builder) checkSplit(c cohort) {
 	var got, want []string
 	for i, name := range b.Variants {
 		b.SampleRatio.Expected[name] = expected[i]
-		got, want = append(got, fmt.Sprint(observed[i])), append(want, fmt.Sprintf("%.0f", expected[i]))
+		got, want = append(got, fmt.Sprint(observed[i])), append(want, strconv.FormatFloat(math.Round(10*expected[i])/10, 'f', -1, 64))
 	}
 	split := fmt.Sprintf("players split %s where the weights give %s", strings.Join(got, "/"), strings.Join(want, "/"))
 	switch {

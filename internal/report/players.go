@@ -93,12 +93,12 @@ type scope []any
 
 const scopeSQL = `(experiment = {experiment:String}, from = {from:String}, to = {to:String}, paired = {paired:Bool}, overrides = {overrides:String})`
 
-// inPlayerOrder makes ClickHouse finish each player before it reads on. Otherwise it would
+// InPlayerOrder makes ClickHouse finish each player before it reads on. Otherwise it would
 // hold every event until the last was read. A block that it reads must be well under the
 // limit on bytes: past it, an imported table of players takes minutes where it took a second.
 // The last two settings turn off rewrites that gain nothing here, and take a third of the planning.
-const inPlayerOrder = `
-	SETTINGS optimize_aggregation_in_order = 1, max_block_size = 8192, aggregation_in_order_max_block_bytes = 32000000,
+const InPlayerOrder = `
+	SETTINGS optimize_aggregation_in_order = 1, max_block_size = 2048, aggregation_in_order_max_block_bytes = 8000000,
 		optimize_and_compare_chain = 0, query_plan_merge_expressions = 0`
 
 func newScope(experiment string, o Options, d *definition) scope {
@@ -125,7 +125,7 @@ const playersQuery = `
 		mapKeys(answers) AS questions, mapValues(answers) AS answer_values,
 		mapKeys(traits) AS trait_names, mapValues(traits) AS trait_values,
 		arrayMap(t -> toUnixTimestamp64Milli(t), feedback_at) AS remarks
-	FROM player_totals` + scopeSQL + inPlayerOrder
+	FROM player_totals` + scopeSQL + InPlayerOrder
 
 func loadPlayers(ctx context.Context, store *pipeline.Store, s scope) (*population, error) {
 	l := loader{

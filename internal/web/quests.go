@@ -10,6 +10,7 @@ import (
 
 	"github.com/questlog/questlog/abtest"
 	"github.com/questlog/questlog/bandit"
+	"github.com/questlog/questlog/internal/report"
 )
 
 const (
@@ -22,7 +23,6 @@ const (
 	weakLevel = 0.05
 )
 
-// funnelsQuery's settings have quest_offers hold a few players at a time.
 var funnelsQuery = newQuery(`
 SELECT quest, quest_type, count() AS shown, countIf(fate != 'ignored') AS accepted,
     countIf(fate = 'submitted') AS submitted, countIf(fate = 'abandoned') AS abandoned,
@@ -31,8 +31,7 @@ FROM quest_offers
 WHERE NOT startsWith(player, 'staff:') AND player NOT IN (SELECT arrayJoin(staff) FROM configs WHERE replaced_at IS NULL)
 GROUP BY quest, quest_type
 ORDER BY shown DESC, quest, quest_type
-LIMIT ` + fmt.Sprint(questsRead) + `
-SETTINGS optimize_aggregation_in_order = 1, max_block_size = 8192, aggregation_in_order_max_block_bytes = 32000000`)
+LIMIT ` + fmt.Sprint(questsRead) + report.InPlayerOrder)
 
 // funnel is what came of the showings of a quest, or of several added up.
 type funnel struct {

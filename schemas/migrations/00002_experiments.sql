@@ -378,7 +378,7 @@ grouped AS (
         -- The time since the session's previous event. At a session's start it outweighs any session.
         arrayMap((gap, key) -> if(gap < if(key < bitShiftLeft(toUInt64(1), 45), 30 * 60000, bitShiftLeft(toUInt64(1), 44)), gap, -0xFFFFFFFFFFF),
             arrayDifference(keys), keys) AS steps,
-        arrayMap(same -> (same[1].3, same[1].5, arrayAll(b -> b, same.7), same.6),
+        arrayMap(same -> (same[1].3, same[1].5, if(same[1].3 = 'player_row', same[-1].7 = 1, arrayAll(b -> b, same.7)), same.6),
             arraySplit((note, gap) -> gap != 0, sorted_notes, arrayDifference(arraySort(subjects)))) AS series
     FROM filtered
 ),
