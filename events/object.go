@@ -263,7 +263,7 @@ func (o *object) entries(m *member, visit func(field, name string, v gjson.Resul
 	m.value.ForEach(func(key, v gjson.Result) bool {
 		name := o.identifier(m.name, key)
 		names = append(names, name)
-		visit(fmt.Sprintf("%s.%.40s", m.name, name), name, v)
+		visit(m.name+"."+name, name, v)
 		return o.err == nil
 	})
 	if slices.Sort(names); len(slices.Compact(names)) < len(names) {

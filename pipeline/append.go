@@ -14,13 +14,13 @@ import (
 
 // Entry is something to append to the events topic.
 type Entry struct {
-	player string
+	// record is keyed by player.
 	record Record
 }
 
 // Valid is the entry for an event of a player that events.Decode has accepted.
 func Valid(player string, data []byte) Entry {
-	return Entry{player: player, record: Record{Key: []byte(player), Value: data}}
+	return Entry{record: Record{Key: []byte(player), Value: data}}
 }
 
 // Drafted is the entry for an event that Questlog itself writes.
@@ -49,8 +49,7 @@ const barrierHeader = "questlog-barrier"
 // log like any event, so they reach rejects even if ClickHouse is down. Source
 // says where they came from, such as a file and line.
 func Refused(data []byte, source, reason string) Entry {
-	player := playerIn(data)
-	return Entry{player: player, record: Record{Key: []byte(player), Value: prefix(data), Headers: []kafka.Header{
+	return Entry{record: Record{Key: []byte(playerIn(data)), Value: prefix(data), Headers: []kafka.Header{
 		{Key: reasonHeader, Value: []byte(reason)},
 		{Key: sourceHeader, Value: []byte(source)},
 		{Key: sizeHeader, Value: strconv.AppendInt(nil, int64(len(data)), 10)},
@@ -64,7 +63,11 @@ func Refused(data []byte, source, reason string) Entry {
 func (l *Log) Append(ctx context.Context, entries ...Entry) error {
 	byHome := make([][]Record, l.Homes())
 	for _, e := range entries {
-		home := l.Home(e.player)
+		home := l.homeOf(e.record.Key)
+		if byHome[home] == nil {
+			share := len(entries) / len(byHome)
+			byHome[home] = make([]Record, 0, share+share/2+1)
+		}
 		byHome[home] = append(byHome[home], e.record)
 	}
 	writes := make([][]*write, len(byHome))

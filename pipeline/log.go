@@ -117,8 +117,10 @@ func (l *Log) prepare(ctx context.Context) error {
 func (l *Log) Homes() int { return len(l.homes) }
 
 // Home returns the partition of a player: murmur2 of the id, as Java clients choose it.
-func (l *Log) Home(player string) int {
-	return kafka.Murmur2Balancer{Consistent: true}.Balance(kafka.Message{Key: []byte(player)}, l.homes...)
+func (l *Log) Home(player string) int { return l.homeOf([]byte(player)) }
+
+func (l *Log) homeOf(key []byte) int {
+	return kafka.Murmur2Balancer{Consistent: true}.Balance(kafka.Message{Key: key}, l.homes...)
 }
 
 // Close fails the writes that are still waiting, and disconnects.

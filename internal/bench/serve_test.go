@@ -64,7 +64,7 @@ func post(b *testing.B, r *servicetest.Running, path string, body []byte) {
 func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
 
 // rounds is how often the two sides take turns. The median of their ratios is reported.
-const rounds = 5
+const rounds = 9
 
 // BenchmarkCollect sends the same batches of 100 events over HTTP, and with kafka-go's Writer. No consumer runs.
 func BenchmarkCollect(b *testing.B) {
