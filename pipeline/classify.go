@@ -18,7 +18,7 @@ type Verdict int
 const (
 	// Placed is a valid event on its player's partition.
 	Placed Verdict = iota
-	// Misplaced is a valid event on another partition. The router appends it
+	// Misplaced is a valid event on another partition. Ingest appends it
 	// again, and everyone else passes over this copy.
 	Misplaced
 	// Invalid is not an event, and belongs in rejects.
@@ -60,12 +60,6 @@ func (l *Log) Classify(e *events.Event, partition int, r *Record) (Verdict, *Rej
 		return Erased, nil
 	}
 	return Placed, nil
-}
-
-// SurelyPlaced is a quick test that passes most records that are not Misplaced, without decoding them.
-func (l *Log) SurelyPlaced(partition int, r *Record) bool {
-	player := gjson.GetBytes(r.Value, "player")
-	return player.Type == gjson.String && l.Home(player.Str) == partition
 }
 
 func (l *Log) reject(partition int, r *Record, reason string) (Verdict, *Reject) {

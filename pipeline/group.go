@@ -19,10 +19,8 @@ type Group string
 
 // The groups that read the events topic.
 const (
-	// IngestGroup stores events in ClickHouse.
+	// IngestGroup stores events in ClickHouse, and moves those that were produced to the wrong partition.
 	IngestGroup Group = "ingest"
-	// RouterGroup moves events that were produced to the wrong partition.
-	RouterGroup Group = "router"
 	// LearnerGroup folds events into players' state.
 	LearnerGroup Group = "learner"
 	// SnapshotGroup has no members. Its offsets say how far the learner's latest snapshots

@@ -16,10 +16,10 @@ type Lag struct {
 }
 
 // EventGroups are all the groups that read the events topic.
-var EventGroups = []Group{RouterGroup, IngestGroup, LearnerGroup}
+var EventGroups = []Group{IngestGroup, LearnerGroup}
 
 // Lag measures how far groups are behind. Commits are read before the log's end,
-// and the router commits only after it has moved a record, so a moved record is
+// and ingest commits only after it has moved a record, so a moved record is
 // always counted in one place or the other.
 func (l *Log) Lag(ctx context.Context, groups ...Group) (Lag, error) {
 	positions := map[Group][]Position{}
@@ -60,8 +60,8 @@ func (l *Log) Settle(ctx context.Context, groups ...Group) error {
 	if len(groups) == 0 {
 		groups = EventGroups
 	}
-	// What the router moves lands past the present end, so the others get a later one.
-	if err := l.settle(ctx, RouterGroup); err != nil {
+	// What ingest moves lands past the present end, so there is a second round.
+	if err := l.settle(ctx, IngestGroup); err != nil {
 		return err
 	}
 	return l.settle(ctx, groups...)

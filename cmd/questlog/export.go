@@ -35,7 +35,7 @@ func (e *exportCommand) Run(ctx context.Context, c *cli) error {
 	}
 	return c.with(ctx, reading, func(ctx context.Context, w *workspace) error {
 		// An export may be the only copy after a move, so it waits for all that was acknowledged.
-		if err := w.Log.Settle(ctx, pipeline.RouterGroup, pipeline.IngestGroup); err != nil {
+		if err := w.Log.Settle(ctx, pipeline.IngestGroup); err != nil {
 			return err
 		}
 		count, err := exporter.Export(ctx, w.Store, exporter.Filter{Players: e.Player, From: e.From.at, To: e.To.at}, playerTextOutput())

@@ -121,7 +121,7 @@ func consumers(ctx context.Context, need access, folder *embedded.Folder) (parts
 			parts = append(parts, service.Declare)
 		}
 	case folder.Holder.Lasting: // `questlog infra`, with whatever the user has started beside it
-		ingest, learner = unlessRunning(ctx, pipeline.RouterGroup, service.Ingest), unlessRunning(ctx, pipeline.LearnerGroup, service.Learner)
+		ingest, learner = unlessRunning(ctx, pipeline.IngestGroup, service.Ingest), unlessRunning(ctx, pipeline.LearnerGroup, service.Learner)
 	default: // a command that only reads
 		learner = service.Learner
 	}

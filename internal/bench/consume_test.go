@@ -58,13 +58,13 @@ func measure(work func()) (seconds, heapMB float64) {
 	return seconds, heapMB
 }
 
-// consume runs a part from the start of the log until its groups have committed all of it.
-func consume(b *testing.B, stack *embeddedtest.Stack, part service.Part, groups ...pipeline.Group) (seconds, heapMB float64) {
+// consume runs a part from the start of the log until its group has committed all of it.
+func consume(b *testing.B, stack *embeddedtest.Stack, part service.Part, group pipeline.Group) (seconds, heapMB float64) {
 	var r *servicetest.Running
 	seconds, heapMB = measure(func() {
 		r = servicetest.StartOn(b, stack, servicetest.Config(b, ""), part)
 		for {
-			if lag, err := stack.Log.Lag(b.Context(), groups...); err == nil && lag.Total == 0 {
+			if lag, err := stack.Log.Lag(b.Context(), group); err == nil && lag.Total == 0 {
 				return
 			}
 			time.Sleep(20 * time.Millisecond)
@@ -120,7 +120,7 @@ func BenchmarkIngest(b *testing.B) {
 		exec(peer, "DROP TABLE queue SYNC")
 		exec(peer, "SYSTEM STOP MERGES event_log")
 
-		ours, heap := consume(b, stack, service.Ingest, pipeline.RouterGroup, pipeline.IngestGroup)
+		ours, heap := consume(b, stack, service.Ingest, pipeline.IngestGroup)
 		exec(stack.Store, "SYSTEM STOP MERGES event_log")
 		if got := stored(stack.Store); got != events {
 			b.Fatalf("%d events were stored", got)

@@ -36,7 +36,7 @@ type changes struct {
 }
 
 func newChanges(ctx context.Context, im *Importer, out *sender) (*changes, error) {
-	if err := im.Log.Settle(ctx, pipeline.RouterGroup, pipeline.IngestGroup); err != nil {
+	if err := im.Log.Settle(ctx, pipeline.IngestGroup); err != nil {
 		return nil, err
 	}
 	var players uint64

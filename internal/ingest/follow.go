@@ -7,32 +7,63 @@ import (
 	"time"
 
 	"go.uber.org/zap"
-	"golang.org/x/sync/errgroup"
 
+	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/pipeline"
 )
 
-// followAll reads each claimed partition in its own goroutine, with a handler of
-// its own, until ctx ends. Records that have left the log cannot be had, so it
-// says which were missed and goes on with the rest.
-func (s *Service) followAll(ctx context.Context, claim *pipeline.Claim, group pipeline.Group, newHandler func(context.Context) func(*pipeline.Batch) error) error {
-	readers, ctx := errgroup.WithContext(ctx)
-	for partition, offset := range claim.Offsets {
-		readers.Go(func() error {
-			for handle := newHandler(ctx); ; {
-				var gap *pipeline.GapError
-				if err := s.log.Events.Follow(ctx, partition, offset, handle); !errors.As(err, &gap) {
-					return err
+// follow decodes one partition into chunks until ctx ends. Records that have left
+// the log cannot be had, so it says which were missed and goes on with the rest.
+func (s *Service) follow(ctx context.Context, partition int, offset int64, decoded chan<- *chunk) error {
+	for {
+		var (
+			e   events.Event
+			gap *pipeline.GapError
+		)
+		r := &router{Service: s, partition: partition}
+		err := s.log.Events.Follow(ctx, partition, offset, func(batch *pipeline.Batch) error {
+			c := s.decode(&e, batch, r)
+			if err := r.move(ctx, batch); err != nil {
+				return err
+			}
+			for stalled := time.After(stallAfter); ; {
+				select {
+				case decoded <- c:
+					return nil
+				case <-ctx.Done():
+					return ctx.Err()
+				case <-stalled:
+					defer r.readAhead(ctx)()
 				}
-				if err := s.reportGap(ctx, group, gap); err != nil {
-					return err
-				}
-				offset = gap.Bounds.Start
 			}
 		})
+		if !errors.As(err, &gap) {
+			return err
+		}
+		if err := s.reportGap(ctx, gap); err != nil {
+			return err
+		}
+		offset = gap.Bounds.Start
 	}
-	<-ctx.Done()
-	return readers.Wait()
+}
+
+func (s *Service) decode(e *events.Event, batch *pipeline.Batch, r *router) *chunk {
+	c := chunks.Get().(*chunk)
+	c.events.Reset()
+	c.rejects, c.bytes, c.partition, c.next, c.behind = nil, 0, batch.Partition, batch.Next, batch.Next < batch.End
+	for i := range batch.Records {
+		record := &batch.Records[i]
+		c.bytes += len(record.Value) + 64 // so that empty records count too
+		switch verdict, reject := s.log.Classify(e, batch.Partition, record); verdict {
+		case pipeline.Placed:
+			c.events.Append(e, batch.Partition, record.Offset)
+		case pipeline.Misplaced:
+			r.note(e, record)
+		case pipeline.Invalid:
+			c.rejects = append(c.rejects, reject)
+		}
+	}
+	return c
 }
 
 // reportGapsBefore finds what left the log unread where there is no committed offset to tell by.
@@ -48,7 +79,7 @@ func (s *Service) reportGapsBefore(ctx context.Context, claim *pipeline.Claim) e
 			return err
 		})
 		if err == nil && gap.Offset < gap.Bounds.Start {
-			err = s.reportGap(ctx, pipeline.IngestGroup, gap)
+			err = s.reportGap(ctx, gap)
 		}
 		if err != nil {
 			return err
@@ -57,12 +88,9 @@ func (s *Service) reportGapsBefore(ctx context.Context, claim *pipeline.Claim) e
 	return nil
 }
 
-func (s *Service) reportGap(ctx context.Context, group pipeline.Group, gap *pipeline.GapError) error {
-	s.logger.Error("EVENTS MAY BE LOST: resuming from the start of the log", zap.String("group", string(group)), zap.Error(gap))
+func (s *Service) reportGap(ctx context.Context, gap *pipeline.GapError) error {
+	s.logger.Error("EVENTS MAY BE LOST: resuming from the start of the log", zap.Error(gap))
 	s.missed.Add(float64(max(gap.Bounds.Start-gap.Offset, gap.Offset-gap.Bounds.End)))
-	if group != pipeline.IngestGroup {
-		return nil
-	}
 	// Logs get rotated away; rejects keeps the range beside the data that it is missing from.
 	row := &pipeline.Reject{
 		ReceivedAt: time.Now(), Source: "topic " + gap.Topic, Reason: fmt.Sprint("missed: ", gap),

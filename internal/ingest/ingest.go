@@ -36,16 +36,10 @@ func New(log *pipeline.Log, store *pipeline.Store, metrics prometheus.Registerer
 	}
 }
 
-// Run stores and routes the log until ctx ends. The two are separate consumer
-// groups, so that events keep reaching the learner while ClickHouse is down.
+// Run stores and routes the log until ctx ends, or ClickHouse refuses us for good.
 func (s *Service) Run(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return s.log.Events.Consume(ctx, pipeline.RouterGroup, s.route) })
-	group.Go(func() error {
-		if err := s.store.Migrate(ctx); err != nil {
-			return err
-		}
-		return s.log.Events.Consume(ctx, pipeline.IngestGroup, s.load)
-	})
+	group.Go(func() error { return s.store.Migrate(ctx) })
+	group.Go(func() error { return s.log.Events.Consume(ctx, pipeline.IngestGroup, s.load) })
 	return group.Wait()
 }

@@ -14,7 +14,7 @@ import (
 const (
 	// insertBytes of JSON make an insert due at once. At most one insert is in
 	// flight while the next gathers, which bounds the memory that ingest holds.
-	insertBytes = 24 << 20
+	insertBytes = 40 << 20
 	// insertEvery spaces out smaller inserts. Each makes a part, and ClickHouse
 	// stalls if parts come faster than it can merge them.
 	insertEvery = 250 * time.Millisecond
@@ -44,30 +44,24 @@ func (s *Service) load(ctx context.Context, claim *pipeline.Claim) error {
 	if err := s.log.ReadNotices(ctx); err != nil {
 		return err
 	}
-	if err := s.reportGapsBefore(ctx, claim); err != nil {
-		return err
-	}
 	decoded, gathered := make(chan *chunk), make(chan []*chunk)
 	stages, ctx := errgroup.WithContext(ctx)
-	stages.Go(func() error {
-		return s.followAll(ctx, claim, pipeline.IngestGroup, func(ctx context.Context) func(*pipeline.Batch) error {
-			var e events.Event
-			return func(batch *pipeline.Batch) error {
-				select {
-				case decoded <- s.decode(&e, batch):
-					return nil
-				case <-ctx.Done():
-					return ctx.Err()
-				}
-			}
-		})
-	})
+	for partition, offset := range claim.Offsets {
+		stages.Go(func() error { return s.follow(ctx, partition, offset, decoded) })
+	}
 	stages.Go(func() error {
 		defer close(gathered)
 		gather(ctx, decoded, gathered)
 		return nil
 	})
 	stages.Go(func() error {
+		// Only this stage waits for ClickHouse, so the others route events meanwhile.
+		if err := s.store.Migrate(ctx); err != nil {
+			return err
+		}
+		if err := s.reportGapsBefore(ctx, claim); err != nil {
+			return err
+		}
 		for batch := range gathered {
 			if err := s.insert(ctx, batch); err != nil {
 				return err
@@ -80,23 +74,6 @@ func (s *Service) load(ctx context.Context, claim *pipeline.Claim) error {
 		return nil
 	})
 	return stages.Wait()
-}
-
-func (s *Service) decode(e *events.Event, batch *pipeline.Batch) *chunk {
-	c := chunks.Get().(*chunk)
-	c.events.Reset()
-	c.rejects, c.bytes, c.partition, c.next, c.behind = nil, 0, batch.Partition, batch.Next, batch.Next < batch.End
-	for i := range batch.Records {
-		r := &batch.Records[i]
-		c.bytes += len(r.Value) + 64 // so that empty records count too
-		switch verdict, reject := s.log.Classify(e, batch.Partition, r); verdict {
-		case pipeline.Placed:
-			c.events.Append(e, batch.Partition, r.Offset)
-		case pipeline.Invalid:
-			c.rejects = append(c.rejects, reject)
-		}
-	}
-	return c
 }
 
 // gather groups chunks into inserts until ctx ends.

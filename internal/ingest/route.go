@@ -3,35 +3,66 @@ package ingest
 import (
 	"bytes"
 	"context"
+	"sync"
+	"time"
 
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/pipeline"
 )
 
-// route appends misplaced events again, on their players' partitions, and
-// commits only after that. A crash in between makes copies, which are harmless.
-func (s *Service) route(ctx context.Context, claim *pipeline.Claim) error {
-	return s.followAll(ctx, claim, pipeline.RouterGroup, func(ctx context.Context) func(*pipeline.Batch) error {
-		var e events.Event
-		return func(batch *pipeline.Batch) error {
-			var misplaced []pipeline.Entry
-			for i := range batch.Records {
-				r := &batch.Records[i]
-				if s.log.SurelyPlaced(batch.Partition, r) {
-					continue
-				}
-				if verdict, _ := s.log.Classify(&e, batch.Partition, r); verdict == pipeline.Misplaced {
-					misplaced = append(misplaced, pipeline.Valid(e.Player, bytes.Clone(events.Stamp(r.Value, e.ReceivedAt))))
-				}
-			}
-			if len(misplaced) > 0 {
-				if err := s.log.Deliver(ctx, misplaced...); err != nil {
-					return err
-				}
-				s.moved.Add(float64(len(misplaced)))
-			}
-			claim.Commit(batch.Partition, batch.Next)
-			return nil
+// stallAfter is how long a partition waits for ClickHouse before its router reads ahead.
+const stallAfter = time.Second
+
+// router appends one partition's misplaced events again, on their players'
+// partitions. A batch is routed before it is stored, and so before it is
+// committed. A crash in between makes copies, which are harmless.
+type router struct {
+	*Service
+	partition int
+	// next is the offset up to which all has been moved.
+	next      int64
+	misplaced []pipeline.Entry
+}
+
+// note takes a misplaced event, unless it has been moved already.
+func (r *router) note(e *events.Event, record *pipeline.Record) {
+	if record.Offset >= r.next {
+		r.misplaced = append(r.misplaced, pipeline.Valid(e.Player, bytes.Clone(events.Stamp(record.Value, e.ReceivedAt))))
+	}
+}
+
+// move appends what was noted of a batch.
+func (r *router) move(ctx context.Context, batch *pipeline.Batch) error {
+	misplaced := r.misplaced
+	if r.misplaced = nil; len(misplaced) > 0 {
+		if err := r.log.Deliver(ctx, misplaced...); err != nil {
+			return err
 		}
+		r.moved.Add(float64(len(misplaced)))
+	}
+	r.next = max(r.next, batch.Next)
+	return nil
+}
+
+// readAhead goes on routing, and stores nothing, until stop is called. It is how
+// the learner still gets every event while ClickHouse is down.
+func (r *router) readAhead(ctx context.Context) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var reader sync.WaitGroup
+	reader.Go(func() {
+		var e events.Event
+		// Whatever ends this early, such as a gap, is met again when the records are stored.
+		_ = r.log.Events.Follow(ctx, r.partition, r.next, func(batch *pipeline.Batch) error {
+			for i := range batch.Records {
+				if verdict, _ := r.log.Classify(&e, r.partition, &batch.Records[i]); verdict == pipeline.Misplaced {
+					r.note(&e, &batch.Records[i])
+				}
+			}
+			return r.move(ctx, batch)
+		})
 	})
+	return func() {
+		cancel()
+		reader.Wait()
+	}
 }

@@ -124,7 +124,7 @@ func (s *Service) hold(ctx context.Context, claim *pipeline.Claim) error {
 	return partitions.Wait()
 }
 
-// skip commits a partition that was added to the topic. No player lives there, and the router moves what lands on it.
+// skip commits a partition that was added to the topic. No player lives there, and ingest moves what lands on it.
 func (s *Service) skip(ctx context.Context, claim *pipeline.Claim, partition int) error {
 	for offset := claim.Offsets[partition]; ; {
 		var gap *pipeline.GapError

@@ -2,6 +2,7 @@ package service_test
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -128,6 +129,32 @@ func TestWithClickHouseDownBoardsAreServedAndEventsAcceptedAndMoved(t *testing.T
 		r.Settle()
 		wantCount(t, r, "events", 3*(round+1))
 		down.Store(true)
+	}
+}
+
+func TestEventsAreMovedOnceBehindMoreThanIngestCanHold(t *testing.T) {
+	t.Parallel()
+	stack := embeddedtest.Start(t)
+	var down atomic.Bool
+	down.Store(true)
+	flaky := *stack
+	flaky.ClickHouse = behindSwitch(t, stack.ClickHouse, &down)
+	r := servicetest.StartOn(t, &flaky, servicetest.Config(t, ""), service.Ingest, service.Learner)
+	wrong := (r.Log.Home("p1") + 1) % r.Log.Homes()
+	for range 60 {
+		produce(t, r.Log, wrong, bytes.Repeat([]byte("x"), 800<<10))
+	}
+	produce(t, r.Log, wrong, encode(shown("p1", "A", 0, "kill-a")))
+	embeddedtest.WaitFor(t, "the moved board", func() bool {
+		status, _ := r.Do("GET", "/v1/players/p1", nil)
+		return status == http.StatusOK
+	})
+	down.Store(false)
+	r.Settle()
+	wantCount(t, r, "events", 1)
+	wantCount(t, r, "rejects", 60)
+	if _, metrics := r.Do("GET", "/metrics", nil); !bytes.Contains(metrics, []byte("questlog_events_moved_total 1\n")) {
+		t.Error("the board was not moved exactly once")
 	}
 }
 
