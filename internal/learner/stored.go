@@ -3,9 +3,9 @@ package learner
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
-	"slices"
 
 	"github.com/questlog/questlog/bandit"
 	"github.com/questlog/questlog/pipeline"
@@ -65,19 +65,25 @@ func (stored storedSnapshots) keys(epoch int64) (keys [][]byte) {
 	return keys
 }
 
+// load decodes a complete snapshot, and lets go of each chunk as it does.
 func (stored storedSnapshots) load(id snapshotID, rules bandit.Rules) (*state, error) {
-	parts := make([][]byte, len(stored[id]))
-	for chunk := range parts {
-		parts[chunk] = stored[id][chunk][1:]
-	}
 	s := newState(id.partition, id.epoch, rules)
 	s.next, s.snapshots.offset = id.offset, id.offset
-	for d := (decoder{data: slices.Concat(parts...)}); len(d.data) > 0; {
-		p, err := d.player()
-		if err != nil {
-			return nil, fmt.Errorf("load snapshot %s: %w", id.key(0), err)
+	var rest []byte
+	for chunks, chunk := stored[id], 0; chunk < len(chunks); chunk++ {
+		rest, chunks[chunk] = append(rest, chunks[chunk][1:]...), nil
+		for len(rest) > 0 {
+			d := decoder{data: rest}
+			p, err := d.player()
+			if errors.Is(err, errDamaged) && chunk+1 < len(chunks) {
+				break // the player goes on in the next chunk
+			}
+			if err != nil {
+				return nil, fmt.Errorf("load snapshot %s: %w", id.key(0), err)
+			}
+			s.add(p)
+			rest = d.data
 		}
-		s.add(p)
 	}
 	return s, nil
 }
