@@ -140,7 +140,7 @@ func Train(ctx context.Context, p *service.Process) ([]trainer.Model, error) {
 	if models, _, err := trainer.Current(ctx, p.Store, Story); err != nil || len(models) > 0 {
 		return models, err
 	}
-	settings := trainer.Settings{Settings: irl.Settings{GroupBy: []irl.GroupBy{irl.ByEnding, irl.ByStyle}, Horizon: 4, Styles: 2}}
+	settings := trainer.Settings{Settings: irl.Settings{GroupBy: []irl.GroupBy{irl.ByEnding, irl.ByStyle}, Styles: 2}}
 	outcome, err := (&trainer.Trainer{Store: p.Store, IsStaff: cfg.IsStaff}).TrainNow(ctx, story, trainer.Manual, settings)
 	if err != nil {
 		return nil, fmt.Errorf("train on the demo's traces: %w", err)

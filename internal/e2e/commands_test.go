@@ -68,6 +68,9 @@ func TestUsersOwnToolsReachTheEmbeddedServers(t *testing.T) {
 			t.Errorf("%s is not one file: %.20q", format, out)
 		}
 	}
+	if plan := questlog(t, dir, "sql", "explain SELECT * FROM player_metrics"); !strings.Contains(plan, "event_log") {
+		t.Errorf("the plan is %.200q", plan)
+	}
 	if _, stderr, err := try(dir, nil, "sql", "SELECT number, throwIf(number = 999999) FROM numbers(1000000)"); err == nil || !strings.Contains(stderr, "throwIf") {
 		t.Errorf("a query that fails late: %v %s", err, stderr)
 	}

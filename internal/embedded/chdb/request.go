@@ -26,6 +26,7 @@ type request struct {
 
 var (
 	insertHead  = regexp.MustCompile(`(?is)^\s*(INSERT\s+INTO\s.*?)\s+FORMAT\s+(\w+)\s*$`)
+	explainHead = regexp.MustCompile(`(?i)^EXPLAIN\b`)
 	settingName = regexp.MustCompile(`^\w+$`)
 	quoter      = strings.NewReplacer(`\`, `\\`, `'`, `\'`, "`", "\\`")
 
@@ -75,6 +76,10 @@ func parseRequest(r *http.Request, defaultDatabase string) (request, error) {
 		return req, fmt.Errorf("the query is longer than %d MiB: put INSERT ... FORMAT in the URL and the data in the body", maxStatement>>20)
 	}
 	req.sql = strings.TrimSpace(query.Get("query") + "\n" + string(rest))
+	if explainHead.MatchString(req.sql) {
+		// The default form spells out every shared expression again, which on our views fills the memory.
+		req.prelude += "; SET explain_query_plan_default = 'legacy'"
+	}
 	return req, nil
 }
 
