@@ -114,7 +114,7 @@ func (f *follower) erase(notices *pipeline.Notices) bool {
 
 // load returns the highest snapshot of use, or else the state from which the log can be replayed.
 func (f *follower) load(ctx context.Context, epoch int64, rules bandit.Rules) (*state, error) {
-	stored, err := readSnapshots(ctx, f.log, f.partition)
+	stored, err := readSnapshots(ctx, f.log, f.partition, epoch)
 	if err != nil {
 		return nil, err
 	}

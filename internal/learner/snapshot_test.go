@@ -47,7 +47,7 @@ func encoded(s *state) (data []byte) {
 
 func loadBest(t *testing.T, log *pipeline.Log) (*state, storedSnapshots) {
 	t.Helper()
-	stored, err := readSnapshots(t.Context(), log, 0)
+	stored, err := readSnapshots(t.Context(), log, 0, 0)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -14,16 +14,21 @@ import (
 // storedSnapshots is the chunks that a partition of the snapshots topic holds.
 type storedSnapshots map[snapshotID]map[int][]byte
 
-func readSnapshots(ctx context.Context, log *pipeline.Log, partition int) (storedSnapshots, error) {
+// readSnapshots keeps only the numbers of chunks from before an epoch, which is enough to delete them.
+func readSnapshots(ctx context.Context, log *pipeline.Log, partition int, epoch int64) (storedSnapshots, error) {
 	stored := storedSnapshots{}
 	err := log.Snapshots.Scan(ctx, partition, func(batch *pipeline.Batch) error {
 		for _, r := range batch.Records {
-			switch id, chunk, ok := parseKey(r.Key); {
+			id, chunk, ok := parseKey(r.Key)
+			if ok && stored[id] == nil {
+				stored[id] = map[int][]byte{}
+			}
+			switch {
 			case !ok:
 			case len(r.Value) == 0:
 				delete(stored[id], chunk)
-			case stored[id] == nil:
-				stored[id] = map[int][]byte{chunk: bytes.Clone(r.Value)}
+			case id.epoch < epoch:
+				stored[id][chunk] = nil
 			default:
 				stored[id][chunk] = bytes.Clone(r.Value)
 			}
