@@ -74,6 +74,8 @@ func (t *Topic) check(ctx context.Context, spec topicSpec) error {
 			switch {
 			case e.ConfigName == "cleanup.policy" && !spec.compacted && strings.Contains(e.ConfigValue, "compact"):
 				return Permanent(fmt.Errorf("topic %s is compacted, which would drop records before they are read: set its cleanup.policy to delete", t.Name))
+			case e.ConfigName == "cleanup.policy" && spec.compacted && e.ConfigValue != "compact":
+				return Permanent(fmt.Errorf("topic %s must keep its latest records, and only those: set its cleanup.policy to compact", t.Name))
 			case e.ConfigName == "retention.ms" && spec.retention == -1 && e.ConfigValue != "-1":
 				return Permanent(fmt.Errorf("topic %s must keep its records for ever: set its retention.ms to -1", t.Name))
 			}

@@ -20,11 +20,12 @@ func (f *forgetCommand) Run(ctx context.Context, c *cli) error {
 		}
 	}
 	return c.with(ctx, writing, func(ctx context.Context, w *workspace) error {
+		forgotten, err := pipeline.Forget(ctx, w.Log, w.Store, f.Players...)
+		if err != nil {
+			return fmt.Errorf("%w: run the command again", err)
+		}
 		for _, player := range f.Players {
-			erased, err := pipeline.Forget(ctx, w.Log, w.Store, player)
-			if err != nil {
-				return fmt.Errorf("forget %q (%w): run the command again", player, err)
-			}
+			erased := forgotten[player]
 			if erased == (pipeline.Forgotten{}) {
 				fmt.Printf("Nothing was stored for %q: check the id, unless they were forgotten before.\n", player)
 				continue

@@ -20,18 +20,22 @@ type Live struct {
 
 type revision struct {
 	config   *Config
+	since    time.Time
 	replaced chan struct{}
 }
 
 // NewLive starts from a loaded config.
 func NewLive(c *Config) *Live {
 	l := &Live{path: c.Path}
-	l.current.Store(&revision{c, make(chan struct{})})
+	l.current.Store(&revision{c, time.Now(), make(chan struct{})})
 	return l
 }
 
 // Current returns the config in force.
 func (l *Live) Current() *Config { return l.current.Load().config }
+
+// Since returns when the config in force took its place.
+func (l *Live) Since() time.Time { return l.current.Load().since }
 
 // Watch returns the config in force, and a channel that is closed when another replaces it.
 func (l *Live) Watch() (*Config, <-chan struct{}) {
@@ -48,7 +52,7 @@ func (l *Live) Reload() error {
 	if l.broken.Store(err != nil); err != nil {
 		return err
 	}
-	close(l.current.Swap(&revision{c, make(chan struct{})}).replaced)
+	close(l.current.Swap(&revision{c, time.Now(), make(chan struct{})}).replaced)
 	return nil
 }
 

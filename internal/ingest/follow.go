@@ -40,10 +40,12 @@ func (s *Service) follow(ctx context.Context, partition int, offset int64, decod
 		if !errors.As(err, &gap) {
 			return err
 		}
-		if err := s.reportGap(ctx, gap); err != nil {
-			return err
+		select {
+		case decoded <- s.reportGap(gap):
+			offset = gap.Bounds.Start
+		case <-ctx.Done():
+			return ctx.Err()
 		}
-		offset = gap.Bounds.Start
 	}
 }
 
@@ -71,7 +73,7 @@ func (s *Service) reportGapsBefore(ctx context.Context, claim *pipeline.Claim) e
 	for _, partition := range claim.Uncommitted {
 		gap := &pipeline.GapError{Topic: s.log.Events.Name, Partition: partition}
 		gap.Bounds.Start, gap.Bounds.End = claim.Offsets[partition], claim.Offsets[partition]
-		if gap.Bounds.Start == 0 {
+		if gap.Bounds.Start == 0 || partition >= s.log.Homes() {
 			continue
 		}
 		err := pipeline.Retry(ctx, s.logger, "ClickHouse", func() (err error) {
@@ -79,7 +81,7 @@ func (s *Service) reportGapsBefore(ctx context.Context, claim *pipeline.Claim) e
 			return err
 		})
 		if err == nil && gap.Offset < gap.Bounds.Start {
-			err = s.reportGap(ctx, gap)
+			err = s.insert(ctx, []*chunk{s.reportGap(gap)})
 		}
 		if err != nil {
 			return err
@@ -88,7 +90,8 @@ func (s *Service) reportGapsBefore(ctx context.Context, claim *pipeline.Claim) e
 	return nil
 }
 
-func (s *Service) reportGap(ctx context.Context, gap *pipeline.GapError) error {
+// reportGap says what was missed, and returns the chunk that stands for it.
+func (s *Service) reportGap(gap *pipeline.GapError) *chunk {
 	s.logger.Error("EVENTS MAY BE LOST: resuming from the start of the log", zap.Error(gap))
 	s.missed.Add(float64(max(gap.Bounds.Start-gap.Offset, gap.Offset-gap.Bounds.End)))
 	// Logs get rotated away; rejects keeps the range beside the data that it is missing from.
@@ -96,5 +99,5 @@ func (s *Service) reportGap(ctx context.Context, gap *pipeline.GapError) error {
 		ReceivedAt: time.Now(), Source: "topic " + gap.Topic, Reason: fmt.Sprint("missed: ", gap),
 		Partition: int32(gap.Partition), Offset: gap.Offset,
 	}
-	return pipeline.Retry(ctx, s.logger, "ClickHouse", func() error { return s.store.InsertRejects(ctx, []*pipeline.Reject{row}) })
+	return &chunk{rejects: []*pipeline.Reject{row}, partition: gap.Partition, next: gap.Bounds.Start}
 }

@@ -39,6 +39,7 @@ func New(log *pipeline.Log, store *pipeline.Store, metrics prometheus.Registerer
 // Run stores and routes the log until ctx ends, or ClickHouse refuses us for good.
 func (s *Service) Run(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
+	// The consumer waits for this too, but would take a refusal for a reason to try again.
 	group.Go(func() error { return s.store.Migrate(ctx) })
 	group.Go(func() error { return s.log.Events.Consume(ctx, pipeline.IngestGroup, s.load) })
 	return group.Wait()

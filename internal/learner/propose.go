@@ -122,8 +122,7 @@ func (s *Service) draw(cfg *config.Config, state *state, request *BoardRequest) 
 	if place.weights != nil {
 		assigned := logged
 		assigned.ID, assigned.Type, assigned.Weights = cryptorand.Text()[:16], events.Assignment, place.weights
-		// Or what a game then sends with a time in whole seconds would seem to come before it.
-		assigned.Time = now.Truncate(time.Second)
+		assigned.Time = s.assignedAt(id, now)
 		drafts = append(drafts, assigned)
 	}
 	logged.ID, logged.Type, logged.Proposal = board.Proposal, events.QuestProposal, board.Proposal
@@ -136,6 +135,19 @@ func (s *Service) draw(cfg *config.Config, state *state, request *BoardRequest) 
 		logged.Quests = append(logged.Quests, events.Offer{ID: quest.ID, Type: quest.Type})
 	}
 	return board, append(drafts, logged), nil
+}
+
+// assignedAt dates an assignment from the start of its second, so that what a game then
+// sends in whole seconds does not seem to come before it. It never predates the config or an erasure.
+func (s *Service) assignedAt(player string, now time.Time) time.Time {
+	at := now.Truncate(time.Second)
+	erasure, _ := s.log.Notices().Erasure(player)
+	for _, earliest := range []time.Time{s.config.Since(), erasure.At} {
+		if !earliest.Before(at) {
+			return now
+		}
+	}
+	return at
 }
 
 func (b *Board) fill(catalog *bandit.Catalog, shown []bandit.Offer, director string, propensity float64) {

@@ -60,8 +60,9 @@ func (b *builder) checkSessions() {
 		names = append(names, fmt.Sprintf("and %d more", more))
 	}
 	if names != nil {
-		b.check("long_sessions", Warned, "%s had a session of over %d hours, which distorts mean playtime: %s. Look for a wrong clock or a reused session id. To leave a player out, list them under staff.",
-			count(len(players), "player"), maxSessionHours, strings.Join(names, ", "))
+		b.playersNamed = ": " + strings.Join(names, ", ")
+		b.check("long_sessions", Warned, "%s had a session of over %d hours, which distorts mean playtime%s. Look for a wrong clock or a reused session id. To leave a player out, list them under staff.",
+			count(len(players), "player"), maxSessionHours, b.playersNamed)
 	}
 }
 

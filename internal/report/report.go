@@ -54,6 +54,9 @@ type Report struct {
 	Segments []Segment            `json:"segments,omitempty"`
 
 	Warnings []string `json:"warnings"`
+
+	// playersNamed is the part of a warning that has players' ids. It is not stored, so that forgetting them is complete.
+	playersNamed string
 }
 
 // Status is the result of a health check.

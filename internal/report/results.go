@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -71,6 +72,9 @@ func (r *Report) results() ([]*result, error) {
 			at.Section = "experiment"
 			f.add(at, key.Str, value)
 		}
+	}
+	for _, row := range f.rows {
+		row.Text = strings.ReplaceAll(row.Text, r.playersNamed, "")
 	}
 	return f.rows, nil
 }

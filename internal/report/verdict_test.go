@@ -51,6 +51,8 @@ func TestSessionOfAYearIsNamedAndRanksGiveTheShift(t *testing.T) {
 	r := w.report("e", report.Options{})
 	r.is(`health.#(name="long_sessions").status`, "'warning'")
 	r.warns(`1 player had a session of over 24 hours, which distorts mean playtime: "b0" (8760 hours).`)
+	w.must(report.Save(t.Context(), w.store, r.Report))
+	w.selects("SELECT countIf(text LIKE '%over 24 hours%'), countIf(text LIKE '%b0%') FROM experiment_history", "2 0")
 	r.is("verdict.variants.b.reason", "'guardrail_doubtful'")
 	r.says("the guardrail playtime_minutes ranks lower (a typical shift of -10,")
 	w.reportWith(w.config("staff: [b0, a1]"), "e", report.Options{}).is("verdict.outcome", "'worse'")

@@ -160,7 +160,7 @@ func TestLossIsReportedEvenIfTheGroupsOffsetsHaveExpired(t *testing.T) {
 
 func TestTopicsMadeWithSettingsThatLoseRecordsAreRefused(t *testing.T) {
 	t.Parallel()
-	for topic, setting := range map[string][2]string{"events": {"cleanup.policy", "compact"}, "notices": {"retention.ms", "604800000"}} {
+	for topic, setting := range map[string][2]string{"events": {"cleanup.policy", "compact"}, "snapshots": {"cleanup.policy", "delete"}, "notices": {"retention.ms", "604800000"}} {
 		c, config := cluster(t, 1, 1)
 		if err := c.CreateTopic("questlog-"+topic, 1, map[string]string{setting[0]: setting[1]}); err != nil {
 			t.Fatal(err)

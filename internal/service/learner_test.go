@@ -3,6 +3,7 @@ package service_test
 import (
 	"bytes"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
 	"os"
@@ -329,6 +330,17 @@ func TestRebuildRestoresPlayersOnANewLog(t *testing.T) {
 	wantStates(t, r, states(old, 10))
 }
 
+func TestAssignmentCoversItsWholeSecondButNeverPredatesItsConfig(t *testing.T) {
+	t.Parallel()
+	r := start(t, "quests: quests.csv\nexperiments: [{id: x, variants: [{name: a}, {name: b}]}]")
+	board(r, `{"player":"first"}`)
+	time.Sleep(time.Second)
+	board(r, `{"player":"later"}`)
+	r.Settle()
+	wantCount(t, r, "assignments WHERE assigned_at >= (SELECT min(logged_at) FROM configs)", 2)
+	wantCount(t, r, "assignments WHERE player = 'later' AND assigned_at = toStartOfSecond(assigned_at)", 1)
+}
+
 func TestForgottenPlayerStaysGoneThroughReplayAndResend(t *testing.T) {
 	t.Parallel()
 	const gone = `it's "gone"\.*`
@@ -338,11 +350,13 @@ func TestForgottenPlayerStaysGoneThroughReplayAndResend(t *testing.T) {
 	r.Do("POST", "/v1/events", encode(events.Draft{ID: "bad", Type: events.QuestAccept, Time: at(2), Player: gone}))
 	r.Do("POST", "/v1/events", []byte("["+plain("a")+" "+string(encode(past[0]))))
 	r.Do("POST", "/v1/events", []byte(`{"player":"p0"}`))
+	r.Do("POST", "/v1/events", []byte(`[{"player":77},{"id":1,"type":"x","time":1,"player":77}]`))
 	r.Settle()
 	_ = r.Stop() // which leaves the player in a snapshot
 	r = servicetest.StartOn(t, r.Stack, r.Config.Current(), core...)
 
-	if erased, err := pipeline.Forget(t.Context(), r.Log, r.Store, gone); err != nil || erased != (pipeline.Forgotten{Events: 2, Rejects: 2}) {
+	if erased, err := pipeline.Forget(t.Context(), r.Log, r.Store, gone, "77", "absent"); err != nil ||
+		!maps.Equal(erased, map[string]pipeline.Forgotten{gone: {Events: 2, Rejects: 2}, "77": {Events: 1, Rejects: 1}, "absent": {}}) {
 		t.Fatalf("%+v, %v", erased, err)
 	}
 	check := func(r *servicetest.Running) {

@@ -63,7 +63,7 @@ func Declare(p *Process) error {
 		return nil
 	}
 	declare := func(ctx context.Context, c *config.Config) error {
-		event, err := c.Declaration(time.Now())
+		event, err := c.Declaration(p.Config.Since())
 		if err != nil {
 			return err
 		}
