@@ -65,8 +65,11 @@ func (t *Topic) Consume(ctx context.Context, group Group, work func(context.Cont
 		SessionTimeout:    config.SessionTimeout,
 		HeartbeatInterval: config.SessionTimeout / 10,
 		RebalanceTimeout:  3 * config.SessionTimeout,
-		JoinGroupBackoff:  config.SessionTimeout / 20,
-		GroupBalancers:    []kafka.GroupBalancer{balancer},
+		// Added to the wait for a join. If it were much shorter, two members could each give up
+		// and join again before the other's rebalance had ended, for ever.
+		Timeout:          3 * config.SessionTimeout,
+		JoinGroupBackoff: config.SessionTimeout / 20,
+		GroupBalancers:   []kafka.GroupBalancer{balancer},
 	})
 	if err != nil {
 		return fmt.Errorf("join group %s: %w", group, err)

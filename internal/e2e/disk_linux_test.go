@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
 	"syscall"
@@ -12,13 +13,43 @@ import (
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
 )
 
-func TestFullDiskAcknowledgesNothingThatIsNotStored(t *testing.T) {
-	t.Parallel()
+func smallDisk(t *testing.T) string {
+	t.Helper()
 	disk := t.TempDir()
 	if err := syscall.Mount("tmpfs", disk, "tmpfs", 0, "size=96m"); err != nil {
 		t.Skipf("making a small disk needs root: %v", err)
 	}
 	t.Cleanup(func() { _ = syscall.Unmount(disk, syscall.MNT_DETACH) })
+	return disk
+}
+
+func TestTableMadeOnAFullDiskIsNeverAcknowledgedAndThenLost(t *testing.T) {
+	t.Parallel()
+	disk := smallDisk(t)
+	infra := spawn(t, disk, nil, "questlog", "infra")
+	infra.await("QUESTLOG_PARTITIONS")
+	questlog(t, disk, "sql", "SELECT 1")
+	const create = "CREATE TABLE IF NOT EXISTS t (a Int8) ENGINE = MergeTree ORDER BY a"
+	ballast := filepath.Join(disk, "ballast")
+	if os.WriteFile(ballast, make([]byte, 96<<20), 0o600) == nil {
+		t.Fatal("the disk is not full")
+	}
+	if status := call(t.Context(), "POST", infra.await(`QUESTLOG_CLICKHOUSE=(\S+)\n`)+"?query="+url.QueryEscape(create), nil, new(any)); status != http.StatusInternalServerError {
+		t.Errorf("on a full disk: %d", status)
+	}
+	if err := os.Remove(ballast); err != nil {
+		t.Fatal(err)
+	}
+	questlog(t, disk, "sql", create)
+	infra.kill()
+	if got := questlog(t, disk, "sql", "SELECT count() FROM t"); got != "0" {
+		t.Errorf("after a restart: %q", got)
+	}
+}
+
+func TestFullDiskAcknowledgesNothingThatIsNotStored(t *testing.T) {
+	t.Parallel()
+	disk := smallDisk(t)
 	dir, address, data := project(t, playtest), freeAddress(t), filepath.Join(disk, "data")
 	up, urls := spawn(t, dir, nil, "questlog", "up", "--listen", address, "--data", data), []string{"http://" + address}
 	load := startLoad(t, urls, urls)

@@ -144,6 +144,9 @@ func replay(t *testing.T, log *pipeline.Log) map[string]*bandit.Player {
 	for partition := range log.Homes() {
 		err := log.Events.Scan(t.Context(), partition, func(batch *pipeline.Batch) error {
 			for _, r := range batch.Records {
+				if r.Header("questlog-barrier") != nil {
+					continue
+				}
 				e, err := events.Decode(r.Value, r.Time)
 				if err != nil {
 					return err

@@ -54,23 +54,6 @@ func Open(ctx context.Context, dir string, logger *zap.Logger) (*Engine, error) 
 	return e, nil
 }
 
-// removeUnfinished deletes the empty definition that a CREATE leaves if the disk
-// fills or the process is killed during it. The engine would refuse to start on
-// it, and the statement, never acknowledged, is run again.
-func removeUnfinished(dir string) error {
-	folder := os.DirFS(dir)
-	tables, _ := fs.Glob(folder, "store/*/*/*.sql") // the patterns are valid
-	databases, _ := fs.Glob(folder, "metadata/*.sql")
-	for _, name := range append(tables, databases...) {
-		if info, err := fs.Stat(folder, name); err == nil && info.Size() == 0 {
-			if err := os.Remove(filepath.Join(dir, name)); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
 // writeConfig gives the engine a config file of its own, unless the user has
 // written one. Without it, the engine would read any config.xml in the working directory.
 func (e *Engine) writeConfig() error {

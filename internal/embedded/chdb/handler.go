@@ -62,6 +62,8 @@ func (e *Engine) run(req request, w io.Writer) error {
 		return s.insert(req.sql, req.format, req.data)
 	case req.sql == greeting && req.format == "Native":
 		return s.greet(w)
+	case createHead.MatchString(req.sql):
+		return e.create(s, req.statement, w)
 	case plain && slices.Contains(blockFormats, st.format):
 		return s.stream(st, w)
 	case plain && settingName.MatchString(st.format):
