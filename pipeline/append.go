@@ -42,9 +42,6 @@ const (
 	sizeHeader   = "questlog-size"
 )
 
-// barrierHeader marks a record that holds nothing, and was written to learn its offset.
-const barrierHeader = "questlog-barrier"
-
 // Refused is the entry for bytes that are not an event. They travel through the
 // log like any event, so they reach rejects even if ClickHouse is down. Source
 // says where they came from, such as a file and line.
@@ -85,11 +82,8 @@ func (l *Log) Append(ctx context.Context, entries ...Entry) error {
 		if failure == nil {
 			failure = err
 		}
-		if errors.Is(failure, ErrUnavailable) {
-			l.acked[home].doubts.Add(1)
-		}
 		for _, r := range records {
-			raise(l.acked[home].slot(r.Key), next)
+			l.acked[home].raise(r.Key, next)
 		}
 	}
 	return failure
@@ -110,38 +104,23 @@ func (l *Log) Deliver(ctx context.Context, entries ...Entry) error {
 // for each player. Players share slots, which only makes a reader wait a little longer.
 type acknowledged []partitionAcks
 
-type partitionAcks struct {
-	slots [4096]atomic.Int64
-	// floor applies to every player. It is renewed after a write of unknown outcome.
-	floor            atomic.Int64
-	doubts, resolved atomic.Int64
-}
+type partitionAcks [4096]atomic.Int64
 
 var slotSeed = maphash.MakeSeed()
 
 func (a *partitionAcks) slot(player []byte) *atomic.Int64 {
-	return &a.slots[maphash.Bytes(slotSeed, player)%uint64(len(a.slots))]
+	return &a[maphash.Bytes(slotSeed, player)%uint64(len(a))]
 }
 
-func raise(value *atomic.Int64, to int64) {
-	for old := value.Load(); old < to && !value.CompareAndSwap(old, to); {
-		old = value.Load()
+func (a *partitionAcks) raise(player []byte, to int64) {
+	slot := a.slot(player)
+	for old := slot.Load(); old < to && !slot.CompareAndSwap(old, to); {
+		old = slot.Load()
 	}
 }
 
-// Written returns an offset of the player's home that lies past everything this
-// process has appended for them. A reader that has reached it has seen those writes.
-func (l *Log) Written(ctx context.Context, player string) (int64, error) {
-	home := l.Home(player)
-	acks := &l.acked[home]
-	if doubts := acks.doubts.Load(); doubts > acks.resolved.Load() {
-		// A write that timed out may lie past the visible end, waiting for a replica. It cannot lie past a later write.
-		next, err := l.Events.Produce(ctx, home, Record{Headers: []kafka.Header{{Key: barrierHeader, Value: []byte("1")}}})
-		if err != nil {
-			return 0, err
-		}
-		raise(&acks.floor, next)
-		raise(&acks.resolved, doubts)
-	}
-	return max(acks.floor.Load(), acks.slot([]byte(player)).Load()), nil
+// Written returns an offset of the player's home that lies past all that Kafka has
+// acknowledged to this process for them. A reader that has reached it has seen those writes.
+func (l *Log) Written(player string) int64 {
+	return l.acked[l.Home(player)].slot([]byte(player)).Load()
 }

@@ -25,8 +25,8 @@ const (
 	Invalid
 	// Erased belongs to a player who was forgotten.
 	Erased
-	// Barrier is a record that Questlog wrote only to learn where the log ends.
-	Barrier
+	// Overtaken is a conditional write that lost to another. No game was told of it.
+	Overtaken
 )
 
 // Reject is a row of the view rejects.
@@ -44,8 +44,8 @@ type Reject struct {
 
 // Classify decodes a record of a partition into e. The Reject is set if the verdict is Invalid.
 func (l *Log) Classify(e *events.Event, partition int, r *Record) (Verdict, *Reject) {
-	if r.Header(barrierHeader) != nil {
-		return Barrier, nil
+	if r.overtaken {
+		return Overtaken, nil
 	}
 	if reason := r.Header(reasonHeader); reason != nil {
 		return l.reject(partition, r, string(reason))

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -140,16 +141,17 @@ func TestFaults(t *testing.T) {
 
 // replay folds the whole log in one undisturbed pass.
 func replay(t *testing.T, log *pipeline.Log) map[string]*bandit.Player {
-	players := map[string]*bandit.Player{}
+	players, overtaken := map[string]*bandit.Player{}, 0
 	for partition := range log.Homes() {
 		err := log.Events.Scan(t.Context(), partition, func(batch *pipeline.Batch) error {
 			for _, r := range batch.Records {
-				if r.Header("questlog-barrier") != nil {
+				e := new(events.Event)
+				switch verdict, reject := log.Classify(e, partition, &r); verdict {
+				case pipeline.Invalid:
+					return errors.New(reject.Reason)
+				case pipeline.Overtaken:
+					overtaken++
 					continue
-				}
-				e, err := events.Decode(r.Value, r.Time)
-				if err != nil {
-					return err
 				}
 				if event := learner.BanditEvent(e); event.Kind != 0 {
 					if players[e.Player] == nil {
@@ -164,6 +166,7 @@ func replay(t *testing.T, log *pipeline.Log) map[string]*bandit.Player {
 			t.Fatal(err)
 		}
 	}
+	t.Logf("%d records were overtaken", overtaken)
 	return players
 }
 

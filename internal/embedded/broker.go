@@ -8,6 +8,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kfake"
 	"go.uber.org/zap"
+
+	"github.com/questlog/questlog/pipeline"
 )
 
 // Broker is a single Kafka broker in this process. What it acknowledges is on disk.
@@ -53,7 +55,7 @@ func (b *Broker) Addr() string { return b.cluster.ListenAddrs()[0] }
 func (b *Broker) Close() {
 	b.stopTrimming()
 	b.trimming.Wait()
-	b.Trim(keptRecords) // the learner has just written its last snapshots
+	b.Trim(pipeline.Reach) // the learner has just written its last snapshots
 	b.cluster.Close()
 }
 

@@ -42,7 +42,7 @@ type follower struct {
 // run folds until ctx ends. Each round lasts until the config or the notices
 // change, and starts by checking that the state is still of use under them.
 func (f *follower) run(ctx context.Context) error {
-	defer f.serving[f.partition].Store(nil)
+	defer f.withdraw()
 	for {
 		config, reconfigured := f.config.Watch()
 		notices := f.log.Notices()
@@ -71,7 +71,7 @@ func (f *follower) run(ctx context.Context) error {
 			return ctx.Err()
 		case errors.As(err, &gap):
 			f.logger.Warn("the log no longer continues from the learner's state, which will be recovered from ClickHouse", zap.Error(gap))
-			f.serving[f.partition].Store(nil)
+			f.withdraw()
 			old := f.state
 			if f.state, err = f.recoverState(ctx, f.partition, old.epoch, old.rules); err != nil {
 				return err
@@ -84,9 +84,18 @@ func (f *follower) run(ctx context.Context) error {
 	}
 }
 
+// withdraw stops serving the partition, and sends on the requests that wait for its fold.
+func (f *follower) withdraw() {
+	if s := f.serving[f.partition].Swap(nil); s != nil {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.wake()
+	}
+}
+
 func (f *follower) prepare(ctx context.Context, notices *pipeline.Notices, rules bandit.Rules) (err error) {
 	if s := f.state; s == nil || s.epoch < notices.Epoch || s.rules.Fingerprint() != rules.Fingerprint() {
-		f.serving[f.partition].Store(nil)
+		f.withdraw()
 		f.awaitSnapshot()
 		if f.state, err = f.load(ctx, notices.Epoch, rules); err != nil {
 			return err
@@ -142,8 +151,11 @@ func (f *follower) fold(ctx context.Context, batch *pipeline.Batch) {
 	s := f.state
 	for i := range batch.Records {
 		r := &batch.Records[i]
-		if verdict, _ := f.log.Classify(&f.event, f.partition, r); verdict == pipeline.Placed && folds(f.event.Type) {
+		switch verdict, _ := f.log.Classify(&f.event, f.partition, r); {
+		case verdict == pipeline.Placed && folds(f.event.Type):
 			s.fold(&f.event, r.Offset)
+		case verdict == pipeline.Overtaken:
+			s.overtaken.Store(r.Offset + 1)
 		}
 	}
 	s.advance(batch)

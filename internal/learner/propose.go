@@ -3,16 +3,10 @@ package learner
 import (
 	"cmp"
 	"context"
-	cryptorand "crypto/rand"
+	"crypto/rand"
 	"errors"
-	"math/rand/v2"
 	"net/http"
-	"time"
 
-	"github.com/questlog/questlog/abtest"
-	"github.com/questlog/questlog/bandit"
-	"github.com/questlog/questlog/events"
-	"github.com/questlog/questlog/internal/config"
 	"github.com/questlog/questlog/internal/httpapi"
 	"github.com/questlog/questlog/pipeline"
 )
@@ -62,129 +56,64 @@ func (s *Service) propose(ctx context.Context, state *state, request *BoardReque
 	turn := s.turns.of(id)
 	turn.Lock()
 	defer turn.Unlock()
-	if err := s.awaitWrites(ctx, state, id); err != nil {
-		return nil, err
-	}
-	board, drafts, err := s.draw(cfg, state, request)
-	if err != nil || len(drafts) == 0 {
-		return board, err
-	}
-	entries := make([]pipeline.Entry, len(drafts))
-	for i, draft := range drafts {
-		if entries[i], err = pipeline.Drafted(draft); err != nil {
-			return nil, httpapi.Errorf(http.StatusUnprocessableEntity, "the board cannot be logged: %v", err)
+	proposal := cmp.Or(string(request.ID), rand.Text()[:16])
+	for range maxDraws {
+		if err := s.awaitWrites(ctx, state, id); err != nil {
+			return nil, err
+		}
+		d, err := s.draw(cfg, state, request, proposal)
+		if err != nil || len(d.events) == 0 {
+			return d.board, err
+		}
+		overtaken, err := s.logDraw(ctx, state, d)
+		if err != nil {
+			return nil, err
+		}
+		if !overtaken {
+			s.boards.WithLabelValues(d.board.Director).Inc()
+			return d.board, nil
 		}
 	}
-	// A caller who hangs up must not cut the write short: their retry has to find it.
-	if err := s.log.Append(context.WithoutCancel(ctx), entries...); err != nil {
-		return nil, busy("Kafka did not acknowledge the board")
-	}
-	s.boards.WithLabelValues(board.Director).Inc()
-	return board, nil
+	return nil, busy("another learner is also drawing boards for this player")
 }
 
-// draw returns the board and the events that log it, of which a retried request has none.
-func (s *Service) draw(cfg *config.Config, state *state, request *BoardRequest) (*Board, []events.Draft, error) {
-	state.mu.RLock()
-	defer state.mu.RUnlock()
-	id := string(request.Player)
-	p := state.players[id]
-	if p == nil {
-		p = &player{id: id}
-	}
-	now := s.Clock(id).UTC().Truncate(time.Millisecond)
-	place := p.place(cfg, now)
-	board := &Board{Proposal: cmp.Or(string(request.ID), cryptorand.Text()[:16]), Experiment: place.experiment, Variant: place.variant}
+// maxDraws is how many draws may be overtaken before the caller is told to come again.
+const maxDraws = 3
 
-	if past, ok := p.bandit.Board(bandit.ProposalID(request.ID)); ok && request.ID != "" {
-		board.fill(cfg.Catalog, past.Shown, past.Director, past.Propensity)
-		return board, nil, nil
-	}
-	rng := rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64()))
-	drawn, err := cfg.DirectorNamed(place.director).Propose(&p.bandit, s.population.Load(), bandit.Request{
-		Eligible: convert[bandit.QuestID](request.Eligible), Exclude: convert[bandit.QuestID](request.Exclude), Active: convert[bandit.QuestID](request.Active),
-	}, rng)
-	if errors.Is(err, bandit.ErrNoQuests) {
-		for _, quest := range request.Eligible {
-			if _, known := cfg.Catalog.Quest(bandit.QuestID(quest)); !known {
-				return nil, nil, httpapi.Errorf(http.StatusUnprocessableEntity, "%v; the eligible quest %q is not in the catalog", err, quest)
-			}
+// logDraw appends a draw. An exclusive one counts only if no other got there first, which it waits to learn.
+func (s *Service) logDraw(ctx context.Context, state *state, d draw) (overtaken bool, err error) {
+	entries := make([]pipeline.Entry, len(d.events))
+	for i, event := range d.events {
+		if entries[i], err = pipeline.Drafted(event); err != nil {
+			return false, httpapi.Errorf(http.StatusUnprocessableEntity, "the board cannot be logged: %v", err)
 		}
-		return nil, nil, httpapi.Errorf(http.StatusUnprocessableEntity, "%v", err)
+	}
+	// A caller who hangs up must not cut the write short: their retry should find it.
+	writing := context.WithoutCancel(ctx)
+	var offset int64
+	if d.exclusive {
+		offset, err = s.log.AppendUnlessOvertaken(writing, d.since, entries...)
+	} else {
+		err = s.log.Append(writing, entries...)
 	}
 	if err != nil {
-		return nil, nil, err
+		return false, busy("Kafka did not acknowledge the board")
 	}
-	board.fill(cfg.Catalog, drawn.Offers(), place.director, drawn.Propensity)
+	if !d.exclusive {
+		return false, nil
+	}
 
-	logged := events.Draft{Time: now, Player: id, Session: string(request.Session), Experiment: place.experiment, Variant: place.variant}
-	var drafts []events.Draft
-	if place.weights != nil {
-		assigned := logged
-		assigned.ID, assigned.Type, assigned.Weights = cryptorand.Text()[:16], events.Assignment, place.weights
-		assigned.Time = s.assignedAt(id, now)
-		drafts = append(drafts, assigned)
+	switch err := s.awaitFold(ctx, state, offset+1); {
+	case err == nil && state.overtaken.Load() <= offset:
+		return false, nil
+	case err != nil && !errors.Is(err, errWithdrawn):
+		return false, err
 	}
-	logged.ID, logged.Type, logged.Proposal = board.Proposal, events.QuestProposal, board.Proposal
-	logged.Director, logged.Propensity, logged.Active = board.Director, min(board.Propensity, 1), convert[string](request.Active)
-	logged.Available = make(map[string]int, len(drawn.Available))
-	for questType, count := range drawn.Available {
-		logged.Available[string(questType)] = count
+	// The fold has stopped, or has passed a void write that may be this one.
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	if overtaken, err = s.log.WasOvertaken(ctx, state.partition, offset); err != nil {
+		return false, busy("Kafka does not answer")
 	}
-	for _, quest := range board.Quests {
-		logged.Quests = append(logged.Quests, events.Offer{ID: quest.ID, Type: quest.Type})
-	}
-	return board, append(drafts, logged), nil
-}
-
-// assignedAt dates an assignment from the start of its second, so that what a game then
-// sends in whole seconds does not seem to come before it. It never predates the config or an erasure.
-func (s *Service) assignedAt(player string, now time.Time) time.Time {
-	at := now.Truncate(time.Second)
-	erasure, _ := s.log.Notices().Erasure(player)
-	for _, earliest := range []time.Time{s.config.Since(), erasure.At} {
-		if !earliest.Before(at) {
-			return now
-		}
-	}
-	return at
-}
-
-func (b *Board) fill(catalog *bandit.Catalog, shown []bandit.Offer, director string, propensity float64) {
-	b.Director, b.Propensity, b.Quests = director, propensity, make([]Quest, len(shown))
-	for i, offer := range shown {
-		quest, _ := catalog.Quest(offer.Quest) // one since removed has no title
-		b.Quests[i] = Quest{ID: string(offer.Quest), Type: string(offer.Type), Title: quest.Title}
-	}
-}
-
-// placement is where a player stands at some time.
-type placement struct {
-	experiment, variant, director string
-	// weights is set if the player has yet to be logged in the experiment.
-	weights map[string]float64
-}
-
-// place puts a player in the running experiment. A logged assignment outlives
-// any change of weights; if its variant has left the config, the player gets the
-// default director and stays out of the other variants.
-func (p *player) place(cfg *config.Config, now time.Time) placement {
-	experiment := cfg.Running(now)
-	if experiment == nil {
-		return placement{director: cfg.Director}
-	}
-	place := placement{experiment: experiment.ID, variant: p.variant(experiment.ID)}
-	if place.variant == "" {
-		place.variant = experiment.Variants[abtest.Assign(experiment.ID, p.id, experiment.Weights())].Name
-		place.weights = map[string]float64{}
-		for _, v := range experiment.Variants {
-			place.weights[v.Name] = *v.Weight
-		}
-	}
-	variant := experiment.Variant(place.variant)
-	if variant == nil {
-		return placement{director: cfg.Director}
-	}
-	place.director = variant.Director
-	return place
+	return overtaken, nil
 }

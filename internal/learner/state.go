@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 	"unique"
 
@@ -123,7 +124,7 @@ type state struct {
 	players map[string]*player
 	order   []*player
 	census  bandit.Census
-	// next is the offset that the fold has reached, and advanced is closed when it moves.
+	// next is the offset that the fold has reached, and advanced is closed when it moves or stops.
 	next     int64
 	advanced chan struct{}
 	// required covers what earlier owners wrote, and fetched is when the log was last asked for more.
@@ -131,6 +132,8 @@ type state struct {
 	fetched  time.Time
 	// frozen is set while a snapshot is being written.
 	frozen *frozen
+	// overtaken is the offset after the last void write that the fold has passed.
+	overtaken atomic.Int64
 
 	// The rest belongs to the goroutine that folds.
 	snapshots snapshotIndex
@@ -179,8 +182,14 @@ func (s *state) require(offset int64) {
 func (s *state) advance(batch *pipeline.Batch) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.next, s.fetched = batch.Next, batch.Asked
+	s.wake()
+}
+
+// wake has those who wait for the fold look again. The caller holds mu.
+func (s *state) wake() {
 	close(s.advanced)
-	s.next, s.fetched, s.advanced = batch.Next, batch.Asked, make(chan struct{})
+	s.advanced = make(chan struct{})
 }
 
 // erased reports whether p holds anything from before the player was forgotten.

@@ -4,10 +4,8 @@ import (
 	"encoding/binary"
 	"fmt"
 	"hash/crc32"
-	"net"
 	"net/http"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -51,62 +49,6 @@ func TestLeadersAndCoordinatorsMoveWithoutLoss(t *testing.T) {
 	}
 	r.Settle()
 	wantCount(t, r, "events", 60)
-}
-
-// A leader whose follower has died keeps a write that it cannot acknowledge, and shows it only later.
-func TestBoardWhoseWriteTimedOutIsNotDrawnAgain(t *testing.T) {
-	t.Parallel()
-	c, config := cluster(t, 1, 1)
-	r := startOn(t, config)
-	board(r, `{"player":"earlier"}`)
-	var (
-		mu               sync.Mutex
-		hidden           *kmsg.ProduceRequest
-		recovered, shown bool
-	)
-	c.ControlKey(kmsg.Produce.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
-		c.KeepControl()
-		mu.Lock()
-		stuck, first := !recovered, recovered && !shown
-		if shown = recovered; stuck {
-			hidden = request.(*kmsg.ProduceRequest)
-		}
-		write := hidden
-		mu.Unlock()
-		if stuck {
-			answer := write.ResponseKind().(*kmsg.ProduceResponse)
-			answer.Topics = []kmsg.ProduceResponseTopic{{Topic: write.Topics[0].Topic, Partitions: []kmsg.ProduceResponseTopicPartition{{ErrorCode: kerr.RequestTimedOut.Code}}}}
-			return answer, nil, true
-		}
-		if first {
-			c.SleepControl(func() { sendRaw(t, config.Brokers[0], write) })
-		}
-		return nil, nil, false
-	})
-	const request = `{"player":"p","id":"b1"}`
-	if status, answer := r.Do("POST", "/v1/proposals", []byte(request)); status != http.StatusServiceUnavailable {
-		t.Fatalf("%d %s", status, answer)
-	}
-	mu.Lock()
-	recovered = true
-	mu.Unlock()
-	board(r, request)
-	r.Settle()
-	wantCount(t, r, "quest_offers WHERE player = 'p'", 3)
-	wantCount(t, r, "rejects", 0)
-}
-
-func sendRaw(t *testing.T, broker string, request kmsg.Request) {
-	conn, err := net.Dial("tcp", broker)
-	if err == nil {
-		defer conn.Close()
-		if _, err = conn.Write(kmsg.NewRequestFormatter().AppendRequest(nil, request, 1)); err == nil {
-			_, err = conn.Read(make([]byte, 1024))
-		}
-	}
-	if err != nil {
-		t.Error(err)
-	}
 }
 
 func TestScanStepsOverABatchThatCompactionEmptied(t *testing.T) {

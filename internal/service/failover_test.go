@@ -1,0 +1,140 @@
+package service_test
+
+import (
+	"fmt"
+	"net"
+	"net/http"
+	"reflect"
+	"sync/atomic"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/questlog/questlog/internal/embedded/embeddedtest"
+	"github.com/questlog/questlog/internal/service/servicetest"
+)
+
+// strayWrite has a board's write time out, and returns a function that lets it reach the log after
+// all. A paused learner does that, as does a slow network, or a leader whose follower has died.
+func strayWrite(t *testing.T, c *kfake.Cluster, r *servicetest.Running, request string) (land func()) {
+	t.Helper()
+	var stray atomic.Pointer[kmsg.ProduceRequest]
+	var over atomic.Bool
+	c.ControlKey(kmsg.Produce.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		if over.Load() {
+			c.DropControl()
+			return nil, nil, false
+		}
+		c.KeepControl()
+		write := request.(*kmsg.ProduceRequest)
+		stray.Store(write)
+		answer := write.ResponseKind().(*kmsg.ProduceResponse)
+		answer.Topics = []kmsg.ProduceResponseTopic{{Topic: write.Topics[0].Topic, Partitions: []kmsg.ProduceResponseTopicPartition{{ErrorCode: kerr.RequestTimedOut.Code}}}}
+		return answer, nil, true
+	})
+	if status, answer := r.Do("POST", "/v1/proposals", []byte(request)); status != http.StatusServiceUnavailable {
+		t.Fatalf("%d %s", status, answer)
+	}
+	over.Store(true)
+	return func() {
+		conn, err := net.Dial("tcp", c.ListenAddrs()[0])
+		if err == nil {
+			defer conn.Close()
+			if _, err = conn.Write(kmsg.NewRequestFormatter().AppendRequest(nil, stray.Load(), 1)); err == nil {
+				_, err = conn.Read(make([]byte, 1024))
+			}
+		}
+		if err != nil {
+			t.Error(err)
+		}
+	}
+}
+
+// beforeNextWrite calls do when the next write arrives, and holds that write until do returns.
+func beforeNextWrite(c *kfake.Cluster, do func()) {
+	var done atomic.Bool
+	c.ControlKey(kmsg.Produce.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) {
+		if !done.Swap(true) {
+			c.SleepControl(do)
+		}
+		return nil, nil, false
+	})
+}
+
+func TestStrayWriteLeavesOneBoardAndOneVariant(t *testing.T) {
+	t.Parallel()
+	const weights = "quests: quests.csv\nexperiments: [{id: x, variants: [{name: a, weight: %d}, {name: b, weight: %d}]}]"
+	for name, test := range map[string]struct {
+		request string
+		// replaced says that another learner, with the opposite weights, gets the retry.
+		replaced bool
+		// first says that the stray write lands after the retry is drawn, but before it is logged.
+		first   bool
+		variant string
+		boards  int
+	}{
+		"same learner":                   {request: `{"player":"p","id":"b1"}`, first: true, variant: "a", boards: 1},
+		"new learner, stray write first": {request: `{"player":"p","id":"b1"}`, replaced: true, first: true, variant: "a", boards: 1},
+		"new learner, stray write last":  {request: `{"player":"p","id":"b1"}`, replaced: true, variant: "b", boards: 1},
+		"no id, stray write first":       {request: `{"player":"p"}`, replaced: true, first: true, variant: "a", boards: 2},
+		"no id, stray write last":        {request: `{"player":"p"}`, replaced: true, variant: "b", boards: 1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c, config := cluster(t, 1, 1)
+			stack := embeddedtest.Connect(t, config, embeddedtest.ClickHouse(t))
+			restart := func(r *servicetest.Running) *servicetest.Running {
+				if err := r.Stop(); err != nil {
+					t.Fatal(err)
+				}
+				return servicetest.StartOn(t, stack, servicetest.Config(t, fmt.Sprintf(weights, 0, 1)), core...)
+			}
+			r := servicetest.StartOn(t, stack, servicetest.Config(t, fmt.Sprintf(weights, 1, 0)), core...)
+			awaitConfig := func(n int) {
+				embeddedtest.WaitFor(t, "the config to be logged", func() bool {
+					r.Settle()
+					return count(t, r, "event_log WHERE type = 'questlog.config'") == n
+				})
+			}
+			board(r, `{"player":"earlier"}`)
+			awaitConfig(1)
+			land := strayWrite(t, c, r, test.request)
+			if test.replaced {
+				r = restart(r)
+				board(r, `{"player":"earlier"}`)
+				awaitConfig(2)
+			}
+
+			if test.first {
+				beforeNextWrite(c, land)
+			}
+			answered := board(r, test.request)
+			if !test.first {
+				// Those who read the stray write then start past the one that overtook it.
+				r.Settle()
+				r = restart(r)
+				land()
+			}
+			r.Settle()
+
+			if answered.Variant != test.variant {
+				t.Errorf("the game was told variant %q, want %q", answered.Variant, test.variant)
+			}
+			wantCount(t, r, "events WHERE player = 'p' AND type = 'quest_proposal'", test.boards)
+			wantCount(t, r, fmt.Sprintf("events WHERE player = 'p' AND JSONExtractString(extra, 'variant') = '%s'", test.variant), test.boards+1)
+			wantCount(t, r, "events WHERE player = 'p'", test.boards+1)
+			for _, quest := range answered.Quests {
+				wantCount(t, r, fmt.Sprintf("quest_offers WHERE proposal = '%s' AND quest = '%s'", answered.Proposal, quest.ID), 1)
+			}
+			wantCount(t, r, "rejects", 0)
+			if view := player(r, "p"); view.Boards != test.boards || view.Variant != test.variant {
+				t.Errorf("the learner has %d boards in variant %q", view.Boards, view.Variant)
+			}
+			if again := board(r, fmt.Sprintf(`{"player":"p","id":%q}`, answered.Proposal)); !reflect.DeepEqual(again, answered) {
+				t.Errorf("answered %+v and then %+v", answered, again)
+			}
+		})
+	}
+}

@@ -1,0 +1,117 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"github.com/segmentio/kafka-go"
+	"github.com/segmentio/kafka-go/protocol"
+)
+
+const (
+	fetchWait  = 2 * time.Second
+	fetchBytes = 512 << 10
+)
+
+// fetcher reads one partition, reusing its memory from batch to batch.
+type fetcher struct {
+	topic *Topic
+	batch Batch
+	arena []byte
+}
+
+// next fetches the batch that follows, waiting out a broker's absence.
+func (f *fetcher) next(ctx context.Context, wait time.Duration) error {
+	return Retry(ctx, f.topic.log.logger, "Kafka", func() error { return f.fetch(ctx, wait) })
+}
+
+func (f *fetcher) fetch(ctx context.Context, wait time.Duration) error {
+	b, t := &f.batch, f.topic
+	b.Asked = time.Now()
+	answer, err := t.log.client.Fetch(ctx, &kafka.FetchRequest{
+		Topic: t.Name, Partition: b.Partition, Offset: b.Next, MinBytes: 1, MaxBytes: fetchBytes, MaxWait: wait,
+	})
+	if err != nil {
+		return err
+	}
+	if errors.Is(answer.Error, kafka.OffsetOutOfRange) {
+		bounds, err := t.PartitionBounds(ctx, b.Partition)
+		if err != nil {
+			return err
+		}
+		if b.Next < bounds.Start || b.Next > bounds.End {
+			return Permanent(&GapError{Topic: t.Name, Partition: b.Partition, Offset: b.Next, Bounds: bounds})
+		}
+	}
+	if answer.Error != nil {
+		return answer.Error
+	}
+
+	b.Records, b.End, f.arena = b.Records[:0], answer.HighWatermark, f.arena[:0]
+	next := b.Next
+	if stream, ok := answer.Records.(*protocol.RecordStream); ok {
+		for _, records := range stream.Records {
+			if next, err = f.copy(records, next); err != nil {
+				return err
+			}
+		}
+		if len(stream.Records) > 0 && next == b.Next && next < b.End {
+			next++ // compaction has emptied the stored batch, and kafka-go does not say where that ends
+		}
+	}
+	b.Next = next
+	return nil
+}
+
+// copy appends the records at or after next, and returns the offset that follows
+// them. It steps over the markers that transactional producers leave.
+func (f *fetcher) copy(records kafka.RecordReader, next int64) (int64, error) {
+	_, marker := records.(*protocol.ControlBatch)
+	for {
+		r, err := records.ReadRecord()
+		if errors.Is(err, io.EOF) {
+			return next, nil
+		}
+		if err != nil {
+			return next, err
+		}
+		key, keyErr := f.take(r.Key)
+		value, valueErr := f.take(r.Value)
+		if err := errors.Join(keyErr, valueErr); err != nil {
+			return next, err
+		}
+		if r.Offset < next {
+			continue // a fetch starts at the head of a stored batch
+		}
+		if next = r.Offset + 1; !marker {
+			f.batch.Records = append(f.batch.Records, Record{Key: key, Value: value, Headers: r.Headers, Offset: r.Offset, Time: believable(r.Time)})
+		}
+	}
+}
+
+// believable drops a timestamp that was left out, or given in another unit than milliseconds.
+func believable(t time.Time) time.Time {
+	const year2001, year2096 = 1e9, 4e9
+	if seconds := t.Unix(); seconds < year2001 || seconds > year2096 {
+		return time.Time{}
+	}
+	return t
+}
+
+func (f *fetcher) take(from kafka.Bytes) ([]byte, error) {
+	if from == nil {
+		return nil, nil
+	}
+	defer from.Close()
+	n := from.Len()
+	if f.arena == nil || len(f.arena)+n > cap(f.arena) {
+		// Earlier records keep the old arena alive, so it need not be copied.
+		f.arena = make([]byte, 0, max(2*cap(f.arena), n, 4<<10))
+	}
+	start := len(f.arena)
+	f.arena = f.arena[:start+n]
+	_, err := io.ReadFull(from, f.arena[start:])
+	return f.arena[start : start+n : start+n], err
+}
