@@ -123,8 +123,11 @@ func BenchmarkProposals(b *testing.B) {
 		})
 		return nil
 	})
+	var asked atomic.Int64
 	ask := func(r *servicetest.Running) (rate, p99 float64) {
-		return drive(clients, calls, func(i int) { post(b, r, "/v1/proposals", fmt.Appendf(nil, `{"player":"p%d"}`, i%players)) })
+		return drive(clients, calls, func(i int) {
+			post(b, r, "/v1/proposals", fmt.Appendf(nil, `{"player":"p%d","id":"b%d"}`, i%players, asked.Add(1)))
+		})
 	}
 	compare := func(suffix string) {
 		var rates, p99s, ratios []float64
