@@ -128,7 +128,7 @@ func (f *follower) load(ctx context.Context, epoch int64, rules bandit.Rules) (*
 		return nil, err
 	}
 	var s *state
-	if id, found := stored.best(epoch, rules); found {
+	if id, found := stored.best(rules); found {
 		if s, err = stored.load(id, rules); err != nil {
 			f.logger.Error("a snapshot is damaged, so its partition will be folded again", zap.Error(err))
 		}

@@ -51,7 +51,7 @@ func loadBest(t *testing.T, log *pipeline.Log) (*state, storedSnapshots) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	id, _ := stored.best(0, bandit.Rules{})
+	id, _ := stored.best(bandit.Rules{})
 	loaded, err := stored.load(id, bandit.Rules{})
 	if err != nil {
 		t.Fatal(err)

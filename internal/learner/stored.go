@@ -48,10 +48,10 @@ func (stored storedSnapshots) complete(id snapshotID) bool {
 	return len(chunks) > 0 && chunks[len(chunks)-1][0] == lastChunk
 }
 
-// best returns the highest complete snapshot that is of use under these rules, from this epoch on.
-func (stored storedSnapshots) best(epoch int64, rules bandit.Rules) (best snapshotID, found bool) {
+// best returns the highest complete snapshot that is of use under these rules.
+func (stored storedSnapshots) best(rules bandit.Rules) (best snapshotID, found bool) {
 	for id := range stored {
-		if id.epoch >= epoch && id.rules == rules.Fingerprint() && stored.complete(id) && (!found || id.compare(best) > 0) {
+		if id.rules == rules.Fingerprint() && stored.complete(id) && (!found || id.compare(best) > 0) {
 			best, found = id, true
 		}
 	}
