@@ -1,12 +1,14 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"strings"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
@@ -39,15 +41,14 @@ func (s *sqlCommand) Run(ctx context.Context, c *cli) error {
 		// Players write some of what a query returns, and a terminal would obey its escapes.
 		out, format = plaintext.NewWriter(os.Stdout), "PrettyCompactNoEscapes"
 	}
-	if s.Format != "" {
-		format = s.Format
-	}
+	query, named := cutFormat(s.Query)
+	format = cmp.Or(s.Format, named, format)
 	return c.with(ctx, reading, func(ctx context.Context, w *workspace) error {
 		if err := w.checkLoggedConfig(ctx); err != nil {
 			return err
 		}
 		ctx = clickhouse.Context(ctx, clickhouse.WithParameters(s.Param))
-		result, err := w.Store.QueryFormat(ctx, format, s.Query)
+		result, err := w.Store.QueryFormat(ctx, format, query)
 		if err == nil {
 			defer result.Close()
 			_, err = io.Copy(out, result)
@@ -57,6 +58,17 @@ func (s *sqlCommand) Run(ctx context.Context, c *cli) error {
 		}
 		return err
 	})
+}
+
+var formatClause = regexp.MustCompile(`(?is)^(.*)\sFORMAT\s+([a-z][a-z0-9]*)[\s;]*$`)
+
+// cutFormat takes a closing FORMAT clause off a query, since the driver wants the two apart.
+func cutFormat(sql string) (query, format string) {
+	found := formatClause.FindStringSubmatch(sql)
+	if found == nil || strings.EqualFold(found[2], "ASC") || strings.EqualFold(found[2], "DESC") { // ORDER BY format DESC
+		return sql, ""
+	}
+	return found[1], found[2]
 }
 
 // checkLoggedConfig minds the gap between the config file and the logged config, which is all that views

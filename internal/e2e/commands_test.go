@@ -68,6 +68,11 @@ func TestUsersOwnToolsReachTheEmbeddedServers(t *testing.T) {
 			t.Errorf("%s is not one file: %.20q", format, out)
 		}
 	}
+	for query, want := range map[string]string{"SELECT 1, 'a'\nformat CSV;\n": `1,"a"`, "SELECT 2 AS format ORDER BY format DESC": "2"} {
+		if got := questlog(t, dir, "sql", query); got != want {
+			t.Errorf("%q gave %q", query, got)
+		}
+	}
 	if plan := questlog(t, dir, "sql", "explain SELECT * FROM player_metrics"); !strings.Contains(plan, "event_log") {
 		t.Errorf("the plan is %.200q", plan)
 	}
