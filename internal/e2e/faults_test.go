@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -126,7 +125,7 @@ func TestFaults(t *testing.T) {
 		t.Errorf("%d players have two variants", n)
 	}
 
-	replayed := replay(t, stack.Log)
+	replayed := replay(t, stack.Store)
 	for id, want := range replayed {
 		got := get[learner.PlayerView](t, urls["learner"][rng.IntN(2)]+"/v1/players/"+id)
 		if got.Boards != want.Boards() || got.Accepted != want.Accepted() || !reflect.DeepEqual(got.Active, want.Active()) ||
@@ -135,38 +134,25 @@ func TestFaults(t *testing.T) {
 		}
 	}
 	if len(replayed) < len(load.variants) {
-		t.Errorf("the log has %d of %d players", len(replayed), len(load.variants))
+		t.Errorf("the replay has %d of %d players", len(replayed), len(load.variants))
 	}
 }
 
-// replay folds the whole log in one undisturbed pass.
-func replay(t *testing.T, log *pipeline.Log) map[string]*bandit.Player {
-	players, overtaken := map[string]*bandit.Player{}, 0
-	for partition := range log.Homes() {
-		err := log.Events.Scan(t.Context(), partition, func(batch *pipeline.Batch) error {
-			for _, r := range batch.Records {
-				e := new(events.Event)
-				switch verdict, reject := log.Classify(e, partition, &r); verdict {
-				case pipeline.Invalid:
-					return errors.New(reject.Reason)
-				case pipeline.Overtaken:
-					overtaken++
-					continue
-				}
-				if event := learner.BanditEvent(e); event.Kind != 0 {
-					if players[e.Player] == nil {
-						players[e.Player] = new(bandit.Player)
-					}
-					players[e.Player].Apply(bandit.Rules{}, event)
-				}
+// replay folds the stored events in one undisturbed pass. The broker will not do, as it trims its log.
+func replay(t *testing.T, store *pipeline.Store) map[string]*bandit.Player {
+	players := map[string]*bandit.Player{}
+	err := store.ReplayQuests(t.Context(), pipeline.Selection{}, func(e *events.Event, _ int64) error {
+		if event := learner.BanditEvent(e); event.Kind != 0 {
+			if players[e.Player] == nil {
+				players[e.Player] = new(bandit.Player)
 			}
-			return nil
-		})
-		if err != nil {
-			t.Fatal(err)
+			players[e.Player].Apply(bandit.Rules{}, event)
 		}
+		return nil
+	})
+	if err != nil {
+		t.Fatal(err)
 	}
-	t.Logf("%d records were overtaken", overtaken)
 	return players
 }
 

@@ -5,15 +5,20 @@ import (
 	"net"
 	"net/http"
 	"reflect"
+	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
+	"github.com/questlog/questlog/internal/service"
 	"github.com/questlog/questlog/internal/service/servicetest"
+	"github.com/questlog/questlog/pipeline"
 )
 
 // strayWrite has a board's write time out, and returns a function that lets it reach the log after
@@ -137,4 +142,50 @@ func TestStrayWriteLeavesOneBoardAndOneVariant(t *testing.T) {
 			}
 		})
 	}
+}
+
+// A first board waits to read its own record, and its partition may move to another learner meanwhile.
+func TestBoardsInFlightSurviveLearnersJoiningAndLeaving(t *testing.T) {
+	t.Parallel()
+	stack, cfg := embeddedtest.Start(t), servicetest.Config(t, "quests: quests.csv\nexperiments: [{id: x, variants: [{name: a}, {name: b}]}]")
+	r := servicetest.StartOn(t, stack, cfg, core...)
+	var (
+		games           sync.WaitGroup
+		over            atomic.Bool
+		asked, answered atomic.Int64
+	)
+	stop := func() {
+		over.Store(true)
+		games.Wait()
+	}
+	defer stop()
+	for range 8 {
+		games.Go(func() {
+			for !over.Load() {
+				board(r, fmt.Sprintf(`{"player":"p%d","id":"b"}`, asked.Add(1)))
+				answered.Add(1)
+				time.Sleep(5 * time.Millisecond)
+			}
+		})
+	}
+	awaitOwner := func(owner *servicetest.Running, partitions int) {
+		embeddedtest.WaitFor(t, "the partitions to move", func() bool {
+			positions, _ := stack.Log.Events.Positions(t.Context(), pipeline.LearnerGroup)
+			return strings.Count(fmt.Sprint(positions), owner.URL+"}") == partitions
+		})
+		enough := answered.Load() + 50
+		embeddedtest.WaitFor(t, "more boards", func() bool { return answered.Load() >= enough })
+	}
+	for range 2 {
+		awaitOwner(r, 4)
+		second := servicetest.StartOn(t, stack, cfg, service.Learner)
+		awaitOwner(second, 2)
+		if err := second.Stop(); err != nil {
+			t.Fatal(err)
+		}
+	}
+	stop()
+	r.Settle()
+	wantCount(t, r, "events WHERE type = 'quest_proposal'", int(answered.Load()))
+	wantCount(t, r, "events WHERE type = 'assignment'", int(answered.Load()))
 }

@@ -34,9 +34,11 @@ import (
 	"github.com/questlog/questlog/pipeline"
 )
 
-// behindSwitch puts a proxy before a database, which drops every connection while down is true.
-func behindSwitch(t *testing.T, database pipeline.ClickHouseConfig, down *atomic.Bool) pipeline.ClickHouseConfig {
+// behindSwitch puts a proxy before a database, which drops every connection while down is true, as it is at first.
+func behindSwitch(t *testing.T, database *pipeline.ClickHouseConfig) (down *atomic.Bool) {
 	t.Helper()
+	down = new(atomic.Bool)
+	down.Store(true)
 	dsn, _ := url.Parse(database.DSN)
 	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: dsn.Scheme, Host: dsn.Host})
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -47,17 +49,17 @@ func behindSwitch(t *testing.T, database pipeline.ClickHouseConfig, down *atomic
 	}))
 	t.Cleanup(server.Close)
 	dsn.Host = server.Listener.Addr().String()
-	return pipeline.ClickHouseConfig{DSN: dsn.String()}
+	database.DSN = dsn.String()
+	return down
 }
 
 func TestServiceWaitsForItsBrokerAndDatabaseAndSaysSo(t *testing.T) {
 	t.Parallel()
 	broker, database := embeddedtest.StartBroker(t), embeddedtest.ClickHouse(t)
 	broker.Stop()
-	var down atomic.Bool
-	down.Store(true)
+	down := behindSwitch(t, &database)
 	observed, logs := observer.New(zap.WarnLevel)
-	options := service.Options{Kafka: broker.Config(), ClickHouse: behindSwitch(t, database, &down), Config: servicetest.Config(t, ""), Logger: zap.New(observed)}
+	options := service.Options{Kafka: broker.Config(), ClickHouse: database, Config: servicetest.Config(t, ""), Logger: zap.New(observed)}
 	started := make(chan *service.Process)
 	go func() {
 		process, err := service.Start(t.Context(), options, core...)
@@ -111,11 +113,8 @@ func TestBrokerRestartsLoseNothingThatWasAcknowledged(t *testing.T) {
 func TestWithClickHouseDownBoardsAreServedAndEventsAcceptedAndMoved(t *testing.T) {
 	t.Parallel()
 	stack := embeddedtest.Start(t)
-	var down atomic.Bool
-	down.Store(true)
-	flaky := *stack
-	flaky.ClickHouse = behindSwitch(t, stack.ClickHouse, &down)
-	r := servicetest.StartOn(t, &flaky, servicetest.Config(t, "quests: quests.csv"), service.AllParts...)
+	down := behindSwitch(t, &stack.ClickHouse)
+	r := servicetest.StartOn(t, stack, servicetest.Config(t, "quests: quests.csv"), service.AllParts...)
 	for round := range 2 { // down from the start, then down under a running ingest
 		b := board(r, `{"player":"p1"}`)
 		send(t, r, events.Draft{ID: b.Proposal + "x", Type: "x", Time: time.Now(), Player: "p1"})
@@ -135,11 +134,8 @@ func TestWithClickHouseDownBoardsAreServedAndEventsAcceptedAndMoved(t *testing.T
 func TestEventsAreMovedOnceBehindMoreThanIngestCanHold(t *testing.T) {
 	t.Parallel()
 	stack := embeddedtest.Start(t)
-	var down atomic.Bool
-	down.Store(true)
-	flaky := *stack
-	flaky.ClickHouse = behindSwitch(t, stack.ClickHouse, &down)
-	r := servicetest.StartOn(t, &flaky, servicetest.Config(t, ""), service.Ingest, service.Learner)
+	down := behindSwitch(t, &stack.ClickHouse)
+	r := servicetest.StartOn(t, stack, servicetest.Config(t, ""), service.Ingest, service.Learner)
 	wrong := (r.Log.Home("p1") + 1) % r.Log.Homes()
 	for range 60 {
 		produce(t, r.Log, wrong, bytes.Repeat([]byte("x"), 800<<10))
@@ -225,7 +221,7 @@ func TestPlayersArePlacedAsJavaClientsPlaceThem(t *testing.T) {
 // consumerSuite is what must hold on any broker: events keyed any way join,
 // and state survives a restart and a second learner.
 func consumerSuite(t *testing.T, config pipeline.KafkaConfig) {
-	stack, cfg := embeddedtest.Connect(t, config, embeddedtest.ClickHouse(t)), servicetest.Config(t, "")
+	stack, cfg := embeddedtest.Connect(t, config, embeddedtest.ClickHouse(t)), servicetest.Config(t, "quests: quests.csv")
 	all := history(1, 8, 6)
 	r := servicetest.StartOn(t, stack, cfg, core...)
 	send(t, r, all[:50]...)
@@ -258,13 +254,24 @@ func consumerSuite(t *testing.T, config pipeline.KafkaConfig) {
 	})
 	r.Settle()
 
-	undisturbed := start(t, "")
+	undisturbed := start(t, "quests: quests.csv")
 	send(t, undisturbed, all...)
 	undisturbed.Settle()
 	want := states(undisturbed, 8)
 	wantStates(t, r, want)
 	wantStates(t, second, want)
 	wantCount(t, r, "events WHERE player != 'wanderer'", count(t, undisturbed, "events"))
+
+	// A board is asked for at both learners, and then logged again by one that had read nothing.
+	const request = `{"player":"retrier","id":"A"}`
+	if first, again := board(r, request), board(second, request); fmt.Sprint(first) != fmt.Sprint(again) {
+		t.Errorf("the board changed from %v to %v", first, again)
+	}
+	if _, err := stack.Log.AppendUnlessOvertaken(t.Context(), 0, pipeline.Valid("retrier", encode(shown("retrier", "A", 0, "kill-a")))); err != nil {
+		t.Fatal(err)
+	}
+	r.Settle()
+	wantCount(t, r, "quest_offers WHERE player = 'retrier'", 3)
 }
 
 func TestConsumersOnTheDefaultBroker(t *testing.T) {
