@@ -25,7 +25,7 @@ const (
 	Invalid
 	// Erased belongs to a player who was forgotten.
 	Erased
-	// Overtaken is a conditional write that lost to another. No game was told of it.
+	// Overtaken is a conditional write whose condition failed.
 	Overtaken
 )
 
@@ -44,7 +44,7 @@ type Reject struct {
 
 // Classify decodes a record of a partition into e. The Reject is set if the verdict is Invalid.
 func (l *Log) Classify(e *events.Event, partition int, r *Record) (Verdict, *Reject) {
-	if r.overtaken {
+	if r.Condition == Failed {
 		return Overtaken, nil
 	}
 	if reason := r.Header(reasonHeader); reason != nil {

@@ -25,9 +25,21 @@ const conditionHeader = "questlog-unless-since"
 // had read. A later one is void, which bounds what a reader has to look back over.
 const Reach = 50_000
 
-// AppendUnlessOvertaken appends one player's entries, which were decided on from
-// what their partition holds below the offset since. If another conditional write
-// for that player lands between there and these, every reader finds them Overtaken.
+// Condition is what came of a record's condition.
+type Condition uint8
+
+const (
+	// Unconditional is a record that has none.
+	Unconditional Condition = iota
+	// Held means that the record counts.
+	Held
+	// Failed means that it is void.
+	Failed
+)
+
+// AppendUnlessOvertaken appends one player's entries, whose writer knows of all that
+// player's conditional writes below the offset since. If another of those lands between
+// there and these, every reader finds them Overtaken.
 // It returns the offset of the last entry. Whoever reads that record learns the outcome.
 func (l *Log) AppendUnlessOvertaken(ctx context.Context, since int64, entries ...Entry) (int64, error) {
 	value := strconv.AppendUint(append(strconv.AppendInt(nil, since, 10), ' '), rand.Uint64(), 16)
@@ -36,10 +48,7 @@ func (l *Log) AppendUnlessOvertaken(ctx context.Context, since int64, entries ..
 	for i, e := range entries {
 		records[i] = Record{Key: e.record.Key, Value: e.record.Value, Headers: headers}
 	}
-	player := records[0].Key
-	home := l.homeOf(player)
-	next, err := l.Events.Produce(ctx, home, records...)
-	l.acked[home].raise(player, next)
+	next, err := l.Events.Produce(ctx, l.homeOf(records[0].Key), records...)
 	return next - 1, err
 }
 
@@ -49,7 +58,7 @@ func (l *Log) WasOvertaken(ctx context.Context, partition int, offset int64) (ov
 		if len(batch.Records) == 0 {
 			return nil
 		}
-		overtaken = batch.Records[0].overtaken
+		overtaken = batch.Records[0].Condition == Failed
 		return io.EOF
 	})
 	if errors.Is(err, io.EOF) {
@@ -83,7 +92,7 @@ type referee struct {
 	from   int64
 }
 
-// judge marks the records of the next batch that were overtaken.
+// judge sets the Condition of the next batch's records.
 func (r *referee) judge(ctx context.Context, batch *Batch) error {
 	for i := range batch.Records {
 		record := &batch.Records[i]
@@ -91,11 +100,13 @@ func (r *referee) judge(ctx context.Context, batch *Batch) error {
 		if !ok {
 			continue
 		}
-		if record.overtaken = c.offset-since > Reach; !record.overtaken {
+		if record.Condition = Failed; c.offset-since <= Reach {
 			if err := r.lookBack(ctx, since); err != nil {
 				return err
 			}
-			record.overtaken = r.hasRival(c, since)
+			if !r.hasRival(c, since) {
+				record.Condition = Held
+			}
 		}
 		r.recent = append(r.recent, c)
 	}
@@ -129,7 +140,8 @@ func (r *referee) lookBack(ctx context.Context, to int64) error {
 		var gap *GapError
 		switch err := f.next(ctx, fetchWait); {
 		case errors.As(err, &gap) && gap.Offset < gap.Bounds.Start:
-			f.batch.Next = gap.Bounds.Start // what retention took can no longer overtake anything
+			// Retention took any rival. Nearly all writes have none, and voiding them would lose boards that games were given.
+			f.batch.Next = gap.Bounds.Start
 			continue
 		case err != nil:
 			return err

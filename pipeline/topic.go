@@ -20,16 +20,14 @@ type Topic struct {
 	producers map[int]*producer
 }
 
-// Record is one Kafka record. Offset and Time are set when it is read, but Time
+// Record is one Kafka record. Offset, Time and Condition are set when it is read, but Time
 // stays zero if the producer's timestamp cannot be right.
 type Record struct {
 	Key, Value []byte
 	Headers    []kafka.Header
 	Offset     int64
 	Time       time.Time
-
-	// overtaken is set on reading, if this is a conditional write whose condition failed.
-	overtaken bool
+	Condition  Condition
 }
 
 // Header returns the value of a header, or nil.

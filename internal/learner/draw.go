@@ -21,7 +21,7 @@ type draw struct {
 	// exclusive is set if a draw that the state did not yet have could contradict this
 	// one, by answering the same request or by assigning the player.
 	exclusive bool
-	// since is the offset that the state had reached.
+	// since is an offset below which the state had all of the player's exclusive draws.
 	since int64
 }
 
@@ -38,6 +38,9 @@ func (s *Service) draw(cfg *config.Config, state *state, request *BoardRequest, 
 	board := &Board{Proposal: proposal, Experiment: place.experiment, Variant: place.variant}
 
 	if past, ok := p.bandit.Board(bandit.ProposalID(proposal)); ok {
+		if place.weights != nil { // the experiment began after this board, and has yet to assign the player
+			board.Experiment, board.Variant = "", ""
+		}
 		board.fill(cfg.Catalog, past.Shown, past.Director, past.Propensity)
 		return draw{board: board}, nil
 	}
@@ -75,7 +78,7 @@ func (s *Service) draw(cfg *config.Config, state *state, request *BoardRequest, 
 	for _, quest := range board.Quests {
 		logged.Quests = append(logged.Quests, events.Offer{ID: quest.ID, Type: quest.Type})
 	}
-	return draw{board: board, events: append(drafts, logged), exclusive: request.ID != "" || place.weights != nil, since: state.next}, nil
+	return draw{board: board, events: append(drafts, logged), exclusive: request.ID != "" || place.weights != nil, since: state.abreast(id)}, nil
 }
 
 // assignedAt dates an assignment from the start of its second, so that what a game then

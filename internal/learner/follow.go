@@ -32,6 +32,7 @@ type follower struct {
 	state *state
 
 	event       events.Event
+	scout       scout
 	writing     chan struct{}
 	lastAttempt struct {
 		offset int64
@@ -63,6 +64,7 @@ func (f *follower) run(ctx context.Context) error {
 			return nil
 		})
 		end()
+		f.scout.stop()
 		f.awaitSnapshot()
 
 		var gap *pipeline.GapError
@@ -151,11 +153,8 @@ func (f *follower) fold(ctx context.Context, batch *pipeline.Batch) {
 	s := f.state
 	for i := range batch.Records {
 		r := &batch.Records[i]
-		switch verdict, _ := f.log.Classify(&f.event, f.partition, r); {
-		case verdict == pipeline.Placed && folds(f.event.Type):
+		if verdict, _ := f.log.Classify(&f.event, f.partition, r); verdict == pipeline.Placed && folds(f.event.Type) {
 			s.fold(&f.event, r.Offset)
-		case verdict == pipeline.Overtaken:
-			s.overtaken.Store(r.Offset + 1)
 		}
 	}
 	s.advance(batch)
@@ -167,6 +166,11 @@ func (f *follower) fold(ctx context.Context, batch *pipeline.Batch) {
 		s.require(batch.End)
 		f.serving[f.partition].Store(s)
 		f.countPopulation()
+	}
+	if caughtUp {
+		f.scout.stop()
+	} else if f.serving[f.partition].Load() == s {
+		f.scout.start(ctx, f.log, s)
 	}
 	f.claim.Commit(f.partition, batch.Next)
 

@@ -54,36 +54,38 @@ func (s *Service) holds(partition int) bool {
 // freshFor is how long after a fetch the state is taken to be abreast of the log.
 const freshFor = 250 * time.Millisecond
 
-// awaitWrites returns once the state has all that this process, or an earlier
-// owner, has logged for a player. State comes from the log alone, so this is how
-// a board follows the last one, and in `questlog up` also the events just sent.
+// awaitWrites returns once the state has all that this process or another learner
+// is known to have logged for a player. State comes from the log alone, so this is
+// how a board follows the last one, and in `questlog up` also the events just sent.
 //
-// If the log has not been heard from lately, it also waits for the log's end.
-// That costs little on a quiet partition, and keeps a learner that was paused
-// and replaced from answering with what it knew before.
-func (s *Service) awaitWrites(ctx context.Context, state *state, player string) error {
+// If the log has not been heard from lately, it first waits to have read to the
+// log's end. That costs little on a quiet partition, and keeps a learner that was
+// paused and replaced from answering with what it knew before.
+func (s *Service) awaitWrites(ctx context.Context, state *state, player string) (err error) {
 	state.mu.RLock()
-	required, fetched := state.required, state.fetched
+	fetched := state.fetched
 	state.mu.RUnlock()
+	var bounds pipeline.Bounds
 	if time.Since(fetched) > freshFor {
-		bounds, err := s.log.Events.PartitionBounds(ctx, state.partition)
-		if err != nil {
+		if bounds, err = s.log.Events.PartitionBounds(ctx, state.partition); err != nil {
 			return busy("Kafka does not answer")
 		}
-		required = bounds.End
 	}
-	return s.awaitFold(ctx, state, max(required, s.log.Written(player)))
+	written := s.log.Written(player)
+	return s.await(ctx, state, func() bool {
+		return state.horizon.next >= bounds.End && state.next >= max(state.required, written, state.horizon.unfolded[player])
+	})
 }
 
-// awaitFold returns once the state has every record below an offset.
-func (s *Service) awaitFold(ctx context.Context, state *state, offset int64) error {
+// await returns once reached does, which it calls under the state's lock.
+func (s *Service) await(ctx context.Context, state *state, reached func() bool) error {
 	var timeout <-chan time.Time
 	for {
 		state.mu.RLock()
-		next, advanced := state.next, state.advanced
+		done, advanced := reached(), state.advanced
 		state.mu.RUnlock()
 		switch {
-		case next >= offset:
+		case done:
 			return nil
 		case s.serving[state.partition].Load() != state:
 			return errWithdrawn

@@ -73,8 +73,9 @@ func (s *Service) propose(ctx context.Context, state *state, request *BoardReque
 			s.boards.WithLabelValues(d.board.Director).Inc()
 			return d.board, nil
 		}
+		s.redrawn.Inc()
 	}
-	return nil, busy("another learner is also drawing boards for this player")
+	return nil, busy("the log moved on each time that the board was drawn")
 }
 
 // maxDraws is how many draws may be overtaken before the caller is told to come again.
@@ -103,13 +104,18 @@ func (s *Service) logDraw(ctx context.Context, state *state, d draw) (overtaken 
 		return false, nil
 	}
 
-	switch err := s.awaitFold(ctx, state, offset+1); {
-	case err == nil && state.overtaken.Load() <= offset:
+	var seen horizon
+	err = s.await(ctx, state, func() bool {
+		seen = state.horizon
+		return seen.next > offset
+	})
+	switch {
+	case err == nil && seen.overtaken <= offset:
 		return false, nil
 	case err != nil && !errors.Is(err, errWithdrawn):
 		return false, err
 	}
-	// The fold has stopped, or has passed a void write that may be this one.
+	// Reading has stopped, or has passed a void write that may be this one.
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	if overtaken, err = s.log.WasOvertaken(ctx, state.partition, offset); err != nil {

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 	"unique"
 
@@ -124,16 +123,15 @@ type state struct {
 	players map[string]*player
 	order   []*player
 	census  bandit.Census
-	// next is the offset that the fold has reached, and advanced is closed when it moves or stops.
+	// next is the offset that the fold has reached, and advanced is closed when it or the horizon moves, or they stop.
 	next     int64
 	advanced chan struct{}
+	horizon  horizon
 	// required covers what earlier owners wrote, and fetched is when the log was last asked for more.
 	required int64
 	fetched  time.Time
 	// frozen is set while a snapshot is being written.
 	frozen *frozen
-	// overtaken is the offset after the last void write that the fold has passed.
-	overtaken atomic.Int64
 
 	// The rest belongs to the goroutine that folds.
 	snapshots snapshotIndex
@@ -183,6 +181,7 @@ func (s *state) advance(batch *pipeline.Batch) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.next, s.fetched = batch.Next, batch.Asked
+	s.horizon.extend(batch, s.next)
 	s.wake()
 }
 

@@ -2,6 +2,7 @@ package service_test
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"net/http"
 	"reflect"
@@ -188,4 +189,63 @@ func TestBoardsInFlightSurviveLearnersJoiningAndLeaving(t *testing.T) {
 	r.Settle()
 	wantCount(t, r, "events WHERE type = 'quest_proposal'", int(answered.Load()))
 	wantCount(t, r, "events WHERE type = 'assignment'", int(answered.Load()))
+}
+
+func TestBacklogHoldsUpOnlyThePlayersWhoseBoardsAreInIt(t *testing.T) {
+	t.Parallel()
+	c, config := cluster(t, 1, 1)
+	stack := embeddedtest.Connect(t, config, embeddedtest.ClickHouse(t))
+	// The fold waits at offset 1 until there is a backlog, takes one record of it, and then waits at offset 2.
+	gates := map[int64]chan struct{}{1: make(chan struct{}), 2: make(chan struct{})}
+	c.ControlKey(kmsg.Fetch.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		c.KeepControl()
+		fetch := request.(*kmsg.FetchRequest)
+		// A reader's first fetch has no wait, and that lets the scout by.
+		if gate := gates[fetch.Topics[0].Partitions[0].FetchOffset]; gate != nil && fetch.Topics[0].Topic == stack.Log.Events.Name && fetch.MaxWaitMillis > 100 {
+			c.SleepControl(func() {
+				select {
+				case <-gate:
+				case <-t.Context().Done():
+				}
+			})
+		}
+		return nil, nil, false
+	})
+	r := servicetest.StartOn(t, stack, servicetest.Config(t, "quests: quests.csv"), service.Learner)
+	board(r, `{"player":"earlier","id":"b"}`)
+	for i := range 5 {
+		moreThanAFetch := make([]byte, 600<<10)
+		_, _ = rand.NewChaCha8([32]byte{byte(i)}).Read(moreThanAFetch)
+		produce(t, stack.Log, 0, moreThanAFetch)
+	}
+	if _, err := stack.Log.AppendUnlessOvertaken(t.Context(), 1, pipeline.Valid("behind", encode(shown("behind", "b", 0, "kill-a")))); err != nil {
+		t.Fatal(err)
+	}
+	close(gates[1])
+
+	first := board(r, `{"player":"new","id":"b"}`)
+	if status, answer := r.Do("POST", "/v1/proposals", []byte(`{"player":"behind","id":"b"}`)); status != http.StatusServiceUnavailable {
+		t.Errorf("with the player's board yet to be folded: %d %s", status, answer)
+	}
+	close(gates[2])
+	if got := board(r, `{"player":"behind","id":"b"}`); len(got.Quests) != 1 {
+		t.Errorf("the board in the backlog was drawn again: %+v", got)
+	}
+	if again := board(r, `{"player":"new","id":"b"}`); !reflect.DeepEqual(again, first) {
+		t.Errorf("answered %+v and then %+v", first, again)
+	}
+	if bounds, _ := stack.Log.Events.PartitionBounds(t.Context(), 0); bounds.End != 8 {
+		t.Errorf("the log has %d records, want the backlog and three boards", bounds.End)
+	}
+}
+
+func TestRetryOfABoardFromBeforeAnExperimentNamesNoVariant(t *testing.T) {
+	t.Parallel()
+	r := start(t, "quests: quests.csv")
+	const request = `{"player":"p","id":"b"}`
+	first := board(r, request)
+	reload(t, r, r.Config.Current().Path, "quests: quests.csv\nexperiments: [{id: x, variants: [{name: a}, {name: b}]}]")
+	if again := board(r, request); !reflect.DeepEqual(again, first) {
+		t.Errorf("answered %+v and then %+v", first, again)
+	}
 }

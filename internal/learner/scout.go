@@ -1,0 +1,79 @@
+package learner
+
+import (
+	"context"
+	"sync"
+
+	"github.com/questlog/questlog/pipeline"
+)
+
+// horizon is what a state knows of the log's conditional writes. It can lie ahead of the
+// fold, since finding those takes no decoding, and so a backlog need not hold up a board.
+type horizon struct {
+	// next is the offset that the fold or the scout has reached, whichever is further.
+	next int64
+	// overtaken is the offset after the last void write.
+	overtaken int64
+	// unfolded has, for a player with a write that stands and may not be folded yet, the offset after it.
+	unfolded map[string]int64
+}
+
+// extend takes in a batch that starts no later than next. folded is where the fold has come.
+func (h *horizon) extend(batch *pipeline.Batch, folded int64) {
+	if h.next = max(h.next, batch.Next); h.next <= folded {
+		h.unfolded = nil
+	} else if h.unfolded == nil {
+		h.unfolded = map[string]int64{}
+	}
+	for i := range batch.Records {
+		switch r := &batch.Records[i]; {
+		case r.Condition == pipeline.Failed:
+			h.overtaken = max(h.overtaken, r.Offset+1)
+		case r.Condition == pipeline.Held && r.Offset >= folded:
+			h.unfolded[string(r.Key)] = max(h.unfolded[string(r.Key)], r.Offset+1)
+		}
+	}
+}
+
+// abreast returns an offset below which the state has all of a player's conditional writes. The caller holds mu.
+func (s *state) abreast(player string) int64 {
+	if s.horizon.unfolded[player] > s.next {
+		return s.next
+	}
+	return s.horizon.next
+}
+
+// scout reads ahead of a fold that has fallen behind, to extend its state's horizon.
+type scout struct {
+	cancel  context.CancelFunc
+	reading sync.WaitGroup
+}
+
+// start does nothing if the scout is out already.
+func (c *scout) start(ctx context.Context, log *pipeline.Log, s *state) {
+	if c.cancel != nil {
+		return
+	}
+	ctx, c.cancel = context.WithCancel(ctx)
+	s.mu.RLock()
+	from := s.horizon.next
+	s.mu.RUnlock()
+	c.reading.Go(func() {
+		// Whatever ends this early, such as a gap, the fold meets too.
+		_ = log.Events.Follow(ctx, s.partition, from, func(batch *pipeline.Batch) error {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			s.horizon.extend(batch, s.next)
+			s.wake()
+			return nil
+		})
+	})
+}
+
+func (c *scout) stop() {
+	if c.cancel != nil {
+		c.cancel()
+		c.reading.Wait()
+		c.cancel = nil
+	}
+}
