@@ -53,6 +53,10 @@ func (t *Topic) ensure(ctx context.Context, spec topicSpec) (int, error) {
 	if err == nil {
 		err = created.Errors[t.Name]
 	}
+	if errors.Is(err, kafka.TopicAuthorizationFailed) || errors.Is(err, kafka.ClusterAuthorizationFailed) {
+		// Not wrapped, so that the caller waits: whoever manages the cluster's topics may be about to make it.
+		return 0, fmt.Errorf("topic %s does not exist, and this user may not create it: make it as docs/operations.md says", t.Name)
+	}
 	if err != nil && !errors.Is(err, kafka.TopicAlreadyExists) {
 		return 0, fmt.Errorf("create topic %s: %w", t.Name, err)
 	}

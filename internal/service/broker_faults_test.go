@@ -2,6 +2,7 @@ package service_test
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"hash/crc32"
 	"net/http"
@@ -12,6 +13,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kmsg"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
 
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
@@ -111,6 +114,33 @@ func TestTopicsMadeWithSettingsThatLoseRecordsAreRefused(t *testing.T) {
 			t.Errorf("%s: %v", topic, err)
 		}
 	}
+}
+
+func TestServiceWaitsForTopicsThatItMayNotMakeAndSaysSo(t *testing.T) {
+	t.Parallel()
+	c, config := cluster(t, 1, 1)
+	c.ControlKey(kmsg.CreateTopics.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		c.KeepControl()
+		answer := request.ResponseKind().(*kmsg.CreateTopicsResponse)
+		answer.Topics = []kmsg.CreateTopicsResponseTopic{{Topic: request.(*kmsg.CreateTopicsRequest).Topics[0].Topic, ErrorCode: kerr.TopicAuthorizationFailed.Code}}
+		return answer, nil, true
+	})
+	var said string
+	makeTopics := zap.Hooks(func(entry zapcore.Entry) (err error) {
+		if said == "" {
+			said = entry.Message
+			for topic, settings := range map[string]map[string]string{"events": nil, "jobs": nil, "snapshots": {"cleanup.policy": "compact"}, "notices": {"retention.ms": "-1"}} {
+				err = errors.Join(err, c.CreateTopic("questlog-"+topic, 1, settings))
+			}
+		}
+		return err
+	})
+	log, err := pipeline.OpenLog(t.Context(), config, embeddedtest.Logger(t).WithOptions(makeTopics))
+	if err != nil || !strings.HasPrefix(said, "waiting for Kafka") {
+		t.Fatalf("%v, having said %q", err, said)
+	}
+	defer log.Close()
+	produce(t, log, 0, []byte(plain("a")))
 }
 
 func TestOnePartitionWithoutALeaderLeavesTheServiceReady(t *testing.T) {
