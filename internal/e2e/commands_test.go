@@ -14,6 +14,8 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/questlog/questlog/internal/embedded"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
 	"github.com/questlog/questlog/internal/learner"
@@ -199,6 +201,47 @@ func TestCommandsThatReadLeaveExperimentsAsTheyAre(t *testing.T) {
 		running, stderr, _ := try(dir, nil, "sql", "SELECT count() FROM experiments WHERE end IS NULL", "--config", file)
 		if strings.TrimSpace(running) != "1" || strings.Contains(stderr, "differs") != warns {
 			t.Errorf("with %s, %q experiments are running: %s", file, running, stderr)
+		}
+	}
+}
+
+func TestReportIsTheSameInTokyoAndAfterASecondImport(t *testing.T) {
+	t.Parallel()
+	var file strings.Builder
+	for p := range 6 {
+		fmt.Fprintf(&file, `{"id":0,"type":"assignment","time":"2025-03-01 12:00:00","player":%d,"experiment":"x","variant":"v%d"}`+"\n", p, p%2)
+		for _, at := range []string{"2025-03-01T23:59:59Z", "2025-03-02 00:00:00", "2025-03-02 23:59:59", "2025-03-03T00:00:00Z"}[:min(p, 4)] {
+			fmt.Fprintf(&file, `{"id":1,"type":"quest_proposal","time":%q,"player":%d,"proposal":%[1]q,"quests":[{"id":"q","type":"kill"}]}`+"\n", at, p)
+		}
+	}
+	var reports []string
+	for _, zone := range []string{"UTC", "Asia/Tokyo"} {
+		dir := project(t, "experiments: [{id: x, start: 2025-03-01, end: 2025-03-03, variants: [{name: v0}, {name: v1}]}]")
+		if err := os.WriteFile(filepath.Join(dir, "e.jsonl"), []byte(file.String()), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		run := func(args ...string) string {
+			stdout, stderr, err := try(dir, []string{"TZ=" + zone}, args...)
+			if err != nil {
+				t.Fatalf("%v: %v\n%s", args, err, stderr)
+			}
+			return strings.TrimSpace(stdout)
+		}
+		if got := run("sql", "SELECT serverTimezone()"); got != zone {
+			t.Fatalf("the server is in %s, not %s", got, zone)
+		}
+		for range 2 {
+			run("import", "e.jsonl")
+			reports = append(reports, run("report", "x", "--format", "json"))
+		}
+	}
+	// Players 1, 3 and 5 open 1, 3 and 3 boards before the end.
+	if got := gjson.Get(reports[0], "metrics.boards_opened.variants.v1.sum").Num; got != 7 {
+		t.Errorf("%v boards in %s", got, reports[0])
+	}
+	for i, report := range reports {
+		if report != reports[0] {
+			t.Errorf("report %d is\n%s\nand the first is\n%s", i, report, reports[0])
 		}
 	}
 }

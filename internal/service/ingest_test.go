@@ -11,10 +11,12 @@ import (
 	"time"
 
 	"github.com/segmentio/kafka-go"
+	"github.com/tidwall/gjson"
 
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
 	"github.com/questlog/questlog/internal/ingest"
+	"github.com/questlog/questlog/internal/report"
 	"github.com/questlog/questlog/internal/service"
 	"github.com/questlog/questlog/internal/service/servicetest"
 	"github.com/questlog/questlog/pipeline"
@@ -132,6 +134,10 @@ func TestAcceptInTwoBatchesCountsOnceWhileMergesAreStopped(t *testing.T) {
 	wantCount(t, r, "player_metrics WHERE metric = 'quests_accepted' AND value = 1", 1)
 	if got := player(r, "p1"); got.Accepted != 1 {
 		t.Errorf("%+v", got)
+	}
+	built, err := report.Build(t.Context(), r.Store, nil, "x", report.Options{})
+	if text, _ := json.Marshal(built); err != nil || gjson.GetBytes(text, "metrics.quests_accepted.variants.v.sum").Num != 1 {
+		t.Errorf("%v: %s", err, text)
 	}
 
 	accept.Time = at(6)
