@@ -23,7 +23,7 @@ type Broker struct {
 func StartBroker(dir string, listener net.Listener, logger *zap.Logger, options ...kfake.Opt) (*Broker, error) {
 	cluster, err := kfake.NewCluster(append([]kfake.Opt{
 		kfake.NumBrokers(1),
-		kfake.ListenFn(func(_, _ string) (net.Listener, error) { return lingeringListener{listener}, nil }),
+		kfake.ListenFn(func(_, _ string) (net.Listener, error) { return brokerListener{listener}, nil }),
 		kfake.DataDir(dir),
 		kfake.SyncWrites(),
 		kfake.WithLogger(brokerLogger{logger.Sugar()}),

@@ -2,7 +2,9 @@ package embedded_test
 
 import (
 	"context"
+	"errors"
 	"net"
+	"net/http"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -56,4 +58,16 @@ func TestMemberThatDiesWhileJoiningGivesUpItsPartitions(t *testing.T) {
 	embeddedtest.WaitFor(t, "the living member to have every partition again", func() bool {
 		return whole.Load() > 1 && held.Load() == int64(log.Homes())
 	})
+}
+
+func TestBrokerHangsUpOnHTTP(t *testing.T) {
+	t.Parallel()
+	client := http.Client{Timeout: time.Minute}
+	response, err := client.Get("http://" + embeddedtest.StartBroker(t).Addr())
+	if err == nil {
+		_ = response.Body.Close()
+	}
+	if err == nil || errors.Is(err, context.DeadlineExceeded) {
+		t.Errorf("got %v, want a closed connection", err)
+	}
 }

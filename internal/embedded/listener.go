@@ -1,39 +1,50 @@
 package embedded
 
 import (
+	"errors"
 	"net"
 	"sync"
 	"time"
 )
 
-// kfake starts a group member's session timer only if it finds the connection open when it
-// answers the join. A member that died while joining would keep its partitions for ever.
-// Kafka does not read a connection while a request is pending, so neither, in effect, do we.
-
 // lingerLimit ends the wait for an answer that will never come, as to half a request.
 const lingerLimit = 5 * time.Minute
 
-type lingeringListener struct{ net.Listener }
+var errNotKafka = errors.New("the client does not speak Kafka's protocol")
 
-func (l lingeringListener) Accept() (net.Conn, error) {
+type brokerListener struct{ net.Listener }
+
+func (l brokerListener) Accept() (net.Conn, error) {
 	conn, err := l.Listener.Accept()
 	if err != nil {
 		return nil, err
 	}
-	return &lingeringConn{Conn: conn}, nil
+	return &brokerConn{Conn: conn}, nil
 }
 
-// lingeringConn keeps back a failed read until the request before it has been answered.
-type lingeringConn struct {
+// brokerConn does two things for kfake that Kafka does for itself.
+//
+// It keeps back a failed read until the request before it has been answered. kfake starts a
+// group member's session timer only if the connection is open when it answers the join, so
+// one that died while joining would keep its partitions for ever.
+//
+// And it hangs up on HTTP, which any web page can send to a loopback port. kfake would take
+// "POST" for a request's size, and set a gigabyte aside.
+type brokerConn struct {
 	net.Conn
+	begun bool
 
 	mu sync.Mutex
 	// answered is nil unless a request is pending.
 	answered chan struct{}
 }
 
-func (c *lingeringConn) Read(p []byte) (int, error) {
+func (c *brokerConn) Read(p []byte) (int, error) {
 	n, err := c.Conn.Read(p)
+	if !c.begun && n > 0 && p[0] >= 'A' {
+		return 0, errNotKafka
+	}
+	c.begun = true
 	c.mu.Lock()
 	if n > 0 && err == nil && c.answered == nil {
 		c.answered = make(chan struct{})
@@ -50,17 +61,17 @@ func (c *lingeringConn) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func (c *lingeringConn) Write(p []byte) (int, error) {
+func (c *brokerConn) Write(p []byte) (int, error) {
 	c.release()
 	return c.Conn.Write(p)
 }
 
-func (c *lingeringConn) Close() error {
+func (c *brokerConn) Close() error {
 	c.release()
 	return c.Conn.Close()
 }
 
-func (c *lingeringConn) release() {
+func (c *brokerConn) release() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.answered != nil {
