@@ -54,6 +54,14 @@ func TestLeadersAndCoordinatorsMoveWithoutLoss(t *testing.T) {
 	wantCount(t, r, "events", 60)
 }
 
+// sealed encodes a batch with its length and checksum.
+func sealed(batch kmsg.RecordBatch) []byte {
+	batch.Length = int32(49 + len(batch.Records))
+	data := batch.AppendTo(nil)
+	binary.BigEndian.PutUint32(data[17:], crc32.Checksum(data[21:], crc32.MakeTable(crc32.Castagnoli)))
+	return data
+}
+
 func TestScanStepsOverABatchThatCompactionEmptied(t *testing.T) {
 	t.Parallel()
 	c, config := cluster(t, 1, 1)
@@ -63,8 +71,7 @@ func TestScanStepsOverABatchThatCompactionEmptied(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	empty := (&kmsg.RecordBatch{Length: 49, Magic: 2, ProducerID: -1}).AppendTo(nil)
-	binary.BigEndian.PutUint32(empty[17:], crc32.Checksum(empty[21:], crc32.MakeTable(crc32.Castagnoli)))
+	empty := sealed(kmsg.RecordBatch{Magic: 2, ProducerID: -1})
 	c.ControlKey(kmsg.Fetch.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
 		c.KeepControl()
 		fetch := request.(*kmsg.FetchRequest)

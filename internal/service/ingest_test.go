@@ -3,6 +3,7 @@ package service_test
 import (
 	"bytes"
 	"compress/gzip"
+	"encoding/binary"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -11,7 +12,9 @@ import (
 	"time"
 
 	"github.com/segmentio/kafka-go"
+	"github.com/segmentio/kafka-go/protocol"
 	"github.com/tidwall/gjson"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
@@ -203,6 +206,15 @@ func TestASkewedClockIsCorrectedEvenIfTheEventIsMoved(t *testing.T) {
 	wantCount(t, r, "events WHERE dateDiff('second', time, received_at) BETWEEN 59 AND 61 AND sent_time > now() AND JSONLength(extra) = 1", 2)
 }
 
+// stamped encodes one record with any timestamp. Given a time.Time that far off, kafka-go would overflow.
+func stamped(value []byte, stamp int64) protocol.RawRecordSet {
+	record := kmsg.Record{Value: value}
+	record.Length = int32(len(record.AppendTo(nil)) - 1)
+	batch := kmsg.RecordBatch{Magic: 2, FirstTimestamp: stamp, MaxTimestamp: stamp, ProducerID: -1, ProducerEpoch: -1, FirstSequence: -1, PartitionLeaderEpoch: -1, NumRecords: 1, Records: record.AppendTo(nil)}
+	data := sealed(batch)
+	return protocol.RawRecordSet{Reader: bytes.NewReader(append(binary.BigEndian.AppendUint32(nil, uint32(len(data))), data...))}
+}
+
 func TestRecordTimestampsInTheWrongUnitStopNothing(t *testing.T) {
 	t.Parallel()
 	r := start(t, "")
@@ -213,9 +225,8 @@ func TestRecordTimestampsInTheWrongUnitStopNothing(t *testing.T) {
 			return encode(events.Draft{ID: fmt.Sprint(id, i), Type: "x", Time: at(0), SentAt: at(1), Player: "p1"})
 		}
 		for partition, value := range map[int][]byte{home: event("placed"), (home + 1) % 4: event("moved"), (home + 2) % 4: []byte("junk")} {
-			answer, err := client.Produce(t.Context(), &kafka.ProduceRequest{
-				Topic: r.Log.Events.Name, Partition: partition, RequiredAcks: kafka.RequireAll,
-				Records: kafka.NewRecordReader(kafka.Record{Time: time.UnixMilli(stamp), Value: kafka.NewBytes(value)}),
+			answer, err := client.RawProduce(t.Context(), &kafka.RawProduceRequest{
+				Topic: r.Log.Events.Name, Partition: partition, RequiredAcks: kafka.RequireAll, RawRecords: stamped(value, stamp),
 			})
 			if err != nil {
 				t.Fatal(err)
