@@ -119,8 +119,8 @@ func (a *partitionAcks) raise(player []byte, to int64) {
 	}
 }
 
-// Written returns an offset of the player's home that lies past all that Append has had
-// acknowledged for them. A reader that has reached it has seen those writes.
+// Written returns an offset of the player's home that lies past all that Kafka has
+// acknowledged to this process for them. A reader that has reached it has seen those writes.
 func (l *Log) Written(player string) int64 {
 	return l.acked[l.Home(player)].slot([]byte(player)).Load()
 }

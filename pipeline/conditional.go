@@ -48,7 +48,9 @@ func (l *Log) AppendUnlessOvertaken(ctx context.Context, since int64, entries ..
 	for i, e := range entries {
 		records[i] = Record{Key: e.record.Key, Value: e.record.Value, Headers: headers}
 	}
-	next, err := l.Events.Produce(ctx, l.homeOf(records[0].Key), records...)
+	home := l.homeOf(records[0].Key)
+	next, err := l.Events.Produce(ctx, home, records...)
+	l.acked[home].raise(records[0].Key, next)
 	return next - 1, err
 }
 

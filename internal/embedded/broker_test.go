@@ -60,14 +60,16 @@ func TestMemberThatDiesWhileJoiningGivesUpItsPartitions(t *testing.T) {
 	})
 }
 
-func TestBrokerHangsUpOnHTTP(t *testing.T) {
+func TestBrokerHangsUpOnWebPages(t *testing.T) {
 	t.Parallel()
-	client := http.Client{Timeout: time.Minute}
-	response, err := client.Get("http://" + embeddedtest.StartBroker(t).Addr())
-	if err == nil {
-		_ = response.Body.Close()
-	}
-	if err == nil || errors.Is(err, context.DeadlineExceeded) {
-		t.Errorf("got %v, want a closed connection", err)
+	broker, client := embeddedtest.StartBroker(t), http.Client{Transport: new(http.Transport), Timeout: time.Minute}
+	for _, scheme := range []string{"http://", "https://"} {
+		response, err := client.Get(scheme + broker.Addr())
+		if err == nil {
+			_ = response.Body.Close()
+		}
+		if err == nil || errors.Is(err, context.DeadlineExceeded) {
+			t.Errorf("%s gave %v, want a closed connection", scheme, err)
+		}
 	}
 }

@@ -10,6 +10,9 @@ import (
 // lingerLimit ends the wait for an answer that will never come, as to half a request.
 const lingerLimit = 5 * time.Minute
 
+// largestRequest is Kafka's default limit.
+const largestRequest = 100 << 20
+
 var errNotKafka = errors.New("the client does not speak Kafka's protocol")
 
 type brokerListener struct{ net.Listener }
@@ -28,8 +31,8 @@ func (l brokerListener) Accept() (net.Conn, error) {
 // group member's session timer only if the connection is open when it answers the join, so
 // one that died while joining would keep its partitions for ever.
 //
-// And it hangs up on HTTP, which any web page can send to a loopback port. kfake would take
-// "POST" for a request's size, and set a gigabyte aside.
+// And it hangs up on HTTP and TLS, which any web page can send to a loopback port. kfake
+// would take their first four bytes for a request's size, and set up to a gigabyte aside.
 type brokerConn struct {
 	net.Conn
 	begun bool
@@ -41,7 +44,7 @@ type brokerConn struct {
 
 func (c *brokerConn) Read(p []byte) (int, error) {
 	n, err := c.Conn.Read(p)
-	if !c.begun && n > 0 && p[0] >= 'A' {
+	if !c.begun && n > 0 && p[0] > largestRequest>>24 {
 		return 0, errNotKafka
 	}
 	c.begun = true

@@ -49,7 +49,7 @@ type Service struct {
 	turns   turns
 	players prometheus.Gauge
 	boards  *prometheus.CounterVec
-	redrawn prometheus.Counter
+	voided  prometheus.Counter
 }
 
 // New returns a learner that has not started. Other learners forward requests to address, which may be empty.
@@ -61,7 +61,7 @@ func New(log *pipeline.Log, store *pipeline.Store, cfg *config.Live, address str
 		peers:   newPeers(log, address),
 		players: promauto.With(metrics).NewGauge(prometheus.GaugeOpts{Name: "questlog_players", Help: "Players whose state this learner holds."}),
 		boards:  promauto.With(metrics).NewCounterVec(prometheus.CounterOpts{Name: "questlog_boards_total", Help: "Boards drawn and logged."}, []string{"director"}),
-		redrawn: promauto.With(metrics).NewCounter(prometheus.CounterOpts{Name: "questlog_boards_overtaken_total", Help: "Boards that were void once logged, and were drawn again."}),
+		voided:  promauto.With(metrics).NewCounter(prometheus.CounterOpts{Name: "questlog_boards_overtaken_total", Help: "Boards that were void once logged."}),
 	}
 }
 

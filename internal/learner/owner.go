@@ -59,8 +59,8 @@ const freshFor = 250 * time.Millisecond
 // how a board follows the last one, and in `questlog up` also the events just sent.
 //
 // If the log has not been heard from lately, it first waits to have read to the
-// log's end. That costs little on a quiet partition, and keeps a learner that was
-// paused and replaced from answering with what it knew before.
+// log's end. That costs little on a quiet partition, and lets a learner that was
+// paused and replaced find what its successor has logged.
 func (s *Service) awaitWrites(ctx context.Context, state *state, player string) (err error) {
 	state.mu.RLock()
 	fetched := state.fetched

@@ -73,7 +73,7 @@ func (s *Service) propose(ctx context.Context, state *state, request *BoardReque
 			s.boards.WithLabelValues(d.board.Director).Inc()
 			return d.board, nil
 		}
-		s.redrawn.Inc()
+		s.voided.Inc()
 	}
 	return nil, busy("the log moved on each time that the board was drawn")
 }

@@ -59,7 +59,7 @@ func (c *scout) start(ctx context.Context, log *pipeline.Log, s *state) {
 	from := s.horizon.next
 	s.mu.RUnlock()
 	c.reading.Go(func() {
-		// Whatever ends this early, such as a gap, the fold meets too.
+		// If a gap ends this early, boards wait for the fold instead.
 		_ = log.Events.Follow(ctx, s.partition, from, func(batch *pipeline.Batch) error {
 			s.mu.Lock()
 			defer s.mu.Unlock()

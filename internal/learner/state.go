@@ -113,7 +113,7 @@ func (p *player) fold(e *events.Event, rules bandit.Rules, census *bandit.Census
 func (p *player) counted() bool { return !strings.HasPrefix(p.id, config.StaffPrefix) }
 
 // state is the players of one partition, folded up to an offset. One goroutine
-// changes it, under mu; requests and the snapshot writer read it.
+// changes it, under mu, and a scout its horizon; requests and the snapshot writer read it.
 type state struct {
 	partition int
 	epoch     int64

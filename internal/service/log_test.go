@@ -285,7 +285,7 @@ func TestConsumersOverTLSWithSCRAM(t *testing.T) {
 	certified.Close()
 	roots := x509.NewCertPool()
 	roots.AddCert(certified.Certificate())
-	broker := embeddedtest.StartBroker(t, kfake.TLS(&tls.Config{Certificates: certified.TLS.Certificates}), kfake.EnableSASL(), kfake.Superuser("SCRAM-SHA-512", "questlog", "right-secret"))
+	broker := embeddedtest.StartSecureBroker(t, &tls.Config{Certificates: certified.TLS.Certificates}, kfake.EnableSASL(), kfake.Superuser("SCRAM-SHA-512", "questlog", "right-secret"))
 	config := broker.Config()
 	config.TLS = &tls.Config{RootCAs: roots}
 

@@ -1,6 +1,7 @@
 package embeddedtest
 
 import (
+	"crypto/tls"
 	"net"
 	"testing"
 	"time"
@@ -18,13 +19,20 @@ type Broker struct {
 
 	tb        testing.TB
 	dir, addr string
+	tls       *tls.Config
 	options   []kfake.Opt
 }
 
 // StartBroker returns a broker that ends with the test. It is always the embedded one.
-func StartBroker(tb testing.TB, options ...kfake.Opt) *Broker {
+func StartBroker(tb testing.TB) *Broker {
 	tb.Helper()
-	b := &Broker{tb: tb, dir: tb.TempDir(), addr: "127.0.0.1:0", options: options}
+	return StartSecureBroker(tb, nil)
+}
+
+// StartSecureBroker is StartBroker behind TLS, unless config is nil, and with options such as SASL.
+func StartSecureBroker(tb testing.TB, config *tls.Config, options ...kfake.Opt) *Broker {
+	tb.Helper()
+	b := &Broker{tb: tb, dir: tb.TempDir(), addr: "127.0.0.1:0", tls: config, options: options}
 	b.Start()
 	tb.Cleanup(b.Stop)
 	return b
@@ -41,6 +49,9 @@ func (b *Broker) Start() {
 	listener, err := net.Listen("tcp", b.addr)
 	if err != nil {
 		b.tb.Fatal(err)
+	}
+	if b.tls != nil {
+		listener = tls.NewListener(listener, b.tls)
 	}
 	if b.Broker, err = embedded.StartBroker(b.dir, listener, Logger(b.tb), b.options...); err != nil {
 		b.tb.Fatal(err)
