@@ -8,7 +8,7 @@ COPY . .
 ARG TARGETOS TARGETARCH VERSION
 RUN --mount=type=cache,target=/root/.cache/go-build \
     CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -trimpath \
-    -ldflags "-s -w -X github.com/questlog/questlog/internal/version.stamped=$VERSION" \
+    -ldflags "-s -w -X github.com/questlog/questlog/internal/app/version.stamped=$VERSION" \
     -o /out/ ./cmd/ingest ./cmd/learner ./cmd/report
 
 FROM gcr.io/distroless/static-debian12:nonroot

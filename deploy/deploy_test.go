@@ -13,9 +13,9 @@ import (
 	"github.com/alecthomas/kong"
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/questlog/questlog/internal/app"
+	"github.com/questlog/questlog/internal/app/apptest"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
-	"github.com/questlog/questlog/internal/service"
-	"github.com/questlog/questlog/internal/service/servicetest"
 )
 
 func TestMain(m *testing.M) { embeddedtest.Main(m) }
@@ -40,7 +40,7 @@ func matches(t *testing.T, root, pattern string) (found []string) {
 }
 
 func TestAlertsUseMetricsThatTheServicesExport(t *testing.T) {
-	running := servicetest.Start(t, "quests: quests.csv")
+	running := apptest.Start(t, "quests: quests.csv")
 	descriptions := make(chan *prometheus.Desc, 1000)
 	running.Metrics.Describe(descriptions)
 	close(descriptions)
@@ -54,7 +54,7 @@ func TestAlertsUseMetricsThatTheServicesExport(t *testing.T) {
 		}
 	}
 
-	servicetest.Post[struct{}](running, "/v1/proposals", `{"player":"p"}`)
+	apptest.Post[struct{}](running, "/v1/proposals", `{"player":"p"}`)
 	const series = `questlog_http_request_duration_seconds_count{code="200",route="POST /v1/proposals"}`
 	embeddedtest.WaitFor(t, "the labels that the rules select by", func() bool {
 		_, body := running.Do("GET", "/metrics", nil)
@@ -64,8 +64,8 @@ func TestAlertsUseMetricsThatTheServicesExport(t *testing.T) {
 
 func TestVariablesAreFlagsOfTheServices(t *testing.T) {
 	var flags struct {
-		service.Common `embed:""`
-		service.HTTP   `embed:""`
+		app.Common `embed:""`
+		app.HTTP   `embed:""`
 	}
 	var known []string
 	for _, flag := range kong.Must(&flags, kong.DefaultEnvars("QUESTLOG"), kong.Vars{"log_format": "json", "listen": ":8080"}).Model.Flags {

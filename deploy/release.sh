@@ -17,7 +17,7 @@ stage=$work/$name
 mkdir -p "$stage/licenses/libchdb"
 
 programs=(./cmd/questlog ./cmd/ingest ./cmd/learner ./cmd/report)
-go build -trimpath -ldflags "-s -w -X $(go list -m)/internal/version.stamped=$version" -o "$stage/" "${programs[@]}"
+go build -trimpath -ldflags "-s -w -X $(go list -m)/internal/app/version.stamped=$version" -o "$stage/" "${programs[@]}"
 library=$(go run ./deploy/libchdb)
 cp "$library" "$stage/libchdb.so"
 

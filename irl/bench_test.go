@@ -9,7 +9,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"github.com/questlog/questlog/internal/sim/storyplay"
+	"github.com/questlog/questlog/internal/lab/sim/storyplay"
 	"github.com/questlog/questlog/irl"
 	"github.com/questlog/questlog/irl/story"
 )

@@ -5,7 +5,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/questlog/questlog/internal/sim/storyplay"
+	"github.com/questlog/questlog/internal/lab/sim/storyplay"
 	"github.com/questlog/questlog/irl"
 	"github.com/questlog/questlog/irl/story"
 )

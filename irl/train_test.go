@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/questlog/questlog/internal/sim/storyplay"
+	"github.com/questlog/questlog/internal/lab/sim/storyplay"
 	"github.com/questlog/questlog/irl"
 	"github.com/questlog/questlog/irl/story"
 )

@@ -4,18 +4,18 @@ package main
 import (
 	"context"
 
-	"github.com/questlog/questlog/internal/service"
+	"github.com/questlog/questlog/internal/app"
 )
 
 type cli struct {
-	service.Common `embed:""`
-	service.HTTP   `embed:""`
+	app.Common `embed:""`
+	app.HTTP   `embed:""`
 }
 
 func (c *cli) Run(ctx context.Context) error {
-	return c.Serve(ctx, c.HTTP, service.IngestParts...)
+	return c.Serve(ctx, c.HTTP, app.IngestParts...)
 }
 
 func main() {
-	service.Main[cli]("ingest", "Questlog's ingest service: it takes events over HTTP and stores the log in ClickHouse.")
+	app.Main[cli]("ingest", "Questlog's ingest service: it takes events over HTTP and stores the log in ClickHouse.")
 }

@@ -4,23 +4,23 @@ package main
 import (
 	"context"
 
-	"github.com/questlog/questlog/internal/service"
+	"github.com/questlog/questlog/internal/app"
 )
 
 type cli struct {
-	service.Common `embed:""`
-	Service        serveCommand `cmd:"" name:"serve" default:"withargs" help:"Run until stopped (the default)."`
-	trainCommands  `embed:""`
+	app.Common    `embed:""`
+	Service       serveCommand `cmd:"" name:"serve" default:"withargs" help:"Run until stopped (the default)."`
+	trainCommands `embed:""`
 }
 
 type serveCommand struct {
-	service.HTTP `embed:""`
+	app.HTTP `embed:""`
 }
 
 func (s *serveCommand) Run(ctx context.Context, c *cli) error {
-	return c.Serve(ctx, s.HTTP, service.LearnerParts...)
+	return c.Serve(ctx, s.HTTP, app.LearnerParts...)
 }
 
 func main() {
-	service.Main[cli]("learner", "Questlog's learner service: it keeps each player's director state, serves boards and trains player models.")
+	app.Main[cli]("learner", "Questlog's learner service: it keeps each player's director state, serves boards and trains player models.")
 }

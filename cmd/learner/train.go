@@ -7,9 +7,9 @@ import (
 	"os"
 	"time"
 
-	"github.com/questlog/questlog/internal/service"
-	"github.com/questlog/questlog/internal/storyfile"
-	"github.com/questlog/questlog/internal/storytext"
+	"github.com/questlog/questlog/internal/app"
+	"github.com/questlog/questlog/internal/cli/storytext"
+	"github.com/questlog/questlog/internal/config/storyfile"
 	"github.com/questlog/questlog/internal/trainer"
 	"github.com/questlog/questlog/irl/story"
 	"github.com/questlog/questlog/pipeline"
@@ -74,7 +74,7 @@ func (t *trainCommand) Run(ctx context.Context, c *cli) error {
 		models += len(outcome.Models)
 	}
 	if failed == nil && models == 0 {
-		return &service.ExitCode{Code: exitTooFewTraces, Err: errors.New("no story has enough traces to train on")}
+		return &app.ExitCode{Code: exitTooFewTraces, Err: errors.New("no story has enough traces to train on")}
 	}
 	return failed
 }

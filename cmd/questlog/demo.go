@@ -13,10 +13,10 @@ import (
 
 	"github.com/jedib0t/go-pretty/v6/table"
 
-	"github.com/questlog/questlog/internal/demo"
-	"github.com/questlog/questlog/internal/plaintext"
+	"github.com/questlog/questlog/internal/app"
+	"github.com/questlog/questlog/internal/cli/plaintext"
+	"github.com/questlog/questlog/internal/lab/demo"
 	"github.com/questlog/questlog/internal/report"
-	"github.com/questlog/questlog/internal/service"
 	"github.com/questlog/questlog/internal/trainer"
 )
 
@@ -33,7 +33,7 @@ func (d *demoCommand) Run(ctx context.Context, c *cli) (err error) {
 	if c.Config, err = demo.WriteExamples(dir); err != nil {
 		return err
 	}
-	if d.Exit && d.Listen == service.DefaultListen {
+	if d.Exit && d.Listen == app.DefaultListen {
 		d.Listen = "127.0.0.1:0" // nobody will visit, so a busy port is no reason to fail
 	}
 	playtest := &demo.Playtest{End: time.Now()}
@@ -42,7 +42,7 @@ func (d *demoCommand) Run(ctx context.Context, c *cli) (err error) {
 	}
 	d.alone = true
 	var played bool
-	w, err := d.start(ctx, c, playtest.Clock, func(p *service.Process) (err error) {
+	w, err := d.start(ctx, c, playtest.Clock, func(p *app.Process) (err error) {
 		played, err = demo.Claim(ctx, p, playtest)
 		return err
 	})

@@ -1,7 +1,7 @@
 package main
 
 import (
-	"github.com/questlog/questlog/internal/backtest"
+	"github.com/questlog/questlog/internal/lab/backtest"
 )
 
 type directorCommands struct {

@@ -9,9 +9,9 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/questlog/questlog/internal/exporter"
-	"github.com/questlog/questlog/internal/plaintext"
-	"github.com/questlog/questlog/internal/table"
+	"github.com/questlog/questlog/internal/cli/plaintext"
+	"github.com/questlog/questlog/internal/dataio/exporter"
+	"github.com/questlog/questlog/internal/dataio/table"
 	"github.com/questlog/questlog/pipeline"
 )
 

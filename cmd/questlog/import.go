@@ -13,10 +13,10 @@ import (
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
 
-	"github.com/questlog/questlog/internal/importer"
-	"github.com/questlog/questlog/internal/plaintext"
-	"github.com/questlog/questlog/internal/service"
-	"github.com/questlog/questlog/internal/table"
+	"github.com/questlog/questlog/internal/app"
+	"github.com/questlog/questlog/internal/cli/plaintext"
+	"github.com/questlog/questlog/internal/dataio/importer"
+	"github.com/questlog/questlog/internal/dataio/table"
 )
 
 type importCommand struct {
@@ -102,7 +102,7 @@ func (i *importCommand) Run(ctx context.Context, c *cli) error {
 		case rejected > 0:
 			return fmt.Errorf("%s refused: see questlog rejects", counted(rejected, "record was", "records were"))
 		case failed:
-			return &service.ExitCode{Code: 1}
+			return &app.ExitCode{Code: 1}
 		}
 		return nil
 	})

@@ -5,13 +5,13 @@ package main
 import (
 	"github.com/alecthomas/kong"
 
-	"github.com/questlog/questlog/internal/service"
+	"github.com/questlog/questlog/internal/app"
 )
 
 // cli is the command line. A command's Run takes a context.Context and a *cli.
 type cli struct {
-	Data           string `default:"questlog-data" placeholder:"DIR" help:"The folder of the embedded servers."`
-	service.Common `embed:""`
+	Data       string `default:"questlog-data" placeholder:"DIR" help:"The folder of the embedded servers."`
+	app.Common `embed:""`
 
 	serverCommands   `embed:"" group:"Run"`
 	fileCommands     `embed:"" group:"Data"`
@@ -34,5 +34,5 @@ type dataCommands struct {
 }
 
 func main() {
-	service.Main[cli]("questlog", "Quests, player models and A/B reports from a game's telemetry.", kong.Vars{"log_format": "text"})
+	app.Main[cli]("questlog", "Quests, player models and A/B reports from a game's telemetry.", kong.Vars{"log_format": "text"})
 }

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/questlog/questlog/events"
-	"github.com/questlog/questlog/internal/storytext"
+	"github.com/questlog/questlog/internal/cli/storytext"
 	"github.com/questlog/questlog/internal/trainer"
 	"github.com/questlog/questlog/irl"
 	"github.com/questlog/questlog/irl/story"

@@ -7,8 +7,8 @@ import (
 	"os"
 	"time"
 
-	"github.com/questlog/questlog/internal/plaintext"
-	"github.com/questlog/questlog/internal/rejects"
+	"github.com/questlog/questlog/internal/cli/plaintext"
+	"github.com/questlog/questlog/internal/dataio/rejects"
 )
 
 type rejectsCommand struct {

@@ -6,7 +6,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/questlog/questlog/internal/storyfile"
+	"github.com/questlog/questlog/internal/config/storyfile"
 	"github.com/questlog/questlog/irl"
 )
 

@@ -12,7 +12,7 @@ import (
 
 	"github.com/questlog/questlog/bandit"
 	"github.com/questlog/questlog/internal/config"
-	"github.com/questlog/questlog/internal/sim"
+	"github.com/questlog/questlog/internal/lab/sim"
 )
 
 type simulateCommand struct {

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/questlog/questlog/bandit"
-	"github.com/questlog/questlog/internal/service"
+	"github.com/questlog/questlog/internal/app"
 )
 
 func TestSimulateTakesTheConfigsCatalogAndRulesAndStartsNoServer(t *testing.T) {
@@ -20,7 +20,7 @@ func TestSimulateTakesTheConfigsCatalogAndRulesAndStartsNoServer(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	c := &cli{Data: filepath.Join(dir, "data"), Common: service.Common{Config: filepath.Join(dir, "game.yaml")}}
+	c := &cli{Data: filepath.Join(dir, "data"), Common: app.Common{Config: filepath.Join(dir, "game.yaml")}}
 	plan, _, err := (&simulateCommand{Population: []string{"Bored"}, MaxPerType: 2}).plan(t.Context(), c)
 	if err != nil {
 		t.Fatal(err)

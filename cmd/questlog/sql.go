@@ -14,8 +14,8 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2"
 	"golang.org/x/term"
 
-	"github.com/questlog/questlog/internal/plaintext"
-	"github.com/questlog/questlog/internal/service"
+	"github.com/questlog/questlog/internal/app"
+	"github.com/questlog/questlog/internal/cli/plaintext"
 )
 
 type sqlCommand struct {
@@ -83,7 +83,7 @@ func (w *workspace) checkLoggedConfig(ctx context.Context) error {
 		return err
 	}
 	if logged == "" && w.folder != nil && w.folder.Held {
-		return errors.Join(service.Declare(w.Process), w.catchUp(ctx))
+		return errors.Join(app.Declare(w.Process), w.catchUp(ctx))
 	}
 	if ours, _ := json.Marshal(cfg.Declared()); string(ours) != logged { // loading has encoded it once
 		w.Logger.Warn("the views follow the logged config, which differs from " + cfg.Path + ": `questlog up` and `questlog import` log it")

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"os"
 
+	"github.com/questlog/questlog/internal/cli/plaintext"
 	"github.com/questlog/questlog/internal/config"
-	"github.com/questlog/questlog/internal/plaintext"
-	"github.com/questlog/questlog/internal/storyfile"
+	"github.com/questlog/questlog/internal/config/storyfile"
 	"github.com/questlog/questlog/irl"
 	"github.com/questlog/questlog/irl/story"
 )

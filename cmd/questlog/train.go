@@ -10,8 +10,8 @@ import (
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
 
-	"github.com/questlog/questlog/internal/plaintext"
-	"github.com/questlog/questlog/internal/storytext"
+	"github.com/questlog/questlog/internal/cli/plaintext"
+	"github.com/questlog/questlog/internal/cli/storytext"
 	"github.com/questlog/questlog/internal/trainer"
 	"github.com/questlog/questlog/irl"
 	"github.com/questlog/questlog/irl/story"

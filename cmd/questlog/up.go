@@ -7,9 +7,9 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/questlog/questlog/internal/demo"
+	"github.com/questlog/questlog/internal/app"
 	"github.com/questlog/questlog/internal/embedded"
-	"github.com/questlog/questlog/internal/service"
+	"github.com/questlog/questlog/internal/lab/demo"
 )
 
 // ports are the flags of a command that serves the data folder until it is stopped.
@@ -23,8 +23,8 @@ func (p ports) hold(holder embedded.Holder) embedded.Options {
 }
 
 type upCommand struct {
-	service.HTTP `embed:""`
-	ports        `embed:""`
+	app.HTTP `embed:""`
+	ports    `embed:""`
 	// alone refuses to join the learner of another process that holds the folder.
 	alone bool
 }
@@ -43,18 +43,18 @@ func (u *upCommand) Run(ctx context.Context, c *cli) error {
 }
 
 // start runs every service, after the parts given.
-func (u *upCommand) start(ctx context.Context, c *cli, first ...service.Part) (*workspace, error) {
-	server, err := service.Listen(u.HTTP)
+func (u *upCommand) start(ctx context.Context, c *cli, first ...app.Part) (*workspace, error) {
+	server, err := app.Listen(u.HTTP)
 	if err != nil {
 		return nil, err
 	}
-	w, err := c.start(ctx, u.hold(embedded.Holder{Lasting: true, Learner: true}), server, func(folder *embedded.Folder) []service.Part {
+	w, err := c.start(ctx, u.hold(embedded.Holder{Lasting: true, Learner: true}), server, func(folder *embedded.Folder) []app.Part {
 		if u.alone && folder != nil && !folder.Held {
-			first = []service.Part{func(*service.Process) error {
+			first = []app.Part{func(*app.Process) error {
 				return fmt.Errorf("another process is serving %s: stop it, or name another folder with --data", c.Data)
 			}}
 		}
-		return append(first, service.AllParts...)
+		return append(first, app.AllParts...)
 	})
 	if err != nil {
 		server.Close()

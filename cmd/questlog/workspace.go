@@ -8,9 +8,9 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/questlog/questlog/internal/app"
 	"github.com/questlog/questlog/internal/config"
 	"github.com/questlog/questlog/internal/embedded"
-	"github.com/questlog/questlog/internal/service"
 	"github.com/questlog/questlog/pipeline"
 )
 
@@ -19,14 +19,14 @@ const embeddedPartitions = 4
 
 // workspace is a command's connection to the data, wherever that is served.
 type workspace struct {
-	*service.Process
+	*app.Process
 	// folder is nil on a cluster.
 	folder *embedded.Folder
 }
 
 // start runs a process on the cluster that the flags name, or else on the data
 // folder's servers. parts is told of the folder, which is nil on a cluster.
-func (c *cli) start(ctx context.Context, hold embedded.Options, server *service.Server, parts func(*embedded.Folder) []service.Part) (*workspace, error) {
+func (c *cli) start(ctx context.Context, hold embedded.Options, server *app.Server, parts func(*embedded.Folder) []app.Part) (*workspace, error) {
 	cfg, err := config.Load(c.Config)
 	if err != nil {
 		return nil, err
@@ -36,14 +36,14 @@ func (c *cli) start(ctx context.Context, hold embedded.Options, server *service.
 		if w.folder, err = embedded.Open(ctx, c.Data, hold, logger); err != nil {
 			return nil, err
 		}
-		cluster = service.Cluster{
+		cluster = app.Cluster{
 			Kafka: []string{w.folder.Kafka}, ClickHouse: w.folder.ClickHouse, TopicPrefix: cluster.TopicPrefix,
 			Partitions: cmp.Or(cluster.Partitions, embeddedPartitions), SessionTimeout: cluster.SessionTimeout,
 		}
 	}
-	options := service.Options{Config: cfg, Logger: logger, Server: server}
+	options := app.Options{Config: cfg, Logger: logger, Server: server}
 	if options.Kafka, options.ClickHouse, err = cluster.Configs(); err == nil {
-		w.Process, err = service.Start(ctx, options, parts(w.folder)...)
+		w.Process, err = app.Start(ctx, options, parts(w.folder)...)
 	}
 	if err != nil {
 		return nil, errors.Join(err, w.close(ctx))
@@ -82,7 +82,7 @@ const guestPatience = 3 * time.Second
 // folder, its servers and consumers run here until do returns.
 func (c *cli) with(ctx context.Context, need access, do func(context.Context, *workspace) error) (err error) {
 	hold := embedded.Options{Holder: embedded.Holder{Learner: need >= writing}}
-	w, err := c.start(ctx, hold, nil, func(folder *embedded.Folder) []service.Part {
+	w, err := c.start(ctx, hold, nil, func(folder *embedded.Folder) []app.Part {
 		return consumers(ctx, need, folder)
 	})
 	if err != nil {
@@ -112,18 +112,18 @@ func (c *cli) with(ctx context.Context, need access, do func(context.Context, *w
 }
 
 // consumers returns those that a command has to run for itself.
-func consumers(ctx context.Context, need access, folder *embedded.Folder) (parts []service.Part) {
-	var ingest, learner service.Part
+func consumers(ctx context.Context, need access, folder *embedded.Folder) (parts []app.Part) {
+	var ingest, learner app.Part
 	switch {
 	case folder == nil || (!folder.Held && folder.Holder.Learner): // they run elsewhere
 	case folder.Held:
-		if ingest, learner = service.Ingest, service.Learner; need == importing {
-			parts = append(parts, service.Declare)
+		if ingest, learner = app.Ingest, app.Learner; need == importing {
+			parts = append(parts, app.Declare)
 		}
 	case folder.Holder.Lasting: // `questlog infra`, with whatever the user has started beside it
-		ingest, learner = unlessRunning(ctx, pipeline.IngestGroup, service.Ingest), unlessRunning(ctx, pipeline.LearnerGroup, service.Learner)
+		ingest, learner = unlessRunning(ctx, pipeline.IngestGroup, app.Ingest), unlessRunning(ctx, pipeline.LearnerGroup, app.Learner)
 	default: // a command that only reads
-		learner = service.Learner
+		learner = app.Learner
 	}
 	if ingest != nil {
 		parts = append(parts, ingest)
@@ -135,8 +135,8 @@ func consumers(ctx context.Context, need access, folder *embedded.Folder) (parts
 }
 
 // unlessRunning runs a part only if its group has no member. Joining one that has would take partitions from a live service.
-func unlessRunning(ctx context.Context, group pipeline.Group, part service.Part) service.Part {
-	return func(p *service.Process) error {
+func unlessRunning(ctx context.Context, group pipeline.Group, part app.Part) app.Part {
+	return func(p *app.Process) error {
 		if running, err := p.Log.HasMembers(ctx, group); running || err != nil {
 			return err
 		}

@@ -4,18 +4,18 @@ package main
 import (
 	"context"
 
-	"github.com/questlog/questlog/internal/service"
+	"github.com/questlog/questlog/internal/app"
 )
 
 type cli struct {
-	service.Common `embed:""`
-	service.HTTP   `embed:""`
+	app.Common `embed:""`
+	app.HTTP   `embed:""`
 }
 
 func (c *cli) Run(ctx context.Context) error {
-	return c.Serve(ctx, c.HTTP, service.ReportParts...)
+	return c.Serve(ctx, c.HTTP, app.ReportParts...)
 }
 
 func main() {
-	service.Main[cli]("report", "Questlog's report service: it serves experiment reports, player models and the web pages.")
+	app.Main[cli]("report", "Questlog's report service: it serves experiment reports, player models and the web pages.")
 }

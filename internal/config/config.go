@@ -20,7 +20,7 @@ import (
 	"github.com/robfig/cron/v3"
 
 	"github.com/questlog/questlog/bandit"
-	"github.com/questlog/questlog/internal/catalogfile"
+	"github.com/questlog/questlog/internal/config/catalogfile"
 )
 
 // DefaultPath is read if it exists and no other file is named.

@@ -10,8 +10,8 @@ import (
 	"github.com/questlog/questlog/abtest"
 	"github.com/questlog/questlog/bandit"
 	"github.com/questlog/questlog/events"
+	"github.com/questlog/questlog/internal/app/httpapi"
 	"github.com/questlog/questlog/internal/config"
-	"github.com/questlog/questlog/internal/httpapi"
 )
 
 // draw is a board, and the events that log it. A board that the log already has comes with none.

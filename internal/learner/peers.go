@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/questlog/questlog/internal/httpapi"
+	"github.com/questlog/questlog/internal/app/httpapi"
 	"github.com/questlog/questlog/pipeline"
 )
 

@@ -4,7 +4,7 @@ import (
 	"net/http"
 
 	"github.com/questlog/questlog/bandit"
-	"github.com/questlog/questlog/internal/httpapi"
+	"github.com/questlog/questlog/internal/app/httpapi"
 )
 
 // PlayerView is the answer to GET /v1/players/{id}.

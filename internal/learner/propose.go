@@ -7,7 +7,7 @@ import (
 	"errors"
 	"net/http"
 
-	"github.com/questlog/questlog/internal/httpapi"
+	"github.com/questlog/questlog/internal/app/httpapi"
 	"github.com/questlog/questlog/pipeline"
 )
 

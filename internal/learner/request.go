@@ -9,7 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/questlog/questlog/events"
-	"github.com/questlog/questlog/internal/httpapi"
+	"github.com/questlog/questlog/internal/app/httpapi"
 )
 
 // Limits on one request to POST /v1/proposals.

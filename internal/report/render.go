@@ -11,7 +11,7 @@ import (
 	pretty "github.com/jedib0t/go-pretty/v6/table"
 	"github.com/jedib0t/go-pretty/v6/text"
 
-	"github.com/questlog/questlog/internal/plaintext"
+	"github.com/questlog/questlog/internal/cli/plaintext"
 )
 
 // WriteJSON writes the report as indented JSON. Characters that a terminal would obey are escaped.

@@ -9,8 +9,8 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/questlog/questlog/internal/app/httpapi"
 	"github.com/questlog/questlog/internal/config"
-	"github.com/questlog/questlog/internal/httpapi"
 	"github.com/questlog/questlog/pipeline"
 )
 

@@ -10,15 +10,15 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/questlog/questlog/internal/app"
+	"github.com/questlog/questlog/internal/app/apptest"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
 	"github.com/questlog/questlog/internal/report"
-	"github.com/questlog/questlog/internal/service"
-	"github.com/questlog/questlog/internal/service/servicetest"
 )
 
 func TestServiceReportsOverHTTPAndRefreshesResults(t *testing.T) {
-	running := servicetest.StartOn(t, embeddedtest.Start(t), servicetest.Config(t, "experiments: [{id: e, "+twoVariants+"}]"),
-		service.Ingest, service.Declare, service.Queries, service.Reporting)
+	running := apptest.StartOn(t, embeddedtest.Start(t), apptest.Config(t, "experiments: [{id: e, "+twoVariants+"}]"),
+		app.Ingest, app.Declare, app.Queries, app.Reporting)
 	w := &world{TB: t, store: running.Stack.Store}
 	enrol := func(from, to int) {
 		var lines []string
@@ -27,12 +27,12 @@ func TestServiceReportsOverHTTPAndRefreshesResults(t *testing.T) {
 				fmt.Sprintf(`{"id":1,"type":"assignment","time":"2025-03-01T00:00:00Z","player":"p%d","experiment":"e","variant":"%c"}`, i, 'a'+i%2),
 				fmt.Sprintf(`{"id":2,"type":"metric","time":"2025-03-02T00:00:00Z","player":"p%d","name":"gold","value":%[1]d}`, i))
 		}
-		servicetest.Post[struct{}](running, "/v1/events", strings.Join(lines, "\n"))
+		apptest.Post[struct{}](running, "/v1/events", strings.Join(lines, "\n"))
 		embeddedtest.WaitFor(t, "ingest", func() bool { return w.rows("SELECT count() FROM events") == fmt.Sprint(2*to) })
 	}
 	enrol(0, 4)
 
-	r := servicetest.Get[report.Report](running, "/v1/experiments/e?control=b&from=2025-03-02&paired=false")
+	r := apptest.Get[report.Report](running, "/v1/experiments/e?control=b&from=2025-03-02&paired=false")
 	if got := r.Metrics["gold"].Comparisons["a"].Difference; r.Control != "b" || *got != -1 {
 		t.Errorf("against %s the difference is %v", r.Control, *got)
 	}
@@ -72,7 +72,7 @@ func TestServiceReportsOverHTTPAndRefreshesResults(t *testing.T) {
 	w.selects("SELECT figure, round(value, 4) FROM experiment_results WHERE metric = 'gold' AND variant = 'b' AND figure IN ('mean', 'welch.t', 'welch.ci_low') ORDER BY 1",
 		"mean 3 | welch.ci_low -3.5339 | welch.t 0.6124") // by hand: 1, 3, 5 against 0, 2, 4 has SE = sqrt(8/3) on 4 degrees of freedom
 	w.selects("SELECT DISTINCT value FROM experiment_history WHERE metric = 'gold' AND variant = 'b' AND figure = 'mean' ORDER BY 1", "2 | 3")
-	listed := servicetest.Get[struct{ Experiments []report.Listing }](running, "/v1/experiments").Experiments
+	listed := apptest.Get[struct{ Experiments []report.Listing }](running, "/v1/experiments").Experiments
 	if len(listed) != 1 || listed[0].Players != 6 || !listed[0].Defined || listed[0].Outcome != "too_early" {
 		t.Errorf("listed %+v", listed)
 	}

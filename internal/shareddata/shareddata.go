@@ -4,17 +4,23 @@ package shareddata
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
-	"runtime"
+	"sync"
 	"testing"
 )
+
+var moduleFile = sync.OnceValues(exec.Command("go", "env", "GOMOD").Output)
 
 // Path returns the location of a reference file, such as "farmquest/events.jsonl".
 // Where it is absent the test is skipped, or fails if CI is set.
 func Path(tb testing.TB, name string) string {
 	tb.Helper()
-	_, source, _, _ := runtime.Caller(0)
-	path := filepath.Join(filepath.Dir(source), "..", "..", "..", "shared", "data", filepath.FromSlash(name))
+	module, err := moduleFile()
+	if err != nil {
+		tb.Fatalf("find the checkout: %v", err)
+	}
+	path := filepath.Join(filepath.Dir(string(module)), "..", "shared", "data", filepath.FromSlash(name))
 	if _, err := os.Stat(path); err != nil {
 		if os.Getenv("CI") != "" {
 			tb.Fatalf("reference data is missing: %v", err)

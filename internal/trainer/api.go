@@ -9,7 +9,7 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2"
 	"gonum.org/v1/gonum/floats"
 
-	"github.com/questlog/questlog/internal/httpapi"
+	"github.com/questlog/questlog/internal/app/httpapi"
 	"github.com/questlog/questlog/irl"
 	"github.com/questlog/questlog/irl/story"
 	"github.com/questlog/questlog/pipeline"

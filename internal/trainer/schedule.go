@@ -13,7 +13,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/questlog/questlog/internal/config"
-	"github.com/questlog/questlog/internal/storyfile"
+	"github.com/questlog/questlog/internal/config/storyfile"
 	"github.com/questlog/questlog/irl"
 	"github.com/questlog/questlog/irl/story"
 	"github.com/questlog/questlog/pipeline"

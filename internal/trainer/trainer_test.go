@@ -16,12 +16,12 @@ import (
 	"time"
 
 	"github.com/questlog/questlog/events"
+	"github.com/questlog/questlog/internal/app"
+	"github.com/questlog/questlog/internal/app/apptest"
 	"github.com/questlog/questlog/internal/config"
+	"github.com/questlog/questlog/internal/config/storyfile"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
-	"github.com/questlog/questlog/internal/service"
-	"github.com/questlog/questlog/internal/service/servicetest"
-	"github.com/questlog/questlog/internal/sim/storyplay"
-	"github.com/questlog/questlog/internal/storyfile"
+	"github.com/questlog/questlog/internal/lab/sim/storyplay"
 	"github.com/questlog/questlog/internal/trainer"
 	"github.com/questlog/questlog/irl"
 	"github.com/questlog/questlog/irl/story"
@@ -39,7 +39,7 @@ func must[T any](v T, err error) T {
 
 // studio is ingest and the models' route on the lighthouse story, with a clock that the test moves.
 type studio struct {
-	*servicetest.Running
+	*apptest.Running
 	t      *testing.T
 	config *config.Config
 	story  *story.Story
@@ -47,9 +47,9 @@ type studio struct {
 	looks  atomic.Int64 // at the clock, by any service
 }
 
-func newStudio(t *testing.T, training string, parts ...service.Part) *studio {
-	s := &studio{t: t, config: servicetest.Config(t, "stories: [lighthouse.yaml]\nstaff: [dev-1]\ntraining: "+training)}
-	s.Running = servicetest.StartOn(t, embeddedtest.Start(t), s.config, append(parts, service.Ingest, service.Models)...)
+func newStudio(t *testing.T, training string, parts ...app.Part) *studio {
+	s := &studio{t: t, config: apptest.Config(t, "stories: [lighthouse.yaml]\nstaff: [dev-1]\ntraining: "+training)}
+	s.Running = apptest.StartOn(t, embeddedtest.Start(t), s.config, append(parts, app.Ingest, app.Models)...)
 	s.story = must(storyfile.Story(s.config.Stories[0]))
 	s.clock.Store(time.Now().UnixNano())
 	return s
@@ -265,7 +265,7 @@ func TestStoryEditedBetweenTwoNights(t *testing.T) {
 	if second.Traces != 14 || second.LeftOut != 30 || second.StoryVersion == first.StoryVersion {
 		t.Errorf("the second night: %+v", second)
 	}
-	answer := servicetest.Get[trainer.Answer](s.Running, "/v1/models/lighthouse")
+	answer := apptest.Get[trainer.Answer](s.Running, "/v1/models/lighthouse")
 	for _, m := range answer.Models {
 		if m.StoryVersion != s.story.Version || m.Contest != nil {
 			t.Errorf("%s is of version %s, and was compared across versions: %+v", m.Group, m.StoryVersion, m.Contest)
@@ -274,7 +274,7 @@ func TestStoryEditedBetweenTwoNights(t *testing.T) {
 }
 
 func TestModelsRouteGivesAPlayersStyle(t *testing.T) {
-	s := newStudio(t, "{}", service.Training)
+	s := newStudio(t, "{}", app.Training)
 	if status, body := s.Do(http.MethodGet, "/v1/models/lighthouse", nil); status != http.StatusNotFound {
 		t.Errorf("before training: %d %s", status, body)
 	}
@@ -284,7 +284,7 @@ func TestModelsRouteGivesAPlayersStyle(t *testing.T) {
 	const odd = "o'Brien\\\t<script>"
 	s.send(s.alike(odd, 1, "ask-around buy-a-round")...)
 	for player, want := range map[string]string{"d1": `"style-1"`, odd + "1": `"style-2"`, "stranger": "null"} {
-		answer := servicetest.Get[trainer.Answer](s.Running, "/v1/models/lighthouse?player="+url.QueryEscape(player))
+		answer := apptest.Get[trainer.Answer](s.Running, "/v1/models/lighthouse?player="+url.QueryEscape(player))
 		if got := string(must(json.Marshal(answer.Style))); got != want || (want == "null") != (len(answer.Warnings) > 0) {
 			t.Errorf("%q has style %s with warnings %v, want %s", player, got, answer.Warnings, want)
 		}

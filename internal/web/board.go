@@ -15,8 +15,8 @@ import (
 	"github.com/questlog/questlog/abtest"
 	"github.com/questlog/questlog/bandit"
 	"github.com/questlog/questlog/events"
+	"github.com/questlog/questlog/internal/app/httpapi"
 	"github.com/questlog/questlog/internal/config"
-	"github.com/questlog/questlog/internal/httpapi"
 	"github.com/questlog/questlog/internal/learner"
 	"github.com/questlog/questlog/pipeline"
 )

@@ -11,14 +11,14 @@ import (
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
 
+	"github.com/questlog/questlog/internal/app"
+	"github.com/questlog/questlog/internal/app/apptest"
 	"github.com/questlog/questlog/internal/config"
-	"github.com/questlog/questlog/internal/demo"
+	"github.com/questlog/questlog/internal/config/storyfile"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
+	"github.com/questlog/questlog/internal/lab/demo"
 	"github.com/questlog/questlog/internal/learner"
 	"github.com/questlog/questlog/internal/report"
-	"github.com/questlog/questlog/internal/service"
-	"github.com/questlog/questlog/internal/service/servicetest"
-	"github.com/questlog/questlog/internal/storyfile"
 	"github.com/questlog/questlog/internal/trainer"
 	"github.com/questlog/questlog/irl"
 )
@@ -26,7 +26,7 @@ import (
 const demoPlayer = "player-007"
 
 // playDemo runs the demo's playtest. Its models look less far ahead than the demo's, to train quickly.
-func playDemo(t *testing.T) *servicetest.Running {
+func playDemo(t *testing.T) *apptest.Running {
 	path, err := demo.WriteExamples(t.TempDir())
 	if err != nil {
 		t.Fatal(err)
@@ -36,7 +36,7 @@ func playDemo(t *testing.T) *servicetest.Running {
 		t.Fatal(err)
 	}
 	playtest := &demo.Playtest{End: time.Now()}
-	r := servicetest.StartOn(t, embeddedtest.Start(t), cfg, slices.Concat([]service.Part{playtest.Clock}, service.AllParts)...)
+	r := apptest.StartOn(t, embeddedtest.Start(t), cfg, slices.Concat([]app.Part{playtest.Clock}, app.AllParts)...)
 	if err := playtest.Play(t.Context(), r.Process); err != nil {
 		t.Fatal(err)
 	}
@@ -55,7 +55,7 @@ func playDemo(t *testing.T) *servicetest.Running {
 func TestSiteOnTheDemo(t *testing.T) {
 	t.Parallel()
 	r := playDemo(t)
-	want := servicetest.Get[report.Report](r, "/v1/experiments/"+demo.Experiment)
+	want := apptest.Get[report.Report](r, "/v1/experiments/"+demo.Experiment)
 	full := append(slices.Clone(pages), "/player?id="+demoPlayer)
 
 	t.Run("in a browser", func(t *testing.T) {
@@ -76,7 +76,7 @@ func TestSiteOnTheDemo(t *testing.T) {
 		}
 
 		b.open(r.URL + "/story")
-		model := servicetest.Get[trainer.Answer](r, "/v1/models/"+demo.Story).Models[0]
+		model := apptest.Get[trainer.Answer](r, "/v1/models/"+demo.Story).Models[0]
 		b.shows("#models tbody tr:first-child", fmt.Sprintf("%.3f", model.HeldOut.LogLikelihoodPerStep))
 		b.shows("#similarity tbody tr:first-child", fmt.Sprintf("%.3f%.3f", model.Jaccard.Mean, *model.Jaccard.SD))
 		b.shows("#playthrough", model.Playthrough.Actions[0].Command)
@@ -140,7 +140,7 @@ func TestSiteOnTheDemo(t *testing.T) {
 		var view learner.PlayerView
 		// The learner sums its population every few seconds.
 		embeddedtest.WaitFor(t, "the learner to agree with "+fmt.Sprint(found), func() bool {
-			view = servicetest.Get[learner.PlayerView](r, "/v1/players/"+demoPlayer)
+			view = apptest.Get[learner.PlayerView](r, "/v1/players/"+demoPlayer)
 			return len(found) == len(view.Beliefs) && found[0]["Belief"] == fmt.Sprint(view.Beliefs[0].Mean)
 		})
 		for i, belief := range view.Beliefs {

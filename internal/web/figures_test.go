@@ -7,12 +7,12 @@ import (
 	"testing"
 
 	"github.com/questlog/questlog/events"
-	"github.com/questlog/questlog/internal/service/servicetest"
+	"github.com/questlog/questlog/internal/app/apptest"
 )
 
 func TestChangeIsNotCalledClearWhereTheVerdictWouldNotBe(t *testing.T) {
 	t.Parallel()
-	r := servicetest.Start(t, "primary: gold\nmetrics: {crashes: {lower_is_better: true}}")
+	r := apptest.Start(t, "primary: gold\nmetrics: {crashes: {lower_is_better: true}}")
 	var s script
 	sizes := map[string][2]int{"sound": {30, 30}, "small": {8, 8}, "lopsided": {30, 90}}
 	for experiment, players := range sizes {
@@ -51,7 +51,7 @@ FROM numbers(150000)`
 
 func TestPlayerIsShownOnALogTooLongToLearnThePopulationFrom(t *testing.T) {
 	t.Parallel()
-	r := servicetest.Start(t, "")
+	r := apptest.Start(t, "")
 	if err := r.Store.Exec(t.Context(), fillSQL); err != nil {
 		t.Fatal(err)
 	}
@@ -72,7 +72,7 @@ func TestPlayerIsShownOnALogTooLongToLearnThePopulationFrom(t *testing.T) {
 
 func TestOnlyQuestsMuchWorseThanTheirTypeAreMarked(t *testing.T) {
 	t.Parallel()
-	r := servicetest.Start(t, "staff: [tester]")
+	r := apptest.Start(t, "staff: [tester]")
 	var s script
 	done, quit := []events.Type{events.QuestAccept, events.QuestSubmit}, []events.Type{events.QuestAccept, events.QuestAbandon}
 	// play shows a quest to so many players, of whom the first few take it.

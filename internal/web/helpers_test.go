@@ -17,15 +17,15 @@ import (
 	"time"
 
 	"github.com/questlog/questlog/events"
+	"github.com/questlog/questlog/internal/app/apptest"
 	"github.com/questlog/questlog/internal/ingest"
 	"github.com/questlog/questlog/internal/report"
-	"github.com/questlog/questlog/internal/service/servicetest"
 	"github.com/questlog/questlog/internal/web"
 )
 
 var pages = []string{"/", "/experiment", "/quests", "/player", "/story", "/board"}
 
-func get(t *testing.T, r *servicetest.Running, path string) string {
+func get(t *testing.T, r *apptest.Running, path string) string {
 	t.Helper()
 	status, body := r.Do(http.MethodGet, path, nil)
 	if status != http.StatusOK {
@@ -51,19 +51,19 @@ func (s *script) offer(player string, quest events.Offer, then ...events.Type) {
 	}
 }
 
-func (s *script) send(t *testing.T, r *servicetest.Running) {
+func (s *script) send(t *testing.T, r *apptest.Running) {
 	t.Helper()
 	body, err := json.Marshal(s.drafts)
 	if err != nil {
 		t.Fatal(err)
 	}
-	if receipt := servicetest.Post[ingest.Receipt](r, "/v1/events", string(body)); len(receipt.Rejected) > 0 {
+	if receipt := apptest.Post[ingest.Receipt](r, "/v1/events", string(body)); len(receipt.Rejected) > 0 {
 		t.Fatal(receipt.Rejected)
 	}
 	r.Settle()
 }
 
-func download(t *testing.T, r *servicetest.Running, path string) [][]string {
+func download(t *testing.T, r *apptest.Running, path string) [][]string {
 	t.Helper()
 	body, marked := bytes.CutPrefix([]byte(get(t, r, path)), []byte("\uFEFF"))
 	records, err := csv.NewReader(bytes.NewReader(body)).ReadAll()
@@ -74,7 +74,7 @@ func download(t *testing.T, r *servicetest.Running, path string) [][]string {
 }
 
 // rows returns a CSV file's rows by column name.
-func rows(t *testing.T, r *servicetest.Running, path string) (found []map[string]string) {
+func rows(t *testing.T, r *apptest.Running, path string) (found []map[string]string) {
 	t.Helper()
 	records := download(t, r, path)
 	for _, record := range records[1:] {
@@ -109,7 +109,7 @@ func unescaped(pattern *regexp.Regexp, page string) (found []string) {
 }
 
 // downloads returns the addresses of a page's CSV files.
-func downloads(t *testing.T, r *servicetest.Running, path string) (paths []string) {
+func downloads(t *testing.T, r *apptest.Running, path string) (paths []string) {
 	t.Helper()
 	address, _ := url.Parse(path)
 	for _, query := range unescaped(csvLink, get(t, r, path)) {
@@ -119,7 +119,7 @@ func downloads(t *testing.T, r *servicetest.Running, path string) (paths []strin
 }
 
 // mail writes a report as a file, and returns its address.
-func mail(t *testing.T, r *servicetest.Running, experiment string) string {
+func mail(t *testing.T, r *apptest.Running, experiment string) string {
 	t.Helper()
 	result, err := report.Build(t.Context(), r.Store, nil, experiment, report.Options{})
 	if err != nil {

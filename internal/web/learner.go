@@ -12,7 +12,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/questlog/questlog/internal/httpapi"
+	"github.com/questlog/questlog/internal/app/httpapi"
 	"github.com/questlog/questlog/internal/learner"
 	"github.com/questlog/questlog/pipeline"
 )

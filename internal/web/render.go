@@ -15,7 +15,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/questlog/questlog/internal/httpapi"
+	"github.com/questlog/questlog/internal/app/httpapi"
 	"github.com/questlog/questlog/internal/report"
 )
 

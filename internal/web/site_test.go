@@ -14,13 +14,13 @@ import (
 	"testing"
 
 	"github.com/questlog/questlog/events"
+	"github.com/questlog/questlog/internal/app"
+	"github.com/questlog/questlog/internal/app/apptest"
+	"github.com/questlog/questlog/internal/app/httpapi"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
-	"github.com/questlog/questlog/internal/httpapi"
 	"github.com/questlog/questlog/internal/ingest"
 	"github.com/questlog/questlog/internal/learner"
 	"github.com/questlog/questlog/internal/report"
-	"github.com/questlog/questlog/internal/service"
-	"github.com/questlog/questlog/internal/service/servicetest"
 )
 
 const twoDirectors = `
@@ -30,7 +30,7 @@ experiments: [{id: test, variants: [{name: old, director: random}, {name: new, d
 
 func TestEmptySiteShowsTheRequestToSendAndThenTheEvent(t *testing.T) {
 	t.Parallel()
-	b, r := newBrowser(t), servicetest.Start(t, "")
+	b, r := newBrowser(t), apptest.Start(t, "")
 	for path, advice := range map[string]string{
 		"/experiment": "No experiment yet", "/quests": "No board has been shown yet", "/player": "No player has sent an event yet",
 		"/player?id=nobody": "No player has this id", "/story": "No model has been trained yet", "/board": "There are no quests to show",
@@ -43,7 +43,7 @@ func TestEmptySiteShowsTheRequestToSendAndThenTheEvent(t *testing.T) {
 	b.shows("#first-event code", r.URL+"/v1/events")
 	_, body, _ := strings.Cut(b.text("#first-event code"), "-d ")
 	body = strings.NewReplacer("$(date +%s)", "1800000000", "'", "").Replace(body)
-	servicetest.Post[ingest.Receipt](r, "/v1/events", body+"\n"+`{"id":"2","type":"feedback","player":"p2"}`)
+	apptest.Post[ingest.Receipt](r, "/v1/events", body+"\n"+`{"id":"2","type":"feedback","player":"p2"}`)
 	b.waitFor("#tail", "session_start")
 	b.waitFor("#rejects", `"time"`)
 	b.waitFor("#event-types td", "session_start | 1")
@@ -69,7 +69,7 @@ func TestHostileTextStaysTextOnEveryPageAndInEveryCSV(t *testing.T) {
 	if err := os.WriteFile(catalog, fmt.Appendf(nil, "id,type,title\n%s,%s,%s\n", field("quest"), field("type"), field("title")), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	r := servicetest.Start(t, fmt.Sprintf("quests: %s\nboard: {size: 1}\nexperiments: [{id: %s, variants: [{name: a, director: random}, {name: %s, director: adaptive}]}]",
+	r := apptest.Start(t, fmt.Sprintf("quests: %s\nboard: {size: 1}\nexperiments: [{id: %s, variants: [{name: a, director: random}, {name: %s, director: adaptive}]}]",
 		quoted(catalog), quoted(named("experiment")), quoted(named("variant"))))
 	var s script
 	for i, variant := range []string{named("variant"), "a", named("variant"), "a"} {
@@ -82,7 +82,7 @@ func TestHostileTextStaysTextOnEveryPageAndInEveryCSV(t *testing.T) {
 		s.add(player, events.Type(named("event")), events.Draft{})
 	}
 	s.send(t, r)
-	servicetest.Post[ingest.Receipt](r, "/v1/events", `{"player":`+quoted(named("reject"))+"}")
+	apptest.Post[ingest.Receipt](r, "/v1/events", `{"player":`+quoted(named("reject"))+"}")
 	r.Settle()
 
 	playerPage := "/player?id=" + url.QueryEscape(named("player0"))
@@ -141,7 +141,7 @@ func TestHostileTextStaysTextOnEveryPageAndInEveryCSV(t *testing.T) {
 
 func TestJobBoardIsPlayedByKeyboardAndCountsAsStaff(t *testing.T) {
 	t.Parallel()
-	b, r := newBrowser(t), servicetest.Start(t, twoDirectors)
+	b, r := newBrowser(t), apptest.Start(t, twoDirectors)
 	b.open(r.URL + "/board")
 	b.press("button[name=start][value=new]")
 	b.shows("#play header", "adaptive chooses")
@@ -162,11 +162,11 @@ func TestJobBoardIsPlayedByKeyboardAndCountsAsStaff(t *testing.T) {
 	b.check()
 
 	r.Settle()
-	view := servicetest.Get[learner.PlayerView](r, "/v1/players/"+player)
+	view := apptest.Get[learner.PlayerView](r, "/v1/players/"+player)
 	if view.Variant != "new" || view.Boards != 4 || view.Accepted != 2 || len(view.Active) != 0 {
 		t.Errorf("the learner has %+v", view)
 	}
-	if got := servicetest.Get[report.Report](r, "/v1/experiments/test"); got.Excluded.Staff != 1 || got.Players["new"] != 0 {
+	if got := apptest.Get[report.Report](r, "/v1/experiments/test"); got.Excluded.Staff != 1 || got.Players["new"] != 0 {
 		t.Errorf("the report counts %v and leaves out %+v", got.Players, got.Excluded)
 	}
 	b.open(r.URL + "/quests")
@@ -181,7 +181,7 @@ func TestReportServiceAlonePlaysThroughALearnerWithTheVisitorsKey(t *testing.T) 
 	t.Parallel()
 	const key = "admin-0123456789abcdef"
 	stack, access := embeddedtest.Start(t), httpapi.Access{AdminKeys: []string{key}, RateLimit: 1000}
-	site := servicetest.StartWith(t, stack, servicetest.Config(t, twoDirectors), access, service.ReportParts...)
+	site := apptest.StartWith(t, stack, apptest.Config(t, twoDirectors), access, app.ReportParts...)
 	post := func(form url.Values) (int, string) {
 		status, page := site.Do(http.MethodPost, "/board", []byte(form.Encode()), "Authorization", "Bearer "+key, "Content-Type", "application/x-www-form-urlencoded")
 		return status, string(page)
@@ -195,7 +195,7 @@ func TestReportServiceAlonePlaysThroughALearnerWithTheVisitorsKey(t *testing.T) 
 		t.Errorf("with no learner: %d: %s", status, page)
 	}
 
-	servicetest.StartWith(t, stack, servicetest.Config(t, twoDirectors), access, service.Declare, service.Learner)
+	apptest.StartWith(t, stack, apptest.Config(t, twoDirectors), access, app.Declare, app.Learner)
 	var page string
 	embeddedtest.WaitFor(t, "a board", func() bool {
 		var status int
@@ -217,7 +217,7 @@ func TestReportServiceAlonePlaysThroughALearnerWithTheVisitorsKey(t *testing.T) 
 
 func TestFailedQueryShowsAMessageInItsPlace(t *testing.T) {
 	t.Parallel()
-	r := servicetest.Start(t, twoDirectors)
+	r := apptest.Start(t, twoDirectors)
 	var s script
 	s.offer("p1", events.Offer{ID: "q", Type: "t"})
 	s.send(t, r)

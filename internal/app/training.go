@@ -1,0 +1,20 @@
+package app
+
+import (
+	"github.com/questlog/questlog/internal/app/httpapi"
+	"github.com/questlog/questlog/internal/trainer"
+)
+
+// Training queues and runs the jobs that learn player models.
+func Training(p *Process) error {
+	s := trainer.NewService(p.Log, p.Store, p.Config, p.Logger)
+	p.Go(s.Run)
+	return p.Metrics.Register(s)
+}
+
+// Models serves the current player models.
+func Models(p *Process) error {
+	api := &trainer.API{Store: p.Store}
+	p.Router.Handle("GET /v1/models/{story}", httpapi.Admin, p.RequireStore(api.Serve))
+	return nil
+}

@@ -1,0 +1,17 @@
+package app
+
+import (
+	"slices"
+
+	"github.com/questlog/questlog/internal/web"
+)
+
+// Web serves the site.
+func Web(p *Process) error {
+	site := web.New(p.Log, p.Store, p.Config, p.Logger)
+	if p.Server != nil && slices.Contains(p.Router.Patterns(), "POST /v1/proposals") {
+		site.Learner = p.Server.URL
+	}
+	site.Register(p.Router)
+	return nil
+}

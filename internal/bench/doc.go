@@ -1,4 +1,0 @@
-// Package bench measures the pipeline's hot paths, each beside its peer or its
-// floor in the same run. internal/bench/table runs these with the other
-// packages' benchmarks and prints the table in docs/performance.md.
-package bench

@@ -1,0 +1,180 @@
+// Package storytext puts stories and player models on a terminal.
+package storytext
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/jedib0t/go-pretty/v6/table"
+	"github.com/jedib0t/go-pretty/v6/text"
+
+	"github.com/questlog/questlog/internal/cli/plaintext"
+	"github.com/questlog/questlog/internal/trainer"
+	"github.com/questlog/questlog/irl"
+)
+
+// How much of each list is printed. The JSON has all of it.
+const (
+	weightsShown = 5
+	gapsShown    = 3
+	stuckShown   = 3
+	plotsShown   = 30
+)
+
+// Outcome writes a training job's models, for people to read.
+func Outcome(w io.Writer, o *trainer.Outcome) {
+	w = plaintext.NewWriter(w)
+	in := o.Intake
+	fmt.Fprintf(w, "%s, version %s: %d traces, %d steps, trained in %.1f s\n", o.Story, o.StoryVersion, in.Traces, in.Steps, o.Seconds)
+	if in.Faults != (irl.Faults{}) {
+		fmt.Fprintf(w, "Steps: %d impossible and skipped, %d repeated, %d missing, %d out of order\n", in.Impossible, in.Repeated, in.Missing, in.OutOfOrder)
+	}
+	switch {
+	case len(o.Models) == 0:
+	case o.Job.Settings.Paper:
+		paperTables(w, o.Models)
+	default:
+		summary(w, o.Models)
+		for _, m := range o.Models {
+			details(w, m)
+		}
+	}
+	if notes := Notes(o); len(notes) > 0 {
+		fmt.Fprintf(w, "\n%s\n", strings.Join(notes, "\n"))
+	}
+}
+
+// Notes lists what a job left out or could not do, a line each.
+func Notes(o *trainer.Outcome) []string {
+	var notes []string
+	for _, u := range o.Untrained {
+		notes = append(notes, "Warning: "+u.String())
+	}
+	for _, warning := range o.Warnings {
+		notes = append(notes, "Warning: "+warning)
+	}
+	for _, out := range o.Intake.LeftOut {
+		notes = append(notes, fmt.Sprintf("  trace %q of player %q: %s", out.Trace, out.Player, out.Reason))
+	}
+	return notes
+}
+
+func render(w io.Writer, title string, header table.Row, rows []table.Row) {
+	t := plaintext.NewTable(header)
+	t.AppendRows(rows)
+	fmt.Fprintf(w, "\n%s\n%s\n", title, t.Render())
+}
+
+func figure(x *float64) string {
+	if x == nil {
+		return "-"
+	}
+	return fmt.Sprintf("%.3f", *x)
+}
+
+func mean(s *irl.Summary) string {
+	if s == nil {
+		return "-"
+	}
+	return figure(&s.Mean)
+}
+
+func percent(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) }
+
+func ending(name *string) string { return *cmp.Or(name, new("no ending")) }
+
+func summary(w io.Writer, models []trainer.Model) {
+	var fits, likenesses []table.Row
+	for _, m := range models {
+		heldOut, uniform := "-", "-"
+		if m.HeldOut != nil {
+			heldOut, uniform = figure(&m.HeldOut.LogLikelihoodPerStep), figure(&m.HeldOut.Uniform)
+		}
+		fits = append(fits, table.Row{m.Group, m.Traces, m.Horizon, heldOut, uniform, ending(m.Playthrough.Ending),
+			percent(float64(m.Sampled.Finished) / float64(m.Sampled.Runs))})
+		if b := m.Baselines; m.Jaccard != nil {
+			likenesses = append(likenesses, table.Row{m.Group, mean(m.Jaccard), mean(b.Sampled), mean(b.Players), mean(b.ShortestPath), mean(b.Random)})
+		}
+	}
+	render(w, "Log-likelihood per step, and how runs end",
+		table.Row{"Group", "Traces", "h", "Held out", "Uniform", "Greedy run reaches", "Sampled runs finish"}, fits)
+	if len(likenesses) > 0 {
+		render(w, "Jaccard index of plot points, against the group's players",
+			table.Row{"Group", "Greedy run", "Sampled runs", "Other players", "Shortest path", "Random play"}, likenesses)
+	}
+}
+
+func details(w io.Writer, m trainer.Model) {
+	fmt.Fprintf(w, "\n%s: %s\n", m.Group, m.About)
+	line := func(label string, items []string) {
+		if len(items) > 0 {
+			fmt.Fprintf(w, "  %-12s %s\n", label, strings.Join(items, "\n"+strings.Repeat(" ", 15)))
+		}
+	}
+	line("Values", each(m.TopWeights, weightsShown, func(w irl.Weight) string { return fmt.Sprintf("%s (%+.2f)", w.Words, w.Effect) }))
+	plots := each(m.Playthrough.PlotPoints, plotsShown, strings.Clone)
+	run := fmt.Sprintf("%d actions: %s", m.Playthrough.Steps, cmp.Or(strings.Join(plots, ", "), "no plot points"))
+	line("Greedy run", each(strings.Split(text.WrapSoft(run, 84), "\n"), plotsShown, strings.TrimSpace))
+	reach := func(r irl.Reach) string {
+		return fmt.Sprintf("%s: %s of players, %s of sampled runs", r.Name, percent(r.Players), percent(r.Model))
+	}
+	line("Endings", each(m.Sampled.Endings, plotsShown, reach))
+	gaps := slices.SortedStableFunc(slices.Values(m.Sampled.PlotPoints), func(a, b irl.Reach) int {
+		return cmp.Compare(math.Abs(b.Players-b.Model), math.Abs(a.Players-a.Model))
+	})
+	line("Widest gaps", each(gaps, gapsShown, reach))
+	line("Stuck", each(m.Sampled.Stuck, stuckShown, func(s irl.Stuck) string {
+		return fmt.Sprintf("%.1f%% of runs in %s, after %s", 100*s.Share, s.Place, cmp.Or(s.After, "no plot point"))
+	}))
+	switch c := m.Contest; {
+	case c == nil:
+		line("Promotion", []string{"promoted: the first of its group on this version of the story"})
+	case m.Promoted:
+		line("Promotion", []string{fmt.Sprintf("promoted: %.4f per held-out step, against the previous model's %.4f", c.Challenger, c.Incumbent)})
+	default:
+		line("Promotion", []string{fmt.Sprintf("not promoted: %.4f per held-out step, against the current model's %.4f", c.Challenger, c.Incumbent)})
+	}
+}
+
+func each[T any](items []T, most int, words func(T) string) []string {
+	lines := make([]string, min(len(items), most))
+	for i := range lines {
+		lines[i] = words(items[i])
+	}
+	return lines
+}
+
+// paperTables writes the counterparts of the paper's Table 2 and Figure 1.
+func paperTables(w io.Writer, models []trainer.Model) {
+	first := models[0]
+	var rows []table.Row
+	for _, m := range models {
+		if j := m.Jaccard; j != nil {
+			rows = append(rows, table.Row{m.Group, m.Traces, figure(&j.Mean), figure(j.SD), figure(&j.Median), figure(&j.Min), figure(&j.Max)})
+		}
+	}
+	if len(rows) > 0 {
+		render(w, fmt.Sprintf("Table 2: Jaccard similarity of the greedy run to each trace, h=%d, beta=%g", first.Horizon, first.Beta),
+			table.Row{"Group", "Traces", "Mean", "Std. Dev", "Median", "Min", "Max"}, rows)
+	}
+
+	header, rows := table.Row{"Step"}, make([]table.Row, len(first.Convergence[0].Curve))
+	for step := range rows {
+		rows[step] = table.Row{step}
+	}
+	for _, trial := range first.Convergence {
+		if trial.Beta != first.Beta {
+			continue
+		}
+		header = append(header, fmt.Sprintf("h=%d", trial.Horizon))
+		for step, value := range trial.Curve {
+			rows[step] = append(rows[step], figure(&value))
+		}
+	}
+	render(w, fmt.Sprintf("Figure 1: convergence of the log-likelihood per step for %s, beta=%g", first.Group, first.Beta), header, rows)
+	summary(w, models)
+}

@@ -1,0 +1,52 @@
+package storyfile
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+
+	"github.com/questlog/questlog/events"
+	"github.com/questlog/questlog/internal/dataio/importer"
+	"github.com/questlog/questlog/irl"
+	"github.com/questlog/questlog/irl/story"
+)
+
+// Records reads one story's story_action events from JSON or a table, and counts
+// those of other stories. It calls note with what the reader assumed. A record
+// that is no event is an error, since a score without it would be wrong.
+func Records(ctx context.Context, path, storyID string, note func(string)) (records []irl.Record, others map[string]int, err error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer file.Close()
+	others = map[string]int{}
+	notes, err := importer.Read(ctx, file, func(e *events.Event) {
+		switch {
+		case e.Type != events.StoryAction:
+		case e.Story != storyID:
+			others[e.Story]++
+		default:
+			records = append(records, irl.Record{
+				Player: e.Player, Trace: e.Trace, Step: e.Step, Command: story.Command{Verb: e.Verb, Args: e.Args}, At: e.At, Version: e.StoryVersion,
+			})
+		}
+	})
+	for _, text := range notes {
+		note(text)
+	}
+	switch {
+	case err != nil || len(records) > 0:
+	case len(others) > 0:
+		err = fmt.Errorf("no story_action is of story %q, though some are of %q", storyID, slices.Min(slices.Collect(maps.Keys(others))))
+	default:
+		err = errors.New("the file has no story_action events")
+	}
+	if err != nil {
+		return nil, nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return records, others, nil
+}

@@ -1,0 +1,40 @@
+package backtest
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/jedib0t/go-pretty/v6/table"
+	"github.com/jedib0t/go-pretty/v6/text"
+
+	"github.com/questlog/questlog/internal/cli/plaintext"
+)
+
+const textWidth = 100
+
+// Text returns the result for a terminal. It is empty if no board could be weighed.
+func (r *Result) Text() string {
+	if len(r.Logs) == 0 {
+		return ""
+	}
+	var notes []string
+	t := plaintext.NewTable(table.Row{"Logged by", "Players", "Boards", "As logged", "With " + r.Director, "Effective boards"})
+	for _, log := range r.Logs {
+		name, estimate := plaintext.Line(log.LoggedBy), log.Estimate.Percent()
+		if log.Declined != "" {
+			estimate = "declined"
+			notes = append(notes, fmt.Sprintf("No estimate from %s's boards: %s.", name, log.Declined))
+		}
+		t.AppendRow(table.Row{name, log.Players, log.Boards, log.Logged.Percent(), estimate, int(log.EffectiveSampleSize)})
+	}
+	if r.Unusable > 0 {
+		notes = append(notes, fmt.Sprintf("Boards left out, as they have no propensity or no quests: %d.", r.Unusable))
+	}
+	if r.Err() == nil {
+		notes = append(notes, r.Meaning)
+	}
+	for i, note := range notes {
+		notes[i] = text.WrapSoft(note, textWidth)
+	}
+	return fmt.Sprintf("Share of quests accepted, with 95%% intervals\n%s\n\n%s\n", t.Render(), strings.Join(notes, "\n\n"))
+}

@@ -1,0 +1,160 @@
+package demo
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"time"
+
+	"github.com/questlog/questlog/bandit"
+	"github.com/questlog/questlog/events"
+	"github.com/questlog/questlog/internal/lab/sim"
+	"github.com/questlog/questlog/internal/learner"
+)
+
+// player is one simulated player. They know nothing of their variant: whatever
+// differs between variants comes from the boards that they are shown.
+type player struct {
+	id    string
+	test  *Playtest
+	game  *client
+	rng   *rand.Rand
+	taste *sim.Player
+
+	now     time.Time
+	session string
+	serial  int
+	unsent  []events.Draft
+
+	boards, shown, accepted, abandoned, types, repeats int
+	seen                                               map[string]bool
+}
+
+// live plays sessions until the player stays away or the playtest ends.
+func (p *player) live(ctx context.Context) error {
+	defer p.test.clocks.Delete(p.id)
+	p.seen = map[string]bool{}
+	keenness := math.Exp(0.5 * p.rng.NormFloat64())
+	for n := 1; p.now.Before(p.test.End.Add(-4 * time.Hour)); n++ {
+		p.session = fmt.Sprintf("%s-s%d", p.id, n)
+		if err := p.playSession(ctx, keenness); err != nil {
+			return err
+		}
+		if p.rng.Float64() > 0.45+0.5*p.share(p.accepted, p.shown) {
+			break
+		}
+		p.now = p.now.Add(time.Duration(18+p.rng.ExpFloat64()*30) * time.Hour)
+	}
+	return p.flush(ctx)
+}
+
+func (p *player) playSession(ctx context.Context, keenness float64) error {
+	p.log(events.Draft{Type: events.SessionStart})
+	gold := 0
+	for range min(3+int(5*keenness*p.rng.ExpFloat64()), 12) {
+		if err := p.flush(ctx); err != nil {
+			return err
+		}
+		p.wait(1)
+		p.test.clocks.Store(p.id, p.now)
+		p.boards++
+		board, err := p.game.board(ctx, learner.BoardRequest{
+			Player: learner.Name(p.id), Session: learner.Name(p.session), ID: learner.Name(fmt.Sprintf("%s-b%d", p.id, p.boards)),
+		})
+		if err != nil {
+			return err
+		}
+		gold += p.respond(board)
+	}
+	p.wait(2)
+	p.log(events.Draft{Type: events.Metric, Name: "gold_earned", Value: fmt.Append(nil, gold)})
+	p.log(events.Draft{Type: events.SessionEnd})
+	if p.rng.Float64() < 0.35 {
+		p.answerSurvey()
+	}
+	return nil
+}
+
+// tedious quests are given up more often than the rest of their type, as some always are.
+var tedious = map[string]bool{"build-07": true, "kill-13": true, "acquire-04": true}
+
+// respond accepts and plays what appeals, and returns the gold earned.
+func (p *player) respond(board learner.Board) (gold int) {
+	offers, types := make([]bandit.Offer, len(board.Quests)), map[string]bool{}
+	for i, quest := range board.Quests {
+		offers[i] = bandit.Offer{Quest: bandit.QuestID(quest.ID), Type: bandit.QuestType(quest.Type)}
+		if p.seen[quest.ID] {
+			p.repeats++
+		}
+		p.seen[quest.ID], types[quest.Type] = true, true
+	}
+	p.shown, p.types = p.shown+len(offers), p.types+len(types)
+
+	var taken []string
+	for _, t := range p.taste.Respond(offers).Taken {
+		if quest := string(t.Quest); !tedious[quest] || p.rng.Float64() < 0.2 {
+			p.now, taken = p.now.Add(4*time.Second), append(taken, quest)
+			p.log(events.Draft{Type: events.QuestAccept, Quest: quest, Proposal: board.Proposal})
+		}
+	}
+	p.accepted += len(taken)
+	for _, quest := range taken {
+		p.wait(2.5)
+		end := events.QuestSubmit
+		switch chance := p.rng.Float64(); {
+		case chance < 0.1 || (tedious[quest] && chance < 0.7):
+			end = events.QuestAbandon
+			p.abandoned++
+		case chance > 0.96:
+			end = events.QuestExpire
+		default:
+			gold += 20 + p.rng.IntN(30)
+		}
+		p.log(events.Draft{Type: end, Quest: quest})
+	}
+	return gold
+}
+
+// remarks are what a simulated player writes after a poor, a middling and a good time.
+var remarks = [3][]string{
+	{"Nothing on the board that I wanted to do.", "I keep reopening the board to find one good job."},
+	{"Some good jobs, and some filler.", "The board is fine. I would like bigger rewards."},
+	{"The board seems to know what I like.", "There is always something worth taking."},
+}
+
+func (p *player) answerSurvey() {
+	found, variety := 2*p.share(p.accepted, p.shown), (p.share(p.types, p.boards)-1)/2
+	for _, answer := range []struct {
+		question string
+		feeling  float64
+	}{
+		{"variety", variety}, {"repeats", 2 * p.share(p.repeats, p.shown)},
+		{"abandoned", 2 * p.share(p.abandoned, p.accepted)}, {"finished", 1 - 2*p.share(p.abandoned, p.accepted)},
+		{"easy_to_find", found}, {"frustrating", 1 - found},
+	} {
+		value := min(max(math.Round(1+4*answer.feeling+0.8*p.rng.NormFloat64()), 1), 5)
+		p.log(events.Draft{Type: events.SurveyResponse, Question: answer.question, Value: fmt.Append(nil, value)})
+	}
+	if p.rng.Float64() < 0.12 {
+		p.log(events.Draft{Type: events.Feedback, Text: remarks[min(int(3*found), 2)][p.rng.IntN(2)]})
+	}
+}
+
+func (*player) share(part, whole int) float64 { return float64(part) / float64(max(whole, 1)) }
+
+// wait passes about so many minutes.
+func (p *player) wait(minutes float64) {
+	p.now = p.now.Add(time.Duration(minutes*(30+60*p.rng.Float64())) * time.Second)
+}
+
+func (p *player) log(d events.Draft) {
+	p.serial++
+	d.ID, d.Time, d.Player, d.Session = fmt.Sprint("e", p.serial), p.now, p.id, p.session
+	p.unsent = append(p.unsent, d)
+}
+
+func (p *player) flush(ctx context.Context) error {
+	defer func() { p.unsent = nil }()
+	return p.game.send(ctx, p.unsent)
+}

@@ -1,0 +1,149 @@
+package bench
+
+import (
+	"fmt"
+	"runtime"
+	"runtime/metrics"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/questlog/questlog/internal/app"
+	"github.com/questlog/questlog/internal/app/apptest"
+	"github.com/questlog/questlog/internal/embedded/embeddedtest"
+	"github.com/questlog/questlog/pipeline"
+)
+
+func TestMain(m *testing.M) { embeddedtest.Main(m) }
+
+func fill(b *testing.B, log *pipeline.Log, events, players int) {
+	var entries []pipeline.Entry
+	flush := func() {
+		if err := log.Append(b.Context(), entries...); err != nil {
+			b.Fatal(err)
+		}
+		entries = nil
+	}
+	for player, data := range Telemetry(events, players) {
+		if entries = append(entries, pipeline.Valid(player, data)); len(entries) == 4000 {
+			flush()
+		}
+	}
+	flush()
+}
+
+// measure returns how long work takes, and the most memory that the Go heap held meanwhile, garbage included.
+func measure(work func()) (seconds, heapMB float64) {
+	runtime.GC()
+	done := make(chan struct{})
+	var sampler sync.WaitGroup
+	sampler.Go(func() {
+		samples := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}, {Name: "/memory/classes/heap/unused:bytes"}}
+		for {
+			metrics.Read(samples)
+			heapMB = max(heapMB, float64(samples[0].Value.Uint64()+samples[1].Value.Uint64())/1e6)
+			select {
+			case <-done:
+				return
+			case <-time.After(10 * time.Millisecond):
+			}
+		}
+	})
+	started := time.Now()
+	work()
+	seconds = time.Since(started).Seconds()
+	close(done)
+	sampler.Wait()
+	return seconds, heapMB
+}
+
+// consume runs a part from the start of the log until its group has committed all of it.
+func consume(b *testing.B, stack *embeddedtest.Stack, part app.Part, group pipeline.Group) (seconds, heapMB float64) {
+	var r *apptest.Running
+	seconds, heapMB = measure(func() {
+		r = apptest.StartOn(b, stack, apptest.Config(b, ""), part)
+		for {
+			if lag, err := stack.Log.Lag(b.Context(), group); err == nil && lag.Total == 0 {
+				return
+			}
+			time.Sleep(20 * time.Millisecond)
+		}
+	})
+	_ = r.Stop()
+	return seconds, heapMB
+}
+
+// kafkaEngine is ClickHouse's own way from a topic to a table, tuned: a consumer
+// for each core, large blocks, plain String columns and one parse of each
+// message. It validates nothing, and leaves extra empty, having no way to keep unknown fields.
+const kafkaEngine = `
+	CREATE TABLE queue (
+		id String, type String, time String, player String, session String, experiment String, variant String, proposal String,
+		quest String, story String, quests Array(Tuple(id String, type String)), name String, question String, value Float64, weights Map(String, Float64))
+	ENGINE = Kafka SETTINGS kafka_broker_list = '%s', kafka_topic_list = '%s', kafka_group_name = 'peer', kafka_format = 'JSONEachRow',
+		kafka_num_consumers = 2, kafka_thread_per_consumer = 1, kafka_max_block_size = 250000, kafka_poll_max_batch_size = 65536,
+		kafka_flush_interval_ms = 2000, kafka_poll_timeout_ms = 100, input_format_skip_unknown_fields = 1;
+	CREATE MATERIALIZED VIEW loader TO event_log AS
+	SELECT player, id, parseDateTime64BestEffort(queue.time, 3, 'UTC') AS sent_time, sent_time AS time, assumeNotNull(_timestamp_ms) AS received_at,
+		type, session, experiment, variant, proposal, quest, story, quests.id AS quest_ids, quests.type AS quest_types,
+		if(name || question = '', mapKeys(weights), [name || question]) AS names, if(name || question = '', mapValues(weights), [value]) AS numbers,
+		arrayMap(n -> 0, numbers) AS booleans, _partition AS partition, _offset AS offset
+	FROM queue`
+
+// BenchmarkIngest has ingest, ClickHouse's Kafka engine and the learner each read the same 2 million events.
+func BenchmarkIngest(b *testing.B) {
+	const events = 2_000_000
+	for b.Loop() {
+		stack := embeddedtest.Start(b)
+		fill(b, stack.Log, events, 20_000)
+		stored := func(store *pipeline.Store) uint64 {
+			return embeddedtest.Value[uint64](b, store, "SELECT count() FROM event_log")
+		}
+
+		peer := embeddedtest.Connect(b, stack.Kafka, embeddedtest.ClickHouse(b)).Store
+		exec := func(store *pipeline.Store, sql string) {
+			if err := store.Exec(b.Context(), sql); err != nil {
+				b.Fatal(err)
+			}
+		}
+		theirs, _ := measure(func() {
+			for statement := range strings.SplitSeq(fmt.Sprintf(kafkaEngine, stack.Kafka.Brokers[0], stack.Log.Events.Name), ";") {
+				exec(peer, statement)
+			}
+			for stored(peer) < events {
+				time.Sleep(100 * time.Millisecond)
+			}
+		})
+		// Neither side's merges may run on into the next one's time.
+		exec(peer, "DROP TABLE loader SYNC")
+		exec(peer, "DROP TABLE queue SYNC")
+		exec(peer, "SYSTEM STOP MERGES event_log")
+
+		ours, heap := consume(b, stack, app.Ingest, pipeline.IngestGroup)
+		exec(stack.Store, "SYSTEM STOP MERGES event_log")
+		if got := stored(stack.Store); got != events {
+			b.Fatalf("%d events were stored", got)
+		}
+		learner, _ := consume(b, stack, app.Learner, pipeline.LearnerGroup)
+
+		b.ReportMetric(events/ours, "events/s")
+		b.ReportMetric(events/theirs, "peer-events/s")
+		b.ReportMetric(theirs/ours, "x-kafka-engine")
+		b.ReportMetric(heap, "heap-MB")
+		b.ReportMetric(ours/learner, "learner-x-ingest")
+		const bytes = "SELECT sum(bytes_on_disk) / sum(rows) FROM system.parts WHERE database = currentDatabase() AND table = 'event_log' AND active"
+		b.ReportMetric(embeddedtest.Value[float64](b, stack.Store, bytes), "stored-B/event")
+	}
+}
+
+// BenchmarkMillionPlayers has the learner catch up on a million players with ten events each.
+func BenchmarkMillionPlayers(b *testing.B) {
+	for b.Loop() {
+		stack := embeddedtest.Start(b)
+		fill(b, stack.Log, 10_000_000, 1_000_000)
+		seconds, heap := consume(b, stack, app.Learner, pipeline.LearnerGroup)
+		b.ReportMetric(10_000_000/seconds, "events/s")
+		b.ReportMetric(heap, "heap-MB")
+	}
+}

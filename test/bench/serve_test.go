@@ -1,0 +1,179 @@
+package bench
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net/http"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/segmentio/kafka-go"
+
+	"github.com/questlog/questlog/internal/app"
+	"github.com/questlog/questlog/internal/app/apptest"
+	"github.com/questlog/questlog/internal/app/httpapi"
+	"github.com/questlog/questlog/internal/config/storyfile"
+	"github.com/questlog/questlog/internal/embedded/embeddedtest"
+	"github.com/questlog/questlog/internal/ingest"
+	"github.com/questlog/questlog/internal/lab/demo"
+	"github.com/questlog/questlog/internal/lab/sim/storyplay"
+	"github.com/questlog/questlog/internal/trainer"
+	"github.com/questlog/questlog/pipeline"
+)
+
+// drive has clients make calls 0 to n-1 between them, each as soon as its last
+// is answered. It returns the calls a second, and the 99th percentile of their times.
+func drive(clients, n int, call func(i int)) (rate, p99 float64) {
+	var next atomic.Int64
+	var running sync.WaitGroup
+	times, started := make([]float64, n), time.Now()
+	for range clients {
+		running.Go(func() {
+			for i := int(next.Add(1)) - 1; i < n; i = int(next.Add(1)) - 1 {
+				began := time.Now()
+				call(i)
+				times[i] = time.Since(began).Seconds()
+			}
+		})
+	}
+	running.Wait()
+	slices.Sort(times)
+	return float64(n) / time.Since(started).Seconds(), times[n*99/100]
+}
+
+func post(b *testing.B, r *apptest.Running, path string, body []byte) {
+	response, err := r.Client().Post(r.URL+path, "application/json", bytes.NewReader(body))
+	if err != nil {
+		b.Error(err)
+		return
+	}
+	defer response.Body.Close()
+	if answer, _ := io.ReadAll(response.Body); response.StatusCode != http.StatusOK {
+		b.Errorf("%s: %s", path, answer)
+	}
+}
+
+func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
+
+// rounds is how often the two sides take turns. The median of their ratios is reported.
+const rounds = 9
+
+// BenchmarkCollect sends the same batches of 100 events over HTTP, and with kafka-go's Writer. No consumer runs.
+func BenchmarkCollect(b *testing.B) {
+	const clients, batches = 32, 3000
+	stack := embeddedtest.Start(b)
+	r := apptest.StartOn(b, stack, apptest.Config(b, ""), func(p *app.Process) error {
+		p.Router.Handle("POST /v1/events", httpapi.Game, ingest.New(p.Log, p.Store, p.Metrics, p.Logger).Collect)
+		return nil
+	})
+	bodies, messages, n := make([][]byte, batches), make([][]kafka.Message, batches), 0
+	for player, data := range Telemetry(100*batches, 20_000) {
+		bodies[n/100] = append(append(bodies[n/100], data...), '\n')
+		messages[n/100] = append(messages[n/100], kafka.Message{Key: []byte(player), Value: data})
+		n++
+	}
+	writer := &kafka.Writer{
+		Addr: kafka.TCP(stack.Kafka.Brokers...), Topic: stack.Log.Events.Name, Balancer: kafka.Murmur2Balancer{},
+		RequiredAcks: kafka.RequireAll, BatchSize: 2000, BatchTimeout: time.Millisecond, Compression: kafka.Snappy,
+	}
+	defer writer.Close()
+	for b.Loop() {
+		var rates, ratios []float64
+		for range rounds {
+			floor, _ := drive(clients, batches, func(i int) {
+				if err := writer.WriteMessages(b.Context(), messages[i]...); err != nil {
+					b.Error(err)
+				}
+			})
+			ours, _ := drive(clients, batches, func(i int) { post(b, r, "/v1/events", bodies[i]) })
+			rates, ratios = append(rates, 100*ours), append(ratios, ours/floor)
+		}
+		b.ReportMetric(median(rates), "events/s")
+		b.ReportMetric(median(ratios), "x-kafka-go")
+	}
+}
+
+// BenchmarkProposals has 64 clients ask for boards, and call a handler that only
+// appends a record of a board's size through the same producer, to a broker of its own.
+func BenchmarkProposals(b *testing.B) {
+	const clients, calls, players = 64, 20_000, 10_000
+	cfg := apptest.Config(b, "quests: quests.csv\nstories: [anchorhead.yaml]\nexperiments: [{id: x, variants: [{name: a, director: cmab}, {name: b}]}]")
+	stack := embeddedtest.Start(b)
+	traces := storeTraces(b, stack, cfg.Stories)
+	learner := apptest.StartOn(b, stack, cfg, app.Learner)
+	record := bytes.Repeat([]byte("x"), 450)
+	bare := apptest.StartOn(b, embeddedtest.Start(b), cfg, func(p *app.Process) error {
+		p.Router.Handle("POST /v1/proposals", httpapi.Game, func(w http.ResponseWriter, r *http.Request) error {
+			body, err := io.ReadAll(r.Body)
+			if err == nil {
+				err = p.Log.Append(r.Context(), pipeline.Valid(string(body), record))
+			}
+			if err != nil {
+				return err
+			}
+			return httpapi.JSON(w, "ok")
+		})
+		return nil
+	})
+	var asked atomic.Int64
+	ask := func(r *apptest.Running) (rate, p99 float64) {
+		return drive(clients, calls, func(i int) {
+			post(b, r, "/v1/proposals", fmt.Appendf(nil, `{"player":"p%d","id":"b%d"}`, i%players, asked.Add(1)))
+		})
+	}
+	compare := func(suffix string) {
+		var rates, p99s, ratios []float64
+		for range rounds {
+			_, floor := ask(bare)
+			rate, p99 := ask(learner)
+			rates, p99s, ratios = append(rates, rate), append(p99s, 1000*p99), append(ratios, p99/floor)
+		}
+		b.ReportMetric(median(rates), "boards/s"+suffix)
+		b.ReportMetric(median(p99s), "p99-ms"+suffix)
+		b.ReportMetric(median(ratios), "x-p99"+suffix)
+	}
+	for b.Loop() {
+		ask(learner)
+		compare("")
+		ctx, stop := context.WithCancel(b.Context())
+		var training sync.WaitGroup
+		training.Go(func() {
+			for ctx.Err() == nil {
+				traces(ctx)
+			}
+		})
+		compare("-training")
+		stop()
+		training.Wait()
+	}
+}
+
+// storeTraces stores scripted players' traces, and returns a function that trains on them as the learner would.
+func storeTraces(b *testing.B, stack *embeddedtest.Stack, stories []string) func(context.Context) {
+	story, err := storyfile.Find(demo.Story, stories)
+	if err != nil {
+		b.Fatal(err)
+	}
+	r, rng := apptest.StartOn(b, stack, apptest.Config(b, ""), app.Ingest), rand.New(rand.NewPCG(1, 1))
+	for _, player := range storyplay.Population(story, "reader", 60, rng) {
+		body, _ := json.Marshal(player.Events(story, player.ID, time.Now().Add(-time.Hour), rng))
+		post(b, r, "/v1/events", body)
+	}
+	if err := errors.Join(stack.Log.Settle(b.Context(), pipeline.IngestGroup), r.Stop()); err != nil {
+		b.Fatal(err)
+	}
+	t := trainer.NewService(stack.Log, stack.Store, r.Config, r.Logger).Trainer
+	return func(ctx context.Context) {
+		if _, err := t.TrainNow(ctx, story, trainer.Manual, trainer.Routine()); err != nil && ctx.Err() == nil {
+			b.Error(err)
+		}
+	}
+}
