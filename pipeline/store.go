@@ -29,11 +29,9 @@ type ClickHouseConfig struct {
 
 // Store is Questlog's database in ClickHouse. It is safe for concurrent use.
 //
-// The embedded connection runs queries. Pass values as server-side parameters,
-// {name:Type} with clickhouse.Named, never inside the SQL.
+// Pass a query's values as server-side parameters, {name:Type} with clickhouse.Named, never inside the SQL.
 type Store struct {
-	driver.Conn
-
+	conn    driver.Conn
 	options *clickhouse.Options
 	logger  *zap.Logger
 	schema  schemaState
@@ -71,14 +69,54 @@ func OpenStore(config ClickHouseConfig, logger *zap.Logger) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open ClickHouse at %s: %w", strings.Join(options.Addr, ","), err)
 	}
-	return &Store{Conn: conn, options: options, logger: logger, schema: schemaState{turn: make(chan struct{}, 1)}}, nil
+	return &Store{conn: conn, options: options, logger: logger, schema: schemaState{turn: make(chan struct{}, 1)}}, nil
+}
+
+// Close disconnects.
+func (s *Store) Close() error { return s.conn.Close() }
+
+// Ping reports whether ClickHouse answers.
+func (s *Store) Ping(ctx context.Context) error { return s.conn.Ping(ctx) }
+
+// Select reads a query's rows into a pointer to a slice of structs, by their `ch` tags.
+func (s *Store) Select(ctx context.Context, into any, query string, args ...any) error {
+	return s.conn.Select(ctx, into, query, args...)
+}
+
+// Query streams a query's rows. The caller closes them.
+func (s *Store) Query(ctx context.Context, query string, args ...any) (driver.Rows, error) {
+	return s.conn.Query(ctx, query, args...)
+}
+
+// QueryRow runs a query that gives one row.
+func (s *Store) QueryRow(ctx context.Context, query string, args ...any) driver.Row {
+	return s.conn.QueryRow(ctx, query, args...)
+}
+
+// QueryFormat streams a query's result in one of ClickHouse's formats. The caller closes it.
+func (s *Store) QueryFormat(ctx context.Context, format, query string, args ...any) (io.ReadCloser, error) {
+	return s.conn.QueryFormat(ctx, format, query, args...)
+}
+
+// Exec runs a statement that gives no rows. An INSERT ... SELECT is as durable as any other insert.
+func (s *Store) Exec(ctx context.Context, statement string, args ...any) error {
+	if strings.HasPrefix(strings.TrimSpace(statement), "INSERT") {
+		ctx = s.durably(ctx)
+	}
+	return s.conn.Exec(ctx, statement, args...)
+}
+
+// InsertFormat durably stores data that is in one of ClickHouse's formats.
+func (s *Store) InsertFormat(ctx context.Context, format, insert string, data io.Reader) error {
+	return s.conn.InsertFormat(s.durably(ctx), format, insert, data)
 }
 
 // insertTimeout bounds one insert, so that a cut connection is noticed.
 const insertTimeout = 2 * time.Minute
 
-// Durably returns a context under which an insert is acknowledged only once it is safely stored.
-func (s *Store) Durably(ctx context.Context) context.Context {
+// durably returns a context under which an insert is acknowledged only once it is safely stored.
+// Its settings replace any that ctx carries.
+func (s *Store) durably(ctx context.Context) context.Context {
 	settings := clickhouse.Settings{
 		// After a crash, deduplication can report success for a block that was
 		// never written. Readers collapse copies instead.
@@ -112,7 +150,7 @@ func (s *Store) InsertEvents(ctx context.Context, batches ...*events.Batch) erro
 		defer close(written)
 		writer.CloseWithError(writeArrow(writer, batches))
 	}()
-	err := s.InsertFormat(s.Durably(ctx), "ArrowStream", "INSERT INTO event_log", reader)
+	err := s.InsertFormat(ctx, "ArrowStream", "INSERT INTO event_log", reader)
 	_ = reader.Close()
 	<-written
 	if err != nil {
@@ -146,7 +184,7 @@ func (s *Store) InsertRejects(ctx context.Context, rejects []*Reject) error {
 
 // Insert durably stores rows, whose `ch` tags name every column of the table.
 func Insert[Row any](ctx context.Context, s *Store, table string, rows []*Row) error {
-	batch, err := s.PrepareBatch(s.Durably(ctx), "INSERT INTO "+table)
+	batch, err := s.conn.PrepareBatch(s.durably(ctx), "INSERT INTO "+table)
 	if err != nil {
 		return err
 	}
