@@ -2,6 +2,7 @@ package app_test
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
@@ -9,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/goccy/go-yaml"
 	"github.com/santhosh-tekuri/jsonschema/v6"
+	"go.yaml.in/yaml/v3"
 
 	"github.com/questlog/questlog/internal/app"
 	"github.com/questlog/questlog/internal/app/apptest"
@@ -51,7 +52,11 @@ func TestOpenAPIListsEachServicesRoutes(t *testing.T) {
 
 func TestAnswersFitOpenAPI(t *testing.T) {
 	t.Parallel()
-	asJSON, err := yaml.YAMLToJSON(schemas.OpenAPI)
+	var document map[string]any
+	if err := yaml.Unmarshal(schemas.OpenAPI, &document); err != nil {
+		t.Fatal(err)
+	}
+	asJSON, err := json.Marshal(document)
 	if err != nil {
 		t.Fatal(err)
 	}

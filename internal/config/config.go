@@ -2,11 +2,11 @@
 package config
 
 import (
-	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -14,9 +14,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/goccy/go-yaml"
-	"github.com/goccy/go-yaml/ast"
-	"github.com/goccy/go-yaml/parser"
 	"github.com/robfig/cron/v3"
 
 	"github.com/questlog/questlog/bandit"
@@ -25,9 +22,6 @@ import (
 
 // DefaultPath is read if it exists and no other file is named.
 const DefaultPath = "questlog.yaml"
-
-// maxFileSize is far more than a config needs.
-const maxFileSize = 1 << 20
 
 // Config is a checked configuration with its defaults filled in. It does not change once loaded.
 type Config struct {
@@ -49,6 +43,8 @@ type Config struct {
 	directors map[string]bandit.Director
 	// digest is of the files as they were just before they were read.
 	digest [sha256.Size]byte
+	// blank is true if the file has no settings at all.
+	blank bool
 }
 
 // Board is the rules of the job board.
@@ -74,6 +70,20 @@ type Training struct {
 // ScheduleOff leaves scheduled training to an outside scheduler.
 const ScheduleOff = "off"
 
+func checkSchedule(expression string) error {
+	if expression == ScheduleOff {
+		return nil
+	}
+	if strings.Contains(expression, "TZ=") && !strings.Contains(expression, " ") {
+		return errors.New("it has a time zone and no times") // on which the library panics
+	}
+	schedule, err := cron.ParseStandard(expression)
+	if err == nil && schedule.Next(time.Now()).IsZero() {
+		return errors.New("that day never comes")
+	}
+	return err
+}
+
 // StaffPrefix starts the id of a player who is staff without being listed.
 const StaffPrefix = "staff:"
 
@@ -90,7 +100,7 @@ func (c *Config) DirectorNamed(name string) bandit.Director { return c.directors
 func Load(path string) (*Config, error) {
 	file := cmp.Or(path, DefaultPath)
 	before := digest(file)
-	data, err := os.ReadFile(file)
+	data, err := readFile(file)
 	switch {
 	case path == "" && errors.Is(err, fs.ErrNotExist):
 		return Parse(nil, "")
@@ -105,6 +115,16 @@ func Load(path string) (*Config, error) {
 	return c, nil
 }
 
+// readFile stops just past maxFileSize.
+func readFile(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, maxFileSize+1))
+}
+
 // Parse is Load for a file that has been read from path.
 func Parse(data []byte, path string) (*Config, error) {
 	c := &Config{
@@ -115,11 +135,13 @@ func Parse(data []byte, path string) (*Config, error) {
 	if len(data) > maxFileSize {
 		return nil, fmt.Errorf("%s is larger than %d bytes: check --config", path, maxFileSize)
 	}
-	if err := decode(bytes.TrimPrefix(data, []byte("\uFEFF")), c); err != nil {
-		var located yaml.Error
-		if errors.As(err, &located) && located.GetToken() != nil {
-			return nil, fmt.Errorf("%s, line %d: %s%s", path, located.GetToken().Position.Line, located.GetMessage(), advice(err))
-		}
+	settings, err := parseYAML(data)
+	if c.blank = settings == nil; !c.blank {
+		err = decodeYAML(settings, c)
+	}
+	if err != nil && strings.HasPrefix(err.Error(), "line ") {
+		return nil, fmt.Errorf("%s, %w", path, err)
+	} else if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	c.Path = path
@@ -129,32 +151,6 @@ func Parse(data []byte, path string) (*Config, error) {
 	return c, nil
 }
 
-// advice says what to do about the YAML library's commonest complaints.
-func advice(err error) string {
-	var misplaced *yaml.UnexpectedNodeTypeError
-	switch {
-	case errors.As(err, new(*yaml.UnknownFieldError)):
-		return ": check its spelling and indentation against docs/configuration.md"
-	case errors.As(err, &misplaced) && misplaced.Expected == ast.SequenceType:
-		return ": write a list, as in [a, b]"
-	}
-	return ""
-}
-
-// decode leaves c as it is if the file has nothing but comments.
-func decode(data []byte, c *Config) error {
-	file, err := parser.ParseBytes(data, 0)
-	switch {
-	case err != nil:
-		return err
-	case len(file.Docs) > 1:
-		return errors.New("it has more than one YAML document: remove the --- between them")
-	case len(file.Docs) == 0 || file.Docs[0].Body == nil:
-		return nil
-	}
-	return yaml.NodeToValue(file.Docs[0].Body, c, yaml.Strict(), yaml.CustomUnmarshaler(wholeNumber))
-}
-
 func (c *Config) complete() error {
 	if c.Board.Size < 1 || c.Board.MaxActive < 1 {
 		return errors.New("board.size and board.max_active must be at least 1")
@@ -162,10 +158,8 @@ func (c *Config) complete() error {
 	if err := c.Rules().Validate(); err != nil {
 		return err
 	}
-	if c.Training.Schedule != ScheduleOff {
-		if _, err := cron.ParseStandard(c.Training.Schedule); err != nil {
-			return fmt.Errorf("training.schedule must be a cron expression such as \"0 3 * * *\", or %s (%w)", ScheduleOff, err)
-		}
+	if err := checkSchedule(c.Training.Schedule); err != nil {
+		return fmt.Errorf("training.schedule must be a cron expression such as \"0 3 * * *\", or %s (%w)", ScheduleOff, err)
 	}
 	if c.Training.MinNewTraces < 1 {
 		return errors.New("training.min_new_traces must be at least 1")

@@ -1,8 +1,10 @@
 package config_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -86,6 +88,11 @@ func TestWrongConfigGetsOneLineThatSaysWhatToDo(t *testing.T) {
 		"stories: [missing.yaml]":                                "missing.yaml",
 		"quests: quests.csv\nboard: {size: 5}":                   "lower it or add quests",
 		"training: {schedule: nightly}":                          "training.schedule",
+		"training: {schedule: CRON_TZ=Europe/Berlin}":            "a time zone and no times",
+		"training: {schedule: 0 0 30 2 *}":                       "never comes",
+		"board:\n\tsize: 3":                                      "has tabs",
+		"board: 3":                                               "line 1: write settings",
+		"board: {alpha: .nan}":                                   "must be a number",
 		"staff: [[a]]":                                           "line 1: a player id",
 		"director: cmab\n---\ndirector: random":                  "more than one YAML document",
 		"experiments: [{id: x, start: 08/01/2027, " + two + "}]": `"08/01/2027" is not a date`,
@@ -100,6 +107,63 @@ func TestWrongConfigGetsOneLineThatSaysWhatToDo(t *testing.T) {
 		_, err := config.Load(write(t, map[string]string{"questlog.yaml": text, "quests.csv": catalog}))
 		if err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "questlog.yaml") || strings.Contains(err.Error(), "\n") {
 			t.Errorf("%q: got %v, want %q", text, err, want)
+		}
+	}
+}
+
+func TestNumbersAndAnchorsAreReadAsMeant(t *testing.T) {
+	c, err := config.Parse([]byte(`
+board: {size: "2", max_active: 010}
+experiments:
+  - id: x
+    variants: [&a {name: a, weight: "1.5"}, {<<: *a, name: b}]
+`), "q.yaml")
+	if err != nil || c.Board.Size != 2 || c.Board.MaxActive != 10 || *c.Experiments[0].Variants[1].Weight != 1.5 {
+		t.Errorf("%+v, %v", c, err)
+	}
+}
+
+func TestConfigPastALimitIsRefusedInLittleMemory(t *testing.T) {
+	var names, aliases strings.Builder
+	for i := range 50_000 {
+		fmt.Fprintf(&names, "m%d: {},", i)
+	}
+	for i := range 20 {
+		fmt.Fprintf(&aliases, "&a%d [*a%d, *a%[2]d, *a%[2]d], ", i+1, i)
+	}
+	for text, want := range map[string]string{
+		"staff: " + strings.Repeat("[", 160_000):                        "depth",
+		"staff: " + strings.Repeat("[", 900) + strings.Repeat("]", 900): "nested deeper",
+		"staff: &a [[*a]]":                         "nested deeper",
+		"staff: [&a0 x, " + aliases.String() + "]": "aliases",
+		"metrics: {" + names.String() + "}":        "5000 names",
+		strings.Repeat("# padding\n", 200_000):     "larger than",
+	} {
+		path := write(t, map[string]string{"questlog.yaml": text})
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		_, err := config.Load(path)
+		runtime.ReadMemStats(&after)
+		if megabytes := (after.TotalAlloc - before.TotalAlloc) >> 20; err == nil || !strings.Contains(err.Error(), want) || megabytes > 200 {
+			t.Errorf("%.30q: got %v after allocating %d MB, want %q", text, err, megabytes, want)
+		}
+	}
+}
+
+func TestEmptiedConfigIsRefusedOnReload(t *testing.T) {
+	path := write(t, map[string]string{"questlog.yaml": "director: cmab"})
+	c, err := config.Load(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	live := config.NewLive(c)
+	for _, step := range []struct{ text, director string }{{"", "cmab"}, {"# ours\n", "cmab"}, {"{}", "adaptive"}} {
+		if err := os.WriteFile(path, []byte(step.text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		err := live.Reload()
+		if refused := step.director == "cmab"; (err != nil) != refused || live.Broken() != refused || live.Current().Director != step.director {
+			t.Errorf("after %q the director is %s (%v)", step.text, live.Current().Director, err)
 		}
 	}
 }

@@ -3,11 +3,11 @@ package config
 import (
 	"context"
 	"crypto/sha256"
+	"fmt"
 	"os"
 	"sync/atomic"
 	"time"
 
-	"github.com/goccy/go-yaml"
 	"go.uber.org/zap"
 )
 
@@ -49,6 +49,10 @@ func (l *Live) Broken() bool { return l.broken.Load() }
 // Reload reads the files again. If they are refused, the config in force stays.
 func (l *Live) Reload() error {
 	c, err := Load(l.path)
+	if err == nil && c.blank && !l.Current().blank {
+		// A failed copy or a full disk leaves such a file, and it would end every experiment.
+		err = fmt.Errorf("%s is empty: to go back to the defaults, write {} in it", l.path)
+	}
 	if l.broken.Store(err != nil); err != nil {
 		return err
 	}
@@ -89,11 +93,11 @@ func (l *Live) Follow(ctx context.Context, logger *zap.Logger) {
 
 // digest hashes a config file and the catalog that it names. A file that cannot be read counts as empty.
 func digest(path string) [sha256.Size]byte {
-	data, _ := os.ReadFile(path)
-	var named struct {
-		Quests string `yaml:"quests"`
+	data, _ := readFile(path)
+	var named Config
+	if settings, _ := parseYAML(data); settings != nil {
+		_ = decodeYAML(settings, &named) // Load will say what is wrong
 	}
-	_ = yaml.Unmarshal(data, &named) // Load will say what is wrong
 	catalog, _ := os.ReadFile(resolve(path, named.Quests))
 	return sha256.Sum256(append(data, catalog...))
 }

@@ -2,13 +2,9 @@ package config
 
 import (
 	"encoding/json"
-	"fmt"
-	"strconv"
-	"strings"
 	"time"
 
-	"github.com/goccy/go-yaml"
-	"github.com/goccy/go-yaml/ast"
+	"go.yaml.in/yaml/v3"
 
 	"github.com/questlog/questlog/events"
 )
@@ -17,11 +13,11 @@ import (
 type ID string
 
 // UnmarshalYAML takes the text of any scalar.
-func (id *ID) UnmarshalYAML(node ast.Node) error {
-	if _, ok := node.(ast.ScalarNode); !ok {
-		return &yaml.SyntaxError{Message: "a player id must be text or a number", Token: node.GetToken()}
+func (id *ID) UnmarshalYAML(node *yaml.Node) error {
+	if node.Kind != yaml.ScalarNode {
+		return errorAt(node, "a player id must be text or a number")
 	}
-	*id = ID(node.GetToken().Value)
+	*id = ID(node.Value)
 	return nil
 }
 
@@ -29,15 +25,14 @@ func (id *ID) UnmarshalYAML(node ast.Node) error {
 type Instant struct{ time.Time }
 
 // UnmarshalYAML takes YYYY-MM-DD, or a date and time as events give them.
-func (i *Instant) UnmarshalYAML(node ast.Node) error {
-	text := node.GetToken().Value
+func (i *Instant) UnmarshalYAML(node *yaml.Node) error {
+	text := node.Value
 	if len(text) == len(time.DateOnly) {
 		text += " 00:00:00"
 	}
 	t, err := events.ParseTime(text)
-	if _, isText := node.(*ast.StringNode); err != nil || !isText {
-		message := fmt.Sprintf("%q is not a date: write 2027-01-08 or 2027-01-08T18:00:00Z", node.GetToken().Value)
-		return &yaml.SyntaxError{Message: message, Token: node.GetToken()}
+	if tag := node.ShortTag(); err != nil || tag == "!!int" || tag == "!!float" {
+		return errorAt(node, "%q is not a date: write 2027-01-08 or 2027-01-08T18:00:00Z", node.Value)
 	}
 	i.Time = t
 	return nil
@@ -45,13 +40,3 @@ func (i *Instant) UnmarshalYAML(node ast.Node) error {
 
 // MarshalJSON writes RFC 3339 in UTC.
 func (i Instant) MarshalJSON() ([]byte, error) { return json.Marshal(i.UTC()) }
-
-// wholeNumber refuses what the library would cut short or read as octal.
-func wholeNumber(n *int, text []byte) (err error) {
-	digits, _, _ := strings.Cut(string(text), "#")
-	digits = strings.Trim(digits, " \t\r\n\"'")
-	if *n, err = strconv.Atoi(strings.ReplaceAll(digits, "_", "")); err != nil {
-		return fmt.Errorf("%.40q must be a whole number", digits)
-	}
-	return nil
-}

@@ -14,8 +14,6 @@ import (
 	"slices"
 	"strings"
 
-	// This parser takes linear time on deep nesting, and a third of the time
-	// of goccy/go-yaml on a story of 120,000 choices.
 	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
