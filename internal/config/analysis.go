@@ -1,41 +1,54 @@
 package config
 
 import (
+	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
+	"go.yaml.in/yaml/v3"
+
 	"github.com/questlog/questlog/events"
 )
 
-// The verdict's metrics where a config names none.
-const (
-	DefaultPrimary   = "acceptance_rate"
-	DefaultGuardrail = "playtime_minutes"
-)
+// DefaultPrimary is the verdict's metric where a config names none.
+const DefaultPrimary = "acceptance_rate"
 
-// BuiltInMetrics lists the metrics that the view player_totals defines, in the order that reports show them.
+// DefaultGuardrails apply where a config names none.
+var DefaultGuardrails = []Guardrail{{Metric: "playtime_minutes"}, {Metric: "quests_submitted"}}
+
+// DefaultMaxLoss is the share of the control's value that a guardrail may lose, unless the config says.
+const DefaultMaxLoss = 0.05
+
+// BuiltInMetrics lists the metrics that need no definition, in the order that reports show them.
 var BuiltInMetrics = []string{
-	DefaultPrimary, DefaultGuardrail, "completion_rate", "abandon_rate", "retention_day_1", "retention_day_7", "sessions",
+	DefaultPrimary, "playtime_minutes", "completion_rate", "abandon_rate", "retention_day_1", "retention_day_7", "sessions",
 	"boards_opened", "variety_seen", "quests_shown", "quests_accepted", "quests_submitted", "quests_abandoned",
 }
 
-// aggregates are the ways to reduce a player's metric events to one value. The first is the default.
-var aggregates = []string{"sum", "last", "max", "mean"}
+// aggregates are the ways to reduce a player's events to one value. The first is the default.
+var aggregates = []string{"sum", "last", "max", "mean", "any"}
 
 // Analysis is the top-level settings of reports. It is logged with each Declaration.
 type Analysis struct {
 	Goals   `yaml:",inline"`
 	Metrics map[string]Metric   `yaml:"metrics" json:"metrics,omitempty"`
 	Surveys map[string]Question `yaml:"surveys" json:"surveys,omitempty"`
+	// Excluded players are left out like staff, and counted apart.
+	Excluded []ID `yaml:"excluded" json:"excluded,omitempty"`
+	// PassiveEvents are types of a studio's own that are never play.
+	PassiveEvents []string `yaml:"passive_events" json:"passive_events,omitempty"`
 }
 
-// Goals names the metrics that a verdict rests on. An experiment's own replace the top-level ones.
+// Goals says what a verdict rests on. An experiment's own replace the top-level ones.
 type Goals struct {
 	Primary string `yaml:"primary" json:"primary,omitempty"`
 	// Guardrails is nil if it was not given, and empty if there are to be none.
-	Guardrails []string `yaml:"guardrails" json:"guardrails,omitzero"`
+	Guardrails []Guardrail `yaml:"guardrails" json:"guardrails,omitzero"`
+	// MinDays is how long an experiment must have run before a variant can be better.
+	MinDays *int `yaml:"min_days" json:"min_days,omitempty"`
 }
 
 // Or returns the goals with what they leave out taken from general.
@@ -46,16 +59,94 @@ func (g Goals) Or(general Goals) Goals {
 	if g.Guardrails == nil {
 		g.Guardrails = general.Guardrails
 	}
+	if g.MinDays == nil {
+		g.MinDays = general.MinDays
+	}
 	return g
+}
+
+// Guardrail is a metric that must be shown not to be much worse. It may be written as the metric's name alone.
+type Guardrail struct {
+	Metric string `yaml:"metric" json:"metric"`
+	// MaxLoss is nil for DefaultMaxLoss.
+	MaxLoss *Percent `yaml:"max_loss" json:"max_loss,omitempty"`
+}
+
+// guardrailFields is a Guardrail without its ways of being read and written.
+type guardrailFields Guardrail
+
+// Margin returns the share of the control's value that may be lost.
+func (g Guardrail) Margin() float64 {
+	if g.MaxLoss == nil {
+		return DefaultMaxLoss
+	}
+	return float64(*g.MaxLoss)
+}
+
+// UnmarshalYAML takes a name, or a mapping.
+func (g *Guardrail) UnmarshalYAML(node *yaml.Node) error {
+	switch node.Kind {
+	case yaml.ScalarNode:
+		g.Metric = node.Value
+		return nil
+	case yaml.MappingNode:
+		return node.Decode((*guardrailFields)(g))
+	}
+	return errorAt(node, "a guardrail is a metric's name, or {metric: revenue, max_loss: 3%%}")
+}
+
+// MarshalJSON writes the name alone where that says all.
+func (g Guardrail) MarshalJSON() ([]byte, error) {
+	if g.MaxLoss == nil {
+		return json.Marshal(g.Metric)
+	}
+	return json.Marshal(guardrailFields(g))
+}
+
+// UnmarshalJSON takes a name, or an object.
+func (g *Guardrail) UnmarshalJSON(data []byte) error {
+	if data[0] == '"' {
+		return json.Unmarshal(data, &g.Metric)
+	}
+	return json.Unmarshal(data, (*guardrailFields)(g))
 }
 
 // Metric says how to read a metric, or defines one.
 type Metric struct {
-	// Aggregate applies to metric events.
+	// Event is a type of event to measure: by the number in its Field or, with none, by counting.
+	Event string `yaml:"event" json:"event,omitempty"`
+	Field string `yaml:"field" json:"field,omitempty"`
+	// Aggregate applies to Event, or else to metric events.
 	Aggregate string `yaml:"aggregate" json:"aggregate,omitempty"`
 	// SQL is an aggregate expression over one player's rows of the view events.
-	SQL           string `yaml:"sql" json:"sql,omitempty"`
-	LowerIsBetter *bool  `yaml:"lower_is_better" json:"lower_is_better,omitempty"`
+	SQL string `yaml:"sql" json:"sql,omitempty"`
+	// Window, unless zero, is how long after a player's assignment their events count.
+	Window Duration `yaml:"window" json:"window,omitempty"`
+	// Cap is nil for the default.
+	Cap           *Cap  `yaml:"cap" json:"cap,omitempty"`
+	LowerIsBetter *bool `yaml:"lower_is_better" json:"lower_is_better,omitempty"`
+}
+
+// Cap is the most that one player's value counts for in a verdict. The zero Cap is none.
+type Cap struct {
+	// Quantile is of all variants' players together.
+	Quantile float64 `json:"quantile,omitempty"`
+	// Value is in the metric's own units.
+	Value float64 `json:"value,omitempty"`
+}
+
+// UnmarshalYAML takes a percentile, a value or none.
+func (c *Cap) UnmarshalYAML(node *yaml.Node) error {
+	switch value, percent, ok := parseShare(node.Value); {
+	case strings.EqualFold(node.Value, "none"):
+	case ok && percent && value >= 0.5 && value <= 1:
+		c.Quantile = value
+	case ok && !percent && value >= 1:
+		c.Value = value
+	default:
+		return errorAt(node, "cap is %.40q: write a percentile from 50%% to 100%%, such as 99.9%%, a value of 1 or more, or none", node.Value)
+	}
+	return nil
 }
 
 // LowerIsBetter reports whether a fall in the metric is the good direction.
@@ -75,36 +166,62 @@ type Question struct {
 // completeAnalysis checks the settings of reports.
 func (c *Config) completeAnalysis() error {
 	for _, name := range slices.Sorted(maps.Keys(c.Metrics)) {
+		if !validName(name) {
+			return fmt.Errorf("metrics: each needs a name of at most %d bytes", events.MaxNameLength)
+		}
 		m := c.Metrics[name]
 		m.Aggregate, m.SQL = strings.ToLower(m.Aggregate), strings.TrimRight(m.SQL, "; \t\r\n")
-		switch {
-		case !validName(name):
-			return fmt.Errorf("metrics: each needs a name of at most %d bytes", events.MaxNameLength)
-		case m.Aggregate != "" && !slices.Contains(aggregates, m.Aggregate):
-			return fmt.Errorf("metric %q: there is no aggregate %q: use %s", name, m.Aggregate, strings.Join(aggregates, ", "))
-		case m.Aggregate != "" && m.SQL != "":
-			return fmt.Errorf("metric %q has both sql and aggregate, which is for metric events: remove one", name)
-		case m.Aggregate+m.SQL != "" && slices.Contains(BuiltInMetrics, name):
-			return fmt.Errorf("metric %q is built in, so it takes no sql or aggregate: give yours another name", name)
+		if err := m.check(slices.Contains(BuiltInMetrics, name)); err != nil {
+			return fmt.Errorf("metric %q: %w", name, err)
 		}
 		c.Metrics[name] = m
 	}
-	if err := c.check(); err != nil {
+	for _, name := range c.PassiveEvents {
+		if !validName(name) || slices.Contains(events.Types, events.Type(name)) {
+			return fmt.Errorf("passive_events lists types of your own, and %.80q is not one", name)
+		}
+	}
+	if err := c.Goals.check(); err != nil {
 		return err
 	}
 	for _, e := range c.Experiments {
-		if err := e.check(); err != nil {
+		if err := e.Goals.check(); err != nil {
 			return fmt.Errorf("experiment %q: %w", e.ID, err)
 		}
 	}
 	return nil
 }
 
+func (m Metric) check(builtIn bool) error {
+	switch {
+	case m.Aggregate != "" && !slices.Contains(aggregates, m.Aggregate):
+		return fmt.Errorf("there is no aggregate %q: use %s", m.Aggregate, strings.Join(aggregates, ", "))
+	case builtIn && (m.Aggregate+m.SQL+m.Event+m.Field != "" || m.Window != 0):
+		return errors.New("it is built in, so it takes only cap and lower_is_better: give yours another name")
+	case m.SQL != "" && m.Aggregate != "":
+		return errors.New("it has both sql and aggregate: remove one")
+	case m.SQL != "" && m.Event != "":
+		return errors.New("it has both sql and event: remove one")
+	case m.Field != "" && m.Event == "":
+		return errors.New("it has a field and no event: add the type of event that has the field")
+	case m.Event != "" && !validName(m.Event), m.Field != "" && !validName(m.Field):
+		return fmt.Errorf("its event and field must be names of at most %d bytes", events.MaxNameLength)
+	case m.Event != "" && m.Field == "" && !slices.Contains([]string{"", "sum", "any"}, m.Aggregate):
+		return fmt.Errorf("the aggregate %s needs a field to take its numbers from", m.Aggregate)
+	}
+	return nil
+}
+
 func (g Goals) check() error {
-	for i, name := range g.Guardrails {
-		if !validName(name) || slices.Contains(g.Guardrails[:i], name) {
-			return fmt.Errorf("guardrails must name each metric once, and %q does not", name)
+	if g.MinDays != nil && *g.MinDays < 0 {
+		return errors.New("min_days must be 0 or more")
+	}
+	named := map[string]bool{}
+	for _, guardrail := range g.Guardrails {
+		if !validName(guardrail.Metric) || named[guardrail.Metric] {
+			return fmt.Errorf("guardrails must name each metric once, and %q does not", guardrail.Metric)
 		}
+		named[guardrail.Metric] = true
 	}
 	return nil
 }

@@ -1,6 +1,8 @@
 package config_test
 
 import (
+	"encoding/json"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -14,6 +16,17 @@ func TestMistakenAnalysisSettingsAreRefused(t *testing.T) {
 		"metrics: {gold: {aggregate: max, sql: count()}}": "both sql and aggregate",
 		"metrics: {sessions: {sql: count()}}":             "is built in",
 		"metrics: {gold: {combine: max}}":                 "combine",
+		"guardrails: [{metric: gold, max_loss: 3}]":       "such as 5%",
+		"guardrails: [{metric: gold, loss: 3%}]":          "loss",
+		"guardrails: [{max_loss: 3%}]":                    "each metric once",
+		"guardrails: [[gold]]":                            "a guardrail is",
+		"metrics: {gold: {event: buy, window: 7}}":        "such as 90m, 24h or 7d",
+		"metrics: {gold: {cap: 0.999}}":                   "such as 99.9%",
+		"metrics: {gold: {field: price}}":                 "no event",
+		"metrics: {gold: {event: buy, aggregate: max}}":   "needs a field",
+		"metrics: {gold: {event: buy, sql: count()}}":     "both sql and event",
+		"passive_events: [quest_accept]":                  "types of your own",
+		"min_days: -1":                                    "0 or more",
 		"guardrails: [gold, gold]":                        "each metric once",
 	} {
 		if _, err := config.Parse([]byte(yaml), "questlog.yaml"); err == nil || !strings.Contains(err.Error(), cause) {
@@ -31,5 +44,33 @@ func TestNoGuardrailsIsLoggedApartFromTheDefault(t *testing.T) {
 		if event, err := c.Declaration(time.Now()); err != nil || strings.Contains(string(event), `"guardrails":[]`) != logged {
 			t.Errorf("%s is logged as %s (%v)", yaml, event, err)
 		}
+	}
+}
+
+func TestAnalysisSettingsComeBackFromTheLogAsWritten(t *testing.T) {
+	c, err := config.Parse([]byte(`
+guardrails: [crashes, {metric: revenue, max_loss: 3 %}]
+min_days: 7
+excluded: [007]
+passive_events: [push_sent]
+metrics:
+  revenue: {event: purchase, field: price, window: 7d, cap: 99.9%}
+  gems: {cap: 500}
+  playtime_minutes: {cap: None}`), "questlog.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := config.Analysis{
+		Goals:    config.Goals{Guardrails: []config.Guardrail{{Metric: "crashes"}, {Metric: "revenue", MaxLoss: new(config.Percent(0.03))}}, MinDays: new(7)},
+		Excluded: []config.ID{"007"}, PassiveEvents: []string{"push_sent"},
+		Metrics: map[string]config.Metric{
+			"revenue": {Event: "purchase", Field: "price", Window: config.Duration(168 * time.Hour), Cap: &config.Cap{Quantile: 0.999}},
+			"gems":    {Cap: &config.Cap{Value: 500}}, "playtime_minutes": {Cap: &config.Cap{}},
+		},
+	}
+	data, _ := json.Marshal(c.Analysis)
+	var logged config.Analysis
+	if err := json.Unmarshal(data, &logged); err != nil || !reflect.DeepEqual(logged, want) {
+		t.Errorf("logged as %s (%v)", data, err)
 	}
 }

@@ -142,7 +142,7 @@ func (r *Report) treatments() []string { return r.Variants[min(1, len(r.Variants
 func (b *builder) chooseMetrics(o Options) error {
 	metrics := b.people.metrics
 	if len(b.people.units) == 0 {
-		metrics[config.DefaultPrimary], metrics[config.DefaultGuardrail] = &series{numeric: true}, &series{numeric: true}
+		metrics[config.DefaultPrimary], metrics["playtime_minutes"] = &series{numeric: true}, &series{numeric: true}
 	}
 	own := slices.DeleteFunc(b.commonest("metrics", metrics), func(name string) bool { return slices.Contains(config.BuiltInMetrics, name) })
 	names := slices.DeleteFunc(slices.Concat(config.BuiltInMetrics, own), func(name string) bool { return metrics[name] == nil })
@@ -156,12 +156,12 @@ func (b *builder) chooseMetrics(o Options) error {
 		b.Verdict.Primary, b.guessed = own[0], true
 	}
 	b.Verdict.Guardrails = []string{}
-	if goals.Guardrails == nil && metrics[config.DefaultGuardrail] != nil {
-		goals.Guardrails = []string{config.DefaultGuardrail}
+	if goals.Guardrails == nil && metrics["playtime_minutes"] != nil {
+		goals.Guardrails = config.DefaultGuardrails[:1]
 	}
-	for _, name := range goals.Guardrails {
-		if name != b.Verdict.Primary {
-			b.Verdict.Guardrails = append(b.Verdict.Guardrails, name)
+	for _, guardrail := range goals.Guardrails {
+		if guardrail.Metric != b.Verdict.Primary {
+			b.Verdict.Guardrails = append(b.Verdict.Guardrails, guardrail.Metric)
 		}
 	}
 	b.MetricOrder = []string{}

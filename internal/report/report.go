@@ -107,6 +107,10 @@ type VariantVerdict struct {
 type Excluded struct {
 	Switched int `json:"switched"`
 	Staff    int `json:"staff"`
+	// Listed players are those under excluded in the config.
+	Listed int `json:"listed"`
+	// Stray players were logged under a variant that the experiment did not have.
+	Stray int `json:"stray"`
 }
 
 // SampleRatio tests the split of players against the weights.
