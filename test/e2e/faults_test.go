@@ -1,12 +1,14 @@
 package e2e
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"reflect"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -38,9 +40,19 @@ func TestKilledUpKeepsEveryAcknowledgedEventOnce(t *testing.T) {
 }
 
 // TestFaults runs 200 faults with QUESTLOG_TEST_LONG=1, and otherwise one of each kind.
+// QUESTLOG_TEST_SEED sets their order, and QUESTLOG_TEST_APACHE, a version, puts three Apache Kafka nodes in the embedded broker's place.
 func TestFaults(t *testing.T) {
 	t.Parallel()
-	broker, kafka := spawnServer(t, "broker")
+	seed, err := strconv.ParseUint(cmp.Or(os.Getenv("QUESTLOG_TEST_SEED"), "2027"), 10, 64)
+	if err != nil {
+		t.Fatal("QUESTLOG_TEST_SEED: ", err)
+	}
+	rng := rand.New(rand.NewPCG(seed, 0))
+	startKafka := embeddedKafka
+	if os.Getenv(apacheVariable) != "" {
+		startKafka = apacheKafka
+	}
+	kafka, faults := startKafka(t, rng)
 	database, clickHouse := spawnServer(t, "database")
 	dir, dsn := project(t, playtest), "http://default:"+password+"@"+clickHouse+"/questlog"
 	const sessionTimeout = 2 * time.Second
@@ -53,26 +65,11 @@ func TestFaults(t *testing.T) {
 	load := startLoad(t, urls["ingest"], urls["learner"])
 	load.awaitBoards(50)
 
-	rng := rand.New(rand.NewPCG(2027, 0))
-	pause := func(most time.Duration) { time.Sleep(time.Duration(rng.Int64N(int64(most)))) }
 	one := func(name string) *process { return services[name][rng.IntN(2)] }
-	crash := func(p *process) {
-		p.kill()
-		pause(300 * time.Millisecond)
-		p.start()
-	}
-	// A server has to be listening before it can be told to cut its connections.
-	crashServer := func(p *process) {
-		starts := strings.Count(p.said(), "listening")
-		crash(p)
-		embeddedtest.WaitFor(t, p.name+" to start", func() bool { return strings.Count(p.said(), "listening") > starts })
-	}
-	faults := []func(){
-		func() { crash(one("ingest")) },
-		func() { crash(one("learner")) },
-		func() { crashServer(broker) },
-		func() { crashServer(database) },
-		func() { broker.signal(syscall.SIGUSR1) },
+	faults = append(faults,
+		func() { one("ingest").crash(rng) },
+		func() { one("learner").crash(rng) },
+		func() { database.crashServer(rng) },
 		func() { database.signal(syscall.SIGUSR1) },
 		func() { // long enough to be replaced, and then back with what it knew
 			p := one("learner")
@@ -90,26 +87,26 @@ func TestFaults(t *testing.T) {
 			services["learner"][i].stop()
 			services["learner"][i].start()
 		},
-	}
+	)
 	rounds := 1
-	if os.Getenv("QUESTLOG_TEST_LONG") != "" {
-		rounds = 200 / len(faults)
+	if os.Getenv("QUESTLOG_TEST_LONG") == "1" {
+		rounds = (200 + len(faults) - 1) / len(faults)
 	}
 	for range rounds {
 		for _, fault := range rng.Perm(len(faults)) {
 			faults[fault]()
 			// Some faults land on a system that has recovered, and the rest on one that has not.
-			if pause(500 * time.Millisecond); rng.IntN(2) == 0 {
+			if pause(rng, 500*time.Millisecond); rng.IntN(2) == 0 {
 				load.awaitBoards(20)
 			}
 		}
 	}
 	load.awaitBoards(20)
 	load.stop()
-	t.Logf("after %d faults", rounds*len(faults))
+	t.Logf("after %d faults with seed %d", rounds*len(faults), seed)
 
 	awaitNoLag(t, urls["ingest"][0])
-	stack := embeddedtest.Connect(t, pipeline.KafkaConfig{Brokers: []string{kafka}}, pipeline.ClickHouseConfig{DSN: dsn})
+	stack := embeddedtest.Connect(t, pipeline.KafkaConfig{Brokers: strings.Split(kafka, ",")}, pipeline.ClickHouseConfig{DSN: dsn})
 	result, err := stack.Store.QueryFormat(t.Context(), "TabSeparated", storedQuery)
 	if err != nil {
 		t.Fatal(err)
