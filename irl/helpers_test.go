@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/questlog/questlog/irl/story"
+	"github.com/questlog/questlog/irl/story/load"
 )
 
 // LoadExample parses a story of the examples folder.
@@ -18,7 +19,7 @@ func LoadExample(tb testing.TB, name string) *story.Story {
 	if err != nil {
 		tb.Fatal(err)
 	}
-	return Must(story.Parse(source))
+	return Must(load.Parse(source, load.Options{}))
 }
 
 // Must returns a value whose making cannot fail in a passing test.
@@ -48,7 +49,7 @@ func mdpStory(states []mdpState) *story.Story {
 		}
 		passages[fmt.Sprint("s", i)] = map[string]any{"features": features, "choices": choices, "ending": s.Terminal}
 	}
-	return Must(story.Parse(Must(json.Marshal(map[string]any{"id": "mdp", "start": "s0", "passages": passages}))))
+	return Must(load.Parse(Must(json.Marshal(map[string]any{"id": "mdp", "start": "s0", "passages": passages})), load.Options{}))
 }
 
 // wander plays at random, favouring actions that change something so as to get deep into a world.

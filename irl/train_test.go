@@ -13,6 +13,7 @@ import (
 	"github.com/questlog/questlog/internal/lab/sim/storyplay"
 	"github.com/questlog/questlog/irl"
 	"github.com/questlog/questlog/irl/story"
+	"github.com/questlog/questlog/irl/story/load"
 )
 
 // choices turns "0:enter 1:leave" into the steps of one player's trace.
@@ -144,8 +145,8 @@ func TestTrainingRecoversTheWeightsThatPlayed(t *testing.T) {
 }
 
 func TestStuckRunsAreFoundAtADeadEnd(t *testing.T) {
-	s := irl.Must(story.Parse([]byte(`{id: a, start: fork, passages: {
-		fork: {choices: {left: pit, right: home}}, pit: {plot_point: fell, features: {deep: 1}}, home: {ending: true}}}`)))
+	s := irl.Must(load.Parse([]byte(`{id: a, start: fork, passages: {
+		fork: {choices: {left: pit, right: home}}, pit: {plot_point: fell, features: {deep: 1}}, home: {ending: true}}}`), load.Options{}))
 	var records []irl.Record
 	for i := range 400 {
 		records = append(records, choices(fmt.Sprint(i), []string{"0:left", "0:right", "0:right", "0:right"}[i%4])...)
@@ -174,12 +175,12 @@ func TestTrainingStopsWithItsContext(t *testing.T) {
 }
 
 func ExampleModel_Score() {
-	s, err := story.Parse([]byte(`
+	s, err := load.Parse([]byte(`
 id: cellar
 start: door
 passages:
   door: {features: {dark: 0.5}, choices: {knock: door, enter: stairs}}
-  stairs: {features: {dark: 1}, ending: true}`))
+  stairs: {features: {dark: 1}, ending: true}`), load.Options{})
 	if err != nil {
 		panic(err)
 	}

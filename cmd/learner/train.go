@@ -9,6 +9,7 @@ import (
 
 	"github.com/questlog/questlog/internal/app"
 	"github.com/questlog/questlog/internal/cli/storytext"
+	"github.com/questlog/questlog/internal/config"
 	"github.com/questlog/questlog/internal/config/storyfile"
 	"github.com/questlog/questlog/internal/trainer"
 	"github.com/questlog/questlog/irl/story"
@@ -28,7 +29,7 @@ type trainCommand struct {
 	Wait  time.Duration `default:"1m" help:"How long to wait for ClickHouse."`
 }
 
-func (t *trainCommand) stories(configured []string) ([]*story.Story, error) {
+func (t *trainCommand) stories(configured []config.Story) ([]*story.Story, error) {
 	if t.Story == "" && len(configured) == 0 {
 		return nil, errors.New("the config lists no stories: add them under stories, or name a story file")
 	}

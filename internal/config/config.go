@@ -31,7 +31,7 @@ type Config struct {
 	Director    string       `yaml:"director"`
 	Experiments []Experiment `yaml:"experiments"`
 	Staff       []ID         `yaml:"staff"`
-	Stories     []string     `yaml:"stories"`
+	Stories     []Story      `yaml:"stories"`
 	Training    Training     `yaml:"training"`
 	Analysis    `yaml:",inline"`
 
@@ -164,14 +164,8 @@ func (c *Config) complete() error {
 	if c.Training.MinNewTraces < 1 {
 		return errors.New("training.min_new_traces must be at least 1")
 	}
-	for i, story := range c.Stories {
-		c.Stories[i] = resolve(c.Path, story)
-		if _, err := os.Stat(c.Stories[i]); err != nil {
-			return fmt.Errorf("stories: %w", err)
-		}
-	}
 	c.Director = strings.ToLower(c.Director)
-	if err := cmp.Or(c.completeExperiments(), c.completeAnalysis()); err != nil {
+	if err := cmp.Or(c.completeStories(), c.completeExperiments(), c.completeAnalysis()); err != nil {
 		return err
 	}
 	if _, err := c.Declaration(time.Now()); err != nil {

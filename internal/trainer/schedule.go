@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"os"
 	"slices"
 	"time"
 
@@ -28,18 +27,13 @@ type library struct {
 	stories []*story.Story
 }
 
-func (l *library) load(paths []string, logger *zap.Logger) []*story.Story {
-	stamp := fmt.Sprint(paths)
-	for _, path := range paths {
-		if info, err := os.Stat(path); err == nil {
-			stamp += fmt.Sprint(info.Size(), info.ModTime())
-		}
-	}
+func (l *library) load(configured []config.Story, logger *zap.Logger) []*story.Story {
+	stamp := storyfile.Stamp(configured)
 	if stamp == l.stamp {
 		return l.stories
 	}
 	var err error
-	if l.stories, err = storyfile.Stories(paths); err != nil {
+	if l.stories, err = storyfile.Stories(configured); err != nil {
 		logger.Error("a story will not be trained until its file is fixed", zap.Error(err))
 	}
 	for _, s := range l.stories {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/questlog/questlog/irl"
 	"github.com/questlog/questlog/irl/story"
+	"github.com/questlog/questlog/irl/story/load"
 	"github.com/questlog/questlog/pipeline"
 )
 
@@ -37,7 +38,7 @@ func loadStory(ctx context.Context, store *pipeline.Store, id, digest string) (*
 	if len(rows) == 0 {
 		return nil, &failure{fmt.Errorf("version %s of story %q is not in story_files", digest, id)}
 	}
-	s, err := story.Parse([]byte(rows[0].Source))
+	s, err := load.Parse([]byte(rows[0].Source), load.Options{ID: id})
 	if err != nil {
 		return nil, &failure{fmt.Errorf("version %s of story %q: %w", digest, id, err)}
 	}

@@ -50,7 +50,7 @@ type studio struct {
 func newStudio(t *testing.T, training string, parts ...app.Part) *studio {
 	s := &studio{t: t, config: apptest.Config(t, "stories: [lighthouse.yaml]\nstaff: [dev-1]\ntraining: "+training)}
 	s.Running = apptest.StartOn(t, embeddedtest.Start(t), s.config, append(parts, app.Ingest, app.Models)...)
-	s.story = must(storyfile.Story(s.config.Stories[0]))
+	s.story = must(storyfile.Story(s.config.Stories[0].File))
 	s.clock.Store(time.Now().UnixNano())
 	return s
 }
@@ -139,7 +139,7 @@ func (s *studio) train(settings irl.Settings) *trainer.Outcome {
 func (s *studio) count(query string) uint64 { return embeddedtest.Value[uint64](s.t, s.Store, query) }
 
 func (s *studio) edit(old, new string) {
-	path := s.config.Stories[0]
+	path := s.config.Stories[0].File
 	if err := os.WriteFile(path, []byte(strings.Replace(string(must(os.ReadFile(path))), old, new, 1)), 0o600); err != nil {
 		s.t.Fatal(err)
 	}

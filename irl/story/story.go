@@ -1,19 +1,22 @@
-// Package story reads interactive stories and plays them as deterministic
-// Markov decision processes.
+// Package story describes interactive stories as Markov decision processes.
 //
-// A world story has rooms, objects, characters, topics and plot points. A choice
-// story is a graph of passages. Both are written in YAML or JSON, and both
-// become a [Story], which is immutable and safe for concurrent use.
+// Each kind of story has a package below this one that implements [Mechanics],
+// and package load reads any of them. A [Story] is immutable and safe for
+// concurrent use.
 package story
 
 import (
 	"encoding/binary"
+	"fmt"
 	"slices"
 	"strings"
 )
 
+// MaxBytes limits a story file.
+const MaxBytes = 16 << 20
+
 // State is everything that rules and features read, packed into a few words.
-// All states of one story have the same length.
+// Their number varies from state to state in ink and Twine stories.
 type State []uint64
 
 // Key returns the state as a map key.
@@ -29,9 +32,13 @@ func (s State) AppendKey(dst []byte) []byte {
 
 // Action is something a player can do. Only the story that made it can read it.
 type Action struct {
-	verb verb
-	a, b int32
+	Verb uint8
+	A, B int32
+	Text string
 }
+
+// Choose is the one verb of every kind of story but a world.
+const Choose = "choose"
 
 // Command is an action in the words of a story_action event.
 type Command struct {
@@ -53,21 +60,6 @@ type Term struct {
 	Value   float64
 }
 
-// Moves holds what can be done in one state. It is a buffer: reuse it.
-type Moves struct {
-	Actions []Action // those that change the state
-	Idle    int      // how many more are possible and change nothing
-	width   int
-	next    []uint64
-}
-
-// Next returns the state that Actions[i] leads to. It is valid until m is filled again.
-func (m *Moves) Next(i int) State { return m.next[i*m.width : (i+1)*m.width] }
-
-func (m *Moves) reset(width int) {
-	m.Actions, m.next, m.Idle, m.width = m.Actions[:0], m.next[:0], 0, width
-}
-
 // Scene is a state as a player sees it.
 type Scene struct {
 	Place      string
@@ -82,36 +74,46 @@ type Scene struct {
 
 // Mechanics are the rules of a story.
 type Mechanics interface {
-	// Start returns the first state. A choice story may start at another passage;
+	// Start returns the likeliest first state. A choice or Twine story may start at another passage;
 	// "" is the story's own start. It reports false for an unknown passage.
 	Start(at string) (State, bool)
 	// Actions lists everything possible in s. An ending has no actions.
 	Actions(s State) []Action
 	// Moves fills m with the same actions as Actions, only counting the idle ones.
 	Moves(s State, m *Moves)
-	// Apply returns the state after an action that is possible in s.
+	// Apply returns the likeliest state after an action that is possible in s.
 	Apply(s State, a Action) State
 	// Find returns the action that c names, if it is possible in s.
 	Find(s State, c Command) (Action, bool)
 	// Command is the inverse of Find.
 	Command(a Action) Command
-	// Change appends φ(to) − φ(from) to dst. With a nil from it appends φ(to).
+	// Key names an action in a way that outlasts edits to other parts of the story.
+	// It tells apart choices that share a text.
+	Key(a Action) string
+	// Replay plays the steps of one logged trace, given in order.
+	Replay(steps []Step) Path
+	// Future returns the part of s that later moves depend on, which is a state
+	// too. The rest records the step that led to s, for Change, Reached and Passed.
+	Future(s State) State
+	// Change appends φ(to) − φ(from) to dst, where a move leads from one to the other.
+	// With a nil from it appends φ(to), which is empty if the story has only changes.
 	// A feature may appear in several terms, which add up.
 	Change(dst []Term, from, to State) []Term
 	// IdleChange is the change in features that an action with no effect counts as.
 	IdleChange() []Term
 	// Reached appends the indexes of the plot points that s shows to be reached.
-	// A choice story shows only the current passage's.
+	// Only a world shows more than those of the last step.
 	Reached(dst []int, s State) []int
+	// Passed appends the indexes of the passages that the last step went through, in order.
+	Passed(dst []int, s State) []int
+	// Fault gives the runtime error that the story stopped with in s, or "".
+	Fault(s State) string
 	// Ending names the ending that s is, or returns "".
 	Ending(s State) string
 	// Place names the room or passage of s.
 	Place(s State) string
 	// Scene describes s for a player.
 	Scene(s State) Scene
-
-	// goal prepares a search for a plot point or an ending.
-	goal(name string) (goal, bool)
 }
 
 // PlotPoint is an event that matters to the story.
@@ -120,13 +122,62 @@ type PlotPoint struct {
 	Text string
 }
 
-// Kind tells the two forms of story apart.
+// Passage is a passage, a room, or a knot or stitch of ink.
+type Passage struct {
+	Name string
+	Position
+}
+
+// Option is a choice as the author wrote it.
+type Option struct {
+	Key     string // as Mechanics.Key gives it
+	Text    string
+	Passage int // its index
+}
+
+// Position is a line of a story's source. Compiled ink and published HTML have none.
+type Position struct {
+	File string `json:"file,omitempty"` // within the story's folder, if it is one
+	Line int    `json:"line,omitempty"`
+}
+
+func (p Position) String() string {
+	switch {
+	case p.Line == 0:
+		return ""
+	case p.File == "":
+		return fmt.Sprintf("line %d", p.Line)
+	}
+	return fmt.Sprintf("%s, line %d", p.File, p.Line)
+}
+
+// Problem is a fault in a story's source.
+type Problem struct {
+	Position
+	Message string `json:"message"`
+}
+
+// ProblemAt returns a fault at a line, or at none if that is 0.
+func ProblemAt(line int, format string, args ...any) Problem {
+	return Problem{Position{Line: line}, fmt.Sprintf(format, args...)}
+}
+
+func (p Problem) Error() string {
+	if p.Line == 0 {
+		return p.Message
+	}
+	return p.Position.String() + ": " + p.Message
+}
+
+// Kind tells the forms of story apart.
 type Kind string
 
 // The kinds of story.
 const (
 	World  Kind = "world"
 	Choice Kind = "choice"
+	Ink    Kind = "ink"
+	Twine  Kind = "twine"
 )
 
 // Story is a parsed and checked story.
@@ -140,12 +191,16 @@ type Story struct {
 	Digest string
 	// Version is the version that the file declares, or else Digest.
 	Version string
-	// Source is the file that the story was parsed from.
+	// Source is all that it takes, with the ID, to parse the story again.
 	Source []byte
+	// Random says that an action may have several outcomes.
+	Random bool
 
 	Features   []Feature
 	PlotPoints []PlotPoint
 	Endings    []string
+	Passages   []Passage
+	Choices    []Option // none in a world
 	// Warnings are faults that do not stop the story from being played.
 	Warnings []Problem
 }

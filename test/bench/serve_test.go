@@ -20,6 +20,7 @@ import (
 	"github.com/questlog/questlog/internal/app"
 	"github.com/questlog/questlog/internal/app/apptest"
 	"github.com/questlog/questlog/internal/app/httpapi"
+	"github.com/questlog/questlog/internal/config"
 	"github.com/questlog/questlog/internal/config/storyfile"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
 	"github.com/questlog/questlog/internal/ingest"
@@ -157,7 +158,7 @@ func BenchmarkProposals(b *testing.B) {
 }
 
 // storeTraces stores scripted players' traces, and returns a function that trains on them as the learner would.
-func storeTraces(b *testing.B, stack *embeddedtest.Stack, stories []string) func(context.Context) {
+func storeTraces(b *testing.B, stack *embeddedtest.Stack, stories []config.Story) func(context.Context) {
 	story, err := storyfile.Find(demo.Story, stories)
 	if err != nil {
 		b.Fatal(err)

@@ -2,15 +2,20 @@
 package storyfile
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
+	"regexp"
 	"strings"
 
+	"github.com/questlog/questlog/internal/config"
 	"github.com/questlog/questlog/internal/dataio/table"
 	"github.com/questlog/questlog/irl/story"
+	"github.com/questlog/questlog/irl/story/load"
 )
 
 // read returns a file's content, and a byte more than limit if it is longer.
@@ -31,40 +36,63 @@ func read(path string, limit int64) ([]byte, error) {
 	return data, nil
 }
 
-// Story reads a story. Each line of its error names the file.
-func Story(path string) (*story.Story, error) {
-	source, err := read(path, story.MaxBytes)
+// Story reads a story that the config says nothing of. Each line of its error names the file.
+func Story(path string) (*story.Story, error) { return open(config.Story{File: path}) }
+
+var extensions = regexp.MustCompile(`(?i)(\.(gz|json|js|ink|twee|tw|html?|txt))+$`)
+
+func open(entry config.Story) (*story.Story, error) {
+	path, options := entry.File, load.Options{ID: entry.ID, Externals: entry.Externals}
+	paths, isFolder, err := files(path)
 	if err != nil {
 		return nil, err
 	}
-	s, err := story.Parse(source)
-	if err != nil {
-		return nil, errors.New(path + ": " + strings.ReplaceAll(err.Error(), "\n", "\n"+path+": "))
+	var s *story.Story
+	var fault error
+	if isFolder {
+		folder, err := join(path, paths)
+		if err != nil {
+			return nil, err
+		}
+		s, fault = folder.parse(options)
+	} else {
+		source, err := read(path, story.MaxBytes)
+		if err != nil {
+			return nil, err
+		}
+		s, fault = load.Parse(source, options)
 	}
-	return s, nil
+	if fault != nil {
+		return nil, errors.New(path + ": " + strings.ReplaceAll(fault.Error(), "\n", "\n"+path+": "))
+	}
+	absolute, err := filepath.Abs(path) // so that the folder "." has a name
+	name := filepath.Base(absolute)
+	s.ID = cmp.Or(s.ID, extensions.ReplaceAllString(name, ""), name)
+	return s, err
 }
 
 // Stories reads the stories that it can, and joins the errors of the others.
-func Stories(paths []string) ([]*story.Story, error) {
+func Stories(configured []config.Story) ([]*story.Story, error) {
 	var stories []*story.Story
 	var errs []error
 	pathOf := map[string]string{}
-	for _, path := range paths {
-		s, err := Story(path)
+	for _, entry := range configured {
+		s, err := open(entry)
 		if err == nil && pathOf[s.ID] != "" {
-			err = fmt.Errorf("%s and %s are both story %q: list only one", pathOf[s.ID], path, s.ID)
+			err = fmt.Errorf("%s and %s are both story %q: list only one, or give one another id", pathOf[s.ID], entry.File, s.ID)
 		}
 		if err != nil {
 			errs = append(errs, err)
 			continue
 		}
-		stories, pathOf[s.ID] = append(stories, s), path
+		stories, pathOf[s.ID] = append(stories, s), entry.File
 	}
 	return stories, errors.Join(errs...)
 }
 
-// Find returns the configured story with the given id, or else reads name as a file.
-func Find(name string, configured []string) (*story.Story, error) {
+// Find returns the configured story with the given id, or else reads name as a
+// file, with what the config says of that file.
+func Find(name string, configured []config.Story) (*story.Story, error) {
 	stories, broken := Stories(configured)
 	var ids []string
 	for _, s := range stories {
@@ -73,7 +101,7 @@ func Find(name string, configured []string) (*story.Story, error) {
 		}
 		ids = append(ids, s.ID)
 	}
-	s, err := Story(name)
+	s, err := open(Entry(name, configured))
 	switch {
 	case !errors.Is(err, fs.ErrNotExist):
 		return s, err
@@ -83,4 +111,16 @@ func Find(name string, configured []string) (*story.Story, error) {
 		return nil, fmt.Errorf("%q is not a file, and the config lists no stories", name)
 	}
 	return nil, fmt.Errorf("%q is neither a file nor a configured story (%s)", name, strings.Join(ids, ", "))
+}
+
+// Entry returns the config's entry for a file, or else one that says nothing of it.
+func Entry(path string, configured []config.Story) config.Story {
+	if info, err := os.Stat(path); err == nil {
+		for _, entry := range configured {
+			if other, err := os.Stat(entry.File); err == nil && os.SameFile(info, other) {
+				return entry
+			}
+		}
+	}
+	return config.Story{File: path}
 }

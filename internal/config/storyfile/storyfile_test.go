@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/questlog/questlog/internal/config"
 	"github.com/questlog/questlog/internal/config/storyfile"
 	"github.com/questlog/questlog/internal/shareddata"
 	"github.com/questlog/questlog/irl"
@@ -120,14 +121,14 @@ func TestTraceFilesThatCannotBeScoredSayWhy(t *testing.T) {
 func TestStoryIsFoundByIDOrPath(t *testing.T) {
 	cellar, broken := write(t, "{id: cellar, start: a, passages: {a: {ending: true}}}"), write(t, "id: attic\nstart: b\npassages: {}")
 	for _, name := range []string{"cellar", cellar} {
-		if s, err := storyfile.Find(name, []string{broken, cellar}); err != nil || s.ID != "cellar" {
+		if s, err := storyfile.Find(name, []config.Story{{File: broken}, {File: cellar}}); err != nil || s.ID != "cellar" {
 			t.Errorf("%s: %v", name, err)
 		}
 	}
-	for want, configured := range map[string][]string{
-		broken + `: line 2: unknown passage "b"`:         {broken},
-		"neither a file nor a configured story (cellar)": {cellar},
-		`are both story "cellar"`:                        {cellar, cellar},
+	for want, configured := range map[string][]config.Story{
+		broken + `: line 2: unknown passage "b"`:         {{File: broken}},
+		"neither a file nor a configured story (cellar)": {{File: cellar}},
+		`are both story "cellar"`:                        {{File: cellar}, {File: cellar}},
 	} {
 		if _, err := storyfile.Find("attic", configured); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)

@@ -1,20 +1,24 @@
-package story
+package world
 
-import "math/bits"
+import (
+	"math/bits"
+
+	"github.com/questlog/questlog/irl/story"
+)
 
 // nameFeatures gives the facts their features. Every feature but a lead is a sum
 // over facts, so its change is read off the bits that changed.
-func (w *world) nameFeatures(facts int) []Feature {
-	var features []Feature
-	w.terms = make([]Term, facts)
+func (w *world) nameFeatures(facts int) []story.Feature {
+	var features []story.Feature
+	w.terms = make([]story.Term, facts)
 	add := func(name, words string, sum ...fact) {
 		if len(sum) == 0 || sum[0] == none {
 			return
 		}
 		for _, f := range sum {
-			w.terms[f] = Term{len(features), 1 / float64(len(sum))}
+			w.terms[f] = story.Term{Feature: len(features), Value: 1 / float64(len(sum))}
 		}
-		features = append(features, Feature{name, words})
+		features = append(features, story.Feature{Name: name, Words: words})
 	}
 	for _, r := range w.rules {
 		add("plot:"+r.name, "reaching "+r.name, r.reached)
@@ -38,11 +42,11 @@ func (w *world) nameFeatures(facts int) []Feature {
 
 	// A count of wasted actions is a feature that no rule reads, so it is kept out
 	// of the state, where it would stop such actions from being self-loops.
-	w.idle = []Term{{len(features), 1}}
-	return append(features, Feature{"idle", "actions that change nothing"})
+	w.idle = []story.Term{{Feature: len(features), Value: 1}}
+	return append(features, story.Feature{Name: "idle", Words: "actions that change nothing"})
 }
 
-func (w *world) Change(dst []Term, from, to State) []Term {
+func (w *world) Change(dst []story.Term, from, to story.State) []story.Term {
 	for i, word := range to {
 		changed := word
 		if from != nil {
@@ -63,36 +67,40 @@ func (w *world) Change(dst []Term, from, to State) []Term {
 	return w.leadChange(dst, from, to)
 }
 
-func (w *world) IdleChange() []Term { return w.idle }
+func (w *world) IdleChange() []story.Term { return w.idle }
 
-func (w *world) Reached(dst []int, s State) []int {
+func (w *world) Reached(dst []int, s story.State) []int {
 	for i := range w.rules {
-		if s.has(w.rules[i].reached) {
+		if has(s, w.rules[i].reached) {
 			dst = append(dst, i)
 		}
 	}
 	return dst
 }
 
-func (w *world) Ending(s State) string {
+func (w *world) Ending(s story.State) string {
 	if !w.ended(s) {
 		return ""
 	}
 	for i := range w.rules {
-		if r := &w.rules[i]; w.endings.has(r.reached) && s.has(r.reached) {
+		if r := &w.rules[i]; has(w.endings, r.reached) && has(s, r.reached) {
 			return r.name
 		}
 	}
 	return ""
 }
 
-func (w *world) Place(s State) string { return w.rooms[w.room(s)].name }
+func (w *world) Passed(dst []int, s story.State) []int { return append(dst, w.room(s)) }
 
-func (w *world) Scene(s State) Scene {
+func (w *world) Fault(story.State) string { return "" }
+
+func (w *world) Place(s story.State) string { return w.rooms[w.room(s)].name }
+
+func (w *world) Scene(s story.State) story.Scene {
 	here := &w.rooms[w.room(s)]
-	scene := Scene{Place: here.name, Text: here.text}
+	scene := story.Scene{Place: here.name, Text: here.text}
 	for _, to := range here.exits {
-		if s.hasAll(w.rooms[to].needs) {
+		if hasAll(s, w.rooms[to].needs) {
 			scene.Exits = append(scene.Exits, w.rooms[to].name)
 		}
 	}
@@ -104,7 +112,7 @@ func (w *world) Scene(s State) Scene {
 		switch o := &w.objects[index]; {
 		case o.locked(s):
 			scene.Objects = append(scene.Objects, o.name+" (locked)")
-		case o.open != none && !s.has(o.open):
+		case o.open != none && !has(s, o.open):
 			scene.Objects = append(scene.Objects, o.name+" (closed)")
 		default:
 			scene.Objects = append(scene.Objects, o.name)
@@ -116,7 +124,7 @@ func (w *world) Scene(s State) Scene {
 		}
 	}
 	for _, t := range w.topics {
-		if len(scene.Characters) > 0 && s.hasAll(t.after) {
+		if len(scene.Characters) > 0 && hasAll(s, t.after) {
 			scene.Topics = append(scene.Topics, t.name)
 		}
 	}

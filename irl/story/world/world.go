@@ -1,14 +1,18 @@
-package story
+// Package world plays stories of rooms, objects, characters, topics and plot points.
+package world
 
 import (
 	"math/bits"
 	"slices"
 	"strings"
+
+	"github.com/questlog/questlog/irl/story"
+	"github.com/questlog/questlog/irl/story/internal/document"
 )
 
-type verb uint8
+type verb = uint8
 
-// The nine actions of Rivera-Villicana et al. 2019, Table 1, and the one of a choice story.
+// The nine actions of Rivera-Villicana et al. 2019, Table 1.
 const (
 	verbGoto verb = iota
 	verbExamine
@@ -19,32 +23,35 @@ const (
 	verbSay
 	verbBuy
 	verbGive
-	verbChoose
+	verbCount
 )
 
-var verbs = [...]string{"goto", "examine", "take", "use", "unlock", "open", "say", "buy", "give", "choose"}
+var verbs = [...]string{"goto", "examine", "take", "use", "unlock", "open", "say", "buy", "give"}
+
+// none stands for something absent.
+const none = document.None
 
 // fact is one bit of a world's state. The first facts say which room the player
 // is in. A fact that can never hold, such as a wall being carried, is none.
 type fact int
 
-func (s State) has(f fact) bool { return f != none && s[f>>6]>>(f&63)&1 != 0 }
+func has(s story.State, f fact) bool { return f != none && s[f>>6]>>(f&63)&1 != 0 }
 
-func (s State) set(f fact) {
+func set(s story.State, f fact) {
 	if f != none {
 		s[f>>6] |= 1 << (f & 63)
 	}
 }
 
-func (s State) clear(f fact) {
+func unset(s story.State, f fact) {
 	if f != none {
 		s[f>>6] &^= 1 << (f & 63)
 	}
 }
 
-func (s State) hasAll(facts []fact) bool {
+func hasAll(s story.State, facts []fact) bool {
 	for _, f := range facts {
-		if !s.has(f) {
+		if !has(s, f) {
 			return false
 		}
 	}
@@ -63,14 +70,14 @@ type world struct {
 
 	roomIndex, objectIndex, topicIndex, ruleIndex map[string]int
 
-	start     State
+	start     story.State
 	portable  []int
-	triggers  [verbChoose][][]int // the rules to try, by verb and first argument
-	endings   State               // the facts that end the story
-	terms     []Term              // what each fact adds to φ
-	idle      []Term
+	triggers  [verbCount][][]int // the rules to try, by verb and first argument
+	endings   story.State        // the facts that end the story
+	terms     []story.Term       // what each fact adds to φ
+	idle      []story.Term
 	leads     []lead
-	leadFacts State // the facts that some lead reads
+	leadFacts story.State // the facts that some lead reads
 }
 
 type room struct {
@@ -107,13 +114,13 @@ type topic struct {
 type rule struct {
 	name                  string
 	reached               fact
-	when                  Action
+	when                  story.Action
 	needs                 []fact
 	with                  int
 	gives, removes, opens []int
 }
 
-func (w *world) room(s State) int {
+func (w *world) room(s story.State) int {
 	for i, word := range s {
 		if word != 0 {
 			return i<<6 + bits.TrailingZeros64(word)
@@ -122,7 +129,7 @@ func (w *world) room(s State) int {
 	panic("story: a state with no room")
 }
 
-func (w *world) ended(s State) bool {
+func (w *world) ended(s story.State) bool {
 	for i, word := range s {
 		if word&w.endings[i] != 0 {
 			return true
@@ -132,56 +139,56 @@ func (w *world) ended(s State) bool {
 }
 
 // present reports whether a character is in the player's room.
-func (w *world) present(s State, who int) bool {
+func (w *world) present(s story.State, who int) bool {
 	c := &w.characters[who]
-	return s.has(fact(c.room)) && s.hasAll(c.after) && !slices.ContainsFunc(c.until, s.has)
+	return has(s, fact(c.room)) && hasAll(s, c.after) && !slices.ContainsFunc(c.until, func(f fact) bool { return has(s, f) })
 }
 
-func (w *world) inCompany(s State) bool {
+func (w *world) inCompany(s story.State) bool {
 	return slices.ContainsFunc(w.rooms[w.room(s)].characters, func(who int) bool { return w.present(s, who) })
 }
 
 // visible appends what the player holds, what lies in the room, and what is in
 // any of those that is open. The first held objects are the inventory.
-func (w *world) visible(dst []int, s State) (objects []int, held int) {
+func (w *world) visible(dst []int, s story.State) (objects []int, held int) {
 	for _, o := range w.portable {
-		if s.has(w.objects[o].held) {
+		if has(s, w.objects[o].held) {
 			dst = append(dst, o)
 		}
 	}
 	held = len(dst)
 	dst = w.appendUnmoved(dst, s, w.rooms[w.room(s)].objects)
 	for i := 0; i < len(dst); i++ {
-		if o := &w.objects[dst[i]]; s.has(o.open) {
+		if o := &w.objects[dst[i]]; has(s, o.open) {
 			dst = w.appendUnmoved(dst, s, o.contents)
 		}
 	}
 	return dst, held
 }
 
-func (w *world) appendUnmoved(dst []int, s State, objects []int) []int {
+func (w *world) appendUnmoved(dst []int, s story.State, objects []int) []int {
 	for _, o := range objects {
-		if !s.has(w.objects[o].moved) {
+		if !has(s, w.objects[o].moved) {
 			dst = append(dst, o)
 		}
 	}
 	return dst
 }
 
-func (o *object) locked(s State) bool { return o.unlocked != none && !s.has(o.unlocked) }
+func (o *object) locked(s story.State) bool { return o.unlocked != none && !has(s, o.unlocked) }
 
-func (w *world) Start(string) (State, bool) { return slices.Clone(w.start), true }
+func (w *world) Start(string) (story.State, bool) { return slices.Clone(w.start), true }
 
 // Actions follows the conditions of the paper's Table 1 to the letter, so most
 // of what it lists has no effect.
-func (w *world) Actions(s State) []Action {
+func (w *world) Actions(s story.State) []story.Action {
 	if w.ended(s) {
 		return nil
 	}
-	var actions []Action
-	add := func(v verb, a, b int) { actions = append(actions, Action{v, int32(a), int32(b)}) }
+	var actions []story.Action
+	add := func(v verb, a, b int) { actions = append(actions, story.Action{Verb: v, A: int32(a), B: int32(b)}) }
 	for _, to := range w.rooms[w.room(s)].exits {
-		if s.hasAll(w.rooms[to].needs) {
+		if hasAll(s, w.rooms[to].needs) {
 			add(verbGoto, to, 0)
 		}
 	}
@@ -201,7 +208,7 @@ func (w *world) Actions(s State) []Action {
 		return actions
 	}
 	for t := range w.topics {
-		if s.hasAll(w.topics[t].after) {
+		if hasAll(s, w.topics[t].after) {
 			add(verbSay, t, 0)
 		}
 	}
@@ -216,19 +223,19 @@ func (w *world) Actions(s State) []Action {
 
 // Moves tries only the actions that could have an effect, and counts the rest.
 // Training spends most of its time here.
-func (w *world) Moves(s State, m *Moves) {
-	m.reset(len(s))
+func (w *world) Moves(s story.State, m *story.Moves) {
+	m.Reset()
 	if w.ended(s) {
 		return
 	}
 	possible := 0
 	try := func(v verb, a, b int, hasEffect bool) {
 		if hasEffect || len(w.triggers[v][a]) > 0 {
-			w.addMove(m, s, Action{v, int32(a), int32(b)})
+			w.addMove(m, s, story.Action{Verb: v, A: int32(a), B: int32(b)})
 		}
 	}
 	for _, to := range w.rooms[w.room(s)].exits {
-		if s.hasAll(w.rooms[to].needs) {
+		if hasAll(s, w.rooms[to].needs) {
 			possible++
 			try(verbGoto, to, 0, true)
 		}
@@ -237,22 +244,22 @@ func (w *world) Moves(s State, m *Moves) {
 	possible += len(visible) * (3 + held)
 	for i, index := range visible {
 		o := &w.objects[index]
-		try(verbExamine, index, 0, !s.has(o.seen))
+		try(verbExamine, index, 0, !has(s, o.seen))
 		try(verbTake, index, 0, i >= held && o.held != none)
 		try(verbUse, index, 0, false)
-		if o.key != none && s.has(w.objects[o.key].held) {
+		if o.key != none && has(s, w.objects[o.key].held) {
 			try(verbUnlock, index, o.key, o.locked(s))
 		}
 		if !o.locked(s) {
 			possible++
-			try(verbOpen, index, 0, o.open != none && !s.has(o.open))
+			try(verbOpen, index, 0, o.open != none && !has(s, o.open))
 		}
 	}
 	if w.inCompany(s) {
 		for i := range w.topics {
-			if t := &w.topics[i]; s.hasAll(t.after) {
+			if t := &w.topics[i]; hasAll(s, t.after) {
 				possible++
-				try(verbSay, i, 0, !s.has(t.mentioned))
+				try(verbSay, i, 0, !has(s, t.mentioned))
 			}
 		}
 		possible += len(w.objects) + held
@@ -268,23 +275,20 @@ func (w *world) Moves(s State, m *Moves) {
 	m.Idle = possible - len(m.Actions)
 }
 
-func (w *world) addMove(m *Moves, s State, a Action) {
-	n := len(m.next)
-	m.next = append(m.next, s...)
-	w.apply(m.next[n:], s, a)
-	if slices.Equal(m.next[n:], s) {
-		m.next = m.next[:n]
-		return
+func (w *world) addMove(m *story.Moves, s story.State, a story.Action) {
+	next := m.Add(a, s, 1)
+	w.apply(next, s, a)
+	if slices.Equal(next, s) {
+		m.DropLast()
 	}
-	m.Actions = append(m.Actions, a)
 }
 
-func (w *world) onSale(s State, index int) bool {
+func (w *world) onSale(s story.State, index int) bool {
 	o := &w.objects[index]
-	return o.seller != none && !s.has(o.moved) && w.present(s, o.seller)
+	return o.seller != none && !has(s, o.moved) && w.present(s, o.seller)
 }
 
-func (w *world) Apply(s State, a Action) State {
+func (w *world) Apply(s story.State, a story.Action) story.State {
 	next := slices.Clone(s)
 	w.apply(next, s, a)
 	return next
@@ -292,64 +296,64 @@ func (w *world) Apply(s State, a Action) State {
 
 // apply turns next, a copy of s, into the state after a. Rules read the state
 // before the action, so one action cannot meet a need and use it too.
-func (w *world) apply(next, s State, a Action) {
-	switch a.verb {
+func (w *world) apply(next, s story.State, a story.Action) {
+	switch a.Verb {
 	case verbGoto:
-		next.clear(fact(w.room(s)))
-		next.set(fact(a.a))
+		unset(next, fact(w.room(s)))
+		set(next, fact(a.A))
 	case verbExamine:
-		next.set(w.objects[a.a].seen)
+		set(next, w.objects[a.A].seen)
 	case verbTake:
-		if s.has(w.objects[a.a].held) {
+		if has(s, w.objects[a.A].held) {
 			return
 		}
-		w.objects[a.a].gain(next)
+		w.objects[a.A].gain(next)
 	case verbUnlock:
-		if w.objects[a.a].key != int(a.b) {
+		if w.objects[a.A].key != int(a.B) {
 			return
 		}
-		next.set(w.objects[a.a].unlocked)
+		set(next, w.objects[a.A].unlocked)
 	case verbOpen:
-		next.set(w.objects[a.a].open)
+		set(next, w.objects[a.A].open)
 	case verbSay:
-		next.set(w.topics[a.a].mentioned)
+		set(next, w.topics[a.A].mentioned)
 	case verbBuy:
-		if !w.onSale(s, int(a.a)) {
+		if !w.onSale(s, int(a.A)) {
 			return
 		}
-		w.objects[a.a].gain(next)
+		w.objects[a.A].gain(next)
 	}
-	for _, i := range w.triggers[a.verb][a.a] {
+	for _, i := range w.triggers[a.Verb][a.A] {
 		r := &w.rules[i]
-		if s.has(r.reached) || !s.hasAll(r.needs) || r.with != none && !w.present(s, r.with) {
+		if has(s, r.reached) || !hasAll(s, r.needs) || r.with != none && !w.present(s, r.with) {
 			continue
 		}
-		next.set(r.reached)
+		set(next, r.reached)
 		for _, o := range r.removes {
-			next.clear(w.objects[o].held)
-			next.set(w.objects[o].moved)
+			unset(next, w.objects[o].held)
+			set(next, w.objects[o].moved)
 		}
 		for _, o := range r.gives {
 			w.objects[o].gain(next)
 		}
 		for _, o := range r.opens {
-			next.set(w.objects[o].unlocked)
-			next.set(w.objects[o].open)
+			set(next, w.objects[o].unlocked)
+			set(next, w.objects[o].open)
 		}
 	}
 }
 
-func (o *object) gain(s State) {
+func (o *object) gain(s story.State) {
 	if o.held != none {
-		s.set(o.held)
-		s.set(o.moved)
+		set(s, o.held)
+		set(s, o.moved)
 	}
 }
 
-func (w *world) Find(s State, c Command) (Action, bool) {
+func (w *world) Find(s story.State, c story.Command) (story.Action, bool) {
 	v := parseVerb(c.Verb)
-	if v == verbChoose || len(c.Args) != v.arity() {
-		return Action{}, false
+	if v == verbCount || len(c.Args) != arity(v) {
+		return story.Action{}, false
 	}
 	index := w.objectIndex
 	switch v {
@@ -362,41 +366,47 @@ func (w *world) Find(s State, c Command) (Action, bool) {
 	for i, name := range c.Args {
 		arg, known := index[name]
 		if !known {
-			return Action{}, false
+			return story.Action{}, false
 		}
 		args[i] = int32(arg)
 	}
-	a := Action{v, args[0], args[1]}
+	a := story.Action{Verb: v, A: args[0], B: args[1]}
 	return a, slices.Contains(w.Actions(s), a)
 }
 
-// parseVerb returns verbChoose for anything but the nine verbs of a world.
+// parseVerb returns verbCount for anything but the nine verbs of a world.
 func parseVerb(word string) verb {
 	v := verbGoto
-	for v < verbChoose && !strings.EqualFold(word, verbs[v]) {
+	for v < verbCount && !strings.EqualFold(word, verbs[v]) {
 		v++
 	}
 	return v
 }
 
-func (v verb) arity() int {
+func arity(v verb) int {
 	if v == verbUnlock {
 		return 2
 	}
 	return 1
 }
 
-func (w *world) Command(a Action) Command {
-	c := Command{Verb: verbs[a.verb]}
-	switch a.verb {
+func (w *world) Command(a story.Action) story.Command {
+	c := story.Command{Verb: verbs[a.Verb]}
+	switch a.Verb {
 	case verbGoto:
-		c.Args = []string{w.rooms[a.a].name}
+		c.Args = []string{w.rooms[a.A].name}
 	case verbSay:
-		c.Args = []string{w.topics[a.a].name}
+		c.Args = []string{w.topics[a.A].name}
 	case verbUnlock:
-		c.Args = []string{w.objects[a.a].name, w.objects[a.b].name}
+		c.Args = []string{w.objects[a.A].name, w.objects[a.B].name}
 	default:
-		c.Args = []string{w.objects[a.a].name}
+		c.Args = []string{w.objects[a.A].name}
 	}
 	return c
 }
+
+func (w *world) Key(a story.Action) string { return w.Command(a).String() }
+
+func (w *world) Replay(steps []story.Step) story.Path { return story.ReplayCommands(w, steps) }
+
+func (w *world) Future(s story.State) story.State { return s }

@@ -1,4 +1,4 @@
-package story_test
+package load_test
 
 import (
 	"errors"
@@ -11,11 +11,13 @@ import (
 	"testing"
 
 	"github.com/questlog/questlog/irl/story"
+	"github.com/questlog/questlog/irl/story/load"
+	"github.com/questlog/questlog/irl/story/world"
 )
 
 func example(tb testing.TB, name string) string {
 	tb.Helper()
-	source, err := os.ReadFile("../../examples/" + name + ".yaml")
+	source, err := os.ReadFile("../../../examples/" + name + ".yaml")
 	if err != nil {
 		tb.Fatal(err)
 	}
@@ -24,7 +26,7 @@ func example(tb testing.TB, name string) string {
 
 func parse(tb testing.TB, source string) *story.Story {
 	tb.Helper()
-	s, err := story.Parse([]byte(source))
+	s, err := load.Parse([]byte(source), load.Options{})
 	if err != nil {
 		tb.Fatal(err)
 	}
@@ -261,7 +263,7 @@ func TestFaultsNameTheirLineAndCause(t *testing.T) {
 		edit(manor, "needs: greet", "needs: [greet, gret]"):                                          `line 25: unknown plot point "gret"`,
 		"{\"id\": \"a\", \"start\": \"x\",\n\"passages\": {\"x\":\n{\"choices\": {\"on\": \"y\"}}}}": `line 3: unknown passage "y"`,
 	} {
-		if _, err := story.Parse([]byte(source)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := load.Parse([]byte(source), load.Options{}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}
@@ -289,7 +291,7 @@ func TestInputPastALimitIsRefused(t *testing.T) {
 		laughs += fmt.Sprintf("a%d: &a%d [%s]\n", i, i, strings.Repeat(fmt.Sprintf("*a%d,", i-1), 8))
 	}
 	rooms := "id: a\nstart: r0\nrooms:\n"
-	for i := range story.MaxWorldEntries + 1 {
+	for i := range world.MaxEntries + 1 {
 		rooms += fmt.Sprintf("  r%d:\n", i)
 	}
 	for want, sources := range map[string][]string{
@@ -300,7 +302,7 @@ func TestInputPastALimitIsRefused(t *testing.T) {
 		"at most 1000":                    {rooms},
 	} {
 		for _, source := range sources {
-			if _, err := story.Parse([]byte(source)); err == nil || !strings.Contains(err.Error(), want) {
+			if _, err := load.Parse([]byte(source), load.Options{}); err == nil || !strings.Contains(err.Error(), want) {
 				t.Errorf("%.20q: got %v, want %s", source, err, want)
 			}
 		}
@@ -342,7 +344,7 @@ func FuzzParse(f *testing.F) {
 		f.Add([]byte(source))
 	}
 	f.Fuzz(func(t *testing.T, source []byte) {
-		if s, err := story.Parse(source); err == nil {
+		if s, err := load.Parse(source, load.Options{}); err == nil {
 			checkMechanics(t, s, 30, rand.New(rand.NewPCG(1, 0)))
 		}
 	})

@@ -1,4 +1,6 @@
-package story
+package world
+
+import "github.com/questlog/questlog/irl/story"
 
 // lead is a plot point that happens in one room, seen as something to walk towards.
 // Its feature is 0 while the player lacks what it needs, grows with each room
@@ -7,14 +9,14 @@ package story
 type lead struct {
 	feature   int
 	reached   fact
-	needs     State
+	needs     story.State
 	closeness []float64 // by room, in rooms
 	unit      float64
 	target    int
 }
 
-func (l *lead) value(s State, room int) float64 {
-	if s.has(l.reached) {
+func (l *lead) value(s story.State, room int) float64 {
+	if has(s, l.reached) {
 		return l.closeness[l.target]
 	}
 	for i, word := range l.needs {
@@ -26,14 +28,14 @@ func (l *lead) value(s State, room int) float64 {
 }
 
 // findLeads appends a feature for each plot point that is tied to a room.
-func (w *world) findLeads(features []Feature) []Feature {
+func (w *world) findLeads(features []story.Feature) []story.Feature {
 	entrances := make([][]int, len(w.rooms))
 	for from, r := range w.rooms {
 		for _, to := range r.exits {
 			entrances[to] = append(entrances[to], from)
 		}
 	}
-	w.leadFacts = make(State, len(w.start))
+	w.leadFacts = make(story.State, len(w.start))
 	byRoom := map[int][]float64{}
 	for i := range w.rules {
 		r := &w.rules[i]
@@ -44,17 +46,17 @@ func (w *world) findLeads(features []Feature) []Feature {
 		if byRoom[room] == nil {
 			byRoom[room] = closeness(entrances, room)
 		}
-		l := lead{len(features), r.reached, make(State, len(w.start)), byRoom[room], 1 / byRoom[room][room], room}
+		l := lead{len(features), r.reached, make(story.State, len(w.start)), byRoom[room], 1 / byRoom[room][room], room}
 		for _, f := range needs {
-			l.needs.set(f)
-			w.leadFacts.set(f)
+			set(l.needs, f)
+			set(w.leadFacts, f)
 		}
-		w.leadFacts.set(r.reached)
+		set(w.leadFacts, r.reached)
 		w.leads = append(w.leads, l)
-		features = append(features, Feature{"towards:" + r.name, "getting closer to " + r.name})
+		features = append(features, story.Feature{Name: "towards:" + r.name, Words: "getting closer to " + r.name})
 	}
 	for room := range w.rooms {
-		w.leadFacts.set(fact(room))
+		set(w.leadFacts, fact(room))
 	}
 	return features
 }
@@ -84,18 +86,18 @@ func closeness(entrances [][]int, target int) []float64 {
 // anywhere, and the facts that the player must bring there.
 func (w *world) whereAndWith(r *rule) (room int, needs []fact) {
 	room = none
-	switch r.when.verb {
+	switch r.when.Verb {
 	case verbGoto:
-		room = int(r.when.a)
+		room = int(r.when.A)
 	case verbSay:
-		needs = append(needs, w.topics[r.when.a].after...)
+		needs = append(needs, w.topics[r.when.A].after...)
 	default:
-		o := &w.objects[r.when.a]
+		o := &w.objects[r.when.A]
 		switch {
-		case r.when.verb == verbBuy:
+		case r.when.Verb == verbBuy:
 			room = w.characters[o.seller].room
-		case r.when.verb == verbTake || o.held == none:
-			if (r.when.verb == verbOpen || r.when.verb == verbUnlock) && o.key != none {
+		case r.when.Verb == verbTake || o.held == none:
+			if (r.when.Verb == verbOpen || r.when.Verb == verbUnlock) && o.key != none {
 				needs = append(needs, w.objects[o.key].held)
 			}
 			for o.container != none {
@@ -114,14 +116,14 @@ func (w *world) whereAndWith(r *rule) (room int, needs []fact) {
 	for _, f := range r.needs {
 		if int(f) >= len(w.rooms) {
 			needs = append(needs, f)
-		} else if r.when.verb != verbGoto {
+		} else if r.when.Verb != verbGoto {
 			room = int(f)
 		}
 	}
 	return room, needs
 }
 
-func (w *world) leadChange(dst []Term, from, to State) []Term {
+func (w *world) leadChange(dst []story.Term, from, to story.State) []story.Term {
 	affected := from == nil
 	for i := range from {
 		affected = affected || (from[i]^to[i])&w.leadFacts[i] != 0
@@ -140,7 +142,7 @@ func (w *world) leadChange(dst []Term, from, to State) []Term {
 			change -= l.value(from, fromRoom)
 		}
 		if change != 0 {
-			dst = append(dst, Term{l.feature, change * l.unit})
+			dst = append(dst, story.Term{Feature: l.feature, Value: change * l.unit})
 		}
 	}
 	return dst

@@ -1,4 +1,5 @@
-package story
+// Package document reads the YAML or JSON of choice and world stories, and gathers their faults by line.
+package document
 
 import (
 	"bytes"
@@ -15,14 +16,12 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"github.com/questlog/questlog/irl/story"
 )
 
-// Limits on a story file.
+// Limits on a document.
 const (
-	MaxBytes      = 16 << 20
 	MaxNesting    = 16
 	MaxAliasBytes = 4 << 20 // what YAML aliases may add, counting 16 bytes a value plus its text
 )
@@ -36,23 +35,17 @@ const (
 	mapping
 )
 
-// node is a YAML or JSON value that remembers its line.
-type node struct {
+// Node is a YAML or JSON value that remembers its line.
+type Node struct {
 	kind  nodeKind
 	prose bool // shown to players only, so left out of the digest
-	line  int
-	text  string
-	items []*node // for a mapping, keys and values in turn
+	Line  int
+	Text  string
+	items []*Node // for a mapping, keys and values in turn
 }
 
-func readDocument(source []byte) (*node, error) {
-	if len(source) > MaxBytes {
-		return nil, fmt.Errorf("the story is larger than the limit of %d MiB", MaxBytes>>20)
-	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(encoding.UTF8Validator), source)
-	if err != nil {
-		return nil, Problem{1 + bytes.Count(text, []byte("\n")), "the text is not UTF-8: save the file as UTF-8"}
-	}
+// Read parses UTF-8 text.
+func Read(text []byte) (*Node, error) {
 	// JSON is nearly YAML, but YAML refuses the surrogate pairs that JSON writers emit.
 	if json.Valid(text) {
 		r := jsonReader{decoder: json.NewDecoder(bytes.NewReader(text)), text: text, line: 1}
@@ -71,13 +64,13 @@ func readDocument(source []byte) (*node, error) {
 		return nil, errors.New(cause)
 	}
 	if err := decoder.Decode(&second); !errors.Is(err, io.EOF) && (err != nil || second.Content[0].Tag != "!!null") {
-		return nil, Problem{max(second.Line, 1), "a file holds one story, but another document follows the first"}
+		return nil, story.ProblemAt(max(second.Line, 1), "a file holds one story, but another document follows the first")
 	}
 	return new(yamlReader).value(document.Content[0], 0, 0)
 }
 
 func tooDeep(line int) error {
-	return Problem{line, fmt.Sprintf("values are nested deeper than the limit of %d", MaxNesting)}
+	return story.ProblemAt(line, "values are nested deeper than the limit of %d", MaxNesting)
 }
 
 type jsonReader struct {
@@ -87,7 +80,7 @@ type jsonReader struct {
 	line    int
 }
 
-func (r *jsonReader) value(depth int) (*node, error) {
+func (r *jsonReader) value(depth int) (*Node, error) {
 	token, err := r.decoder.Token()
 	if err != nil {
 		return nil, err
@@ -95,14 +88,14 @@ func (r *jsonReader) value(depth int) (*node, error) {
 	end := r.decoder.InputOffset()
 	r.line += bytes.Count(r.text[r.offset:end], []byte("\n"))
 	r.offset = end
-	n := &node{line: r.line}
+	n := &Node{Line: r.line}
 	switch token := token.(type) {
 	case nil:
 	case string:
-		n.kind, n.text = scalar, token
+		n.kind, n.Text = scalar, token
 	case json.Delim:
 		if depth == MaxNesting {
-			return nil, tooDeep(n.line)
+			return nil, tooDeep(n.Line)
 		}
 		if n.kind = list; token == '{' {
 			n.kind = mapping
@@ -116,7 +109,7 @@ func (r *jsonReader) value(depth int) (*node, error) {
 		}
 		_, err = r.decoder.Token()
 	default:
-		n.kind, n.text = scalar, fmt.Sprint(token)
+		n.kind, n.Text = scalar, fmt.Sprint(token)
 	}
 	return n, err
 }
@@ -125,21 +118,21 @@ type yamlReader struct{ aliased int }
 
 // value copies y with its aliases and merge keys expanded. aliasLine is the line
 // of the alias being expanded, or 0.
-func (r *yamlReader) value(y *yaml.Node, depth, aliasLine int) (*node, error) {
+func (r *yamlReader) value(y *yaml.Node, depth, aliasLine int) (*Node, error) {
 	if y.Kind == yaml.AliasNode {
 		return r.value(y.Alias, depth, cmp.Or(aliasLine, y.Line))
 	}
 	if aliasLine != 0 {
 		if r.aliased += 16 + len(y.Value); r.aliased > MaxAliasBytes {
-			return nil, Problem{aliasLine, fmt.Sprintf("aliases expand to more than the limit of %d MiB", MaxAliasBytes>>20)}
+			return nil, story.ProblemAt(aliasLine, "aliases expand to more than the limit of %d MiB", MaxAliasBytes>>20)
 		}
 	}
-	n := &node{line: y.Line}
+	n := &Node{Line: y.Line}
 	if y.Kind == yaml.ScalarNode {
 		if y.Tag != "!!null" {
 			n.kind = scalar
 		}
-		n.text = y.Value
+		n.Text = y.Value
 		return n, nil
 	}
 	if depth == MaxNesting {
@@ -148,7 +141,7 @@ func (r *yamlReader) value(y *yaml.Node, depth, aliasLine int) (*node, error) {
 	if n.kind = list; y.Kind == yaml.MappingNode {
 		n.kind = mapping
 	}
-	var merged []*node
+	var merged []*Node
 	for i, child := range y.Content {
 		item, err := r.value(child, depth+1, aliasLine)
 		if err != nil {
@@ -167,21 +160,21 @@ func (r *yamlReader) value(y *yaml.Node, depth, aliasLine int) (*node, error) {
 }
 
 // merge adds the entries of other mappings under keys that n lacks.
-func (n *node) merge(others []*node) error {
+func (n *Node) merge(others []*Node) error {
 	if len(others) == 0 {
 		return nil
 	}
 	has := map[string]bool{}
-	for key := range n.entries() {
-		has[key.text] = true
+	for key := range n.Entries() {
+		has[key.Text] = true
 	}
 	for _, other := range others {
 		if other.kind != mapping {
-			return Problem{other.line, "only a mapping can be merged with <<"}
+			return story.ProblemAt(other.Line, "only a mapping can be merged with <<")
 		}
-		for key, value := range other.entries() {
-			if !has[key.text] {
-				has[key.text] = true
+		for key, value := range other.Entries() {
+			if !has[key.Text] {
+				has[key.Text] = true
 				n.items = append(n.items, key, value)
 			}
 		}
@@ -189,9 +182,9 @@ func (n *node) merge(others []*node) error {
 	return nil
 }
 
-// entries yields the keys and values of a mapping, in the file's order.
-func (n *node) entries() iter.Seq2[*node, *node] {
-	return func(yield func(key, value *node) bool) {
+// Entries yields the keys and values of a mapping, in the file's order.
+func (n *Node) Entries() iter.Seq2[*Node, *Node] {
+	return func(yield func(key, value *Node) bool) {
 		for i := 0; n.kind == mapping && i < len(n.items); i += 2 {
 			if !yield(n.items[i], n.items[i+1]) {
 				return
@@ -200,28 +193,28 @@ func (n *node) entries() iter.Seq2[*node, *node] {
 	}
 }
 
-func (n *node) digest() string {
+func (n *Node) digest() string {
 	h := sha256.New()
 	n.hash(h)
 	return hex.EncodeToString(h.Sum(nil)[:6])
 }
 
-func (n *node) hash(h hash.Hash) {
+func (n *Node) hash(h hash.Hash) {
 	switch n.kind {
 	case scalar:
-		fmt.Fprintf(h, "%d:%s", len(n.text), n.text)
+		fmt.Fprintf(h, "%d:%s", len(n.Text), n.Text)
 	case list:
 		for _, item := range n.items {
 			item.hash(h)
 		}
 	case mapping:
-		var pairs [][2]*node
-		for key, value := range n.entries() {
+		var pairs [][2]*Node
+		for key, value := range n.Entries() {
 			if !value.prose {
-				pairs = append(pairs, [2]*node{key, value})
+				pairs = append(pairs, [2]*Node{key, value})
 			}
 		}
-		slices.SortFunc(pairs, func(a, b [2]*node) int { return strings.Compare(a[0].text, b[0].text) })
+		slices.SortFunc(pairs, func(a, b [2]*Node) int { return strings.Compare(a[0].Text, b[0].Text) })
 		for _, pair := range pairs {
 			pair[0].hash(h)
 			pair[1].hash(h)

@@ -1,0 +1,69 @@
+// Package load reads a story of any kind, which it tells by the content.
+package load
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"slices"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/questlog/questlog/irl/story"
+	"github.com/questlog/questlog/irl/story/choice"
+	"github.com/questlog/questlog/irl/story/internal/document"
+	"github.com/questlog/questlog/irl/story/world"
+)
+
+// Options are what a story's file does not say.
+type Options struct {
+	// ID replaces the story's own id. ink and Twine stories have none.
+	ID string
+	// Externals are the values that an ink story's external functions return.
+	Externals map[string]any
+}
+
+// Decode returns a story file as UTF-8 with no byte order mark.
+func Decode(source []byte) ([]byte, error) {
+	if len(source) > story.MaxBytes {
+		return nil, fmt.Errorf("the story is larger than the limit of %d MiB", story.MaxBytes>>20)
+	}
+	text, _, err := transform.Bytes(unicode.BOMOverride(encoding.UTF8Validator), source)
+	if err != nil {
+		return nil, story.ProblemAt(1+bytes.Count(text, []byte("\n")), "the text is not UTF-8: save the file as UTF-8")
+	}
+	return text, nil
+}
+
+// Parse reads a story. Its error may join several of [story.Problem].
+func Parse(source []byte, options Options) (*story.Story, error) {
+	text, err := Decode(source)
+	if err != nil {
+		return nil, err
+	}
+	s, err := parseDocument(text)
+	if err != nil {
+		return nil, err
+	}
+	s.ID, s.Version, s.Source = cmp.Or(options.ID, s.ID), cmp.Or(s.Version, s.Digest), source
+	slices.SortStableFunc(s.Warnings, func(a, b story.Problem) int { return a.Line - b.Line })
+	return s, nil
+}
+
+func parseDocument(text []byte) (*story.Story, error) {
+	root, err := document.Read(text)
+	if err != nil {
+		return nil, err
+	}
+	for key := range root.Entries() {
+		switch key.Text {
+		case "passages":
+			return choice.Parse(root)
+		case "rooms":
+			return world.Parse(root)
+		}
+	}
+	return nil, story.ProblemAt(root.Line, `a story is a mapping with "passages" (a choice story) or "rooms" (a world story)`)
+}
