@@ -1,0 +1,162 @@
+// Package wire holds the pieces from which stored state is made: varints, floats,
+// and names that are spelled out only the first time that they occur.
+package wire
+
+import (
+	"encoding/binary"
+	"errors"
+	"math"
+)
+
+// ErrDamaged is returned for bytes that a Writer did not write.
+var ErrDamaged = errors.New("the stored bytes are damaged")
+
+// Writer appends values to Data. Its zero value is ready for use.
+type Writer struct {
+	Data  []byte
+	names map[string]uint64
+}
+
+// Count writes a number that is not negative.
+func (w *Writer) Count(n int) { w.Data = binary.AppendUvarint(w.Data, uint64(n)) }
+
+// Int writes a number in as few bytes as its size needs.
+func (w *Writer) Int(n int64) { w.Data = binary.AppendVarint(w.Data, n) }
+
+// Uint32 writes four bytes.
+func (w *Writer) Uint32(n uint32) { w.Data = binary.LittleEndian.AppendUint32(w.Data, n) }
+
+// Uint64 writes eight bytes.
+func (w *Writer) Uint64(n uint64) { w.Data = binary.LittleEndian.AppendUint64(w.Data, n) }
+
+// Float writes f exactly.
+func (w *Writer) Float(f float64) { w.Uint64(math.Float64bits(f)) }
+
+// Bool writes one byte.
+func (w *Writer) Bool(b bool) {
+	if b {
+		w.Count(1)
+	} else {
+		w.Count(0)
+	}
+}
+
+// Text writes a string that is unlikely to occur again.
+func (w *Writer) Text(s string) {
+	w.Count(len(s))
+	w.Data = append(w.Data, s...)
+}
+
+// Name writes a string, or its number if it has been written before.
+func (w *Writer) Name(s string) {
+	n := w.names[s]
+	w.Data = binary.AppendUvarint(w.Data, n)
+	if n != 0 {
+		return
+	}
+	if w.names == nil {
+		w.names = map[string]uint64{}
+	}
+	w.names[s] = uint64(len(w.names) + 1)
+	w.Text(s)
+}
+
+// Reader reads what a Writer wrote. After a fault it returns zeros, and Close reports it.
+type Reader struct {
+	// data is a string so that the strings read from it share its memory.
+	data    string
+	names   []string
+	damaged bool
+}
+
+// NewReader reads data.
+func NewReader(data string) *Reader { return &Reader{data: data} }
+
+// Fail marks the data as damaged.
+func (r *Reader) Fail() { r.data, r.damaged = "", true }
+
+// Close returns ErrDamaged if there was a fault, or if bytes are left over.
+func (r *Reader) Close() error {
+	if r.damaged || r.data != "" {
+		return ErrDamaged
+	}
+	return nil
+}
+
+func (r *Reader) take(n int) string {
+	if n > len(r.data) {
+		r.Fail()
+		return ""
+	}
+	taken := r.data[:n]
+	r.data = r.data[n:]
+	return taken
+}
+
+// peek returns enough bytes for any varint.
+func (r *Reader) peek() string { return r.data[:min(len(r.data), binary.MaxVarintLen64)] }
+
+// Count reads a number that may be at most limit.
+func (r *Reader) Count(limit int) int {
+	n, size := binary.Uvarint([]byte(r.peek()))
+	if size <= 0 || n > uint64(limit) {
+		r.Fail()
+		return 0
+	}
+	r.data = r.data[size:]
+	return int(n)
+}
+
+// Len reads the length of a list whose items take at least a byte each.
+func (r *Reader) Len() int { return r.Count(len(r.data)) }
+
+// Int reads a signed number.
+func (r *Reader) Int() int64 {
+	n, size := binary.Varint([]byte(r.peek()))
+	if size <= 0 {
+		r.Fail()
+		return 0
+	}
+	r.data = r.data[size:]
+	return n
+}
+
+// Uint32 reads four bytes.
+func (r *Reader) Uint32() uint32 {
+	var b [4]byte
+	copy(b[:], r.take(len(b)))
+	return binary.LittleEndian.Uint32(b[:])
+}
+
+// Uint64 reads eight bytes.
+func (r *Reader) Uint64() uint64 {
+	var b [8]byte
+	copy(b[:], r.take(len(b)))
+	return binary.LittleEndian.Uint64(b[:])
+}
+
+// Float reads a finite number.
+func (r *Reader) Float() float64 {
+	f := math.Float64frombits(r.Uint64())
+	if math.IsNaN(f) || math.IsInf(f, 0) {
+		r.Fail()
+		return 0
+	}
+	return f
+}
+
+// Bool reads one byte.
+func (r *Reader) Bool() bool { return r.Count(1) == 1 }
+
+// Text reads what Writer.Text wrote.
+func (r *Reader) Text() string { return r.take(r.Len()) }
+
+// Name reads what Writer.Name wrote.
+func (r *Reader) Name() string {
+	if n := r.Count(len(r.names)); n != 0 {
+		return r.names[n-1]
+	}
+	name := r.Text()
+	r.names = append(r.names, name)
+	return name
+}

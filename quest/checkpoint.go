@@ -1,0 +1,169 @@
+package quest
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/questlog/questlog/internal/wire"
+)
+
+// Version is that of a stored Ledger. It changes when the format does, or what events mean.
+const Version = 1
+
+// MarshalBinary returns a checkpoint, from which UnmarshalBinary resumes exactly. It never fails.
+func (l *Ledger) MarshalBinary() ([]byte, error) {
+	var w wire.Writer
+	w.Count(Version)
+	l.write(&w)
+	return w.Data, nil
+}
+
+// UnmarshalBinary replaces l with a checkpoint.
+func (l *Ledger) UnmarshalBinary(data []byte) error {
+	r := wire.NewReader(string(data))
+	if version := r.Count(1 << 16); version != Version {
+		return fmt.Errorf("read a quest ledger: it has version %d, and this release reads version %d", version, Version)
+	}
+	var read Ledger
+	read.read(r)
+	if err := r.Close(); err != nil {
+		return fmt.Errorf("read a quest ledger: %w", err)
+	}
+	*l = read
+	return nil
+}
+
+func (l *Ledger) write(w *wire.Writer) {
+	w.Bool(l.started)
+	w.Int(l.through)
+	w.Count(l.proposed)
+	w.Count(len(l.boards))
+	for _, b := range l.boards {
+		b.write(w, l.through)
+	}
+	w.Count(len(l.strays))
+	for _, s := range l.strays {
+		w.Uint64(s.Key)
+		w.Int(l.through - s.Time)
+		w.Name(s.Session)
+		w.Text(string(s.Proposal))
+		w.Name(string(s.Quest))
+		s.outcome.write(w, s.Time)
+	}
+	w.Count(len(l.views))
+	for _, v := range l.views {
+		w.Text(string(v.proposal))
+		w.Name(v.session)
+	}
+	w.Count(len(l.holds))
+	for _, h := range l.holds {
+		w.Name(string(h.quest))
+		w.Int(l.through - h.since)
+		w.Bool(h.lapsed)
+		w.Count(slices.Index(l.boards, h.board) + 1)
+		w.Count(slices.Index(l.strays, h.stray) + 1)
+	}
+}
+
+func (l *Ledger) read(r *wire.Reader) {
+	l.started, l.through, l.proposed = r.Bool(), r.Int(), r.Count(forgetEvery-1)
+	for range r.Len() {
+		l.boards = append(l.boards, readBoard(r, l.through))
+	}
+	for range r.Count(maxWaiting) {
+		s := &Stray{Key: r.Uint64(), Time: l.through - r.Int(), Session: r.Name(), Proposal: ProposalID(r.Text()), Quest: ID(r.Name())}
+		s.outcome = readOutcome(r, s.Time)
+		l.strays = append(l.strays, s)
+	}
+	for range r.Count(maxWaiting) {
+		l.views = append(l.views, view{ProposalID(r.Text()), r.Name()})
+	}
+	for range r.Count(maxHeld) {
+		h := hold{quest: ID(r.Name()), since: l.through - r.Int(), lapsed: r.Bool()}
+		if n := r.Count(len(l.boards)); n > 0 {
+			h.board = l.boards[n-1]
+		}
+		if n := r.Count(len(l.strays)); n > 0 {
+			h.stray = l.strays[n-1]
+		}
+		if h.board != nil && h.board.Offer(h.quest) == nil || h.stray != nil && h.stray.Quest != h.quest {
+			r.Fail()
+		}
+		l.holds = append(l.holds, h)
+	}
+}
+
+// write stores times as differences, which are short.
+func (b *Board) write(w *wire.Writer, now int64) {
+	w.Uint64(b.Key)
+	w.Int(now - b.Time)
+	w.Int(b.Time - b.ProposedAt)
+	w.Text(string(b.Proposal))
+	w.Name(b.Name)
+	w.Name(b.Director)
+	writeChance(w, b.Propensity)
+	w.Name(b.Note)
+	w.Count(int(b.Status))
+	w.Name(b.Session)
+	w.Count(b.Held)
+	w.Count(len(b.Offers))
+	for _, o := range b.Offers {
+		o.Shown.write(w)
+		o.Outcome.write(w, b.Time)
+	}
+}
+
+func readBoard(r *wire.Reader, now int64) *Board {
+	b := &Board{Key: r.Uint64(), Time: now - r.Int()}
+	b.ProposedAt = b.Time - r.Int()
+	b.Proposal, b.Name, b.Director, b.Propensity, b.Note = ProposalID(r.Text()), r.Name(), r.Name(), readChance(r), r.Name()
+	b.Status, b.Session, b.Held = Status(r.Count(int(Replaced))), r.Name(), r.Count(maxHeld)
+	b.Offers = make([]Offer, r.Len())
+	for i := range b.Offers {
+		b.Offers[i] = Offer{readShown(r), readOutcome(r, b.Time)}
+	}
+	return b
+}
+
+func (s Shown) write(w *wire.Writer) {
+	w.Name(string(s.Quest))
+	w.Name(string(s.Type))
+	writeChance(w, s.Propensity)
+}
+
+func readShown(r *wire.Reader) Shown { return Shown{ID(r.Name()), Type(r.Name()), readChance(r)} }
+
+func writeChance(w *wire.Writer, p float64) {
+	w.Bool(p != 0)
+	if p != 0 {
+		w.Float(p)
+	}
+}
+
+func readChance(r *wire.Reader) float64 {
+	if r.Bool() {
+		return r.Float()
+	}
+	return 0
+}
+
+func (o Outcome) write(w *wire.Writer, shownAt int64) {
+	w.Count(int(o.Fate))
+	if o.Fate >= FateActive {
+		w.Int(o.AcceptedAt - shownAt)
+	}
+	if o.Fate > FateActive {
+		w.Int(o.EndedAt - shownAt)
+	}
+}
+
+func readOutcome(r *wire.Reader, shownAt int64) Outcome {
+	o := Outcome{Fate: Fate(r.Count(int(FateLapsed)))}
+	if o.Fate >= FateActive {
+		o.AcceptedAt = shownAt + r.Int()
+	}
+	if o.Fate > FateActive {
+		o.EndedAt = shownAt + r.Int()
+	}
+	return o
+}
