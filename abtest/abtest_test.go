@@ -63,7 +63,11 @@ func TestProportionsMatchR(t *testing.T) {
 
 func TestDeltaMethodMatchesTheFormulasByHand(t *testing.T) {
 	// μm = 2, μd = 6, s²m = 1, s²d = 9, cov = 1.5.
-	ratio := must(abtest.Ratio([]float64{1, 3, 2}, []float64{3, 6, 9}))
+	var totals abtest.Ratio
+	totals.Add(1, 3)
+	totals.Add(3, 6)
+	totals.Add(2, 9)
+	ratio := must(totals.Moments())
 	near(t, "ratio", ratio.Mean, 1.0/3, 1e-15)
 	near(t, "variance", ratio.Variance, 1.0/36-2*1.5*2/216+9.0*4/1296, 1e-15)
 

@@ -97,25 +97,6 @@ func Lift(x, y Moments) (Estimate, error) {
 	return lift, nil
 }
 
-// Ratio describes the pooled ratio sum(m)/sum(d) of per-player totals, so that it
-// can be tested like a mean. By the delta method its squared error is
-// (s²m/μd² − 2·cov·μm/μd³ + s²d·μm²/μd⁴)/n, which is the variance of (m − ratio·d)/μd over n.
-func Ratio(m, d []float64) (Moments, error) {
-	if len(d) == 0 {
-		return Moments{}, ErrEmpty
-	}
-	base := stat.Mean(d, nil)
-	if base == 0 {
-		return Moments{}, ErrZeroBaseline
-	}
-	ratio := stat.Mean(m, nil) / base
-	linear := make([]float64, len(m))
-	for i := range m {
-		linear[i] = (m[i] - ratio*d[i]) / base
-	}
-	return Moments{N: len(m), Mean: ratio, Variance: Describe(linear).Variance}, nil
-}
-
 // CUPED removes from each outcome the part that the player's value before the
 // experiment predicts (Deng et al. 2013): y − θ(x − mean x), with θ = cov(y, x)/var(x).
 // Pass the players of all variants together.

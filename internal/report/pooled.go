@@ -13,13 +13,13 @@ type pooled map[string]abtest.Moments
 func (c cohort) pool(parts, wholes []float64) pooled {
 	p := pooled{}
 	for variant, units := range c.byVariant {
-		var m, d []float64
+		var totals abtest.Ratio
 		for _, u := range units {
 			if part, whole := parts[u.row], wholes[u.row]; !math.IsNaN(part + whole) {
-				m, d = append(m, part), append(d, whole)
+				totals.Add(part, whole)
 			}
 		}
-		if ratio, err := abtest.Ratio(m, d); err == nil {
+		if ratio, err := totals.Moments(); err == nil {
 			p[variant] = ratio
 		}
 	}
