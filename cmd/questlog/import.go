@@ -20,21 +20,24 @@ import (
 )
 
 type importCommand struct {
-	Files []string `arg:"" name:"file" help:"JSON Lines, a JSON array, CSV, TSV or xlsx, gzipped or not; - is standard input."`
+	Files []string `arg:"" name:"file" help:"JSON Lines, a JSON array, CSV, TSV or xlsx, plain, gzipped or zipped; - is standard input."`
+
+	FromFormat string `placeholder:"NAME" help:"Read the export of another tool: ga4, firebase, gameanalytics, playfab, unity, amplitude, or a YAML file that maps one."`
 
 	Map    map[string]string `placeholder:"FIELD=COLUMN" mapsep:"," help:"Take an event's field from a column or JSON path of another name, as in player=user_id."`
 	Set    map[string]string `placeholder:"FIELD=VALUE" mapsep:"none" help:"Give a field to the events that lack it, as in type=survey_response."`
 	Ignore []string          `placeholder:"COLUMN" help:"Leave out a column, or a JSON field or path such as properties.email."`
 
-	Experiment string `and:"players" placeholder:"ID" help:"Read a table with a row per player of this experiment. Its other number and boolean columns are metrics."`
-	Player     string `and:"players" placeholder:"COLUMN" help:"That table's column of players."`
-	Variant    string `and:"players" placeholder:"COLUMN" help:"That table's column of variants."`
+	Experiment string   `and:"players" placeholder:"ID" help:"Read a table with a row per player of this experiment. Its other number and boolean columns are metrics."`
+	Player     string   `and:"players" placeholder:"COLUMN" help:"That table's column of players."`
+	Variant    string   `and:"players" placeholder:"COLUMN" help:"That table's column of variants."`
+	Combine    []string `placeholder:"[COLUMN=]RULE" help:"Join a player's rows in that table by sum, mean, max, min, first or last, as in sum,level=max."`
 
 	Decimal  string `enum:"auto,point,comma" default:"auto" help:"A table's decimal mark: ${enum}."`
-	Dates    string `enum:"auto,day-first,month-first,serial" default:"auto" help:"How a table writes dates that do not start with the year: ${enum}."`
-	TimeZone string `default:"UTC" placeholder:"ZONE" help:"The zone of a table's times that have no offset, such as Europe/Berlin (UTC)."`
+	Dates    string `enum:"auto,day-first,month-first,serial" default:"auto" help:"How the file writes dates that do not start with the year: ${enum}."`
+	TimeZone string `default:"UTC" placeholder:"ZONE" help:"The zone of times that have no offset, such as Europe/Berlin (UTC)."`
 	Sheet    string `placeholder:"NAME" help:"The sheet of a workbook (the one that has the columns)."`
-	Encoding string `placeholder:"NAME" help:"A table's encoding, such as windows-1251 (UTF-8, UTF-16 or Windows-1252)."`
+	Encoding string `placeholder:"NAME" help:"The file's encoding, such as windows-1252 (UTF-8, or what a byte-order mark shows)."`
 }
 
 func (i *importCommand) options() (importer.Options, error) {
@@ -42,8 +45,24 @@ func (i *importCommand) options() (importer.Options, error) {
 	if err != nil {
 		return importer.Options{}, fmt.Errorf("--time-zone must be a name such as Europe/Berlin, not %q", i.TimeZone)
 	}
-	if i.Experiment != "" && len(i.Map)+len(i.Set) > 0 {
-		return importer.Options{}, errors.New("--map and --set are for events, not for a table of players")
+	if zone == time.UTC {
+		zone = nil
+	}
+	switch {
+	case i.Experiment != "" && len(i.Map)+len(i.Set)+len(i.FromFormat) > 0:
+		return importer.Options{}, errors.New("--map, --set and --from-format are for events, not for a table of players")
+	case i.Experiment == "" && len(i.Combine) > 0:
+		return importer.Options{}, errors.New("--combine is for a table of players: pass --experiment, --player and --variant too")
+	}
+	rules, err := importer.ParseRules(i.Combine)
+	if err != nil {
+		return importer.Options{}, err
+	}
+	var format *importer.Format
+	if i.FromFormat != "" {
+		if format, err = importer.LoadFormat(i.FromFormat); err != nil {
+			return importer.Options{}, fmt.Errorf("--from-format: %w", err)
+		}
 	}
 	fields := func(flag map[string]string) map[string]string {
 		named := make(map[string]string, len(flag))
@@ -56,8 +75,8 @@ func (i *importCommand) options() (importer.Options, error) {
 	}
 	mapped, set := fields(i.Map), fields(i.Set)
 	return importer.Options{
-		Map: mapped, Set: set, Ignore: i.Ignore,
-		Experiment: i.Experiment, Player: i.Player, Variant: i.Variant,
+		Format: format, Map: mapped, Set: set, Ignore: i.Ignore,
+		Experiment: i.Experiment, Player: i.Player, Variant: i.Variant, Combine: rules,
 		Sheet: i.Sheet, Encoding: i.Encoding, Zone: zone,
 		Decimal: map[string]table.Mark{"point": table.Point, "comma": table.Comma}[i.Decimal],
 		Dates:   map[string]table.DateStyle{"day-first": table.DayFirst, "month-first": table.MonthFirst, "serial": table.Serial}[i.Dates],
@@ -157,7 +176,7 @@ func importFile(ctx context.Context, im *importer.Importer, path string) (name s
 func (i *importCommand) describe(s importer.Summary) string {
 	parts := []string{counted(s.Sent, "event", "events") + " sent"}
 	if i.Experiment != "" {
-		parts[0] = counted(s.Sent, "player", "players") + " stored"
+		parts[0] = counted(s.Sent-s.Switches, "player", "players") + " stored"
 	}
 	if s.Unchanged > 0 {
 		parts = append(parts, fmt.Sprintf("%d unchanged", s.Unchanged))

@@ -2,15 +2,14 @@ package ingest
 
 import (
 	"bytes"
-	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"time"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/app/httpapi"
+	"github.com/questlog/questlog/internal/dataio/jsonrecord"
 	"github.com/questlog/questlog/pipeline"
 )
 
@@ -45,13 +44,13 @@ func (s *Service) Collect(w http.ResponseWriter, r *http.Request) error {
 	}
 	items, fault := split(body)
 	switch {
+	case errors.Is(fault, errTooMany):
+		return httpapi.Errorf(http.StatusRequestEntityTooLarge, "the request has more than %d events: send it in parts", MaxEvents)
 	case fault != nil:
 		if err := s.log.Append(r.Context(), pipeline.Refused(body, source, fault.Error())); err != nil {
 			return unavailable()
 		}
 		return httpapi.Errorf(http.StatusBadRequest, "%v: no event in it was accepted", fault)
-	case len(items) > MaxEvents:
-		return httpapi.Errorf(http.StatusRequestEntityTooLarge, "the request has more than %d events: send it in parts", MaxEvents)
 	case len(bytes.TrimSpace(body)) == 0:
 		return httpapi.Errorf(http.StatusBadRequest, "the body is empty: send an event, an array of events or JSON Lines")
 	}
@@ -62,8 +61,11 @@ func (s *Service) Collect(w http.ResponseWriter, r *http.Request) error {
 	receipt, entries := Receipt{Rejected: []Refusal{}}, make([]pipeline.Entry, len(items))
 	now, admin := time.Now(), httpapi.RoleOf(r) == httpapi.Admin
 	var e events.Event
-	for i, item := range items {
-		err := e.Decode(item, now)
+	for i, record := range items {
+		item, err := record.Text, record.Fault
+		if err == nil {
+			err = e.Decode(item, now)
+		}
 		if err == nil && e.Type.Administrative() && !admin {
 			err = fmt.Errorf("events of type %s need an admin key", e.Type)
 		}
@@ -86,45 +88,17 @@ func unavailable() error {
 	return httpapi.Errorf(http.StatusServiceUnavailable, "Kafka did not acknowledge the events: send the same request again")
 }
 
-// split cuts a body into events, and stops just past MaxEvents. It leaves their
-// validity to the decoder, so that one broken event costs only itself.
-func split(body []byte) ([][]byte, error) {
-	body = bytes.TrimSpace(body)
-	first, rest, _ := bytes.Cut(body, []byte("\n"))
-	if bytes.HasPrefix(body, []byte("[")) {
-		if items, ok := splitArray(body); ok {
-			return items, nil
-		}
-		if len(rest) == 0 || !json.Valid(first) {
-			return nil, fmt.Errorf("the body is not a whole JSON array (%w)", json.Unmarshal(body, new([]struct{})))
-		}
-	}
-	if len(rest) > 0 && !json.Valid(first) && json.Valid(body) {
-		return [][]byte{body}, nil // one object over several lines
-	}
-	var items [][]byte
-	for line := range bytes.Lines(body) {
-		if line = bytes.TrimSpace(line); len(line) > 0 {
-			if items = append(items, line); len(items) > MaxEvents {
-				break
-			}
-		}
-	}
-	return items, nil
-}
+var errTooMany = errors.New("too many events")
 
-// splitArray reports false unless the elements and their commas make up the whole array.
-func splitArray(body []byte) (items [][]byte, ok bool) {
-	end, separator, ok := 0, "[", true
-	gjson.ParseBytes(body).ForEach(func(_, element gjson.Result) bool {
-		stop := element.Index + len(element.Raw)
-		if ok = element.Index >= end && stop <= len(body) && string(bytes.TrimSpace(body[end:element.Index])) == separator; ok {
-			items, end, separator = append(items, body[element.Index:stop]), stop, ","
+// split cuts a body into events. It leaves their validity to the decoder, so that
+// one broken event costs only itself.
+func split(body []byte) (items []jsonrecord.Record, err error) {
+	err = jsonrecord.Split(body, func(item jsonrecord.Record) error {
+		if len(items) == MaxEvents {
+			return errTooMany
 		}
-		return ok && len(items) <= MaxEvents
+		items = append(items, item)
+		return nil
 	})
-	if len(items) == 0 {
-		end = len("[")
-	}
-	return items, ok && (len(items) > MaxEvents || string(bytes.TrimSpace(body[end:])) == "]")
+	return items, err
 }

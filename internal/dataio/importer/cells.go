@@ -19,7 +19,7 @@ type tally struct {
 	numbers, booleans, texts int
 	bits                     int // numbers that are 0 or 1
 	missing, dashes          int // cells with no value, and those of them that are a dash
-	letters                  int // booleans of one letter, such as F
+	doubtful                 int // booleans that may be something else, such as F or ja
 	codes                    int // numbers that a float would change, such as 007
 	firstText                table.Row
 }
@@ -34,8 +34,9 @@ func (t *tally) count(row table.Row, cell string) {
 	_, isBool := table.Bool(cell)
 	switch {
 	case isBool:
-		if t.booleans++; len(cell) == 1 {
-			t.letters++
+		t.booleans++
+		if _, plain := table.PlainBool(cell); !plain || len(cell) == 1 {
+			t.doubtful++
 		}
 	case table.IsNumber(cell):
 		if t.numbers++; isBit(cell) {
@@ -194,7 +195,11 @@ func ignoredColumns(r *table.Reader, headings []string) (map[int]bool, error) {
 		if i < 0 {
 			return nil, fmt.Errorf("--ignore names %q, and the columns are %q", heading, r.Columns)
 		}
-		ignored[i] = true
+		for j, name := range r.Columns {
+			if name == r.Columns[i] {
+				ignored[j] = true
+			}
+		}
 	}
 	return ignored, nil
 }

@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"cmp"
 	"context"
 	"encoding/hex"
 	"fmt"
@@ -31,8 +32,8 @@ type changes struct {
 	absent  int
 	earlier bool
 
-	rows  []playerRow
-	bytes int
+	players [][]playerRow // a row for each of their variants
+	bytes   int
 }
 
 func newChanges(ctx context.Context, im *Importer, out *sender) (*changes, error) {
@@ -54,14 +55,19 @@ func newChanges(ctx context.Context, im *Importer, out *sender) (*changes, error
 	return c, nil
 }
 
-func (c *changes) add(row playerRow) error {
+// add takes one player's rows, if there are any: one for each of their variants.
+func (c *changes) add(rows []playerRow) error {
+	if len(rows) == 0 {
+		return nil
+	}
+	row := rows[0]
 	// A row has no time of its own to show that it is newer than an erasure.
 	if _, erased := c.im.Log.Notices().Erasure(row.player); erased {
 		c.out.Forgotten++
 		return nil
 	}
-	c.rows = append(c.rows, row)
-	if c.bytes += min(len(row.player), events.MaxNameLength) + len(`'', `); c.bytes < lookupBytes {
+	c.players = append(c.players, rows)
+	if c.bytes += len(row.player) + len(`'', `); c.bytes < lookupBytes {
 		return nil
 	}
 	return c.flush()
@@ -72,7 +78,7 @@ func (c *changes) close() error {
 		return err
 	}
 	if c.absent > 0 {
-		c.out.Notes = append(c.out.Notes, fmt.Sprintf("players of an earlier table who have no good row in this one keep their values: %d", c.absent))
+		c.out.Notes = append(c.out.Notes, fmt.Sprintf("players of an earlier table who have no row in this one keep their values: %d", c.absent))
 	}
 	return nil
 }
@@ -83,31 +89,41 @@ func (c *changes) flush() error {
 		return fmt.Errorf("read earlier rows: %w", err)
 	}
 	c.absent -= len(stored)
-	for _, row := range c.rows {
-		if old := stored[row.player]; old != nil && old.has(row) {
+	for _, rows := range c.players {
+		if old := stored[rows[0].player]; old != nil && old.has(rows) {
 			c.out.Unchanged++
-		} else if err := c.out.send(row.line, c.event(row)); err != nil {
-			return err
+			continue
 		}
+		for _, row := range rows {
+			if err := cmp.Or(c.out.offer(row.line, row.event(c.im.Experiment, c.at))); err != nil {
+				return fmt.Errorf("row %d: %w", row.line, err)
+			}
+		}
+		c.out.Switches += len(rows) - 1
 	}
-	c.rows, c.bytes = c.rows[:0], 0
+	c.players, c.bytes = c.players[:0], 0
 	return nil
 }
 
-// stored returns what earlier rows add up to, for the players in hand.
-func (c *changes) stored() (map[string]*playerRow, error) {
-	var players []string
-	for _, row := range c.rows {
-		if c.earlier && len(row.player) <= events.MaxNameLength {
-			players = append(players, row.player)
-		}
-	}
-	if len(players) == 0 {
+// storedPlayer is what a player's earlier rows add up to.
+type storedPlayer struct {
+	metrics []events.Number // of all rows, in order
+	latest  []playerRow     // the rows of the last table that had the player
+	at      time.Time
+}
+
+// stored looks up the players in hand.
+func (c *changes) stored() (map[string]*storedPlayer, error) {
+	if !c.earlier || len(c.players) == 0 {
 		return nil, nil
 	}
+	var players []string
+	for _, rows := range c.players {
+		players = append(players, rows[0].player)
+	}
 	rows, err := c.im.Store.Query(c.ctx, `
-		SELECT player, variant, names, numbers, booleans
-		FROM event_log
+		SELECT player, time, variant, names, numbers, booleans
+		FROM event_log FINAL
 		WHERE player IN {players:Array(String)} AND type = 'player_row' AND experiment = {experiment:String}
 		ORDER BY time, id`,
 		clickhouse.Named("players", players), clickhouse.Named("experiment", c.im.Experiment))
@@ -115,29 +131,47 @@ func (c *changes) stored() (map[string]*playerRow, error) {
 		return nil, err
 	}
 	defer rows.Close()
-	stored := make(map[string]*playerRow)
+	stored := make(map[string]*storedPlayer)
 	for rows.Next() {
-		var player, variant string
+		var row playerRow
+		var at time.Time
 		var names []string
 		var numbers []float64
 		var booleans []uint8
-		if err := rows.Scan(&player, &variant, &names, &numbers, &booleans); err != nil {
+		if err := rows.Scan(&row.player, &at, &row.variant, &names, &numbers, &booleans); err != nil {
 			return nil, err
 		}
-		if stored[player] == nil {
-			stored[player] = new(playerRow)
-		}
-		p := stored[player]
-		p.variant = variant
 		for i, name := range names {
-			p.metrics = append(p.metrics, events.Number{Name: name, Value: numbers[i], Boolean: booleans[i] == 1})
+			row.metrics = append(row.metrics, events.Number{Name: name, Value: numbers[i], Boolean: booleans[i] == 1})
 		}
+		p := stored[row.player]
+		if p == nil {
+			p = new(storedPlayer)
+			stored[row.player] = p
+		}
+		if !at.Equal(p.at) {
+			p.at, p.latest = at, nil
+		}
+		p.latest, p.metrics = append(p.latest, row), append(p.metrics, row.metrics...)
 	}
 	return stored, rows.Err()
 }
 
+// has reports whether sending a player's rows would change nothing.
+func (p *storedPlayer) has(rows []playerRow) bool {
+	if len(rows) != len(p.latest) {
+		return false
+	}
+	if len(rows) == 1 {
+		return playerRow{variant: p.latest[0].variant, metrics: p.metrics}.has(rows[0])
+	}
+	return !slices.ContainsFunc(rows, func(row playerRow) bool {
+		return !slices.ContainsFunc(p.latest, func(old playerRow) bool { return old.has(row) })
+	})
+}
+
 // has reports whether sending row would change nothing. In p, a metric's last value counts.
-func (p *playerRow) has(row playerRow) bool {
+func (p playerRow) has(row playerRow) bool {
 	latest := make(map[string]events.Number, len(p.metrics))
 	for _, m := range p.metrics {
 		latest[m.Name] = m
@@ -151,9 +185,11 @@ func (p *playerRow) has(row playerRow) bool {
 	})
 }
 
-func (c *changes) event(row playerRow) []byte {
-	metrics := make(object, len(row.metrics))
-	for _, m := range row.metrics {
+// event returns the row as a player_row event. The rows of one table share their time,
+// which tells a player who is in two variants from one whom a later table has moved.
+func (p playerRow) event(experiment string, at time.Time) []byte {
+	metrics := make(object, len(p.metrics))
+	for _, m := range p.metrics {
 		switch {
 		case math.IsNaN(m.Value):
 			metrics[m.Name] = "null"
@@ -164,8 +200,8 @@ func (c *changes) event(row playerRow) []byte {
 		}
 	}
 	fields := object{
-		"type": jsonString(string(events.PlayerRow)), "time": jsonTime(c.at), "player": jsonString(row.player),
-		"experiment": jsonString(c.im.Experiment), "variant": jsonString(row.variant), "metrics": string(metrics.encode()),
+		"type": jsonString(string(events.PlayerRow)), "time": jsonTime(at), "player": jsonString(p.player),
+		"experiment": jsonString(experiment), "variant": jsonString(p.variant), "metrics": string(metrics.encode()),
 	}
 	content := digestOf(fields.encode())
 	fields["id"] = `"row-` + hex.EncodeToString(content[:10]) + `"`

@@ -2,7 +2,6 @@ package importer
 
 import (
 	"errors"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -110,7 +109,7 @@ func (c *eventColumn) settle(t *eventTable) error {
 	switch {
 	case c.texts+c.booleans+c.codes == 0 && !isLabel(c.field):
 		c.kind = number
-	case c.texts+c.numbers+c.letters == 0:
+	case c.texts+c.numbers+c.doubtful == 0:
 		c.kind = boolean
 	default:
 		t.numbers.Ignore(c.index)
@@ -137,11 +136,7 @@ func (c *eventColumn) read(t *eventTable, cell string) (string, error) {
 	case label:
 		return quoted(table.ID(strings.ReplaceAll(cell, "\u00a0", " ")))
 	case eventType:
-		// "Quest Accept" would be stored as a type of its own, and count for nothing.
-		if !slices.Contains(events.Types, events.Type(cell)) && slices.Contains(events.Types, events.Type(table.Fold(cell))) {
-			cell = table.Fold(cell)
-		}
-		return quoted(table.ID(cell))
+		return quoted(table.ID(knownType(cell)))
 	case floatProne:
 		return quoted(readKey(cell))
 	}
@@ -171,7 +166,7 @@ func (c *eventColumn) read(t *eventTable, cell string) (string, error) {
 
 // canonical returns the JSON that a text cell would have been in a column of its own kind.
 func (c *eventColumn) canonical(t *eventTable, cell string) string {
-	if value, ok := table.Bool(cell); ok {
+	if value, ok := table.PlainBool(cell); ok {
 		return strconv.FormatBool(value)
 	}
 	if !table.IsNumber(cell) {

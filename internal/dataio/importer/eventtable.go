@@ -2,12 +2,10 @@ package importer
 
 import (
 	"cmp"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -23,19 +21,19 @@ type eventTable struct {
 	ignored map[int]bool
 	numbers *table.Numbers
 
-	id, player  int // columns, or -1
-	rows, noIDs int
-	rounding    rounding
+	player   int // its column, or -1
+	rows     int
+	rounding rounding
 
 	short, firstShort int  // how many rows lack their last cells, and the first of them
 	dottedQuests      bool // a board has a quest such as 1.0
 }
 
 // importEventTable passes over the file to learn how it writes numbers and
-// dates, again to find equal rows if some have no id, and once more to send.
-func importEventTable(in *input, opts Options, out sink) error {
-	t := &eventTable{opts: opts, id: -1, player: -1}
-	find := table.Options{Columns: opts.eventColumns(), Sheet: opts.Sheet, Encoding: opts.Encoding}
+// dates, and again to send.
+func importEventTable(in *input, opts Options, out *numberer) error {
+	t := &eventTable{opts: opts, player: -1}
+	find := table.Options{Columns: opts.eventColumns(), Sheet: opts.Sheet, Encoding: opts.Encoding, Unused: opts.Ignore}
 	if len(find.Columns) == 0 {
 		return errors.New("one of type, time and player must come from a column, not from --set")
 	}
@@ -56,34 +54,12 @@ func importEventTable(in *input, opts Options, out sink) error {
 	if t.short > 1 {
 		out.note(fmt.Sprintf("%d rows have fewer cells than the header, first row %d: their last cells are taken to be empty", t.short, t.firstShort))
 	}
-	var equal *repeats
-	if t.noIDs > 0 {
-		equal = newRepeats()
-		_, err := in.eachRow(checking, find, nil, func(row table.Row, fault error) error {
-			if t.check(row, fault) == nil {
-				if fields, _ := t.event(row); fields["id"] == "" {
-					equal.add(t.content(fields))
-				}
-			}
-			return nil
-		})
-		if err != nil {
-			return err
-		}
-	}
 	_, err = in.eachRow(sending, find, nil, func(row table.Row, fault error) error {
 		if fault = t.check(row, fault); fault != nil {
 			return out.reject(row.Number, brokenRow(t.header, row, t.player, t.ignored), fault)
 		}
 		fields, fault := t.event(row)
-		if fields["id"] == "" && equal != nil {
-			content := t.content(fields)
-			fields["id"] = `"row-` + hex.EncodeToString(content[:10]) + "-" + strconv.Itoa(equal.occurrence(content)) + `"`
-		}
-		if fault != nil {
-			return out.reject(row.Number, fields.encode(), fault)
-		}
-		return out.send(row.Number, fields.encode())
+		return out.sendFields(row.Number, fields, fault, t.content)
 	})
 	return err
 }
@@ -109,10 +85,7 @@ func (t *eventTable) begin(r *table.Reader) error {
 	taken := maps.Clone(t.ignored)
 	add := func(field string, i int) {
 		t.columns, taken[i] = append(t.columns, newEventColumn(field, i, t.opts)), true
-		switch field {
-		case "id":
-			t.id = i
-		case "player":
+		if field == "player" {
 			t.player = i
 		}
 	}
@@ -139,9 +112,7 @@ func (t *eventTable) begin(r *table.Reader) error {
 
 func (t *eventTable) survey(row table.Row, fault error) error {
 	if fault == nil {
-		if t.rows++; t.id < 0 || table.IsNull(row.Cells[t.id]) {
-			t.noIDs++
-		}
+		t.rows++
 		if row.Short && !row.Unended {
 			t.short, t.firstShort = t.short+1, cmp.Or(t.firstShort, row.Number)
 		}
@@ -220,5 +191,5 @@ func (t *eventTable) content(fields object) digest {
 			values[c.field] = jsonString(withoutZeroFraction(gjson.Parse(value).Str))
 		}
 	}
-	return digestOf(fmt.Appendf(nil, "v1%s", values.encode()))
+	return contentDigest(values)
 }

@@ -110,7 +110,7 @@ func TestBadLinesAreNamedAndKeptOnceAndGoodOnesStored(t *testing.T) {
 		if got := s.load(text, importer.Options{}); got.Sent != 2 || got.Rejected != 3 {
 			t.Errorf("got %+v", got)
 		}
-		s.expectRefusals("file:2: the event is not valid JSON", "file:3: the event is not valid UTF-8", "file:5: the record is 2097")
+		s.expectRefusals("file:2: the event is not valid JSON", "file:3: the text is not UTF-8: save the file as UTF-8, or name its encoding", "file:5: the record is 2097")
 		s.expect("SELECT id FROM events ORDER BY id", "1", "5")
 		s.expect("SELECT source FROM rejects ORDER BY source", "file:2", "file:3", "file:5")
 	}

@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"archive/zip"
 	"bytes"
 	"context"
 	"errors"
@@ -19,15 +20,16 @@ const (
 )
 
 // input is a file or a pipe that can be read more than once. JSON needs one
-// pass, so only a piped table is copied to disk.
+// pass, so only a piped table or archive is copied to disk.
 type input struct {
 	ctx    context.Context
 	onRead func(stage string, read, size int64)
 
-	pipe  io.Reader // nil once there is a file
-	file  io.ReaderAt
-	size  int64
-	spool *os.File
+	pipe   io.Reader // nil once there is a file
+	file   io.ReaderAt
+	size   int64
+	spool  *os.File
+	opened bool // as a table
 }
 
 func newInput(ctx context.Context, src io.Reader, onRead func(string, int64, int64)) *input {
@@ -64,10 +66,7 @@ func (in *input) rewindable() error {
 		return nil
 	}
 	var err error
-	if in.spool, err = os.CreateTemp("", "questlog-import-"); err != nil {
-		return err
-	}
-	if err := os.Remove(in.spool.Name()); err != nil { // so that no crash leaves players' data behind
+	if in.spool, err = temporaryFile(); err != nil {
 		return err
 	}
 	if in.size, err = io.Copy(in.spool, in.pass(checking)); err != nil {
@@ -77,13 +76,38 @@ func (in *input) rewindable() error {
 	return nil
 }
 
-func (in *input) holdsJSON() (bool, error) {
+// preview returns the input from its start, and keeps what is read for the next pass.
+func (in *input) preview() io.Reader {
 	src := in.start()
 	if in.pipe != nil {
 		var taken bytes.Buffer
 		src, in.pipe = io.TeeReader(src, &taken), io.MultiReader(&taken, src)
 	}
-	return jsonrecord.Detect(src)
+	return src
+}
+
+func (in *input) holdsJSON(encoding string) (bool, error) {
+	text, err := table.Text(in.preview(), encoding)
+	if err != nil {
+		return false, err
+	}
+	return jsonrecord.Detect(text)
+}
+
+// archived returns the files in a zip archive, or nil for a workbook or any other input.
+func (in *input) archived() ([]*zip.File, error) {
+	head, err := io.ReadAll(io.LimitReader(in.preview(), 4))
+	if err != nil || !table.IsZip(head) {
+		return nil, err
+	}
+	if err := in.rewindable(); err != nil {
+		return nil, err
+	}
+	archive, err := table.OpenZip(in.file, in.size)
+	if err != nil || archive.IsWorkbook() {
+		return nil, err
+	}
+	return archive.Files, nil
 }
 
 // eachRow makes one pass over a table. It calls begin with the header, then visit
@@ -92,6 +116,7 @@ func (in *input) eachRow(stage string, opts table.Options, begin func(*table.Rea
 	if err := in.rewindable(); err != nil {
 		return nil, err
 	}
+	opts.Reread, in.opened = in.opened, true
 	r, err := table.NewReader(in.pass(stage), opts)
 	if err != nil {
 		return nil, err

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/dataio/table"
@@ -27,6 +29,10 @@ type playerTable struct {
 	variants map[string]table.Row // by folded name, where each is first given
 	players  *repeats
 	rounding rounding
+
+	// repeated has the combined rows of each player who may have several.
+	repeated map[digest][]*combined
+	merged   int // rows that joined an earlier one
 }
 
 // metricColumn is a column that may hold a metric.
@@ -35,6 +41,11 @@ type metricColumn struct {
 	version bool
 	tally
 	boolean bool
+	failed  int // cells such as #DIV/0!
+
+	rule    Rule
+	repeats int  // values that joined an earlier one
+	varies  bool // one of them differed from it
 	// reader is shared by the file's columns, except for those that may hold labels.
 	reader *table.Numbers
 	// firstDotted is the first row with a number such as 1.10, in a column of versions.
@@ -50,11 +61,12 @@ type playerRow struct {
 	metrics         []events.Number
 }
 
-// importPlayers passes over the file to find its metrics, again if a player may
-// have two rows, and once more to send.
+// importPlayers passes over the file to find its metrics, again to check every row
+// and combine those of one player, and once more to send. It sends all or nothing,
+// since leaving out the players who have an odd value would bias the experiment.
 func importPlayers(ctx context.Context, in *input, im *Importer, out *sender) error {
-	t := &playerTable{opts: im.Options, variants: make(map[string]table.Row), players: newRepeats()}
-	find := table.Options{Columns: []string{im.Player, im.Variant}, Sheet: im.Sheet, Encoding: im.Encoding}
+	t := &playerTable{opts: im.Options, variants: make(map[string]table.Row), players: newRepeats(), repeated: make(map[digest][]*combined)}
+	find := table.Options{Columns: []string{im.Player, im.Variant}, Sheet: im.Sheet, Encoding: im.Encoding, Unused: im.Ignore}
 	notes, err := in.eachRow(checking, find, t.begin, t.survey)
 	if err != nil {
 		return err
@@ -63,41 +75,118 @@ func importPlayers(ctx context.Context, in *input, im *Importer, out *sender) er
 	if err != nil {
 		return err
 	}
-	out.Notes = append(notes, metricNotes...)
-	conflicts, err := t.conflicts(in, find)
-	if err != nil {
+	if err := t.assignRules(); err != nil {
 		return err
 	}
+	if err := t.check(in, find); err != nil {
+		return err
+	}
+	out.note(slices.Concat(notes, metricNotes, t.settleRepeated())...)
 	changes, err := newChanges(ctx, im, out)
 	if err != nil {
 		return err
 	}
-	repeated := 0
 	_, err = in.eachRow(sending, find, nil, func(row table.Row, fault error) error {
 		var p playerRow
 		if fault == nil {
 			p, fault = t.read(row)
 		}
-		key := digestOf([]byte(p.player))
-		if rows, ok := conflicts[key]; ok && fault == nil {
-			fault = t.conflictError(row, rows)
+		if fault != nil {
+			return fmt.Errorf("the file changed while it was read: %w", fault)
 		}
-		switch {
-		case fault != nil:
-			return out.reject(row.Number, brokenRow(t.header, row, t.player, t.ignored), fault)
-		case t.players.occurrence(key) > 1:
-			repeated++
-			return nil
+		rows := []playerRow{p}
+		if key := digestOf([]byte(p.player)); t.players.suspected(key) {
+			rows = nil
+			for _, entry := range t.repeated[key] {
+				rows = append(rows, entry.playerRow)
+			}
+			delete(t.repeated, key)
 		}
-		return changes.add(p)
+		for _, p := range rows {
+			for i, c := range t.columns {
+				p.metrics[i].Boolean = c.boolean && !math.IsNaN(p.metrics[i].Value)
+			}
+		}
+		return changes.add(rows)
 	})
 	if err != nil {
 		return err
 	}
-	if repeated > 0 {
-		out.Notes = append(out.Notes, fmt.Sprintf("rows that repeat an earlier one are counted once: %d", repeated))
-	}
 	return changes.close()
+}
+
+// faultsShown is how many bad rows the refusal of a table lists.
+const faultsShown = 5
+
+// check refuses a table that has a bad row, and combines the rows of each player.
+func (t *playerTable) check(in *input, find table.Options) error {
+	var faults []error
+	var event events.Event
+	bad, clashes := 0, 0
+	_, err := in.eachRow(checking, find, nil, func(row table.Row, fault error) error {
+		var p playerRow
+		if fault == nil {
+			p, fault = t.read(row)
+		}
+		if fault == nil {
+			if err := event.Decode(p.event(t.opts.Experiment, time.Now()), time.Time{}); err != nil {
+				fault = t.header.CellError(row, -1, err)
+			}
+		}
+		if key := digestOf([]byte(p.player)); fault == nil && t.players.suspected(key) {
+			if t.repeated[key], fault = t.merge(t.repeated[key], p); fault != nil {
+				if clashes++; clashes > 1 { // one flag mends them all
+					bad, fault = bad+1, nil
+				}
+			}
+		}
+		if fault != nil {
+			if bad++; len(faults) < faultsShown {
+				faults = append(faults, fault)
+			}
+		}
+		return nil
+	})
+	if err != nil || bad == 0 {
+		return err
+	}
+	err = faults[0]
+	for _, fault := range faults[1:] {
+		err = fmt.Errorf("%w; %w", err, fault)
+	}
+	return fmt.Errorf("nothing is stored, as %d of the table's rows cannot be: %w", bad, err)
+}
+
+// settleRepeated makes a number of each boolean that combining has made more than 0 and 1.
+func (t *playerTable) settleRepeated() (notes []string) {
+	switched := 0
+	for _, entries := range t.repeated {
+		if len(entries) > 1 {
+			switched++
+		}
+		for _, entry := range entries {
+			for i, m := range entry.metrics {
+				if m.Value != 0 && m.Value != 1 && !math.IsNaN(m.Value) {
+					t.columns[i].boolean = false
+				}
+			}
+		}
+	}
+	if switched > 0 {
+		notes = append(notes, fmt.Sprintf("players who are in more than one variant, and whom reports count as switched: %d", switched))
+	}
+	switch {
+	case t.merged > 0 && len(t.opts.Combine) == 0:
+		notes = append(notes, fmt.Sprintf("rows that repeat an earlier one are counted once, unless you pass --combine sum: %d", t.merged))
+	case t.merged > 0:
+		notes = append(notes, fmt.Sprintf("rows that were combined with an earlier one of their player: %d", t.merged))
+	}
+	for _, c := range t.columns {
+		if name := t.header.Columns[c.index]; c.rule == Sum && c.repeats > 0 && !c.varies {
+			notes = append(notes, fmt.Sprintf("%q is summed, though no player has two different values of it: if it describes the player, add %[1]s=first to --combine", name))
+		}
+	}
+	return notes
 }
 
 func (t *playerTable) begin(r *table.Reader) error {
@@ -123,7 +212,7 @@ func (t *playerTable) begin(r *table.Reader) error {
 
 func (t *playerTable) survey(row table.Row, fault error) error {
 	if fault != nil {
-		return nil //nolint:nilerr // the pass that sends reports it
+		return nil //nolint:nilerr // check reports it
 	}
 	t.variantNames.observe(row.Cells[t.variant])
 	player, _, fault := t.identify(row)
@@ -138,6 +227,9 @@ func (t *playerTable) survey(row table.Row, fault error) error {
 	}
 	for _, c := range t.columns {
 		cell := row.Cells[c.index]
+		if table.IsFailedFormula(cell) {
+			c.failed, cell = c.failed+1, ""
+		}
 		c.count(row, cell)
 		c.reader.Observe(c.index, cell)
 		if c.version && c.firstDotted == nil && dotted.MatchString(cell) && !isBit(cell) {
@@ -170,9 +262,7 @@ func (t *playerTable) checkVariant(row table.Row, variant string) error {
 	return nil
 }
 
-// settle keeps the columns that hold mostly numbers or mostly booleans. An
-// ambiguous number refuses the whole table: to leave out just the players with
-// such values would bias the experiment.
+// settle keeps the columns that hold mostly numbers or mostly booleans.
 func (t *playerTable) settle() (notes []string, err error) {
 	if err := t.rounding.err(t.header, t.player); err != nil {
 		return nil, err
@@ -181,7 +271,7 @@ func (t *playerTable) settle() (notes []string, err error) {
 	var taken, skipped, missing []string
 	for _, c := range t.columns {
 		if c.texts > 0 { // F among M is no boolean
-			c.booleans, c.texts = c.booleans-c.letters, c.texts+c.letters
+			c.booleans, c.texts = c.booleans-c.doubtful, c.texts+c.doubtful
 		}
 		name := t.header.Columns[c.index]
 		if c.texts > c.numbers+c.booleans {
@@ -197,6 +287,8 @@ func (t *playerTable) settle() (notes []string, err error) {
 		c.boolean = c.booleans > c.numbers-c.bits || (c.bits > 0 && c.bits == c.numbers)
 		metrics, taken = append(metrics, c), append(taken, fmt.Sprintf("%q", name))
 		switch {
+		case c.failed > 0:
+			missing = append(missing, fmt.Sprintf("%q %d (%d with an error such as #DIV/0!)", name, c.missing, c.failed))
 		case c.dashes > 0:
 			missing = append(missing, fmt.Sprintf("%q %d (%d with a dash: write 0 if that is what it means)", name, c.missing, c.dashes))
 		case c.missing > 0:
@@ -221,6 +313,9 @@ func (t *playerTable) settle() (notes []string, err error) {
 	notes = append(notes, t.variantNames.notes(t.header.Columns[t.variant])...)
 	if len(taken) > 0 && t.rows > 0 {
 		notes = append(notes, "metrics: "+strings.Join(taken, ", "))
+	}
+	if len(taken) == 0 && t.rows > 0 {
+		notes = append(notes, "no column holds numbers or booleans, so the table gives only each player's variant")
 	}
 	if len(missing) > 0 {
 		notes = append(notes, fmt.Sprintf("cells with no value, in %d rows: %s", t.rows, strings.Join(missing, ", ")))
@@ -260,7 +355,7 @@ func (t *playerTable) read(row table.Row) (p playerRow, err error) {
 	for _, c := range t.columns {
 		metric := events.Number{Name: t.header.Columns[c.index]}
 		switch cell := row.Cells[c.index]; {
-		case table.IsNull(cell):
+		case table.IsNull(cell) || table.IsFailedFormula(cell):
 			metric.Value = math.NaN()
 		case c.boolean:
 			var yes bool
@@ -277,48 +372,4 @@ func (t *playerTable) read(row table.Row) (p playerRow, err error) {
 		p.metrics = append(p.metrics, metric)
 	}
 	return p, nil
-}
-
-// conflicts returns, for each player whose rows differ, two such rows. It
-// refuses a table in which they are the rule.
-func (t *playerTable) conflicts(in *input, find table.Options) (map[digest][2]int, error) {
-	if len(t.players.suspects) == 0 {
-		return nil, nil
-	}
-	type first struct {
-		row     int
-		content digest
-	}
-	firsts, conflicts := make(map[digest]first), make(map[digest][2]int)
-	var example error
-	extra := 0
-	_, err := in.eachRow(checking, find, nil, func(row table.Row, fault error) error {
-		var p playerRow
-		if fault == nil {
-			p, _ = t.read(row) // as far as it can be read
-		}
-		key := digestOf([]byte(p.player))
-		if p.player == "" || !t.players.suspected(key) {
-			return nil
-		}
-		content := digestOf(fmt.Appendf(nil, "%q%v", p.variant, p.metrics))
-		if f, ok := firsts[key]; !ok {
-			firsts[key] = first{row.Number, content}
-		} else if f.content != content {
-			conflicts[key] = [2]int{f.row, row.Number}
-			if extra++; example == nil {
-				example = t.conflictError(row, conflicts[key])
-			}
-		}
-		return nil
-	})
-	if err == nil && extra*2 >= t.rows && extra > 1 {
-		err = fmt.Errorf("%w, as do most in this table", example)
-	}
-	return conflicts, err
-}
-
-func (t *playerTable) conflictError(row table.Row, rows [2]int) error {
-	return t.header.CellError(row, t.player,
-		fmt.Errorf("a player needs one row, and %.60q has different values in rows %d and %d", row.Cells[t.player], rows[0], rows[1]))
 }

@@ -62,34 +62,78 @@ func TestLargeTableIsComparedInParts(t *testing.T) {
 	}
 }
 
-func TestBadPlayerRowsAreRefusedAndTheRestStored(t *testing.T) {
+func TestOneBadRowRefusesTheTable(t *testing.T) {
 	s := start(t)
-	s.load(`user,group,spend
-same,a,1
-twice,a,1
-same,a,1.0
-twice,b,1
-dirty,a,about 5
-1.23E+17,a,1
-nogroup,,1
-short,a
-Total,all,9
-good,b,2
-`, players)
-	s.expectRefusals(
-		`file:3: row 3, column "user": a player needs one row, and "twice" has different values in rows 3 and 5`, "file:5: ",
-		`file:6: row 6, column "spend": "about 5" is not a number`, `file:7: row 7, column "user": "1.23E+17" is a long id`,
-		`file:8: row 8, column "group"`, "file:9: row 9: the row has fewer cells", `file:10: row 10, column "user": "Total" looks like`)
-	s.expect(latestRows, `good b {"spend":2}`, `same a {"spend":1}`)
+	for row, want := range map[string]string{
+		"good,a,2":                        `"good" has different values of "spend" in rows 2 and 4: give each player one row`,
+		"dirty,a,about 5":                 `row 4, column "spend": "about 5" is not a number`,
+		"hidden,a,#####":                  `"#####" is not a number`,
+		"vast,a,1e200":                    `row 4: "metrics.spend" must be`,
+		strings.Repeat("x", 300) + ",a,1": `row 4: "player" is 300 bytes long`,
+		"1.23E+17,a,1":                    `row 4, column "user": "1.23E+17" is a long id`,
+		"nogroup,,1":                      `row 4, column "group"`,
+		"short,a":                         "row 4: the row has fewer cells",
+		"Total,all,9":                     `row 4, column "user": "Total" looks like`,
+	} {
+		if _, err := s.try("user,group,spend\ngood,a,1\nfine,b,3\n"+row+"\n", players); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%.20s: got %v, want %s", row, err, want)
+		}
+	}
+	s.expect("SELECT (SELECT count() FROM event_log WHERE type = 'player_row') + (SELECT count() FROM rejects)", "0")
+}
+
+func TestRowsOfOnePlayerAreCombined(t *testing.T) {
+	s := start(t)
+	const purchases = `user,group,price,level,paid,orders,score
+ann,a,2,7,yes,1,10
+bob,b,0,3,no,0,
+ann,a,2,9,yes,1,
+ann,a,0.5,8,no,1,20
+cy,b,4,1,yes,1,5
+`
+	opts := players
+	opts.Combine = map[string]importer.Rule{"": importer.Sum, "Level": importer.Max, "score": importer.Mean}
+	s.load(purchases, opts)
+	s.expect(latestRows,
+		`ann a {"level":9,"orders":3,"paid":true,"price":4.5,"score":15}`,
+		`bob b {"level":3,"orders":0,"paid":false,"price":0,"score":null}`,
+		`cy b {"level":1,"orders":1,"paid":true,"price":4,"score":5}`)
+	again := s.load(purchases, opts)
+	s.expectNote(again, `"orders" is summed, though`)
+	if again.Unchanged != 3 {
+		t.Errorf("again: got %+v", again)
+	}
+	s.expectNote(s.load("user,group,price\ndee,a,1\ndee,a,1.0\n", players), "counted once")
+}
+
+func TestPlayerInTwoVariantsHasSwitchedUntilCorrected(t *testing.T) {
+	s := start(t)
+	const both = "user,group,spend\np,a,1\nq,a,1\np,b,2\n"
+	const latestVariants = `SELECT arrayStringConcat(arraySort(groupArray(variant))) FROM event_log
+		WHERE player = 'p' AND time = (SELECT max(time) FROM event_log WHERE player = 'p')`
+	s.expectNote(s.load(both, players), "count as switched: 1")
+	s.expect(latestVariants, "ab")
+	if got := s.load(both, players); got.Sent != 0 {
+		t.Errorf("again: got %+v", got)
+	}
+	s.load("user,group,spend\np,b,2\n", players)
+	s.expect(latestVariants, "b")
+}
+
+func TestFailedFormulaIsNoValueAndYesIsReadInOtherLanguages(t *testing.T) {
+	s := start(t)
+	got := s.load("user;group;ratio;gekauft;language\n1;a;#DIV/0!;Ja;ja\n2;a;0,5;nein;ja\n3;b;#WERT!;ja;de\n4;b;inf;nein;no\n", players)
+	s.expect(latestRows, `1 a {"gekauft":true,"ratio":null}`, `2 a {"gekauft":false,"ratio":0.5}`,
+		`3 b {"gekauft":true,"ratio":null}`, `4 b {"gekauft":false,"ratio":null}`)
+	s.expectNote(got, `"ratio" 3 (3 with an error`)
 }
 
 func TestIgnoredColumnIsStoredNowhere(t *testing.T) {
 	s := start(t)
 	opts := players
 	opts.Ignore = []string{"Phone"}
-	s.load("user,group,phone\n1,a,5550100\n2,,5550101\n", opts)
+	s.load("user,group,phone,phone\n1,a,5550100,5550101\n", opts)
 	s.expect(latestRows, "1 a {}")
-	s.expect("SELECT raw FROM rejects", `{"_unreadable":["2","",""],"player":"2"}`)
 }
 
 func TestTableThatWouldMisleadIsRefusedWhole(t *testing.T) {
@@ -98,7 +142,7 @@ func TestTableThatWouldMisleadIsRefusedWhole(t *testing.T) {
 	for text, want := range map[string]string{
 		ambiguous:                            `row 3, column "spend": "1.234" is 1.234 with a decimal point and 1234 with a decimal comma`,
 		"user,group\n1,Control\n2,control\n": `row 3, column "group": "control" is written "Control" in row 2`,
-		"user,group,spend\n1,a,1\n1,a,2\n2,a,3\n2,a,4\n":                              "as do most in this table",
+		"user,group,spend\n1,a,1\n1,a,2\n2,a,3\n2,a,4\n":                              "--combine sum",
 		"user,group\n76561197960287900,a\n76561197960435500,a\n76561198006409500,b\n": `row 2, column "user": "76561197960287900" and every other long id`,
 		"userid,version\n1,a\n": `no column named "user" or "group": the header (row 1) has "userid", "version"`,
 	} {

@@ -13,7 +13,8 @@ import (
 
 // sink takes what is read from a file of events.
 type sink interface {
-	send(line int, data []byte) error
+	// offer keeps data and takes it as the event that starts on a line, or else returns its fault.
+	offer(line int, data []byte) (fault, err error)
 	reject(line int, data []byte, fault error) error
 	note(notes ...string)
 }
@@ -24,16 +25,8 @@ type sink interface {
 func Read(ctx context.Context, src io.Reader, visit func(*events.Event)) (notes []string, err error) {
 	in := newInput(ctx, src, nil)
 	defer in.close()
-	isJSON, err := in.holdsJSON()
-	if err != nil {
-		return nil, err
-	}
 	out := &visitor{visit: visit}
-	if isJSON {
-		err = importJSON(in, Options{}, out)
-	} else {
-		err = importEventTable(in, Options{}, out)
-	}
+	err = importEvents(in, Options{}, out)
 	return out.notes, err
 }
 
@@ -43,12 +36,11 @@ type visitor struct {
 	notes []string
 }
 
-func (v *visitor) send(line int, data []byte) error {
-	if err := v.event.Decode(data, time.Time{}); err != nil {
-		return v.reject(line, data, err)
+func (v *visitor) offer(_ int, data []byte) (fault, err error) {
+	if fault = v.event.Decode(data, time.Time{}); fault == nil {
+		v.visit(&v.event)
 	}
-	v.visit(&v.event)
-	return nil
+	return fault, nil
 }
 
 func (v *visitor) reject(line int, _ []byte, fault error) error {

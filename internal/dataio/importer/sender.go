@@ -41,36 +41,42 @@ func newSender(ctx context.Context, im *Importer, name string) *sender {
 	return &sender{ctx: ctx, im: im, name: name}
 }
 
-// send takes the event that starts on a line. It keeps data.
-func (s *sender) send(line int, data []byte) error {
-	if err := s.event.Decode(data, time.Now()); err != nil {
-		return s.reject(line, data, err)
+// startFile names the file of an archive that the next records come from.
+func (s *sender) startFile(name string) { s.name, s.listed = name, nil }
+
+func (s *sender) offer(line int, data []byte) (fault, err error) {
+	if fault := s.event.Decode(data, time.Now()); fault != nil {
+		return fault, nil
 	}
 	stamped := StampAsSent(&s.event, data)
 	if len(stamped) != len(data) {
-		if err := s.event.Decode(stamped, time.Now()); err != nil {
-			return s.reject(line, data, err)
+		if fault := s.event.Decode(stamped, time.Now()); fault != nil {
+			return fault, nil
 		}
 	}
 	if s.im.Log.Notices().Erased(&s.event, math.MaxInt64) {
 		s.Forgotten++
-		return nil
+		return nil, nil
 	}
 	s.events++
 	s.copies.add(line, &s.event)
-	return s.add(pipeline.Valid(s.event.Player, stamped), len(stamped))
+	return nil, s.add(pipeline.Valid(s.event.Player, stamped), len(stamped))
 }
 
 func (s *sender) note(notes ...string) { s.Notes = append(s.Notes, notes...) }
 
 // StampAsSent marks an event that has sent_at as received at that time, so that
 // the age of a file is not taken for a slow clock. An exported event has its
-// real time of receipt, and keeps it.
+// real time of receipt, and keeps it. Aliases count in order of receipt, so one
+// is marked with its own time, and the order of a file does not matter.
 func StampAsSent(e *events.Event, data []byte) []byte {
 	if field := gjson.GetBytes(e.Extra, "sent_at"); field.Exists() {
 		if sentAt, err := events.ParseTime(field.String()); err == nil {
 			return events.Stamp(data, sentAt)
 		}
+	}
+	if e.Type == "alias" {
+		return events.Stamp(data, e.SentTime)
 	}
 	return data
 }

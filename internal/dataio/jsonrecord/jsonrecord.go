@@ -1,25 +1,19 @@
-// Package jsonrecord cuts a stream of JSON into records: JSON Lines, arrays, or
-// indented objects one after another.
+// Package jsonrecord cuts JSON text into records: JSON Lines, arrays, or objects
+// one after another. It only counts brackets, so that unlike a json.Decoder it
+// can go on after a broken record, and need not hold an oversized one.
 package jsonrecord
 
 import (
-	"bufio"
 	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"regexp"
-
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
-	"github.com/questlog/questlog/internal/dataio/table"
 )
 
 // MaxBytes bounds one record's text, indentation included.
-const MaxBytes = table.MaxRowBytes
+const MaxBytes = 1 << 20
 
 // Record is the text of what should be one JSON value, on one line.
 type Record struct {
@@ -30,26 +24,15 @@ type Record struct {
 	Fault error
 }
 
-// Each calls visit, which may keep the text, with every record of src. The
-// source may be gzipped, and is UTF-8 unless it has a byte-order mark.
+// Each calls visit, which may keep the text, with every record of src.
 func Each(src io.Reader, visit func(Record) error) error {
-	text, err := decode(src)
-	if err != nil {
-		return err
-	}
-	s := &splitter{in: bufio.NewReaderSize(text, 256<<10), line: 1}
-	for {
-		r, err := s.next()
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		if err == nil && len(r.Text) > 0 {
-			err = visit(r)
-		}
-		if err != nil {
-			return err
-		}
-	}
+	return (&splitter{src: src, line: 1}).each(visit)
+}
+
+// Split is Each for text in memory, which it does not copy. An array that lacks
+// a comma is an error, since a sender can mend it and send it again.
+func Split(text []byte, visit func(Record) error) error {
+	return (&splitter{text: text, line: 1, needCommas: true}).each(visit)
 }
 
 // start matches an array or an object at the start of a text, or an object on
@@ -58,164 +41,184 @@ var start = regexp.MustCompile(`\A\s*(\[\s*[\[\]{]|\{|([^\n]*\n\s*){1,3}\{"[^\n]
 
 // Detect reads the start of src, and reports whether it looks like JSON.
 func Detect(src io.Reader) (bool, error) {
-	text, err := decode(src)
-	if err != nil {
-		return false, err
-	}
-	head, err := io.ReadAll(io.LimitReader(text, 128<<10))
+	head, err := io.ReadAll(io.LimitReader(src, 128<<10))
 	return start.Match(head), err
 }
 
-func decode(src io.Reader) (io.Reader, error) {
-	plain, err := table.Unzip(src)
-	if err != nil {
-		return nil, err
-	}
-	return transform.NewReader(plain, unicode.BOMOverride(encoding.Nop.NewDecoder())), nil
-}
-
-// splitter only counts brackets, so that unlike a json.Decoder it can go on
-// after a broken record, and need not hold an oversized one.
 type splitter struct {
-	in   *bufio.Reader
+	text []byte    // read, and not yet cut
+	src  io.Reader // nil once text has all that is left
+	err  error     // what ended src, if not its end
 	line int
 
-	begun     bool
-	multiline bool // records end where their brackets close, not with their line
-	arrays    bool // a record that is an array holds events
-	inArray   bool
+	needCommas bool
+	begun      bool
+	bracketed  bool // records end where their brackets close, not with their line
+	arrays     bool // a record that is an array holds events
+	inArray    bool
+	commaDue   bool
 }
 
-// next returns the next record, or io.EOF.
-func (s *splitter) next() (Record, error) {
-	for {
-		c, err := s.in.ReadByte()
-		if errors.Is(err, io.EOF) && s.inArray {
-			return Record{}, fmt.Errorf("line %d: the array is never closed, so the file may have been cut short", s.line)
-		}
-		if err != nil {
-			return Record{}, err
-		}
-		switch {
+func (s *splitter) each(visit func(Record) error) error {
+	for s.fill(); len(s.text) > 0; s.fill() {
+		switch c := s.text[0]; {
 		case c == '\n' || c == '\r':
-			s.countLine(c)
-		case c == ' ' || c == '\t', c == ',' && s.multiline:
+			s.skipLineEnd()
+		case c == ' ' || c == '\t':
+			s.text = s.text[1:]
+		case bytes.HasPrefix(s.text, byteOrderMark): // files that were joined end to end each bring theirs
+			s.text = s.text[len(byteOrderMark):]
+		case c == ',' && s.bracketed:
+			s.text, s.commaDue = s.text[1:], false
 		case c == '[' && !s.inArray && (s.arrays || !s.begun):
-			s.begun, s.multiline, s.arrays, s.inArray = true, true, true, true
+			s.text, s.begun, s.bracketed, s.arrays, s.inArray = s.text[1:], true, true, true, true
 		case c == ']' && s.inArray:
-			s.inArray = false
+			s.text, s.inArray, s.commaDue = s.text[1:], false, false
+		case s.commaDue && s.needCommas:
+			return fmt.Errorf("line %d: the array lacks a comma", s.line)
 		default:
-			_ = s.in.UnreadByte() // follows a ReadByte
 			if !s.begun {
-				s.begun, s.multiline = true, s.startsIndented()
+				s.begun, s.bracketed = true, startsBracketed(s.text)
 			}
-			return s.cut()
+			record := s.cut()
+			if len(s.text) == 0 && s.err != nil { // the record may be incomplete
+				return s.err
+			}
+			if err := visit(record); err != nil {
+				return err
+			}
+			s.commaDue = s.inArray
 		}
 	}
+	if s.err == nil && s.inArray {
+		return fmt.Errorf("line %d: the array is never closed, so the text may have been cut short", s.line)
+	}
+	return s.err
 }
 
-// countLine counts LF, and a CR that no LF follows.
-func (s *splitter) countLine(c byte) {
-	if c == '\r' {
-		if next, _ := s.in.Peek(1); string(next) == "\n" {
-			return
+var byteOrderMark = []byte("\ufeff")
+
+// fill makes text longer than any record may be, unless src ends first. It reads
+// into new memory, so that records already cut stay as they are.
+func (s *splitter) fill() {
+	if s.src == nil || len(s.text) > MaxBytes {
+		return
+	}
+	buffer := append(make([]byte, 0, 4*MaxBytes), s.text...)
+	for s.src != nil && len(buffer) < cap(buffer) {
+		n, err := s.src.Read(buffer[len(buffer):cap(buffer)])
+		buffer = buffer[:len(buffer)+n]
+		if err != nil {
+			s.src = nil
+		}
+		if !errors.Is(err, io.EOF) {
+			s.err = err
 		}
 	}
-	s.line++
+	s.text = buffer
 }
 
-// startsIndented reports whether the first value is sound and spans lines.
-func (s *splitter) startsIndented() bool {
-	head, _ := s.in.Peek(s.in.Size()) // a read error comes up again
-	var first json.RawMessage
-	return json.NewDecoder(bytes.NewReader(head)).Decode(&first) == nil && bytes.ContainsAny(first, "\r\n")
+func (s *splitter) skipLineEnd() {
+	if !bytes.HasPrefix(s.text, []byte("\r\n")) {
+		s.line++
+	}
+	s.text = s.text[1:]
 }
 
-func (s *splitter) cut() (Record, error) {
+// startsBracketed reports whether the first value is sound, and either spans
+// lines or shares its line with the next.
+func startsBracketed(text []byte) bool {
+	var first brackets
+	size, _ := first.find(text[:min(len(text), MaxBytes)])
+	rest := bytes.TrimLeft(text[size:], " \t")
+	shared := len(rest) > 0 && (rest[0] == '{' || rest[0] == ',')
+	return (shared || first.lines > 0) && json.Valid(text[:size])
+}
+
+// cut takes the record that text starts with.
+func (s *splitter) cut() Record {
 	r := Record{Line: s.line}
-	var size int
-	var err error
-	keep := func(b ...byte) {
-		size += len(b)
-		r.Text = append(r.Text, b[:min(len(b), MaxBytes-len(r.Text))]...)
+	var value brackets
+	size, ended := 0, false
+	for ; !ended && len(s.text) > 0; s.fill() {
+		var n int
+		if s.bracketed {
+			n, ended = value.find(s.text)
+		} else {
+			n, ended = findLineEnd(s.text)
+		}
+		if size == 0 {
+			kept := min(n, MaxBytes)
+			r.Text = bytes.TrimRight(s.text[:kept:kept], " \t\r\n")
+		}
+		size, s.text = size+n, s.text[n:]
 	}
-	if s.multiline {
-		err = s.cutValue(keep)
-	} else {
-		err = s.cutLine(keep)
-	}
-	if err != nil && !errors.Is(err, io.EOF) {
-		return Record{}, err
-	}
-	r.Text = bytes.TrimSpace(r.Text)
+	s.line += value.lines
 	var compact bytes.Buffer
 	switch {
 	case size > MaxBytes:
 		r.Fault = fmt.Errorf("the record is %d bytes long and ends on line %d; the limit is %d bytes", size, s.line, MaxBytes)
-	case !s.multiline:
-		// Files that were joined end to end each bring their byte-order mark.
-		r.Text = bytes.TrimPrefix(r.Text, []byte("\ufeff"))
+	case value.lines == 0:
 	case json.Compact(&compact, r.Text) == nil:
 		r.Text = compact.Bytes()
-	case err != nil && s.line > r.Line:
-		r.Fault = fmt.Errorf("a bracket is never closed, so this record takes in the rest of the file, to line %d", s.line)
+	case !ended:
+		r.Fault = fmt.Errorf("a bracket is never closed, so this record takes in the rest of the text, to line %d", s.line)
 	}
-	return r, nil
+	return r
 }
 
-func (s *splitter) cutLine(keep func(...byte)) error {
-	for {
-		if _, err := s.in.Peek(1); err != nil {
-			return err
-		}
-		chunk, _ := s.in.Peek(min(s.in.Buffered(), 4096))
-		end := len(chunk)
+// findLineEnd looks a little way at a time, or text with one kind of line end
+// would be searched to its end for the other.
+func findLineEnd(text []byte) (size int, ended bool) {
+	for size < len(text) {
+		part := text[size:min(size+1024, len(text))]
 		for _, lineEnd := range []byte("\n\r") {
-			if i := bytes.IndexByte(chunk[:end], lineEnd); i >= 0 {
-				end = i
+			if i := bytes.IndexByte(part, lineEnd); i >= 0 {
+				part, ended = part[:i], true
 			}
 		}
-		keep(chunk[:end]...)
-		_, _ = s.in.Discard(end) // all buffered
-		if end < len(chunk) {
-			return nil
+		if size += len(part); ended {
+			break
 		}
 	}
+	return size, ended
 }
 
-// cutValue reads to the end of a value. A line's end closes a string, as JSON
-// has no line breaks in strings, so one lost quote does not turn the rest inside out.
-func (s *splitter) cutValue(keep func(...byte)) error {
-	var depth int
-	var quoted, escaped bool
-	one := make([]byte, 1)
-	for first := true; ; first = false {
-		c, err := s.in.ReadByte()
-		if err != nil {
-			return err
-		}
+// brackets finds the end of a value that may come in several parts.
+type brackets struct {
+	depth, lines    int
+	quoted, escaped bool
+	last            byte
+}
+
+// find returns how much of text belongs to the value. A line's end closes a string,
+// as JSON has no line breaks in strings, so one lost quote does not turn the rest inside out.
+func (b *brackets) find(text []byte) (size int, ended bool) {
+	for i, c := range text {
 		lineEnd := c == '\n' || c == '\r'
-		if depth == 0 && !first && (lineEnd || (!quoted && (c == ',' || c == ']'))) {
-			return s.in.UnreadByte()
+		if b.depth == 0 && b.last != 0 && (lineEnd || (!b.quoted && (c == ',' || c == ']'))) {
+			return i, true
 		}
-		one[0] = c
-		keep(one...)
 		switch {
 		case lineEnd:
-			s.countLine(c)
-			quoted, escaped = false, false
-		case escaped:
-			escaped = false
-		case quoted:
-			quoted, escaped = c != '"', c == '\\'
+			if c == '\r' || b.last != '\r' {
+				b.lines++
+			}
+			b.quoted, b.escaped = false, false
+		case b.escaped:
+			b.escaped = false
+		case b.quoted:
+			b.quoted, b.escaped = c != '"', c == '\\'
 		case c == '"':
-			quoted = true
+			b.quoted = true
 		case c == '{' || c == '[':
-			depth++
+			b.depth++
 		case c == '}' || c == ']':
-			if depth--; depth <= 0 {
-				return nil
+			if b.depth--; b.depth <= 0 {
+				return i + 1, true
 			}
 		}
+		b.last = c
 	}
+	return len(text), false
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/dataio/importer"
 	"github.com/questlog/questlog/internal/dataio/jsonrecord"
+	"github.com/questlog/questlog/internal/dataio/table"
 	"github.com/questlog/questlog/pipeline"
 )
 
@@ -23,7 +24,11 @@ type Corrections map[string]string
 // ReadCorrections reads an edited copy of what WriteJSON wrote.
 func ReadCorrections(src io.Reader) (Corrections, error) {
 	corrections := Corrections{}
-	err := jsonrecord.Each(src, func(r jsonrecord.Record) error {
+	text, err := table.Text(src, "")
+	if err != nil {
+		return nil, err
+	}
+	err = jsonrecord.Each(text, func(r jsonrecord.Record) error {
 		var e entry
 		err := r.Fault
 		if err == nil && !utf8.Valid(r.Text) {

@@ -3,27 +3,26 @@ package table
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
-	"slices"
-	"unicode/utf8"
 
-	"golang.org/x/net/html/charset"
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
 
-// A gzipped file may unzip to GzipAllowance plus MaxGzipRatio times its own
+// A gzipped file or a zip archive may unzip to GzipAllowance plus MaxGzipRatio times its own
 // size. Telemetry shrinks by 10 to 30 times; a zip bomb by 1,000.
 const (
 	GzipAllowance = 64 << 20
 	MaxGzipRatio  = 200
 )
+
+var errUnzipsTooFar = fmt.Errorf("the file unzips to more than %d times its size: if it is sound, unzip it first, or save it as CSV", MaxGzipRatio)
 
 // headBytes is how much of a file is looked at to find its form and its header.
 const headBytes = 1 << 20
@@ -66,7 +65,7 @@ type gunzipper struct{ zipped, plain counter }
 
 func (g *gunzipper) Read(p []byte) (int, error) {
 	if g.plain.n > GzipAllowance+MaxGzipRatio*g.zipped.n {
-		return 0, fmt.Errorf("the file unzips to more than %d times its size: if it is sound, unzip it first", MaxGzipRatio)
+		return 0, errUnzipsTooFar
 	}
 	n, err := g.plain.Read(p)
 	if err != nil && !errors.Is(err, io.EOF) {
@@ -75,31 +74,23 @@ func (g *gunzipper) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// otherScript matches what Cyrillic, Greek or East Asian text looks like when
-// it is read as Windows-1252. No Western word has four accents in a row.
-var otherScript = regexp.MustCompile(`[^\x00-\x7f]{4}`)
-
-// decode returns in as UTF-8. A byte-order mark overrules name.
-func (r *Reader) decode(in *bufio.Reader, name string) (io.Reader, error) {
-	head, err := peek(in)
+// Text returns the content of src, unzipped if it is gzipped. It is taken to be in
+// the encoding that its byte-order mark shows, else the one named, else UTF-8.
+// Bytes that are not UTF-8 are left as they are, for the reader to refuse.
+func Text(src io.Reader, encodingName string) (io.Reader, error) {
+	plain, err := Unzip(src)
 	if err != nil {
 		return nil, err
 	}
-	enc := encoding.Nop
-	if name != "" {
-		if enc, err = htmlindex.Get(name); err != nil {
-			return nil, fmt.Errorf("unknown encoding %q: use a name such as windows-1251 or shift_jis", name)
-		}
-	} else if i := slices.IndexFunc(head, func(b byte) bool { return b >= utf8.RuneSelf }); i >= 0 {
-		// The library judges by 1,024 bytes, so it gets those that matter.
-		sample := append(slices.Clone(head[i:min(i+1024, len(head))]), '\n')
-		if guess, name, marked := charset.DetermineEncoding(sample, ""); !marked && name == "windows-1252" {
-			if otherScript.Match(sample) {
-				return nil, errors.New("the text is in neither UTF-8 nor Windows-1252: save the file as CSV UTF-8")
-			}
-			enc = guess
-			r.note("the text is not UTF-8, and is read as Windows-1252")
-		}
+	enc, err := htmlindex.Get(cmp.Or(encodingName, "utf-8"))
+	if err != nil {
+		return nil, fmt.Errorf("unknown encoding %q: use a name such as windows-1252 or shift_jis", encodingName)
 	}
-	return transform.NewReader(in, unicode.BOMOverride(enc.NewDecoder())), nil
+	if enc == unicode.UTF8 { // whose decoder would replace them
+		enc = encoding.Nop
+	}
+	return transform.NewReader(plain, unicode.BOMOverride(enc.NewDecoder())), nil
 }
+
+// ErrNotUTF8 reports text in another encoding.
+var ErrNotUTF8 = errors.New("the text is not UTF-8: save the file as UTF-8")

@@ -122,8 +122,18 @@ func findHeader(rows records, wanted []string) (header, error) {
 	return best, nil
 }
 
-func (r *Reader) readHeader(wanted []string) error {
-	h, err := findHeader(r.rows, wanted)
+// RepeatedColumnError reports two columns of one name. They are counted from 1.
+type RepeatedColumnError struct {
+	Name               string
+	Row, First, Second int
+}
+
+func (e *RepeatedColumnError) Error() string {
+	return fmt.Sprintf("row %d: columns %d and %d are both named %s: rename one", e.Row, e.First, e.Second, quote(e.Name))
+}
+
+func (r *Reader) readHeader(opts Options) error {
+	h, err := findHeader(r.rows, opts.Columns)
 	if err != nil {
 		return err
 	}
@@ -134,15 +144,16 @@ func (r *Reader) readHeader(wanted []string) error {
 		return fmt.Errorf("row %d: the header has more than %d columns", h.row, MaxColumns)
 	}
 	for i, name := range h.names {
-		if first := slices.Index(h.names, name); name != "" && first < i {
-			return fmt.Errorf("row %d: columns %d and %d are both named %s: rename one", h.row, first+1, i+1, quote(name))
+		first := slices.Index(h.names, name)
+		if name != "" && first < i && !slices.ContainsFunc(opts.Unused, func(unused string) bool { return indexOf(h.names, unused) == first }) {
+			return &RepeatedColumnError{Name: name, Row: h.row, First: first + 1, Second: i + 1}
 		}
 	}
 	r.Columns = h.names
 	for _, cell := range h.cells[:len(h.names)] {
 		r.Headings = append(r.Headings, clean(cell))
 	}
-	for _, heading := range wanted {
+	for _, heading := range opts.Columns {
 		r.wanted = append(r.wanted, r.Columns[r.Index(heading)])
 	}
 	return r.follow(Row{Number: h.row, Cells: r.Headings})

@@ -62,6 +62,11 @@ func (r *Reader) follow(header Row) error {
 	var l layout
 	for _, cell := range header.Cells {
 		column := r.Index(cell)
+		for later := column + 1; column >= 0 && later < len(r.Columns); later++ { // an unused name may be repeated
+			if r.Columns[later] == r.Columns[column] && slices.Contains(l.columns, column) {
+				column = later
+			}
+		}
 		switch {
 		case cell == "":
 		case column < 0:

@@ -38,8 +38,12 @@ type Options struct {
 	// Sheet picks a workbook's sheet. By default it is the one that has Columns.
 	Sheet string
 	// Encoding names the encoding of a text file without a byte-order mark.
-	// By default it is UTF-8 or Windows-1252, whichever the bytes are.
+	// By default it is UTF-8.
 	Encoding string
+	// Unused lists columns that the caller will not read, so the header may have them twice.
+	Unused []string
+	// Reread says that these bytes have been read before, which spares a workbook its check.
+	Reread bool
 }
 
 // Row is one row of data.
@@ -119,7 +123,7 @@ func NewReader(src io.Reader, opts Options) (*Reader, error) {
 	}
 	r := new(Reader)
 	switch {
-	case bytes.HasPrefix(head, []byte("PK\x03\x04")):
+	case IsZip(head):
 		err = r.openWorkbook(in, opts)
 	case bytes.HasPrefix(head, []byte("\xd0\xcf\x11\xe0")):
 		err = errors.New("this is an old .xls workbook, or one with a password: save it as .xlsx or CSV, with no password")
@@ -131,7 +135,7 @@ func NewReader(src io.Reader, opts Options) (*Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := r.readHeader(opts.Columns); err != nil {
+	if err := r.readHeader(opts); err != nil {
 		return nil, errors.Join(err, r.Close())
 	}
 	return r, nil
@@ -152,10 +156,6 @@ func (r *Reader) Next() (Row, error) {
 		}
 		r.readAccountingZeros(row)
 		for i, cell := range row.Cells {
-			if !utf8.ValidString(cell) {
-				row.Cells = r.arrange(row.Cells)
-				return row, r.CellError(row, r.column(i), errors.New("the text is not UTF-8, as the start of the file is: save the file as CSV UTF-8"))
-			}
 			row.Cells[i] = clean(cell)
 		}
 		if isFiller(row.Cells) {

@@ -71,9 +71,8 @@ var savedForms = map[string]string{
 	"sep line":          "sep=;\n" + strings.ReplaceAll(clean, ",", ";"),
 	"byte-order mark":   "\ufeff" + clean,
 	"UTF-16":            utf16LE(strings.ReplaceAll(clean, ",", "\t")),
-	"Windows-1252":      strings.ReplaceAll(clean, "ë", "\xeb"),
-	"late Windows-1252": strings.Repeat("\n", 5000) + strings.ReplaceAll(clean, "ë", "\xeb"),
 	"late UTF-8":        strings.Repeat("\n", 5000) + clean,
+	"a cell of HTML":    "player,variant,total_spend,note\nZoë,a,12,<meta charset=iso-8859-1>\np2,b,,\n",
 	"accents apart":     strings.ReplaceAll(clean, "ë", "e\u0308"),
 	"CRLF":              strings.ReplaceAll(clean, "\n", "\r\n"),
 	"CR":                strings.ReplaceAll(clean, "\n", "\r"),
@@ -134,6 +133,13 @@ func TestNamedEncoding(t *testing.T) {
 	}
 }
 
+func TestUnusedColumnMayBeRepeated(t *testing.T) {
+	got, err := readAll("seen,player,Seen,variant\n1,p,2,a\nvariant,seen,seen,player\nb,3,4,q\n", table.Options{Columns: wanted.Columns, Unused: []string{"seen"}})
+	if want := [][]string{{"p", "a"}, {"q", "b"}}; err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("got %q, %v; want %q", got, err, want)
+	}
+}
+
 func TestRefusalsNameTheCause(t *testing.T) {
 	zipped := gzipped(clean)
 	for _, c := range []struct{ name, data, want string }{
@@ -144,8 +150,9 @@ func TestRefusalsNameTheCause(t *testing.T) {
 		{"joined, wider", clean + "player,variant,total_spend,level\n", `row 4 is a second header, and adds the column "level"`},
 		{"joined, narrower", clean + "variant,player\n", `row 4 is a second header, and lacks the column "total_spend"`},
 		{"lost quote", clean + "\n\"p3,a,1\np4,b,2\n", "row 5: a quoted cell is not closed, or has text after its closing quote, and takes in the lines up to 6"},
-		{"other script", "player,variant\n\xc8\xe2\xe0\xed,a\n", "neither UTF-8 nor Windows-1252"},
-		{"mixed encodings", clean + strings.Repeat("\n", 2000) + "Zo\xeb,a,1\n", `row 2004, column "player": the text is not UTF-8`},
+		{"other script", "player,variant\n\xc8\xe2\xe0\xed,a\n", "line 2: the text is not UTF-8"},
+		{"bad heading", "player,variant,d\xe9pense\n", "line 1: the text is not UTF-8"},
+		{"mixed encodings", clean + strings.Repeat("\n", 2000) + "Zo\xeb,a,1\n", "line 2004: the text is not UTF-8"},
 		{"unmarked UTF-16", utf16LE("player,variant\n")[2:], "UTF-16 with no byte-order mark"},
 		{"old workbook", "\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", "old .xls workbook"},
 		{"cut gzip", zipped[:len(zipped)-9], "cut short"},

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"unicode/utf8"
 )
 
 // separators are tried in this order. Excel's "sep=" line needs no reading: it
@@ -15,7 +16,7 @@ import (
 const separators = ",;\t|"
 
 func (r *Reader) openText(in *bufio.Reader, opts Options) error {
-	decoded, err := r.decode(in, opts.Encoding)
+	decoded, err := Text(in, opts.Encoding)
 	if err != nil {
 		return err
 	}
@@ -28,7 +29,7 @@ func (r *Reader) openText(in *bufio.Reader, opts Options) error {
 	separator := ','
 	for _, candidate := range separators {
 		h, err := findHeader(newTextRecords(bytes.NewReader(head), candidate), opts.Columns)
-		if err != nil {
+		if err != nil && bytes.IndexByte(head, 0) < 0 && !errors.Is(err, ErrNotUTF8) {
 			return err
 		}
 		if h.betterThan(best) {
@@ -36,7 +37,7 @@ func (r *Reader) openText(in *bufio.Reader, opts Options) error {
 		}
 	}
 	if !best.complete() && bytes.IndexByte(head, 0) >= 0 {
-		return errors.New("this is not a CSV, TSV or xlsx file, or it is UTF-16 with no byte-order mark: save it as CSV UTF-8")
+		return fmt.Errorf("this is not a CSV, TSV or xlsx file, or it is UTF-16 with no byte-order mark: %w", ErrNotUTF8)
 	}
 	if separator == ',' {
 		r.origin = commaSeparated
@@ -129,6 +130,9 @@ func (t *textRecords) next() (Row, error) {
 	}
 	row := Row{Number: t.line, Cells: cells}
 	text := t.take(size)
+	if !utf8.Valid(text) {
+		return Row{}, fmt.Errorf("line %d: %w", row.Number, ErrNotUTF8)
+	}
 	row.Unended = !bytes.HasSuffix(text, []byte("\n"))
 	if syntax == nil {
 		return row, nil

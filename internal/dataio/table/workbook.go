@@ -28,6 +28,17 @@ func (r *Reader) openWorkbook(in io.Reader, opts Options) error {
 	if len(zipped) > MaxWorkbookBytes {
 		return fmt.Errorf("the workbook is larger than %d MiB: save it as CSV", MaxWorkbookBytes>>20)
 	}
+	archive, err := OpenZip(bytes.NewReader(zipped), int64(len(zipped)))
+	switch {
+	case err != nil:
+		return err
+	case !archive.IsWorkbook():
+		return errors.New("this is a zip archive, and not an xlsx workbook: unpack it")
+	case !opts.Reread:
+		if err := archive.checkWorkbook(); err != nil {
+			return err
+		}
+	}
 	file, err := excelize.OpenReader(bytes.NewReader(zipped), excelize.Options{UnzipSizeLimit: MaxUnzippedWorkbookBytes})
 	if err != nil {
 		return fmt.Errorf("cannot read this zip archive as an xlsx workbook: %w", err)
@@ -42,7 +53,7 @@ func (r *Reader) openWorkbook(in io.Reader, opts Options) error {
 
 func openSheet(file *excelize.File, opts Options) (*sheetRecords, error) {
 	if len(file.GetSheetList()) == 0 {
-		return nil, errors.New("this zip archive is not an xlsx workbook: unpack it, or save it as .xlsx or CSV")
+		return nil, errors.New("this is not an xlsx workbook: save it as .xlsx or CSV")
 	}
 	properties, err := file.GetWorkbookProps()
 	if err != nil {

@@ -3,6 +3,7 @@ package table_test
 import (
 	"archive/zip"
 	"errors"
+	"io/fs"
 	"reflect"
 	"strings"
 	"testing"
@@ -90,14 +91,56 @@ func TestSheetIsFoundByItsColumnsOrAskedFor(t *testing.T) {
 	}
 }
 
-func TestWorkbookSizeLimit(t *testing.T) {
+// edited returns a workbook with the first old in one of its parts replaced.
+func edited(t *testing.T, part, old, replacement string) string {
+	t.Helper()
+	data := workbook(t, 1, excelize.Style{}, nil)
+	archive, err := zip.NewReader(strings.NewReader(data), int64(len(data)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	var out strings.Builder
+	w := zip.NewWriter(&out)
+	for _, file := range archive.File {
+		content, readErr := fs.ReadFile(archive, file.Name)
+		if file.Name == part {
+			content = []byte(strings.Replace(string(content), old, replacement+old, 1))
+		}
+		entry, createErr := w.Create(file.Name)
+		if err := errors.Join(readErr, createErr); err != nil {
+			t.Fatal(err)
+		}
+		_, _ = entry.Write(content) // Close reports it
+	}
+	if err := w.Close(); err != nil {
+		t.Fatal(err)
+	}
+	return out.String()
+}
+
+func TestDamagedOrOversizedWorkbookIsRefused(t *testing.T) {
+	const sheet = "xl/worksheets/sheet1.xml"
+	for _, c := range []struct{ part, before, text, want string }{
+		{sheet, "116", "\x01", "damaged in row 4"},
+		{"xl/sharedStrings.xml", "Variant", "\x01", "damaged"},
+		{sheet, "116", strings.Repeat("1", 9<<20), "too long"},
+		{sheet, "116", strings.Repeat("<a>", 1000), "nested"},
+		{"xl/styles.xml", "</cellXfs>", strings.Repeat("<xf/>", 600_000), "too many"},
+	} {
+		if _, err := readAll(edited(t, c.part, c.before, c.text), wanted); err == nil || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%s with %.10q: got %v, want %q", c.part, c.text, err, c.want)
+		}
+	}
+}
+
+func TestZipBombIsRefusedUnread(t *testing.T) {
 	var bomb strings.Builder
 	w := zip.NewWriter(&bomb)
-	_, err := w.CreateRaw(&zip.FileHeader{Name: "xl/styles.xml", UncompressedSize64: table.MaxUnzippedWorkbookBytes + 1})
+	_, err := w.CreateRaw(&zip.FileHeader{Name: "xl/styles.xml", UncompressedSize64: 500 << 20})
 	if err := errors.Join(err, w.Close()); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := readAll(bomb.String(), wanted); err == nil || !strings.Contains(err.Error(), "unzip size exceeds") {
+	if _, err := readAll(bomb.String(), wanted); err == nil || !strings.Contains(err.Error(), "unzips to more than") {
 		t.Errorf("got %v", err)
 	}
 }
