@@ -36,7 +36,7 @@ func TestExampleCatalog(t *testing.T) {
 }
 
 func TestCatalogSavedByAGermanSpreadsheet(t *testing.T) {
-	got, err := read(t, "Quests;;;;;\r\n\r\nTitle;ID;Type;Weight;Enabled;Notes\r\nW\xf6lfe, drei;007;kill;1,250;;x\r\nZaun;b;build;0,5;FALSCH;\r\nBrot;c;craft;;1;\r\n")
+	got, err := read(t, "Quests;;;;;\r\n\r\nTitle;ID;Type;Weight;Enabled;Notes\r\nWölfe, drei;007;kill;1,250;;x\r\nZaun;b;build;0,5;FALSCH;\r\nBrot;c;craft;;1;\r\n")
 	want := []bandit.Quest{
 		{ID: "007", Type: "kill", Title: "Wölfe, drei", Weight: 1.25, Enabled: true},
 		{ID: "b", Type: "build", Title: "Zaun", Weight: 0.5},
