@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/questlog/questlog/abtest"
+	"github.com/questlog/questlog/internal/display"
 	"github.com/questlog/questlog/internal/report"
 )
 
@@ -40,7 +41,7 @@ func (s *Site) experiment(r *http.Request) *page {
 	asked.URL.RawQuery = query.Encode()
 	result, err := s.built.get(ctx, url.PathEscape(id)+"?"+asked.URL.RawQuery, func() (*report.Report, error) { return s.reports.Requested(asked) })
 	if err != nil {
-		p.Title = shorten(id, 100)
+		p.Title = display.Shorten(id, 100)
 		s.failPage(ctx, p, err)
 	} else {
 		p = reportPage(result)
@@ -135,8 +136,8 @@ func (v experimentView) unhealthy() bool {
 
 func (v experimentView) treatments() []string { return v.Variants[min(1, len(v.Variants)):] }
 
-func (v experimentView) variantCell(name string) cell {
-	return text(name).of(slices.Index(v.Variants, name))
+func (v experimentView) variantCell(name string) display.Cell {
+	return display.Text(name).Of(slices.Index(v.Variants, name))
 }
 
 func (v experimentView) introduction() string {
@@ -145,30 +146,30 @@ func (v experimentView) introduction() string {
 	case v.Paired:
 		out.WriteString("Each player is compared with themselves. ")
 	case v.Defined:
-		fmt.Fprintf(&out, "%s of %s planned. ", plural(v.counted(), "player"), commas(v.PlannedPlayers))
+		fmt.Fprintf(&out, "%s of %s planned. ", display.Plural(v.counted(), "player"), display.Commas(v.PlannedPlayers))
 	default:
-		out.WriteString(plural(v.counted(), "player") + ". ")
+		out.WriteString(display.Plural(v.counted(), "player") + ". ")
 	}
 	for _, limit := range []struct {
 		label string
 		at    *time.Time
 	}{{"Starts", v.Start}, {"Ends", v.End}, {"Events from", v.From}, {"Events before", v.To}} {
 		if limit.at != nil {
-			fmt.Fprintf(&out, "%s %s. ", limit.label, strings.TrimSuffix(moment(*limit.at).Text, " 00:00:00"))
+			fmt.Fprintf(&out, "%s %s. ", limit.label, strings.TrimSuffix(display.Moment(*limit.at).Text, " 00:00:00"))
 		}
 	}
-	return out.String() + "Computed " + moment(v.ComputedAt).Text + " UTC."
+	return out.String() + "Computed " + display.Moment(v.ComputedAt).Text + " UTC."
 }
 
-func outcomeTone[Outcome ~string](outcome Outcome) tone {
-	return map[abtest.Outcome]tone{abtest.Better: good, abtest.Worse: bad, abtest.TooEarly: neutral, report.Withheld: doubt}[abtest.Outcome(outcome)]
+func outcomeTone[Outcome ~string](outcome Outcome) display.Tone {
+	return map[abtest.Outcome]display.Tone{abtest.Better: display.Good, abtest.Worse: display.Bad, abtest.TooEarly: display.Neutral, report.Withheld: display.Doubt}[abtest.Outcome(outcome)]
 }
 
 func (v experimentView) verdict() *panel {
 	p := &panel{ID: "verdict", Title: "Verdict", Width: twoThirds, Verdict: &verdict{outcomeTone(v.Verdict.Outcome), v.Verdict.Summary}}
 	for _, name := range v.treatments() {
 		if one, ok := v.Verdict.Variants[name]; ok {
-			p.Points = append(p.Points, point{outcomeTone(one.Outcome), one.Summary})
+			p.Points = append(p.Points, display.Point{Tone: outcomeTone(one.Outcome), Text: one.Summary})
 		}
 	}
 	return p
@@ -177,15 +178,15 @@ func (v experimentView) verdict() *panel {
 func (v experimentView) health() *panel {
 	p := &panel{ID: "health", Title: "Health", Width: third}
 	for _, check := range v.Health {
-		p.Points = append(p.Points, point{checkTones[check.Status], check.Summary})
+		p.Points = append(p.Points, display.Point{Tone: checkTones[check.Status], Text: check.Summary})
 	}
-	p.Points = append(p.Points, point{neutral, fmt.Sprintf("Left out: %s staff, and %s who switched.", commas(v.Excluded.Staff), commas(v.Excluded.Switched))})
+	p.Points = append(p.Points, display.Point{Tone: display.Neutral, Text: fmt.Sprintf("Left out: %s staff, and %s who switched.", display.Commas(v.Excluded.Staff), display.Commas(v.Excluded.Switched))})
 	var orders []string
 	for _, order := range slices.Sorted(maps.Keys(v.Orders)) {
-		orders = append(orders, fmt.Sprintf("%s (%s)", order, commas(v.Orders[order])))
+		orders = append(orders, fmt.Sprintf("%s (%s)", order, display.Commas(v.Orders[order])))
 	}
 	if orders != nil {
-		p.Points = append(p.Points, point{neutral, "Orders of play: " + strings.Join(orders, ", ") + "."})
+		p.Points = append(p.Points, display.Point{Tone: display.Neutral, Text: "Orders of play: " + strings.Join(orders, ", ") + "."})
 	}
 	return p
 }
@@ -203,19 +204,19 @@ func (v experimentView) questTypes() *panel {
 	if len(v.QuestTypes) == 0 {
 		return nil
 	}
-	c := &chart{Kind: columnBars, About: "Acceptance of each type of quest, by variant", Percent: true, Labels: slices.Sorted(maps.Keys(v.QuestTypes))}
-	t := newTable(v.questTypesSQL()).with(words, "Type", "Variant").with(figures, "Shown", "Accepted", "Submitted", "Acceptance")
+	c := &display.Chart{Kind: display.ColumnBars, About: "Acceptance of each type of quest, by variant", Percent: true, Labels: slices.Sorted(maps.Keys(v.QuestTypes))}
+	t := display.NewTable(v.questTypesSQL()).With(display.Words, "Type", "Variant").With(display.Figures, "Shown", "Accepted", "Submitted", "Acceptance")
 	for i, variant := range v.Variants {
-		c.Series = append(c.Series, series{Name: variant, Swatch: swatch(i)})
+		c.Series = append(c.Series, display.Series{Name: variant, Swatch: display.Swatch(i)})
 	}
 	for _, name := range c.Labels {
 		for i, variant := range v.Variants {
 			q := v.QuestTypes[name][variant]
 			c.Series[i].Y = append(c.Series[i].Y, q.AcceptanceRate)
-			t.row(text(name), v.variantCell(variant), whole(q.Shown), whole(q.Accepted), whole(q.Submitted), figure(q.AcceptanceRate, percent))
+			t.Row(display.Text(name), v.variantCell(variant), display.Whole(q.Shown), display.Whole(q.Accepted), display.Whole(q.Submitted), display.Figure(q.AcceptanceRate, display.Percent))
 		}
 	}
-	return &panel{ID: "quest-types", Title: "Acceptance by quest type", Note: "Of the quests shown, the share that players took.", Charts: []*chart{c}, Table: t}
+	return &panel{ID: "quest-types", Title: "Acceptance by quest type", Note: "Of the quests shown, the share that players took.", Charts: []*display.Chart{c}, Table: t}
 }
 
 var answers = []string{"Strongly disagree", "Disagree", "Neutral", "Agree", "Strongly agree"}
@@ -225,12 +226,12 @@ func (v experimentView) surveys() *panel {
 		return nil
 	}
 	p := &panel{ID: "survey", Title: "Survey", Note: "Each player's last answer, from disagreeing on the left to agreeing on the right.", Key: answers}
-	p.Table = newTable(v.surveysSQL()).with(words, "Question", "Variant").with(figures, "Answers").with(figures, answers...).with(figures, "Median", "Holm p").with(words, "Favours")
+	p.Table = display.NewTable(v.surveysSQL()).With(display.Words, "Question", "Variant").With(display.Figures, "Answers").With(display.Figures, answers...).With(display.Figures, "Median", "Holm p").With(display.Words, "Favours")
 	for _, name := range slices.Sorted(maps.Keys(v.Surveys)) {
 		question := v.Questions[name]
-		c := &chart{Kind: likert, Title: cmp.Or(question.Text, name), About: "Answers by variant", Percent: true, Labels: v.Variants}
+		c := &display.Chart{Kind: display.Likert, Title: cmp.Or(question.Text, name), About: "Answers by variant", Percent: true, Labels: v.Variants}
 		for i, answer := range answers {
-			c.Series = append(c.Series, series{Name: answer, Swatch: i + 1})
+			c.Series = append(c.Series, display.Series{Name: answer, Swatch: i + 1})
 		}
 		var findings []string
 		if question.AgreeIsBad {
@@ -238,9 +239,9 @@ func (v experimentView) surveys() *panel {
 		}
 		for _, variant := range v.Variants {
 			s := v.Surveys[name][variant]
-			row := []cell{text(name), v.variantCell(variant), whole(s.N)}
+			row := []display.Cell{display.Text(name), v.variantCell(variant), display.Whole(s.N)}
 			for i, n := range s.Counts {
-				c.Series[i].Y, row = append(c.Series[i].Y, ratio(n, s.N)), append(row, whole(n))
+				c.Series[i].Y, row = append(c.Series[i].Y, display.Ratio(n, s.N)), append(row, display.Whole(n))
 			}
 			var adjusted *float64
 			if s.MannWhitney != nil {
@@ -248,7 +249,7 @@ func (v experimentView) surveys() *panel {
 			} else if s.SignedRank != nil {
 				adjusted = s.SignedRank.Holm
 			}
-			p.Table.row(append(row, figure(s.Median, number), figure(adjusted, pValue), text(s.Favours))...)
+			p.Table.Row(append(row, display.Figure(s.Median, display.Number), display.Figure(adjusted, display.PValue), display.Text(s.Favours))...)
 			switch {
 			case s.Favours == "" || v.unhealthy():
 			case s.Favours == variant:
@@ -272,15 +273,15 @@ func (v experimentView) feedback() (panels []*panel) {
 		if f.Total == 0 {
 			continue
 		}
-		p := &panel{ID: fmt.Sprint("feedback-", i+1), Title: "Feedback from " + variant, Note: plural(f.Total, "remark") + ", newest first."}
+		p := &panel{ID: fmt.Sprint("feedback-", i+1), Title: "Feedback from " + variant, Note: display.Plural(f.Total, "remark") + ", newest first."}
 		if len(f.Latest) < f.Total {
-			p.Note = fmt.Sprintf("The latest %d of %s.", len(f.Latest), plural(f.Total, "remark"))
+			p.Note = fmt.Sprintf("The latest %d of %s.", len(f.Latest), display.Plural(f.Total, "remark"))
 		}
-		p.Table = newTable(v.feedbackSQL(variant)).with(words, "Remark", "Player").with(filed, "Time")
+		p.Table = display.NewTable(v.feedbackSQL(variant)).With(display.Words, "Remark", "Player").With(display.Filed, "Time")
 		p.Table.Short = true
 		for _, remark := range f.Latest {
-			p.Table.row(cell{Text: shorten(remark.Text, 2000), Raw: remark.Text, Prose: true},
-				playerCell(remark.Player).over(remark.Time.UTC().Format("2 Jan 15:04")), moment(remark.Time))
+			p.Table.Row(display.Cell{Text: display.Shorten(remark.Text, 2000), Raw: remark.Text, Prose: true},
+				playerCell(remark.Player).Over(remark.Time.UTC().Format("2 Jan 15:04")), display.Moment(remark.Time))
 		}
 		panels = append(panels, p)
 	}
@@ -299,7 +300,7 @@ func (v experimentView) notes() *panel {
 	p := &panel{ID: "notes", Title: "Notes"}
 	for _, warning := range v.Warnings {
 		if !slices.ContainsFunc(v.Health, func(c report.Check) bool { return c.Summary == warning }) {
-			p.Points = append(p.Points, point{neutral, warning})
+			p.Points = append(p.Points, display.Point{Tone: display.Neutral, Text: warning})
 		}
 	}
 	if p.Points == nil {

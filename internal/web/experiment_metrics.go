@@ -10,6 +10,7 @@ import (
 
 	"github.com/questlog/questlog/abtest"
 	"github.com/questlog/questlog/internal/config"
+	"github.com/questlog/questlog/internal/display"
 	"github.com/questlog/questlog/internal/report"
 )
 
@@ -45,9 +46,9 @@ type scale struct {
 func scaleOf(name string, m *report.Metric) scale {
 	// An imported table may have a column of the same name in other units.
 	if m.Boolean || slices.Contains(builtInRates, name) && len(m.Edges) > 0 && m.Edges[len(m.Edges)-1] <= 1.5 {
-		return scale{true, percent, points}
+		return scale{true, display.Percent, display.Points}
 	}
-	return scale{false, number, signed(number)}
+	return scale{false, display.Number, display.Signed(display.Number)}
 }
 
 // lifts fills a panel with each metric of each variant against the control. It is nil if none has values.
@@ -56,36 +57,36 @@ func (v experimentView) lifts(p *panel, names []string, metrics map[string]*repo
 	if len(names) == 0 {
 		return nil
 	}
-	t := newTable(v.metricsSQL(names)).with(words, "Metric", "Variant").with(figures, "Players", "Mean")
+	t := display.NewTable(v.metricsSQL(names)).With(display.Words, "Metric", "Variant").With(display.Figures, "Players", "Mean")
 	if !v.Paired {
-		t.with(figures, "Lift").with(filed, "Lift low", "Lift high").with(worded, "95% interval").with(drawn, "")
+		t.With(display.Figures, "Lift").With(display.Filed, "Lift low", "Lift high").With(display.Worded, "95% interval").With(display.Drawn, "")
 	}
-	t.with(figures, "Difference").with(filed, "Always-valid low", "Always-valid high", "Always-valid p").with(worded, "Always-valid interval").with(words, "Change")
-	t.minor("Players", "Always-valid interval").Grouped = true
+	t.With(display.Figures, "Difference").With(display.Filed, "Always-valid low", "Always-valid high", "Always-valid p").With(display.Worded, "Always-valid interval").With(display.Words, "Change")
+	t.Minor("Players", "Always-valid interval").Grouped = true
 	if !v.Paired {
-		t.minor("95% interval", "", "Difference")
+		t.Minor("95% interval", "", "Difference")
 	}
 	reach := liftReach(names, metrics)
 	for _, name := range names {
 		m, s := metrics[name], scaleOf(name, metrics[name])
 		for _, variant := range v.Variants {
 			summary := m.Variants[variant]
-			row := []cell{{Text: metricLabel(name), Raw: name, Detail: v.role(name)}, v.variantCell(variant), whole(summary.N), figure(summary.Mean, s.value)}
+			row := []display.Cell{{Text: metricLabel(name), Raw: name, Detail: v.role(name)}, v.variantCell(variant), display.Whole(summary.N), display.Figure(summary.Mean, s.value)}
 			c := m.Comparisons[variant]
 			if c == nil {
-				row = append(row, make([]cell, len(t.Columns)-len(row)-1)...)
-				t.row(append(row, cell{Detail: "Control", Raw: "Control"})...)
+				row = append(row, make([]display.Cell, len(t.Columns)-len(row)-1)...)
+				t.Row(append(row, display.Cell{Detail: "Control", Raw: "Control"})...)
 				continue
 			}
 			change := v.change(name, variant, m)
 			if !v.Paired {
 				lift := cmp.Or(c.Lift, new(report.Effect))
-				low, high := bounds(lift.CI)
-				row = append(row, figure(lift.Estimate, signed(percent)), low, high, cell{Text: between(lift.CI, signed(percent))}, cell{Span: liftSpan(lift, reach, change.Tone)})
+				low, high := display.Bounds(lift.CI)
+				row = append(row, display.Figure(lift.Estimate, display.Signed(display.Percent)), low, high, display.Cell{Text: display.Between(lift.CI, display.Signed(display.Percent))}, display.Cell{Span: liftSpan(lift, reach, change.Tone)})
 			}
 			valid := cmp.Or(c.AlwaysValid, new(report.Effect))
-			low, high := bounds(valid.CI)
-			t.row(append(row, figure(c.Difference, s.difference), low, high, figure(valid.P, pValue), cell{Text: between(valid.CI, s.difference)}, change)...)
+			low, high := display.Bounds(valid.CI)
+			t.Row(append(row, display.Figure(c.Difference, s.difference), low, high, display.Figure(valid.P, display.PValue), display.Cell{Text: display.Between(valid.CI, s.difference)}, change)...)
 		}
 	}
 	p.Table = t
@@ -93,14 +94,14 @@ func (v experimentView) lifts(p *panel, names []string, metrics map[string]*repo
 }
 
 // change says which way a variant moved a metric. It claims no more than the verdict would.
-func (v experimentView) change(name, variant string, m *report.Metric) cell {
-	unclear := func(why string) cell { return cell{Detail: why, Raw: why} }
-	up, down := good, bad
+func (v experimentView) change(name, variant string, m *report.Metric) display.Cell {
+	unclear := func(why string) display.Cell { return display.Cell{Detail: why, Raw: why} }
+	up, down := display.Good, display.Bad
 	if m.LowerIsBetter {
-		up, down = bad, good
+		up, down = display.Bad, display.Good
 	}
 	if name == v.Verdict.Primary && v.Verdict.Variants[variant].Outcome == report.Withheld { // nobody has said which way is better
-		up, down = neutral, neutral
+		up, down = display.Neutral, display.Neutral
 	}
 	ci := cmp.Or(m.Comparisons[variant].AlwaysValid, new(report.Effect)).CI
 	if name == v.Verdict.Primary && m == v.Metrics[name] {
@@ -112,9 +113,9 @@ func (v experimentView) change(name, variant string, m *report.Metric) cell {
 	case min(m.Variants[variant].N, m.Variants[v.Control].N) < abtest.MinPlayers:
 		return unclear("Too few")
 	case ci != nil && ci[0] > 0:
-		return text("Higher").toned(up)
+		return display.Text("Higher").Toned(up)
 	case ci != nil && ci[1] < 0:
-		return text("Lower").toned(down)
+		return display.Text("Lower").Toned(down)
 	}
 	return unclear("Not clear")
 }
@@ -132,23 +133,23 @@ func liftReach(names []string, metrics map[string]*report.Metric) abtest.Interva
 	return abtest.Interval{max(low, -1), min(high, 2)}
 }
 
-func liftSpan(lift *report.Effect, reach abtest.Interval, t tone) *span {
+func liftSpan(lift *report.Effect, reach abtest.Interval, t display.Tone) *display.Span {
 	if lift.CI == nil || lift.Estimate == nil {
 		return nil
 	}
 	place := func(v float64) float64 { return 3 + 94*max(0, min(1, (v-reach[0])/(reach[1]-reach[0]))) }
-	return &span{From: place(lift.CI[0]), Width: place(lift.CI[1]) - place(lift.CI[0]), Dot: new(place(*lift.Estimate)), Rule: new(place(0)), Tone: cmp.Or(t, neutral)}
+	return &display.Span{From: place(lift.CI[0]), Width: place(lift.CI[1]) - place(lift.CI[0]), Dot: new(place(*lift.Estimate)), Rule: new(place(0)), Tone: cmp.Or(t, display.Neutral)}
 }
 
 // tests lists the classical tests, for readers who would quote them.
 func (v experimentView) tests() *panel {
-	t := newTable(v.metricsSQL(v.MetricOrder)).with(words, "Metric", "Variant", "Test").with(figures, "Statistic", "p", "Holm p")
+	t := display.NewTable(v.metricsSQL(v.MetricOrder)).With(display.Words, "Metric", "Variant", "Test").With(display.Figures, "Statistic", "p", "Holm p")
 	t.Short = true
 	for _, name := range v.MetricOrder {
 		for _, variant := range v.treatments() {
 			add := func(test string, statistic *float64, s report.Significance) {
 				if s.P != nil {
-					t.row(cell{Text: metricLabel(name), Raw: name}, v.variantCell(variant), text(test), figure(statistic, number), figure(s.P, pValue), figure(s.Holm, pValue))
+					t.Row(display.Cell{Text: metricLabel(name), Raw: name}, v.variantCell(variant), display.Text(test), display.Figure(statistic, display.Number), display.Figure(s.P, display.PValue), display.Figure(s.Holm, display.PValue))
 				}
 			}
 			switch c := v.Metrics[name].Comparisons[variant]; {
@@ -176,21 +177,21 @@ func (v experimentView) distributions() *panel {
 			continue
 		}
 		s := scaleOf(name, m)
-		c := &chart{Kind: columnBars, About: "Players by " + name + " and variant", Percent: true, Up: "Share of players", Labels: binLabels(m, s)}
-		t := newTable(v.distributionSQL(name)).with(words, "Variant").with(figures, "Players", "Mean", "SD", "Min", "Q1", "Median", "Q3", "Max")
+		c := &display.Chart{Kind: display.ColumnBars, About: "Players by " + name + " and variant", Percent: true, Up: "Share of players", Labels: binLabels(m, s)}
+		t := display.NewTable(v.distributionSQL(name)).With(display.Words, "Variant").With(display.Figures, "Players", "Mean", "SD", "Min", "Q1", "Median", "Q3", "Max")
 		for j, variant := range v.Variants {
-			summary, bars := m.Variants[variant], series{Name: variant, Swatch: swatch(j)}
+			summary, bars := m.Variants[variant], display.Series{Name: variant, Swatch: display.Swatch(j)}
 			for _, n := range summary.Histogram {
-				bars.Y = append(bars.Y, ratio(n, summary.N))
+				bars.Y = append(bars.Y, display.Ratio(n, summary.N))
 			}
 			c.Series = append(c.Series, bars)
-			row := []cell{v.variantCell(variant), whole(summary.N)}
+			row := []display.Cell{v.variantCell(variant), display.Whole(summary.N)}
 			for _, value := range []*float64{summary.Mean, summary.SD, summary.Min, summary.Q1, summary.Median, summary.Q3, summary.Max} {
-				row = append(row, figure(value, s.value))
+				row = append(row, display.Figure(value, s.value))
 			}
-			t.row(row...)
+			t.Row(row...)
 		}
-		p.Views = append(p.Views, &panel{ID: fmt.Sprint("distribution-", i+1), Title: metricLabel(name), Charts: []*chart{c}, Table: t})
+		p.Views = append(p.Views, &panel{ID: fmt.Sprint("distribution-", i+1), Title: metricLabel(name), Charts: []*display.Chart{c}, Table: t})
 	}
 	if p.Views == nil {
 		return nil
@@ -202,7 +203,7 @@ func (v experimentView) distributions() *panel {
 func binLabels(m *report.Metric, s scale) []string {
 	write := func(v float64) string { return strconv.FormatFloat(v, 'g', 10, 64) }
 	if s.share {
-		write = func(v float64) string { return number(100*v) + "%" }
+		write = func(v float64) string { return display.Number(100*v) + "%" }
 	}
 	last := len(m.Edges) - 1
 	labels := make([]string, last)
@@ -245,24 +246,24 @@ func (v experimentView) timelines(names []string) *panel {
 	for i, name := range names {
 		m := v.Metrics[name]
 		s := scaleOf(name, m)
-		c := &chart{
-			Kind: lines, About: "The difference in " + name + " as players joined", Points: s.share, Time: true, Zero: true,
-			Up: "Difference from " + shorten(v.Control, 30),
+		c := &display.Chart{
+			Kind: display.Lines, About: "The difference in " + name + " as players joined", Points: s.share, Time: true, Zero: true,
+			Up: "Difference from " + display.Shorten(v.Control, 30),
 		}
-		t := newTable(v.timelineSQL(name)).with(words, "Variant", "Joined by").with(figures, "Players", "Difference", "Low", "High")
+		t := display.NewTable(v.timelineSQL(name)).With(display.Words, "Variant", "Joined by").With(display.Figures, "Players", "Difference", "Low", "High")
 		for j, variant := range v.treatments() {
-			line := series{Name: variant, Swatch: swatch(j + 1)}
+			line := display.Series{Name: variant, Swatch: display.Swatch(j + 1)}
 			for _, at := range m.Comparisons[variant].Timeline {
 				line.X, line.Y = append(line.X, float64(at.Time.UnixMilli())), append(line.Y, &at.Difference)
 				line.Low, line.High = append(line.Low, at.CI[0]), append(line.High, at.CI[1])
-				t.row(v.variantCell(variant), moment(at.Time), whole(at.Players), figure(&at.Difference, s.difference), figure(&at.CI[0], s.difference), figure(&at.CI[1], s.difference))
+				t.Row(v.variantCell(variant), display.Moment(at.Time), display.Whole(at.Players), display.Figure(&at.Difference, s.difference), display.Figure(&at.CI[0], s.difference), display.Figure(&at.CI[1], s.difference))
 			}
 			if len(line.X) > 1 {
 				c.Series = append(c.Series, line)
 			}
 		}
 		if c.Series != nil {
-			p.Views = append(p.Views, &panel{ID: fmt.Sprint("over-time-", i+1), Title: metricLabel(name), Charts: []*chart{c}, Table: t})
+			p.Views = append(p.Views, &panel{ID: fmt.Sprint("over-time-", i+1), Title: metricLabel(name), Charts: []*display.Chart{c}, Table: t})
 		}
 	}
 	if p.Views == nil {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/questlog/questlog/internal/display"
 	"github.com/questlog/questlog/internal/report"
 	"github.com/questlog/questlog/pipeline"
 )
@@ -80,7 +81,7 @@ func (s *Site) overview(r *http.Request) *page {
 	}
 	p.add(&panel{ID: "now", Tiles: []tile{lastMinute, lastDay, s.lag(ctx), rejected}})
 	if s.config.Broken() {
-		p.add(&panel{ID: "config", Points: []point{{doubt, "The config's files were changed to something that could not be loaded, so the last good config is in force. The service's log has the cause."}}})
+		p.add(&panel{ID: "config", Points: []display.Point{{Tone: display.Doubt, Text: "The config's files were changed to something that could not be loaded, so the last good config is in force. The service's log has the cause."}}})
 	}
 	p.add(traffic, types)
 	if r.Header.Get("Questlog-Poll") == "quick" {
@@ -109,25 +110,25 @@ func firstEvent(r *http.Request) *panel {
 
 func (s *Site) traffic(ctx context.Context) (*panel, tile) {
 	p := &panel{ID: "events-per-minute", Title: "Events per minute", Note: "The last hour, by when they were received. One that is sent twice counts twice here.", Width: twoThirds}
-	last := tile{Label: "Events this minute", Value: absent}
+	last := tile{Label: "Events this minute", Value: display.Absent}
 	minutes, err := fetch[minuteCount](ctx, s.store, minutesQuery)
 	if err != nil {
 		return s.fail(ctx, p, err), last
 	}
-	c := &chart{Kind: columnBars, About: "Events received in each minute of the last hour", Series: []series{{Name: "Events", Swatch: swatch(1)}}}
-	p.Charts, p.Table = []*chart{c}, newTable(minutesQuery.String()).with(words, "Minute").with(figures, "Events")
+	c := &display.Chart{Kind: display.ColumnBars, About: "Events received in each minute of the last hour", Series: []display.Series{{Name: "Events", Swatch: display.Swatch(1)}}}
+	p.Charts, p.Table = []*display.Chart{c}, display.NewTable(minutesQuery.String()).With(display.Words, "Minute").With(display.Figures, "Events")
 	var before uint64
 	for _, m := range minutes {
 		c.Labels, c.Series[0].Y = append(c.Labels, m.Minute.UTC().Format("15:04")), append(c.Series[0].Y, new(float64(m.Events)))
-		p.Table.row(moment(m.Minute), whole(m.Events))
-		last.Value, last.Detail, before = commas(m.Events), commas(before)+" in the minute before", m.Events
+		p.Table.Row(display.Moment(m.Minute), display.Whole(m.Events))
+		last.Value, last.Detail, before = display.Commas(m.Events), display.Commas(before)+" in the minute before", m.Events
 	}
 	return p, last
 }
 
 func (s *Site) eventTypes(ctx context.Context) (*panel, tile) {
 	p := &panel{ID: "event-types", Title: "Types of event", Note: "The last 24 hours.", Width: third}
-	day := tile{Label: "Events in 24 hours", Value: absent}
+	day := tile{Label: "Events in 24 hours", Value: display.Absent}
 	types, err := fetch[typeCount](ctx, s.store, typesQuery)
 	if err != nil {
 		return s.fail(ctx, p, err), day
@@ -136,11 +137,11 @@ func (s *Site) eventTypes(ctx context.Context) (*panel, tile) {
 		p.Empty, day.Value, day.Detail = "Nothing has arrived.", "0", "Nothing has arrived"
 		return p, day
 	}
-	day.Value, day.Detail = commas(types[0].All), "Of "+plural(len(types), "type")
-	p.Table = newTable(typesQuery.String()).with(words, "Type").with(figures, "Events")
+	day.Value, day.Detail = display.Commas(types[0].All), "Of "+display.Plural(len(types), "type")
+	p.Table = display.NewTable(typesQuery.String()).With(display.Words, "Type").With(display.Figures, "Events")
 	p.Table.Short = true
 	for _, t := range types {
-		p.Table.row(text(t.Type), whole(t.Total))
+		p.Table.Row(display.Text(t.Type), display.Whole(t.Total))
 	}
 	return p, day
 }
@@ -151,33 +152,33 @@ func (s *Site) lag(ctx context.Context) tile {
 	lag, err := s.log.Lag(ctx, pipeline.EventGroups...)
 	switch {
 	case err != nil:
-		return tile{Label: "Lag", Value: absent, Detail: "Kafka does not answer", Tone: bad}
+		return tile{Label: "Lag", Value: display.Absent, Detail: "Kafka does not answer", Tone: display.Bad}
 	case lag.Total == 0:
-		return tile{Label: "Lag", Value: "0", Detail: "All stored and learned from", Tone: good}
+		return tile{Label: "Lag", Value: "0", Detail: "All stored and learned from", Tone: display.Good}
 	}
-	return tile{Label: "Lag", Value: commas(lag.Total), Tone: neutral, Detail: fmt.Sprintf("%s to store, %s to learn from",
-		commas(lag.ByGroup[pipeline.IngestGroup]), commas(lag.ByGroup[pipeline.LearnerGroup]))}
+	return tile{Label: "Lag", Value: display.Commas(lag.Total), Tone: display.Neutral, Detail: fmt.Sprintf("%s to store, %s to learn from",
+		display.Commas(lag.ByGroup[pipeline.IngestGroup]), display.Commas(lag.ByGroup[pipeline.LearnerGroup]))}
 }
 
 func (s *Site) rejects(ctx context.Context) (*panel, tile) {
 	p := &panel{ID: "rejects", Title: "Rejects", Note: "Events refused in the last 24 hours, by reason. None is lost: questlog rejects lists them all."}
-	count := tile{Label: "Rejected in 24 hours", Value: absent}
+	count := tile{Label: "Rejected in 24 hours", Value: display.Absent}
 	reasons, err := s.reasons.get(ctx, "", func() ([]reason, error) { return fetch[reason](ctx, s.store, reasonsQuery) })
 	if err != nil {
 		return s.fail(ctx, p, err), count
 	}
 	if len(reasons) == 0 {
-		p.Empty, count.Value, count.Detail, count.Tone = "No event was refused.", "0", "None was refused", good
+		p.Empty, count.Value, count.Detail, count.Tone = "No event was refused.", "0", "None was refused", display.Good
 		return p, count
 	}
-	count.Value, count.Detail, count.Tone = commas(reasons[0].All), "The reasons are below", doubt
+	count.Value, count.Detail, count.Tone = display.Commas(reasons[0].All), "The reasons are below", display.Doubt
 	if reasons[0].All == rejectsRead {
 		count.Value += "+"
-		p.Note += " Only the latest " + commas(rejectsRead) + " are counted here."
+		p.Note += " Only the latest " + display.Commas(rejectsRead) + " are counted here."
 	}
-	p.Table = newTable(reasonsQuery.String()).with(words, "Reason").with(figures, "Events").with(words, "Latest").with(filed, "Source").with(words, "As sent")
+	p.Table = display.NewTable(reasonsQuery.String()).With(display.Words, "Reason").With(display.Figures, "Events").With(display.Words, "Latest").With(display.Filed, "Source").With(display.Words, "As sent")
 	for _, r := range reasons {
-		p.Table.row(cell{Text: shorten(r.Reason, 400), Raw: r.Reason, Prose: true}, whole(r.Rejected), moment(r.Latest).over(shorten(r.Sender, 80)), text(r.Sender), code(r.Example))
+		p.Table.Row(display.Cell{Text: display.Shorten(r.Reason, 400), Raw: r.Reason, Prose: true}, display.Whole(r.Rejected), display.Moment(r.Latest).Over(display.Shorten(r.Sender, 80)), display.Text(r.Sender), display.Code(r.Example))
 	}
 	return p, count
 }
@@ -200,14 +201,14 @@ func (s *Site) experiments(ctx context.Context) *panel {
 	if len(listings) == 0 {
 		return nil
 	}
-	p.Table = newTable(experimentsSQL).with(words, "Experiment", "Latest verdict").with(figures, "Players assigned")
+	p.Table = display.NewTable(experimentsSQL).With(display.Words, "Experiment", "Latest verdict").With(display.Figures, "Players assigned")
 	for _, l := range listings {
-		outcome := cell{Text: "Open it to see the verdict."}
+		outcome := display.Cell{Text: "Open it to see the verdict."}
 		if l.ComputedAt != nil {
-			outcome = text(l.Summary).toned(outcomeTone(l.Outcome)).over("As of " + moment(*l.ComputedAt).Text)
+			outcome = display.Text(l.Summary).Toned(outcomeTone(l.Outcome)).Over("As of " + display.Moment(*l.ComputedAt).Text)
 			outcome.Prose = true
 		}
-		p.Table.row(linked(l.Experiment, link("experiment", "id", l.Experiment)), outcome, whole(l.Players))
+		p.Table.Row(display.Linked(l.Experiment, link("experiment", "id", l.Experiment)), outcome, display.Whole(l.Players))
 	}
 	return p
 }

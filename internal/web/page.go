@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/questlog/questlog/internal/display"
 	"github.com/questlog/questlog/internal/report"
 )
 
@@ -92,21 +93,6 @@ const (
 	twoThirds width = "two-thirds"
 )
 
-// tone colours a thing and gives it a sign, so that colour is never alone.
-type tone string
-
-const (
-	good    tone = "good"
-	bad     tone = "bad"
-	doubt   tone = "doubt"
-	neutral tone = "neutral"
-)
-
-// Word is what a screen reader says for the sign.
-func (t tone) Word() string {
-	return map[tone]string{good: "Good", bad: "Bad", doubt: "Warning", neutral: "Note"}[t]
-}
-
 // panel is one card. It shows whichever of its contents are set.
 type panel struct {
 	// ID is unique in its page and holds no user's text. It names the CSV file.
@@ -120,12 +106,12 @@ type panel struct {
 
 	Tiles   []tile
 	Verdict *verdict
-	Points  []point
+	Points  []display.Point
 	Key     []string
-	Charts  []*chart
+	Charts  []*display.Chart
 	Boards  []pastBoard
 	Play    *play
-	Table   *table
+	Table   *display.Table
 	// Views are alternatives, of which the visitor picks one by its title.
 	Views []*panel
 
@@ -144,18 +130,12 @@ func (p *panel) Folded() bool { return p.Charts != nil || p.Boards != nil }
 // tile is one headline figure.
 type tile struct {
 	Label, Value, Detail string
-	Tone                 tone
-}
-
-// point is one item of a list of findings.
-type point struct {
-	Tone tone
-	Text string
+	Tone                 display.Tone
 }
 
 type verdict struct {
-	Tone    tone
+	Tone    display.Tone
 	Summary string
 }
 
-var checkTones = map[report.Status]tone{report.Passed: good, report.Warned: doubt, report.Failed: bad}
+var checkTones = map[report.Status]display.Tone{report.Passed: display.Good, report.Warned: display.Doubt, report.Failed: display.Bad}

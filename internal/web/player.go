@@ -11,6 +11,7 @@ import (
 
 	"github.com/questlog/questlog/bandit"
 	"github.com/questlog/questlog/events"
+	"github.com/questlog/questlog/internal/display"
 )
 
 const (
@@ -56,7 +57,7 @@ type playerRow struct {
 }
 
 func (s *Site) player(r *http.Request) *page {
-	ctx, id := r.Context(), shorten(r.URL.Query().Get("id"), events.MaxNameLength)
+	ctx, id := r.Context(), display.Shorten(r.URL.Query().Get("id"), events.MaxNameLength)
 	p := &page{Section: "player", Title: "Player", Lead: "Why did this player get this board?"}
 	p.Fields = []field{{Name: "id", Label: "Player id", Type: "search", Value: id, Hint: "An id, or how it starts"}}
 	found, err := fetch[activity](ctx, s.store, newQuery(activitySQL, "player", id))
@@ -68,7 +69,7 @@ func (s *Site) player(r *http.Request) *page {
 		return p.add(s.findPlayers(ctx, id))
 	}
 	p.Kicker, p.Title = "Player", id
-	p.Lead = fmt.Sprintf("%s from %s to %s UTC.", plural(a.Events, "event"), moment(a.First).Text, moment(a.Last).Text)
+	p.Lead = fmt.Sprintf("%s from %s to %s UTC.", display.Plural(a.Events, "event"), display.Moment(a.First).Text, display.Moment(a.Last).Text)
 	if s.config.Current().IsStaff(id) {
 		p.Lead += " Staff: left out of reports."
 	}
@@ -98,27 +99,27 @@ func (s *Site) findPlayers(ctx context.Context, start string) *panel {
 	case len(players) == 0:
 		p.Note, p.Empty = "", "Nor does any id start with it. Letter case counts."
 	default:
-		p.Table = newTable(q.String()).with(words, "Player")
+		p.Table = display.NewTable(q.String()).With(display.Words, "Player")
 		for _, row := range players {
-			p.Table.row(playerCell(row.Player))
+			p.Table.Row(playerCell(row.Player))
 		}
 	}
 	return p
 }
 
 func (h *history) tiles() []tile {
-	variant := tile{Label: "Variant", Value: absent, Detail: "In no experiment"}
+	variant := tile{Label: "Variant", Value: display.Absent, Detail: "In no experiment"}
 	if h.experiment != "" {
 		variant.Value, variant.Detail = h.variant, "In "+h.experiment
 	}
-	favourite := tile{Label: "Believed favourite", Value: absent, Detail: "No board yet"}
+	favourite := tile{Label: "Believed favourite", Value: display.Absent, Detail: "No board yet"}
 	if ranked := byMean(h.beliefs); len(h.boards) > 0 && len(ranked) > 0 {
-		favourite.Value, favourite.Detail = string(ranked[0].Type), wholePercent(ranked[0].Mean)+" likely to take and keep one"
+		favourite.Value, favourite.Detail = string(ranked[0].Type), display.WholePercent(ranked[0].Mean)+" likely to take and keep one"
 	}
 	return []tile{
 		variant,
-		{Label: "Boards", Value: commas(h.player.Boards()), Detail: "Shown in all"},
-		{Label: "Accepted", Value: commas(h.player.Accepted()), Detail: commas(len(h.player.Active())) + " held now"},
+		{Label: "Boards", Value: display.Commas(h.player.Boards()), Detail: "Shown in all"},
+		{Label: "Accepted", Value: display.Commas(h.player.Accepted()), Detail: display.Commas(len(h.player.Active())) + " held now"},
 		favourite,
 	}
 }
@@ -135,37 +136,37 @@ func typeIndex(beliefs []bandit.Belief, questType string) int {
 
 // beliefsPanel shows what is believed of a player now.
 func beliefsPanel(player string, beliefs []bandit.Belief) *panel {
-	t := newTable(beliefsNote+newQuery(offersSQL, "player", player).String()).with(words, "Type").with(figures, "Belief").
-		with(filed, "Low", "High").with(drawn, "90% interval").with(figures, "Shown", "Accepted").with(filed, "Abandoned").minor("Shown")
+	t := display.NewTable(beliefsNote+newQuery(offersSQL, "player", player).String()).With(display.Words, "Type").With(display.Figures, "Belief").
+		With(display.Filed, "Low", "High").With(display.Drawn, "90% interval").With(display.Figures, "Shown", "Accepted").With(display.Filed, "Abandoned").Minor("Shown")
 	t.Short = true
 	for i, b := range beliefs {
-		t.row(text(string(b.Type)).of(i+1), figure(&b.Mean, wholePercent), figure(&b.Low, number), figure(&b.High, number),
-			cell{Span: &span{From: 100 * b.Low, Width: 100 * (b.High - b.Low), Dot: new(100 * b.Mean)}},
-			whole(b.Shown), whole(b.Accepted), whole(b.Abandoned))
+		t.Row(display.Text(string(b.Type)).Of(i+1), display.Figure(&b.Mean, display.WholePercent), display.Figure(&b.Low, display.Number), display.Figure(&b.High, display.Number),
+			display.Cell{Span: &display.Span{From: 100 * b.Low, Width: 100 * (b.High - b.Low), Dot: new(100 * b.Mean)}},
+			display.Whole(b.Shown), display.Whole(b.Accepted), display.Whole(b.Abandoned))
 	}
 	return &panel{ID: "beliefs", Title: "What is believed now", Note: "The chance that the player takes a quest of each type and keeps it.", Table: t}
 }
 
 func (h *history) beliefsOverTime(player string) *panel {
-	const mostDrawn = swatches - 1
-	c := &chart{Kind: lines, About: "The belief in each type before each board", Percent: true, Zero: true, Across: "Before board"}
-	t := newTable(beliefsNote+newQuery(offersSQL, "player", player).String()).with(figures, "Before board").with(words, "Type").with(figures, "Belief", "Low", "High")
+	const mostDrawn = display.Swatches - 1
+	c := &display.Chart{Kind: display.Lines, About: "The belief in each type before each board", Percent: true, Zero: true, Across: "Before board"}
+	t := display.NewTable(beliefsNote+newQuery(offersSQL, "player", player).String()).With(display.Figures, "Before board").With(display.Words, "Type").With(display.Figures, "Belief", "Low", "High")
 	ranked := byMean(h.beliefs)
 	for rank, now := range ranked[:min(len(ranked), mostDrawn)] {
-		line := series{Name: string(now.Type), Swatch: swatch(typeIndex(h.beliefs, string(now.Type)))}
+		line := display.Series{Name: string(now.Type), Swatch: display.Swatch(typeIndex(h.beliefs, string(now.Type)))}
 		if len(ranked) > mostDrawn {
-			line.Swatch = swatch(rank + 1) // the types' own colours repeat
+			line.Swatch = display.Swatch(rank + 1) // the types' own colours repeat
 		}
 		for _, board := range h.boards {
 			if i := typeIndex(board.beliefs, line.Name) - 1; i >= 0 {
 				b := board.beliefs[i]
 				line.X, line.Y = append(line.X, float64(board.number)), append(line.Y, &b.Mean)
-				t.row(whole(board.number), text(line.Name), figure(&b.Mean, percent), figure(&b.Low, percent), figure(&b.High, percent))
+				t.Row(display.Whole(board.number), display.Text(line.Name), display.Figure(&b.Mean, display.Percent), display.Figure(&b.Low, display.Percent), display.Figure(&b.High, display.Percent))
 			}
 		}
 		c.Series = append(c.Series, line)
 	}
-	return &panel{ID: "beliefs-over-time", Title: "How beliefs moved", Note: "Replayed from the player's events, against today's population.", Charts: []*chart{c}, Table: t}
+	return &panel{ID: "beliefs-over-time", Title: "How beliefs moved", Note: "Replayed from the player's events, against today's population.", Charts: []*display.Chart{c}, Table: t}
 }
 
 // pastBoard is a board as the page shows it.
@@ -181,12 +182,12 @@ type card struct {
 	Swatch             int
 	// Belief is what was believed of its type, and Fate what came of it.
 	Belief, Fate string
-	Tone         tone
+	Tone         display.Tone
 }
 
 // newCard colours a quest by its type's place among the beliefs.
 func newCard(offer events.Offer, title string, beliefs []bandit.Belief) card {
-	return card{Quest: offer.ID, Title: title, Type: offer.Type, Swatch: swatch(typeIndex(beliefs, offer.Type))}
+	return card{Quest: offer.ID, Title: title, Type: offer.Type, Swatch: display.Swatch(typeIndex(beliefs, offer.Type))}
 }
 
 // why explains a board by its director, the chance that it had, and what was believed before it.
@@ -200,7 +201,7 @@ func why(director string, propensity float64, beliefs []bandit.Belief) string {
 	case bandit.Adaptive:
 		var top []string
 		for _, b := range byMean(beliefs)[:min(2, len(beliefs))] {
-			top = append(top, fmt.Sprintf("%s (%s)", b.Type, wholePercent(b.Mean)))
+			top = append(top, fmt.Sprintf("%s (%s)", b.Type, display.WholePercent(b.Mean)))
 		}
 		reason = "adaptive leans to the types that it believes in most."
 		if top != nil {
@@ -212,7 +213,7 @@ func why(director string, propensity float64, beliefs []bandit.Belief) string {
 		reason = director + " drew it, and Questlog learned from it."
 	}
 	if propensity > 0 {
-		reason += " This mix had a chance of " + number(100*propensity) + "%."
+		reason += " This mix had a chance of " + display.Number(100*propensity) + "%."
 	}
 	return reason
 }
@@ -226,7 +227,7 @@ type offerRow struct {
 	Fate     string    `ch:"fate"`
 }
 
-var fateTones = map[string]tone{"submitted": good, "abandoned": bad, "active": neutral, "expired": doubt}
+var fateTones = map[string]display.Tone{"submitted": display.Good, "abandoned": display.Bad, "active": display.Neutral, "expired": display.Doubt}
 
 func (s *Site) pastBoards(ctx context.Context, id string, h *history) *panel {
 	p := &panel{ID: "boards", Title: "Boards", Note: "Newest first, each with what was believed just before it."}
@@ -253,15 +254,15 @@ func (s *Site) pastBoards(ctx context.Context, id string, h *history) *panel {
 	}
 
 	catalog := s.config.Current().Catalog
-	p.Table = newTable(q.String()).with(figures, "Board").with(words, "Time", "Director", "Quest", "Type", "Fate").with(filed, "Title", "Proposal")
+	p.Table = display.NewTable(q.String()).With(display.Figures, "Board").With(display.Words, "Time", "Director", "Quest", "Type", "Fate").With(display.Filed, "Title", "Proposal")
 	for _, board := range slices.Backward(h.boards) {
-		shown := pastBoard{Number: board.number, Time: moment(board.time).Text, Why: why(board.director, board.propensity, board.beliefs)}
+		shown := pastBoard{Number: board.number, Time: display.Moment(board.time).Text, Why: why(board.director, board.propensity, board.beliefs)}
 		for i, offer := range board.offers {
 			c := newCard(offer, questTitle(catalog, offer.ID), h.beliefs)
 			c.Fate = fates[place{board.proposal, board.time.UnixMilli(), i + 1}]
-			c.Tone, c.Belief = fateTones[c.Fate], wholePercent(board.beliefs[typeIndex(board.beliefs, offer.Type)-1].Mean)
+			c.Tone, c.Belief = fateTones[c.Fate], display.WholePercent(board.beliefs[typeIndex(board.beliefs, offer.Type)-1].Mean)
 			shown.Cards = append(shown.Cards, c)
-			p.Table.row(whole(board.number), moment(board.time), text(board.director), text(c.Quest), text(c.Type), text(c.Fate), text(c.Title), text(board.proposal))
+			p.Table.Row(display.Whole(board.number), display.Moment(board.time), display.Text(board.director), display.Text(c.Quest), display.Text(c.Type), display.Text(c.Fate), display.Text(c.Title), display.Text(board.proposal))
 		}
 		p.Boards = append(p.Boards, shown)
 	}
@@ -280,10 +281,10 @@ func (s *Site) recentEvents(ctx context.Context, id string) *panel {
 	if err != nil {
 		return s.fail(ctx, p, err)
 	}
-	p.Table = newTable(q.String()).with(words, "Time", "Type").with(filed, "Session").with(words, "Fields")
+	p.Table = display.NewTable(q.String()).With(display.Words, "Time", "Type").With(display.Filed, "Session").With(display.Words, "Fields")
 	p.Table.Short = true
 	for _, row := range rows {
-		p.Table.row(moment(row.Time), text(row.Type), text(row.Session), code(row.Fields))
+		p.Table.Row(display.Moment(row.Time), display.Text(row.Type), display.Text(row.Session), display.Code(row.Fields))
 	}
 	return p
 }

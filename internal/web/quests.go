@@ -10,6 +10,7 @@ import (
 
 	"github.com/questlog/questlog/abtest"
 	"github.com/questlog/questlog/bandit"
+	"github.com/questlog/questlog/internal/display"
 	"github.com/questlog/questlog/internal/report"
 )
 
@@ -76,10 +77,10 @@ var steps = []struct {
 }
 
 // weakQuests returns a mark for each funnel, which is blank unless it does much worse than the rest of its type.
-func weakQuests(funnels []funnel, types map[string]*funnel) []cell {
+func weakQuests(funnels []funnel, types map[string]*funnel) []display.Cell {
 	type test struct {
 		quest int
-		mark  cell
+		mark  display.Cell
 	}
 	var tests []test
 	var p []float64
@@ -95,13 +96,13 @@ func weakQuests(funnels []funnel, types map[string]*funnel) []cell {
 			}
 			t := test{quest: i}
 			if x.Mean < weakShare*y.Mean {
-				t.mark = text(step.fault).toned(bad).over(fmt.Sprintf("%s %s; the rest of its type, %s", wholePercent(x.Mean), step.verb, wholePercent(y.Mean)))
+				t.mark = display.Text(step.fault).Toned(display.Bad).Over(fmt.Sprintf("%s %s; the rest of its type, %s", display.WholePercent(x.Mean), step.verb, display.WholePercent(y.Mean)))
 			}
 			t.mark.Prose = true
 			tests, p = append(tests, t), append(p, result.P)
 		}
 	}
-	marks := make([]cell, len(funnels))
+	marks := make([]display.Cell, len(funnels))
 	for i, adjusted := range abtest.BenjaminiHochberg(p) {
 		if t := tests[i]; adjusted < weakLevel && marks[t.quest].Text == "" {
 			marks[t.quest] = t.mark
@@ -129,9 +130,9 @@ func (s *Site) quests(r *http.Request) *page {
 			Code: `{"id":"e1","type":"quest_accept","time":"2027-01-09T18:04:11Z","player":"p1","quest":"kill-wolves"}`,
 		})
 	}
-	p.Lead += " Counted " + moment(all.at).Text + " UTC."
+	p.Lead += " Counted " + display.Moment(all.at).Text + " UTC."
 	if len(funnels) == questsRead {
-		p.Lead += " Only the " + commas(questsRead) + " most shown are counted."
+		p.Lead += " Only the " + display.Commas(questsRead) + " most shown are counted."
 	}
 	funnels = withUnshown(funnels, catalog)
 	types := map[string]*funnel{}
@@ -145,16 +146,16 @@ func (s *Site) quests(r *http.Request) *page {
 	p.Fields = []field{{Name: "type", Label: "Type", Value: only, Choices: append([]choice{{"", "All types"}}, choices(names[:min(len(names), questsListed)]...)...)}}
 
 	var total funnel
-	var rows [][]cell
+	var rows [][]display.Cell
 	for i, mark := range weakQuests(funnels, types) {
 		if f := funnels[i]; only == "" || f.Type == only {
 			total.add(f)
-			name := text(f.Quest)
+			name := display.Text(f.Quest)
 			if title := questTitle(catalog, f.Quest); title != f.Quest {
-				name = text(title).over(f.Quest)
+				name = display.Text(title).Over(f.Quest)
 			}
 			name.Prose = true
-			rows = append(rows, slices.Concat([]cell{text(f.Quest), name, text(f.Type)}, f.cells(), []cell{mark}))
+			rows = append(rows, slices.Concat([]display.Cell{display.Text(f.Quest), name, display.Text(f.Type)}, f.cells(), []display.Cell{mark}))
 		}
 	}
 	p.add(&panel{ID: "funnel", Tiles: total.tiles()})
@@ -192,69 +193,69 @@ func questTitle(catalog *bandit.Catalog, id string) string {
 }
 
 func (f funnel) tiles() []tile {
-	of := func(part, whole uint64, what string) string {
-		return figure(ratio(part, whole), percent).Text + " of those " + what
+	of := func(part, total uint64, what string) string {
+		return display.Figure(display.Ratio(part, total), display.Percent).Text + " of those " + what
 	}
 	return []tile{
-		{Label: "Shown", Value: commas(f.Shown), Detail: "Places on boards"},
-		{Label: "Accepted", Value: commas(f.Accepted), Detail: of(f.Accepted, f.Shown, "shown")},
-		{Label: "Submitted", Value: commas(f.Submitted), Detail: of(f.Submitted, f.Accepted, "accepted")},
-		{Label: "Abandoned", Value: commas(f.Abandoned), Detail: of(f.Abandoned, f.Accepted, "accepted")},
+		{Label: "Shown", Value: display.Commas(f.Shown), Detail: "Places on boards"},
+		{Label: "Accepted", Value: display.Commas(f.Accepted), Detail: of(f.Accepted, f.Shown, "shown")},
+		{Label: "Submitted", Value: display.Commas(f.Submitted), Detail: of(f.Submitted, f.Accepted, "accepted")},
+		{Label: "Abandoned", Value: display.Commas(f.Abandoned), Detail: of(f.Abandoned, f.Accepted, "accepted")},
 	}
 }
 
 var funnelColumns = []string{"Shown", "Accepted", "Submitted", "Abandoned", "Acceptance", "Completion"}
 
-func (f funnel) cells() []cell {
-	share := func(part, whole uint64) cell {
-		c := figure(ratio(part, whole), percent)
-		c.Span = shareBar(ratio(part, whole))
+func (f funnel) cells() []display.Cell {
+	share := func(part, total uint64) display.Cell {
+		c := display.Figure(display.Ratio(part, total), display.Percent)
+		c.Span = display.ShareBar(display.Ratio(part, total))
 		return c
 	}
-	return []cell{whole(f.Shown), whole(f.Accepted), whole(f.Submitted), whole(f.Abandoned), share(f.Accepted, f.Shown), share(f.Submitted, f.Accepted)}
+	return []display.Cell{display.Whole(f.Shown), display.Whole(f.Accepted), display.Whole(f.Submitted), display.Whole(f.Abandoned), share(f.Accepted, f.Shown), share(f.Submitted, f.Accepted)}
 }
 
 func typeFunnels(types map[string]*funnel) *panel {
 	const mostDrawn = 30
-	c := &chart{Kind: stacked, About: "What came of the showings of each type", Percent: true, Series: []series{
-		{Name: "Submitted", Swatch: swatch(1)}, {Name: "Abandoned", Swatch: swatch(2)}, {Name: "Held or expired", Swatch: swatch(3)}, {Name: "Ignored", Swatch: swatch(0)},
+	c := &display.Chart{Kind: display.Stacked, About: "What came of the showings of each type", Percent: true, Series: []display.Series{
+		{Name: "Submitted", Swatch: display.Swatch(1)}, {Name: "Abandoned", Swatch: display.Swatch(2)}, {Name: "Held or expired", Swatch: display.Swatch(3)}, {Name: "Ignored", Swatch: display.Swatch(0)},
 	}}
-	t := newTable("-- Added up by quest_type:\n"+funnelsQuery.String()).with(words, "Type").with(figures, funnelColumns...)
+	t := display.NewTable("-- Added up by quest_type:\n"+funnelsQuery.String()).With(display.Words, "Type").With(display.Figures, funnelColumns...)
 	t.Sortable = true
 	ordered := slices.SortedFunc(maps.Values(types), func(a, b *funnel) int { return cmp.Or(cmp.Compare(b.Shown, a.Shown), cmp.Compare(a.Type, b.Type)) })
 	for i, f := range ordered[:min(len(ordered), questsListed)] {
-		t.row(append([]cell{linked(f.Type, link("quests", "type", f.Type))}, f.cells()...)...)
+		t.Row(append([]display.Cell{display.Linked(f.Type, link("quests", "type", f.Type))}, f.cells()...)...)
 		if i < mostDrawn {
 			c.Labels = append(c.Labels, f.Type)
 			for j, part := range []uint64{f.Submitted, f.Abandoned, f.Accepted - f.Submitted - f.Abandoned, f.Shown - f.Accepted} {
-				c.Series[j].Y = append(c.Series[j].Y, ratio(part, f.Shown))
+				c.Series[j].Y = append(c.Series[j].Y, display.Ratio(part, f.Shown))
 			}
 		}
 	}
-	return &panel{ID: "types", Title: "By type", Note: "What came of each showing, with the most shown type first.", Charts: []*chart{c}, Table: t}
+	return &panel{ID: "types", Title: "By type", Note: "What came of each showing, with the most shown type first.", Charts: []*display.Chart{c}, Table: t}
 }
 
 // questFunnels lists rows that end in a mark, the marked ones first.
-func questFunnels(rows [][]cell) *panel {
-	unmarked := func(row []cell) int {
+func questFunnels(rows [][]display.Cell) *panel {
+	unmarked := func(row []display.Cell) int {
 		if row[len(row)-1].Text == "" {
 			return 1
 		}
 		return 0
 	}
-	slices.SortStableFunc(rows, func(a, b []cell) int { return unmarked(a) - unmarked(b) })
+	slices.SortStableFunc(rows, func(a, b []display.Cell) int { return unmarked(a) - unmarked(b) })
 	marked := len(rows)
 	for _, row := range rows {
 		marked -= unmarked(row)
 	}
 	p := &panel{ID: "quests", Title: "By quest", Note: fmt.Sprintf(
 		"%s of %s marked. A quest is marked when it is accepted or finished less than %s as often as the rest of its type, by more than chance explains.",
-		commas(marked), plural(len(rows), "quest"), wholePercent(weakShare))}
+		display.Commas(marked), display.Plural(len(rows), "quest"), display.WholePercent(weakShare))}
 	if len(rows) > questsListed {
-		p.Note += " The first " + commas(questsListed) + " are listed: choose a type to see others."
+		p.Note += " The first " + display.Commas(questsListed) + " are listed: choose a type to see others."
 	}
-	p.Table = newTable(funnelsQuery.String()).with(filed, "Id").with(words, "Quest", "Type").with(figures, funnelColumns...).with(words, "Against its type").
-		minor("Type", "Shown", "Accepted", "Submitted", "Abandoned", "Completion")
+	p.Table = display.NewTable(funnelsQuery.String()).With(display.Filed, "Id").With(display.Words, "Quest", "Type").With(display.Figures, funnelColumns...).With(display.Words, "Against its type").
+		Minor("Type", "Shown", "Accepted", "Submitted", "Abandoned", "Completion")
 	p.Table.Rows, p.Table.Sortable = rows[:min(len(rows), questsListed)], true
 	return p
 }

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/questlog/questlog/internal/app/httpapi"
+	"github.com/questlog/questlog/internal/display"
 	"github.com/questlog/questlog/internal/report"
 )
 
@@ -57,7 +58,7 @@ var templates = template.Must(template.New("").Funcs(template.FuncMap{
 	"sections": func() []anchor { return sections },
 	"scripts":  func() []string { return scripts },
 	"asset":    func(name string) string { return link("static/"+name, "v", assets[name].digest[:10]) },
-	"json": func(c *chart) (string, error) {
+	"json": func(c *display.Chart) (string, error) {
 		data, err := json.Marshal(c)
 		return string(data), err
 	},
@@ -65,8 +66,8 @@ var templates = template.Must(template.New("").Funcs(template.FuncMap{
 	"filePolicy": filePolicy,
 	"style":      func() template.CSS { return template.CSS(assets[styleSheet].content) },
 	"script":     func(name string) template.JS { return template.JS(assets[name].content) },
-	"dataURL": func(t *table) template.URL {
-		return template.URL("data:text/csv;charset=utf-8;base64," + base64.StdEncoding.EncodeToString(t.csv()))
+	"dataURL": func(t *display.Table) template.URL {
+		return template.URL("data:text/csv;charset=utf-8;base64," + base64.StdEncoding.EncodeToString(t.CSV()))
 	},
 }).ParseFS(files, "templates/*.html"))
 

@@ -19,6 +19,7 @@ import (
 	"github.com/questlog/questlog/bandit"
 	"github.com/questlog/questlog/internal/app/httpapi"
 	"github.com/questlog/questlog/internal/config"
+	"github.com/questlog/questlog/internal/display"
 	"github.com/questlog/questlog/internal/report"
 	"github.com/questlog/questlog/pipeline"
 )
@@ -121,7 +122,7 @@ func serveCSV(w http.ResponseWriter, p *page, id string) error {
 		if panel.ID == id && panel.Table != nil {
 			w.Header().Set("Content-Type", "text/csv; charset=utf-8")
 			w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": panel.FileName()}))
-			_, _ = w.Write(panel.Table.csv()) // the caller has gone
+			_, _ = w.Write(panel.Table.CSV()) // the caller has gone
 			return nil
 		}
 	}
@@ -138,7 +139,7 @@ func (s *Site) fail(ctx context.Context, p *panel, err error) *panel {
 	if !errors.As(err, new(*httpapi.Error)) && !errors.Is(ctx.Err(), context.Canceled) {
 		s.logger.Warn("part of a page could not be shown", zap.String("panel", p.ID), zap.Error(err))
 	}
-	return &panel{ID: p.ID, Title: p.Title, Width: p.Width, Failure: shorten(err.Error(), 600)}
+	return &panel{ID: p.ID, Title: p.Title, Width: p.Width, Failure: display.Shorten(err.Error(), 600)}
 }
 
 // failPage ends a page with the error that kept the rest of it from being shown.
@@ -159,4 +160,11 @@ func link(path string, parameters ...string) string {
 		}
 	}
 	return (&url.URL{Path: path, RawQuery: query.Encode()}).String()
+}
+
+func playerCell(id string) display.Cell {
+	if id == "" {
+		return display.Cell{}
+	}
+	return display.Linked(id, link("player", "id", id))
 }

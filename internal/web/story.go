@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/questlog/questlog/internal/display"
 	"github.com/questlog/questlog/internal/trainer"
 )
 
@@ -37,14 +38,14 @@ func (s *Site) story(r *http.Request) *page {
 		ids = append(ids, row.Story)
 	}
 	v := storyView{story: cmp.Or(query.Get("id"), ids[0]), job: query.Get("job")}
-	p.Kicker, p.Title = "Story", shorten(v.story, 100)
+	p.Kicker, p.Title = "Story", display.Shorten(v.story, 100)
 	p.Fields = []field{{Name: "id", Label: "Story", Value: v.story, Choices: choices(ids...)}}
 
 	if v.job == "" {
 		v.models, _, err = trainer.Current(ctx, s.store, v.story)
 	} else {
 		v.models, err = trainer.OfJob(ctx, s.store, v.story, v.job)
-		p.Lead, p.Links = "The models of training run "+shorten(v.job, 100)+".", []anchor{{"Current models", link("story", "id", v.story)}}
+		p.Lead, p.Links = "The models of training run "+display.Shorten(v.job, 100)+".", []anchor{{"Current models", link("story", "id", v.story)}}
 	}
 	switch {
 	case err != nil:
@@ -82,19 +83,19 @@ func (s *Site) trainingRuns(ctx context.Context, story string) *panel {
 		return p
 	}
 	sql := newQuery(fmt.Sprintf("SELECT *\nFROM training_runs\nWHERE story = {story:String}\nORDER BY trained_at DESC\nLIMIT %d", runsListed), "story", story)
-	p.Table = newTable(sql.String()).with(words, "Finished", "Started by", "Version").with(figures, "Traces", "Left out", "Seconds").with(words, "Outcome").with(filed, "Job", "Notes")
+	p.Table = display.NewTable(sql.String()).With(display.Words, "Finished", "Started by", "Version").With(display.Figures, "Traces", "Left out", "Seconds").With(display.Words, "Outcome").With(display.Filed, "Job", "Notes")
 	for _, run := range runs {
-		finished, notes := moment(run.TrainedAt), strings.Join(run.Notes, "; ")
+		finished, notes := display.Moment(run.TrainedAt), strings.Join(run.Notes, "; ")
 		finished.URL = link("story", "id", story, "job", run.Job)
-		outcome := text(fmt.Sprintf("%s, %d promoted", plural(run.Models, "model"), run.Promoted)).toned(neutral)
+		outcome := display.Text(fmt.Sprintf("%s, %d promoted", display.Plural(run.Models, "model"), run.Promoted)).Toned(display.Neutral)
 		if run.Error != "" {
-			outcome = text(shorten(run.Error, 400)).toned(bad)
+			outcome = display.Text(display.Shorten(run.Error, 400)).Toned(display.Bad)
 		} else if run.Promoted > 0 {
-			outcome.Tone = good
+			outcome.Tone = display.Good
 		}
 		outcome.Prose = true
-		p.Table.row(finished, text(run.Trigger), text(run.StoryVersion), whole(run.Traces), whole(run.LeftOut), figure(&run.Seconds, number),
-			outcome.over(shorten(notes, 400)), text(run.Job), text(notes))
+		p.Table.Row(finished, display.Text(run.Trigger), display.Text(run.StoryVersion), display.Whole(run.Traces), display.Whole(run.LeftOut), display.Figure(&run.Seconds, display.Number),
+			outcome.Over(display.Shorten(notes, 400)), display.Text(run.Job), display.Text(notes))
 	}
 	return p
 }

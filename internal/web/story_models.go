@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/questlog/questlog/internal/display"
 	"github.com/questlog/questlog/internal/trainer"
 	"github.com/questlog/questlog/irl"
 )
@@ -37,23 +38,23 @@ func (v storyView) sql(columns string, only *trainer.Model) string {
 }
 
 func (v storyView) summary() *panel {
-	t := newTable(v.sql("traces, horizon, held_out, uniform, ending, JSONExtractRaw(model, 'sampled') AS sampled", nil)).
-		with(words, "Kind of player").with(figures, "Traces", "Horizon", "Held out", "Random play").with(words, "Its best run reaches").with(figures, "Sampled runs finish").
-		minor("Traces", "Horizon", "Its best run reaches", "Sampled runs finish")
+	t := display.NewTable(v.sql("traces, horizon, held_out, uniform, ending, JSONExtractRaw(model, 'sampled') AS sampled", nil)).
+		With(display.Words, "Kind of player").With(display.Figures, "Traces", "Horizon", "Held out", "Random play").With(display.Words, "Its best run reaches").With(display.Figures, "Sampled runs finish").
+		Minor("Traces", "Horizon", "Its best run reaches", "Sampled runs finish")
 	for _, m := range v.models {
 		var heldOut, uniform *float64
 		if m.HeldOut != nil {
 			heldOut, uniform = &m.HeldOut.LogLikelihoodPerStep, &m.HeldOut.Uniform
 		}
-		ending := text("No ending").toned(doubt)
+		ending := display.Text("No ending").Toned(display.Doubt)
 		if m.Playthrough.Ending != nil {
-			ending = text(*m.Playthrough.Ending).over("In " + plural(m.Playthrough.Steps, "action"))
+			ending = display.Text(*m.Playthrough.Ending).Over("In " + display.Plural(m.Playthrough.Steps, "action"))
 		}
-		finish := figure(ratio(m.Sampled.Finished, m.Sampled.Runs), wholePercent)
-		finish.Span = shareBar(ratio(m.Sampled.Finished, m.Sampled.Runs))
-		name := linked(m.Group, link("story", "id", v.story, "job", v.job, "model", modelKey(m))+"#plot-points").over(m.About)
+		finish := display.Figure(display.Ratio(m.Sampled.Finished, m.Sampled.Runs), display.WholePercent)
+		finish.Span = display.ShareBar(display.Ratio(m.Sampled.Finished, m.Sampled.Runs))
+		name := display.Linked(m.Group, link("story", "id", v.story, "job", v.job, "model", modelKey(m))+"#plot-points").Over(m.About)
 		name.Prose = true
-		t.row(name, whole(m.Traces), whole(m.Horizon), figure(heldOut, thousandths), figure(uniform, thousandths), ending, finish)
+		t.Row(name, display.Whole(m.Traces), display.Whole(m.Horizon), display.Figure(heldOut, display.Thousandths), display.Figure(uniform, display.Thousandths), ending, finish)
 	}
 	return &panel{ID: "models", Title: "Models", Table: t,
 		Note: "Held out is the log-likelihood per action on traces that the model never saw. The nearer zero, and the further above random play, the better it predicts."}
@@ -61,14 +62,14 @@ func (v storyView) summary() *panel {
 
 func (v storyView) values() *panel {
 	p := &panel{ID: "values", Title: "What each kind of player values", Note: "The weights that move a choice most. Right draws the player on, and left puts them off."}
-	p.Table = newTable(v.sql("weights, JSONExtractRaw(model, 'top_weights') AS top_weights", nil)).with(words, "Kind of player", "In words", "Feature").with(figures, "Weight", "Effect")
+	p.Table = display.NewTable(v.sql("weights, JSONExtractRaw(model, 'top_weights') AS top_weights", nil)).With(display.Words, "Kind of player", "In words", "Feature").With(display.Figures, "Weight", "Effect")
 	for _, m := range v.models {
-		c := &chart{Kind: rowBars, Title: m.Group, Caption: m.About, About: "The largest weights", Series: []series{{Name: "Effect", Swatch: swatch(1)}}}
+		c := &display.Chart{Kind: display.RowBars, Title: m.Group, Caption: m.About, About: "The largest weights", Series: []display.Series{{Name: "Effect", Swatch: display.Swatch(1)}}}
 		for i, w := range m.TopWeights {
 			if i < valuesDrawn {
 				c.Labels, c.Series[0].Y = append(c.Labels, w.Words), append(c.Series[0].Y, &w.Effect)
 			}
-			p.Table.row(text(m.Group), text(w.Words), text(w.Feature), figure(&w.Weight, signed(number)), figure(&w.Effect, signed(number)))
+			p.Table.Row(display.Text(m.Group), display.Text(w.Words), display.Text(w.Feature), display.Figure(&w.Weight, display.Signed(display.Number)), display.Figure(&w.Effect, display.Signed(display.Number)))
 		}
 		p.Charts = append(p.Charts, c)
 	}
@@ -85,22 +86,22 @@ func (v storyView) plotPoints(m trainer.Model) *panel {
 	if len(reached) == 0 {
 		return nil
 	}
-	c := &chart{Kind: rowBars, About: "Plot points reached by players and by the model", Percent: true, Series: []series{
-		{Name: "Players", Swatch: swatch(0)}, {Name: "Model", Swatch: swatch(1)},
+	c := &display.Chart{Kind: display.RowBars, About: "Plot points reached by players and by the model", Percent: true, Series: []display.Series{
+		{Name: "Players", Swatch: display.Swatch(0)}, {Name: "Model", Swatch: display.Swatch(1)},
 	}}
-	t := newTable(v.sql("JSONExtractRaw(model, 'sampled', 'plot_points') AS plot_points, JSONExtractRaw(model, 'sampled', 'endings') AS endings", &m)).
-		with(words, "Plot point").with(figures, "Players", "Model")
+	t := display.NewTable(v.sql("JSONExtractRaw(model, 'sampled', 'plot_points') AS plot_points, JSONExtractRaw(model, 'sampled', 'endings') AS endings", &m)).
+		With(display.Words, "Plot point").With(display.Figures, "Players", "Model")
 	for i, r := range reached {
 		if i < plotPointsDrawn {
 			c.Labels, c.Series[0].Y, c.Series[1].Y = append(c.Labels, r.Name), append(c.Series[0].Y, &r.Players), append(c.Series[1].Y, &r.Model)
 		}
-		t.row(text(r.Name), figure(&r.Players, percent), figure(&r.Model, percent))
+		t.Row(display.Text(r.Name), display.Figure(&r.Players, display.Percent), display.Figure(&r.Model, display.Percent))
 	}
-	p := &panel{ID: "plot-points", Title: "Plot points reached: " + m.Group, Charts: []*chart{c}, Table: t,
-		Note: fmt.Sprintf("%s of players beside %s of the model.", plural(m.Traces, "trace"), plural(m.Sampled.Runs, "sampled run"))}
+	p := &panel{ID: "plot-points", Title: "Plot points reached: " + m.Group, Charts: []*display.Chart{c}, Table: t,
+		Note: fmt.Sprintf("%s of players beside %s of the model.", display.Plural(m.Traces, "trace"), display.Plural(m.Sampled.Runs, "sampled run"))}
 	for _, stuck := range m.Sampled.Stuck {
 		if stuck.Share >= leastStuck {
-			p.Points = append(p.Points, point{doubt, fmt.Sprintf("%s of runs get stuck in %s, after %s.", percent(stuck.Share), stuck.Place, cmp.Or(stuck.After, "no plot point"))})
+			p.Points = append(p.Points, display.Point{Tone: display.Doubt, Text: fmt.Sprintf("%s of runs get stuck in %s, after %s.", display.Percent(stuck.Share), stuck.Place, cmp.Or(stuck.After, "no plot point"))})
 		}
 	}
 	return p
@@ -108,14 +109,14 @@ func (v storyView) plotPoints(m trainer.Model) *panel {
 
 func (v storyView) playthrough(m trainer.Model) *panel {
 	run := m.Playthrough
-	t := newTable(v.sql("JSONExtractRaw(model, 'playthrough') AS playthrough", &m)).with(figures, "Step").with(words, "Action", "Leads to", "Plot points")
+	t := display.NewTable(v.sql("JSONExtractRaw(model, 'playthrough') AS playthrough", &m)).With(display.Figures, "Step").With(display.Words, "Action", "Leads to", "Plot points")
 	t.Tall = true
 	for i, action := range run.Actions {
-		plot := text(strings.Join(action.PlotPoints, ", "))
+		plot := display.Text(strings.Join(action.PlotPoints, ", "))
 		if plot.Text != "" {
-			plot.Tone = good
+			plot.Tone = display.Good
 		}
-		t.row(whole(i+1), text(action.Command), text(action.Place), plot)
+		t.Row(display.Whole(i+1), display.Text(action.Command), display.Text(action.Place), plot)
 	}
 	return &panel{ID: "playthrough", Title: "A playthrough: " + m.Group, Table: t,
 		Note: fmt.Sprintf("The model's best action at every step, from %s to %s.", run.Start, *cmp.Or(run.Ending, new("no ending")))}
@@ -126,46 +127,46 @@ func (v storyView) convergence(m trainer.Model) *panel {
 	if len(m.Convergence) == 0 {
 		return nil
 	}
-	c := &chart{Kind: lines, About: "The likelihood during training, by horizon", Across: "Iteration", Up: "Log-likelihood per action"}
-	t := newTable(v.sql("JSONExtractRaw(model, 'convergence') AS convergence", &m)).with(figures, "Horizon", "Beta", "Iteration", "Log-likelihood per action")
+	c := &display.Chart{Kind: display.Lines, About: "The likelihood during training, by horizon", Across: "Iteration", Up: "Log-likelihood per action"}
+	t := display.NewTable(v.sql("JSONExtractRaw(model, 'convergence') AS convergence", &m)).With(display.Figures, "Horizon", "Beta", "Iteration", "Log-likelihood per action")
 	for _, trial := range m.Convergence {
-		line := series{Name: fmt.Sprint("h = ", trial.Horizon), Swatch: swatch(len(c.Series) + 1)}
+		line := display.Series{Name: fmt.Sprint("h = ", trial.Horizon), Swatch: display.Swatch(len(c.Series) + 1)}
 		for i, value := range trial.Curve {
 			line.X, line.Y = append(line.X, float64(i)), append(line.Y, &value)
-			t.row(whole(trial.Horizon), figure(&trial.Beta, number), whole(i), figure(&value, thousandths))
+			t.Row(display.Whole(trial.Horizon), display.Figure(&trial.Beta, display.Number), display.Whole(i), display.Figure(&value, display.Thousandths))
 		}
 		if trial.Beta == m.Beta {
 			c.Series = append(c.Series, line)
 		}
 	}
-	note := "How the fit improved as it trained, for each number of actions h that it tried looking ahead, at β = " + number(m.Beta) + "."
+	note := "How the fit improved as it trained, for each number of actions h that it tried looking ahead, at β = " + display.Number(m.Beta) + "."
 	if len(c.Series) == 1 {
 		note += " To compare horizons, train without --horizon, or with --paper."
 	}
-	return &panel{ID: "convergence", Title: "Convergence by horizon: " + m.Group, Note: note, Charts: []*chart{c}, Table: t}
+	return &panel{ID: "convergence", Title: "Convergence by horizon: " + m.Group, Note: note, Charts: []*display.Chart{c}, Table: t}
 }
 
 // similarity is the counterpart of Table 2 in the same paper, with baselines beside it.
 func (v storyView) similarity() *panel {
-	t := newTable(v.sql("JSONExtractRaw(model, 'jaccard') AS best_run, JSONExtractRaw(model, 'jaccard_baselines') AS baselines", nil)).
-		with(words, "Kind of player").with(figures, "Mean", "SD", "Median", "Min", "Max", "Sampled runs", "Other players", "Shortest path", "Random play")
+	t := display.NewTable(v.sql("JSONExtractRaw(model, 'jaccard') AS best_run, JSONExtractRaw(model, 'jaccard_baselines') AS baselines", nil)).
+		With(display.Words, "Kind of player").With(display.Figures, "Mean", "SD", "Median", "Min", "Max", "Sampled runs", "Other players", "Shortest path", "Random play")
 	for _, m := range v.models {
 		j := m.Jaccard
 		if j == nil {
 			continue
 		}
-		row := []cell{text(m.Group)}
+		row := []display.Cell{display.Text(m.Group)}
 		for _, value := range []*float64{&j.Mean, j.SD, &j.Median, &j.Min, &j.Max} {
-			row = append(row, figure(value, thousandths))
+			row = append(row, display.Figure(value, display.Thousandths))
 		}
 		for _, baseline := range []*irl.Summary{m.Baselines.Sampled, m.Baselines.Players, m.Baselines.ShortestPath, m.Baselines.Random} {
 			var mean *float64
 			if baseline != nil {
 				mean = &baseline.Mean
 			}
-			row = append(row, figure(mean, thousandths))
+			row = append(row, display.Figure(mean, display.Thousandths))
 		}
-		t.row(row...)
+		t.Row(row...)
 	}
 	if t.Rows == nil {
 		return nil

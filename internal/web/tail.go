@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/questlog/questlog/events"
+	"github.com/questlog/questlog/internal/display"
 	"github.com/questlog/questlog/pipeline"
 )
 
@@ -77,10 +78,10 @@ func (s *Site) readEnd(ctx context.Context, partition int, bounds pipeline.Bound
 			switch verdict, reject := s.log.Classify(&e, partition, &record); {
 			case verdict == pipeline.Invalid:
 				a.at, a.rejected = reject.ReceivedAt, true
-				a.kind, a.player, a.detail = "rejected", reject.Player, shorten(reject.Reason, tailDetail)
+				a.kind, a.player, a.detail = "rejected", reject.Player, display.Shorten(reject.Reason, tailDetail)
 			case verdict == pipeline.Placed && e.Type != events.Config:
 				a.at = cmp.Or(record.Time, e.ReceivedAt)
-				a.kind, a.player, a.detail = strings.Clone(string(e.Type)), strings.Clone(e.Player), shorten(string(e.Extra), tailDetail)
+				a.kind, a.player, a.detail = strings.Clone(string(e.Type)), strings.Clone(e.Player), display.Shorten(string(e.Extra), tailDetail)
 			default:
 				continue
 			}
@@ -108,13 +109,13 @@ func (s *Site) tail(ctx context.Context) *panel {
 		p.Empty = "Waiting for an event…"
 		return p
 	}
-	p.Table = newTable(tailSQL).with(words, "Received", "Type", "Player", "Fields")
+	p.Table = display.NewTable(tailSQL).With(display.Words, "Received", "Type", "Player", "Fields")
 	for _, a := range arrivals {
-		kind := text(a.kind)
+		kind := display.Text(a.kind)
 		if a.rejected {
-			kind.Tone = bad
+			kind.Tone = display.Bad
 		}
-		p.Table.row(moment(a.at), kind, playerCell(a.player), code(a.detail))
+		p.Table.Row(display.Moment(a.at), kind, playerCell(a.player), display.Code(a.detail))
 	}
 	return p
 }

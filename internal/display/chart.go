@@ -1,15 +1,15 @@
-package web
+package display
 
-// chart is what static/charts.js hands to Chart.js. It is drawn on a canvas, where text can only be text.
-type chart struct {
-	Kind chartKind `json:"kind"`
+// Chart is what the site hands to Chart.js. It is drawn on a canvas, where text can only be text.
+type Chart struct {
+	Kind ChartKind `json:"kind"`
 	// Title and Caption stand above the chart. About describes it to those who cannot see it.
 	Title   string `json:"-"`
 	Caption string `json:"-"`
 	About   string `json:"-"`
 	// Labels name the categories. A line chart has none, as each series has its own X.
 	Labels []string `json:"labels"`
-	Series []series `json:"series"`
+	Series []Series `json:"series"`
 	// Across and Up title the axes.
 	Across string `json:"across,omitempty"`
 	Up     string `json:"up,omitempty"`
@@ -21,19 +21,22 @@ type chart struct {
 	Zero bool `json:"zero,omitempty"`
 }
 
-type chartKind string
+// ChartKind is the way that a chart is drawn.
+type ChartKind string
 
+// The kinds of chart.
 const (
-	lines chartKind = "lines"
-	// columnBars stand up, and rowBars lie down.
-	columnBars chartKind = "columns"
-	rowBars    chartKind = "rows"
-	// stacked rows divide a whole among the series, and likert rows among the answers 1 to 5.
-	stacked chartKind = "stacked"
-	likert  chartKind = "likert"
+	Lines ChartKind = "lines"
+	// ColumnBars stand up, and rowBars lie down.
+	ColumnBars ChartKind = "columns"
+	RowBars    ChartKind = "rows"
+	// Stacked rows divide a whole among the series, and likert rows among the answers 1 to 5.
+	Stacked ChartKind = "stacked"
+	Likert  ChartKind = "likert"
 )
 
-type series struct {
+// Series is one line, or one colour of bars.
+type Series struct {
 	Name string `json:"name"`
 	// Swatch picks the colour, and with it the dashes, marker or hatching.
 	Swatch int        `json:"swatch"`
@@ -44,8 +47,8 @@ type series struct {
 	High []float64 `json:"high,omitempty"`
 }
 
-// swatches is how many colours site.css has for series.
-const swatches = 8
+// Swatches is how many colours the site has for series.
+const Swatches = 8
 
-// swatch returns the colour, from 1, of the series at an index. The first is grey, for a control.
-func swatch(index int) int { return index%swatches + 1 }
+// Swatch returns the colour, from 1, of the series at an index. The first is grey, for a control.
+func Swatch(index int) int { return index%Swatches + 1 }

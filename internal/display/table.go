@@ -1,0 +1,187 @@
+package display
+
+import (
+	"bytes"
+	"encoding/csv"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Table is rows that a page shows and a CSV file holds.
+type Table struct {
+	Columns []Column
+	Rows    [][]Cell
+	// SQL gives the rows, or those that they are computed from.
+	SQL      string
+	Sortable bool
+	// Short and Tall fit the table's height to a chart beside it.
+	Short, Tall bool
+	// Grouped shows the first column only where it changes.
+	Grouped bool
+}
+
+// Column heads one column of a table.
+type Column struct {
+	Name string
+	Kind ColumnKind
+	// Minor columns give way on a phone.
+	Minor bool
+}
+
+// ColumnKind says how a column is set, and where it appears.
+type ColumnKind string
+
+// The kinds of column.
+const (
+	Words   ColumnKind = "words"
+	Figures ColumnKind = "figures"
+	// A drawn column is left out of the CSV, as is one that words an interval. A filed one is left off the page.
+	Worded ColumnKind = "worded"
+	Drawn  ColumnKind = "drawn"
+	Filed  ColumnKind = "filed"
+)
+
+// NewTable returns a table with no columns yet.
+func NewTable(sql string) *Table { return &Table{SQL: sql} }
+
+// With appends columns of one kind.
+func (t *Table) With(kind ColumnKind, names ...string) *Table {
+	for _, name := range names {
+		t.Columns = append(t.Columns, Column{Name: name, Kind: kind})
+	}
+	return t
+}
+
+// Minor marks the columns of these names.
+func (t *Table) Minor(names ...string) *Table {
+	for i, c := range t.Columns {
+		t.Columns[i].Minor = c.Minor || slices.Contains(names, c.Name)
+	}
+	return t
+}
+
+// Row appends a row.
+func (t *Table) Row(cells ...Cell) { t.Rows = append(t.Rows, cells) }
+
+// Cell is one value. The zero cell is blank.
+type Cell struct {
+	// Text is what the page shows, with Detail under it. Raw is the value in full, for the CSV and for sorting.
+	Text, Detail, Raw string
+	Numeric           bool
+	URL               string
+	Tone              Tone
+	// Swatch, from 1, is the colour of the series that the cell names.
+	Swatch int
+	// Code and Prose are set in their own ways, and may wrap anywhere.
+	Code, Prose bool
+	Span        *Span
+}
+
+// Text shows some words as they are.
+func Text(s string) Cell { return Cell{Text: s, Raw: s} }
+
+// Code shows the start of some bytes that a sender wrote.
+func Code(s string) Cell { return Cell{Text: Shorten(s, 240), Raw: s, Code: true} }
+
+// Linked shows words that lead to a page.
+func Linked(s, url string) Cell { return Cell{Text: s, Raw: s, URL: url} }
+
+// Whole shows a count.
+func Whole[N int | int64 | uint64](n N) Cell {
+	return Cell{Text: Commas(n), Raw: strconv.FormatInt(int64(n), 10), Numeric: true}
+}
+
+// Figure writes a value that may not exist.
+func Figure(v *float64, write func(float64) string) Cell {
+	if v == nil {
+		return Cell{Text: Absent, Numeric: true}
+	}
+	return Cell{Text: write(*v), Raw: strconv.FormatFloat(*v, 'g', -1, 64), Numeric: true}
+}
+
+// Moment shows a time, in UTC.
+func Moment(t time.Time) Cell {
+	return Cell{Text: t.UTC().Format(time.DateTime), Raw: t.UTC().Format("2006-01-02T15:04:05.000Z")}
+}
+
+// Over puts a detail under the text.
+func (c Cell) Over(detail string) Cell {
+	c.Detail = detail
+	return c
+}
+
+// Toned marks a cell as good, bad and so on.
+func (c Cell) Toned(t Tone) Cell {
+	c.Tone = t
+	return c
+}
+
+// Of marks a cell with the colour of the series at an index.
+func (c Cell) Of(index int) Cell {
+	c.Swatch = Swatch(index)
+	return c
+}
+
+// Span is a bar in a cell, with a dot on it and a rule across it. Each is placed in percent of the cell's width.
+type Span struct {
+	From, Width float64
+	Dot, Rule   *float64
+	Tone        Tone
+}
+
+// ShareBar fills a cell from the left.
+func ShareBar(share *float64) *Span {
+	if share == nil {
+		return nil
+	}
+	return &Span{Width: 100 * *share}
+}
+
+// formula finds where a spreadsheet would start to calculate: at the head of a cell,
+// or of one that it cuts out because its locale separates cells by another character.
+var formula = regexp.MustCompile(`(^|[;\t\r\n])([\s\p{Z}\p{C}"]*[-=+@＝＋－＠])`)
+
+// CSV writes the table so that a spreadsheet reads it as UTF-8 and takes all text for text.
+func (t *Table) CSV() []byte {
+	out := bytes.NewBufferString("\uFEFF")
+	w := csv.NewWriter(out)
+	write := func(cells []Cell) {
+		var record []string
+		for i, c := range cells {
+			switch {
+			case t.Columns[i].Kind == Drawn || t.Columns[i].Kind == Worded:
+			case c.Numeric:
+				record = append(record, c.Raw)
+			default:
+				record = append(record, defuse(c.Raw))
+			}
+		}
+		_ = w.Write(record) // a buffer never fails
+	}
+	header := make([]Cell, len(t.Columns))
+	for i, c := range t.Columns {
+		header[i] = Text(c.Name)
+	}
+	write(header)
+	for _, row := range t.Rows {
+		write(row)
+	}
+	w.Flush()
+	return out.Bytes()
+}
+
+// defuse puts an apostrophe before each formula, after the last break that comes before it.
+func defuse(s string) string {
+	return formula.ReplaceAllStringFunc(s, func(found string) string {
+		cut := strings.LastIndexAny(found, ";\t\r\n") + 1
+		return found[:cut] + "'" + found[cut:]
+	})
+}
+
+// Continues reports whether a row belongs to the same group as the one above.
+func (t *Table) Continues(row int) bool {
+	return t.Grouped && row > 0 && t.Rows[row][0].Raw == t.Rows[row-1][0].Raw
+}
