@@ -1,13 +1,14 @@
 package events
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/questlog/questlog/person"
 )
 
 // Decode validates one JSON event that reached Questlog at receivedAt. If that is
@@ -48,23 +49,36 @@ func envelope(m *member) *member {
 	return m
 }
 
+// DecodeExtra fills the fields of a stored event's Type from its Extra.
+func (e *Event) DecodeExtra() error {
+	e.Quests, e.Numbers = e.Quests[:0], e.Numbers[:0]
+	o := &e.object
+	if o.parse(string(e.Extra)); o.err == nil {
+		e.readFields()
+	}
+	if o.err != nil {
+		return o.err
+	}
+	return nil
+}
+
 func (e *Event) readEnvelope(receivedAt time.Time) {
 	o := &e.object
 	e.ID = o.name(envelope(o.need("id")))
 	e.Type = canonical(o.name(envelope(o.need("type"))))
-	e.SentTime = o.time(envelope(o.need("time")))
-	e.Player = o.name(envelope(o.need("player")))
+	sent := envelope(o.need("time"))
+	e.Player = o.player(envelope(o.need("player")))
 	e.Session = o.optionalName(envelope(o.find("session")))
+	e.readTimes(sent, receivedAt)
+}
 
-	sentAt := o.time(o.find("sent_at"))
-	received := cmp.Or(o.time(envelope(o.find(ReceivedAtField))), receivedAt, sentAt, e.SentTime)
-	e.Time, e.ReceivedAt = e.SentTime, time.UnixMilli(received.UnixMilli()).UTC()
-	if !sentAt.IsZero() {
-		e.Time = e.SentTime.Add(skew(sentAt, e.ReceivedAt))
-		if !storable(e.Time) {
-			o.fail("sent_at", "moves the event's time outside the years %d to %d", firstYear, lastYear)
-		}
+// player reads the id of a player.
+func (o *object) player(m *member) string {
+	id := o.name(m)
+	if person.Placeholder(id) {
+		o.fail(m.name, "is %q, %s", id, person.PlaceholderCause)
 	}
+	return id
 }
 
 // canonical respells a known type given in another letter case.
@@ -80,9 +94,14 @@ func canonical(name string) Type {
 func (e *Event) readFields() {
 	o := &e.object
 	switch e.Type {
+	case Alias:
+		e.Previous = o.player(o.need("previous"))
+	case BoardView:
+		e.Proposal = o.name(o.need("proposal"))
 	case Assignment:
 		e.Experiment, e.Variant = o.name(o.need("experiment")), o.name(o.need("variant"))
 		e.readNumbers(o.find("weights"), weight)
+		o.respell("context")
 	case QuestProposal:
 		e.readProposal()
 	case QuestAccept:
@@ -95,14 +114,14 @@ func (e *Event) readFields() {
 		e.readNumbers(o.need("traits"), share)
 	case SurveyResponse:
 		question := o.name(o.need("question"))
-		if m := o.need("value"); m != nil {
+		if m := unquoted(o.need("value")); m != nil {
 			e.Numbers = append(e.Numbers, Number{Name: question, Value: o.number(m.name, m.value, likert)})
 		}
 	case Feedback:
 		o.text(o.need("text"))
 	case Metric:
 		name := o.name(o.need("name"))
-		if m := o.need("value"); m != nil {
+		if m := unquoted(o.need("value")); m != nil {
 			e.Numbers = append(e.Numbers, o.measure(m.name, name, m.value))
 		}
 	case PlayerRow:
@@ -130,7 +149,14 @@ func (e *Event) readProposal() {
 	if m := o.find("propensity"); m != nil {
 		e.Propensity = o.number(m.name, m.value, share)
 	}
-	e.Active = o.names(o.find("active"))
+	e.Active = o.list(o.find("active"), MaxNameLength)
+	if m := o.find("board"); m != nil && len(m.value.Str) <= MaxNameLength {
+		e.Board = m.value.Str
+	}
+	if m := o.find("prefetched"); m != nil {
+		e.Prefetched = m.value.Type == gjson.True
+	}
+	o.respell("context")
 }
 
 func (e *Event) readOffer(quest gjson.Result) {
@@ -142,6 +168,8 @@ func (e *Event) readOffer(quest gjson.Result) {
 			offer.ID = o.identifier("quests.id", v)
 		case strings.EqualFold(key.Str, "type"):
 			offer.Type = o.identifier("quests.type", v)
+		case strings.EqualFold(key.Str, "propensity") && share.hold(v.Num):
+			offer.Propensity = v.Num
 		}
 		return true
 	})
@@ -157,13 +185,14 @@ func (e *Event) readOffer(quest gjson.Result) {
 func (e *Event) readStoryAction() {
 	o := &e.object
 	e.Story, e.Trace, e.Verb = o.name(o.need("story")), o.name(o.need("trace")), o.name(o.need("verb"))
-	if m := o.need("step"); m != nil {
+	if m := unquoted(o.need("step")); m != nil {
 		e.Step = int(o.number(m.name, m.value, step))
 		if strings.ContainsAny(m.value.Raw, ".eE") {
 			m.value.Raw = fmt.Sprint(e.Step)
 		}
 	}
-	e.Args = o.names(o.find("args"))
+	e.Args = o.list(o.find("args"), MaxChoiceLength)
+	o.respell("index", "offered", "variables", "seed")
 	e.StoryVersion, e.At = o.optionalName(o.find("version")), o.optionalName(o.find("at"))
 }
 

@@ -35,6 +35,8 @@ var valid = []string{
 	event("session_end", `"session":null`),
 	event("assignment", `"experiment":"x","variant":1,"weights":{"a":1,"b":0}`),
 	event("quest_proposal", `"proposal":"b9","quests":[{"id":"q","type":"kill"},{"id":7,"type":"craft","reward":3}],"propensity":0.25,"active":[]`),
+	event("alias", `"previous":"guest-1"`),
+	event("board_view", `"proposal":"b9"`),
 	event("quest_accept", `"quest":"q"`),
 	event("quest_submit", `"quest":"q"`),
 	event("quest_abandon", `"quest":"q"`),
@@ -71,7 +73,7 @@ var invalid = map[string]string{
 	event("story_action", `"story":"s","trace":"t","step":1,"verb":"v","args":[[]]`):      `"args" must be text`,
 	event("player_profile", `"traits":{"explore":1.01}`):                                  `"traits.explore" must be a number from 0 to 1`,
 	event("survey_response", `"question":"q","value":6`):                                  `"value" must be a whole number from 1 to 5, not 6`,
-	event("survey_response", `"question":"q","value":"4"`):                                `"value" must be a whole number`,
+	event("survey_response", `"question":"q","value":"four"`):                             `"value" must be a whole number`,
 	event("feedback", `"text":4`):                                                         `"text" must be text`,
 	event("metric", `"name":"n","value":1e200`):                                           `"value" must be a boolean or a number`,
 }
@@ -82,10 +84,12 @@ var malformed = map[string]string{
 	``:                                     "not valid JSON",
 	event("x", "") + "x":                   "not valid JSON",
 	event("feedback", "\"text\":\"\xff\""): "not valid UTF-8",
-	event("x", `"player":"p2"`):            `"player" appears twice`,
+	`{"id":"a","type":"x","time":1,"player":"None"}`:                   "give each guest an id",
+	event("alias", `"previous":"undefined"`):                           `"previous" is "undefined"`,
+	event("x", `"player":"p2"`):                                        `"player" appears twice`,
 	event("player_profile", `"traits":{"a":1,"a":0}`):                  "has a name twice",
 	`{"id":"a","type":"x","time":"0001-01-01T00:00:00Z","player":"p"}`: "outside the years 1900 to 2299",
-	`{"id":"a","type":"x","time":1799517851000000,"player":"p"}`:       "outside the years",
+	`{"id":"a","type":"x","time":17995178510000,"player":"p"}`:         "outside the years",
 	`{"id":"a","type":"x","time":"2027-02-30T00:00:00Z","player":"p"}`: "must be RFC 3339",
 }
 
@@ -103,7 +107,7 @@ func TestInvalidEventsNameTheFieldAndTheCause(t *testing.T) {
 func TestEverySpellingOfATimeIsTheSameInstant(t *testing.T) {
 	for _, spelling := range []string{
 		`"2027-01-09T18:04:11Z"`, `"2027-01-10T03:04:11+09:00"`, `"2027-01-09t18:04:11z"`, `"2027-01-09 18:04:11"`, `"2027-01-09T18:04:11.0004Z"`,
-		`"2027-01-09 13:04:11-05"`, `"2027-01-09T19:04:11+0100"`, `1799517851`, `1799517851000`, `"1799517851"`, `1.799517851e9`,
+		`"2027-01-09 13:04:11-05"`, `"2027-01-09T19:04:11+0100"`, `1799517851`, `1799517851000`, `1799517851000400`, `1799517851000400000`, `"1799517851"`, `1.799517851e9`,
 	} {
 		if e := decode(t, `{"id":"a","type":"x","player":"p","time":`+spelling+`}`); !e.Time.Equal(received) {
 			t.Errorf("%s is %v", spelling, e.Time)
@@ -148,6 +152,44 @@ func TestSentAtCorrectsTheTimeButNotTheIdentity(t *testing.T) {
 	}
 	if reused := decode(t, strings.Replace(fast, "21:00:00", "21:00:01", 1)); reused.Key() == e.Key() {
 		t.Error("an id used again at another time has the same identity")
+	}
+}
+
+func TestOddClocksGiveTheTrueTime(t *testing.T) {
+	for _, times := range []string{
+		`"time":"2027-01-09T18:00:00Z","sent_at":0`,
+		`"time":"2027-01-09T18:00:00Z","sent_at":""`,
+		`"time":"2027-01-09T18:00:00Z","sent_at":"0001-01-01T00:00:00Z"`,
+		`"time":"2570-01-09T18:00:00Z","sent_at":"2570-01-09T18:04:11Z"`,
+		`"time":"1448-07-30T18:00:00Z","sent_at":"1448-07-30T18:04:11Z"`,
+	} {
+		e := decode(t, `{"id":"a","type":"x","player":"p",`+times+`}`)
+		exported := fmt.Sprintf(`{"id":"a","type":"x","player":"p","time":%q,%s`, e.SentTime.Format(time.RFC3339), e.Extra[1:])
+		if again := decode(t, exported); e.Time.Format(time.DateTime) != "2027-01-09 18:00:00" || !again.Time.Equal(e.Time) || again.Key() != e.Key() {
+			t.Errorf("%s is at %v, and at %v once exported", times, e.Time, again.Time)
+		}
+	}
+}
+
+func TestANumberSentAsTextIsANumber(t *testing.T) {
+	if e := decode(t, event("metric", `"name":"gold","value":" 12.5"`)); e.Numbers[0].Value != 12.5 || string(e.Extra) != `{"name":"gold","value":12.5}` {
+		t.Errorf("got %v, %s", e.Numbers, e.Extra)
+	}
+}
+
+func TestDetailsAreReadFromStoredEventsAndOtherShapesAreKept(t *testing.T) {
+	sent := decode(t, event("quest_proposal", `"proposal":"b","board":"daily","prefetched":true,"Context":{"os":"ios","level":3,"bag":[1]},`+
+		`"quests":[{"id":"q","type":"kill","propensity":0.5,"tags":{"zone":"fen"},"rewards":["gem"]}]`))
+	e := events.Event{Type: sent.Type, Extra: sent.Extra}
+	if err := e.DecodeExtra(); err != nil {
+		t.Fatal(err)
+	}
+	if got := fmt.Sprint(e.Board, e.Prefetched, e.Context(), e.Offers()); got != "dailytrue map[level:3 os:ios] [{q kill 0.5 map[zone:fen] [gem] []}]" {
+		t.Errorf("got %s", got)
+	}
+	own := decode(t, event("story_action", `"story":"s","trace":"t","step":0,"verb":"v","index":"first","offered":["a",2],"seed":-4`)).Choice()
+	if own.Index != nil || fmt.Sprint(own.Offered, *own.Seed) != "[a 2] -4" {
+		t.Errorf("got %+v", own)
 	}
 }
 

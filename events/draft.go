@@ -3,6 +3,8 @@ package events
 import (
 	"encoding/json"
 	"time"
+
+	"github.com/questlog/questlog/person"
 )
 
 // Draft is an event to be sent: marshal it with encoding/json, or call JSON.
@@ -15,11 +17,16 @@ type Draft struct {
 	Session string    `json:"session,omitempty"`
 	SentAt  time.Time `json:"sent_at,omitzero"`
 
+	Previous string         `json:"previous,omitempty"`
+	Context  person.Context `json:"context,omitempty"`
+
 	Experiment string             `json:"experiment,omitempty"`
 	Variant    string             `json:"variant,omitempty"`
 	Weights    map[string]float64 `json:"weights,omitempty"`
 
 	Proposal   string  `json:"proposal,omitempty"`
+	Board      string  `json:"board,omitempty"`
+	Prefetched bool    `json:"prefetched,omitempty"`
 	Quests     []Offer `json:"quests,omitzero"`
 	Director   string  `json:"director,omitempty"`
 	Propensity float64 `json:"propensity,omitempty"`
@@ -35,6 +42,7 @@ type Draft struct {
 	Verb    string   `json:"verb,omitempty"`
 	Args    []string `json:"args,omitzero"`
 	At      string   `json:"at,omitempty"`
+	Choice
 
 	Traits   map[string]float64 `json:"traits,omitempty"`
 	Question string             `json:"question,omitempty"`

@@ -4,6 +4,7 @@ package events
 
 import (
 	"encoding/binary"
+	"encoding/json"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
@@ -16,8 +17,10 @@ type Type string
 const (
 	SessionStart   Type = "session_start"
 	SessionEnd     Type = "session_end"
+	Alias          Type = "alias"
 	Assignment     Type = "assignment"
 	QuestProposal  Type = "quest_proposal"
+	BoardView      Type = "board_view"
 	QuestAccept    Type = "quest_accept"
 	QuestSubmit    Type = "quest_submit"
 	QuestAbandon   Type = "quest_abandon"
@@ -37,7 +40,7 @@ const (
 
 // Types lists the known types.
 var Types = []Type{
-	SessionStart, SessionEnd, Assignment, QuestProposal, QuestAccept, QuestSubmit, QuestAbandon, QuestExpire,
+	SessionStart, SessionEnd, Alias, Assignment, QuestProposal, BoardView, QuestAccept, QuestSubmit, QuestAbandon, QuestExpire,
 	StoryAction, PlayerProfile, SurveyResponse, Feedback, Metric, PlayerRow, Config,
 }
 
@@ -50,10 +53,11 @@ func (t Type) Administrative() bool { return t == Config || t == PlayerRow }
 
 // Limits on one event. Anything past them is invalid.
 const (
-	MaxSize       = 64 << 10 // bytes of JSON, not counting a stamp added by Stamp
-	MaxDepth      = 16       // levels of objects and arrays, the event itself included
-	MaxNameLength = 256      // bytes in an id, a type or any other name
-	MaxBoardSize  = 100      // quests in one proposal
+	MaxSize         = 64 << 10 // bytes of JSON, not counting a stamp added by Stamp
+	MaxDepth        = 16       // levels of objects and arrays, the event itself included
+	MaxNameLength   = 256      // bytes in an id, a type or any other name
+	MaxChoiceLength = 1024     // bytes in an argument of a story_action, which may be the text of a choice
+	MaxBoardSize    = 100      // quests in one proposal
 )
 
 // Event is a decoded, valid event. Fields that its Type does not have are zero.
@@ -63,16 +67,24 @@ type Event struct {
 	Player  string
 	Session string
 
-	// SentTime is the time as the game sent it, and part of the event's identity.
+	// SentTime is the time as the game sent it, and part of the event's identity. One that
+	// cannot be stored, but that sent_at corrects, is moved by a multiple of 400 years.
 	SentTime time.Time
 	// Time is SentTime corrected for the sender's clock, if it sent sent_at.
 	Time       time.Time
 	ReceivedAt time.Time
 
+	// Previous is the id that an alias says the player went by before.
+	Previous string
+
 	Experiment string
 	Variant    string
 
-	Proposal   string
+	Proposal string
+	// Board is the name of the board, or empty for the default one.
+	Board string
+	// Prefetched marks a board that counts only from its BoardView.
+	Prefetched bool
 	Quests     []Offer
 	Director   string
 	Propensity float64
@@ -103,6 +115,16 @@ type Event struct {
 type Offer struct {
 	ID   string `json:"id"`
 	Type string `json:"type"`
+	// Propensity is the chance that the quest had of being on this board, or 0 if that is unknown.
+	Propensity float64 `json:"propensity,omitempty"`
+
+	// Decoding leaves the rest out, and Event.Offers reads it.
+
+	Tags map[string]string `json:"tags,omitempty"`
+	// Rewards names the items that the quest gives.
+	Rewards []string `json:"rewards,omitempty"`
+	// Reason is the director's record of why it showed the quest.
+	Reason json.RawMessage `json:"reason,omitempty"`
 }
 
 // Number is a named value. A boolean is 0 or 1, and a row's null is NaN.

@@ -128,6 +128,13 @@ func (o *object) find(name string) *member {
 	return exact
 }
 
+// respell puts in lower case the names of fields that are read from Extra later.
+func (o *object) respell(names ...string) {
+	for _, name := range names {
+		o.find(name)
+	}
+}
+
 // need is find for a required field.
 func (o *object) need(name string) *member {
 	m := o.find(name)
@@ -160,6 +167,10 @@ func (o *object) optionalName(m *member) string {
 
 // identifier reads text, or the digits of a number with no rounding.
 func (o *object) identifier(field string, v gjson.Result) string {
+	return o.textOrDigits(field, v, MaxNameLength)
+}
+
+func (o *object) textOrDigits(field string, v gjson.Result, limit int) string {
 	name := v.Str
 	switch {
 	case v.Type == gjson.Number:
@@ -167,20 +178,20 @@ func (o *object) identifier(field string, v gjson.Result) string {
 	case v.Type != gjson.String:
 		o.fail(field, "must be text or a number, not %s", describe(v))
 	}
-	if len(name) > MaxNameLength {
-		o.fail(field, "is %d bytes long; the limit is %d", len(name), MaxNameLength)
+	if len(name) > limit {
+		o.fail(field, "is %d bytes long; the limit is %d", len(name), limit)
 	}
 	return name
 }
 
-// names reads a list of identifiers. An absent list is nil.
-func (o *object) names(m *member) []string {
+// list reads a list of identifiers of up to limit bytes. An absent list is nil.
+func (o *object) list(m *member, limit int) []string {
 	if m == nil || !o.isList(m) {
 		return nil
 	}
 	names, plain := []string{}, true
 	m.value.ForEach(func(_, v gjson.Result) bool {
-		names, plain = append(names, o.identifier(m.name, v)), plain && plainString(v)
+		names, plain = append(names, o.textOrDigits(m.name, v, limit)), plain && plainString(v)
 		return o.err == nil
 	})
 	if !plain {
@@ -234,8 +245,24 @@ var (
 	measure = bounds{-1e100, 1e100, false, "a boolean or a number within ±1e100"}
 )
 
+func (b bounds) hold(n float64) bool {
+	return n >= b.low && n <= b.high && (!b.whole || n == math.Trunc(n))
+}
+
+// unquoted rewrites a number or a boolean that was sent as text.
+func unquoted(m *member) *member {
+	if m != nil && m.value.Type == gjson.String {
+		if text := strings.ToLower(strings.TrimSpace(m.value.Str)); gjson.Valid(text) {
+			if v := gjson.Parse(text); v.Type == gjson.Number || v.IsBool() {
+				m.value = v
+			}
+		}
+	}
+	return m
+}
+
 func (o *object) number(field string, v gjson.Result, b bounds) float64 {
-	if v.Type != gjson.Number || v.Num < b.low || v.Num > b.high || (b.whole && v.Num != math.Trunc(v.Num)) {
+	if v.Type != gjson.Number || !b.hold(v.Num) {
 		o.fail(field, "must be %s, not %s", b.inWords, describe(v))
 		return 0
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/robfig/cron/v3"
 
 	"github.com/questlog/questlog/bandit"
+	"github.com/questlog/questlog/experiment"
 	"github.com/questlog/questlog/internal/config/catalogfile"
 )
 
@@ -30,6 +31,7 @@ type Config struct {
 	Board       Board        `yaml:"board"`
 	Director    string       `yaml:"director"`
 	Experiments []Experiment `yaml:"experiments"`
+	Holdout     Percent      `yaml:"holdout"`
 	Staff       []ID         `yaml:"staff"`
 	Stories     []Story      `yaml:"stories"`
 	Training    Training     `yaml:"training"`
@@ -39,6 +41,8 @@ type Config struct {
 	Path string `yaml:"-"`
 	// Catalog is nil if Quests is not set.
 	Catalog *bandit.Catalog `yaml:"-"`
+	// Serving is the experiments and the holdout, ready to decide what each player gets.
+	Serving *experiment.Set `yaml:"-"`
 
 	directors map[string]bandit.Director
 	// digest is of the files as they were just before they were read.
@@ -196,9 +200,9 @@ func (c *Config) loadDirectors() error {
 		}
 	}
 	names := []string{c.Director}
-	for _, experiment := range c.Experiments {
-		for _, variant := range experiment.Variants {
-			names = append(names, variant.Director)
+	for _, e := range c.Experiments {
+		for _, variant := range e.Variants {
+			names = append(names, cmp.Or(variant.Director, c.Director))
 		}
 	}
 	c.directors = map[string]bandit.Director{}

@@ -2,26 +2,35 @@ package config
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 	"time"
 
+	"go.yaml.in/yaml/v3"
+
+	"github.com/questlog/questlog/abtest"
 	"github.com/questlog/questlog/bandit"
+	"github.com/questlog/questlog/condition"
 	"github.com/questlog/questlog/events"
+	"github.com/questlog/questlog/experiment"
 )
 
-// DefaultPlannedPlayers is an experiment's size if the config does not give one.
-const DefaultPlannedPlayers = 500
-
-// Experiment is an A/B test of directors. It runs from Start up to, not including, End; either may be zero.
+// Experiment is an experiment as the config writes it and as it is logged. experiment.Definition explains its fields.
 type Experiment struct {
-	ID             string  `yaml:"id" json:"id"`
-	Start          Instant `yaml:"start" json:"start,omitzero"`
-	End            Instant `yaml:"end" json:"end,omitzero"`
-	PlannedPlayers int     `yaml:"planned_players" json:"planned_players"`
+	ID    string  `yaml:"id" json:"id"`
+	Start Instant `yaml:"start" json:"start,omitzero"`
+	End   Instant `yaml:"end" json:"end,omitzero"`
+	When  string  `yaml:"when" json:"when,omitempty"`
+	// Traffic is nil for everyone.
+	Traffic        *Percent         `yaml:"traffic" json:"traffic,omitempty"`
+	Layer          string           `yaml:"layer" json:"layer,omitempty"`
+	Enrol          experiment.Enrol `yaml:"enrol" json:"enrol,omitempty"`
+	Board          string           `yaml:"board" json:"board,omitempty"`
+	Winner         string           `yaml:"winner" json:"winner,omitempty"`
+	PlannedPlayers int              `yaml:"planned_players" json:"planned_players"`
 	// Variants has the control first.
 	Variants []Variant `yaml:"variants" json:"variants"`
 	Goals    `yaml:",inline"`
@@ -29,17 +38,57 @@ type Experiment struct {
 
 // Variant is one arm of an experiment.
 type Variant struct {
-	Name     string `yaml:"name" json:"name"`
+	Name string `yaml:"name" json:"name"`
+	// Director is filled in for an experiment that enrols at a board, or in which any variant names one.
 	Director string `yaml:"director" json:"director"`
 	// Weight is never nil in a loaded config. Zero assigns no new players.
-	Weight *float64 `yaml:"weight" json:"weight"`
+	Weight  *float64 `yaml:"weight" json:"weight"`
+	Params  Params   `yaml:"params" json:"params,omitempty"`
+	Stopped bool     `yaml:"stopped" json:"stopped,omitempty"`
 }
 
-// Weights returns the variants' weights, in order.
+// Params are a variant's values for the game, as JSON.
+type Params experiment.Params
+
+// UnmarshalYAML takes a mapping of any values that JSON can hold.
+func (p *Params) UnmarshalYAML(node *yaml.Node) error {
+	keepAsText(node)
+	var nodes map[string]yaml.Node
+	if node.Decode(&nodes) != nil {
+		return errorAt(node, "params must be names and values, each name once, as in {steps: 3}")
+	}
+	*p = make(Params, len(nodes))
+	for name, valueNode := range nodes {
+		var value any
+		err := valueNode.Decode(&value)
+		if err == nil {
+			(*p)[name], err = json.Marshal(value)
+		}
+		if err != nil {
+			return errorAt(&valueNode, "the parameter %.60q cannot be sent to a game as JSON (%v)", name, oneLine(err))
+		}
+	}
+	return nil
+}
+
+// keepAsText stops YAML from turning a date into a time, or a name into a number, which JSON would give back changed.
+func keepAsText(node *yaml.Node) {
+	for i, child := range node.Content {
+		isName := node.Kind == yaml.MappingNode && i%2 == 0 && child.ShortTag() != "!!merge"
+		if isName || child.ShortTag() == "!!timestamp" {
+			child.Tag = "!!str"
+		}
+		keepAsText(child)
+	}
+}
+
+// Weights returns the weights by which new players are split, in order.
 func (e *Experiment) Weights() []float64 {
 	weights := make([]float64, len(e.Variants))
 	for i, v := range e.Variants {
-		weights[i] = *v.Weight
+		if !v.Stopped {
+			weights[i] = *v.Weight
+		}
 	}
 	return weights
 }
@@ -52,75 +101,93 @@ func (e *Experiment) Variant(name string) *Variant {
 	return nil
 }
 
-// Running returns the experiment that runs at t, or nil.
-func (c *Config) Running(t time.Time) *Experiment {
-	for i := range c.Experiments {
-		if e := &c.Experiments[i]; !t.Before(e.Start.Time) && (e.End.IsZero() || t.Before(e.End.Time)) {
-			return e
+// Running returns the experiment that chooses the director at t, or else the first that enrols at a board, or nil.
+func (c *Config) Running(t time.Time) (running *Experiment) {
+	for i, d := range c.Serving.All() {
+		if d.StateAt(t) == experiment.Running && d.Enrol == experiment.AtBoard && (running == nil || d.Directs()) {
+			running = &c.Experiments[i]
 		}
 	}
-	return nil
+	return running
 }
 
-func (c *Config) completeExperiments() error {
+func (c *Config) completeExperiments() (err error) {
+	definitions := make([]experiment.Definition, len(c.Experiments))
 	for i := range c.Experiments {
 		e := &c.Experiments[i]
 		if !validName(e.ID) {
 			return fmt.Errorf("experiment %d needs an id of at most %d bytes", i+1, events.MaxNameLength)
 		}
-		if err := e.complete(c.Director); err != nil {
+		if definitions[i], err = e.complete(c.Director); err != nil {
 			return fmt.Errorf("experiment %q: %w", e.ID, err)
 		}
-		for _, earlier := range c.Experiments[:i] {
-			if earlier.ID == e.ID {
-				return fmt.Errorf("two experiments have the id %q: rename one", e.ID)
-			}
-			if !earlier.endsBy(e.Start) && !e.endsBy(earlier.Start) {
-				return fmt.Errorf("experiments %q and %q overlap, and one runs at a time: give one an end and the other a start no earlier", earlier.ID, e.ID)
-			}
-		}
 	}
-	return nil
+	c.Serving, err = experiment.NewSet(definitions, float64(c.Holdout))
+	return err
 }
 
 func validName(name string) bool {
 	return strings.TrimSpace(name) != "" && len(name) <= events.MaxNameLength
 }
 
-func (e *Experiment) endsBy(t Instant) bool { return !e.End.IsZero() && !e.End.After(t.Time) }
-
-func (e *Experiment) complete(director string) error {
-	e.PlannedPlayers = cmp.Or(e.PlannedPlayers, DefaultPlannedPlayers)
-	switch {
-	case e.endsBy(e.Start):
-		return errors.New("its end must be after its start")
-	case e.PlannedPlayers < 1:
-		return errors.New("planned_players must be at least 1")
-	case len(e.Variants) < 2:
-		return errors.New("it needs at least two variants; the first is the control")
+// complete fills in the defaults, and returns the experiment as it is served.
+func (e *Experiment) complete(usualDirector string) (d experiment.Definition, err error) {
+	if e.PlannedPlayers = cmp.Or(e.PlannedPlayers, abtest.DefaultPlannedPlayers); e.PlannedPlayers < 1 {
+		return d, errors.New("planned_players must be at least 1")
 	}
-	var total float64
+	directs, enrol := false, experiment.AtBoard
 	for i := range e.Variants {
 		v := &e.Variants[i]
-		if v.Director == "" && slices.Contains(bandit.Names(), strings.ToLower(v.Name)) {
-			v.Director = v.Name
+		if !validName(v.Name) {
+			return d, fmt.Errorf("variant %d needs a name of at most %d bytes", i+1, events.MaxNameLength)
 		}
-		v.Director = strings.ToLower(cmp.Or(v.Director, director))
 		if v.Weight == nil {
 			v.Weight = new(1.0)
 		}
-		switch {
-		case !validName(v.Name):
-			return fmt.Errorf("variant %d needs a name of at most %d bytes", i+1, events.MaxNameLength)
-		case e.Variant(v.Name) != v:
-			return fmt.Errorf("two variants are named %q: rename one", v.Name)
-		case !(*v.Weight >= 0) || math.IsInf(*v.Weight, 0):
-			return fmt.Errorf("the weight of variant %q must be a number of 0 or more", v.Name)
+		if len(v.Params) > 1 || (len(v.Params) == 1 && v.Params.director() == "") {
+			enrol = experiment.OnRequest
 		}
-		total += *v.Weight
 	}
-	if total == 0 {
-		return errors.New("every variant weighs 0: give one a weight")
+	e.Enrol = cmp.Or(experiment.Enrol(strings.ToLower(string(e.Enrol))), enrol)
+	for i := range e.Variants {
+		v := &e.Variants[i]
+		if v.Director = strings.ToLower(cmp.Or(v.Director, v.Params.director())); v.Director == "" && enrol == experiment.AtBoard {
+			v.Director = knownDirector(v.Name)
+		}
+		directs = directs || v.Director != ""
 	}
-	return nil
+
+	d = experiment.Definition{ID: e.ID, Start: e.Start.Time, End: e.End.Time, Traffic: 1, Layer: e.Layer, Enrol: e.Enrol, Board: e.Board, Winner: e.Winner}
+	if e.Traffic != nil {
+		d.Traffic = float64(*e.Traffic)
+	}
+	if d.When, err = condition.Compile(e.When); err != nil {
+		return d, fmt.Errorf("when: %w", err)
+	}
+	for i := range e.Variants {
+		v := &e.Variants[i]
+		if directs || e.Enrol == experiment.AtBoard {
+			v.Director = cmp.Or(v.Director, usualDirector)
+		}
+		served := experiment.Variant{Name: v.Name, Weight: *v.Weight, Params: experiment.Params(v.Params), Stopped: v.Stopped}
+		if directs {
+			served.Director = v.Director
+		}
+		d.Variants = append(d.Variants, served)
+	}
+	return d, nil
+}
+
+// director returns the parameter of that name if it names one of Questlog's directors.
+func (p Params) director() string {
+	var name string
+	_ = json.Unmarshal(p["director"], &name) // anything else is the game's own
+	return knownDirector(name)
+}
+
+func knownDirector(name string) string {
+	if name = strings.ToLower(name); slices.Contains(bandit.Names(), name) {
+		return name
+	}
+	return ""
 }

@@ -1,0 +1,23 @@
+package api
+
+import "github.com/questlog/questlog/bandit"
+
+// Player is the answer to GET /v1/players/{id}. It is of the person, under all their ids.
+type Player struct {
+	Player string `json:"player"`
+	// IDs has the account first, then its guests.
+	IDs []string `json:"ids"`
+	// Experiment and Variant are those that the player's next board would name, or
+	// else their latest assignment. They are empty if there is none.
+	Experiment string `json:"experiment"`
+	Variant    string `json:"variant"`
+	// Assignments has every experiment of the config, as for a request with no context that enrols nobody.
+	Assignments map[string]Assignment `json:"assignments"`
+	// Director would choose the next board.
+	Director string           `json:"director"`
+	Staff    bool             `json:"staff"`
+	Boards   int              `json:"boards"`
+	Accepted int              `json:"accepted"`
+	Active   []bandit.QuestID `json:"active"`
+	Beliefs  []bandit.Belief  `json:"beliefs"`
+}

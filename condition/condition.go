@@ -1,0 +1,130 @@
+// Package condition runs the `when` of an experiment or a quest: an expression
+// in CEL (https://cel.dev) over the context of a request.
+package condition
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+
+	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/ast"
+	"cel.dev/cel-go/common/operators"
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+
+	"github.com/questlog/questlog/person"
+)
+
+// Limits on an expression. With no macro that loops, they also bound the cost of running one.
+const (
+	MaxLength = 4096
+	MaxDepth  = 32
+)
+
+var environment = sync.OnceValues(func() (*cel.Env, error) {
+	return cel.NewEnv(
+		cel.Variable("context", cel.MapType(cel.StringType, cel.DynType)),
+		cel.ClearMacros(), cel.Macros(cel.HasMacro),
+		cel.ParserExpressionSizeLimit(MaxLength), cel.ParserRecursionLimit(MaxDepth),
+		cel.CrossTypeNumericComparisons(true), cel.ASTValidators(cel.ValidateRegexLiterals()),
+	)
+})
+
+// Condition is a checked expression. It is safe for concurrent use, and a nil one always holds.
+type Condition struct {
+	text    string
+	program cel.Program
+}
+
+// Compile checks an expression. It returns nil for one that is blank. An error is one line.
+func Compile(text string) (*Condition, error) {
+	if strings.TrimSpace(text) == "" {
+		return nil, nil
+	}
+	env, err := environment()
+	if err != nil {
+		return nil, err
+	}
+	checked, issues := env.Compile(text)
+	if issues.Err() != nil {
+		first := issues.Errors()[0]
+		message, _, _ := strings.Cut(strings.TrimSuffix(first.Message, " (in container '')"), "\n")
+		return nil, fmt.Errorf(`%.120s, at character %d: write CEL, such as context.platform == "phone" && context.level < 5`, message, max(first.Location.Column()+1, 1))
+	}
+	if kind := checked.OutputType().Kind(); kind != types.BoolKind && kind != types.DynKind {
+		return nil, fmt.Errorf("it gives a value of type %s, and must be true or false", checked.OutputType())
+	}
+	if mixesNumbers(checked.NativeRep()) {
+		return nil, errors.New("a number in the context has a decimal point, so arithmetic with a whole number would never match: write 2.0 for 2, or int(context.level)")
+	}
+	program, err := env.Program(checked, cel.EvalOptions(cel.OptOptimize))
+	if err != nil {
+		return nil, err
+	}
+	return &Condition{text: text, program: program}, nil
+}
+
+// mixesNumbers finds arithmetic between a field and an int, which CEL accepts now and refuses on every run.
+func mixesNumbers(checked *ast.AST) (found bool) {
+	ast.PostOrderVisit(checked.Expr(), ast.NewExprVisitor(func(e ast.Expr) {
+		if e.Kind() != ast.CallKind {
+			return
+		}
+		switch call := e.AsCall(); call.FunctionName() {
+		case operators.Add, operators.Subtract, operators.Multiply, operators.Divide, operators.Modulo:
+			a, b := checked.GetType(call.Args()[0].ID()).Kind(), checked.GetType(call.Args()[1].ID()).Kind()
+			found = found || (a == types.DynKind && b == types.IntKind) || (a == types.IntKind && b == types.DynKind)
+		}
+	}))
+	return found
+}
+
+func (c *Condition) String() string {
+	if c == nil {
+		return ""
+	}
+	return c.text
+}
+
+// Holds reports whether the expression is true of a context. One that turns
+// on a field that the context lacks, or has as another kind, is not.
+func (c *Condition) Holds(context person.Context) bool {
+	return c == nil || c.HoldsFor(Prepare(context))
+}
+
+// Input is a context made ready to be put to many conditions.
+type Input struct{ context ref.Val }
+
+// Prepare converts a context once.
+func Prepare(context person.Context) *Input {
+	fields := make(map[string]any, len(context))
+	for name, v := range context {
+		switch v.Kind {
+		case person.Text:
+			fields[name] = types.String(v.Text)
+		case person.Number:
+			fields[name] = types.Double(v.Number)
+		case person.Boolean:
+			fields[name] = types.Bool(v.Number != 0)
+		}
+	}
+	return &Input{types.NewStringInterfaceMap(types.DefaultTypeAdapter, fields)}
+}
+
+// HoldsFor is Holds for a prepared context.
+func (c *Condition) HoldsFor(input *Input) bool {
+	if c == nil {
+		return true
+	}
+	result, _, err := c.program.Eval((*variables)(input))
+	return err == nil && result == types.True
+}
+
+// variables is an Input as CEL reads it.
+type variables Input
+
+func (v *variables) ResolveName(name string) (any, bool) { return v.context, name == "context" }
+
+func (*variables) Parent() cel.Activation { return nil }

@@ -1,0 +1,163 @@
+// Package experiment decides what each player is served: which experiments they
+// are in, under which variant, and why. It does no I/O and reads no clock.
+package experiment
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/questlog/questlog/condition"
+)
+
+// Enrol says at which call a player joins an experiment.
+type Enrol string
+
+const (
+	// OnRequest enrols a player when the game asks for their assignments.
+	OnRequest Enrol = "request"
+	// AtBoard enrols a player at their first board.
+	AtBoard Enrol = "board"
+)
+
+// Definition is one experiment.
+type Definition struct {
+	ID string
+	// It runs from Start up to, not including, End. Either may be zero.
+	Start, End time.Time
+	// When says who qualifies, and is nil for everyone. Traffic is the share of them, from 0 to 1, who are enrolled.
+	When    *condition.Condition
+	Traffic float64
+	// Layer, unless empty, names a group of experiments that share no player while they run.
+	Layer string
+	Enrol Enrol
+	// Board, unless empty, is the only board that enrols players and whose director the variants set.
+	Board string
+	// Variants has the control first.
+	Variants []Variant
+	// Winner, unless empty, is the variant that has been shipped.
+	Winner string
+}
+
+// Params are a variant's values for the game, as JSON.
+type Params map[string]json.RawMessage
+
+// Variant is one arm of an experiment.
+type Variant struct {
+	Name string
+	// Weight is relative to the others. Zero assigns no new players, and keeps those that it has.
+	Weight float64
+	Params Params
+	// Director is empty in an experiment that leaves the choice of director alone.
+	Director string
+	// Stopped sends the variant's players to the control.
+	Stopped bool
+}
+
+// The holdout is an experiment between those who are kept out of all others and everyone else.
+const (
+	HoldoutID    = "holdout"
+	HeldOut      = "held_out"
+	EveryoneElse = "everyone_else"
+)
+
+// Holdout returns the definition of a holdout of some share of players.
+func Holdout(share float64) Definition {
+	return Definition{ID: HoldoutID, Traffic: 1, Enrol: OnRequest, Variants: []Variant{{Name: HeldOut, Weight: share}, {Name: EveryoneElse, Weight: 1 - share}}}
+}
+
+// Variant returns the variant with a name, or nil.
+func (d *Definition) Variant(name string) *Variant {
+	for i := range d.Variants {
+		if d.Variants[i].Name == name {
+			return &d.Variants[i]
+		}
+	}
+	return nil
+}
+
+// Weights returns the weights by which new players are split, in the order of Variants.
+func (d *Definition) Weights() []float64 {
+	weights := make([]float64, len(d.Variants))
+	for i, v := range d.Variants {
+		if !v.Stopped {
+			weights[i] = v.Weight
+		}
+	}
+	return weights
+}
+
+// State is where an experiment stands at some time.
+type State string
+
+// The states of an experiment.
+const (
+	Scheduled State = "scheduled"
+	Running   State = "running"
+	Ended     State = "ended"
+	Shipped   State = "shipped"
+)
+
+// StateAt returns the experiment's state. A winner is served from the start on, past the end too.
+func (d *Definition) StateAt(t time.Time) State {
+	switch {
+	case t.Before(d.Start):
+		return Scheduled
+	case d.Winner != "":
+		return Shipped
+	case d.endsBy(t):
+		return Ended
+	}
+	return Running
+}
+
+func (d *Definition) endsBy(t time.Time) bool { return !d.End.IsZero() && !d.End.After(t) }
+
+// Directs reports whether the variants choose a director.
+func (d *Definition) Directs() bool { return d.Variants[0].Director != "" }
+
+// AppliesTo reports whether the experiment bears on a board.
+func (d *Definition) AppliesTo(board string) bool { return d.Board == "" || d.Board == board }
+
+// competesWith reports whether both could choose one board's director for one player.
+func (d *Definition) competesWith(other *Definition) bool {
+	return d.Directs() && other.Directs() && d.Winner == "" && other.Winner == "" &&
+		(d.Board == "" || other.AppliesTo(d.Board)) && (d.Layer == "" || d.Layer != other.Layer) &&
+		!d.endsBy(other.Start) && !other.endsBy(d.Start)
+}
+
+func (d *Definition) check() error {
+	switch {
+	case d.endsBy(d.Start):
+		return errors.New("its end must be after its start")
+	case !(d.Traffic >= 0 && d.Traffic <= 1):
+		return errors.New("traffic must be from 0% to 100%")
+	case d.Enrol != OnRequest && d.Enrol != AtBoard:
+		return fmt.Errorf("enrol must be %s or %s, not %.40q", OnRequest, AtBoard, d.Enrol)
+	case len(d.Variants) < 2:
+		return errors.New("it needs at least two variants; the first is the control")
+	case d.Variants[0].Stopped:
+		return fmt.Errorf("the control, %q, cannot be stopped, as a stopped variant's players get it: name a winner instead", d.Variants[0].Name)
+	case d.Winner != "" && d.Variant(d.Winner) == nil:
+		return fmt.Errorf("its winner, %.60q, is not one of its variants", d.Winner)
+	case d.Winner != "" && d.Variant(d.Winner).Stopped:
+		return fmt.Errorf("its winner, %q, is stopped: remove one or the other", d.Winner)
+	}
+	for i := range d.Variants {
+		switch v := &d.Variants[i]; {
+		case d.Variant(v.Name) != v:
+			return fmt.Errorf("two variants are named %q: rename one", v.Name)
+		case !(v.Weight >= 0) || math.IsInf(v.Weight, 0):
+			return fmt.Errorf("the weight of variant %q must be a number of 0 or more", v.Name)
+		case (v.Director != "") != d.Directs():
+			return errors.New("every variant must name a director, or none")
+		}
+	}
+	if slices.Max(d.Weights()) == 0 {
+		return errors.New("every variant weighs 0 or is stopped: give one a weight, or set traffic to 0%")
+	}
+	return nil
+}

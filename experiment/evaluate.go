@@ -1,0 +1,235 @@
+package experiment
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"slices"
+	"time"
+
+	"github.com/questlog/questlog/abtest"
+	"github.com/questlog/questlog/condition"
+	"github.com/questlog/questlog/person"
+)
+
+// Reason says why a player is served what they are.
+type Reason string
+
+// Only Split is in the experiment. Winner is served the winner, and all the rest the control.
+const (
+	// Split was enrolled, now or earlier, and given a variant by the weights.
+	Split Reason = "split"
+	// Winner qualifies for an experiment that has been shipped.
+	Winner Reason = "winner"
+	// InHoldout is kept out of every experiment.
+	InHoldout Reason = "holdout"
+	// NotStarted and Over asked outside the experiment's dates.
+	NotStarted Reason = "not_started"
+	Over       Reason = "ended"
+	// NotTargeted has a context that does not meet the condition.
+	NotTargeted Reason = "when"
+	// OutsideTraffic qualifies, but is not in the share that is enrolled.
+	OutsideTraffic Reason = "traffic"
+	// InLayer belongs to another experiment of the layer.
+	InLayer Reason = "layer"
+	// Stopped and Removed were enrolled in a variant that is no longer served.
+	Stopped Reason = "stopped"
+	Removed Reason = "removed"
+	// NotYet would be enrolled by a call of the kind that the experiment names.
+	NotYet Reason = "not_yet"
+)
+
+// Decision is what one player is served in one experiment.
+type Decision struct {
+	Experiment *Definition
+	Variant    *Variant
+	Reason     Reason
+	// New is set if this enrols the player. It holds only once it has been logged.
+	New bool
+}
+
+// Enrolled reports whether the player is in the experiment, and served their own variant.
+func (d Decision) Enrolled() bool { return d.Reason == Split }
+
+// Request is one player at one moment.
+type Request struct {
+	// Subject is the id that is hashed, which is the same for all of a person's ids.
+	Subject string
+	Context person.Context
+	Now     time.Time
+	History History
+	// Enrol is the kind of call. If it is empty, nobody is enrolled.
+	Enrol Enrol
+}
+
+// Outcome is the answer to a Request.
+type Outcome struct {
+	// Decisions has one for each experiment asked about, in order.
+	Decisions []Decision
+	// Enrolments are the decisions to log, the holdout's included.
+	Enrolments []Decision
+}
+
+// Evaluate decides what a player is served in some of the set's experiments, each named once.
+func (s *Set) Evaluate(r Request, experiments []*Definition) Outcome {
+	e := evaluation{Set: s, Request: r}
+	e.Decisions = make([]Decision, len(experiments))
+	e.decideHoldout()
+	for i, d := range experiments {
+		e.Decisions[i] = e.decide(d)
+	}
+	return e.Outcome
+}
+
+type evaluation struct {
+	*Set
+	Request
+	Outcome
+	heldOut bool
+	// input is made when the first condition needs it.
+	input *condition.Input
+}
+
+// decideHoldout leaves out a player who is in a running experiment already. They
+// must keep their variant, and to count them on one side only would bias the comparison.
+func (e *evaluation) decideHoldout() {
+	if e.holdout == nil {
+		return
+	}
+	if earlier, ok := e.History.First(HoldoutID, time.Time{}); ok {
+		e.heldOut = earlier.Variant == HeldOut
+	} else if !slices.ContainsFunc(e.all, e.runsWithPlayer) {
+		decision := e.split(e.holdout)
+		if e.heldOut = decision.Variant.Name == HeldOut; e.Enrol != "" {
+			e.Enrolments = append(e.Enrolments, decision)
+		}
+	}
+}
+
+func (e *evaluation) runsWithPlayer(d *Definition) bool {
+	_, assigned := e.History.First(d.ID, d.Start)
+	return assigned && d.StateAt(e.Now) == Running
+}
+
+func (e *evaluation) decide(d *Definition) Decision {
+	control := func(reason Reason) Decision { return Decision{Experiment: d, Variant: &d.Variants[0], Reason: reason} }
+	earlier, assigned := e.History.First(d.ID, d.Start)
+	switch state := d.StateAt(e.Now); {
+	case state == Scheduled:
+		return control(NotStarted)
+	case state == Ended:
+		return control(Over)
+	case state == Running && assigned:
+		switch variant := d.Variant(earlier.Variant); {
+		case variant == nil:
+			return control(Removed)
+		case variant.Stopped:
+			return control(Stopped)
+		default:
+			return Decision{Experiment: d, Variant: variant, Reason: Split}
+		}
+	case e.heldOut:
+		return control(InHoldout)
+	case !assigned && !e.qualifies(d):
+		return control(NotTargeted)
+	case state == Shipped:
+		return Decision{Experiment: d, Variant: d.Variant(d.Winner), Reason: Winner}
+	}
+	switch chosen := e.chooseInLayer(d); {
+	case chosen == nil:
+		return control(OutsideTraffic)
+	case chosen != d:
+		return control(InLayer)
+	case e.Enrol != d.Enrol:
+		return control(NotYet)
+	}
+	decision := e.split(d)
+	e.Enrolments = append(e.Enrolments, decision)
+	return decision
+}
+
+func (e *evaluation) split(d *Definition) Decision {
+	return Decision{Experiment: d, Variant: &d.Variants[abtest.Assign(d.ID, e.Subject, d.Weights())], Reason: Split, New: true}
+}
+
+func (e *evaluation) qualifies(d *Definition) bool {
+	if d.When != nil && e.input == nil {
+		e.input = condition.Prepare(e.Context)
+	}
+	return d.When.HoldsFor(e.input)
+}
+
+// chooseInLayer returns the experiment of d's layer that has the player or would take them, or nil.
+// Each that they qualify for gets its traffic, scaled down if those add up to more than everyone.
+func (e *evaluation) chooseInLayer(d *Definition) *Definition {
+	open, total := []*Definition{d}, d.Traffic
+	if d.Layer != "" {
+		open, total = nil, 0
+		for _, other := range e.layers[d.Layer] {
+			if e.runsWithPlayer(other) {
+				return other
+			}
+			if other.StateAt(e.Now) == Running && e.qualifies(other) {
+				open, total = append(open, other), total+other.Traffic
+			}
+		}
+	}
+	left := max(total, 1)
+	for _, other := range open {
+		if trafficPoint(other.ID, e.Subject)*left < other.Traffic {
+			return other
+		}
+		left -= other.Traffic
+	}
+	return nil
+}
+
+// trafficPoint places a player in [0, 1), independently for each experiment and of their variant in it.
+func trafficPoint(experiment, subject string) float64 {
+	var buffer [128]byte
+	sum := sha256.Sum256(append(append(append(buffer[:0], experiment...), 0), subject...))
+	return float64(binary.BigEndian.Uint32(sum[:])) / (1 << 32)
+}
+
+// ForBoard returns the experiments that a request for a board consults.
+func (s *Set) ForBoard(board string) (experiments []*Definition) {
+	for _, d := range s.all {
+		if d.AppliesTo(board) && (d.Enrol == AtBoard || d.Directs()) {
+			experiments = append(experiments, d)
+		}
+	}
+	return experiments
+}
+
+// Director returns the director that decisions choose for a board, or "" for the usual one. A running
+// experiment that has the player comes first, then the last winner, then the control of one that runs without them.
+func (o Outcome) Director() (director string) {
+	best := 0
+	for _, d := range o.Decisions {
+		rank := 1
+		switch d.Reason {
+		case Split:
+			rank = 4
+		case Stopped:
+			rank = 3
+		case Winner:
+			rank = 2
+		case NotStarted, Over, Removed:
+			continue
+		}
+		if d.Experiment.Directs() && rank >= best {
+			best, director = rank, d.Variant.Director
+		}
+	}
+	return director
+}
+
+// Shown returns the experiment and variant that a board is labelled with: those that
+// chose its director, or else the first that the player is in. They are empty if there is none.
+func (o Outcome) Shown() (experiment, variant string) {
+	for _, d := range o.Decisions {
+		if d.Enrolled() && (experiment == "" || d.Experiment.Directs()) {
+			experiment, variant = d.Experiment.ID, d.Variant.Name
+		}
+	}
+	return experiment, variant
+}

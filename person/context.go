@@ -1,0 +1,136 @@
+package person
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+)
+
+// Limits on a Context, which keep an event that logs one well inside the size of an event.
+const (
+	MaxFields    = 32
+	MaxFieldName = 64  // bytes
+	MaxFieldText = 256 // bytes
+)
+
+// Context is what a game says about a player at some moment, such as their platform or level.
+type Context map[string]Value
+
+// Kind is the type of a Value.
+type Kind uint8
+
+// The kinds of Value.
+const (
+	Text Kind = iota
+	Number
+	Boolean
+)
+
+// Value is text, a number or a boolean, whose Number is 0 or 1.
+type Value struct {
+	Kind   Kind
+	Text   string
+	Number float64
+}
+
+// TextValue returns a Value of the kind Text.
+func TextValue(text string) Value { return Value{Kind: Text, Text: text} }
+
+// NumberValue returns a Value of the kind Number.
+func NumberValue(n float64) Value { return Value{Kind: Number, Number: n} }
+
+// BooleanValue returns a Value of the kind Boolean.
+func BooleanValue(b bool) Value {
+	if b {
+		return Value{Kind: Boolean, Number: 1}
+	}
+	return Value{Kind: Boolean}
+}
+
+func (v Value) String() string {
+	switch v.Kind {
+	case Number:
+		return strconv.FormatFloat(v.Number, 'f', -1, 64)
+	case Boolean:
+		return strconv.FormatBool(v.Number != 0)
+	}
+	return v.Text
+}
+
+// MarshalJSON writes a string, a number or a boolean.
+func (v Value) MarshalJSON() ([]byte, error) {
+	switch v.Kind {
+	case Number:
+		return json.Marshal(v.Number)
+	case Boolean:
+		return json.Marshal(v.Number != 0)
+	}
+	return json.Marshal(v.Text)
+}
+
+// UnmarshalJSON reads a string, a number or a boolean.
+func (v *Value) UnmarshalJSON(data []byte) error {
+	switch data[0] {
+	case '"':
+		*v = Value{Kind: Text}
+		return json.Unmarshal(data, &v.Text)
+	case 't', 'f':
+		*v = BooleanValue(data[0] == 't')
+		return nil
+	}
+	n, err := strconv.ParseFloat(string(data), 64)
+	if err != nil {
+		return errors.New("must be text, a number or a boolean")
+	}
+	*v = NumberValue(n)
+	return nil
+}
+
+// UnmarshalJSON reads an object. A null counts as absent.
+func (c *Context) UnmarshalJSON(data []byte) error {
+	var fields map[string]json.RawMessage
+	if json.Unmarshal(data, &fields) != nil {
+		return &ContextError{Cause: "must be an object of names and values"}
+	}
+	*c = make(Context, len(fields))
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		if string(fields[name]) == "null" {
+			continue
+		}
+		var v Value
+		if err := v.UnmarshalJSON(fields[name]); err != nil {
+			return &ContextError{Field: name, Cause: err.Error()}
+		}
+		(*c)[name] = v
+	}
+	return nil
+}
+
+// Check returns a *ContextError if the context is past a limit.
+func (c Context) Check() error {
+	if len(c) > MaxFields {
+		return &ContextError{Cause: fmt.Sprintf("has %d fields; the limit is %d", len(c), MaxFields)}
+	}
+	for name, v := range c {
+		switch {
+		case name == "" || len(name) > MaxFieldName:
+			return &ContextError{Field: name, Cause: fmt.Sprintf("must have a name of 1 to %d bytes", MaxFieldName)}
+		case len(v.Text) > MaxFieldText:
+			return &ContextError{Field: name, Cause: fmt.Sprintf("is %d bytes long; the limit is %d", len(v.Text), MaxFieldText)}
+		}
+	}
+	return nil
+}
+
+// ContextError says what is wrong with a context, or with one field of it.
+type ContextError struct{ Field, Cause string }
+
+func (e *ContextError) Error() string {
+	if e.Field == "" {
+		return `"context" ` + e.Cause
+	}
+	return fmt.Sprintf("%.80q %s", "context."+e.Field, e.Cause)
+}
