@@ -91,8 +91,13 @@ func (l *Log) Append(ctx context.Context, entries ...Entry) error {
 
 // Deliver is Append for a caller who has no one to answer: it waits for as long as Kafka is away, and says so.
 func (l *Log) Deliver(ctx context.Context, entries ...Entry) error {
+	return l.insist(ctx, func() error { return l.Append(ctx, entries...) })
+}
+
+// insist repeats a write until Kafka acknowledges it.
+func (l *Log) insist(ctx context.Context, write func() error) error {
 	return Retry(ctx, l.logger, "Kafka to acknowledge", func() error {
-		err := l.Append(ctx, entries...)
+		err := write()
 		if err != nil && !errors.Is(err, ErrUnavailable) {
 			return Permanent(err)
 		}

@@ -1,7 +1,9 @@
 package pipeline
 
 import (
+	"bytes"
 	"cmp"
+	"math"
 	"strconv"
 	"strings"
 	"time"
@@ -23,7 +25,7 @@ const (
 	Misplaced
 	// Invalid is not an event, and belongs in rejects.
 	Invalid
-	// Erased belongs to a player who was forgotten.
+	// Erased belongs to a player who was forgotten, or marks the place of an erasure.
 	Erased
 	// Overtaken is a conditional write whose condition failed.
 	Overtaken
@@ -47,17 +49,20 @@ func (l *Log) Classify(e *events.Event, partition int, r *Record) (Verdict, *Rej
 	if r.Condition == Failed {
 		return Overtaken, nil
 	}
+	if r.Header(markerHeader) != nil {
+		return Erased, nil
+	}
 	if reason := r.Header(reasonHeader); reason != nil {
 		return l.reject(partition, r, string(reason))
 	}
 	if err := e.Decode(r.Value, r.Time); err != nil {
 		return l.reject(partition, r, err.Error())
 	}
-	switch {
-	case l.Home(e.Player) != partition:
-		return Misplaced, nil
-	case l.Notices().Erased(e, r.Offset):
+	switch home := l.Home(e.Player) == partition; {
+	case home && l.Notices().Erased(e, r.Offset), !home && l.Notices().Erased(e, math.MaxInt64):
 		return Erased, nil
+	case !home:
+		return Misplaced, nil
 	}
 	return Placed, nil
 }
@@ -73,7 +78,14 @@ func (l *Log) reject(partition int, r *Record, reason string) (Verdict, *Reject)
 	if size, err := strconv.ParseInt(string(r.Header(sizeHeader)), 10, 64); err == nil {
 		reject.Size = size
 	}
-	if erasure, ok := l.Notices().Erasure(reject.Player); ok && !r.Time.After(erasure.At) {
+	if reject.Player == "" || reject.Size > int64(len(r.Value)) {
+		reject.Player = asPlayer(string(r.Key)) // producers key by player, and so does Refused, before it cuts
+	}
+	notices := l.Notices()
+	if erasure, ok := notices.Erasure(reject.Player); ok && !r.Time.After(erasure.At) {
+		return Erased, nil
+	}
+	if len(notices.rejects) > 0 && notices.rejects[rejectFingerprint(reject.Player, reject.Raw)] {
 		return Erased, nil
 	}
 	return Invalid, reject
@@ -83,11 +95,21 @@ func prefix(data []byte) []byte { return data[:min(len(data), events.MaxSize)] }
 
 // playerIn finds the player in bytes that may not be valid JSON, so that their rejects can be erased with them.
 func playerIn(data []byte) string {
-	player := gjson.GetBytes(prefix(data), "player")
-	name := player.Str
-	if player.Type == gjson.Number {
-		name = player.Raw
+	player := gjson.GetBytes(data, "player")
+	if !player.Exists() && len(data) > events.MaxSize {
+		// An event that is cut off may name its player only past the cut.
+		past := data[events.MaxSize-2*events.MaxNameLength:]
+		if at := bytes.Index(past, []byte(`"player"`)); at >= 0 {
+			player = gjson.Get("{"+string(prefix(past[at:])), "player")
+		}
 	}
+	if player.Type == gjson.Number {
+		return asPlayer(player.Raw)
+	}
+	return asPlayer(player.Str)
+}
+
+func asPlayer(name string) string {
 	if len(name) > events.MaxNameLength {
 		return ""
 	}

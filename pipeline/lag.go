@@ -68,11 +68,7 @@ func (l *Log) Settle(ctx context.Context, groups ...Group) error {
 }
 
 func (l *Log) settle(ctx context.Context, groups ...Group) error {
-	var bounds []Bounds
-	err := Retry(ctx, l.logger, "Kafka", func() (err error) {
-		bounds, err = l.Events.Bounds(ctx)
-		return err
-	})
+	bounds, err := l.Events.awaitBounds(ctx)
 	if err != nil {
 		return err
 	}

@@ -3,7 +3,6 @@ package pipeline
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"fmt"
 	"sync"
 
@@ -44,7 +43,7 @@ func OpenLog(ctx context.Context, config KafkaConfig, logger *zap.Logger) (*Log,
 	config.Partitions = cmp.Or(config.Partitions, DefaultPartitions)
 	config.SessionTimeout = cmp.Or(config.SessionTimeout, DefaultSessionTimeout)
 	l := &Log{config: config, logger: logger}
-	l.board.current.Store(&Notices{Changed: make(chan struct{}), erasures: map[[sha256.Size]byte]Erasure{}, counts: map[int]int{}})
+	l.board.current.Store(noNotices())
 	l.closing, l.close = context.WithCancel(context.WithoutCancel(ctx))
 	l.Events, l.Snapshots, l.Jobs, l.notices = l.topic("events"), l.topic("snapshots"), l.topic("jobs"), l.topic("notices")
 	l.client, l.transport = config.client(l.Events.Name, l.Snapshots.Name, l.Jobs.Name, l.notices.Name)

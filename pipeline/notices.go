@@ -4,17 +4,14 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"go.uber.org/zap"
-
-	"github.com/questlog/questlog/events"
 )
 
 const noticeVersion = 1
@@ -25,27 +22,24 @@ type notice struct {
 	Partitions int      `json:"partitions,omitempty"`
 	Epoch      int64    `json:"epoch,omitempty"`
 	Erasure    *Erasure `json:"erasure,omitempty"`
-}
-
-// Erasure records that a player was forgotten, without holding their id.
-type Erasure struct {
-	// Player is the SHA-256 of the id, in hex.
-	Player string    `json:"player"`
-	At     time.Time `json:"at"`
-	// Partition is the player's home, and Offset is where it ended at that time.
-	Partition int   `json:"partition"`
-	Offset    int64 `json:"offset"`
+	// Rejects has the fingerprints of erased rejects.
+	Rejects []uint64 `json:"rejects,omitempty"`
+	// Finished says that the store no longer holds the players of an erasure.
+	Finished bool `json:"finished,omitempty"`
 }
 
 // Notices is what had been posted at some moment. It does not change.
 type Notices struct {
 	// Epoch rises with each rebuild. State from an earlier epoch is out of date.
 	Epoch int64
+	// Finished counts the erasures that are complete. What was read from the store before one is out of date.
+	Finished int
 	// Changed is closed when there are newer Notices.
 	Changed chan struct{}
 
 	homes    int
 	erasures map[[sha256.Size]byte]Erasure
+	rejects  map[uint64]bool
 	counts   map[int]int
 	next     int64
 }
@@ -58,52 +52,26 @@ type noticeBoard struct {
 // Notices returns the latest that this process has read.
 func (l *Log) Notices() *Notices { return l.board.current.Load() }
 
-// Erasure returns the latest erasure of a player, if there was one.
-func (n *Notices) Erasure(player string) (Erasure, bool) {
-	if len(n.erasures) == 0 {
-		return Erasure{}, false
-	}
-	erasure, ok := n.erasures[sha256.Sum256([]byte(player))]
-	return erasure, ok
-}
-
-// Erasures counts the erasures that have been posted for a partition.
-func (n *Notices) Erasures(partition int) int { return n.counts[partition] }
-
-// Erased reports whether an event at an offset of its player's home dates from
-// before the player was forgotten, by its place in the log, its receipt or its
-// own time. So neither a replay nor an old file brings them back, while a player
-// who returns starts afresh.
-func (n *Notices) Erased(e *events.Event, offset int64) bool {
-	erasure, ok := n.Erasure(e.Player)
-	return ok && (offset < erasure.Offset || !e.ReceivedAt.After(erasure.At) || !e.Time.After(erasure.At))
-}
-
-// PostErasure tells every service, now and on any replay, to drop what a player has done so far.
-func (l *Log) PostErasure(ctx context.Context, player string) (Erasure, error) {
-	home := l.Home(player)
-	bounds, err := l.Events.PartitionBounds(ctx, home)
-	if err != nil {
-		return Erasure{}, err
-	}
-	erasure := Erasure{Player: hashID(player), At: time.Now().UTC(), Partition: home, Offset: bounds.End}
-	return erasure, l.post(ctx, notice{Erasure: &erasure})
-}
-
-func hashID(id string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(id))) }
-
 // PostEpoch tells learners to drop their state and load the snapshots of a new epoch.
 func (l *Log) PostEpoch(ctx context.Context, epoch int64) error {
 	return l.post(ctx, notice{Epoch: epoch})
 }
 
-func (l *Log) post(ctx context.Context, n notice) error {
-	n.Version = noticeVersion
-	value, err := json.Marshal(n)
-	if err != nil {
-		return err
+func (l *Log) post(ctx context.Context, notices ...notice) error {
+	records := make([]Record, len(notices))
+	for i, n := range notices {
+		n.Version = noticeVersion
+		value, err := json.Marshal(n)
+		if err != nil {
+			return err
+		}
+		records[i].Value = value
 	}
-	if _, err := l.notices.Produce(ctx, 0, Record{Value: value}); err != nil {
+	err := l.insist(ctx, func() error {
+		_, err := l.notices.Produce(ctx, 0, records...)
+		return err
+	})
+	if err != nil {
 		return err
 	}
 	return l.ReadNotices(ctx)
@@ -111,7 +79,9 @@ func (l *Log) post(ctx context.Context, n notice) error {
 
 // ReadNotices brings Notices up to date with all that has been posted. They also
 // arrive by themselves, a moment later.
-func (l *Log) ReadNotices(ctx context.Context) error { return l.notices.Scan(ctx, 0, l.applyNotices) }
+func (l *Log) ReadNotices(ctx context.Context) error {
+	return l.notices.scanFrom(ctx, 0, l.Notices().next, l.applyNotices)
+}
 
 func (l *Log) followNotices() {
 	err := l.notices.Follow(l.closing, 0, l.Notices().next, l.applyNotices)
@@ -127,23 +97,40 @@ func (l *Log) applyNotices(batch *Batch) error {
 	if batch.Next <= old.next {
 		return nil
 	}
-	fresh := &Notices{Epoch: old.Epoch, Changed: make(chan struct{}), homes: old.homes, erasures: maps.Clone(old.erasures), counts: maps.Clone(old.counts), next: batch.Next}
+	fresh := *old
+	fresh.Changed, fresh.next = make(chan struct{}), batch.Next
+	fresh.erasures, fresh.rejects, fresh.counts = maps.Clone(old.erasures), maps.Clone(old.rejects), maps.Clone(old.counts)
 	for _, r := range batch.Records {
-		var n notice
-		if err := json.Unmarshal(r.Value, &n); err != nil || n.Version != noticeVersion {
-			return Permanent(fmt.Errorf("record %d of %s is not a notice that this version of Questlog reads: upgrade it", r.Offset, l.notices.Name))
+		if r.Offset < old.next {
+			continue
 		}
-		fresh.homes, fresh.Epoch = cmp.Or(fresh.homes, n.Partitions), max(fresh.Epoch, n.Epoch)
-		if n.Erasure != nil && r.Offset >= old.next {
-			var sum [sha256.Size]byte
-			if _, err := hex.Decode(sum[:], []byte(n.Erasure.Player)); err != nil {
-				return Permanent(fmt.Errorf("record %d of %s: %w", r.Offset, l.notices.Name, err))
-			}
-			fresh.erasures[sum] = *n.Erasure
-			fresh.counts[n.Erasure.Partition]++
+		if err := fresh.add(r.Value); err != nil {
+			return Permanent(fmt.Errorf("record %d of %s: %w", r.Offset, l.notices.Name, err))
 		}
 	}
-	l.board.current.Store(fresh)
+	l.board.current.Store(&fresh)
 	close(old.Changed)
+	return nil
+}
+
+func noNotices() *Notices {
+	return &Notices{Changed: make(chan struct{}), erasures: map[[sha256.Size]byte]Erasure{}, rejects: map[uint64]bool{}, counts: map[int]int{}}
+}
+
+func (n *Notices) add(record []byte) error {
+	var posted notice
+	if err := json.Unmarshal(record, &posted); err != nil || posted.Version != noticeVersion {
+		return errors.New("it is not a notice that this version of Questlog reads: upgrade it")
+	}
+	n.homes, n.Epoch = cmp.Or(n.homes, posted.Partitions), max(n.Epoch, posted.Epoch)
+	for _, reject := range posted.Rejects {
+		n.rejects[reject] = true
+	}
+	if posted.Finished {
+		n.Finished++
+	}
+	if posted.Erasure != nil {
+		return n.addErasure(*posted.Erasure)
+	}
 	return nil
 }

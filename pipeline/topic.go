@@ -86,6 +86,15 @@ func (t *Topic) Bounds(ctx context.Context) ([]Bounds, error) {
 	return t.bounds(ctx, asked...)
 }
 
+// awaitBounds is Bounds, waiting out a broker's absence.
+func (t *Topic) awaitBounds(ctx context.Context) (bounds []Bounds, err error) {
+	err = Retry(ctx, t.log.logger, "Kafka", func() (err error) {
+		bounds, err = t.Bounds(ctx)
+		return err
+	})
+	return bounds, err
+}
+
 // PartitionBounds returns the offsets that one partition holds.
 func (t *Topic) PartitionBounds(ctx context.Context, partition int) (Bounds, error) {
 	bounds, err := t.bounds(ctx, partition)
@@ -133,6 +142,9 @@ func (t *Topic) Follow(ctx context.Context, partition int, offset int64, handle 
 		if err := conditions.judge(ctx, &f.batch); err != nil {
 			return err
 		}
+		if err := t.log.heedMarkers(ctx, &f.batch); err != nil {
+			return err
+		}
 		if f.batch.Next > before || wait != fetchWait {
 			if err := handle(&f.batch); err != nil {
 				return err
@@ -143,16 +155,21 @@ func (t *Topic) Follow(ctx context.Context, partition int, offset int64, handle 
 
 // Scan passes handle the records that a partition holds now, and stops at its end.
 func (t *Topic) Scan(ctx context.Context, partition int, handle func(*Batch) error) error {
+	return t.scanFrom(ctx, partition, 0, handle)
+}
+
+func (t *Topic) scanFrom(ctx context.Context, partition int, offset int64, handle func(*Batch) error) error {
 	for {
 		var bounds Bounds
 		err := Retry(ctx, t.log.logger, "Kafka", func() (err error) {
 			bounds, err = t.PartitionBounds(ctx, partition)
 			return err
 		})
-		if err != nil || bounds.Start == bounds.End {
+		from := max(offset, bounds.Start)
+		if err != nil || from >= bounds.End {
 			return err
 		}
-		err = t.Follow(ctx, partition, bounds.Start, func(b *Batch) error {
+		err = t.Follow(ctx, partition, from, func(b *Batch) error {
 			if err := handle(b); err != nil || b.Next < min(bounds.End, b.End) {
 				return err
 			}

@@ -59,6 +59,30 @@ paths:
           description: The player's state.
           content: {application/json: {schema: {$ref: "#/components/schemas/Player"}}}
         default: {$ref: "#/components/responses/Error"}
+    delete:
+      tags: [learner]
+      operationId: erasePlayer
+      summary: Erase a person, under all their ids
+      description: Answers once they are gone, which takes a rewrite of the tables. It may be repeated.
+      parameters:
+        - {name: id, in: path, required: true, schema: {type: string}}
+      responses:
+        "200":
+          description: What was erased. The counts are 0 if nothing was held.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Erased"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/players/{id}/export:
+    get:
+      tags: [learner]
+      operationId: exportPlayer
+      summary: All that is held about a person, under all their ids
+      parameters:
+        - {name: id, in: path, required: true, schema: {type: string}}
+      responses:
+        "200":
+          description: One event on each line, and then one reject on each, with `player`, `rejected` (the reason), `received_at`, `source` and `raw`.
+          content: {application/x-ndjson: {schema: {type: string}}}
+        default: {$ref: "#/components/responses/Error"}
   /v1/experiments:
     get:
       tags: [report]
@@ -164,6 +188,14 @@ components:
       required: [error]
       properties:
         error: {type: string, description: What is wrong and what to do.}
+    Erased:
+      type: object
+      additionalProperties: false
+      required: [ids, events, rejects]
+      properties:
+        ids: {type: array, items: {type: string}, description: All the ids that the person went by.}
+        events: {type: integer}
+        rejects: {type: integer}
     Receipt:
       type: object
       additionalProperties: false

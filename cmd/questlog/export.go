@@ -12,11 +12,10 @@ import (
 	"github.com/questlog/questlog/internal/cli/plaintext"
 	"github.com/questlog/questlog/internal/dataio/exporter"
 	"github.com/questlog/questlog/internal/dataio/table"
-	"github.com/questlog/questlog/pipeline"
 )
 
 type exportCommand struct {
-	Player []string `placeholder:"ID" sep:"none" help:"Only this player's events. May be repeated."`
+	Player []string `placeholder:"ID" sep:"none" help:"Only this person's events, under all their ids, and their rejects. May be repeated."`
 	From   moment   `placeholder:"TIME" help:"Only events at or after this date or time (UTC unless it has an offset)."`
 	To     moment   `placeholder:"TIME" help:"Only events before this date or time."`
 }
@@ -34,13 +33,13 @@ func (e *exportCommand) Run(ctx context.Context, c *cli) error {
 		return fmt.Errorf("--from (%s) must be before --to, which is itself left out", e.From.at.Format(time.RFC3339))
 	}
 	return c.with(ctx, reading, func(ctx context.Context, w *workspace) error {
-		// An export may be the only copy after a move, so it waits for all that was acknowledged.
-		if err := w.Log.Settle(ctx, pipeline.IngestGroup); err != nil {
-			return err
-		}
-		count, err := exporter.Export(ctx, w.Store, exporter.Filter{Players: e.Player, From: e.From.at, To: e.To.at}, playerTextOutput())
+		count, err := w.People().Export(ctx, exporter.Filter{Players: e.Player, From: e.From.at, To: e.To.at}, playerTextOutput())
 		if err == nil {
-			fmt.Fprintln(os.Stderr, counted(count, "event", "events"), "exported")
+			what := counted(count.Events, "event", "events")
+			if count.Rejects > 0 {
+				what += " and " + counted(count.Rejects, "reject", "rejects")
+			}
+			fmt.Fprintln(os.Stderr, what, "exported")
 		}
 		return err
 	})

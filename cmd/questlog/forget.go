@@ -5,8 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/questlog/questlog/events"
-	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/internal/privacy"
 )
 
 type forgetCommand struct {
@@ -14,29 +13,34 @@ type forgetCommand struct {
 }
 
 func (f *forgetCommand) Run(ctx context.Context, c *cli) error {
-	for _, reserved := range []string{"", events.SystemPlayer} {
-		if slices.Contains(f.Players, reserved) {
-			return fmt.Errorf("%q is not a player's id", reserved)
+	for _, player := range f.Players {
+		if err := privacy.CheckID(player); err != nil {
+			return err
 		}
 	}
 	return c.with(ctx, writing, func(ctx context.Context, w *workspace) error {
-		forgotten, err := pipeline.Forget(ctx, w.Log, w.Store, f.Players...)
+		forgotten, err := w.People().Forget(ctx, f.Players...)
 		if err != nil {
 			return fmt.Errorf("%w: run the command again", err)
 		}
 		for _, player := range f.Players {
-			erased := forgotten[player]
-			if erased == (pipeline.Forgotten{}) {
-				fmt.Printf("Nothing was stored for %q: check the id, unless they were forgotten before.\n", player)
-				continue
-			}
-			fmt.Printf("Forgot %q: %d events and %d rejects erased.\n", player, erased.Events, erased.Rejects)
+			printErased(player, forgotten[player])
 		}
-		until := "until its retention has passed"
-		if w.folder != nil {
-			until = "until newer ones push them out; to be rid of them now, export, import into a new folder and delete this one"
+		if w.Purge == nil {
+			fmt.Println("Questlog never reads their records again, but Kafka keeps them until its retention has passed.")
 		}
-		fmt.Printf("Questlog never reads their records again, but Kafka keeps them %s.\n", until)
-		return w.Log.Settle(ctx)
+		return nil
 	})
+}
+
+func printErased(player string, erased privacy.Erased) {
+	if erased.Events+erased.Rejects == 0 {
+		fmt.Printf("Nothing was stored for %q: check the id, unless they were forgotten before.\n", player)
+		return
+	}
+	var also string
+	if others := slices.DeleteFunc(slices.Clone(erased.IDs), func(id string) bool { return id == player }); len(others) > 0 {
+		also = fmt.Sprintf(", also known as %q", others)
+	}
+	fmt.Printf("Forgot %q%s: %d events and %d rejects erased.\n", player, also, erased.Events, erased.Rejects)
 }

@@ -26,6 +26,8 @@ type Options struct {
 	Logger     *zap.Logger
 	// Server is nil for a process that serves no requests. The process closes it.
 	Server *Server
+	// Purge removes erased records from the files of servers that Questlog runs itself. It is nil on a cluster.
+	Purge func(context.Context) error
 }
 
 // Part adds routes and background work to a process that is starting. It must
@@ -42,6 +44,8 @@ type Process struct {
 	Router  *httpapi.Router
 	// Server is nil if the process serves no requests.
 	Server *Server
+	// Purge is that of the Options.
+	Purge func(context.Context) error
 	// Clock, if an earlier part sets it, gives the time of each player's board. Simulated players live through days in seconds.
 	Clock func(player string) time.Time
 
@@ -55,7 +59,7 @@ type Process struct {
 // Start connects to Kafka, waiting for it while ctx lasts, and starts the parts.
 // They run until Stop, whatever becomes of ctx.
 func Start(ctx context.Context, options Options, parts ...Part) (*Process, error) {
-	p := &Process{Config: config.NewLive(options.Config), Logger: options.Logger, Metrics: prometheus.NewRegistry(), Server: options.Server}
+	p := &Process{Config: config.NewLive(options.Config), Logger: options.Logger, Metrics: prometheus.NewRegistry(), Server: options.Server, Purge: options.Purge}
 	p.ctx, p.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	p.work, p.ctx = errgroup.WithContext(p.ctx)
 	p.stop = sync.OnceValue(p.shutDown)

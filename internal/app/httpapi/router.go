@@ -88,14 +88,18 @@ func (r *Router) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 }
 
 func (r *Router) noRoute(w http.ResponseWriter, req *http.Request) {
-	for _, method := range []string{http.MethodGet, http.MethodPost} {
+	var allowed []string
+	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodDelete} {
 		probe := *req
 		probe.Method = method
 		if _, pattern := r.mux.Handler(&probe); pattern != "/" {
-			w.Header().Set("Allow", method)
-			WriteError(w, Errorf(http.StatusMethodNotAllowed, "this route takes %s", method))
-			return
+			allowed = append(allowed, method)
 		}
+	}
+	if len(allowed) > 0 {
+		w.Header().Set("Allow", strings.Join(allowed, ", "))
+		WriteError(w, Errorf(http.StatusMethodNotAllowed, "this route takes %s", strings.Join(allowed, " or ")))
+		return
 	}
 	WriteError(w, Errorf(http.StatusNotFound, "this service has no such route: /v1/openapi.yaml lists them all"))
 }

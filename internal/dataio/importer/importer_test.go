@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
@@ -221,8 +222,13 @@ metric,2027-03-04,p,spend,1,5
 
 func TestOldFilesDoNotBringBackAForgottenPlayer(t *testing.T) {
 	s := start(t)
-	if _, err := s.Log.PostErasure(t.Context(), "gone"); err != nil {
+	old := fmt.Sprintf(`{"id":"0","type":"x","time":%d,"player":"gone"}`+"\n"+`{"user":"gone"}`, time.Now().AddDate(0, 0, 400).Unix())
+	s.load(old, importer.Options{})
+	if _, err := pipeline.Forget(t.Context(), s.Log, s.Store, "gone"); err != nil {
 		t.Fatal(err)
+	}
+	if got := s.load(old, importer.Options{}); got.Forgotten != 2 {
+		t.Errorf("got %+v", got)
 	}
 	s.load(`{"id":"1","type":"x","time":1600000000,"player":"gone"}`+"\n"+`{"id":"2","player":"gone"}`, importer.Options{})
 	if got := s.load("user,group\ngone,a\nhere,a\n", players); got.Forgotten != 1 {

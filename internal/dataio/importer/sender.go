@@ -3,7 +3,6 @@ package importer
 import (
 	"context"
 	"fmt"
-	"math"
 	"regexp"
 	"time"
 
@@ -54,7 +53,7 @@ func (s *sender) offer(line int, data []byte) (fault, err error) {
 			return fault, nil
 		}
 	}
-	if s.im.Log.Notices().Erased(&s.event, math.MaxInt64) {
+	if s.im.Log.Notices().ErasedInFile(&s.event) {
 		s.Forgotten++
 		return nil, nil
 	}
@@ -88,7 +87,8 @@ func IsSource(source string) bool { return fileSource.MatchString(source) }
 
 // reject sends a record to rejects, unless an earlier import of this file has.
 func (s *sender) reject(line int, data []byte, fault error) error {
-	if _, erased := s.im.Log.Notices().Erasure(gjson.GetBytes(data, "player").String()); erased {
+	notices := s.im.Log.Notices()
+	if _, erased := notices.Erasure(gjson.GetBytes(data, "player").String()); erased || notices.ErasedReject(data) {
 		s.Forgotten++
 		return nil
 	}
