@@ -56,10 +56,14 @@ func Refused(data []byte, source, reason string) Entry {
 // Append writes entries to their players' partitions, keeping each player's in
 // order, and returns once Kafka has acknowledged them all. After an error some
 // may be in the log; appending them again is safe, as readers collapse copies.
-// The entries' bytes must not change afterwards.
+// The entries' bytes must not change afterwards. A reject that was erased is left out.
 func (l *Log) Append(ctx context.Context, entries ...Entry) error {
 	byHome := make([][]Record, l.Homes())
+	notices := l.Notices()
 	for _, e := range entries {
+		if e.record.Header(reasonHeader) != nil && notices.erasedReject(string(e.record.Key), e.record.Value) {
+			continue
+		}
 		home := l.homeOf(e.record.Key)
 		if byHome[home] == nil {
 			share := len(entries) / len(byHome)

@@ -85,7 +85,7 @@ func (l *Log) reject(partition int, r *Record, reason string) (Verdict, *Reject)
 	if erasure, ok := notices.Erasure(reject.Player); ok && !r.Time.After(erasure.At) {
 		return Erased, nil
 	}
-	if len(notices.rejects) > 0 && notices.rejects[rejectFingerprint(reject.Player, reject.Raw)] {
+	if notices.erasedReject(reject.Player, r.Value) {
 		return Erased, nil
 	}
 	return Invalid, reject

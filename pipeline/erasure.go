@@ -78,7 +78,11 @@ func (n *Notices) ErasedInFile(e *events.Event) bool {
 
 // ErasedReject reports whether these very bytes were refused before, and erased with their player.
 func (n *Notices) ErasedReject(data []byte) bool {
-	return len(n.rejects) > 0 && n.rejects[rejectFingerprint(playerIn(data), string(prefix(data)))]
+	return len(n.rejects) > 0 && n.erasedReject(playerIn(data), data)
+}
+
+func (n *Notices) erasedReject(player string, data []byte) bool {
+	return len(n.rejects) > 0 && n.rejects[rejectFingerprint(player, string(prefix(data)))]
 }
 
 // fingerprint is the first 8 bytes of a text's SHA-256. fingerprintSQL is the same in ClickHouse.

@@ -37,7 +37,7 @@ var (
 	playerField = regexp.MustCompile(`(?i)["']player["']\s*:\s*`)
 	// someID is how a value starts that is neither empty nor null nor an object.
 	someID = regexp.MustCompile(`^(?:"[^"]|'[^']|[\d-])`)
-	escape      = regexp.MustCompile(`(?:\\u[[:xdigit:]]{4})+|\\["\\/bfnrt]`)
+	escape = regexp.MustCompile(`(?:\\u[[:xdigit:]]{4})+|\\["\\/bfnrt]`)
 )
 
 // maxEncodings is how many times over a reject may have been encoded as a JSON string.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"math"
 	"net/http"
 	"time"
 
@@ -58,8 +59,9 @@ func (s *Service) Collect(w http.ResponseWriter, r *http.Request) error {
 	if err := httpapi.Charge(r, itemCost*len(items)); err != nil {
 		return err
 	}
-	receipt, entries := Receipt{Rejected: []Refusal{}}, make([]pipeline.Entry, len(items))
+	receipt, entries := Receipt{Rejected: []Refusal{}}, make([]pipeline.Entry, 0, len(items))
 	now, admin := time.Now(), httpapi.RoleOf(r) == httpapi.Admin
+	notices := s.log.Notices()
 	var e events.Event
 	for i, record := range items {
 		item, err := record.Text, record.Fault
@@ -71,11 +73,14 @@ func (s *Service) Collect(w http.ResponseWriter, r *http.Request) error {
 		}
 		if err != nil {
 			receipt.Rejected = append(receipt.Rejected, Refusal{Index: i, Error: err.Error()})
-			entries[i] = pipeline.Refused(item, fmt.Sprintf("%s, index %d", source, i), err.Error())
+			entries = append(entries, pipeline.Refused(item, fmt.Sprintf("%s, index %d", source, i), err.Error()))
 			continue
 		}
 		receipt.Accepted++
-		entries[i] = pipeline.Valid(e.Player, item)
+		// Readers would pass over an erased event, but it would be in Kafka's files again.
+		if !notices.Erased(&e, math.MaxInt64) {
+			entries = append(entries, pipeline.Valid(e.Player, item))
+		}
 	}
 	if err := s.log.Append(r.Context(), entries...); err != nil {
 		return unavailable()

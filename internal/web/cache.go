@@ -19,9 +19,13 @@ const (
 type cache[T any] struct {
 	// atLeast is how long even a quick result is kept.
 	atLeast time.Duration
+	// erasures counts those that have finished. No result is shown from before the latest.
+	erasures func() int
 
 	mu      sync.Mutex
 	entries map[string]*entry[T]
+	// erased is what erasures gave when the entries were started.
+	erased int
 }
 
 type entry[T any] struct {
@@ -62,6 +66,9 @@ func (c *cache[T]) drop() {
 func (c *cache[T]) claim(key string) (*entry[T], bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if erased := c.erasures(); erased != c.erased {
+		c.entries, c.erased = nil, erased
+	}
 	maps.DeleteFunc(c.entries, func(_ string, e *entry[T]) bool { return !e.expires.IsZero() && !time.Now().Before(e.expires) })
 	if e := c.entries[key]; e != nil {
 		return e, false

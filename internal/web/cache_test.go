@@ -10,7 +10,7 @@ import (
 
 func TestOnlySlowResultsAreKept(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var c cache[int]
+		c := cache[int]{erasures: func() int { return 0 }}
 		computed := 0
 		for _, step := range []struct {
 			after, takes time.Duration
@@ -38,7 +38,7 @@ func TestOnlySlowResultsAreKept(t *testing.T) {
 
 func TestVisitorWhoLeavesFailsNoOneElse(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var c cache[int]
+		c := cache[int]{erasures: func() int { return 0 }}
 		leaving, leave := context.WithCancel(t.Context())
 		go func() {
 			_, _ = c.get(leaving, "", func() (int, error) {
@@ -64,4 +64,23 @@ func TestVisitorWhoLeavesFailsNoOneElse(t *testing.T) {
 			t.Errorf("those who stayed got %d and %d, want one shared result", first, second)
 		}
 	})
+}
+
+func TestNothingIsShownFromBeforeAnErasure(t *testing.T) {
+	erasures, computed := 0, 0
+	c := cache[int]{atLeast: time.Hour, erasures: func() int { return erasures }}
+	get := func(meanwhile int) int {
+		got, _ := c.get(t.Context(), "", func() (int, error) {
+			erasures += meanwhile
+			computed++
+			return computed, nil
+		})
+		return got
+	}
+	if during, after, again := get(1), get(0), get(0); during != 1 || after != 2 || again != 2 {
+		t.Errorf("got results %d, %d and %d", during, after, again)
+	}
+	if erasures++; get(0) != 3 {
+		t.Error("a kept result outlived an erasure")
+	}
 }

@@ -51,9 +51,14 @@ type Site struct {
 
 // New returns a site that does nothing until it is asked.
 func New(log *pipeline.Log, store *pipeline.Store, c *config.Live, logger *zap.Logger) *Site {
+	erasures := func() int { return log.Notices().Finished }
 	return &Site{
 		log: log, store: store, config: c, logger: logger, reports: report.NewService(store, c, logger),
-		population: cache[*bandit.Population]{atLeast: sampleAge},
+		listings:   cache[[]report.Listing]{erasures: erasures},
+		built:      cache[*report.Report]{erasures: erasures},
+		funnels:    cache[counted]{erasures: erasures},
+		reasons:    cache[[]reason]{erasures: erasures},
+		population: cache[*bandit.Population]{erasures: erasures, atLeast: sampleAge},
 	}
 }
 
