@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"crypto/sha256"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -88,8 +89,27 @@ func (s *Store) migrate(ctx context.Context) error {
 	if err != nil {
 		return Permanent(err)
 	}
-	_, err = provider.Up(ctx)
-	return err
+	if _, err = provider.Up(ctx); err != nil {
+		return err
+	}
+	return s.applyViews(ctx)
+}
+
+// applyViews replaces the views, unless they are this release's already. Their digest is stored
+// last, so a process that is killed on the way leaves the work to the next.
+func (s *Store) applyViews(ctx context.Context) error {
+	views := schemas.Views()
+	digest := fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, views)))
+	var applied string
+	if err := s.QueryRow(ctx, "SELECT argMax(digest, applied_at) FROM view_versions").Scan(&applied); err != nil || applied == digest {
+		return err
+	}
+	for _, view := range views {
+		if err := s.Exec(ctx, view.SQL); err != nil {
+			return fmt.Errorf("make the view %s: %w", view.Name, err)
+		}
+	}
+	return s.Exec(ctx, "INSERT INTO view_versions SELECT {digest:String}, now64(6)", clickhouse.Named("digest", digest))
 }
 
 var mergeTree = regexp.MustCompile(`(?s)ENGINE = (\w*MergeTree.*?)SETTINGS`)

@@ -1,10 +1,10 @@
 // Package schemas holds the definitions that ship inside the binaries: the SQL
-// migrations, the events' JSON Schema and the OpenAPI description.
+// migrations and views, the events' JSON Schema and the OpenAPI description.
 package schemas
 
 import "embed"
 
-// Migrations holds migrations/*.sql in goose's format.
+// Migrations holds migrations/*.sql in goose's format. They make tables; see Views for the views.
 //
 // Services that start together may each apply a migration, and a killed one
 // applies it again, so every statement must be safe to repeat.

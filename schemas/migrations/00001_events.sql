@@ -33,23 +33,6 @@ SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_aft
     old_parts_lifetime = 1, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0
 COMMENT 'Every event, possibly more than once. Read the view events instead.';
 
-CREATE OR REPLACE VIEW events
-(
-    id          String COMMENT 'The id that the sender gave the event',
-    type        LowCardinality(String) COMMENT 'What happened',
-    time        DateTime64(3, 'UTC') COMMENT 'When it happened, corrected for the sender''s clock if it sent sent_at',
-    received_at DateTime64(3, 'UTC') COMMENT 'When Questlog received it',
-    player      String COMMENT 'The player',
-    session     String COMMENT 'The session, or empty',
-    extra       String COMMENT 'Every other field, as a JSON object',
-    sent_time   DateTime64(3, 'UTC') COMMENT 'The time as sent; with player and id, the identity of the event',
-    partition   Int32 COMMENT 'The Kafka partition that it was read from',
-    offset      Int64 COMMENT 'Its offset in that partition'
-)
-AS SELECT id, type, time, received_at, player, session, extra, sent_time, partition, offset
-FROM event_log FINAL
-WHERE type != 'questlog.config';
-
 CREATE TABLE IF NOT EXISTS reject_log
 (
     received_at DateTime64(3, 'UTC') COMMENT 'When Questlog received it',
@@ -66,17 +49,3 @@ ORDER BY (received_at, partition, offset)
 SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1,
     old_parts_lifetime = 1, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0
 COMMENT 'Everything that was refused, possibly more than once. Read the view rejects instead.';
-
-CREATE OR REPLACE VIEW rejects
-(
-    received_at DateTime64(3, 'UTC') COMMENT 'When Questlog received it',
-    source      String COMMENT 'Where it came from: a request, a file and line, or the topic',
-    player      String COMMENT 'The player, if one could be read',
-    reason      String COMMENT 'Why it was refused',
-    raw         String COMMENT 'The bytes as sent, or their first 64 KiB',
-    size        Int64 COMMENT 'How many bytes were sent',
-    partition   Int32 COMMENT 'The Kafka partition that it was read from',
-    offset      Int64 COMMENT 'Its offset in that partition'
-)
-AS SELECT received_at, source, player, reason, raw, size, partition, offset
-FROM reject_log FINAL;

@@ -25,13 +25,3 @@ AS SELECT toStartOfMinute(received_at) AS minute, type, count() AS events
 FROM event_log
 WHERE type != 'questlog.config'
 GROUP BY minute, type;
-
-CREATE OR REPLACE VIEW arrivals
-(
-    minute DateTime('UTC') COMMENT 'The minute in which Questlog received the events; the last two days are kept',
-    type   LowCardinality(String) COMMENT 'Their type',
-    events UInt64 COMMENT 'How many arrived. An event that was sent twice counts twice'
-)
-AS SELECT minute, type, sum(events) AS events
-FROM arrival_log
-GROUP BY minute, type;
