@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -85,7 +84,7 @@ func (w *workspace) checkLoggedConfig(ctx context.Context) error {
 	if logged == "" && w.folder != nil && w.folder.Held {
 		return errors.Join(app.Declare(w.Process), w.catchUp(ctx))
 	}
-	if ours, _ := json.Marshal(cfg.Declared()); string(ours) != logged { // loading has encoded it once
+	if !cfg.Declared().Matches(logged) {
 		w.Logger.Warn("the views follow the logged config, which differs from " + cfg.Path + ": `questlog up` and `questlog import` log it")
 	}
 	return nil

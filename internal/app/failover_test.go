@@ -101,7 +101,7 @@ func TestStrayWriteLeavesOneBoardAndOneVariant(t *testing.T) {
 			awaitConfig := func(n int) {
 				embeddedtest.WaitFor(t, "the config to be logged", func() bool {
 					r.Settle()
-					return count(t, r, "event_log WHERE type = 'questlog.config'") == n
+					return count(t, r, "configs") == n
 				})
 			}
 			board(r, `{"player":"earlier"}`)

@@ -63,11 +63,15 @@ func Declare(p *Process) error {
 		return nil
 	}
 	declare := func(ctx context.Context, c *config.Config) error {
-		event, err := c.Declaration(p.Config.Since())
+		lines, err := c.Declaration(p.Config.Since())
 		if err != nil {
 			return err
 		}
-		return p.Log.Deliver(ctx, pipeline.Valid(events.SystemPlayer, event))
+		entries := make([]pipeline.Entry, len(lines))
+		for i, line := range lines {
+			entries[i] = pipeline.Valid(events.SystemPlayer, line)
+		}
+		return p.Log.Deliver(ctx, entries...)
 	}
 	current, replaced := p.Config.Watch()
 	// The first is logged before any request is served, so that no assignment comes before its experiment.

@@ -41,8 +41,8 @@ func TestNoGuardrailsIsLoggedApartFromTheDefault(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if event, err := c.Declaration(time.Now()); err != nil || strings.Contains(string(event), `"guardrails":[]`) != logged {
-			t.Errorf("%s is logged as %s (%v)", yaml, event, err)
+		if lines, err := c.Declaration(time.Now()); err != nil || strings.Contains(string(lines[0]), `"guardrails":[]`) != logged {
+			t.Errorf("%s is logged as %s (%v)", yaml, lines, err)
 		}
 	}
 }

@@ -91,9 +91,10 @@ func checkSchedule(expression string) error {
 // StaffPrefix starts the id of a player who is staff without being listed.
 const StaffPrefix = "staff:"
 
-// IsStaff reports whether a player is left out of reports and of what is learned about the population.
+// IsStaff reports whether a player is left out of reports and of what is learned about the
+// population: staff, and those listed as excluded, who are treated alike.
 func (c *Config) IsStaff(player string) bool {
-	return strings.HasPrefix(player, StaffPrefix) || slices.Contains(c.Staff, ID(player))
+	return strings.HasPrefix(player, StaffPrefix) || slices.Contains(c.Staff, ID(player)) || slices.Contains(c.Excluded, ID(player))
 }
 
 // DirectorNamed returns a director that the config uses. It is nil if there is no catalog.

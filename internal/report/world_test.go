@@ -101,9 +101,11 @@ func (w *world) config(yaml string) *config.Config {
 // declare logs a config as loaded some time after the opening.
 func (w *world) declare(after time.Duration, yaml string) {
 	w.Helper()
-	line, err := w.config(yaml).Declaration(opening.Add(after))
+	lines, err := w.config(yaml).Declaration(opening.Add(after))
 	w.must(err)
-	w.receive(line, opening)
+	for _, line := range lines {
+		w.receive(line, opening)
+	}
 }
 
 // built is a report, with its JSON to check by the names that users see.
