@@ -33,7 +33,8 @@ type Draft struct {
 	// Available counts the quests of each type that the director could have shown.
 	Available map[string]int `json:"available,omitempty"`
 	Active    []string       `json:"active,omitzero"`
-	Quest     string         `json:"quest,omitempty"`
+	BoardRequest
+	Quest string `json:"quest,omitempty"`
 
 	Story   string   `json:"story,omitempty"`
 	Version string   `json:"version,omitempty"`

@@ -22,7 +22,6 @@ type Board struct {
 	Name       string
 	Director   string
 	Propensity float64
-	Note       string
 
 	Status Status
 	// Time and Session are when it was seen: for a prefetched board, when it was opened.

@@ -2,6 +2,7 @@ package quest
 
 import (
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/questlog/questlog/internal/wire"
@@ -37,6 +38,7 @@ func (l *Ledger) write(w *wire.Writer) {
 	w.Bool(l.started)
 	w.Int(l.through)
 	w.Count(l.proposed)
+	w.Count(l.lost)
 	w.Count(len(l.boards))
 	for _, b := range l.boards {
 		b.write(w, l.through)
@@ -66,7 +68,7 @@ func (l *Ledger) write(w *wire.Writer) {
 }
 
 func (l *Ledger) read(r *wire.Reader) {
-	l.started, l.through, l.proposed = r.Bool(), r.Int(), r.Count(forgetEvery-1)
+	l.started, l.through, l.proposed, l.lost = r.Bool(), r.Int(), r.Count(forgetEvery-1), r.Count(math.MaxInt)
 	for range r.Len() {
 		l.boards = append(l.boards, readBoard(r, l.through))
 	}
@@ -102,7 +104,6 @@ func (b *Board) write(w *wire.Writer, now int64) {
 	w.Name(b.Name)
 	w.Name(b.Director)
 	writeChance(w, b.Propensity)
-	w.Name(b.Note)
 	w.Count(int(b.Status))
 	w.Name(b.Session)
 	w.Count(b.Held)
@@ -116,7 +117,7 @@ func (b *Board) write(w *wire.Writer, now int64) {
 func readBoard(r *wire.Reader, now int64) *Board {
 	b := &Board{Key: r.Uint64(), Time: now - r.Int()}
 	b.ProposedAt = b.Time - r.Int()
-	b.Proposal, b.Name, b.Director, b.Propensity, b.Note = ProposalID(r.Text()), r.Name(), r.Name(), readChance(r), r.Name()
+	b.Proposal, b.Name, b.Director, b.Propensity = ProposalID(r.Text()), r.Name(), r.Name(), readChance(r)
 	b.Status, b.Session, b.Held = Status(r.Count(int(Replaced))), r.Name(), r.Count(maxHeld)
 	b.Offers = make([]Offer, r.Len())
 	for i := range b.Offers {

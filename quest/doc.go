@@ -3,4 +3,5 @@
 // these answers from here. It does no I/O, and depends on no settings.
 //
 // A [Ledger] follows one player's events in order of time, and can be stored and resumed.
+// A [History] does the same for events in the order that they arrive.
 package quest

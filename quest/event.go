@@ -54,8 +54,6 @@ type Event struct {
 	Shown      []Shown
 	// Held is the game's own word on what the player held, or nil if it gave none.
 	Held []ID
-	// Note is the caller's, and is kept with the board as it is.
-	Note string
 }
 
 // Shown is a quest as it was shown on a board.

@@ -7,6 +7,8 @@ type Hold struct {
 	Quest ID
 	// Board is the name of the board that it came from, or DefaultBoard if that is unknown.
 	Board string
+	// Since is when that board was seen, or else when the quest was accepted.
+	Since int64
 }
 
 // hold is an accept that awaits its ending. At most one of board and stray is set.
@@ -32,7 +34,7 @@ func (l *Ledger) Held() []Hold {
 	held := make([]Hold, 0, len(l.holds))
 	for _, h := range l.holds {
 		if !h.lapsed {
-			held = append(held, Hold{h.quest, h.boardName()})
+			held = append(held, Hold{h.quest, h.boardName(), h.since})
 		}
 	}
 	return held

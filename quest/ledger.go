@@ -25,6 +25,7 @@ type Ledger struct {
 	started  bool
 	through  int64
 	proposed int // boards since the ledger last forgot some
+	lost     int // strays that it has forgotten
 
 	changes Changes
 }
@@ -38,6 +39,8 @@ type view struct {
 type Changes struct {
 	Boards []*Board
 	Strays []*Stray
+
+	forgotten []*Board
 }
 
 // Apply sorts events and applies them. Exact copies count once, and unknown kinds not at all.
@@ -130,7 +133,7 @@ func (l *Ledger) touch(b *Board) {
 func (l *Ledger) propose(e *Event) {
 	b := &Board{
 		Key: e.Key, ProposedAt: e.Time, Proposal: e.Proposal, Name: cmp.Or(e.Board, DefaultBoard),
-		Director: e.Director, Propensity: e.Propensity, Note: e.Note,
+		Director: e.Director, Propensity: e.Propensity,
 		Status: Unopened, Time: e.Time, Session: e.Session, Offers: make([]Offer, len(e.Shown)),
 	}
 	for i, shown := range e.Shown {
@@ -241,6 +244,7 @@ func (l *Ledger) accept(e *Event) {
 	s := &Stray{Key: e.Key, Time: e.Time, Session: e.Session, Proposal: e.Proposal, Quest: e.Quest, outcome: taken, changed: true}
 	l.changes.Strays = append(l.changes.Strays, s)
 	if len(l.strays) == maxWaiting {
+		l.lost++
 		if h := l.hold(l.strays[0].Quest); h != nil && h.stray == l.strays[0] {
 			h.stray = nil
 		}

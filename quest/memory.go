@@ -25,6 +25,7 @@ func (l *Ledger) forgetOld() {
 		return
 	}
 	var names []string
+	before := len(l.changes.forgotten)
 	for i, b := range slices.Backward(l.boards) {
 		newer := len(l.boards) - 1 - i
 		recent := newer < minBoards || newer < maxBoards && l.through-b.Time <= clockError
@@ -36,7 +37,9 @@ func (l *Ledger) forgetOld() {
 		if !recent && !latestOfName && !active {
 			l.holds = slices.DeleteFunc(l.holds, func(h hold) bool { return h.board == b })
 			l.boards[i] = nil
+			l.changes.forgotten = append(l.changes.forgotten, b)
 		}
 	}
+	slices.Reverse(l.changes.forgotten[before:])
 	l.boards = slices.DeleteFunc(l.boards, func(b *Board) bool { return b == nil })
 }

@@ -75,6 +75,9 @@ func NewReader(data string) *Reader { return &Reader{data: data} }
 // Fail marks the data as damaged.
 func (r *Reader) Fail() { r.data, r.damaged = "", true }
 
+// Failed reports whether there has been a fault.
+func (r *Reader) Failed() bool { return r.damaged }
+
 // Close returns ErrDamaged if there was a fault, or if bytes are left over.
 func (r *Reader) Close() error {
 	if r.damaged || r.data != "" {
