@@ -6,6 +6,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/questlog/questlog/internal/app"
+	"github.com/questlog/questlog/internal/embedded"
 )
 
 // cli is the command line. A command's Run takes a context.Context and a *cli.
@@ -34,5 +35,6 @@ type dataCommands struct {
 }
 
 func main() {
+	embedded.RunEngineIfAsked()
 	app.Main[cli]("questlog", "Quests, player models and A/B reports from a game's telemetry.", kong.Vars{"log_format": "text"})
 }

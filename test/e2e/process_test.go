@@ -17,6 +17,7 @@ import (
 	"testing"
 
 	"github.com/questlog/questlog/examples"
+	"github.com/questlog/questlog/internal/embedded"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
 )
 
@@ -24,6 +25,7 @@ import (
 var bin string
 
 func TestMain(m *testing.M) {
+	embedded.RunEngineIfAsked()
 	if role := os.Getenv(roleVariable); role != "" {
 		runServer(role)
 		return

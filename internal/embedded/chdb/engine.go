@@ -1,190 +1,174 @@
-// Package chdb runs ClickHouse's own engine inside this process, through
-// libchdb, and offers it over ClickHouse's HTTP protocol.
+// Package chdb runs ClickHouse's own engine and HTTP handler, from libchdb, in a
+// child process.
+//
+// The engine has a process of its own so that it can be ended at any moment,
+// which ClickHouse is built to survive. That is how a failed write is kept from
+// being committed (see writeGuard), and a query that exhausts the memory or
+// crashes the engine costs no more than a restart.
 package chdb
 
 import (
+	"bufio"
+	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
+	"net/http"
 	"os"
-	"path/filepath"
-	"unsafe"
-
-	"github.com/google/renameio/v2"
-	"go.uber.org/zap"
+	"os/exec"
+	"strings"
+	"syscall"
+	"time"
 )
 
-// Engine is ClickHouse on one folder. A process can have only one open at a time.
+// Options say what an engine serves.
+type Options struct {
+	// Library is the path of libchdb, and Dir is the folder of the tables.
+	Library, Dir string
+	// Database is made if it is missing, and is every user's default.
+	Database string
+	// Views are all that the Analyst may read.
+	Views []string
+	// Refused is told of each write that the disk refuses, when it first fails and
+	// again if the engine ends for it.
+	Refused func(error)
+}
+
+// User is one of the engine's logins.
+type User string
+
+const (
+	// Owner may do anything, which includes reading and writing this account's files.
+	Owner User = "default"
+	// Analyst may read the views, and nothing else.
+	Analyst User = "analyst"
+)
+
+// Engine is one run of ClickHouse on a folder.
 type Engine struct {
-	c   *api
-	dir string
-	// keeper holds the engine open, and its background merges running, between requests.
-	keeper *session
+	process  *os.Process
+	lifeline io.WriteCloser
+	database string
+	// The engine answers only requests that carry secret, since libchdb will not start if Owner has a password.
+	addr, secret string
+
+	ended chan struct{}
+	cause error
 }
 
-// Open starts ClickHouse on dir, fetching the library first if it must.
-func Open(ctx context.Context, dir string, logger *zap.Logger) (*Engine, error) {
-	path, err := Library(ctx, logger)
+// Start returns once the engine serves. It waits for an earlier one on the folder to end.
+// The program must have called RunIfAsked.
+func Start(ctx context.Context, options Options) (*Engine, error) {
+	if !canRun.Load() {
+		return nil, errors.New("this program cannot run the embedded ClickHouse: call embedded.RunEngineIfAsked first in main, or embeddedtest.Main in TestMain")
+	}
+	if err := prepareFolder(options); err != nil {
+		return nil, fmt.Errorf("prepare the embedded ClickHouse's folder: %w", err)
+	}
+	self, err := os.Executable()
 	if err != nil {
 		return nil, err
 	}
-	if err := hideStdin(); err != nil {
+	e := &Engine{database: options.Database, secret: rand.Text(), ended: make(chan struct{})}
+	child := exec.Command(self, childCommand, options.Library, options.Dir, options.Database)
+	child.Env = append(os.Environ(), secretVariable+"="+e.secret)
+	child.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // Ctrl-C is for us, and we stop it last
+	complaint := new(firstBytes)
+	child.Stderr = complaint
+	if e.lifeline, err = child.StdinPipe(); err != nil {
 		return nil, err
 	}
-	c, err := load(path)
+	reports, err := child.StdoutPipe()
 	if err != nil {
 		return nil, err
 	}
-	if err := removeUnfinished(dir); err != nil {
-		return nil, err
+	if err := child.Start(); err != nil {
+		return nil, fmt.Errorf("start the embedded ClickHouse: %w", err)
 	}
-	e := &Engine{c: c, dir: dir}
-	if err := e.writeConfig(); err != nil {
-		return nil, err
-	}
-	if e.keeper, err = e.connect(); err != nil {
-		return nil, err
-	}
-	if err := errors.Join(os.RemoveAll(e.spoolDir()), os.Mkdir(e.spoolDir(), 0o700)); err != nil {
+	e.process = child.Process
+
+	port := make(chan string, 1)
+	go func() {
+		defer close(e.ended)
+		refusal := readReports(reports, port, options)
+		_ = child.Wait() // its state is read below
+		e.cause = refusal
+		if child.ProcessState.ExitCode() != exitWriteFailed {
+			e.cause = fmt.Errorf("the embedded ClickHouse on %s ended (%s): %s", options.Dir, child.ProcessState, strings.TrimSpace(string(*complaint)))
+		}
+	}()
+	select {
+	case p := <-port:
+		e.addr = "127.0.0.1:" + p
+		return e, nil
+	case <-e.ended:
+		return nil, e.cause
+	case <-ctx.Done():
 		e.Close()
-		return nil, err
+		return nil, ctx.Err()
 	}
-	return e, nil
 }
 
-// writeConfig gives the engine a config file of its own, unless the user has
-// written one. Without it, the engine would read any config.xml in the working directory.
-func (e *Engine) writeConfig() error {
-	if _, err := os.Stat(e.configFile()); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return renameio.WriteFile(e.configFile(), []byte("<clickhouse/>\n"), 0o600)
-}
-
-func (e *Engine) configFile() string { return filepath.Join(e.dir, "config.xml") }
-
-func (e *Engine) spoolDir() string { return filepath.Join(e.dir, "results") }
-
-// Close stops the engine once every request has ended.
-func (e *Engine) Close() { e.keeper.close() }
-
-// Exec runs a statement that returns nothing.
-func (e *Engine) Exec(sql string) error {
-	s, err := e.connect()
-	if err != nil {
-		return err
-	}
-	defer s.close()
-	return s.exec(sql)
-}
-
-// session is one connection. It runs one statement at a time; sessions run in parallel.
-type session struct {
-	c    *api
-	conn *handle
-}
-
-func (e *Engine) connect() (*session, error) {
-	// On a terminal the engine would log there, and every streamed insert has it print
-	// "<Fatal> ThreadStatus: current_thread contains invalid address" though it succeeds.
-	args := []string{"clickhouse", "--path=" + e.dir, "--config-file=" + e.configFile(), "--logger.console=0"}
-	argv, _ := cStrings(args)
-	conn := e.c.connect(int32(len(args)), argv)
-	if conn == nil {
-		return nil, fmt.Errorf("the embedded ClickHouse cannot open %s: check that the disk has room and no other process uses it", e.dir)
-	}
-	return &session{c: e.c, conn: conn}, nil
-}
-
-func (s *session) close() { s.c.closeConn(s.conn) }
-
-// statement is SQL with its output format and the values of its {name:Type} parameters.
-type statement struct {
-	sql, format   string
-	names, values []string
-}
-
-func (s *session) start(run queryFunc, st statement) handle {
-	names, nameLens := cStrings(st.names)
-	values, valueLens := cStrings(st.values)
-	return run(*s.conn, st.sql, len(st.sql), st.format, len(st.format), names, nameLens, values, valueLens, len(st.names))
-}
-
-func (s *session) failure(result handle) error {
-	if result == 0 {
-		return errors.New("the engine gave no result")
-	}
-	if message := s.c.resultError(result); message != "" {
-		return errors.New(message)
-	}
-	return nil
-}
-
-// drain writes a result's bytes to w and frees it.
-func (s *session) drain(result handle, w io.Writer) error {
-	defer s.c.destroyResult(result)
-	if err := s.failure(result); err != nil {
-		return err
-	}
-	if length := s.c.resultLength(result); length > 0 {
-		_, err := w.Write(unsafe.Slice(s.c.resultBuffer(result), length))
-		return err
-	}
-	return nil
-}
-
-func (s *session) exec(sql string) error {
-	return s.query(statement{sql: sql, format: "Null"}, io.Discard)
-}
-
-// query runs any statement, holding its whole result in memory.
-func (s *session) query(st statement, w io.Writer) error {
-	return s.drain(s.start(s.c.query, st), w)
-}
-
-// stream runs a SELECT and writes it block by block. Each block is formatted
-// on its own, so the format must have no header or footer.
-func (s *session) stream(st statement, w io.Writer) error {
-	stream := s.start(s.c.streamQuery, st)
-	defer s.c.destroyResult(stream)
-	if err := s.failure(stream); err != nil {
-		return err
-	}
-	for {
-		block := s.c.fetch(*s.conn, stream)
-		last := block == 0 || s.c.resultRows(block) == 0
-		if err := s.drain(block, w); err != nil {
-			s.c.cancelQuery(*s.conn, stream)
-			return err
-		}
-		if last {
-			return nil
+// readReports follows what the child says until it ends, and returns the last refused write.
+func readReports(reports io.Reader, port chan<- string, options Options) (refusal error) {
+	for lines := bufio.NewScanner(reports); lines.Scan(); {
+		var number int
+		if _, err := fmt.Sscanf(lines.Text(), refusedReport, &number); err == nil {
+			refusal = fmt.Errorf("the embedded ClickHouse cannot write to %s: %w", options.Dir, syscall.Errno(number))
+			options.Refused(refusal)
+		} else if p, ok := strings.CutPrefix(lines.Text(), portReport); ok {
+			port <- p
 		}
 	}
+	return refusal
 }
 
-// insert streams data into "INSERT INTO table".
-func (s *session) insert(sql, format string, data io.Reader) error {
-	stream := s.c.insert(*s.conn, sql, len(sql), format, len(format))
-	defer s.c.destroyInsert(stream)
-	if message := s.c.insertError(stream); message != "" {
-		return errors.New(message)
+// firstBytes keeps the start of what is written to it.
+type firstBytes []byte
+
+func (b *firstBytes) Write(p []byte) (int, error) {
+	const limit = 2 << 10
+	*b = append(*b, p[:min(len(p), limit-len(*b))]...)
+	return len(p), nil
+}
+
+// Direct sends a request to this engine as a user, whoever the request says it is from.
+func (e *Engine) Direct(r *http.Request, user User) {
+	query := r.URL.Query()
+	query.Del("user")
+	query.Del("password")
+	query.Set("database", cmp.Or(query.Get("database"), e.database)) // a header that names one comes first
+	r.URL.Scheme, r.URL.Host, r.URL.Path, r.URL.RawPath, r.URL.RawQuery = "http", e.addr, "/", "", query.Encode()
+	r.Header.Del("Authorization")
+	r.Header.Del("X-ClickHouse-Key")
+	r.Header.Set("X-ClickHouse-User", string(user))
+	r.Header.Set(secretHeader, e.secret)
+}
+
+// PID is the id of the engine's process.
+func (e *Engine) PID() int { return e.process.Pid }
+
+// Ended is closed when the engine's process has gone.
+func (e *Engine) Ended() <-chan struct{} { return e.ended }
+
+// Cause waits for the engine to end, and says why it did.
+func (e *Engine) Cause() error {
+	<-e.ended
+	return e.cause
+}
+
+// stopPatience is how long the engine may take to stop. Killing it loses nothing that it acknowledged.
+const stopPatience = 3 * time.Second
+
+// Close stops the engine. It is quick if no connection to it is open.
+func (e *Engine) Close() {
+	_, _ = io.WriteString(e.lifeline, "\n") // it may have ended already
+	select {
+	case <-e.ended:
+	case <-time.After(stopPatience):
+		_ = e.process.Kill()
+		<-e.ended
 	}
-	buffer := make([]byte, 256<<10)
-	for {
-		n, err := data.Read(buffer)
-		if n > 0 && s.c.appendInsert(stream, &buffer[0], n) != 0 {
-			break // finishing reports the cause
-		}
-		if errors.Is(err, io.EOF) {
-			break
-		}
-		if err != nil {
-			s.c.cancelInsert(stream)
-			return fmt.Errorf("read the data to insert: %w", err)
-		}
-	}
-	return s.drain(s.c.finishInsert(stream), io.Discard)
 }

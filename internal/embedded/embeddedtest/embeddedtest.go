@@ -24,7 +24,7 @@ import (
 	"github.com/questlog/questlog/pipeline"
 )
 
-// A process can run one ClickHouse, so tests share it and each gets a database in it.
+// Tests share one ClickHouse, and each gets a database in it.
 var shared struct {
 	once     sync.Once
 	dir, dsn string
@@ -34,6 +34,7 @@ var shared struct {
 
 // Main runs a package's tests, then stops the shared ClickHouse and removes its files.
 func Main(m *testing.M) {
+	embedded.RunEngineIfAsked()
 	m.Run()
 	if shared.database != nil {
 		shared.database.Close()

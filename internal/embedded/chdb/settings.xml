@@ -1,0 +1,59 @@
+<!-- Questlog writes this file at every start. Put your own server settings in ../config.xml. -->
+<clickhouse>
+    <http_port>0</http_port>
+    <http_handlers>
+        <rule>
+            <headers><{{.SecretHeader}} from_env="{{.SecretVariable}}"/></headers>
+            <handler><type>dynamic_query_handler</type></handler>
+        </rule>
+    </http_handlers>
+
+    <!-- Every table survives a power cut, and a dropped one leaves no files behind. -->
+    <merge_tree>
+        <fsync_after_insert>1</fsync_after_insert>
+        <fsync_part_directory>1</fsync_part_directory>
+        <min_rows_to_fsync_after_merge>1</min_rows_to_fsync_after_merge>
+        <!-- Questlog deals with broken parts, however many. Past these limits the engine would not start. -->
+        <max_suspicious_broken_parts>1000000</max_suspicious_broken_parts>
+        <max_suspicious_broken_parts_bytes>1000000000000000</max_suspicious_broken_parts_bytes>
+    </merge_tree>
+    <database_atomic_delay_before_drop_table_sec>0</database_atomic_delay_before_drop_table_sec>
+
+    <!-- With the setting below, a view reads its tables as its maker, so the analyst needs no grant on them. -->
+    <ignore_empty_sql_security_in_create_view_query>0</ignore_empty_sql_security_in_create_view_query>
+
+    <users_config>config.d/questlog.xml</users_config>
+    <profiles>
+        <default>
+            <default_normal_view_sql_security>DEFINER</default_normal_view_sql_security>
+            <!-- The default form spells out every shared expression again, which on a large view fills the memory. -->
+            <explain_query_plan_default>legacy</explain_query_plan_default>
+        </default>
+        <analyst>
+            <!-- Some settings name files, and this engine takes any path. So only those listed may change. -->
+            <readonly>1</readonly>
+            <cancel_http_readonly_queries_on_client_close>1</cancel_http_readonly_queries_on_client_close>
+            <constraints>
+                {{- range .AnalystSettings}}
+                <{{.}}><changeable_in_readonly/></{{.}}>
+                {{- end}}
+            </constraints>
+        </analyst>
+    </profiles>
+    <users>
+        <default>
+            <no_password/>
+            <profile>default</profile>
+        </default>
+        <analyst>
+            <no_password/>
+            <profile>analyst</profile>
+            <grants>
+                <query>GRANT NONE ON *.*</query>
+                {{- range .Views}}
+                <query>GRANT SELECT ON {{$.Database}}.{{.}}</query>
+                {{- end}}
+            </grants>
+        </analyst>
+    </users>
+</clickhouse>
