@@ -85,7 +85,7 @@ func (s *Store) holdingsOf(ctx context.Context, players []string) (*holdings, er
 	for _, player := range held.players {
 		held.fingerprints, held.counts[player] = append(held.fingerprints, fingerprint(player)), Forgotten{}
 	}
-	if err := errors.Join(s.catchUp(ctx, "event_log"), s.catchUp(ctx, "reject_log")); err != nil {
+	if err := s.CatchUp(ctx, "event_log", "reject_log"); err != nil {
 		return nil, err
 	}
 	for listed := range slices.Chunk(held.fingerprints, fingerprintsPerQuery) {

@@ -21,6 +21,8 @@ type Group string
 const (
 	// IngestGroup stores events in ClickHouse, and moves those that were produced to the wrong partition.
 	IngestGroup Group = "ingest"
+	// FactsGroup reduces what ingest has stored to facts. It reads ClickHouse, and commits how far it has come.
+	FactsGroup Group = "facts"
 	// LearnerGroup folds events into players' state.
 	LearnerGroup Group = "learner"
 	// SnapshotGroup has no members. Its offsets say how far the learner's latest snapshots

@@ -32,7 +32,7 @@ func (s *Store) StoredUpTo(ctx context.Context, partition int) (next int64, err 
 // player by player, and a player's in the order of the log. It streams, and reuses the event.
 // Only a board has its Extra.
 func (s *Store) ReplayQuests(ctx context.Context, of Selection, visit func(e *events.Event, offset int64) error) error {
-	if err := s.catchUp(ctx, "event_log"); err != nil {
+	if err := s.CatchUp(ctx, "event_log"); err != nil {
 		return fmt.Errorf("read stored events: %w", err)
 	}
 	var query strings.Builder

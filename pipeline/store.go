@@ -12,7 +12,6 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 	"github.com/apache/arrow/go/v15/arrow"
-	"github.com/apache/arrow/go/v15/arrow/ipc"
 	"go.uber.org/zap"
 
 	"github.com/questlog/questlog/events"
@@ -131,45 +130,32 @@ func (s *Store) durably(ctx context.Context) context.Context {
 	return clickhouse.Context(ctx, clickhouse.WithSettings(settings))
 }
 
-// catchUp waits until the replica in use has all that was inserted into a table.
+// CatchUp waits until the replica in use has all that was inserted into some tables.
 // An insert waits only for a majority, which need not include this one.
-func (s *Store) catchUp(ctx context.Context, table string) error {
+func (s *Store) CatchUp(ctx context.Context, tables ...string) error {
 	if !s.schema.replicated.Load() {
 		return nil
 	}
-	return s.Exec(ctx, "SYSTEM SYNC REPLICA "+table+" LIGHTWEIGHT")
-}
-
-// InsertEvents stores batches as one Arrow stream. Storing them again is harmless.
-func (s *Store) InsertEvents(ctx context.Context, batches ...*events.Batch) error {
-	ctx, cancel := context.WithTimeout(ctx, insertTimeout)
-	defer cancel()
-	reader, writer := io.Pipe()
-	written := make(chan struct{})
-	go func() {
-		defer close(written)
-		writer.CloseWithError(writeArrow(writer, batches))
-	}()
-	err := s.InsertFormat(ctx, "ArrowStream", "INSERT INTO event_log", reader)
-	_ = reader.Close()
-	<-written
-	if err != nil {
-		return fmt.Errorf("store events: %w", err)
+	for _, table := range tables {
+		if err := s.Exec(ctx, "SYSTEM SYNC REPLICA "+table+" LIGHTWEIGHT"); err != nil {
+			return err
+		}
 	}
 	return nil
 }
 
-func writeArrow(w io.Writer, batches []*events.Batch) error {
-	stream := ipc.NewWriter(w, ipc.WithSchema(events.Schema))
+// InsertEvents stores batches as one Arrow stream. Storing them again is harmless.
+func (s *Store) InsertEvents(ctx context.Context, batches ...*events.Batch) error {
+	var records []arrow.Record
 	for _, batch := range batches {
-		if batch.Len() == 0 {
-			continue
-		}
-		if err := stream.Write(batch.Record()); err != nil {
-			return err
+		if batch.Len() > 0 {
+			records = append(records, batch.Record())
 		}
 	}
-	return stream.Close()
+	if err := s.InsertArrow(ctx, "event_log", records...); err != nil {
+		return fmt.Errorf("store events: %w", err)
+	}
+	return nil
 }
 
 // InsertRejects stores rejects. Storing them again is harmless.
@@ -195,24 +181,4 @@ func Insert[Row any](ctx context.Context, s *Store, table string, rows []*Row) e
 		}
 	}
 	return batch.Send()
-}
-
-// QueryArrow streams a query's result to visit. A record is valid only during the call.
-func (s *Store) QueryArrow(ctx context.Context, visit func(arrow.Record) error, query string, args ...any) error {
-	result, err := s.QueryFormat(ctx, "ArrowStream", query, args...)
-	if err != nil {
-		return err
-	}
-	defer result.Close()
-	records, err := ipc.NewReader(result)
-	if err != nil {
-		return err
-	}
-	defer records.Release()
-	for records.Next() {
-		if err := visit(records.Record()); err != nil {
-			return err
-		}
-	}
-	return records.Err()
 }
