@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -23,67 +24,130 @@ type topicSpec struct {
 // ensure makes the topic if it is missing, and returns how many partitions it has.
 func (t *Topic) ensure(ctx context.Context, spec topicSpec) (int, error) {
 	partitions, err := t.Partitions(ctx)
-	if err == nil {
-		return partitions, t.check(ctx, spec)
+	if errors.Is(err, kafka.UnknownTopicOrPartition) {
+		if err = t.create(ctx, spec); err == nil {
+			partitions, err = t.Partitions(ctx)
+		}
 	}
-	if !errors.Is(err, kafka.UnknownTopicOrPartition) {
-		return 0, err
-	}
-	cluster, err := t.log.client.Metadata(ctx, &kafka.MetadataRequest{Topics: []string{}})
 	if err != nil {
 		return 0, err
 	}
-	replication := t.log.config.Replication
-	if replication == 0 {
-		replication = min(3, len(cluster.Brokers))
+	return partitions, t.check(ctx, spec)
+}
+
+// settings returns a new topic's. Those that it could do without come last, the least needed last of all.
+func (spec topicSpec) settings(replication int) (entries []kafka.ConfigEntry, needed int) {
+	set := func(name string, value int64) {
+		entries = append(entries, kafka.ConfigEntry{ConfigName: name, ConfigValue: strconv.FormatInt(value, 10)})
 	}
-	entries := []kafka.ConfigEntry{{ConfigName: "min.insync.replicas", ConfigValue: strconv.Itoa(replication/2 + 1)}}
-	if spec.compacted {
-		entries = append(entries, kafka.ConfigEntry{ConfigName: "cleanup.policy", ConfigValue: "compact"},
-			// Kafka never compacts the segment that it is writing, which by default grows for a week or to 1 GiB.
-			kafka.ConfigEntry{ConfigName: "segment.bytes", ConfigValue: strconv.Itoa(64 << 20)},
-			kafka.ConfigEntry{ConfigName: "max.compaction.lag.ms", ConfigValue: strconv.FormatInt((6 * time.Hour).Milliseconds(), 10)})
-	}
+	// A broker's default may be either.
+	entries = []kafka.ConfigEntry{{ConfigName: "cleanup.policy", ConfigValue: "delete"}}
 	if spec.retention != 0 {
-		entries = append(entries, kafka.ConfigEntry{ConfigName: "retention.ms", ConfigValue: strconv.FormatInt(spec.retention, 10)})
+		set("retention.ms", spec.retention)
 	}
-	created, err := t.log.client.CreateTopics(ctx, &kafka.CreateTopicsRequest{Topics: []kafka.TopicConfig{
-		{Topic: t.Name, NumPartitions: spec.partitions, ReplicationFactor: replication, ConfigEntries: entries},
+	needed = len(entries)
+	// A majority, but never all, or one broker's restart would stop writes.
+	set("min.insync.replicas", int64(max(1, min(replication/2+1, replication-1))))
+	if spec.compacted {
+		entries[0].ConfigValue = "compact"
+		// Kafka never compacts the segment that it is writing, which by default grows for a week or to 1 GiB.
+		set("max.compaction.lag.ms", (6 * time.Hour).Milliseconds())
+		set("segment.bytes", 64<<20)
+	}
+	return entries, needed
+}
+
+// create makes the topic, without the settings that the broker refuses and that it can do without.
+func (t *Topic) create(ctx context.Context, spec topicSpec) error {
+	replication, err := t.log.replication(ctx)
+	if err != nil {
+		return err
+	}
+	entries, needed := spec.settings(replication)
+	for left := []string(nil); ; {
+		created, err := t.log.client.CreateTopics(ctx, &kafka.CreateTopicsRequest{Topics: []kafka.TopicConfig{
+			{Topic: t.Name, NumPartitions: spec.partitions, ReplicationFactor: replication, ConfigEntries: entries},
+		}})
+		if err == nil {
+			err = created.Errors[t.Name]
+		}
+		switch {
+		case err == nil && len(left) > 0:
+			t.log.logger.Warn("a topic was made without settings that the broker refuses", zap.String("topic", t.Name), zap.Strings("settings", left))
+			return nil
+		case err == nil, errors.Is(err, kafka.TopicAlreadyExists):
+			return nil
+		case errors.Is(err, kafka.TopicAuthorizationFailed), errors.Is(err, kafka.ClusterAuthorizationFailed):
+			// Not wrapped, so that the caller waits: whoever manages the cluster's topics may be about to make it.
+			return fmt.Errorf("topic %s does not exist, and this user may not create it: make it as docs/operations.md says", t.Name)
+		case !errors.Is(err, kafka.InvalidConfiguration) && !errors.Is(err, kafka.PolicyViolation) && !errors.Is(err, kafka.InvalidRequest):
+			return fmt.Errorf("create topic %s with %d replicas: %w", t.Name, replication, err)
+		}
+		blamed := slices.IndexFunc(entries, func(e kafka.ConfigEntry) bool { return strings.Contains(err.Error(), e.ConfigName) })
+		if blamed < 0 {
+			blamed = len(entries) - 1
+		}
+		if blamed < needed {
+			return Permanent(fmt.Errorf("the broker refuses to create topic %s (%w): make it as docs/operations.md says", t.Name, err))
+		}
+		left, entries = append(left, entries[blamed].ConfigName), slices.Delete(entries, blamed, blamed+1)
+	}
+}
+
+// replication returns the factor for a new topic. The brokers that are up may be the first of
+// several, so by default it is no less than what the cluster asks for its own topic of offsets.
+func (l *Log) replication(ctx context.Context) (int, error) {
+	if l.config.Replication != 0 {
+		return l.config.Replication, nil
+	}
+	cluster, err := l.client.Metadata(ctx, &kafka.MetadataRequest{Topics: []string{}})
+	if err != nil {
+		return 0, err
+	}
+	const most, ownSetting = 3, "offsets.topic.replication.factor"
+	brokers := len(cluster.Brokers)
+	if brokers == 0 {
+		return 0, errors.New("the cluster has no broker yet")
+	}
+	if brokers < most {
+		own, _ := strconv.Atoi(l.describe(ctx, kafka.ResourceTypeBroker, strconv.Itoa(cluster.Brokers[0].ID), ownSetting)[ownSetting])
+		brokers = max(brokers, own)
+	}
+	return min(most, brokers), nil
+}
+
+// describe returns those of a topic's or a broker's settings that the broker will show.
+func (l *Log) describe(ctx context.Context, kind kafka.ResourceType, name string, settings ...string) map[string]string {
+	answer, err := l.client.DescribeConfigs(ctx, &kafka.DescribeConfigsRequest{Resources: []kafka.DescribeConfigRequestResource{
+		{ResourceType: kind, ResourceName: name, ConfigNames: settings},
 	}})
-	if err == nil {
-		err = created.Errors[t.Name]
+	if err != nil {
+		l.logger.Debug("settings were not checked", zap.String("of", name), zap.Error(err))
+		return nil
 	}
-	if errors.Is(err, kafka.TopicAuthorizationFailed) || errors.Is(err, kafka.ClusterAuthorizationFailed) {
-		// Not wrapped, so that the caller waits: whoever manages the cluster's topics may be about to make it.
-		return 0, fmt.Errorf("topic %s does not exist, and this user may not create it: make it as docs/operations.md says", t.Name)
+	shown := map[string]string{}
+	for _, resource := range answer.Resources {
+		for _, e := range resource.ConfigEntries {
+			shown[e.ConfigName] = e.ConfigValue
+		}
 	}
-	if err != nil && !errors.Is(err, kafka.TopicAlreadyExists) {
-		return 0, fmt.Errorf("create topic %s: %w", t.Name, err)
-	}
-	return t.Partitions(ctx)
+	return shown
 }
 
 // check refuses a topic that someone else has made with settings that would lose
-// records. It passes one whose settings the broker will not show.
+// records. It passes one whose settings the broker will not show. It also fits writes to the topic's limit.
 func (t *Topic) check(ctx context.Context, spec topicSpec) error {
-	answer, err := t.log.client.DescribeConfigs(ctx, &kafka.DescribeConfigsRequest{Resources: []kafka.DescribeConfigRequestResource{
-		{ResourceType: kafka.ResourceTypeTopic, ResourceName: t.Name, ConfigNames: []string{"cleanup.policy", "retention.ms"}},
-	}})
-	if err != nil {
-		t.log.logger.Debug("a topic's settings were not checked", zap.String("topic", t.Name), zap.Error(err))
-		return nil
+	shown := t.log.describe(ctx, kafka.ResourceTypeTopic, t.Name, "cleanup.policy", "retention.ms", "max.message.bytes")
+	switch policy, retention := shown["cleanup.policy"], shown["retention.ms"]; {
+	case !spec.compacted && strings.Contains(policy, "compact"):
+		return Permanent(fmt.Errorf("topic %s is compacted, which would drop records before they are read: set its cleanup.policy to delete", t.Name))
+	case spec.compacted && policy != "" && policy != "compact":
+		return Permanent(fmt.Errorf("topic %s must keep its latest records, and only those: set its cleanup.policy to compact", t.Name))
+	case spec.retention == -1 && retention != "" && retention != "-1":
+		return Permanent(fmt.Errorf("topic %s must keep its records for ever: set its retention.ms to -1", t.Name))
 	}
-	for _, resource := range answer.Resources {
-		for _, e := range resource.ConfigEntries {
-			switch {
-			case e.ConfigName == "cleanup.policy" && !spec.compacted && strings.Contains(e.ConfigValue, "compact"):
-				return Permanent(fmt.Errorf("topic %s is compacted, which would drop records before they are read: set its cleanup.policy to delete", t.Name))
-			case e.ConfigName == "cleanup.policy" && spec.compacted && e.ConfigValue != "compact":
-				return Permanent(fmt.Errorf("topic %s must keep its latest records, and only those: set its cleanup.policy to compact", t.Name))
-			case e.ConfigName == "retention.ms" && spec.retention == -1 && e.ConfigValue != "-1":
-				return Permanent(fmt.Errorf("topic %s must keep its records for ever: set its retention.ms to -1", t.Name))
-			}
-		}
+	if limit, err := strconv.ParseInt(shown["max.message.bytes"], 10, 64); err == nil {
+		t.batchSize.Store(min(MaxRecordSize, limit*7/8)) // the rest is for framing
 	}
 	return nil
 }

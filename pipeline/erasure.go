@@ -149,13 +149,17 @@ func (l *Log) postErasures(ctx context.Context, held *holdings) (at time.Time, e
 	return at, ends, l.post(ctx, notices...)
 }
 
-// markerHeader is on a record that holds nothing. Its value is an offset of the notices
+// markerHeader is on a record that holds no event. Its value is an offset of the notices
 // topic: whoever reads the record has first read the notices up to there.
 const markerHeader = "questlog-notices"
 
+func (l *Log) marker() Record {
+	return Record{Value: []byte{}, Headers: []kafka.Header{{Key: markerHeader, Value: strconv.AppendInt(nil, l.Notices().next, 10)}}}
+}
+
 // settleNotices waits until groups have acted on the notices so far, and have finished all that they had in hand.
 func (l *Log) settleNotices(ctx context.Context, groups ...Group) error {
-	marker := Record{Value: []byte{}, Headers: []kafka.Header{{Key: markerHeader, Value: strconv.AppendInt(nil, l.Notices().next, 10)}}}
+	marker := l.marker()
 	var marking errgroup.Group
 	for _, home := range l.homes {
 		marking.Go(func() error {

@@ -24,7 +24,11 @@ type fetcher struct {
 
 // next fetches the batch that follows, waiting out a broker's absence.
 func (f *fetcher) next(ctx context.Context, wait time.Duration) error {
-	return Retry(ctx, f.topic.log.logger, "Kafka", func() error { return f.fetch(ctx, wait) })
+	return Retry(ctx, f.topic.log.logger, "Kafka", func() error {
+		err := f.fetch(ctx, wait)
+		f.topic.note("reading", err)
+		return err
+	})
 }
 
 func (f *fetcher) fetch(ctx context.Context, wait time.Duration) error {

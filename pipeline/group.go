@@ -81,6 +81,7 @@ func (t *Topic) Consume(ctx context.Context, group Group, work func(context.Cont
 		var generation *kafka.Generation
 		err := Retry(ctx, logger, "the consumer group", func() (err error) {
 			generation, err = member.Next(ctx)
+			t.note("joining group "+t.log.groupID(group), err)
 			return err
 		})
 		if err != nil {
@@ -203,6 +204,7 @@ func (c *Claim) flush(ctx context.Context) error {
 		return nil
 	}
 	err := c.topic.commit(ctx, c.generation, commits)
+	c.topic.note("committing for group "+c.generation.GroupID, err)
 	if errors.Is(err, kafka.RebalanceInProgress) || errors.Is(err, kafka.IllegalGeneration) || errors.Is(err, kafka.UnknownMemberId) {
 		return Permanent(err) // the claim is ending
 	}

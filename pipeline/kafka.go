@@ -23,7 +23,7 @@ type KafkaConfig struct {
 	Prefix string
 	// Partitions is how many the events topic is made with. The default is DefaultPartitions.
 	Partitions int
-	// Replication is the replication factor. The default is 3, or the number of brokers if that is less.
+	// Replication is the replication factor. The default is 3, or less on a smaller cluster.
 	Replication int
 	// Retention is how long Kafka keeps events. Zero leaves it to the broker.
 	Retention time.Duration

@@ -5,9 +5,11 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/segmentio/kafka-go"
 	"go.uber.org/zap"
+	"golang.org/x/time/rate"
 )
 
 // Log is Questlog's topics on one Kafka cluster. It is safe for concurrent use.
@@ -27,9 +29,10 @@ type Log struct {
 	logger    *zap.Logger
 
 	// homes lists the partitions that players live on. It never changes.
-	homes []int
-	acked acknowledged
-	board noticeBoard
+	homes    []int
+	acked    acknowledged
+	board    noticeBoard
+	refusals refusals
 
 	closing    context.Context
 	close      context.CancelFunc
@@ -43,6 +46,7 @@ func OpenLog(ctx context.Context, config KafkaConfig, logger *zap.Logger) (*Log,
 	config.Partitions = cmp.Or(config.Partitions, DefaultPartitions)
 	config.SessionTimeout = cmp.Or(config.SessionTimeout, DefaultSessionTimeout)
 	l := &Log{config: config, logger: logger}
+	l.refusals.current = map[string]error{}
 	l.board.current.Store(noNotices())
 	l.closing, l.close = context.WithCancel(context.WithoutCancel(ctx))
 	l.Events, l.Snapshots, l.Jobs, l.notices = l.topic("events"), l.topic("snapshots"), l.topic("jobs"), l.topic("notices")
@@ -64,7 +68,9 @@ func OpenLog(ctx context.Context, config KafkaConfig, logger *zap.Logger) (*Log,
 }
 
 func (l *Log) topic(name string) *Topic {
-	return &Topic{Name: l.config.Prefix + "-" + name, log: l, producers: map[int]*producer{}}
+	t := &Topic{Name: l.config.Prefix + "-" + name, log: l, producers: map[int]*producer{}, failures: rate.Sometimes{Interval: 30 * time.Second}}
+	t.batchSize.Store(MaxRecordSize)
+	return t
 }
 
 func (l *Log) groupID(group Group) string { return l.config.Prefix + "-" + string(group) }

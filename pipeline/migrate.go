@@ -58,7 +58,7 @@ func (s *Store) Migrate(ctx context.Context) error {
 
 // refused reports whether waiting cannot cure an error from ClickHouse.
 func refused(err error) bool {
-	const unknownIdentifier, syntaxError, requiredPassword, accessDenied, authenticationFailed = 47, 62, 194, 497, 516
+	const unknownIdentifier, syntaxError, requiredPassword, authenticationFailed = 47, 62, 194, 516
 	var certificate *tls.CertificateVerificationError
 	var exception *clickhouse.Exception
 	if errors.As(err, &exception) {
@@ -71,12 +71,10 @@ func refused(err error) bool {
 }
 
 func (s *Store) migrate(ctx context.Context) error {
-	var engine string
-	if err := s.QueryRow(ctx, "SELECT engine FROM system.databases WHERE name = currentDatabase()").Scan(&engine); err != nil {
+	if err := s.meetServer(ctx); err != nil {
 		return err
 	}
-	s.schema.replicated.Store(engine == "Replicated")
-	files, err := migrations(engine)
+	files, err := migrations(s.schema.replicated.Load())
 	if err != nil {
 		return Permanent(err)
 	}
@@ -114,11 +112,11 @@ func (s *Store) applyViews(ctx context.Context) error {
 
 var mergeTree = regexp.MustCompile(`(?s)ENGINE = (\w*MergeTree.*?)SETTINGS`)
 
-// migrations returns the SQL for a database of the given engine. In a Replicated
-// database, which runs each statement on every replica, the tables are replicated too.
-func migrations(engine string) (fs.FS, error) {
+// migrations returns the SQL for a database. In a replicated
+// one, which runs each statement on every replica, the tables are replicated too.
+func migrations(isReplicated bool) (fs.FS, error) {
 	files, err := fs.Sub(schemas.Migrations, "migrations")
-	if err != nil || engine != "Replicated" {
+	if err != nil || !isReplicated {
 		return files, err
 	}
 	names, err := fs.Glob(files, "*.sql")

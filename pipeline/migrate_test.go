@@ -7,7 +7,7 @@ import (
 )
 
 func TestEveryTableOfAReplicatedDatabaseIsReplicatedWithoutDeduplication(t *testing.T) {
-	files, err := migrations("Replicated")
+	files, err := migrations(true)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 	"github.com/segmentio/kafka-go"
+	"go.uber.org/zap"
 )
 
 const (
@@ -69,14 +70,14 @@ func (r *Record) size() int {
 func (t *Topic) enqueue(ctx context.Context, partition int, records []Record) ([]*write, error) {
 	p := t.producer(partition)
 	var writes []*write
-	for len(records) > 0 {
+	for limit := int(t.batchSize.Load()); len(records) > 0; {
 		w := &write{deadline: time.Now().Add(produceTimeout), done: make(chan struct{})}
-		n := 0
-		for ; n < len(records) && w.size+records[n].size() <= MaxRecordSize; n++ {
-			w.size += records[n].size()
-		}
-		if n == 0 {
+		if records[0].size() > MaxRecordSize {
 			return nil, fmt.Errorf("a record of %d bytes is too large for %s", records[0].size(), t.Name)
+		}
+		n := 0
+		for ; n == 0 || n < len(records) && w.size+records[n].size() <= limit; n++ {
+			w.size += records[n].size()
 		}
 		w.records, records = records[:n], records[n:]
 		select {
@@ -131,7 +132,7 @@ func (p *producer) run(ctx context.Context) {
 			}
 		}
 		var writes []*write
-		for size := 0; waiting != nil && size+waiting.size <= MaxRecordSize; {
+		for size, limit := 0, int(p.topic.batchSize.Load()); size == 0 || waiting != nil && size+waiting.size <= limit; {
 			writes, size = append(writes, waiting), size+waiting.size
 			select {
 			case waiting = <-p.queue:
@@ -140,11 +141,36 @@ func (p *producer) run(ctx context.Context) {
 			}
 		}
 		next, err := p.send(ctx, writes)
+		if err != nil && ctx.Err() == nil {
+			p.failed(writes, err)
+		}
+		p.topic.note(writing, err)
 		for _, w := range writes {
 			next += int64(len(w.records))
 			w.next, w.err = next, err
 			close(w.done)
 		}
+	}
+}
+
+// failed logs the cause, which callers do not pass on to games, and learns what it can from a refusal.
+func (p *producer) failed(writes []*write, err error) {
+	t := p.topic
+	t.failures.Do(func() {
+		t.log.logger.Warn("Kafka did not take a write", zap.String("topic", t.Name), zap.Int("partition", p.partition), zap.Error(err))
+	})
+	size, largest := 0, 0
+	for _, w := range writes {
+		size += w.size
+		for i := range w.records {
+			largest = max(largest, w.records[i].size())
+		}
+	}
+	if t == t.log.Events && refusedByKafka(err) {
+		t.log.refusals.probeSize.Store(int64(largest))
+	}
+	if tooLarge(err) && size > largest {
+		t.batchSize.Store(min(t.batchSize.Load(), int64(size/2)))
 	}
 }
 
@@ -167,6 +193,9 @@ func (p *producer) send(ctx context.Context, writes []*write) (int64, error) {
 		}
 		if cause == nil || ctx.Err() == nil {
 			cause = err
+		}
+		if refusedByKafka(err) {
+			return 0, Permanent(err)
 		}
 		return 0, err
 	}, backoff.WithBackOff(newBackOff()))

@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/segmentio/kafka-go"
+	"golang.org/x/time/rate"
 )
 
 // Topic is one of the Log's Kafka topics.
@@ -18,6 +20,10 @@ type Topic struct {
 	log       *Log
 	mu        sync.Mutex
 	producers map[int]*producer
+	// batchSize is the most bytes that go in one write. It falls if the broker takes less.
+	batchSize atomic.Int64
+	// failures spaces out the log's lines about failed writes.
+	failures rate.Sometimes
 }
 
 // Record is one Kafka record. Offset, Time and Condition are set when it is read, but Time

@@ -18,7 +18,7 @@ spec:
             - name: POD_IP
               valueFrom:
                 fieldRef: {fieldPath: status.podIP}
-            - {name: QUESTLOG_ADVERTISE, value: "http://$(POD_IP):8080"}
+            - {name: QUESTLOG_ADVERTISE, value: "$(POD_IP)"}
           resources:
             requests: {cpu: "1", memory: 1Gi}
 ---

@@ -16,8 +16,21 @@ groups:
         annotations:
           summary: Kafka does not answer, so events and boards get 503.
 
+      - alert: QuestlogKafkaRefuses
+        expr: max(questlog_kafka_refusing) == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: Kafka refuses a write, a read or a consumer group. The service's /readyz says which.
+
       - alert: QuestlogRecordsMissed
-        expr: sum(increase(questlog_records_missed_total[1h])) > 0
+        # A gap is mostly found at a start, before the first scrape, so the count may never be seen to rise.
+        expr: |
+          count(
+            increase(questlog_records_missed_total[1h]) > 0
+            or (questlog_records_missed_total > 0 unless questlog_records_missed_total offset 1h)
+            or (questlog_records_missed_total > 0 and time() - process_start_time_seconds < 3600)
+          )
         labels: {severity: critical}
         annotations:
           summary: Records left Kafka before they were read. Ingest's log gives the offsets.

@@ -27,6 +27,7 @@ tests:
     input_series:
       - {series: 'up{job="questlog"}', values: 0x60}
       - {series: 'questlog_kafka_up', values: 0x60}
+      - {series: 'questlog_kafka_refusing', values: 1x60}
       - {series: 'questlog_records_missed_total', values: 0x10 7x50}
       - {series: 'questlog_lag_records{group="ingest"}', values: 400000+10000x60}
       - {series: 'questlog_events_stored_total', values: 0+1000x60}
@@ -44,6 +45,7 @@ tests:
         exp_samples:
           - {labels: '{alertname="QuestlogServiceDown"}', value: 1}
           - {labels: '{alertname="QuestlogKafkaUnreachable"}', value: 1}
+          - {labels: '{alertname="QuestlogKafkaRefuses"}', value: 1}
           - {labels: '{alertname="QuestlogRecordsMissed"}', value: 1}
           - {labels: '{alertname="QuestlogConsumerStalled"}', value: 1}
           - {labels: '{alertname="QuestlogLagHigh"}', value: 1}
@@ -52,3 +54,16 @@ tests:
           - {labels: '{alertname="QuestlogBoardsSlow"}', value: 1}
           - {labels: '{alertname="QuestlogConfigRefused"}', value: 1}
           - {labels: '{alertname="QuestlogModelStale"}', value: 1}
+
+  - name: a gap found before the first scrape raises its alert for an hour, in a new pod and in a restarted one
+    interval: 1m
+    input_series:
+      - {series: 'questlog_records_missed_total{instance="a"}', values: _x10 7x300}
+      - {series: 'process_start_time_seconds{instance="a"}', values: _x10 600x169 10800x130}
+    promql_expr_test:
+      - expr: &missed count(ALERTS{alertname="QuestlogRecordsMissed", alertstate="firing"})
+        eval_time: 12m
+        exp_samples: [{labels: '{}', value: 1}]
+      - {expr: *missed, eval_time: 120m, exp_samples: []}
+      - {expr: *missed, eval_time: 185m, exp_samples: [{labels: '{}', value: 1}]}
+      - {expr: *missed, eval_time: 300m, exp_samples: []}

@@ -27,7 +27,7 @@ type Cluster struct {
 	KafkaPassword    string        `placeholder:"SECRET" help:"The password for --kafka-sasl."`
 	TopicPrefix      string        `default:"questlog" help:"Starts the names of topics and consumer groups."`
 	Partitions       int           `placeholder:"N" help:"Partitions of a new events topic (24, or 4 when embedded). Fixed from then on."`
-	Replication      int           `placeholder:"N" help:"Replication factor of new topics (3, or the number of brokers if less)."`
+	Replication      int           `placeholder:"N" help:"Replication factor of new topics (3, or less on a smaller cluster)."`
 	Retention        time.Duration `placeholder:"TIME" help:"How long a new events topic keeps records, such as 336h (the broker's default)."`
 	SessionTimeout   time.Duration `default:"10s" help:"How long a consumer that has gone silent keeps its partitions."`
 	ClickHouse       string        `name:"clickhouse" placeholder:"DSN" help:"ClickHouse, as http[s]://user:password@host:port/database."`
@@ -109,6 +109,6 @@ const DefaultListen = "127.0.0.1:8080"
 // HTTP is the flags of a process that serves requests.
 type HTTP struct {
 	Listen         string `default:"${listen}" placeholder:"HOST:PORT" help:"Where to serve (${listen}). Beyond loopback it needs keys."`
-	Advertise      string `placeholder:"URL" help:"How other learners reach this one (by default, from --listen)."`
+	Advertise      string `placeholder:"URL" help:"How other learners reach this one: a URL, or a host alone (by default, from --listen)."`
 	httpapi.Access `embed:""`
 }

@@ -377,14 +377,19 @@ func TestServicesThatStartTogetherAgreeOnTopicsAndTables(t *testing.T) {
 	}
 }
 
-func TestAReplicaThatIsDownIsPassedOver(t *testing.T) {
+func TestAHostThatIsDownIsPassedOverButSeveralNeedAReplicatedDatabase(t *testing.T) {
 	t.Parallel()
 	down := httptest.NewServer(nil)
 	down.Close()
 	database := embeddedtest.ClickHouse(t)
 	database.DSN = strings.Replace(database.DSN, "@", "@"+down.Listener.Addr().String()+",", 1)
-	if stack := embeddedtest.Connect(t, embeddedtest.Kafka(t), database); embeddedtest.Value[uint64](t, stack.Store, "SELECT count() FROM events") != 0 {
-		t.Error("a new database has events")
+	store, err := pipeline.OpenStore(database, embeddedtest.Logger(t))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer store.Close()
+	if err := store.Migrate(t.Context()); err == nil || !strings.Contains(err.Error(), "name one host") {
+		t.Errorf("got %v", err)
 	}
 }
 

@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/url"
 	"os"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -40,13 +42,15 @@ func Listen(flags HTTP) (*Server, error) {
 	}
 	s := &Server{access: flags.Access, served: make(chan struct{})}
 	address := listener.Addr().(*net.TCPAddr)
-	s.URL, s.Advertised = "http://"+address.String(), "http://"+address.String()
+	s.URL = "http://" + address.String()
+	host := address.IP.String()
 	if address.IP.IsUnspecified() {
-		host, _ := os.Hostname()
-		s.URL, s.Advertised = fmt.Sprint("http://127.0.0.1:", address.Port), fmt.Sprintf("http://%s:%d", host, address.Port)
+		s.URL = fmt.Sprint("http://127.0.0.1:", address.Port)
+		host, _ = os.Hostname()
 	}
-	if s.Advertised = cmp.Or(flags.Advertise, s.Advertised); !strings.Contains(s.Advertised, "://") {
-		s.Advertised = "http://" + s.Advertised
+	if s.Advertised, err = advertised(cmp.Or(flags.Advertise, host), address.Port); err != nil {
+		_ = listener.Close()
+		return nil, err
 	}
 	s.http = &http.Server{
 		Handler:           http.HandlerFunc(s.serve),
@@ -61,6 +65,22 @@ func Listen(flags HTTP) (*Server, error) {
 		_ = s.http.Serve(listener) // ends with Close
 	}()
 	return s, nil
+}
+
+// advertised makes a URL of a host, a host and port, or a URL. A host alone, which may be an IPv6 address, gets the port given.
+func advertised(text string, port int) (string, error) {
+	address := text
+	if !strings.Contains(address, ":") || net.ParseIP(address) != nil {
+		address = net.JoinHostPort(address, strconv.Itoa(port))
+	}
+	if !strings.Contains(address, "://") {
+		address = "http://" + address
+	}
+	parsed, err := url.Parse(address)
+	if err != nil || parsed.Hostname() == "" || strings.Contains(parsed.Hostname(), ":") && !strings.HasPrefix(parsed.Host, "[") {
+		return "", fmt.Errorf("--advertise is %q: give a host or an IP address alone, or a URL such as http://[fd00::1]:8080", text)
+	}
+	return address, nil
 }
 
 func (s *Server) serve(w http.ResponseWriter, r *http.Request) {

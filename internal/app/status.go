@@ -90,6 +90,9 @@ func (p *Process) status(w http.ResponseWriter, r *http.Request) error {
 // kafkaAnswers is a readiness check. It tries a few partitions, since one without a leader
 // would otherwise take every replica of a service out of use at once.
 func (p *Process) kafkaAnswers(ctx context.Context) error {
+	if err := p.Log.Refusal(ctx); err != nil {
+		return err
+	}
 	const tries = 3
 	for partition := range min(tries, p.Log.Homes()) {
 		try, cancel := context.WithTimeout(ctx, probeTimeout/tries)
@@ -123,8 +126,9 @@ func (p *Process) RequireStore(handle httpapi.Handler) httpapi.Handler {
 }
 
 var (
-	lagMetric = prometheus.NewDesc("questlog_lag_records", "Records in the log that a consumer group has yet to finish.", []string{"group"}, nil)
-	upMetric  = prometheus.NewDesc("questlog_kafka_up", "1 if Kafka gave the lag at this scrape.", nil, nil)
+	lagMetric      = prometheus.NewDesc("questlog_lag_records", "Records in the log that a consumer group has yet to finish.", []string{"group"}, nil)
+	refusingMetric = prometheus.NewDesc("questlog_kafka_refusing", "1 while Kafka refuses this service a write, a read or a consumer group.", nil, nil)
+	upMetric       = prometheus.NewDesc("questlog_kafka_up", "1 if Kafka gave the lag at this scrape.", nil, nil)
 )
 
 // lagCollector asks Kafka at each scrape, so any process reports the lag of a consumer that has died.
@@ -133,11 +137,17 @@ type lagCollector struct{ log *pipeline.Log }
 func (lagCollector) Describe(out chan<- *prometheus.Desc) {
 	out <- lagMetric
 	out <- upMetric
+	out <- refusingMetric
 }
 
 func (c lagCollector) Collect(out chan<- prometheus.Metric) {
 	ctx, cancel := context.WithTimeout(context.Background(), probeTimeout)
 	defer cancel()
+	var refusing float64
+	if c.log.Refusal(ctx) != nil {
+		refusing = 1
+	}
+	out <- prometheus.MustNewConstMetric(refusingMetric, prometheus.GaugeValue, refusing)
 	lag, err := c.log.Lag(ctx, pipeline.EventGroups...)
 	if err != nil {
 		out <- prometheus.MustNewConstMetric(upMetric, prometheus.GaugeValue, 0)
