@@ -3,6 +3,7 @@ package story
 import (
 	"cmp"
 	"slices"
+	"strings"
 )
 
 // Step is what a story_action event says of one action. All but the command is
@@ -16,6 +17,30 @@ type Step struct {
 	Seed      *int64         // of the story's random numbers, on the first step
 }
 
+// Text returns the text of the choice that was taken, if the step gives it.
+func (s *Step) Text() (text string, known bool) {
+	switch {
+	case len(s.Args) > 0:
+		return s.Args[0], true
+	case s.Index != nil && *s.Index >= 0 && *s.Index < len(s.Offered):
+		return s.Offered[*s.Index], true
+	}
+	return "", false
+}
+
+// shortestCut is the least that a game cuts a long text to, in bytes.
+const shortestCut = 200
+
+// SameText reports whether a choice's text was logged as the given one, which
+// may differ in white space, be cut short, or have … for no text at all.
+func SameText(logged, text string) bool {
+	if logged == text {
+		return true
+	}
+	logged, text = strings.Join(strings.Fields(logged), " "), strings.Join(strings.Fields(text), " ")
+	return logged == text || text == "" && logged == "…" || len(logged) >= shortestCut && strings.HasPrefix(text, strings.TrimSuffix(logged, "…"))
+}
+
 // Path is a logged trace as a story played it.
 type Path struct {
 	// States has one more entry than Actions: Actions[i] was taken in States[i].
@@ -25,6 +50,8 @@ type Path struct {
 	Steps []int
 	// Impossible counts the steps that the story could not follow.
 	Impossible int
+	// Adjusted counts the steps that were followed although they offered other choices than the story does.
+	Adjusted int
 }
 
 // ReplayCommands is Replay for a story with no chance. It starts at the first

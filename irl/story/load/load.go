@@ -13,6 +13,7 @@ import (
 
 	"github.com/questlog/questlog/irl/story"
 	"github.com/questlog/questlog/irl/story/choice"
+	"github.com/questlog/questlog/irl/story/ink"
 	"github.com/questlog/questlog/irl/story/internal/document"
 	"github.com/questlog/questlog/irl/story/world"
 )
@@ -43,11 +44,20 @@ func Parse(source []byte, options Options) (*story.Story, error) {
 	if err != nil {
 		return nil, err
 	}
-	s, err := parseDocument(text)
+	var s *story.Story
+	switch {
+	case ink.Is(text):
+		s, err = ink.Parse(text, options.Externals)
+	default:
+		s, err = parseDocument(text)
+	}
 	if err != nil {
 		return nil, err
 	}
-	s.ID, s.Version, s.Source = cmp.Or(options.ID, s.ID), cmp.Or(s.Version, s.Digest), source
+	s.ID, s.Version = cmp.Or(options.ID, s.ID), cmp.Or(s.Version, s.Digest)
+	if s.Source == nil {
+		s.Source = source
+	}
 	slices.SortStableFunc(s.Warnings, func(a, b story.Problem) int { return a.Line - b.Line })
 	return s, nil
 }

@@ -1,0 +1,241 @@
+package ink
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Limits on what a story may do between two choices.
+const (
+	MaxWork  = 5_000_000 // instructions, with more charged for long strings and lists
+	MaxDepth = 2_000     // of functions and tunnels, and of threads
+)
+
+// RanOut is the fault of a story whose flow stops with no choice and no ending.
+const RanOut = "the story ran out of content: it needs a choice, a divert, -> DONE or -> END here"
+
+// stopped is the address of a machine that waits for a choice, or has ended.
+const stopped = none
+
+type frameKind uint8
+
+const (
+	mainFrame frameKind = iota
+	tunnelFrame
+	functionFrame
+)
+
+type frame struct {
+	kind        frameKind
+	evaluating  bool
+	call        int32 // the address that it was called from
+	locals      int32 // where its temporaries begin
+	outputStart int   // where a function's text begins, or none once it has written words
+}
+
+// thread is a call stack.
+type thread struct {
+	frames []frame
+	locals []temporary
+}
+
+func (t *thread) top() *frame { return &t.frames[len(t.frames)-1] }
+
+func (t *thread) fork() thread { return thread{slices.Clone(t.frames), slices.Clone(t.locals)} }
+
+// become makes t a copy of other, in t's own memory.
+func (t *thread) become(other thread) {
+	t.frames, t.locals = append(t.frames[:0], other.frames...), append(t.locals[:0], other.locals...)
+}
+
+// waiting is a thread that goes on at an address when the one it started is done.
+type waiting struct {
+	thread
+	address int32
+}
+
+// offer is a choice that the story has put forward. It is not changed once made.
+type offer struct {
+	thread
+	point int32
+	from  *container // where the flow was just before the choice point
+	text  string
+	tags  []int32 // features
+}
+
+// machine is one playthrough of a program.
+type machine struct {
+	*program
+	thread
+	address  int32
+	previous *container // of the last instruction
+	waiting  []waiting
+	stack    []value
+	offers   []offer
+
+	variables []value
+	counts    []int32
+	chance    chance
+
+	// quiet leaves out all text but that of strings, choices and tags.
+	quiet         bool
+	output        []piece
+	outputChanged bool
+	openStrings   int
+	inTag         bool
+
+	passage int32
+	arrival arrival
+	covered []bool // by address, if not nil
+	work    int
+	mayStop bool // by -> DONE or -> END
+	fault   string
+}
+
+func (p *program) newMachine() *machine {
+	m := &machine{program: p, variables: make([]value, len(p.globals.list)), counts: make([]int32, len(p.counters))}
+	m.restart()
+	return m
+}
+
+// restart puts m at the story's beginning.
+func (m *machine) restart() {
+	m.become(thread{frames: []frame{{}}})
+	m.address, m.previous, m.passage, m.offers = m.root.enter, m.root, 0, m.offers[:0]
+	copy(m.variables, m.initial)
+	clear(m.counts)
+	m.beginTurn()
+}
+
+func (m *machine) beginTurn() {
+	m.waiting, m.stack, m.output, m.openStrings, m.inTag = m.waiting[:0], m.stack[:0], m.output[:0], 0, false
+	m.work, m.mayStop, m.fault = 0, false, ""
+	m.arrival.reset()
+}
+
+func (m *machine) clone() *machine {
+	c := *m
+	c.thread, c.waiting, c.stack, c.offers = m.fork(), slices.Clone(m.waiting), slices.Clone(m.stack), slices.Clone(m.offers)
+	c.variables, c.counts, c.output, c.arrival = slices.Clone(m.variables), slices.Clone(m.counts), slices.Clone(m.output), arrival{}
+	return &c
+}
+
+// fail stops the story with a runtime error, once the instruction at hand is over.
+func (m *machine) fail(format string, args ...any) {
+	if m.fault == "" {
+		m.fault = fmt.Sprintf(format, args...)
+	}
+}
+
+func (m *machine) push(v value) { m.stack = append(m.stack, v) }
+
+func (m *machine) pop() value {
+	if len(m.stack) == 0 {
+		m.fail("a value is missing: was a knot or function given too few arguments?")
+		return value{}
+	}
+	v := m.stack[len(m.stack)-1]
+	m.stack = m.stack[:len(m.stack)-1]
+	return v
+}
+
+func (m *machine) popKind(want kind, what string) value {
+	v := m.pop()
+	if v.kind != want {
+		m.fail("%s needs %s, and is given %s", what, kindNames[want], kindNames[v.kind])
+		return value{list: emptyList}
+	}
+	return v
+}
+
+func (m *machine) popInteger(what string) float64 { return m.popKind(intKind, what).number }
+func (m *machine) popList(what string) *list      { return m.popKind(listKind, what).list }
+
+// run goes on to the next choice or the end.
+func (m *machine) run() {
+	for m.address != stopped {
+		m.step()
+	}
+}
+
+// step runs one instruction, and settles what follows if the flow stops there.
+func (m *machine) step() {
+	address := m.address
+	in := &m.code[address]
+	m.address++
+	if m.covered != nil {
+		m.covered[address] = true
+	}
+	m.execute(in)
+	if m.work++; m.work > MaxWork {
+		m.fail("the story ran for %d million steps without offering a choice: does it loop for ever?", MaxWork/1_000_000)
+	}
+	if m.address == stopped && m.fault == "" {
+		m.settle()
+	}
+	if m.fault != "" {
+		m.address, m.offers = stopped, m.offers[:0]
+	}
+}
+
+// settle takes a fallback choice if there is no other, and finds fault with a flow that just ran out.
+func (m *machine) settle() {
+	hidden := func(o offer) bool { return m.points[o.point].flags&isFallback != 0 }
+	switch {
+	case slices.ContainsFunc(m.offers, func(o offer) bool { return !hidden(o) }):
+		m.offers = slices.DeleteFunc(m.offers, hidden)
+	case len(m.offers) > 0:
+		m.follow(m.offers[0])
+	case m.mayStop:
+	case m.top().kind == tunnelFrame:
+		m.fail("the story ran out of content in a tunnel: it needs ->-> here")
+	default:
+		m.fail(RanOut)
+	}
+}
+
+// choose begins the next turn with one of the offers.
+func (m *machine) choose(i int) {
+	m.beginTurn()
+	m.counts[m.turns]++
+	for _, age := range m.ages {
+		if m.counts[age] > 0 {
+			m.counts[age]++
+		}
+	}
+	m.noteChoice(&m.offers[i])
+	m.follow(m.offers[i])
+	if m.fault != "" {
+		m.address = stopped
+	}
+}
+
+func (m *machine) follow(o offer) {
+	m.become(o.thread)
+	m.offers, m.mayStop = m.offers[:0], false
+	m.jump(o.from, m.points[o.point].target)
+}
+
+func (m *machine) offer(index int32) {
+	point := &m.points[index]
+	shown := point.flags&hasCondition == 0 || m.truthy(m.pop())
+	o := offer{point: index, from: m.previous}
+	for _, part := range [...]uint8{hasChoiceOnlyText, hasStartText} {
+		if point.flags&part == 0 {
+			continue
+		}
+		o.text = m.popKind(stringKind, "a choice").text + o.text
+		for len(m.stack) > 0 && m.stack[len(m.stack)-1].kind == tagKind {
+			if feature, ok := m.features.tags[m.pop().text]; ok {
+				o.tags = append(o.tags, feature)
+			}
+		}
+	}
+	if !shown || point.flags&isOnceOnly != 0 && m.readCount(m.targets[point.target].named) > 0 {
+		return
+	}
+	o.thread, o.text = m.fork(), strings.Trim(o.text, blanks)
+	m.work += 500 + 4*(len(o.frames)+len(o.locals)) + len(o.text) // which bounds the offers of a turn, and their memory
+	m.offers = append(m.offers, o)
+}

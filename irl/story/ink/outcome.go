@@ -1,0 +1,137 @@
+package ink
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/questlog/questlog/irl/story"
+)
+
+// How many times a turn is run to find its outcomes.
+const (
+	fewRuns  = 32   // to look ahead
+	manyRuns = 1024 // to check a story, or to follow a trace that the few do not explain
+)
+
+// runner works out what may come of a choice. It serves one goroutine at a time.
+type runner struct {
+	codec
+	before, machine *machine
+	dice            dice
+	outcomes        []story.Opening
+	words           story.State // of the outcomes
+	work            int
+}
+
+func (l *liveness) newRunner() *runner {
+	r := &runner{codec: codec{liveness: l}, before: l.newMachine(), machine: l.newMachine()}
+	r.machine.quiet, r.machine.chance.dice = true, &r.dice
+	return r
+}
+
+// load makes s the state that choices are taken in, or the story's beginning if s is nil.
+func (r *runner) load(s story.State) (seed uint64) {
+	if s == nil {
+		r.before.restart()
+		return 0
+	}
+	r.decode(s, r.before)
+	if !r.random {
+		return 0
+	}
+	return xxhash.Sum64(r.bytes)
+}
+
+// runOnce takes an offer of the loaded state, or with none begins the story.
+func (r *runner) runOnce(choice int) story.State {
+	m, before := r.machine, r.before
+	if choice == none {
+		m.restart()
+	} else {
+		m.passage, m.offers = before.passage, append(m.offers[:0], before.offers...)
+		copy(m.counts, before.counts)
+	}
+	copy(m.variables, before.variables)
+	if choice != none {
+		m.choose(choice)
+	} else {
+		m.arrive(0)
+	}
+	m.run()
+	if r.work += m.work; r.rulesOnly {
+		m.arrival.terms = m.arrival.terms[:0]
+	} else {
+		m.noteChanges(before.variables)
+	}
+	return r.encode(m)
+}
+
+// explore returns the outcomes of a choice, the likeliest first, which are valid
+// until the next call. If its draws have more combinations than runs, it samples
+// that many, and reports false.
+func (r *runner) explore(choice, runs int, seed uint64) (outcomes []story.Opening, exact bool) {
+	limit := r.work + 2*MaxWork
+	r.dice.reset(seed + uint64(choice))
+	r.outcomes, r.words = r.outcomes[:0], r.words[:0]
+	for n := 0; !exact && n < runs && !r.dice.sampling && r.work < limit; n++ {
+		next := r.runOnce(choice)
+		r.add(next, r.dice.chance)
+		// Combinations this rare are too many to go through.
+		r.dice.sampling = r.dice.sampling || r.dice.chance*float64(4*runs) < 1
+		exact = !r.dice.advance() && !r.dice.sampling
+	}
+	if !exact {
+		r.outcomes, r.words, r.dice.sampling, limit = r.outcomes[:0], r.words[:0], true, r.work+2*MaxWork
+		n := 0.0
+		for ; n < float64(runs) && r.work < limit; n++ {
+			r.add(r.runOnce(choice), 1)
+		}
+		for i := range r.outcomes {
+			r.outcomes[i].Chance /= n
+		}
+	}
+	slices.SortStableFunc(r.outcomes, func(a, b story.Opening) int { return cmp.Compare(b.Chance, a.Chance) })
+	return r.outcomes, exact
+}
+
+func (r *runner) add(next story.State, chance float64) {
+	r.work += len(r.outcomes) + len(next)
+	for i := range r.outcomes {
+		if slices.Equal(r.outcomes[i].State, next) {
+			r.outcomes[i].Chance += chance
+			return
+		}
+	}
+	start := len(r.words)
+	r.words = append(r.words, next...)
+	r.outcomes = append(r.outcomes, story.Opening{State: r.words[start:], Chance: chance})
+}
+
+func (r *runner) moves(s story.State, runs int, moves *story.Moves) {
+	moves.Reset()
+	r.work = 0
+	seed := r.load(s)
+	for i, o := range r.before.offers {
+		outcomes, exact := r.explore(i, runs, seed)
+		moves.Add(o.action(i), outcomes[0].State, outcomes[0].Chance)
+		for _, other := range outcomes[1:] {
+			moves.AddOutcome(other.State, other.Chance)
+		}
+		moves.Sampled = moves.Sampled || !exact
+	}
+	moves.Work = r.work
+}
+
+func (r *runner) openings(runs int) (openings []story.Opening, exact bool) {
+	outcomes, exact := r.explore(none, runs, r.load(nil))
+	for _, o := range outcomes {
+		openings = append(openings, story.Opening{State: slices.Clone(o.State), Chance: o.Chance})
+	}
+	return openings, exact
+}
+
+func (o *offer) action(index int) story.Action {
+	return story.Action{A: int32(index), B: o.point, Text: o.text}
+}
