@@ -51,7 +51,10 @@ func envelope(m *member) *member {
 
 // DecodeExtra fills the fields of a stored event's Type from its Extra.
 func (e *Event) DecodeExtra() error {
-	e.Quests, e.Numbers = e.Quests[:0], e.Numbers[:0]
+	*e = Event{
+		ID: e.ID, Type: e.Type, Player: e.Player, Session: e.Session, SentTime: e.SentTime, Time: e.Time, ReceivedAt: e.ReceivedAt,
+		Quests: e.Quests[:0], Numbers: e.Numbers[:0], Extra: e.Extra, object: e.object,
+	}
 	o := &e.object
 	if o.parse(string(e.Extra)); o.err == nil {
 		e.readFields()

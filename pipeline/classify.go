@@ -29,6 +29,8 @@ const (
 	Erased
 	// Overtaken is a conditional write whose condition failed.
 	Overtaken
+	// Copied is the copy of an alias on its guest's partition. It is not stored.
+	Copied
 )
 
 // Reject is a row of the view rejects.
@@ -57,6 +59,12 @@ func (l *Log) Classify(e *events.Event, partition int, r *Record) (Verdict, *Rej
 	}
 	if err := e.Decode(r.Value, r.Time); err != nil {
 		return l.reject(partition, r, err.Error())
+	}
+	if r.Header(copyHeader) != nil {
+		if l.Notices().AliasErased(e) {
+			return Erased, nil
+		}
+		return Copied, nil
 	}
 	switch home := l.Home(e.Player) == partition; {
 	case home && l.Notices().Erased(e, r.Offset), !home && l.Notices().Erased(e, math.MaxInt64):

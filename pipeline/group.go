@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/segmentio/kafka-go"
@@ -56,9 +55,14 @@ type Claim struct {
 //
 // Delivery is at least once: whatever was not committed goes to the next holder.
 func (t *Topic) Consume(ctx context.Context, group Group, work func(context.Context, *Claim) error) error {
+	return t.ConsumeSticky(ctx, group, nil, work)
+}
+
+// ConsumeSticky is Consume for a member who would rather have some partitions, which it is asked for at each rebalance.
+func (t *Topic) ConsumeSticky(ctx context.Context, group Group, preferred func() []int, work func(context.Context, *Claim) error) error {
 	config := t.log.config
 	logger := t.log.logger.With(zap.String("group", string(group)))
-	balancer := new(countingBalancer)
+	balancer := &balancer{preferred: preferred}
 	member, err := kafka.NewConsumerGroup(kafka.ConsumerGroupConfig{
 		ID:                t.log.groupID(group),
 		Brokers:           config.Brokers,
@@ -103,18 +107,6 @@ func (t *Topic) Consume(ctx context.Context, group Group, work func(context.Cont
 		})
 		<-done
 	}
-}
-
-// countingBalancer tells a group's leader how many partitions it dealt out.
-// kafka-go's own watcher counts them a moment later, and never notices any added in between.
-type countingBalancer struct {
-	kafka.RangeGroupBalancer
-	dealt atomic.Pointer[int]
-}
-
-func (b *countingBalancer) AssignGroups(members []kafka.GroupMember, partitions []kafka.Partition) kafka.GroupMemberAssignments {
-	b.dealt.Store(new(len(partitions)))
-	return b.RangeGroupBalancer.AssignGroups(members, partitions)
 }
 
 // awaitMorePartitions returns, which starts a rebalance, once the topic has more than were dealt.

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"iter"
 	"maps"
 	"sync"
 	"sync/atomic"
@@ -22,6 +23,7 @@ type notice struct {
 	Partitions int      `json:"partitions,omitempty"`
 	Epoch      int64    `json:"epoch,omitempty"`
 	Erasure    *Erasure `json:"erasure,omitempty"`
+	Secret     string   `json:"secret,omitempty"`
 	// Rejects has the fingerprints of erased rejects.
 	Rejects []uint64 `json:"rejects,omitempty"`
 	// Finished says that the store no longer holds the players of an erasure.
@@ -34,6 +36,8 @@ type Notices struct {
 	Epoch int64
 	// Finished counts the erasures that are complete. What was read from the store before one is out of date.
 	Finished int
+	// Secret is random, and empty until EnsureSecret has been called. It shows who can read this log, and tells it from any other.
+	Secret string
 	// Changed is closed when there are newer Notices.
 	Changed chan struct{}
 
@@ -51,6 +55,17 @@ type noticeBoard struct {
 
 // Notices returns the latest that this process has read.
 func (l *Log) Notices() *Notices { return l.board.current.Load() }
+
+// ErasedOn lists the SHA-256 of each forgotten id that lives on a partition.
+func (n *Notices) ErasedOn(partition int) iter.Seq[[sha256.Size]byte] {
+	return func(yield func([sha256.Size]byte) bool) {
+		for hash, erasure := range n.erasures {
+			if erasure.Partition == partition && !yield(hash) {
+				return
+			}
+		}
+	}
+}
 
 // PostEpoch tells learners to drop their state and load the snapshots of a new epoch.
 func (l *Log) PostEpoch(ctx context.Context, epoch int64) error {
@@ -123,6 +138,7 @@ func (n *Notices) add(record []byte) error {
 		return errors.New("it is not a notice that this version of Questlog reads: upgrade it")
 	}
 	n.homes, n.Epoch = cmp.Or(n.homes, posted.Partitions), max(n.Epoch, posted.Epoch)
+	n.Secret = cmp.Or(n.Secret, posted.Secret)
 	for _, reject := range posted.Rejects {
 		n.rejects[reject] = true
 	}

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
-	"github.com/tidwall/gjson"
 
 	"github.com/questlog/questlog/events"
 )
@@ -30,15 +29,19 @@ func (s *Store) StoredUpTo(ctx context.Context, partition int) (next int64, err 
 
 // ReplayQuests passes visit the stored assignments and quest events, each once:
 // player by player, and a player's in the order of the log. It streams, and reuses the event.
-// Only a board has its Extra.
 func (s *Store) ReplayQuests(ctx context.Context, of Selection, visit func(e *events.Event, offset int64) error) error {
+	return s.replay(ctx, of, []events.Type{
+		events.Assignment, events.QuestProposal, events.BoardView, events.QuestAccept, events.QuestSubmit, events.QuestAbandon, events.QuestExpire,
+	}, visit)
+}
+
+func (s *Store) replay(ctx context.Context, of Selection, types []events.Type, visit func(e *events.Event, offset int64) error) error {
 	if err := s.CatchUp(ctx, "event_log"); err != nil {
 		return fmt.Errorf("read stored events: %w", err)
 	}
 	var query strings.Builder
 	query.WriteString(`
-		SELECT player, id, type, sent_time, time, received_at, experiment, variant, proposal, quest, quest_ids, quest_types,
-		       if(type = 'quest_proposal', extra, ''), offset
+		SELECT player, id, type, session, sent_time, time, received_at, extra, offset
 		FROM event_log FINAL
 		WHERE type IN {types:Array(String)}`)
 	if of.Player != "" {
@@ -47,12 +50,12 @@ func (s *Store) ReplayQuests(ctx context.Context, of Selection, visit func(e *ev
 	if len(of.Partitions) > 0 {
 		query.WriteString(" AND partition IN {partitions:Array(Int32)}")
 	}
-	types := []string{
-		string(events.Assignment), string(events.QuestProposal), string(events.QuestAccept),
-		string(events.QuestSubmit), string(events.QuestAbandon), string(events.QuestExpire),
+	names := make([]string, len(types))
+	for i, t := range types {
+		names[i] = string(t)
 	}
 	rows, err := s.Query(ctx, query.String()+" ORDER BY player, offset",
-		clickhouse.Named("types", types), clickhouse.Named("player", of.Player), clickhouse.Named("partitions", append([]int{}, of.Partitions...)))
+		clickhouse.Named("types", names), clickhouse.Named("player", of.Player), clickhouse.Named("partitions", append([]int{}, of.Partitions...)))
 	if err != nil {
 		return fmt.Errorf("read stored events: %w", err)
 	}
@@ -60,29 +63,14 @@ func (s *Store) ReplayQuests(ctx context.Context, of Selection, visit func(e *ev
 	var (
 		e           events.Event
 		kind, extra string
-		ids, kinds  []string
 		offset      int64
 	)
 	for rows.Next() {
-		e = events.Event{Quests: e.Quests[:0], Extra: e.Extra[:0]}
-		err := rows.Scan(&e.Player, &e.ID, &kind, &e.SentTime, &e.Time, &e.ReceivedAt, &e.Experiment, &e.Variant, &e.Proposal, &e.Quest, &ids, &kinds, &extra, &offset)
-		if err != nil {
+		if err := rows.Scan(&e.Player, &e.ID, &kind, &e.Session, &e.SentTime, &e.Time, &e.ReceivedAt, &extra, &offset); err != nil {
 			return fmt.Errorf("read stored events: %w", err)
 		}
-		e.Type = events.Type(kind)
-		for i, id := range ids {
-			e.Quests = append(e.Quests, events.Offer{ID: id, Type: kinds[i]})
-		}
-		if extra != "" {
-			e.Extra = append(e.Extra, extra...)
-			fields := gjson.GetMany(extra, "director", "propensity", "active")
-			e.Director, e.Propensity = fields[0].Str, fields[1].Num
-			if fields[2].IsArray() {
-				e.Active = []string{}
-				for _, quest := range fields[2].Array() {
-					e.Active = append(e.Active, quest.Str)
-				}
-			}
+		if e.Type, e.Extra = events.Type(kind), append(e.Extra[:0], extra...); e.DecodeExtra() != nil {
+			continue // it was stored as a studio's own, before its type had a meaning
 		}
 		if err := visit(&e, offset); err != nil {
 			return err

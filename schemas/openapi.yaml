@@ -47,6 +47,45 @@ paths:
           description: The board, which is short if few quests were allowed.
           content: {application/json: {schema: {$ref: "#/components/schemas/Board"}}}
         default: {$ref: "#/components/responses/Error"}
+  /v1/assignments:
+    post:
+      tags: [learner]
+      operationId: getAssignments
+      summary: What a player is served in each experiment
+      description: Enrols the player where they are due, and logs nothing else. An unknown experiment is 404.
+      security: [{gameKey: []}, {adminKey: []}]
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/AssignmentRequest"}}}
+      responses:
+        "200":
+          description: The assignments, by experiment.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Assignments"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /ofrep/v1/evaluate/flags:
+    post:
+      tags: [learner]
+      operationId: evaluateFlags
+      summary: OpenFeature's bulk evaluation, of the experiments that enrol on request
+      externalDocs: {url: "https://github.com/open-feature/protocol"}
+      security: [{gameKey: []}, {adminKey: []}]
+      responses:
+        "200": {description: "A flag for each experiment, and one for each of its params."}
+        "304": {description: The flags are those that `If-None-Match` names.}
+        "400": {description: The context cannot be used.}
+  /ofrep/v1/evaluate/flags/{key}:
+    post:
+      tags: [learner]
+      operationId: evaluateFlag
+      summary: OpenFeature's evaluation of one flag
+      externalDocs: {url: "https://github.com/open-feature/protocol"}
+      security: [{gameKey: []}, {adminKey: []}]
+      parameters:
+        - {name: key, in: path, required: true, schema: {type: string}, description: "`tutorial` for the params, or `tutorial.steps` for one."}
+      responses:
+        "200": {description: The flag.}
+        "400": {description: The context cannot be used.}
+        "404": {description: There is no such flag.}
   /v1/players/{id}:
     get:
       tags: [learner]
@@ -212,6 +251,36 @@ components:
               index: {type: integer, description: "The event's place in the request, from 0."}
               error: {type: string}
     Name: {type: [string, number], maxLength: 256, description: A number stands for its digits.}
+    Context:
+      type: object
+      maxProperties: 32
+      propertyNames: {minLength: 1, maxLength: 64}
+      additionalProperties: {type: [string, number, boolean, "null"], maxLength: 256}
+      description: What the game knows of the player, such as their platform or level.
+    AssignmentRequest:
+      type: object
+      additionalProperties: false
+      required: [player]
+      properties:
+        player: {$ref: "#/components/schemas/Name"}
+        session: {$ref: "#/components/schemas/Name"}
+        context: {$ref: "#/components/schemas/Context"}
+        experiments: {type: array, items: {$ref: "#/components/schemas/Name"}, description: "By default, all that enrol on request."}
+    Assignments:
+      type: object
+      additionalProperties: false
+      required: [assignments]
+      properties:
+        assignments: {type: object, additionalProperties: {$ref: "#/components/schemas/Assignment"}}
+    Assignment:
+      type: object
+      additionalProperties: false
+      required: [variant, params, enrolled, reason]
+      properties:
+        variant: {type: string, description: "The player's own if they are enrolled, and otherwise the control or the winner."}
+        params: {type: object}
+        enrolled: {type: boolean}
+        reason: {enum: [split, winner, holdout, not_started, ended, when, traffic, layer, stopped, removed, not_yet]}
     BoardRequest:
       type: object
       additionalProperties: false
@@ -220,6 +289,7 @@ components:
         player: {$ref: "#/components/schemas/Name"}
         session: {$ref: "#/components/schemas/Name"}
         id: {$ref: "#/components/schemas/Name", description: "A retry with the same id gets the same board, logged once."}
+        context: {$ref: "#/components/schemas/Context"}
         eligible: {type: array, items: {$ref: "#/components/schemas/Name"}, description: The only quests that may be shown.}
         exclude: {type: array, items: {$ref: "#/components/schemas/Name"}}
         active: {type: array, maxItems: 100, items: {$ref: "#/components/schemas/Name"}, description: The game's own word on what the player holds.}
@@ -252,6 +322,8 @@ components:
         experiment: {type: string}
         variant: {type: string}
         director: {type: string, description: The director that would choose the next board.}
+        ids: {type: array, items: {type: string}, description: "The person's account, then its guests."}
+        assignments: {type: object, additionalProperties: {$ref: "#/components/schemas/Assignment"}, description: As for a request with no context that enrols nobody.}
         staff: {type: boolean}
         boards: {type: integer}
         accepted: {type: integer}

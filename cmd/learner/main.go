@@ -15,10 +15,11 @@ type cli struct {
 
 type serveCommand struct {
 	app.HTTP `embed:""`
+	State    string `placeholder:"FOLDER" help:"Where to keep players' state, so that a restart resumes at once (a temporary folder)."`
 }
 
 func (s *serveCommand) Run(ctx context.Context, c *cli) error {
-	return c.Serve(ctx, s.HTTP, app.LearnerParts...)
+	return c.Serve(ctx, s.HTTP, append([]app.Part{app.StateIn(s.State)}, app.LearnerParts...)...)
 }
 
 func main() {

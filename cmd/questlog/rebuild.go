@@ -11,7 +11,7 @@ type rebuildCommand struct{}
 
 func (*rebuildCommand) Run(ctx context.Context, c *cli) error {
 	return c.with(ctx, reading, func(ctx context.Context, w *workspace) error {
-		done, err := learner.Rebuild(ctx, w.Log, w.Store, w.Config.Current().Rules())
+		done, err := learner.Rebuild(ctx, w.Log, w.Store, w.Config.Current())
 		if err != nil {
 			return fmt.Errorf("the rebuild stopped, and the old state stays in force: %w", err)
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"path/filepath"
 	"time"
 
 	"go.uber.org/zap"
@@ -32,7 +33,9 @@ func (c *cli) start(ctx context.Context, hold embedded.Options, server *app.Serv
 		return nil, err
 	}
 	w, cluster, logger := new(workspace), c.Cluster, c.Logger()
+	var state string
 	if len(cluster.Kafka) == 0 && cluster.ClickHouse == "" {
+		state = filepath.Join(c.Data, "players")
 		if w.folder, err = embedded.Open(ctx, c.Data, hold, logger); err != nil {
 			return nil, err
 		}
@@ -43,7 +46,7 @@ func (c *cli) start(ctx context.Context, hold embedded.Options, server *app.Serv
 	}
 	options := app.Options{Config: cfg, Logger: logger, Server: server}
 	if options.Kafka, options.ClickHouse, err = cluster.Configs(); err == nil {
-		w.Process, err = app.Start(ctx, options, parts(w.folder)...)
+		w.Process, err = app.Start(ctx, options, append([]app.Part{app.StateIn(state)}, parts(w.folder)...)...)
 	}
 	if err != nil {
 		return nil, errors.Join(err, w.close(ctx))

@@ -11,13 +11,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/questlog/questlog/api"
 	"github.com/questlog/questlog/bandit"
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/app"
 	"github.com/questlog/questlog/internal/app/apptest"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
-	"github.com/questlog/questlog/internal/ingest"
-	"github.com/questlog/questlog/internal/learner"
 	"github.com/questlog/questlog/pipeline"
 )
 
@@ -61,7 +60,7 @@ func encode(d events.Draft) []byte {
 func send(t *testing.T, r *apptest.Running, drafts ...events.Draft) {
 	t.Helper()
 	body, _ := json.Marshal(drafts)
-	if receipt := apptest.Post[ingest.Receipt](r, "/v1/events", string(body)); receipt.Accepted != len(drafts) {
+	if receipt := apptest.Post[api.Receipt](r, "/v1/events", string(body)); receipt.Accepted != len(drafts) {
 		t.Fatalf("%+v", receipt)
 	}
 }
@@ -90,15 +89,15 @@ func wantCount(t *testing.T, r *apptest.Running, from string, want int) {
 	}
 }
 
-func player(r *apptest.Running, id string) learner.PlayerView {
-	return apptest.Get[learner.PlayerView](r, "/v1/players/"+url.PathEscape(id))
+func player(r *apptest.Running, id string) api.Player {
+	return apptest.Get[api.Player](r, "/v1/players/"+url.PathEscape(id))
 }
 
-func board(r *apptest.Running, request string) learner.Board {
-	return apptest.Post[learner.Board](r, "/v1/proposals", request)
+func board(r *apptest.Running, request string) api.Board {
+	return apptest.Post[api.Board](r, "/v1/proposals", request)
 }
 
-func belief(view learner.PlayerView, kind bandit.QuestType) bandit.Belief {
+func belief(view api.Player, kind bandit.QuestType) bandit.Belief {
 	for _, b := range view.Beliefs {
 		if b.Type == kind {
 			return b
@@ -108,8 +107,8 @@ func belief(view learner.PlayerView, kind bandit.QuestType) bandit.Belief {
 }
 
 // states returns what the learner holds on players, less the part that comes from the population.
-func states(r *apptest.Running, players int) []learner.PlayerView {
-	views := make([]learner.PlayerView, players)
+func states(r *apptest.Running, players int) []api.Player {
+	views := make([]api.Player, players)
 	for i := range views {
 		views[i] = player(r, fmt.Sprint("p", i))
 		for j := range views[i].Beliefs {
@@ -120,7 +119,7 @@ func states(r *apptest.Running, players int) []learner.PlayerView {
 	return views
 }
 
-func wantStates(t *testing.T, r *apptest.Running, want []learner.PlayerView) {
+func wantStates(t *testing.T, r *apptest.Running, want []api.Player) {
 	t.Helper()
 	for i, got := range states(r, len(want)) {
 		if !reflect.DeepEqual(got, want[i]) {

@@ -16,6 +16,7 @@ import (
 	"github.com/tidwall/gjson"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/questlog/questlog/api"
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/app"
 	"github.com/questlog/questlog/internal/app/apptest"
@@ -53,7 +54,7 @@ func TestEveryShapeOfBodyIsStored(t *testing.T) {
 		pretty("[" + plain("c") + "," + plain("d") + "]"):        2,
 		"\uFEFF" + plain("e") + "\r\n\r\n" + plain("f") + "\r\n": 2,
 	} {
-		if got := apptest.Post[ingest.Receipt](r, "/v1/events", body); got.Accepted != want || len(got.Rejected) != 0 {
+		if got := apptest.Post[api.Receipt](r, "/v1/events", body); got.Accepted != want || len(got.Rejected) != 0 {
 			t.Errorf("%s: %+v", body, got)
 		}
 		total += want
@@ -70,7 +71,7 @@ func TestBadRecordsAmongGoodOnesReachRejects(t *testing.T) {
 	t.Parallel()
 	r := start(t, "")
 	bad := []string{`{"id":"x","player":"p1",`, strings.Replace(plain("u"), "p1", "p\xff", 1), strings.Replace(plain("big"), "7", strings.Repeat("7", 800_000), 1)}
-	receipt := apptest.Post[ingest.Receipt](r, "/v1/events", strings.Join([]string{plain("a"), bad[0], bad[1], plain("b"), bad[2], plain("c")}, "\n"))
+	receipt := apptest.Post[api.Receipt](r, "/v1/events", strings.Join([]string{plain("a"), bad[0], bad[1], plain("b"), bad[2], plain("c")}, "\n"))
 	if got := fmt.Sprint(receipt); receipt.Accepted != 3 || !strings.Contains(got, "{1 the event is not valid JSON") ||
 		!strings.Contains(got, "{2 the event is not valid UTF-8") || !strings.Contains(got, "{4 the event is 800") {
 		t.Errorf("%+v", receipt)

@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/questlog/questlog/api"
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/app"
 	"github.com/questlog/questlog/internal/app/apptest"
@@ -165,7 +166,7 @@ func TestAssignmentOutlivesWeightsAndRestartsAndEndsWithItsExperiment(t *testing
 func TestRetriedRequestLogsOneBoardAndExpiryFreesTheSlots(t *testing.T) {
 	t.Parallel()
 	r := start(t, "quests: quests.csv\nexperiments: [{id: x, variants: [{name: a}, {name: b}]}]")
-	boards := make([]learner.Board, 8)
+	boards := make([]api.Board, 8)
 	var retries sync.WaitGroup
 	for i := range boards {
 		retries.Go(func() { boards[i] = board(r, `{"player":"p1","id":"b1"}`) })
@@ -185,7 +186,7 @@ func TestRetriedRequestLogsOneBoardAndExpiryFreesTheSlots(t *testing.T) {
 	var held []string
 	for len(held) < 5 {
 		b := board(r, `{"player":"p1"}`)
-		if slices.ContainsFunc(b.Quests, func(q learner.Quest) bool { return slices.Contains(held, q.ID) }) {
+		if slices.ContainsFunc(b.Quests, func(q api.Quest) bool { return slices.Contains(held, q.ID) }) {
 			t.Fatalf("%v is held, and %+v was shown", held, b)
 		}
 		held = append(held, b.Quests[0].ID)
@@ -305,7 +306,7 @@ func TestRebuildEqualsTheLiveState(t *testing.T) {
 			send(t, r, all...)
 			r.Settle()
 			live, stored := states(r, players), count(t, r, "events")
-			done, err := learner.Rebuild(t.Context(), r.Log, r.Store, r.Config.Current().Rules())
+			done, err := learner.Rebuild(t.Context(), r.Log, r.Store, r.Config.Current())
 			if err != nil || done.Players != int64(players) || done.Events != int64(stored) {
 				t.Fatalf("%+v, %v", done, err)
 			}
@@ -324,7 +325,7 @@ func TestRebuildRestoresPlayersOnANewLog(t *testing.T) {
 	if status, _ := r.Do("GET", "/v1/players/p0", nil); status != http.StatusNotFound {
 		t.Fatalf("before the rebuild: %d", status)
 	}
-	if _, err := learner.Rebuild(t.Context(), r.Log, r.Store, r.Config.Current().Rules()); err != nil {
+	if _, err := learner.Rebuild(t.Context(), r.Log, r.Store, r.Config.Current()); err != nil {
 		t.Fatal(err)
 	}
 	wantStates(t, r, states(old, 10))

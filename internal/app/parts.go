@@ -31,18 +31,32 @@ func Ingest(p *Process) error {
 	return nil
 }
 
-// Learner folds the log into players' state and serves their boards.
+// StateIn is the part that has the learner keep its players in a folder. It goes before Learner.
+func StateIn(folder string) Part {
+	return func(p *Process) error {
+		p.StateFolder = folder
+		return nil
+	}
+}
+
+// Learner folds the log into players' state and serves their boards and assignments.
 func Learner(p *Process) error {
 	var address string
 	if p.Server != nil {
 		address = p.Server.Advertised
 	}
 	s := learner.New(p.Log, p.Store, p.Config, address, p.Metrics, p.Logger)
-	if p.Clock != nil {
+	if s.Folder = p.StateFolder; p.Clock != nil {
 		s.Clock = p.Clock
 	}
 	p.Router.Handle("POST /v1/proposals", httpapi.Game, s.Propose)
+	p.Router.Handle("POST /v1/assignments", httpapi.Game, s.Assign)
+	p.Router.Handle("POST /ofrep/v1/evaluate/flags", httpapi.Game, s.EvaluateFlags)
+	p.Router.Handle("POST /ofrep/v1/evaluate/flags/{key}", httpapi.Game, s.EvaluateFlag)
 	p.Router.Handle("GET /v1/players/{id}", httpapi.Admin, s.Player)
+	// These check for themselves that the caller is a learner.
+	p.Router.Handle("GET /peer/player", httpapi.Anyone, s.PeerPlayer)
+	p.Router.Handle("GET /peer/census/{partition}", httpapi.Anyone, s.PeerCensus)
 	p.ReadyWhen(p.kafkaAnswers)
 	p.ReadyWhen(s.Ready)
 	p.Go(s.Run)

@@ -46,6 +46,8 @@ type Process struct {
 	Server *Server
 	// Purge is that of the Options.
 	Purge func(context.Context) error
+	// StateFolder, if an earlier part sets it, is where the learner keeps its players from one run to the next.
+	StateFolder string
 	// Clock, if an earlier part sets it, gives the time of each player's board. Simulated players live through days in seconds.
 	Clock func(player string) time.Time
 

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/questlog/questlog/api"
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/app/httpapi"
 	"github.com/questlog/questlog/internal/dataio/jsonrecord"
@@ -19,18 +20,6 @@ const (
 	MaxBody   = 16 << 20
 	MaxEvents = 100_000
 )
-
-// Receipt is the answer to POST /v1/events.
-type Receipt struct {
-	Accepted int       `json:"accepted"`
-	Rejected []Refusal `json:"rejected"`
-}
-
-// Refusal says why the event at an index of the request, from 0, was not accepted.
-type Refusal struct {
-	Index int    `json:"index"`
-	Error string `json:"error"`
-}
 
 const source = "POST /v1/events"
 
@@ -59,7 +48,7 @@ func (s *Service) Collect(w http.ResponseWriter, r *http.Request) error {
 	if err := httpapi.Charge(r, itemCost*len(items)); err != nil {
 		return err
 	}
-	receipt, entries := Receipt{Rejected: []Refusal{}}, make([]pipeline.Entry, 0, len(items))
+	receipt, entries := api.Receipt{Rejected: []api.Refusal{}}, make([]pipeline.Entry, 0, len(items))
 	now, admin := time.Now(), httpapi.RoleOf(r) == httpapi.Admin
 	notices := s.log.Notices()
 	var e events.Event
@@ -71,14 +60,22 @@ func (s *Service) Collect(w http.ResponseWriter, r *http.Request) error {
 		if err == nil && e.Type.Administrative() && !admin {
 			err = fmt.Errorf("events of type %s need an admin key", e.Type)
 		}
+		if err == nil && e.Type == events.Alias && !admin && e.ReceivedAt.UnixMilli() != now.UnixMilli() {
+			err = fmt.Errorf("an alias with %q needs an admin key, since the first to be received stands", events.ReceivedAtField)
+		}
 		if err != nil {
-			receipt.Rejected = append(receipt.Rejected, Refusal{Index: i, Error: err.Error()})
+			receipt.Rejected = append(receipt.Rejected, api.Refusal{Index: i, Error: err.Error()})
 			entries = append(entries, pipeline.Refused(item, fmt.Sprintf("%s, index %d", source, i), err.Error()))
 			continue
 		}
 		receipt.Accepted++
 		// Readers would pass over an erased event, but it would be in Kafka's files again.
-		if !notices.Erased(&e, math.MaxInt64) {
+		switch {
+		case notices.Erased(&e, math.MaxInt64):
+		case e.Type == events.Alias:
+			// The router copies it too, but only after a game may have asked what the guest is served.
+			entries = append(entries, pipeline.Valid(e.Player, events.Stamp(item, now)), pipeline.GuestCopy(&e, item))
+		default:
 			entries = append(entries, pipeline.Valid(e.Player, item))
 		}
 	}

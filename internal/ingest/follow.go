@@ -56,11 +56,10 @@ func (s *Service) decode(e *events.Event, batch *pipeline.Batch, r *router) *chu
 	for i := range batch.Records {
 		record := &batch.Records[i]
 		c.bytes += len(record.Value) + 64 // so that empty records count too
-		switch verdict, reject := s.log.Classify(e, batch.Partition, record); verdict {
+		verdict, reject := s.log.Classify(e, batch.Partition, record)
+		switch r.note(verdict, e, record); verdict {
 		case pipeline.Placed:
 			c.events.Append(e, batch.Partition, record.Offset)
-		case pipeline.Misplaced:
-			r.note(e, record)
 		case pipeline.Invalid:
 			c.rejects = append(c.rejects, reject)
 		}

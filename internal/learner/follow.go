@@ -3,25 +3,16 @@ package learner
 import (
 	"context"
 	"errors"
-	"time"
+	"sync"
 
 	"go.uber.org/zap"
 
-	"github.com/questlog/questlog/bandit"
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/pipeline"
 )
 
-const (
-	// A snapshot is due after snapshotRecords, or after recordsPerPlayer for each
-	// player if that is more, so that writing them stays a small share of the work.
-	snapshotRecords  = 50_000
-	recordsPerPlayer = 10
-	// snapshotEvery keeps a quiet partition's snapshot within Kafka's retention.
-	snapshotEvery = time.Hour
-	// partingTimeout is how long a learner that is stopping spends on a last snapshot.
-	partingTimeout = 10 * time.Second
-)
+// cachedPlayers is how many players a learner holds in memory, over all its partitions.
+const cachedPlayers = 1 << 15
 
 // follower keeps one partition's state up to date for the length of a claim.
 type follower struct {
@@ -31,13 +22,11 @@ type follower struct {
 	// state is nil until it is loaded. It may come from the claim before.
 	state *state
 
-	event       events.Event
-	scout       scout
-	writing     chan struct{}
-	lastAttempt struct {
-		offset int64
-		at     time.Time
-	}
+	event     events.Event
+	readAhead readAhead
+	// stopSaving is nil unless keepSaving is running, which a send on saveNow wakes.
+	stopSaving func()
+	saveNow    chan struct{}
 }
 
 // run folds until ctx ends. Each round lasts until the config or the notices
@@ -47,177 +36,141 @@ func (f *follower) run(ctx context.Context) error {
 	for {
 		config, reconfigured := f.config.Watch()
 		notices := f.log.Notices()
-		if err := f.prepare(ctx, notices, config.Rules()); err != nil {
-			return err
+		if want := lineageOf(notices, config.Rules()); f.state == nil || f.state.lineage != want {
+			if err := f.load(ctx, want, config.Rules()); err != nil {
+				return err
+			}
 		}
 		round, end := context.WithCancel(ctx)
+		failed := f.state.failed
 		go func() {
 			defer end()
 			select {
 			case <-reconfigured:
 			case <-notices.Changed:
+			case <-failed:
 			case <-round.Done():
 			}
 		}()
-		err := f.log.Events.Follow(round, f.partition, f.state.next, func(batch *pipeline.Batch) error {
-			f.fold(ctx, batch)
-			return nil
-		})
+		f.startSaving(ctx)
+		// Until this commit, the group's offset is the last owner's, and others would forward to them.
+		f.claim.Commit(f.partition, min(f.state.Next, f.claim.Offsets[f.partition]))
+		err := f.log.Events.Follow(round, f.partition, f.state.Next, func(batch *pipeline.Batch) error { return f.fold(ctx, batch) })
 		end()
-		f.scout.stop()
-		f.awaitSnapshot()
+		f.readAhead.stop()
 
-		var gap *pipeline.GapError
-		switch {
+		switch gap, isGap := errors.AsType[*pipeline.GapError](err); {
 		case ctx.Err() != nil:
 			return ctx.Err()
-		case errors.As(err, &gap):
-			f.logger.Warn("the log no longer continues from the learner's state, which will be recovered from ClickHouse", zap.Error(gap))
-			f.withdraw()
-			old := f.state
-			if f.state, err = f.recoverState(ctx, f.partition, old.epoch, old.rules); err != nil {
-				return err
-			}
-			f.state.snapshots.keys = old.snapshots.keys
-			f.snapshot(ctx)
+		case isGap:
+			f.logger.Warn("the log no longer continues from the learner's state, which will be restored", zap.Error(gap))
+			f.discard()
+		case f.state.failure.Load() != nil:
+			f.logger.Error("players' state on disk is damaged, and will be restored", zap.Error(*f.state.failure.Load()))
+			f.discard()
 		case !errors.Is(err, context.Canceled):
+			f.discard() // it may hold part of a batch
 			return err
 		}
 	}
 }
 
-// withdraw stops serving the partition, and sends on the requests that wait for its fold.
+func (f *follower) startSaving(ctx context.Context) {
+	if f.stopSaving != nil {
+		return
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	var saver sync.WaitGroup
+	f.saveNow = make(chan struct{}, 1)
+	saver.Go(func() { f.keepSaving(ctx) })
+	f.stopSaving = func() {
+		cancel()
+		saver.Wait()
+	}
+}
+
+// withdraw stops serving and saving the partition, and sends on the requests that wait for its fold.
 func (f *follower) withdraw() {
 	if s := f.serving[f.partition].Swap(nil); s != nil {
 		s.mu.Lock()
-		defer s.mu.Unlock()
 		s.wake()
+		s.mu.Unlock()
+	}
+	if f.stopSaving != nil {
+		f.stopSaving()
+		f.stopSaving = nil
 	}
 }
 
-func (f *follower) prepare(ctx context.Context, notices *pipeline.Notices, rules bandit.Rules) (err error) {
-	if s := f.state; s == nil || s.epoch < notices.Epoch || s.rules.Fingerprint() != rules.Fingerprint() {
-		f.withdraw()
-		f.awaitSnapshot()
-		if f.state, err = f.load(ctx, notices.Epoch, rules); err != nil {
-			return err
-		}
-		f.lastAttempt.offset, f.lastAttempt.at = f.state.snapshots.offset, time.Now()
+// discard deletes the partition's state from memory and from disk.
+func (f *follower) discard() {
+	f.withdraw()
+	if f.state != nil {
+		_ = f.state.close() // nothing of it is kept
+		f.state = nil
 	}
-	if f.erase(notices) {
-		f.snapshot(ctx)
+	if err := f.disk.remove(f.partition); err != nil {
+		f.logger.Error("players' state that is no longer needed was not deleted", zap.Error(err))
 	}
-	// Until this commit, the group's offset is the last owner's, and others would forward to them.
-	f.claim.Commit(f.partition, f.state.next)
-	return nil
 }
 
-// erase drops forgotten players, and reports whether a snapshot may still hold one.
-func (f *follower) erase(notices *pipeline.Notices) bool {
-	if notices.Erasures(f.partition) == f.state.erasures {
-		return false
-	}
-	f.awaitSnapshot()
-	erased := f.state.erase(notices)
-	f.state.snapshots.tainted = f.state.snapshots.tainted || erased
-	return erased
-}
-
-// load returns the highest snapshot of use, or else the state from which the log can be replayed.
-func (f *follower) load(ctx context.Context, epoch int64, rules bandit.Rules) (*state, error) {
-	stored, err := readSnapshots(ctx, f.log, f.partition, epoch)
-	if err != nil {
-		return nil, err
-	}
-	var s *state
-	if id, found := stored.best(rules); found {
-		if s, err = stored.load(id, rules); err != nil {
-			f.logger.Error("a snapshot is damaged, so its partition will be folded again", zap.Error(err))
-		}
-	}
-	switch {
-	case s != nil:
-	case epoch > 0:
-		// After a rebuild, ClickHouse may know more than the log ever held.
-		if s, err = f.recoverState(ctx, f.partition, epoch, rules); err != nil {
-			return nil, err
-		}
-	default:
-		s = newState(f.partition, epoch, rules)
-	}
-	s.snapshots.keys = stored.keys(s.epoch)
-	return s, nil
-}
-
-func (f *follower) fold(ctx context.Context, batch *pipeline.Batch) {
+func (f *follower) fold(ctx context.Context, batch *pipeline.Batch) error {
 	s := f.state
-	for i := range batch.Records {
-		r := &batch.Records[i]
-		if verdict, _ := f.log.Classify(&f.event, f.partition, r); verdict == pipeline.Placed && folds(f.event.Type) {
-			s.fold(&f.event, r.Offset)
-		}
+	if err := f.apply(batch); err != nil {
+		return err
 	}
-	s.advance(batch)
-	f.changed.Store(true)
 	// Under steady load the end keeps moving, so caught up means within one fetch
 	// of it. Requests wait for the rest.
 	caughtUp := batch.End-batch.Next <= int64(len(batch.Records))
 	if caughtUp && f.serving[f.partition].Load() != s {
 		s.require(batch.End)
+		f.count(s) // first, so that no board is drawn from a model that lacks the partition
 		f.serving[f.partition].Store(s)
-		f.countPopulation()
 	}
 	if caughtUp {
-		f.scout.stop()
+		f.readAhead.stop()
 	} else if f.serving[f.partition].Load() == s {
-		f.scout.start(ctx, f.log, s)
+		f.readAhead.start(ctx, f.log, s)
 	}
-	f.claim.Commit(f.partition, batch.Next)
-
-	due := max(snapshotRecords, recordsPerPlayer*int64(len(s.order)))
-	if !caughtUp {
-		due *= 10 // a replay is quicker than the snapshots that would shorten the next
-	}
-	if since := batch.Next - f.lastAttempt.offset; since >= due || (since > 0 && time.Since(f.lastAttempt.at) > snapshotEvery) {
-		f.snapshot(ctx)
-	}
-}
-
-// snapshot starts writing one, unless one is being written. A failure costs only a longer replay.
-func (f *follower) snapshot(ctx context.Context) {
-	if f.writing != nil {
+	if f.commit(); s.snapshotDue() {
 		select {
-		case <-f.writing:
+		case f.saveNow <- struct{}{}:
 		default:
-			return
 		}
 	}
-	f.lastAttempt.offset, f.lastAttempt.at = f.state.next, time.Now()
-	write, done := f.state.freeze(f.log), make(chan struct{})
-	f.writing = done
-	go func() {
-		defer close(done)
-		if err := write(ctx); err != nil && ctx.Err() == nil {
-			f.logger.Warn("a snapshot was not written", zap.Error(err))
-		}
-	}()
+	return nil
 }
 
-func (f *follower) awaitSnapshot() {
-	if f.writing != nil {
-		<-f.writing
+func (f *follower) apply(batch *pipeline.Batch) error {
+	s, cfg, notices := f.state, f.config.Current(), f.log.Notices()
+	s.folding.Lock()
+	defer s.folding.Unlock()
+	if err := s.erase(notices); err != nil {
+		return err
 	}
+	for i := range batch.Records {
+		var err error
+		switch verdict, _ := f.log.Classify(&f.event, f.partition, &batch.Records[i]); {
+		case verdict == pipeline.Placed && folds(f.event.Type):
+			err = s.fold(f.event.Player, &f.event, cfg, notices)
+		case verdict == pipeline.Copied:
+			err = s.fold(f.event.Previous, &f.event, cfg, notices)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	s.advance(batch)
+	return s.evict(cachedPlayers / len(f.claim.Offsets))
 }
 
-// part writes a last snapshot, if that is less work than the replay that it saves.
-func (f *follower) part(ctx context.Context) {
-	f.awaitSnapshot()
+// commit says how far the fold has come. It holds back while a forgotten
+// player may be in a file or a snapshot, so that whoever erased them waits.
+func (f *follower) commit() {
 	s := f.state
-	if s == nil {
-		return
-	}
-	if f.erase(f.log.Notices()); s.snapshots.tainted || s.next-s.snapshots.offset > int64(len(s.order))/2 {
-		f.snapshot(ctx)
-		f.awaitSnapshot()
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	if s.Purged == s.Purges {
+		f.claim.Commit(f.partition, s.Next)
 	}
 }

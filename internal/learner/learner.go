@@ -1,5 +1,5 @@
-// Package learner keeps each player's director state, as a fold of the log, and
-// serves boards from it. Learners share the partitions through a consumer group,
+// Package learner keeps each player's state, as a fold of the log, and
+// serves boards and assignments from it. Learners share the partitions through a consumer group,
 // and forward a request to the one that owns its player.
 package learner
 
@@ -16,7 +16,6 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/questlog/questlog/bandit"
 	"github.com/questlog/questlog/internal/config"
 	"github.com/questlog/questlog/pipeline"
 )
@@ -31,6 +30,9 @@ type Service struct {
 	// Clock gives the time of a player's board. A simulation may replace it before Run.
 	Clock func(player string) time.Time
 
+	// Folder is where players are kept, and may be set before Run. If it is empty they are kept in a temporary one.
+	Folder string
+
 	// claimed is the partitions held, or nil between claims.
 	claimed atomic.Pointer[pipeline.Claim]
 	// serving has, for each partition, its state if it is held here and has caught up.
@@ -39,11 +41,11 @@ type Service struct {
 	// followers outlive a claim, so that a partition kept through a rebalance is not loaded again.
 	followers map[int]*follower
 
-	// population is summed over the partitions served here. Players are spread by
-	// a hash, so with several learners each still has a fair sample.
-	population atomic.Pointer[bandit.Population]
-	counting   sync.Mutex
-	changed    atomic.Bool
+	// disk is open while Run runs.
+	disk       *disk
+	population population
+	// lastOffered is of the config that the last request saw.
+	lastOffered atomic.Pointer[offered]
 
 	peers   peers
 	turns   turns
@@ -56,74 +58,88 @@ type Service struct {
 func New(log *pipeline.Log, store *pipeline.Store, cfg *config.Live, address string, metrics prometheus.Registerer, logger *zap.Logger) *Service {
 	return &Service{
 		log: log, store: store, config: cfg, logger: logger,
-		Clock:   func(string) time.Time { return time.Now() },
-		serving: make([]atomic.Pointer[state], log.Homes()),
-		peers:   newPeers(log, address),
-		players: promauto.With(metrics).NewGauge(prometheus.GaugeOpts{Name: "questlog_players", Help: "Players whose state this learner holds."}),
-		boards:  promauto.With(metrics).NewCounterVec(prometheus.CounterOpts{Name: "questlog_boards_total", Help: "Boards drawn and logged."}, []string{"director"}),
-		voided:  promauto.With(metrics).NewCounter(prometheus.CounterOpts{Name: "questlog_boards_overtaken_total", Help: "Boards that were void once logged."}),
+		Clock:      func(string) time.Time { return time.Now() },
+		serving:    make([]atomic.Pointer[state], log.Homes()),
+		population: population{tallies: make([]partitionTally, log.Homes())},
+		followers:  map[int]*follower{},
+		peers:      newPeers(log, address),
+		players:    promauto.With(metrics).NewGauge(prometheus.GaugeOpts{Name: "questlog_players", Help: "Players whose state this learner holds."}),
+		boards:     promauto.With(metrics).NewCounterVec(prometheus.CounterOpts{Name: "questlog_boards_total", Help: "Boards drawn and logged."}, []string{"director"}),
+		voided:     promauto.With(metrics).NewCounter(prometheus.CounterOpts{Name: "questlog_boards_overtaken_total", Help: "Boards and enrolments that were void once logged."}),
 	}
 }
 
-// countEvery is how often the population is summed again while events arrive.
-const countEvery = 250 * time.Millisecond
-
 // Run folds this learner's share of the log until ctx ends.
-func (s *Service) Run(ctx context.Context) error {
+func (s *Service) Run(ctx context.Context) (err error) {
+	if s.disk, err = openDisk(s.Folder, s.logger); err != nil {
+		return err
+	}
+	defer func() {
+		close(s.disk.closing)
+		s.eachFollower((*follower).close)
+		err = errors.Join(err, s.disk.close())
+	}()
 	defer s.peers.client.CloseIdleConnections()
-	var counter sync.WaitGroup
-	defer counter.Wait()
+	var background sync.WaitGroup
+	defer background.Wait()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	counter.Go(func() {
-		for pipeline.Sleep(ctx, countEvery) == nil {
-			if s.changed.Swap(false) {
-				s.countPopulation()
-			}
-		}
-	})
-	return s.log.Events.Consume(ctx, pipeline.LearnerGroup, func(held context.Context, claim *pipeline.Claim) error {
+	background.Go(func() { s.keepCounting(ctx) })
+	background.Go(func() { s.keepSharing(ctx) })
+	return s.log.Events.ConsumeSticky(ctx, pipeline.LearnerGroup, s.disk.partitions, func(held context.Context, claim *pipeline.Claim) error {
 		err := s.hold(held, claim)
 		if ctx.Err() != nil {
 			// While the claim lasts, so that the next owner finds the snapshots.
 			parting, cancel := context.WithTimeout(context.WithoutCancel(ctx), partingTimeout)
 			defer cancel()
-			var writers sync.WaitGroup
-			for _, f := range s.followers {
-				writers.Go(func() { f.part(parting) })
-			}
-			writers.Wait()
+			s.eachFollower(func(f *follower) { f.leaveSnapshot(parting) })
 		}
 		return err
 	})
 }
 
+func (s *Service) eachFollower(do func(*follower)) {
+	var all sync.WaitGroup
+	for _, f := range s.followers {
+		all.Go(func() { do(f) })
+	}
+	all.Wait()
+}
+
 func (s *Service) hold(ctx context.Context, claim *pipeline.Claim) error {
-	if err := s.log.ReadNotices(ctx); err != nil {
+	if err := s.log.EnsureSecret(ctx); err != nil {
 		return err
 	}
 	claim.Advertise(s.peers.self)
 	s.claimed.Store(claim)
 	defer s.claimed.Store(nil)
 
-	kept := s.followers
-	s.followers = map[int]*follower{}
+	// No erasure would reach the store of a partition that has gone to another learner.
+	for _, partition := range s.disk.partitions() {
+		if _, held := claim.Offsets[partition]; !held && partition < s.log.Homes() {
+			s.follower(partition).discard()
+			delete(s.followers, partition)
+		}
+	}
 	partitions, ctx := errgroup.WithContext(ctx)
 	for partition := range claim.Offsets {
 		if partition >= s.log.Homes() {
 			partitions.Go(func() error { return s.skip(ctx, claim, partition) })
 			continue
 		}
-		f := kept[partition]
-		if f == nil {
-			f = &follower{Service: s, partition: partition}
-		}
-		f.claim, s.followers[partition] = claim, f
+		f := s.follower(partition)
+		f.claim = claim
 		partitions.Go(func() error { return f.run(ctx) })
 	}
-	clear(kept)
 	<-ctx.Done()
 	return partitions.Wait()
+}
+
+func (s *Service) follower(partition int) *follower {
+	if s.followers[partition] == nil {
+		s.followers[partition] = &follower{Service: s, partition: partition}
+	}
+	return s.followers[partition]
 }
 
 // skip commits a partition that was added to the topic. No player lives there, and ingest moves what lands on it.
@@ -139,21 +155,6 @@ func (s *Service) skip(ctx context.Context, claim *pipeline.Claim, partition int
 		}
 		offset = gap.Bounds.Start
 	}
-}
-
-func (s *Service) countPopulation() {
-	s.counting.Lock()
-	defer s.counting.Unlock()
-	total, players, staff := new(bandit.Population), 0, s.config.Current().Staff
-	for i := range s.serving {
-		if state := s.serving[i].Load(); state != nil {
-			population, count := state.population(staff)
-			total.Merge(population)
-			players += count
-		}
-	}
-	s.population.Store(total)
-	s.players.Set(float64(players))
 }
 
 // Ready reports whether the learner has joined its group and caught up. It stays

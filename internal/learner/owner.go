@@ -27,7 +27,7 @@ func busy(why string) error {
 func (s *Service) atOwner(w http.ResponseWriter, r *http.Request, player string, body []byte, serve func(*state) error) error {
 	home := s.log.Home(player)
 	for deadline := time.Now().Add(patience); time.Now().Before(deadline); {
-		if state := s.serving[home].Load(); state != nil && state.epoch >= s.log.Notices().Epoch {
+		if state := s.current(home); state != nil {
 			if err := serve(state); !errors.Is(err, errWithdrawn) {
 				return err
 			}
@@ -42,6 +42,14 @@ func (s *Service) atOwner(w http.ResponseWriter, r *http.Request, player string,
 	return busy("the learner for this player is starting or catching up")
 }
 
+// current returns the state of a partition if it is served here and no rebuild has replaced it, or else nil.
+func (s *Service) current(partition int) *state {
+	if state := s.serving[partition].Load(); state != nil && state.Epoch >= s.log.Notices().Epoch {
+		return state
+	}
+	return nil
+}
+
 func (s *Service) holds(partition int) bool {
 	claim := s.claimed.Load()
 	if claim == nil {
@@ -51,7 +59,7 @@ func (s *Service) holds(partition int) bool {
 	return held
 }
 
-// freshFor is how long after a fetch the state is taken to be abreast of the log.
+// freshFor is how long after a fetch the state is taken to have caught up with the log.
 const freshFor = 250 * time.Millisecond
 
 // awaitWrites returns once the state has all that this process or another learner
@@ -61,19 +69,25 @@ const freshFor = 250 * time.Millisecond
 // If the log has not been heard from lately, it first waits to have read to the
 // log's end. That costs little on a quiet partition, and lets a learner that was
 // paused and replaced find what its successor has logged.
-func (s *Service) awaitWrites(ctx context.Context, state *state, player string) (err error) {
+func (s *Service) awaitWrites(ctx context.Context, state *state, player string) error {
 	state.mu.RLock()
 	fetched := state.fetched
 	state.mu.RUnlock()
-	var bounds pipeline.Bounds
-	if time.Since(fetched) > freshFor {
-		if bounds, err = s.log.Events.PartitionBounds(ctx, state.partition); err != nil {
+	if asked := time.Now(); asked.Sub(fetched) > freshFor {
+		bounds, err := s.log.Events.PartitionBounds(ctx, state.partition)
+		if err != nil {
 			return busy("Kafka does not answer")
 		}
+		if err := s.await(ctx, state, func() bool { return state.horizon.next >= bounds.End }); err != nil {
+			return err
+		}
+		state.mu.Lock()
+		state.fetched = asked
+		state.mu.Unlock()
 	}
 	written := s.log.Written(player)
 	return s.await(ctx, state, func() bool {
-		return state.horizon.next >= bounds.End && state.next >= max(state.required, written, state.horizon.unfolded[player])
+		return state.Next >= max(state.required, written, state.horizon.unfolded[player])
 	})
 }
 
@@ -102,7 +116,7 @@ func (s *Service) await(ctx context.Context, state *state, reached func() bool) 
 	}
 }
 
-// turns lets one request at a time draw a board for a player. Players share locks by a hash.
+// turns lets one request at a time write for a player. Players share locks by a hash.
 type turns [1 << 14]sync.Mutex
 
 var turnSeed = maphash.MakeSeed()

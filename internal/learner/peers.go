@@ -3,7 +3,9 @@ package learner
 import (
 	"bytes"
 	"context"
+	"crypto/subtle"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -62,6 +64,43 @@ func (p *peers) owner(ctx context.Context, partition int) string {
 	return owners[partition].Owner
 }
 
+// secretHeader shows that a request comes from a learner. Only those who can read the log know its secret.
+const secretHeader = "Questlog-Secret"
+
+// admit refuses a request that is not another learner's.
+func (p *peers) admit(r *http.Request) error {
+	secret := p.log.Notices().Secret
+	if secret == "" || subtle.ConstantTimeCompare([]byte(r.Header.Get(secretHeader)), []byte(secret)) != 1 {
+		return httpapi.Errorf(http.StatusForbidden, "this route is for other learners")
+	}
+	return nil
+}
+
+// maxPeerAnswer is far more than a player or a census takes.
+const maxPeerAnswer = 64 << 20
+
+// get asks the owner of a partition.
+func (p *peers) get(ctx context.Context, partition int, path string) ([]byte, error) {
+	owner := p.owner(ctx, partition)
+	if owner == "" || owner == p.self {
+		return nil, fmt.Errorf("partition %d has no other owner", partition)
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, owner+path, nil)
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set(secretHeader, p.log.Notices().Secret)
+	answer, err := p.client.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer answer.Body.Close()
+	if answer.StatusCode != http.StatusOK {
+		return nil, fmt.Errorf("the owner of partition %d answered %s", partition, answer.Status)
+	}
+	return io.ReadAll(io.LimitReader(answer.Body, maxPeerAnswer))
+}
+
 // forward relays the owner's answer. It reports false, having written nothing, if the request reached no owner.
 func (p *peers) forward(w http.ResponseWriter, r *http.Request, partition int, body []byte) bool {
 	owner := p.owner(r.Context(), partition)
@@ -73,7 +112,9 @@ func (p *peers) forward(w http.ResponseWriter, r *http.Request, partition int, b
 		return false
 	}
 	request.Header.Set(forwardedHeader, "1")
-	request.Header.Set("Authorization", r.Header.Get("Authorization"))
+	for _, name := range []string{"Authorization", "If-None-Match"} {
+		request.Header[name] = r.Header[name]
+	}
 	answer, err := p.client.Do(request)
 	if failure := new(*net.OpError); errors.As(err, failure) && (*failure).Op == "dial" {
 		return false
@@ -84,7 +125,7 @@ func (p *peers) forward(w http.ResponseWriter, r *http.Request, partition int, b
 		return true
 	}
 	defer answer.Body.Close()
-	for _, name := range []string{"Content-Type", "Retry-After"} {
+	for _, name := range []string{"Content-Type", "Retry-After", "ETag"} {
 		if value := answer.Header.Get(name); value != "" {
 			w.Header().Set(name, value)
 		}

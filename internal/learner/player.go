@@ -1,65 +1,182 @@
 package learner
 
 import (
-	"net/http"
+	"encoding/binary"
+	"errors"
+	"slices"
+	"strings"
 
 	"github.com/questlog/questlog/bandit"
-	"github.com/questlog/questlog/internal/app/httpapi"
+	"github.com/questlog/questlog/events"
+	"github.com/questlog/questlog/experiment"
+	"github.com/questlog/questlog/person"
+	"github.com/questlog/questlog/pipeline"
 )
 
-// PlayerView is the answer to GET /v1/players/{id}.
-type PlayerView struct {
-	Player string `json:"player"`
-	// Experiment and Variant are the player's assignment in the running
-	// experiment, or else their latest. They are empty if there is none.
-	Experiment string `json:"experiment"`
-	Variant    string `json:"variant"`
-	// Director would choose the next board.
-	Director string           `json:"director"`
-	Staff    bool             `json:"staff"`
-	Boards   int              `json:"boards"`
-	Accepted int              `json:"accepted"`
-	Active   []bandit.QuestID `json:"active"`
-	Beliefs  []bandit.Belief  `json:"beliefs"`
+// player is the fold of the events of one id.
+type player struct {
+	id string
+	// afterErasure is the time of the id's last erasure before this state was begun, or 0.
+	afterErasure int64
+	assignments  experiment.History
+	ties         person.Ties
+	bandit       bandit.Player
 }
 
-// Player serves GET /v1/players/{id}.
-func (s *Service) Player(w http.ResponseWriter, r *http.Request) error {
-	id := r.PathValue("id")
-	return s.atOwner(w, r, id, nil, func(state *state) error {
-		if err := s.awaitWrites(r.Context(), state, id); err != nil {
-			return err
-		}
-		view := s.view(state, id)
-		if view == nil {
-			return httpapi.Errorf(http.StatusNotFound, "player %.60q has no board, assignment or quest event yet", id)
-		}
-		return httpapi.JSON(w, view)
-	})
+func newPlayer(id string, notices *pipeline.Notices) *player {
+	p := &player{id: strings.Clone(id)}
+	if erasure, ok := notices.Erasure(id); ok {
+		p.afterErasure = erasure.At.UnixNano()
+	}
+	return p
 }
 
-func (s *Service) view(state *state, id string) *PlayerView {
-	cfg := s.config.Current()
-	state.mu.RLock()
-	defer state.mu.RUnlock()
-	p := state.players[id]
-	if p == nil || p.erased(s.log.Notices()) {
+// erased reports whether p holds anything from before the player was forgotten.
+func (p *player) erased(notices *pipeline.Notices) bool {
+	erasure, ok := notices.Erasure(p.id)
+	return ok && p.afterErasure < erasure.At.UnixNano()
+}
+
+var kinds = map[events.Type]bandit.Kind{
+	events.QuestProposal: bandit.Proposed,
+	events.QuestAccept:   bandit.Accepted,
+	events.QuestSubmit:   bandit.Submitted,
+	events.QuestAbandon:  bandit.Abandoned,
+	events.QuestExpire:   bandit.Expired,
+}
+
+// folds reports whether events of a type are part of a player's state.
+func folds(t events.Type) bool { return t == events.Assignment || t == events.Alias || kinds[t] != 0 }
+
+// BanditEvent returns an event as directors learn from it. Its Kind is zero if they do not.
+func BanditEvent(e *events.Event) bandit.Event {
+	b := bandit.Event{
+		Kind: kinds[e.Type], Key: e.Key(), Time: e.Time.UnixMilli(), Received: e.ReceivedAt.UnixMilli(),
+		Proposal: bandit.ProposalID(e.Proposal), Quest: bandit.QuestID(e.Quest),
+		Held: convert[bandit.QuestID](e.Active), Director: e.Director, Propensity: e.Propensity,
+	}
+	if len(e.Quests) > 0 {
+		b.Shown = make([]bandit.Offer, len(e.Quests))
+		for i, q := range e.Quests {
+			b.Shown[i] = bandit.Offer{Quest: bandit.QuestID(q.ID), Type: bandit.QuestType(q.Type)}
+		}
+	}
+	return b
+}
+
+// convert keeps nil apart from empty, which means something else in every list of quests.
+func convert[To, From ~string](from []From) []To {
+	if from == nil {
 		return nil
 	}
-	var types []bandit.QuestType
-	if cfg.Catalog != nil {
-		types = cfg.Catalog.Types()
+	to := make([]To, len(from))
+	for i, s := range from {
+		to[i] = To(s)
 	}
-	place := p.place(cfg, s.Clock(id))
-	view := &PlayerView{
-		Player: id, Director: place.director, Staff: cfg.IsStaff(id),
-		Boards: p.bandit.Boards(), Accepted: p.bandit.Accepted(), Active: p.bandit.Active(),
-		Beliefs: append([]bandit.Belief{}, p.bandit.Beliefs(s.population.Load(), types...)...),
-	}
-	if place.experiment != "" && place.weights == nil {
-		view.Experiment, view.Variant = place.experiment, place.variant
-	} else if n := len(p.assignments); n > 0 {
-		view.Experiment, view.Variant = p.assignments[n-1].experiment.Value(), p.assignments[n-1].variant.Value()
-	}
-	return view
+	return to
 }
+
+// fold applies an event whose type folds. census is nil for a player who is no part of the population.
+// Text is cloned, as an event's would keep all of its JSON in memory.
+func (p *player) fold(e *events.Event, rules bandit.Rules, census *bandit.Census) {
+	switch {
+	case e.Type == events.Assignment:
+		p.assignments = p.assignments.With(experiment.Assignment{
+			Experiment: strings.Clone(e.Experiment), Variant: strings.Clone(e.Variant), Time: e.Time.UnixMilli(), Weighted: len(e.Numbers) > 0,
+		})
+	case e.Type == events.Alias:
+		alias := e.Alias()
+		alias.Account, alias.Guest = strings.Clone(alias.Account), strings.Clone(alias.Guest)
+		p.ties.Add(p.id, alias)
+	case census == nil:
+		p.bandit.Apply(rules, BanditEvent(e))
+	default:
+		census.Apply(&p.bandit, rules, BanditEvent(e))
+	}
+}
+
+// aliases lists those that the player's ties hold.
+func (p *player) aliases() []person.Alias {
+	if p.ties.AsGuest == nil {
+		return p.ties.AsAccount
+	}
+	return append(slices.Clip(p.ties.AsAccount), *p.ties.AsGuest)
+}
+
+// appendTo appends a player's stored form, whose version is stateVersion.
+func (p *player) appendTo(dst []byte) []byte {
+	e := encoder(dst).text(p.id).number(p.afterErasure).number(int64(len(p.assignments)))
+	for _, a := range p.assignments {
+		e = e.text(a.Experiment).text(a.Variant).number(a.Time).boolean(a.Weighted)
+	}
+	aliases := p.aliases()
+	e = e.number(int64(len(aliases)))
+	for _, a := range aliases {
+		e = e.text(a.Account).text(a.Guest).number(a.Received).number(a.Time)
+	}
+	state, _ := p.bandit.MarshalBinary() // it never fails
+	return e.bytes(state)
+}
+
+// decodePlayer reads a stored form, and keeps no part of data.
+func decodePlayer(data []byte) (*player, error) {
+	d := decoder{data: data}
+	p := &player{id: d.text(), afterErasure: d.number()}
+	for n := d.number(); n > 0 && d.err == nil; n-- {
+		p.assignments = append(p.assignments, experiment.Assignment{Experiment: d.text(), Variant: d.text(), Time: d.number(), Weighted: d.number() != 0})
+	}
+	for n := d.number(); n > 0 && d.err == nil; n-- {
+		p.ties.Add(p.id, person.Alias{Account: d.text(), Guest: d.text(), Received: d.number(), Time: d.number()})
+	}
+	if state := d.bytes(); d.err == nil {
+		d.err = p.bandit.UnmarshalBinary(slices.Clone(state))
+	}
+	return p, d.err
+}
+
+// encoder appends numbers as varints, and text after its length.
+type encoder []byte
+
+func (e encoder) number(n int64) encoder { return binary.AppendVarint(e, n) }
+
+func (e encoder) text(s string) encoder { return append(e.number(int64(len(s))), s...) }
+
+func (e encoder) bytes(b []byte) encoder { return append(e.number(int64(len(b))), b...) }
+
+func (e encoder) boolean(b bool) encoder {
+	if b {
+		return e.number(1)
+	}
+	return e.number(0)
+}
+
+var errCutShort = errors.New("stored state is cut short")
+
+// decoder reads what an encoder wrote. After an error it returns zeros.
+type decoder struct {
+	data []byte
+	err  error
+}
+
+func (d *decoder) number() int64 {
+	value, n := binary.Varint(d.data)
+	if n <= 0 {
+		d.data, d.err = nil, errCutShort
+		return 0
+	}
+	d.data = d.data[n:]
+	return value
+}
+
+func (d *decoder) bytes() []byte {
+	n := d.number()
+	if n < 0 || n > int64(len(d.data)) {
+		d.data, d.err = nil, errCutShort
+		return nil
+	}
+	value := d.data[:n]
+	d.data = d.data[n:]
+	return value
+}
+
+func (d *decoder) text() string { return string(d.bytes()) }

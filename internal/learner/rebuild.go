@@ -2,11 +2,15 @@ package learner
 
 import (
 	"context"
-	"fmt"
+	"errors"
+	"maps"
+	"slices"
 	"time"
 
-	"github.com/questlog/questlog/bandit"
+	"go.uber.org/zap"
+
 	"github.com/questlog/questlog/events"
+	"github.com/questlog/questlog/internal/config"
 	"github.com/questlog/questlog/pipeline"
 )
 
@@ -16,33 +20,39 @@ type Rebuilt struct {
 	Events  int64 `json:"events"`
 }
 
-// Rebuild folds every player again from ClickHouse and writes the result as the
-// snapshots of a new epoch, which running learners then load. It holds one player
-// at a time. If it is interrupted, the old state stays in force.
-func Rebuild(ctx context.Context, log *pipeline.Log, store *pipeline.Store, rules bandit.Rules) (Rebuilt, error) {
-	resume, err := storedUpTo(ctx, log)
-	if err != nil {
-		return Rebuilt{}, err
-	}
-	epoch := max(time.Now().UnixMilli(), log.Notices().Epoch+1)
-	writers := make([]*snapshotWriter, log.Homes())
-	for partition := range writers {
-		writers[partition] = newSnapshotWriter(log, partition, epoch, resume[partition], rules)
-	}
-	done, err := foldStored(ctx, log, store, pipeline.Selection{}, rules, func(p *player) error {
-		w := writers[log.Home(p.id)]
-		w.pending = p.appendTo(w.pending)
-		return w.flush(ctx)
-	})
+// Rebuild folds every player again from ClickHouse, in a temporary folder, and writes the result as the
+// snapshots of a new epoch, which running learners then load. If it is interrupted, the old state stays in force.
+func Rebuild(ctx context.Context, log *pipeline.Log, store *pipeline.Store, cfg *config.Config) (done Rebuilt, err error) {
+	d, err := openDisk("", zap.NewNop())
 	if err != nil {
 		return done, err
 	}
-	for _, w := range writers {
-		if err := w.finish(ctx); err != nil {
+	states := map[int]*state{}
+	defer func() {
+		close(d.closing)
+		for _, s := range states {
+			_ = s.close() // nothing of it is kept
+		}
+		err = errors.Join(err, d.close())
+	}()
+	of := lineageOf(log.Notices(), cfg.Rules())
+	of.Epoch = max(time.Now().UnixMilli(), of.Epoch+1)
+	for partition := range log.Homes() {
+		s, err := emptyState(d, partition, of, cfg.Rules())
+		if err != nil {
+			return done, err
+		}
+		states[partition] = s
+	}
+	if done, err = foldStored(ctx, log, store, cfg, states); err != nil {
+		return done, err
+	}
+	for _, s := range states {
+		if _, _, err := s.writeSnapshot(ctx, log); err != nil {
 			return done, err
 		}
 	}
-	return done, log.PostEpoch(ctx, epoch)
+	return done, log.PostEpoch(ctx, of.Epoch)
 }
 
 // storedUpTo returns, for each partition, the offset from which to go on after
@@ -66,57 +76,47 @@ func storedUpTo(ctx context.Context, log *pipeline.Log) ([]int64, error) {
 	return offsets, nil
 }
 
-// foldStored passes done each selected player, folded from ClickHouse.
-func foldStored(ctx context.Context, log *pipeline.Log, store *pipeline.Store, of pipeline.Selection, rules bandit.Rules, done func(*player) error) (Rebuilt, error) {
-	var (
-		count Rebuilt
-		p     *player
-	)
+// foldStored fills the empty states of some partitions, which nobody else uses yet, from ClickHouse.
+func foldStored(ctx context.Context, log *pipeline.Log, store *pipeline.Store, cfg *config.Config, states map[int]*state) (count Rebuilt, err error) {
+	resume, err := storedUpTo(ctx, log)
+	if err != nil {
+		return count, err
+	}
 	notices := log.Notices()
-	err := store.ReplayQuests(ctx, of, func(e *events.Event, offset int64) error {
-		if notices.Erased(e, offset) {
+	for _, s := range states {
+		s.lineage.Version = 0 // until it is whole, in case it is found on disk after a crash
+	}
+	fold := func(id string, e *events.Event) error {
+		s := states[log.Home(id)]
+		if s == nil {
 			return nil
 		}
-		if p == nil || p.id != e.Player {
-			if p != nil {
-				if err := done(p); err != nil {
-					return err
-				}
-			}
-			p = &player{id: e.Player, first: offset}
-			count.Players++
-		}
-		p.fold(e, rules, nil)
-		count.Events++
-		return nil
-	})
-	if err == nil && p != nil {
-		err = done(p)
+		return errors.Join(s.fold(id, e, cfg, notices), s.evict(cachedPlayers/len(states)))
 	}
-	return count, err
-}
 
-// recoverState folds one partition from ClickHouse, for a learner whose log no longer reaches back far enough.
-func (s *Service) recoverState(ctx context.Context, partition int, epoch int64, rules bandit.Rules) (*state, error) {
-	if err := s.store.Migrate(ctx); err != nil {
-		return nil, err
+	var of pipeline.Selection
+	if len(states) < log.Homes() {
+		of.Partitions = slices.Collect(maps.Keys(states))
 	}
-	var recovered *state
-	err := pipeline.Retry(ctx, s.logger, "ClickHouse, to recover players' state", func() error {
-		resume, err := storedUpTo(ctx, s.log)
-		if err != nil {
-			return err
-		}
-		recovered = newState(partition, epoch, rules)
-		recovered.next = resume[partition]
-		_, err = foldStored(ctx, s.log, s.store, pipeline.Selection{Partitions: []int{partition}}, rules, func(p *player) error {
-			recovered.add(p)
+	err = store.ReplayQuests(ctx, of, func(e *events.Event, offset int64) error {
+		if !folds(e.Type) || notices.Erased(e, offset) {
 			return nil
-		})
-		return err
+		}
+		count.Events++
+		return fold(e.Player, e)
 	})
 	if err != nil {
-		return nil, fmt.Errorf("recover partition %d from ClickHouse: %w", partition, err)
+		return count, err
 	}
-	return recovered, nil
+	err = store.ReplayAliases(ctx, func(e *events.Event) error {
+		if notices.AliasErased(e) {
+			return nil
+		}
+		return errors.Join(fold(e.Player, e), fold(e.Previous, e))
+	})
+	for partition, s := range states {
+		s.lineage.Version, s.Next, s.Erasures = stateVersion, resume[partition], notices.Erasures(partition)
+		count.Players += s.Players
+	}
+	return count, err
 }

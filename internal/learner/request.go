@@ -5,80 +5,87 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"reflect"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
-	"github.com/questlog/questlog/events"
+	"github.com/questlog/questlog/api"
 	"github.com/questlog/questlog/internal/app/httpapi"
+	"github.com/questlog/questlog/person"
 )
 
-// Limits on one request to POST /v1/proposals.
+// Limits on one request to the learner.
 const (
 	MaxBody = 1 << 20
 	// MaxActive keeps the list of held quests, which is logged with the board, inside one event.
 	MaxActive = 100
 )
 
-// BoardRequest is the body of POST /v1/proposals.
-type BoardRequest struct {
-	Player  Name `json:"player"`
-	Session Name `json:"session,omitempty"`
-	// ID makes a retry get the same board, logged once. It becomes the board's proposal id.
-	ID Name `json:"id,omitempty"`
-	// Eligible, unless nil, lists the only quests that may be shown.
-	Eligible []Name `json:"eligible,omitzero"`
-	Exclude  []Name `json:"exclude,omitempty"`
-	// Active, unless nil, is the game's own word on what the player holds.
-	Active []Name `json:"active,omitzero"`
+func badRequest(format string, args ...any) error {
+	return httpapi.Errorf(http.StatusBadRequest, format, args...)
 }
 
-// Name is an id in a request. As in events, a JSON number stands for its digits.
-type Name string
-
-// UnmarshalJSON takes text, a number or null.
-func (n *Name) UnmarshalJSON(data []byte) error {
-	var err error
-	if data[0] == '-' || (data[0] >= '0' && data[0] <= '9') {
-		*n = Name(data)
-	} else {
-		err = json.Unmarshal(data, (*string)(n))
-	}
-	if err == nil && len(*n) > events.MaxNameLength {
-		return errLongName
-	}
-	return err
-}
-
-var errLongName = errors.New("long name")
-
-func parseRequest(body []byte) (*BoardRequest, error) {
-	bad := func(format string, args ...any) (*BoardRequest, error) {
-		return nil, httpapi.Errorf(http.StatusBadRequest, format, args...)
-	}
-	var request BoardRequest
-	decoder := json.NewDecoder(bytes.NewReader(body))
-	// A misspelt "exclude" would otherwise show the quests that it rules out.
+// decodeRequest refuses an unknown field: a misspelt "exclude" would otherwise show the quests that it rules out.
+func decodeRequest[Request any](body []byte) (*Request, error) {
+	request, decoder := new(Request), json.NewDecoder(bytes.NewReader(body))
 	decoder.DisallowUnknownFields()
-	var mistyped *json.UnmarshalTypeError
-	switch err := decoder.Decode(&request); {
+	err := decoder.Decode(request)
+	mistyped, isMistyped := errors.AsType[*json.UnmarshalTypeError](err)
+	switch {
 	case !utf8.Valid(body):
-		return bad("the body is not valid UTF-8")
-	case errors.Is(err, errLongName):
-		return bad("an id is longer than %d bytes", events.MaxNameLength)
-	case errors.As(err, &mistyped) && mistyped.Field != "":
-		return bad(`%q cannot be a JSON %s: ids are text or numbers, and "eligible", "exclude" and "active" are lists of them`, mistyped.Field, mistyped.Value)
-	case err != nil || decoder.More():
-		cause := "there is more after it"
-		if err != nil {
-			cause = strings.TrimPrefix(err.Error(), "json: ")
-		}
-		return bad(`the body must be one JSON object with "player" and optionally "session", "id", "eligible", "exclude" and "active" (%.100s)`, cause)
-	case strings.TrimSpace(string(request.Player)) == "":
-		return bad(`"player" is missing: send {"player":"p1"}`)
-	case request.ID != "" && strings.TrimSpace(string(request.ID)) == "":
-		return bad(`"id" is blank: leave it out, or give each board its own`)
-	case len(request.Active) > MaxActive:
-		return bad(`"active" lists more than %d quests`, MaxActive)
+		return nil, badRequest("the body is not valid UTF-8")
+	case errors.Is(err, api.ErrLongName) || errors.As(err, new(*person.ContextError)):
+		return nil, badRequest("%v", err)
+	case isMistyped && mistyped.Field != "":
+		return nil, badRequest("%q cannot be a JSON %s: it must be %s", mistyped.Field, mistyped.Value, shapeOf(mistyped.Type))
+	case err == nil && decoder.More():
+		err = errors.New("there is more after it")
+	case err == nil:
+		return request, nil
 	}
-	return &request, nil
+	var fields []string
+	for field := range reflect.TypeFor[Request]().Fields() {
+		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		fields = append(fields, strconv.Quote(name))
+	}
+	return nil, badRequest("the body must be one JSON object with %s and optionally %s (%.100s)",
+		fields[0], strings.Join(fields[1:], ", "), strings.TrimPrefix(err.Error(), "json: "))
+}
+
+func shapeOf(t reflect.Type) string {
+	switch t.Kind() {
+	case reflect.Slice:
+		return "a list of ids"
+	case reflect.Bool:
+		return "true or false"
+	}
+	return "an id, which is text or a number"
+}
+
+// checkPlayer checks whom a request is about. field is what the request calls the id.
+func checkPlayer(field string, id api.Name, context person.Context) error {
+	switch {
+	case strings.TrimSpace(string(id)) == "":
+		return badRequest(`%q is missing: send {%[1]q:"p1"}`, field)
+	case person.Placeholder(string(id)):
+		return badRequest("%q is %q, %s", field, id, person.PlaceholderCause)
+	}
+	if err := context.Check(); err != nil {
+		return badRequest("%v", err)
+	}
+	return nil
+}
+
+func parseBoardRequest(body []byte) (*api.BoardRequest, error) {
+	request, err := decodeRequest[api.BoardRequest](body)
+	switch {
+	case err != nil:
+		return nil, err
+	case request.ID != "" && strings.TrimSpace(string(request.ID)) == "":
+		return nil, badRequest(`"id" is blank: leave it out, or give each board its own`)
+	case len(request.Active) > MaxActive:
+		return nil, badRequest(`"active" lists more than %d quests`, MaxActive)
+	}
+	return request, checkPlayer("player", request.Player, request.Context)
 }

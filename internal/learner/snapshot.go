@@ -7,21 +7,27 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"time"
 
-	"github.com/questlog/questlog/bandit"
+	"github.com/cockroachdb/pebble/v2"
+
 	"github.com/questlog/questlog/pipeline"
 )
 
-// chunkSize is the bytes of players in one record of a snapshot.
+// A snapshot is a partition's store at one offset, copied to Kafka in chunks. No two snapshots share a key, so
+// that a replaced learner's late write cannot overwrite anything, as it could in a changelog keyed by player.
+
+// chunkSize is the bytes of entries in one record of a snapshot.
 const chunkSize = 512 << 10
 
-// snapshotID names one snapshot: a partition's players at one offset. It is the
-// start of each record's key, and the number of the chunk is the end.
+// A chunk's first byte says whether another follows. The rest of all the chunks, joined, is the keys and values.
+const moreChunks, lastChunk = 0, 1
+
+// snapshotID names one snapshot. It is the start of each record's key, and the number of the chunk is the end.
 type snapshotID struct {
-	partition     int
-	epoch, offset int64
-	// rules is the fingerprint of the settings that the players were folded under.
-	rules uint64
+	version, partition int
+	epoch, offset      int64
+	format             uint64
 	// writer keeps apart the chunks of two owners who write at the same offset.
 	writer uint32
 }
@@ -29,145 +35,152 @@ type snapshotID struct {
 const keyLayout = "v%d/%d/%d/%d/%x/%x/%d"
 
 func (id snapshotID) key(chunk int) []byte {
-	return fmt.Appendf(nil, keyLayout, snapshotVersion, id.partition, id.epoch, id.offset, id.rules, id.writer, chunk)
+	return fmt.Appendf(nil, keyLayout, id.version, id.partition, id.epoch, id.offset, id.format, id.writer, chunk)
 }
 
 func parseKey(key []byte) (id snapshotID, chunk int, ok bool) {
-	var version int
-	_, err := fmt.Sscanf(string(key), keyLayout, &version, &id.partition, &id.epoch, &id.offset, &id.rules, &id.writer, &chunk)
-	return id, chunk, err == nil && version == snapshotVersion
+	_, err := fmt.Sscanf(string(key), keyLayout, &id.version, &id.partition, &id.epoch, &id.offset, &id.format, &id.writer, &chunk)
+	return id, chunk, err == nil
 }
 
-func (id snapshotID) compare(other snapshotID) int {
-	return cmp.Or(cmp.Compare(id.epoch, other.epoch), cmp.Compare(id.offset, other.offset))
-}
-
-// snapshotIndex is what a partition's owner knows of its snapshots.
-type snapshotIndex struct {
-	// offset is that of the snapshot last loaded or written.
-	offset int64
-	// keys are the records that the next snapshot replaces.
-	keys [][]byte
-	// tainted is true if they may hold a player who has been forgotten.
-	tainted bool
-}
-
-// A chunk's first byte says whether another follows. The rest of all the chunks, joined, is the players.
-const moreChunks, lastChunk = 0, 1
-
-// snapshotWriter streams players into a snapshot, which counts only once finish has written its last chunk.
-type snapshotWriter struct {
-	log     *pipeline.Log
-	id      snapshotID
-	pending []byte
-	keys    [][]byte
-	// start is the offset of the first chunk.
-	start int64
-}
-
-func newSnapshotWriter(log *pipeline.Log, partition int, epoch, offset int64, rules bandit.Rules) *snapshotWriter {
-	return &snapshotWriter{log: log, id: snapshotID{partition, epoch, offset, rules.Fingerprint(), rand.Uint32()}}
-}
-
-// flush writes the whole chunks of what has been appended to pending.
-func (w *snapshotWriter) flush(ctx context.Context) error {
-	for len(w.pending) >= chunkSize {
-		if err := w.write(ctx, moreChunks, w.pending[:chunkSize]); err != nil {
-			return err
-		}
-		w.pending = w.pending[:copy(w.pending, w.pending[chunkSize:])]
-	}
-	return nil
-}
-
-func (w *snapshotWriter) finish(ctx context.Context) error {
-	if err := w.flush(ctx); err != nil {
+// snapshot writes one and deletes those before it. The fold may go on meanwhile.
+func (s *state) snapshot(ctx context.Context, log *pipeline.Log) error {
+	older, err := listSnapshots(ctx, log, s.partition)
+	if err != nil {
 		return err
 	}
-	return w.write(ctx, lastChunk, w.pending)
-}
-
-func (w *snapshotWriter) write(ctx context.Context, flag byte, data []byte) error {
-	key := w.id.key(len(w.keys))
-	w.keys = append(w.keys, key)
-	next, err := w.log.Snapshots.Produce(ctx, w.id.partition, pipeline.Record{Key: key, Value: slices.Concat([]byte{flag}, data)})
+	written, start, err := s.writeSnapshot(ctx, log)
 	if err != nil {
-		return fmt.Errorf("write a snapshot of partition %d: %w", w.id.partition, err)
+		return err
 	}
-	if len(w.keys) == 1 {
-		w.start = next - 1
+	if _, err := log.Snapshots.Produce(ctx, s.partition, older.tombstones(written.Epoch)...); err != nil {
+		return fmt.Errorf("delete the old snapshots of partition %d: %w", s.partition, err)
 	}
-	return nil
-}
-
-// frozen lets the fold go on while a snapshot is written. Before the fold
-// changes a player whom the writer has yet to reach, it keeps their stored form.
-type frozen struct {
-	players []*player
-	written int
-	kept    map[*player][]byte
-}
-
-func (f *frozen) keep(p *player) {
-	if p.index >= f.written && p.index < len(f.players) && f.kept[p] == nil {
-		f.kept[p] = p.appendTo(nil)
+	if written.Purged != written.Purges {
+		// Deleted values stay in Pebble's files until those are rewritten.
+		if err := s.db.Compact(ctx, []byte{0}, slices.Repeat([]byte{0xff}, playerKeySize+1), false); err != nil {
+			return fmt.Errorf("rewrite the store of partition %d: %w", s.partition, err)
+		}
 	}
-}
-
-// freeze fixes what the next snapshot holds, and returns the function that
-// writes it and deletes those before it. That may run beside the fold, but
-// s.snapshots belongs to it until it returns.
-func (s *state) freeze(log *pipeline.Log) func(context.Context) error {
+	s.folding.Lock()
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.frozen = &frozen{players: s.order, kept: map[*player][]byte{}}
-	w := newSnapshotWriter(log, s.partition, s.epoch, s.next, s.rules)
-	return func(ctx context.Context) error {
-		if err := s.writeFrozen(ctx, w); err != nil {
-			s.snapshots.keys = append(s.snapshots.keys, w.keys...)
-			return err
+	s.SnapshotNext, s.SnapshotTime, s.Purged = written.Next, time.Now(), written.Purges
+	s.mu.Unlock()
+	s.folding.Unlock()
+	return errors.Join(
+		log.Events.Mark(ctx, pipeline.SnapshotGroup, s.partition, written.Next),
+		log.Snapshots.Mark(ctx, pipeline.SnapshotGroup, s.partition, start))
+}
+
+// writeSnapshot returns the progress that the snapshot has, and the offset of its first chunk.
+func (s *state) writeSnapshot(ctx context.Context, log *pipeline.Log) (written progress, start int64, err error) {
+	entries, written, err := s.freeze()
+	if err != nil {
+		return written, 0, err
+	}
+	defer entries.Close()
+	id := snapshotID{stateVersion, s.partition, written.Epoch, written.Next, written.Format, rand.Uint32()}
+	var pending encoder
+	for chunk, more := 0, entries.First(); ; chunk++ {
+		for ; more && len(pending) <= chunkSize; more = entries.Next() {
+			pending = pending.bytes(entries.Key()).bytes(entries.Value())
 		}
-		tombstones := make([]pipeline.Record, len(s.snapshots.keys))
-		for i, key := range s.snapshots.keys {
-			tombstones[i].Key = key
+		if err := entries.Error(); err != nil {
+			return written, 0, s.fail(err)
 		}
-		s.snapshots = snapshotIndex{offset: w.id.offset, keys: w.keys}
-		if _, err := log.Snapshots.Produce(ctx, s.partition, tombstones...); err != nil {
-			return fmt.Errorf("delete the old snapshots of partition %d: %w", s.partition, err)
+		flag, size := byte(moreChunks), min(len(pending), chunkSize)
+		if size == len(pending) {
+			flag = lastChunk
 		}
-		return errors.Join(
-			log.Events.Mark(ctx, pipeline.SnapshotGroup, s.partition, w.id.offset),
-			log.Snapshots.Mark(ctx, pipeline.SnapshotGroup, s.partition, w.start))
+		next, err := log.Snapshots.Produce(ctx, s.partition, pipeline.Record{Key: id.key(chunk), Value: slices.Concat([]byte{flag}, pending[:size])})
+		if err != nil {
+			return written, 0, fmt.Errorf("write a snapshot of partition %d: %w", s.partition, err)
+		}
+		if chunk == 0 {
+			start = next - 1
+		}
+		if flag == lastChunk {
+			return written, start, nil
+		}
+		pending = pending[:copy(pending, pending[size:])]
 	}
 }
 
-func (s *state) writeFrozen(ctx context.Context, w *snapshotWriter) error {
-	defer func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.frozen = nil
-	}()
-	for s.appendFrozen(w) {
-		if err := w.flush(ctx); err != nil {
-			return err
-		}
+// freeze returns the store's entries as they are between two batches.
+func (s *state) freeze() (*pebble.Iterator, progress, error) {
+	s.folding.Lock()
+	defer s.folding.Unlock()
+	err := s.save()
+	if err == nil {
+		_, err = s.db.AsyncFlush() // so that the disk is never far behind the snapshot, which lets the log be trimmed
 	}
-	return w.finish(ctx)
+	if err != nil {
+		return nil, s.progress, err
+	}
+	entries, err := s.db.NewIter(nil)
+	return entries, s.progress, err
 }
 
-// appendFrozen appends a few players, so that the lock is never held for long, and reports whether there are more.
-func (s *state) appendFrozen(w *snapshotWriter) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	f := s.frozen
-	for stop := min(f.written+64, len(f.players)); f.written < stop; f.written++ {
-		p := f.players[f.written]
-		if kept := f.kept[p]; kept != nil {
-			w.pending = append(w.pending, kept...)
-			delete(f.kept, p)
-		} else {
-			w.pending = p.appendTo(w.pending)
+// rollSnapshots appends a record that means nothing. Kafka starts a new segment only on an append, and
+// never compacts the one that it is writing, so a deleted snapshot would otherwise stay on a quiet partition.
+func rollSnapshots(ctx context.Context, log *pipeline.Log, partition int) error {
+	_, err := log.Snapshots.Produce(ctx, partition, pipeline.Record{Key: []byte("roll")})
+	return err
+}
+
+// snapshotList has, for each chunk that a partition of the snapshots topic holds, whether it is the last of its snapshot.
+type snapshotList map[snapshotID]map[int]bool
+
+func listSnapshots(ctx context.Context, log *pipeline.Log, partition int) (snapshotList, error) {
+	list := snapshotList{}
+	err := log.Snapshots.Scan(ctx, partition, func(batch *pipeline.Batch) error {
+		for _, r := range batch.Records {
+			switch id, chunk, ok := parseKey(r.Key); {
+			case !ok:
+			case len(r.Value) == 0:
+				if delete(list[id], chunk); len(list[id]) == 0 {
+					delete(list, id)
+				}
+			case list[id] == nil:
+				list[id] = map[int]bool{chunk: r.Value[0] == lastChunk}
+			default:
+				list[id][chunk] = r.Value[0] == lastChunk
+			}
+		}
+		return nil
+	})
+	return list, err
+}
+
+func (list snapshotList) complete(id snapshotID) bool {
+	chunks := list[id]
+	for chunk := range len(chunks) {
+		if _, present := chunks[chunk]; !present {
+			return false
 		}
 	}
-	return f.written < len(f.players)
+	return chunks[len(chunks)-1]
+}
+
+// best returns the highest complete snapshot of a lineage that the log continues from.
+func (list snapshotList) best(of lineage, log pipeline.Bounds) (best snapshotID, found bool) {
+	for id := range list {
+		usable := id.version == of.Version && id.epoch == of.Epoch && id.format == of.Format && id.offset >= log.Start && id.offset <= log.End
+		if usable && list.complete(id) && (!found || cmp.Or(cmp.Compare(id.offset, best.offset), cmp.Compare(id.writer, best.writer)) > 0) {
+			best, found = id, true
+		}
+	}
+	return best, found
+}
+
+// tombstones delete the chunks up to an epoch. Later ones are of a rebuild in progress.
+func (list snapshotList) tombstones(epoch int64) (records []pipeline.Record) {
+	for id, chunks := range list {
+		for chunk := range chunks {
+			if id.epoch <= epoch {
+				records = append(records, pipeline.Record{Key: id.key(chunk)})
+			}
+		}
+	}
+	return records
 }

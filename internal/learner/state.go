@@ -1,12 +1,15 @@
 package learner
 
 import (
-	"cmp"
-	"slices"
-	"strings"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
-	"unique"
+
+	"github.com/cockroachdb/pebble/v2"
 
 	"github.com/questlog/questlog/bandit"
 	"github.com/questlog/questlog/events"
@@ -14,160 +17,242 @@ import (
 	"github.com/questlog/questlog/pipeline"
 )
 
-// player is the fold of one player's events.
-type player struct {
-	id string
-	// first is the offset of the first event folded, which tells state from before an erasure from state after it.
-	first int64
-	// assignments has the earliest for each experiment, oldest first.
-	assignments []assignment
-	bandit      bandit.Player
-	// index is the player's place in state.order.
-	index int
+// stateVersion is the layout of a partition's entries, on disk and in snapshots. State of another version is folded again.
+const stateVersion = 2
+
+// lineage says what a state was folded from, and how. A state is of use only to a learner that would fold it the same way.
+type lineage struct {
+	Version int `json:"version"`
+	// Log tells one Kafka log from another, whose offsets mean something else.
+	Log string `json:"log"`
+	// Epoch rises with each rebuild.
+	Epoch int64 `json:"epoch"`
+	// Format is the fingerprint of the director's state.
+	Format uint64 `json:"format"`
 }
 
-type assignment struct {
-	experiment, variant unique.Handle[string]
-	time                int64
+func lineageOf(notices *pipeline.Notices, rules bandit.Rules) lineage {
+	return lineage{Version: stateVersion, Log: fmt.Sprintf("%.8x", sha256.Sum256([]byte(notices.Secret))), Epoch: notices.Epoch, Format: rules.Fingerprint()}
 }
 
-// maxAssignments bounds a player's state. Only the running experiment's is ever read.
-const maxAssignments = 16
-
-func (p *player) assign(a assignment) {
-	earlier := func(a, b assignment) int {
-		return cmp.Or(cmp.Compare(a.time, b.time), cmp.Compare(a.experiment.Value(), b.experiment.Value()), cmp.Compare(a.variant.Value(), b.variant.Value()))
-	}
-	if i := slices.IndexFunc(p.assignments, func(old assignment) bool { return old.experiment == a.experiment }); i < 0 {
-		p.assignments = append(p.assignments, a)
-	} else if earlier(a, p.assignments[i]) < 0 {
-		p.assignments[i] = a
-	}
-	slices.SortFunc(p.assignments, earlier)
-	p.assignments = slices.Delete(p.assignments, 0, max(len(p.assignments)-maxAssignments, 0))
+// progress is what is stored of a partition beside its players and its census.
+type progress struct {
+	lineage
+	// Next is the offset that the fold has reached.
+	Next    int64 `json:"next"`
+	Players int64 `json:"players"`
+	// Erasures counts those that have been applied.
+	Erasures int `json:"erasures"`
+	// Purges counts the reasons that there have been to rewrite the store's files and the
+	// snapshots, which may hold a forgotten player. Purged counts those that have been seen to.
+	Purges int `json:"purges"`
+	Purged int `json:"purged"`
+	// SnapshotNext and SnapshotTime are of the last snapshot.
+	SnapshotNext int64     `json:"snapshot_next"`
+	SnapshotTime time.Time `json:"snapshot_time"`
 }
 
-// variant returns the variant that the player was logged under, or "".
-func (p *player) variant(experiment string) string {
-	for _, a := range p.assignments {
-		if a.experiment.Value() == experiment {
-			return a.variant.Value()
-		}
-	}
-	return ""
+// A player's key is a hash of their id, since Pebble keeps keys in files that it does not rewrite.
+const playerKeySize = 16
+
+var progressKey, censusKey = []byte("progress"), []byte("census")
+
+func playerKey(id string) []byte {
+	sum := sha256.Sum256([]byte(id))
+	return sum[:playerKeySize]
 }
 
-var kinds = map[events.Type]bandit.Kind{
-	events.QuestProposal: bandit.Proposed,
-	events.QuestAccept:   bandit.Accepted,
-	events.QuestSubmit:   bandit.Submitted,
-	events.QuestAbandon:  bandit.Abandoned,
-	events.QuestExpire:   bandit.Expired,
-}
-
-// folds reports whether events of a type are part of a player's state.
-func folds(t events.Type) bool { return t == events.Assignment || kinds[t] != 0 }
-
-// BanditEvent returns an event as directors learn from it. Its Kind is zero if they do not.
-func BanditEvent(e *events.Event) bandit.Event {
-	b := bandit.Event{
-		Kind: kinds[e.Type], Key: e.Key(), Time: e.Time.UnixMilli(), Received: e.ReceivedAt.UnixMilli(),
-		Proposal: bandit.ProposalID(e.Proposal), Quest: bandit.QuestID(e.Quest),
-		Held: convert[bandit.QuestID](e.Active), Director: e.Director, Propensity: e.Propensity,
-	}
-	if len(e.Quests) > 0 {
-		b.Shown = make([]bandit.Offer, len(e.Quests))
-		for i, q := range e.Quests {
-			b.Shown[i] = bandit.Offer{Quest: bandit.QuestID(q.ID), Type: bandit.QuestType(q.Type)}
-		}
-	}
-	return b
-}
-
-// convert keeps nil apart from empty, which means something else in every list of quests.
-func convert[To, From ~string](from []From) []To {
-	if from == nil {
-		return nil
-	}
-	to := make([]To, len(from))
-	for i, s := range from {
-		to[i] = To(s)
-	}
-	return to
-}
-
-// fold applies an event whose type folds. census may be nil.
-func (p *player) fold(e *events.Event, rules bandit.Rules, census *bandit.Census) {
-	switch {
-	case e.Type == events.Assignment:
-		p.assign(assignment{unique.Make(e.Experiment), unique.Make(e.Variant), e.Time.UnixMilli()})
-	case census == nil:
-		p.bandit.Apply(rules, BanditEvent(e))
-	default:
-		census.Apply(&p.bandit, rules, BanditEvent(e))
-	}
-}
-
-// counted reports whether a player belongs in the census. Staff who are listed
-// in the config can change at any time, so they are taken out when it is read.
-func (p *player) counted() bool { return !strings.HasPrefix(p.id, config.StaffPrefix) }
-
-// state is the players of one partition, folded up to an offset. One goroutine
-// changes it, under mu, and a scout its horizon; requests and the snapshot writer read it.
+// state is the players of one partition, folded up to an offset. They are on disk, but for those who were folded lately.
 type state struct {
 	partition int
-	epoch     int64
 	rules     bandit.Rules
+	db        *pebble.DB
+	// failure is set, and failed closed, once the store has failed a read.
+	failure atomic.Pointer[error]
+	failed  chan struct{}
 
+	// folding is held for a whole batch, so that what is saved between batches is of one offset.
+	// Changing a field below takes both locks, and reading it either, but those from advanced on need mu alone.
+	folding sync.Mutex
 	mu      sync.RWMutex
-	players map[string]*player
-	order   []*player
-	census  bandit.Census
-	// next is the offset that the fold has reached, and advanced is closed when it or the horizon moves, or they stop.
-	next     int64
+	progress
+	cached map[string]*cachedPlayer
+	census census
+	closed bool
+
+	// advanced is closed when the fold or the horizon moves, or they stop.
 	advanced chan struct{}
 	horizon  horizon
-	// required covers what earlier owners wrote, and fetched is when the log was last asked for more.
+	// required covers what earlier owners wrote, and fetched is when the log's end was last asked for.
 	required int64
 	fetched  time.Time
-	// frozen is set while a snapshot is being written.
-	frozen *frozen
-
-	// The rest belongs to the goroutine that folds.
-	snapshots snapshotIndex
-	// erasures counts those that have been applied.
-	erasures int
 }
 
-func newState(partition int, epoch int64, rules bandit.Rules) *state {
-	return &state{partition: partition, epoch: epoch, rules: rules, players: map[string]*player{}, advanced: make(chan struct{})}
+type cachedPlayer struct {
+	*player
+	// unsaved belongs to whoever holds folding.
+	unsaved bool
 }
 
-// add brings in a player who was folded elsewhere. The caller holds mu, or has not shared s yet.
-func (s *state) add(p *player) {
-	p.index = len(s.order)
-	s.players[p.id], s.order = p, append(s.order, p)
-	if p.counted() {
-		s.census.Add(&p.bandit)
+// openState opens a partition's store. A new one has no lineage.
+func openState(d *disk, partition int, rules bandit.Rules) (*state, error) {
+	db, err := d.open(partition)
+	if err != nil {
+		return nil, fmt.Errorf("open the players of partition %d: %w", partition, err)
 	}
+	s := &state{partition: partition, rules: rules, db: db, failed: make(chan struct{}), cached: map[string]*cachedPlayer{}, advanced: make(chan struct{})}
+	if err := s.readProgress(); err != nil {
+		return nil, errors.Join(fmt.Errorf("read the state of partition %d: %w", partition, err), db.Close())
+	}
+	return s, nil
 }
 
-func (s *state) fold(e *events.Event, offset int64) {
+// emptyState replaces a partition's store, which must not be open, with one that has no players.
+func emptyState(d *disk, partition int, of lineage, rules bandit.Rules) (*state, error) {
+	if err := d.remove(partition); err != nil {
+		return nil, err
+	}
+	s, err := openState(d, partition, rules)
+	if err == nil {
+		s.lineage, s.SnapshotTime = of, time.Now()
+	}
+	return s, err
+}
+
+func (s *state) readProgress() error {
+	err := read(s.db, progressKey, func(data []byte) error { return json.Unmarshal(data, &s.progress) })
+	if err != nil || s.Version != stateVersion || s.Format != s.rules.Fingerprint() {
+		return err
+	}
+	return read(s.db, censusKey, s.census.unmarshal)
+}
+
+// player returns the state of an id, or nil. The caller holds a lock, and must not change it or use it afterwards.
+func (s *state) player(id string) (*player, error) {
+	if s.closed {
+		return nil, errWithdrawn
+	}
+	if c := s.cached[id]; c != nil {
+		return c.player, nil
+	}
+	return s.stored(playerKey(id))
+}
+
+func (s *state) stored(key []byte) (p *player, err error) {
+	err = read(s.db, key, func(data []byte) (err error) {
+		p, err = decodePlayer(data)
+		return err
+	})
+	if err != nil {
+		return nil, s.fail(err)
+	}
+	return p, nil
+}
+
+// fail records that the store is damaged, for the partition's follower to replace it.
+func (s *state) fail(err error) error {
+	err = fmt.Errorf("read the players of partition %d: %w", s.partition, err)
+	if s.failure.CompareAndSwap(nil, &err) {
+		close(s.failed)
+	}
+	return err
+}
+
+// fold applies an event to the state of an id. The caller holds folding.
+func (s *state) fold(id string, e *events.Event, cfg *config.Config, notices *pipeline.Notices) error {
+	c, known := s.cached[id]
+	var p *player
+	if !known {
+		var err error
+		if p, err = s.stored(playerKey(id)); err != nil {
+			return err
+		}
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	p := s.players[e.Player]
-	if p == nil {
-		p = &player{id: strings.Clone(e.Player), first: offset}
-		s.add(p)
+	if !known {
+		if p == nil {
+			p = newPlayer(id, notices)
+			s.Players++
+		}
+		c = &cachedPlayer{player: p}
+		s.cached[p.id] = c
 	}
-	if s.frozen != nil {
-		s.frozen.keep(p)
+	c.unsaved = true
+	s.census.fold(c.player, e, s.rules, cfg.IsStaff(id))
+	return nil
+}
+
+// save hands the store all that has changed, as one write. The caller holds folding.
+func (s *state) save() error {
+	s.mu.Lock()
+	tally := s.census.tally()
+	s.mu.Unlock()
+	progress, progressErr := json.Marshal(s.progress)
+	census, censusErr := tally.MarshalBinary()
+	if err := errors.Join(progressErr, censusErr); err != nil {
+		return err
 	}
-	if p.counted() {
-		p.fold(e, s.rules, &s.census)
-	} else {
-		p.fold(e, s.rules, nil)
+	batch := s.db.NewBatch()
+	defer batch.Close()
+	// Set fails only on an indexed batch.
+	_, _ = batch.Set(progressKey, progress, nil), batch.Set(censusKey, census, nil)
+	var value []byte
+	for id, c := range s.cached {
+		if c.unsaved {
+			value, c.unsaved = c.appendTo(value[:0]), false
+			_ = batch.Set(playerKey(id), value, nil)
+		}
 	}
+	return batch.Commit(pebble.NoSync)
+}
+
+// evict saves and drops the players in memory, if there are more than limit. The caller holds folding.
+func (s *state) evict(limit int) error {
+	if len(s.cached) <= limit {
+		return nil
+	}
+	if err := s.save(); err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	clear(s.cached)
+	return nil
+}
+
+// erase drops the players who have been forgotten since it was last called. The caller holds folding.
+func (s *state) erase(notices *pipeline.Notices) error {
+	if notices.Erasures(s.partition) == s.Erasures {
+		return nil
+	}
+	if err := s.evict(0); err != nil {
+		return err
+	}
+	var keys [][]byte
+	for hash := range notices.ErasedOn(s.partition) {
+		p, err := s.stored(hash[:playerKeySize])
+		if err != nil {
+			return err
+		}
+		if p != nil && p.erased(notices) {
+			keys = append(keys, hash[:playerKeySize])
+		}
+	}
+	s.mu.Lock()
+	s.Players, s.Purges = s.Players-int64(len(keys)), s.Purges+len(keys)
+	s.mu.Unlock()
+	// The purge is saved before the deletes and the count after, so that a crash in between loses neither.
+	err := s.save()
+	for _, key := range keys {
+		err = errors.Join(err, s.db.Delete(key, pebble.NoSync))
+	}
+	if err == nil {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.Erasures = notices.Erasures(s.partition)
+	}
+	return err
 }
 
 // require makes requests wait until the fold has reached an offset.
@@ -177,11 +262,12 @@ func (s *state) require(offset int64) {
 	s.required = offset
 }
 
+// advance marks the end of a batch. The caller holds folding.
 func (s *state) advance(batch *pipeline.Batch) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.next, s.fetched = batch.Next, batch.Asked
-	s.horizon.extend(batch, s.next)
+	s.Next, s.fetched = batch.Next, batch.Asked
+	s.horizon.extend(batch, s.Next)
 	s.wake()
 }
 
@@ -191,37 +277,32 @@ func (s *state) wake() {
 	s.advanced = make(chan struct{})
 }
 
-// erased reports whether p holds anything from before the player was forgotten.
-func (p *player) erased(notices *pipeline.Notices) bool {
-	erasure, ok := notices.Erasure(p.id)
-	return ok && p.first < erasure.Offset
+// flushTimeout is how long closing waits for the disk. What it does not take is folded again at the next start.
+const flushTimeout = 5 * time.Second
+
+// persist puts the state on disk, for the next start to resume from.
+func (s *state) persist() error {
+	s.folding.Lock()
+	defer s.folding.Unlock()
+	if err := s.save(); err != nil {
+		return err
+	}
+	flushed, err := s.db.AsyncFlush()
+	if err != nil {
+		return err
+	}
+	select {
+	case <-flushed:
+		return nil
+	case <-time.After(flushTimeout):
+		return fmt.Errorf("the disk did not take the players of partition %d", s.partition)
+	}
 }
 
-// erase drops the players who have been forgotten, and reports whether there were any.
-func (s *state) erase(notices *pipeline.Notices) bool {
-	s.erasures = notices.Erasures(s.partition)
-	kept := slices.DeleteFunc(slices.Clone(s.order), func(p *player) bool { return p.erased(notices) })
-	if len(kept) == len(s.order) {
-		return false
-	}
+// close lets go of the store, with whatever was not persisted.
+func (s *state) close() error {
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.players, s.order, s.census = make(map[string]*player, len(kept)), nil, bandit.Census{}
-	for _, p := range kept {
-		s.add(p)
-	}
-	return true
-}
-
-// population returns the sum over the players who are not staff, and how many players there are in all.
-func (s *state) population(staff []config.ID) (*bandit.Population, int) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	population := s.census.Population()
-	for _, id := range slices.Compact(slices.Sorted(slices.Values(staff))) {
-		if p := s.players[string(id)]; p != nil && p.counted() {
-			population.Remove(&p.bandit)
-		}
-	}
-	return population, len(s.order)
+	s.closed = true
+	s.mu.Unlock()
+	return s.db.Close()
 }

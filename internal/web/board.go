@@ -13,11 +13,11 @@ import (
 	"time"
 
 	"github.com/questlog/questlog/abtest"
+	"github.com/questlog/questlog/api"
 	"github.com/questlog/questlog/bandit"
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/app/httpapi"
 	"github.com/questlog/questlog/internal/config"
-	"github.com/questlog/questlog/internal/learner"
 	"github.com/questlog/questlog/pipeline"
 )
 
@@ -116,7 +116,7 @@ func (s *Site) turn(r *http.Request, player string, form url.Values) *page {
 	if err != nil {
 		return s.failPage(ctx, p, err)
 	}
-	var board *learner.Board
+	var board *api.Board
 	if form != nil {
 		if board, err = s.move(ctx, client, form); err != nil {
 			s.failPage(ctx, p, err)
@@ -135,8 +135,8 @@ func (s *Site) turn(r *http.Request, player string, form url.Values) *page {
 }
 
 // move logs what the form says was done, and returns the board to show next, which is nil if the player has no room.
-func (s *Site) move(ctx context.Context, client *learnerClient, form url.Values) (*learner.Board, error) {
-	var board *learner.Board
+func (s *Site) move(ctx context.Context, client *learnerClient, form url.Values) (*api.Board, error) {
+	var board *api.Board
 	if shown := form.Get("board"); shown != "" {
 		if err := json.Unmarshal([]byte(shown), &board); err != nil {
 			return nil, httpapi.Errorf(http.StatusBadRequest, "the form's board is damaged: open the next one")
@@ -162,7 +162,7 @@ func (s *Site) move(ctx context.Context, client *learnerClient, form url.Values)
 func (s *Site) maxActive() int { return s.config.Current().Rules().WithDefaults().MaxActive }
 
 // send logs an event and returns the player once the learner, which may be another process, has read it.
-func (s *Site) send(ctx context.Context, client *learnerClient, draft events.Draft) (*learner.PlayerView, error) {
+func (s *Site) send(ctx context.Context, client *learnerClient, draft events.Draft) (*api.Player, error) {
 	entry, err := pipeline.Drafted(draft)
 	if err != nil {
 		return nil, httpapi.Errorf(http.StatusBadRequest, "the move is not a valid event: %v", err)
@@ -181,7 +181,7 @@ func (s *Site) send(ctx context.Context, client *learnerClient, draft events.Dra
 	}
 }
 
-func (s *Site) playPanels(view *learner.PlayerView, board *learner.Board) []*panel {
+func (s *Site) playPanels(view *api.Player, board *api.Board) []*panel {
 	catalog := s.config.Current().Catalog
 	form := &play{Player: view.Player, Limit: s.maxActive(), Full: len(view.Active) >= s.maxActive()}
 	for _, id := range view.Active {

@@ -11,13 +11,13 @@ import (
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
 
+	"github.com/questlog/questlog/api"
 	"github.com/questlog/questlog/internal/app"
 	"github.com/questlog/questlog/internal/app/apptest"
 	"github.com/questlog/questlog/internal/config"
 	"github.com/questlog/questlog/internal/config/storyfile"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
 	"github.com/questlog/questlog/internal/lab/demo"
-	"github.com/questlog/questlog/internal/learner"
 	"github.com/questlog/questlog/internal/report"
 	"github.com/questlog/questlog/internal/trainer"
 	"github.com/questlog/questlog/irl"
@@ -137,10 +137,10 @@ func TestSiteOnTheDemo(t *testing.T) {
 
 	t.Run("replayed beliefs are the learner's", func(t *testing.T) {
 		found := rows(t, r, "/player?csv=beliefs&id="+demoPlayer)
-		var view learner.PlayerView
+		var view api.Player
 		// The learner sums its population every few seconds.
 		embeddedtest.WaitFor(t, "the learner to agree with "+fmt.Sprint(found), func() bool {
-			view = apptest.Get[learner.PlayerView](r, "/v1/players/"+demoPlayer)
+			view = apptest.Get[api.Player](r, "/v1/players/"+demoPlayer)
 			return len(found) == len(view.Beliefs) && found[0]["Belief"] == fmt.Sprint(view.Beliefs[0].Mean)
 		})
 		for i, belief := range view.Beliefs {

@@ -16,9 +16,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/questlog/questlog/api"
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/app/apptest"
-	"github.com/questlog/questlog/internal/ingest"
 	"github.com/questlog/questlog/internal/report"
 	"github.com/questlog/questlog/internal/web"
 )
@@ -57,7 +57,7 @@ func (s *script) send(t *testing.T, r *apptest.Running) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if receipt := apptest.Post[ingest.Receipt](r, "/v1/events", string(body)); len(receipt.Rejected) > 0 {
+	if receipt := apptest.Post[api.Receipt](r, "/v1/events", string(body)); len(receipt.Rejected) > 0 {
 		t.Fatal(receipt.Rejected)
 	}
 	r.Settle()

@@ -12,6 +12,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/questlog/questlog/api"
 	"github.com/questlog/questlog/internal/app/httpapi"
 	"github.com/questlog/questlog/internal/learner"
 	"github.com/questlog/questlog/pipeline"
@@ -45,16 +46,16 @@ func (s *Site) learnerOf(r *http.Request, player string) (*learnerClient, error)
 	return nil, httpapi.Errorf(http.StatusServiceUnavailable, "no learner is running, so there is no one to draw a board: start one, then try again")
 }
 
-func (c *learnerClient) view(ctx context.Context) (*learner.PlayerView, error) {
-	return call[learner.PlayerView](ctx, c, http.MethodGet, "/v1/players/"+url.PathEscape(c.player), nil)
+func (c *learnerClient) view(ctx context.Context) (*api.Player, error) {
+	return call[api.Player](ctx, c, http.MethodGet, "/v1/players/"+url.PathEscape(c.player), nil)
 }
 
-func (c *learnerClient) propose(ctx context.Context) (*learner.Board, error) {
-	body, err := json.Marshal(learner.BoardRequest{Player: learner.Name(c.player)})
+func (c *learnerClient) propose(ctx context.Context) (*api.Board, error) {
+	body, err := json.Marshal(api.BoardRequest{Player: api.Name(c.player)})
 	if err != nil {
 		return nil, err
 	}
-	return call[learner.Board](ctx, c, http.MethodPost, "/v1/proposals", body)
+	return call[api.Board](ctx, c, http.MethodPost, "/v1/proposals", body)
 }
 
 // call returns a learner's refusal as an *httpapi.Error.

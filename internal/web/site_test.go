@@ -13,13 +13,12 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/questlog/questlog/api"
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/app"
 	"github.com/questlog/questlog/internal/app/apptest"
 	"github.com/questlog/questlog/internal/app/httpapi"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
-	"github.com/questlog/questlog/internal/ingest"
-	"github.com/questlog/questlog/internal/learner"
 	"github.com/questlog/questlog/internal/report"
 )
 
@@ -43,7 +42,7 @@ func TestEmptySiteShowsTheRequestToSendAndThenTheEvent(t *testing.T) {
 	b.shows("#first-event code", r.URL+"/v1/events")
 	_, body, _ := strings.Cut(b.text("#first-event code"), "-d ")
 	body = strings.NewReplacer("$(date +%s)", "1800000000", "'", "").Replace(body)
-	apptest.Post[ingest.Receipt](r, "/v1/events", body+"\n"+`{"id":"2","type":"feedback","player":"p2"}`)
+	apptest.Post[api.Receipt](r, "/v1/events", body+"\n"+`{"id":"2","type":"feedback","player":"p2"}`)
 	b.waitFor("#tail", "session_start")
 	b.waitFor("#rejects", `"time"`)
 	b.waitFor("#event-types td", "session_start | 1")
@@ -82,7 +81,7 @@ func TestHostileTextStaysTextOnEveryPageAndInEveryCSV(t *testing.T) {
 		s.add(player, events.Type(named("event")), events.Draft{})
 	}
 	s.send(t, r)
-	apptest.Post[ingest.Receipt](r, "/v1/events", `{"player":`+quoted(named("reject"))+"}")
+	apptest.Post[api.Receipt](r, "/v1/events", `{"player":`+quoted(named("reject"))+"}")
 	r.Settle()
 
 	playerPage := "/player?id=" + url.QueryEscape(named("player0"))
@@ -162,7 +161,7 @@ func TestJobBoardIsPlayedByKeyboardAndCountsAsStaff(t *testing.T) {
 	b.check()
 
 	r.Settle()
-	view := apptest.Get[learner.PlayerView](r, "/v1/players/"+player)
+	view := apptest.Get[api.Player](r, "/v1/players/"+player)
 	if view.Variant != "new" || view.Boards != 4 || view.Accepted != 2 || len(view.Active) != 0 {
 		t.Errorf("the learner has %+v", view)
 	}

@@ -16,9 +16,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/questlog/questlog/api"
 	"github.com/questlog/questlog/internal/embedded"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
-	"github.com/questlog/questlog/internal/learner"
 )
 
 func TestDemoPrintsItsReportAndKeepsServing(t *testing.T) {
@@ -35,7 +35,7 @@ func TestDemoPrintsItsReportAndKeepsServing(t *testing.T) {
 	if got := questlog(t, dir, "sql", "SELECT count() FROM assignments WHERE excluded = ''"); got != "252" {
 		t.Errorf("%s players count", got)
 	}
-	if got := get[learner.PlayerView](t, url+"/v1/players/player-001"); got.Boards == 0 {
+	if got := get[api.Player](t, url+"/v1/players/player-001"); got.Boards == 0 {
 		t.Errorf("%+v", got)
 	}
 	stored := questlog(t, dir, "sql", "SELECT count() FROM events")
@@ -126,11 +126,11 @@ func TestThreeServicesRunOnInfra(t *testing.T) {
 	}
 	load.check(questlog(t, dir, "sql", storedQuery))
 
-	before := get[learner.PlayerView](t, urls["learner"]+"/v1/players/p0-0")
+	before := get[api.Player](t, urls["learner"]+"/v1/players/p0-0")
 	if out, stderr, err := try(t.TempDir(), env, "rebuild"); err != nil || !strings.HasPrefix(out, "Rebuilt") {
 		t.Errorf("rebuild: %v %s", err, stderr)
 	}
-	if after := get[learner.PlayerView](t, urls["learner"]+"/v1/players/p0-0"); after.Boards != before.Boards || after.Variant != before.Variant {
+	if after := get[api.Player](t, urls["learner"]+"/v1/players/p0-0"); after.Boards != before.Boards || after.Variant != before.Variant {
 		t.Errorf("before %+v\nafter %+v", before, after)
 	}
 	questlog(t, dir, "forget", "p0-0")

@@ -14,10 +14,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/questlog/questlog/api"
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/app"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
-	"github.com/questlog/questlog/internal/learner"
 	"github.com/questlog/questlog/pipeline"
 )
 
@@ -118,7 +118,7 @@ func (l *load) play(ctx context.Context, game int) {
 	for n := 0; pipeline.Sleep(ctx, 10*time.Millisecond) == nil; n++ {
 		// New players keep arriving, and the early ones keep playing.
 		player, id := fmt.Sprintf("p%d-%d", game, rng.IntN(3+n/10)), fmt.Sprint("b", n)
-		var board learner.Board
+		var board api.Board
 		if !l.post(ctx, l.learners, "/v1/proposals", map[string]string{"player": player, "id": id}, &board) {
 			return
 		}

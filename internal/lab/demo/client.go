@@ -11,9 +11,8 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/questlog/questlog/api"
 	"github.com/questlog/questlog/events"
-	"github.com/questlog/questlog/internal/ingest"
-	"github.com/questlog/questlog/internal/learner"
 	"github.com/questlog/questlog/pipeline"
 )
 
@@ -27,15 +26,15 @@ func newClient(url, key string) *client {
 	return &client{url: url, key: key, http: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: atOnce}}}
 }
 
-func (c *client) board(ctx context.Context, request learner.BoardRequest) (learner.Board, error) {
-	return post[learner.Board](ctx, c, "/v1/proposals", request)
+func (c *client) board(ctx context.Context, request api.BoardRequest) (api.Board, error) {
+	return post[api.Board](ctx, c, "/v1/proposals", request)
 }
 
 func (c *client) send(ctx context.Context, drafts []events.Draft) error {
 	if len(drafts) == 0 {
 		return nil
 	}
-	receipt, err := post[ingest.Receipt](ctx, c, "/v1/events", drafts)
+	receipt, err := post[api.Receipt](ctx, c, "/v1/events", drafts)
 	if err == nil && len(receipt.Rejected) > 0 {
 		err = fmt.Errorf("an event was refused: %s", receipt.Rejected[0].Error)
 	}

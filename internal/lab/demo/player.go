@@ -7,10 +7,10 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/questlog/questlog/api"
 	"github.com/questlog/questlog/bandit"
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/lab/sim"
-	"github.com/questlog/questlog/internal/learner"
 )
 
 // player is one simulated player. They know nothing of their variant: whatever
@@ -59,8 +59,8 @@ func (p *player) playSession(ctx context.Context, keenness float64) error {
 		p.wait(1)
 		p.test.clocks.Store(p.id, p.now)
 		p.boards++
-		board, err := p.game.board(ctx, learner.BoardRequest{
-			Player: learner.Name(p.id), Session: learner.Name(p.session), ID: learner.Name(fmt.Sprintf("%s-b%d", p.id, p.boards)),
+		board, err := p.game.board(ctx, api.BoardRequest{
+			Player: api.Name(p.id), Session: api.Name(p.session), ID: api.Name(fmt.Sprintf("%s-b%d", p.id, p.boards)),
 		})
 		if err != nil {
 			return err
@@ -80,7 +80,7 @@ func (p *player) playSession(ctx context.Context, keenness float64) error {
 var tedious = map[string]bool{"build-07": true, "kill-13": true, "acquire-04": true}
 
 // respond accepts and plays what appeals, and returns the gold earned.
-func (p *player) respond(board learner.Board) (gold int) {
+func (p *player) respond(board api.Board) (gold int) {
 	offers, types := make([]bandit.Offer, len(board.Quests)), map[string]bool{}
 	for i, quest := range board.Quests {
 		offers[i] = bandit.Offer{Quest: bandit.QuestID(quest.ID), Type: bandit.QuestType(quest.Type)}

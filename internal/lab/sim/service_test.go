@@ -14,11 +14,11 @@ import (
 	"github.com/cenkalti/backoff/v5"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/questlog/questlog/api"
 	"github.com/questlog/questlog/bandit"
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/app/apptest"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
-	"github.com/questlog/questlog/internal/learner"
 )
 
 func TestMain(m *testing.M) { embeddedtest.Main(m) }
@@ -68,7 +68,7 @@ func TestTargetsHoldThroughHTTPAndKafka(t *testing.T) {
 func playOverHTTP(ctx context.Context, running *apptest.Running, id string, player *Player, boards int) (accepted int, err error) {
 	endings := map[bandit.Kind]events.Type{bandit.Submitted: events.QuestSubmit, bandit.Abandoned: events.QuestAbandon}
 	for range boards {
-		var board learner.Board
+		var board api.Board
 		if err := post(ctx, running, "/v1/proposals", map[string]string{"player": id}, &board); err != nil {
 			return 0, err
 		}

@@ -10,8 +10,10 @@ import (
 // horizon is what a state knows of the log's conditional writes. It can lie ahead of the
 // fold, since finding those takes no decoding, and so a backlog need not hold up a board.
 type horizon struct {
-	// next is the offset that the fold or the scout has reached, whichever is further.
+	// next is the offset that the fold or the read-ahead has reached, whichever is further.
 	next int64
+	// end is where the partition ended at the last fetch.
+	end int64
 	// overtaken is the offset after the last void write.
 	overtaken int64
 	// unfolded has, for a player with a write that stands and may not be folded yet, the offset after it.
@@ -20,6 +22,7 @@ type horizon struct {
 
 // extend takes in a batch that starts no later than next. folded is where the fold has come.
 func (h *horizon) extend(batch *pipeline.Batch, folded int64) {
+	h.end = batch.End
 	if h.next = max(h.next, batch.Next); h.next <= folded {
 		h.unfolded = nil
 	} else if h.unfolded == nil {
@@ -35,22 +38,22 @@ func (h *horizon) extend(batch *pipeline.Batch, folded int64) {
 	}
 }
 
-// abreast returns an offset below which the state has all of a player's conditional writes. The caller holds mu.
-func (s *state) abreast(player string) int64 {
-	if s.horizon.unfolded[player] > s.next {
-		return s.next
+// caughtUpOffset returns an offset below which the state has all of a player's conditional writes. The caller holds mu.
+func (s *state) caughtUpOffset(player string) int64 {
+	if s.horizon.unfolded[player] > s.Next {
+		return s.Next
 	}
 	return s.horizon.next
 }
 
-// scout reads ahead of a fold that has fallen behind, to extend its state's horizon.
-type scout struct {
+// readAhead reads ahead of a fold that has fallen behind, to extend its state's horizon.
+type readAhead struct {
 	cancel  context.CancelFunc
 	reading sync.WaitGroup
 }
 
-// start does nothing if the scout is out already.
-func (c *scout) start(ctx context.Context, log *pipeline.Log, s *state) {
+// start does nothing if it is reading already.
+func (c *readAhead) start(ctx context.Context, log *pipeline.Log, s *state) {
 	if c.cancel != nil {
 		return
 	}
@@ -63,14 +66,14 @@ func (c *scout) start(ctx context.Context, log *pipeline.Log, s *state) {
 		_ = log.Events.Follow(ctx, s.partition, from, func(batch *pipeline.Batch) error {
 			s.mu.Lock()
 			defer s.mu.Unlock()
-			s.horizon.extend(batch, s.next)
+			s.horizon.extend(batch, s.Next)
 			s.wake()
 			return nil
 		})
 	})
 }
 
-func (c *scout) stop() {
+func (c *readAhead) stop() {
 	if c.cancel != nil {
 		c.cancel()
 		c.reading.Wait()

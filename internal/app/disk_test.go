@@ -1,0 +1,134 @@
+package app_test
+
+import (
+	"bytes"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"testing"
+
+	"github.com/questlog/questlog/internal/app"
+	"github.com/questlog/questlog/internal/app/apptest"
+	"github.com/questlog/questlog/internal/app/httpapi"
+	"github.com/questlog/questlog/internal/embedded/embeddedtest"
+	"github.com/questlog/questlog/internal/learner"
+	"github.com/questlog/questlog/pipeline"
+)
+
+func startIn(t *testing.T, stack *embeddedtest.Stack, folder string) *apptest.Running {
+	t.Helper()
+	return apptest.StartOn(t, stack, apptest.Config(t, ""), append([]app.Part{app.StateIn(folder)}, core...)...)
+}
+
+func rebuild(t *testing.T, r *apptest.Running) {
+	t.Helper()
+	if _, err := learner.Rebuild(t.Context(), r.Log, r.Store, r.Config.Current()); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func eachFile(t *testing.T, folder string, visit func(path string, data []byte)) {
+	t.Helper()
+	_ = filepath.WalkDir(folder, func(path string, _ fs.DirEntry, _ error) error {
+		if data, err := os.ReadFile(path); err == nil {
+			visit(path, data)
+		}
+		return nil
+	})
+}
+
+func TestRestartResumesFromItsDiskAlone(t *testing.T) {
+	t.Parallel()
+	broker, folder := embeddedtest.StartBroker(t), t.TempDir()
+	stack := embeddedtest.Connect(t, broker.Config(), embeddedtest.ClickHouse(t))
+	r := startIn(t, stack, folder)
+	send(t, r, history(6, 20, 10)...)
+	r.Settle()
+	want := states(r, 20)
+	_ = r.Stop()
+	broker.Trim(1)
+	bounds, _ := stack.Log.Snapshots.Bounds(t.Context())
+	for partition, b := range bounds {
+		if err := broker.DeleteRecords(stack.Log.Snapshots.Name, partition, b.End); err != nil {
+			t.Fatal(err)
+		}
+	}
+	alone := *stack
+	alone.ClickHouse.DSN = "http://127.0.0.1:1/none"
+	wantStates(t, apptest.StartOn(t, &alone, apptest.Config(t, ""), app.StateIn(folder), app.Learner), want)
+}
+
+func TestADamagedOrForeignDiskIsReplaced(t *testing.T) {
+	t.Parallel()
+	stack, folder := embeddedtest.Start(t), t.TempDir()
+	r := startIn(t, stack, folder)
+	send(t, r, history(7, 20, 10)...)
+	r.Settle()
+	want := states(r, 20)
+	_ = r.Stop()
+	eachFile(t, folder, func(path string, data []byte) {
+		if strings.HasSuffix(path, ".sst") {
+			data[10] ^= 0xff
+			rewrite(t, path, string(data))
+		}
+	})
+	r = startIn(t, stack, folder)
+	wantStates(t, r, want)
+	_ = r.Stop()
+
+	other := start(t, "")
+	send(t, other, history(8, 20, 20)...)
+	other.Settle()
+	want = states(other, 20)
+	_ = other.Stop()
+	wantStates(t, startIn(t, other.Stack, folder), want)
+}
+
+func TestErasureReachesTheLearnersFiles(t *testing.T) {
+	t.Parallel()
+	const sent = "Zq7vKx9w"
+	stack, folder := embeddedtest.Start(t), t.TempDir()
+	r := startIn(t, stack, folder)
+	send(t, r, append(history(9, 8, 2), shown(sent, "A", 0, "kill-a"))...)
+	r.Settle()
+	_ = r.Stop()
+	holders := func() (paths []string) {
+		eachFile(t, folder, func(path string, data []byte) {
+			if bytes.Contains(data, []byte(sent)) {
+				paths = append(paths, path)
+			}
+		})
+		return paths
+	}
+	if len(holders()) == 0 {
+		t.Fatal("the player is in no file to begin with")
+	}
+	r = startIn(t, stack, folder)
+	if _, err := pipeline.Forget(t.Context(), r.Log, r.Store, sent); err != nil {
+		t.Fatal(err)
+	}
+	if paths := holders(); len(paths) > 0 {
+		t.Errorf("the player is still in %v", paths)
+	}
+}
+
+func TestLearnersShareOnePopulation(t *testing.T) {
+	t.Parallel()
+	r := start(t, "quests: quests.csv")
+	send(t, r, history(10, 40, 5)...)
+	r.Settle()
+	var want []any
+	for _, id := range []string{"p0", "p1", "p2", "p3", "p4", "p5"} {
+		want = append(want, player(r, id).Beliefs)
+	}
+	second := twoLearners(t, r, httpapi.Access{RateLimit: 1e6})
+	embeddedtest.WaitFor(t, "both learners to know all partitions", func() bool {
+		var got []any
+		for _, id := range []string{"p0", "p1", "p2", "p3", "p4", "p5"} {
+			got = append(got, player(second, id).Beliefs)
+		}
+		return reflect.DeepEqual(got, want)
+	})
+}

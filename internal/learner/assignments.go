@@ -1,0 +1,146 @@
+package learner
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/questlog/questlog/api"
+	"github.com/questlog/questlog/events"
+	"github.com/questlog/questlog/experiment"
+	"github.com/questlog/questlog/internal/app/httpapi"
+)
+
+// Assign serves POST /v1/assignments. A new enrolment is answered only once Kafka has it, and nothing else is logged.
+func (s *Service) Assign(w http.ResponseWriter, r *http.Request) error {
+	body, err := httpapi.ReadBody(r, MaxBody)
+	if err != nil {
+		return err
+	}
+	request, err := decodeRequest[api.AssignmentRequest](body)
+	if err == nil {
+		err = checkPlayer("player", request.Player, request.Context)
+	}
+	if err != nil {
+		return err
+	}
+	offered := s.offered()
+	experiments, err := offered.named(request.Experiments)
+	if err != nil {
+		return err
+	}
+	return s.atOwner(w, r, string(request.Player), body, func(state *state) error {
+		decisions, err := s.assign(r.Context(), state, offered.Set, request, experiments)
+		if err == nil {
+			answer := offered.encode(decisions)
+			w.Header().Set("Content-Type", "application/json")
+			w.Header().Set("Content-Length", strconv.Itoa(len(answer)))
+			_, _ = w.Write(answer) // the caller has gone
+		}
+		return err
+	})
+}
+
+// assign decides some experiments for a player, and logs the enrolments.
+func (s *Service) assign(ctx context.Context, state *state, set *experiment.Set, request *api.AssignmentRequest, experiments []*experiment.Definition) ([]experiment.Decision, error) {
+	id := string(request.Player)
+	var outcome experiment.Outcome
+	evaluate := func(who *subject) error {
+		outcome = set.Evaluate(who.request(request.Context, s.now(id), experiment.OnRequest), experiments)
+		return nil
+	}
+	// Most requests enrol nobody, and need not wait their turn behind a write.
+	if err := s.withSubject(ctx, state, id, evaluate); err != nil || len(outcome.Enrolments) == 0 {
+		return outcome.Decisions, err
+	}
+	err := s.decideAndLog(ctx, state, id, func(who *subject) (write, error) {
+		err := evaluate(who)
+		base := events.Draft{Time: s.now(id), Player: id, Session: string(request.Session), Context: request.Context}
+		return write{events: s.enrolments(outcome, base), exclusive: true}, err
+	})
+	return outcome.Decisions, err
+}
+
+// offered is the experiments in force, with what can be worked out once for all requests.
+type offered struct {
+	*experiment.Set
+	// onRequest is those that a request which names none is about.
+	onRequest []*experiment.Definition
+	// openings has each variant's part of an answer, up to the value of "enrolled".
+	openings map[*experiment.Variant][]byte
+}
+
+func (s *Service) offered() *offered {
+	set := s.config.Current().Serving
+	if o := s.lastOffered.Load(); o != nil && o.Set == set {
+		return o
+	}
+	o := &offered{Set: set, openings: map[*experiment.Variant][]byte{}}
+	for _, d := range set.All() {
+		if d.Enrol == experiment.OnRequest {
+			o.onRequest = append(o.onRequest, d)
+		}
+		for i := range d.Variants {
+			v := &d.Variants[i]
+			o.openings[v] = fmt.Appendf(nil, `%s:{"variant":%s,"params":%s,"enrolled":`, mustMarshal(d.ID), mustMarshal(v.Name), mustMarshal(paramsOf(v)))
+		}
+	}
+	s.lastOffered.Store(o)
+	return o
+}
+
+// mustMarshal encodes what the config has been checked to hold.
+func mustMarshal[T string | experiment.Params](value T) []byte {
+	data, _ := json.Marshal(value)
+	return data
+}
+
+func paramsOf(v *experiment.Variant) experiment.Params {
+	if v.Params == nil {
+		return experiment.Params{}
+	}
+	return v.Params
+}
+
+// named returns the experiments that a request names, each once.
+func (o *offered) named(ids []api.Name) (experiments []*experiment.Definition, err error) {
+	if ids == nil {
+		return o.onRequest, nil
+	}
+	for _, id := range slices.Compact(slices.Sorted(slices.Values(ids))) {
+		d := o.Find(string(id))
+		if d == nil {
+			return nil, httpapi.Errorf(http.StatusNotFound, "there is no experiment %.60q: %s", id, o.known())
+		}
+		experiments = append(experiments, d)
+	}
+	return experiments, nil
+}
+
+func (o *offered) known() string {
+	if len(o.All()) == 0 {
+		return "the config has none"
+	}
+	var ids []string
+	for _, d := range o.All() {
+		ids = append(ids, d.ID)
+	}
+	return "the config has " + strings.Join(ids, ", ")
+}
+
+// encode writes an api.Assignments. With many experiments, encoding/json would take most of a request's time.
+func (o *offered) encode(decisions []experiment.Decision) []byte {
+	answer := append(make([]byte, 0, 32+128*len(decisions)), `{"assignments":{`...)
+	for i, d := range decisions {
+		if i > 0 {
+			answer = append(answer, ',')
+		}
+		answer = strconv.AppendBool(append(answer, o.openings[d.Variant]...), d.Enrolled())
+		answer = append(append(append(answer, `,"reason":"`...), d.Reason...), `"}`...)
+	}
+	return append(answer, "}}\n"...)
+}

@@ -1,0 +1,174 @@
+package learner
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/questlog/questlog/api"
+	"github.com/questlog/questlog/experiment"
+	"github.com/questlog/questlog/internal/app/httpapi"
+	"github.com/questlog/questlog/person"
+)
+
+// The OpenFeature Remote Evaluation Protocol (https://github.com/open-feature/protocol). The flag
+// EXPERIMENT is a variant's params, and EXPERIMENT.NAME is one of them. The targeting key is the player.
+
+type flagValue struct {
+	Key      string          `json:"key"`
+	Value    json.RawMessage `json:"value"`
+	Reason   string          `json:"reason"`
+	Variant  string          `json:"variant"`
+	Metadata flagMetadata    `json:"metadata"`
+}
+
+type flagMetadata struct {
+	Enrolled bool              `json:"enrolled"`
+	Reason   experiment.Reason `json:"reason"`
+}
+
+// flagError is a refusal in the protocol's own form.
+type flagError struct {
+	status  int
+	Key     string `json:"key,omitempty"`
+	Code    string `json:"errorCode"`
+	Details string `json:"errorDetails"`
+}
+
+func (e *flagError) Error() string { return e.Details }
+
+// EvaluateFlag serves POST /ofrep/v1/evaluate/flags/{key}.
+func (s *Service) EvaluateFlag(w http.ResponseWriter, r *http.Request) error {
+	key, offered := r.PathValue("key"), s.offered()
+	d := offered.ofFlag(key)
+	if d == nil {
+		return refuseFlag(w, key, &flagError{status: http.StatusNotFound, Code: "FLAG_NOT_FOUND",
+			Details: fmt.Sprintf("%.60q is not an experiment or one of its params: %s", key, offered.known())})
+	}
+	return refuseFlag(w, key, s.evaluateFlags(w, r, offered.Set, []*experiment.Definition{d}, func(flags []flagValue) error {
+		if i := slices.IndexFunc(flags, func(f flagValue) bool { return f.Key == key }); i >= 0 {
+			return httpapi.JSON(w, flags[i])
+		}
+		return &flagError{status: http.StatusNotFound, Code: "FLAG_NOT_FOUND", Details: fmt.Sprintf("the variant %q has no such param", flags[0].Variant)}
+	}))
+}
+
+// EvaluateFlags serves POST /ofrep/v1/evaluate/flags, for all the experiments that enrol on request.
+func (s *Service) EvaluateFlags(w http.ResponseWriter, r *http.Request) error {
+	offered := s.offered()
+	return refuseFlag(w, "", s.evaluateFlags(w, r, offered.Set, offered.onRequest, func(flags []flagValue) error {
+		answer, err := json.Marshal(map[string][]flagValue{"flags": flags})
+		if err != nil {
+			return err
+		}
+		tag := fmt.Sprintf(`"%.12x"`, sha256.Sum256(answer))
+		if w.Header().Set("ETag", tag); strings.Contains(r.Header.Get("If-None-Match"), tag) {
+			w.WriteHeader(http.StatusNotModified)
+			return nil
+		}
+		return httpapi.JSON(w, json.RawMessage(answer))
+	}))
+}
+
+// refuseFlag answers with err if it is a *flagError, and otherwise returns it.
+func refuseFlag(w http.ResponseWriter, key string, err error) error {
+	refusal, ok := errors.AsType[*flagError](err)
+	if !ok {
+		return err
+	}
+	refusal.Key = key
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(refusal.status)
+	_ = json.NewEncoder(w).Encode(refusal) // the caller has gone
+	return nil
+}
+
+func (s *Service) evaluateFlags(w http.ResponseWriter, r *http.Request, set *experiment.Set, experiments []*experiment.Definition, answer func([]flagValue) error) error {
+	body, err := httpapi.ReadBody(r, MaxBody)
+	if err != nil {
+		return err
+	}
+	request, err := parseFlagRequest(body)
+	if err != nil {
+		return err
+	}
+	return s.atOwner(w, r, string(request.Player), body, func(state *state) error {
+		decisions, err := s.assign(r.Context(), state, set, request, experiments)
+		if err != nil {
+			return err
+		}
+		flags := []flagValue{}
+		for _, d := range decisions {
+			flags = appendFlags(flags, d)
+		}
+		return answer(flags)
+	})
+}
+
+// parseFlagRequest passes over lists and objects in the context, which a client may share with other providers.
+func parseFlagRequest(body []byte) (*api.AssignmentRequest, error) {
+	const targetingKey = "targetingKey"
+	refuse := func(code string, err error) (*api.AssignmentRequest, error) {
+		return nil, &flagError{status: http.StatusBadRequest, Code: code, Details: err.Error()}
+	}
+	var sent struct {
+		Context map[string]json.RawMessage `json:"context"`
+	}
+	if json.Unmarshal(body, &sent) != nil {
+		return refuse("PARSE_ERROR", errors.New(`the body must be JSON, such as {"context":{"targetingKey":"p1"}}`))
+	}
+	request := &api.AssignmentRequest{Context: person.Context{}}
+	for name, data := range sent.Context {
+		var value person.Value
+		if name == targetingKey {
+			if err := request.Player.UnmarshalJSON(data); err != nil {
+				return refuse("INVALID_CONTEXT", fmt.Errorf("%q must be an id (%w)", targetingKey, err))
+			}
+		} else if value.UnmarshalJSON(data) == nil {
+			request.Context[name] = value
+		}
+	}
+	if err := checkPlayer(targetingKey, request.Player, nil); err != nil {
+		return refuse("TARGETING_KEY_MISSING", err)
+	}
+	if err := request.Context.Check(); err != nil {
+		return refuse("INVALID_CONTEXT", err)
+	}
+	return request, nil
+}
+
+// ofFlag returns the experiment that has a flag, or nil. Ids and params may have dots of their own.
+func (o *offered) ofFlag(key string) *experiment.Definition {
+	if d := o.Find(key); d != nil {
+		return d
+	}
+	for dot := strings.LastIndexByte(key, '.'); dot >= 0; dot = strings.LastIndexByte(key[:dot], '.') {
+		hasParam := func(v experiment.Variant) bool { return v.Params[key[dot+1:]] != nil }
+		if d := o.Find(key[:dot]); d != nil && slices.ContainsFunc(d.Variants, hasParam) {
+			return d
+		}
+	}
+	return nil
+}
+
+func appendFlags(flags []flagValue, d experiment.Decision) []flagValue {
+	flag := flagValue{Key: d.Experiment.ID, Value: mustMarshal(paramsOf(d.Variant)), Variant: d.Variant.Name, Metadata: flagMetadata{d.Enrolled(), d.Reason}}
+	// DISABLED would make a provider return the caller's default in place of the control's value.
+	switch flag.Reason = "DEFAULT"; d.Reason {
+	case experiment.Split:
+		flag.Reason = "SPLIT"
+	case experiment.Winner:
+		flag.Reason = "STATIC"
+	}
+	flags = append(flags, flag)
+	for _, name := range slices.Sorted(maps.Keys(d.Variant.Params)) {
+		flag.Key, flag.Value = d.Experiment.ID+"."+name, d.Variant.Params[name]
+		flags = append(flags, flag)
+	}
+	return flags
+}

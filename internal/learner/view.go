@@ -1,0 +1,61 @@
+package learner
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/questlog/questlog/api"
+	"github.com/questlog/questlog/bandit"
+	"github.com/questlog/questlog/experiment"
+	"github.com/questlog/questlog/internal/app/httpapi"
+)
+
+// Player serves GET /v1/players/{id}.
+func (s *Service) Player(w http.ResponseWriter, r *http.Request) error {
+	id := r.PathValue("id")
+	return s.atOwner(w, r, id, nil, func(state *state) error {
+		// A board makes do with a model that is a moment old. Whoever looks should see all that has been learned.
+		s.fetchTallies(r.Context())
+		s.count(s.served()...)
+		var view *api.Player
+		err := s.withSubject(r.Context(), state, id, func(who *subject) error {
+			if len(who.players) == 0 {
+				return httpapi.Errorf(http.StatusNotFound, "player %.60q has no board, assignment or quest event yet", id)
+			}
+			view = s.view(who)
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+		return httpapi.JSON(w, view)
+	})
+}
+
+func (s *Service) view(who *subject) *api.Player {
+	cfg, player := s.config.Current(), who.bandit()
+	var types []bandit.QuestType
+	if cfg.Catalog != nil {
+		types = cfg.Catalog.Types()
+	}
+	view := &api.Player{
+		Player: who.id, IDs: who.ids(), Staff: slices.ContainsFunc(who.ids(), cfg.IsStaff), Assignments: map[string]api.Assignment{},
+		Boards: player.Boards(), Accepted: player.Accepted(), Active: player.Active(),
+		Beliefs: append([]bandit.Belief{}, player.Beliefs(s.population.model.Load(), types...)...),
+	}
+	looking := who.request(nil, s.now(who.id), "")
+	for _, d := range cfg.Serving.Evaluate(looking, cfg.Serving.All()).Decisions {
+		view.Assignments[d.Experiment.ID] = api.Assignment{Variant: d.Variant.Name, Params: paramsOf(d.Variant), Enrolled: d.Enrolled(), Reason: string(d.Reason)}
+	}
+	atBoard := cfg.Serving.ForBoard(defaultBoard)
+	if view.Experiment, view.Variant = cfg.Serving.Evaluate(looking, atBoard).Shown(); view.Experiment == "" && len(looking.History) > 0 {
+		latest := slices.MaxFunc(looking.History, func(a, b experiment.Assignment) int { return cmp.Compare(a.Time, b.Time) })
+		first, _ := looking.History.First(latest.Experiment, time.Time{})
+		view.Experiment, view.Variant = first.Experiment, first.Variant
+	}
+	looking.Enrol = experiment.AtBoard
+	view.Director = cmp.Or(cfg.Serving.Evaluate(looking, atBoard).Director(), cfg.Director)
+	return view
+}
