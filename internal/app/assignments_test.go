@@ -149,6 +149,22 @@ func TestAPersonsFirstAssignmentStandsUnderEveryID(t *testing.T) {
 	check(r)
 }
 
+func TestTheFirstOfTwoAssignmentsInOneSecondStands(t *testing.T) {
+	t.Parallel()
+	r := start(t, fmt.Sprintf(tutorial, 1, 1))
+	time.Sleep(time.Second) // so that assignments are dated from the start of their second
+	for i := range 10 {
+		guest, account := fmt.Sprint("guest", i), fmt.Sprint("account", i)
+		first := assigned(r, guest)["tutorial"].Variant
+		time.Sleep(2 * time.Millisecond)
+		assigned(r, account)
+		send(t, r, alias(guest, account))
+		if a, g := assigned(r, account)["tutorial"].Variant, assigned(r, guest)["tutorial"].Variant; a != first || g != first {
+			t.Errorf("%s had %s, and after logging in the account has %s and the guest %s", guest, first, a, g)
+		}
+	}
+}
+
 func TestAGameKeyCannotJoinAccountsOrTakeAGuest(t *testing.T) {
 	t.Parallel()
 	access := httpapi.Access{GameKeys: []string{gameKey}, AdminKeys: []string{adminKey}, RateLimit: 1e6}

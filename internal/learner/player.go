@@ -82,7 +82,8 @@ func (p *player) fold(e *events.Event, rules bandit.Rules, census *bandit.Census
 	switch {
 	case e.Type == events.Assignment:
 		p.assignments = p.assignments.With(experiment.Assignment{
-			Experiment: strings.Clone(e.Experiment), Variant: strings.Clone(e.Variant), Time: e.Time.UnixMilli(), Weighted: len(e.Numbers) > 0,
+			Experiment: strings.Clone(e.Experiment), Variant: strings.Clone(e.Variant),
+			Time: e.Time.UnixMilli(), Received: e.ReceivedAt.UnixMilli(), Weighted: len(e.Numbers) > 0,
 		})
 	case e.Type == events.Alias:
 		alias := e.Alias()
@@ -107,7 +108,7 @@ func (p *player) aliases() []person.Alias {
 func (p *player) appendTo(dst []byte) []byte {
 	e := encoder(dst).text(p.id).number(p.afterErasure).number(int64(len(p.assignments)))
 	for _, a := range p.assignments {
-		e = e.text(a.Experiment).text(a.Variant).number(a.Time).boolean(a.Weighted)
+		e = e.text(a.Experiment).text(a.Variant).number(a.Time).number(a.Received - a.Time).boolean(a.Weighted)
 	}
 	aliases := p.aliases()
 	e = e.number(int64(len(aliases)))
@@ -123,7 +124,9 @@ func decodePlayer(data []byte) (*player, error) {
 	d := decoder{data: data}
 	p := &player{id: d.text(), afterErasure: d.number()}
 	for n := d.number(); n > 0 && d.err == nil; n-- {
-		p.assignments = append(p.assignments, experiment.Assignment{Experiment: d.text(), Variant: d.text(), Time: d.number(), Weighted: d.number() != 0})
+		a := experiment.Assignment{Experiment: d.text(), Variant: d.text(), Time: d.number()}
+		a.Received, a.Weighted = a.Time+d.number(), d.number() != 0
+		p.assignments = append(p.assignments, a)
 	}
 	for n := d.number(); n > 0 && d.err == nil; n-- {
 		p.ties.Add(p.id, person.Alias{Account: d.text(), Guest: d.text(), Received: d.number(), Time: d.number()})
