@@ -58,15 +58,20 @@ func measure(work func()) (seconds, heapMB float64) {
 	return seconds, heapMB
 }
 
+func lag(b *testing.B, log *pipeline.Log, group pipeline.Group) int64 {
+	behind, err := log.Lag(b.Context(), group)
+	if err != nil {
+		b.Fatal(err)
+	}
+	return behind.Total
+}
+
 // consume runs a part from the start of the log until its group has committed all of it.
 func consume(b *testing.B, stack *embeddedtest.Stack, part app.Part, group pipeline.Group) (seconds, heapMB float64) {
 	var r *apptest.Running
 	seconds, heapMB = measure(func() {
 		r = apptest.StartOn(b, stack, apptest.Config(b, ""), part)
-		for {
-			if lag, err := stack.Log.Lag(b.Context(), group); err == nil && lag.Total == 0 {
-				return
-			}
+		for lag(b, stack.Log, group) > 0 {
 			time.Sleep(20 * time.Millisecond)
 		}
 	})
@@ -134,16 +139,5 @@ func BenchmarkIngest(b *testing.B) {
 		b.ReportMetric(ours/learner, "learner-x-ingest")
 		const bytes = "SELECT sum(bytes_on_disk) / sum(rows) FROM system.parts WHERE database = currentDatabase() AND table = 'event_log' AND active"
 		b.ReportMetric(embeddedtest.Value[float64](b, stack.Store, bytes), "stored-B/event")
-	}
-}
-
-// BenchmarkMillionPlayers has the learner catch up on a million players with ten events each.
-func BenchmarkMillionPlayers(b *testing.B) {
-	for b.Loop() {
-		stack := embeddedtest.Start(b)
-		fill(b, stack.Log, 10_000_000, 1_000_000)
-		seconds, heap := consume(b, stack, app.Learner, pipeline.LearnerGroup)
-		b.ReportMetric(10_000_000/seconds, "events/s")
-		b.ReportMetric(heap, "heap-MB")
 	}
 }

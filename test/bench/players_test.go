@@ -1,0 +1,130 @@
+package bench
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/questlog/questlog/api"
+	"github.com/questlog/questlog/internal/app"
+	"github.com/questlog/questlog/internal/app/apptest"
+	"github.com/questlog/questlog/internal/app/httpapi"
+	"github.com/questlog/questlog/internal/embedded/embeddedtest"
+	"github.com/questlog/questlog/pipeline"
+)
+
+// BenchmarkAssignments asks for known players' assignments in 50 experiments, and calls a handler that does nothing.
+func BenchmarkAssignments(b *testing.B) {
+	const clients, calls, players = 64, 30_000, 2000
+	yaml := "experiments:\n"
+	for i := range 50 {
+		yaml += fmt.Sprintf("  - {id: x%d, when: context.level > 1, variants: [{name: a, params: {n: 1}}, {name: b, params: {n: 2}}]}\n", i)
+	}
+	r := apptest.StartOn(b, embeddedtest.Start(b), apptest.Config(b, yaml), app.Learner, func(p *app.Process) error {
+		p.Router.Handle("POST /nothing", httpapi.Game, func(_ http.ResponseWriter, r *http.Request) error {
+			_, err := io.Copy(io.Discard, r.Body)
+			return err
+		})
+		return nil
+	})
+	ask := func(path string, calls int) (rate, p99 float64) {
+		return drive(clients, calls, func(i int) {
+			post(b, r, path, fmt.Appendf(nil, `{"player":"p%d","context":{"platform":"phone","level":3}}`, i%players))
+		})
+	}
+	apptest.Post[api.Assignments](r, "/v1/assignments", `{"player":"first"}`)
+	ask("/v1/assignments", players)
+	for b.Loop() {
+		var rates, ratios []float64
+		for range rounds {
+			_, floor := ask("/nothing", calls)
+			rate, p99 := ask("/v1/assignments", calls)
+			rates, ratios = append(rates, rate), append(ratios, p99/floor)
+		}
+		b.ReportMetric(median(rates), "answers/s")
+		b.ReportMetric(median(ratios), "x-p99")
+	}
+}
+
+// BenchmarkPlayers has a learner fold a board for each of a million players, and then of ten million. At each size it
+// measures the heap, a restart with the disk, and boards for players who are not in memory against boards for some who are.
+func BenchmarkPlayers(b *testing.B) {
+	for b.Loop() {
+		stack, cfg, folder := embeddedtest.Start(b), apptest.Config(b, "quests: quests.csv"), b.TempDir()
+		start := func() *apptest.Running {
+			r := apptest.StartOn(b, stack, cfg, app.StateIn(folder), app.Learner)
+			for !ready(r) || lag(b, stack.Log, pipeline.LearnerGroup) > 0 {
+				time.Sleep(5 * time.Millisecond)
+			}
+			return r
+		}
+		logged := 0
+		for _, millions := range []int{1, 10} {
+			report := func(value float64, unit string) { b.ReportMetric(value, fmt.Sprintf("%dM-%s", millions, unit)) }
+			logBoards(b, stack.Log, logged, millions*1e6)
+			var r *apptest.Running
+			seconds, heap := measure(func() { r = start() })
+			report(float64(millions*1e6-logged)/seconds, "players/s")
+			report(heap, "heap-MB")
+			logged = millions * 1e6
+
+			var restarts []float64
+			for range 5 {
+				_ = r.Stop()
+				seconds, _ := measure(func() { r = start() })
+				restarts = append(restarts, seconds)
+			}
+			report(median(restarts), "restart-s")
+			report(coldOverWarm(b, r, logged), "x-p99-not-in-memory")
+			_ = r.Stop()
+		}
+	}
+}
+
+func ready(r *apptest.Running) bool {
+	status, _ := r.Do("GET", "/readyz", nil)
+	return status == http.StatusOK
+}
+
+func logBoards(b *testing.B, log *pipeline.Log, from, to int) {
+	var entries []pipeline.Entry
+	for n := from; n < to; n++ {
+		player := fmt.Sprint("p", n)
+		var quests []string
+		for i, kind := range []string{"kill", "craft", "build"} {
+			quests = append(quests, fmt.Sprintf(`{"id":"%s-%02d","type":%[1]q}`, kind, 1+(n+7*i)%20))
+		}
+		entries = append(entries, pipeline.Valid(player, fmt.Appendf(nil,
+			`{"id":"b","type":"quest_proposal","time":%d,"player":%q,"proposal":"b","quests":[%s]}`, 1767225600+n/10, player, strings.Join(quests, ","))))
+		if len(entries) == 4000 || n == to-1 {
+			if err := log.Append(b.Context(), entries...); err != nil {
+				b.Fatal(err)
+			}
+			entries = nil
+		}
+	}
+}
+
+func coldOverWarm(b *testing.B, r *apptest.Running, players int) float64 {
+	const clients, calls, regulars = 64, 5000, 2000
+	var asked atomic.Int64
+	ask := func(player func(n int) int) float64 {
+		_, p99 := drive(clients, calls, func(int) {
+			n := asked.Add(1)
+			post(b, r, "/v1/proposals", fmt.Appendf(nil, `{"player":"p%d","id":"b%d-%d"}`, player(int(n)), players, n))
+		})
+		return p99
+	}
+	regular, anyone := func(n int) int { return n % regulars }, func(n int) int { return n * 7919 % players }
+	var ratios []float64
+	for range 5 {
+		ask(regular)
+		warm := ask(regular)
+		ratios = append(ratios, ask(anyone)/warm)
+	}
+	return median(ratios)
+}
