@@ -26,6 +26,9 @@ func (s *sweep) backward(choices []choice, gradient []float64) {
 	// ∂V/∂Q(a) = π(a) (1 + β (Q(a) − V))
 	for d := s.Horizon - 1; d >= 1; d-- {
 		l := &s.levels[d]
+		for _, draw := range s.drawsAmong(len(l.dAhead)) {
+			l.dAhead[draw.to] += draw.chance * l.dAhead[draw.node]
+		}
 		for node, dAhead := range l.dAhead {
 			if dV := s.Gamma * dAhead; dV != 0 {
 				s.spread(d, int32(node), dV*(1-s.Beta*l.nodes[node].mean), dV*s.Beta)

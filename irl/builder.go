@@ -16,15 +16,17 @@ type builder struct {
 	states stateSet
 	labels hashIndex
 	moves  story.Moves
+	drawn  []draw
 }
 
 func (b *builder) reset(s *story.Story, roots []story.State) {
 	b.story = s
 	b.part = part{
 		roots: roots, within: b.within[:0], first: append(b.first[:0], 0), idle: b.idle[:0], parent: b.parent[:0],
-		arrival: b.arrival[:0], label: b.label[:0], to: b.to[:0], labelStart: append(b.labelStart[:0], 0), terms: b.terms[:0],
+		arrival: b.arrival[:0], label: b.label[:0], to: b.to[:0], draws: b.draws[:0],
+		labelStart: append(b.labelStart[:0], 0), terms: b.terms[:0],
 	}
-	b.states.reset(len(roots[0]))
+	b.states.reset()
 	b.labels.reset()
 	b.terms = append(b.terms, s.IdleChange()...)
 	b.internLabel()
@@ -63,31 +65,74 @@ func (b *builder) expandLevel(ctx context.Context, deeper bool, room int64) erro
 		if node%1024 == 0 && (ctx.Err() != nil || b.bytes()+b.states.bytes() > room || len(b.label) > math.MaxInt32/2) {
 			return errNoRoom
 		}
-		from := b.states.at(int32(node))
-		b.story.Moves(from, &b.moves)
-		for i := range b.moves.Actions {
-			next := b.moves.Next(i)
-			b.terms = b.story.Change(b.terms, from, next)
-			label := b.internLabel()
-			b.label = append(b.label, label)
-			if !deeper {
-				continue
+		if from := b.states.at(int32(node)); len(from) > 0 {
+			b.story.Moves(from, &b.moves)
+			for i := range b.moves.Actions {
+				b.addEdge(int32(node), from, i, deeper)
 			}
-			to, added := b.states.add(next)
-			b.to = append(b.to, to)
-			if added {
-				b.parent, b.arrival = append(b.parent, int32(node)), append(b.arrival, label)
-			}
+		} else {
+			b.moves.Reset() // a chance node
 		}
 		b.idle, b.first = append(b.idle, float32(b.moves.Idle)), append(b.first, int32(len(b.label)))
 	}
 	return nil
 }
 
+// addEdge adds the i-th of the moves just listed. Its label is the expected change.
+func (b *builder) addEdge(node int32, from story.State, i int, deeper bool) {
+	start, outcomes := len(b.terms), 0
+	for next, chance := range b.moves.Outcomes(i) {
+		first := len(b.terms)
+		b.terms = b.story.Change(b.terms, from, next)
+		for j := first; chance != 1 && j < len(b.terms); j++ {
+			b.terms[j].Value *= chance
+		}
+		outcomes++
+	}
+	if outcomes > 1 {
+		b.terms = b.terms[:start+len(addUp(b.terms[start:]))]
+	}
+	label := b.internLabel()
+	if b.label = append(b.label, label); !deeper {
+		return
+	}
+	b.drawn = b.drawn[:0]
+	for next, chance := range b.moves.Outcomes(i) {
+		to, added := b.states.add(b.story.Future(next))
+		if added {
+			b.parent, b.arrival = append(b.parent, node), append(b.arrival, label)
+		}
+		b.drawn = append(b.drawn, draw{to: to, chance: chance})
+	}
+	to := b.drawn[0].to
+	if outcomes > 1 {
+		to = b.states.reserve()
+		b.parent, b.arrival = append(b.parent, node), append(b.arrival, label)
+		for _, d := range b.drawn {
+			b.draws = append(b.draws, draw{to, d.to, d.chance})
+		}
+	}
+	b.to = append(b.to, to)
+}
+
+// addUp leaves one term for each feature, in place.
+func addUp(terms []story.Term) []story.Term {
+	slices.SortStableFunc(terms, func(a, b story.Term) int { return a.Feature - b.Feature })
+	sums := terms[:0]
+	for _, t := range terms {
+		if last := len(sums) - 1; last >= 0 && sums[last].Feature == t.Feature {
+			sums[last].Value += t.Value
+		} else {
+			sums = append(sums, t)
+		}
+	}
+	return sums
+}
+
 func (b *builder) finish() *part {
 	return &part{
 		roots: b.roots, within: slices.Clone(b.within), first: slices.Clone(b.first), idle: slices.Clone(b.idle),
 		parent: slices.Clone(b.parent), arrival: slices.Clone(b.arrival), label: slices.Clone(b.label), to: slices.Clone(b.to),
-		labelStart: slices.Clone(b.labelStart), terms: slices.Clone(b.terms),
+		draws: slices.Clone(b.draws), labelStart: slices.Clone(b.labelStart), terms: slices.Clone(b.terms),
 	}
 }

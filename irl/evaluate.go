@@ -7,7 +7,6 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
-	"strings"
 
 	"gonum.org/v1/gonum/stat"
 
@@ -21,8 +20,10 @@ const (
 	maxLimit    = 1000
 	maxCompared = 200 // traces on each side of a comparison of all pairs
 	topWeights  = 10
-	topStuck    = 5
 )
+
+// uniformPlay picks any possible action alike.
+var uniformPlay = Model{Planner: Planner{Horizon: 1, Reward: ProgressReward}}
 
 // stage is how a group's model is put on to play: from where, and for how long.
 type stage struct {
@@ -67,35 +68,45 @@ func (g *graph) pick(indexes []int) []*Trace {
 }
 
 func (t *training) greedy(st stage, p Planner, w []float64) Trace {
-	return newPolicy(t.story, p, w).Play(st.start, st.limit, nil)
+	return newPolicy(t.story, p, w).playPlain(st.start, st.limit, nil)
 }
 
 // evaluate describes a model of a group. Its plot points are compared with
 // those of the judged traces, and so are the peers'.
-func (t *training) evaluate(ctx context.Context, gr group, p Planner, f fit, judged, peers []int) (Trained, error) {
+func (t *training) evaluate(ctx context.Context, gr group, model Model, judged, peers []int) (Trained, error) {
 	st := t.stage(gr.traces)
-	greedy := t.greedy(st, p, f.weights)
 	players := map[string]bool{}
 	for _, trace := range st.traces {
 		players[trace.Player] = true
 	}
 	m := Trained{
-		Format: Format, GroupBy: gr.by, Group: gr.name, About: gr.about, Traces: len(gr.traces), Players: len(players),
-		Share: 1, Paper: t.Paper, Model: newModel(t.story, p, f.weights), Stopped: f.stopped,
-		Playthrough: Describe(t.story, &greedy), TopWeights: t.topWeights(p, f.weights),
+		Format: plainFormat, GroupBy: gr.by, Group: gr.name, About: gr.about, Traces: len(gr.traces), Players: len(players),
+		Share: 1, Paper: t.Paper, Model: model,
 	}
-	runs, err := t.sampleRuns(ctx, st, p, f.weights)
+	runs, err := t.sampleRuns(ctx, st, model)
 	if err != nil {
 		return Trained{}, err
 	}
-	m.Sampled = describeRuns(t.story, st, runs)
+	m.Sampled = describeRuns(t.story, st, runs, model.Quitting != nil)
+	var best Trace
+	if t.Paper {
+		best = model.policy(t.story).playPlain(st.start, st.limit, nil)
+	} else {
+		ending := ""
+		if gr.by == ByEnding {
+			ending = gr.name
+		}
+		best = newChain(model.policy(t.story)).likeliest(st.start, ending, st.limit)
+		m.Format, m.Flow = Format, CountFlow(t.story, st.traces).busiest()
+	}
+	m.Playthrough = Describe(t.story, &best)
 
 	against := t.pick(judged)
-	random, err := t.sampleRuns(ctx, st, Planner{Horizon: 1, Reward: ProgressReward}, f.weights)
+	random, err := t.sampleRuns(ctx, st, uniformPlay)
 	if err != nil {
 		return Trained{}, err
 	}
-	m.Jaccard = compare(t.story, []*Trace{&greedy}, against)
+	m.Jaccard = compare(t.story, []*Trace{&best}, against)
 	m.Baselines = Baselines{
 		Sampled: compare(t.story, runs, spread(against)),
 		Random:  compare(t.story, random, spread(against)),
@@ -122,12 +133,12 @@ func spread(traces []*Trace) []*Trace {
 
 // sampleRuns starts each run where a player did. A run has its own random
 // stream, so it is the same whichever worker plays it.
-func (t *training) sampleRuns(ctx context.Context, st stage, p Planner, w []float64) ([]*Trace, error) {
+func (t *training) sampleRuns(ctx context.Context, st stage, m Model) ([]*Trace, error) {
 	runs := make([]*Trace, t.Runs)
 	policies := make([]*Policy, t.workers)
 	err := inParallel(ctx, t.workers, len(runs), func(worker, i int) error {
 		if policies[worker] == nil {
-			policies[worker] = newPolicy(t.story, p, w)
+			policies[worker] = m.policy(t.story)
 		}
 		rng := rand.New(rand.NewPCG(t.Seed, uint64(i)))
 		run := policies[worker].Play(st.traces[rng.IntN(len(st.traces))].States[0], st.limit, rng)
@@ -224,87 +235,32 @@ func jaccard(a, b []int) float64 {
 	return float64(shared) / float64(len(a)+len(b)-shared)
 }
 
-func describeRuns(s *story.Story, st stage, runs []*Trace) Sampled {
-	count := func(traces []*Trace) (plots, endings map[string]int) {
-		plots, endings = map[string]int{}, map[string]int{}
-		for _, t := range traces {
-			plotPoints(s, t, func(_, plotPoint int) { plots[s.PlotPoints[plotPoint].Name]++ })
-			endings[s.Ending(t.last())]++
-		}
-		return plots, endings
+// weigh puts the i-th weight into words.
+func (g *graph) weigh(p Planner, w []float64, i int) Weight {
+	verb, f := "seeks ", g.story.Features[i]
+	if w[i] < 0 {
+		verb = "avoids "
 	}
-	playerPlots, playerEndings := count(st.traces)
-	runPlots, runEndings := count(runs)
-	add := func(list []Reach, name string, players, model int) []Reach {
-		if players+model == 0 {
-			return list
-		}
-		return append(list, Reach{name, float64(players) / float64(len(st.traces)), float64(model) / float64(len(runs))})
-	}
-	d := Sampled{
-		Runs: len(runs), Limit: st.limit, Finished: len(runs) - runEndings[""],
-		Endings: []Reach{}, PlotPoints: []Reach{}, Stuck: whereStuck(s, runs),
-	}
-	for _, name := range s.Endings {
-		d.Endings = add(d.Endings, name, playerEndings[name], runEndings[name])
-	}
-	for _, p := range s.PlotPoints {
-		d.PlotPoints = add(d.PlotPoints, p.Name, playerPlots[p.Name], runPlots[p.Name])
-	}
-	return d
+	return Weight{Feature: f.Name, Weight: w[i], Effect: p.Beta * w[i] * g.scale[i], Words: verb + f.Words}
 }
 
-// whereStuck places each unfinished run where it spent most time after its
-// last plot point, or at the dead end that stopped it.
-func whereStuck(s *story.Story, runs []*Trace) []Stuck {
-	counts := map[Stuck]int{}
-	for _, run := range runs {
-		if s.Ending(run.last()) != "" {
-			continue
-		}
-		var at Stuck
-		since := 0
-		plotPoints(s, run, func(state, plotPoint int) { since, at.After = state, s.PlotPoints[plotPoint].Name })
-		if len(s.Actions(run.last())) == 0 {
-			since = len(run.States) - 1
-		}
-		places := map[string]int{}
-		for _, state := range run.States[since:] {
-			places[s.Place(state)]++
-		}
-		at.Place = commonest(places)
-		counts[at]++
-	}
-	stuck := []Stuck{}
-	for at, n := range counts {
-		at.Share = float64(n) / float64(len(runs))
-		stuck = append(stuck, at)
-	}
-	slices.SortFunc(stuck, func(a, b Stuck) int {
-		return cmp.Or(cmp.Compare(b.Share, a.Share), strings.Compare(a.Place, b.Place), strings.Compare(a.After, b.After))
-	})
-	return stuck[:min(len(stuck), topStuck)]
-}
+func byEffect(a, b Weight) int { return cmp.Compare(math.Abs(b.Effect), math.Abs(a.Effect)) }
 
 func (g *graph) topWeights(p Planner, w []float64) []Weight {
 	weights := []Weight{}
-	for i, f := range g.story.Features {
-		verb := "seeks "
-		if w[i] < 0 {
-			verb = "avoids "
-		}
+	for i := range w {
 		if w[i] != 0 {
-			weights = append(weights, Weight{f.Name, w[i], p.Beta * w[i] * g.scale[i], verb + f.Words})
+			weights = append(weights, g.weigh(p, w, i))
 		}
 	}
-	slices.SortStableFunc(weights, func(a, b Weight) int { return cmp.Compare(math.Abs(b.Effect), math.Abs(a.Effect)) })
+	slices.SortStableFunc(weights, byEffect)
 	return weights[:min(len(weights), topWeights)]
 }
 
-func (g *graph) heldOut(traces []int, logLikelihood func(*sample) float64) *HeldOut {
-	if len(traces) == 0 {
+// heldOut judges a sample by its log-likelihood. It returns nil if that is empty.
+func (s *sample) heldOut(logLikelihood float64) *HeldOut {
+	if s.weight == 0 {
 		return nil
 	}
-	s := g.sample(traces, nil)
-	return &HeldOut{len(traces), int(s.weight), logLikelihood(s) / s.weight, s.uniform() / s.weight}
+	return &HeldOut{Traces: len(s.members), Steps: int(s.weight), LogLikelihoodPerStep: logLikelihood / s.weight, Uniform: s.uniform() / s.weight}
 }

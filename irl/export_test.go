@@ -18,7 +18,7 @@ type Workload struct {
 
 func NewWorkload(tb testing.TB, s *story.Story, traces []Trace, horizon, workers int) *Workload {
 	tb.Helper()
-	usable, _ := Usable(traces)
+	usable, _ := sound(traces)
 	w := randomWeights(s, 1, rand.New(rand.NewPCG(1, 0)))
 	return &Workload{wholeSample(tb, s, usable, horizon, workers), Planner{horizon, 1, 0.95, ProgressReward}, w, make([]float64, len(w))}
 }

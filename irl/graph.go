@@ -30,6 +30,7 @@ type graph struct {
 	steps   [][]step  // by trace
 	scale   []float64 // by feature, the largest change that one action makes
 	sweeps  []sweep   // by worker
+	listed  *menu     // nil until menu is called
 }
 
 // step locates an action that a player took.
@@ -57,16 +58,34 @@ type part struct {
 	label []int32
 	to    []int32 // absent for the edges of the deepest nodes
 
+	// An action with several outcomes leads to a node of its own, with no edges,
+	// which is worth the mean of what may be drawn there. They are in node order.
+	draws []draw
+
 	// A label is a change in features. Thousands of edges share each one, so a
 	// reward, and its exponential, is computed once for all of them.
 	labelStart []int32
 	terms      []story.Term
 }
 
+// draw is one outcome of a chance node.
+type draw struct {
+	node, to int32
+	chance   float64
+}
+
 // idleLabel is the label of every self-loop.
 const idleLabel = 0
 
 func (p *part) labels() int { return len(p.labelStart) - 1 }
+
+// labelOf returns the label of a node's i-th edge, or of its self-loops.
+func (p *part) labelOf(node, i int32) int32 {
+	if i == idle {
+		return idleLabel
+	}
+	return p.label[p.first[node]+i]
+}
 
 func (p *part) change(label int) []story.Term {
 	return p.terms[p.labelStart[label]:p.labelStart[label+1]]
@@ -80,20 +99,21 @@ func plan(s *story.Story, traces []*Trace, workers int) *graph {
 	var moves story.Moves
 	var key []byte
 	for i, t := range traces {
-		g.steps[i] = make([]step, len(t.Actions))
-		for j, action := range t.Actions {
-			key = t.States[j].AppendKey(key[:0])
+		g.steps[i] = make([]step, t.counted())
+		for j, action := range t.Actions[:t.counted()] {
+			state := s.Future(t.States[j])
+			key = state.AppendKey(key[:0])
 			at, known := roots[string(key)]
 			if !known {
-				// In a choice story every trace sees the same passages: cutting would only copy them.
+				// In other stories traces see the same passages: cutting would only copy them.
 				if len(g.parts) == 0 || s.Kind == story.World && len(g.parts[len(g.parts)-1].roots) == rootsPerPart {
 					g.parts = append(g.parts, new(part))
 				}
 				p := g.parts[len(g.parts)-1]
 				at = step{part: int32(len(g.parts) - 1), root: int32(len(p.roots))}
-				p.roots, roots[string(key)] = append(p.roots, t.States[j]), at
+				p.roots, roots[string(key)] = append(p.roots, state), at
 			}
-			s.Moves(t.States[j], &moves)
+			s.Moves(state, &moves)
 			at.edge = int32(slices.Index(moves.Actions, action))
 			g.steps[i][j] = at
 		}

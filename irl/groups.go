@@ -125,12 +125,15 @@ const MinTraces = 5
 
 // split divides a group. Weights are fitted on train, settings are chosen on
 // validation, and heldOut serves only to judge the result.
-type split struct{ train, validation, heldOut []int }
+type split struct {
+	train, validation, heldOut []int
+	player                     []int // by trace of the graph: a number for whoever was placed as one
+}
 
 func (s split) seen() []int { return slices.Concat(s.train, s.validation) }
 
-// draw gives each name a fixed place in [0, 1).
-func draw(seed uint64, name string) float64 {
+// place gives each name a fixed place in [0, 1).
+func place(seed uint64, name string) float64 {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%d/%s", seed, name))
 	return float64(binary.BigEndian.Uint64(sum[:])>>11) / (1 << 53)
 }
@@ -157,7 +160,7 @@ func (g *graph) split(traces []int, seed uint64) split {
 	var order []drawn
 	low, high := 0, 0
 	for name, traces := range units {
-		at := draw(seed, name)
+		at := place(seed, name)
 		order = append(order, drawn{at, traces})
 		if at < 0.2 {
 			low++
@@ -168,8 +171,11 @@ func (g *graph) split(traces []int, seed uint64) split {
 	slices.SortFunc(order, func(a, b drawn) int { return cmp.Or(cmp.Compare(a.at, b.at), a.traces[0]-b.traces[0]) })
 	n := len(order)
 	bounded := func(count int) int { return max(1, min(count, n*3/10), min(n/5, 5)) }
-	var s split
+	s := split{player: make([]int, len(g.traces))}
 	for i, unit := range order {
+		for _, trace := range unit.traces {
+			s.player[trace] = i
+		}
 		switch {
 		case i < bounded(low):
 			s.heldOut = append(s.heldOut, unit.traces...)

@@ -7,79 +7,98 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
-	"gonum.org/v1/gonum/stat"
 )
 
-// candidate is the fit at one horizon.
+// How far behind the best a candidate may be, as a deviance.
+const (
+	// asGood is a likelihood ratio of 20.
+	asGood = 6
+	// worthRefitting is wide, since more players may yet close the gap.
+	worthRefitting = 30
+)
+
+// candidate is one peak of the likelihood at one horizon.
 type candidate struct {
-	fit
 	planner    Planner
-	validation []float64 // the log-likelihood of each validation trace
+	trained    fit       // on the training players
+	validation []float64 // the log-likelihood of each validation player under that
+
+	fit              // the latest, which may be on more players
+	logs   []float64 // of each of those players under it
+	behind float64   // the deviance from the best candidate on them
+}
+
+func byValidation(a, b candidate) int {
+	return cmp.Compare(floats.Sum(b.validation), floats.Sum(a.validation))
 }
 
 // fitHorizons fits each horizon on the training players. Candidates come best
 // first by the likelihood of the validation players, and trials by horizon.
-func (t *training) fitHorizons(ctx context.Context, gr group, sp split, shareOfWork float64) ([]candidate, []Trial, error) {
-	train, validation, st := t.sample(sp.train, nil), t.sample(sp.validation, nil), t.stage(sp.seen())
-	var candidates []candidate
-	var trials []Trial
-	for h := cmp.Or(t.Horizon, 1); h <= t.horizon; h++ {
-		t.report(fmt.Sprintf("%s: fitting h=%d", gr.name, h), shareOfWork*float64(h-1)/float64(t.horizon))
-		p := t.planner(h)
-		f, err := train.search(ctx, p, t.Seed)
+func (st *study) fitHorizons(ctx context.Context) error {
+	stage := st.stage(st.seen.members)
+	for h := cmp.Or(st.Horizon, 1); h <= st.horizon; h++ {
+		st.progress(fmt.Sprintf("fitting h=%d", h), 0.6*float64(h-1)/float64(st.horizon))
+		p := st.planner(h)
+		peaks, err := st.train.search(ctx, p, st.Seed)
 		if err != nil {
-			return nil, nil, err
+			return err
 		}
-		c, run := candidate{f, p, validation.byTrace(p, f.weights)}, t.greedy(st, p, f.weights)
-		candidates = append(candidates, c)
-		trials = append(trials, Trial{
-			Horizon: h, Beta: p.Beta, Curve: f.curve, Ending: endingOf(t.story, &run), Validation: new(floats.Sum(c.validation) / validation.weight),
+		for _, f := range peaks {
+			st.candidates = append(st.candidates, candidate{
+				planner: p, trained: f, fit: f, validation: st.logs(st.validation, p, f.weights), logs: st.logs(st.seen, p, f.weights),
+			})
+		}
+		highest, run := st.candidates[len(st.candidates)-len(peaks)], st.greedy(stage, p, peaks[0].weights)
+		st.trials = append(st.trials, Trial{
+			Horizon: h, Beta: p.Beta, Curve: peaks[0].curve, Ending: endingOf(st.story, &run),
+			Validation: new(floats.Sum(highest.validation) / st.validation.weight),
 		})
 	}
-	slices.SortStableFunc(candidates, func(a, b candidate) int { return cmp.Compare(floats.Sum(b.validation), floats.Sum(a.validation)) })
-	return candidates, trials, nil
+	slices.SortStableFunc(st.candidates, byValidation)
+	return nil
 }
 
-// chooseHorizon refits candidates on the training and validation players
-// together, and keeps one. Horizons that validation cannot tell from the best
-// are told apart by their greedy runs: first, where most players finish the
-// story, by whether the run does; then by how like those players' its plot
-// points are. A clearly worse horizon is taken only to get a run that finishes.
-//
-// The held-out players stay out of all this, and out of the final weights, so
-// that a later model can be compared with this one fairly.
-func (t *training) chooseHorizon(ctx context.Context, gr group, sp split, candidates []candidate) (candidate, error) {
-	seen, st := t.sample(sp.seen(), nil), t.stage(sp.seen())
-	var best candidate
-	bestMerit, finished := -1.0, false
-	for _, c := range candidates {
-		worse := clearlyBetter(candidates[0].validation, c.validation)
-		if worse && (finished || st.ending == "") {
-			continue
+// rank sets how far behind the best each candidate is, counting the prior.
+func (g *graph) rank(candidates []candidate) []candidate {
+	penalty := func(c candidate) float64 {
+		x := floats.MulTo(make([]float64, len(c.weights)), c.weights, g.units(c.planner))
+		return weakPrior / 2 * floats.Dot(x, x)
+	}
+	best := slices.MaxFunc(candidates, func(a, b candidate) int {
+		return cmp.Compare(floats.Sum(a.logs)-penalty(a), floats.Sum(b.logs)-penalty(b))
+	})
+	for i, c := range candidates {
+		l := leadOf(best.logs, c.logs)
+		l.total += penalty(c) - penalty(best)
+		candidates[i].behind = l.deviance()
+	}
+	return candidates
+}
+
+// refit fits ranked candidates again on more players, but for those far behind, and ranks them anew.
+func (st *study) refit(ctx context.Context, candidates []candidate, players *sample) (refitted []candidate, err error) {
+	for _, c := range within(candidates, worthRefitting) {
+		if c.fit, err = players.objective(c.planner, nil).maximise(ctx, c.weights, maxIterations); err != nil {
+			return nil, err
 		}
-		var err error
-		if c.fit, err = seen.maximise(ctx, c.planner, c.weights, maxIterations); err != nil {
-			return candidate{}, err
-		}
-		run := t.greedy(st, c.planner, c.weights)
-		ending, merit := t.story.Ending(run.last()), 0.0
-		if st.ending != "" && ending != "" && (gr.by != ByEnding || ending == st.ending) {
-			finished, merit = true, 2
-		} else if worse {
-			continue
-		}
-		if likeness := compare(t.story, []*Trace{&run}, st.traces); likeness != nil {
-			merit += likeness.Mean
-		}
-		if merit > bestMerit {
-			best, bestMerit = c, merit
+		if !slices.ContainsFunc(refitted, func(other candidate) bool {
+			return other.planner == c.planner && st.samePeak(c.planner, other.fit, c.fit)
+		}) {
+			c.logs = st.logs(players, c.planner, c.weights)
+			refitted = append(refitted, c)
 		}
 	}
-	return best, nil
+	return st.rank(refitted), nil
 }
 
-// clearlyBetter reports whether the mean gain per trace is above two standard errors.
-func clearlyBetter(logs, before []float64) bool {
-	mean, sd := stat.MeanStdDev(floats.SubTo(make([]float64, len(logs)), logs, before), nil)
-	return mean > 2*stat.StdErr(sd, float64(len(logs)))
+func within(candidates []candidate, deviance float64) []candidate {
+	return slices.DeleteFunc(slices.Clone(candidates), func(c candidate) bool { return c.behind >= deviance })
+}
+
+func horizonsOf(candidates []candidate) (horizons []int) {
+	for _, c := range candidates {
+		horizons = append(horizons, c.planner.Horizon)
+	}
+	slices.Sort(horizons)
+	return slices.Compact(horizons)
 }

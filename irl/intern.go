@@ -66,16 +66,21 @@ func (x *hashIndex) grow() {
 // stateSet numbers states in the order they are added.
 type stateSet struct {
 	index hashIndex
-	width int
+	ends  []int32 // by id, where its words end
 	words []uint64
 }
 
-func (s *stateSet) reset(width int) {
+func (s *stateSet) reset() {
 	s.index.reset()
-	s.width, s.words = width, s.words[:0]
+	s.ends, s.words = s.ends[:0], s.words[:0]
 }
 
-func (s *stateSet) at(id int32) story.State { return s.words[int(id)*s.width:][:s.width] }
+func (s *stateSet) at(id int32) story.State {
+	if id == 0 {
+		return s.words[:s.ends[0]]
+	}
+	return s.words[s.ends[id-1]:s.ends[id]]
+}
 
 func (s *stateSet) add(state story.State) (id int32, added bool) {
 	var hash uint64
@@ -85,8 +90,16 @@ func (s *stateSet) add(state story.State) (id int32, added bool) {
 	id, added = s.index.intern(hash, func(id int32) bool { return slices.Equal(s.at(id), state) })
 	if added {
 		s.words = append(s.words, state...)
+		s.ends = append(s.ends, int32(len(s.words)))
 	}
 	return id, added
 }
 
-func (s *stateSet) bytes() int64 { return int64(8*len(s.words) + 24*int(s.index.count)) }
+// reserve takes the next number for something that is not a state.
+func (s *stateSet) reserve() int32 {
+	s.ends = append(s.ends, int32(len(s.words)))
+	s.index.count++
+	return s.index.count - 1
+}
+
+func (s *stateSet) bytes() int64 { return int64(8*len(s.words) + 28*int(s.index.count)) }

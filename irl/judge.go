@@ -9,14 +9,35 @@ import (
 	"github.com/questlog/questlog/irl/story"
 )
 
+// worseLevel is that of the test that a new model is worse.
+const worseLevel = 0.025
+
 // Contest is the held-out log-likelihood per step of new models and of those they would replace.
 type Contest struct {
 	Challenger float64 `json:"challenger"`
 	Incumbent  float64 `json:"incumbent"`
+	// ClearlyWorse says that the challenger is behind by more than chance would explain.
+	ClearlyWorse bool `json:"clearly_worse"`
 }
 
 // NoWorse reports whether the new models explain the traces at least as well, up to rounding.
 func (c Contest) NoWorse() bool { return c.Challenger >= c.Incumbent-1e-9 }
+
+// BeatsUniform reports whether one model, or all the styles of a mixture, predicts
+// held-out players better than uniform play with one rate of quitting. A small
+// lead counts only if the other players establish a preference.
+func BeatsUniform(models []Trained) bool {
+	lead, needed := 0.0, leastEvidence
+	for _, m := range models {
+		if h := m.HeldOut; h != nil {
+			lead += (h.LogLikelihoodPerStep - h.Uniform + h.QuittingGain) * float64(h.Steps)
+		}
+		if len(m.Preferences) > 0 {
+			needed = 0
+		}
+	}
+	return lead > needed
+}
 
 // Compare scores two sides on the same traces: those held out from challenger,
 // which must come straight from [Train]. A side is one model, or all the styles of a mixture.
@@ -25,21 +46,40 @@ func Compare(ctx context.Context, s *story.Story, challenger, incumbent []Traine
 	steps := 0
 	for _, m := range challenger {
 		for _, t := range m.heldOut {
-			traces, steps = append(traces, t), steps+len(t.Actions)
+			traces, steps = append(traces, t), steps+t.counted()
 		}
 	}
 	if steps == 0 {
 		return Contest{}, errors.New("the new model has no held-out traces")
 	}
-	var perStep [2]float64
+	var byPlayer [2][]float64
 	for i, side := range [][]Trained{challenger, incumbent} {
 		shares, logs, err := explain(ctx, s, side, traces, r)
 		if err != nil {
 			return Contest{}, err
 		}
-		perStep[i] = floats.Sum(posterior(shares, logs)) / float64(steps)
+		byPlayer[i] = sumByPlayer(traces, posterior(shares, logs))
 	}
-	return Contest{perStep[0], perStep[1]}, nil
+	return Contest{
+		Challenger: floats.Sum(byPlayer[0]) / float64(steps), Incumbent: floats.Sum(byPlayer[1]) / float64(steps),
+		ClearlyWorse: leadOf(byPlayer[1], byPlayer[0]).clear(worseLevel),
+	}, nil
+}
+
+// sumByPlayer adds up the values of each player's traces. One player's traces stay apart, as in a split.
+func sumByPlayer(traces []*Trace, values []float64) []float64 {
+	var sums []float64
+	position := map[string]int{}
+	for i, t := range traces {
+		if _, known := position[t.Player]; !known {
+			position[t.Player], sums = len(sums), append(sums, 0)
+		}
+		sums[position[t.Player]] += values[i]
+	}
+	if len(sums) == 1 {
+		return values
+	}
+	return sums
 }
 
 // StyleOf returns the probability that each style of a mixture is the one behind all of a player's traces.
@@ -66,7 +106,7 @@ func explain(ctx context.Context, s *story.Story, models []Trained, traces []*Tr
 	}
 	horizon := 0
 	for _, m := range models {
-		if err := m.Validate(); err != nil {
+		if err := m.suits(s); err != nil {
 			return nil, nil, err
 		}
 		horizon = max(horizon, m.Horizon)
@@ -77,7 +117,7 @@ func explain(ctx context.Context, s *story.Story, models []Trained, traces []*Tr
 	}
 	all := g.sample(g.everyTrace(), nil)
 	for _, m := range models {
-		shares, logs = append(shares, m.Share), append(logs, all.byTrace(m.Planner, m.vector(s)))
+		shares, logs = append(shares, m.Share), append(logs, all.explain(m.Model))
 	}
 	floats.Scale(1/floats.Sum(shares), shares)
 	return shares, logs, nil

@@ -3,6 +3,7 @@ package irl
 import (
 	"context"
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -20,14 +21,16 @@ type choice struct {
 // Parts that those traces never visit cost nothing. It is not safe for concurrent use.
 type sample struct {
 	*graph
-	size   int
-	weight float64 // of all its steps
-	shares []share
+	members []int     // its traces
+	weights []float64 // by member
+	weight  float64   // of all its steps
+	shares  []share
 }
 
 // share is what one part adds to a sample.
 type share struct {
 	part     *part
+	index    int // of the part
 	choices  []choice
 	logs     []float64 // by choice
 	gradient []float64
@@ -35,13 +38,13 @@ type share struct {
 
 // sample selects traces by index. With nil weights each counts once.
 func (g *graph) sample(traces []int, weights []float64) *sample {
-	s := &sample{graph: g, size: len(traces)}
+	if weights == nil {
+		weights = slices.Repeat([]float64{1}, len(traces))
+	}
+	s := &sample{graph: g, members: traces, weights: weights}
 	byPart := make([][]choice, len(g.parts))
 	for i, trace := range traces {
-		weight := 1.0
-		if weights != nil {
-			weight = weights[i]
-		}
+		weight := weights[i]
 		if weight == 0 {
 			continue
 		}
@@ -52,10 +55,30 @@ func (g *graph) sample(traces []int, weights []float64) *sample {
 	}
 	for i, choices := range byPart {
 		if len(choices) > 0 {
-			s.shares = append(s.shares, share{part: g.parts[i], choices: choices, logs: make([]float64, len(choices))})
+			s.shares = append(s.shares, share{part: g.parts[i], index: i, choices: choices, logs: make([]float64, len(choices))})
 		}
 	}
 	return s
+}
+
+// merged has the same likelihood as s, but takes each different step only once.
+// It cannot tell traces apart.
+func (s *sample) merged() *sample {
+	merged := &sample{graph: s.graph, weight: s.weight, shares: slices.Clone(s.shares)}
+	seen := map[[2]int32]int{}
+	for i := range merged.shares {
+		var choices []choice
+		clear(seen)
+		for _, c := range merged.shares[i].choices {
+			if at, known := seen[[2]int32{c.root, c.edge}]; known {
+				choices[at].weight += c.weight
+			} else {
+				seen[[2]int32{c.root, c.edge}], choices = len(choices), append(choices, c)
+			}
+		}
+		merged.shares[i].choices = choices
+	}
+	return merged
 }
 
 // evaluate returns the log-likelihood and, unless gradient is nil, fills in its gradient.
@@ -89,13 +112,23 @@ func (s *sample) evaluate(p Planner, w, gradient []float64) float64 {
 // byTrace returns the log-likelihood of each trace.
 func (s *sample) byTrace(p Planner, w []float64) []float64 {
 	s.evaluate(p, w, nil)
-	logs := make([]float64, s.size)
+	logs := make([]float64, len(s.members))
 	for _, share := range s.shares {
 		for j, c := range share.choices {
 			logs[c.trace] += share.logs[j]
 		}
 	}
 	return logs
+}
+
+// explain returns the log-likelihood of each trace's choices under a whole model.
+func (s *sample) explain(m Model) []float64 {
+	if m.Own == nil {
+		return s.byTrace(m.Planner, m.vector(s.story))
+	}
+	logits := s.logits(m.Planner, m.vector(s.story))
+	s.menu().addOwn(logits, m.Own)
+	return s.logsUnder(logits)
 }
 
 // uniform is the log-likelihood of a player who picks any possible action alike.
@@ -133,7 +166,7 @@ type Score struct {
 
 // Score returns the log-likelihood of every possible step of every trace.
 func (m Model) Score(ctx context.Context, s *story.Story, traces []Trace, r Resources) (Score, error) {
-	if err := m.Validate(); err != nil {
+	if err := m.suits(s); err != nil {
 		return Score{}, err
 	}
 	all := make([]*Trace, len(traces))
@@ -147,8 +180,14 @@ func (m Model) Score(ctx context.Context, s *story.Story, traces []Trace, r Reso
 		return Score{}, err
 	}
 	data := g.sample(g.everyTrace(), nil)
+	var log float64
+	if m.Own == nil {
+		log = data.evaluate(m.Planner, m.vector(s), nil)
+	} else {
+		log = floats.Sum(data.explain(m))
+	}
 	return Score{
-		LogLikelihood: data.evaluate(m.Planner, m.vector(s), nil), Uniform: data.uniform(),
+		LogLikelihood: log, Uniform: data.uniform(),
 		Traces: len(traces), Steps: int(data.weight),
 		Skipped: faults.Impossible, Repeated: faults.Repeated, Missing: faults.Missing, OutOfOrder: faults.OutOfOrder,
 	}, nil

@@ -64,7 +64,7 @@ func TestMatchesBURLAP(t *testing.T) {
 				})
 			}
 		}
-		traces, _ := Usable(Replay(s, records))
+		traces, _ := Usable(s, Replay(s, records))
 		g := wholeSample(t, s, traces, 5, 2).graph // one graph serves every case
 		data := g.sample(g.everyTrace(), weights)
 		for i, c := range mdp.Cases {

@@ -27,7 +27,7 @@ func (e *MemoryError) Error() string {
 }
 
 func (p *part) bytes() int64 {
-	return int64(4*(len(p.first)+len(p.idle)+len(p.parent)+len(p.arrival)+len(p.label)+len(p.to)+len(p.labelStart)) + 16*len(p.terms))
+	return int64(4*(len(p.first)+len(p.idle)+len(p.parent)+len(p.arrival)+len(p.label)+len(p.to)+len(p.labelStart)) + 16*(len(p.terms)+len(p.draws)))
 }
 
 const (

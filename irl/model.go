@@ -2,19 +2,24 @@
 // receding-horizon inverse reinforcement learning (MacGlashan and Littman 2015),
 // as Rivera-Villicana et al. (2019) applied it to player modelling.
 //
-// For a deterministic story with s' = next(s, a), weights w and horizon h:
+// For a story with s' = next(s, a), weights w and horizon h:
 //
 //	Q_d(s, a) = r(s, s') + γ V_{d-1}(s'),  V_0 = 0,  V_d(ending) = 0
 //	π_d(a|s)  ∝ exp(β Q_d(s, a))
 //	V_d(s)    = Σ_a π_d(a|s) Q_d(s, a)
 //	L(w)      = Σ_traces Σ_steps ln π_h(a|s)
 //
+// Where an action has several outcomes, Q is their mean. A trained model adds
+// [OwnWeights] to βQ_h for what features cannot say, and the chance of [Quitting].
+//
 // [Replay] turns recorded commands into traces, [Train] fits and evaluates
-// models, and a [Policy] plays like one. Results depend on the seed and not on
+// models, a [Policy] plays like one and a [Forecaster] looks to the end.
+// Results depend on the seed and not on
 // the number of cores. The package does no I/O.
 package irl
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math"
@@ -69,16 +74,38 @@ type Model struct {
 	Planner
 	// Weights are by feature name. A feature that is left out weighs 0.
 	Weights map[string]float64 `json:"weights"`
+	// A plain model, such as the paper's, has neither of these.
+	Own      *OwnWeights `json:"own_weights,omitempty"`
+	Quitting *Quitting   `json:"quitting,omitempty"`
 }
 
 // Validate says which setting or weight is out of range.
 func (m Model) Validate() error {
-	for _, name := range slices.Sorted(maps.Keys(m.Weights)) {
-		if w := m.Weights[name]; !(math.Abs(w) <= maxWeight) {
-			return fmt.Errorf("the weight of %q is %g: it must be within ±%g", name, w, maxWeight)
+	return cmp.Or(checkWeights(m.Weights), m.Own.validate(), m.Quitting.validate(), m.Planner.Validate())
+}
+
+func checkWeights(weights map[string]float64) error {
+	var wrong []string
+	for name, w := range weights {
+		if !(math.Abs(w) <= maxWeight) {
+			wrong = append(wrong, name)
 		}
 	}
-	return m.Planner.Validate()
+	if len(wrong) == 0 {
+		return nil
+	}
+	name := slices.Min(wrong)
+	return fmt.Errorf("the weight of %q is %g: it must be within ±%g", name, weights[name], maxWeight)
+}
+
+// suits says why the model cannot play s.
+func (m Model) suits(s *story.Story) error { return cmp.Or(m.Validate(), m.Reward.suits(s)) }
+
+func (r Reward) suits(s *story.Story) error {
+	if r == StateReward && (s.Kind == story.Ink || s.Kind == story.Twine) {
+		return fmt.Errorf("the features of %s stories are changes, which the %q reward cannot pay for: use the reward %q", s.Kind, r, ProgressReward)
+	}
+	return nil
 }
 
 // UnknownFeatures lists the weights that name no feature of s, and so have no effect.

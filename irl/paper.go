@@ -49,11 +49,11 @@ func (t *training) trainPaper(ctx context.Context, gr group) error {
 		}
 	}
 	t.report(gr.name+": playing", 0.5)
-	m, err := t.evaluate(ctx, gr, chosen, kept, gr.traces, gr.traces)
+	m, err := t.evaluate(ctx, gr, newModel(t.story, chosen, kept.weights), gr.traces, gr.traces)
 	if err != nil {
 		return err
 	}
-	m.Convergence = trials
+	m.Stopped, m.TopWeights, m.Convergence = kept.stopped, t.topWeights(chosen, kept.weights), trials
 
 	// The paper holds nothing out, so this figure comes from a second fit of the same kind.
 	sp := t.split(gr.traces, t.Seed)
@@ -61,7 +61,8 @@ func (t *training) trainPaper(ctx context.Context, gr group) error {
 	if err != nil {
 		return err
 	}
-	m.HeldOut = t.heldOut(sp.heldOut, func(s *sample) float64 { return s.evaluate(chosen, second.weights, nil) })
+	heldOut := t.sample(sp.heldOut, nil)
+	m.HeldOut = heldOut.heldOut(heldOut.evaluate(chosen, second.weights, nil))
 	t.result.Models = append(t.result.Models, m)
 	return nil
 }

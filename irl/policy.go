@@ -20,6 +20,9 @@ type Policy struct {
 	planner  Planner
 	w        []float64
 	idleGain float64
+	own      *OwnWeights
+	quitting *Quitting // nil for a plain model
+	walked   *chain    // by earlier runs
 
 	states stateSet
 	nodes  []policyNode
@@ -28,6 +31,7 @@ type Policy struct {
 	moves  story.Moves
 	terms  []story.Term
 	q      [][]float64 // by depth
+	work   int         // states looked at, ever
 }
 
 type policyNode struct {
@@ -37,15 +41,16 @@ type policyNode struct {
 	stock    float64 // w·φ(s), for the state reward
 }
 
+// policyEdge is one outcome of a move.
 type policyEdge struct {
-	to   int32
-	gain float64
+	move, to     int32
+	gain, chance float64
 }
 
 // NewPolicy returns a player for m. It refuses a horizon too long to look ahead
 // from the story's start within the default memory limit.
 func NewPolicy(ctx context.Context, s *story.Story, m Model) (*Policy, error) {
-	if err := m.Validate(); err != nil {
+	if err := m.suits(s); err != nil {
 		return nil, err
 	}
 	start, _ := s.Start("")
@@ -57,7 +62,13 @@ func NewPolicy(ctx context.Context, s *story.Story, m Model) (*Policy, error) {
 	if fits < m.Horizon {
 		return nil, &MemoryError{Horizon: m.Horizon, Fits: fits, Limit: DefaultMemoryLimit}
 	}
-	return newPolicy(s, m.Planner, m.vector(s)), nil
+	return m.policy(s), nil
+}
+
+func (m Model) policy(s *story.Story) *Policy {
+	p := newPolicy(s, m.Planner, m.vector(s))
+	p.own, p.quitting = m.Own, m.Quitting
+	return p
 }
 
 func newPolicy(s *story.Story, planner Planner, w []float64) *Policy {
@@ -75,20 +86,25 @@ type Option struct {
 	Probability float64
 }
 
-// Options returns Q_h and π_h for everything possible in a state, in the story's order.
+// Options returns Q_h and the probability of everything possible in a state, in the story's order.
 func (p *Policy) Options(state story.State) []Option {
 	q, idleQ := p.look(state)
 	var options []Option
-	best, total := math.Inf(-1), 0.0
-	for _, action := range p.story.Actions(state) {
+	var logits []float64
+	for action, move := range eachOption(p.story, state, &p.moves) {
 		o := Option{Action: action, Q: idleQ}
-		if i := slices.Index(p.moves.Actions, action); i >= 0 {
-			o.Q = q[i]
+		if move != idle {
+			o.Q = q[move]
 		}
-		options, best = append(options, o), max(best, o.Q)
+		logit := p.planner.Beta * o.Q
+		if p.own != nil {
+			logit += p.own.sum(situate(p.story, state, &p.moves, action, move).names(p.story))
+		}
+		options, logits = append(options, o), append(logits, logit)
 	}
+	best, total := largest(logits, math.Inf(-1)), 0.0
 	for i := range options {
-		options[i].Probability = math.Exp(p.planner.Beta * (options[i].Q - best))
+		options[i].Probability = math.Exp(logits[i] - best)
 		total += options[i].Probability
 	}
 	for i := range options {
@@ -100,7 +116,7 @@ func (p *Policy) Options(state story.State) []Option {
 // look fills p.moves for a state and returns Q_h of those moves and of idling.
 func (p *Policy) look(state story.State) (q []float64, idleQ float64) {
 	if len(p.nodes) == 0 || len(p.nodes) > maxRemembered {
-		p.states.reset(len(state))
+		p.states.reset()
 		p.nodes, p.edges, p.values = p.nodes[:0], p.edges[:0], p.values[:0]
 	}
 	q, idleQ = p.qs(p.node(state), p.planner.Horizon)
@@ -109,9 +125,10 @@ func (p *Policy) look(state story.State) (q []float64, idleQ float64) {
 }
 
 func (p *Policy) node(state story.State) int32 {
-	id, added := p.states.add(state)
+	id, added := p.states.add(p.story.Future(state))
 	if added {
 		p.nodes = append(p.nodes, policyNode{})
+		p.work++
 		for range p.planner.Horizon {
 			p.values = append(p.values, math.NaN())
 		}
@@ -134,13 +151,18 @@ func (p *Policy) expand(id int32, deeper bool) policyNode {
 			n.stock = p.gain(nil, state)
 		}
 		for i := range p.moves.Actions {
-			p.edges = append(p.edges, policyEdge{-1, p.gain(state, p.moves.Next(i))})
+			for next, chance := range p.moves.Outcomes(i) {
+				p.edges = append(p.edges, policyEdge{int32(i), -1, p.gain(state, next), chance})
+			}
 		}
 		n.hi = int32(len(p.edges))
 		p.nodes[id] = n
 	}
-	for i := 0; deeper && i < len(p.moves.Actions); i++ {
-		p.edges[int(n.lo)+i].to = p.node(p.moves.Next(i))
+	for i, e := 0, n.lo; deeper && i < len(p.moves.Actions); i++ {
+		for next := range p.moves.Outcomes(i) {
+			p.edges[e].to = p.node(next)
+			e++
+		}
 	}
 	return n
 }
@@ -155,7 +177,10 @@ func (p *Policy) qs(id int32, d int) (q []float64, idleQ float64) {
 	q = p.q[d][:0]
 	for e := n.lo; e < n.hi; e++ {
 		edge := p.edges[e]
-		q = append(q, n.stock+edge.gain+p.planner.Gamma*p.value(edge.to, d-1))
+		if int(edge.move) == len(q) {
+			q = append(q, 0)
+		}
+		q[edge.move] += edge.chance * (n.stock + edge.gain + p.planner.Gamma*p.value(edge.to, d-1))
 	}
 	p.q[d], idleQ = q, math.Inf(-1)
 	if n.idle > 0 {
@@ -199,9 +224,23 @@ func largest(values []float64, floor float64) float64 {
 	return floor
 }
 
-// Play runs from a state until the story ends or limit actions are taken. It
-// draws each action from π_h or, with a nil rng, takes the best, the first on a tie.
+// Play runs from a state until the story ends, the modelled player quits, or limit
+// actions are taken. It draws each action by its probability. With a nil rng it gives
+// the likeliest way to an ending, or for a plain model the paper's greedy run.
 func (p *Policy) Play(from story.State, limit int, rng *rand.Rand) Trace {
+	switch {
+	case p.own == nil && p.quitting == nil:
+		return p.playPlain(from, limit, rng)
+	case rng == nil:
+		return newChain(p).likeliest(from, "", limit)
+	case p.walked == nil:
+		p.walked = newChain(p)
+	}
+	return p.walked.run(from, limit, rng)
+}
+
+// playPlain draws each action from π_h or, with a nil rng, takes the best, the first on a tie.
+func (p *Policy) playPlain(from story.State, limit int, rng *rand.Rand) Trace {
 	t := Trace{States: []story.State{from}}
 	for state := from; len(t.Actions) < limit; {
 		q, idleQ := p.look(state)
@@ -209,12 +248,14 @@ func (p *Policy) Play(from story.State, limit int, rng *rand.Rand) Trace {
 			break
 		}
 		var action story.Action
-		if i := p.pick(q, idleQ, rng); i != idle {
-			action = p.moves.Actions[i]
-		} else {
+		switch i := p.pick(q, idleQ, rng); {
+		case i == idle:
 			action = p.idleAction(state, rng)
+		case p.story.Random && rng != nil:
+			action, state = p.moves.Actions[i], slices.Clone(p.moves.Draw(i, rng.Float64()))
+		default:
+			action, state = p.moves.Actions[i], slices.Clone(p.moves.Next(i))
 		}
-		state = p.story.Apply(state, action)
 		t.States, t.Actions = append(t.States, state), append(t.Actions, action)
 	}
 	return t

@@ -89,7 +89,7 @@ func byEnding(t *testing.T, settings irl.Settings) map[string]*tally {
 	for _, ending := range s.Endings {
 		a := tallies[ending]
 		n := a.models
-		t.Logf("%s: greedy finishes %g of %g, sampled %.3f; held-out %.2f per step, uniform %.2f; Jaccard greedy %.3f, sampled %.3f, players %.3f, shortest %.3f, random %.3f",
+		t.Logf("%s: the playthrough finishes %g of %g, sampled %.3f; held-out %.2f per step, uniform %.2f; Jaccard playthrough %.3f, sampled %.3f, players %.3f, shortest %.3f, random %.3f",
 			ending, a.finished, n, a.sampled/n, a.perStep/n, a.uniform/n, a.jaccard/n, a.sampledJaccard/n, a.players/n, a.shortestPath/n, a.random/n)
 	}
 	return tallies
@@ -103,7 +103,7 @@ func TestDefaultModelsReachBothEndingsAndPlayLikeTheirPlayers(t *testing.T) {
 	}
 	for ending, a := range byEnding(t, irl.Settings{}) {
 		if a.finished != float64(seeds()) {
-			t.Errorf("%s: %g of %d greedy runs reached it", ending, a.finished, seeds())
+			t.Errorf("%s: %g of %d playthroughs reached it", ending, a.finished, seeds())
 		}
 		if share := a.sampled / a.models; share < 0.8 {
 			t.Errorf("%s: %.2f of sampled runs reached it, want 0.8", ending, share)

@@ -2,8 +2,12 @@ package irl
 
 import "fmt"
 
-// Format is the version of the JSON form of a [Trained].
-const Format = 1
+// Format is the latest version of the JSON form of a [Trained]. Version 2 added own
+// weights, quitting and preferences. A model of the paper's protocol has none, and is version 1.
+const (
+	Format      = 2
+	plainFormat = 1
+)
 
 // Result is the outcome of training.
 type Result struct {
@@ -59,13 +63,22 @@ type Trained struct {
 
 	// HeldOut is nil if the group has no traces to hold out.
 	HeldOut *HeldOut `json:"held_out"`
-	// Playthrough is the greedy run.
+	// Preferences are the weights that the traces establish, largest effect first. It is
+	// empty if none is clear, and nil in version 1, whose weights were not tested.
+	Preferences []Weight `json:"preferences,omitzero"`
+	// Horizons are those that fit about as well as the model's. A preference holds at each.
+	Horizons []int `json:"horizons,omitempty"`
+	// Flow is counted from the group's traces. It keeps the busiest places and moves, and is nil in version 1.
+	Flow *Flow `json:"flow,omitempty"`
+	// Warnings are what a reader of this model alone must know.
+	Warnings []string `json:"warnings,omitempty"`
+	// Playthrough is the likeliest way to an ending or, in version 1, the greedy run.
 	Playthrough Playthrough `json:"playthrough"`
 	// Jaccard compares the plot points of Playthrough with each held-out trace or, for
 	// the paper's protocol, with each trace. It is nil if the story has no plot points.
 	Jaccard   *Summary  `json:"jaccard"`
 	Baselines Baselines `json:"jaccard_baselines"`
-	// TopWeights are the weights that move a choice most, largest first.
+	// TopWeights are the first preferences or, in version 1, the weights that move a choice most.
 	TopWeights []Weight `json:"top_weights"`
 	Sampled    Sampled  `json:"sampled"`
 	// Convergence has an entry for each horizon and β that was tried.
@@ -80,6 +93,11 @@ type HeldOut struct {
 	Steps                int     `json:"steps"`
 	LogLikelihoodPerStep float64 `json:"log_likelihood_per_step"`
 	Uniform              float64 `json:"uniform"`
+	// Baselines is nil in version 1.
+	Baselines *Predictors `json:"baselines,omitempty"`
+	// QuittingGain is how much better, in log-likelihood per step, the model
+	// tells where players quit than one rate for all places does.
+	QuittingGain float64 `json:"quitting_gain,omitempty"`
 }
 
 // Playthrough is one run of a model.
@@ -119,6 +137,8 @@ type Baselines struct {
 type Weight struct {
 	Feature string  `json:"feature"`
 	Weight  float64 `json:"weight"`
+	// CI is the interval of a preference's weight. It is 97.5% or wider, to allow for the number of features.
+	CI [2]float64 `json:"ci,omitzero"`
 	// Effect is the most that one action changes βQ through this feature.
 	Effect float64 `json:"effect"`
 	Words  string  `json:"words"`
@@ -132,6 +152,8 @@ type Sampled struct {
 	// Endings and PlotPoints hold those that a player or a run reached, in the story's order.
 	Endings    []Reach `json:"endings"`
 	PlotPoints []Reach `json:"plot_points"`
+	// Quits holds the places where most players or runs stopped short of an ending. Version 1 has none.
+	Quits []Reach `json:"quits,omitzero"`
 	// Stuck is where runs that reached no ending spent their last actions, commonest first.
 	Stuck []Stuck `json:"stuck"`
 }
@@ -139,7 +161,7 @@ type Sampled struct {
 // Reach is how often a plot point or an ending is reached, as shares.
 type Reach struct {
 	Name    string  `json:"name"`
-	Players float64 `json:"players"` // of the group's traces
+	Players float64 `json:"players"` // of the group's traces that are over
 	Model   float64 `json:"model"`   // of the sampled runs
 }
 

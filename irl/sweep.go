@@ -3,6 +3,7 @@ package irl
 import (
 	"math"
 	"slices"
+	"sort"
 )
 
 // sweep is the working space for one part: values go up level by level, then
@@ -121,9 +122,17 @@ func (s *sweep) forwardLevel(d int) {
 			l.ahead[node].value += s.Gamma * s.stock[node]
 		}
 	}
+	for _, draw := range s.drawsAmong(n) {
+		l.ahead[draw.node].value += draw.chance * l.ahead[draw.to].value
+	}
 	for node := 0; d < s.Horizon && node < n; node++ {
 		l.ahead[node] = newTerm(l.ahead[node].value, s.Beta)
 	}
+}
+
+// drawsAmong returns the draws of the first n nodes. A chance node is numbered after its outcomes.
+func (p *part) drawsAmong(n int) []draw {
+	return p.draws[:sort.Search(len(p.draws), func(i int) bool { return int(p.draws[i].node) >= n })]
 }
 
 // sumLast returns Σ exp(βQ) and Σ Q exp(βQ) over edges with nothing beyond them.

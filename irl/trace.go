@@ -2,9 +2,9 @@ package irl
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/questlog/questlog/irl/story"
 )
@@ -15,19 +15,33 @@ type Record struct {
 	Trace   string
 	Step    int
 	Command story.Command
-	At      string // a choice story's starting passage, or ""
-	Version string // of the story, or ""
+	At      string    // the passage that it was taken in, or ""
+	Version string    // of the story, or ""
+	Time    time.Time // or zero
+
+	// What an ink or Twine story adds, as in [story.Step].
+	Index     *int
+	Offered   []string
+	Variables map[string]any
+	Seed      *int64
 }
 
 // Trace is one playthrough, replayed on a story.
 type Trace struct {
 	Player, ID string
-	// States has one more entry than Actions: Actions[i] leads from States[i] to States[i+1].
+	// States has one more entry than Actions: Actions[i] was taken in States[i].
 	States  []story.State
 	Actions []story.Action
 	// OtherVersion is the version that the trace was recorded on, if not the story's.
 	OtherVersion string
+	// Open says that the player may have gone on from the last state, so that stopping there is not quitting.
+	Open bool
 	Faults
+
+	faultless    int // actions before the first impossible step
+	ignored      int // actions at the end that do not count in a likelihood
+	latest       time.Time
+	longestPause time.Duration
 }
 
 // Faults counts what was wrong with recorded steps.
@@ -46,6 +60,8 @@ func (f *Faults) add(other Faults) {
 }
 
 func (t *Trace) last() story.State { return t.States[len(t.States)-1] }
+
+func (t *Trace) counted() int { return len(t.Actions) - t.ignored }
 
 // Replay sorts records, given in the order they arrived, into traces and plays
 // each on s. It leaves out none, and returns them by player and id.
@@ -82,75 +98,46 @@ func replay(s *story.Story, steps []Record) Trace {
 	slices.SortFunc(steps, func(a, b Record) int { return cmp.Compare(a.Step, b.Step) })
 	t.Missing = max(0, latest+1-len(steps))
 
-	at := ""
-	for _, r := range steps {
-		at = cmp.Or(at, r.At)
+	logged := make([]story.Step, len(steps))
+	for i, r := range steps {
+		logged[i] = story.Step{Command: r.Command, At: r.At, Index: r.Index, Offered: r.Offered, Variables: r.Variables, Seed: r.Seed}
 		if !s.Accepts(r.Version) {
 			t.OtherVersion = r.Version
 		}
-	}
-	state, known := s.Start(at)
-	t.States = []story.State{state}
-	if !known {
-		t.Impossible = len(steps)
-		return t
-	}
-	for _, r := range steps {
-		action, possible := s.Find(state, r.Command)
-		if !possible {
-			t.Impossible++
-			continue
+		if i > 0 {
+			t.longestPause = max(t.longestPause, r.Time.Sub(t.latest))
 		}
-		state = s.Apply(state, action)
-		t.States, t.Actions = append(t.States, state), append(t.Actions, action)
+		if r.Time.After(t.latest) {
+			t.latest = r.Time
+		}
 	}
+	path := s.Replay(logged)
+	t.States, t.Actions, t.Impossible = path.States, path.Actions, path.Impossible
+	for t.faultless < len(path.Steps) && path.Steps[t.faultless] == t.faultless {
+		t.faultless++
+	}
+	// In a world players try what cannot be done. Elsewhere an impossible last step means that we lost them.
+	t.Open = s.Kind != story.World && s.Ending(t.last()) == "" && !slices.Contains(path.Steps, len(steps)-1)
 	return t
 }
 
-// maxNamed bounds how many left-out traces a result names.
-const maxNamed = 50
-
-// Intake accounts for the traces that training was given.
-type Intake struct {
-	Traces int `json:"traces"` // used
-	Steps  int `json:"steps"`  // in those
-	Faults     // in all traces of this version of the story
-	// OtherVersions counts the traces left out for being recorded on another version, by version.
-	OtherVersions map[string]int `json:"other_versions,omitempty"`
-	// Broken counts the traces left out for being more than half impossible.
-	Broken int `json:"broken"`
-	// LeftOut names the first of the broken traces.
-	LeftOut []LeftOut `json:"left_out,omitempty"`
-}
-
-// LeftOut is a trace that training did not use.
-type LeftOut struct {
-	Player string `json:"player"`
-	Trace  string `json:"trace"`
-	Reason string `json:"reason"`
-}
-
-// Usable returns the traces that can be learned from, and accounts for the rest.
-func Usable(traces []Trace) ([]*Trace, Intake) {
-	var usable []*Trace
-	in := Intake{OtherVersions: map[string]int{}}
+// MarkInPlay opens the traces that may still be going on at a time: those that have been silent for
+// less than twice the longest pause of 19 traces in 20, and for less than longest.
+func MarkInPlay(s *story.Story, traces []Trace, now time.Time, longest time.Duration) {
+	var pauses []time.Duration
+	for _, t := range traces {
+		if len(t.Actions) > 1 {
+			pauses = append(pauses, t.longestPause)
+		}
+		if t.latest.After(now) {
+			now = t.latest
+		}
+	}
+	if slices.Sort(pauses); len(pauses) > 0 {
+		longest = 2 * min(longest/2, pauses[len(pauses)*19/20])
+	}
 	for i := range traces {
 		t := &traces[i]
-		if t.OtherVersion != "" {
-			in.OtherVersions[t.OtherVersion]++
-			continue
-		}
-		in.add(t.Faults)
-		if t.Impossible > len(t.Actions) {
-			if in.Broken++; in.Broken <= maxNamed {
-				in.LeftOut = append(in.LeftOut, LeftOut{t.Player, t.ID,
-					fmt.Sprintf("%d of its %d steps are impossible in the story", t.Impossible, t.Impossible+len(t.Actions))})
-			}
-			continue
-		}
-		usable = append(usable, t)
-		in.Traces++
-		in.Steps += len(t.Actions)
+		t.Open = t.Open || now.Sub(t.latest) < longest && len(s.Actions(t.last())) > 0
 	}
-	return usable, in
 }

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/questlog/questlog/irl/story"
 )
 
@@ -71,8 +73,8 @@ func (s Settings) Validate() error {
 	switch {
 	case s.Beta > 0 && s.Beta < 1/maxBeta:
 		return fmt.Errorf("beta is %g: nothing can be learned below %g", s.Beta, 1/maxBeta)
-	case s.Styles != 0 && (s.Styles < 2 || s.Styles > MaxStyles):
-		return fmt.Errorf("styles is %d: it must be from 2 to %d", s.Styles, MaxStyles)
+	case s.Styles < 0 || s.Styles > MaxStyles:
+		return fmt.Errorf("styles is %d: it must be from 1 to %d", s.Styles, MaxStyles)
 	case s.Runs < 1 || s.Runs > maxRuns:
 		return fmt.Errorf("runs is %d: it must be from 1 to %d", s.Runs, maxRuns)
 	}
@@ -94,37 +96,25 @@ type training struct {
 	*graph
 	Options
 	result      *Result
-	done, total int // groups
+	done, total int    // groups
+	whole       *whole // nil until a grouping needs it
 }
 
 // Train fits and evaluates a model for each group of traces. A group that is too
 // small is listed in the result and does not stop the others. A horizon that
 // needs too much memory is refused with a *MemoryError before the work begins.
 func Train(ctx context.Context, s *story.Story, traces []Trace, o Options) (*Result, error) {
-	if err := o.Validate(); err != nil {
-		return nil, err
+	usable, intake := sound(traces)
+	if !o.Paper {
+		usable, intake = Usable(s, traces)
 	}
-	o.Settings = o.WithDefaults()
-	usable, intake := Usable(traces)
-	t := &training{Options: o, result: &Result{
-		Story: s.ID, StoryVersion: s.Version, Intake: intake, Models: []Trained{}, Untrained: []Untrained{}, Warnings: []string{},
-	}}
-	t.warnOfIntake(s)
-
-	// Traces that are fitted together should share parts of the graph.
-	slices.SortStableFunc(usable, func(a, b *Trace) int { return strings.Compare(s.Ending(a.last()), s.Ending(b.last())) })
-	t.report("looking ahead", 0)
-	most := cmp.Or(o.Horizon, DefaultMaxHorizon)
-	var err error
-	if t.graph, err = buildGraph(ctx, s, usable, cmp.Or(o.Horizon, 1), most, o.Resources); err != nil {
+	t, err := newTraining(ctx, s, usable, intake, o)
+	if err != nil {
 		return nil, err
-	}
-	if t.horizon < most {
-		t.warn("horizons above %d were not tried: they would pass the memory limit", t.horizon)
 	}
 
 	var groups []group
-	for _, by := range o.GroupBy {
+	for _, by := range t.GroupBy {
 		found := t.groups(by, o.Profiles)
 		if len(found) == 0 && by == ByEnding {
 			t.skip(group{by: by}, "the story has no endings")
@@ -144,6 +134,31 @@ func Train(ctx context.Context, s *story.Story, traces []Trace, o Options) (*Res
 	return t.result, nil
 }
 
+// newTraining looks ahead from the traces, which it puts in another order.
+func newTraining(ctx context.Context, s *story.Story, traces []*Trace, intake Intake, o Options) (*training, error) {
+	if err := cmp.Or(o.Validate(), o.WithDefaults().Reward.suits(s)); err != nil {
+		return nil, err
+	}
+	o.Settings = o.WithDefaults()
+	t := &training{Options: o, result: &Result{
+		Story: s.ID, StoryVersion: s.Version, Intake: intake, Models: []Trained{}, Untrained: []Untrained{}, Warnings: []string{},
+	}}
+	t.warnOfIntake(s)
+
+	// Traces that are fitted together should share parts of the graph.
+	slices.SortStableFunc(traces, func(a, b *Trace) int { return strings.Compare(s.Ending(a.last()), s.Ending(b.last())) })
+	t.report("looking ahead", 0)
+	most := cmp.Or(o.Horizon, DefaultMaxHorizon)
+	var err error
+	if t.graph, err = buildGraph(ctx, s, traces, cmp.Or(o.Horizon, 1), most, o.Resources); err != nil {
+		return nil, err
+	}
+	if t.horizon < most {
+		t.warn("horizons above %d were not tried: they would pass the memory limit", t.horizon)
+	}
+	return t, nil
+}
+
 func (t *training) trainGroup(ctx context.Context, gr group) error {
 	train, least := t.trainDefault, MinTraces
 	switch {
@@ -159,25 +174,56 @@ func (t *training) trainGroup(ctx context.Context, gr group) error {
 	return train(ctx, gr)
 }
 
-func (t *training) trainDefault(ctx context.Context, gr group) error {
-	sp := t.split(gr.traces, t.Seed)
-	candidates, trials, err := t.fitHorizons(ctx, gr, sp, 0.7)
-	if err != nil {
-		return err
+// whole is the study of a whole group, with the baselines that it is judged against.
+type whole struct {
+	*study
+	baselines
+}
+
+// learnGroup studies a group. The study of all traces serves both ByNone and ByStyle.
+func (t *training) learnGroup(ctx context.Context, gr group, progress func(string, float64)) (*whole, error) {
+	everyone := len(gr.traces) == len(t.traces)
+	if everyone && t.whole != nil {
+		return t.whole, nil
 	}
-	c, err := t.chooseHorizon(ctx, gr, sp, candidates)
+	st, err := t.learn(ctx, t.split(gr.traces, t.Seed), nil, progress)
+	if err != nil {
+		return nil, err
+	}
+	w := &whole{study: st}
+	if w.baselines, err = t.fitBaselines(ctx, st.split); everyone {
+		t.whole = w
+	}
+	return w, err
+}
+
+func (t *training) trainDefault(ctx context.Context, gr group) error {
+	w, err := t.learnGroup(ctx, gr, t.reporter(gr.name, 0, 1))
 	if err != nil {
 		return err
 	}
 	t.report(gr.name+": playing", 0.8)
-	m, err := t.evaluate(ctx, gr, c.planner, c.fit, sp.heldOut, sp.seen())
-	if err != nil {
-		return err
-	}
-	m.Convergence, m.heldOut = trials, t.pick(sp.heldOut)
-	m.HeldOut = t.heldOut(sp.heldOut, func(s *sample) float64 { return s.evaluate(c.planner, c.weights, nil) })
+	heldOut := t.sample(w.heldOut, nil)
+	m, err := w.describe(ctx, gr, heldOut, floats.Sum(heldOut.explain(w.model)), w.split.seen(), w.baselines)
 	t.result.Models = append(t.result.Models, m)
-	return nil
+	return err
+}
+
+// describe evaluates the study's model on some held-out traces, whose log-likelihood is given.
+func (st *study) describe(ctx context.Context, gr group, heldOut *sample, logLikelihood float64, peers []int, b baselines) (Trained, error) {
+	m, err := st.evaluate(ctx, gr, st.model, heldOut.members, peers)
+	m.Stopped, m.Convergence, m.heldOut = st.stopped, st.trials, st.pick(heldOut.members)
+	m.Preferences, m.TopWeights, m.Horizons = st.preferences, st.preferences[:min(len(st.preferences), topWeights)], horizonsOf(st.contenders)
+	if m.HeldOut = heldOut.heldOut(logLikelihood); m.HeldOut != nil {
+		m.HeldOut.Baselines = b.judge(heldOut)
+		m.HeldOut.QuittingGain = heldOut.stops().lead(st.model.Quitting, st.seen.stops()) / heldOut.weight
+	}
+	return m, err
+}
+
+// reporter reports on a part of a group's work, which runs from one share of it to another.
+func (t *training) reporter(name string, from, to float64) func(string, float64) {
+	return func(doing string, done float64) { t.report(name+": "+doing, from+(to-from)*done) }
 }
 
 func (t *training) report(doing string, shareOfGroup float64) {
@@ -200,6 +246,13 @@ func (t *training) warnOfIntake(s *story.Story) {
 	for _, version := range versions[:min(len(versions), maxNamed)] {
 		t.warn("left out %d traces recorded on version %q: this story is version %q", in.OtherVersions[version], version, s.Version)
 	}
+	if in.Carried > 0 {
+		t.warn("used %d traces of other versions of the story, as far as they replay", in.Carried)
+	}
+	// The tail of the longest few playthroughs is not worth a warning.
+	if e := in.Excess; e.Traces > 0 || e.Steps*20 > in.Steps {
+		t.warn("left out the last %d steps, with %d whole traces, of %d players who sent far more than the rest", e.Steps, e.Traces, e.Players)
+	}
 	if in.Broken > 0 {
 		t.warn("left out %d traces that are more than half impossible", in.Broken)
 	}
@@ -207,6 +260,6 @@ func (t *training) warnOfIntake(s *story.Story) {
 		t.warn("the story has no plot points, so there is no Jaccard index")
 	}
 	if len(s.Features) == 0 {
-		t.warn("the story has no features, so every model plays at random: give its passages some")
+		t.warn("the story has no features, so a model can learn no preference, and knows nothing of a new passage: give its passages some")
 	}
 }

@@ -36,7 +36,7 @@ func (cmd *scoreCommand) Run(ctx context.Context, c *cli) error {
 		warnOfStory("%s: passed over %d actions of another story, %q", cmd.Traces, others[id], id)
 	}
 	traces := irl.Replay(s, records)
-	if _, intake := irl.Usable(traces); len(intake.OtherVersions) > 0 {
+	if slices.ContainsFunc(traces, func(t irl.Trace) bool { return t.OtherVersion != "" }) {
 		warnOfStory("some traces were recorded on another version of the story, and are scored on version %s all the same", s.Version)
 	}
 	score, err := model.Score(ctx, s, traces, cmd.resources())

@@ -18,3 +18,10 @@ func Models(p *Process) error {
 	p.Router.Handle("GET /v1/models/{story}", httpapi.Admin, p.RequireStore(api.Serve))
 	return nil
 }
+
+// Forecasts tells a game how a playthrough is likely to go on.
+func Forecasts(p *Process) error {
+	f := &trainer.Forecasts{Store: p.Store, Logger: p.Logger}
+	p.Router.Handle("POST /v1/stories/{id}/forecast", httpapi.Game, f.Serve)
+	return nil
+}

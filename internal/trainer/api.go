@@ -56,18 +56,32 @@ func (a *API) Serve(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	if len(models) == 0 {
-		return httpapi.Errorf(http.StatusNotFound, "story %.100q has no models yet: send its traces, then run questlog train or list it under stories in the config", id)
+		if runs, err := Runs(r.Context(), a.Store, id, 1); err == nil && len(runs) > 0 && runs[0].Models > 0 {
+			return httpapi.Errorf(http.StatusNotFound, "story %.100q has no current models: none of its latest job was promoted, and questlog train says why", id)
+		}
+		return noModels(id)
 	}
 	answer := Answer{Story: id, StoryVersion: models[0].StoryVersion, Models: models}
 	if query := r.URL.Query(); query.Has("player") {
 		if query.Get("player") == "" {
 			return httpapi.Errorf(http.StatusBadRequest, "player is empty: give a player's id, or leave the parameter out")
 		}
-		if answer.Fit, err = a.fit(r.Context(), id, digest, bySeat(models)[seat{by: irl.ByStyle}], query.Get("player")); err != nil {
+		if answer.Fit, err = a.fit(r.Context(), id, digest, bySlot(models)[modelSlot{by: irl.ByStyle}], query.Get("player")); err != nil {
 			return err
 		}
 	}
 	return httpapi.JSON(w, answer)
+}
+
+func noModels(id string) error {
+	return httpapi.Errorf(http.StatusNotFound, "story %.100q has no models yet: send its traces, then run questlog train or list it under stories in the config", id)
+}
+
+// tracesOfPlayer returns the usable ones of a player's latest traces.
+func tracesOfPlayer(ctx context.Context, store *pipeline.Store, s *story.Story, player string) ([]*irl.Trace, irl.Intake, error) {
+	records, err := readRecords(ctx, store, s.ID, "player = {player:String}", "true", styleTraces, clickhouse.Named("player", player))
+	traces, intake := irl.Usable(s, irl.Replay(s, records))
+	return traces, intake, err
 }
 
 func (a *API) fit(ctx context.Context, id, digest string, styles []irl.Trained, player string) (*Fit, error) {
@@ -83,11 +97,10 @@ func (a *API) fit(ctx context.Context, id, digest string, styles []irl.Trained, 
 	if err != nil {
 		return nil, err
 	}
-	records, err := readRecords(ctx, a.Store, id, "player = {player:String}", "true", styleTraces, clickhouse.Named("player", player))
+	traces, intake, err := tracesOfPlayer(ctx, a.Store, s, player)
 	if err != nil {
 		return nil, err
 	}
-	traces, intake := irl.Usable(irl.Replay(s, records))
 	if fit.Traces, fit.Steps = intake.Traces, intake.Steps; len(traces) == 0 {
 		return unknown("the player has no usable trace on this version of the story")
 	}

@@ -84,7 +84,7 @@ func saveOutcome(ctx context.Context, store *pipeline.Store, o *Outcome, failed 
 	row := &jobRow{Digest: o.Job.Digest, Paper: o.Job.Settings.Paper, Run: Run{
 		Story: o.Job.Story, Job: o.Job.ID, StoryVersion: o.StoryVersion, Trigger: string(o.Job.Trigger), DueAt: o.Job.DueAt,
 		TrainedAt: time.Now(), Seconds: o.Seconds, Offsets: o.Job.Offsets, Settings: string(settings),
-		Traces: uint64(o.Intake.Traces), LeftOut: uint64(o.Intake.Broken + o.Staff), Notes: slices.Clone(o.Warnings),
+		Traces: uint64(o.Intake.Traces), LeftOut: uint64(o.Intake.Broken + o.Intake.Excess.Traces + o.Staff), Notes: slices.Clone(o.Warnings),
 	}}
 	for _, n := range o.Intake.OtherVersions {
 		row.LeftOut += uint64(n)
@@ -159,7 +159,7 @@ func readModels(ctx context.Context, store *pipeline.Store, storyID, condition s
 		if err := json.Unmarshal([]byte(row.Body), &m); err != nil {
 			return nil, "", &failure{fmt.Errorf("decode a model of story %q: %w", storyID, err)}
 		}
-		if m.Format != irl.Format {
+		if m.Format < 1 || m.Format > irl.Format {
 			return nil, "", &failure{fmt.Errorf("a model of story %q is in format %d, which this version of Questlog cannot read", storyID, m.Format)}
 		}
 		models, digest = append(models, m), row.Digest

@@ -2,8 +2,10 @@ package trainer
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/apache/arrow/go/v15/arrow"
@@ -41,15 +43,20 @@ func storedOffsets(ctx context.Context, store *pipeline.Store, storyID string) (
 	return offsets, nil
 }
 
+// tracesOfOnePlayer keeps a player who sends without end from crowding the others out of a job.
+const tracesOfOnePlayer = "1000"
+
 // readRecords returns, in the order they arrived, the steps that meet one
 // condition of the latest traces whose steps meet another.
 func readRecords(ctx context.Context, store *pipeline.Store, storyID, steps, traces string, limit int, args ...any) ([]irl.Record, error) {
 	query := `
-		SELECT player, trace, step, verb, args, at, version FROM story_actions
+		SELECT player, trace, step, verb, args, at, version, toUnixTimestamp64Milli(least(time, received_at)), "index", offered, variables, seed
+		FROM story_actions
 		WHERE story = {story:String} AND ` + steps + ` AND (player, trace) IN (
 			SELECT player, trace FROM story_actions WHERE story = {story:String} AND ` + steps + `
 			GROUP BY player, trace HAVING ` + traces + `
-			ORDER BY max(least(time, received_at)) DESC, player, trace LIMIT {limit:UInt64})
+			ORDER BY max(least(time, received_at)) DESC, player, trace
+			LIMIT ` + tracesOfOnePlayer + ` BY player LIMIT {limit:UInt64})
 		ORDER BY partition, offset
 		SETTINGS output_format_arrow_string_as_string = 1, output_format_arrow_compression_method = 'none'`
 	var records []irl.Record
@@ -64,17 +71,33 @@ func readRecords(ctx context.Context, store *pipeline.Store, storyID, steps, tra
 		}
 		return name
 	}
+	texts := func(column arrow.Array, i int) (list []string) {
+		lists := column.(*array.List)
+		for from, to := lists.ValueOffsets(i); from < to; from++ {
+			list = append(list, text(lists.ListValues(), int(from)))
+		}
+		return list
+	}
 	err := store.QueryArrow(ctx, func(batch arrow.Record) error {
-		step, lists := batch.Column(2).(*array.Int64), batch.Column(4).(*array.List)
+		whole := func(column int) *array.Int64 { return batch.Column(column).(*array.Int64) }
+		step, millis, index, variables, seed := whole(2), whole(7), whole(8), batch.Column(10).(*array.String), whole(11)
 		for i := range int(batch.NumRows()) {
-			command := story.Command{Verb: text(batch.Column(3), i)}
-			for from, to := lists.ValueOffsets(i); from < to; from++ {
-				command.Args = append(command.Args, text(lists.ListValues(), int(from)))
-			}
-			records = append(records, irl.Record{
+			r := irl.Record{
 				Player: text(batch.Column(0), i), Trace: text(batch.Column(1), i), Step: int(step.Value(i)),
-				Command: command, At: text(batch.Column(5), i), Version: text(batch.Column(6), i),
-			})
+				Command: story.Command{Verb: text(batch.Column(3), i), Args: texts(batch.Column(4), i)},
+				At:      text(batch.Column(5), i), Version: text(batch.Column(6), i), Time: time.UnixMilli(millis.Value(i)),
+				Offered: texts(batch.Column(9), i),
+			}
+			if index.IsValid(i) {
+				r.Index = new(int(index.Value(i)))
+			}
+			if seed.IsValid(i) {
+				r.Seed = new(seed.Value(i))
+			}
+			if object := variables.Value(i); object != "" {
+				_ = json.Unmarshal([]byte(object), &r.Variables) // only a number too large to hold fails, and is left out
+			}
+			records = append(records, r)
 		}
 		return nil
 	}, query, append(args, clickhouse.Named("story", storyID), clickhouse.Named("limit", fmt.Sprint(limit)))...)

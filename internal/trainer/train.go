@@ -27,10 +27,7 @@ type Model struct {
 	Job          string    `json:"job"`
 	StoryVersion string    `json:"story_version"`
 	TrainedAt    time.Time `json:"trained_at"`
-	// Promoted says whether it became current when it was trained.
-	Promoted bool `json:"promoted"`
-	// Contest is nil if there was no model of the same group and story version to beat.
-	Contest *irl.Contest `json:"contest"`
+	Promotion
 }
 
 // Outcome is what came of a job.
@@ -62,7 +59,7 @@ func (t *Trainer) TrainNow(ctx context.Context, s *story.Story, trigger Trigger,
 // Run does a job and decides which models deserve promotion. It stores nothing.
 func (t *Trainer) Run(ctx context.Context, s *story.Story, job Job) (*Outcome, error) {
 	started := time.Now()
-	records, err := readRecords(ctx, t.Store, s.ID, covered, "true", job.Settings.MaxTraces, offsetsParameter(job.Offsets))
+	traces, read, err := t.readTraces(ctx, s, job)
 	if err != nil {
 		return nil, err
 	}
@@ -72,9 +69,6 @@ func (t *Trainer) Run(ctx context.Context, s *story.Story, job Job) (*Outcome, e
 			return nil, err
 		}
 	}
-	traces := irl.Replay(s, records)
-	read := len(traces)
-	traces = slices.DeleteFunc(traces, func(trace irl.Trace) bool { return t.IsStaff(trace.Player) })
 	result, err := irl.Train(ctx, s, traces, options)
 	if err != nil {
 		return nil, &failure{err}
@@ -92,59 +86,37 @@ func (t *Trainer) Run(ctx context.Context, s *story.Story, job Job) (*Outcome, e
 		o.Models = append(o.Models, Model{Trained: trained, Job: job.ID, StoryVersion: s.Version, TrainedAt: now})
 	}
 	if !job.Settings.Paper {
-		err = t.promote(ctx, s, o)
+		err = t.promote(ctx, s, o, read == job.Settings.MaxTraces)
 	}
 	o.Seconds = time.Since(started).Seconds()
 	return o, err
+}
+
+// readTraces replays a job's traces, but for those of staff, and counts all that it read.
+func (t *Trainer) readTraces(ctx context.Context, s *story.Story, job Job) (traces []irl.Trace, read int, err error) {
+	records, err := readRecords(ctx, t.Store, s.ID, covered, "true", job.Settings.MaxTraces, offsetsParameter(job.Offsets))
+	if err != nil {
+		return nil, 0, err
+	}
+	traces = irl.Replay(s, records)
+	read = len(traces)
+	traces = slices.DeleteFunc(traces, func(trace irl.Trace) bool { return t.IsStaff(trace.Player) })
+	irl.MarkInPlay(s, traces, job.DueAt, IdleAfter)
+	return traces, read, nil
+}
+
+// Traces returns the stored traces of a story that training would learn from now.
+func (t *Trainer) Traces(ctx context.Context, s *story.Story) ([]*irl.Trace, error) {
+	job, err := t.Plan(ctx, s, Manual, time.Now(), Settings{})
+	if err != nil {
+		return nil, err
+	}
+	traces, _, err := t.readTraces(ctx, s, job)
+	usable, _ := irl.Usable(s, traces)
+	return usable, err
 }
 
 // failure is an error that trying the job again would not cure.
 type failure struct{ error }
 
 func (f *failure) Unwrap() error { return f.error }
-
-// seat is what a model competes for. The styles of a mixture hold one together.
-type seat struct {
-	by    irl.GroupBy
-	group string
-}
-
-func bySeat(models []Model) map[seat][]irl.Trained {
-	seats := map[seat][]irl.Trained{}
-	for _, m := range models {
-		seats[m.seat()] = append(seats[m.seat()], m.Trained)
-	}
-	return seats
-}
-
-func (m *Model) seat() seat {
-	if m.GroupBy == irl.ByStyle {
-		return seat{by: irl.ByStyle}
-	}
-	return seat{m.GroupBy, m.Group}
-}
-
-// promote scores each new model and the one that it would replace on the new one's held-out traces.
-func (t *Trainer) promote(ctx context.Context, s *story.Story, o *Outcome) error {
-	reigning, err := Reigning(ctx, t.Store, s)
-	if err != nil {
-		return err
-	}
-	incumbents, contests := bySeat(reigning), map[seat]*irl.Contest{}
-	for seat, challenger := range bySeat(o.Models) {
-		if incumbents[seat] == nil {
-			continue
-		}
-		contest, err := irl.Compare(ctx, s, challenger, incumbents[seat], t.Resources)
-		if err != nil {
-			return &failure{fmt.Errorf("compare with the current model of %s: %w", challenger[0].Group, err)}
-		}
-		contests[seat] = &contest
-	}
-	for i := range o.Models {
-		m := &o.Models[i]
-		m.Contest = contests[m.seat()]
-		m.Promoted = m.Contest == nil || m.Contest.NoWorse()
-	}
-	return nil
-}

@@ -49,7 +49,7 @@ type studio struct {
 
 func newStudio(t *testing.T, training string, parts ...app.Part) *studio {
 	s := &studio{t: t, config: apptest.Config(t, "stories: [lighthouse.yaml]\nstaff: [dev-1]\ntraining: "+training)}
-	s.Running = apptest.StartOn(t, embeddedtest.Start(t), s.config, append(parts, app.Ingest, app.Models)...)
+	s.Running = apptest.StartOn(t, embeddedtest.Start(t), s.config, append(parts, app.Ingest, app.Models, app.Forecasts)...)
 	s.story = must(storyfile.Story(s.config.Stories[0].File))
 	s.clock.Store(time.Now().UnixNano())
 	return s
@@ -96,6 +96,9 @@ func (s *studio) alike(prefix string, n int, choices string) (drafts []events.Dr
 const (
 	daring   = "borrow-a-boat row-to-the-cave carry-her-out"
 	sociable = "ask-around buy-a-round raise-the-village"
+	// No one taste explains both of these, as each turns down what the other goes back for.
+	restless = "borrow-a-boat turn-back borrow-a-boat turn-back borrow-a-boat row-to-the-cave carry-her-out"
+	homely   = "ask-around leave ask-around leave ask-around buy-a-round raise-the-village"
 )
 
 // learner runs a training service until the function returned is called.
@@ -224,15 +227,15 @@ func TestJobKilledMidwayIsRunAgainAndStoresOneModel(t *testing.T) {
 	}
 }
 
-func TestWorseModelIsStoredButNotPromoted(t *testing.T) {
+func TestModelIsPromotedUnlessItIsWorse(t *testing.T) {
 	s := newStudio(t, "{}")
-	s.send(slices.Concat(s.alike("p", 20, daring), s.alike("dev-", 1, sociable), s.alike("staff:", 2, sociable))...)
+	s.send(slices.Concat(s.planted("p", 60, map[string]float64{"danger": -2, "lore": 2}), s.alike("dev-", 1, sociable), s.alike("staff:", 2, sociable))...)
 	good := s.train(irl.Settings{})
-	if m := good.Models[0]; !m.Promoted || m.Contest != nil || m.Traces != 20 || good.Staff != 3 {
+	if m := good.Models[0]; !m.Promoted || m.Contest != nil || m.Traces != 60 || good.Staff != 3 {
 		t.Fatalf("the first model: promoted %v, on %d traces, without %d of staff", m.Promoted, m.Traces, good.Staff)
 	}
-	if worse := s.train(irl.Settings{Horizon: 5, Reward: irl.StateReward}).Models[0]; worse.Promoted || worse.Contest.Challenger >= worse.Contest.Incumbent {
-		t.Errorf("a model that is punished for finishing: promoted %v after %+v", worse.Promoted, worse.Contest)
+	if worse := s.train(irl.Settings{Horizon: 2}).Models[0]; worse.Promoted || worse.Contest.Challenger >= worse.Contest.Incumbent {
+		t.Errorf("a model of the wrong horizon: promoted %v after %+v", worse.Promoted, worse.Contest)
 	}
 	s.train(irl.Settings{Paper: true})
 	s.train(irl.Settings{})
@@ -240,12 +243,12 @@ func TestWorseModelIsStoredButNotPromoted(t *testing.T) {
 	if err != nil || len(current) != 1 || current[0].Job != good.Job.ID {
 		t.Errorf("current models: %+v (%v)", current, err)
 	}
-	if n := s.count("SELECT count() FROM models WHERE NOT paper AND held_out > uniform AND weights['danger'] > 0 AND notEmpty(offsets)"); n != 2 {
+	if n := s.count("SELECT count() FROM models WHERE NOT paper AND held_out > uniform AND mapContains(weights, 'lore') AND notEmpty(offsets)"); n != 2 {
 		t.Errorf("the view has %d models, want 2: the repeated job replaces itself", n)
 	}
 
 	s.send(s.alike("q", 200, sociable)...)
-	if better := s.train(irl.Settings{}).Models[0]; !better.Promoted || s.count("SELECT traces FROM models WHERE current") != 220 {
+	if better := s.train(irl.Settings{}).Models[0]; !better.Promoted || s.count("SELECT traces FROM models WHERE current") != 260 {
 		t.Errorf("after players changed their ways: promoted %v after %+v", better.Promoted, better.Contest)
 	}
 }
@@ -262,8 +265,8 @@ func TestStoryEditedBetweenTwoNights(t *testing.T) {
 	s.send(slices.Concat(s.scripted("new", 12), s.alike("unversioned", 2, daring))...)
 	s.clock.Add(int64(24 * time.Hour))
 	second := s.runs()[1]
-	if second.Traces != 14 || second.LeftOut != 30 || second.StoryVersion == first.StoryVersion {
-		t.Errorf("the second night: %+v", second)
+	if second.Traces != 44 || second.LeftOut != 0 || second.StoryVersion == first.StoryVersion {
+		t.Errorf("the second night, on the old traces too: %+v", second)
 	}
 	answer := apptest.Get[trainer.Answer](s.Running, "/v1/models/lighthouse")
 	for _, m := range answer.Models {
@@ -278,7 +281,7 @@ func TestModelsRouteGivesAPlayersStyle(t *testing.T) {
 	if status, body := s.Do(http.MethodGet, "/v1/models/lighthouse", nil); status != http.StatusNotFound {
 		t.Errorf("before training: %d %s", status, body)
 	}
-	s.send(slices.Concat(s.alike("d", 25, daring), s.alike("s", 15, sociable))...)
+	s.send(slices.Concat(s.alike("d", 25, restless), s.alike("s", 15, homely))...)
 	stored := s.train(irl.Settings{GroupBy: []irl.GroupBy{irl.ByStyle}})
 
 	const odd = "o'Brien\\\t<script>"

@@ -73,7 +73,7 @@ func (s *Site) story(r *http.Request) *page {
 func modelKey(m trainer.Model) string { return string(m.GroupBy) + ":" + m.Group }
 
 func (s *Site) trainingRuns(ctx context.Context, story string) *panel {
-	p := &panel{ID: "training-runs", Title: "Training runs", Note: "A new model replaces the current one only if it is no worse on held-out traces."}
+	p := &panel{ID: "training-runs", Title: "Training runs", Note: "A model must beat uniform play. One with more traces replaces the current one unless it is shown to be worse."}
 	runs, err := trainer.Runs(ctx, s.store, story, runsListed)
 	if err != nil {
 		return s.fail(ctx, p, err)

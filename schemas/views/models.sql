@@ -8,7 +8,7 @@ CREATE OR REPLACE VIEW models
     `group`       String COMMENT 'The group of traces that it models',
     current       Bool COMMENT 'Whether it is the model of its group that is served now',
     reigning      Bool COMMENT 'Whether it is the latest promoted model of its group for its own version of the story',
-    promoted      Bool COMMENT 'Whether it became current when it was trained, by being no worse on held-out traces',
+    promoted      Bool COMMENT 'Whether it became current when it was trained; the reason is in model',
     paper         Bool COMMENT 'Whether it followed the protocol of the RHIRL paper; such a model is never promoted',
     trained_at    DateTime64(6, 'UTC') COMMENT 'When its job finished',
     job           String COMMENT 'The id of its training job',
@@ -22,8 +22,8 @@ CREATE OR REPLACE VIEW models
     weights       Map(String, Float64) COMMENT 'The weight of each feature',
     held_out      Nullable(Float64) COMMENT 'The log-likelihood per step of held-out traces',
     uniform       Nullable(Float64) COMMENT 'The same for uniformly random play',
-    jaccard       Nullable(Float64) COMMENT 'The mean Jaccard index between the plot points of its greedy run and of players',
-    ending        Nullable(String) COMMENT 'The ending that its greedy run reaches',
+    jaccard       Nullable(Float64) COMMENT 'The mean Jaccard index between the plot points of its playthrough and of players',
+    ending        Nullable(String) COMMENT 'The ending that its playthrough reaches',
     model         String COMMENT 'The model with its whole evaluation, as JSON that questlog score and play can read'
 )
 AS SELECT story, story_version, digest, group_by, `group`,

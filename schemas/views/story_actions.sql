@@ -8,16 +8,24 @@ CREATE OR REPLACE VIEW story_actions
     step        Int64 COMMENT 'The position of the action in its trace, from 0',
     verb        String COMMENT 'What the player did, such as take or choose',
     args        Array(String) COMMENT 'What they did it to',
-    at          String COMMENT 'The passage that a choice story started at, or empty',
+    at          String COMMENT 'The passage that a choice story started at, or that a Twine link was in; or empty',
     time        DateTime64(3, 'UTC') COMMENT 'When it happened',
     received_at DateTime64(3, 'UTC') COMMENT 'When Questlog received it',
     id          String COMMENT 'The id of the event',
     partition   Int32 COMMENT 'The Kafka partition that it was read from',
-    offset      Int64 COMMENT 'Its offset in that partition'
+    offset      Int64 COMMENT 'Its offset in that partition',
+    `index`     Nullable(Int64) COMMENT 'The place of the choice among those offered, from 0',
+    offered     Array(String) COMMENT 'The choices that were shown, if the game said',
+    variables   String COMMENT 'The story''s variables at the time, as a JSON object, or empty',
+    seed        Nullable(Int64) COMMENT 'The seed of the story''s random numbers, on the first step'
 )
 AS SELECT story, JSONExtractString(extra, 'version') AS version, player, session,
     JSONExtractString(extra, 'trace') AS trace, JSONExtractInt(extra, 'step') AS step,
     JSONExtractString(extra, 'verb') AS verb, JSONExtract(extra, 'args', 'Array(String)') AS args,
-    JSONExtractString(extra, 'at') AS at, time, received_at, id, partition, offset
+    JSONExtractString(extra, 'at') AS at, time, received_at, id, partition, offset,
+    if(JSONType(extra, 'index') IN ('Int64', 'UInt64', 'Double'), JSONExtractInt(extra, 'index'), NULL) AS `index`,
+    JSONExtract(extra, 'offered', 'Array(String)') AS offered,
+    if(JSONType(extra, 'variables') = 'Object', JSONExtractRaw(extra, 'variables'), '') AS variables,
+    if(JSONType(extra, 'seed') IN ('Int64', 'UInt64', 'Double'), JSONExtractInt(extra, 'seed'), NULL) AS seed
 FROM event_log FINAL
 WHERE type = 'story_action'

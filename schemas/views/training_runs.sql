@@ -10,7 +10,7 @@ CREATE OR REPLACE VIEW training_runs
     offsets       Array(Int64) COMMENT 'For each partition, the offset before which it read events',
     settings      String COMMENT 'Its settings, as JSON',
     traces        UInt64 COMMENT 'The traces that it learned from',
-    left_out      UInt64 COMMENT 'The traces that it left out: of another version, more than half impossible, or of staff',
+    left_out      UInt64 COMMENT 'The traces that it left out: no longer replaying, more than half impossible, of staff, or past a player''s allowance',
     models        UInt64 COMMENT 'The models that it made',
     promoted      UInt64 COMMENT 'How many of them became current',
     notes         Array(String) COMMENT 'Groups that were too small, and other warnings',

@@ -19,9 +19,9 @@ import (
 
 // How much of each list is printed. The JSON has all of it.
 const (
-	weightsShown = 5
+	weightsShown = 8
 	gapsShown    = 3
-	stuckShown   = 3
+	quitsShown   = 3
 	plotsShown   = 30
 )
 
@@ -38,7 +38,8 @@ func Outcome(w io.Writer, o *trainer.Outcome) {
 	case o.Job.Settings.Paper:
 		paperTables(w, o.Models)
 	default:
-		summary(w, o.Models)
+		predictions(w, o.Models)
+		likenesses(w, "Playthrough", o.Models)
 		for _, m := range o.Models {
 			details(w, m)
 		}
@@ -87,24 +88,32 @@ func percent(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) }
 
 func ending(name *string) string { return *cmp.Or(name, new("no ending")) }
 
-func summary(w io.Writer, models []trainer.Model) {
-	var fits, likenesses []table.Row
+// predictions sets each model beside the baselines.
+func predictions(w io.Writer, models []trainer.Model) {
+	var rows []table.Row
 	for _, m := range models {
-		heldOut, uniform := "-", "-"
-		if m.HeldOut != nil {
-			heldOut, uniform = figure(&m.HeldOut.LogLikelihoodPerStep), figure(&m.HeldOut.Uniform)
+		row := table.Row{m.Group, m.Traces, m.Horizon, "-", "-", "-", "-", "-"}
+		if h := m.HeldOut; h != nil && h.Baselines != nil {
+			for i, log := range []float64{h.LogLikelihoodPerStep, h.Baselines.Logit, h.Baselines.Counts, h.Baselines.Popularity, h.Baselines.Uniform} {
+				row[3+i] = figure(&log)
+			}
 		}
-		fits = append(fits, table.Row{m.Group, m.Traces, m.Horizon, heldOut, uniform, ending(m.Playthrough.Ending),
-			percent(float64(m.Sampled.Finished) / float64(m.Sampled.Runs))})
+		rows = append(rows, row)
+	}
+	render(w, "Log-likelihood per step of held-out players, beside the baselines: nearer 0 is better",
+		table.Row{"Group", "Traces", "h", "Model", "One-step logit", "Counts", "Popularity", "Uniform"}, rows)
+}
+
+func likenesses(w io.Writer, run string, models []trainer.Model) {
+	var rows []table.Row
+	for _, m := range models {
 		if b := m.Baselines; m.Jaccard != nil {
-			likenesses = append(likenesses, table.Row{m.Group, mean(m.Jaccard), mean(b.Sampled), mean(b.Players), mean(b.ShortestPath), mean(b.Random)})
+			rows = append(rows, table.Row{m.Group, mean(m.Jaccard), mean(b.Sampled), mean(b.Players), mean(b.ShortestPath), mean(b.Random)})
 		}
 	}
-	render(w, "Log-likelihood per step, and how runs end",
-		table.Row{"Group", "Traces", "h", "Held out", "Uniform", "Greedy run reaches", "Sampled runs finish"}, fits)
-	if len(likenesses) > 0 {
+	if len(rows) > 0 {
 		render(w, "Jaccard index of plot points, against the group's players",
-			table.Row{"Group", "Greedy run", "Sampled runs", "Other players", "Shortest path", "Random play"}, likenesses)
+			table.Row{"Group", run, "Sampled runs", "Other players", "Shortest path", "Random play"}, rows)
 	}
 }
 
@@ -115,10 +124,18 @@ func details(w io.Writer, m trainer.Model) {
 			fmt.Fprintf(w, "  %-12s %s\n", label, strings.Join(items, "\n"+strings.Repeat(" ", 15)))
 		}
 	}
-	line("Values", each(m.TopWeights, weightsShown, func(w irl.Weight) string { return fmt.Sprintf("%s (%+.2f)", w.Words, w.Effect) }))
+	preferences := each(m.Preferences, weightsShown, func(w irl.Weight) string {
+		return fmt.Sprintf("%s: %+.2f (%+.2f to %+.2f)", w.Words, w.Weight, w.CI[0], w.CI[1])
+	})
+	if more := len(m.Preferences) - len(preferences); more > 0 {
+		preferences = append(preferences, fmt.Sprintf("and %d more", more))
+	} else if len(preferences) == 0 {
+		preferences = []string{"none is clear from these traces"}
+	}
+	line("Preferences", preferences)
 	plots := each(m.Playthrough.PlotPoints, plotsShown, strings.Clone)
-	run := fmt.Sprintf("%d actions: %s", m.Playthrough.Steps, cmp.Or(strings.Join(plots, ", "), "no plot points"))
-	line("Greedy run", each(strings.Split(text.WrapSoft(run, 84), "\n"), plotsShown, strings.TrimSpace))
+	run := fmt.Sprintf("%d actions to %s: %s", m.Playthrough.Steps, ending(m.Playthrough.Ending), cmp.Or(strings.Join(plots, ", "), "no plot points"))
+	line("Playthrough", each(strings.Split(text.WrapSoft(run, 84), "\n"), plotsShown, strings.TrimSpace))
 	reach := func(r irl.Reach) string {
 		return fmt.Sprintf("%s: %s of players, %s of sampled runs", r.Name, percent(r.Players), percent(r.Model))
 	}
@@ -127,17 +144,28 @@ func details(w io.Writer, m trainer.Model) {
 		return cmp.Compare(math.Abs(b.Players-b.Model), math.Abs(a.Players-a.Model))
 	})
 	line("Widest gaps", each(gaps, gapsShown, reach))
-	line("Stuck", each(m.Sampled.Stuck, stuckShown, func(s irl.Stuck) string {
+	if f := m.Flow; f != nil {
+		counted := fmt.Sprintf("%d of %d traces stopped short of an ending, and %s of sampled runs reach one",
+			f.Quit, f.Traces-f.Open, percent(float64(m.Sampled.Finished)/float64(m.Sampled.Runs)))
+		if f.Open > 0 {
+			counted += fmt.Sprintf("; %d more traces may go on", f.Open)
+		}
+		line("Quitting", append([]string{counted}, each(m.Sampled.Quits, quitsShown, reach)...))
+	}
+	// Runs that go round until their limit show where the model, and perhaps a player, finds no way on.
+	line("Stuck", each(slices.DeleteFunc(slices.Clone(m.Sampled.Stuck), func(s irl.Stuck) bool {
+		return slices.ContainsFunc(m.Sampled.Quits, func(r irl.Reach) bool { return r.Name == s.Place && r.Model > 0 })
+	}), quitsShown, func(s irl.Stuck) string {
 		return fmt.Sprintf("%.1f%% of runs in %s, after %s", 100*s.Share, s.Place, cmp.Or(s.After, "no plot point"))
 	}))
-	switch c := m.Contest; {
-	case c == nil:
-		line("Promotion", []string{"promoted: the first of its group on this version of the story"})
-	case m.Promoted:
-		line("Promotion", []string{fmt.Sprintf("promoted: %.4f per held-out step, against the previous model's %.4f", c.Challenger, c.Incumbent)})
-	default:
-		line("Promotion", []string{fmt.Sprintf("not promoted: %.4f per held-out step, against the current model's %.4f", c.Challenger, c.Incumbent)})
+	promotion := "not promoted: " + m.Reason
+	if m.Promoted {
+		promotion = "promoted: " + m.Reason
 	}
+	if c := m.Contest; c != nil {
+		promotion += fmt.Sprintf(" (%.4f per step against %.4f)", c.Challenger, c.Incumbent)
+	}
+	line("Promotion", []string{promotion})
 }
 
 func each[T any](items []T, most int, words func(T) string) []string {
@@ -176,5 +204,17 @@ func paperTables(w io.Writer, models []trainer.Model) {
 		}
 	}
 	render(w, fmt.Sprintf("Figure 1: convergence of the log-likelihood per step for %s, beta=%g", first.Group, first.Beta), header, rows)
-	summary(w, models)
+
+	rows = nil
+	for _, m := range models {
+		heldOut, uniform := "-", "-"
+		if m.HeldOut != nil {
+			heldOut, uniform = figure(&m.HeldOut.LogLikelihoodPerStep), figure(&m.HeldOut.Uniform)
+		}
+		rows = append(rows, table.Row{m.Group, m.Traces, m.Horizon, heldOut, uniform, ending(m.Playthrough.Ending),
+			percent(float64(m.Sampled.Finished) / float64(m.Sampled.Runs))})
+	}
+	render(w, "Log-likelihood per step, and how runs end",
+		table.Row{"Group", "Traces", "h", "Held out", "Uniform", "Greedy run reaches", "Sampled runs finish"}, rows)
+	likenesses(w, "Greedy run", models)
 }

@@ -19,14 +19,16 @@ const maxModelBytes = 64 << 20
 
 // modelFile is one model, or the list of them that training prints and the API serves.
 type modelFile struct {
-	Format  int                `json:"format"`
-	Group   string             `json:"group"`
-	Horizon *float64           `json:"horizon"`
-	Beta    *float64           `json:"beta"`
-	Gamma   *float64           `json:"gamma"`
-	Reward  *irl.Reward        `json:"reward"`
-	Weights map[string]float64 `json:"weights"`
-	Models  []modelFile        `json:"models"`
+	Format   int                `json:"format"`
+	Group    string             `json:"group"`
+	Horizon  *float64           `json:"horizon"`
+	Beta     *float64           `json:"beta"`
+	Gamma    *float64           `json:"gamma"`
+	Reward   *irl.Reward        `json:"reward"`
+	Weights  map[string]float64 `json:"weights"`
+	Own      *irl.OwnWeights    `json:"own_weights"`
+	Quitting *irl.Quitting      `json:"quitting"`
+	Models   []modelFile        `json:"models"`
 }
 
 // Model reads a model. If the file holds several, group says which.
@@ -65,14 +67,17 @@ func parseModel(data []byte, group string) (irl.Model, error) {
 	case err != nil:
 		return irl.Model{}, err
 	case f.Format > irl.Format:
-		return irl.Model{}, fmt.Errorf("the model is in format %d: this version of Questlog reads format %d", f.Format, irl.Format)
+		return irl.Model{}, fmt.Errorf("the model is in format %d: this version of Questlog reads up to format %d", f.Format, irl.Format)
 	case f.Horizon == nil || f.Beta == nil || f.Gamma == nil || f.Reward == nil || f.Weights == nil:
 		return irl.Model{}, errors.New(`a model needs "horizon", "beta", "gamma", "reward" and "weights"`)
 	case *f.Horizon != math.Trunc(*f.Horizon) || math.Abs(*f.Horizon) > math.MaxInt32:
 		return irl.Model{}, fmt.Errorf("horizon is %g: it must be a whole number from 1 to %d", *f.Horizon, irl.MaxHorizon)
 	}
 	reward := irl.Reward(strings.ToLower(string(*f.Reward)))
-	m := irl.Model{Planner: irl.Planner{Horizon: int(*f.Horizon), Beta: *f.Beta, Gamma: *f.Gamma, Reward: reward}, Weights: f.Weights}
+	m := irl.Model{
+		Planner: irl.Planner{Horizon: int(*f.Horizon), Beta: *f.Beta, Gamma: *f.Gamma, Reward: reward},
+		Weights: f.Weights, Own: f.Own, Quitting: f.Quitting,
+	}
 	return m, m.Validate()
 }
 

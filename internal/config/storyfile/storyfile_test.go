@@ -48,6 +48,7 @@ func TestWikispeediaScoresAndTrainsAsComputedElsewhere(t *testing.T) {
 		t.Fatal(err)
 	}
 	best := result.Models[0]
+	best.Own = nil // the calculation has features alone
 	if score, err = best.Score(t.Context(), s, traces, irl.Resources{}); err != nil || math.Abs(score.LogLikelihood/25530+3.645) > 0.002 {
 		t.Errorf("the fit scores %.4f per step (%v), want about -3.645", score.LogLikelihood/25530, err)
 	}
@@ -74,7 +75,7 @@ func TestModelFiles(t *testing.T) {
 		{content: "{\n\nhorizon: 2}", fault: "line 3: a model is JSON"},
 		{content: "{" + strings.Replace(model, "2", "99", 1) + "}", fault: "horizon is 99"},
 		{content: "{" + strings.Replace(model, "{}", `{"x":1e300}`, 1) + "}", fault: `the weight of "x"`},
-		{content: "{" + model + `,"format":2}`, fault: "format 2"},
+		{content: "{" + model + `,"format":3}`, fault: "format 3"},
 	} {
 		m, err := storyfile.Model(write(t, c.content), c.group)
 		if m.Horizon != c.horizon || (err == nil) != (c.fault == "") || err != nil && !strings.Contains(err.Error(), c.fault) {

@@ -2,6 +2,7 @@ package storyfile
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -30,9 +31,7 @@ func Records(ctx context.Context, path, storyID string, note func(string)) (reco
 		case e.Story != storyID:
 			others[e.Story]++
 		default:
-			records = append(records, irl.Record{
-				Player: e.Player, Trace: e.Trace, Step: e.Step, Command: story.Command{Verb: e.Verb, Args: e.Args}, At: e.At, Version: e.StoryVersion,
-			})
+			records = append(records, recordOf(e))
 		}
 	})
 	for _, text := range notes {
@@ -49,4 +48,22 @@ func Records(ctx context.Context, path, storyID string, note func(string)) (reco
 		return nil, nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return records, others, nil
+}
+
+func recordOf(e *events.Event) irl.Record {
+	choice := e.Choice()
+	r := irl.Record{
+		Player: e.Player, Trace: e.Trace, Step: e.Step, Command: story.Command{Verb: e.Verb, Args: e.Args}, At: e.At, Version: e.StoryVersion,
+		Index: choice.Index, Offered: choice.Offered, Seed: choice.Seed,
+	}
+	if len(choice.Variables) > 0 {
+		r.Variables = map[string]any{}
+	}
+	for name, raw := range choice.Variables {
+		var value any
+		if json.Unmarshal(raw, &value) == nil {
+			r.Variables[name] = value
+		}
+	}
+	return r
 }

@@ -65,7 +65,7 @@ func (p Player) Play(s *story.Story, trace string, rng *rand.Rand) []irl.Record 
 		if !ok {
 			break
 		}
-		records = append(records, irl.Record{Player: p.ID, Trace: trace, Step: len(records), Command: s.Command(action), Version: s.Version})
+		records = append(records, record(s, p.ID, trace, len(records), g.state, action))
 		g.state = s.Apply(g.state, action)
 		for _, reached := range s.Reached(nil, g.state) {
 			g.drop(s.PlotPoints[reached].Name)

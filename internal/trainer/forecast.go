@@ -1,0 +1,165 @@
+package trainer
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/questlog/questlog/api"
+	"github.com/questlog/questlog/internal/app/httpapi"
+	"github.com/questlog/questlog/irl"
+	"github.com/questlog/questlog/irl/story"
+)
+
+// Limits of one forecast.
+const (
+	maxForecastBytes   = 1 << 20
+	maxForecastActions = 2000
+	forecastTimeout    = 10 * time.Second
+)
+
+// Serve is the httpapi.Handler of POST /v1/stories/{id}/forecast.
+func (f *Forecasts) Serve(w http.ResponseWriter, r *http.Request) error {
+	request, err := readForecastRequest(r)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(r.Context(), forecastTimeout)
+	defer cancel()
+	answer, err := f.forecast(ctx, r.PathValue("id"), request)
+	if errors.Is(err, context.DeadlineExceeded) {
+		return httpapi.Errorf(http.StatusServiceUnavailable, "the forecast took over %v: ask for fewer at once, or train with a shorter --horizon", forecastTimeout)
+	} else if err != nil {
+		return err
+	}
+	return httpapi.JSON(w, answer)
+}
+
+func readForecastRequest(r *http.Request) (request api.ForecastRequest, err error) {
+	body, err := httpapi.ReadBody(r, maxForecastBytes)
+	if err != nil {
+		return request, err
+	}
+	err = json.Unmarshal(body, &request)
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		err = fmt.Errorf("%s cannot be a JSON %s", cmp.Or(wrong.Field, "it"), wrong.Value)
+	}
+	switch {
+	case err != nil:
+		return request, httpapi.Errorf(http.StatusBadRequest, `the body must be like {"player":"p1","actions":[{"verb":"choose","args":["enter"]}]}: %v`, err)
+	case len(request.Actions) > maxForecastActions:
+		return request, httpapi.Errorf(http.StatusBadRequest, "there are %d actions, and the limit is %d", len(request.Actions), maxForecastActions)
+	}
+	return request, nil
+}
+
+func (f *Forecasts) forecast(ctx context.Context, id string, request api.ForecastRequest) (*api.Forecast, error) {
+	served, err := f.served(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	s := served.story
+	answer := &api.Forecast{Story: id, StoryVersion: s.Version, Choices: []api.ChoiceForecast{}, Warnings: append([]string{}, served.warnings...)}
+	if _, known := s.Start(request.At); !known && len(request.Actions) == 0 {
+		return nil, httpapi.Errorf(http.StatusUnprocessableEntity, "the story has no passage %.100q in version %s", request.At, s.Version)
+	}
+	steps := stepsOf(s, request)
+	path := s.Replay(steps)
+	if path.Impossible > 0 && s.Kind != story.World {
+		return nil, impossible(s, steps, path)
+	} else if path.Impossible > 0 {
+		answer.Warnings = append(answer.Warnings, fmt.Sprintf("skipped %d actions that were not possible", path.Impossible))
+	}
+	prior, known := f.prior(ctx, served, string(request.Player))
+	if !known {
+		answer.Warnings = append(answer.Warnings, "the player's earlier playthroughs could not be read in time, so their style is judged by this one alone")
+	}
+	forecast, err := served.forecaster.Forecast(ctx, &irl.Trace{States: path.States, Actions: path.Actions}, prior)
+	if err != nil {
+		return nil, err
+	}
+	answer.Place, answer.Runs = s.Place(path.States[len(path.States)-1]), forecast.Runs
+	answer.QuitNow, answer.Outlook, answer.Styles = rounded(forecast.QuitNow), outlookOf(forecast.Outlook), allRounded(forecast.Styles)
+	for i, c := range forecast.Choices {
+		command := s.Command(c.Action)
+		answer.Choices = append(answer.Choices, api.ChoiceForecast{
+			Index: i, Verb: command.Verb, Args: command.Args, Probability: rounded(c.Probability), Outlook: outlookOf(c.Outlook),
+		})
+	}
+	return answer, nil
+}
+
+// stepsOf spells a request out as a game would log it. The last step has no verb, and is the present.
+func stepsOf(s *story.Story, request api.ForecastRequest) []story.Step {
+	step := func(scene api.StoryScene) story.Step {
+		return story.Step{At: scene.At, Offered: scene.Offered, Variables: scene.Variables, Seed: scene.Seed}
+	}
+	steps := make([]story.Step, len(request.Actions), len(request.Actions)+1)
+	for i, a := range request.Actions {
+		steps[i] = step(a.StoryScene)
+		steps[i].Command, steps[i].Index = story.Command{Verb: cmp.Or(a.Verb, story.Choose), Args: a.Args}, a.Index
+		if words := strings.Fields(strings.Join(a.Args, " ")); s.Kind == story.World && a.Verb == "" && len(words) > 0 {
+			steps[i].Command = story.Command{Verb: words[0], Args: words[1:]}
+		}
+	}
+	present := step(request.StoryScene)
+	if len(steps) > 0 {
+		steps[0].Seed, present.Seed = cmp.Or(steps[0].Seed, present.Seed), nil
+		if s.Kind == story.Choice {
+			present.At = "" // there it would name where the playthrough began
+		}
+	}
+	if s.Kind == story.Choice || s.Kind == story.World {
+		nameIndexes(s, steps)
+	}
+	return append(steps, present)
+}
+
+// nameIndexes gives commands to the steps that have only an index, in a story that is replayed by commands.
+func nameIndexes(s *story.Story, steps []story.Step) {
+	if len(steps) == 0 {
+		return
+	}
+	state, _ := s.Start(steps[0].At)
+	for i := range steps {
+		step := &steps[i]
+		if step.Args == nil && step.Index != nil {
+			if actions := s.Actions(state); *step.Index >= 0 && *step.Index < len(actions) {
+				step.Command = s.Command(actions[*step.Index])
+			}
+		}
+		if action, possible := s.Find(state, step.Command); possible {
+			state = s.Apply(state, action)
+		}
+	}
+}
+
+// impossible names the first step that the story could not follow.
+func impossible(s *story.Story, steps []story.Step, path story.Path) error {
+	i := 0
+	for i < len(path.Steps) && path.Steps[i] == i {
+		i++
+	}
+	state := path.States[i]
+	return httpapi.Errorf(http.StatusUnprocessableEntity, "actions[%d], %.100q, is not possible in version %s of the story, where %q offers %.500s",
+		i, steps[i].Command, s.Version, s.Place(state), fmt.Sprintf("%q", s.Scene(state).Exits))
+}
+
+func rounded(chance float64) float64 { return math.Round(chance*1e9) / 1e9 }
+
+func allRounded(chances map[string]float64) map[string]float64 {
+	for name, chance := range chances {
+		chances[name] = rounded(chance)
+	}
+	return chances
+}
+
+func outlookOf(o irl.Outlook) api.Outlook {
+	return api.Outlook{Endings: allRounded(o.Endings), Quit: rounded(o.Quit), Unfinished: rounded(o.Unfinished)}
+}

@@ -1,0 +1,173 @@
+package trainer_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/questlog/questlog/api"
+	"github.com/questlog/questlog/events"
+	"github.com/questlog/questlog/internal/app/apptest"
+	"github.com/questlog/questlog/internal/embedded/embeddedtest"
+	"github.com/questlog/questlog/internal/lab/sim/storyplay"
+	"github.com/questlog/questlog/internal/trainer"
+	"github.com/questlog/questlog/irl"
+	"github.com/questlog/questlog/pipeline"
+)
+
+func (s *studio) forecast(body string) (f api.Forecast) {
+	s.t.Helper()
+	status, answer := s.Do(http.MethodPost, "/v1/stories/"+s.story.ID+"/forecast", []byte(body))
+	if err := json.Unmarshal(answer, &f); err != nil || status != http.StatusOK {
+		s.t.Fatalf("%s got %d %s", body, status, answer)
+	}
+	return f
+}
+
+// planted returns the events of n players who played yesterday with the given weights, one step ahead.
+func (s *studio) planted(prefix string, n int, weights map[string]float64) (drafts []events.Draft) {
+	model := irl.Model{Planner: irl.Planner{Horizon: 1, Beta: 1, Reward: irl.ProgressReward}, Weights: weights}
+	policy, rng := must(irl.NewPolicy(s.t.Context(), s.story, model)), rand.New(rand.NewPCG(1, 2))
+	start, _ := s.story.Start("")
+	for i := range n {
+		trace := policy.Play(start, 100, rng)
+		trace.Player, trace.ID = fmt.Sprint(prefix, i), "t"
+		drafts = append(drafts, storyplay.Drafts(s.story, storyplay.Records(s.story, trace), time.Now().Add(-24*time.Hour), rng)...)
+	}
+	return drafts
+}
+
+func TestForecastGivesWhatPlayersWentOnToDo(t *testing.T) {
+	s := newStudio(t, "{}")
+	s.send(slices.Concat(s.alike("d", 90, daring), s.alike("gone", 60, "borrow-a-boat row-to-the-cave"), s.alike("s", 50, sociable))...)
+	if status, body := s.Do(http.MethodPost, "/v1/stories/lighthouse/forecast", []byte("{}")); status != http.StatusNotFound {
+		t.Errorf("before training: %d %s", status, body)
+	}
+	s.train(irl.Settings{})
+
+	near := func(what string, got, want float64) {
+		t.Helper()
+		if math.Abs(got-want) > 0.05 {
+			t.Errorf("%s is %.3f, want %g", what, got, want)
+		}
+	}
+	start := s.forecast(`{"player":"new","actions":[]}`)
+	near("quitting", start.Quit, 0.3)
+	near("the rescue", start.Endings["rescue"], 0.45)
+	near("borrowing a boat", start.Choices[2].Probability, 0.75)
+	near("quitting after that", start.Choices[2].Quit, 0.4)
+	near("the bonfire after asking around", start.Choices[0].Endings["bonfire"], 1)
+
+	cave := s.forecast(`{"actions":[{"verb":"choose","args":["borrow-a-boat"]},{"verb":"choose","args":["row-to-the-cave"]}]}`)
+	if near("quitting in the cave", cave.QuitNow, 0.4); cave.Place != "cave" || cave.Runs != 0 || len(cave.Warnings) > 0 {
+		t.Errorf("in the cave: %+v", cave)
+	}
+	for _, short := range []string{`["borrow-a-boat","row-to-the-cave"]`, `[2,{"index":0}]`} {
+		if got := s.forecast(`{"actions":` + short + `}`); fmt.Sprint(got) != fmt.Sprint(cave) {
+			t.Errorf("%s gives %+v", short, got)
+		}
+	}
+	if end := s.forecast(`{"actions":[2,0,0]}`); end.Endings["rescue"] != 1 || len(end.Choices) != 0 || end.QuitNow != 0 {
+		t.Errorf("at an ending: %+v", end)
+	}
+
+	for body, want := range map[string]string{
+		`{"actions":["ask-around","fly"]}`:                     `422 actions[1], \"choose fly\", is not possible`,
+		`{"actions":[7]}`:                                      "422 actions[0]",
+		`{"actions":[null]}`:                                   "422 actions[0]",
+		`{"actions":[{"at":"nowhere","args":["ask-around"]}]}`: "422 actions[0]",
+		`{"actions":[],"at":"nowhere"}`:                        "422 the story has no passage",
+		`{"actions":"run"}`:                                    "400 actions cannot be a JSON string",
+		`{"actions":[true]}`:                                   "400 cannot be a JSON bool",
+		``:                                                     "400 the body must be like",
+		`{"actions":[` + strings.Repeat("0,", 2000) + `0]}`: "400 the limit is 2000",
+	} {
+		status, answer := s.Do(http.MethodPost, "/v1/stories/lighthouse/forecast", []byte(body))
+		if code, text, _ := strings.Cut(want, " "); fmt.Sprint(status) != code || !strings.Contains(string(answer), text) {
+			t.Errorf("%.60s got %d %s, want %s", body, status, answer, want)
+		}
+	}
+
+	s.send(s.alike("later", 400, sociable)...)
+	s.train(irl.Settings{})
+	embeddedtest.WaitFor(t, "the newer model to be served", func() bool { return s.forecast("{}").Endings["bonfire"] > 0.7 })
+}
+
+func TestForecastKnowsAPlayersStyleFromTheirEarlierPlaythroughs(t *testing.T) {
+	s := newStudio(t, "{}")
+	s.send(slices.Concat(s.alike("d", 25, restless), s.alike("s", 25, homely))...)
+	s.train(irl.Settings{GroupBy: irl.Groupings})
+	for player, want := range map[string]float64{"d1": 0, "s1": 1, "stranger": 0.5} {
+		var f api.Forecast
+		embeddedtest.WaitFor(t, "their traces to be read in time", func() bool {
+			f = s.forecast(`{"player":"` + player + `"}`)
+			return len(f.Warnings) == 0
+		})
+		if math.Abs(f.Endings["bonfire"]-want) > 0.15 || len(f.Styles) != 2 {
+			t.Errorf("%s: %+v", player, f)
+		}
+	}
+}
+
+func TestRandomPlayIsNotPromotedAndItsForecastSaysSo(t *testing.T) {
+	s := newStudio(t, "{}")
+	s.send(s.planted("p", 40, nil)...)
+	if m := s.train(irl.Settings{}).Models[0]; m.Promoted || len(m.Preferences)+len(m.TopWeights) > 0 {
+		t.Errorf("promoted is %v, as %s; it states %+v", m.Promoted, m.Reason, m.Preferences)
+	}
+	if status, body := s.Do(http.MethodGet, "/v1/models/lighthouse", nil); status != http.StatusNotFound || !strings.Contains(string(body), "promoted") {
+		t.Errorf("the models' route gives %d %s", status, body)
+	}
+	if f := s.forecast("{}"); len(f.Warnings) != 1 || math.Abs(f.Choices[0].Probability-1.0/3) > 1e-6 {
+		t.Errorf("the forecast is %+v", f)
+	}
+}
+
+// The row and the job are as the first release wrote them, with shorter lists.
+func TestModelsAndJobsOfVersion1StillOpen(t *testing.T) {
+	s := newStudio(t, "{schedule: 'off', min_new_traces: 100000}")
+	const body = `{"format":1,"group_by":"none","group":"all","about":"all players","traces":300,"players":300,"share":1,"paper":false,
+		"horizon":1,"beta":1,"gamma":0.95,"reward":"progress","weights":{"company":0,"danger":-2,"duty":0,"lore":2},"stopped":"converged",
+		"held_out":{"traces":60,"steps":700,"log_likelihood_per_step":-0.78,"uniform":-0.96},
+		"playthrough":{"ending":null,"steps":0,"plot_points":[],"start":"quay","actions":[]},"jaccard":null,
+		"jaccard_baselines":{"sampled":null,"random":null,"shortest_path":null,"players":null},
+		"top_weights":[{"feature":"lore","weight":2,"effect":2,"words":"seeks passages with lore"}],
+		"sampled":{"runs":200,"limit":100,"finished":200,"endings":[],"plot_points":[],"stuck":[]},"convergence":[],
+		"job":"old","story_version":"v","trained_at":"2026-12-01T00:00:00Z","promoted":true,"contest":null}`
+	type file struct {
+		Story  string `ch:"story"`
+		Digest string `ch:"digest"`
+		Source string `ch:"source"`
+	}
+	if err := pipeline.Insert(t.Context(), s.Store, "story_files", []*file{{"lighthouse", s.story.Digest, string(s.story.Source)}}); err != nil {
+		t.Fatal(err)
+	}
+	if err := s.Store.Exec(t.Context(), `INSERT INTO training_log (story, job, digest, trigger, trained_at, groupings, group_names, promotions, bodies)
+		SELECT 'lighthouse', 'old', '`+s.story.Digest+`', 'manual', '2026-12-01', ['none'], ['all'], [true], ['`+body+`']`); err != nil {
+		t.Fatal(err)
+	}
+	if m := apptest.Get[trainer.Answer](s.Running, "/v1/models/lighthouse").Models[0]; m.Format != 1 || !m.Promoted || m.Weights["lore"] != 2 || m.Preferences != nil {
+		t.Errorf("the model is served as %+v", m)
+	}
+	// By hand: 1 / (1 + e⁻¹ + e⁻²).
+	if f := s.forecast("{}"); math.Abs(f.Choices[0].Probability-0.665241) > 1e-6 || len(f.Warnings) != 1 {
+		t.Errorf("its forecast is %+v", f)
+	}
+
+	s.send(s.planted("p", 100, map[string]float64{"danger": -2, "lore": 2})...)
+	job := `{"format":1,"id":"j1","story":"lighthouse","digest":"` + s.story.Digest + `","trigger":"count","due_at":"2026-12-02T00:00:00Z",
+		"offsets":[` + strings.Repeat("99999,", 255) + `99999],"settings":{"group_by":["none"],"paper":false,"horizon":0,"beta":1,"gamma":0.95,
+		"reward":"progress","styles":0,"runs":200,"seed":0,"max_traces":10000}}`
+	must(s.Log.Jobs.Produce(t.Context(), 0, pipeline.Record{Value: []byte(job)}))
+	s.learner()
+	s.runs()
+	if m := apptest.Get[trainer.Answer](s.Running, "/v1/models/lighthouse").Models[0]; m.Job != "j1" || m.Contest == nil || len(m.Preferences) < 2 {
+		t.Errorf("after the job, the model is of job %s, with %+v", m.Job, m.Preferences)
+	}
+}

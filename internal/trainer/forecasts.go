@@ -1,0 +1,181 @@
+package trainer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/ClickHouse/clickhouse-go/v2"
+	"go.uber.org/zap"
+	"golang.org/x/sync/singleflight"
+
+	"github.com/questlog/questlog/internal/app/httpapi"
+	"github.com/questlog/questlog/irl"
+	"github.com/questlog/questlog/irl/story"
+	"github.com/questlog/questlog/pipeline"
+)
+
+const (
+	// modelsFreshFor is how long a story's models are served before a request looks for newer ones.
+	modelsFreshFor = time.Second
+	// A request waits so long for newer models, or for its player's traces, and then does without.
+	forecastPatience = 500 * time.Millisecond
+	loadTimeout      = 2 * time.Minute
+	// What a player's finished traces say of their style is kept so long, for so many players.
+	priorsFreshFor = 10 * time.Minute
+	maxPriors      = 100_000
+)
+
+// Forecasts serves forecasts from memory. Once it has a story's models it
+// goes on without ClickHouse, if it must.
+type Forecasts struct {
+	Store  *pipeline.Store
+	Logger *zap.Logger
+
+	stories sync.Map // of *servedStory, by id
+	loads   singleflight.Group
+}
+
+// servedStory is the latest trained version of a story.
+type servedStory struct {
+	story      *story.Story
+	forecaster *irl.Forecaster
+	styles     int
+	warnings   []string
+	trainedAt  time.Time    // of the story's latest job
+	checked    atomic.Int64 // when that was last seen to be the latest, in Unix nanoseconds
+
+	mu          sync.Mutex
+	priors      map[string][]float64 // by player
+	priorsSince time.Time
+}
+
+func (f *Forecasts) served(ctx context.Context, id string) (*servedStory, error) {
+	var held *servedStory
+	var impatient <-chan time.Time
+	if value, known := f.stories.Load(id); known {
+		held = value.(*servedStory)
+		now, checked := time.Now().UnixNano(), held.checked.Load()
+		if now-checked < int64(modelsFreshFor) || !held.checked.CompareAndSwap(checked, now) {
+			return held, nil
+		}
+		impatient = time.After(forecastPatience)
+	}
+	// A load serves other requests too, so it outlives this one.
+	loaded := f.loads.DoChan(id, func() (any, error) {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), loadTimeout)
+		defer cancel()
+		return f.load(ctx, id, held)
+	})
+	select {
+	case result := <-loaded:
+		if result.Err == nil {
+			return result.Val.(*servedStory), nil
+		} else if held == nil {
+			return nil, result.Err
+		}
+		f.Logger.Warn("forecasts go on with the models in memory", zap.String("story", id), zap.Error(result.Err))
+	case <-impatient:
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	return held, nil
+}
+
+// load returns held, unless a job has made models since.
+func (f *Forecasts) load(ctx context.Context, id string, held *servedStory) (*servedStory, error) {
+	var jobs []struct {
+		Job       string    `ch:"job"`
+		Digest    string    `ch:"digest"`
+		TrainedAt time.Time `ch:"trained_at"`
+	}
+	err := f.Store.Select(ctx, &jobs, `
+		SELECT job, digest, trained_at FROM training_log WHERE story = {story:String} AND notEmpty(promotions) AND NOT paper
+		ORDER BY trained_at DESC LIMIT 1`, clickhouse.Named("story", id))
+	switch {
+	case err != nil:
+		f.Logger.Warn("could not look for a story's models", zap.Error(err))
+		return nil, httpapi.Errorf(http.StatusServiceUnavailable, "the story's models cannot be read from ClickHouse now: try again shortly")
+	case len(jobs) == 0:
+		return nil, noModels(id)
+	case held != nil && held.trainedAt.Equal(jobs[0].TrainedAt):
+		return held, nil
+	}
+	served := &servedStory{trainedAt: jobs[0].TrainedAt}
+	current, _, err := Current(ctx, f.Store, id)
+	if err != nil {
+		return nil, err
+	}
+	models := ofEveryone(current)
+	if models == nil {
+		latest, err := OfJob(ctx, f.Store, id, jobs[0].Job)
+		if models = ofEveryone(latest); err != nil || models == nil {
+			return nil, errors.Join(err, httpapi.Errorf(http.StatusNotFound, "story %.100q has no model of all its players: run questlog train without --group-by", id))
+		}
+		models = []irl.Trained{models[0].Uniform()}
+		served.warnings = []string{"no model has beaten uniform play yet, so every choice is taken to be as likely as the next"}
+	}
+	if served.story, err = loadStory(ctx, f.Store, id, jobs[0].Digest); err != nil {
+		return nil, err
+	}
+	if served.forecaster, err = irl.NewForecaster(ctx, served.story, models); err != nil {
+		return nil, fmt.Errorf("prepare forecasts of story %q: %w", id, err)
+	}
+	if served.styles, served.warnings = len(models), append(served.warnings, models[0].Warnings...); models[0].Quitting == nil {
+		served.warnings = append(served.warnings, "these models are older than forecasts, and know nothing of quitting: train again")
+	}
+	served.checked.Store(time.Now().UnixNano())
+	f.stories.Store(id, served)
+	return served, nil
+}
+
+// ofEveryone picks the models that stand for all players: the styles, unless the model of all is newer.
+func ofEveryone(models []Model) []irl.Trained {
+	trainedAt := func(by irl.GroupBy) (at time.Time) {
+		if i := slices.IndexFunc(models, func(m Model) bool { return m.GroupBy == by }); i >= 0 {
+			at = models[i].TrainedAt
+		}
+		return at
+	}
+	if trainedAt(irl.ByNone).After(trainedAt(irl.ByStyle)) {
+		return bySlot(models)[modelSlot{irl.ByNone, "all"}]
+	}
+	return bySlot(models)[modelSlot{by: irl.ByStyle}]
+}
+
+// prior returns what a player's finished traces say of their style, or nil. The playthrough
+// that is being forecast has not finished, so it does not count twice.
+func (f *Forecasts) prior(ctx context.Context, served *servedStory, player string) (prior []float64, known bool) {
+	if served.styles == 1 || player == "" {
+		return nil, true
+	}
+	served.mu.Lock()
+	if len(served.priors) >= maxPriors || time.Since(served.priorsSince) > priorsFreshFor {
+		served.priors, served.priorsSince = map[string][]float64{}, time.Now()
+	}
+	prior, known = served.priors[player]
+	served.mu.Unlock()
+	if known {
+		return prior, true
+	}
+	ctx, cancel := context.WithTimeout(ctx, forecastPatience)
+	defer cancel()
+	traces, _, err := tracesOfPlayer(ctx, f.Store, served.story, player)
+	if err == nil {
+		prior, err = served.forecaster.Styles(ctx, nil, slices.DeleteFunc(traces, func(t *irl.Trace) bool {
+			return served.story.Ending(t.States[len(t.States)-1]) == ""
+		})...)
+	}
+	if err != nil {
+		return nil, false
+	}
+	served.mu.Lock()
+	defer served.mu.Unlock()
+	served.priors[player] = prior
+	return prior, true
+}

@@ -1,0 +1,92 @@
+package trainer
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/questlog/questlog/irl"
+	"github.com/questlog/questlog/irl/story"
+)
+
+// modelSlot is what a model competes for. The styles of a mixture hold one together.
+type modelSlot struct {
+	by    irl.GroupBy
+	group string
+}
+
+func bySlot(models []Model) map[modelSlot][]irl.Trained {
+	slots := map[modelSlot][]irl.Trained{}
+	for _, m := range models {
+		slots[m.slot()] = append(slots[m.slot()], m.Trained)
+	}
+	return slots
+}
+
+func (m *Model) slot() modelSlot {
+	if m.GroupBy == irl.ByStyle {
+		return modelSlot{by: irl.ByStyle}
+	}
+	return modelSlot{m.GroupBy, m.Group}
+}
+
+// Promotion says whether a model became current when it was trained, and why.
+type Promotion struct {
+	Promoted bool `json:"promoted"`
+	// Reason is empty in a model of the paper's protocol, and in version 1.
+	Reason string `json:"reason,omitempty"`
+	// Contest is nil if there was no model of the same group and story version to beat.
+	Contest *irl.Contest `json:"contest"`
+}
+
+// promote scores each new model and the one that it would replace on the new one's held-out
+// traces. With full, the job read as many traces as it may, so newer ones pushed out older.
+func (t *Trainer) promote(ctx context.Context, s *story.Story, o *Outcome, full bool) error {
+	reigning, err := Reigning(ctx, t.Store, s)
+	if err != nil {
+		return err
+	}
+	incumbents, promotions := bySlot(reigning), map[modelSlot]Promotion{}
+	for slot, challenger := range bySlot(o.Models) {
+		var contest *irl.Contest
+		if incumbents[slot] != nil {
+			c, err := irl.Compare(ctx, s, challenger, incumbents[slot], t.Resources)
+			if err != nil {
+				return &failure{fmt.Errorf("compare with the current model of %s: %w", challenger[0].Group, err)}
+			}
+			contest = &c
+		}
+		p := Promotion{Contest: contest}
+		p.Promoted, p.Reason = decide(challenger, incumbents[slot], contest, full)
+		promotions[slot] = p
+	}
+	for i := range o.Models {
+		o.Models[i].Promotion = promotions[o.Models[i].slot()]
+	}
+	return nil
+}
+
+// decide lets a model that has learned from more take over unless it is shown to be worse:
+// held-out players are few, and by their luck alone a better model often scores lower.
+func decide(challenger, incumbent []irl.Trained, contest *irl.Contest, full bool) (promoted bool, reason string) {
+	traces := func(models []irl.Trained) (n int) {
+		for _, m := range models {
+			n += m.Traces
+		}
+		return n
+	}
+	switch {
+	case !irl.BeatsUniform(challenger):
+		return false, "it is not shown to predict held-out players better than uniform play"
+	case contest == nil:
+		return true, "it is the first of its group on this version of the story"
+	case contest.NoWorse():
+		return true, "it predicts held-out players at least as well as the model before it"
+	case contest.ClearlyWorse:
+		return false, "it predicts held-out players clearly worse than the current model"
+	case traces(challenger) > traces(incumbent), full && 10*traces(challenger) >= 9*traces(incumbent):
+		return true, "it has newer traces than the model before it, and is not shown to be worse"
+	case incumbent[0].Format < challenger[0].Format:
+		return true, "it is of a newer kind than the model before it, and is not shown to be worse"
+	}
+	return false, "it has no more traces than the current model, and predicts held-out players worse"
+}

@@ -1,0 +1,33 @@
+package trainer
+
+import (
+	"testing"
+
+	"github.com/questlog/questlog/irl"
+)
+
+func TestWhoTakesOver(t *testing.T) {
+	model := func(format, traces int, perStep float64) []irl.Trained {
+		return []irl.Trained{{Format: format, Traces: traces, HeldOut: &irl.HeldOut{Steps: 100, LogLikelihoodPerStep: perStep, Uniform: -1}}}
+	}
+	behind, farBehind := &irl.Contest{Challenger: -0.81, Incumbent: -0.8}, &irl.Contest{Challenger: -0.9, Incumbent: -0.8, ClearlyWorse: true}
+	for name, c := range map[string]struct {
+		challenger, incumbent []irl.Trained
+		contest               *irl.Contest
+		full, want            bool
+	}{
+		"the first":                           {model(2, 50, -0.8), nil, nil, false, true},
+		"the first, worse than uniform":       {model(2, 50, -1.1), nil, nil, false, false},
+		"the first, ahead of uniform by luck": {model(2, 50, -0.99), nil, nil, false, false},
+		"more traces, a little behind":        {model(2, 60, -0.81), model(2, 50, -0.8), behind, false, true},
+		"more traces, clearly worse":          {model(2, 60, -0.9), model(2, 50, -0.8), farBehind, false, false},
+		"the same traces, a little behind":    {model(2, 50, -0.81), model(2, 50, -0.8), behind, false, false},
+		"as many traces as a job reads":       {model(2, 9990, -0.81), model(2, 10_000, -0.8), behind, true, true},
+		"far fewer, by --max-traces":          {model(2, 100, -0.81), model(2, 10_000, -0.8), behind, true, false},
+		"after an upgrade":                    {model(2, 50, -0.81), model(1, 50, -0.8), behind, false, true},
+	} {
+		if got, reason := decide(c.challenger, c.incumbent, c.contest, c.full); got != c.want {
+			t.Errorf("%s: promoted is %v, as %s", name, got, reason)
+		}
+	}
+}

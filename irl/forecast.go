@@ -1,0 +1,354 @@
+package irl
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/questlog/questlog/irl/story"
+)
+
+// Forecaster says how a playthrough is likely to go on. It is safe for concurrent use.
+type Forecaster struct {
+	story  *story.Story
+	endAt  map[string]int // an ending's place in an outlook
+	styles []forecastStyle
+	busy   chan struct{} // held while the chains are used
+}
+
+type forecastStyle struct {
+	*chain
+	name  string
+	share float64
+	limit int  // actions in a sampled run
+	vast  bool // the story has too many states to solve
+}
+
+// outlook is the chance of each ending and, last, of quitting.
+type outlook []float64
+
+// Outlook is how a playthrough will end. Its chances add up to 1.
+type Outlook struct {
+	Endings map[string]float64 // those with any chance
+	Quit    float64            // by choice or at a dead end
+	// Unfinished is the chance of playing on and on without either.
+	Unfinished float64
+}
+
+// Forecast is what lies ahead of one state.
+type Forecast struct {
+	Outlook
+	// QuitNow is the chance of quitting before another action.
+	QuitNow float64
+	Choices []ChoiceForecast
+	// Styles is the chance of each model being this player's.
+	Styles map[string]float64
+	// Runs is the number of sampled runs behind each choice's outlook, or 0 if those are exact.
+	Runs int
+}
+
+// ChoiceForecast is an action's chance of being the next, and the outlook if it is.
+type ChoiceForecast struct {
+	Action      story.Action
+	Probability float64
+	Outlook
+}
+
+// What solving a story may take, at the start and for a state that the start did not lead to.
+const (
+	solveWork      = 150_000 // states looked at
+	laterSolveWork = 10_000
+	solveNumbers   = 8 << 20 // in all outlooks
+	solveSteps     = 200_000_000
+	solveTolerance = 1e-9
+)
+
+// A forecast that cannot be solved shares forecastRuns between the choices, within these bounds for each.
+const (
+	forecastRuns = 256
+	leastRuns    = 16
+	mostRuns     = 128
+)
+
+// NewForecaster prepares forecasts by one model, or by a mixture in which each has its Share.
+// It works out every state of the story if there are few enough.
+func NewForecaster(ctx context.Context, s *story.Story, models []Trained) (*Forecaster, error) {
+	if len(models) == 0 {
+		return nil, errors.New("there are no models")
+	}
+	f := &Forecaster{story: s, endAt: map[string]int{}, busy: make(chan struct{}, 1)}
+	for i, ending := range s.Endings {
+		f.endAt[ending] = i
+	}
+	for _, m := range models {
+		policy, err := NewPolicy(ctx, s, m.Model)
+		if err != nil {
+			return nil, err
+		}
+		style := forecastStyle{chain: newChain(policy), name: m.Group, share: m.Share, limit: max(paperLimit, m.Sampled.Limit)}
+		for _, opening := range s.Openings() {
+			style.vast = style.vast || !f.solve(ctx, style.chain, style.enter(opening.State), solveWork)
+		}
+		f.styles = append(f.styles, style)
+	}
+	return f, ctx.Err()
+}
+
+// Uniform returns a model that picks any possible action alike, and quits as m does.
+func (m Trained) Uniform() Trained {
+	m.Planner, m.Weights, m.Own, m.Share = uniformPlay.Planner, nil, nil, 1
+	return m
+}
+
+// Styles returns the chance of each model, in order, being the one behind some traces.
+// The prior is what was known before them; with nil it is the models' shares.
+func (f *Forecaster) Styles(ctx context.Context, prior []float64, traces ...*Trace) ([]float64, error) {
+	if len(f.styles) == 1 {
+		return []float64{1}, nil
+	}
+	if err := f.lock(ctx); err != nil {
+		return nil, err
+	}
+	defer f.unlock()
+	logs := make([]float64, len(f.styles))
+	for k, style := range f.styles {
+		if logs[k] = safeLog(style.share); prior != nil {
+			logs[k] = safeLog(prior[k])
+		}
+		for _, trace := range traces {
+			for i, action := range trace.Actions[:trace.counted()] {
+				if ctx.Err() != nil {
+					return nil, ctx.Err()
+				}
+				options := style.turn(style.enter(trace.States[i])).options
+				logs[k] += safeLog(options[slices.IndexFunc(options, func(o Option) bool { return o.Action == action })].Probability)
+			}
+		}
+	}
+	total := floats.LogSumExp(logs)
+	for k := range logs {
+		logs[k] = math.Exp(logs[k] - total)
+	}
+	return logs, nil
+}
+
+// safeLog keeps a chance that has underflowed from ruling everything out.
+func safeLog(chance float64) float64 { return math.Log(max(chance, math.SmallestNonzeroFloat64)) }
+
+func (f *Forecaster) lock(ctx context.Context) error {
+	select {
+	case f.busy <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (f *Forecaster) unlock() { <-f.busy }
+
+// Forecast looks ahead from the end of a trace. The prior is as for [Forecaster.Styles].
+// The same trace always gets the same forecast.
+func (f *Forecaster) Forecast(ctx context.Context, trace *Trace, prior []float64) (*Forecast, error) {
+	chances, err := f.Styles(ctx, prior, trace)
+	if err = cmp.Or(err, ctx.Err()); err != nil {
+		return nil, err
+	}
+	if err := f.lock(ctx); err != nil {
+		return nil, err
+	}
+	defer f.unlock()
+	forecast := &Forecast{Styles: map[string]float64{}, Choices: []ChoiceForecast{}}
+	overall := f.newOutlook()
+	var given []outlook // by option
+	for k, style := range f.styles {
+		forecast.Styles[style.name] = chances[k]
+		here, after, runs := f.look(ctx, style, trace.last())
+		if len(here.links) == 0 {
+			overall = f.end(&here)
+			forecast.QuitNow = overall[len(overall)-1]
+			continue
+		}
+		if len(trace.Actions) == 0 {
+			here.quit = 0
+		}
+		forecast.Runs, forecast.QuitNow = max(forecast.Runs, runs), forecast.QuitNow+chances[k]*here.quit
+		overall[len(overall)-1] += chances[k] * here.quit
+		for i, o := range here.options {
+			if k == 0 {
+				forecast.Choices, given = append(forecast.Choices, ChoiceForecast{Action: o.Action}), append(given, f.newOutlook())
+			}
+			// The floor gives an outlook even to a choice that nobody would take.
+			chance := max(chances[k]*(1-here.quit)*o.Probability, 1e-300)
+			forecast.Choices[i].Probability += chance
+			floats.AddScaled(given[i], chance, after[i])
+			floats.AddScaled(overall, chance, after[i])
+		}
+	}
+	goesOn := 0.0
+	for _, c := range forecast.Choices {
+		goesOn += c.Probability
+	}
+	for i := range forecast.Choices {
+		c := &forecast.Choices[i]
+		floats.Scale(1/c.Probability, given[i])
+		c.Outlook, c.Probability = f.name(given[i]), c.Probability/goesOn
+	}
+	forecast.Outlook = f.name(overall)
+	return forecast, ctx.Err()
+}
+
+func (f *Forecaster) newOutlook() outlook { return make(outlook, len(f.story.Endings)+1) }
+
+// end is the outlook of a turn in which play stops.
+func (f *Forecaster) end(t *turn) outlook {
+	o := f.newOutlook()
+	if at, ended := f.endAt[t.ending]; ended {
+		o[at] = 1
+	} else {
+		o[len(o)-1] = 1
+	}
+	return o
+}
+
+func (f *Forecaster) name(o outlook) Outlook {
+	named := Outlook{Endings: map[string]float64{}, Quit: o[len(o)-1], Unfinished: max(0, 1-floats.Sum(o))}
+	for i, ending := range f.story.Endings {
+		if o[i] > 0 {
+			named.Endings[ending] = o[i]
+		}
+	}
+	return named
+}
+
+// look returns a state's turn, and the outlook after each option: exact, or from so many runs.
+func (f *Forecaster) look(ctx context.Context, style forecastStyle, state story.State) (here turn, after []outlook, runs int) {
+	id := style.enter(state)
+	here = *style.turn(id)
+	if !style.vast && f.solve(ctx, style.chain, id, laterSolveWork) {
+		for range here.options {
+			after = append(after, f.newOutlook())
+		}
+		for _, l := range here.links {
+			floats.AddScaled(after[l.option], l.chance, style.turns[l.to].outlook)
+		}
+		return here, after, 0
+	}
+	// Options that are sure to lead to one state, as all idle ones do, share their runs.
+	outcomes, shared := make([][]link, len(here.options)), map[int32]outlook{}
+	distinct := map[int32]bool{}
+	for _, l := range here.links {
+		if outcomes[l.option] = append(outcomes[l.option], l); len(outcomes[l.option]) == 1 {
+			distinct[l.to] = true
+		}
+	}
+	runs = min(max(forecastRuns/max(1, len(distinct)), leastRuns), mostRuns)
+	for _, links := range outcomes {
+		if len(links) > 1 {
+			after = append(after, f.sample(ctx, style, links, runs))
+			continue
+		}
+		if shared[links[0].to] == nil {
+			shared[links[0].to] = f.sample(ctx, style, links, runs)
+		}
+		after = append(after, shared[links[0].to])
+	}
+	return here, after, runs
+}
+
+// sample plays on from the outcomes of one option. Every option gets the same
+// random numbers, so that differences between them are less noisy.
+func (f *Forecaster) sample(ctx context.Context, style forecastStyle, outcomes []link, runs int) outlook {
+	sum := f.newOutlook()
+	for run := 0; run < runs && ctx.Err() == nil; run++ {
+		i := 0
+		for u := (float64(run)+0.5)/float64(runs) - outcomes[0].chance; u > 0 && i < len(outcomes)-1; u -= outcomes[i].chance {
+			i++
+		}
+		id, rng := style.enter(outcomes[i].next), rand.New(rand.NewPCG(uint64(run), 0))
+		for range style.limit {
+			t := style.turn(id)
+			l, goesOn := t.step(true, rng)
+			if !goesOn {
+				floats.AddScaled(sum, 1/float64(runs), f.end(t))
+				break
+			}
+			id = l.to
+		}
+	}
+	return sum
+}
+
+// solve gives an outlook to every state that one leads to, by Gauss-Seidel iteration.
+// It reports false, and gives none, if it would have to look at more than work states.
+func (f *Forecaster) solve(ctx context.Context, c *chain, from int32, work int) bool {
+	if c.turns[from].outlook != nil {
+		return true
+	}
+	order, found := c.unsolved(ctx, from, work)
+	if !found || len(order)*(len(f.story.Endings)+1) > solveNumbers {
+		return false
+	}
+	for _, id := range order {
+		if c.turns[id].outlook = f.newOutlook(); len(c.turns[id].links) == 0 {
+			c.turns[id].outlook = f.end(&c.turns[id])
+		}
+	}
+	next := f.newOutlook()
+	for steps, change := 0, 1.0; change > solveTolerance && steps < solveSteps; {
+		change = 0
+		for _, id := range order {
+			t := &c.turns[id]
+			if len(t.links) == 0 {
+				continue
+			}
+			clear(next)
+			next[len(next)-1] = t.quit
+			leaves := t.quit
+			for _, l := range t.links {
+				if chance := (1 - t.quit) * t.chance(l); l.to != id {
+					floats.AddScaled(next, chance, c.turns[l.to].outlook)
+					leaves += chance
+				}
+			}
+			if steps += len(t.links) * len(next); leaves > 1e-300 {
+				floats.Scale(1/leaves, next)
+				change = max(change, floats.Distance(next, t.outlook, 1))
+				copy(t.outlook, next)
+			}
+		}
+	}
+	return true
+}
+
+// unsolved lists the states without an outlook that one leads to, each after those
+// that it leads to unless they are in a loop. Without loops one pass then solves them.
+func (c *chain) unsolved(ctx context.Context, from int32, work int) (order []int32, found bool) {
+	type frame struct {
+		id   int32
+		link int
+	}
+	work += c.work
+	links := 0
+	seen := map[int32]bool{from: true}
+	for stack := []frame{{id: from}}; len(stack) > 0; {
+		top := &stack[len(stack)-1]
+		t := c.turn(top.id)
+		if top.link == len(t.links) {
+			order, stack = append(order, top.id), stack[:len(stack)-1]
+			continue
+		}
+		if links++; c.work > work || links > maxLinks/2 || ctx.Err() != nil {
+			return nil, false
+		}
+		to := t.links[top.link].to
+		if top.link++; !seen[to] && c.turns[to].outlook == nil {
+			seen[to], stack = true, append(stack, frame{id: to})
+		}
+	}
+	return order, true
+}

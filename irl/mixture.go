@@ -1,0 +1,232 @@
+package irl
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+)
+
+const (
+	// MaxStyles is the most styles that can be asked for.
+	MaxStyles = 8
+	// maxChosenStyles is the most that training picks by itself.
+	maxChosenStyles = 4
+
+	emRounds     = 12
+	emIterations = 15    // of L-BFGS in each round
+	emTolerance  = 1e-3  // gain in log-likelihood per step that counts as none
+	styleLevel   = 0.025 // of the test that more styles are better
+	negligible   = 1e-3  // a trace with less of a claim on a style is left out of its fit
+)
+
+// mixture is several reward functions, one of which drives each trace
+// (Babeş-Vroman et al. 2011, "Apprenticeship learning about multiple intentions").
+type mixture struct {
+	planner Planner
+	shares  []float64
+	fits    []fit
+}
+
+// explain returns each style's probability for each trace, and each trace's log-likelihood.
+func (m *mixture) explain(s *sample) (claims [][]float64, logs []float64) {
+	claims = make([][]float64, len(m.fits))
+	for k, f := range m.fits {
+		claims[k] = s.byTrace(m.planner, f.weights)
+	}
+	return claims, posterior(m.shares, claims)
+}
+
+// posterior turns log-likelihoods, by style and trace, into probabilities in
+// place, and returns each trace's log-likelihood under the mixture.
+func posterior(shares []float64, claims [][]float64) []float64 {
+	logs, joint := make([]float64, len(claims[0])), make([]float64, len(claims))
+	for i := range logs {
+		for k := range claims {
+			joint[k] = math.Log(shares[k]) + claims[k][i]
+		}
+		logs[i] = floats.LogSumExp(joint)
+		for k := range claims {
+			claims[k][i] = math.Exp(joint[k] - logs[i])
+		}
+	}
+	return logs
+}
+
+func dropNegligible(claims []float64) []float64 {
+	for i, claim := range claims {
+		if claim < negligible {
+			claims[i] = 0
+		}
+	}
+	return claims
+}
+
+// improve runs EM on traces from the given claims, and returns the log-likelihood reached.
+func (m *mixture) improve(ctx context.Context, g *graph, traces []int, claims [][]float64) (float64, error) {
+	all, best := g.sample(traces, nil), math.Inf(-1)
+	for range emRounds {
+		for k, claim := range claims {
+			m.shares[k] = (floats.Sum(claim) + 1) / float64(len(traces)+len(claims))
+			if own := g.sample(traces, dropNegligible(claim)); own.weight > 0 {
+				var err error
+				if m.fits[k], err = own.objective(m.planner, nil).maximise(ctx, m.fits[k].weights, emIterations); err != nil {
+					return 0, err
+				}
+			}
+		}
+		var logs []float64
+		claims, logs = m.explain(all)
+		gain := floats.Sum(logs) - best
+		if best = floats.Sum(logs); gain < emTolerance*all.weight {
+			break
+		}
+	}
+	return best, nil
+}
+
+// fitMixture tries EM from several first guesses, since it finds only a local best.
+func (t *training) fitMixture(ctx context.Context, traces []int, pooled candidate, styles int) (*mixture, error) {
+	var best *mixture
+	bestLog := math.Inf(-1)
+	for _, claims := range t.firstGuesses(traces, styles, rand.New(rand.NewPCG(t.Seed, uint64(styles)))) {
+		m := &mixture{planner: pooled.planner, shares: make([]float64, styles), fits: slices.Repeat([]fit{pooled.trained}, styles)}
+		log, err := m.improve(ctx, t.graph, traces, claims)
+		if err != nil {
+			return nil, err
+		}
+		if best == nil || log > bestLog {
+			best, bestLog = m, log
+		}
+	}
+	return best, nil
+}
+
+// chooseMixture takes another style for as long as that predicts players whom it was not
+// fitted on clearly better. It returns nil for one style. A number that the settings fix is
+// taken whatever they show, and shown says whether they bear it out.
+func (st *study) chooseMixture(ctx context.Context) (chosen *mixture, shown bool, err error) {
+	cv := crossValidation{study: st, folds: st.folds(), logs: map[[2]int][]float64{}, mixtures: map[int]*mixture{}}
+	if st.Styles == 1 {
+		return nil, true, nil
+	}
+	if err := cv.chooseStart(ctx, max(2, st.Styles)); err != nil {
+		return nil, false, err
+	}
+	most := cmp.Or(st.Styles, max(2, min(maxChosenStyles, len(st.split.train)/(2*MinTraces))))
+	for styles, fewer := max(2, st.Styles), 1; styles <= most; styles, fewer = styles+1, styles {
+		st.report(fmt.Sprintf("style: fitting %d styles", styles), 0.3+0.3*float64(styles-2)/float64(most-1))
+		better, err := cv.better(ctx, styles, fewer)
+		if err != nil {
+			return nil, false, err
+		}
+		if !better && st.Styles == 0 {
+			break
+		}
+		chosen, shown = cv.mixtures[styles], better
+	}
+	return chosen, shown || chosen == nil, nil
+}
+
+// fold is some of the seen players, to be predicted from the others.
+type fold struct{ fitted, judged []int }
+
+// folds returns the validation players, and then each third of the training players.
+func (st *study) folds() []fold {
+	folds := []fold{{st.split.train, st.split.validation}}
+	for third := range 3 {
+		f := fold{fitted: slices.Clone(st.split.validation)}
+		for _, trace := range st.split.train {
+			if st.player[trace]%3 == third {
+				f.judged = append(f.judged, trace)
+			} else {
+				f.fitted = append(f.fitted, trace)
+			}
+		}
+		if len(f.judged) > 0 {
+			folds = append(folds, f)
+		}
+	}
+	return folds
+}
+
+// crossValidation compares numbers of styles. In a playtest the validation
+// players alone are too few to show a second style, so the others take turns.
+type crossValidation struct {
+	*study
+	start    candidate // what EM starts from
+	folds    []fold
+	logs     map[[2]int][]float64 // by number of styles and fold: of each judged player
+	mixtures map[int]*mixture     // by number of styles, fitted on the training players
+}
+
+// chooseStart finds the horizon at which a mixture predicts the validation players best. That of
+// one model is a poor guide, since it looks further ahead to blur styles together. On a large graph,
+// where each horizon costs about three times the last, it stops at the first that gains nothing.
+func (cv *crossValidation) chooseStart(ctx context.Context, styles int) error {
+	var best []float64
+	for h := cmp.Or(cv.Horizon, 1); h <= cv.horizon; h++ {
+		start := cv.candidates[slices.IndexFunc(cv.candidates, func(c candidate) bool { return c.planner.Horizon == h })]
+		m, err := cv.fitMixture(ctx, cv.split.train, start, styles)
+		if err != nil {
+			return err
+		}
+		_, logs := m.explain(cv.validation)
+		if logs = cv.validation.byPlayer(cv.player, logs); best == nil || floats.Sum(logs) > floats.Sum(best)+tie {
+			cv.start, cv.mixtures[styles], best = start, m, logs
+		} else if cv.seen.edges() > restartEdges {
+			break
+		}
+	}
+	cv.logs[[2]int{styles, 0}] = best
+	return nil
+}
+
+// better judges on one fold after another, until the answer is plain or enough players have been asked.
+func (cv *crossValidation) better(ctx context.Context, styles, fewer int) (bool, error) {
+	const enoughPlayers, plainLevel = 100, 0.001
+	var logs [2][]float64
+	var l lead
+	for f := range cv.folds {
+		for side, n := range []int{styles, fewer} {
+			predicted, err := cv.predict(ctx, n, f)
+			if err != nil {
+				return false, err
+			}
+			logs[side] = append(logs[side], predicted...)
+		}
+		if l = leadOf(logs[0], logs[1]); l.players >= enoughPlayers || l.clear(plainLevel) || l.total < -max(leastEvidence, l.stdErr) {
+			break
+		}
+	}
+	return l.clear(styleLevel), nil
+}
+
+func (cv *crossValidation) predict(ctx context.Context, styles, fold int) ([]float64, error) {
+	if logs, known := cv.logs[[2]int{styles, fold}]; known {
+		return logs, nil
+	}
+	fitted, judged := cv.folds[fold].fitted, cv.sample(cv.folds[fold].judged, nil)
+	var logs []float64
+	if styles == 1 {
+		f, err := cv.sample(fitted, nil).objective(cv.chosen.planner, nil).maximise(ctx, cv.chosen.trained.weights, maxIterations)
+		if err != nil {
+			return nil, err
+		}
+		logs = judged.byTrace(cv.chosen.planner, f.weights)
+	} else {
+		m, err := cv.fitMixture(ctx, fitted, cv.start, styles)
+		if err != nil {
+			return nil, err
+		}
+		if _, logs = m.explain(judged); fold == 0 {
+			cv.mixtures[styles] = m
+		}
+	}
+	cv.logs[[2]int{styles, fold}] = judged.byPlayer(cv.player, logs)
+	return cv.logs[[2]int{styles, fold}], nil
+}

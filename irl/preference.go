@@ -1,0 +1,86 @@
+package irl
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
+)
+
+// falseClaims is the expected share of stated preferences whose interval misses the
+// truth, and the chance that any is stated when players have none.
+const falseClaims = 0.05
+
+// findPreferences states the weights that all of a group's players establish, and that the model agrees with.
+func (st *study) findPreferences(ctx context.Context, candidates []candidate) error {
+	intervals, err := st.all.establish(ctx, candidates, st.player)
+	best := slices.MinFunc(candidates, func(a, b candidate) int { return cmp.Compare(a.behind, b.behind) })
+	st.preferences = []Weight{}
+	for i, feature := range st.story.Features {
+		if ci, established := intervals[i]; established && st.model.Weights[feature.Name]*best.weights[i] > 0 {
+			w := st.weigh(best.planner, best.weights, i)
+			w.CI = ci
+			st.preferences = append(st.preferences, w)
+		}
+	}
+	slices.SortStableFunc(st.preferences, byEffect)
+	return err
+}
+
+// establish returns, by feature, the intervals that exclude 0.
+//
+// A model that looks a step further credits a passage with what lies beyond it, so two
+// horizons, or two peaks at one, can fit alike and still disagree on a sign. An interval
+// therefore spans all the candidates, as one from a profile likelihood would: a candidate
+// that is a deviance of D behind reaches √(t² − D) standard errors to each side. The
+// critical t allows for the number of features (Benjamini and Yekutieli 2005), and is
+// never below that of a 97.5% interval.
+func (s *sample) establish(ctx context.Context, candidates []candidate, player []int) (map[int][2]float64, error) {
+	_, players := s.positions(player)
+	if players < 2 {
+		return nil, nil
+	}
+	candidates = slices.SortedStableFunc(slices.Values(candidates), func(a, b candidate) int { return cmp.Compare(a.behind, b.behind) })
+	var stdErrs [][]float64 // of the first candidates
+	excludeZero := func(critical float64) map[int][2]float64 {
+		intervals := map[int][2]float64{}
+		for feature := range s.scale {
+			ci := [2]float64{math.Inf(1), math.Inf(-1)}
+			for i, c := range candidates[:len(stdErrs)] {
+				if room := critical*critical - c.behind; room > 0 {
+					margin := math.Sqrt(room) * stdErrs[i][feature]
+					ci = [2]float64{min(ci[0], c.weights[feature]-margin), max(ci[1], c.weights[feature]+margin)}
+				}
+			}
+			if ci[0] > 0 || ci[1] < 0 {
+				intervals[feature] = ci
+			}
+		}
+		return intervals
+	}
+	var intervals map[int][2]float64
+	critical, features := math.Inf(1), 0
+	// Each further candidate can only take intervals away, and so raise the critical t.
+	for _, c := range candidates {
+		if c.behind >= critical*critical {
+			break
+		}
+		errs, err := s.stdErrs(ctx, c.planner, c.weights, player)
+		if err != nil {
+			return nil, err
+		}
+		if stdErrs = append(stdErrs, errs); len(stdErrs) == 1 {
+			features = max(0, len(errs)-maxTested) + len(slices.DeleteFunc(slices.Clone(errs), func(e float64) bool { return math.IsInf(e, 1) }))
+		}
+		for stated := features; ; stated = len(intervals) {
+			if stated == 0 {
+				return nil, nil
+			}
+			critical = criticalT(falseClaims/2*min(0.5, float64(stated)/float64(features)), players)
+			if intervals = excludeZero(critical); len(intervals) >= stated {
+				break
+			}
+		}
+	}
+	return intervals, nil
+}

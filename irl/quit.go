@@ -1,0 +1,125 @@
+package irl
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/mathext"
+)
+
+// Quitting is the chance that a player leaves the story instead of taking an action.
+// It does not apply before their first, since a player who takes none leaves no trace.
+type Quitting struct {
+	// Rate is for a place that has none of its own, such as a new passage: the median place's.
+	Rate   float64            `json:"rate"`
+	Places map[string]float64 `json:"places"`
+}
+
+func (q *Quitting) at(place string) float64 {
+	if q == nil {
+		return 0
+	}
+	if rate, known := q.Places[place]; known {
+		return rate
+	}
+	return q.Rate
+}
+
+func (q *Quitting) validate() error {
+	if q == nil {
+		return nil
+	}
+	for _, rate := range append(slices.Sorted(maps.Values(q.Places)), q.Rate) {
+		if !(rate >= 0 && rate <= 1) {
+			return fmt.Errorf("a chance of quitting is %g: it must be from 0 to 1", rate)
+		}
+	}
+	return nil
+}
+
+// stopCount is how often players could have quit in a place, and did or went on.
+type stopCount struct{ quit, wentOn float64 }
+
+type stops map[string]stopCount
+
+func (s *sample) stops() stops {
+	counts := stops{}
+	add := func(place string, quit, wentOn float64) {
+		counts[place] = stopCount{counts[place].quit + quit, counts[place].wentOn + wentOn}
+	}
+	for i, t := range s.pick(s.members) {
+		if s.weights[i] == 0 {
+			continue
+		}
+		for j := 1; j < t.counted(); j++ {
+			add(s.story.Place(t.States[j]), 0, s.weights[i])
+		}
+		// At an ending or a dead end there is nothing else to do.
+		if !t.Open && t.ignored == 0 && len(s.story.Actions(t.last())) > 0 {
+			add(s.story.Place(t.last()), s.weights[i], 0)
+		}
+	}
+	return counts
+}
+
+func (st stops) total() (sum stopCount) {
+	for _, place := range slices.Sorted(maps.Keys(st)) {
+		sum = stopCount{sum.quit + st[place].quit, sum.wentOn + st[place].wentOn}
+	}
+	return sum
+}
+
+// fit shrinks each place's rate by the Beta prior under which all the counts are likeliest.
+func (st stops) fit() *Quitting {
+	q := &Quitting{Places: map[string]float64{}}
+	total := st.total()
+	if total.quit == 0 {
+		return q
+	}
+	places := slices.Sorted(maps.Keys(st))
+	var distinct []stopCount
+	copies := map[stopCount]float64{}
+	for _, place := range places {
+		if copies[st[place]]++; copies[st[place]] == 1 {
+			distinct = append(distinct, st[place])
+		}
+	}
+	var prior stopCount
+	best, odds := math.Inf(-1), total.quit/(total.wentOn+0.5)
+	for strength := 0.25; strength < 1e5; strength *= 2 {
+		for shift := -4.0; shift <= 4; shift++ {
+			mean := 1 - 1/(1+odds*math.Exp2(shift/2))
+			a, b := strength*mean, strength*(1-mean)
+			log := -float64(len(places)) * mathext.Lbeta(a, b)
+			for _, c := range distinct {
+				log += copies[c] * mathext.Lbeta(a+c.quit, b+c.wentOn)
+			}
+			if log > best {
+				best, prior = log, stopCount{a, b}
+			}
+		}
+	}
+	for place, c := range st {
+		rate := (c.quit + prior.quit) / (c.quit + c.wentOn + prior.quit + prior.wentOn)
+		q.Places[place] = math.Round(rate*1e6) / 1e6
+	}
+	q.Rate = slices.Sorted(maps.Values(q.Places))[(len(places)-1)/2]
+	return q
+}
+
+// lead is how much likelier the counts are under q than under the one rate of the counts that q was fitted on.
+func (st stops) lead(q *Quitting, fitted stops) (sum float64) {
+	total := fitted.total()
+	// A rate of 0 or 1 only says that the other case had not come up yet.
+	least := 0.1 / (1 + total.quit + total.wentOn)
+	log := func(c stopCount, rate float64) float64 {
+		rate = min(max(rate, least), 1-least)
+		return c.quit*math.Log(rate) + c.wentOn*math.Log1p(-rate)
+	}
+	for _, place := range slices.Sorted(maps.Keys(st)) {
+		sum += log(st[place], q.at(place)) - log(st[place], total.quit/max(1, total.quit+total.wentOn))
+	}
+	return sum
+}
