@@ -46,8 +46,7 @@ func (s Shift) Clear() bool { return s.CI[0] > 0 || s.CI[1] < 0 }
 
 const (
 	// replicates is how many times the players are resampled and the models fitted again.
-	replicates          = 40
-	replicateIterations = 15
+	replicates = 40
 	// A replicate plays between these numbers of runs: as many as editWork states allow.
 	leastEditRuns = 25
 	mostEditRuns  = 1000
@@ -56,7 +55,7 @@ const (
 
 // ForecastEdit learns the styles of a story's players from their traces, such as [Usable]
 // returns, and plays them through that story and an edited one. The intervals come from a
-// Bayesian bootstrap over players (Rubin 1981), and allow for every horizon that fits as well.
+// bootstrap over players, and allow for every horizon that fits as well.
 func ForecastEdit(ctx context.Context, old, edited *story.Story, traces []*Trace, o Options) (*Edit, error) {
 	if len(traces) < MinTraces {
 		return nil, fmt.Errorf("the old version has %d traces, and a forecast needs %d", len(traces), MinTraces)
@@ -135,38 +134,19 @@ type comparison struct {
 }
 
 func (c *comparison) replicate(ctx context.Context, styles []style) error {
-	fits := make([][]candidate, len(styles))
-	for k, s := range styles {
-		var err error
-		if fits[k], err = s.refitContenders(ctx); err != nil {
-			return err
-		}
-	}
 	newChoices := newChoices(c.story, c.edited)
 	for r := range replicates {
 		c.report("playing both versions", float64(r)/replicates)
 		rng := rand.New(rand.NewPCG(c.Seed, uint64(r)))
-		byPlayer := make([]float64, len(c.traces))
-		for i := range byPlayer {
-			byPlayer[i] = rng.ExpFloat64()
+		models, shares, err := c.resample(ctx, styles, rng)
+		if err != nil {
+			return err
 		}
-		models, shares := make([]Model, len(styles)), make([]float64, len(styles))
-		for k, s := range styles {
-			weights := make([]float64, len(c.traces))
-			for i := range weights {
-				if weights[i] = byPlayer[s.player[i]]; s.claims != nil {
-					weights[i] *= s.claims[i]
-				}
-			}
-			var err error
-			if models[k], err = s.resample(ctx, fits[k], c.claimed(c.everyTrace(), weights)); err != nil {
-				return err
-			}
-			shares[k] = floats.Sum(weights)
+		for _, m := range models {
 			// What is particular to a new choice is unknown, and likely as large as that of the old ones.
-			spread := models[k].Own.spread(s.menu())
+			spread := m.Own.spread(c.menu())
 			for _, key := range newChoices {
-				models[k].Own.Choices[key] = spread * rng.NormFloat64()
+				m.Own.Choices[key] = spread * rng.NormFloat64()
 			}
 		}
 		if err := c.play(ctx, r, models, floats.CumSum(shares, shares)); err != nil {
@@ -194,32 +174,6 @@ func (o *OwnWeights) spread(m *menu) float64 {
 	sums := make([]float64, len(m.kind))
 	m.addOwn(sums, o)
 	return floats.Norm(sums, 2) / math.Sqrt(float64(len(sums)))
-}
-
-// refitContenders fits each contender on every trace, with logs by trace.
-func (s style) refitContenders(ctx context.Context) ([]candidate, error) {
-	all, fits := s.claimed(s.everyTrace(), s.claims), slices.Clone(s.contenders)
-	for i := range fits {
-		c := &fits[i]
-		var err error
-		if c.fit, err = all.objective(c.planner, s.precision).maximise(ctx, c.weights, maxIterations); err != nil {
-			return nil, err
-		}
-		c.logs = all.byTrace(c.planner, c.weights)
-	}
-	return fits, nil
-}
-
-// resample fits the contender that suits a reweighing of every trace best.
-func (st *study) resample(ctx context.Context, fits []candidate, data *sample) (m Model, err error) {
-	c := slices.MaxFunc(fits, func(a, b candidate) int {
-		return cmp.Compare(floats.Dot(a.logs, data.weights), floats.Dot(b.logs, data.weights))
-	})
-	f, err := data.objective(c.planner, st.precision).maximise(ctx, c.weights, replicateIterations)
-	if err != nil {
-		return Model{}, err
-	}
-	return st.complete(ctx, data, c.planner, f.weights)
 }
 
 // play counts one replicate's runs. Both runs of a pair have the same style and random

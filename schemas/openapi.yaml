@@ -150,6 +150,23 @@ paths:
           description: The same as `questlog report --format json`.
           content: {application/json: {schema: {$ref: "#/components/schemas/Report"}}}
         default: {$ref: "#/components/responses/Error"}
+  /v1/stories/{id}/forecast:
+    post:
+      tags: [learner]
+      operationId: forecastStory
+      summary: How a playthrough is likely to go on
+      description: Logs nothing. 404 if the story has not been trained, and 422 if an action is not possible in it.
+      security: [{gameKey: []}, {adminKey: []}]
+      parameters:
+        - {name: id, in: path, required: true, schema: {type: string}}
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/ForecastRequest"}}}
+      responses:
+        "200":
+          description: The chance of each next choice, of quitting and of each ending, also given each choice.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Forecast"}}}
+        default: {$ref: "#/components/responses/Error"}
   /v1/models/{story}:
     get:
       tags: [report]
@@ -397,6 +414,69 @@ components:
           description: By question, then by variant.
           additionalProperties: {type: object, additionalProperties: {type: object, required: [n, counts, median]}}
         warnings: {type: array, items: {type: string}}
+    ForecastRequest:
+      description: Beside the actions, `at`, `offered` and `variables` say what the player is looking at now.
+      allOf:
+        - $ref: "#/components/schemas/StoryScene"
+        - type: object
+          properties:
+            player: {type: [string, number], description: Their finished playthroughs help to tell their style.}
+            actions:
+              type: array
+              maxItems: 2000
+              description: The playthrough so far, in order.
+              items:
+                oneOf:
+                  - {type: string, description: "The text of a choice, or a world's command."}
+                  - {type: integer, description: "The index of a choice, from 0."}
+                  - description: As in a story_action event.
+                    allOf:
+                      - $ref: "#/components/schemas/StoryScene"
+                      - type: object
+                        properties:
+                          verb: {type: string}
+                          args: {type: array, items: {type: string}}
+                          index: {type: integer}
+    StoryScene:
+      type: object
+      properties:
+        at: {type: string}
+        offered: {type: array, items: {type: string}}
+        variables: {type: object}
+        seed: {type: integer}
+    Forecast:
+      allOf:
+        - $ref: "#/components/schemas/Outlook"
+        - type: object
+          required: [story, story_version, place, quit_now, choices, styles, runs, warnings]
+          properties:
+            story: {type: string}
+            story_version: {type: string}
+            place: {type: string}
+            quit_now: {type: number, description: The chance of quitting before another action.}
+            choices:
+              type: array
+              items:
+                allOf:
+                  - $ref: "#/components/schemas/Outlook"
+                  - type: object
+                    required: [index, verb, args, probability]
+                    properties:
+                      index: {type: integer}
+                      verb: {type: string}
+                      args: {type: array, items: {type: string}}
+                      probability: {type: number, description: "Of being the next action, if there is one."}
+            styles: {type: object, additionalProperties: {type: number}, description: The chance of each model being this player's.}
+            runs: {type: integer, description: "The sampled runs behind each choice's outlook, or 0 if those are exact."}
+            warnings: {type: array, items: {type: string}}
+    Outlook:
+      type: object
+      description: How a playthrough will end. The chances add up to 1.
+      required: [endings, quit, unfinished]
+      properties:
+        endings: {type: object, additionalProperties: {type: number}}
+        quit: {type: number, description: "Stopping short of an ending, sooner or later."}
+        unfinished: {type: number, description: Playing on and on without either.}
     Models:
       type: object
       required: [story, story_version, models]
@@ -417,6 +497,16 @@ components:
               gamma: {type: number}
               reward: {enum: [state, progress]}
               weights: {type: object, additionalProperties: {type: number}}
+              preferences:
+                type: array
+                description: The weights that the traces establish. A model of format 1 has none.
+                items:
+                  type: object
+                  required: [feature, weight, ci]
+                  properties:
+                    feature: {type: string}
+                    weight: {type: number}
+                    ci: {type: array, items: {type: number}, minItems: 2, maxItems: 2}
         player: {type: string}
         style: {type: [string, "null"], description: The group of the model that fits the player best.}
         probabilities: {type: [object, "null"], additionalProperties: {type: number}}

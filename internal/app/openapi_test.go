@@ -84,6 +84,8 @@ func TestAnswersFitOpenAPI(t *testing.T) {
 	trainOnScriptedPlayers(t, r)
 	const request = `{"player":"p1","session":1,"id":"r","eligible":["kill-01"],"exclude":[],"active":[]}`
 	fits("BoardRequest", []byte(request))
+	const forecast = `{"player":"reader-1","actions":["goto hall",{"verb":"goto","args":["bedroom"]},0]}`
+	fits("ForecastRequest", []byte(forecast))
 	for _, c := range []struct{ route, body, schema string }{
 		{"POST /v1/events", plain("a") + "\n{}", "Receipt"},
 		{"POST /v1/proposals", request, "Board"},
@@ -93,6 +95,7 @@ func TestAnswersFitOpenAPI(t *testing.T) {
 		{"GET /v1/experiments", "", "Experiments"},
 		{"GET /v1/experiments/x", "", "Report"},
 		{"GET /v1/models/anchorhead?player=reader-1", "", "Models"},
+		{"POST /v1/stories/anchorhead/forecast", forecast, "Forecast"},
 	} {
 		method, path, _ := strings.Cut(c.route, " ")
 		status, answer := r.Do(method, path, []byte(c.body))

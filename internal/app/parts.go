@@ -17,7 +17,7 @@ import (
 // The parts of each production service, and of all three in one process.
 var (
 	IngestParts  = []Part{Ingest}
-	LearnerParts = []Part{Declare, Learner, Training, Privacy}
+	LearnerParts = []Part{Declare, Learner, Training, Forecasts, Privacy}
 	ReportParts  = []Part{Queries, Reporting, Models, Web}
 	AllParts     = slices.Concat(IngestParts, LearnerParts, ReportParts)
 )
