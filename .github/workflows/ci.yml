@@ -9,10 +9,14 @@ permissions:
   contents: read
 
 jobs:
-  embedded:
-    name: Tests on the embedded servers
+  checks:
+    name: ${{ matrix.step }}
     runs-on: ubuntu-latest
-    timeout-minutes: 20
+    timeout-minutes: 30
+    strategy:
+      fail-fast: false
+      matrix:
+        step: [lint, test, race, kafka]
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-go@v5
@@ -20,15 +24,12 @@ jobs:
       - uses: actions/cache@v4
         with:
           path: ~/.cache/questlog
-          key: libchdb-${{ runner.arch }}-${{ hashFiles('internal/embedded/chdb/library.go') }}
-      - uses: golangci/golangci-lint-action@v8
-        with: {version: v2.12.2}
-      - run: sudo apt-get update && sudo apt-get install -y kcat
+          key: ${{ matrix.step }}-${{ runner.arch }}-${{ hashFiles('internal/embedded/chdb/library.go', '.ci/run') }}
       # The reference data sets may not be redistributed. With CI unset, their tests skip.
-      - run: env -u CI go test ./...
+      - run: env -u CI .ci/run ${{ matrix.step }}
 
   servers:
-    name: Tests on Apache Kafka ${{ matrix.kafka }} and ClickHouse
+    name: Tests on Compose's ClickHouse and Kafka ${{ matrix.kafka }}
     runs-on: ubuntu-latest
     timeout-minutes: 40
     strategy:
@@ -70,4 +71,4 @@ jobs:
       - uses: actions/checkout@v4
       - run: kubectl kustomize deploy/kubernetes | docker run --rm -i ghcr.io/yannh/kubeconform:v0.7.0 -strict -summary
       - run: docker run --rm -v "$PWD/deploy/prometheus:/rules:ro" --entrypoint promtool prom/prometheus:v3.5.0 test rules /rules/alerts_test.yml
-      - run: shellcheck deploy/release.sh
+      - run: shellcheck deploy/release.sh .ci/run
