@@ -84,8 +84,8 @@ func conditionOf(r *Record) (c conditional, since int64, ok bool) {
 	return conditional{offset: r.Offset, player: xxhash.Sum64(r.Key), token: xxhash.Sum64(token)}, since, err == nil && since >= 0
 }
 
-// referee decides the conditions of one partition as it is read.
-type referee struct {
+// conditionChecker decides the conditions of one partition as it is read.
+type conditionChecker struct {
 	topic     *Topic
 	partition int
 	// recent has every conditional record, void or not, from the offset from up to where reading has come.
@@ -94,8 +94,8 @@ type referee struct {
 	from   int64
 }
 
-// judge sets the Condition of the next batch's records.
-func (r *referee) judge(ctx context.Context, batch *Batch) error {
+// check sets the Condition of the next batch's records.
+func (r *conditionChecker) check(ctx context.Context, batch *Batch) error {
 	for i := range batch.Records {
 		record := &batch.Records[i]
 		c, since, ok := conditionOf(record)
@@ -119,7 +119,7 @@ func (r *referee) judge(ctx context.Context, batch *Batch) error {
 	return nil
 }
 
-func (r *referee) hasRival(c conditional, since int64) bool {
+func (r *conditionChecker) hasRival(c conditional, since int64) bool {
 	for _, earlier := range slices.Backward(r.recent) {
 		if earlier.offset < since {
 			break
@@ -132,7 +132,7 @@ func (r *referee) hasRival(c conditional, since int64) bool {
 }
 
 // lookBack extends recent down to an offset, which only a reader that has just started needs to do.
-func (r *referee) lookBack(ctx context.Context, to int64) error {
+func (r *conditionChecker) lookBack(ctx context.Context, to int64) error {
 	if to >= r.from {
 		return nil
 	}

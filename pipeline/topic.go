@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -139,17 +140,17 @@ func (t *Topic) bounds(ctx context.Context, partitions ...int) ([]Bounds, error)
 // first batch comes without delay, even if it is empty.
 func (t *Topic) Follow(ctx context.Context, partition int, offset int64, handle func(*Batch) error) error {
 	f := fetcher{topic: t, batch: Batch{Partition: partition, Next: offset}}
-	conditions := referee{topic: t, partition: partition, from: offset}
+	conditions := conditionChecker{topic: t, partition: partition, from: offset}
 	for wait := time.Millisecond; ; wait = fetchWait {
 		before := f.batch.Next
 		if err := f.next(ctx, wait); err != nil {
 			return err
 		}
-		if err := conditions.judge(ctx, &f.batch); err != nil {
-			return err
-		}
-		if err := t.log.heedMarkers(ctx, &f.batch); err != nil {
-			return err
+		// Only the events topic has conditions and markers.
+		if t == t.log.Events {
+			if err := cmp.Or(conditions.check(ctx, &f.batch), t.log.heedMarkers(ctx, &f.batch)); err != nil {
+				return err
+			}
 		}
 		if f.batch.Next > before || wait != fetchWait {
 			if err := handle(&f.batch); err != nil {

@@ -48,6 +48,7 @@ func TestFaults(t *testing.T) {
 	if err != nil {
 		t.Fatal("QUESTLOG_TEST_SEED: ", err)
 	}
+	t.Log("seed", seed)
 	rng := rand.New(rand.NewPCG(seed, 0))
 	startKafka := embeddedKafka
 	if os.Getenv(apacheVariable) != "" {
@@ -104,7 +105,7 @@ func TestFaults(t *testing.T) {
 	}
 	load.awaitBoards(20)
 	load.stop()
-	t.Logf("after %d faults with seed %d", rounds*len(faults), seed)
+	t.Logf("after %d faults", rounds*len(faults))
 
 	awaitNoLag(t, urls["ingest"][0])
 	stack := embeddedtest.Connect(t, pipeline.KafkaConfig{Brokers: strings.Split(kafka, ",")}, pipeline.ClickHouseConfig{DSN: dsn})

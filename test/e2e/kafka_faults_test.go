@@ -61,7 +61,7 @@ func apacheKafka(t *testing.T, rng *rand.Rand) (brokers string, faults []func())
 	}
 	restart := func(node *apache.Node, signal syscall.Signal) {
 		node.End(signal)
-		ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
+		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Minute)
 		defer cancel()
 		if err := node.Start(ctx); err != nil {
 			t.Fatal(err)
