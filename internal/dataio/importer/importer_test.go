@@ -147,6 +147,14 @@ func TestAgeOfAFileIsNotTakenForClockSkew(t *testing.T) {
 	s.expect("SELECT time FROM events ORDER BY id", "2020-01-01 10:00:00.000", "2020-01-01 13:00:00.000", "2020-01-01 10:00:00.000")
 }
 
+func TestSentAtThatCannotBeRightDatesNothing(t *testing.T) {
+	s := start(t)
+	s.load(`{"id":"1","type":"x","time":"2020-01-01T10:00:00Z","sent_at":0,"player":"p"}
+{"id":"2","type":"x","time":"2563-01-01T10:00:00Z","sent_at":"2563-01-01T10:00:05Z","player":"p"}`, importer.Options{})
+	s.expectRefusals(`file:2: "time" is`)
+	s.expect("SELECT concat(toString(time), ' ', toString(received_at > time)) FROM events", "2020-01-01 10:00:00.000 1")
+}
+
 func TestFieldsOfOtherNamesAreMapped(t *testing.T) {
 	s := start(t)
 	s.load(`[{"event":"level_up","ts":1800000000,"props":{"uid":76561197960287931},"id":"1","ip":"10.0.0.1"}]`, importer.Options{

@@ -58,7 +58,7 @@ func (j *jsonEvents) read(r jsonrecord.Record) error {
 		return j.rejectBroken(r.Line, r.Text, r.Fault)
 	}
 	asItIs := !j.opts.reshapes() && j.opts.Zone == nil && j.opts.Dates != table.Serial
-	if asItIs && !j.undated.holding() && !j.out.holding() {
+	if kind := gjson.GetBytes(r.Text, "type").Str; asItIs && knownType(kind) == kind && !j.undated.holding() && !j.out.holding() {
 		if fault, err := j.out.offer(r.Line, r.Text); fault == nil {
 			return err
 		}
@@ -96,6 +96,10 @@ func (j *jsonEvents) convert(line int, text []byte, mayWait bool) error {
 	}
 	if j.mapping.skips(r) {
 		return nil
+	}
+	given := gjson.Parse(fields["type"]).Str
+	if name := j.mapping.typeName(given, fields.has(events.ReceivedAtField)); name != given {
+		fields["type"], respelled = jsonString(name), true
 	}
 	if !respelled && !j.opts.reshapes() && hasID(fields) {
 		return j.out.send(line, text)

@@ -47,6 +47,13 @@ func TestJSONFieldWhoseNameIsTakenIsKept(t *testing.T) {
 	s.expect("SELECT concat(type, ' ', extra) FROM events", `quest_accept {"original_type":"daily","quest":"q"}`)
 }
 
+func TestMisspeltTypeIsMendedUnlessItWasExportedSo(t *testing.T) {
+	s := start(t)
+	s.load(`{"id":1,"type":" Session End","time":1800000000,"player":"p"}
+{"id":2,"type":"Session End","time":1800000000,"player":"p","_received_at":1800000000}`, importer.Options{})
+	s.expect("SELECT type FROM events ORDER BY id", "session_end", "Session End")
+}
+
 func TestOtherEncodingIsRefusedUntilItIsNamed(t *testing.T) {
 	s := start(t)
 	const table, lines = "type,time,player\nx,2027-01-09,Ola\nx,2027-01-09,Pawe\xb3\n", `{"id":1,"type":"x","time":1800000000,"player":"` + "\xa3ucja" + `"}`

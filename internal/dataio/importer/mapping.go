@@ -238,21 +238,19 @@ func (m *mapping) apply(r *record) object {
 	for field, value := range m.opts.Set {
 		fields.setDefault(field, constant(field, value))
 	}
-	m.renameType(fields)
 	return fields
 }
 
-func (m *mapping) renameType(fields object) {
-	if !m.opts.reshapes() {
-		return
+// typeName returns what a type is to be stored as. An event that has its time of
+// receipt was exported, and keeps the type that it was stored under.
+func (m *mapping) typeName(given string, exported bool) string {
+	if name, ok := m.Types[given]; ok {
+		return name
 	}
-	if given := gjson.Parse(fields["type"]); given.Type == gjson.String {
-		name, renamed := m.Types[given.Str]
-		if !renamed {
-			name = knownType(given.Str)
-		}
-		fields["type"] = jsonString(name)
+	if exported {
+		return given
 	}
+	return knownType(given)
 }
 
 // knownType respells a type such as "Quest Accept", which would be stored as one of

@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"regexp"
@@ -49,7 +50,8 @@ func (s *sender) offer(line int, data []byte) (fault, err error) {
 	}
 	stamped := StampAsSent(&s.event, data)
 	if len(stamped) != len(data) {
-		if fault := s.event.Decode(stamped, time.Now()); fault != nil {
+		// The first asks whether its time can be believed, as the stamp will have it.
+		if fault := cmp.Or(s.event.Decode(data, time.Time{}), s.event.Decode(stamped, time.Now())); fault != nil {
 			return fault, nil
 		}
 	}
@@ -70,11 +72,11 @@ func (s *sender) note(notes ...string) { s.Notes = append(s.Notes, notes...) }
 // is marked with its own time, and the order of a file does not matter.
 func StampAsSent(e *events.Event, data []byte) []byte {
 	if field := gjson.GetBytes(e.Extra, "sent_at"); field.Exists() {
-		if sentAt, err := events.ParseTime(field.String()); err == nil {
+		if sentAt, err := events.ParseTime(field.String()); err == nil && !sentAt.Before(e.SentTime.AddDate(0, 0, -1)) { // an earlier one is not believed
 			return events.Stamp(data, sentAt)
 		}
 	}
-	if e.Type == "alias" {
+	if e.Type == events.Alias {
 		return events.Stamp(data, e.SentTime)
 	}
 	return data

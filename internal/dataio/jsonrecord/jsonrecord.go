@@ -24,7 +24,8 @@ type Record struct {
 	Fault error
 }
 
-// Each calls visit, which may keep the text, with every record of src.
+// Each calls visit, which may keep the text, with every record of src. It passes
+// over lines of comment and Markdown fences.
 func Each(src io.Reader, visit func(Record) error) error {
 	return (&splitter{src: src, line: 1}).each(visit)
 }
@@ -32,12 +33,16 @@ func Each(src io.Reader, visit func(Record) error) error {
 // Split is Each for text in memory, which it does not copy. An array that lacks
 // a comma is an error, since a sender can mend it and send it again.
 func Split(text []byte, visit func(Record) error) error {
-	return (&splitter{text: text, line: 1, needCommas: true}).each(visit)
+	return (&splitter{text: text, line: 1, strict: true}).each(visit)
 }
 
 // start matches an array or an object at the start of a text, or an object on
 // one of its first lines, since the very first may be damaged.
-var start = regexp.MustCompile(`\A\s*(\[\s*[\[\]{]|\{|([^\n]*\n\s*){1,3}\{"[^\n]*\}\r?(\n|\z))`)
+var start = regexp.MustCompile(`\A\s*(` + commentStart + `[^\n]*\n\s*)*(\[\s*[\[\]{]|\{|([^\n]*\n\s*){1,3}\{"[^\n]*\}\r?(\n|\z))`)
+
+const commentStart = "(//|# |```)"
+
+var comment = regexp.MustCompile(`\A` + commentStart)
 
 // Detect reads the start of src, and reports whether it looks like JSON.
 func Detect(src io.Reader) (bool, error) {
@@ -51,12 +56,12 @@ type splitter struct {
 	err  error     // what ended src, if not its end
 	line int
 
-	needCommas bool
-	begun      bool
-	bracketed  bool // records end where their brackets close, not with their line
-	arrays     bool // a record that is an array holds events
-	inArray    bool
-	commaDue   bool
+	strict    bool
+	begun     bool
+	bracketed bool // records end where their brackets close, not with their line
+	arrays    bool // a record that is an array holds events
+	inArray   bool
+	commaDue  bool
 }
 
 func (s *splitter) each(visit func(Record) error) error {
@@ -74,7 +79,10 @@ func (s *splitter) each(visit func(Record) error) error {
 			s.text, s.begun, s.bracketed, s.arrays, s.inArray = s.text[1:], true, true, true, true
 		case c == ']' && s.inArray:
 			s.text, s.inArray, s.commaDue = s.text[1:], false, false
-		case s.commaDue && s.needCommas:
+		case !s.strict && c != '{' && comment.Match(s.text):
+			size, _ := findLineEnd(s.text)
+			s.text = s.text[size:]
+		case s.commaDue && s.strict:
 			return fmt.Errorf("line %d: the array lacks a comma", s.line)
 		default:
 			if !s.begun {

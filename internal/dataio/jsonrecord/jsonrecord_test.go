@@ -34,6 +34,7 @@ func TestRecordsAndTheirLines(t *testing.T) {
 		"[\n{\"a\": \"x,\n\"b\": 1},\n{\"a\": 2}]":              {"2:{\"a\": \"x,\n\"b\": 1}", `4:{"a": 2}`},
 		"[{\"a\":1}]\n[{\"a\":2}]\n":                            {`1:{"a":1}`, `2:{"a":2}`},
 		"{\n \"a\": 1\n}\n{\n \"a\": 2\n}\n{\n{}\n":             {`1:{"a":1}`, `4:{"a":2}`, `7:!`},
+		"```json\n// March\n[{},\n// none\n{}]\n```":            {`3:{}`, `5:{}`},
 		"[]": nil,
 	} {
 		if got, err := cut(text); err != nil || !slices.Equal(got, want) {
