@@ -1,15 +1,19 @@
-// Package client calls a running Questlog from Go.
 package client
 
 import (
 	"bytes"
+	"compress/gzip"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net/http"
 	"net/url"
+	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -20,7 +24,7 @@ import (
 
 // Conn makes one request for each call. It is safe for concurrent use.
 type Conn struct {
-	// Patience is how long a call tries again after no answer, 429 or 503. Zero tries once.
+	// Patience is how long a call tries again after no answer, 429 or a server's error. Zero tries once.
 	Patience time.Duration
 
 	url, key string
@@ -30,7 +34,7 @@ type Conn struct {
 // Dial returns a Conn to the service at a base URL. It follows no redirect, as requests carry the key, which may be empty.
 func Dial(baseURL, key string) *Conn {
 	return &Conn{url: strings.TrimRight(baseURL, "/"), key: key, http: &http.Client{
-		Timeout:       15 * time.Second,
+		Timeout:       30 * time.Second,
 		Transport:     &http.Transport{MaxIdleConnsPerHost: 256, IdleConnTimeout: time.Minute},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
@@ -43,6 +47,20 @@ func (c *Conn) Close() { c.http.CloseIdleConnections() }
 type Error struct {
 	Status  int    `json:"-"`
 	Message string `json:"error"`
+	// RetryAfter is how long the service has asked to be left alone.
+	RetryAfter time.Duration `json:"-"`
+}
+
+// refusal returns the service's answer in err. Its Status is 0 if there was none.
+func refusal(err error) *Error {
+	if refused, ok := errors.AsType[*Error](err); ok {
+		return refused
+	}
+	return new(Error)
+}
+
+func (e *Error) temporary() bool {
+	return e.Status == 0 || e.Status == http.StatusRequestTimeout || e.Status == http.StatusTooManyRequests || e.Status >= http.StatusInternalServerError
 }
 
 func (e *Error) Error() string { return fmt.Sprintf("status %d: %s", e.Status, e.Message) }
@@ -63,51 +81,108 @@ func (c *Conn) Assignments(ctx context.Context, request api.AssignmentRequest) (
 }
 
 // Player reads what the learner holds of a player. It needs an admin key.
-func (c *Conn) Player(ctx context.Context, id string) (api.Player, error) {
-	return call[api.Player](ctx, c, http.MethodGet, "/v1/players/"+url.PathEscape(id), nil)
+func (c *Conn) Player(ctx context.Context, id string) (player api.Player, err error) {
+	err = c.Call(ctx, http.MethodGet, "/v1/players/"+url.PathEscape(id), nil, &player)
+	return player, err
 }
 
 func post[Answer, Body any](ctx context.Context, c *Conn, path string, body Body) (answer Answer, err error) {
-	data, err := json.Marshal(body)
-	if err != nil {
-		return answer, err
-	}
-	return call[Answer](ctx, c, http.MethodPost, path, data)
-}
-
-func call[Answer any](ctx context.Context, c *Conn, method, path string, body []byte) (answer Answer, err error) {
-	delays := backoff.NewExponentialBackOff()
-	delays.InitialInterval, delays.MaxInterval = 50*time.Millisecond, 2*time.Second
-	data, err := backoff.Retry(ctx, func() ([]byte, error) { return c.try(ctx, method, path, body) },
-		backoff.WithBackOff(delays), backoff.WithMaxElapsedTime(max(c.Patience, time.Nanosecond)))
-	if err == nil {
-		err = json.Unmarshal(data, &answer)
-	}
-	if err != nil {
-		err = fmt.Errorf("%s %s: %w", method, path, err)
-	}
+	err = c.Call(ctx, http.MethodPost, path, body, &answer)
 	return answer, err
 }
 
-func (c *Conn) try(ctx context.Context, method, path string, body []byte) ([]byte, error) {
+// Call reaches any route that speaks JSON. A body of []byte is sent as it is. The body and the answer may be nil.
+func (c *Conn) Call(ctx context.Context, method, path string, body, answer any) error {
+	if err := c.retry(ctx, method, path, body, answer, c.Patience, math.MaxInt); err != nil {
+		return fmt.Errorf("%s %s: %w", method, path, err)
+	}
+	return nil
+}
+
+// retry sends the same request again after a temporary failure, while the wait fits in patience.
+func (c *Conn) retry(ctx context.Context, method, path string, body, answer any, patience time.Duration, maxTries int) (err error) {
+	data, isBytes := body.([]byte)
+	if !isBytes && body != nil {
+		if data, err = json.Marshal(body); err != nil {
+			return err
+		}
+	}
+	deadline := time.Now().Add(patience)
+	delays := backoff.NewExponentialBackOff()
+	delays.InitialInterval, delays.MaxInterval = 50*time.Millisecond, 2*time.Second
+	for tries := 1; ; tries++ {
+		err := c.try(ctx, method, path, data, answer)
+		wait := max(delays.NextBackOff(), refusal(err).RetryAfter)
+		if err == nil || !refusal(err).temporary() || tries == maxTries || wait >= time.Until(deadline) {
+			return err
+		}
+		select {
+		case <-time.After(wait):
+		case <-ctx.Done():
+			return err
+		}
+	}
+}
+
+// gzipFrom is the size of body from which gzip pays.
+const gzipFrom = 1024
+
+func (c *Conn) try(ctx context.Context, method, path string, body []byte, answer any) error {
+	header := http.Header{"Content-Type": {"application/json"}}
+	if c.key != "" {
+		header.Set("Authorization", "Bearer "+c.key)
+	}
+	if len(body) > gzipFrom {
+		body = gzipped(body)
+		header.Set("Content-Encoding", "gzip")
+	}
 	request, err := http.NewRequestWithContext(ctx, method, c.url+path, bytes.NewReader(body))
 	if err != nil {
-		return nil, backoff.Permanent(err)
+		return err
 	}
-	request.Header.Set("Authorization", "Bearer "+c.key)
+	request.Header = header
 	response, err := c.http.Do(request)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer response.Body.Close()
 	data, err := io.ReadAll(response.Body)
-	if err != nil || response.StatusCode == http.StatusOK {
-		return data, err
+	switch {
+	case err != nil:
+		return err
+	case response.StatusCode >= http.StatusMultipleChoices:
+		refused := &Error{Status: response.StatusCode, Message: http.StatusText(response.StatusCode), RetryAfter: retryAfter(response.Header)}
+		_ = json.Unmarshal(data, refused) // a proxy's answer may not be JSON
+		return refused
+	case answer == nil:
+		return nil
 	}
-	refusal := &Error{Status: response.StatusCode, Message: http.StatusText(response.StatusCode)}
-	_ = json.Unmarshal(data, refusal) // a proxy's answer may not be JSON
-	if refusal.Status != http.StatusServiceUnavailable && refusal.Status != http.StatusTooManyRequests {
-		return nil, backoff.Permanent(refusal)
+	return json.Unmarshal(data, answer)
+}
+
+var gzipWriters = sync.Pool{New: func() any {
+	w, _ := gzip.NewWriterLevel(nil, gzip.BestSpeed) // the level is valid
+	return w
+}}
+
+func gzipped(data []byte) []byte {
+	var out bytes.Buffer
+	w := gzipWriters.Get().(*gzip.Writer)
+	defer gzipWriters.Put(w)
+	w.Reset(&out)
+	_, _ = w.Write(data) // a buffer takes all
+	_ = w.Close()
+	return out.Bytes()
+}
+
+func retryAfter(header http.Header) time.Duration {
+	const longest = time.Hour
+	text := header.Get("Retry-After")
+	if seconds, err := strconv.ParseUint(text, 10, 32); err == nil {
+		return min(time.Duration(seconds)*time.Second, longest)
 	}
-	return nil, refusal
+	if until, err := http.ParseTime(text); err == nil {
+		return min(time.Until(until), longest)
+	}
+	return 0
 }

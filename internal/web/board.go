@@ -116,6 +116,7 @@ func (s *Site) turn(r *http.Request, player string, form url.Values) *page {
 	if err != nil {
 		return s.failPage(ctx, p, err)
 	}
+	defer client.Close()
 	var board *api.Board
 	if form != nil {
 		if board, err = s.move(ctx, client, form); err != nil {

@@ -1,11 +1,9 @@
 package e2e
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
+	"errors"
 	"fmt"
-	"io"
 	"math/rand/v2"
 	"net/http"
 	"strings"
@@ -15,30 +13,28 @@ import (
 	"time"
 
 	"github.com/questlog/questlog/api"
+	"github.com/questlog/questlog/client"
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/app"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
 	"github.com/questlog/questlog/pipeline"
 )
 
-var client = &http.Client{Timeout: 4 * time.Second, Transport: &http.Transport{MaxIdleConnsPerHost: 16}}
+// conn takes whole URLs.
+var conn = client.Dial("", "")
 
 // call makes one request and returns its status, or 0 if there was no answer.
 func call(ctx context.Context, method, url string, body, answer any) int {
-	var data []byte
-	if body != nil {
-		data, _ = json.Marshal(body)
+	ctx, cancel := context.WithTimeout(ctx, 4*time.Second)
+	defer cancel()
+	err := conn.Call(ctx, method, url, body, answer)
+	if refused, ok := errors.AsType[*client.Error](err); ok {
+		return refused.Status
 	}
-	request, _ := http.NewRequestWithContext(ctx, method, url, bytes.NewReader(data))
-	response, err := client.Do(request)
 	if err != nil {
 		return 0
 	}
-	defer response.Body.Close()
-	if data, err = io.ReadAll(response.Body); err != nil || (response.StatusCode == http.StatusOK && json.Unmarshal(data, answer) != nil) {
-		return 0
-	}
-	return response.StatusCode
+	return http.StatusOK
 }
 
 func get[Answer any](t testing.TB, url string) (answer Answer) {

@@ -105,7 +105,7 @@ func (g *gate) admit(w http.ResponseWriter, r *http.Request, need Role) (Role, e
 	who := g.local
 	if g.keyed() {
 		var known bool
-		if who, known = g.callers[sha256.Sum256([]byte(keyOf(r)))]; !known {
+		if who, known = g.callers[sha256.Sum256([]byte(KeyOf(r)))]; !known {
 			if need == Admin {
 				w.Header().Set("WWW-Authenticate", `Basic realm="Questlog: any user name, and the admin key as password"`)
 			}
@@ -121,7 +121,8 @@ func (g *gate) admit(w http.ResponseWriter, r *http.Request, need Role) (Role, e
 	return who.role, nil
 }
 
-func keyOf(r *http.Request) string {
+// KeyOf returns the key that a request carries, as a bearer token or as a password.
+func KeyOf(r *http.Request) string {
 	if scheme, key, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
 		return key
 	}

@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/questlog/questlog/client"
 	"github.com/questlog/questlog/examples"
 	"github.com/questlog/questlog/internal/app"
 	"github.com/questlog/questlog/internal/config"
@@ -89,8 +90,9 @@ func (t *Playtest) Play(ctx context.Context, p *app.Process) error {
 	if err := t.mark(ctx, p.Log, began); err != nil {
 		return err
 	}
-	game := newClient(p.Server.URL, t.Key)
-	defer game.http.CloseIdleConnections()
+	game := client.Dial(p.Server.URL, t.Key)
+	defer game.Close()
+	game.Patience = time.Minute
 	ids := make([]string, Players)
 	for i := range ids {
 		ids[i] = fmt.Sprintf("player-%03d", i+1)
@@ -114,7 +116,7 @@ func (t *Playtest) Play(ctx context.Context, p *app.Process) error {
 	return t.mark(ctx, p.Log, ended)
 }
 
-func (t *Playtest) playStory(ctx context.Context, cfg *config.Config, game *client, ids []string) error {
+func (t *Playtest) playStory(ctx context.Context, cfg *config.Config, game *client.Conn, ids []string) error {
 	story, err := storyfile.Find(Story, cfg.Stories)
 	if err != nil {
 		return err
@@ -123,7 +125,7 @@ func (t *Playtest) playStory(ctx context.Context, cfg *config.Config, game *clie
 	for i, scripted := range storyplay.Population(story, "", len(ids), rng) {
 		scripted.ID = ids[i]
 		start := t.End.Add(-length / 2).Add(time.Duration(i) * time.Hour)
-		if err := game.send(ctx, scripted.Events(story, ids[i]+"-story", start, rng)); err != nil {
+		if err := send(ctx, game, scripted.Events(story, ids[i]+"-story", start, rng)); err != nil {
 			return err
 		}
 	}

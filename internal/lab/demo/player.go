@@ -9,6 +9,7 @@ import (
 
 	"github.com/questlog/questlog/api"
 	"github.com/questlog/questlog/bandit"
+	"github.com/questlog/questlog/client"
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/lab/sim"
 )
@@ -18,7 +19,7 @@ import (
 type player struct {
 	id    string
 	test  *Playtest
-	game  *client
+	game  *client.Conn
 	rng   *rand.Rand
 	taste *sim.Player
 
@@ -59,7 +60,7 @@ func (p *player) playSession(ctx context.Context, keenness float64) error {
 		p.wait(1)
 		p.test.clocks.Store(p.id, p.now)
 		p.boards++
-		board, err := p.game.board(ctx, api.BoardRequest{
+		board, err := p.game.Board(ctx, api.BoardRequest{
 			Player: api.Name(p.id), Session: api.Name(p.session), ID: api.Name(fmt.Sprintf("%s-b%d", p.id, p.boards)),
 		})
 		if err != nil {
@@ -156,5 +157,16 @@ func (p *player) log(d events.Draft) {
 
 func (p *player) flush(ctx context.Context) error {
 	defer func() { p.unsent = nil }()
-	return p.game.send(ctx, p.unsent)
+	return send(ctx, p.game, p.unsent)
+}
+
+func send(ctx context.Context, game *client.Conn, drafts []events.Draft) error {
+	if len(drafts) == 0 {
+		return nil
+	}
+	receipt, err := game.Send(ctx, drafts...)
+	if err == nil && len(receipt.Rejected) > 0 {
+		err = fmt.Errorf("an event was refused: %s", receipt.Rejected[0].Error)
+	}
+	return err
 }
