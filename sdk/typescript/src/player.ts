@@ -1,0 +1,323 @@
+import { describe, isTemporary, type Reply } from "./connection.js";
+import type { Outbox } from "./outbox.js";
+import { randomId } from "./queue.js";
+import { Session } from "./session.js";
+import type { Assignment, Board, BoardRequest, Context, Fields, Json, Quest } from "./types.js";
+
+/** What is kept of a player from one run to the next. */
+export interface PlayerState {
+  id: string;
+  loggedIn: boolean;
+  held: string[];
+  assignments: Record<string, Assignment>;
+}
+
+export function newState(id = `guest-${randomId()}`): PlayerState {
+  return { id, loggedIn: false, held: [], assignments: {} };
+}
+
+interface Prefetched {
+  request: string;
+  board: Board;
+  at: number;
+}
+
+const maxHeld = 100;
+const prefetchTimeoutMs = 10_000;
+const prefetchLifeMs = 30 * 60_000;
+
+/** One player's events, boards and experiments. No method throws, and only those that return a promise wait for anything. */
+export class Player {
+  /** Goes with every request for a board or a parameter. */
+  context: Context = {};
+
+  private readonly session: Session;
+  private readonly served = new Map<string, Promise<Assignment | undefined>>();
+  private readonly prefetched = new Map<string, Prefetched>();
+  /** Counts what makes a board that is on its way out of date. */
+  private changes = 0;
+  /** The id before a login, until there is consent to say so. */
+  private guest: string | undefined;
+  private heldIsComplete = false;
+  private serverIsBehind = false;
+
+  /** @internal Use `Questlog.player`. */
+  constructor(
+    private readonly outbox: Outbox,
+    private readonly name: string,
+    private state: PlayerState,
+    private readonly onClose: () => void,
+  ) {
+    this.session = new Session(
+      outbox,
+      () => this.id,
+      () => this.served.clear(),
+    );
+  }
+
+  get id(): string {
+    return this.state.id;
+  }
+
+  /** The quests that were accepted here and have not ended. */
+  get held(): readonly string[] {
+    return [...this.state.held];
+  }
+
+  /** Logs an event of any type. */
+  track(type: string, fields?: Fields): void {
+    this.session.log(type, fields);
+  }
+
+  metric(name: string, value: number | boolean): void {
+    this.track("metric", { name, value });
+  }
+
+  /** Logs that the player took a quest from a board. */
+  accept(board: Pick<Board, "proposal">, quest: string): void {
+    this.track("quest_accept", { quest, proposal: board?.proposal });
+    this.hold([...this.state.held.filter((id) => id !== quest), quest]);
+  }
+
+  submit(quest: string): void {
+    this.end("quest_submit", quest);
+  }
+
+  abandon(quest: string): void {
+    this.end("quest_abandon", quest);
+  }
+
+  expire(quest: string): void {
+    this.end("quest_expire", quest);
+  }
+
+  /** Says which quests the player holds, as after loading a saved game. From then on this overrules what Questlog has counted. */
+  setHeld(quests: readonly string[]): void {
+    this.heldIsComplete = true;
+    this.hold([...quests]);
+  }
+
+  private end(type: string, quest: string): void {
+    this.track(type, { quest });
+    this.hold(this.state.held.filter((id) => id !== quest));
+  }
+
+  private hold(quests: string[]): void {
+    const added = quests.filter((id) => !this.state.held.includes(id));
+    for (const [name, { board }] of this.prefetched) {
+      if (board.quests.some(({ id }) => added.includes(id))) this.prefetched.delete(name);
+    }
+    this.changes += added.length;
+    this.state.held = quests.slice(-maxHeld);
+    this.serverIsBehind = true;
+    this.remember();
+  }
+
+  /** Returns a board to show now: the one prefetched, a new one, or else one drawn from `fallback`. */
+  async board(request: BoardRequest = {}): Promise<Board> {
+    const name = request.board ?? "";
+    const ready = this.prefetched.get(name);
+    this.prefetched.delete(name);
+    if (ready?.request === this.signature(request) && this.outbox.settings.now() - ready.at < prefetchLifeMs)
+      return this.view(ready.board);
+    const id = randomId();
+    const reply = await this.askForBoard(id, request, this.outbox.settings.timeoutMs);
+    if (reply.ok) return this.view(reply.answer);
+    if (reply.status === 422) return { proposal: id, quests: [], fallback: false };
+    const quests = this.draw(request);
+    if (quests.length > 0) {
+      const shown = quests.map(({ id, type, tags }) => ({ id, type, tags }));
+      const context = { ...this.context, ...request.context };
+      this.track("quest_proposal", { proposal: id, board: request.board, quests: shown, context, active: this.active() });
+    }
+    return { proposal: id, quests, fallback: true };
+  }
+
+  /** Fetches a board, so that `board` with the same request need not wait. It counts only once it is shown. */
+  async prefetch(request: BoardRequest = {}): Promise<void> {
+    const [signature, changes] = [this.signature(request), this.changes];
+    const reply = await this.askForBoard(randomId(), request, prefetchTimeoutMs);
+    if (reply.ok && changes === this.changes) {
+      this.prefetched.set(request.board ?? "", { request: signature, board: reply.answer, at: this.outbox.settings.now() });
+    }
+  }
+
+  private signature({ context, goals, eligible, exclude }: BoardRequest): string {
+    return String([Object.entries({ ...this.context, ...context }).sort(), goals, eligible, exclude].map((part) => `${part}\n`));
+  }
+
+  private active(): string[] | undefined {
+    return this.heldIsComplete ? this.state.held : undefined;
+  }
+
+  private view(board: Board): Board {
+    this.track("board_view", { proposal: board.proposal });
+    this.serverIsBehind = true;
+    return board;
+  }
+
+  // Every board is asked for as a prefetch, so one that is lost to a timeout or a crash is not taken as refused.
+  private async askForBoard(id: string, request: BoardRequest, timeoutMs: number): Promise<Reply<Board>> {
+    const { board, goals, eligible } = request;
+    const context = { ...this.context, ...request.context };
+    const exclude = [...(request.exclude ?? []), ...this.state.held];
+    const body = { id, prefetch: true, board, context, goals, eligible, exclude, active: this.active() };
+    const reply = await this.ask<Board | null>("/v1/proposals", body, timeoutMs);
+    if (!reply.ok) return reply;
+    if (!Array.isArray(reply.answer?.quests)) return { ok: false, status: 0, error: "the answer is not Questlog's" };
+    return { ok: true, answer: { proposal: reply.answer.proposal, quests: reply.answer.quests, fallback: false } };
+  }
+
+  private draw({ fallback = [], fallbackSize = 3, eligible, exclude }: BoardRequest): Quest[] {
+    const pool = fallback.filter(
+      ({ id }) => eligible?.includes(id) !== false && !exclude?.includes(id) && !this.state.held.includes(id),
+    );
+    const quests: Quest[] = [];
+    while (pool.length > 0 && quests.length < fallbackSize)
+      quests.push(...pool.splice(Math.floor(Math.random() * pool.length), 1));
+    return quests;
+  }
+
+  /** Returns a parameter of the player's variant, or the default if there is none of its type. */
+  param(experiment: string, name: string, fallback: number): Promise<number>;
+  param(experiment: string, name: string, fallback: string): Promise<string>;
+  param(experiment: string, name: string, fallback: boolean): Promise<boolean>;
+  param<T extends Json>(experiment: string, name: string, fallback: T): Promise<T>;
+  async param(experiment: string, name: string, fallback: Json): Promise<Json> {
+    const assignment = await this.assignment(experiment);
+    const value = assignment?.params?.[name];
+    if (value !== undefined && value !== null && typeof value === typeof fallback) return value;
+    if (assignment) this.outbox.report(`variant ${assignment.variant} of ${experiment} has no ${typeof fallback} named ${name}`);
+    return fallback;
+  }
+
+  /**
+   * Enrols the player, if they are due, and returns what they are served. The answer holds for the session.
+   * Offline it is the last one that this device had, if any.
+   */
+  assignment(experiment: string): Promise<Assignment | undefined> {
+    if (!this.outbox.consent) return Promise.resolve(undefined);
+    this.session.touch();
+    const served = this.served.get(experiment) ?? this.askForAssignment(experiment);
+    this.served.set(experiment, served);
+    return served;
+  }
+
+  private async askForAssignment(experiment: string): Promise<Assignment | undefined> {
+    const state = this.state;
+    const body = { context: this.context, experiments: [experiment] };
+    type Answer = { assignments?: Record<string, Assignment> } | null;
+    const reply = await this.ask<Answer>("/v1/assignments", body, this.outbox.settings.timeoutMs);
+    if (reply.ok ? reply.answer?.assignments : reply.status === 404) {
+      const assignment = reply.ok ? reply.answer?.assignments?.[experiment] : undefined;
+      if (assignment) state.assignments[experiment] = assignment;
+      else delete state.assignments[experiment];
+      this.remember();
+    }
+    return state.assignments[experiment];
+  }
+
+  /** Asks on the player's behalf, after giving events that bear on the answer half of the time to get there first. */
+  private async ask<Answer>(path: string, body: object, timeoutMs: number): Promise<Reply<Answer>> {
+    if (!this.outbox.consent) return { ok: false, status: 0, error: "there is no consent" };
+    const deadline = performance.now() + timeoutMs;
+    this.session.touch();
+    const request = { player: this.id, session: this.session.id, ...body };
+    if (this.serverIsBehind && !this.outbox.failing) {
+      this.serverIsBehind = false;
+      await new Promise<void>((resolve) => {
+        const timer = setTimeout(resolve, timeoutMs / 2);
+        void this.outbox.flush().then(() => resolve(clearTimeout(timer)));
+      });
+    }
+    const reply = await this.outbox.connection
+      .ask<Answer>(path, request, deadline - performance.now())
+      .catch((error: unknown): Reply<Answer> => ({ ok: false, status: 400, error: describe(error) }));
+    if (!reply.ok && !isTemporary(reply.status)) this.outbox.report(`${path}: ${reply.error}`);
+    return reply;
+  }
+
+  /** Goes on as an account. A guest is joined to it, with their history and variants; another account is not. */
+  login(account: string): void {
+    if (account === this.id) return;
+    if (typeof account !== "string" || account === "") {
+      this.outbox.report("login needs the account's id, as text");
+      return;
+    }
+    if (this.state.loggedIn) {
+      this.become({ ...newState(account), loggedIn: true });
+      return;
+    }
+    this.session.touch();
+    this.guest = this.id;
+    this.state.id = account;
+    this.state.loggedIn = true;
+    this.joinGuest();
+  }
+
+  private joinGuest(): void {
+    if (this.guest !== undefined && this.outbox.consent) {
+      this.track("alias", { previous: this.guest });
+      this.guest = undefined;
+      this.serverIsBehind = true;
+    }
+    this.remember();
+  }
+
+  /** Goes on as a new guest. */
+  logout(): void {
+    if (this.state.loggedIn) this.become(newState());
+  }
+
+  private become(state: PlayerState): void {
+    this.session.end();
+    this.state = state;
+    this.guest = undefined;
+    this.heldIsComplete = false;
+    this.changes++;
+    this.prefetched.clear();
+    this.served.clear();
+    this.remember();
+    this.session.touch();
+  }
+
+  /** Ends the session. Events that follow belong to none, and are not play. A browser page does this when it is hidden. */
+  suspend(): void {
+    this.session.suspend();
+  }
+
+  /** Begins a new session. */
+  resume(): void {
+    this.session.resume();
+  }
+
+  /** Ends the session and lets go of the player, as when they leave a server. */
+  close(): void {
+    this.suspend();
+    this.onClose();
+  }
+
+  /** @internal */
+  beat(): void {
+    this.session.beat();
+  }
+
+  /** @internal */
+  remember(): void {
+    this.outbox.remember(this.name, JSON.stringify(this.state));
+  }
+
+  /** @internal */
+  followConsent(): void {
+    if (this.outbox.consent) {
+      this.session.touch();
+      this.joinGuest();
+      return;
+    }
+    this.session.id = undefined;
+    this.state.assignments = {};
+    this.changes++;
+    this.prefetched.clear();
+    this.served.clear();
+  }
+}

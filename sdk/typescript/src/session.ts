@@ -1,0 +1,71 @@
+import type { Outbox } from "./outbox.js";
+import { randomId } from "./queue.js";
+import type { Fields } from "./types.js";
+
+/** A clock that goes back by less than this is being adjusted, and not set. */
+const clockSlackMs = 5000;
+
+/** Logs one player's events, and begins and ends their sessions. */
+export class Session {
+  id: string | undefined;
+  private suspended = false;
+  private last = 0;
+
+  constructor(
+    private readonly outbox: Outbox,
+    private readonly player: () => string,
+    private readonly onStart: () => void,
+  ) {}
+
+  /** Makes sure that a session is open, unless play is suspended, and returns the time. */
+  touch(): number {
+    const { now, heartbeatMs, flushMs } = this.outbox.settings;
+    const time = now();
+    // Heartbeats were missed, so the device slept without a word, or its clock was set.
+    if (time - this.last > 3 * Math.max(heartbeatMs, flushMs) || time < this.last - clockSlackMs) {
+      this.endAt(this.last);
+      this.last = time;
+    }
+    if (this.id === undefined && !this.suspended && this.outbox.consent) {
+      this.id = randomId();
+      this.onStart();
+      this.logAt(time, "session_start");
+    }
+    return time;
+  }
+
+  log(type: string, fields?: Fields): void {
+    const time = this.touch();
+    // The order of a quest's events matters, and only their times give it.
+    this.logAt(type.startsWith("quest_") ? Math.max(time, this.last + 1) : time, type, fields);
+  }
+
+  private logAt(time: number, type: string, fields?: Fields): void {
+    this.last = Math.max(time, this.last);
+    this.outbox.add(type, this.last, this.player(), this.id, fields);
+  }
+
+  private endAt(time: number): void {
+    if (this.id !== undefined) this.logAt(time, "session_end");
+    this.id = undefined;
+  }
+
+  end(): void {
+    if (this.id !== undefined) this.endAt(this.touch());
+  }
+
+  beat(): void {
+    const time = this.touch();
+    if (this.id !== undefined && time - this.last >= this.outbox.settings.heartbeatMs) this.logAt(time, "session_heartbeat");
+  }
+
+  suspend(): void {
+    this.suspended = true;
+    this.end();
+  }
+
+  resume(): void {
+    this.suspended = false;
+    this.touch();
+  }
+}
