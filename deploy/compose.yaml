@@ -17,7 +17,7 @@ x-service: &service
     QUESTLOG_CONFIG: /etc/questlog/questlog.yaml
   volumes:
     # A folder, not the file: an editor replaces a file, and a mount of it would keep the old one.
-    - ${CONFIG_DIR:-../examples}:/etc/questlog:ro
+    - &config ${CONFIG_DIR:-../examples}:/etc/questlog:ro
   depends_on:
     kafka: {condition: service_healthy}
     clickhouse: {condition: service_healthy}
@@ -29,7 +29,9 @@ services:
     ports: ["127.0.0.1:8081:8080"]
   learner:
     <<: *service
-    command: [learner]
+    command: [learner, serve, --state, /var/lib/questlog/players]
+    volumes: [*config, "learner:/var/lib/questlog"]
+    tmpfs: [/tmp]
     ports: ["127.0.0.1:8082:8080"]
   report:
     <<: *service
@@ -92,6 +94,7 @@ secrets:
   admin_key: {environment: QUESTLOG_ADMIN_KEY}
 
 volumes:
+  learner:
   kafka:
   clickhouse:
   prometheus:

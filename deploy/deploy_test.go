@@ -4,6 +4,7 @@ package deploy_test
 import (
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -74,6 +75,26 @@ func TestVariablesAreFlagsOfTheServices(t *testing.T) {
 	for _, variable := range matches(t, ".", `\b(QUESTLOG_\w+)`) {
 		if !slices.Contains(known, variable) {
 			t.Errorf("no flag reads %s", variable)
+		}
+	}
+}
+
+func TestTheImagesBuildContextHasEveryPackageOfTheServices(t *testing.T) {
+	admitted, err := os.ReadFile("Dockerfile.dockerignore")
+	if err != nil {
+		t.Fatal(err)
+	}
+	packages, err := exec.Command("go", "list", "-deps", "../cmd/ingest", "../cmd/learner", "../cmd/report").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	folders := regexp.MustCompile(`(?m)/questlog/(\w+)`).FindAllSubmatch(packages, -1)
+	if len(folders) == 0 {
+		t.Fatal("no package was listed")
+	}
+	for _, folder := range folders {
+		if !strings.Contains(string(admitted), "\n!"+string(folder[1])+"\n") {
+			t.Fatalf("Dockerfile.dockerignore leaves out %s", folder[1])
 		}
 	}
 }

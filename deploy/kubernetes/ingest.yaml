@@ -4,6 +4,8 @@ metadata:
   name: questlog-ingest
 spec:
   replicas: 2
+  strategy:
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
   selector:
     matchLabels: {app.kubernetes.io/component: ingest}
   template:

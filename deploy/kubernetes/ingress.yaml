@@ -1,4 +1,4 @@
-# Only the two routes that games call are public.
+# Only the routes that games call are public.
 apiVersion: networking.k8s.io/v1
 kind: Ingress
 metadata:
@@ -17,5 +17,17 @@ spec:
               service: {name: questlog-ingest, port: {name: http}}
           - path: /v1/proposals
             pathType: Exact
+            backend:
+              service: {name: questlog-learner, port: {name: http}}
+          - path: /v1/assignments
+            pathType: Exact
+            backend:
+              service: {name: questlog-learner, port: {name: http}}
+          - path: /ofrep
+            pathType: Prefix
+            backend:
+              service: {name: questlog-learner, port: {name: http}}
+          - path: /v1/stories
+            pathType: Prefix
             backend:
               service: {name: questlog-learner, port: {name: http}}

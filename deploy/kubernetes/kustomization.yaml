@@ -17,4 +17,4 @@ resources:
   - ingress.yaml
 patches:
   - path: patches/service.yaml
-    target: {kind: Deployment}
+    target: {kind: Deployment|StatefulSet}

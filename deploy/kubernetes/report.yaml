@@ -4,6 +4,8 @@ metadata:
   name: questlog-report
 spec:
   replicas: 1
+  strategy:
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
   selector:
     matchLabels: {app.kubernetes.io/component: report}
   template:

@@ -1,11 +1,9 @@
-# What the three Deployments have in common.
+# What the three services have in common.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: any
 spec:
-  strategy:
-    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
   template:
     spec:
       automountServiceAccountToken: false
