@@ -13,6 +13,8 @@ import (
 const (
 	fetchWait  = 2 * time.Second
 	fetchBytes = 512 << 10
+	// staleLeaderFor is how long a broker that was paused and replaced may go on answering as the leader, with its shorter log.
+	staleLeaderFor = 5 * time.Second
 )
 
 // fetcher reads one partition, reusing its memory from batch to batch.
@@ -20,6 +22,8 @@ type fetcher struct {
 	topic *Topic
 	batch Batch
 	arena []byte
+	// pastEndSince is when the partition was first said to end before batch.Next, or zero if it has been read since.
+	pastEndSince time.Time
 }
 
 // next fetches the batch that follows, waiting out a broker's absence.
@@ -45,7 +49,10 @@ func (f *fetcher) fetch(ctx context.Context, wait time.Duration) error {
 		if err != nil {
 			return err
 		}
-		if b.Next < bounds.Start || b.Next > bounds.End {
+		if b.Next > bounds.End && f.pastEndSince.IsZero() {
+			f.pastEndSince = time.Now()
+		}
+		if b.Next < bounds.Start || b.Next > bounds.End && time.Since(f.pastEndSince) > staleLeaderFor {
 			return Permanent(&GapError{Topic: t.Name, Partition: b.Partition, Offset: b.Next, Bounds: bounds})
 		}
 	}
@@ -53,6 +60,7 @@ func (f *fetcher) fetch(ctx context.Context, wait time.Duration) error {
 		return answer.Error
 	}
 
+	f.pastEndSince = time.Time{}
 	b.Records, b.End, f.arena = b.Records[:0], answer.HighWatermark, f.arena[:0]
 	next := b.Next
 	if stream, ok := answer.Records.(*protocol.RecordStream); ok {

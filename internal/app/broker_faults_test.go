@@ -7,6 +7,7 @@ import (
 	"hash/crc32"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -164,5 +165,32 @@ func TestOnePartitionWithoutALeaderLeavesTheServiceReady(t *testing.T) {
 	})
 	if status, answer := r.Do("GET", "/readyz", nil); status != http.StatusOK {
 		t.Errorf("%d %s", status, answer)
+	}
+}
+
+func TestLogThatSeemsShorterForAMomentIsNoGap(t *testing.T) {
+	t.Parallel()
+	c, config := cluster(t, 1, 1)
+	log := embeddedtest.Connect(t, config, embeddedtest.ClickHouse(t)).Log
+	produce(t, log, 0, []byte(plain("a")), []byte(plain("b")))
+	// Twice the answers come from a replaced leader, whose log is empty.
+	var stale atomic.Int32
+	c.Control(func(request kmsg.Request) (kmsg.Response, error, bool) {
+		c.KeepControl()
+		switch request := request.(type) {
+		case *kmsg.FetchRequest:
+			answer := request.ResponseKind().(*kmsg.FetchResponse)
+			answer.Topics = []kmsg.FetchResponseTopic{{Topic: log.Events.Name, Partitions: []kmsg.FetchResponseTopicPartition{{ErrorCode: kerr.OffsetOutOfRange.Code}}}}
+			return answer, nil, request.Topics[0].Topic == log.Events.Name && stale.Add(1) <= 2
+		case *kmsg.ListOffsetsRequest:
+			answer := request.ResponseKind().(*kmsg.ListOffsetsResponse)
+			answer.Topics = []kmsg.ListOffsetsResponseTopic{{Topic: log.Events.Name, Partitions: []kmsg.ListOffsetsResponseTopicPartition{{}}}}
+			return answer, nil, true
+		}
+		return nil, nil, false
+	})
+	err := log.Events.Follow(t.Context(), 0, 1, func(b *pipeline.Batch) error { return fmt.Errorf("read %d", len(b.Records)) })
+	if err.Error() != "read 1" || stale.Load() != 3 {
+		t.Errorf("%v at fetch %d", err, stale.Load())
 	}
 }
