@@ -20,7 +20,7 @@ type Order struct {
 
 // Crossover gathers the evidence from players who played both sides. It weighs the orders'
 // mean differences so that the effect of each place in the sequence cancels. With two
-// places that is the plain mean of the two orders (Hills and Armitage).
+// places that is the plain mean of the two orders (Hills and Armitage). The caller sets the Baseline.
 func Crossover(orders ...Order) Evidence {
 	var e Evidence
 	if Separable(orders...) {
@@ -56,8 +56,7 @@ func Crossover(orders ...Order) Evidence {
 	}
 	e.Difference.SE = math.Sqrt(variance)
 	// A skew may come with the variant, or with going first.
-	e.Skew = max(math.Abs(skewness(plain...)*cubes), math.Abs(skewness(turned...)*turnCubes)) / math.Pow(squares, 1.5)
-	e.rank(mirrored(orders))
+	e.skew = max(math.Abs(skewness(plain...)*cubes), math.Abs(skewness(turned...)*turnCubes)) / math.Pow(squares, 1.5)
 	return e
 }
 
@@ -102,18 +101,21 @@ func cancelling(orders []Order) []float64 {
 	return scaled(weights, 1/floats.Sum(weights))
 }
 
-// mirrored returns two samples whose shift is the variant's effect: half of earlier less later, in the
-// two places that most players took both ways round. They are empty if no places were taken both ways.
-func mirrored(orders []Order) (x, y []float64) {
-	for _, a := range orders {
-		for _, b := range orders {
-			if a.Variant < a.Control && a.Variant == b.Control && a.Control == b.Variant &&
-				min(len(a.Differences), len(b.Differences)) > min(len(x), len(y)) {
-				x, y = scaled(a.Differences, 0.5), scaled(b.Differences, -0.5)
-			}
+// skewness pools the groups, each about its own mean. A small group alone seldom
+// holds the rare large values that make a metric skewed.
+func skewness(groups ...[]float64) float64 {
+	var n, squares, cubes float64
+	for _, group := range groups {
+		mean := Describe(group).Mean
+		for _, v := range group {
+			d := v - mean
+			n, squares, cubes = n+1, squares+d*d, cubes+d*d*d
 		}
 	}
-	return x, y
+	if squares == 0 {
+		return 0
+	}
+	return cubes / n / math.Pow(squares/n, 1.5)
 }
 
 func scaled(x []float64, by float64) []float64 {

@@ -7,15 +7,16 @@ import (
 	"gonum.org/v1/gonum/stat/distuv"
 )
 
+// rounding is the share of a mean below which R takes its error for "data are essentially constant".
+const rounding = 10 * 0x1p-52
+
 // Difference estimates the mean of x less the mean of y, for independent samples.
 func Difference(x, y Moments) (Estimate, error) {
 	if err := enough(x, y); err != nil {
 		return Estimate{}, err
 	}
 	e := Estimate{Value: x.Mean - y.Mean, SE: math.Sqrt(x.squaredError() + y.squaredError())}
-	// R's rule for "data are essentially constant".
-	const epsilon = 0x1p-52
-	if e.SE <= 10*epsilon*max(math.Abs(x.Mean), math.Abs(y.Mean)) {
+	if e.SE <= rounding*max(math.Abs(x.Mean), math.Abs(y.Mean)) {
 		return Estimate{}, ErrConstant
 	}
 	return e, nil

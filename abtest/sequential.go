@@ -36,13 +36,3 @@ func (s Sequential) limit(n float64) float64 {
 	k := s.k(n)
 	return math.Sqrt(2 * (k + 1) * math.Log(math.Sqrt(k+1)/s.Alpha) / k)
 }
-
-// growth returns by what factor n players must grow before the interval is
-// narrow enough to show a difference of that many of today's standard errors.
-func (s Sequential) growth(standardErrors float64, n int) float64 {
-	factor := 1.0
-	for s.limit(factor*float64(n)) > standardErrors*math.Sqrt(factor) {
-		factor *= 1.01
-	}
-	return factor
-}

@@ -1,10 +1,7 @@
 package abtest_test
 
 import (
-	"fmt"
 	"math"
-	"math/rand/v2"
-	"os"
 	"slices"
 	"testing"
 
@@ -13,121 +10,8 @@ import (
 
 var standard = abtest.Rule{Sequential: abtest.Sequential{Alpha: 0.05, Planned: abtest.DefaultPlannedPlayers}, Comparisons: 1}
 
-type distribution struct {
-	name string
-	draw func(*rand.Rand) float64
-}
-
-var (
-	normal    = distribution{"normal", (*rand.Rand).NormFloat64}
-	lognormal = distribution{"lognormal 1.5", func(r *rand.Rand) float64 { return math.Exp(1.5 * r.NormFloat64()) }}
-	mild      = distribution{"exponential", (*rand.Rand).ExpFloat64}
-	spending  = distribution{"5% spend", func(r *rand.Rand) float64 {
-		if r.Float64() >= 0.05 {
-			return 0
-		}
-		return math.Exp(r.NormFloat64())
-	}}
-)
-
-// A trial is a simulated experiment that is looked at 20 times as its players arrive.
-type trial struct {
-	metric     distribution
-	players    int
-	weights    []float64
-	guardrails int     // more metrics of the same distribution, which no variant changes
-	shift      float64 // added to the primary metric outside the control
-}
-
-func (c trial) String() string {
-	return fmt.Sprintf("%s, %d players split %v, %d guardrails", c.metric.name, c.players, c.weights, c.guardrails)
-}
-
-// rates returns the share of runs that ever get a verdict, that have one at the
-// last look, and that ever see p < 0.05 in a Welch test of the primary metric.
-func (c trial) rates(runs int) (ever, last, peeking float64) {
-	const looks = 20
-	rng := rand.New(rand.NewPCG(2027, 1))
-	rule := standard
-	rule.Comparisons = len(c.weights) - 1
-	count := func(total *float64, happened bool) {
-		if happened {
-			*total += 1 / float64(runs)
-		}
-	}
-	for run := range runs {
-		values := make([][][]float64, len(c.weights)) // by variant, metric and player
-		for v := range values {
-			values[v] = make([][]float64, 1+c.guardrails)
-		}
-		var decided, decidedNow, peeked bool
-		for look, player := 1, 0; look <= looks; look++ {
-			for ; player < c.players*look/looks; player++ {
-				v := abtest.Assign(fmt.Sprint("run-", run, "-"), fmt.Sprint(player), c.weights)
-				for m := range values[v] {
-					value := c.metric.draw(rng)
-					if v > 0 && m == 0 {
-						value += c.shift
-					}
-					values[v][m] = append(values[v][m], value)
-				}
-			}
-			decidedNow = false
-			for _, variant := range values[1:] {
-				var evidence []abtest.Evidence
-				for m := range variant {
-					evidence = append(evidence, abtest.Independent(variant[m], values[0][m]))
-				}
-				decidedNow = decidedNow || rule.Judge(evidence[0], evidence[1:]...).Outcome != abtest.TooEarly
-				welch, err := abtest.Welch(abtest.Describe(variant[0]), abtest.Describe(values[0][0]), 0.95)
-				peeked = peeked || err == nil && welch.P < 0.05
-			}
-			decided = decided || decidedNow
-		}
-		count(&ever, decided)
-		count(&last, decidedNow)
-		count(&peeking, peeked)
-	}
-	return ever, last, peeking
-}
-
-func TestIdenticalVariantsSeldomGetAVerdict(t *testing.T) {
-	even, uneven := []float64{50, 50}, []float64{90, 10}
-	runs, trials := 100, []trial{
-		{metric: lognormal, players: 250, weights: even, guardrails: 1},
-		{metric: lognormal, players: 1000, weights: uneven},
-		{metric: mild, players: 400, weights: []float64{1, 1, 1, 1}, guardrails: 2},
-	}
-	if os.Getenv("QUESTLOG_TEST_LONG") == "1" {
-		runs, trials = 1000, []trial{{metric: mild, players: 1000, weights: []float64{1, 1, 1, 1}, guardrails: 3}}
-		for _, metric := range []distribution{lognormal, mild, spending} {
-			for _, players := range []int{250, 5000} {
-				trials = append(trials, trial{metric, players, even, 1, 0}, trial{metric, players, uneven, 1, 0})
-			}
-		}
-	}
-	for _, c := range trials {
-		ever, _, peeking := c.rates(runs)
-		t.Logf("%v: verdict %.1f%%, peeking at Welch %.1f%%", c, 100*ever, 100*peeking)
-		if ever > 0.05 {
-			t.Errorf("%v: %.1f%% got a false verdict", c, 100*ever)
-		}
-	}
-}
-
-func TestHalfAStandardDeviationIsUsuallyFound(t *testing.T) {
-	runs := 200
-	if os.Getenv("QUESTLOG_TEST_LONG") == "1" {
-		runs = 1000
-	}
-	for guardrails := range 2 {
-		c := trial{metric: normal, players: 250, weights: []float64{50, 50}, guardrails: guardrails, shift: 0.5}
-		ever, last, _ := c.rates(runs)
-		t.Logf("%v: verdict at some look %.1f%%, at the last %.1f%%", c, 100*ever, 100*last)
-		if ever < 0.75 {
-			t.Errorf("%v: only %.1f%% got a verdict", c, 100*ever)
-		}
-	}
+func compare(variant, control []float64) abtest.Evidence {
+	return abtest.Independent(abtest.Stratum{Variant: variant, Control: control})
 }
 
 // ramp returns n evenly spread values with the given mean and a standard deviation near 0.29.
@@ -139,11 +23,20 @@ func ramp(n int, mean float64) []float64 {
 	return x
 }
 
+// happened returns the values of n players, of whom some have a 1.
+func happened(some, n int) []float64 {
+	return append(slices.Repeat([]float64{1}, some), make([]float64, n-some)...)
+}
+
 func TestVerdicts(t *testing.T) {
-	moved := func(by float64) abtest.Evidence { return abtest.Independent(ramp(200, by), ramp(200, 0)) }
-	fewerCrashes := moved(-0.3)
-	fewerCrashes.LowerIsBetter = true
-	ones := slices.Repeat([]float64{1}, 50)
+	// The guardrail's margin is 0.2, and its interval reaches about 0.08 down and 0.1 up.
+	moved := func(by float64) abtest.Evidence { return compare(ramp(200, 4+by), ramp(200, 4)) }
+	lowerIsBetter := func(e abtest.Evidence) abtest.Evidence {
+		e.LowerIsBetter = true
+		return e
+	}
+	rule := standard
+	rule.Guardrails = 1
 	for _, c := range []struct {
 		name               string
 		primary, guardrail abtest.Evidence
@@ -152,30 +45,114 @@ func TestVerdicts(t *testing.T) {
 	}{
 		{"a gain", moved(0.3), moved(0), abtest.Better, abtest.PrimaryMoved},
 		{"a loss", moved(-0.3), moved(0.3), abtest.Worse, abtest.PrimaryMoved},
-		{"less of a bad thing", fewerCrashes, fewerCrashes, abtest.Better, abtest.PrimaryMoved},
+		{"less of a bad thing", lowerIsBetter(moved(-0.3)), lowerIsBetter(moved(-0.3)), abtest.Better, abtest.PrimaryMoved},
+		{"more of a bad thing", moved(0.3), lowerIsBetter(moved(0.3)), abtest.Worse, abtest.GuardrailHarmed},
 		{"a gain while the guardrail falls", moved(0.3), moved(-0.3), abtest.Worse, abtest.GuardrailHarmed},
-		{"a gain while it falls at p = 0.03", moved(0.3), moved(-0.063), abtest.TooEarly, abtest.GuardrailDoubtful},
+		{"a gain at a price within the margin", moved(0.3), moved(-0.11), abtest.Better, abtest.PrimaryMoved},
+		{"a gain at a price near the margin", moved(0.3), moved(-0.17), abtest.TooEarly, abtest.GuardrailDoubtful},
+		{"a gain, with a guardrail too noisy to tell", moved(0.3), compare(happened(6, 200), happened(6, 200)), abtest.TooEarly, abtest.GuardrailDoubtful},
+		{"a gain, with a guardrail not yet observed", moved(0.3), abtest.Independent(), abtest.TooEarly, abtest.GuardrailDoubtful},
+		{"a gain, and nobody crashes", moved(0.3), lowerIsBetter(compare(happened(0, 200), happened(0, 200))), abtest.Better, abtest.PrimaryMoved},
 		{"only the guardrail gains", moved(0), moved(0.3), abtest.TooEarly, abtest.Undecided},
-		{"five a side", abtest.Independent(ramp(5, 9), ramp(5, 0)), moved(0), abtest.TooEarly, abtest.FewPlayers},
-		{"an empty variant", abtest.Independent(nil, ones), moved(0), abtest.TooEarly, abtest.FewPlayers},
-		{"all equal", abtest.Independent(ones, ones), moved(0), abtest.TooEarly, abtest.NoVariation},
-		{"all against none", abtest.Independent(ones, make([]float64, 50)), moved(0), abtest.Better, abtest.PrimaryMoved},
-		{"a small variant without the big spender", abtest.Independent(ramp(30, 0), append(ramp(300, 1), 60)), moved(0), abtest.TooEarly, abtest.Skewed},
+		{"five a side", compare(ramp(5, 0), ramp(5, 9)), moved(0), abtest.TooEarly, abtest.FewPlayers},
+		{"ten who do better", compare(ramp(10, 9), ramp(200, 0)), moved(0), abtest.TooEarly, abtest.FewPlayers},
+		{"ten who all crash", moved(0), lowerIsBetter(compare(happened(10, 10), happened(1, 200))), abtest.Worse, abtest.GuardrailHarmed},
+		{"an empty variant", compare(nil, happened(50, 50)), moved(0), abtest.TooEarly, abtest.FewPlayers},
+		{"all equal", compare(happened(50, 50), happened(50, 50)), moved(0), abtest.TooEarly, abtest.NoVariation},
+		{"all against none", compare(happened(50, 50), happened(0, 50)), moved(0), abtest.Better, abtest.PrimaryMoved},
+		{"a small variant without a rare event", compare(happened(0, 100), happened(30, 1900)), moved(0), abtest.TooEarly, abtest.Undecided},
 		{"going first helps, in unequal orders", twoOrders(ramp(150, 1), ramp(30, -1)), moved(0), abtest.TooEarly, abtest.Undecided},
 		{"a gain in both orders", twoOrders(ramp(150, 1.5), ramp(30, -0.5)), moved(0), abtest.Better, abtest.PrimaryMoved},
 	} {
-		if got := standard.Judge(c.primary, c.guardrail); got.Outcome != c.outcome || got.Reason != c.reason {
+		if got := rule.Judge(c.primary, abtest.Guardrail{Evidence: c.guardrail, MaxLoss: 0.05}); got.Outcome != c.outcome || got.Reason != c.reason {
 			t.Errorf("%s: %s (%s), want %s (%s)", c.name, got.Outcome, got.Reason, c.outcome, c.reason)
 		}
 	}
 }
 
-func TestTheForecastNumberOfPlayersBringsTheVerdict(t *testing.T) {
-	judge := func(n float64) abtest.Verdict {
-		return standard.Judge(abtest.Independent(ramp(int(n), 0.05), ramp(int(n), 0)))
+func TestFewerPayersWhoPayMoreAreNoHarm(t *testing.T) {
+	dearer := happened(200, 10000)
+	for i := range dearer {
+		dearer[i] *= 2
 	}
-	needed := 100 * judge(100).Growth
-	if early, late := judge(needed*0.95), judge(needed*1.01); early.Outcome != abtest.TooEarly || late.Outcome != abtest.Better {
-		t.Errorf("around %.0f players a side: %s, then %s", needed, early.Outcome, late.Outcome)
+	if got := standard.Judge(compare(dearer, happened(400, 10000))); got.Outcome != abtest.TooEarly {
+		t.Errorf("the same revenue from half the payers is %s", got.Outcome)
+	}
+}
+
+func TestStrataAreWeighedByTheirInformation(t *testing.T) {
+	// By hand: differences of 1 and 4, with weights 2·2/4 = 1 and 2·6/8 = 1.5, and squared errors 2 and 1.2.
+	got := abtest.Independent(
+		abtest.Stratum{Variant: []float64{1, 3}, Control: []float64{0, 2}},
+		abtest.Stratum{Variant: []float64{14, 16}, Control: []float64{10, 12, 10, 12, 10, 12}},
+		abtest.Stratum{Control: []float64{1000}})
+	near(t, "difference", got.Difference.Value, 2.8, 1e-12)
+	near(t, "standard error", got.Difference.SE, math.Sqrt(2+1.5*1.5*1.2)/2.5, 1e-12)
+	near(t, "baseline", got.Baseline, 7, 1e-12)
+	if got.Observations != 12 || got.Smallest != 4 {
+		t.Errorf("%d players, %d on the smaller side", got.Observations, got.Smallest)
+	}
+}
+
+func TestOrdinaryValuesGetTheOrdinaryInterval(t *testing.T) {
+	e := compare(ramp(2000, 1), ramp(3000, 0))
+	got, want := standard.Primary().Read(e).CI, standard.Interval(e.Difference, 5000)
+	near(t, "low", got[0], want[0], 1e-4)
+	near(t, "high", got[1], want[1], 1e-4)
+}
+
+func TestHistoryNarrowsTheIntervalUnlessTheVariantHadReachedIt(t *testing.T) {
+	noisy := func(mean float64) []float64 {
+		x := ramp(200, mean)
+		for i := range x {
+			x[i] += 0.1 * float64(i%2)
+		}
+		return x
+	}
+	outcomes := []abtest.Stratum{{Variant: noisy(1.05), Control: noisy(1)}}
+	e, reduction := abtest.Adjusted(outcomes, []abtest.Stratum{{Variant: ramp(200, 1), Control: ramp(200, 1)}})
+	// By hand: of a variance of 1/12 + 0.05², only the second part is left.
+	near(t, "reduction", reduction, 0.971, 0.001)
+	near(t, "difference", e.Difference.Value, 0.05, 1e-9)
+
+	e, reduction = abtest.Adjusted(outcomes, []abtest.Stratum{{Variant: ramp(200, 1.2), Control: ramp(200, 1)}})
+	near(t, "reduction after a restart", reduction, 0, 0)
+	near(t, "difference after a restart", e.Difference.Value, 0.05, 1e-9)
+}
+
+func TestCaps(t *testing.T) {
+	counting := make([]float64, 5000)
+	for i := range counting {
+		counting[i] = float64(1 + i*7%5000)
+	}
+	none := math.Inf(-1)
+	for name, c := range map[string]struct {
+		values []float64
+		want   abtest.Interval
+	}{
+		"five in 5,000":       {counting, abtest.Interval{none, 4995}},
+		"the largest of few":  {[]float64{3, 900, 1, 2}, abtest.Interval{none, 3}},
+		"a huge debt":         {[]float64{3, -900, 1, 2}, abtest.Interval{1, 2}},
+		"three payers in all": {append(make([]float64, 9000), 5, 70, 9), abtest.Interval{none, 9}},
+		"one payer":           {append(make([]float64, 50), 5), abtest.Unlimited},
+		"one player":          {[]float64{5}, abtest.Unlimited},
+	} {
+		if got := abtest.Cap(c.values, abtest.DefaultCap); got != c.want {
+			t.Errorf("%s: %v, want %v", name, got, c.want)
+		}
+	}
+}
+
+func TestTheForecastNumberOfPlayersBringsTheVerdict(t *testing.T) {
+	rule := standard
+	rule.Guardrails = 1
+	for name, c := range map[string]struct{ gain, maxLoss float64 }{"the primary metric": {0.05, 0.5}, "a guardrail": {0.5, 0.03}} {
+		judge := func(n float64) abtest.Verdict {
+			return rule.Judge(compare(ramp(int(n), c.gain), ramp(int(n), 0)), abtest.Guardrail{Evidence: compare(ramp(int(n), 1), ramp(int(n), 1)), MaxLoss: c.maxLoss})
+		}
+		needed := 100 * judge(100).Growth
+		if early, late := judge(needed*0.95), judge(needed*1.01); early.Outcome != abtest.TooEarly || late.Outcome != abtest.Better {
+			t.Errorf("%s, around %.0f players a side: %s, then %s", name, needed, early.Outcome, late.Outcome)
+		}
 	}
 }

@@ -19,7 +19,7 @@ type reportCommand struct {
 	Paired     bool   `help:"Compare each player with themselves, for a crossover playtest."`
 	From       string `placeholder:"TIME" help:"Count only events from this date or time, in UTC."`
 	To         string `placeholder:"TIME" help:"Count only events before this date or time."`
-	By         string `placeholder:"TRAIT" help:"Also report on players low and high in a trait of their profiles."`
+	By         string `placeholder:"FIELD" help:"Also report on slices of the players, by a context field or a trait that they had when assigned."`
 	Format     string `short:"f" enum:"text,json,markdown,html" default:"text" help:"One of ${enum}."`
 }
 
@@ -49,5 +49,22 @@ func (r *reportCommand) Run(ctx context.Context, c *cli) error {
 			}
 		}
 		return reportFormats[r.Format](result, os.Stdout)
+	})
+}
+
+type experimentsCommand struct {
+	textOrJSON
+}
+
+func (e *experimentsCommand) Run(ctx context.Context, c *cli) error {
+	return c.with(ctx, reading, func(ctx context.Context, w *workspace) error {
+		listings, err := report.ListCurrent(ctx, w.Store, w.Config.Current())
+		switch {
+		case err != nil:
+			return err
+		case e.Format == "json":
+			return listings.WriteJSON(os.Stdout)
+		}
+		return listings.WriteText(os.Stdout)
 	})
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/questlog/questlog/internal/app/httpapi"
 	"github.com/questlog/questlog/internal/config"
+	"github.com/questlog/questlog/internal/report"
 	"github.com/questlog/questlog/pipeline"
 )
 
@@ -56,6 +57,8 @@ type Process struct {
 	work   *errgroup.Group
 	checks []func(context.Context) error
 	stop   func() error
+
+	reportService *report.Service
 }
 
 // Start connects to Kafka, waiting for it while ctx lasts, and starts the parts.

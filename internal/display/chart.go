@@ -19,6 +19,14 @@ type Chart struct {
 	Time    bool `json:"time,omitempty"`
 	// Zero keeps zero in view on a line chart.
 	Zero bool `json:"zero,omitempty"`
+	// Marks are the moments on a line chart at which something changed.
+	Marks []Mark `json:"marks,omitempty"`
+}
+
+// Mark is a labelled place on a chart's X axis.
+type Mark struct {
+	X     float64 `json:"x"`
+	Label string  `json:"label"`
 }
 
 // ChartKind is the way that a chart is drawn.

@@ -5,6 +5,7 @@ import (
 	"math"
 	"strconv"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"golang.org/x/text/language"
@@ -40,14 +41,24 @@ func Number(v float64) string {
 // Thousandths writes three decimals.
 func Thousandths(v float64) string { return fmt.Sprintf("%.3f", v) }
 
-// Percent writes a share to a tenth of a percent.
-func Percent(v float64) string { return fmt.Sprintf("%.1f%%", 100*v) }
+// Percent writes a share to a tenth of a percent, and one below 1% to two significant digits.
+func Percent(v float64) string { return hundredths(v) + "%" }
+
+func hundredths(v float64) string {
+	if size := math.Abs(v); size > 1e-9 && size < 0.00995 {
+		return strconv.FormatFloat(100*v, 'f', 1-int(math.Floor(math.Log10(100*size))), 64)
+	}
+	return english.Sprintf("%.1f", 100*v)
+}
+
+// ShortPercent writes a share that someone chose, as they would: 5%, or 2.5%.
+func ShortPercent(v float64) string { return Number(100*v) + "%" }
 
 // WholePercent writes a share to the nearest percent.
 func WholePercent(v float64) string { return fmt.Sprintf("%.0f%%", 100*v) }
 
 // Points writes a difference between two shares.
-func Points(v float64) string { return fmt.Sprintf("%+.1f pts", 100*v) }
+func Points(v float64) string { return Signed(hundredths)(v) + " points" }
 
 // Signed returns a way of writing that puts a plus before a positive number.
 func Signed(write func(float64) string) func(float64) string {
@@ -59,20 +70,46 @@ func Signed(write func(float64) string) func(float64) string {
 	}
 }
 
-// PValue writes a p-value.
+// PValue writes a p-value in full enough to quote.
 func PValue(p float64) string {
-	if p < 0.001 {
-		return "< 0.001"
+	if p < 0.0001 {
+		return strconv.FormatFloat(p, 'g', 2, 64)
 	}
-	return Thousandths(p)
+	return strconv.FormatFloat(p, 'g', 4, 64)
 }
+
+// Statistic writes a test's statistic. That of a rank test is whole or a half, and is written in full.
+func Statistic(v float64) string {
+	if 2*v == math.Trunc(2*v) && math.Abs(v) < 1e15 {
+		return strconv.FormatFloat(v, 'f', -1, 64)
+	}
+	return strconv.FormatFloat(v, 'g', 4, 64)
+}
+
+// Time writes a moment for a sentence, and midnight as its date alone.
+func Time(t time.Time) string {
+	return strings.TrimSuffix(t.UTC().Format(time.DateTime), " 00:00:00") + " UTC"
+}
+
+// List joins names as a sentence does: a, b and c.
+func List(names []string) string {
+	if last := len(names) - 1; last > 0 {
+		return strings.Join(names[:last], ", ") + " and " + names[last]
+	}
+	return strings.Join(names, "")
+}
+
+var sqlEscapes = strings.NewReplacer(`\`, `\\`, `'`, `\'`, "\n", `\n`, "\r", `\r`, "\x00", `\0`)
+
+// SQLString writes text as a string of ClickHouse's, for a query that a reader may copy.
+func SQLString(text string) string { return "'" + sqlEscapes.Replace(text) + "'" }
 
 // Between writes an interval, or nothing for none.
 func Between(ci *abtest.Interval, write func(float64) string) string {
 	if ci == nil {
 		return ""
 	}
-	return strings.TrimSuffix(write(ci[0]), " pts") + " to " + write(ci[1])
+	return strings.TrimSuffix(write(ci[0]), " points") + " to " + write(ci[1])
 }
 
 // Bounds returns an interval's two cells.

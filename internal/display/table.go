@@ -3,6 +3,7 @@ package display
 import (
 	"bytes"
 	"encoding/csv"
+	"net/url"
 	"regexp"
 	"slices"
 	"strconv"
@@ -15,7 +16,9 @@ type Table struct {
 	Columns []Column
 	Rows    [][]Cell
 	// SQL gives the rows, or those that they are computed from.
-	SQL      string
+	SQL string
+	// Derived marks the second kind. Otherwise each column of the SQL's result is the table's column of that name.
+	Derived  bool
 	Sortable bool
 	// Short and Tall fit the table's height to a chart beside it.
 	Short, Tall bool
@@ -88,6 +91,14 @@ func Code(s string) Cell { return Cell{Text: Shorten(s, 240), Raw: s, Code: true
 
 // Linked shows words that lead to a page.
 func Linked(s, url string) Cell { return Cell{Text: s, Raw: s, URL: url} }
+
+// Player shows a player's id, which leads to their page.
+func Player(id string) Cell {
+	if id == "" {
+		return Cell{}
+	}
+	return Linked(id, "player?"+url.Values{"id": {id}}.Encode())
+}
 
 // Whole shows a count.
 func Whole[N int | int64 | uint64](n N) Cell {

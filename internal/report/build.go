@@ -1,7 +1,6 @@
 package report
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -25,53 +24,32 @@ const (
 type builder struct {
 	*Report
 	store      *pipeline.Store
+	options    Options
 	definition *definition
-	people     *population
-	sequential abtest.Sequential
+	// people is the reading that describes the experiment, and readings has each variant's.
+	people   *reading
+	readings map[string]*reading
+	goals    goals
+	// contenders are the variants that the rule judges.
+	contenders []string
+	rule       abtest.Rule
 	gaps       gaps
-	// guessed says that nobody named the primary metric: it was the only one to judge by.
-	guessed bool
 }
 
 // Build computes an experiment's report. A config that was read from a file
 // overlays the logged ones; it may be nil. The error for a mistaken request is
 // an *OptionError or wraps ErrUnknownExperiment.
 func Build(ctx context.Context, store *pipeline.Store, given *config.Config, experiment string, o Options) (*Report, error) {
-	if !o.From.IsZero() && !o.To.IsZero() && !o.From.Before(o.To) {
-		return nil, optionErrorf("from must be before to, which is the first moment left out")
-	}
-	if experiment == "" { // player_totals would take it for all of them
-		return nil, unknownExperiment(ctx, store, given, experiment)
-	}
-	b := &builder{store: store, Report: &Report{
-		Experiment: experiment, Paired: o.Paired, From: optionalTime(o.From), To: optionalTime(o.To), By: o.By,
-		ComputedAt: time.Now().UTC(), Warnings: []string{},
-	}}
-	var err error
-	if b.definition, err = loadDefinition(ctx, store, given, experiment); err != nil {
+	b, err := load(ctx, store, given, experiment, o)
+	if err != nil {
 		return nil, err
 	}
-	s := newScope(experiment, o, b.definition)
-	if b.people, err = loadPlayers(ctx, store, s); err != nil {
-		return nil, err
-	}
-	if b.people.rows == 0 && !b.definition.defined() {
-		if err := unknownExperiment(ctx, store, given, experiment); err != nil {
-			return nil, err
-		}
-	}
-	if err := b.describe(o); err != nil {
-		return nil, err
-	}
-	if err := b.loadCustom(ctx, s); err != nil {
-		return nil, err
-	}
-	if err := b.chooseMetrics(o); err != nil {
-		return nil, err
-	}
-	everyone := b.cohort(b.people.units)
-	b.Players, b.Metrics = everyone.players(), b.measure(everyone, &b.gaps)
-	if err := b.segment(); err != nil {
+	everyone := b.group(func(*reading, *unit) bool { return true })
+	b.describe(everyone)
+	b.checkSplit(everyone[b.Control])
+	b.chooseRule()
+	b.Metrics = b.measure(everyone, 1, &b.gaps)
+	if err := b.slice(); err != nil {
 		return nil, err
 	}
 	b.countQuestTypes(everyone)
@@ -79,98 +57,72 @@ func Build(ctx context.Context, store *pipeline.Store, given *config.Config, exp
 	if err := b.loadFeedback(ctx); err != nil {
 		return nil, err
 	}
-	b.checkHealth(everyone)
-	b.judge(everyone)
+	b.checkHealth(everyone[b.Control])
+	if err := b.findInteractions(ctx); err != nil {
+		return nil, err
+	}
+	b.judge()
 	b.Warnings = append(b.Warnings, b.gaps.sentences()...)
 	return b.Report, nil
 }
 
-// describe settles the variants, the control and the plan.
-func (b *builder) describe(o Options) error {
-	latest := b.definition.latest()
-	original := b.definition.firstMet(b.people.units)
-	b.Defined, b.Start, b.End = b.definition.defined(), optionalTime(latest.Start.Time), b.definition.end
-	b.PlannedPlayers = cmp.Or(original.PlannedPlayers, abtest.DefaultPlannedPlayers)
-	b.sequential = abtest.Sequential{Alpha: alpha, Planned: b.PlannedPlayers}
-	b.Excluded = b.people.excluded
+// load reads an experiment's definition and players, and settles its variants and goals.
+func load(ctx context.Context, store *pipeline.Store, given *config.Config, experiment string, o Options) (*builder, error) {
+	if !o.From.IsZero() && !o.To.IsZero() && !o.From.Before(o.To) {
+		return nil, optionErrorf("from must be before to, which is the first moment left out")
+	}
+	if experiment == "" { // the views would take it for all of them
+		return nil, unknownExperiment(ctx, store, given, experiment)
+	}
+	b := &builder{store: store, options: o, Report: &Report{
+		Experiment: experiment, Paired: o.Paired, From: optionalTime(o.From), To: optionalTime(o.To), By: o.By, Warnings: []string{},
+	}}
+	var err error
+	if b.definition, err = loadDefinition(ctx, store, given, experiment); err != nil {
+		return nil, err
+	}
+	b.Defined, b.ComputedAt = b.definition.defined(), time.Now().UTC()
+	if b.people, err = b.read(ctx, b.definition.window().Before(o.To)); err != nil {
+		return nil, err
+	}
+	if b.people.rows == 0 && !b.Defined {
+		if err := unknownExperiment(ctx, store, given, experiment); err != nil {
+			return nil, err
+		}
+	}
+	if err := b.chooseVariants(); err != nil {
+		return nil, err
+	}
+	if err := b.readVariants(ctx); err != nil {
+		return nil, err
+	}
+	return b, b.chooseGoals()
+}
 
-	seen := maps.Clone(b.people.variants)
-	for _, u := range b.people.units {
-		for name := range b.weightsOf(u) {
-			seen[name] = true
-		}
-	}
-	b.Variants = []string{}
-	for _, v := range latest.Variants {
-		b.Variants = append(b.Variants, v.Name)
-		delete(seen, v.Name)
-	}
-	b.Variants = append(b.Variants, slices.Sorted(maps.Keys(seen))...)
-	if len(b.Variants) > maxVariants {
-		return optionErrorf("experiment %q has %d variants, such as %s, and the limit is %d: check what was sent as the variant",
-			b.Experiment, len(b.Variants), quoted(b.Variants[:3]), maxVariants)
-	}
-	if o.Control != "" && !slices.Contains(b.Variants, o.Control) {
-		return optionErrorf("experiment %q has no variant %q: it has %s", b.Experiment, o.Control, quoted(b.Variants))
-	}
-
-	candidates := []string{o.Control, "control", "random"}
-	if b.Defined {
-		candidates = []string{o.Control, original.Variants[0].Name}
-	}
-	for _, name := range append(candidates, b.Variants...) {
-		i := slices.Index(b.Variants, name)
-		if i < 0 && !b.Defined {
-			i = slices.IndexFunc(b.Variants, func(v string) bool { return strings.EqualFold(v, name) })
-		}
-		if i >= 0 {
-			b.Control = b.Variants[i]
-			b.Variants = slices.Concat([]string{b.Control}, b.Variants[:i], b.Variants[i+1:])
-			break
-		}
+// describe fills in who counts, and what became of the experiment.
+func (b *builder) describe(everyone group) {
+	b.Players, b.Excluded = b.playersOf(everyone), b.people.excluded
+	b.Excluded.Stray = len(b.people.strays)
+	b.Fields = b.findFields()
+	b.describePhases()
+	b.queries = b.newQueries()
+	for _, name := range slices.Sorted(maps.Keys(b.people.failed)) {
+		b.warn("The SQL of metric %s failed, so it has no values: %s", name, b.people.failed[name])
 	}
 	if (b.From != nil || b.To != nil) && slices.ContainsFunc(b.people.units, func(u *unit) bool { return u.tableOnly }) {
 		b.warn("A table of players has no times, so from and to do not narrow its values.")
 	}
-	return nil
 }
 
-// treatments returns the variants other than the control.
-func (r *Report) treatments() []string { return r.Variants[min(1, len(r.Variants)):] }
-
-// chooseMetrics settles the primary metric, the guardrails and the order of the rest.
-func (b *builder) chooseMetrics(o Options) error {
-	metrics := b.people.metrics
-	if len(b.people.units) == 0 {
-		metrics[config.DefaultPrimary], metrics["playtime_minutes"] = &series{numeric: true}, &series{numeric: true}
+// chooseRule settles how the error rate is shared. A variant that has no players and is owed none is not part of the test.
+func (b *builder) chooseRule() {
+	b.contenders = slices.DeleteFunc(slices.Clone(b.treatments()), func(name string) bool {
+		return len(b.people.units) > 0 && b.Players[name] == 0 && b.SampleRatio.Expected[name] == 0
+	})
+	b.rule = abtest.Rule{
+		Sequential:  abtest.Sequential{Alpha: alpha, Planned: b.PlannedPlayers},
+		Comparisons: len(b.contenders), Guardrails: len(b.Verdict.Guardrails),
 	}
-	own := slices.DeleteFunc(b.commonest("metrics", metrics), func(name string) bool { return slices.Contains(config.BuiltInMetrics, name) })
-	names := slices.DeleteFunc(slices.Concat(config.BuiltInMetrics, own), func(name string) bool { return metrics[name] == nil })
-	if o.Primary != "" && metrics[o.Primary] == nil {
-		return optionErrorf("experiment %q has no metric %q: it has %s", b.Experiment, o.Primary, quoted(names))
-	}
-
-	goals := b.definition.latest().Or(b.definition.analysis.Goals)
-	b.Verdict.Primary = cmp.Or(o.Primary, goals.Primary, config.DefaultPrimary)
-	if o.Primary == "" && goals.Primary == "" && len(own) == 1 && !metrics[config.DefaultPrimary].hasValues() {
-		b.Verdict.Primary, b.guessed = own[0], true
-	}
-	b.Verdict.Guardrails = []string{}
-	if goals.Guardrails == nil && metrics["playtime_minutes"] != nil {
-		goals.Guardrails = config.DefaultGuardrails[:1]
-	}
-	for _, guardrail := range goals.Guardrails {
-		if guardrail.Metric != b.Verdict.Primary {
-			b.Verdict.Guardrails = append(b.Verdict.Guardrails, guardrail.Metric)
-		}
-	}
-	b.MetricOrder = []string{}
-	for _, name := range slices.Concat([]string{b.Verdict.Primary}, b.Verdict.Guardrails, names) {
-		if metrics[name] != nil && !slices.Contains(b.MetricOrder, name) {
-			b.MetricOrder = append(b.MetricOrder, name)
-		}
-	}
-	return nil
 }
 
 // commonest returns a table's names in order, or past maxNames those that most players have.
@@ -183,35 +135,6 @@ func (b *builder) commonest(what string, t table) []string {
 		slices.Sort(names)
 	}
 	return names
-}
-
-// segment repeats the metrics for players low and high in the trait asked for.
-func (b *builder) segment() error {
-	if b.By == "" {
-		return nil
-	}
-	if b.people.traits[b.By] == nil {
-		return optionErrorf("no player of experiment %q has the trait %q: their player_profile events have %s",
-			b.Experiment, b.By, quoted(slices.Sorted(maps.Keys(b.people.traits))))
-	}
-	trait, groups := b.people.spread(b.people.traits[b.By]), map[string][]*unit{}
-	for _, u := range b.people.units {
-		name := "unknown"
-		if v := trait[u.row]; v < 0.5 {
-			name = "low"
-		} else if v >= 0.5 {
-			name = "high"
-		}
-		groups[name] = append(groups[name], u)
-	}
-	for _, name := range []string{"low", "high", "unknown"} {
-		if units := groups[name]; units != nil {
-			c, missing := b.cohort(units), gaps{within: fmt.Sprintf(" where %s is %s", b.By, name)}
-			b.Segments = append(b.Segments, Segment{Name: name, Players: c.players(), Metrics: b.measure(c, &missing)})
-			b.Warnings = append(b.Warnings, missing.sentences()...)
-		}
-	}
-	return nil
 }
 
 func (b *builder) warn(format string, args ...any) {

@@ -6,55 +6,55 @@ import (
 	"github.com/questlog/questlog/abtest"
 )
 
-// cuped adds the comparisons adjusted for each player's previous 14 days, if those vary.
-func (m measurement) cuped(metric *Metric) {
-	earlier := m.people.earlier[m.name]
+// earlierValues returns each row's value in its previous 14 days, or nil if no player has one. A row with
+// no outcome has none. A player with no earlier rate is given the mean, and so is not adjusted.
+func (r *reading) earlierValues(metric string, outcomes []float64) []float64 {
+	earlier := r.earlier[metric]
 	if !earlier.hasValues() {
-		return
+		return nil
 	}
-	past := m.people.spread(earlier)
-	var outcome, before, known []float64
+	past, byRow := r.spread(earlier), r.spread(nil)
+	measured := those(r.units, func(u *unit) bool { return !math.IsNaN(outcomes[u.row]) })
+	for _, u := range measured {
+		if u.before >= 0 {
+			byRow[u.row] = past[u.before]
+		}
+	}
+	var fill float64
+	if !earlier.zeroIfAbsent {
+		fill = abtest.Describe(valuesOf(measured, byRow)).Mean
+	}
+	for _, u := range measured {
+		if math.IsNaN(byRow[u.row]) {
+			byRow[u.row] = fill
+		}
+	}
+	return byRow
+}
+
+// cuped returns Welch's test of the raw values, adjusted for each player's previous 14 days. It is nil if those do not vary.
+func (m measurement) cuped(variant string) *CUPED {
+	players, values := m.players[variant], m.values[variant]
+	if values.earlier == nil {
+		return nil
+	}
+	var outcome, before []float64
 	bounds := map[string][2]int{}
-	for _, variant := range m.Variants {
+	for _, name := range m.Variants {
 		start := len(outcome)
-		for _, u := range m.cohort.byVariant[variant] {
-			if math.IsNaN(m.byRow[u.row]) {
-				continue
-			}
-			x := math.NaN()
-			if u.before >= 0 {
-				x = past[u.before]
-			}
-			if math.IsNaN(x) && earlier.zeroIfAbsent {
-				x = 0
-			}
-			if outcome, before = append(outcome, m.byRow[u.row]), append(before, x); !math.IsNaN(x) {
-				known = append(known, x)
-			}
-		}
-		bounds[variant] = [2]int{start, len(outcome)}
-	}
-	// A player with no earlier rate is given the mean, and so is not adjusted.
-	mean := abtest.Describe(known).Mean
-	for i, x := range before {
-		if math.IsNaN(x) {
-			before[i] = mean
-		}
+		outcome = append(outcome, valuesOf(players.byVariant[name], values.raw)...)
+		before = append(before, valuesOf(players.byVariant[name], values.earlier)...)
+		bounds[name] = [2]int{start, len(outcome)}
 	}
 	adjusted, theta, err := abtest.CUPED(outcome, before)
 	variance := abtest.Describe(outcome).Variance
 	if err != nil || variance == 0 {
-		return
+		return nil
 	}
-	moments := func(variant string) abtest.Moments {
-		return abtest.Describe(adjusted[bounds[variant][0]:bounds[variant][1]])
+	moments := func(name string) abtest.Moments { return abtest.Describe(adjusted[bounds[name][0]:bounds[name][1]]) }
+	result := &CUPED{Theta: theta, VarianceReduction: 1 - abtest.Describe(adjusted).Variance/variance}
+	if t, err := abtest.Welch(moments(variant), moments(m.Control), level); m.present(err) {
+		result.Effect = Effect{Estimate: &t.Difference.Value, CI: &t.CI, P: &t.P}
 	}
-	reduction := 1 - abtest.Describe(adjusted).Variance/variance
-	for _, variant := range m.treatments() {
-		result := &CUPED{Theta: theta, VarianceReduction: reduction}
-		if t, err := abtest.Welch(moments(variant), moments(m.Control), level); m.present(err) {
-			result.Effect = Effect{Estimate: &t.Difference.Value, CI: &t.CI, P: &t.P}
-		}
-		metric.Comparisons[variant].CUPED = result
-	}
+	return result
 }

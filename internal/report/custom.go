@@ -12,6 +12,8 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/apache/arrow/go/v15/arrow"
 	"github.com/apache/arrow/go/v15/arrow/array"
+
+	"github.com/questlog/questlog/pipeline"
 )
 
 // maxValue is the limit on a metric event's value. Beyond it, the cubes that a skewness takes would overflow.
@@ -19,18 +21,18 @@ const maxValue = 1e100
 
 // loadCustom adds the metrics that the config defines in SQL. One that ClickHouse
 // refuses is left without values and explained, so that the rest of the report stands.
-func (b *builder) loadCustom(ctx context.Context, s scope) error {
-	for _, name := range slices.Sorted(maps.Keys(b.definition.analysis.Metrics)) {
-		expression := b.definition.analysis.Metrics[name].SQL
+func (p *population) loadCustom(ctx context.Context, store *pipeline.Store, s scope) error {
+	for _, name := range slices.Sorted(maps.Keys(s.Analysis.Metrics)) {
+		expression := s.Analysis.Metrics[name].SQL
 		if expression == "" {
 			continue
 		}
-		b.people.metrics[name] = &series{numeric: true}
-		delete(b.people.earlier, name)
-		err := b.loadExpression(ctx, s, name, "(\n"+expression+"\n)")
+		p.metrics[name] = &series{numeric: true}
+		delete(p.earlier, name)
+		err := p.loadExpression(ctx, store, s, name, "(\n"+expression+"\n)")
 		if refusal, ok := errors.AsType[*clickhouse.Exception](err); ok {
 			cause, _, _ := strings.Cut(refusal.Message, " In scope ")
-			b.warn("The SQL of metric %s failed, so it has no values: %s", name, cause)
+			p.failed[name] = cause
 		} else if err != nil {
 			return fmt.Errorf("compute metric %q: %w", name, err)
 		}
@@ -38,18 +40,18 @@ func (b *builder) loadCustom(ctx context.Context, s scope) error {
 	return nil
 }
 
-func (b *builder) loadExpression(ctx context.Context, s scope, name, expression string) error {
+func (p *population) loadExpression(ctx context.Context, store *pipeline.Store, s scope, name, expression string) error {
 	value := "ifNull(toFloat64(" + expression + "), nan)"
 	// A player with no events gets what the expression makes of none.
 	var idle []struct {
 		Value float64 `ch:"_value"`
 		Type  string  `ch:"_type"`
 	}
-	if err := b.store.Select(ctx, &idle, "SELECT "+value+" AS _value, toTypeName"+expression+" AS _type FROM events WHERE 0"); err != nil {
+	if err := store.Select(ctx, &idle, "SELECT "+value+" AS _value, toTypeName"+expression+" AS _type FROM events WHERE 0"); err != nil {
 		return err
 	}
 	if len(idle) != 1 {
-		b.warn("The SQL of metric %s must reduce a player's events to one value, as countIf(type = 'purchase') does.", name)
+		p.failed[name] = "it must reduce a player's events to one value, as countIf(type = 'purchase') does."
 		return nil
 	}
 
@@ -57,13 +59,13 @@ func (b *builder) loadExpression(ctx context.Context, s scope, name, expression 
 	values := map[key]float64{}
 	query := "SELECT player, variant, period, " + value + " AS _value FROM window_events" + scopeSQL +
 		" GROUP BY player, variant, period" + InPlayerOrder + ", query_plan_join_swap_table = 0" // never hash the events
-	err := b.store.QueryArrow(ctx, func(r arrow.Record) error {
+	err := store.QueryArrow(ctx, func(r arrow.Record) error {
 		text := func(name string, i int) string { return strings.Clone(column[*array.String](r, name).Value(i)) }
 		for i, v := range column[*array.Float64](r, "_value").Float64Values() {
 			values[key{text("player", i), text("variant", i), text("period", i)}] = v
 		}
 		return nil
-	}, query, s...)
+	}, query, s.arguments()...)
 	if err != nil {
 		return err
 	}
@@ -80,16 +82,16 @@ func (b *builder) loadExpression(ctx context.Context, s scope, name, expression 
 			boolean = boolean && (v == 0 || v == 1)
 		}
 	}
-	for _, u := range b.people.units {
+	for _, u := range p.units {
 		if !u.tableOnly {
-			add(b.people.metrics, u, "during", u.row)
+			add(p.metrics, u, "during", u.row)
 		}
 		if u.before >= 0 {
-			add(b.people.earlier, u, "before", u.before)
+			add(p.earlier, u, "before", u.before)
 		}
 	}
-	b.people.metrics[name].numeric = !boolean
-	if earlier := b.people.earlier[name]; earlier != nil {
+	p.metrics[name].numeric = !boolean
+	if earlier := p.earlier[name]; earlier != nil {
 		earlier.zeroIfAbsent = idle[0].Value == 0
 	}
 	return nil

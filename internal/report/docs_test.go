@@ -30,6 +30,7 @@ func TestDocumentedQueriesAndConfigWork(t *testing.T) {
 		w.send(player, time.Minute, "purchase", "'session':'0s','price':%d", i)
 		w.send(player, time.Minute, "survey_response", "'question':'repeats','value':%d", i+1)
 	}
+	w.send("p0", day, "session_start", "")
 	w.assign("staff:qa", "playtest", "old", 0)
 	w.send("p1", time.Minute, "quest_submit", "'session':'0s','quest':'q0'")
 	w.send("p1", time.Minute, "feedback", "'text':'The Board is fine'")

@@ -14,8 +14,14 @@ const (
 
 // Metric is one measure of players, in every variant.
 type Metric struct {
-	Boolean       bool `json:"boolean"`
+	Boolean bool `json:"boolean"`
+	// Share marks a metric from 0 to 1, whose differences are in points.
+	Share bool `json:"share"`
+	// Directed is false if nobody has said which way is better.
+	Directed      bool `json:"directed"`
 	LowerIsBetter bool `json:"lower_is_better"`
+	// Cap is nil if the verdict capped no player's value.
+	Cap *Cap `json:"cap,omitempty"`
 	// Edges bounds the bins of each variant's Histogram, which has one fewer.
 	// A bin holds its lower edge, and the outer bins hold what lies beyond them too.
 	Edges    []float64           `json:"edges,omitempty"`
@@ -24,6 +30,14 @@ type Metric struct {
 	Comparisons map[string]*Comparison `json:"comparisons"`
 	// OrderEffect tests each player's first variant against their second, in a paired report.
 	OrderEffect *SignedRank `json:"order_effect,omitempty"`
+}
+
+// Cap is the limits that a verdict held a metric's values to. Every other figure is of the raw values.
+type Cap struct {
+	// Low is nil for a metric with no negative value.
+	Low     *float64 `json:"low,omitempty"`
+	High    float64  `json:"high"`
+	Players int      `json:"players"`
 }
 
 // Summary describes the players of one variant who have a value.
@@ -45,13 +59,18 @@ type Summary struct {
 // Comparison is one variant against the control. A test that does not apply is
 // left out of the JSON; a paired report has only SignedRank and AlwaysValid.
 type Comparison struct {
-	// Difference is of the means; paired, it is the mean over players who played both.
-	Difference    *float64       `json:"difference"`
-	MannWhitney   *MannWhitney   `json:"mann_whitney,omitempty"`
-	Welch         *Welch         `json:"welch,omitempty"`
-	Proportions   *Proportions   `json:"proportions,omitempty"`
-	SignedRank    *SignedRank    `json:"signed_rank,omitempty"`
-	HodgesLehmann *HodgesLehmann `json:"hodges_lehmann,omitempty"`
+	// Difference is of the means, among players who were assigned under the same weights.
+	// Paired, it is the mean over players who played both.
+	Difference *float64   `json:"difference"`
+	Judged     *Judged    `json:"judged"`
+	PairMeans  *PairMeans `json:"pair_means,omitempty"`
+	// TestsPoolPhases says that the weights changed, which only Difference, Judged, AlwaysValid and Timeline allow for.
+	TestsPoolPhases bool           `json:"tests_pool_phases,omitempty"`
+	MannWhitney     *MannWhitney   `json:"mann_whitney,omitempty"`
+	Welch           *Welch         `json:"welch,omitempty"`
+	Proportions     *Proportions   `json:"proportions,omitempty"`
+	SignedRank      *SignedRank    `json:"signed_rank,omitempty"`
+	HodgesLehmann   *HodgesLehmann `json:"hodges_lehmann,omitempty"`
 	// Lift is the difference as a share of the control's mean.
 	Lift        *Effect `json:"lift,omitempty"`
 	AlwaysValid *Effect `json:"always_valid"`
@@ -62,7 +81,46 @@ type Comparison struct {
 	Timeline []Point `json:"timeline,omitempty"`
 }
 
-// Significance is a two-sided p-value, raw and adjusted over the metric's comparisons with the control.
+// Judged is a difference as the verdict reads it: of capped values, by phase, and adjusted for each
+// player's past where that helps. Its interval is the one that summaries, tables and charts quote.
+type Judged struct {
+	// Baseline is the control's mean on the same terms.
+	Baseline *float64 `json:"baseline"`
+	Estimate *float64 `json:"estimate"`
+	// CI is always valid, and allows for the other comparisons that the report makes.
+	CI *abtest.Interval `json:"ci"`
+	// Lift and LiftCI are Estimate and CI as shares of Baseline.
+	Lift   *float64         `json:"lift"`
+	LiftCI *abtest.Interval `json:"lift_ci"`
+	Change Change           `json:"change"`
+	// VarianceReduction is the share of the variance that players' earlier values took out.
+	VarianceReduction float64 `json:"variance_reduction,omitempty"`
+
+	evidence abtest.Evidence
+}
+
+// Change is what a Judged difference establishes.
+type Change string
+
+// The changes. Only a metric with no good direction is Higher or Lower.
+const (
+	Improved   Change = "better"
+	Harmed     Change = "worse"
+	Higher     Change = "higher"
+	Lower      Change = "lower"
+	Unclear    Change = "unclear"
+	FewPlayers Change = "few_players"
+	// Untrusted replaces any other once a health check has failed on the players.
+	Untrusted Change = "withheld"
+)
+
+// PairMeans are the means of the players who have a value under both the variant and the control.
+type PairMeans struct {
+	Variant float64 `json:"variant"`
+	Control float64 `json:"control"`
+}
+
+// Significance is a two-sided p-value, raw and adjusted over the metric's comparisons with the control in all slices.
 type Significance struct {
 	P    *float64 `json:"p"`
 	Holm *float64 `json:"p_holm"`
@@ -123,8 +181,7 @@ type CUPED struct {
 	VarianceReduction float64 `json:"variance_reduction"`
 }
 
-// Point is the difference among the players who had joined by Time, from all
-// their events to date, with its always-valid interval.
+// Point is the Judged difference among the players who had joined by Time, from all their events to date.
 type Point struct {
 	Time       time.Time       `json:"time"`
 	Players    int             `json:"players"`

@@ -10,11 +10,12 @@ import (
 )
 
 var (
-	errNoValues  = errors.New("no player has a value")
-	errOnePlayer = errors.New("a variant has one player with a value")
-	errNoPairs   = errors.New("no player has a value under both variants")
-	errNoShiftCI = errors.New("too few players have a value for an interval around the shift")
-	errOneOrder  = errors.New("an always-valid interval needs two players in each order of play, and differences that vary")
+	errNoValues        = errors.New("no player has a value")
+	errOnePlayer       = errors.New("a variant has one player with a value")
+	errNoPairs         = errors.New("no player has a value under both variants")
+	errNoShiftCI       = errors.New("too few players have a value for an interval around the shift")
+	errNoSharedWeights = errors.New("no players of a variant and of the control were assigned under the same weights")
+	errOneOrder        = errors.New("an always-valid interval needs two players in each order of play, and differences that vary")
 )
 
 // gaps gathers the reasons that figures do not exist, to give each reason once.

@@ -9,60 +9,134 @@ import (
 	"strconv"
 	"strings"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/questlog/questlog/abtest"
+	"github.com/questlog/questlog/internal/display"
 )
 
-const (
-	// maxSwitched is the share of players who may have switched before those left can no longer stand for all.
-	maxSwitched = 0.01
-	// maxSessionHours is longer than anyone plays at a sitting.
-	maxSessionHours = 24
-)
+// maxSessionHours is longer than anyone plays at a sitting.
+const maxSessionHours = 24
 
-func (b *builder) checkHealth(c cohort) {
-	b.checkSplit(c)
+// guardrailCheck starts the name of a check that finds fault with a guardrail, and not with the players.
+const guardrailCheck = "guardrail:"
+
+// checkHealth makes every check but that of the split.
+func (b *builder) checkHealth(c *cohort) {
 	if b.Paired {
 		b.checkOrder(c)
 	} else {
 		b.checkSwitching(len(c.careers))
 	}
-	if n := b.people.joinedAnother; n > 0 {
-		b.check("overlap", Warned, "%s later joined another experiment, and their events since then count here too. Give this one an end in the config that is before the other began, or use --to.", count(n, "player"))
-	}
+	b.checkStrays()
 	b.checkSessions()
 	if accepted := b.people.accepted.total(); accepted > 0 && b.people.endedQuests == 0 {
 		b.warn("No quest has ended, of %d accepted, so completion_rate and abandon_rate are 0. Check that the game sends quest_submit, quest_abandon and quest_expire.", accepted)
 	}
 	if n := b.people.strayAccepts; n > 0 {
-		b.check("unmatched_accepts", Warned, "%s matched no quest on a logged board, and did not count.", count(n, "quest_accept event"))
+		b.check("unmatched_accepts", Warned, "%s matched no quest on a logged board, and did not count.", display.Plural(n, "quest_accept event"))
 	}
-	for _, name := range b.Verdict.Guardrails {
-		if !b.people.metrics[name].hasValues() && len(c.careers) > 0 {
-			b.check("guardrail:"+name, Warned, "No player has a value for the guardrail %s, so it guards nothing.", name)
+	if b.goals.named && len(c.careers) > 0 {
+		for _, name := range b.Verdict.Guardrails {
+			b.checkGuardrail(name)
 		}
 	}
 }
 
+// failures returns the names of the checks that failed: those on the players, and those on guardrails.
+func (r *Report) failures() (players, guardrails []string) {
+	for _, check := range r.Health {
+		name, onGuardrail := strings.CutPrefix(check.Name, guardrailCheck)
+		switch {
+		case check.Status != Failed:
+		case onGuardrail:
+			guardrails = append(guardrails, name)
+		default:
+			players = append(players, name)
+		}
+	}
+	return players, guardrails
+}
+
+// untrusted reports whether the variants' players may differ in more than their variant.
+func (r *Report) untrusted() bool {
+	failed, _ := r.failures()
+	return failed != nil
+}
+
+// checkGuardrail fails a guardrail that the studio named and that can guard nothing.
+func (b *builder) checkGuardrail(name string) {
+	values := valuesOf(b.people.units, b.people.spread(b.people.metrics[name]))
+	_, configured := b.definition.Metrics[name]
+	lowerIsBetter, _ := b.direction(name)
+	switch check := guardrailCheck + name; {
+	case b.people.failed[name] != "":
+		b.check(check, Failed, "The SQL of the guardrail %s failed, so it guards nothing.", name)
+	case b.people.metrics[name] == nil && !configured && !isBuiltIn(name):
+		b.check(check, Failed, "The guardrail %s is no metric that the game has sent or the config defines. Check its spelling, or list it under metrics.", name)
+	case len(values) == 0:
+		b.check(check, Warned, "No player has a value for the guardrail %s yet.", name)
+	case !lowerIsBetter && !slices.ContainsFunc(values, isNonZero):
+		b.check(check, Failed, "The guardrail %s is 0 for every player, so it could show no loss. Check that the game sends it, or set its lower_is_better.", name)
+	}
+}
+
+// checkStrays names the players who were logged under a variant that the experiment did not have, and those variants.
+func (b *builder) checkStrays() {
+	strays := b.people.strays
+	if len(strays) == 0 {
+		return
+	}
+	counts := map[string]int{}
+	var players []string
+	for _, u := range strays {
+		counts[u.variant]++
+		players = append(players, strconv.Quote(u.player))
+	}
+	variants := byCount(counts)
+	for i, name := range variants {
+		variants[i] = strconv.Quote(name)
+	}
+	all := len(strays) + len(b.people.units)
+	found := fmt.Sprintf("%s of %s players had a variant that the experiment did not have (%s), and are left out%s.",
+		display.Commas(len(strays)), display.Commas(all), firstFew(variants), b.naming(players))
+	if len(strays) == 1 && all > 1 || few(len(strays), all) {
+		b.check("strays", Warned, "%s", found)
+	} else {
+		b.check("strays", Failed, "%s That is too many: check the variants' names in the game and in the config.", found)
+	}
+}
+
+// naming returns the part of a warning that names some players.
+func (b *builder) naming(players []string) string {
+	words := ": " + firstFew(players)
+	b.playersNamed = append(b.playersNamed, words)
+	return words
+}
+
+func firstFew(items []string) string {
+	const most = 5
+	if len(items) > most {
+		return fmt.Sprintf("%s, and %d more", strings.Join(items[:most], ", "), len(items)-most)
+	}
+	return strings.Join(items, ", ")
+}
+
 // checkSessions names the players with a session too long to be real, the longest first.
 func (b *builder) checkSessions() {
-	const named = 5
-	long := slices.DeleteFunc(slices.Clone(b.people.units), func(u *unit) bool { return u.longestSession <= maxSessionHours*60 })
+	long := those(b.people.units, func(u *unit) bool { return u.longestSession > maxSessionHours*60 })
 	slices.SortStableFunc(long, func(x, y *unit) int { return cmp.Compare(y.longestSession, x.longestSession) })
 	var names []string
 	players := map[string]bool{}
 	for _, u := range long {
-		if !players[u.player] && len(names) < named {
+		if !players[u.player] {
 			names = append(names, fmt.Sprintf("%q (%.0f hours)", u.player, u.longestSession/60))
 		}
 		players[u.player] = true
 	}
-	if more := len(players) - len(names); more > 0 {
-		names = append(names, fmt.Sprintf("and %d more", more))
-	}
 	if names != nil {
-		b.playersNamed = ": " + strings.Join(names, ", ")
-		b.check("long_sessions", Warned, "%s had a session of over %d hours, which distorts mean playtime%s. Look for a wrong clock or a reused session id. To leave a player out, list them under staff.",
-			count(len(players), "player"), maxSessionHours, b.playersNamed)
+		b.check("long_sessions", Warned, "%s had a session of over %d hours, which distorts mean playtime%s. Look for a wrong clock or a reused session id. To leave a player out, list them under excluded.",
+			display.Plural(len(players), "player"), maxSessionHours, b.naming(names))
 	}
 }
 
@@ -74,33 +148,15 @@ func (b *builder) check(name string, status Status, format string, args ...any) 
 	}
 }
 
-// weightsOf returns the weights that a player was assigned under, or nil if they are not known.
-func (b *builder) weightsOf(u *unit) map[string]float64 {
-	for _, weight := range u.weights {
-		if weight > 0 {
-			return u.weights
-		}
-	}
-	return b.definition.inForce(u.assignedAt).weights
-}
-
 // checkSplit tests the first variant of each counted player against the weights that they met.
-func (b *builder) checkSplit(c cohort) {
+func (b *builder) checkSplit(c *cohort) {
 	observed, expected := make([]int, len(b.Variants)), make([]float64, len(b.Variants))
 	assumed := false
 	for _, career := range c.careers {
 		observed[slices.Index(b.Variants, career[0].variant)]++
-		weights, total := b.weightsOf(career[0]), 0.0
-		for _, name := range b.Variants {
-			total += weights[name]
-		}
-		for i, name := range b.Variants {
-			if total > 0 {
-				expected[i] += weights[name] / total
-			} else {
-				expected[i], assumed = expected[i]+1/float64(len(b.Variants)), true
-			}
-		}
+		met := c.splits[c.splitOf[career[0].row]]
+		floats.Add(expected, met.shares)
+		assumed = assumed || met.assumed
 	}
 	if assumed {
 		b.warn("No config has defined this experiment, so its variants are assumed to have equal weights.")
@@ -122,10 +178,10 @@ func (b *builder) checkSplit(c cohort) {
 		b.check("sample_ratio", Failed, "Sample ratio mismatch: %s, and %v. Check the variants' names and weights.", split, err)
 	case test.Mismatch:
 		b.SampleRatio.ChiSquare, b.SampleRatio.P = &test.ChiSquare, &test.P
-		b.check("sample_ratio", Failed, "Sample ratio mismatch: %s (p = %s). Either the weights are wrong, or assignment or logging loses players.", split, pValue(&test.P))
+		b.check("sample_ratio", Failed, "Sample ratio mismatch: %s (p = %s). Either the weights are wrong, or assignment or logging loses players.", split, display.PValue(test.P))
 	default:
 		b.SampleRatio.ChiSquare, b.SampleRatio.P = &test.ChiSquare, &test.P
-		b.check("sample_ratio", Passed, "The %s (p = %s).", split, pValue(&test.P))
+		b.check("sample_ratio", Passed, "The %s (p = %s).", split, display.PValue(test.P))
 	}
 }
 
@@ -136,8 +192,8 @@ func (b *builder) checkSwitching(counted int) {
 	case switched == 0:
 		b.check("switched", Passed, "No player changed variant.")
 	case counted == 0:
-		b.check("switched", Failed, "All %s switched variant, so none counts. If each was meant to play several variants, use --paired.", count(all, "player"))
-	case float64(switched) > maxSwitched*float64(all):
+		b.check("switched", Failed, "All %s switched variant, so none counts. If each was meant to play several variants, use --paired.", display.Plural(all, "player"))
+	case 100*switched > all:
 		b.check("switched", Failed, "%d of %d players switched variant and are left out, too many for the rest to stand for them. Make assignment stick, or for a crossover use --paired.", switched, all)
 	default:
 		b.check("switched", Warned, "%d of %d players switched variant and are left out.", switched, all)
@@ -145,7 +201,7 @@ func (b *builder) checkSwitching(counted int) {
 }
 
 // checkOrder counts the orders of play, and looks for an effect of going first on the verdict's metrics.
-func (b *builder) checkOrder(c cohort) {
+func (b *builder) checkOrder(c *cohort) {
 	b.Orders = map[string]int{}
 	crossed := 0
 	for _, career := range c.careers {
@@ -167,9 +223,9 @@ func (b *builder) checkOrder(c cohort) {
 	}
 
 	var moved []string
-	for _, name := range append([]string{b.Verdict.Primary}, b.Verdict.Guardrails...) {
+	for _, name := range b.Verdict.metrics() {
 		if m := b.Metrics[name]; m != nil && m.OrderEffect.P != nil && *m.OrderEffect.P < alpha {
-			moved = append(moved, fmt.Sprintf("%s (first less second: median %s, p = %s)", name, signed(m.OrderEffect.MedianDifference), pValue(m.OrderEffect.P)))
+			moved = append(moved, fmt.Sprintf("%s (first less second: median %s, p = %s)", name, scaleOf(m).difference(*m.OrderEffect.MedianDifference), display.PValue(*m.OrderEffect.P)))
 		}
 	}
 	if moved == nil {
@@ -181,7 +237,7 @@ func (b *builder) checkOrder(c cohort) {
 
 // checkBalance reports whether the orders of play can tell each variant's effect from that of its place.
 // A few players may share an order by chance, and the verdict waits for more of them anyway.
-func (b *builder) checkBalance(c cohort) bool {
+func (b *builder) checkBalance(c *cohort) bool {
 	everyone := make([]float64, b.people.rows)
 	var confounded []string
 	for _, variant := range b.treatments() {

@@ -18,32 +18,41 @@ var ratios = map[string][2]string{
 	"abandon_rate":    {"quests_abandoned", "quests_accepted"},
 }
 
-func (b *builder) measure(c cohort, missing *gaps) map[string]*Metric {
+// measure works out every metric for a group, which is one of some slices of the players.
+func (b *builder) measure(g group, parts int, missing *gaps) map[string]*Metric {
 	metrics := map[string]*Metric{}
 	for _, name := range b.MetricOrder {
-		m := measurement{builder: b, cohort: c, name: name, missing: missing, byRow: b.people.spread(b.people.metrics[name])}
+		m := measurement{builder: b, players: g, parts: parts, name: name, values: b.valuesIn(name), missing: missing}
 		metrics[name] = m.metric()
 	}
 	return metrics
 }
 
-// measurement works out one metric for one cohort.
+// measurement works out one metric for one group.
 type measurement struct {
 	*builder
-	cohort  cohort
-	name    string
-	byRow   []float64
+	players group
+	// parts counts the slices that the players were cut into, and is 1 for all of them.
+	parts int
+	name  string
+	// values is by variant.
+	values  map[string]*metricValues
 	missing *gaps
 }
 
 func (m measurement) present(err error) bool { return m.missing.present(m.name, err) }
 
 func (m measurement) metric() *Metric {
-	samples := m.cohort.samples(m.byRow)
+	samples := map[string][]float64{}
+	for _, variant := range m.Variants {
+		samples[variant] = m.players[variant].sample(m.values[variant].raw, variant)
+	}
+	own := m.values[m.Control]
 	metric := &Metric{
-		Boolean: !m.people.metrics[m.name].numeric, LowerIsBetter: m.definition.analysis.LowerIsBetter(m.name),
+		Boolean: !m.people.metrics[m.name].numeric, Share: own.share, Cap: own.cap,
 		Edges: edges(samples), Variants: map[string]*Summary{}, Comparisons: map[string]*Comparison{},
 	}
+	metric.LowerIsBetter, metric.Directed = m.direction(m.name)
 	if metric.Edges == nil {
 		m.present(errNoValues)
 	}
@@ -51,28 +60,47 @@ func (m measurement) metric() *Metric {
 		metric.Variants[variant] = m.summarise(samples[variant], metric.Edges)
 	}
 	for _, variant := range m.treatments() {
+		var c *Comparison
 		if m.Paired {
-			metric.Comparisons[variant] = m.comparePairs(variant)
+			c = m.comparePairs(variant)
 		} else {
-			metric.Comparisons[variant] = m.compare(samples[variant], samples[m.Control], metric.Boolean)
+			control := samples[m.Control]
+			if m.readings[variant] != m.people {
+				control = m.players[variant].sample(m.values[variant].raw, m.Control)
+			}
+			c = m.compare(samples[variant], control, metric.Boolean)
+			m.allowForPhases(c, variant)
+			c.CUPED = m.cuped(variant)
 		}
+		m.judgeComparison(c, variant)
+		metric.Comparisons[variant] = c
 	}
-	adjustComparisons(metric.Comparisons)
+	adjustComparisons(slices.Collect(maps.Values(metric.Comparisons)))
 	m.pool(metric)
 	if m.Paired {
 		var err error
-		metric.OrderEffect, _, err = m.cohort.firstLessSecond(m.byRow).signedRank()
+		metric.OrderEffect, _, err = m.players[m.Control].firstLessSecond(own.raw).signedRank()
 		metric.OrderEffect.Holm = metric.OrderEffect.P
 		m.present(err)
-		return metric
-	}
-	m.cuped(metric)
-	if m.name == m.Verdict.Primary || slices.Contains(m.Verdict.Guardrails, m.name) {
-		for variant, comparison := range metric.Comparisons {
-			comparison.Timeline = m.timeline(variant)
-		}
 	}
 	return metric
+}
+
+// allowForPhases replaces the difference with one that compares only players who were assigned under the same weights.
+func (m measurement) allowForPhases(c *Comparison, variant string) {
+	strata := m.players[variant].strata(m.values[variant].raw, variant, m.Control)
+	if c.TestsPoolPhases = len(strata) > 1; !c.TestsPoolPhases {
+		return
+	}
+	c.Difference, c.AlwaysValid = nil, new(Effect)
+	e := abtest.Independent(strata...)
+	if e.Observations == 0 {
+		m.present(errNoSharedWeights)
+		return
+	}
+	if c.Difference = &e.Difference.Value; e.Difference.SE > 0 {
+		c.AlwaysValid = m.alwaysValid(e.Difference, e.Observations)
+	}
 }
 
 func (m measurement) summarise(sorted, edges []float64) *Summary {
@@ -175,11 +203,14 @@ func mannWhitney(x, y []float64) (*MannWhitney, abtest.RankTest, error) {
 }
 
 func (m measurement) comparePairs(variant string) *Comparison {
-	p := m.cohort.pairs(m.byRow, variant, m.Control)
+	players, byRow := m.players[variant], m.values[variant].raw
+	p := players.pairs(byRow, variant, m.Control)
 	c := &Comparison{AlwaysValid: new(Effect)}
 	var err error
 	if c.SignedRank, _, err = p.signedRank(); c.SignedRank.Pairs > 0 {
 		c.Difference = new(abtest.Describe(p.all()).Mean)
+		control := abtest.Describe(players.pairsOf(byRow, variant, m.Control, underControl).all()).Mean
+		c.PairMeans = &PairMeans{Variant: control + *c.Difference, Control: control}
 	}
 	if e := abtest.Crossover(p...); e.Difference.SE > 0 {
 		c.AlwaysValid = m.alwaysValid(e.Difference, e.Observations)
@@ -194,15 +225,15 @@ func effect(e abtest.Estimate) *Effect {
 	return &Effect{Estimate: &e.Value, CI: new(e.Interval(level)), P: new(e.P())}
 }
 
-func (b *builder) alwaysValid(e abtest.Estimate, n int) *Effect {
-	return &Effect{Estimate: &e.Value, CI: new(b.sequential.Interval(e, n)), P: new(b.sequential.P(e, n))}
+func (m measurement) alwaysValid(e abtest.Estimate, n int) *Effect {
+	test := abtest.Sequential{Alpha: alpha / float64(m.parts), Planned: m.PlannedPlayers}
+	return &Effect{Estimate: &e.Value, CI: new(test.Interval(e, n)), P: new(test.P(e, n))}
 }
 
 // adjustComparisons applies Holm's method to each kind of test.
-func adjustComparisons(comparisons map[string]*Comparison) {
+func adjustComparisons(comparisons []*Comparison) {
 	var ranks, means, shares []*Significance
-	for _, variant := range slices.Sorted(maps.Keys(comparisons)) {
-		c := comparisons[variant]
+	for _, c := range comparisons {
 		if c.SignedRank != nil {
 			ranks = append(ranks, &c.SignedRank.Significance)
 			continue
@@ -227,28 +258,4 @@ func holm(tests []*Significance) {
 	for i, adjusted := range abtest.Holm(p) {
 		tests[i].Holm = &adjusted
 	}
-}
-
-// timeline repeats the always-valid interval for ever more of the players, in the order that they joined.
-func (m measurement) timeline(variant string) []Point {
-	const points = 20
-	x, y := m.cohort.byVariant[variant], m.cohort.byVariant[m.Control]
-	joined := slices.Concat(x, y)
-	slices.SortStableFunc(joined, func(a, b *unit) int { return a.assignedAt.Compare(b.assignedAt) })
-	if len(joined) == 0 || joined[0].tableOnly {
-		return nil
-	}
-	var timeline []Point
-	for i := 1; i <= points; i++ {
-		at := joined[(len(joined)*i-1)/points].assignedAt
-		by := func(units []*unit) abtest.Moments {
-			n := sort.Search(len(units), func(i int) bool { return units[i].assignedAt.After(at) })
-			return abtest.Describe(valuesOf(units[:n], m.byRow))
-		}
-		mx, my := by(x), by(y)
-		if d, err := abtest.Difference(mx, my); err == nil && (timeline == nil || at.After(timeline[len(timeline)-1].Time)) {
-			timeline = append(timeline, Point{Time: at, Players: mx.N + my.N, Difference: d.Value, CI: m.sequential.Interval(d, mx.N+my.N)})
-		}
-	}
-	return timeline
 }

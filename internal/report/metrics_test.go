@@ -66,7 +66,7 @@ metrics:
 	w.selects("SELECT question, value, variant FROM survey_answers", "fun 3 a")
 
 	r := w.report("e", report.Options{})
-	r.is("excluded", "{'switched':1,'staff':2}")
+	r.is("excluded", "{'switched':1,'staff':2,'listed':0,'stray':0}")
 	r.is("surveys.fun.a.counts", "[0,0,1,0,0]")
 	r.warns("1 quest_accept event matched no quest")
 	for metric, want := range map[string]string{
@@ -76,7 +76,7 @@ metrics:
 		r.is("metrics."+metric+".[boolean,variants.a.mean,variants.b.mean,variants.b.n]", want)
 	}
 	r.warns("The SQL of metric broken failed")
-	r.warns("The SQL of metric flat must reduce")
+	r.warns("The SQL of metric flat failed, so it has no values: it must reduce")
 	for _, name := range config.BuiltInMetrics {
 		if !slices.Contains(r.MetricOrder, name) {
 			t.Errorf("the view has no metric %s", name)

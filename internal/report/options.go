@@ -16,7 +16,7 @@ type Options struct {
 	Paired bool
 	// Only events from From and before To count. Either may be zero.
 	From, To time.Time
-	// By names a trait to split the players by.
+	// By names a context field or a trait to slice the players by.
 	By string
 }
 

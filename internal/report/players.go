@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"math"
 	"slices"
@@ -14,6 +15,8 @@ import (
 	"github.com/apache/arrow/go/v15/arrow"
 	"github.com/apache/arrow/go/v15/arrow/array"
 
+	"github.com/questlog/questlog/internal/config"
+	"github.com/questlog/questlog/person"
 	"github.com/questlog/questlog/pipeline"
 )
 
@@ -27,6 +30,7 @@ type unit struct {
 	// weights are those logged with the assignment, if any. Units share the map.
 	weights   map[string]float64
 	tableOnly bool
+	context   person.Context
 	// longestSession is in minutes.
 	longestSession float64
 }
@@ -81,6 +85,11 @@ type population struct {
 	joinedAnother, strayAccepts int
 	// endedQuests counts the accepted quests that were submitted, were abandoned or expired.
 	endedQuests int
+	// horizon is how far the data reach.
+	horizon   time.Time
+	restarted bool
+	// failed has the cause for each metric whose SQL failed.
+	failed map[string]string
 }
 
 type remarkAt struct {
@@ -88,8 +97,17 @@ type remarkAt struct {
 	time time.Time
 }
 
-// scope is the parameters of player_totals and window_events.
-type scope []any
+// scope says which players and events a report covers. A zero time is no limit.
+type scope struct {
+	Experiment         string
+	Start, From, Until time.Time
+	Gaps               []gap
+	Paired             bool
+	Staff              []config.ID
+	Analysis           config.Analysis
+}
+
+type gap struct{ From, Until time.Time }
 
 const scopeSQL = `(experiment = {experiment:String}, from = {from:String}, to = {to:String}, paired = {paired:Bool}, overrides = {overrides:String})`
 
@@ -101,17 +119,38 @@ const InPlayerOrder = `
 	SETTINGS optimize_aggregation_in_order = 1, max_block_size = 2048, aggregation_in_order_max_block_bytes = 8000000,
 		optimize_and_compare_chain = 0, query_plan_merge_expressions = 0`
 
-func newScope(experiment string, o Options, d *definition) scope {
+// parameters are those of player_totals and window_events, as names and values.
+func (s scope) parameters() [][2]string {
 	limit := func(t time.Time) string {
 		if t.IsZero() {
 			return ""
 		}
 		return t.UTC().Format(time.RFC3339Nano)
 	}
-	return scope{
-		clickhouse.Named("experiment", experiment), clickhouse.Named("from", limit(o.From)), clickhouse.Named("to", limit(o.To)),
-		clickhouse.Named("paired", strconv.FormatBool(o.Paired)), clickhouse.Named("overrides", d.overrides),
+	overrides, _ := json.Marshal(config.Declaration{Staff: slices.Concat(s.Staff, s.Analysis.Excluded), Analysis: s.Analysis}) // it was logged as JSON
+	return [][2]string{
+		{"experiment", s.Experiment}, {"from", limit(s.From)}, {"to", limit(s.Until)}, {"paired", strconv.FormatBool(s.Paired)}, {"overrides", string(overrides)},
 	}
+}
+
+func (s scope) arguments() (named []any) {
+	for _, p := range s.parameters() {
+		named = append(named, clickhouse.Named(p[0], p[1]))
+	}
+	return named
+}
+
+func (s scope) totalsSQL() string {
+	var parts []string
+	for _, p := range s.parameters() {
+		parts = append(parts, p[0]+" = "+literal(p[1]))
+	}
+	return "player_totals(" + strings.Join(parts, ", ") + ")"
+}
+
+func (s scope) metricsSQL() string {
+	return "(SELECT experiment, variant, player, assigned_at, m.name AS metric, m.value AS value FROM " + s.totalsSQL() +
+		" ARRAY JOIN metrics AS m WHERE period = 'during' AND excluded = '' AND NOT isNaN(m.value))"
 }
 
 const playersQuery = `
@@ -131,11 +170,11 @@ func loadPlayers(ctx context.Context, store *pipeline.Store, s scope) (*populati
 	l := loader{
 		population: &population{
 			metrics: table{}, earlier: table{}, answers: table{}, traits: table{},
-			shown: table{}, accepted: table{}, submitted: table{}, variants: map[string]bool{},
+			shown: table{}, accepted: table{}, submitted: table{}, variants: map[string]bool{}, failed: map[string]string{},
 		},
 		before: map[string]int{}, staff: map[string]bool{}, weights: map[string]map[string]float64{},
 	}
-	if err := store.QueryArrow(ctx, l.read, playersQuery, s...); err != nil {
+	if err := store.QueryArrow(ctx, l.read, playersQuery, s.arguments()...); err != nil {
 		return nil, fmt.Errorf("read the players: %w", err)
 	}
 	l.excluded.Staff = len(l.staff)
@@ -148,7 +187,8 @@ func loadPlayers(ctx context.Context, store *pipeline.Store, s scope) (*populati
 	slices.SortFunc(l.units, func(a, b *unit) int {
 		return cmp.Or(a.assignedAt.Compare(b.assignedAt), cmp.Compare(a.player, b.player), cmp.Compare(a.variant, b.variant))
 	})
-	return l.population, nil
+	l.horizon = time.Now()
+	return l.population, l.loadCustom(ctx, store, s)
 }
 
 type loader struct {

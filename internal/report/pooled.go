@@ -1,40 +1,42 @@
 package report
 
 import (
+	"cmp"
 	"math"
 	"slices"
+
+	"gonum.org/v1/gonum/floats"
 
 	"github.com/questlog/questlog/abtest"
 )
 
-// pooled is a ratio of totals in each variant where it exists.
-type pooled map[string]abtest.Moments
+// pooled is a part and a whole for each of a cohort's rows, such as quests accepted and quests shown.
+type pooled struct {
+	*cohort
+	parts, wholes []float64
+}
 
-func (c cohort) pool(parts, wholes []float64) pooled {
-	p := pooled{}
-	for variant, units := range c.byVariant {
-		var totals abtest.Ratio
-		for _, u := range units {
-			if part, whole := parts[u.row], wholes[u.row]; !math.IsNaN(part + whole) {
-				totals.Add(part, whole)
-			}
-		}
-		if ratio, err := totals.Moments(); err == nil {
-			p[variant] = ratio
+// ratio is that of a variant's totals. Its N is 0 if there is none.
+func (p pooled) ratio(variant string) abtest.Moments {
+	var totals abtest.Ratio
+	for _, u := range p.byVariant[variant] {
+		if part, whole := p.parts[u.row], p.wholes[u.row]; !math.IsNaN(part + whole) {
+			totals.Add(part, whole)
 		}
 	}
-	return p
+	moments, _ := totals.Moments() // the callers tell by N
+	return moments
 }
 
 func (p pooled) rate(variant string) *float64 {
-	if ratio, ok := p[variant]; ok {
+	if ratio := p.ratio(variant); ratio.N > 0 {
 		return &ratio.Mean
 	}
 	return nil
 }
 
 func (p pooled) compare(variant, control string) (*Effect, error) {
-	d, err := abtest.Difference(p[variant], p[control])
+	d, err := abtest.Difference(p.ratio(variant), p.ratio(control))
 	if err != nil {
 		return new(Effect), err
 	}
@@ -44,52 +46,45 @@ func (p pooled) compare(variant, control string) (*Effect, error) {
 // pool adds the pooled form of a rate.
 func (m measurement) pool(metric *Metric) {
 	totals, ok := ratios[m.name]
-	parts, wholes := m.people.metrics[totals[0]], m.people.metrics[totals[1]]
-	if !ok || parts == nil || wholes == nil {
+	if !ok || m.people.metrics[totals[0]] == nil || m.people.metrics[totals[1]] == nil {
 		return
 	}
-	p := m.cohort.pool(m.people.spread(parts), m.people.spread(wholes))
-	for variant, summary := range metric.Variants {
-		summary.Pooled = p.rate(variant)
-	}
-	if m.Paired { // the delta method takes the variants' players to be different people
-		return
-	}
-	for _, variant := range m.treatments() {
-		var err error
-		metric.Comparisons[variant].Pooled, err = p.compare(variant, m.Control)
-		m.present(err)
+	for _, variant := range m.Variants {
+		c := m.players[variant]
+		p := pooled{c, c.spread(c.metrics[totals[0]]), c.spread(c.metrics[totals[1]])}
+		metric.Variants[variant].Pooled = p.rate(variant)
+		if variant != m.Control && !m.Paired { // the delta method takes the variants' players to be different people
+			var err error
+			metric.Comparisons[variant].Pooled, err = p.compare(variant, m.Control)
+			m.present(err)
+		}
 	}
 }
 
-func (b *builder) countQuestTypes(c cohort) {
+func (b *builder) countQuestTypes(g group) {
 	b.QuestTypes = map[string]map[string]*QuestType{}
 	for _, name := range b.commonest("quest types", b.people.shown) {
-		counts := func(t table) []float64 {
-			t[name].zeroIfAbsent = true
-			return b.people.spread(t[name])
-		}
-		shown, accepted, submitted := counts(b.people.shown), counts(b.people.accepted), counts(b.people.submitted)
-		if !slices.ContainsFunc(shown, func(n float64) bool { return n > 0 }) {
+		if !slices.ContainsFunc(b.people.shown[name].values, func(n float64) bool { return n > 0 }) {
 			continue // players met it only outside the experiment
 		}
-		p, subject := c.pool(accepted, shown), "quests of type "+name
 		b.QuestTypes[name] = map[string]*QuestType{}
 		for _, variant := range b.Variants {
-			total := func(byRow []float64) (n int) {
-				for _, v := range valuesOf(c.byVariant[variant], byRow) {
-					n += int(v)
-				}
-				return n
+			c := g[variant]
+			counts := func(t table) []float64 {
+				s := *cmp.Or(t[name], new(series))
+				s.zeroIfAbsent = true
+				return c.spread(&s)
 			}
-			q := &QuestType{Shown: total(shown), Accepted: total(accepted), Submitted: total(submitted), AcceptanceRate: p.rate(variant)}
+			total := func(byRow []float64) int { return int(floats.Sum(valuesOf(c.byVariant[variant], byRow))) }
+			p := pooled{c, counts(c.accepted), counts(c.shown)}
+			q := &QuestType{Shown: total(p.wholes), Accepted: total(p.parts), Submitted: total(counts(c.submitted)), AcceptanceRate: p.rate(variant)}
 			var err error
 			if q.AcceptanceRate == nil {
 				err = abtest.ErrEmpty
 			} else if variant != b.Control && !b.Paired {
 				q.Pooled, err = p.compare(variant, b.Control)
 			}
-			b.gaps.present(subject, err)
+			b.gaps.present("quests of type "+name, err)
 			b.QuestTypes[name][variant] = q
 		}
 	}

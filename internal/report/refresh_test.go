@@ -22,8 +22,8 @@ func (w *world) refresher() func() error {
 func TestFailingExperimentDoesNotKeepTheOthersRefreshing(t *testing.T) {
 	w := newWorld(t)
 	w.assign("p", "sound", "a", 0)
-	for i := range 51 {
-		w.assign(fmt.Sprint("q", i), "broken", fmt.Sprint(i), 0)
+	for i := range 102 {
+		w.assign(fmt.Sprint("q", i), "broken", fmt.Sprint(i/2), 0)
 	}
 	refresh := w.refresher()
 	if err := refresh(); err == nil || !strings.Contains(err.Error(), "51 variants") {

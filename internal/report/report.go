@@ -3,13 +3,15 @@
 // ClickHouse reduces events to players, in the view player_totals; abtest compares
 // the players; and the result is a Report, a plain value that its JSON mirrors.
 // A comparison is variant against control. A figure that does not exist is nil,
-// and Warnings says why.
+// and Warnings says why. A View lays a report out, for every format.
 package report
 
 import (
 	"time"
 
 	"github.com/questlog/questlog/abtest"
+	"github.com/questlog/questlog/experiment"
+	"github.com/questlog/questlog/internal/display"
 )
 
 // Report is everything known about one experiment. The same events and options
@@ -17,10 +19,18 @@ import (
 type Report struct {
 	Experiment string `json:"experiment"`
 	Control    string `json:"control"`
+	// ControlAssumed says that nothing marked any variant as the control, and the first by name stands in.
+	ControlAssumed bool `json:"control_assumed,omitempty"`
 	// Variants has the control first.
 	Variants []string `json:"variants"`
 	// Defined is false for an experiment that no config has had.
-	Defined        bool       `json:"defined"`
+	Defined bool `json:"defined"`
+	// State, Traffic and Winner are empty for such an experiment.
+	State   experiment.State `json:"state,omitempty"`
+	Traffic *float64         `json:"traffic,omitempty"`
+	Winner  string           `json:"winner,omitempty"`
+	// Days counts the whole days that it has had players, as far as the data reach and without its pauses.
+	Days           int        `json:"days"`
 	Start          *time.Time `json:"start,omitempty"`
 	End            *time.Time `json:"end,omitempty"`
 	PlannedPlayers int        `json:"planned_players"`
@@ -32,6 +42,10 @@ type Report struct {
 
 	Health  []Check `json:"health"`
 	Verdict Verdict `json:"verdict"`
+
+	Phases []Phase `json:"phases"`
+	// Shipped is in the holdout's report. It lists the winners that everyone else is served, as "experiment: variant".
+	Shipped []string `json:"shipped,omitempty"`
 
 	// Players counts those who count, by variant.
 	Players     map[string]int `json:"players"`
@@ -51,12 +65,17 @@ type Report struct {
 	Questions map[string]Question `json:"questions"`
 	// Feedback is by variant.
 	Feedback map[string]*Feedback `json:"feedback"`
-	Segments []Segment            `json:"segments,omitempty"`
+	// Fields lists what the players can be sliced by. SegmentsSummary says whether the slices in Segments differ.
+	Fields          []string      `json:"fields"`
+	Segments        []Segment     `json:"segments,omitempty"`
+	SegmentsSummary string        `json:"segments_summary,omitempty"`
+	Interactions    []Interaction `json:"interactions,omitempty"`
 
 	Warnings []string `json:"warnings"`
 
-	// playersNamed is the part of a warning that has players' ids. It is not stored, so that forgetting them is complete.
-	playersNamed string
+	// playersNamed are the parts of warnings that have players' ids. They are not stored, so that forgetting a player is complete.
+	playersNamed []string
+	queries      queries
 }
 
 // Status is the result of a health check.
@@ -84,13 +103,25 @@ const Withheld abtest.Outcome = "withheld"
 // worse if all are.
 type Verdict struct {
 	Outcome abtest.Outcome `json:"outcome"`
-	Summary string         `json:"summary"`
+	// Headline is the first sentence of Summary.
+	Headline string `json:"headline"`
+	Summary  string `json:"summary"`
+	// Winner is the better variant that gains most.
+	Winner string `json:"winner,omitempty"`
+	// Harmed lists the metrics and questions that any variant is shown to make worse.
+	Harmed []string `json:"harmed"`
+	// Provisional says that the experiment has only just ended, and events may still come in.
+	Provisional bool `json:"provisional"`
 	// MorePlayers is the fewest more players with which some variant can expect a verdict.
 	MorePlayers *int     `json:"more_players"`
 	Primary     string   `json:"primary"`
 	Guardrails  []string `json:"guardrails"`
+	MinDays     int      `json:"min_days,omitempty"`
 	// Variants is empty when the data cannot be trusted or there is nothing to judge.
 	Variants map[string]VariantVerdict `json:"variants"`
+
+	// The sentences after the headline, as a View has them.
+	findings, harms, caveats []display.Point
 }
 
 // VariantVerdict is the answer for one variant.
@@ -98,9 +129,48 @@ type VariantVerdict struct {
 	Outcome abtest.Outcome `json:"outcome"`
 	Reason  abtest.Reason  `json:"reason"`
 	Summary string         `json:"summary"`
-	// CI is the primary metric's always-valid interval, widened for the other variants and the guardrails.
+	// CI is the primary metric's Judged interval.
 	CI          *abtest.Interval `json:"ci"`
 	MorePlayers *int             `json:"more_players"`
+	Harmed      []string         `json:"harmed"`
+	// Guardrails is by metric.
+	Guardrails map[string]GuardrailVerdict `json:"guardrails"`
+	// Until is when the variant was stopped, removed or changed. Its comparison has no later events, on either side.
+	Until *time.Time `json:"until,omitempty"`
+}
+
+// BeforeMinDays is the reason that a variant which would be better is still too early.
+const BeforeMinDays abtest.Reason = "min_days"
+
+// GuardrailVerdict is how one guardrail stands against its margin. Losses are shares of the control's value.
+type GuardrailVerdict struct {
+	Safety  abtest.Safety `json:"safety"`
+	MaxLoss float64       `json:"max_loss"`
+	// PossibleLoss is the largest that the interval has not ruled out.
+	PossibleLoss *float64 `json:"possible_loss"`
+	// MorePlayers is how many more would settle it.
+	MorePlayers *int `json:"more_players"`
+}
+
+// Phase is a time in which the experiment had one state, traffic and split.
+type Phase struct {
+	// From is nil for a first phase with no start, and Until for a last phase with no end.
+	From   *time.Time `json:"from"`
+	Until  *time.Time `json:"until"`
+	Paused bool       `json:"paused"`
+	// Traffic is nil where the game assigns the players.
+	Traffic *float64 `json:"traffic"`
+	// Weights sums to 1.
+	Weights map[string]float64 `json:"weights"`
+	// Summary says what changed as it began.
+	Summary string `json:"summary"`
+}
+
+// Interaction is a variant whose effect on the primary metric is shown to depend on a player's variant in another experiment.
+type Interaction struct {
+	Experiment string `json:"experiment"`
+	Variant    string `json:"variant"`
+	Summary    string `json:"summary"`
 }
 
 // Excluded counts the players who were left out. Staff who switched count as staff.
@@ -148,6 +218,7 @@ type Survey struct {
 	Mean        *float64     `json:"mean"`
 	MannWhitney *MannWhitney `json:"mann_whitney,omitempty"`
 	SignedRank  *SignedRank  `json:"signed_rank,omitempty"`
+	Judged      *Judged      `json:"judged,omitempty"`
 	// Favours names the variant or the control if its answers are the happier, at Holm's p < 0.05.
 	Favours string `json:"favours,omitempty"`
 }
@@ -166,9 +237,13 @@ type Remark struct {
 	Text   string    `json:"text"`
 }
 
-// Segment is the metrics of the players whose trait is low (below 0.5), high or unknown.
+// Segment is the metrics of one slice of the players: those who had a value of a context
+// field when they were assigned, or whose trait was then low (below 0.5), high or unknown.
 type Segment struct {
 	Name    string             `json:"name"`
 	Players map[string]int     `json:"players"`
 	Metrics map[string]*Metric `json:"metrics"`
+
+	// description completes "Players whose platform is", and condition picks them in SQL.
+	description, condition string
 }

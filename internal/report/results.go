@@ -47,7 +47,7 @@ func (r *Report) results() ([]*result, error) {
 	for key, value := range gjson.ParseBytes(data).ForEach {
 		at := result{Experiment: r.Experiment, ComputedAt: r.ComputedAt, Section: key.Str}
 		switch key.Str {
-		case "experiment", "variants", "metric_order":
+		case "experiment", "variants", "metric_order", "fields":
 		case "health":
 			for _, check := range value.ForEach {
 				at.Metric = check.Get("name").Str
@@ -74,7 +74,9 @@ func (r *Report) results() ([]*result, error) {
 		}
 	}
 	for _, row := range f.rows {
-		row.Text = strings.ReplaceAll(row.Text, r.playersNamed, "")
+		for _, ids := range r.playersNamed {
+			row.Text = strings.ReplaceAll(row.Text, ids, "")
+		}
 	}
 	return f.rows, nil
 }

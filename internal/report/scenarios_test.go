@@ -60,7 +60,6 @@ func TestSecondExperimentLeavesTheFirstAlone(t *testing.T) {
 	if w.reportWith(w.config(second), "first", report.Options{}).json != before.json {
 		t.Error("the first experiment's report moved")
 	}
-	w.report("undefined", report.Options{}).warns("79 players later joined another experiment")
 	w.selects("SELECT experiment, end, variants, weights FROM experiments ORDER BY 1", `first 2025-03-21 12:00:00.000 ['a','z'] [3,1] | second \N ['a','z'] [1,1]`)
 }
 
@@ -163,11 +162,11 @@ func TestAcceptanceUpWithPlaytimeDownIsNoWin(t *testing.T) {
 	w.declare(-day, `
 experiments: [{id: e, variants: [{name: control}, {name: good}, {name: doubtful}, {name: harmful}, {name: same}]}]
 surveys: {fun: {text: It was fun.}, dull: {text: It was dull., agree_is_bad: true}}`)
-	for variant, change := range map[string]struct{ accepts, minutes int }{"control": {}, "same": {}, "good": {1, 0}, "doubtful": {1, -10}, "harmful": {1, -40}} {
+	for variant, change := range map[string]struct{ accepts, minutes int }{"control": {}, "same": {}, "good": {1, 0}, "doubtful": {1, -5}, "harmful": {1, -40}} {
 		for i := range 100 {
 			player, after := fmt.Sprint(variant, i), time.Duration(i)*time.Hour
 			w.assign(player, "e", variant, after)
-			w.play(player, after, i%3+change.accepts, time.Duration(50+i+change.minutes)*time.Minute)
+			w.play(player, after, i%3+change.accepts, time.Duration(100+i/4+change.minutes)*time.Minute)
 			for _, question := range []string{"fun", "dull"} {
 				w.send(player, after, "survey_response", "'question':%q,'value':%d", question, 1+i%3+change.accepts)
 			}
@@ -176,10 +175,14 @@ surveys: {fun: {text: It was fun.}, dull: {text: It was dull., agree_is_bad: tru
 	r := w.report("e", report.Options{})
 	r.is("verdict.variants.[good,doubtful,harmful,same].#.[outcome,reason]",
 		"[['better','primary_moved'],['too_early','guardrail_doubtful'],['worse','guardrail_harmed'],['too_early','undecided']]")
-	r.is("verdict.summary", "'Better: good beat control on acceptance_rate.'")
+	r.is("verdict.[winner,harmed]", "['good',['dull','playtime_minutes']]")
+	r.says("good is better than control: acceptance_rate is up 33.3 points (+101.0%), from 33.0% to 66.3%, likely by")
+	r.says("Under good, players answer the question dull less happily")
+	r.says("Nothing guards quests_submitted, which the game does not send.")
+	r.is("verdict.headline", "'Better: good beat control on acceptance_rate.'")
 	r.is("surveys.[fun.good.favours,dull.good.favours,fun.same.favours]", "['good','control']")
-	r.is("metrics.playtime_minutes.comparisons.harmful.timeline.19.[players,difference]", "[200,-40]")
-	r.is("metrics.playtime_minutes.[edges.0,edges.1,variants.harmful.histogram.0]", "[10,20,10]")
+	r.is("metrics.playtime_minutes.comparisons.harmful.timeline|@reverse|0.[players,difference]", "[200,-40]")
+	r.is("metrics.playtime_minutes.[edges.0,edges.1,variants.harmful.histogram.0]", "[60,65,20]")
 	if more := r.Verdict.Variants["same"].MorePlayers; more == nil || *more < 500 {
 		t.Errorf("no difference at all needs %v more players", more)
 	}

@@ -114,5 +114,5 @@ func (s *Service) List(w http.ResponseWriter, req *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return httpapi.JSON(w, map[string][]Listing{"experiments": listings})
+	return httpapi.JSON(w, Listings{listings})
 }

@@ -13,17 +13,17 @@ import (
 	"github.com/questlog/questlog/abtest"
 )
 
-func (b *builder) countSurveys(c cohort) {
+func (b *builder) countSurveys(g group) {
 	b.Surveys, b.Questions = map[string]map[string]*Survey{}, map[string]Question{}
 	for _, name := range b.commonest("survey questions", b.people.answers) {
-		question, described := b.definition.analysis.Surveys[name]
+		question, described := b.definition.Surveys[name]
 		if described {
 			b.Questions[name] = Question(question)
 		}
-		byRow, subject := b.people.spread(b.people.answers[name]), "question "+name
-		samples, surveys := c.samples(byRow), map[string]*Survey{}
+		subject, surveys := "question "+name, map[string]*Survey{}
 		for _, variant := range b.Variants {
-			if surveys[variant] = countAnswers(samples[variant]); len(samples[variant]) == 0 {
+			c := g[variant]
+			if surveys[variant] = countAnswers(c.sample(c.spread(c.answers[name]), variant)); surveys[variant].N == 0 {
 				b.gaps.present(subject, abtest.ErrEmpty)
 			}
 		}
@@ -33,11 +33,16 @@ func (b *builder) countSurveys(c cohort) {
 		for _, variant := range b.treatments() {
 			var test abtest.RankTest
 			var err error
-			if s := surveys[variant]; b.Paired {
+			s, c := surveys[variant], g[variant]
+			byRow := c.spread(c.answers[name])
+			evidence, _ := b.evidence(c, &metricValues{capped: byRow}, variant)
+			evidence.LowerIsBetter = question.AgreeIsBad
+			s.Judged = judged(evidence, b.boundsOfOthers(described, 1), described)
+			if b.Paired {
 				s.SignedRank, test, err = c.pairs(byRow, variant, b.Control).signedRank()
 				family = append(family, &s.SignedRank.Significance)
 			} else {
-				s.MannWhitney, test, err = mannWhitney(samples[variant], samples[b.Control])
+				s.MannWhitney, test, err = mannWhitney(c.sample(byRow, variant), c.sample(byRow, b.Control))
 				family = append(family, &s.MannWhitney.Significance)
 			}
 			tests = append(tests, test)
@@ -74,12 +79,11 @@ const MaxFeedback = 100
 // event in the pass over the players would cost more than the rest of the report.
 func (b *builder) loadFeedback(ctx context.Context) error {
 	b.Feedback = map[string]*Feedback{}
-	remarks := b.people.remarks
-	slices.SortFunc(remarks, func(x, y remarkAt) int {
-		return cmp.Or(y.time.Compare(x.time), cmp.Compare(x.unit.player, y.unit.player))
-	})
 	for _, variant := range b.Variants {
-		own := slices.DeleteFunc(slices.Clone(remarks), func(r remarkAt) bool { return r.unit.variant != variant })
+		own := slices.DeleteFunc(slices.Clone(b.readings[variant].remarks), func(r remarkAt) bool { return r.unit.variant != variant })
+		slices.SortFunc(own, func(x, y remarkAt) int {
+			return cmp.Or(y.time.Compare(x.time), cmp.Compare(x.unit.player, y.unit.player))
+		})
 		feedback := &Feedback{Total: len(own), Latest: []Remark{}}
 		if b.Feedback[variant] = feedback; len(own) == 0 {
 			continue

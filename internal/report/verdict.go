@@ -1,189 +1,214 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/questlog/questlog/abtest"
+	"github.com/questlog/questlog/internal/display"
 )
 
-func (b *builder) judge(c cohort) {
-	v := &b.Verdict
-	v.Variants = map[string]VariantVerdict{}
-	if reason := b.withholding(); reason != "" {
-		v.Outcome, v.Summary = Withheld, "No verdict: "+reason
-		return
-	}
-	names := append([]string{v.Primary}, v.Guardrails...)
-	values := make([][]float64, len(names))
-	for i, name := range names {
-		values[i] = b.people.spread(b.people.metrics[name])
-	}
-	// A variant that has no players and is owed none is not part of the test.
-	contenders := slices.DeleteFunc(slices.Clone(b.treatments()), func(name string) bool {
-		return len(c.careers) > 0 && b.Players[name] == 0 && b.SampleRatio.Expected[name] == 0
-	})
-	rule := abtest.Rule{Sequential: b.sequential, Comparisons: len(contenders)}
-	manyPlaces := slices.ContainsFunc(c.careers, func(career []*unit) bool { return len(career) > 2 })
-	outcomes := map[abtest.Outcome][]string{}
-	for _, variant := range contenders {
-		j := judgement{builder: b, variant: variant, names: names, players: len(c.careers), manyPlaces: manyPlaces}
-		for i, name := range names {
-			e := b.evidence(c, values[i], variant)
-			e.LowerIsBetter = b.definition.analysis.LowerIsBetter(name)
-			j.evidence = append(j.evidence, e)
-		}
-		one := j.explain(rule.Judge(j.evidence[0], j.evidence[1:]...))
-		v.Variants[variant], outcomes[one.Outcome] = one, append(outcomes[one.Outcome], variant)
-		if one.MorePlayers != nil && (v.MorePlayers == nil || *one.MorePlayers < *v.MorePlayers) {
-			v.MorePlayers = one.MorePlayers
-		}
-	}
+// provisionalFor is how long after an experiment's end its players' events may still be on their way.
+const provisionalFor = 48 * time.Hour
 
-	switch winners := outcomes[abtest.Better]; {
-	case winners != nil:
-		v.Outcome, v.MorePlayers = abtest.Better, nil
-		v.Summary = fmt.Sprintf("Better: %s beat %s on %s.", strings.Join(winners, " and "), b.Control, v.Primary)
-	case outcomes[Withheld] != nil:
-		v.Outcome, v.MorePlayers = Withheld, nil
-		v.Summary = fmt.Sprintf("No verdict: %s moved, but nobody has said which way is better. In the config, set primary: %[1]s if higher is better, or metrics: {%[1]s: {lower_is_better: true}} if lower is.", v.Primary)
-	case outcomes[abtest.TooEarly] == nil && len(contenders) > 0:
-		v.Outcome, v.Summary = abtest.Worse, fmt.Sprintf("Worse: keep %s.", b.Control)
-	default:
-		v.Outcome, v.Summary = abtest.TooEarly, "Too early to tell."
-		if v.MorePlayers != nil {
-			v.Summary = fmt.Sprintf("Too early to tell: it needs about %s.", count(*v.MorePlayers, "more player"))
-		}
-		if b.End != nil && b.End.Before(b.ComputedAt) {
-			v.Summary += " The experiment has ended, so it would have to run again."
-		}
-	}
+// A judgement is the rule's answer for one variant, and what the report makes of it.
+type judgement struct {
+	*builder
+	variant string
+	rule    abtest.Verdict
+	VariantVerdict
 }
 
-// withholding returns why there can be no verdict, or nothing.
-func (b *builder) withholding() string {
-	var failed []string
-	for _, check := range b.Health {
-		if check.Status == Failed {
-			failed = append(failed, check.Name)
-		}
+func (b *builder) judge() {
+	v := &b.Verdict
+	v.Variants, v.Harmed = map[string]VariantVerdict{}, []string{}
+	v.Provisional = b.End != nil && !b.End.After(b.ComputedAt) && b.ComputedAt.Sub(*b.End) < provisionalFor
+	if b.untrusted() {
+		b.withholdChanges()
+	} else {
+		b.compareSlices()
 	}
-	switch {
+	var judgements []*judgement
+	if reason := b.withholding(); reason != "" {
+		v.Outcome, v.Headline = Withheld, "No verdict: "+reason
+	} else {
+		for _, variant := range b.contenders {
+			judgements = append(judgements, b.judgeVariant(variant))
+		}
+		slices.SortStableFunc(judgements, byStanding)
+		b.decide(judgements)
+	}
+	b.summarise(judgements)
+}
+
+// withholding returns why no variant can be judged, or nothing.
+func (b *builder) withholding() string {
+	switch failed, _ := b.failures(); {
 	case failed != nil:
-		return fmt.Sprintf("%s failed (%s), so the variants' players may differ in more than their variant.", count(len(failed), "health check"), strings.Join(failed, ", "))
+		return fmt.Sprintf("%s failed (%s), so the variants' players may differ in more than their variant.", display.Plural(len(failed), "health check"), strings.Join(failed, ", "))
 	case len(b.Variants) < 2:
 		return "the experiment has fewer than two variants to compare."
-	case len(b.people.units) > 0 && !b.people.metrics[b.Verdict.Primary].hasValues():
+	case len(b.people.units) > 0 && !b.primaryObservable():
 		return fmt.Sprintf("no player has a value for %s. To judge by another metric, set primary in the config or use --primary.", b.Verdict.Primary)
 	}
 	return ""
 }
 
-// judgement puts the rule's answer for one variant into words.
-type judgement struct {
-	*builder
-	variant string
-	// names and evidence have the primary metric, then the guardrails.
-	names    []string
-	evidence []abtest.Evidence
-	players  int
-	// manyPlaces marks a crossover in which a player played more than two variants.
-	manyPlaces bool
+// primaryObservable reports whether the primary metric has values, or only has to wait for its day.
+func (b *builder) primaryObservable() bool {
+	name := b.Verdict.Primary
+	s := b.people.metrics[name]
+	waiting := isBuiltIn(name) && strings.HasPrefix(name, "retention_") && !firstJoined(b.people.units).IsZero()
+	return waiting || s.hasValues() || s != nil && s.zeroIfAbsent
 }
 
-func (j judgement) explain(v abtest.Verdict) VariantVerdict {
-	out := VariantVerdict{Outcome: v.Outcome, Reason: v.Reason, CI: v.CI}
-	if v.Outcome == abtest.TooEarly && v.Reason != abtest.NoVariation {
-		more := float64(j.players) * (v.Growth - 1)
-		if j.evidence[0].Smallest == 0 { // there is no rate of arrival to go by
-			more = float64(abtest.MinPlayers * len(j.Variants))
-		}
-		out.MorePlayers = new(roundUp(more))
+// withholdChanges takes back every claim that a variant moved something.
+func (b *builder) withholdChanges() {
+	all := slices.Collect(maps.Values(b.Metrics))
+	for _, segment := range b.Segments {
+		all = slices.AppendSeq(all, maps.Values(segment.Metrics))
 	}
-	primary := j.change(0)
-	if v.CI != nil {
-		primary += ", likely between " + signed(&v.CI[0]) + " and " + signed(&v.CI[1])
-	}
-	more := "more players"
-	if out.MorePlayers != nil {
-		more = count(*out.MorePlayers, "more player")
-	}
-
-	if j.guessed && !j.definition.directed(j.names[0]) && (v.Reason == abtest.PrimaryMoved || v.Reason == abtest.GuardrailDoubtful) {
-		return VariantVerdict{
-			Outcome: Withheld, Reason: abtest.PrimaryMoved, CI: v.CI,
-			Summary: fmt.Sprintf("%s is %s than %s: %s.", j.variant, side(j.evidence[0].Difference.Value), j.Control, primary),
+	for _, m := range all {
+		for _, c := range m.Comparisons {
+			c.Judged.Change = Untrusted
 		}
 	}
+	for _, byVariant := range b.Surveys {
+		for _, variant := range b.treatments() {
+			byVariant[variant].Judged.Change = Untrusted
+		}
+	}
+}
 
-	switch v.Reason {
-	case abtest.PrimaryMoved:
-		out.Summary = fmt.Sprintf("%s is %s than %s: %s.", j.variant, v.Outcome, j.Control, primary) + j.assumption(0)
-		for i := 1; i < len(j.names) && v.Outcome == abtest.Better; i++ {
-			if j.evidence[i].Difference.SE > 0 {
-				out.Summary += fmt.Sprintf(" The guardrail %s, which shows no harm so far.", j.change(i))
+// judgedOf returns a variant's difference in a metric, which is empty if no player has the metric.
+func (r *Report) judgedOf(metric, variant string) *Judged {
+	if m := r.Metrics[metric]; m != nil {
+		return m.Comparisons[variant].Judged
+	}
+	return &Judged{Change: FewPlayers}
+}
+
+func (b *builder) judgeVariant(variant string) *judgement {
+	var guardrails []abtest.Guardrail
+	for _, name := range b.Verdict.Guardrails {
+		guardrails = append(guardrails, abtest.Guardrail{Evidence: b.judgedOf(name, variant).evidence, MaxLoss: b.goals.maxLoss[name]})
+	}
+	primary := b.judgedOf(b.Verdict.Primary, variant)
+	j := &judgement{builder: b, variant: variant, rule: b.rule.Judge(primary.evidence, guardrails...)}
+	j.VariantVerdict = VariantVerdict{
+		Outcome: j.rule.Outcome, Reason: j.rule.Reason, CI: primary.CI, Until: b.cutShort(variant),
+		Harmed: b.harmedBy(variant), Guardrails: map[string]GuardrailVerdict{},
+	}
+	for i, name := range b.Verdict.Guardrails {
+		j.Guardrails[name] = j.guard(name, j.rule.Guardrails[i])
+	}
+
+	_, useless := b.failures()
+	timed := !firstJoined(b.readings[variant].units).IsZero()
+	switch {
+	case j.Reason == abtest.GuardrailHarmed:
+	case primary.Change == Higher || primary.Change == Lower:
+		j.Outcome, j.Reason = Withheld, abtest.PrimaryMoved
+	case useless != nil && j.Outcome != abtest.Worse:
+		j.Outcome = Withheld
+	case j.Outcome == abtest.Better && timed && b.readings[variant].days() < b.Verdict.MinDays:
+		j.Outcome, j.Reason = abtest.TooEarly, BeforeMinDays
+	case j.Reason == abtest.FewPlayers && len(b.people.units) == 0: // there is no rate of arrival to go by
+		j.MorePlayers = new(roundUp(float64(abtest.MinPlayers * len(b.Variants))))
+	case j.Outcome == abtest.TooEarly:
+		j.MorePlayers = j.morePlayers(j.rule.Growth)
+	}
+	return j
+}
+
+func (j *judgement) guard(name string, rule abtest.GuardrailVerdict) GuardrailVerdict {
+	g := GuardrailVerdict{Safety: rule.Safety, MaxLoss: j.goals.maxLoss[name]}
+	switch judged := j.judgedOf(name, j.variant); {
+	case judged.LiftCI != nil && judged.evidence.LowerIsBetter:
+		g.PossibleLoss = new(max(judged.LiftCI[1], 0))
+	case judged.LiftCI != nil:
+		g.PossibleLoss = new(max(-judged.LiftCI[0], 0))
+	case g.Safety == abtest.Safe:
+		g.PossibleLoss = new(0.0)
+	}
+	if g.Safety == abtest.Unsettled {
+		g.MorePlayers = j.morePlayers(rule.Growth)
+	}
+	return g
+}
+
+// morePlayers turns a factor of growth into players of all variants. It is nil if there is no telling, or the variant gets no more.
+func (j *judgement) morePlayers(growth float64) *int {
+	if growth == 0 || j.Until != nil {
+		return nil
+	}
+	players := 0
+	for _, n := range j.Players {
+		players += n
+	}
+	if j.Paired {
+		players = 0
+		for _, n := range j.Orders {
+			players += n
+		}
+	}
+	return new(roundUp(float64(players) * (growth - 1)))
+}
+
+// harmedBy lists the metrics and then the questions that a variant is shown to make worse.
+func (b *builder) harmedBy(variant string) []string {
+	harmed := []string{}
+	for _, name := range b.MetricOrder {
+		if b.judgedOf(name, variant).Change == Harmed {
+			harmed = append(harmed, name)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(b.Surveys)) {
+		if b.Surveys[name][variant].Judged.Change == Harmed && !slices.Contains(harmed, name) {
+			harmed = append(harmed, name)
+		}
+	}
+	return harmed
+}
+
+// byStanding puts the better variants first and the worse last, and among equals those that gain most.
+func byStanding(x, y *judgement) int {
+	order := []abtest.Outcome{abtest.Better, Withheld, abtest.TooEarly, abtest.Worse}
+	gain := func(j *judgement) float64 {
+		e := j.judgedOf(j.Verdict.Primary, j.variant).evidence
+		if e.LowerIsBetter {
+			return -e.Difference.Value
+		}
+		return e.Difference.Value
+	}
+	return cmp.Or(slices.Index(order, x.Outcome)-slices.Index(order, y.Outcome), cmp.Compare(gain(y), gain(x)))
+}
+
+// decide gives the experiment the outcome of the variant that stands best.
+func (b *builder) decide(judgements []*judgement) {
+	v := &b.Verdict
+	if v.Outcome = abtest.TooEarly; len(judgements) > 0 {
+		v.Outcome = judgements[0].Outcome
+	}
+	if v.Outcome == abtest.Better {
+		v.Winner = judgements[0].variant
+	}
+	for _, j := range judgements {
+		if v.Outcome == abtest.TooEarly && j.MorePlayers != nil && (v.MorePlayers == nil || *j.MorePlayers < *v.MorePlayers) {
+			v.MorePlayers = j.MorePlayers
+		}
+		for _, name := range j.Harmed {
+			if !slices.Contains(v.Harmed, name) {
+				v.Harmed = append(v.Harmed, name)
 			}
 		}
-	case abtest.GuardrailHarmed:
-		out.Summary = fmt.Sprintf("%s is worse than %s: the guardrail %s.", j.variant, j.Control, j.change(1+v.Guardrail)) + j.assumption(1+v.Guardrail)
-		if v.CI != nil {
-			out.Summary += fmt.Sprintf(" That decides it, whatever else moved (%s).", primary)
-		}
-	case abtest.GuardrailDoubtful:
-		if g := j.evidence[1+v.Guardrail]; v.ByRanks {
-			out.Summary = fmt.Sprintf("Do not ship %s yet: %s, but the guardrail %s ranks %s (a typical shift of %s, p = %s). Its mean does not show that, and may need about %s to settle.",
-				j.variant, primary, j.names[1+v.Guardrail], side(g.Ranks.Z), signed(new(g.RankShift())), pValue(&g.Ranks.P), more)
-			break
-		}
-		out.Summary = fmt.Sprintf("Do not ship %s yet: %s, but the guardrail %s, which may be real. About %s would tell.", j.variant, primary, j.change(1+v.Guardrail), more)
-	case abtest.Undecided:
-		out.Summary = fmt.Sprintf("For %s, %s. About %s would show a difference of %s.", j.variant, primary, more, number(&v.Detectable))
-	case abtest.FewPlayers:
-		if j.manyPlaces {
-			out.Summary = fmt.Sprintf("Too few players have a value for %s in some orders of %s and %s. Expect to need about %s in all.", j.names[0], j.variant, j.Control, more)
-			break
-		}
-		groups := "each of " + j.variant + " and " + j.Control
-		if j.Paired {
-			groups = "each order of " + j.variant + " and " + j.Control
-		}
-		out.Summary = fmt.Sprintf("A verdict needs at least %d players with a value for %s in %s, and one has %d. Expect to need about %s in all.", abtest.MinPlayers, j.names[0], groups, j.evidence[0].Smallest, more)
-	case abtest.Skewed:
-		out.Summary = fmt.Sprintf("%s is too skewed to judge %s with %d players on the smaller side. It needs about %s, or an even split.", j.names[0], j.variant, j.evidence[0].Smallest, more)
-	case abtest.NoVariation:
-		out.Summary = fmt.Sprintf("Every player of %s and %s has the same %s, so there is nothing to test.", j.variant, j.Control, j.names[0])
 	}
-	return out
-}
-
-// assumption owns up to reading a studio's own goal as one to raise, where the config does not say.
-func (j judgement) assumption(i int) string {
-	if j.definition.directed(j.names[i]) {
-		return ""
-	}
-	return fmt.Sprintf(" That takes higher %s to be better: if it is not, set its lower_is_better in the config.", j.names[i])
-}
-
-func side(difference float64) string {
-	if difference < 0 {
-		return "lower"
-	}
-	return "higher"
-}
-
-// change says how far a metric moved, as "playtime_minutes is down 51.4 (-19.6%)".
-func (j judgement) change(i int) string {
-	d, direction := j.evidence[i].Difference.Value, "up"
-	if d < 0 {
-		direction = "down"
-	}
-	text := fmt.Sprintf("%s is %s %s", j.names[i], direction, number(new(math.Abs(d))))
-	if m := j.Metrics[j.names[i]]; m != nil && m.Comparisons[j.variant].Lift != nil && m.Comparisons[j.variant].Lift.Estimate != nil {
-		text += " (" + percent(m.Comparisons[j.variant].Lift.Estimate) + ")"
-	}
-	return text
+	v.Headline = b.headline(judgements)
 }
 
 // roundUp keeps two significant digits of a forecast, and gives at least 1.

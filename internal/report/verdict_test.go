@@ -16,6 +16,16 @@ func (b built) says(words string) {
 	}
 }
 
+// never checks that the verdict's summary has none of some words.
+func (b built) never(words ...string) {
+	b.Helper()
+	for _, word := range words {
+		if strings.Contains(b.Verdict.Summary, word) {
+			b.Errorf("the summary says %q: %s", word, b.Verdict.Summary)
+		}
+	}
+}
+
 func TestNoDirectionIsGuessedForAStudiosOwnMetric(t *testing.T) {
 	w := newWorld(t)
 	for i := range 120 {
@@ -33,7 +43,7 @@ func TestNoDirectionIsGuessedForAStudiosOwnMetric(t *testing.T) {
 	r.says("That takes higher crashes to be better")
 }
 
-func TestSessionOfAYearIsNamedAndRanksGiveTheShift(t *testing.T) {
+func TestSessionOfAYearIsNamedAndCapped(t *testing.T) {
 	w := newWorld(t)
 	for i := range 100 {
 		length := time.Duration(30+i%5) * time.Minute
@@ -45,27 +55,21 @@ func TestSessionOfAYearIsNamedAndRanksGiveTheShift(t *testing.T) {
 		w.assign(fmt.Sprint("b", i), "e", "b", 0)
 		w.play(fmt.Sprint("b", i), 0, 2+i%2, length)
 	}
-	// Many hours in all are no long session.
-	w.play("a1", day, 0, 20*time.Hour)
-	w.play("a1", 2*day, 0, 20*time.Hour)
 	r := w.report("e", report.Options{})
 	r.is(`health.#(name="long_sessions").status`, "'warning'")
 	r.warns(`1 player had a session of over 24 hours, which distorts mean playtime: "b0" (8760 hours).`)
 	w.must(report.Save(t.Context(), w.store, r.Report))
 	w.selects("SELECT countIf(text LIKE '%over 24 hours%'), countIf(text LIKE '%b0%') FROM experiment_history", "2 0")
-	r.is("verdict.variants.b.reason", "'guardrail_doubtful'")
-	r.says("the guardrail playtime_minutes ranks lower (a typical shift of -10,")
-	w.reportWith(w.config("staff: [b0, a1]"), "e", report.Options{}).is("verdict.outcome", "'worse'")
+	r.is("verdict.[outcome,variants.b.reason]", "['worse','guardrail_harmed']")
+	r.says("The verdict caps playtime_minutes at 34 for 1 player.")
 }
 
-func TestOverlapAndMissingEndingsAreWarnedOf(t *testing.T) {
+func TestMissingEndingsAreWarnedOf(t *testing.T) {
 	w := newWorld(t)
 	w.declare(-day, "experiments: [{id: e, "+twoVariants+"}]")
 	w.assign("p", "e", "a", 0)
 	w.play("p", 0, 2, time.Minute)
-	w.assign("p", "other", "a", day)
 	r := w.report("e", report.Options{})
-	r.warns("1 player later joined another experiment")
 	r.warns("No quest has ended, of 2 accepted")
 
 	w.send("p", time.Hour, "quest_expire", "'quest':'q0'")

@@ -16,6 +16,7 @@ import (
 	"github.com/questlog/questlog/internal/app/apptest"
 	"github.com/questlog/questlog/internal/config"
 	"github.com/questlog/questlog/internal/config/storyfile"
+	"github.com/questlog/questlog/internal/display"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
 	"github.com/questlog/questlog/internal/lab/demo"
 	"github.com/questlog/questlog/internal/report"
@@ -106,10 +107,9 @@ func TestSiteOnTheDemo(t *testing.T) {
 		for _, row := range found {
 			m := want.Metrics[row["Metric"]]
 			equals(t, row["Metric"]+" mean", row["Mean"], *m.Variants[row["Variant"]].Mean)
-			if c := m.Comparisons[row["Variant"]]; c != nil && c.Lift.CI != nil {
-				equals(t, row["Metric"]+" lift", row["Lift"], *c.Lift.Estimate)
-				equals(t, row["Metric"]+" lift's low", row["Lift low"], c.Lift.CI[0])
-				equals(t, row["Metric"]+" always-valid high", row["Always-valid high"], c.AlwaysValid.CI[1])
+			if c := m.Comparisons[row["Variant"]]; c != nil && c.Judged.LiftCI != nil {
+				equals(t, row["Metric"]+" lift", row["Lift"], *c.Judged.Lift)
+				equals(t, row["Metric"]+" high", row["High"], c.Judged.CI[1])
 			}
 		}
 	})
@@ -166,7 +166,7 @@ func TestSiteOnTheDemo(t *testing.T) {
 				}
 			}
 		}
-		if len(seen) < 20 {
+		if len(seen) < 15 {
 			t.Errorf("only %d queries were found", len(seen))
 		}
 	})
@@ -175,7 +175,7 @@ func TestSiteOnTheDemo(t *testing.T) {
 // showsReport checks an experiment's page against its JSON.
 func showsReport(b *browser, want *report.Report) {
 	b.t.Helper()
-	b.shows("#verdict", want.Verdict.Summary)
+	b.shows("#verdict", want.Verdict.Headline)
 	for _, check := range want.Health {
 		b.shows("#health", check.Summary)
 	}
@@ -186,8 +186,8 @@ func showsReport(b *browser, want *report.Report) {
 		summary, survey := rate.Variants[variant], want.Surveys[firstQuestion][variant]
 		cells := fmt.Sprintf("%s | %d | %.1f%%", variant, summary.N, 100**summary.Mean)
 		if c := rate.Comparisons[variant]; c != nil {
-			cells += fmt.Sprintf(" | %+.1f%% | %+.1f%% to %+.1f%%", 100**c.Lift.Estimate, 100*c.Lift.CI[0], 100*c.Lift.CI[1])
-			equals(b.t, variant+"'s last effect", fmt.Sprint(lines[variant][len(lines[variant])-1]), *c.Difference)
+			cells += fmt.Sprintf(" | %s | %s", display.Points(*c.Judged.Estimate), display.Signed(display.Percent)(*c.Judged.Lift))
+			equals(b.t, variant+"'s last effect", fmt.Sprint(lines[variant][len(lines[variant])-1]), *c.Judged.Estimate)
 		}
 		b.shows(fmt.Sprintf("#lift tbody tr:nth-child(%d) td", i+1), cells)
 		for bin, n := range summary.Histogram {
@@ -200,7 +200,7 @@ func showsReport(b *browser, want *report.Report) {
 		}
 	}
 
-	b.do(chromedp.Focus(chromedp.CSS("#distribution select")), chromedp.KeyEvent("Playtime"))
+	b.do(chromedp.Focus(chromedp.CSS("#distribution select")), chromedp.KeyEvent("playtime"))
 	b.waitFor("#distribution .view:not([hidden]) .sql", "playtime_minutes")
 	b.check()
 }

@@ -190,7 +190,7 @@ func (s *Site) listExperiments(ctx context.Context) ([]report.Listing, error) {
 const experimentsSQL = `-- The verdicts. The views experiments and assignments have the rest.
 SELECT experiment, text AS verdict, computed_at
 FROM experiment_results
-WHERE section = 'verdict' AND variant = '' AND figure = 'summary'`
+WHERE section = 'verdict' AND variant = '' AND figure = 'headline'`
 
 func (s *Site) experiments(ctx context.Context) *panel {
 	p := &panel{ID: "experiments", Title: "Experiments"}
@@ -205,7 +205,7 @@ func (s *Site) experiments(ctx context.Context) *panel {
 	for _, l := range listings {
 		outcome := display.Cell{Text: "Open it to see the verdict."}
 		if l.ComputedAt != nil {
-			outcome = display.Text(l.Summary).Toned(outcomeTone(l.Outcome)).Over("As of " + display.Moment(*l.ComputedAt).Text)
+			outcome = display.Text(l.Headline).Toned(l.Tone()).Over("As of " + display.Moment(*l.ComputedAt).Text)
 			outcome.Prose = true
 		}
 		p.Table.Row(display.Linked(l.Experiment, link("experiment", "id", l.Experiment)), outcome, display.Whole(l.Players))

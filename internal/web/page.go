@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/questlog/questlog/internal/display"
-	"github.com/questlog/questlog/internal/report"
 )
 
 // page is all that one screen shows.
@@ -137,5 +136,3 @@ type verdict struct {
 	Tone    display.Tone
 	Summary string
 }
-
-var checkTones = map[report.Status]display.Tone{report.Passed: display.Good, report.Warned: display.Doubt, report.Failed: display.Bad}

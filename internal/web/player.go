@@ -101,7 +101,7 @@ func (s *Site) findPlayers(ctx context.Context, start string) *panel {
 	default:
 		p.Table = display.NewTable(q.String()).With(display.Words, "Player")
 		for _, row := range players {
-			p.Table.Row(playerCell(row.Player))
+			p.Table.Row(display.Player(row.Player))
 		}
 	}
 	return p

@@ -7,6 +7,7 @@ import (
 
 	"github.com/ClickHouse/clickhouse-go/v2"
 
+	"github.com/questlog/questlog/internal/display"
 	"github.com/questlog/questlog/pipeline"
 )
 
@@ -35,14 +36,11 @@ func fetch[Row any](ctx context.Context, store *pipeline.Store, q query) (rows [
 	return rows, err
 }
 
-var (
-	parameter = regexp.MustCompile(`\{(\w+):String\}`)
-	quoter    = strings.NewReplacer(`\`, `\\`, `'`, `\'`, "\n", `\n`, "\r", `\r`, "\x00", `\0`)
-)
+var parameter = regexp.MustCompile(`\{(\w+):String\}`)
 
 // String writes the query with its values in place, for a visitor to copy.
 func (q query) String() string {
 	return parameter.ReplaceAllStringFunc(q.sql, func(found string) string {
-		return "'" + quoter.Replace(q.values[parameter.FindStringSubmatch(found)[1]]) + "'"
+		return display.SQLString(q.values[parameter.FindStringSubmatch(found)[1]])
 	})
 }

@@ -50,10 +50,10 @@ type Site struct {
 }
 
 // New returns a site that does nothing until it is asked.
-func New(log *pipeline.Log, store *pipeline.Store, c *config.Live, logger *zap.Logger) *Site {
+func New(log *pipeline.Log, store *pipeline.Store, c *config.Live, reports *report.Service, logger *zap.Logger) *Site {
 	erasures := func() int { return log.Notices().Finished }
 	return &Site{
-		log: log, store: store, config: c, logger: logger, reports: report.NewService(store, c, logger),
+		log: log, store: store, config: c, logger: logger, reports: reports,
 		listings:   cache[[]report.Listing]{erasures: erasures},
 		built:      cache[*report.Report]{erasures: erasures},
 		funnels:    cache[counted]{erasures: erasures},
@@ -165,11 +165,4 @@ func link(path string, parameters ...string) string {
 		}
 	}
 	return (&url.URL{Path: path, RawQuery: query.Encode()}).String()
-}
-
-func playerCell(id string) display.Cell {
-	if id == "" {
-		return display.Cell{}
-	}
-	return display.Linked(id, link("player", "id", id))
 }

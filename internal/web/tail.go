@@ -115,7 +115,7 @@ func (s *Site) tail(ctx context.Context) *panel {
 		if a.rejected {
 			kind.Tone = display.Bad
 		}
-		p.Table.Row(display.Moment(a.at), kind, playerCell(a.player), display.Code(a.detail))
+		p.Table.Row(display.Moment(a.at), kind, display.Player(a.player), display.Code(a.detail))
 	}
 	return p
 }

@@ -1,0 +1,64 @@
+package abtest
+
+import (
+	"math"
+	"slices"
+)
+
+// DefaultCap is the quantile at which a verdict caps a metric that has no bounds.
+const DefaultCap = 0.999
+
+// Unlimited caps nothing.
+var Unlimited = Interval{math.Inf(-1), math.Inf(1)}
+
+// Cap returns the limits to clamp all variants' values to, so that one bot or one whale does not
+// decide an experiment. The upper is at the quantile, and below the single largest value however
+// few the players are. A metric with negative values has a lower limit too, found in the same way.
+func Cap(values []float64, quantile float64) Interval {
+	limits := Unlimited
+	if len(values) < 2 {
+		return limits
+	}
+	limits[1] = upperLimit(values, quantile)
+	if slices.Min(values) < 0 {
+		limits[0] = -upperLimit(scaled(values, -1), quantile)
+	}
+	if limits[1] == 0 && (limits[0] == 0 || limits[0] == Unlimited[0]) {
+		return Unlimited // the one player who paid is all that there is to see
+	}
+	return limits
+}
+
+func upperLimit(values []float64, quantile float64) float64 {
+	above := max(int(float64(len(values))*(1-quantile)+negligible), 1)
+	limit := largest(values, above+1)
+	if limit != 0 {
+		return limit
+	}
+	// Too few players pay for the quantile to reach any, so take it among those who do.
+	positive := slices.DeleteFunc(slices.Clone(values), func(v float64) bool { return v <= 0 })
+	if len(positive) < 2 {
+		return 0
+	}
+	return upperLimit(positive, quantile)
+}
+
+// largest returns the kth largest value, from 1. It sorts only those that might be among the first k.
+func largest(values []float64, k int) float64 {
+	kept, least := make([]float64, 0, 2*k), math.Inf(-1)
+	for _, v := range values {
+		if v <= least {
+			continue
+		}
+		if kept = append(kept, v); len(kept) == 2*k {
+			slices.Sort(kept)
+			kept = slices.Delete(kept, 0, k)
+			least = kept[0]
+		}
+	}
+	slices.Sort(kept)
+	return kept[len(kept)-k]
+}
+
+// Clamp returns the nearest value within the interval.
+func (i Interval) Clamp(v float64) float64 { return min(max(v, i[0]), i[1]) }
