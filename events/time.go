@@ -42,6 +42,11 @@ func ParseTime(text string) (time.Time, error) {
 
 func parseTime(text string) (time.Time, bool) {
 	if len(text) > len(time.DateOnly) && text[4] == '-' {
+		if text[10] == ' ' { // as databases write it, which would otherwise fail a layout first
+			if t, err := time.Parse(time.DateTime, text); err == nil {
+				return t, true
+			}
+		}
 		if text[10] != 'T' || text[len(text)-1] == 'z' {
 			text = strings.Replace(strings.ToUpper(text), " ", "T", 1)
 		}

@@ -18,6 +18,8 @@ type copies struct {
 	slots           []copySlot
 	count           int
 	first, original int // lines
+	// pending are looked up together, so that the processor can fetch their slots at once.
+	pending []copySlot
 }
 
 type copySlot struct {
@@ -26,18 +28,28 @@ type copySlot struct {
 }
 
 func (c *copies) add(line int, e *events.Event) {
-	if c.slots == nil {
-		c.slots = make([]copySlot, copySlots)
-	}
-	key := e.Key()*31 + xxhash.Sum64String(e.Player)
-	if slot := &c.slots[key%copySlots]; slot.key != key {
-		*slot = copySlot{key, line}
-	} else if c.count++; c.count == 1 {
-		c.first, c.original = line, slot.line
+	c.pending = append(c.pending, copySlot{e.Key()*31 + xxhash.Sum64String(e.Player), line})
+	if len(c.pending) == 1024 {
+		c.lookUp()
 	}
 }
 
+func (c *copies) lookUp() {
+	if c.slots == nil {
+		c.slots = make([]copySlot, copySlots)
+	}
+	for _, event := range c.pending {
+		if slot := &c.slots[event.key%copySlots]; slot.key != event.key {
+			*slot = event
+		} else if c.count++; c.count == 1 {
+			c.first, c.original = event.line, slot.line
+		}
+	}
+	c.pending = c.pending[:0]
+}
+
 func (c *copies) notes() []string {
+	c.lookUp()
 	if c.count == 0 {
 		return nil
 	}

@@ -190,5 +190,6 @@ func quoted(text string, err error) (string, error) {
 }
 
 func jsonTime(t time.Time) string {
-	return t.UTC().Format(`"2006-01-02T15:04:05.999Z"`)
+	var buffer [40]byte
+	return string(append(t.UTC().Truncate(time.Millisecond).AppendFormat(append(buffer[:0], '"'), time.RFC3339Nano), '"'))
 }

@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -71,8 +72,8 @@ func (s *sender) note(notes ...string) { s.Notes = append(s.Notes, notes...) }
 // real time of receipt, and keeps it. Aliases count in order of receipt, so one
 // is marked with its own time, and the order of a file does not matter.
 func StampAsSent(e *events.Event, data []byte) []byte {
-	if field := gjson.GetBytes(e.Extra, "sent_at"); field.Exists() {
-		if sentAt, err := events.ParseTime(field.String()); err == nil && !sentAt.Before(e.SentTime.AddDate(0, 0, -1)) { // an earlier one is not believed
+	if bytes.Contains(e.Extra, []byte(`"sent_at"`)) {
+		if sentAt, err := events.ParseTime(gjson.GetBytes(e.Extra, "sent_at").String()); err == nil && !sentAt.Before(e.SentTime.AddDate(0, 0, -1)) { // an earlier one is not believed
 			return events.Stamp(data, sentAt)
 		}
 	}
@@ -142,7 +143,7 @@ func (s *sender) flush() error {
 		return err
 	}
 	batch, count := s.batch, s.events
-	s.batch, s.bytes, s.events = nil, 0, 0
+	s.batch, s.bytes, s.events = make([]pipeline.Entry, 0, len(batch)+len(batch)/8), 0, 0
 	s.writer.Go(func() error {
 		err := s.im.Log.Deliver(s.ctx, batch...)
 		if err == nil {

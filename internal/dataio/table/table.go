@@ -264,6 +264,9 @@ func isBlank(cells []string) bool {
 // clean drops padding, and the ="00123" wrapper that exports use to keep Excel
 // from reading a number. It composes accents, which macOS stores apart.
 func clean(cell string) string {
+	if isPlain(cell) {
+		return cell
+	}
 	cell = strings.TrimFunc(cell, func(c rune) bool {
 		return unicode.IsSpace(c) || c == 0 || c == '\ufeff' || c == '\u200b'
 	})
@@ -271,6 +274,16 @@ func clean(cell string) string {
 		cell = cell[2 : len(cell)-1]
 	}
 	return norm.NFC.String(cell)
+}
+
+// isPlain reports a cell of ASCII with no padding or wrapper, as nearly all are.
+func isPlain(cell string) bool {
+	for i := range len(cell) {
+		if cell[i] >= utf8.RuneSelf {
+			return false
+		}
+	}
+	return cell == "" || (cell[0] > ' ' && cell[0] != '=' && cell[len(cell)-1] > ' ')
 }
 
 // quote shows a cell in a message: escaped, and cut short if it is long.
