@@ -56,7 +56,7 @@ func TestFaults(t *testing.T) {
 	}
 	kafka, faults := startKafka(t, rng)
 	database, clickHouse := spawnServer(t, "database")
-	dir, dsn := project(t, playtest), "http://default:"+password+"@"+clickHouse+"/questlog"
+	dir, dsn := project(t, playtest+concurrent(rng)), "http://default:"+password+"@"+clickHouse+"/questlog"
 	const sessionTimeout = 2 * time.Second
 	env := []string{"QUESTLOG_KAFKA=" + kafka, "QUESTLOG_CLICKHOUSE=" + dsn, "QUESTLOG_PARTITIONS=4", "QUESTLOG_SESSION_TIMEOUT=" + sessionTimeout.String()}
 	services, urls := map[string][]*process{}, map[string][]string{}
@@ -79,8 +79,8 @@ func TestFaults(t *testing.T) {
 			time.Sleep(2 * sessionTimeout)
 			p.signal(syscall.SIGCONT)
 		},
-		func() { // a deploy with other weights, which also leaves snapshots to be loaded
-			weights := strings.Replace(playtest, "weight: 1", fmt.Sprint("weight: ", 1+rng.IntN(9)), 1)
+		func() { // a deploy with other weights and traffic, which also leaves snapshots to be loaded
+			weights := strings.Replace(playtest, "weight: 1", fmt.Sprint("weight: ", 1+rng.IntN(9)), 1) + concurrent(rng)
 			if err := renameio.WriteFile(filepath.Join(dir, "questlog.yaml"), []byte(weights), 0o600); err != nil {
 				t.Fatal(err)
 			}
@@ -119,7 +119,7 @@ func TestFaults(t *testing.T) {
 		t.Fatal(err)
 	}
 	load.check(string(stored))
-	const switched = "SELECT count() FROM (SELECT player FROM event_log WHERE experiment = 'x' GROUP BY player HAVING uniqExact(variant) > 1)"
+	const switched = "SELECT count() FROM (SELECT player FROM event_log WHERE experiment != '' GROUP BY player, experiment HAVING uniqExact(variant) > 1)"
 	if n := embeddedtest.Value[uint64](t, stack.Store, switched); n > 0 {
 		t.Errorf("%d players have two variants", n)
 	}

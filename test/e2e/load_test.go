@@ -50,10 +50,10 @@ func awaitNoLag(t *testing.T, base string) {
 
 // load is a few game servers at play. They retry as the docs say, and note what was acknowledged.
 type load struct {
-	t                 *testing.T
-	ingests, learners []string
-	stop              func()
-	boards, batches   atomic.Int64
+	t                       *testing.T
+	ingests, learners       []string
+	stop                    func()
+	boards, batches, visits atomic.Int64
 
 	mu sync.Mutex
 	// acked maps "player id" to the quests on that board, or to nothing for any other event.
@@ -69,6 +69,7 @@ func startLoad(t *testing.T, ingests, learners []string) *load {
 		games.Go(func() { l.play(ctx, game) })
 		games.Go(func() { l.chatter(ctx, game) })
 	}
+	games.Go(func() { l.logins(ctx, 0) })
 	l.stop = func() {
 		cancel()
 		games.Wait()
@@ -174,5 +175,5 @@ func (l *load) check(stored string) {
 			}
 		}
 	}
-	l.t.Logf("%d acknowledged events, %d of them boards, of which %d are not stored exactly once", len(l.acked), l.boards.Load(), wrong)
+	l.t.Logf("%d acknowledged events, %d of them boards, of which %d are not stored exactly once; %d answers about assignments", len(l.acked), l.boards.Load(), wrong, l.visits.Load())
 }
