@@ -5,5 +5,5 @@ import "embed"
 
 // Files has every example.
 //
-//go:embed *.csv *.yaml
+//go:embed *.csv *.yaml *.ink *.ink.json
 var Files embed.FS

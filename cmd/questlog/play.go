@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	cryptorand "crypto/rand"
 	"errors"
@@ -8,29 +9,36 @@ import (
 	"io/fs"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/questlog/questlog/events"
+	"github.com/questlog/questlog/internal/cli/plaintext"
 	"github.com/questlog/questlog/internal/cli/storytext"
 	"github.com/questlog/questlog/internal/trainer"
 	"github.com/questlog/questlog/irl"
 	"github.com/questlog/questlog/irl/story"
+	"github.com/questlog/questlog/irl/story/ink"
 	"github.com/questlog/questlog/pipeline"
 )
 
 type playCommand struct {
-	Story    string `arg:"" help:"A configured story's id, or a story file."`
-	Player   string `default:"local" placeholder:"ID" help:"Whose trace this is (${default})."`
-	At       string `placeholder:"PASSAGE" help:"Where to start a choice story."`
-	NoRecord bool   `help:"Play without recording, and so without any server."`
+	Story      string  `arg:"" help:"A configured story's id, a story file, or a folder of Twee files."`
+	Player     string  `default:"local" placeholder:"ID" help:"Whose trace this is (${default})."`
+	At         string  `placeholder:"PASSAGE" help:"Where to start a choice or Twine story."`
+	NoRecord   bool    `help:"Play without recording, and so without any server."`
+	Seed       *uint64 `placeholder:"N" help:"Fixes the story's random numbers, as storySeed does in inkjs, or a model's draws."`
+	textOrJSON `embed:""`
 
 	Model  string `placeholder:"MODEL" help:"Watch a model play: a model file, or a trained group such as all or style-1. Nothing is recorded."`
 	Group  string `placeholder:"NAME" help:"Which model, if the file has several."`
-	Sample bool   `help:"Have the model draw its actions, instead of taking the best."`
-	Seed   uint64 `placeholder:"N" help:"Fixes those draws."`
+	Sample bool   `help:"Have the model draw its actions, instead of taking its likeliest way."`
 	Limit  uint16 `default:"100" placeholder:"N" help:"The most actions that the model takes (${default})."`
 }
+
+// recorder is given each step before its result is shown.
+type recorder func(story.Step) error
 
 func (p *playCommand) Run(ctx context.Context, c *cli) error {
 	s, err := c.findStory(p.Story)
@@ -39,23 +47,68 @@ func (p *playCommand) Run(ctx context.Context, c *cli) error {
 	}
 	start, known := s.Start(p.At)
 	switch {
-	case !known || p.At != "" && s.Kind != story.Choice:
+	case p.At != "" && s.Kind == story.Ink:
+		return errors.New("an ink story has one beginning: leave out --at")
+	case !known || p.At != "" && s.Kind == story.World:
 		return fmt.Errorf("story %q has no passage %q", s.ID, p.At)
+	case p.Model != "" && p.Format == "json":
+		return errors.New("--format json is for choices that you give: leave it out to watch a model")
 	case p.Model != "":
 		return p.watch(ctx, c, s, start)
 	case p.NoRecord:
-		return storytext.Play(ctx, os.Stdin, os.Stdout, s, start, func(int, story.Command) error { return nil })
+		return p.play(ctx, s, start, func(story.Step) error { return nil })
 	}
 	return c.with(ctx, reading, func(ctx context.Context, w *workspace) error { return p.record(ctx, w, s, start) })
+}
+
+func (p *playCommand) seed(otherwise uint64) int64 { return int64(*cmp.Or(p.Seed, &otherwise)) }
+
+func (p *playCommand) play(ctx context.Context, s *story.Story, start story.State, record recorder) error {
+	if p.Format == "text" && (s.Kind == story.World || s.Kind == story.Choice) {
+		return storytext.Play(ctx, os.Stdin, os.Stdout, s, start, func(_ int, c story.Command) error { return record(story.Step{Command: c, At: p.At}) })
+	}
+	seed := p.seed(rand.Uint64N(100)) // as inkjs picks one
+	telling, _ := s.Tell(p.At, seed)
+	recordTurn := func(turn story.Turn, choice int) error {
+		step := story.Step{Command: turn.Commands[choice], At: p.At}
+		if s.Kind == story.Ink || s.Kind == story.Twine {
+			step.Index, step.Offered = &choice, turn.Choices
+		}
+		if s.Kind == story.Twine {
+			step.At = turn.Place
+		} else if s.Kind == story.Ink {
+			step.Seed = &seed
+		}
+		return record(step)
+	}
+	var last story.Turn
+	var err error
+	if p.Format == "json" {
+		last, err = storytext.PlayJSON(ctx, os.Stdin, os.Stdout, telling, recordTurn)
+	} else {
+		last, err = storytext.PlayTurns(ctx, os.Stdin, os.Stdout, s, telling, recordTurn)
+	}
+	switch {
+	case err != nil || last.Fault == "":
+		return err
+	case last.Fault == ink.RanOut: // many drafts end so
+		warnOfStory("in %s, %s", last.Place, last.Fault)
+		return nil
+	}
+	return fmt.Errorf("runtime error in %s: %s", plaintext.Line(last.Place), plaintext.Line(last.Fault))
 }
 
 // record appends each action as it is played, so that an interrupted game is kept too.
 func (p *playCommand) record(ctx context.Context, w *workspace, s *story.Story, start story.State) error {
 	trace, steps := strings.ToLower(cryptorand.Text()[:12]), 0
-	err := storytext.Play(ctx, os.Stdin, os.Stdout, s, start, func(step int, c story.Command) error {
+	err := p.play(ctx, s, start, func(step story.Step) error {
+		if steps > 0 {
+			step.Seed = nil
+		}
 		entry, err := pipeline.Drafted(events.Draft{
-			ID: fmt.Sprintf("%s-%d", trace, step), Type: events.StoryAction, Time: time.Now(), Player: p.Player,
-			Story: s.ID, Version: s.Version, Trace: trace, Step: &step, Verb: c.Verb, Args: c.Args, At: p.At,
+			ID: fmt.Sprintf("%s-%d", trace, steps), Type: events.StoryAction, Time: time.Now(), Player: p.Player,
+			Story: s.ID, Version: s.Version, Trace: trace, Step: &steps, Verb: step.Verb, Args: fitEvent(step.Args), At: step.At,
+			Choice: events.Choice{Index: step.Index, Offered: fitEvent(step.Offered), Seed: step.Seed},
 		})
 		if err == nil {
 			err = w.Log.Deliver(ctx, entry)
@@ -66,11 +119,20 @@ func (p *playCommand) record(ctx context.Context, w *workspace, s *story.Story, 
 		steps++
 		return nil
 	})
-	if err != nil || steps == 0 {
+	if steps == 0 || ctx.Err() != nil {
 		return err
 	}
 	fmt.Fprintf(os.Stderr, "Recorded %d actions as trace %s of player %q.\n", steps, trace, p.Player)
-	return w.catchUp(ctx)
+	return cmp.Or(err, w.catchUp(ctx))
+}
+
+// fitEvent cuts the texts of choices to what an event can hold.
+func fitEvent(texts []string) []string {
+	texts = slices.Clone(texts)
+	for i, text := range texts {
+		texts[i] = strings.ToValidUTF8(text[:min(len(text), events.MaxChoiceLength)], "")
+	}
+	return texts
 }
 
 func (p *playCommand) watch(ctx context.Context, c *cli, s *story.Story, start story.State) error {
@@ -90,7 +152,7 @@ func (p *playCommand) watch(ctx context.Context, c *cli, s *story.Story, start s
 	}
 	var rng *rand.Rand
 	if p.Sample {
-		rng = rand.New(rand.NewPCG(p.Seed, 0))
+		rng = rand.New(rand.NewPCG(uint64(p.seed(0)), 0))
 	}
 	storytext.Watch(os.Stdout, s, policy.Play(start, int(p.Limit), rng))
 	return nil

@@ -15,6 +15,7 @@ type storyCommands struct {
 	Train trainCommand `cmd:"" help:"Learn player models from a story's traces."`
 	Score scoreCommand `cmd:"" help:"Give the log-likelihood of a file of traces under a model."`
 	Play  playCommand  `cmd:"" help:"Play a story in the terminal, or watch a model play it."`
+	Check checkCommand `cmd:"" help:"Find a story's traps, what cannot be reached, where players quit, and what an edit would change."`
 }
 
 // findStory reads a story by its configured id or its path, and prints its warnings.

@@ -87,7 +87,7 @@ func (s *Story) RouteWithin(from State, target string, budget *int) ([]Action, e
 		}
 		for j, action := range moves.Actions {
 			for next := range moves.Outcomes(j) {
-				if !g.helps(here, next) {
+				if !g.Helps(here, next) {
 					continue
 				}
 				for k, word := range g.Forget {
@@ -103,7 +103,8 @@ func (s *Story) RouteWithin(from State, target string, budget *int) ([]Action, e
 	return nil, ErrUnreachable
 }
 
-func (g *Goal) helps(from, to State) bool {
+// Helps reports whether a move changes anything that matters to the goal.
+func (g *Goal) Helps(from, to State) bool {
 	for i, word := range g.Matters {
 		if (from[i]^to[i])&word != 0 {
 			return true

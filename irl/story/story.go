@@ -126,6 +126,8 @@ type PlotPoint struct {
 type Passage struct {
 	Name string
 	Position
+	// Indirect says that it is shown inside others, or reached from a menu, where moves do not lead.
+	Indirect bool
 }
 
 // Option is a choice as the author wrote it.
@@ -193,8 +195,12 @@ type Story struct {
 	Version string
 	// Source is all that it takes, with the ID, to parse the story again.
 	Source []byte
+	// Externals are the results that the config gives to an ink story's external functions.
+	Externals map[string]any
 	// Random says that an action may have several outcomes.
 	Random bool
+	// ComputesNames says that code which is not run may lead to any passage.
+	ComputesNames bool
 
 	Features   []Feature
 	PlotPoints []PlotPoint
@@ -204,6 +210,9 @@ type Story struct {
 	// Warnings are faults that do not stop the story from being played.
 	Warnings []Problem
 }
+
+// Words gives an action as a player would name it: a choice's text, or a world's command.
+func (s *Story) Words(a Action) string { return strings.TrimPrefix(s.Command(a).String(), Choose+" ") }
 
 // Accepts reports whether a trace recorded on the given version belongs to this
 // story. A trace that names no version is taken to.

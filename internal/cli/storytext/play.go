@@ -93,15 +93,23 @@ func (sc *screen) do(action story.Action) {
 }
 
 func (sc *screen) close() {
-	if ending := sc.story.Ending(sc.state); ending != "" {
-		fmt.Fprintf(sc.out, "\nThe end: %s, after %d actions.\n", ending, sc.steps)
+	writeEnd(sc.out, sc.story.Ending(sc.state), sc.story.Place(sc.state), sc.steps)
+}
+
+func writeEnd(out io.Writer, ending, place string, steps int) {
+	if ending != "" {
+		fmt.Fprintf(out, "\nThe end: %s, after %d actions.\n", ending, steps)
 		return
 	}
-	fmt.Fprintf(sc.out, "\nStopped in %s after %d actions, with no ending.\n", sc.story.Place(sc.state), sc.steps)
+	fmt.Fprintf(out, "\nStopped in %s after %d actions, with no ending.\n", place, steps)
 }
 
 // Watch tells a trace, such as a model's.
 func Watch(out io.Writer, s *story.Story, t irl.Trace) {
+	if s.Kind == story.Ink || s.Kind == story.Twine {
+		watchTurns(out, s, t.States, t.Actions)
+		return
+	}
 	sc := newScreen(out, s, t.States[0])
 	sc.look()
 	sc.announce()
@@ -112,7 +120,7 @@ func Watch(out io.Writer, s *story.Story, t irl.Trace) {
 	sc.close()
 }
 
-// Play reads commands from in until the story ends, the player quits, or in or
+// Play reads a world or choice story's commands from in until the story ends, the player quits, or in or
 // ctx ends. It passes each action to record before showing its result.
 func Play(ctx context.Context, in io.Reader, out io.Writer, s *story.Story, start story.State, record func(step int, c story.Command) error) error {
 	sc, help := newScreen(out, s, start), worldHelp

@@ -93,6 +93,19 @@ func Stories(configured []config.Story) ([]*story.Story, error) {
 // Find returns the configured story with the given id, or else reads name as a
 // file, with what the config says of that file.
 func Find(name string, configured []config.Story) (*story.Story, error) {
+	return find(name, configured, entryOf(name, configured))
+}
+
+// FindOlder is Find for an older version of s. A file that the config does not list gets the externals of s.
+func FindOlder(name string, s *story.Story, configured []config.Story) (*story.Story, error) {
+	entry := entryOf(name, configured)
+	if entry.Externals == nil {
+		entry.Externals = s.Externals
+	}
+	return find(name, configured, entry)
+}
+
+func find(name string, configured []config.Story, otherwise config.Story) (*story.Story, error) {
 	stories, broken := Stories(configured)
 	var ids []string
 	for _, s := range stories {
@@ -101,7 +114,7 @@ func Find(name string, configured []config.Story) (*story.Story, error) {
 		}
 		ids = append(ids, s.ID)
 	}
-	s, err := open(Entry(name, configured))
+	s, err := open(otherwise)
 	switch {
 	case !errors.Is(err, fs.ErrNotExist):
 		return s, err
@@ -113,8 +126,8 @@ func Find(name string, configured []config.Story) (*story.Story, error) {
 	return nil, fmt.Errorf("%q is neither a file nor a configured story (%s)", name, strings.Join(ids, ", "))
 }
 
-// Entry returns the config's entry for a file, or else one that says nothing of it.
-func Entry(path string, configured []config.Story) config.Story {
+// entryOf returns the config's entry for a file, or else one that says nothing of it.
+func entryOf(path string, configured []config.Story) config.Story {
 	if info, err := os.Stat(path); err == nil {
 		for _, entry := range configured {
 			if other, err := os.Stat(entry.File); err == nil && os.SameFile(info, other) {

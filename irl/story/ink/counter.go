@@ -53,6 +53,8 @@ func (p *program) countersRead(address int32, anyPlace bool, read func(counter, 
 		use(counter, int32(min(int64(limit)+int64(offset), unlimited)), period)
 	}
 	switch in.op {
+	case opEnd, opDone:
+		use(p.ending, 0, 1)
 	case opTurns:
 		useAfter(p.turns, 0, address)
 	case opVisit: // it follows the entry that it counts
@@ -140,10 +142,9 @@ func (p *program) smallConstant(address int32) int32 {
 // markDecorative finds the sequences that do nothing but write text, which a
 // quiet machine skips. Without that, each would multiply the states by its length.
 func (p *program) markDecorative() {
-	inString := p.runInStrings()
 	for _, c := range p.containers {
 		isSequence := len(c.content) > 1 && c.content[0].op == opBeginEval && c.content[1].op == opVisit
-		c.decorative = isSequence && c.name == "" && c.visits != none && !inString[c.enter] && p.onlyWrites(c)
+		c.decorative = isSequence && c.name == "" && c.visits != none && !p.inString[c.enter] && p.onlyWrites(c)
 	}
 }
 

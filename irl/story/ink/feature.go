@@ -1,17 +1,12 @@
 package ink
 
 import (
-	"cmp"
 	"math"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/questlog/questlog/irl/story"
 )
-
-// maxOfKind limits the features of tags, and those of labels. The most used are kept.
-const maxOfKind = 100
 
 // features are what a step can be liked for.
 type features struct {
@@ -49,36 +44,9 @@ func (p *program) nameVariables() {
 	}
 }
 
-// tally counts names, and remembers their order.
-type tally struct {
-	names
-	uses []int
-}
-
-func (t *tally) count(name string) int32 {
-	i := t.add(name)
-	if int(i) == len(t.uses) {
-		t.uses = append(t.uses, 0)
-	}
-	t.uses[i]++
-	return i
-}
-
-// mostUsed returns the indexes of the names that were counted at least so often.
-func (t *tally) mostUsed(least int) []int {
-	var kept []int
-	for i, uses := range t.uses {
-		if uses >= least && t.list[i] != "" {
-			kept = append(kept, i)
-		}
-	}
-	slices.SortStableFunc(kept, func(a, b int) int { return cmp.Compare(t.uses[b], t.uses[a]) })
-	return kept[:min(len(kept), maxOfKind)]
-}
-
 // nameTags gives a feature to the tags whose text is fixed. It returns the story's title, if a tag gives one.
 func (p *program) nameTags() (title string) {
-	var tags tally
+	var tags []string
 	for i, in := range p.code {
 		text := in.text
 		if in.op == opBeginTag && p.code[i+1].op == opText && p.code[i+2].op == opEndTag {
@@ -89,35 +57,24 @@ func (p *program) nameTags() (title string) {
 		key, rest, _ := strings.Cut(text, ":")
 		switch key = strings.ToLower(key); {
 		case in.in.passage != 0 || !slices.Contains([]string{"title", "author", "theme", "description"}, key):
-			tags.count(text)
+			tags = append(tags, text)
 		case key == "title":
 			title = strings.TrimSpace(rest)
 		}
 	}
 	p.features.tags = map[string]int32{}
-	for _, i := range tags.mostUsed(1) {
-		p.features.tags[tags.list[i]] = p.features.add("tag:"+tags.list[i], "what is tagged "+tags.list[i])
+	for _, tag := range story.MostUsed(tags, 1) {
+		p.features.tags[tag] = p.features.add("tag:"+tag, "what is tagged "+tag)
 	}
 	return title
 }
 
-// nameLabels gives a feature to each text that several choices share, such as "Lie".
-func (p *program) nameLabels() {
-	var labels tally
-	var spellings []string
-	labelOf := make([]int32, len(p.points))
-	for i, point := range p.points {
-		text := strings.TrimFunc(point.text, func(r rune) bool { return unicode.IsPunct(r) || unicode.IsSpace(r) })
-		if labelOf[i] = labels.count(strings.ToLower(text)); int(labelOf[i]) == len(spellings) {
-			spellings = append(spellings, text)
-		}
-	}
-	featureOf := slices.Repeat([]int32{none}, len(spellings))
-	for _, i := range labels.mostUsed(2) {
-		featureOf[i] = p.features.add("label:"+spellings[i], `choices that say "`+spellings[i]+`"`)
-	}
+func (p *program) nameLabels(s *story.Story) {
+	labels := s.AddLabels()
 	for i := range p.points {
-		p.points[i].label = featureOf[labelOf[i]]
+		if point := &p.points[i]; point.option != none {
+			point.label = int32(labels[point.option])
+		}
 	}
 }
 

@@ -48,20 +48,22 @@ func Parse(text []byte, externals map[string]any) (*story.Story, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &story.Story{Kind: story.Ink, Source: text, Warnings: p.externalWarnings()}
+	s := &story.Story{Kind: story.Ink, Source: text, Externals: f.Settings.Externals, Warnings: p.externalWarnings()}
 	p.outline(s)
 	if err := p.declareGlobals(); err != nil {
 		return nil, err
 	}
 	p.nameVariables()
 	s.Title = p.nameTags()
-	p.nameLabels()
+	s.Features = p.features.list
+	p.nameLabels(s)
+	p.inString = p.runInStrings()
 	p.markDecorative()
 	p.random = slices.ContainsFunc(p.code, func(in instruction) bool {
 		return in.op == opRandom || in.op == opListRandom || in.op == opShuffle && !in.in.decorative
 	})
 	l := p.analyse()
-	s.Mechanics, s.Features, s.Endings, s.Random, s.Digest = newMechanics(l, s.Choices), p.features.list, l.endings(), p.random, p.digest(s)
+	s.Mechanics, s.Endings, s.Random, s.Digest = newMechanics(l, s.Choices), l.endings(), p.random, p.digest(s)
 	return s, nil
 }
 
@@ -117,7 +119,6 @@ func (p *program) declareGlobals() error {
 // digest hashes the rules, the choices and the tags. Other text is left out.
 func (p *program) digest(s *story.Story) string {
 	h := sha256.New()
-	inString := p.runInStrings()
 	for address, in := range p.code {
 		switch {
 		case in.op == opConstant:
@@ -126,7 +127,7 @@ func (p *program) digest(s *story.Story) string {
 			fmt.Fprintf(h, "%d %s;", p.points[in.arg].flags, s.Passages[max(0, in.in.passage)].Name)
 		case in.isDivert() && in.flags&indirect == 0 || in.op == opAddress || in.op == opReadCount:
 			fmt.Fprintf(h, "%d %d %d;", in.op, in.flags, p.targets[in.arg].address)
-		case in.op != opText || inString[address]:
+		case in.op != opText || p.inString[address]:
 			fmt.Fprintf(h, "%d %d %q;", in.op, in.arg, in.text)
 		}
 	}

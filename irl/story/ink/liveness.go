@@ -223,6 +223,10 @@ func (l *liveness) stepBack(live set, address int32) {
 	if in.op != opGet && in.op != opSet && in.op != opDeclare && in.op != opReference && (in.flags&indirect == 0 || !in.isDivert()) {
 		return
 	}
+	if in.op == opGet && (l.code[address+1].op == opOut && !l.inString[address] || l.isIncrement(address)) ||
+		in.op == opSet && (l.isIncrement(address-3) || l.isIncrement(address-4) && l.code[address-1].op == opEndEval) {
+		return // a score that is only raised and shown makes no difference to the rules
+	}
 	member := l.localMember(in.arg)
 	if in.flags&global != 0 {
 		member = l.globalMember(in.arg)
@@ -234,6 +238,19 @@ func (l *liveness) stepBack(live set, address int32) {
 	} else {
 		live.add(member)
 	}
+}
+
+// isIncrement reports whether the code at an address adds a number to a global, or takes one from it.
+func (l *liveness) isIncrement(address int32) bool {
+	if address < 0 || int(address)+4 >= len(l.code) || slices.ContainsFunc(l.blockAt[address+1:address+5], func(block int32) bool { return block != none }) {
+		return false
+	}
+	get, amount, operation, set := &l.code[address], &l.code[address+1], &l.code[address+2], &l.code[address+3]
+	if set.op == opEndEval {
+		set = &l.code[address+4]
+	}
+	return get.op == opGet && set.op == opSet && get.flags&set.flags&global != 0 && get.arg == set.arg && l.initial[get.arg].isNumber() &&
+		amount.op == opConstant && l.values[amount.arg].isNumber() && operation.op == opOperator && operator(operation.arg) <= subtract
 }
 
 func (in *instruction) isDivert() bool {

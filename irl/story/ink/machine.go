@@ -8,8 +8,9 @@ import (
 
 // Limits on what a story may do between two choices.
 const (
-	MaxWork  = 5_000_000 // instructions, with more charged for long strings and lists
-	MaxDepth = 2_000     // of functions and tunnels, and of threads
+	MaxWork   = 2_000_000 // instructions, with more charged for long strings and lists
+	MaxDepth  = 2_000     // of functions and tunnels, and of threads
+	MaxOffers = 1_000
 )
 
 // RanOut is the fault of a story whose flow stops with no choice and no ending.
@@ -236,6 +237,8 @@ func (m *machine) offer(index int32) {
 		return
 	}
 	o.thread, o.text = m.fork(), strings.Trim(o.text, blanks)
-	m.work += 500 + 4*(len(o.frames)+len(o.locals)) + len(o.text) // which bounds the offers of a turn, and their memory
+	if m.work += 4*(len(o.frames)+len(o.locals)) + len(o.text)/2; len(m.offers) == MaxOffers {
+		m.fail("the story offers more than the limit of %d choices at once: does it loop for ever?", MaxOffers)
+	}
 	m.offers = append(m.offers, o)
 }

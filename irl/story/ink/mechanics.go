@@ -27,7 +27,7 @@ type mechanics struct {
 func newMechanics(l *liveness, choices []story.Option) *mechanics {
 	k := &mechanics{liveness: l, choices: choices, remembered: map[string]*story.Moves{}}
 	k.runners.New = func() any { return l.newRunner() }
-	k.openings, _ = l.newRunner().openings(fewRuns)
+	k.openings, _ = l.newRunner().openings(toLookAhead)
 	return k
 }
 
@@ -49,7 +49,7 @@ func (k *mechanics) movesOf(s story.State) *story.Moves {
 		return moves
 	}
 	r, moves := k.runners.Get().(*runner), new(story.Moves)
-	r.moves(s, fewRuns, moves)
+	r.moves(s, toLookAhead, moves)
 	k.runners.Put(r)
 
 	k.mutex.Lock()
@@ -92,8 +92,10 @@ func (k *mechanics) Find(s story.State, c story.Command) (story.Action, bool) {
 	return story.Action{}, false
 }
 
-func (k *mechanics) Command(a story.Action) story.Command {
-	return story.Command{Verb: story.Choose, Args: []string{a.Text}}
+func (k *mechanics) Command(a story.Action) story.Command { return command(a.Text) }
+
+func command(text string) story.Command {
+	return story.Command{Verb: story.Choose, Args: []string{text}}
 }
 
 func (k *mechanics) Key(a story.Action) string { return k.choices[k.points[a.B].option].Key }

@@ -9,10 +9,16 @@ import (
 	"github.com/questlog/questlog/irl/story"
 )
 
-// How many times a turn is run to find its outcomes.
-const (
-	fewRuns  = 32   // to look ahead
-	manyRuns = 1024 // to check a story, or to follow a trace that the few do not explain
+// effort bounds the search for a turn's outcomes. It lists them all if that takes
+// no more than so many runs and outcomes. Otherwise it samples, until it has made
+// those runs or found enough that differ.
+type effort struct{ runs, outcomes, sampled int }
+
+var (
+	toLookAhead = effort{256, 32, 32}
+	toInspect   = effort{1024, 1024, 8}
+	toFollow    = effort{256, 12, 6}
+	toSearch    = effort{512, 128, 128} // for what a trace did, when following it went astray
 )
 
 // runner works out what may come of a choice. It serves one goroutine at a time.
@@ -69,23 +75,22 @@ func (r *runner) runOnce(choice int) story.State {
 }
 
 // explore returns the outcomes of a choice, the likeliest first, which are valid
-// until the next call. If its draws have more combinations than runs, it samples
-// that many, and reports false.
-func (r *runner) explore(choice, runs int, seed uint64) (outcomes []story.Opening, exact bool) {
+// until the next call. It reports false if they are a sample.
+func (r *runner) explore(choice int, e effort, seed uint64) (outcomes []story.Opening, exact bool) {
 	limit := r.work + 2*MaxWork
 	r.dice.reset(seed + uint64(choice))
 	r.outcomes, r.words = r.outcomes[:0], r.words[:0]
-	for n := 0; !exact && n < runs && !r.dice.sampling && r.work < limit; n++ {
+	for n := 0; !exact && n < e.runs && len(r.outcomes) < e.outcomes && !r.dice.sampling && r.work < limit; n++ {
 		next := r.runOnce(choice)
 		r.add(next, r.dice.chance)
 		// Combinations this rare are too many to go through.
-		r.dice.sampling = r.dice.sampling || r.dice.chance*float64(4*runs) < 1
+		r.dice.sampling = r.dice.sampling || r.dice.chance*float64(4*e.runs) < 1
 		exact = !r.dice.advance() && !r.dice.sampling
 	}
 	if !exact {
 		r.outcomes, r.words, r.dice.sampling, limit = r.outcomes[:0], r.words[:0], true, r.work+2*MaxWork
 		n := 0.0
-		for ; n < float64(runs) && r.work < limit; n++ {
+		for ; n < float64(e.runs) && len(r.outcomes) < e.sampled && r.work < limit; n++ {
 			r.add(r.runOnce(choice), 1)
 		}
 		for i := range r.outcomes {
@@ -109,23 +114,26 @@ func (r *runner) add(next story.State, chance float64) {
 	r.outcomes = append(r.outcomes, story.Opening{State: r.words[start:], Chance: chance})
 }
 
-func (r *runner) moves(s story.State, runs int, moves *story.Moves) {
+func (r *runner) moves(s story.State, e effort, moves *story.Moves) {
 	moves.Reset()
 	r.work = 0
 	seed := r.load(s)
 	for i, o := range r.before.offers {
-		outcomes, exact := r.explore(i, runs, seed)
+		if r.work > 4*MaxWork {
+			e.runs = 1 // so that many slow choices take a bounded time
+		}
+		outcomes, exact := r.explore(i, e, seed)
 		moves.Add(o.action(i), outcomes[0].State, outcomes[0].Chance)
 		for _, other := range outcomes[1:] {
 			moves.AddOutcome(other.State, other.Chance)
 		}
-		moves.Sampled = moves.Sampled || !exact
+		moves.Partial = moves.Partial || !exact
 	}
 	moves.Work = r.work
 }
 
-func (r *runner) openings(runs int) (openings []story.Opening, exact bool) {
-	outcomes, exact := r.explore(none, runs, r.load(nil))
+func (r *runner) openings(e effort) (openings []story.Opening, exact bool) {
+	outcomes, exact := r.explore(none, e, r.load(nil))
 	for _, o := range outcomes {
 		openings = append(openings, story.Opening{State: slices.Clone(o.State), Chance: o.Chance})
 	}

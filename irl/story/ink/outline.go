@@ -55,22 +55,39 @@ func (p *program) addPassage(c *container, passage passage) {
 // functions finds the top-level containers that are not knots. The format does not mark them.
 func (p *program) functions() map[*container]bool {
 	functions := map[*container]bool{p.root.named[declarations]: true}
+	diverted := map[*container]bool{}
 	for _, in := range p.code {
-		if in.op == opFunction && in.flags&indirect == 0 {
+		switch {
+		case in.flags&indirect != 0:
+		case in.op == opFunction:
 			functions[p.targets[in.arg].named] = true
+		case in.isDivert() || in.op == opAddress:
+			diverted[p.targets[in.arg].named] = true
 		}
 	}
 	for name := range p.externals {
 		functions[p.root.named[name]] = true
 	}
 	for _, top := range p.root.apart {
+		// One that is never called shows itself by returning, or by taking arguments and leading nowhere.
+		returns, leadsOn := false, false
 		top.walk(func(c *container) {
-			if slices.ContainsFunc(c.content, func(in instruction) bool { return in.op == opReturn }) {
-				functions[top] = true
+			for i, address := range c.addresses {
+				if in := &p.code[address]; c.content[i].op != opContainer {
+					returns, leadsOn = returns || in.op == opReturn, leadsOn || p.leadsOutOf(top, in)
+				}
 			}
 		})
+		functions[top] = functions[top] || returns || !leadsOn && !diverted[top] && len(top.content) > 0 && top.content[0].op == opDeclare
 	}
 	return functions
+}
+
+func (p *program) leadsOutOf(c *container, in *instruction) bool {
+	if in.op == opDivert || in.op == opTunnel {
+		return in.flags&indirect != 0 || p.targets[in.arg].in == nil || !c.holds(p.targets[in.arg].in)
+	}
+	return in.op == opChoice || in.op == opDone || in.op == opEnd || in.op == opTunnelReturn
 }
 
 func (p *program) listChoices(s *story.Story) {

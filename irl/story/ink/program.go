@@ -29,10 +29,12 @@ type program struct {
 	counters []counter
 	ages     []int32 // the counters that grow with each turn once they are started
 	turns    int32   // the counter of turns
+	ending   int32   // a counter that stays 0, and counts as read wherever the story may end
 
 	passages []passage
 	features features
 	random   bool
+	inString []bool // by address: it may run while a string, a choice or a tag is being built
 }
 
 // names numbers names in the order they are met.
@@ -67,7 +69,7 @@ func compile(f *file) (*program, error) {
 	if p.root = r.container(0); r.err != nil {
 		return nil, fmt.Errorf("the compiled ink cannot be read: %w", r.err)
 	}
-	p.turns = p.newCounter()
+	p.turns, p.ending = p.newCounter(), p.newCounter()
 	for queue := []*container{p.root}; len(queue) > 0; queue = queue[1:] {
 		queue = p.layOut(queue[0], queue)
 		p.code = append(p.code, instruction{op: opRunOut, in: queue[0]})

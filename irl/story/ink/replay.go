@@ -8,8 +8,15 @@ import (
 	"github.com/questlog/questlog/irl/story"
 )
 
-// maxGuesses is how many accounts of a trace's random draws are kept at once.
-const maxGuesses = 48
+// Bounds on the search for a trace's random draws.
+const (
+	// maxGuesses is how many accounts of them are kept at once.
+	maxGuesses = 48
+	// stepWork is the work after which no more of those are tried on one step.
+	stepWork = 40_000
+	// searchWork is what a trace may spend beyond that on steps whose offers differ.
+	searchWork = 2_000_000
+)
 
 // Replay follows a trace until a step cannot be explained. With a seed it first
 // tries inkjs's random numbers. Otherwise, or if those disagree with the log, it
@@ -86,15 +93,15 @@ func (r *replayer) bySeed(seed int64) *guess {
 }
 
 func (r *replayer) bySearch() *guess {
-	r.logged = map[int32]value{}
+	r.logged, r.work = map[int32]value{}, 0
 	guesses := []*guess{nil}
 	for step := 0; ; step++ {
 		r.readVariables(step)
 		next := r.extend(guesses, step, r.usualOutcomes)
-		if r.disagrees(next[0]) && r.random {
-			next = best(append(next, r.extend(guesses[:min(4, len(guesses))], step, r.rareOutcomes)...))
+		if (r.isLost(next[0]) || next[0].offersDiffer && r.work < searchWork+2*step*stepWork) && r.random {
+			next = best(append(next, r.extend(guesses, step, r.rareOutcomes)...))
 		}
-		if (next[0].offersDiffer || r.isLost(next[0])) && len(r.logged) > 0 {
+		if (r.isLost(next[0]) || next[0].offersDiffer) && len(r.logged) > 0 {
 			next = best(append(next, r.extend(guesses[:1], step, r.outcomesIfSetEarlier)...))
 		}
 		if guesses = next; guesses[0].choice == none {
@@ -103,25 +110,24 @@ func (r *replayer) bySearch() *guess {
 	}
 }
 
-func (r *replayer) isLost(g *guess) bool    { return g.choice == none && g.step < len(r.steps)-1 }
-func (r *replayer) disagrees(g *guess) bool { return g.offersDiffer || r.isLost(g) }
+func (r *replayer) isLost(g *guess) bool { return g.choice == none && g.step < len(r.steps)-1 }
 
 // The ways to find what may follow a guess, or with nil how the story may begin.
 
 func (r *replayer) usualOutcomes(g *guess) []story.Opening {
-	if g == nil {
+	switch {
+	case g == nil:
 		return r.mechanics.openings
+	case !r.random:
+		return []story.Opening{{State: r.mechanics.movesOf(g.state).Next(g.choice), Chance: 1}}
 	}
-	var outcomes []story.Opening
-	for next, chance := range r.mechanics.movesOf(g.state).Outcomes(g.choice) {
-		outcomes = append(outcomes, story.Opening{State: next, Chance: chance})
-	}
+	outcomes, _ := r.explore(g.choice, toFollow, r.load(g.state))
 	return outcomes
 }
 
 func (r *replayer) rareOutcomes(g *guess) []story.Opening {
 	choice, seed := r.loadGuess(g)
-	outcomes, _ := r.explore(choice, manyRuns, ^seed)
+	outcomes, _ := r.explore(choice, toSearch, ^seed)
 	return outcomes
 }
 
@@ -129,7 +135,7 @@ func (r *replayer) rareOutcomes(g *guess) []story.Opening {
 func (r *replayer) outcomesIfSetEarlier(g *guess) []story.Opening {
 	choice, seed := r.loadGuess(g)
 	r.impose(r.before)
-	outcomes, _ := r.explore(choice, fewRuns, seed)
+	outcomes, _ := r.explore(choice, toFollow, seed)
 	return outcomes
 }
 
@@ -143,10 +149,14 @@ func (r *replayer) loadGuess(g *guess) (choice int, seed uint64) {
 // extend returns the best guesses at a step.
 func (r *replayer) extend(guesses []*guess, step int, outcomesOf func(*guess) []story.Opening) []*guess {
 	var next []*guess
-	m := r.before
+	m, limit := r.before, r.work+stepWork
 	for _, parent := range guesses {
+		if len(next) > 0 && r.work > limit {
+			break
+		}
 		for _, outcome := range outcomesOf(parent) {
 			r.decode(outcome.State, m)
+			r.work += 10 * len(outcome.State)
 			corrected := 0
 			if len(r.logged) > 0 && len(m.offers) > 0 {
 				r.findLive(m)

@@ -27,7 +27,7 @@ func (t *telling) Choose(i int) {
 func (t *telling) Turn() story.Turn {
 	turn := story.Turn{Text: t.text, Choices: make([]string, len(t.offers)), Place: t.passages[t.passage].name, Fault: t.fault}
 	for i, o := range t.offers {
-		turn.Choices[i] = o.text
+		turn.Choices[i], turn.Commands = o.text, append(turn.Commands, command(o.text))
 	}
 	if len(t.offers) == 0 && t.fault == "" {
 		turn.Ending = t.endingAt(t.passage)
@@ -65,7 +65,7 @@ func (t *telling) line() string {
 		}
 		if atBreak == nil && t.address != stopped && t.endsInNewline() {
 			line, tags = t.shown()
-			t.work += 10 + (len(t.counts)+8*len(t.variables))/64 + len(t.stack) + len(t.frames) + len(t.locals) + len(t.offers) + len(t.waiting)
+			t.work += 50 + (len(t.counts)+8*len(t.variables))/64 + len(t.stack) + len(t.frames) + len(t.locals) + len(t.offers) + len(t.waiting)
 			atBreak = t.clone()
 		}
 	}

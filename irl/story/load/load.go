@@ -4,7 +4,9 @@ package load
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 
 	"golang.org/x/text/encoding"
@@ -15,6 +17,7 @@ import (
 	"github.com/questlog/questlog/irl/story/choice"
 	"github.com/questlog/questlog/irl/story/ink"
 	"github.com/questlog/questlog/irl/story/internal/document"
+	"github.com/questlog/questlog/irl/story/twine"
 	"github.com/questlog/questlog/irl/story/world"
 )
 
@@ -25,6 +28,14 @@ type Options struct {
 	// Externals are the values that an ink story's external functions return.
 	Externals map[string]any
 }
+
+var (
+	// inkSource matches a knot, a declaration, a choice or a divert.
+	inkSource = regexp.MustCompile(`(?m)^\s*(?:={2,}\s*\w|(?:VAR|LIST|CONST|INCLUDE|EXTERNAL) \w|[*+][\s\[]|~ ?\w)|->\s*\w`)
+	storyKey  = regexp.MustCompile(`\b(?:passages|rooms)"?\s*:`)
+)
+
+const howToCompile = "compile it to JSON, with File, Export to JSON in Inky, or inklecate -o story.ink.json story.ink, and name that file"
 
 // Decode returns a story file as UTF-8 with no byte order mark.
 func Decode(source []byte) ([]byte, error) {
@@ -48,11 +59,18 @@ func Parse(source []byte, options Options) (*story.Story, error) {
 	switch {
 	case ink.Is(text):
 		s, err = ink.Parse(text, options.Externals)
+	case twine.Is(text):
+		s, err = twine.Parse(text)
+	case inkSource.Match(text) && !storyKey.Match(text):
+		err = errors.New("this is ink source: " + howToCompile)
 	default:
 		s, err = parseDocument(text)
 	}
 	if err != nil {
 		return nil, err
+	}
+	if len(options.Externals) > 0 && s.Kind != story.Ink {
+		return nil, errors.New("the config gives it externals, which only ink stories have")
 	}
 	s.ID, s.Version = cmp.Or(options.ID, s.ID), cmp.Or(s.Version, s.Digest)
 	if s.Source == nil {
@@ -75,5 +93,5 @@ func parseDocument(text []byte) (*story.Story, error) {
 			return world.Parse(root)
 		}
 	}
-	return nil, story.ProblemAt(root.Line, `a story is a mapping with "passages" (a choice story) or "rooms" (a world story)`)
+	return nil, story.ProblemAt(root.Line, `a story is a mapping with "passages" (a choice story) or "rooms" (a world story); or Twine; or compiled ink. If this is ink source, %s`, howToCompile)
 }
