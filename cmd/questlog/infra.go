@@ -9,15 +9,23 @@ import (
 )
 
 type infraCommand struct {
-	ports `embed:""`
+	ports     `embed:""`
+	GameKeys  []string `name:"game-key" placeholder:"KEY" help:"The services' game keys. With any key, the broker asks for a password."`
+	AdminKeys []string `name:"admin-key" placeholder:"KEY" help:"The services' admin keys."`
 }
 
 func (i *infraCommand) Run(ctx context.Context, c *cli) error {
-	folder, err := embedded.Open(ctx, c.Data, i.hold(embedded.Holder{Lasting: true}), c.Logger())
+	folder, err := c.open(ctx, i.hold(embedded.Holder{Lasting: true}, i.GameKeys, i.AdminKeys), c.Logger())
 	if err != nil {
 		return err
 	}
 	defer folder.Close()
+	if err := folder.Damage(); err != nil {
+		return err // the services could not tell, and would say that they are ready
+	}
+	if folder.KafkaPassword != "" {
+		fmt.Printf("export QUESTLOG_KAFKA_SASL=plain\nexport QUESTLOG_KAFKA_USER=%s\nexport QUESTLOG_KAFKA_PASSWORD=%s\n", folder.KafkaUser, folder.KafkaPassword)
+	}
 	fmt.Printf("export QUESTLOG_KAFKA=%s\nexport QUESTLOG_CLICKHOUSE=%s\nexport QUESTLOG_PARTITIONS=%d\n",
 		folder.Kafka, folder.ClickHouse, cmp.Or(c.Partitions, embeddedPartitions))
 	if !folder.Held {

@@ -3,6 +3,8 @@
 package main
 
 import (
+	"os"
+
 	"github.com/alecthomas/kong"
 
 	"github.com/questlog/questlog/internal/app"
@@ -36,5 +38,6 @@ type dataCommands struct {
 
 func main() {
 	embedded.RunEngineIfAsked()
+	shieldComments(os.Args)
 	app.Main[cli]("questlog", "Quests, player models and A/B reports from a game's telemetry.", kong.Vars{"log_format": "text"})
 }

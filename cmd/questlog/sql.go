@@ -3,14 +3,18 @@ package main
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
+	"go.uber.org/zap"
 	"golang.org/x/term"
 
 	"github.com/questlog/questlog/internal/app"
@@ -46,8 +50,9 @@ func (s *sqlCommand) Run(ctx context.Context, c *cli) error {
 		if err := w.checkLoggedConfig(ctx); err != nil {
 			return err
 		}
-		ctx = clickhouse.Context(ctx, clickhouse.WithParameters(s.Param))
-		result, err := w.Store.QueryFormat(ctx, format, query)
+		id := rand.Text()
+		defer w.killIfAbandoned(ctx, id)
+		result, err := w.Store.QueryFormat(clickhouse.Context(ctx, clickhouse.WithParameters(s.Param), clickhouse.WithQueryID(id)), format, query)
 		if err == nil {
 			defer result.Close()
 			_, err = io.Copy(out, result)
@@ -57,6 +62,28 @@ func (s *sqlCommand) Run(ctx context.Context, c *cli) error {
 		}
 		return err
 	})
+}
+
+// killIfAbandoned ends a query if ctx has ended. ClickHouse would not notice that we have hung up until it had a result to send.
+func (w *workspace) killIfAbandoned(ctx context.Context, id string) {
+	if ctx.Err() == nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*time.Second)
+	defer cancel()
+	if err := w.Store.Exec(ctx, "KILL QUERY WHERE query_id = {id:String}", clickhouse.Named("id", id)); err != nil {
+		w.Logger.Warn("the query may still be running", zap.String("query_id", id), zap.Error(err))
+	}
+}
+
+// shieldComments puts a space before any argument of sql that starts with a comment, which would be taken for a flag.
+// Such a query has a line break, and of the flags only --param can.
+func shieldComments(args []string) {
+	for i, arg := range args {
+		if strings.HasPrefix(arg, "--") && strings.Contains(arg, "\n") && !strings.HasPrefix(arg, "--param=") && slices.Contains(args[:i], "sql") {
+			args[i] = " " + arg
+		}
+	}
 }
 
 var formatClause = regexp.MustCompile(`(?is)^(.*)\sFORMAT\s+([a-z][a-z0-9]*)[\s;]*$`)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"go.uber.org/zap"
 
@@ -18,8 +19,8 @@ type ports struct {
 	ClickHousePort int `name:"clickhouse-port" placeholder:"PORT" help:"The embedded ClickHouse's loopback port (that of the last run, or any)."`
 }
 
-func (p ports) hold(holder embedded.Holder) embedded.Options {
-	return embedded.Options{Holder: holder, KafkaPort: p.KafkaPort, ClickHousePort: p.ClickHousePort}
+func (p ports) hold(holder embedded.Holder, keys ...[]string) embedded.Options {
+	return embedded.Options{Holder: holder, KafkaPort: p.KafkaPort, ClickHousePort: p.ClickHousePort, Keyed: len(slices.Concat(keys...)) > 0}
 }
 
 type upCommand struct {
@@ -48,11 +49,14 @@ func (u *upCommand) start(ctx context.Context, c *cli, first ...app.Part) (*work
 	if err != nil {
 		return nil, err
 	}
-	w, err := c.start(ctx, u.hold(embedded.Holder{Lasting: true, Learner: true}), server, func(folder *embedded.Folder) []app.Part {
-		if u.alone && folder != nil && !folder.Held {
-			first = []app.Part{func(*app.Process) error {
-				return fmt.Errorf("another process is serving %s: stop it, or name another folder with --data", c.Data)
-			}}
+	hold := u.hold(embedded.Holder{Lasting: true, Learner: true}, u.GameKeys, u.AdminKeys)
+	w, err := c.start(ctx, hold, server, func(folder *embedded.Folder) []app.Part {
+		switch {
+		case folder == nil || folder.Held:
+		case u.alone:
+			return refuse(fmt.Errorf("another process is serving %s: stop it, or name another folder with --data", c.Data))
+		case hold.Keyed && folder.KafkaPassword == "":
+			return refuse(fmt.Errorf("another process is serving %s with no keys, so its broker lets anyone in: give it the keys too", c.Data))
 		}
 		return append(first, app.AllParts...)
 	})
@@ -66,11 +70,16 @@ func (u *upCommand) start(ctx context.Context, c *cli, first ...app.Part) (*work
 		if err := w.Store.Migrate(ctx); err != nil {
 			return nil, errors.Join(err, w.close(ctx))
 		}
+		if err := w.folder.Damage(); err != nil {
+			w.Logger.Error("not ready", zap.Error(err))
+		}
 		fields = append(fields, zap.String("kafka", w.folder.Kafka), zap.String("data", c.Data))
 	}
 	w.Logger.Info("serving", fields...)
 	return w, nil
 }
+
+func refuse(err error) []app.Part { return []app.Part{func(*app.Process) error { return err }} }
 
 // serve runs until ctx ends or a service fails.
 func (w *workspace) serve(ctx context.Context) error {

@@ -33,10 +33,8 @@ func (c *cli) start(ctx context.Context, hold embedded.Options, server *app.Serv
 		return nil, err
 	}
 	w, cluster, logger := new(workspace), c.Cluster, c.Logger()
-	var state string
 	if len(cluster.Kafka) == 0 && cluster.ClickHouse == "" {
-		state = filepath.Join(c.Data, "players")
-		if w.folder, err = embedded.Open(ctx, c.Data, hold, logger); err != nil {
+		if w.folder, err = c.open(ctx, hold, logger); err != nil {
 			return nil, err
 		}
 		cluster = app.Cluster{
@@ -46,12 +44,29 @@ func (c *cli) start(ctx context.Context, hold embedded.Options, server *app.Serv
 	}
 	options := app.Options{Config: cfg, Logger: logger, Server: server}
 	if options.Kafka, options.ClickHouse, err = cluster.Configs(); err == nil {
-		w.Process, err = app.Start(ctx, options, append([]app.Part{app.StateIn(state)}, parts(w.folder)...)...)
+		all := parts(w.folder)
+		if w.folder != nil {
+			options.Kafka.SASL = w.folder.KafkaConfig().SASL
+			all = append([]app.Part{w.useFolder, app.StateIn(filepath.Join(c.Data, "players"))}, all...)
+		}
+		w.Process, err = app.Start(ctx, options, all...)
 	}
 	if err != nil {
 		return nil, errors.Join(err, w.close(ctx))
 	}
 	return w, nil
+}
+
+func (c *cli) open(ctx context.Context, hold embedded.Options, logger *zap.Logger) (*embedded.Folder, error) {
+	hold.TopicPrefix = c.TopicPrefix
+	return embedded.Open(ctx, c.Data, hold, logger)
+}
+
+// useFolder is the part that ties a process's readiness and erasures to the data folder.
+func (w *workspace) useFolder(p *app.Process) error {
+	p.ReadyWhen(w.folder.Ready)
+	p.Purge = func(ctx context.Context) error { return w.folder.Purge(ctx, p.Log) }
+	return nil
 }
 
 // close lets commands that use this one's servers finish, then stops everything.
@@ -82,11 +97,20 @@ const (
 const guestPatience = 3 * time.Second
 
 // with runs do on a migrated workspace. If no other process holds the data
-// folder, its servers and consumers run here until do returns.
+// folder, its servers and consumers run here until do returns, or the disk has
+// refused them for some seconds. On a damaged folder do runs, so that what is
+// left can be seen and exported, and the command then fails.
 func (c *cli) with(ctx context.Context, need access, do func(context.Context, *workspace) error) (err error) {
-	hold := embedded.Options{Holder: embedded.Holder{Learner: need >= writing}}
-	w, err := c.start(ctx, hold, nil, func(folder *embedded.Folder) []app.Part {
-		return consumers(ctx, need, folder)
+	work, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer func() {
+		if err != nil && work.Err() != nil && !errors.Is(context.Cause(work), context.Canceled) {
+			err = context.Cause(work)
+		}
+	}()
+	hold := embedded.Options{Holder: embedded.Holder{Learner: need >= writing}, Stuck: cancel}
+	w, err := c.start(work, hold, nil, func(folder *embedded.Folder) []app.Part {
+		return consumers(work, need, folder)
 	})
 	if err != nil {
 		return err
@@ -95,12 +119,10 @@ func (c *cli) with(ctx context.Context, need access, do func(context.Context, *w
 		// A consumer's failure is the cause of whatever do then met.
 		err = cmp.Or(w.close(ctx), err)
 	}()
-	work, cancel := context.WithCancel(ctx)
-	defer cancel()
 	go func() {
 		select {
 		case <-w.Failed():
-			cancel()
+			cancel(nil)
 		case <-work.Done():
 		}
 	}()
@@ -111,7 +133,10 @@ func (c *cli) with(ctx context.Context, need access, do func(context.Context, *w
 	if err := w.catchUp(work); err != nil {
 		return err
 	}
-	return do(work, w)
+	if err := do(work, w); err != nil || w.folder == nil {
+		return err
+	}
+	return w.folder.Damage()
 }
 
 // consumers returns those that a command has to run for itself.

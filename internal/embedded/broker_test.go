@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/segmentio/kafka-go"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
@@ -72,4 +73,40 @@ func TestBrokerHangsUpOnWebPages(t *testing.T) {
 			t.Errorf("%s gave %v, want a closed connection", scheme, err)
 		}
 	}
+}
+
+func TestBrokerHangsUpOnARequestOfNoKnownKind(t *testing.T) {
+	t.Parallel()
+	conn, err := net.Dial("tcp", embeddedtest.StartBroker(t).Addr())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close()
+	_, _ = conn.Write([]byte{0, 0, 0, 10, 0x7f, 0, 0, 0, 0, 0, 0, 1, 0, 0})
+	if n, err := conn.Read(make([]byte, 1)); n > 0 || err == nil {
+		t.Error("it was answered")
+	}
+}
+
+func TestProducerThatWantsNoAcknowledgementIsServed(t *testing.T) {
+	t.Parallel()
+	config := embeddedtest.StartBroker(t).Config()
+	log, err := pipeline.OpenLog(t.Context(), config, embeddedtest.Logger(t))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer log.Close()
+	transport := new(kafka.Transport)
+	defer transport.CloseIdleConnections()
+	client := kafka.Client{Addr: kafka.TCP(config.Brokers...), Transport: transport}
+	for range 3 {
+		records := kafka.NewRecordReader(kafka.Record{Value: kafka.NewBytes([]byte("x"))})
+		if _, err := client.Produce(t.Context(), &kafka.ProduceRequest{Topic: log.Events.Name, RequiredAcks: kafka.RequireNone, Records: records}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	embeddedtest.WaitFor(t, "three records", func() bool {
+		bounds, _ := log.Events.PartitionBounds(t.Context(), 0)
+		return bounds.End == 3
+	})
 }

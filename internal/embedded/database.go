@@ -10,12 +10,14 @@ import (
 	"net/http"
 	"net/url"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
 
 	"github.com/questlog/questlog/internal/embedded/chdb"
 	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/schemas"
 )
 
 // databaseName is where Questlog's tables live in the embedded ClickHouse.
@@ -35,6 +37,8 @@ type Database struct {
 	server    *http.Server
 	transport *http.Transport
 	refusals  refusals
+	// broker is that of the same data folder, if there is one. Other commands reach it through this port to purge it.
+	broker atomic.Pointer[Broker]
 
 	stop context.CancelFunc
 	work sync.WaitGroup
@@ -64,7 +68,7 @@ func StartDatabase(ctx context.Context, dir string, listener net.Listener, passw
 		// The engine hangs up on an idle connection after 30 seconds. If it did so first, a request could be lost.
 		transport: &http.Transport{DisableCompression: true, MaxIdleConnsPerHost: 32, IdleConnTimeout: 10 * time.Second},
 	}
-	d.options = chdb.Options{Library: library, Dir: dir, Database: databaseName, Refused: d.refused}
+	d.options = chdb.Options{Library: library, Dir: dir, Database: databaseName, Views: schemas.ViewNames(), Refused: d.refused}
 	if run := d.startEngine(ctx); run.err != nil {
 		_ = listener.Close()
 		return nil, run.err
@@ -76,11 +80,7 @@ func StartDatabase(ctx context.Context, dir string, listener net.Listener, passw
 	return d, nil
 }
 
-func (d *Database) refused(cause error) {
-	if d.refusals.note(cause) {
-		d.logger.Error("the disk refuses writes: nothing that was stored is lost, and storing goes on when it takes them", zap.Error(cause))
-	}
-}
+func (d *Database) refused(cause error) { d.refusals.note(cause, d.logger) }
 
 func (d *Database) startEngine(ctx context.Context) *engineRun {
 	run := &engineRun{started: make(chan struct{}), replaced: make(chan struct{})}

@@ -1,46 +1,18 @@
-// Package embedded runs a Kafka broker and ClickHouse inside this process, on a
-// data folder. Clients reach them over loopback, as they would reach a cluster.
+// Package embedded runs a Kafka broker and ClickHouse on a data folder, for as long
+// as this process lasts. Clients reach them over loopback, as they would a cluster.
 package embedded
 
 import (
 	"context"
-	"crypto/rand"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
-	"net"
-	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
 	"time"
 
 	"github.com/gofrs/flock"
-	"github.com/google/renameio/v2"
 	"go.uber.org/zap"
 )
-
-// formatVersion is the version of the data folder's layout.
-const formatVersion = 1
-
-// Endpoints is the content of endpoints.json, which the holder of a folder
-// writes for other commands and for the user's own tools.
-type Endpoints struct {
-	Format     int    `json:"format"`
-	Kafka      string `json:"kafka"`
-	ClickHouse string `json:"clickhouse"`
-	Holder     Holder `json:"holder"`
-}
-
-// Holder describes the process that runs a folder's servers.
-type Holder struct {
-	// Lasting is true of a process that runs until it is stopped, and false of
-	// a command that holds the folder only while it does its work.
-	Lasting bool `json:"lasting"`
-	// Learner says whether it runs a learner. One that does also runs an ingest, and so does any passing holder.
-	Learner bool `json:"learner"`
-}
 
 // Options say how to hold a folder, if nobody else does.
 type Options struct {
@@ -48,13 +20,22 @@ type Options struct {
 	// KafkaPort and ClickHousePort are the loopback ports to serve on. Zero means
 	// the port of the last run if it is free, or else any.
 	KafkaPort, ClickHousePort int
+	// Keyed says that Questlog's own port asks for keys, so the broker must ask for a password.
+	// A passing holder, which has no such port, does as the last holder did.
+	Keyed bool
+
+	// TopicPrefix names the log, and Derived the tables, from and by which damage is repaired.
+	TopicPrefix string
+	Derived     Derived
+	// Stuck, if set, is called with the cause once the disk has gone on refusing writes for some seconds.
+	Stuck func(error)
 }
 
 // Folder is a data folder whose servers are running, here or in another process.
 //
 // Three file locks order the processes. The holder keeps holder.lock for its
-// whole life, and ready.lock while endpoints.json is true. Guests share
-// guests.lock, which a passing holder takes before it stops its servers.
+// whole life, and ready.lock while endpoints.json is true. The guests of a passing
+// holder share guests.lock, which it takes before it stops its servers.
 type Folder struct {
 	Endpoints
 	// Held reports whether this process runs the servers.
@@ -63,6 +44,8 @@ type Folder struct {
 	dir     string
 	logger  *zap.Logger
 	cleanup []func()
+	// refusals are those of the servers that run here.
+	refusals []*refusals
 }
 
 const lockPoll = 20 * time.Millisecond
@@ -111,7 +94,8 @@ func (f *Folder) open(ctx context.Context, options Options) (bool, error) {
 	if held {
 		return true, f.hold(ctx, options)
 	}
-	if ok, err := f.lock("guests.lock").TryRLock(); !ok {
+	guests := f.lock("guests.lock")
+	if ok, err := guests.TryRLock(); !ok {
 		return false, err
 	}
 	if starting, err := f.lock("ready.lock").TryRLock(); starting || err != nil {
@@ -120,81 +104,11 @@ func (f *Folder) open(ctx context.Context, options Options) (bool, error) {
 	if err := f.readEndpoints(); err != nil {
 		return false, err
 	}
-	return f.Holder.Lasting || !options.Holder.Lasting, nil
-}
-
-func (f *Folder) endpointsPath() string { return filepath.Join(f.dir, "endpoints.json") }
-
-func (f *Folder) readEndpoints() error {
-	data, err := os.ReadFile(f.endpointsPath())
-	if err != nil {
-		return err
+	if !f.Holder.Lasting {
+		return !options.Holder.Lasting, nil
 	}
-	if err := json.Unmarshal(data, &f.Endpoints); err != nil {
-		return fmt.Errorf("%s is damaged (%w): stop questlog and delete that file", f.endpointsPath(), err)
-	}
-	if f.Format > formatVersion {
-		return fmt.Errorf("%s was written by a newer Questlog (format %d): upgrade this one", f.dir, f.Format)
-	}
-	return nil
-}
-
-func (f *Folder) hold(ctx context.Context, options Options) error {
-	f.Held = true
-	if err := f.readEndpoints(); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	// The last run's ports and password are kept, so that tools and services find a restarted server.
-	password, lastDatabase := rand.Text(), ""
-	if last, err := url.Parse(f.ClickHouse); err == nil {
-		if kept, ok := last.User.Password(); ok {
-			password, lastDatabase = kept, last.Host
-		}
-	}
-	for _, name := range []string{"kafka", "clickhouse"} {
-		if err := os.MkdirAll(filepath.Join(f.dir, name), 0o700); err != nil {
-			return err
-		}
-	}
-
-	listener, err := listen(options.ClickHousePort, lastDatabase)
-	if err != nil {
-		return fmt.Errorf("%w: choose another --clickhouse-port", err)
-	}
-	database, err := StartDatabase(ctx, filepath.Join(f.dir, "clickhouse"), listener, password, f.logger)
-	if err != nil {
-		return err
-	}
-	f.cleanup = append(f.cleanup, database.Close)
-
-	if listener, err = listen(options.KafkaPort, f.Kafka); err != nil {
-		return fmt.Errorf("%w: choose another --kafka-port", err)
-	}
-	broker, err := StartBroker(filepath.Join(f.dir, "kafka"), listener, f.logger)
-	if err != nil {
-		return err
-	}
-	f.cleanup = append(f.cleanup, broker.Close)
-
-	f.Endpoints = Endpoints{Format: formatVersion, Kafka: broker.Addr(), ClickHouse: database.DSN(), Holder: options.Holder}
-	data, err := json.MarshalIndent(f.Endpoints, "", "  ")
-	if err != nil {
-		return err
-	}
-	if err := renameio.WriteFile(f.endpointsPath(), append(data, '\n'), 0o600, renameio.WithStaticPermissions(0o600)); err != nil {
-		return err
-	}
-	_, err = f.lock("ready.lock").TryLockContext(ctx, time.Millisecond)
-	return err
-}
-
-func listen(port int, last string) (net.Listener, error) {
-	if _, lastPort, err := net.SplitHostPort(last); port == 0 && err == nil {
-		if listener, err := net.Listen("tcp", "127.0.0.1:"+lastPort); err == nil {
-			return listener, nil
-		}
-	}
-	return net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", port))
+	// This guest may outlast its holder and need the next lasting one, so no passing holder in between must wait for it.
+	return true, guests.Unlock()
 }
 
 // AwaitGuests returns once no other command uses this process's servers, and

@@ -2,6 +2,7 @@ package embedded
 
 import (
 	"cmp"
+	"context"
 	"crypto/subtle"
 	"fmt"
 	"io"
@@ -9,9 +10,12 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"strconv"
+	"strings"
+	"syscall"
 	"time"
 
 	"github.com/questlog/questlog/internal/embedded/chdb"
+	"github.com/questlog/questlog/pipeline"
 )
 
 // The codes of ClickHouse's errors that we give or look for.
@@ -20,6 +24,7 @@ const (
 
 	networkError         = 210
 	notEnoughSpace       = 243
+	queryWasCancelled    = 394
 	authenticationFailed = 516
 )
 
@@ -35,10 +40,15 @@ func (d *Database) handler() http.Handler {
 		_, basic, _ := r.BasicAuth()
 		given := cmp.Or(basic, r.Header.Get("X-ClickHouse-Key"), r.URL.Query().Get("password"))
 		for user, password := range logins {
-			if subtle.ConstantTimeCompare([]byte(given), []byte(password)) == 1 {
-				d.forward(w, r, user)
-				return
+			if subtle.ConstantTimeCompare([]byte(given), []byte(password)) != 1 {
+				continue
 			}
+			if broker := d.broker.Load(); r.URL.Path == purgePath && user == chdb.Owner && broker != nil {
+				broker.servePurge(w, r)
+			} else {
+				d.forward(w, r, user)
+			}
+			return
 		}
 		writeException(w, http.StatusForbidden, authenticationFailed, "wrong password: it is in endpoints.json in the data folder")
 	})
@@ -51,14 +61,20 @@ func (d *Database) forward(w http.ResponseWriter, r *http.Request, user chdb.Use
 		return
 	}
 	_ = http.NewResponseController(w).EnableFullDuplex() // the engine may answer while an insert is still arriving
+	waiting, answered := context.WithCancel(r.Context())
+	defer answered()
+	defer time.AfterFunc(time.Second, func() { d.watchMutations(waiting, engine) }).Stop()
 	proxy := httputil.ReverseProxy{
 		Transport: d.transport,
 		Rewrite:   func(r *httputil.ProxyRequest) { engine.Direct(r.Out, user) },
 		ErrorLog:  log.New(io.Discard, "", 0), // a result that breaks off is the client's to report
 		ModifyResponse: func(response *http.Response) error {
-			// On a disk that is nearly full, the engine does not even try to write.
-			if response.Header.Get(codeHeader) == strconv.Itoa(notEnoughSpace) {
-				d.refused(fmt.Errorf("the embedded ClickHouse cannot write to %s: no space left on device", d.options.Dir))
+			answered()
+			switch code, _ := strconv.Atoi(response.Header.Get(codeHeader)); code {
+			case notEnoughSpace: // on a disk that is nearly full, the engine does not even try to write
+				d.refused(d.noSpace())
+			case queryWasCancelled: // by watchMutations, perhaps
+				return d.refusals.lasting(0)
 			}
 			return nil
 		},
@@ -66,13 +82,45 @@ func (d *Database) forward(w http.ResponseWriter, r *http.Request, user chdb.Use
 			select {
 			case <-engine.Ended():
 				err = engine.Cause()
-			case <-time.After(time.Second):
+			case <-time.After(time.Second): // the error is not that it has ended
 			case <-r.Context().Done():
 			}
 			writeException(w, http.StatusServiceUnavailable, networkError, err.Error())
 		},
 	}
 	proxy.ServeHTTP(w, r)
+}
+
+func (d *Database) noSpace() error {
+	return fmt.Errorf("the embedded ClickHouse cannot write to %s: %w", d.options.Dir, syscall.ENOSPC)
+}
+
+// watchMutations runs while a request is slow. The engine puts off a mutation for as long as there is no
+// room to rewrite a part, and says nothing. So whoever waits for one is told, and the mutation stays queued.
+func (d *Database) watchMutations(ctx context.Context, engine *chdb.Engine) {
+	const stuck = `SELECT count() > 0 FROM system.parts
+		WHERE (database, table, name) IN (SELECT database, table, arrayJoin(parts_to_do_names) FROM system.mutations WHERE empty(parts_in_progress_names))
+			AND bytes_on_disk * 1.1 > (SELECT free_space FROM system.disks WHERE name = 'default')`
+	for ctx.Err() == nil {
+		if d.ask(ctx, engine, stuck) == "1\n" {
+			d.refused(d.noSpace())
+			d.ask(ctx, engine, "KILL QUERY WHERE query_kind = 'Alter'")
+		}
+		_ = pipeline.Sleep(ctx, 2*time.Second)
+	}
+}
+
+// ask returns the engine's answer, which is empty if there is none.
+func (d *Database) ask(ctx context.Context, engine *chdb.Engine, sql string) string {
+	request, _ := http.NewRequestWithContext(ctx, http.MethodPost, "/", strings.NewReader(sql)) // the URL is valid
+	engine.Direct(request, chdb.Owner)
+	response, err := d.transport.RoundTrip(request)
+	if err != nil {
+		return ""
+	}
+	defer response.Body.Close()
+	answer, _ := io.ReadAll(response.Body)
+	return string(answer)
 }
 
 // writeException words an error as ClickHouse does, so that its clients pass it on.

@@ -3,6 +3,8 @@ package embedded
 import (
 	"sync"
 	"time"
+
+	"go.uber.org/zap"
 )
 
 const (
@@ -20,16 +22,17 @@ type refusals struct {
 	cause       error
 }
 
-// note records a refusal, and reports whether it begins a run.
-func (r *refusals) note(cause error) (begins bool) {
+// note records a refusal, and logs the first of a run as an error.
+func (r *refusals) note(cause error, logger *zap.Logger) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	now := time.Now()
-	if begins = now.Sub(r.last) > refusalMemory; begins {
-		r.first = now
+	level := zap.DebugLevel
+	if now.Sub(r.last) > refusalMemory {
+		r.first, level = now, zap.ErrorLevel
 	}
 	r.last, r.cause = now, cause
-	return begins
+	logger.Log(level, "the disk refuses writes: what is stored is safe, and storing goes on once it takes them", zap.Error(cause))
 }
 
 // lasting returns the latest refusal, if it is recent and its run has lasted for some time.

@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"runtime/metrics"
 	"sync"
-	"syscall"
 	"testing"
 	"time"
 
+	"github.com/questlog/questlog/internal/embedded/embeddedtest"
 	"github.com/questlog/questlog/internal/report"
 )
 
@@ -53,13 +53,13 @@ func BenchmarkReport(b *testing.B) {
 
 func (w *world) benchmark(b *testing.B, players int) {
 	peer := func(counted string) time.Duration {
-		return cpuTime(func() { w.rows("SELECT player, min(time), max(time), " + counted + " GROUP BY player") })
+		return cpuTime(b, func() { w.rows("SELECT player, min(time), max(time), " + counted + " GROUP BY player") })
 	}
 	var ours, final, distinct time.Duration
 	var peak int64
 	for b.Loop() {
 		peak = max(peak, w.peakMemory(func() {
-			ours += cpuTime(func() {
+			ours += cpuTime(b, func() {
 				r, err := report.Build(b.Context(), w.store, nil, "e", report.Options{})
 				if err != nil || r.Players["a"]+r.Players["b"] != players {
 					b.Errorf("a wrong report: %v", err)
@@ -77,15 +77,10 @@ func (w *world) benchmark(b *testing.B, players int) {
 	b.ReportMetric(float64(peak)/1e6, "peak-MB")
 }
 
-func cpuTime(work func()) time.Duration {
-	used := func() time.Duration {
-		var usage syscall.Rusage
-		_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
-		return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
-	}
-	before := used()
+func cpuTime(b *testing.B, work func()) time.Duration {
+	before := embeddedtest.CPU(b)
 	work()
-	return used() - before
+	return embeddedtest.CPU(b) - before
 }
 
 // peakMemory returns how far ClickHouse's memory and the Go heap together rise during work.

@@ -25,6 +25,10 @@ var analystSettings = []string{
 	"output_format_json_quote_64bit_integers", "result_overflow_mode", "send_progress_in_http_headers", "session_timezone",
 }
 
+// noFileFunction takes the name of the function file, with which this engine lets any user read any file, grant or no grant.
+// A function of the user's comes before a built-in one, if it is loaded from disk. The table function file is checked, and stays.
+const noFileFunction = "CREATE FUNCTION file AS path -> throwIf(1, 'the function file is turned off: use the table function')\n"
+
 // prepareFolder writes the engine's config. It writes nothing that is there already, so that an engine can restart on a full disk.
 func prepareFolder(options Options) error {
 	var ours bytes.Buffer
@@ -36,20 +40,27 @@ func prepareFolder(options Options) error {
 	if err != nil {
 		return err
 	}
-	path := filepath.Join(options.Dir, "config.d", "questlog.xml")
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+	err = errors.Join(
+		ensureFile(filepath.Join(options.Dir, "config.d", "questlog.xml"), ours.Bytes()),
+		ensureFile(filepath.Join(options.Dir, "user_defined", "function_file.sql"), []byte(noFileFunction)))
+	if err != nil {
 		return err
-	}
-	if there, _ := os.ReadFile(path); !bytes.Equal(there, ours.Bytes()) {
-		if err := renameio.WriteFile(path, ours.Bytes(), 0o600); err != nil {
-			return err
-		}
 	}
 	theirs := filepath.Join(options.Dir, "config.xml")
 	if _, err := os.Stat(theirs); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return renameio.WriteFile(theirs, []byte("<clickhouse/>\n"), 0o600)
+}
+
+func ensureFile(path string, content []byte) error {
+	if there, _ := os.ReadFile(path); bytes.Equal(there, content) {
+		return nil
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	return renameio.WriteFile(path, content, 0o600)
 }
 
 // removeUnfinished deletes what earlier releases could leave: results on their way to a client, and definitions

@@ -1,0 +1,127 @@
+package embedded
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"net/url"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kfake"
+
+	"github.com/questlog/questlog/pipeline"
+)
+
+const kafkaUser = "questlog"
+
+// hold starts the folder's servers, repairs what it can, and then lets guests in.
+func (f *Folder) hold(ctx context.Context, options Options) error {
+	f.Held = true
+	if err := f.readEndpoints(); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := f.startServers(ctx, options); err != nil {
+		return err
+	}
+	if err := f.writeEndpoints(); err != nil {
+		return err
+	}
+	if options.Stuck != nil {
+		var watcher sync.WaitGroup
+		watching, stop := context.WithCancel(ctx)
+		watcher.Go(func() { f.watchDisk(watching, options.Stuck) })
+		f.cleanup = append(f.cleanup, watcher.Wait, stop)
+	}
+	if err := f.repair(ctx, options); err != nil {
+		return fmt.Errorf("repair the data folder: %w", err)
+	}
+	_, err := f.lock("ready.lock").TryLockContext(ctx, time.Millisecond)
+	return err
+}
+
+// startServers keeps the last run's ports and passwords, so that tools and services find a restarted server.
+func (f *Folder) startServers(ctx context.Context, options Options) error {
+	last, password, lastDatabase := f.Endpoints, rand.Text(), ""
+	if dsn, err := url.Parse(last.ClickHouse); err == nil {
+		if kept, ok := dsn.User.Password(); ok {
+			password, lastDatabase = kept, dsn.Host
+		}
+	}
+	f.Endpoints = Endpoints{Format: formatVersion, Holder: options.Holder}
+	var login []kfake.Opt
+	if options.Keyed || (!options.Holder.Lasting && last.KafkaPassword != "") {
+		f.KafkaUser, f.KafkaPassword = kafkaUser, derive(password, "kafka")
+		login = []kfake.Opt{kfake.EnableSASL(), kfake.Superuser("PLAIN", f.KafkaUser, f.KafkaPassword)}
+	}
+	for _, name := range []string{"kafka", "clickhouse"} {
+		if err := os.MkdirAll(filepath.Join(f.dir, name), 0o700); err != nil {
+			return err
+		}
+	}
+
+	listener, err := listen(options.ClickHousePort, lastDatabase)
+	if err != nil {
+		return fmt.Errorf("%w: choose another --clickhouse-port", err)
+	}
+	database, err := StartDatabase(ctx, filepath.Join(f.dir, "clickhouse"), listener, password, f.logger)
+	if err != nil {
+		return err
+	}
+	f.cleanup = append(f.cleanup, database.Close)
+
+	if listener, err = listen(options.KafkaPort, last.Kafka); err != nil {
+		return fmt.Errorf("%w: choose another --kafka-port", err)
+	}
+	broker, err := StartBroker(filepath.Join(f.dir, "kafka"), listener, f.logger, login...)
+	if err != nil {
+		return err
+	}
+	f.cleanup = append(f.cleanup, broker.Close)
+
+	database.broker.Store(broker)
+	f.refusals = []*refusals{&database.refusals, &broker.refusals}
+	f.Kafka, f.ClickHouse, f.Analyst = broker.Addr(), database.DSN(), database.AnalystDSN()
+	return nil
+}
+
+func listen(port int, last string) (net.Listener, error) {
+	if _, lastPort, err := net.SplitHostPort(last); port == 0 && err == nil {
+		if listener, err := net.Listen("tcp", "127.0.0.1:"+lastPort); err == nil {
+			return listener, nil
+		}
+	}
+	return net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", port))
+}
+
+// refusal returns a write that the disk has just refused, if it has been refusing them for some time.
+func (f *Folder) refusal(atLeast time.Duration) error {
+	for _, server := range f.refusals {
+		if err := server.lasting(atLeast); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (f *Folder) watchDisk(ctx context.Context, stuck func(error)) {
+	for pipeline.Sleep(ctx, 100*time.Millisecond) == nil {
+		if err := f.refusal(refusalPatience); err != nil {
+			stuck(err)
+			return
+		}
+	}
+}
+
+// Ready is a readiness check. It fails while the folder is damaged, or the disk refuses writes to the servers that run here.
+func (f *Folder) Ready(context.Context) error {
+	if f.refusal(0) != nil {
+		return errors.New("the disk refuses writes to the data folder: the log says why")
+	}
+	return f.Damage()
+}

@@ -1,0 +1,165 @@
+package embedded
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/google/renameio/v2"
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// kfake keeps a partition in a folder of segments. N.dat holds record batches as Kafka
+// sends them, and N.idx an entry of fixed size for each. When it stops it writes
+// snapshot.json, and without that it works out the partition's state from the segments.
+const (
+	indexEntrySize = 15
+	// A batch's length counts what follows lengthEnd, and its checksum what follows checksumEnd.
+	lengthEnd, checksumEnd = 12, 21
+
+	compressionBits, controlBit = 0x07, 0x20
+)
+
+func (b *Broker) partitionsDir() string { return filepath.Join(b.dir, "partitions") }
+
+// removal is what must leave the files of one partition.
+type removal struct {
+	// start is where the partition starts. kfake deletes only whole segments, so the first may still hold earlier records.
+	start int64
+	// offsets are in order.
+	offsets []int64
+}
+
+// rewritePartition takes records out of a stopped cluster's files. Those that stay keep their
+// offsets, as in a compacted topic. Each file is replaced whole, or else left as it was.
+func rewritePartition(dir string, offsets []int64) error {
+	var snapshot struct {
+		Start    *int64 `json:"log_start_offset"`
+		Segments []struct {
+			Base int64 `json:"base_offset"`
+		}
+	}
+	snapshotPath := filepath.Join(dir, "snapshot.json")
+	data, err := os.ReadFile(snapshotPath)
+	if err != nil {
+		return err
+	}
+	if err := json.Unmarshal(data, &snapshot); err != nil || snapshot.Start == nil {
+		return errors.Join(fmt.Errorf("%s does not say where it starts", dir), err)
+	}
+	// A crash may have left a half-written copy, with the records of someone who was forgotten since.
+	work := filepath.Join(dir, "rewriting")
+	if err := errors.Join(os.RemoveAll(work), os.Mkdir(work, 0o700), os.Remove(snapshotPath)); err != nil {
+		return err
+	}
+	defer os.RemoveAll(work)
+	r := removal{start: *snapshot.Start, offsets: offsets}
+	for _, segment := range snapshot.Segments {
+		if segment.Base < r.start || len(offsets) > 0 {
+			if err := r.rewriteSegment(filepath.Join(dir, fmt.Sprint(segment.Base, ".dat")), work); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (r removal) rewriteSegment(path, work string) error {
+	old, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) { // the disk refused its first batch
+		return nil
+	} else if err != nil {
+		return err
+	}
+	var fresh []byte
+	trimmed := 0
+	for rest := old; len(rest) > 0; {
+		var batch kmsg.RecordBatch
+		if err := batch.ReadFrom(rest); err != nil {
+			return fmt.Errorf("read %s: %w", path, err)
+		}
+		rest = rest[lengthEnd+batch.Length:]
+		if batch.FirstOffset+int64(batch.LastOffsetDelta) < r.start {
+			trimmed++
+			continue
+		}
+		if err := r.apply(&batch); err != nil {
+			return fmt.Errorf("read %s: %w", path, err)
+		}
+		fresh = batch.AppendTo(fresh)
+	}
+	if slices.Equal(fresh, old) {
+		return nil
+	}
+	if err := replaceFile(path, fresh, work); err != nil || trimmed == 0 {
+		return err
+	}
+	indexPath := strings.TrimSuffix(path, ".dat") + ".idx"
+	index, err := os.ReadFile(indexPath)
+	if err != nil {
+		return err
+	}
+	return replaceFile(indexPath, index[min(trimmed*indexEntrySize, len(index)):], work)
+}
+
+// apply takes records out of a batch, which may be left with none. The batch ends where it did, so that no
+// offset is used again. It begins no earlier than the partition, which after a crash starts at its first batch.
+func (r removal) apply(batch *kmsg.RecordBatch) error {
+	first, last := batch.FirstOffset, batch.FirstOffset+int64(batch.LastOffsetDelta)
+	next, _ := slices.BinarySearch(r.offsets, first)
+	untouched := first >= r.start && (next == len(r.offsets) || r.offsets[next] > last)
+	if untouched || batch.Attributes&controlBit != 0 {
+		return nil
+	}
+	records, err := kfake.BatchRecords(*batch)
+	if err != nil {
+		return err
+	}
+	batch.FirstOffset = max(first, r.start)
+	batch.LastOffsetDelta = int32(last - batch.FirstOffset)
+	batch.Attributes &^= compressionBits
+	batch.Records, batch.NumRecords = nil, 0
+	for _, record := range records {
+		offset := first + int64(record.OffsetDelta)
+		if _, listed := slices.BinarySearch(r.offsets, offset); listed || offset < r.start {
+			continue
+		}
+		record.OffsetDelta, record.Length = int32(offset-batch.FirstOffset), 0
+		record.Length = int32(len(record.AppendTo(nil)) - 1) // a length of 0 takes one byte
+		batch.Records = record.AppendTo(batch.Records)
+		batch.NumRecords++
+	}
+	encoded := batch.AppendTo(nil)
+	batch.Length = int32(len(encoded) - lengthEnd)
+	batch.CRC = int32(crc32.Checksum(encoded[checksumEnd:], crc32.MakeTable(crc32.Castagnoli)))
+	return nil
+}
+
+// replaceFile gives a file, which only its owner can then read, all of data or none, even across a power cut.
+// The copy is made in the folder work.
+func replaceFile(path string, data []byte, work string) error {
+	pending, err := renameio.NewPendingFile(path, renameio.WithTempDir(work), renameio.WithStaticPermissions(0o600))
+	if err != nil {
+		return err
+	}
+	defer pending.Cleanup() //nolint:errcheck // the write's own error says more
+	if _, err := pending.Write(data); err != nil {
+		return err
+	}
+	if err := pending.CloseAtomicallyReplace(); err != nil {
+		return err
+	}
+	dir, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	return dir.Sync()
+}
