@@ -133,10 +133,13 @@ func (c *cli) with(ctx context.Context, need access, do func(context.Context, *w
 	if err := w.catchUp(work); err != nil {
 		return err
 	}
-	if err := do(work, w); err != nil || w.folder == nil {
+	if err = do(work, w); w.folder == nil {
 		return err
 	}
-	return w.folder.Damage()
+	if err != nil && work.Err() == nil {
+		_ = w.folder.Inspect(work) // in case a corrupt part was the cause; the next failure looks again
+	}
+	return errors.Join(err, w.folder.Damage())
 }
 
 // consumers returns those that a command has to run for itself.

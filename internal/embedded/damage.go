@@ -15,12 +15,12 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2"
 	"go.uber.org/zap"
 
-	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/pipeline"
 )
 
 // The engine checks every part of every table as it starts, and moves a broken one to the
-// table's folder detached without a word. The holder then repairs the table if it can. If
+// table's folder detached without a word. The holder does the same to a part whose
+// checksums prove wrong later. It then repairs the table if it can. If
 // not, it moves the part to damagedDir and adds to missingFile, and the folder counts as
 // damaged until someone deletes damagedDir.
 const (
@@ -38,7 +38,7 @@ type Derived struct {
 // Damage says what is missing from the folder's tables, or returns nil.
 func (f *Folder) Damage() error {
 	if len(f.glob(brokenParts)) > 0 {
-		return errors.New("the embedded ClickHouse has found a broken part of a table, and goes on without it: restart Questlog to have it repaired")
+		return errors.New("the embedded ClickHouse has found a broken part of a table, and lacks its rows until it is repaired")
 	}
 	if len(f.glob(damagedDir)) == 0 {
 		return nil
@@ -61,6 +61,69 @@ func (f *Folder) glob(pattern string) []string {
 	return paths
 }
 
+// inspectEvery is how often a lasting holder looks for damage.
+const inspectEvery = 5 * time.Second
+
+func (f *Folder) keepInspecting(ctx context.Context) {
+	for pipeline.Sleep(ctx, inspectEvery) == nil {
+		_ = pipeline.Retry(ctx, f.logger, "a check of the data folder", func() error { return f.Inspect(ctx) }) // it ends with ctx
+	}
+}
+
+// Inspect checks every part's checksums if a query or a merge has failed to read one since the
+// last call, and repairs what is broken. It does nothing in a guest. Calls must not overlap.
+func (f *Folder) Inspect(ctx context.Context) error {
+	if !f.Held {
+		return nil
+	}
+	var failedReads uint64
+	err := f.store.QueryRow(ctx, `SELECT sum(value) FROM system.errors WHERE name IN ('CHECKSUM_DOESNT_MATCH', 'CORRUPTED_DATA',
+		'CANNOT_DECOMPRESS', 'UNKNOWN_CODEC', 'TOO_LARGE_SIZE_COMPRESSED', 'CANNOT_READ_ALL_DATA')`).Scan(&failedReads)
+	if err != nil {
+		return err
+	}
+	if failedReads > f.failedReads {
+		if err := f.detachCorrupt(ctx); err != nil {
+			return err
+		}
+	}
+	f.failedReads = failedReads // which starts again from 0 with the engine
+	return f.repair(ctx)
+}
+
+// detachCorrupt reads all the tables, and detaches the parts that fail as the engine would have at start.
+func (f *Folder) detachCorrupt(ctx context.Context) error {
+	var parts []struct {
+		Database string `ch:"database"`
+		Table    string `ch:"table"`
+		Name     string `ch:"part_path"`
+		Passed   uint8  `ch:"is_passed"`
+		Message  string `ch:"message"`
+	}
+	if err := f.store.Select(ctx, &parts, "CHECK ALL TABLES SETTINGS check_query_single_value_result = 0"); err != nil {
+		return err
+	}
+	for _, part := range parts {
+		if part.Passed == 1 {
+			continue
+		}
+		var path string
+		args := []any{clickhouse.Named("database", part.Database), clickhouse.Named("table", part.Table), clickhouse.Named("part", part.Name)}
+		err := f.store.Exec(ctx, "ALTER TABLE {database:Identifier}.{table:Identifier} DETACH PART {part:String}", args...)
+		if err == nil {
+			err = f.store.QueryRow(ctx, `SELECT path FROM system.detached_parts
+				WHERE database = {database:String} AND table = {table:String} AND name = {part:String}`, args...).Scan(&path)
+		}
+		if err == nil {
+			err = os.Rename(path, filepath.Join(filepath.Dir(filepath.Clean(path)), "broken_"+part.Name))
+		}
+		if err != nil {
+			return fmt.Errorf("detach part %s of %s (%s): %w", part.Name, part.Table, part.Message, err)
+		}
+	}
+	return nil
+}
+
 // brokenTable is a table and its broken parts.
 type brokenTable struct {
 	Name  string   `ch:"name"`
@@ -80,30 +143,29 @@ func (t brokenTable) rows() (rows uint64, known bool) {
 	return rows, true
 }
 
-// repair deals with every broken part, before any service or guest reads the tables.
-// If it is interrupted, the next start does it again.
-func (f *Folder) repair(ctx context.Context, options Options) error {
+// repair deals with every part that has been found broken. If it is interrupted, the next call does it again.
+func (f *Folder) repair(ctx context.Context) error {
 	if len(f.glob(brokenParts)) == 0 {
 		return nil
 	}
-	store, err := pipeline.OpenStore(pipeline.ClickHouseConfig{DSN: f.ClickHouse}, f.logger)
-	if err != nil {
-		return err
-	}
-	defer store.Close()
 	var tables []brokenTable
-	err = store.Select(ctx, &tables, `SELECT table AS name, groupArray(path) AS paths FROM system.detached_parts
+	err := f.store.Select(ctx, &tables, `SELECT table AS name, groupArray(path) AS paths FROM system.detached_parts
 		WHERE startsWith(reason, 'broken') GROUP BY table ORDER BY table`)
 	if err != nil {
 		return err
 	}
+	derived := f.options.Derived
 	for _, table := range tables {
 		var missing string
 		switch {
 		case table.Name == "event_log" || table.Name == "reject_log":
-			missing, err = f.refill(ctx, store, table, options.TopicPrefix)
-		case slices.Contains(options.Derived.Tables, table.Name):
-			err = options.Derived.Reset(ctx, store)
+			missing, err = f.refill(ctx, table)
+			// What was derived meanwhile lacks the rows that have come back.
+			if err == nil && table.Name == "event_log" && derived.Reset != nil {
+				err = derived.Reset(ctx, f.store)
+			}
+		case slices.Contains(derived.Tables, table.Name):
+			err = derived.Reset(ctx, f.store)
 		case table.Name == "arrival_log" || table.Name == "schema_versions":
 			// The first only draws a chart of recent traffic, and a migration may be applied twice.
 		default:
@@ -154,98 +216,6 @@ func (f *Folder) setAside(table brokenTable, missing string) error {
 			return err
 		}
 	}
-	return nil
-}
-
-// refill stores again what the broker still has of event_log or reject_log, and says what may yet be missing.
-func (f *Folder) refill(ctx context.Context, store *pipeline.Store, table brokenTable, prefix string) (missing string, err error) {
-	if len(f.glob("kafka/partitions/"+prefix+"-events-0")) == 0 {
-		return table.lacks(0), nil
-	}
-	kafka := f.KafkaConfig()
-	kafka.Prefix = prefix
-	log, err := pipeline.OpenLog(ctx, kafka, f.logger)
-	if err != nil {
-		return "", err
-	}
-	defer log.Close()
-	if err := store.Migrate(ctx); err != nil {
-		return "", err
-	}
-	count := func() (rows uint64, err error) {
-		err = store.QueryRow(ctx, "SELECT count() FROM {table:Identifier} FINAL", clickhouse.Named("table", table.Name)).Scan(&rows)
-		return rows, err
-	}
-	before, err := count()
-	if err != nil {
-		return "", err
-	}
-	r := replay{log: log, store: store, table: table.Name}
-	if err := r.run(ctx); err != nil {
-		return "", err
-	}
-	after, err := count()
-	if err != nil {
-		return "", err
-	}
-	// The broken parts may have held copies, so fewer rows may come back though none is lost.
-	// That is sure if the log has lost nothing, and is not a newer one than the table was made from.
-	lost, known := table.rows()
-	if restored := after - before; (!known || restored < lost) && (r.trimmed || r.rows < max(after, lost, 1)) {
-		return table.lacks(restored), nil
-	}
-	return "", nil
-}
-
-// replay stores again, in one table, all that ingest has stored from the records still in the log.
-type replay struct {
-	log   *pipeline.Log
-	store *pipeline.Store
-	table string
-
-	rows uint64
-	// trimmed is true if some records have left the log.
-	trimmed bool
-}
-
-func (r *replay) run(ctx context.Context) error {
-	stored, err1 := r.log.Events.Positions(ctx, pipeline.IngestGroup)
-	bounds, err2 := r.log.Events.Bounds(ctx)
-	if err := errors.Join(err1, err2); err != nil {
-		return err
-	}
-	for partition := range bounds {
-		r.trimmed = r.trimmed || bounds[partition].Start > 0
-		err := r.log.Events.Scan(ctx, partition, func(batch *pipeline.Batch) error { return r.insert(ctx, batch, stored[partition].Offset) })
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (r *replay) insert(ctx context.Context, batch *pipeline.Batch, below int64) error {
-	var (
-		e       events.Event
-		valid   events.Batch
-		rejects []*pipeline.Reject
-	)
-	for i := range batch.Records {
-		record := &batch.Records[i]
-		switch verdict, reject := r.log.Classify(&e, batch.Partition, record); {
-		case record.Offset >= below:
-		case verdict == pipeline.Placed && r.table == "event_log":
-			valid.Append(&e, batch.Partition, record.Offset)
-		case verdict == pipeline.Invalid && r.table == "reject_log":
-			rejects = append(rejects, reject)
-		}
-	}
-	r.rows += uint64(valid.Len() + len(rejects))
-	switch {
-	case valid.Len() > 0:
-		return r.store.InsertEvents(ctx, &valid)
-	case len(rejects) > 0:
-		return r.store.InsertRejects(ctx, rejects)
-	}
+	f.logger.Error("could not repair a table: "+missing, zap.String("files", kept))
 	return nil
 }

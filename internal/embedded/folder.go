@@ -12,6 +12,8 @@ import (
 
 	"github.com/gofrs/flock"
 	"go.uber.org/zap"
+
+	"github.com/questlog/questlog/pipeline"
 )
 
 // Options say how to hold a folder, if nobody else does.
@@ -44,8 +46,13 @@ type Folder struct {
 	dir     string
 	logger  *zap.Logger
 	cleanup []func()
-	// refusals are those of the servers that run here.
+
+	// The rest is the holder's.
+	options  Options
+	store    *pipeline.Store
 	refusals []*refusals
+	// failedReads counts the engine's failures to read a part that have been looked into.
+	failedReads uint64
 }
 
 const lockPoll = 20 * time.Millisecond

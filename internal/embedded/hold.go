@@ -22,7 +22,7 @@ const kafkaUser = "questlog"
 
 // hold starts the folder's servers, repairs what it can, and then lets guests in.
 func (f *Folder) hold(ctx context.Context, options Options) error {
-	f.Held = true
+	f.Held, f.options = true, options
 	if err := f.readEndpoints(); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
@@ -32,17 +32,30 @@ func (f *Folder) hold(ctx context.Context, options Options) error {
 	if err := f.writeEndpoints(); err != nil {
 		return err
 	}
-	if options.Stuck != nil {
-		var watcher sync.WaitGroup
-		watching, stop := context.WithCancel(ctx)
-		watcher.Go(func() { f.watchDisk(watching, options.Stuck) })
-		f.cleanup = append(f.cleanup, watcher.Wait, stop)
+	var err error
+	if f.store, err = pipeline.OpenStore(pipeline.ClickHouseConfig{DSN: f.ClickHouse}, f.logger); err != nil {
+		return err
 	}
-	if err := f.repair(ctx, options); err != nil {
+	f.cleanup = append(f.cleanup, func() { _ = f.store.Close() })
+	if options.Stuck != nil {
+		f.background(ctx, f.watchDisk)
+	}
+	if err := f.repair(ctx); err != nil {
 		return fmt.Errorf("repair the data folder: %w", err)
 	}
-	_, err := f.lock("ready.lock").TryLockContext(ctx, time.Millisecond)
+	if options.Holder.Lasting {
+		f.background(ctx, f.keepInspecting)
+	}
+	_, err = f.lock("ready.lock").TryLockContext(ctx, time.Millisecond)
 	return err
+}
+
+// background runs work until ctx ends or the folder is closed.
+func (f *Folder) background(ctx context.Context, work func(context.Context)) {
+	var running sync.WaitGroup
+	ctx, stop := context.WithCancel(ctx)
+	running.Go(func() { work(ctx) })
+	f.cleanup = append(f.cleanup, running.Wait, stop)
 }
 
 // startServers keeps the last run's ports and passwords, so that tools and services find a restarted server.
@@ -109,10 +122,10 @@ func (f *Folder) refusal(atLeast time.Duration) error {
 	return nil
 }
 
-func (f *Folder) watchDisk(ctx context.Context, stuck func(error)) {
+func (f *Folder) watchDisk(ctx context.Context) {
 	for pipeline.Sleep(ctx, 100*time.Millisecond) == nil {
 		if err := f.refusal(refusalPatience); err != nil {
-			stuck(err)
+			f.options.Stuck(err)
 			return
 		}
 	}

@@ -105,6 +105,35 @@ func TestBrokenPartsAreRepairedFromTheLogOrElseReported(t *testing.T) {
 	get[any](t, url+"/readyz")
 }
 
+func TestCorruptPartIsRepairedOnceItIsRead(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	importChat(t, dir, "")
+	corrupt := func() {
+		files, _ := filepath.Glob(filepath.Join(dir, "questlog-data", "clickhouse", "data", "questlog", "event_log", "all_*", "data.bin"))
+		for _, file := range files {
+			if data, _ := os.ReadFile(file); len(data) > 0 {
+				data[len(data)/2] ^= 1
+				_ = os.WriteFile(file, data, 0o600)
+			}
+		}
+	}
+	const readAll = "SELECT count() FROM event_log FINAL WHERE NOT ignore(*)"
+	corrupt()
+	if _, stderr, err := try(dir, nil, "sql", readAll); err == nil || !strings.Contains(stderr, "repaired") {
+		t.Fatalf("%v: %s", err, stderr)
+	}
+	up := spawn(t, dir, nil, "questlog", "up", "--listen", "127.0.0.1:0")
+	up.await("serving")
+	questlog(t, dir, "sql", "OPTIMIZE TABLE event_log FINAL")
+	corrupt()
+	_, _, _ = try(dir, nil, "sql", readAll)
+	up.await("repaired")
+	if got := questlog(t, dir, "sql", readAll+" AND type = 'said'"); got != "600" {
+		t.Errorf("%s events are left", got)
+	}
+}
+
 // filesHolding searches a data folder for some text, in the broker's compressed batches too.
 func filesHolding(t *testing.T, dir, text string) (paths []string) {
 	t.Helper()
