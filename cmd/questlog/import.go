@@ -132,7 +132,6 @@ const rejectsShown = 20
 
 func importFile(ctx context.Context, im *importer.Importer, path string) (name string, summary importer.Summary, err error) {
 	name, file := "standard input", os.Stdin
-	// By now descriptor 0 is /dev/null, which keeps the embedded engine from reading it.
 	if !slices.Contains([]string{"-", "/dev/stdin", "/dev/fd/0"}, path) {
 		if file, err = os.Open(path); err != nil {
 			return path, summary, err

@@ -7,12 +7,11 @@ import (
 	"io"
 	"net/http"
 	"os"
-	"regexp"
-	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
+
+	"github.com/prometheus/procfs"
 
 	"github.com/questlog/questlog/test/bench"
 )
@@ -56,21 +55,38 @@ func (g growth) commands(events int) {
 	}
 	for _, args := range [][]string{{"import", "events.jsonl"}, {"report", bench.Experiment}, {"rebuild"}} {
 		cmd, started := command(g.dir, nil, "questlog", args...), time.Now()
-		if said, err := cmd.CombinedOutput(); err != nil {
-			g.Fatalf("%v: %v\n%s", args, err, said)
+		var said strings.Builder
+		cmd.Stdout, cmd.Stderr = &said, &said
+		if err := cmd.Start(); err != nil {
+			g.Fatal(err)
 		}
-		g.report(args[0], started, cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)
+		done, peak := make(chan error, 1), int64(0)
+		go func() { done <- cmd.Wait() }()
+		for ; len(done) == 0; time.Sleep(20 * time.Millisecond) {
+			peak = max(peak, peakKB(cmd.Process.Pid))
+		}
+		if err := <-done; err != nil {
+			g.Fatalf("%v: %v\n%s", args, err, &said)
+		}
+		g.report(args[0], started, peak)
 	}
+}
+
+// peakKB adds up the peak memory of a process and of its engine.
+func peakKB(pid int) (kb int64) {
+	for _, pid := range append(childrenOf(pid), pid) {
+		if p, err := procfs.NewProc(pid); err == nil {
+			status, _ := p.NewStatus() // it may have ended
+			kb += int64(status.VmHWM >> 10)
+		}
+	}
+	return kb
 }
 
 func (g growth) server() {
 	address := freeAddress(g)
 	started, up := time.Now(), spawn(g, g.dir, nil, "questlog", "up", "--listen", address)
-	peak := func() int64 {
-		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", up.cmd.Process.Pid))
-		kb, _ := strconv.ParseInt(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]), 10, 64)
-		return kb
-	}
+	peak := func() int64 { return peakKB(up.cmd.Process.Pid) }
 	get[any](g, "http://"+address+"/readyz")
 	g.report("restart", started, peak())
 
