@@ -9,8 +9,8 @@ import (
 	"github.com/questlog/questlog/irl/story"
 )
 
-// maxLinks is how many links a chain keeps before it starts afresh.
-const maxLinks = 500_000
+// chainBytes is about how much a chain keeps before it starts afresh.
+const chainBytes = 96 << 20
 
 // chain is a story as one model plays it: a Markov chain, worked out as it is
 // walked. It is not safe for concurrent use.
@@ -18,7 +18,7 @@ type chain struct {
 	*Policy
 	known stateSet
 	turns []turn // by state
-	links int
+	bytes int
 }
 
 // turn is what may happen in one state.
@@ -44,9 +44,9 @@ func newChain(p *Policy) *chain { return &chain{Policy: p} }
 
 // enter returns the number of a state. Numbers that were given earlier may no longer hold.
 func (c *chain) enter(state story.State) int32 {
-	if c.links > maxLinks {
+	if c.bytes > chainBytes {
 		c.known.reset()
-		c.turns, c.links = nil, 0
+		c.turns, c.bytes = nil, 0
 	}
 	return c.number(state)
 }
@@ -76,7 +76,8 @@ func (c *chain) turn(id int32) *turn {
 			t.links = append(t.links, link{int32(i), c.number(next), chance, slices.Clone(next)})
 		}
 	}
-	c.turns[id], c.links = t, c.links+len(t.links)
+	words, _ := workOf(&c.moves)
+	c.turns[id], c.bytes = t, c.bytes+160*len(t.links)+16*words
 	return &c.turns[id]
 }
 
@@ -109,13 +110,16 @@ func (c *chain) run(from story.State, limit int, rng *rand.Rand) Trace {
 	}
 }
 
-// The search for the likeliest way keeps wideBeam paths of each length until
-// it has looked at beamWork states, and then narrowBeam.
-const (
-	wideBeam   = 512
-	narrowBeam = 32
-	beamWork   = 30_000
-)
+// beamWidth is how many paths of each length the search for the likeliest keeps, once it has done so much work.
+func beamWidth(work int) int {
+	switch {
+	case work < 600_000:
+		return 512
+	case work < runsWork:
+		return 32
+	}
+	return 4
+}
 
 // path is the last step of a way through the story.
 type path struct {
@@ -143,17 +147,14 @@ func (c *chain) likeliest(from story.State, ending string, limit int) Trace {
 			}
 		}
 		slices.SortStableFunc(longer, func(a, b path) int { return cmp.Compare(b.log, a.log) })
-		width := wideBeam
-		if beam = nil; c.work > beamWork {
-			width = narrowBeam
-		}
+		beam = nil
 		for _, p := range longer {
 			if log, seen := kept[p.id]; p.log <= best.log || seen && log >= p.log {
 				continue
 			}
 			if reached := c.story.Ending(p.state); reached != "" && reached == cmp.Or(ending, reached) {
 				best = &p
-			} else if reached == "" && len(beam) < width {
+			} else if reached == "" && len(beam) < beamWidth(c.work) {
 				beam, kept[p.id] = append(beam, &p), p.log
 			}
 		}

@@ -47,10 +47,10 @@ func (s Shift) Clear() bool { return s.CI[0] > 0 || s.CI[1] < 0 }
 const (
 	// replicates is how many times the players are resampled and the models fitted again.
 	replicates = 40
-	// A replicate plays between these numbers of runs: as many as editWork states allow.
-	leastEditRuns = 25
+	// A replicate plays between these numbers of runs: as many as editWork allows.
+	leastEditRuns = 10
 	mostEditRuns  = 1000
-	editWork      = 200_000
+	editWork      = 3_000_000
 )
 
 // ForecastEdit learns the styles of a story's players from their traces, such as [Usable]

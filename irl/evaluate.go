@@ -135,6 +135,9 @@ func spread(traces []*Trace) []*Trace {
 // stream, so it is the same whichever worker plays it.
 func (t *training) sampleRuns(ctx context.Context, st stage, m Model) ([]*Trace, error) {
 	runs := make([]*Trace, t.Runs)
+	if t.Runs == DefaultRuns && t.story.Kind == story.Ink {
+		runs = runs[:min(t.Runs, max(fewestRuns, runsWork/t.effort.of(st.limit)))]
+	}
 	policies := make([]*Policy, t.workers)
 	err := inParallel(ctx, t.workers, len(runs), func(worker, i int) error {
 		if policies[worker] == nil {

@@ -30,7 +30,10 @@ type graph struct {
 	steps   [][]step  // by trace
 	scale   []float64 // by feature, the largest change that one action makes
 	sweeps  []sweep   // by worker
-	listed  *menu     // nil until menu is called
+	effort  effort
+	// hurried says that longer horizons would have taken too long.
+	hurried bool
+	listed  *menu // nil until menu is called
 }
 
 // step locates an action that a player took.
@@ -113,7 +116,10 @@ func plan(s *story.Story, traces []*Trace, workers int) *graph {
 				at = step{part: int32(len(g.parts) - 1), root: int32(len(p.roots))}
 				p.roots, roots[string(key)] = append(p.roots, state), at
 			}
-			s.Moves(state, &moves)
+			if s.Moves(state, &moves); !known {
+				words, outcomes := workOf(&moves)
+				g.effort = effort{g.effort.roots + 1, g.effort.words + words, g.effort.outcomes + outcomes}
+			}
 			at.edge = int32(slices.Index(moves.Actions, action))
 			g.steps[i][j] = at
 		}

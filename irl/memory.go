@@ -39,7 +39,16 @@ const (
 // largestHorizon returns the largest horizon up to wanted that fits in limit.
 // It expands a few parts a few levels and projects their growth. Growth slows
 // with depth, so the projection errs towards refusing.
-func (g *graph) largestHorizon(ctx context.Context, wanted int, limit int64) (int, error) {
+//
+// An ink story is also held to lookaheadWork, at the horizons beyond least.
+func (g *graph) largestHorizon(ctx context.Context, least, wanted int, limit int64) (int, error) {
+	tooLong := func(h, states int) bool {
+		g.hurried = g.hurried || g.story.Kind == story.Ink && h > least && g.effort.of(states) > min(lookaheadWork, stepWork*g.effort.roots)
+		return g.hurried
+	}
+	if wanted == 1 || tooLong(2, g.effort.outcomes) {
+		return 1, nil
+	}
 	stored := make([]float64, wanted+1)  // by horizon, summed over the sample
 	working := make([]float64, wanted+1) // by horizon, the most that one worker needs
 	samples := min(sampledParts, len(g.parts))
@@ -47,7 +56,11 @@ func (g *graph) largestHorizon(ctx context.Context, wanted int, limit int64) (in
 	for i := range samples {
 		b.reset(g.story, g.parts[(2*i+1)*len(g.parts)/(2*samples)].roots)
 		var size, states, sweeps, growth float64
-		for h := 1; h <= wanted; h++ {
+		for h, reached := 1, float64(len(b.parent)); h <= wanted; h, reached = h+1, reached*growth {
+			if tooLong(h, int(reached)) {
+				wanted = h - 1
+				break
+			}
 			if nodes := len(b.parent); nodes < sampledNodes || h == 1 || g.story.Kind == story.Choice {
 				states = float64(b.states.bytes())
 				if b.expandLevel(ctx, true, limit) != nil {
@@ -78,7 +91,7 @@ func (g *graph) largestHorizon(ctx context.Context, wanted int, limit int64) (in
 func buildGraph(ctx context.Context, s *story.Story, traces []*Trace, least, most int, r Resources) (*graph, error) {
 	r = r.withDefaults()
 	g := plan(s, traces, r.Workers)
-	fits, err := g.largestHorizon(ctx, most, r.MemoryLimit)
+	fits, err := g.largestHorizon(ctx, least, most, r.MemoryLimit)
 	if err != nil {
 		return nil, err
 	}

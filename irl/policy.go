@@ -31,7 +31,7 @@ type Policy struct {
 	moves  story.Moves
 	terms  []story.Term
 	q      [][]float64 // by depth
-	work   int         // states looked at, ever
+	work   int         // done so far
 }
 
 type policyNode struct {
@@ -55,7 +55,7 @@ func NewPolicy(ctx context.Context, s *story.Story, m Model) (*Policy, error) {
 	}
 	start, _ := s.Start("")
 	g := &graph{story: s, workers: 1, parts: []*part{{roots: []story.State{start}}}}
-	fits, err := g.largestHorizon(ctx, m.Horizon, DefaultMemoryLimit)
+	fits, err := g.largestHorizon(ctx, m.Horizon, m.Horizon, DefaultMemoryLimit)
 	if err != nil {
 		return nil, err
 	}
@@ -115,7 +115,7 @@ func (p *Policy) Options(state story.State) []Option {
 
 // look fills p.moves for a state and returns Q_h of those moves and of idling.
 func (p *Policy) look(state story.State) (q []float64, idleQ float64) {
-	if len(p.nodes) == 0 || len(p.nodes) > maxRemembered {
+	if len(p.nodes) == 0 || len(p.nodes) > maxRemembered || len(p.states.words) > 20*maxRemembered {
 		p.states.reset()
 		p.nodes, p.edges, p.values = p.nodes[:0], p.edges[:0], p.values[:0]
 	}
@@ -128,7 +128,6 @@ func (p *Policy) node(state story.State) int32 {
 	id, added := p.states.add(p.story.Future(state))
 	if added {
 		p.nodes = append(p.nodes, policyNode{})
-		p.work++
 		for range p.planner.Horizon {
 			p.values = append(p.values, math.NaN())
 		}
@@ -145,7 +144,8 @@ func (p *Policy) expand(id int32, deeper bool) policyNode {
 	}
 	state := p.states.at(id)
 	p.story.Moves(state, &p.moves)
-	if !n.expanded {
+	words, _ := workOf(&p.moves)
+	if p.work += words; !n.expanded {
 		n = policyNode{lo: int32(len(p.edges)), idle: int32(p.moves.Idle), expanded: true}
 		if p.planner.Reward == StateReward {
 			n.stock = p.gain(nil, state)

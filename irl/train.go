@@ -153,7 +153,9 @@ func newTraining(ctx context.Context, s *story.Story, traces []*Trace, intake In
 	if t.graph, err = buildGraph(ctx, s, traces, cmp.Or(o.Horizon, 1), most, o.Resources); err != nil {
 		return nil, err
 	}
-	if t.horizon < most {
+	if t.hurried {
+		t.warn("horizons above %d were not tried: looking further ahead in this story takes long, so ask for it with --horizon", t.horizon)
+	} else if t.horizon < most {
 		t.warn("horizons above %d were not tried: they would pass the memory limit", t.horizon)
 	}
 	return t, nil

@@ -70,7 +70,10 @@ func (f *Forecasts) forecast(ctx context.Context, id string, request api.Forecas
 		return nil, httpapi.Errorf(http.StatusUnprocessableEntity, "the story has no passage %.100q in version %s", request.At, s.Version)
 	}
 	steps := stepsOf(s, request)
-	path := s.Replay(steps)
+	path, err := served.replay(ctx, steps)
+	if err != nil {
+		return nil, err
+	}
 	if path.Impossible > 0 && s.Kind != story.World {
 		return nil, impossible(s, steps, path)
 	} else if path.Impossible > 0 {

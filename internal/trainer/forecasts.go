@@ -12,6 +12,7 @@ import (
 
 	"github.com/ClickHouse/clickhouse-go/v2"
 	"go.uber.org/zap"
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/sync/singleflight"
 
 	"github.com/questlog/questlog/internal/app/httpapi"
@@ -50,9 +51,22 @@ type servedStory struct {
 	trainedAt  time.Time    // of the story's latest job
 	checked    atomic.Int64 // when that was last seen to be the latest, in Unix nanoseconds
 
+	guessing *semaphore.Weighted
+
 	mu          sync.Mutex
 	priors      map[string][]float64 // by player
 	priorsSince time.Time
+}
+
+// replay follows a request's steps. Working out what a story's dice did can take long, so that gets one core.
+func (s *servedStory) replay(ctx context.Context, steps []story.Step) (story.Path, error) {
+	if s.story.Random {
+		if err := s.guessing.Acquire(ctx, 1); err != nil {
+			return story.Path{}, err
+		}
+		defer s.guessing.Release(1)
+	}
+	return s.story.Replay(steps), nil
 }
 
 func (f *Forecasts) served(ctx context.Context, id string) (*servedStory, error) {
@@ -106,7 +120,7 @@ func (f *Forecasts) load(ctx context.Context, id string, held *servedStory) (*se
 	case held != nil && held.trainedAt.Equal(jobs[0].TrainedAt):
 		return held, nil
 	}
-	served := &servedStory{trainedAt: jobs[0].TrainedAt}
+	served := &servedStory{trainedAt: jobs[0].TrainedAt, guessing: semaphore.NewWeighted(1)}
 	current, _, err := Current(ctx, f.Store, id)
 	if err != nil {
 		return nil, err
