@@ -6,6 +6,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/questlog/questlog/irl/story"
@@ -15,7 +16,10 @@ import (
 // LoadExample parses a story of the examples folder.
 func LoadExample(tb testing.TB, name string) *story.Story {
 	tb.Helper()
-	source, err := os.ReadFile("../examples/" + name + ".yaml")
+	if !strings.Contains(name, ".") {
+		name += ".yaml"
+	}
+	source, err := os.ReadFile("../examples/" + name)
 	if err != nil {
 		tb.Fatal(err)
 	}

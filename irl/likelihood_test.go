@@ -146,6 +146,54 @@ func TestGraphAndPolicyAgreeWithPlainRecursionInAWorld(t *testing.T) {
 	}
 }
 
+func TestLookaheadTakesTheMeanOfWhatDiceMayDo(t *testing.T) {
+	s, rng := LoadExample(t, "ferry.ink.json"), rand.New(rand.NewPCG(4, 0))
+	var traces []*Trace
+	for range 30 {
+		traces = append(traces, wander(s, 12, rng))
+	}
+	data := wholeSample(t, s, traces, 5, 1)
+	if len(data.parts[0].draws) == 0 {
+		t.Fatal("the traces come near no dice")
+	}
+	for h := 1; h <= 5; h++ {
+		p, w := Planner{h, 0.8, 0.9, ProgressReward}, randomWeights(s, 1, rng)
+		want, wantGradient := recurse(s, p, w, traces)
+		gradient, sum := make([]float64, len(w)), 0.0
+		policy := newPolicy(s, p, w)
+		for _, trace := range traces {
+			for i, action := range trace.Actions {
+				sum += math.Log(policy.Options(trace.States[i])[slices.Index(s.Actions(trace.States[i]), action)].Probability)
+			}
+		}
+		near(t, "the graph's and the policy's log-likelihood", []float64{data.evaluate(p, w, gradient), sum}, []float64{want, want}, 1e-9)
+		near(t, "gradient", gradient, wantGradient, 1e-9)
+	}
+
+	// By hand: an untrusted liar gets past the sergeant one time in three, and the truth never does.
+	var steps []Record
+	for i, text := range []string{"Go aboard", "Lie", "Stay on deck"} {
+		steps = append(steps, Record{Step: i, Command: story.Command{Verb: story.Choose, Args: []string{text}}})
+	}
+	options := Model{Planner: Planner{1, 1, 1, ProgressReward}, Weights: map[string]float64{"knot:delivered": 3}}.policy(s).Options(Replay(s, steps)[0].last())
+	near(t, "Q", []float64{options[0].Q, options[1].Q}, []float64{0, 1}, 1e-12)
+}
+
+func TestStandardErrorsMatchALogisticRegression(t *testing.T) {
+	s := mdpStory([]mdpState{{Next: []int{1, 2}, Features: []float64{0}}, {Terminal: true, Features: []float64{1}}, {Terminal: true, Features: []float64{0}}})
+	var records []Record
+	var alone, inFours []int
+	for i := range 4000 {
+		records = append(records, Record{Trace: fmt.Sprintf("%04d", i), Command: story.Command{Verb: story.Choose, Args: []string{fmt.Sprint("a", i/3000)}}})
+		alone, inFours = append(alone, i), append(inFours, i/4)
+	}
+	traces, _ := sound(Replay(s, records))
+	data, p, w := wholeSample(t, s, traces, 1, 1), Planner{1, 1, 1, ProgressReward}, []float64{math.Log(3)}
+	// By hand: √(1/3000 + 1/1000) for the log odds, and twice that if each player makes the same choice four times.
+	near(t, "by trace", Must(data.stdErrs(t.Context(), p, w, alone)), []float64{0.036515}, 1e-4)
+	near(t, "by player", Must(data.stdErrs(t.Context(), p, w, inFours)), []float64{0.07303}, 1e-4)
+}
+
 func TestSampledRunsFollowThePolicy(t *testing.T) {
 	s, rng := LoadExample(t, "anchorhead"), rand.New(rand.NewPCG(2, 0))
 	state := wander(s, 30, rng).last()

@@ -3,6 +3,7 @@ package irl
 import (
 	"cmp"
 	"context"
+	"maps"
 	"math"
 	"slices"
 
@@ -18,6 +19,9 @@ type OwnWeights struct {
 	Actions map[string]float64 `json:"actions"` // by command, wherever it is given
 	Places  map[string]float64 `json:"places"`  // by the passage or room that an action leads to
 	Choices map[string]float64 `json:"choices"` // by command in one place
+	// Offers is for a Twine story, whose code may hide links. Where it is not known which a player
+	// is shown, these make up for how often each was hidden. They are by passage, and then by link.
+	Offers map[string]map[string]float64 `json:"offers,omitempty"`
 }
 
 // The families of own weights.
@@ -36,7 +40,11 @@ func (o *OwnWeights) validate() error {
 	if o == nil {
 		return nil
 	}
-	return cmp.Or(checkWeights(o.Actions), checkWeights(o.Places), checkWeights(o.Choices))
+	err := cmp.Or(checkWeights(o.Actions), checkWeights(o.Places), checkWeights(o.Choices))
+	for _, passage := range slices.Sorted(maps.Keys(o.Offers)) {
+		err = cmp.Or(err, checkWeights(o.Offers[passage]))
+	}
+	return err
 }
 
 func (o *OwnWeights) sum(names [families]string) float64 {
@@ -203,16 +211,18 @@ func (f *ownFit) logLikelihood(of *ownFit) (sum float64) {
 }
 
 func (f *ownFit) weights() *OwnWeights {
-	own := &OwnWeights{map[string]float64{}, map[string]float64{}, map[string]float64{}}
+	own := &OwnWeights{Actions: map[string]float64{}, Places: map[string]float64{}, Choices: map[string]float64{}}
 	for family, weights := range own.byFamily() {
 		for id, factor := range f.factors[family] {
-			if w := math.Round(math.Log(factor)*ownSteps) / ownSteps; w != 0 {
+			if w := ownWeight(factor); w != 0 {
 				weights[f.names[family][id]] = w
 			}
 		}
 	}
 	return own
 }
+
+func ownWeight(factor float64) float64 { return math.Round(math.Log(factor)*ownSteps) / ownSteps }
 
 // chooseShrinkage loosens each family in turn for as long as that helps to predict the
 // validation players. A family is used only if it gains them 1 in log-likelihood, or 0.02 a step.

@@ -98,7 +98,11 @@ func (p *Policy) Options(state story.State) []Option {
 		}
 		logit := p.planner.Beta * o.Q
 		if p.own != nil {
-			logit += p.own.sum(situate(p.story, state, &p.moves, action, move).names(p.story))
+			at := situate(p.story, state, &p.moves, action, move)
+			names := at.names(p.story)
+			if logit += p.own.sum(names); p.moves.Unfiltered {
+				logit += p.own.Offers[at.from][names[ofChoice]]
+			}
 		}
 		options, logits = append(options, o), append(logits, logit)
 	}

@@ -56,12 +56,15 @@ func seeds() uint64 {
 // tally sums the figures of one group's models over seeds.
 type tally struct {
 	models, finished                                       float64
-	sampled, perStep, uniform                              float64
+	sampled, perStep, uniform, bestBaseline                float64
 	jaccard, sampledJaccard, players, random, shortestPath float64
 }
 
 func (a *tally) add(m irl.Trained) {
 	a.models++
+	if b := m.HeldOut.Baselines; b != nil {
+		a.bestBaseline += b.Best()
+	}
 	if ending := m.Playthrough.Ending; ending != nil && *ending == m.Group {
 		a.finished++
 	}
@@ -89,24 +92,24 @@ func byEnding(t *testing.T, settings irl.Settings) map[string]*tally {
 	for _, ending := range s.Endings {
 		a := tallies[ending]
 		n := a.models
-		t.Logf("%s: the playthrough finishes %g of %g, sampled %.3f; held-out %.2f per step, uniform %.2f; Jaccard playthrough %.3f, sampled %.3f, players %.3f, shortest %.3f, random %.3f",
-			ending, a.finished, n, a.sampled/n, a.perStep/n, a.uniform/n, a.jaccard/n, a.sampledJaccard/n, a.players/n, a.shortestPath/n, a.random/n)
+		t.Logf("%s: the playthrough finishes %g of %g, sampled %.3f; held-out %.2f per step, best baseline %.2f, uniform %.2f; Jaccard playthrough %.3f, sampled %.3f, players %.3f, shortest %.3f, random %.3f",
+			ending, a.finished, n, a.sampled/n, a.perStep/n, a.bestBaseline/n, a.uniform/n, a.jaccard/n, a.sampledJaccard/n, a.players/n, a.shortestPath/n, a.random/n)
 	}
 	return tallies
 }
 
 func TestDefaultModelsReachBothEndingsAndPlayLikeTheirPlayers(t *testing.T) {
-	// One seed holds out about five players, too few to pin the Jaccard index down.
-	likeness := 0.8
-	if long() {
-		likeness = 0.95
-	}
+	// The likeliest way leaves out side plots that players may or may not follow.
+	const likeness = 0.8
 	for ending, a := range byEnding(t, irl.Settings{}) {
 		if a.finished != float64(seeds()) {
 			t.Errorf("%s: %g of %d playthroughs reached it", ending, a.finished, seeds())
 		}
 		if share := a.sampled / a.models; share < 0.8 {
 			t.Errorf("%s: %.2f of sampled runs reached it, want 0.8", ending, share)
+		}
+		if a.perStep < a.bestBaseline {
+			t.Errorf("%s: held-out likelihood is %.3f per step, and the best baseline's %.3f", ending, a.perStep/a.models, a.bestBaseline/a.models)
 		}
 		if ratio := a.jaccard / a.players; ratio < likeness {
 			t.Errorf("%s: held-out Jaccard is %.2f of player against player, want %.2f", ending, ratio, likeness)

@@ -57,23 +57,26 @@ func (r *recursion) logits(qs []valued) []float64 {
 func (r *recursion) qs(state story.State, depth int) (qs []valued, pi []float64) {
 	var terms []story.Term
 	for _, action := range r.story.Actions(state) {
-		next := r.story.Apply(state, action)
-		switch {
-		case r.Reward == StateReward:
-			terms = r.story.Change(terms[:0], nil, next)
-		case slices.Equal(next, state):
-			terms = append(terms[:0], r.story.IdleChange()...)
-		default:
-			terms = r.story.Change(terms[:0], state, next)
-		}
-		q := valued{dot(terms, r.w), make([]float64, len(r.w))}
-		for _, t := range terms {
-			q.gradient[t.Feature] += t.Value
-		}
-		if depth > 1 {
-			v := r.value(next, depth-1)
-			q.value += r.Gamma * v.value
-			floats.AddScaled(q.gradient, r.Gamma, v.gradient)
+		q := valued{gradient: make([]float64, len(r.w))}
+		for _, outcome := range r.outcomes(state, action) {
+			next := outcome.State
+			switch {
+			case r.Reward == StateReward:
+				terms = r.story.Change(terms[:0], nil, next)
+			case slices.Equal(next, state):
+				terms = append(terms[:0], r.story.IdleChange()...)
+			default:
+				terms = r.story.Change(terms[:0], state, next)
+			}
+			q.value += outcome.Chance * dot(terms, r.w)
+			for _, t := range terms {
+				q.gradient[t.Feature] += outcome.Chance * t.Value
+			}
+			if depth > 1 {
+				v := r.value(next, depth-1)
+				q.value += outcome.Chance * r.Gamma * v.value
+				floats.AddScaled(q.gradient, outcome.Chance*r.Gamma, v.gradient)
+			}
 		}
 		qs = append(qs, q)
 	}
@@ -84,6 +87,18 @@ func (r *recursion) qs(state story.State, depth int) (qs []valued, pi []float64)
 		}
 	}
 	return qs, pi
+}
+
+func (r *recursion) outcomes(state story.State, action story.Action) (outcomes []story.Opening) {
+	if !r.story.Random {
+		return []story.Opening{{State: r.story.Apply(state, action), Chance: 1}}
+	}
+	var moves story.Moves
+	r.story.Moves(state, &moves)
+	for next, chance := range moves.Outcomes(slices.Index(moves.Actions, action)) {
+		outcomes = append(outcomes, story.Opening{State: next, Chance: chance})
+	}
+	return outcomes
 }
 
 func (r *recursion) value(state story.State, depth int) valued {

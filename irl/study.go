@@ -6,10 +6,11 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
+
+	"github.com/questlog/questlog/irl/story"
 )
 
-// strongPriors are tried in this order on the weights within two standard errors of 0. The last is
-// kept whose log-likelihood on the validation players is within a tie of the best.
+// strongPriors are tried in this order on the weights within two standard errors of 0.
 var strongPriors = []float64{2, 20, 200, 20_000}
 
 // tie is a difference in log-likelihood on the validation players that is too small to give up a simpler model for.
@@ -122,7 +123,10 @@ func (st *study) choosePriors(ctx context.Context) error {
 		if log < best-tie {
 			break
 		}
-		weights, best, st.precision = f.weights, max(best, log), precision
+		// If no weight stands out, a tie goes to the strongest prior, which is uniform play.
+		if log >= best || strong == slices.Max(strongPriors) && !slices.Contains(precision, weakPrior) {
+			weights, best, st.precision = f.weights, max(best, log), precision
+		}
 	}
 	st.shrinkage, err = chooseShrinkage(ctx, st.train, st.validation, st.seen.logits(c.planner, weights))
 	return err
@@ -135,5 +139,8 @@ func (st *study) complete(ctx context.Context, s *sample, p Planner, w []float64
 	err := own.fit(ctx, st.shrinkage)
 	m := newModel(st.story, p, w)
 	m.Own, m.Quitting = own.weights(), s.stops().fit()
+	if st.story.Kind == story.Twine {
+		m.Own.Offers = s.offerWeights(m, own.tally)
+	}
 	return m, err
 }

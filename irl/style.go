@@ -13,6 +13,8 @@ type style struct {
 	*study
 	share  float64
 	claims []float64 // by trace of the graph; nil if it is the only style
+
+	resamplePrecision []float64 // by feature; nil for the weak prior
 }
 
 // learnStyles finds the styles among all traces, commonest first. Each is studied
@@ -33,7 +35,7 @@ func (st *study) learnStyles(ctx context.Context) (styles []style, shown bool, e
 		if err != nil {
 			return nil, false, err
 		}
-		styles = append(styles, style{learned, m.shares[k], claim})
+		styles = append(styles, style{study: learned, share: m.shares[k], claims: claim})
 	}
 	slices.SortStableFunc(styles, func(a, b style) int { return cmp.Compare(b.share, a.share) })
 	return styles, shown, nil

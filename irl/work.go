@@ -2,8 +2,8 @@ package irl
 
 import "github.com/questlog/questlog/irl/story"
 
-// Work is counted in the words of the states that moves lead to. That follows the time taken,
-// up to half a microsecond a word, and unlike a clock it leaves results the same on every machine.
+// Work is counted in the words of the states that moves lead to, or in twenties of ink's instructions. That follows
+// the time taken, up to half a microsecond for each, and unlike a clock it leaves results the same on every machine.
 // A step of ink that rolls dice can cost hundreds of times a plain one.
 const (
 	// These bound the horizons that training tries by itself on an ink story: in all, and for each step of a trace.
@@ -20,7 +20,7 @@ func workOf(moves *story.Moves) (words, outcomes int) {
 			words, outcomes = words+len(next), outcomes+1
 		}
 	}
-	return words, outcomes
+	return max(words, moves.Work/20), outcomes
 }
 
 // effort is what listing the moves at a graph's roots took.

@@ -6,6 +6,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"net/http"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -14,6 +15,7 @@ import (
 	"github.com/questlog/questlog/api"
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/app/apptest"
+	"github.com/questlog/questlog/internal/config/storyfile"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
 	"github.com/questlog/questlog/internal/lab/sim/storyplay"
 	"github.com/questlog/questlog/internal/trainer"
@@ -169,5 +171,44 @@ func TestModelsAndJobsOfVersion1StillOpen(t *testing.T) {
 	s.runs()
 	if m := apptest.Get[trainer.Answer](s.Running, "/v1/models/lighthouse").Models[0]; m.Job != "j1" || m.Contest == nil || len(m.Preferences) < 2 {
 		t.Errorf("after the job, the model is of job %s, with %+v", m.Job, m.Preferences)
+	}
+}
+
+func TestNightlyJobLearnsAnInkStoryAndItIsForecast(t *testing.T) {
+	s := newStudio(t, "{schedule: '0 3 * * *'}")
+	s.config.Stories[0].File = filepath.Join(filepath.Dir(s.config.Stories[0].File), "ferry.ink.json")
+	s.story = must(storyfile.Story(s.config.Stories[0].File))
+	drafts := s.planted("p", 400, map[string]float64{"label:Lie": -2, "tag:lore": 2})
+	// This game gave a player the trust that they need to be hidden, and logs which choice they took but not its text.
+	for step, index := range []int{4, 1, 1, 0} {
+		drafts = append(drafts, events.Draft{
+			ID: fmt.Sprint(step), Type: events.StoryAction, Time: time.Now(), Player: "favoured", Story: s.story.ID, Trace: "t", Step: &step, Verb: "choose",
+			Choice: events.Choice{Index: &index, Variables: map[string]json.RawMessage{"trust": []byte("5")}, Seed: new(int64(7))},
+		})
+	}
+	s.send(drafts...)
+	s.learner()
+	s.runs()
+	s.clock.Add(int64(24 * time.Hour))
+	if runs := s.runs(); runs[len(runs)-1].Traces != 401 || runs[len(runs)-1].Error != "" {
+		t.Fatalf("the jobs are %+v", runs)
+	}
+	if all := apptest.Get[trainer.Answer](s.Running, "/v1/models/"+s.story.ID).Models[0]; all.Flow.Finished != 401 {
+		t.Errorf("%d finished", all.Flow.Finished)
+	}
+	// By hand: e² / (e² + 4).
+	if notices := s.forecast("{}").Choices[2]; notices.Args[0] != "Read the notices" || math.Abs(notices.Probability-0.649) > 0.06 {
+		t.Errorf("at the start: %+v", notices)
+	}
+	if n := s.count("SELECT count() FROM story_actions WHERE seed = 7 AND `index` = 1 AND variables = '{\"trust\":5}' AND empty(offered)"); n != 2 {
+		t.Errorf("the view has %d such steps, want 2", n)
+	}
+
+	f := s.forecast(`{"actions":["Go aboard",{"verb":"choose","args":["Lie"],"index":1},0]}`)
+	if lie := f.Choices[1]; f.Place != "search" || lie.Args[0] != "Lie" || math.Abs(lie.Endings["delivered"]-1.0/3) > 1e-6 || f.Choices[0].Endings["burned"] != 1 {
+		t.Errorf("before the sergeant, who believes one lie in three: %+v", f)
+	}
+	if f := s.forecast(`{"actions":["Go aboard","Lie",0],"variables":{"trust":3}}`); f.Choices[1].Endings["delivered"] != 1 {
+		t.Errorf("with the ferrywoman's trust: %+v", f)
 	}
 }

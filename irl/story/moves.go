@@ -9,6 +9,8 @@ type Moves struct {
 	Idle    int      // how many more are possible and change nothing
 	// Partial says that there may be other outcomes: too many to list, or decided by code that is not run.
 	Partial bool
+	// Unfiltered says that the story's code may hide some of the actions from a player.
+	Unfiltered bool
 	// Work is about how many instructions it took to find them, if more than a few.
 	Work int
 
@@ -55,7 +57,7 @@ func (m *Moves) state(o outcome) State { return m.words[o.lo:o.hi:o.hi] }
 // Reset empties m. It and the methods below are for [Mechanics] to fill m with.
 func (m *Moves) Reset() {
 	m.Actions, m.Idle, m.first, m.outcomes, m.words = m.Actions[:0], 0, m.first[:0], m.outcomes[:0], m.words[:0]
-	m.Partial, m.Work = false, 0
+	m.Partial, m.Unfiltered, m.Work = false, false, 0
 }
 
 // Add appends an action with its likeliest outcome, and returns its own copy of that.
@@ -83,7 +85,7 @@ func (m *Moves) DropLast() {
 func (m *Moves) CopyFrom(other *Moves) {
 	m.Actions, m.Idle, m.first = append(m.Actions[:0], other.Actions...), other.Idle, append(m.first[:0], other.first...)
 	m.outcomes, m.words = append(m.outcomes[:0], other.outcomes...), append(m.words[:0], other.words...)
-	m.Partial, m.Work = other.Partial, other.Work
+	m.Partial, m.Unfiltered, m.Work = other.Partial, other.Unfiltered, other.Work
 }
 
 // Bytes is about how much memory the content of m takes.

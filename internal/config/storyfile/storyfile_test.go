@@ -1,6 +1,7 @@
 package storyfile_test
 
 import (
+	"encoding/json"
 	"math"
 	"os"
 	"path/filepath"
@@ -54,6 +55,30 @@ func TestWikispeediaScoresAndTrainsAsComputedElsewhere(t *testing.T) {
 	}
 	if top := best.TopWeights[0]; top.Feature != "links" || math.Abs(top.Weight-2.7) > 0.4 {
 		t.Errorf("the largest weight is %+v, want links near 2.7", top)
+	}
+
+	// The same calculation gives -3.474 for popularity and -3.302 for counts, on the held-out players.
+	if result, err = irl.Train(t.Context(), s, traces, irl.Options{Settings: irl.Settings{Runs: 5}}); err != nil {
+		t.Fatal(err)
+	}
+	heldOut := result.Models[0].HeldOut
+	t.Logf("the default gives %.4f per held-out step, and the baselines %+.4v", heldOut.LogLikelihoodPerStep, *heldOut.Baselines)
+	if b := heldOut.Baselines; math.Abs(b.Popularity+3.474) > 0.01 || math.Abs(b.Counts+3.302) > 0.01 || heldOut.LogLikelihoodPerStep < max(-3.302, b.Best()) {
+		t.Error("the baselines are not those computed elsewhere, or the default is worse")
+	}
+}
+
+func TestWhatTrainingPrintsIsAModelFileOfTheWholeModel(t *testing.T) {
+	want := irl.Trained{Format: irl.Format, Model: irl.Model{
+		Planner: irl.Planner{Horizon: 1, Beta: 1, Reward: irl.ProgressReward}, Weights: map[string]float64{"lore": 1},
+		Own: &irl.OwnWeights{Choices: map[string]float64{"inn/leave": -1}}, Quitting: &irl.Quitting{Places: map[string]float64{"inn": 0.25}},
+	}}
+	data, _ := json.Marshal(irl.Result{Models: []irl.Trained{want}})
+	if got, err := storyfile.Model(write(t, string(data)), ""); err != nil || !reflect.DeepEqual(got, want.Model) {
+		t.Errorf("read %+v (%v)", got, err)
+	}
+	if _, err := storyfile.Model(write(t, strings.Replace(string(data), "0.25", "25", 1)), ""); err == nil || !strings.Contains(err.Error(), "from 0 to 1") {
+		t.Errorf("a chance of 25 gives the error %v", err)
 	}
 }
 

@@ -164,7 +164,7 @@ func (g *graph) Actions(s story.State) []story.Action {
 func (g *graph) Moves(s story.State, m *story.Moves) {
 	m.Reset()
 	from := positionOf(s)
-	m.Partial = slices.Contains(g.passages[from.passage].redirects, computed)
+	m.Partial, m.Unfiltered = slices.Contains(g.passages[from.passage].redirects, computed), from.offered == nil
 	for i, link := range g.offered(from) {
 		landings, known := g.follow(from, link)
 		chance := 1 / float64(len(landings))

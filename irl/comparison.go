@@ -1,0 +1,230 @@
+package irl
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strings"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/stat"
+
+	"github.com/questlog/questlog/irl/story"
+)
+
+const (
+	// replicates is how many times the players are resampled and the models fitted again.
+	replicates = 40
+	// A replicate plays between these numbers of runs: as many as editWork allows.
+	leastEditRuns = 10
+	mostEditRuns  = 1000
+	editWork      = 3_000_000
+)
+
+// event is something that a playthrough may come to.
+type event struct {
+	kind eventKind
+	name string
+}
+
+type eventKind int
+
+const (
+	quitAnywhere eventKind = iota
+	unfinished
+	reachEnding
+	reachPlotPoint
+	quitAt
+)
+
+func eventsOf(s *story.Story, t *Trace) (events []event) {
+	plotPoints(s, t, func(_, plotPoint int) { events = append(events, event{reachPlotPoint, s.PlotPoints[plotPoint].Name}) })
+	if ending := s.Ending(t.last()); ending != "" {
+		return append(events, event{reachEnding, ending})
+	} else if t.Open {
+		return append(events, event{kind: unfinished})
+	}
+	return append(events, event{kind: quitAnywhere}, event{quitAt, s.Place(t.last())})
+}
+
+// pairCount counts the pairs of runs, one on each version, that came to an event.
+type pairCount struct{ before, after, both float64 }
+
+// comparison plays resampled models through two versions of a story.
+type comparison struct {
+	*training
+	edited *story.Story
+	limit  int
+	runs   int // in each replicate
+	counts map[event]*[replicates]pairCount
+}
+
+func (t *training) compare(ctx context.Context, edited *story.Story, styles []style) (*Edit, error) {
+	c := &comparison{training: t, edited: edited, limit: t.stage(t.everyTrace()).limit, counts: map[event]*[replicates]pairCount{}}
+	if err := c.replicate(ctx, styles); err != nil {
+		return nil, err
+	}
+	return c.summarise(), nil
+}
+
+func (c *comparison) replicate(ctx context.Context, styles []style) error {
+	newChoices := newChoices(c.story, c.edited)
+	for r := range replicates {
+		c.report("playing both versions", float64(r)/replicates)
+		rng := rand.New(rand.NewPCG(c.Seed, uint64(r)))
+		models, shares, err := c.resample(ctx, styles, rng)
+		if err != nil {
+			return err
+		}
+		for _, m := range models {
+			// What is particular to a new choice is unknown, and likely as large as that of the old ones.
+			spread := m.Own.spread(c.menu())
+			for _, key := range newChoices {
+				m.Own.Choices[key] = spread * rng.NormFloat64()
+			}
+		}
+		if err := c.play(ctx, r, models, floats.CumSum(shares, shares)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func newChoices(old, edited *story.Story) (keys []string) {
+	known := map[string]bool{}
+	for _, option := range old.Choices {
+		known[option.Key] = true
+	}
+	for _, option := range edited.Choices {
+		if !known[option.Key] {
+			keys = append(keys, option.Key)
+		}
+	}
+	return keys
+}
+
+// spread is the root mean square of the own weights of the menu's options.
+func (o *OwnWeights) spread(m *menu) float64 {
+	sums := make([]float64, len(m.kind))
+	m.addOwn(sums, o)
+	return floats.Norm(sums, 2) / math.Sqrt(float64(len(sums)))
+}
+
+// play counts one replicate's runs. Both runs of a pair have the same style and random
+// numbers, so they part only where the edit makes them. The first replicate sets the number.
+func (c *comparison) play(ctx context.Context, r int, models []Model, cumulativeShares []float64) error {
+	versions := [2]*story.Story{c.story, c.edited}
+	policies := make([][2]*Policy, len(models))
+	for k, m := range models {
+		policies[k] = [2]*Policy{m.policy(c.story), m.policy(c.edited)}
+	}
+	openings := [2][]story.Opening{c.story.Openings(), c.edited.Openings()}
+	count := func(e event) *pairCount {
+		if c.counts[e] == nil {
+			c.counts[e] = new([replicates]pairCount)
+		}
+		return &c.counts[e][r]
+	}
+	work := 0
+	for run := 0; run < cmp.Or(c.runs, mostEditRuns); run++ {
+		if r == 0 && run >= leastEditRuns && work > editWork {
+			c.runs = run
+			break
+		}
+		var events [2][]event
+		for v, s := range versions {
+			rng := rand.New(rand.NewPCG(c.Seed+1, uint64(r*mostEditRuns+run)))
+			k, _ := slices.BinarySearch(cumulativeShares, rng.Float64()*cumulativeShares[len(models)-1])
+			policy := policies[k][v]
+			work -= policy.work
+			trace := policy.Play(c.opening(s, openings[v], rng), c.limit, rng)
+			events[v], work = eventsOf(s, &trace), work+policy.work
+		}
+		for _, e := range events[0] {
+			count(e).before++
+		}
+		for _, e := range events[1] {
+			if count(e).after++; slices.Contains(events[0], e) {
+				count(e).both++
+			}
+		}
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+	}
+	c.runs = cmp.Or(c.runs, mostEditRuns)
+	return nil
+}
+
+// opening starts a run as some player did: at the story's own start, or at another passage if s has it.
+func (c *comparison) opening(s *story.Story, openings []story.Opening, rng *rand.Rand) story.State {
+	place, u := c.story.Place(c.traces[rng.IntN(len(c.traces))].States[0]), rng.Float64()
+	if s.Kind == story.Choice || s.Kind == story.Twine {
+		usual, _ := c.story.Start("")
+		if state, known := s.Start(place); known && place != c.story.Place(usual) {
+			return state
+		}
+	}
+	for _, o := range openings {
+		if u -= o.Chance; u < 0 {
+			return o.State
+		}
+	}
+	return openings[0].State
+}
+
+func (c *comparison) summarise() *Edit {
+	played, players := over(c.traces), map[event]float64{}
+	for _, t := range played {
+		for _, e := range eventsOf(c.story, t) {
+			if players[e] += 1 / float64(len(played)); c.counts[e] == nil {
+				c.counts[e] = new([replicates]pairCount)
+			}
+		}
+	}
+	edit := &Edit{Traces: len(c.traces), Runs: c.runs * replicates, Endings: []Shift{}, PlotPoints: []Shift{}, Quits: []Shift{}}
+	lists := map[eventKind]*[]Shift{reachEnding: &edit.Endings, reachPlotPoint: &edit.PlotPoints, quitAt: &edit.Quits}
+	for e, counts := range c.counts {
+		shift := shiftOf(counts[:], float64(c.runs))
+		shift.Name, shift.Players = e.name, players[e]
+		switch e.kind {
+		case quitAnywhere:
+			edit.Quit = shift
+		case unfinished:
+			edit.Unfinished = shift
+		default:
+			*lists[e.kind] = append(*lists[e.kind], shift)
+		}
+	}
+	edit.Quit.Name, edit.Unfinished.Name = "quit", "unfinished"
+	for _, list := range lists {
+		slices.SortFunc(*list, func(a, b Shift) int {
+			return cmp.Or(cmp.Compare(math.Abs(b.Change), math.Abs(a.Change)), strings.Compare(a.Name, b.Name))
+		})
+	}
+	return edit
+}
+
+// shiftOf takes the mean over replicates of so many runs each. Their spread is partly
+// the luck of those runs, which the mean has much less of, so that part is taken out.
+func shiftOf(counts []pairCount, runs float64) (s Shift) {
+	estimate := func(lowest float64, value, square func(pairCount) float64) (float64, [2]float64) {
+		values, luck := make([]float64, len(counts)), 0.0
+		for r, count := range counts {
+			values[r] = value(count) / runs
+			luck += (square(count)/runs - values[r]*values[r]) / (runs - 1) / replicates
+		}
+		mean, variance := stat.MeanVariance(values, nil)
+		margin := criticalT(0.025, replicates) * math.Sqrt(max(0, variance-luck)+variance/replicates)
+		return mean, [2]float64{max(lowest, mean-margin), min(1, mean+margin)}
+	}
+	after := func(c pairCount) float64 { return c.after }
+	s.After, s.AfterCI = estimate(0, after, after)
+	s.Change, s.CI = estimate(-1,
+		func(c pairCount) float64 { return c.after - c.before },
+		func(c pairCount) float64 { return c.after + c.before - 2*c.both })
+	s.Before = max(0, s.After-s.Change)
+	return s
+}

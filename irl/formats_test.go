@@ -1,0 +1,88 @@
+package irl_test
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/questlog/questlog/internal/config/storyfile"
+	"github.com/questlog/questlog/internal/lab/sim/storyplay"
+	"github.com/questlog/questlog/internal/shareddata"
+	"github.com/questlog/questlog/irl"
+	"github.com/questlog/questlog/irl/story"
+)
+
+func TestPlantedTasteIsRecoveredOnTheIntercept(t *testing.T) {
+	s := irl.Must(storyfile.Story(shareddata.Path(t, "ink/the-intercept/story.json")))
+	truth := taste(2, map[string]float64{"var:forceful": 1, "label:Lie": -2})
+	found, covered, unplanted := 0, 0, 0
+	for seed := range seeds() {
+		var records []irl.Record
+		for _, trace := range simulate(t, s, truth, "p", 300, seeded(seed)) {
+			records = append(records, storyplay.Records(s, trace)...)
+		}
+		for _, p := range train(t, s, irl.Replay(s, records), irl.Settings{Seed: seed}).Models[0].Preferences {
+			if want := truth.Weights[p.Feature]; want*p.Weight <= 0 {
+				unplanted++
+			} else if found++; p.CI[0] < want && want < p.CI[1] {
+				covered++
+			}
+		}
+	}
+	t.Logf("in %d runs, %d planted weights were found, %d within their intervals, and %d others of %d features were stated", seeds(), found, covered, unplanted, len(s.Features))
+	if found != 2*int(seeds()) || 10*covered < 9*found || 10*unplanted > found {
+		t.Error("the taste was not recovered")
+	}
+	if _, err := irl.Train(t.Context(), s, nil, irl.Options{Settings: irl.Settings{Paper: true}}); err == nil || !strings.Contains(err.Error(), `use the reward "progress"`) {
+		t.Errorf("the paper's reward on ink gives the error %v", err)
+	}
+}
+
+// One player in five has the key, is shown the door, and nearly always takes it.
+func TestTwineModelKnowsHowOftenALinkIsHidden(t *testing.T) {
+	s := parse(":: StoryTitle\nKeep\n\n:: Start\n[[Hall]]\n\n:: Hall\n(if: $key)[ [[Unlock->Vault]] ]\n[[Leave->Road]]\n\n:: Vault\nGold.\n\n:: Road\nDust.\n")
+	var records []irl.Record
+	for i := range 500 {
+		offered, taken := []string{"Leave"}, "Leave"
+		if i%5 == 0 {
+			offered = []string{"Unlock", "Leave"}
+		}
+		if i%5 == 0 && i%50 != 0 {
+			taken = "Unlock"
+		}
+		records = append(records,
+			irl.Record{Player: fmt.Sprint(i), At: "Start", Command: choose("Hall"), Offered: []string{"Hall"}},
+			irl.Record{Player: fmt.Sprint(i), Step: 1, At: "Hall", Command: choose(taken), Offered: offered})
+	}
+	models := train(t, s, irl.Replay(s, records), irl.Settings{}).Models
+	ahead := func(present story.Step) float64 {
+		path := s.Replay([]story.Step{{At: "Start", Command: choose("Hall")}, present})
+		return forecast(t, s, models, irl.Trace{States: path.States, Actions: path.Actions}).Endings["Vault"]
+	}
+	got := []float64{ahead(story.Step{}), ahead(story.Step{Offered: []string{"Unlock", "Leave"}}), ahead(story.Step{Offered: []string{"Leave"}})}
+	if !slices.EqualFunc(got, []float64{0.18, 0.9, 0}, func(a, b float64) bool { return math.Abs(a-b) < 0.04 }) {
+		t.Errorf("the chance of the vault is %.3f: not knowing what is shown, with the door, and without", got)
+	}
+}
+
+// These players go by the wording of a choice and cannot see where it leads. None
+// has been near the sergeant, which must not pass for a dislike of what he does.
+func TestEditToWhereAnInkChoiceLeadsDoesNotChangeWhoTakesIt(t *testing.T) {
+	old := irl.LoadExample(t, "ferry.ink.json")
+	edited := parse(strings.Replace(string(old.Source), `{"->":"soaked"}`, `{"->":"burned"}`, 1))
+	var records []irl.Record
+	for i := range 200 {
+		for step, text := range []string{"Go aboard", "Lie", "Take the skiff", []string{"Steer left", "Steer right"}[i%2]} {
+			records = append(records, irl.Record{Player: fmt.Sprint(i), Step: step, Command: choose(text)})
+		}
+	}
+	usable, _ := irl.Usable(old, irl.Replay(old, records))
+	endings := irl.Must(irl.ForecastEdit(t.Context(), old, edited, usable, irl.Options{})).Endings
+	burned := endings[slices.IndexFunc(endings, func(s irl.Shift) bool { return s.Name == "burned" })]
+	if math.Abs(burned.After-0.5) > 0.05 || burned.Players != 0 {
+		t.Errorf("the forecast is %+v, want half to be burned", burned)
+	}
+	t.Logf("%+v", burned)
+}
