@@ -1,6 +1,9 @@
 package api
 
-import "github.com/questlog/questlog/bandit"
+import (
+	"github.com/questlog/questlog/bandit"
+	"github.com/questlog/questlog/quest"
+)
 
 // Player is the answer to GET /v1/players/{id}. It is of the person, under all their ids.
 type Player struct {
@@ -14,10 +17,10 @@ type Player struct {
 	// Assignments has every experiment of the config, as for a request with no context that enrols nobody.
 	Assignments map[string]Assignment `json:"assignments"`
 	// Director would choose the next board.
-	Director string           `json:"director"`
-	Staff    bool             `json:"staff"`
-	Boards   int              `json:"boards"`
-	Accepted int              `json:"accepted"`
-	Active   []bandit.QuestID `json:"active"`
-	Beliefs  []bandit.Belief  `json:"beliefs"`
+	Director string          `json:"director"`
+	Staff    bool            `json:"staff"`
+	Boards   int             `json:"boards"`
+	Accepted int             `json:"accepted"`
+	Active   []quest.ID      `json:"active"`
+	Beliefs  []bandit.Belief `json:"beliefs"`
 }

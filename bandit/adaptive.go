@@ -2,114 +2,151 @@ package bandit
 
 import (
 	"math"
-	"math/rand/v2"
+
+	"github.com/questlog/questlog/quest"
 )
 
 // adaptive's settings. They are read when choosing, so stored state does not depend on them.
 const (
-	// sharpness is the power to which a type's believed rate is raised to give its odds.
-	sharpness = 6
-	// exploration is the share of boards whose mix is drawn without regard to beliefs.
-	exploration = 0.02
-	// leastOdds is the lowest odds of a type beside the favourite. To the power
-	// MaxSize it is still short of underflow.
-	leastOdds = 1e-8
-	// A quest refused or abandoned on one of the last refusalMemory boards has its
-	// weight multiplied by refusalPenalty each time.
-	refusalMemory  = 3
+	// sharpness is how far, in log-odds of being drawn, a quest with no hope lies below the best one.
+	sharpness = 40
+	// exploration is the share of boards that are drawn without regard to beliefs, so that every allowed quest has a chance.
+	exploration = 0.005
+	// A quest that was on one of the last refusalMemory boards, and not kept, has its odds multiplied by refusalPenalty each time.
 	refusalPenalty = 0.02
-	// A type that was on the last board, with none of it kept, has its odds multiplied
-	// by restPenalty. Types that are believed alike then take turns, and a favourite stays.
-	restPenalty = 0.3
+	// A type that was on the last board, with none of it kept, has restSharpness added. The types
+	// that fill a board around a favourite then take turns, and the favourite stays.
+	restSharpness = 6
+	// ownOptimism is how many standard deviations of doubt about the player's own taste count in a quest's favour.
+	ownOptimism = 0.5
 )
 
-// adaptive draws a mix with odds Π rate(type)^(sharpness·count), from the player's
-// believed rate for each type.
-type adaptive struct{ maxPerType int }
+// adaptive draws a board with odds equal to the product of its quests' odds. Those rise steeply
+// with the chance that the player finishes the quest, taken on the hopeful side of what is known.
+type adaptive struct{}
 
-func (a adaptive) plan(c *choice, h *history, pop *Population) mixes {
-	b := &c.blend
-	b.rates = zeroed(b.rates, len(c.available))
-	tastes, habit, best := h.tastesNow(), pop.habit(), 0.0
+func (adaptive) plan(c *choice) {
+	a := c.appraise()
+	a.optimism = optimism(c.model.offers / float64(c.catalog.Len()))
+	c.odds = zeroed(c.odds, len(c.weights))
+	best := 0.0
+	for i, w := range c.weights {
+		if w > 0 {
+			c.odds[i] = a.hope(a.quest(i))
+			best = max(best, c.odds[i])
+		}
+	}
+	recent := c.player.recentBoards()
 	for t, questType := range c.catalog.types {
-		if c.available[t] > 0 {
-			taste := tastes.of(questType)
-			b.rates[t] = habit.expect(taste.signs(), pop.Rate(questType))
-			best = max(best, b.rates[t])
+		steepness := float64(sharpness)
+		if len(recent) > 0 && refusedAll(recent[0], questType) {
+			steepness += restSharpness
+		}
+		for i := c.catalog.starts[t]; i < c.catalog.starts[t+1]; i++ {
+			c.odds[i] = c.weights[i] * math.Exp(steepness*(c.odds[i]/best-1))
 		}
 	}
-
-	limit := a.limit(c)
-	b.keen.reset(len(c.available), c.size)
-	b.even.reset(len(c.available), c.size)
-	for t, available := range c.available {
-		odds := max(math.Pow(b.rates[t]/best, sharpness), leastOdds)
-		if len(h.taught) > 0 && h.taught[len(h.taught)-1].refusedAll(c.catalog.types[t]) {
-			odds *= restPenalty
-		}
-		keen, even := b.keen.factor(t), b.even.factor(t)
-		keen[0], even[0] = 1, 1
-		for n := 1; n <= min(available, limit); n++ {
-			keen[n], even[n] = keen[n-1]*odds, 1
-		}
-	}
-	b.keen.normalise()
-	b.even.normalise()
-
-	// This moves quests within their type, so the mix's probability stays exact.
-	for _, board := range h.taught[max(len(h.taught)-refusalMemory, 0):] {
-		for _, o := range board.offers {
-			if !o.kept() {
-				c.scale(o.Quest, refusalPenalty)
+	for _, b := range recent {
+		for _, o := range b.Offers {
+			if position, ok := c.catalog.Position(o.Quest); ok && !kept(o) {
+				c.odds[position] *= refusalPenalty
 			}
 		}
 	}
-	return b
+	limit := c.typeLimit()
+	c.rescale(limit)
+	c.exploit.reset(c.catalog, c.odds, c.rules.Size, limit)
+	c.explore.reset(c.catalog, c.weights, c.rules.Size, limit)
+	c.exploreShare = exploration
 }
 
-// refusedAll reports whether the board r showed a type, and none of it was kept.
-func (r *record) refusedAll(questType QuestType) bool {
-	shown := false
-	for i := range r.offers {
-		if o := &r.offers[i]; o.Type == questType {
-			if o.kept() {
-				return false
-			}
-			shown = true
+// optimism returns how many standard deviations of doubt about the population count in a quest's favour, once the average quest has
+// been offered so often. It grows as in UCB: what one player shows of a quest serves all who come later, so a busy game can afford to ask.
+func optimism(offers float64) float64 { return math.Sqrt(0.4 * math.Log1p(offers/5)) }
+
+// bonus is what doubt adds to the log-odds of a stage.
+func (a *appraisal) bonus(e *estimate, s stage) float64 {
+	return math.Sqrt(a.optimism*a.optimism*e.shared[s] + ownOptimism*ownOptimism*e.own[s])
+}
+
+// hope returns an upper estimate of the chance that a quest is finished.
+func (a *appraisal) hope(e estimate) float64 {
+	hope := logistic(e.mean[accept] + a.bonus(&e, accept))
+	if a.knowsEndings() {
+		hope *= logistic(e.mean[finish] + a.bonus(&e, finish))
+	}
+	return hope
+}
+
+// recentBoards returns the last few boards that the player could take from, or is about to be shown, the latest first.
+func (p *Player) recentBoards() []*quest.Board {
+	recent := make([]*quest.Board, 0, refusalMemory)
+	for i := len(p.boards) - 1; i >= 0 && len(recent) < refusalMemory; i-- {
+		if b := p.boards[i]; b.Status == quest.Unopened || p.details[b.Key].last.teaches {
+			recent = append(recent, b)
 		}
+	}
+	return recent
+}
+
+func kept(o quest.Offer) bool { return o.Fate == quest.FateActive || o.Fate == quest.FateSubmitted }
+
+// refusedAll reports whether a board showed a type, and none of it was kept.
+func refusedAll(b *quest.Board, questType quest.Type) bool {
+	shown := false
+	for _, o := range b.Offers {
+		if o.Type == questType && kept(o) {
+			return false
+		}
+		shown = shown || o.Type == questType
 	}
 	return shown
 }
 
-// limit returns maxPerType, raised as far as it takes to fill the board.
-func (a adaptive) limit(c *choice) int {
-	for limit := a.maxPerType; ; limit++ {
+// typeLimit returns MaxPerType, raised as far as it takes to fill the board.
+func (c *choice) typeLimit() int {
+	for limit := c.rules.MaxPerType; ; limit++ {
 		places := 0
 		for _, available := range c.available {
 			places += min(available, limit)
 		}
-		if places >= c.size {
+		if places >= c.rules.Size {
 			return limit
 		}
 	}
 }
 
-// blend draws from keen, except for a share of boards on which every allowed mix is
-// as likely as any other. Those keep every type in sight, and let a backtest judge
-// other directors from adaptive's log.
-type blend struct {
-	keen, even product
-	rates      []float64
-}
-
-func (b *blend) draw(mix []int, rng *rand.Rand) {
-	if rng.Float64() < exploration {
-		b.even.draw(mix, rng)
-	} else {
-		b.keen.draw(mix, rng)
+// rescale keeps a board's product of odds within a float64. It measures them against the last quest
+// to get on the likeliest board, since those that are far from it are in or out whatever their odds.
+func (c *choice) rescale(limit int) {
+	var best, bestOfType [MaxSize]float64
+	size := c.rules.Size
+	for t := range c.available {
+		clear(bestOfType[:limit])
+		for _, odds := range c.catalog.ofType(c.odds, t) {
+			keepHighest(bestOfType[:limit], odds)
+		}
+		for _, odds := range bestOfType[:limit] {
+			keepHighest(best[:size], odds)
+		}
+	}
+	most := math.Pow(10, min(200/float64(size), 30))
+	scale, least := 1/max(best[size-1], math.SmallestNonzeroFloat64*1e30), 1/most
+	for i, w := range c.weights {
+		if w > 0 {
+			c.odds[i] = min(max(c.odds[i]*scale, least), most)
+		}
 	}
 }
 
-func (b *blend) probability(mix []int) float64 {
-	return exploration*b.even.probability(mix) + (1-exploration)*b.keen.probability(mix)
+// keepHighest puts v in its place in highest, which is in falling order, if it has one.
+func keepHighest(highest []float64, v float64) {
+	i := len(highest) - 1
+	if v <= highest[i] {
+		return
+	}
+	for ; i > 0 && v > highest[i-1]; i-- {
+		highest[i] = highest[i-1]
+	}
+	highest[i] = v
 }

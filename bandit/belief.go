@@ -1,43 +1,86 @@
 package bandit
 
 import (
+	"cmp"
+	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/mathext"
+	"github.com/questlog/questlog/quest"
+)
+
+// The normal quantiles of a 90% and a 95% interval.
+const (
+	z90 = 1.6448536269514722
+	z95 = 1.959963984540054
 )
 
 // Belief is what adaptive holds about one player and one type of quest.
 type Belief struct {
 	Count
-	// Mean is the chance that the player accepts such a quest and does not abandon it.
+	// Mean is the chance that the player accepts a middling quest of the type and, if the game reports endings, finishes it.
 	Mean float64 `json:"mean"`
-	// Low and High bound that chance with 90% probability, by a Beta distribution.
+	// Low and High bound that chance with about 90% probability.
 	Low  float64 `json:"low"`
 	High float64 `json:"high"`
 	// Evidence is how many showings the belief rests on, the older ones discounted.
 	Evidence float64 `json:"evidence"`
 }
 
-// Beliefs returns a belief for each type that the player has been shown, and for
-// each of also, sorted by type. pop may be nil.
-func (p *Player) Beliefs(pop *Population, also ...QuestType) []Belief {
-	h := p.replay()
-	defer h.release()
-	tastes, habit := h.tastesNow(), pop.habit()
-	types := slices.Clone(also)
-	for _, t := range tastes {
-		types = append(types, t.Type)
+// Beliefs returns a belief for each type that the player has been shown, or that the catalog has, sorted by type.
+// They are for the context of the latest board, which is open: only its accepts count. The catalog may be nil.
+func (p *Player) Beliefs(m *Model, catalog *Catalog) []Belief {
+	catalog = cmp.Or(catalog, &Catalog{starts: []int{0}})
+	var audiences []feature
+	if n := len(p.boards); n > 0 {
+		audiences = p.details[p.boards[n-1].Key].audiences
 	}
-	slices.Sort(types)
-	beliefs := make([]Belief, 0, len(types))
-	for _, questType := range slices.Compact(types) {
-		t := tastes.of(questType)
-		mean := habit.expect(t.signs(), pop.Rate(questType))
-		a, b := mean*(priorStrength+t.recentShown), (1-mean)*(priorStrength+t.recentShown)
-		beliefs = append(beliefs, Belief{
-			Count: t.Count, Mean: mean, Evidence: t.recentShown,
-			Low: min(mathext.InvRegIncBeta(a, b, 0.05), mean), High: max(mathext.InvRegIncBeta(a, b, 0.95), mean),
-		})
+	var a appraisal
+	a.reset(catalog, study(m.orEmpty(), p, p.boards, p.isLatest), audiences, nil)
+	defer a.release()
+
+	beliefs := []Belief{}
+	for _, count := range p.Counts() {
+		beliefs = append(beliefs, Belief{Count: count})
+	}
+	for _, questType := range catalog.types {
+		if !slices.ContainsFunc(beliefs, func(b Belief) bool { return b.Type == questType }) {
+			beliefs = append(beliefs, Belief{Count: Count{Type: questType}})
+		}
+	}
+	slices.SortFunc(beliefs, func(a, b Belief) int { return cmp.Compare(a.Type, b.Type) })
+	for i := range beliefs {
+		b := &beliefs[i]
+		e := a.ofType(b.Type)
+		at := func(z float64) float64 {
+			chance := e.logOdds(accept).quantile(z)
+			if a.knowsEndings() {
+				chance *= e.logOdds(finish).chance()
+			}
+			return chance
+		}
+		b.Low, b.Mean, b.High = at(-z90), at(0), at(z90)
+		if own := a.tastes.find(typeTrait(b.Type)); own != nil {
+			b.Evidence = own.evidence
+		}
 	}
 	return beliefs
+}
+
+// quantile returns the chance at z standard deviations from the mean of the log-odds n.
+func (n normal) quantile(z float64) float64 { return logistic(n.mean + z*math.Sqrt(n.variance)) }
+
+// ofType returns the doubt about a type, around the mean of its quests.
+func (a *appraisal) ofType(questType quest.Type) estimate {
+	e := a.trait(typeTrait(questType))
+	e.add(&a.base)
+	if t, ok := a.catalog.typeAt[questType]; ok {
+		first, last := a.catalog.starts[t], a.catalog.starts[t+1]
+		e.mean = [stages]float64{}
+		for position := first; position < last; position++ {
+			for s, mean := range a.quest(position).mean {
+				e.mean[s] += mean / float64(last-first)
+			}
+		}
+	}
+	return e
 }

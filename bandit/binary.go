@@ -1,134 +1,182 @@
 package bandit
 
 import (
-	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
+
+	"github.com/questlog/questlog/internal/wire"
+	"github.com/questlog/questlog/quest"
 )
 
-// formatVersion rises when the stored form of a Player changes, or the fold itself.
-const formatVersion = 1
+// StateVersion is that of a stored Player or Tally. It changes when their format does, or what
+// they make of events. State of another version must be folded again from the log.
+const StateVersion = 2
 
-// AppendBinary appends p's stored form to b. Equal states give equal bytes, in any
-// process and whatever the order in which their events arrived. It never fails.
-func (p *Player) AppendBinary(b []byte) ([]byte, error) {
-	b = appendCount(append(b, formatVersion), int(p.maxActive))
-	if p.settled == nil {
-		b = append(b, 0)
-	} else {
-		b = p.settled.append(append(b, 1))
+func checkVersion(r *wire.Reader) error {
+	if version := r.Count(math.MaxInt32); version != StateVersion {
+		return fmt.Errorf("it has version %d, and this release reads version %d", version, StateVersion)
 	}
-	h := p.unpack()
-	defer h.release()
-	return appendRecords(b, h.records, nil), nil
-}
-
-// MarshalBinary returns p's stored form.
-func (p *Player) MarshalBinary() ([]byte, error) { return p.AppendBinary(nil) }
-
-// UnmarshalBinary replaces p with the state that data holds. On an error p is unchanged.
-func (p *Player) UnmarshalBinary(data []byte) error {
-	in := &reader{data: data}
-	if version := in.byte(); version != formatVersion {
-		return fmt.Errorf("player state has format %d, and this program reads format %d", version, formatVersion)
-	}
-	loaded := Player{maxActive: uint16(in.count(maxMaxActive))}
-	if in.count(1) == 1 {
-		loaded.settled = readSettled(in)
-	}
-	h := histories.Get().(*history)
-	defer h.release()
-	if h.read(in); in.broken || len(h.records) == windowSize {
-		return errors.New("player state is damaged")
-	}
-	var room [1024]byte
-	loaded.window = slices.Clone(appendRecords(room[:0], h.records, &sharedNames))
-	loaded.events = uint16(len(h.records))
-	*p = loaded
 	return nil
 }
 
-func (s *settled) append(b []byte) []byte {
-	b = appendCount(appendCount(appendCount(b, s.boards), s.accepted), s.taught)
-	b = appendCount(b, len(s.held))
-	for _, held := range s.held {
-		b = append48(appendName(b, held.quest, nil), uint64(held.since))
+// MarshalBinary returns the player's state, which is the same bytes for the same state. It never fails.
+func (p *Player) MarshalBinary() ([]byte, error) { return p.AppendBinary(nil) }
+
+// AppendBinary appends what MarshalBinary returns.
+func (p *Player) AppendBinary(data []byte) ([]byte, error) {
+	w := &wire.Writer{Data: data}
+	w.Count(StateVersion)
+	p.history.Write(w)
+	features := featureTable{numbers: map[feature]int{}}
+	for _, b := range p.boards {
+		p.details[b.Key].write(w, &features)
 	}
-	b = appendCount(b, len(s.tastes))
-	for _, t := range s.tastes {
-		b = appendCount(appendCount(appendCount(appendName(b, t.Type, nil), t.Shown), t.Accepted), t.Abandoned)
-		b = appendFloat(appendFloat(appendFloat(b, t.recentShown), t.recentKept), t.justKept)
+	p.totals.write(w)
+	w.Int(p.toldHeld)
+	w.Int(p.lastDay)
+	w.Int(p.eventsThatDay)
+	w.Count(len(p.marks))
+	for _, f := range slices.Sorted(maps.Keys(p.marks)) {
+		w.Uint32(uint32(f))
+		w.Int(p.marks[f].shown)
+		w.Int(p.marks[f].ended)
+		w.Bool(p.marks[f].finished)
 	}
-	for _, product := range s.moments {
-		b = appendFloat(b, product)
-	}
-	b = appendCount(b, len(s.outcomes))
-	for _, o := range s.outcomes {
-		refused := 0
-		if o.refused {
-			refused = 1
-		}
-		b = appendCount(appendCount(appendCount(b, refused), o.times), len(o.types))
-		for _, t := range o.types {
-			b = appendName(b, t, nil)
-		}
-	}
-	b = appendCount(s.floor.append(b), len(s.batches))
-	for _, batch := range s.batches {
-		b = batch.reach.append(append(appendCount(b, len(batch.keys)), batch.keys[:]...))
-	}
-	return b
+	return w.Data, nil
 }
 
-func readSettled(in *reader) *settled {
-	total := func() int { return in.count(math.MaxInt32) }
-	s := &settled{boards: total(), accepted: total(), taught: total()}
-	for range in.count(maxMaxActive) {
-		s.held = append(s.held, hold{quest: QuestID(in.name()), since: in.time()})
+// UnmarshalBinary replaces p with what MarshalBinary returned.
+func (p *Player) UnmarshalBinary(data []byte) error {
+	r := wire.NewReader(string(data))
+	if err := checkVersion(r); err != nil {
+		return fmt.Errorf("read a player: %w", err)
 	}
-	for range in.count(maxTastes) {
-		t := taste{Count: Count{Type: QuestType(in.name()), Shown: total()}}
-		t.Accepted = in.count(t.Shown)
-		t.Abandoned = in.count(t.Accepted)
-		t.recentShown = in.amount(float64(t.Shown))
-		t.recentKept, t.justKept = in.amount(t.recentShown), in.amount(t.recentShown)
-		s.tastes = append(s.tastes, t)
+	var read Player
+	read.history.Read(r)
+	read.follow()
+	read.details = make(map[uint64]*details, len(read.boards))
+	var features featureTable
+	for _, b := range read.boards {
+		if read.details[b.Key] != nil {
+			r.Fail()
+		}
+		read.details[b.Key] = readDetails(r, b, &features)
 	}
-	showings := float64(s.taught) * MaxSize
-	for i := range s.moments {
-		s.moments[i] = in.amount(showings)
+	read.totals = readTotals(r)
+	read.toldHeld, read.lastDay, read.eventsThatDay = r.Int(), r.Int(), r.Int()
+	n, questGroup := r.Count(maxMarks), spreadOf(questTrait(""))
+	read.marks = make(marks, n)
+	for range n {
+		f := questGroup | feature(r.Uint32())
+		read.marks[f] = mark{r.Int(), r.Int(), r.Bool()}
 	}
-	for range in.count(maxOutcomes) {
-		o := outcome{refused: in.count(1) == 1, times: total()}
-		for range in.count(MaxSize) {
-			o.types = append(o.types, QuestType(in.name()))
+	if err := r.Close(); err != nil {
+		return fmt.Errorf("read a player: %w", err)
+	}
+	*p = read
+	return nil
+}
+
+// featureTable spells a feature out once, and from then on gives its number.
+type featureTable struct {
+	numbers map[feature]int // when writing
+	list    []feature       // when reading
+}
+
+func (t *featureTable) write(w *wire.Writer, features []feature) {
+	w.Count(len(features))
+	for _, f := range features {
+		n := t.numbers[f]
+		w.Count(n)
+		if n == 0 {
+			t.numbers[f] = len(t.numbers) + 1
+			writeFeature(w, f)
+		}
+	}
+}
+
+func (t *featureTable) read(r *wire.Reader, features []feature, limit int) []feature {
+	count := r.Count(limit)
+	features = slices.Grow(features, count)
+	for range count {
+		n := r.Count(len(t.list))
+		if n == 0 {
+			t.list = append(t.list, readFeature(r))
+			n = len(t.list)
+		}
+		features = append(features, t.list[n-1])
+	}
+	return features
+}
+
+func (d *details) write(w *wire.Writer, features *featureTable) {
+	features.write(w, d.audiences)
+	for _, traits := range d.traits {
+		features.write(w, traits[commonTraits:])
+	}
+	w.Count(int(d.goals))
+	w.Count(d.maxActive)
+	w.Bool(d.toldHeld)
+	w.Bool(d.request != 0)
+	if d.request != 0 {
+		w.Uint64(d.request)
+	}
+}
+
+func readDetails(r *wire.Reader, b *quest.Board, features *featureTable) *details {
+	d := &details{audiences: features.read(r, nil, maxAudiences), traits: make([][]feature, min(len(b.Offers), MaxSize))}
+	for i := range d.traits {
+		common := [commonTraits]feature{atAll: all, atQuest: questTrait(b.Offers[i].Quest), atType: typeTrait(b.Offers[i].Type)}
+		d.traits[i] = features.read(r, common[:], MaxTags+MaxRewards)
+	}
+	d.goals, d.maxActive, d.toldHeld = uint32(r.Count(math.MaxUint32)), r.Count(math.MaxInt), r.Bool()
+	if r.Bool() {
+		d.request = r.Uint64()
+	}
+	d.last = d.result(b)
+	return d
+}
+
+func (t *totals) write(w *wire.Writer) {
+	w.Count(t.boards)
+	w.Count(t.accepted)
+	w.Count(t.taught)
+	w.Count(len(t.counts))
+	for _, c := range t.counts {
+		w.Name(string(c.Type))
+		w.Count(c.Shown)
+		w.Count(c.Accepted)
+		w.Count(c.Abandoned)
+		w.Count(c.Expired)
+	}
+	w.Count(len(t.outcomes))
+	for _, o := range t.outcomes {
+		w.Bool(o.refused)
+		w.Count(o.times)
+		w.Count(len(o.types))
+		for _, questType := range o.types {
+			w.Name(string(questType))
+		}
+	}
+}
+
+func readTotals(r *wire.Reader) totals {
+	const most = 1 << 50
+	t := totals{boards: r.Count(most), accepted: r.Count(most), taught: r.Count(most)}
+	for range r.Count(maxCounts) {
+		t.counts = append(t.counts, Count{quest.Type(r.Name()), r.Count(most), r.Count(most), r.Count(most), r.Count(most)})
+	}
+	for range r.Count(maxOutcomes) {
+		o := outcome{refused: r.Bool(), times: r.Count(most)}
+		for range r.Count(MaxSize) {
+			o.types = append(o.types, quest.Type(r.Name()))
 		}
 		if o.times == 0 {
-			in.fail()
+			r.Fail()
 		}
-		s.outcomes = append(s.outcomes, o)
+		t.outcomes = append(t.outcomes, o)
 	}
-	s.floor = readReach(in)
-	for range in.count(maxBatches) {
-		var b batch
-		copy(b.keys[:], in.blob())
-		b.reach = readReach(in)
-		s.batches = append(s.batches, b)
-	}
-	return s
-}
-
-func (r reach) append(b []byte) []byte {
-	for _, t := range r {
-		b = append48(b, uint64(t))
-	}
-	return b
-}
-
-func readReach(in *reader) (r reach) {
-	for i := range r {
-		r[i] = in.time()
-	}
-	return r
+	return t
 }

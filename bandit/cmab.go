@@ -4,6 +4,8 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+
+	"github.com/questlog/questlog/quest"
 )
 
 // confidence is the c of the upper confidence bound. The paper gives none; this is
@@ -48,29 +50,36 @@ type ucb struct {
 	best   []int
 	odds   []float64 // of each arm
 	types  multiset
-	names  []QuestType
+	names  []quest.Type
 }
 
-func (m *cmab) plan(c *choice, h *history, _ *Population) mixes {
+func (m *cmab) plan(c *choice) {
 	u := &c.ucb
 	u.armSet, u.values = &m.armSet, zeroed(u.values, len(m.arms))
 	// Values are worked out from outcomes, which name types and not arms, so that
 	// they outlive a change of catalog. Equal outcomes that have been settled are
 	// applied together: exact for α = 1/N, and for a constant α only their order is lost.
-	for _, o := range h.past.outcomes {
+	for _, o := range c.player.totals.outcomes {
 		m.learn(u, o, c.catalog)
 	}
-	for _, board := range h.taught {
-		o := outcomeOf(board, u.names[:0])
-		u.names = o.types
-		m.learn(u, o, c.catalog)
+	taught := c.player.totals.taught
+	for _, board := range c.player.boards {
+		if c.player.details[board.Key].last.teaches {
+			o := outcomeOf(board, u.names[:0])
+			u.names = o.types
+			m.learn(u, o, c.catalog)
+			taught++
+		}
 	}
 	for a, arm := range m.arms {
 		u.values[a].open = arm.fits(c.available)
 	}
-	u.choose(h.past.taught + len(h.taught) + 1)
-	return u
+	u.choose(taught + 1)
+	c.exploit.reset(c.catalog, c.weights, c.rules.Size, c.rules.Size)
+	c.exploit.mixes = u
 }
+
+func (*cmab) explain(*choice, int) Reason { return Reason{Cause: CauseArm} }
 
 // learn rewards each arm by how much it shares with the types accepted. An arm that
 // shares nothing is left alone, unless it was the one shown (section 4.2).
@@ -154,4 +163,16 @@ func (u *ucb) probability(mix []int) float64 {
 	}
 	a, _ := u.find(u.types)
 	return u.odds[a]
+}
+
+func (u *ucb) counts(chances []float64, t int) {
+	for a, arm := range u.arms {
+		n := 0
+		for _, member := range arm {
+			if member == t {
+				n++
+			}
+		}
+		chances[n] += u.odds[a]
+	}
 }

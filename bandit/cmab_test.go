@@ -4,15 +4,14 @@ import (
 	"fmt"
 	"math"
 	"testing"
+
+	"github.com/questlog/questlog/quest"
 )
 
 // armValues returns cmab's Q and N for each arm, named by the first letters of its types.
-func armValues(t *testing.T, rules Rules, p *Player) map[string]armValue {
-	d := mustDirector(t, CMAB, rules, nightingale()).(*director)
-	c, h := newChoice(d.catalog, d.size), p.replay()
-	defer h.release()
-	c.allow(Request{}, nil)
-	u, values := d.policy.plan(c, h, nil).(*ucb), map[string]armValue{}
+func armValues(rules Rules, p *Player) map[string]armValue {
+	d := directorOf(CMAB, rules, nightingale())
+	u, values := &must(d.plan(p, nil, Request{})).ucb, map[string]armValue{}
 	for a, arm := range u.arms {
 		name := ""
 		for _, t := range arm {
@@ -34,10 +33,10 @@ func TestPaperHas20ArmsAnd34Superarms(t *testing.T) {
 func TestPapersWorkedRewardExample(t *testing.T) {
 	s := newScript()
 	s.board("P", "kill-deer", "kill-bears", "build-walls", "build-doors", "acquire-logs")
-	for _, q := range []QuestID{"kill-deer", "kill-bears", "acquire-logs"} {
+	for _, q := range []quest.ID{"kill-deer", "kill-bears", "acquire-logs"} {
 		s.accept("P", q)
 	}
-	values := armValues(t, Rules{Size: 5}, s.player())
+	values := armValues(Rules{Size: 5}, s.player())
 	for arm, want := range map[string]float64{
 		"abbkk": 3, // the arm shown
 		"bbcck": 1, // S1: a kill
@@ -60,7 +59,7 @@ func TestStepSize(t *testing.T) {
 	s.board("", "kill-1", "build-1", "craft-1")
 	// Rewards of 1, 1 and 0. By hand, with α = 0.5: 0.5, 0.75, 0.375.
 	for alpha, want := range map[float64]float64{0: 2.0 / 3, 0.5: 0.375} {
-		values := armValues(t, Rules{Alpha: alpha}, s.player())
+		values := armValues(Rules{Alpha: alpha}, s.player())
 		if v := values["bck"]; math.Abs(v.q-want) > 1e-15 || v.n != 3 || values["kkk"].n != 2 {
 			t.Errorf("α = %v: got %+v, want %v", alpha, v, want)
 		}
@@ -72,15 +71,15 @@ func TestValuesCoverSettledBoards(t *testing.T) {
 	for range 100 {
 		s.board("", "kill-1", "build-1", "craft-1")
 	}
-	if v := armValues(t, Rules{}, s.rounds(100, "acquire").player())["bck"]; v.n != 500 || math.Abs(v.q-0.6) > 1e-12 {
+	if v := armValues(Rules{}, s.rounds(100, "acquire").player())["bck"]; v.n != 500 || math.Abs(v.q-0.6) > 1e-12 {
 		t.Errorf("got %+v, want 300 rewards over 500 boards", v)
 	}
 }
 
 func TestNewPlayersSpreadOverAllArms(t *testing.T) {
-	d, rng, arms := mustDirector(t, CMAB, Rules{}, nightingale()), newRand(1), map[string]int{}
+	d, rng, arms := directorOf(CMAB, Rules{}, nightingale()), newRand(1), map[string]int{}
 	for range 1000 {
-		arms[fmt.Sprint(mixOf(mustPropose(t, d, new(Player), nil, Request{}, rng)))]++
+		arms[fmt.Sprint(mixOf(must(d.Propose(new(Player), nil, Request{}, rng))))]++
 	}
 	if len(arms) != 20 {
 		t.Errorf("got %v", arms)

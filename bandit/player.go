@@ -1,132 +1,252 @@
 package bandit
 
 import (
-	"bytes"
+	"cmp"
 	"slices"
+
+	"github.com/questlog/questlog/quest"
 )
 
-// A player's latest events are kept whole, so that their order of arrival is of no
-// account. When there are windowSize of them, the oldest settleSize become totals.
-const (
-	windowSize = 256
-	settleSize = 64
-)
+const day = 24 * 60 * 60 * 1000 // milliseconds
 
-// Player is what the directors know of one player: a pure fold of that player's
-// events, with no wall clock, catalog or randomness in it. The zero value is a new player.
+// Player is what the directors know of one player: a pure fold of that player's events, with no
+// wall clock, catalog, model or randomness in it. The zero value is a new player.
 //
-// Up to 255 events, the state is the same in any order of arrival. Beyond that it is
-// the same as long as accepts name their boards uniquely, and a board, its accepts and
-// their ends all arrive before 192 later events have. Its size is bounded, however long the player plays.
+// The order in which events arrive is of no account, within the limits of a [quest.History].
+// Its size is bounded, however long the player plays.
 //
-// Any number of goroutines may read a Player while none calls Apply. A copy of a
-// Player shares memory with it, and must not be used once either has changed.
+// Any number of goroutines may read a Player while none calls Apply. It must not be copied.
 type Player struct {
-	window    []byte   // records, as they arrived
-	settled   *settled // nil until the window first fills
-	events    uint16   // how many records window holds
-	maxActive uint16
-	pending   bool // a Census has yet to count its latest events
+	history quest.History
+	// details has an entry for each of history's boards, by its key.
+	details map[uint64]*details
+	totals  totals
+	marks   marks
+	// toldHeld is the last time that the game said what the player holds.
+	toldHeld int64
+	// lastDay is the last day on which events were received, and eventsThatDay how many.
+	lastDay, eventsThatDay int64
+
+	// These follow from history, or from the players that were merged.
+	boards []*quest.Board
+	held   []quest.Hold
+	strays int
 }
 
-// Apply folds e into p, and reports whether it was new. A repeat changes nothing,
-// nor does an event of an unknown Kind. Every call must pass rules with the same Fingerprint.
-func (p *Player) Apply(rules Rules, e Event) bool {
-	if e.Kind < Proposed || e.Kind > Expired {
-		return false
-	}
-	maxActive := min(max(rules.WithDefaults().MaxActive, 1), maxMaxActive)
-	var offers [8]offer
-	r := newRecord(&e, maxActive, offers[:0])
-	if p.holds(r.key) || p.settled.covers(&r) {
-		return false
-	}
-	if p.settled.passed(&r) {
-		r.flags |= stale
-	}
-	p.maxActive = uint16(maxActive)
+// details is what the directors know of a board, beyond its life.
+type details struct {
+	audiences []feature
+	// traits has those of each offer that is learned from.
+	traits [][]feature
+	// goals has a bit for each offer that pays one of the request's goals.
+	goals uint32
+	// maxActive is the limit on quests held from the board, or 0. toldHeld is set if the game said what was held.
+	maxActive int
+	toldHeld  bool
+	request   uint64
 
-	var room [128]byte
-	packed := r.append(room[:0], &sharedNames)
-	if size := len(p.window) + len(packed); size > cap(p.window) {
-		// Left to itself append would double the window, and half of all memory would lie idle.
-		p.window = append(slices.Grow([]byte(nil), size+size/16), p.window...)
-	}
-	p.window = append(p.window, packed...)
-	if p.events++; p.events == windowSize {
-		p.settle()
-	}
-	return true
+	// last is the board's result after the last event, from which a Census tells what the next one changes.
+	last result
 }
 
-// holds reports whether the window has a record with this key.
-func (p *Player) holds(key uint64) bool {
-	var room [size48]byte
-	if !bytes.Contains(p.window, append48(room[:0], key)) {
-		return false
-	}
-	h := p.unpack()
-	defer h.release()
-	return slices.ContainsFunc(h.records, func(r *record) bool { return r.key == key })
+// result is what a board has to teach. Its sets have a bit for each offer.
+type result struct {
+	teaches                    bool
+	accepted, finished, failed uint32
 }
 
-// Boards returns how many boards the player has been shown.
+func newDetails(e *Event, audiences []audience) *details {
+	d := &details{maxActive: max(e.MaxActive, 0), toldHeld: e.Held != nil, request: e.Request, audiences: audienceFeatures(audiences)}
+	for i, shown := range e.Shown[:min(len(e.Shown), MaxSize)] {
+		var traits Traits
+		if i < len(e.Traits) {
+			traits = e.Traits[i]
+		}
+		d.traits = append(d.traits, featuresOf(namedTraits(shown.Quest, shown.Type, traits)))
+		if slices.ContainsFunc(traits.Rewards, func(item string) bool { return slices.Contains(e.Goals, item) }) {
+			d.goals |= 1 << i
+		}
+	}
+	return d
+}
+
+// teaches reports whether the board was seen by a player with room for another quest. One whose events
+// show more than the limit has endings that go unreported, and is taken to have room.
+func (d *details) teaches(b *quest.Board) bool {
+	full := d.maxActive > 0 && (b.Held == d.maxActive || d.toldHeld && b.Held > d.maxActive)
+	return b.Status == quest.Seen && !full
+}
+
+func (d *details) result(b *quest.Board) result {
+	r := result{teaches: d.teaches(b)}
+	for i, o := range b.Offers[:len(d.traits)] {
+		if o.Fate.Accepted() {
+			r.accepted |= 1 << i
+		}
+		if o.Fate == quest.FateSubmitted {
+			r.finished |= 1 << i
+		} else if o.Fate.Ended() {
+			r.failed |= 1 << i
+		}
+	}
+	return r
+}
+
+// change is a board whose result an event has changed.
+type change struct {
+	board  *quest.Board
+	before result
+}
+
+// Apply folds e into p, and reports whether it was new. A copy changes nothing, nor does an event of an unknown Kind.
+func (p *Player) Apply(e Event) bool {
+	_, added := p.apply(&e, audiencesOf(e.Board, e.Context), nil)
+	return added
+}
+
+// apply appends the boards whose results e changed to changes.
+func (p *Player) apply(e *Event, audiences []audience, changes []change) ([]change, bool) {
+	event := e.Event
+	event.Session, event.Time = "", quest.Dated(e.Time, e.Received)
+	if event.Kind > quest.Accepted && event.Kind <= quest.Expired {
+		p.marks.end(event.Quest, event.Time, event.Kind == quest.Submitted)
+	}
+	update, added := p.history.Add(event, e.Received)
+	if !added {
+		return changes, false
+	}
+	if event.Kind == quest.Proposed {
+		if p.details == nil {
+			p.details = map[uint64]*details{}
+		}
+		p.details[event.Key] = newDetails(e, audiences)
+		if event.Held != nil {
+			p.toldHeld = max(p.toldHeld, event.Time)
+		}
+	}
+	if today := e.Received / day; today > p.lastDay {
+		p.lastDay, p.eventsThatDay = today, 1
+	} else if today == p.lastDay {
+		p.eventsThatDay++
+	}
+	for _, b := range update.Final {
+		p.totals.add(b, p.details[b.Key].teaches(b))
+		p.marks.show(b)
+		delete(p.details, b.Key)
+	}
+	for _, b := range update.Changed {
+		d := p.details[b.Key]
+		if now := d.result(b); now != d.last {
+			changes, d.last = append(changes, change{b, d.last}), now
+		}
+	}
+	p.follow()
+	return changes, true
+}
+
+func (p *Player) follow() {
+	p.boards, p.held, p.strays = p.history.Boards(), p.history.Held(), p.history.Strays()
+}
+
+// Boards returns how many boards the player has seen.
 func (p *Player) Boards() int {
-	h := p.unpack()
-	defer h.release()
-	return h.past.boards + countBoards(h.records)
+	n := p.totals.boards
+	for _, b := range p.boards {
+		if b.Status == quest.Seen {
+			n++
+		}
+	}
+	return n
 }
 
 // Accepted returns how many quests the player has accepted. A quest on one board
 // counts once, and so does an accept whose board is unknown.
 func (p *Player) Accepted() int {
-	h := p.replay()
-	defer h.release()
-	return h.past.accepted + countAccepted(h.records)
+	n := p.totals.accepted + p.strays
+	for _, b := range p.boards {
+		n += countAccepted(b)
+	}
+	return n
 }
 
 // Active returns the quests that the player holds, longest held first. It is never nil.
-func (p *Player) Active() []QuestID {
-	h := p.replay()
-	defer h.release()
-	active := make([]QuestID, len(h.held))
-	for i, held := range h.held {
-		active[i] = held.quest
+func (p *Player) Active() []quest.ID {
+	active := make([]quest.ID, len(p.held))
+	for i, h := range p.held {
+		active[i] = h.Quest
 	}
 	return active
 }
 
-// PastBoard is a board that a player was shown.
-type PastBoard struct {
-	Time       int64
-	Shown      []Offer
-	Director   string
-	Propensity float64
-	// Fates has, for each of Shown, the kind of the last event to touch it: 0 if it
-	// was ignored, and Accepted while it is held.
-	Fates []Kind
-	// Taught is false if the player had no room for another quest.
-	Taught bool
+// heldFrom returns how many quests the player holds from the board of this name. told is the game's word on what they hold, or nil.
+func (p *Player) heldFrom(board string, told []quest.ID) int {
+	n := 0
+	for _, h := range p.held {
+		if h.Board == board && (told == nil || slices.Contains(told, h.Quest)) {
+			n++
+		}
+	}
+	return n
 }
 
-// Board returns the latest board with this id, if it is among the player's recent events.
-func (p *Player) Board(id ProposalID) (PastBoard, bool) {
-	var room [size48]byte
-	hash := hashProposal(id)
-	if !bytes.Contains(p.window, append48(room[:0], hash)) {
-		return PastBoard{}, false
-	}
-	h := p.replay()
-	defer h.release()
-	for _, r := range slices.Backward(h.records) {
-		if r.kind != Proposed || !r.is(named) || r.proposal != hash {
-			continue
+// PastBoard is a board that was proposed to a player. It must not be changed.
+type PastBoard struct {
+	*quest.Board
+	// Request is the Fingerprint of the request that it answered, or 0 if that is unknown.
+	Request uint64
+}
+
+// Board returns the latest board with this id, if it is among the player's recent ones.
+func (p *Player) Board(id quest.ProposalID) (PastBoard, bool) {
+	return p.latest(func(b *quest.Board) bool { return b.Proposal == id })
+}
+
+// Standing returns the board that a request gets again, under rules with a Refresh, if there is one.
+func (p *Player) Standing(rules Rules, now int64) (PastBoard, bool) {
+	name, refresh := rules.WithDefaults().Name, rules.Refresh.Milliseconds()
+	return p.latest(func(b *quest.Board) bool {
+		return refresh > 0 && b.Name == name && b.Drawn() && now < b.ProposedAt+refresh && b.ProposedAt < now+refresh
+	})
+}
+
+func (p *Player) latest(fits func(*quest.Board) bool) (PastBoard, bool) {
+	for _, b := range slices.Backward(p.boards) {
+		if b.Status != quest.Replaced && fits(b) {
+			return PastBoard{b, p.details[b.Key].request}, true
 		}
-		b := PastBoard{Time: r.time, Director: r.director, Propensity: r.propensity, Taught: r.teaches()}
-		for _, o := range r.offers {
-			b.Shown, b.Fates = append(b.Shown, o.Offer), append(b.Fates, o.fate)
-		}
-		return b, true
 	}
 	return PastBoard{}, false
+}
+
+// Merge returns one player with the pasts of several, such as a guest and the account that it
+// became. It changes none of them. The result is only to be read, and only until one of them changes.
+func Merge(players ...*Player) *Player {
+	if len(players) == 1 {
+		return players[0]
+	}
+	m := &Player{details: map[uint64]*details{}}
+	for _, p := range players {
+		m.boards = append(m.boards, p.boards...)
+		for key, d := range p.details {
+			m.details[key] = d
+		}
+		m.totals.merge(&p.totals)
+		m.marks.merge(p.marks)
+		m.toldHeld, m.strays = max(m.toldHeld, p.toldHeld), m.strays+p.strays
+	}
+	slices.SortStableFunc(m.boards, func(a, b *quest.Board) int { return cmp.Compare(a.Time, b.Time) })
+	// The same event may have been sent under two ids.
+	m.boards = slices.DeleteFunc(m.boards, func(b *quest.Board) bool { return len(m.details[b.Key].traits) != min(len(b.Offers), MaxSize) })
+	for _, p := range players {
+		for _, h := range p.held {
+			ended := m.marks[questTrait(h.Quest)].ended
+			endedElsewhere := ended >= h.Since && ended > p.marks[questTrait(h.Quest)].ended
+			droppedElsewhere := m.toldHeld > max(h.Since, p.toldHeld)
+			if !endedElsewhere && !droppedElsewhere && !slices.ContainsFunc(m.held, func(o quest.Hold) bool { return o.Quest == h.Quest }) {
+				m.held = append(m.held, h)
+			}
+		}
+	}
+	slices.SortStableFunc(m.held, func(a, b quest.Hold) int { return cmp.Compare(a.Since, b.Since) })
+	return m
 }

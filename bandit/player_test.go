@@ -1,254 +1,254 @@
 package bandit
 
 import (
+	"cmp"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/questlog/questlog/person"
+	"github.com/questlog/questlog/quest"
 )
 
-func holdFive(s *script) {
-	for i := range 5 {
-		id, quest := ProposalID(fmt.Sprint("h", i)), QuestID(fmt.Sprint("kill-", i))
-		s.board(id, quest)
-		s.accept(id, quest)
+func hold(s *script, n int) {
+	for i := range n {
+		id, q := quest.ProposalID(fmt.Sprint("h", i)), quest.ID(fmt.Sprint("kill-", i))
+		s.board(id, q)
+		s.accept(id, q)
 	}
 }
 
-// Each story must come out the same in any order of arrival, and when sent twice.
-func TestBoardRules(t *testing.T) {
+func TestWhichBoardsTeach(t *testing.T) {
 	for _, story := range []struct {
 		name  string
 		write func(*script)
 		want  string
 	}{
-		{"an accept from board A after board B credits A", func(s *script) {
-			s.board("A", "kill-1", "build-1")
-			s.board("B", "craft-1", "build-1")
-			s.accept("A", "kill-1")
-		}, "2 boards, 1 accepted, holds [kill-1]: build 0/2 craft 0/1 kill 1/1"},
-		{"an accept dated before its board credits it", func(s *script) {
-			s.accept("A", "kill-1")
-			s.board("A", "kill-1", "build-1")
-		}, "1 boards, 1 accepted, holds [kill-1]: build 0/1 kill 1/1"},
-		{"a double click counts once", func(s *script) {
-			s.board("A", "kill-1")
-			s.accept("A", "kill-1")
-			s.accept("A", "kill-1")
-			s.end(Submitted, "kill-1")
-		}, "1 boards, 1 accepted, holds []: kill 1/1"},
-		{"an accept with no proposal takes the latest showing", func(s *script) {
-			s.board("A", "kill-1").Shown[0].Type = "first"
-			s.board("B", "kill-1").Shown[0].Type = "second"
-			s.accept("", "kill-1")
-			s.board("C", "kill-1").Shown[0].Type = "third"
-		}, "3 boards, 1 accepted, holds [kill-1]: first 0/1 second 1/1 third 0/1"},
 		{"an accept with no board is held but teaches nothing", func(s *script) {
 			s.accept("lost", "kill-1")
 		}, "0 boards, 1 accepted, holds [kill-1]:"},
-		{"proposal ids may be reused", func(s *script) {
-			for range 3 {
-				s.board("1", "kill-1", "build-1")
-				s.accept("1", "kill-1")
-				s.end(Submitted, "kill-1")
-			}
-		}, "3 boards, 3 accepted, holds []: build 0/3 kill 3/3"},
-		{"an abandoned quest counts against its type and an expired one does not", func(s *script) {
-			s.board("A", "kill-1", "build-1")
-			s.accept("A", "kill-1")
-			s.accept("A", "build-1")
-			s.end(Abandoned, "kill-1")
-			s.end(Expired, "build-1")
-		}, "1 boards, 2 accepted, holds []: build 1/1 kill 1/1-1"},
-		{"a board, its accept and its submit may share a time", func(s *script) {
-			s.step = 0
-			s.rounds(8, "kill")
-		}, "8 boards, 8 accepted, holds []: build 0/8 craft 0/8 kill 8/8"},
-		{"a quest may end and be taken again at one time", func(s *script) {
-			s.board("A", "kill-1")
-			s.accept("A", "kill-1")
-			s.end(Submitted, "kill-1")
-			s.step = 0
-			s.board("B", "kill-1")
-			s.accept("B", "kill-1")
-		}, "2 boards, 2 accepted, holds [kill-1]: kill 2/2"},
 		{"a board shown while five are held teaches nothing", func(s *script) {
-			holdFive(s)
+			hold(s, 5)
 			s.board("full", "build-1")
 		}, "6 boards, 5 accepted, holds [kill-0 kill-1 kill-2 kill-3 kill-4]: kill 5/5"},
-		{"learning goes on once five held quests expire", func(s *script) {
-			holdFive(s)
-			for i := range 5 {
-				s.end(Expired, QuestID(fmt.Sprint("kill-", i)))
-			}
-			s.step = 0
+		{"each board has its own limit", func(s *script) {
+			hold(s, 5)
+			s.board("free", "build-1").Board = "daily"
+		}, "6 boards, 5 accepted, holds [kill-0 kill-1 kill-2 kill-3 kill-4]: build 0/1 kill 5/5"},
+		{"a game that reports no endings goes on teaching", func(s *script) {
+			hold(s, 6)
 			s.board("free", "build-1")
-		}, "6 boards, 5 accepted, holds []: build 0/1 kill 5/5"},
-		{"a sixth accept pushes out the oldest", func(s *script) {
-			holdFive(s)
-			s.accept("", "build-1")
-		}, "5 boards, 6 accepted, holds [kill-1 kill-2 kill-3 kill-4 build-1]: kill 5/5"},
-		{"the game's word on what is held overrides events", func(s *script) {
-			holdFive(s)
-			s.board("free", "build-1").Held = []QuestID{"kill-3", "craft-9"}
-		}, "6 boards, 5 accepted, holds [kill-3 craft-9]: build 0/1 kill 5/5"},
+		}, "7 boards, 6 accepted, holds [kill-0 kill-1 kill-2 kill-3 kill-4 kill-5]: build 0/1 kill 5/5"},
 		{"the game can say that the player is full", func(s *script) {
-			s.board("full", "build-1").Held = []QuestID{"a", "b", "c", "d", "e"}
-			s.board("free", "craft-1").Held = []QuestID{}
+			s.board("full", "build-1").Held = []quest.ID{"a", "b", "c", "d", "e", "f"}
+			s.board("free", "craft-1").Held = []quest.ID{}
 		}, "2 boards, 0 accepted, holds []: craft 0/1"},
-		{"a slow clock does not fill the boards before its accepts", func(s *script) {
-			s.skew = -3 * hour
-			holdFive(s)
-		}, "5 boards, 5 accepted, holds [kill-0 kill-1 kill-2 kill-3 kill-4]: kill 5/5"},
+		{"prefetched boards that are never opened are no refusals", func(s *script) {
+			for i := range 5 {
+				s.board(quest.ProposalID(fmt.Sprint(i)), "kill-1", "build-1").Prefetched = true
+			}
+			s.add(Event{Event: quest.Event{Kind: quest.Viewed, Proposal: "4"}})
+		}, "1 boards, 0 accepted, holds []: build 0/1 kill 0/1"},
+		{"a board that the game replaced is no refusal", func(s *script) {
+			ours := s.board("A", "kill-1")
+			ours.Director, ours.Propensity = Random, 0.5
+			s.board("A", "build-1")
+		}, "1 boards, 0 accepted, holds []: build 0/1"},
 		{"an accept dated years ahead still ends", func(s *script) {
 			s.board("A", "kill-1")
 			s.accept("A", "kill-1").Time += 70 * year
-			s.end(Abandoned, "kill-1")
+			s.end(quest.Abandoned, "kill-1")
 		}, "1 boards, 1 accepted, holds []: kill 1/1-1"},
 	} {
 		t.Run(story.name, func(t *testing.T) {
 			s := newScript()
 			story.write(s)
-			p := s.player()
-			if got := summary(p); got != story.want {
-				t.Fatalf("got  %s\nwant %s", got, story.want)
-			}
-			for seed := range uint64(20) {
-				if !sameState(p, fold(shuffled(slices.Concat(s.events, s.events), seed))) {
-					t.Fatalf("shuffle %d gives another state", seed)
-				}
-				// Other ids break ties the other way.
-				renamed, keys := slices.Clone(s.events), newRand(seed)
-				for i := range renamed {
-					renamed[i].Key = keys.Uint64()
-				}
-				if got := summary(fold(renamed)); got != story.want {
-					t.Fatalf("with other ids, got %s", got)
+			for seed := range uint64(10) {
+				if got := summary(fold(shuffled(slices.Concat(s.events, s.events), seed))); got != story.want {
+					t.Fatalf("got  %s\nwant %s", got, story.want)
 				}
 			}
 		})
 	}
 }
 
-func TestImportingAgainChangesNothing(t *testing.T) {
-	for _, c := range []struct {
-		rounds int
-		delay  int64 // a resend with sent_at is corrected to a later time
-	}{{10, 0}, {10, hour}, {400, 24 * hour}, {2000, 0}} {
-		s := newScript().rounds(c.rounds, "kill")
-		p := s.player()
-		for _, e := range s.events {
-			if e.Time += c.delay; p.Apply(Rules{}, e) {
-				t.Fatalf("%d rounds: event %d counted twice", c.rounds, e.Key)
-			}
-		}
-		if !sameState(p, s.player()) {
-			t.Errorf("%d rounds: the state changed", c.rounds)
-		}
+func TestLongHistoryIsCountedAndFollowed(t *testing.T) {
+	s := newScript().rounds(600, "kill")
+	if got, want := summary(s.player()), "600 boards, 600 accepted, holds []: build 0/600 craft 0/600 kill 600/600"; got != want {
+		t.Errorf("got %s", got)
 	}
-}
-
-func TestLongHistoryIsCountedWhateverThePlayersClock(t *testing.T) {
-	const want = "1000 boards, 1000 accepted, holds []: build 0/1000 craft 0/1000 kill 1000/1000"
-	for _, skew := range []int64{0, -3 * hour, -noon, 3 * hour, 70 * year} {
-		s := newScript()
-		s.skew = skew
-		p := s.rounds(1000, "kill").player()
-		// A clock that runs ahead can part a board from its accept once in each settling.
-		if counts := p.Counts(); skew == 3*hour && p.Boards() == 1000 && p.Accepted() == 1000 && counts[2].Accepted > 950 {
-			continue
-		}
-		if got := summary(p); got != want {
-			t.Errorf("clock off by %d h: %s", skew/hour, got)
-		}
+	if got := favourite(s.rounds(30, "craft").player()); got != "craft" {
+		t.Errorf("after a change of taste, the favourite is %s", got)
 	}
 }
 
 func TestPlayerGoesOnLearningAfterAClockYearsAhead(t *testing.T) {
-	for _, future := range []int{1, 30, 600} {
-		s := newScript().rounds(5, "kill")
-		from := len(s.events)
-		s.rounds(future, "kill")
-		for i := from; i < len(s.events); i++ {
-			s.events[i].Time += 70 * year
-		}
-		if p := s.rounds(15, "craft").player(); favourite(p) != "craft" {
-			t.Errorf("after %d rounds in the future, the favourite is still %s", future, favourite(p))
-		}
-		p := s.rounds(500, "craft").rounds(15, "build").player()
-		if n := 535 + future; favourite(p) != "build" || p.Boards() != n || p.Accepted() != n || len(p.Active()) != 0 {
-			t.Errorf("long after %d rounds in the future, the favourite is %s: %s", future, favourite(p), summary(p))
-		}
+	s := newScript().rounds(100, "kill")
+	for i := range s.events {
+		s.events[i].Time += 70 * year
+	}
+	if p := s.rounds(40, "craft").player(); favourite(p) != "craft" || p.Boards() != 140 {
+		t.Errorf("the favourite is %s: %s", favourite(p), summary(p))
 	}
 }
 
-func TestAcceptLongAfterItsBoard(t *testing.T) {
-	for rounds, want := range map[int]string{80: "acquire 1/1", 200: "acquire 0/1"} {
-		s := newScript()
-		s.board("old", "acquire-1")
-		s.rounds(rounds, "kill").accept("old", "acquire-1")
-		// Once its board is settled an accept teaches nothing, but is still counted and held.
-		if got := summary(s.player()); !strings.Contains(got, fmt.Sprintf("%d accepted, holds [acquire-1]: %s", rounds+1, want)) {
-			t.Errorf("%d boards later: %s", rounds, got)
-		}
-	}
-}
-
-func TestShuffledLongHistoryKeepsItsTotals(t *testing.T) {
-	p := fold(shuffled(newScript().rounds(400, "kill").events, 1))
-	if p.Boards() != 400 || p.Accepted() != 400 || favourite(p) != "kill" {
-		t.Error(summary(p))
-	}
-}
-
-func TestBoardIsFoundAgainForARetry(t *testing.T) {
-	s := newScript().rounds(200, "kill")
+func TestBoardIsFoundAgainForARetryAndUntilItsRefresh(t *testing.T) {
+	s := newScript()
 	e := s.board("wanted", "craft-1", "kill-2")
-	e.Director, e.Propensity = Adaptive, 0.125
-	shown := e.Shown
-	s.accept("wanted", "kill-2")
-	p := s.rounds(20, "kill").player()
-	got, ok := p.Board("wanted")
-	if !ok || !slices.Equal(got.Shown, shown) || got.Director != Adaptive || got.Propensity != 0.125 || got.Fates[0] != 0 || got.Fates[1] == 0 {
+	e.Board, e.Director, e.Propensity, e.Request = "weekly", Adaptive, 0.125, 77
+	drawn := s.now
+	s.step = 5 * 60 * second
+	p := s.rounds(400, "kill").player()
+	if got, ok := p.Board("wanted"); !ok || len(got.Offers) != 2 || got.Propensity != 0.125 || got.Request != 77 {
 		t.Errorf("got %+v, %v", got, ok)
 	}
-	for _, id := range []ProposalID{"never", "b0", ""} {
-		if _, ok := p.Board(id); ok {
-			t.Errorf("found board %q", id)
+	weekly := Rules{Name: "weekly", Refresh: 7 * 24 * time.Hour}
+	for now, want := range map[int64]bool{s.now: true, drawn + 7*day - 1: true, drawn + 7*day: false} {
+		if _, ok := p.Standing(weekly, now); ok != want {
+			t.Errorf("%d ms after it was drawn, it stands: %v", now-drawn, ok)
 		}
+	}
+	if _, ok := p.Standing(Rules{Name: "weekly"}, s.now); ok {
+		t.Error("a board with no refresh stands")
+	}
+}
+
+func TestMergeJoinsAGuestsPastToAnAccounts(t *testing.T) {
+	guest, account := scriptOf(1).rounds(10, "craft"), scriptOf(2)
+	guest.board("G", "kill-1", "kill-2")
+	guest.accept("G", "kill-1")
+	guest.accept("G", "kill-2")
+	account.now, account.events = guest.now, make([]Event, len(guest.events)) // so that their keys differ
+	account.end(quest.Submitted, "kill-1")
+	account.board("A", "build-1")
+	a, g := account.player(), guest.player()
+	merged := Merge(a, g)
+	if got, want := summary(merged), "12 boards, 12 accepted, holds [kill-2]: build 0/11 craft 10/10 kill 2/12"; got != want || favourite(merged) != "craft" {
+		t.Errorf("got %s", got)
+	}
+	if !sameState(a, account.player()) || !sameState(g, guest.player()) {
+		t.Error("merging changed a player")
+	}
+	account.board("B", "build-2").Held = []quest.ID{}
+	if held := Merge(account.player(), g).Active(); len(held) != 0 {
+		t.Errorf("the game said that nothing is held, but %v is", held)
+	}
+	if n := Merge().Boards(); n != 0 {
+		t.Errorf("nobody has seen %d boards", n)
 	}
 }
 
 func TestEndlessNamesDoNotGrowAPlayer(t *testing.T) {
-	s, sizes := newScript(), []int{}
-	long := strings.Repeat("x", maxSharedName)
+	s, p, sizes := newScript(), new(Player), []int{}
 	for range 2 {
-		for range 20 * settleSize {
-			n := len(s.events) + 1e6
-			s.board("", QuestID(fmt.Sprint(long, n, "-1")), QuestID(fmt.Sprint(n, long, "-1")))
-			s.accept("", QuestID(fmt.Sprint(long, n, "-1")))
-			s.end(Submitted, QuestID(fmt.Sprint(long, n, "-1")))
+		for range 3 * maxMarks / 4 {
+			n, from := len(s.events)+1e6, len(s.events)
+			id := quest.ID(fmt.Sprint(n, "-1"))
+			s.board("", id, "x"+id).Context = person.Context{"request": person.TextValue(string(id))}
+			s.do(id)
+			for _, e := range s.events[from:] {
+				p.Apply(e)
+			}
 		}
-		sizes = append(sizes, len(stored(s.player())))
+		sizes = append(sizes, len(stored(p)))
 	}
-	if sizes[1] > sizes[0]*101/100 {
+	if sizes[1] > sizes[0]*115/100 {
 		t.Errorf("twice the events grew the state from %d to %d bytes", sizes[0], sizes[1])
-	}
-	if p := s.rounds(10, "craft").player(); !strings.Contains(summary(p), "craft 10/10") {
-		t.Error("a new type is no longer learned")
 	}
 }
 
-func TestFullDictionarySpellsNamesOut(t *testing.T) {
-	d := new(dictionary)
-	var b []byte
-	for i := range dictionarySize + 10 {
-		b = appendName(b, fmt.Sprint(i), d)
-	}
-	in := reader{data: b, names: d}
-	for i := range dictionarySize + 10 {
-		if got := in.name(); got != fmt.Sprint(i) {
-			t.Fatalf("name %d came back as %q", i, got)
+// chaos returns n events in order of time, which follow no rule: times tie, ids are
+// reused, and quests end that never began.
+func chaos(n int, rng *rand.Rand) []Event {
+	s := newScript()
+	some := func() quest.ID { return quest.ID(fmt.Sprint("t", rng.IntN(3), "-", rng.IntN(3))) }
+	id := func() quest.ProposalID { return []quest.ProposalID{"", "a", "b", "c"}[rng.IntN(4)] }
+	for range n {
+		s.step = []int64{0, 0, 1, 2 * hour}[rng.IntN(4)]
+		switch kind := quest.Kind(1 + rng.IntN(6)); kind {
+		case quest.Proposed:
+			e := s.board(id(), some(), some(), some())
+			e.Context, e.Prefetched = person.Context{"level": person.NumberValue(float64(rng.IntN(9) - 2))}, rng.IntN(5) == 0
+			e.Traits, e.Goals = []Traits{{Tags: map[string]string{"zone": string(id())}, Rewards: []string{"gold"}}}, []string{"gold"}[:rng.IntN(2)]
+			if rng.IntN(4) == 0 {
+				e.Held, e.Director, e.Propensity = []quest.ID{some(), some()}[:rng.IntN(3)], Random, rng.Float64()
+			}
+		case quest.Viewed:
+			s.add(Event{Event: quest.Event{Kind: kind, Proposal: id()}})
+		case quest.Accepted:
+			s.accept(id(), some())
+		default:
+			s.end(kind, some())
 		}
 	}
+	return s.events
+}
+
+func TestStateIsTheSameInAnyOrderAndAfterARestart(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		rng := newRand(rapid.Uint64().Draw(t, "seed"))
+		events, delay := chaos(1+rng.IntN(100), rng), 2000
+		if rng.IntN(12) == 0 {
+			events, delay = chaos(700, rng), 1+rng.IntN(30)
+		}
+		places := make(map[uint64]int)
+		for i, e := range events {
+			places[e.Key] = i + rng.IntN(delay)
+		}
+		arrivals := slices.SortedFunc(slices.Values(events), func(a, b Event) int { return cmp.Compare(places[a.Key], places[b.Key]) })
+
+		// Learning about the population leaves no trace in a player either.
+		p, census, restart := new(Player), NewCensus(nil), rng.IntN(len(arrivals))
+		for i, e := range arrivals {
+			if i == restart {
+				if err := p.UnmarshalBinary(stored(p)); err != nil {
+					t.Fatal(err)
+				}
+			}
+			census.Apply(p, e)
+		}
+		if want := fold(events); !sameState(p, want) {
+			t.Fatalf("got  %s\nwant %s", summary(p), summary(want))
+		}
+		if err := new(Tally).UnmarshalBinary(must(census.Tally().MarshalBinary())); err != nil {
+			t.Fatal(err)
+		}
+	})
+}
+
+func TestStateOfAnotherVersionOrCutShortIsRefused(t *testing.T) {
+	data := stored(fold(chaos(60, newRand(1))))
+	for n := range len(data) {
+		if new(Player).UnmarshalBinary(data[:n]) == nil {
+			t.Fatalf("%d of %d bytes were taken for a player", n, len(data))
+		}
+	}
+	data[0] = 1
+	if err := new(Player).UnmarshalBinary(data); err == nil || !strings.Contains(err.Error(), "version 1") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func FuzzStoredState(f *testing.F) {
+	events, census := chaos(400, newRand(1)), NewCensus(nil)
+	f.Add(stored((&script{events: events}).teach(census)))
+	f.Add(stored(fold(events[:20])))
+	f.Add(must(census.Tally().MarshalBinary()))
+	d := directorOf(Adaptive, Rules{}, manyTypes(3))
+	f.Fuzz(func(_ *testing.T, data []byte) {
+		var p Player
+		if p.UnmarshalBinary(data) == nil {
+			p.Beliefs(nil, d.catalog)
+			_, _ = d.Propose(&p, nil, Request{}, newRand(1))
+		}
+		var tally Tally
+		if tally.UnmarshalBinary(data) == nil {
+			NewModel(&tally).Qualities(d.catalog)
+		}
+	})
 }

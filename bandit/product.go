@@ -11,6 +11,8 @@ type product struct {
 	types, size int
 	factors     []float64
 	tails       []float64
+	// heads has, for each type, the summed odds of filling 0, 1, ... places from the types before it.
+	heads []float64
 }
 
 // reset leaves every factor at 0, for the caller to set before it calls normalise.
@@ -18,6 +20,7 @@ func (p *product) reset(types, size int) {
 	p.types, p.size = types, size
 	p.factors = zeroed(p.factors, types*(size+1))
 	p.tails = zeroed(p.tails, (types+1)*(size+1))
+	p.heads = zeroed(p.heads, (types+1)*(size+1))
 }
 
 // zeroed returns n zeros, in s's memory if they fit.
@@ -33,15 +36,31 @@ func (p *product) factor(t int) []float64 { return p.factors[t*(p.size+1):][:p.s
 // tail returns the summed odds of filling 0, 1, ... places from type t onward.
 func (p *product) tail(t int) []float64 { return p.tails[t*(p.size+1):][:p.size+1] }
 
+func (p *product) head(t int) []float64 { return p.heads[t*(p.size+1):][:p.size+1] }
+
 func (p *product) normalise() {
-	p.tail(p.types)[0] = 1
-	for t := p.types - 1; t >= 0; t-- {
-		factor, tail, rest := p.factor(t), p.tail(t), p.tail(t+1)
-		for places := range tail {
-			for n := range places + 1 {
-				tail[places] += factor[n] * rest[places-n]
-			}
+	p.tail(p.types)[0], p.head(0)[0] = 1, 1
+	for t := range p.types {
+		back := p.types - 1 - t
+		convolve(p.tail(back), p.factor(back), p.tail(back+1))
+		convolve(p.head(t+1), p.factor(t), p.head(t))
+	}
+}
+
+// convolve adds to out[n] the odds of every way to split n places between a and b.
+func convolve(out, a, b []float64) {
+	for places := range out {
+		for n := range places + 1 {
+			out[places] += a[n] * b[places-n]
 		}
+	}
+}
+
+func (p *product) counts(chances []float64, t int) {
+	var others [MaxSize + 1]float64
+	convolve(others[:p.size+1], p.head(t), p.tail(t+1))
+	for n, odds := range p.factor(t) {
+		chances[n] = odds * others[p.size-n] / p.tail(0)[p.size]
 	}
 }
 

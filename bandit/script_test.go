@@ -7,12 +7,15 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/questlog/questlog/quest"
 )
 
 const (
 	second = 1000
 	hour   = 3600 * second
-	year   = 365 * 24 * hour
+	year   = 365 * day
 	noon   = 1_800_000_000_000
 )
 
@@ -22,53 +25,78 @@ type script struct {
 	now    int64
 	// step is the time between events, and skew the error of the player's clock.
 	step, skew int64
+	who        uint64
 }
 
 func newScript() *script { return &script{now: noon, step: second} }
 
+// scriptOf is for one of many players.
+func scriptOf(player int) *script {
+	return &script{now: noon, step: second, who: uint64(player) << 20}
+}
+
 func (s *script) add(e Event) *Event {
 	s.now += s.step
-	e.Key, e.Time, e.Received = uint64(len(s.events)), s.now, s.now
-	if e.Kind != Proposed {
+	e.Player, e.Key, e.Time, e.Received = s.who, uint64(len(s.events)), s.now, s.now
+	if e.Kind != quest.Proposed {
 		e.Time += s.skew
 	}
 	s.events = append(s.events, e)
 	return &s.events[len(s.events)-1]
 }
 
-func (s *script) board(id ProposalID, quests ...QuestID) *Event {
-	e := Event{Kind: Proposed, Proposal: id}
+func (s *script) board(id quest.ProposalID, quests ...quest.ID) *Event {
+	e := Event{Event: quest.Event{Kind: quest.Proposed, Proposal: id}, MaxActive: DefaultMaxActive}
 	for _, q := range quests {
 		questType, _, _ := strings.Cut(string(q), "-")
-		e.Shown = append(e.Shown, Offer{q, QuestType(questType)})
+		e.Shown = append(e.Shown, quest.Shown{Quest: q, Type: quest.Type(questType)})
 	}
 	return s.add(e)
 }
 
-func (s *script) accept(id ProposalID, q QuestID) *Event {
-	return s.add(Event{Kind: Accepted, Proposal: id, Quest: q})
+func (s *script) accept(id quest.ProposalID, q quest.ID) *Event {
+	return s.add(Event{Event: quest.Event{Kind: quest.Accepted, Proposal: id, Quest: q}})
 }
 
-func (s *script) end(kind Kind, q QuestID) { s.add(Event{Kind: kind, Quest: q}) }
+func (s *script) end(kind quest.Kind, q quest.ID) {
+	s.add(Event{Event: quest.Event{Kind: kind, Quest: q}})
+}
+
+func (s *script) do(q quest.ID) {
+	s.accept("", q)
+	s.end(quest.Submitted, q)
+}
 
 // rounds adds n boards of one quest of each of three types, on which the player does the one of type likes.
 func (s *script) rounds(n int, likes string) *script {
 	for range n {
 		i := len(s.events)
-		id, quest := ProposalID(fmt.Sprint("b", i)), func(t string) QuestID { return QuestID(fmt.Sprint(t, "-", i%20)) }
-		s.board(id, quest("kill"), quest("build"), quest("craft"))
-		s.accept(id, quest(likes))
-		s.end(Submitted, quest(likes))
+		id, of := quest.ProposalID(fmt.Sprint("b", i)), func(t string) quest.ID { return quest.ID(fmt.Sprint(t, "-", i%19)) }
+		s.board(id, of("kill"), of("build"), of("craft"))
+		s.accept(id, of(likes))
+		s.end(quest.Submitted, of(likes))
 	}
 	return s
 }
 
 func (s *script) player() *Player { return fold(s.events) }
 
+func (s *script) teach(c *Census) *Player {
+	p := new(Player)
+	for _, e := range s.events {
+		c.Apply(p, e)
+	}
+	c.Settle()
+	return p
+}
+
+// request is one made just after the script's last event.
+func (s *script) request() Request { return Request{Time: time.UnixMilli(s.now + second)} }
+
 func fold(events []Event) *Player {
 	p := new(Player)
 	for _, e := range events {
-		p.Apply(Rules{}, e)
+		p.Apply(e)
 	}
 	return p
 }
@@ -100,51 +128,62 @@ func summary(p *Player) string {
 	return line
 }
 
-func favourite(p *Player) QuestType {
-	return slices.MaxFunc(p.Beliefs(nil), func(a, b Belief) int { return int(1e6 * (a.Mean - b.Mean)) }).Type
+func favourite(p *Player) quest.Type {
+	return slices.MaxFunc(p.Beliefs(nil, nil), func(a, b Belief) int { return int(1e6 * (a.Mean - b.Mean)) }).Type
 }
 
-func questsOf(counts map[QuestType]int) []Quest {
+// questsOf returns made-up quests, sorted by id.
+func questsOf(counts map[quest.Type]int) []Quest {
 	var quests []Quest
 	for questType, n := range counts {
 		for i := range n {
-			quests = append(quests, Quest{ID: QuestID(fmt.Sprint(questType, "-", i)), Type: questType, Weight: 1, Enabled: true})
+			quests = append(quests, Quest{ID: quest.ID(fmt.Sprint(questType, "-", i)), Type: questType, Weight: 1, Enabled: true})
 		}
 	}
+	slices.SortFunc(quests, func(a, b Quest) int { return strings.Compare(string(a.ID), string(b.ID)) })
 	return quests
 }
 
 func nightingale() []Quest {
-	return questsOf(map[QuestType]int{"acquire": 19, "build": 33, "craft": 22, "kill": 27})
+	return questsOf(map[quest.Type]int{"acquire": 19, "build": 33, "craft": 22, "kill": 27})
 }
 
-func mustDirector(tb testing.TB, name string, rules Rules, quests []Quest) Director {
-	tb.Helper()
-	catalog, err := NewCatalog(quests)
-	if err != nil {
-		tb.Fatal(err)
+func manyTypes(n int) []Quest {
+	counts := map[quest.Type]int{}
+	for i := range n {
+		counts[quest.Type(fmt.Sprint("t", i))] = 6
 	}
-	d, err := NewDirector(name, rules, catalog)
-	if err != nil {
-		tb.Fatal(err)
-	}
-	return d
+	return questsOf(counts)
 }
 
-func mustPropose(tb testing.TB, d Director, p *Player, pop *Population, req Request, rng *rand.Rand) Board {
-	tb.Helper()
-	board, err := d.Propose(p, pop, req, rng)
+func must[T any](value T, err error) T {
 	if err != nil {
-		tb.Fatal(err)
+		panic(err)
 	}
-	return board
+	return value
 }
 
-func mixOf(b Board) []QuestType {
-	var mix []QuestType
-	for _, q := range b.Quests {
+func directorOf(name string, rules Rules, quests []Quest) *Director {
+	return must(NewDirector(name, rules, must(NewCatalog(quests))))
+}
+
+func mixOf(b Board) []quest.Type {
+	var mix []quest.Type
+	for _, q := range b.Picks {
 		mix = append(mix, q.Type)
 	}
 	slices.Sort(mix)
 	return mix
+}
+
+// share returns how many of the quests on a board are expected to have ids that start with prefix.
+func share(tb testing.TB, d *Director, p *Player, m *Model, request Request, prefix string) float64 {
+	tb.Helper()
+	total := 0.0
+	for i, chance := range must(d.Odds(p, m, request)).Shown {
+		if strings.HasPrefix(string(d.catalog.quests[i].ID), prefix) {
+			total += chance
+		}
+	}
+	return total
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
 
@@ -16,6 +17,8 @@ type Selection struct {
 	Player string
 	// Partitions, unless empty, are the only ones.
 	Partitions []int
+	// Since, unless zero, leaves out the events before it.
+	Since time.Time
 }
 
 // StoredUpTo returns the offset that follows the last event or reject stored from a partition, or 0.
@@ -25,6 +28,22 @@ func (s *Store) StoredUpTo(ctx context.Context, partition int) (next int64, err 
 		FROM (SELECT partition, offset FROM event_log UNION ALL SELECT partition, offset FROM reject_log)
 		WHERE partition = {partition:Int32}`, clickhouse.Named("partition", partition)).Scan(&next)
 	return next, err
+}
+
+// LatestBoards returns the times of the boards that stand two numbers of places from the latest, or of the
+// first board if there are fewer. Boards dated in the future are passed over. With none at all, both are zero.
+func (s *Store) LatestBoards(ctx context.Context, few, many int) (ofFew, ofMany time.Time, err error) {
+	var boards uint64
+	err = s.QueryRow(ctx, `
+		SELECT count(), minIf(time, place <= {few:UInt64}), min(time)
+		FROM (
+		    SELECT time, row_number() OVER (ORDER BY time DESC) AS place
+		    FROM (SELECT time FROM event_log WHERE type = 'quest_proposal' AND time <= now64() ORDER BY time DESC LIMIT {many:UInt64})
+		)`, clickhouse.Named("few", few), clickhouse.Named("many", many)).Scan(&boards, &ofFew, &ofMany)
+	if err != nil || boards == 0 {
+		return time.Time{}, time.Time{}, err
+	}
+	return ofFew, ofMany, nil
 }
 
 // ReplayQuests passes visit the stored assignments and quest events, each once:
@@ -50,12 +69,16 @@ func (s *Store) replay(ctx context.Context, of Selection, types []events.Type, v
 	if len(of.Partitions) > 0 {
 		query.WriteString(" AND partition IN {partitions:Array(Int32)}")
 	}
+	if !of.Since.IsZero() {
+		query.WriteString(" AND time >= fromUnixTimestamp64Milli({since:Int64})")
+	}
 	names := make([]string, len(types))
 	for i, t := range types {
 		names[i] = string(t)
 	}
 	rows, err := s.Query(ctx, query.String()+" ORDER BY player, offset",
-		clickhouse.Named("types", names), clickhouse.Named("player", of.Player), clickhouse.Named("partitions", append([]int{}, of.Partitions...)))
+		clickhouse.Named("types", names), clickhouse.Named("player", of.Player), clickhouse.Named("since", of.Since.UnixMilli()),
+		clickhouse.Named("partitions", append([]int{}, of.Partitions...)))
 	if err != nil {
 		return fmt.Errorf("read stored events: %w", err)
 	}

@@ -38,6 +38,7 @@ paths:
       tags: [learner]
       operationId: proposeBoard
       summary: Draw and log a player's next board
+      description: An id that has been used for another request is 409. If no quest is allowed, the answer is 422.
       security: [{gameKey: []}, {adminKey: []}]
       requestBody:
         required: true
@@ -46,6 +47,16 @@ paths:
         "200":
           description: The board, which is short if few quests were allowed.
           content: {application/json: {schema: {$ref: "#/components/schemas/Board"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/quests:
+    get:
+      tags: [learner]
+      operationId: listQuests
+      summary: What has been learned of each quest that the catalog can show
+      responses:
+        "200":
+          description: The quests, by type and then by id.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Qualities"}}}
         default: {$ref: "#/components/responses/Error"}
   /v1/assignments:
     post:
@@ -307,29 +318,66 @@ components:
         session: {$ref: "#/components/schemas/Name"}
         id: {$ref: "#/components/schemas/Name", description: "A retry with the same id gets the same board, logged once."}
         context: {$ref: "#/components/schemas/Context"}
+        board: {$ref: "#/components/schemas/Name", description: One of the config's boards. Leave it out for the default one.}
+        goals: {type: array, maxItems: 32, items: {$ref: "#/components/schemas/Name"}, description: The reward items that the player is after.}
+        prefetch: {type: boolean, description: The board counts only once a board_view event says that it was opened.}
         eligible: {type: array, items: {$ref: "#/components/schemas/Name"}, description: The only quests that may be shown.}
         exclude: {type: array, items: {$ref: "#/components/schemas/Name"}}
         active: {type: array, maxItems: 100, items: {$ref: "#/components/schemas/Name"}, description: The game's own word on what the player holds.}
     Board:
       type: object
       additionalProperties: false
-      required: [proposal, quests, experiment, variant, director, propensity]
+      required: [proposal, board, quests, experiment, variant, director, propensity]
       properties:
         proposal: {type: string, description: Send it with each quest_accept.}
+        board: {type: string}
+        refreshes_at: {type: string, format: date-time, description: "For a board with a refresh, when a request stops getting this one."}
         quests:
           type: array
           items:
             type: object
             additionalProperties: false
-            required: [id, type, title]
+            required: [id, type, title, tags, rewards, data, propensity]
             properties:
               id: {type: string}
               type: {type: string}
               title: {type: string}
+              tags: {type: object, additionalProperties: {type: string}}
+              rewards:
+                type: array
+                items: {type: object, required: [item], properties: {item: {type: string}, amount: {type: number}}}
+              data: {type: object, additionalProperties: {type: string}}
+              propensity: {type: number, minimum: 0, maximum: 1, description: The chance that the quest had of being on this board.}
         experiment: {type: string, description: Empty if the player is in none.}
         variant: {type: string}
         director: {type: string, enum: [random, cmab, adaptive]}
         propensity: {type: number, minimum: 0, maximum: 1, description: The probability of this mix of types.}
+    Qualities:
+      type: object
+      required: [quests]
+      properties:
+        quests:
+          type: array
+          items:
+            type: object
+            additionalProperties: false
+            required: [quest, known, accept, finish, suits]
+            properties:
+              quest: {type: string}
+              known: {type: boolean, description: Whether any board with it has been learned from.}
+              accept: {$ref: "#/components/schemas/Chance", description: That a player drawn at random accepts it.}
+              finish:
+                description: That they then finish it. Null if the game reports no endings.
+                oneOf: [{$ref: "#/components/schemas/Chance"}, {type: "null"}]
+              suits:
+                type: array
+                description: The context values with which its odds of an accept are clearly higher.
+                items: {type: object, required: [field, value, odds], properties: {field: {type: string}, value: {type: string}, odds: {type: number}}}
+    Chance:
+      type: object
+      description: A probability with its 95% interval.
+      required: [mean, low, high]
+      properties: {mean: {type: number}, low: {type: number}, high: {type: number}}
     Player:
       type: object
       additionalProperties: false
@@ -356,7 +404,8 @@ components:
               shown: {type: integer}
               accepted: {type: integer}
               abandoned: {type: integer}
-              mean: {type: number, description: The chance that the player accepts such a quest and does not abandon it.}
+              expired: {type: integer}
+              mean: {type: number, description: The chance that the player accepts and finishes a middling quest of the type.}
               low: {type: number, description: The lower end of a 90% interval.}
               high: {type: number}
               evidence: {type: number, description: "The showings that the belief rests on, older ones discounted."}

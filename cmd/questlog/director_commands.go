@@ -2,6 +2,7 @@ package main
 
 import (
 	"github.com/questlog/questlog/internal/lab/backtest"
+	"github.com/questlog/questlog/internal/replay"
 )
 
 type directorCommands struct {
@@ -10,5 +11,5 @@ type directorCommands struct {
 }
 
 func (w *workspace) telemetry() backtest.Telemetry {
-	return backtest.Telemetry{Log: w.Log, Store: w.Store, Config: w.Config.Current()}
+	return backtest.Telemetry{Source: replay.Source{Store: w.Store, Config: w.Config.Current(), Notices: w.Log.Notices()}}
 }

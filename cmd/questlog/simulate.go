@@ -17,11 +17,12 @@ import (
 
 type simulateCommand struct {
 	Director   []string `placeholder:"NAME" help:"The directors to compare, the control first (random, cmab, adaptive)."`
-	Population []string `placeholder:"NAME" help:"The players to simulate (all of favourite, nightingale, fickle, indifferent, tiring, restless, one-at-a-time, abandoning, bored)."`
+	Population []string `placeholder:"NAME" help:"The players to simulate (all of favourite, nightingale, fickle, indifferent, tiring, restless, one-at-a-time, abandoning, bored, expiring, varied)."`
 	Fit        bool     `help:"Simulate players fitted to the stored telemetry."`
 	Power      bool     `help:"Say how many players a playtest needs to tell each director from the control."`
 	Players    int      `default:"1000" help:"Players for each director and population."`
 	Boards     int      `default:"30" help:"The most boards that a player sees."`
+	Board      string   `placeholder:"NAME" help:"The board whose rules and quests to use (default)."`
 	MaxPerType int      `placeholder:"N" help:"Try this in place of the config's board.max_per_type."`
 	Seed       uint64   `default:"1" help:"The same seed gives the same result."`
 	textOrJSON `embed:""`
@@ -35,7 +36,7 @@ func (s *simulateCommand) Run(ctx context.Context, c *cli) error {
 	if err != nil {
 		return err
 	}
-	bar := progressbar.NewOptions(max(plan.Players, 1)*len(plan.Populations)*cmp.Or(len(plan.Directors), len(bandit.Names())),
+	bar := progressbar.NewOptions(max(plan.Players, 1)*len(plan.Populations)*(cmp.Or(len(plan.Directors), len(bandit.Names()))+1),
 		progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetVisibility(term.IsTerminal(int(os.Stderr.Fd()))),
 		progressbar.OptionSetDescription("simulating players"), progressbar.OptionShowCount(),
 		progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
@@ -58,7 +59,11 @@ func (s *simulateCommand) plan(ctx context.Context, c *cli) (plan sim.Plan, fit 
 	if err != nil {
 		return plan, nil, err
 	}
-	plan = sim.Plan{Catalog: cfg.Catalog, Rules: cfg.Rules(), Directors: s.Director, Players: s.Players, Boards: s.Boards, Seed: s.Seed}
+	rules, err := cfg.Rules(s.Board)
+	if err != nil {
+		return plan, nil, err
+	}
+	plan = sim.Plan{Catalog: cfg.Catalog, Rules: rules, Warnings: cfg.Warnings, Start: time.Now(), Directors: s.Director, Players: s.Players, Boards: s.Boards, Seed: s.Seed}
 	if s.MaxPerType != 0 {
 		plan.Rules.MaxPerType = s.MaxPerType
 	}

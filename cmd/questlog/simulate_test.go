@@ -6,8 +6,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/questlog/questlog/bandit"
 	"github.com/questlog/questlog/internal/app"
+	"github.com/questlog/questlog/quest"
 )
 
 func TestSimulateTakesTheConfigsCatalogAndRulesAndStartsNoServer(t *testing.T) {
@@ -25,7 +25,7 @@ func TestSimulateTakesTheConfigsCatalogAndRulesAndStartsNoServer(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if !slices.Equal(plan.Catalog.Types(), []bandit.QuestType{"fish", "mine"}) || plan.Rules.Size != 2 || plan.Rules.MaxPerType != 2 ||
+	if !slices.Equal(plan.Catalog.Types(), []quest.Type{"fish", "mine"}) || plan.Rules.Size != 2 || plan.Rules.MaxPerType != 2 ||
 		len(plan.Populations) != 1 || plan.Populations[0].Name != "bored" {
 		t.Errorf("got %+v", plan)
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/questlog/questlog/internal/app/apptest"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
 	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/quest"
 )
 
 func TestMain(m *testing.M) { embeddedtest.Main(m) }
@@ -97,7 +98,7 @@ func board(r *apptest.Running, request string) api.Board {
 	return apptest.Post[api.Board](r, "/v1/proposals", request)
 }
 
-func belief(view api.Player, kind bandit.QuestType) bandit.Belief {
+func belief(view api.Player, kind quest.Type) bandit.Belief {
 	for _, b := range view.Beliefs {
 		if b.Type == kind {
 			return b
@@ -113,7 +114,7 @@ func states(r *apptest.Running, players int) []api.Player {
 		views[i] = player(r, fmt.Sprint("p", i))
 		for j := range views[i].Beliefs {
 			b := &views[i].Beliefs[j]
-			b.Mean, b.Low, b.High = 0, 0, 0
+			b.Mean, b.Low, b.High, b.Evidence = 0, 0, 0, 0
 		}
 	}
 	return views

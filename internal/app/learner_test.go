@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"maps"
+	"math"
 	"net/http"
 	"net/url"
 	"os"
@@ -253,8 +254,11 @@ func TestStaffTeachThePopulationNothing(t *testing.T) {
 		_, metrics := r.Do("GET", "/metrics", nil)
 		return bytes.Contains(metrics, []byte("questlog_players 102\n"))
 	})
-	got := player(r, "new")
-	if belief(got, "kill").Mean != belief(got, "craft").Mean || belief(got, "build").Mean <= belief(got, "craft").Mean {
+	embeddedtest.WaitFor(t, "the others to be learned from", func() bool {
+		got := player(r, "new")
+		return belief(got, "build").Mean > belief(got, "craft").Mean+0.05
+	})
+	if got := player(r, "new"); math.Abs(belief(got, "kill").Mean-belief(got, "craft").Mean) > 1e-9 {
 		t.Errorf("%+v", got)
 	}
 }
@@ -286,14 +290,11 @@ func TestRestartResumesFromASnapshotWithoutTheLogOrTheDatabase(t *testing.T) {
 	wantStates(t, r, want)
 	_ = r.Stop()
 
-	// Under other rules the snapshots are of no use, and the log is gone: ClickHouse has it.
-	strict := "board: {max_active: 1}"
-	fresh := start(t, strict)
-	send(t, fresh, history(3, 20, 30)...)
-	if reflect.DeepEqual(states(fresh, 20), want) {
-		t.Fatal("the rule makes no difference to these players")
+	// Snapshots of another lineage, as after an upgrade, are of no use, and the log is gone: ClickHouse has it.
+	if err := stack.Log.PostEpoch(t.Context(), 1); err != nil {
+		t.Fatal(err)
 	}
-	wantStates(t, apptest.StartOn(t, stack, apptest.Config(t, strict), core...), states(fresh, 20))
+	wantStates(t, apptest.StartOn(t, stack, cfg, core...), want)
 }
 
 func TestRebuildEqualsTheLiveState(t *testing.T) {

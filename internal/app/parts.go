@@ -54,6 +54,7 @@ func Learner(p *Process) error {
 	p.Router.Handle("POST /ofrep/v1/evaluate/flags", httpapi.Game, s.EvaluateFlags)
 	p.Router.Handle("POST /ofrep/v1/evaluate/flags/{key}", httpapi.Game, s.EvaluateFlag)
 	p.Router.Handle("GET /v1/players/{id}", httpapi.Admin, s.Player)
+	p.Router.Handle("GET /v1/quests", httpapi.Admin, s.Quests)
 	// These check for themselves that the caller is a learner.
 	p.Router.Handle("GET /peer/player", httpapi.Anyone, s.PeerPlayer)
 	p.Router.Handle("GET /peer/census/{partition}", httpapi.Anyone, s.PeerCensus)

@@ -18,7 +18,6 @@ import (
 
 	"github.com/questlog/questlog/bandit"
 	"github.com/questlog/questlog/experiment"
-	"github.com/questlog/questlog/internal/config/catalogfile"
 )
 
 // DefaultPath is read if it exists and no other file is named.
@@ -27,41 +26,33 @@ const DefaultPath = "questlog.yaml"
 // Config is a checked configuration with its defaults filled in. It does not change once loaded.
 type Config struct {
 	// Quests and Stories are paths, made relative to the working directory on loading.
-	Quests      string       `yaml:"quests"`
-	Board       Board        `yaml:"board"`
-	Director    string       `yaml:"director"`
-	Experiments []Experiment `yaml:"experiments"`
-	Holdout     Percent      `yaml:"holdout"`
-	Staff       []ID         `yaml:"staff"`
-	Stories     []Story      `yaml:"stories"`
-	Training    Training     `yaml:"training"`
+	Quests string `yaml:"quests"`
+	Board  Board  `yaml:"board"`
+	// Boards has every board once the config is loaded, and Board under the name default.
+	Boards      map[string]Board `yaml:"boards"`
+	Director    string           `yaml:"director"`
+	Experiments []Experiment     `yaml:"experiments"`
+	Holdout     Percent          `yaml:"holdout"`
+	Staff       []ID             `yaml:"staff"`
+	Stories     []Story          `yaml:"stories"`
+	Training    Training         `yaml:"training"`
 	Analysis    `yaml:",inline"`
 
 	// Path is the file that was read, or empty if there was none.
 	Path string `yaml:"-"`
 	// Catalog is nil if Quests is not set.
 	Catalog *bandit.Catalog `yaml:"-"`
+	// Warnings name what in the catalog has no effect.
+	Warnings []string `yaml:"-"`
 	// Serving is the experiments and the holdout, ready to decide what each player gets.
 	Serving *experiment.Set `yaml:"-"`
 
-	directors map[string]bandit.Director
+	directors map[directorKey]*bandit.Director
 	// digest is of the files as they were just before they were read.
 	digest [sha256.Size]byte
 	// blank is true if the file has no settings at all.
 	blank bool
 }
-
-// Board is the rules of the job board.
-type Board struct {
-	Size       int `yaml:"size"`
-	MaxActive  int `yaml:"max_active"`
-	MaxPerType int `yaml:"max_per_type"`
-	// Alpha is a constant step size for cmab.
-	Alpha float64 `yaml:"alpha"`
-}
-
-// Rules returns the board's rules as the directors take them.
-func (c *Config) Rules() bandit.Rules { return bandit.Rules(c.Board).WithDefaults() }
 
 // Training says when player models are trained.
 type Training struct {
@@ -70,6 +61,9 @@ type Training struct {
 	// MinNewTraces is how many new traces of a story start a job before the schedule does.
 	MinNewTraces int `yaml:"min_new_traces"`
 }
+
+// DefaultSchedule is every night at three, in UTC.
+const DefaultSchedule = "0 3 * * *"
 
 // ScheduleOff leaves scheduled training to an outside scheduler.
 const ScheduleOff = "off"
@@ -96,9 +90,6 @@ const StaffPrefix = "staff:"
 func (c *Config) IsStaff(player string) bool {
 	return strings.HasPrefix(player, StaffPrefix) || slices.Contains(c.Staff, ID(player)) || slices.Contains(c.Excluded, ID(player))
 }
-
-// DirectorNamed returns a director that the config uses. It is nil if there is no catalog.
-func (c *Config) DirectorNamed(name string) bandit.Director { return c.directors[name] }
 
 // Load reads the file at path. With an empty path it reads DefaultPath, or
 // returns the defaults if that does not exist. An error is one line that names the file.
@@ -133,9 +124,9 @@ func readFile(path string) ([]byte, error) {
 // Parse is Load for a file that has been read from path.
 func Parse(data []byte, path string) (*Config, error) {
 	c := &Config{
-		Board:    Board{Size: bandit.DefaultSize, MaxActive: bandit.DefaultMaxActive},
+		Board:    defaultBoard,
 		Director: bandit.DefaultDirector,
-		Training: Training{Schedule: "0 3 * * *", MinNewTraces: 200},
+		Training: Training{Schedule: DefaultSchedule, MinNewTraces: 200},
 	}
 	if len(data) > maxFileSize {
 		return nil, fmt.Errorf("%s is larger than %d bytes: check --config", path, maxFileSize)
@@ -157,12 +148,6 @@ func Parse(data []byte, path string) (*Config, error) {
 }
 
 func (c *Config) complete() error {
-	if c.Board.Size < 1 || c.Board.MaxActive < 1 {
-		return errors.New("board.size and board.max_active must be at least 1")
-	}
-	if err := c.Rules().Validate(); err != nil {
-		return err
-	}
 	if err := checkSchedule(c.Training.Schedule); err != nil {
 		return fmt.Errorf("training.schedule must be a cron expression such as \"0 3 * * *\", or %s (%w)", ScheduleOff, err)
 	}
@@ -170,7 +155,7 @@ func (c *Config) complete() error {
 		return errors.New("training.min_new_traces must be at least 1")
 	}
 	c.Director = strings.ToLower(c.Director)
-	if err := cmp.Or(c.completeStories(), c.completeExperiments(), c.completeAnalysis()); err != nil {
+	if err := cmp.Or(c.completeStories(), c.completeExperiments(), c.completeBoards(), c.completeAnalysis()); err != nil {
 		return err
 	}
 	if _, err := c.Declaration(time.Now()); err != nil {
@@ -185,39 +170,4 @@ func resolve(file, path string) string {
 		return path
 	}
 	return filepath.Join(filepath.Dir(file), path)
-}
-
-// loadDirectors makes every director that the config names, so that one which
-// cannot work with the catalog is refused now and not at a player's first board.
-func (c *Config) loadDirectors() error {
-	if c.Quests != "" {
-		c.Quests = resolve(c.Path, c.Quests)
-		quests, err := catalogfile.Read(c.Quests)
-		if err != nil {
-			return fmt.Errorf("quests: %w", err)
-		}
-		if c.Catalog, err = bandit.NewCatalog(quests); err != nil {
-			return fmt.Errorf("quests: %s: %w", c.Quests, err)
-		}
-	}
-	names := []string{c.Director}
-	for _, e := range c.Experiments {
-		for _, variant := range e.Variants {
-			names = append(names, cmp.Or(variant.Director, c.Director))
-		}
-	}
-	c.directors = map[string]bandit.Director{}
-	for _, name := range names {
-		if !slices.Contains(bandit.Names(), name) {
-			return fmt.Errorf("there is no director %q: use %s", name, strings.Join(bandit.Names(), ", "))
-		}
-		if c.Catalog != nil && c.directors[name] == nil {
-			director, err := bandit.NewDirector(name, c.Rules(), c.Catalog)
-			if err != nil {
-				return err
-			}
-			c.directors[name] = director
-		}
-	}
-	return nil
 }

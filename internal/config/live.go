@@ -71,6 +71,12 @@ func (l *Live) Follow(ctx context.Context, logger *zap.Logger) {
 	if l.path == "" {
 		return
 	}
+	warn := func() {
+		for _, warning := range l.Current().Warnings {
+			logger.Warn(warning)
+		}
+	}
+	warn()
 	loaded := l.Current().digest
 	for seen, ticks := loaded, time.Tick(pollEvery); ; {
 		select {
@@ -85,6 +91,7 @@ func (l *Live) Follow(ctx context.Context, logger *zap.Logger) {
 				logger.Error("the changed config was refused, and the old one stays in force", zap.Error(err))
 			} else {
 				logger.Info("reloaded the config", zap.String("file", l.path))
+				warn()
 			}
 		}
 		seen = now

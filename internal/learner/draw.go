@@ -2,9 +2,15 @@ package learner
 
 import (
 	"cmp"
+	cryptorand "crypto/rand"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
 
 	"github.com/questlog/questlog/api"
 	"github.com/questlog/questlog/bandit"
@@ -12,61 +18,120 @@ import (
 	"github.com/questlog/questlog/experiment"
 	"github.com/questlog/questlog/internal/app/httpapi"
 	"github.com/questlog/questlog/internal/config"
+	"github.com/questlog/questlog/quest"
 )
 
-// defaultBoard is the name of the board that a request which names none asks for.
-const defaultBoard = "default"
+// draw returns a board, and the events that log it. A board that the log already has is not logged again.
+func (s *Service) draw(cfg *config.Config, rules bandit.Rules, who *subject, request *api.BoardRequest, proposal string) (*api.Board, write, error) {
+	now, player, experiments := s.now(who.id), who.bandit(), cfg.Serving.ForBoard(rules.Name)
+	base := events.Draft{Time: now, Player: who.id, Session: string(request.Session)}
+	fingerprint := fingerprintOf(request, rules.Name)
 
-// draw returns a board, and the events that log it. A board that the log already has comes with none.
-func (s *Service) draw(cfg *config.Config, who *subject, request *api.BoardRequest, proposal string) (*api.Board, write, error) {
-	now, player, experiments := s.now(who.id), who.bandit(), cfg.Serving.ForBoard(defaultBoard)
-	board := &api.Board{Proposal: proposal}
-	if past, ok := player.Board(bandit.ProposalID(proposal)); ok {
+	past, found := player.Board(quest.ProposalID(proposal))
+	if found && past.Request != 0 && past.Request != fingerprint {
+		return nil, write{}, httpapi.Errorf(http.StatusConflict, `the id %.60q has been used for another request of this player's: give each board its own, and retry with the same body`, proposal)
+	}
+	if !found {
+		past, found = player.Standing(rules, now.UnixMilli())
+	}
+	if found {
+		board := answer(cfg.Catalog, rules, past.Board)
 		// It enrols nobody, as an experiment that began after the board had no part in it.
 		board.Experiment, board.Variant = cfg.Serving.Evaluate(who.request(request.Context, now, ""), experiments).Shown()
-		fill(board, cfg.Catalog, past.Shown, past.Director, past.Propensity)
-		return board, write{}, nil
-	}
-	outcome := cfg.Serving.Evaluate(who.request(request.Context, now, experiment.AtBoard), experiments)
-	board.Experiment, board.Variant = outcome.Shown()
-	director := cmp.Or(outcome.Director(), cfg.Director)
-
-	rng := rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64()))
-	drawn, err := cfg.DirectorNamed(director).Propose(player, s.population.model.Load(), bandit.Request{
-		Eligible: convert[bandit.QuestID](request.Eligible), Exclude: convert[bandit.QuestID](request.Exclude), Active: convert[bandit.QuestID](request.Active),
-	}, rng)
-	if errors.Is(err, bandit.ErrNoQuests) {
-		for _, quest := range request.Eligible {
-			if _, known := cfg.Catalog.Quest(bandit.QuestID(quest)); !known {
-				return nil, write{}, httpapi.Errorf(http.StatusUnprocessableEntity, "%v; the eligible quest %q is not in the catalog", err, quest)
-			}
+		if past.Status != quest.Unopened || request.Prefetch {
+			return board, write{}, nil
 		}
-		return nil, write{}, httpapi.Errorf(http.StatusUnprocessableEntity, "%v", err)
+		base.ID, base.Type, base.Proposal = cryptorand.Text()[:16], events.BoardView, board.Proposal
+		return board, write{events: []events.Draft{base}}, nil
 	}
-	if err != nil {
-		return nil, write{}, err
-	}
-	fill(board, cfg.Catalog, drawn.Offers(), director, drawn.Propensity)
 
-	logged := events.Draft{Time: now, Player: who.id, Session: string(request.Session), Context: request.Context}
-	enrolments := s.enrolments(outcome, logged)
-	logged.ID, logged.Type, logged.Proposal = board.Proposal, events.QuestProposal, board.Proposal
-	logged.Experiment, logged.Variant = board.Experiment, board.Variant
-	logged.Director, logged.Propensity, logged.Active = board.Director, min(board.Propensity, 1), convert[string](request.Active)
-	logged.Available = make(map[string]int, len(drawn.Available))
-	for questType, count := range drawn.Available {
-		logged.Available[string(questType)] = count
+	outcome := cfg.Serving.Evaluate(who.request(request.Context, now, experiment.AtBoard), experiments)
+	director := cfg.DirectorOf(rules.Name, cmp.Or(outcome.Director(), cfg.Director))
+	asked := bandit.Request{
+		Time: now, Context: request.Context, Goals: texts(request.Goals), Prefetch: request.Prefetch,
+		Eligible: quest.IDs(request.Eligible), Exclude: quest.IDs(request.Exclude), Active: quest.IDs(request.Active),
 	}
-	for _, quest := range board.Quests {
-		logged.Quests = append(logged.Quests, events.Offer{ID: quest.ID, Type: quest.Type})
+	drawn, err := director.Propose(player, s.population.model.Load(), asked, rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())))
+	if err != nil {
+		return nil, write{}, refusal(err, cfg.Catalog, asked)
 	}
-	return board, write{events: append(enrolments, logged), exclusive: request.ID != "" || len(enrolments) > 0}, nil
+	shown := &quest.Board{Proposal: quest.ProposalID(proposal), Name: rules.Name, ProposedAt: now.UnixMilli(), Director: director.Name(), Propensity: drawn.Propensity}
+	for _, pick := range drawn.Picks {
+		shown.Offers = append(shown.Offers, quest.Offer{Shown: quest.Shown{Quest: pick.ID, Type: pick.Type, Propensity: pick.Propensity}})
+	}
+	board := answer(cfg.Catalog, rules, shown)
+	board.Experiment, board.Variant = outcome.Shown()
+
+	base.Context = request.Context
+	enrolments := s.enrolments(outcome, base)
+	logged := director.Draft(base, asked, drawn)
+	logged.ID, logged.Proposal, logged.Experiment, logged.Variant, logged.Fingerprint = proposal, proposal, board.Experiment, board.Variant, fingerprint
+	return board, write{events: append(enrolments, logged), exclusive: request.ID != "" || rules.Refresh > 0 || len(enrolments) > 0}, nil
 }
 
-func fill(b *api.Board, catalog *bandit.Catalog, shown []bandit.Offer, director string, propensity float64) {
-	b.Director, b.Propensity, b.Quests = director, propensity, make([]api.Quest, len(shown))
-	for i, offer := range shown {
-		quest, _ := catalog.Quest(offer.Quest) // one since removed has no title
-		b.Quests[i] = api.Quest{ID: string(offer.Quest), Type: string(offer.Type), Title: quest.Title}
+// refusal says why a request leaves nothing to show.
+func refusal(err error, catalog *bandit.Catalog, request bandit.Request) error {
+	if !errors.Is(err, bandit.ErrNoQuests) {
+		return err
 	}
+	for _, id := range request.Eligible {
+		if _, known := catalog.Quest(id); !known {
+			err = fmt.Errorf("%w; the eligible quest %q is not in the catalog", err, id)
+			break
+		}
+	}
+	return httpapi.Errorf(http.StatusUnprocessableEntity, "%v", err)
+}
+
+// fingerprintOf hashes all that a request with an id asks for, whatever the order of its lists. It is 0 if there is no id.
+func fingerprintOf(r *api.BoardRequest, board string) uint64 {
+	if r.ID == "" {
+		return 0
+	}
+	var lists [4]uint64
+	for i, list := range [...][]api.Name{r.Goals, r.Eligible, r.Exclude, r.Active} {
+		for _, name := range list {
+			lists[i] += xxhash.Sum64String(string(name))
+		}
+	}
+	context := []byte("{}")
+	if len(r.Context) > 0 {
+		context, _ = json.Marshal(r.Context) // it came from JSON
+	}
+	return xxhash.Sum64(fmt.Appendf(context, "%q %q %v %v %v %v", board, r.Session, r.Prefetch, r.Eligible == nil, r.Active == nil, lists)) | 1
+}
+
+// answer describes a board to the game. A quest that has since left the catalog has only its id and type.
+func answer(catalog *bandit.Catalog, rules bandit.Rules, b *quest.Board) *api.Board {
+	board := &api.Board{Proposal: string(b.Proposal), Board: b.Name, Director: b.Director, Propensity: b.Propensity, Quests: make([]api.Quest, len(b.Offers))}
+	if rules.Refresh > 0 {
+		board.RefreshesAt = time.UnixMilli(b.ProposedAt).UTC().Add(rules.Refresh)
+	}
+	for i, o := range b.Offers {
+		row, _ := catalog.Quest(o.Quest)
+		q := api.Quest{
+			ID: string(o.Quest), Type: string(o.Type), Title: row.Title, Propensity: o.Propensity,
+			Tags: orEmpty(row.Tags), Data: orEmpty(row.Data), Rewards: make([]api.Reward, len(row.Rewards)),
+		}
+		for j, reward := range row.Rewards {
+			q.Rewards[j] = api.Reward(reward)
+		}
+		board.Quests[i] = q
+	}
+	return board
+}
+
+func orEmpty(m map[string]string) map[string]string {
+	if m == nil {
+		return map[string]string{}
+	}
+	return m
+}
+
+func texts(names []api.Name) []string {
+	var list []string
+	for _, name := range names {
+		list = append(list, string(name))
+	}
+	return list
 }

@@ -29,15 +29,14 @@ type follower struct {
 	saveNow    chan struct{}
 }
 
-// run folds until ctx ends. Each round lasts until the config or the notices
+// run folds until ctx ends. Each round lasts until the notices
 // change, and starts by checking that the state is still of use under them.
 func (f *follower) run(ctx context.Context) error {
 	defer f.withdraw()
 	for {
-		config, reconfigured := f.config.Watch()
 		notices := f.log.Notices()
-		if want := lineageOf(notices, config.Rules()); f.state == nil || f.state.lineage != want {
-			if err := f.load(ctx, want, config.Rules()); err != nil {
+		if want := lineageOf(notices); f.state == nil || f.state.lineage != want {
+			if err := f.load(ctx, want); err != nil {
 				return err
 			}
 		}
@@ -46,7 +45,6 @@ func (f *follower) run(ctx context.Context) error {
 		go func() {
 			defer end()
 			select {
-			case <-reconfigured:
 			case <-notices.Changed:
 			case <-failed:
 			case <-round.Done():
@@ -131,6 +129,8 @@ func (f *follower) fold(ctx context.Context, batch *pipeline.Batch) error {
 		f.readAhead.stop()
 	} else if f.serving[f.partition].Load() == s {
 		f.readAhead.start(ctx, f.log, s)
+	} else {
+		f.count(s) // the next batch is learned against this one
 	}
 	if f.commit(); s.snapshotDue() {
 		select {
@@ -142,7 +142,7 @@ func (f *follower) fold(ctx context.Context, batch *pipeline.Batch) error {
 }
 
 func (f *follower) apply(batch *pipeline.Batch) error {
-	s, cfg, notices := f.state, f.config.Current(), f.log.Notices()
+	s, cfg, notices, model := f.state, f.config.Current(), f.log.Notices(), f.population.model.Load()
 	s.folding.Lock()
 	defer s.folding.Unlock()
 	if err := s.erase(notices); err != nil {
@@ -152,9 +152,9 @@ func (f *follower) apply(batch *pipeline.Batch) error {
 		var err error
 		switch verdict, _ := f.log.Classify(&f.event, f.partition, &batch.Records[i]); {
 		case verdict == pipeline.Placed && folds(f.event.Type):
-			err = s.fold(f.event.Player, &f.event, cfg, notices)
+			err = s.fold(f.event.Player, &f.event, cfg, notices, model)
 		case verdict == pipeline.Copied:
-			err = s.fold(f.event.Previous, &f.event, cfg, notices)
+			err = s.fold(f.event.Previous, &f.event, cfg, notices, model)
 		}
 		if err != nil {
 			return err

@@ -43,7 +43,7 @@ type Service struct {
 
 	// disk is open while Run runs.
 	disk       *disk
-	population population
+	population *population
 	// lastOffered is of the config that the last request saw.
 	lastOffered atomic.Pointer[offered]
 
@@ -60,7 +60,7 @@ func New(log *pipeline.Log, store *pipeline.Store, cfg *config.Live, address str
 		log: log, store: store, config: cfg, logger: logger,
 		Clock:      func(string) time.Time { return time.Now() },
 		serving:    make([]atomic.Pointer[state], log.Homes()),
-		population: population{tallies: make([]partitionTally, log.Homes())},
+		population: newPopulation(log.Homes()),
 		followers:  map[int]*follower{},
 		peers:      newPeers(log, address),
 		players:    promauto.With(metrics).NewGauge(prometheus.GaugeOpts{Name: "questlog_players", Help: "Players whose state this learner holds."}),
@@ -86,6 +86,7 @@ func (s *Service) Run(ctx context.Context) (err error) {
 	defer stop()
 	background.Go(func() { s.keepCounting(ctx) })
 	background.Go(func() { s.keepSharing(ctx) })
+	background.Go(func() { s.keepRefitting(ctx) })
 	return s.log.Events.ConsumeSticky(ctx, pipeline.LearnerGroup, s.disk.partitions, func(held context.Context, claim *pipeline.Claim) error {
 		err := s.hold(held, claim)
 		if ctx.Err() != nil {

@@ -54,12 +54,11 @@ func (w *subject) assignments() (all experiment.History) {
 
 // bandit returns what directors know of the person.
 func (w *subject) bandit() *bandit.Player {
-	for _, p := range w.players {
-		if p.id == w.id {
-			return &p.bandit
-		}
+	states := make([]*bandit.Player, len(w.players))
+	for i, p := range w.players {
+		states[i] = &p.bandit
 	}
-	return new(bandit.Player)
+	return bandit.Merge(states...)
 }
 
 // request is what experiments are asked about the person.

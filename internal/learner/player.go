@@ -9,8 +9,10 @@ import (
 	"github.com/questlog/questlog/bandit"
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/experiment"
+	"github.com/questlog/questlog/internal/config"
 	"github.com/questlog/questlog/person"
 	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/quest"
 )
 
 // player is the fold of the events of one id.
@@ -37,48 +39,14 @@ func (p *player) erased(notices *pipeline.Notices) bool {
 	return ok && p.afterErasure < erasure.At.UnixNano()
 }
 
-var kinds = map[events.Type]bandit.Kind{
-	events.QuestProposal: bandit.Proposed,
-	events.QuestAccept:   bandit.Accepted,
-	events.QuestSubmit:   bandit.Submitted,
-	events.QuestAbandon:  bandit.Abandoned,
-	events.QuestExpire:   bandit.Expired,
-}
-
 // folds reports whether events of a type are part of a player's state.
-func folds(t events.Type) bool { return t == events.Assignment || t == events.Alias || kinds[t] != 0 }
-
-// BanditEvent returns an event as directors learn from it. Its Kind is zero if they do not.
-func BanditEvent(e *events.Event) bandit.Event {
-	b := bandit.Event{
-		Kind: kinds[e.Type], Key: e.Key(), Time: e.Time.UnixMilli(), Received: e.ReceivedAt.UnixMilli(),
-		Proposal: bandit.ProposalID(e.Proposal), Quest: bandit.QuestID(e.Quest),
-		Held: convert[bandit.QuestID](e.Active), Director: e.Director, Propensity: e.Propensity,
-	}
-	if len(e.Quests) > 0 {
-		b.Shown = make([]bandit.Offer, len(e.Quests))
-		for i, q := range e.Quests {
-			b.Shown[i] = bandit.Offer{Quest: bandit.QuestID(q.ID), Type: bandit.QuestType(q.Type)}
-		}
-	}
-	return b
-}
-
-// convert keeps nil apart from empty, which means something else in every list of quests.
-func convert[To, From ~string](from []From) []To {
-	if from == nil {
-		return nil
-	}
-	to := make([]To, len(from))
-	for i, s := range from {
-		to[i] = To(s)
-	}
-	return to
+func folds(t events.Type) bool {
+	return t == events.Assignment || t == events.Alias || quest.KindOf(t) != 0
 }
 
 // fold applies an event whose type folds. census is nil for a player who is no part of the population.
 // Text is cloned, as an event's would keep all of its JSON in memory.
-func (p *player) fold(e *events.Event, rules bandit.Rules, census *bandit.Census) {
+func (p *player) fold(e *events.Event, cfg *config.Config, census *bandit.Census) {
 	switch {
 	case e.Type == events.Assignment:
 		p.assignments = p.assignments.With(experiment.Assignment{
@@ -90,9 +58,9 @@ func (p *player) fold(e *events.Event, rules bandit.Rules, census *bandit.Census
 		alias.Account, alias.Guest = strings.Clone(alias.Account), strings.Clone(alias.Guest)
 		p.ties.Add(p.id, alias)
 	case census == nil:
-		p.bandit.Apply(rules, BanditEvent(e))
+		p.bandit.Apply(bandit.FromEvent(e, cfg.MaxActive))
 	default:
-		census.Apply(&p.bandit, rules, BanditEvent(e))
+		census.Apply(&p.bandit, bandit.FromEvent(e, cfg.MaxActive))
 	}
 }
 
@@ -132,7 +100,7 @@ func decodePlayer(data []byte) (*player, error) {
 		p.ties.Add(p.id, person.Alias{Account: d.text(), Guest: d.text(), Received: d.number(), Time: d.number()})
 	}
 	if state := d.bytes(); d.err == nil {
-		d.err = p.bandit.UnmarshalBinary(slices.Clone(state))
+		d.err = p.bandit.UnmarshalBinary(state)
 	}
 	return p, d.err
 }

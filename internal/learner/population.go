@@ -3,6 +3,7 @@ package learner
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"strconv"
 	"sync"
@@ -12,32 +13,14 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/questlog/questlog/bandit"
-	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/app/httpapi"
 	"github.com/questlog/questlog/pipeline"
 )
 
-// census is what one partition knows of the population.
-type census struct{ bandit.Census }
-
-// fold applies an event to a player, and unless they are staff learns from it.
-func (c *census) fold(p *player, e *events.Event, rules bandit.Rules, staff bool) {
-	if staff {
-		p.fold(e, rules, nil)
-	} else {
-		p.fold(e, rules, &c.Census)
-	}
-}
-
-// tally returns the census as it stands. The caller holds the state's mu, for writing.
-func (c *census) tally() *bandit.Population { return c.Population() }
-
-func (c *census) unmarshal(data []byte) error { return c.Resume(data) }
-
 // population is the model that all learners share. Each takes the tallies of the partitions that it
 // serves, and asks the other learners for the rest. A partition's last tally stands while it has no owner.
 type population struct {
-	model atomic.Pointer[bandit.Population]
+	model atomic.Pointer[bandit.Model]
 
 	mu      sync.Mutex
 	tallies []partitionTally
@@ -46,19 +29,34 @@ type population struct {
 type partitionTally struct {
 	// version changes whenever the tally does.
 	version string
-	tally   *bandit.Population
+	tally   *bandit.Tally
 	players int64
+	// taken is when a tally of this learner's own last changed.
+	taken time.Time
+}
+
+func newPopulation(partitions int) *population {
+	p := &population{tallies: make([]partitionTally, partitions)}
+	p.merge()
+	return p
 }
 
 const (
 	// countEvery is how often the model takes in this learner's partitions, and shareEvery the others'.
-	countEvery = 250 * time.Millisecond
+	countEvery = 100 * time.Millisecond
 	shareEvery = time.Second
+	// A partition's open boards are learned from as they stand once it has been quiet for
+	// settleAnswered, or for settleUnanswered if no accept has come for any of them.
+	settleAnswered   = 200 * time.Millisecond
+	settleUnanswered = time.Minute
 )
 
 func (s *Service) keepCounting(ctx context.Context) {
-	for pipeline.Sleep(ctx, countEvery) == nil {
+	for pause := countEvery; pipeline.Sleep(ctx, pause) == nil; {
+		start := time.Now()
 		s.count(s.served()...)
+		// A large model is merged more seldom, so that it stays a small share of the work.
+		pause = min(max(countEvery, 20*time.Since(start)), 2*shareEvery)
 	}
 }
 
@@ -79,17 +77,12 @@ func (s *Service) served() (states []*state) {
 
 // count brings the model up to date with some of this learner's partitions.
 func (s *Service) count(states ...*state) {
-	p := &s.population
+	p := s.population
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	changed := false
 	for _, state := range states {
-		state.mu.Lock()
-		if version := strconv.FormatInt(state.Epoch, 36) + "-" + strconv.FormatInt(state.Next, 36); version != p.tallies[state.partition].version {
-			p.tallies[state.partition], changed = partitionTally{version: version, tally: state.census.tally()}, true
-		}
-		p.tallies[state.partition].players = state.Players
-		state.mu.Unlock()
+		changed = p.take(state) || changed
 	}
 	if changed {
 		p.merge()
@@ -101,13 +94,36 @@ func (s *Service) count(states ...*state) {
 	s.players.Set(float64(players))
 }
 
+// take brings a partition's tally up to date, and reports whether it changed. The caller holds mu.
+func (p *population) take(s *state) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	last := &p.tallies[s.partition]
+	quiet := time.Since(last.taken)
+	due := quiet > settleUnanswered || quiet > settleAnswered && s.census.Answered()
+	if due && last.version == s.censusVersion() && s.census.Settle() {
+		s.censusEdits++
+	}
+	last.players = s.Players
+	if last.version == s.censusVersion() {
+		return false
+	}
+	last.version, last.tally, last.taken = s.censusVersion(), s.census.Tally(), time.Now()
+	return true
+}
+
+// censusVersion changes whenever the census does. The caller holds mu.
+func (s *state) censusVersion() string {
+	return fmt.Sprintf("%x-%x-%x", s.Epoch, s.Next, s.censusEdits)
+}
+
 // merge makes the model again from the tallies. The caller holds mu.
 func (p *population) merge() {
-	model := new(bandit.Population)
-	for _, t := range p.tallies {
-		model.Merge(t.tally)
+	tallies := make([]*bandit.Tally, len(p.tallies))
+	for i, t := range p.tallies {
+		tallies[i] = t.tally
 	}
-	p.model.Store(model)
+	p.model.Store(bandit.NewModel(tallies...))
 }
 
 func (p *population) tallyOf(partition int) partitionTally {
@@ -120,7 +136,7 @@ func (p *population) tallyOf(partition int) partitionTally {
 func (s *Service) fetchTallies(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	p := &s.population
+	p := s.population
 	var (
 		fetches sync.WaitGroup
 		changed atomic.Bool
@@ -135,7 +151,7 @@ func (s *Service) fetchTallies(ctx context.Context) {
 				return
 			}
 			d := decoder{data: data}
-			fetched := partitionTally{version: d.text(), tally: new(bandit.Population)}
+			fetched := partitionTally{version: d.text(), tally: new(bandit.Tally)}
 			if err = errors.Join(err, d.err, fetched.tally.UnmarshalBinary(d.data)); err != nil {
 				s.logger.Debug("another learner's census was not read", zap.Int("partition", partition), zap.Error(err))
 				return

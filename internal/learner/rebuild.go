@@ -11,6 +11,7 @@ import (
 
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/config"
+	"github.com/questlog/questlog/internal/replay"
 	"github.com/questlog/questlog/pipeline"
 )
 
@@ -35,16 +36,16 @@ func Rebuild(ctx context.Context, log *pipeline.Log, store *pipeline.Store, cfg 
 		}
 		err = errors.Join(err, d.close())
 	}()
-	of := lineageOf(log.Notices(), cfg.Rules())
+	of := lineageOf(log.Notices())
 	of.Epoch = max(time.Now().UnixMilli(), of.Epoch+1)
 	for partition := range log.Homes() {
-		s, err := emptyState(d, partition, of, cfg.Rules())
+		s, err := emptyState(d, partition, of)
 		if err != nil {
 			return done, err
 		}
 		states[partition] = s
 	}
-	if done, err = foldStored(ctx, log, store, cfg, states); err != nil {
+	if done, err = foldStored(ctx, log, store, cfg, states, newPopulation(log.Homes())); err != nil {
 		return done, err
 	}
 	for _, s := range states {
@@ -77,7 +78,8 @@ func storedUpTo(ctx context.Context, log *pipeline.Log) ([]int64, error) {
 }
 
 // foldStored fills the empty states of some partitions, which nobody else uses yet, from ClickHouse.
-func foldStored(ctx context.Context, log *pipeline.Log, store *pipeline.Store, cfg *config.Config, states map[int]*state) (count Rebuilt, err error) {
+// Their censuses learn against model, which takes them in.
+func foldStored(ctx context.Context, log *pipeline.Log, store *pipeline.Store, cfg *config.Config, states map[int]*state, model *population) (count Rebuilt, err error) {
 	resume, err := storedUpTo(ctx, log)
 	if err != nil {
 		return count, err
@@ -91,7 +93,7 @@ func foldStored(ctx context.Context, log *pipeline.Log, store *pipeline.Store, c
 		if s == nil {
 			return nil
 		}
-		return errors.Join(s.fold(id, e, cfg, notices), s.evict(cachedPlayers/len(states)))
+		return errors.Join(s.fold(id, e, cfg, notices, nil), s.evict(cachedPlayers/len(states)))
 	}
 
 	var of pipeline.Selection
@@ -114,9 +116,17 @@ func foldStored(ctx context.Context, log *pipeline.Log, store *pipeline.Store, c
 		}
 		return errors.Join(fold(e.Player, e), fold(e.Previous, e))
 	})
+	if err != nil {
+		return count, err
+	}
+	censuses, err := model.refit(ctx, log, replay.Source{Store: store, Config: cfg, Notices: notices}, slices.Sorted(maps.Keys(states)))
+	if err != nil {
+		return count, err
+	}
 	for partition, s := range states {
+		s.census = censuses[partition]
 		s.lineage.Version, s.Next, s.Erasures = stateVersion, resume[partition], notices.Erasures(partition)
 		count.Players += s.Players
 	}
-	return count, err
+	return count, nil
 }

@@ -20,6 +20,7 @@ const (
 	MaxBody = 1 << 20
 	// MaxActive keeps the list of held quests, which is logged with the board, inside one event.
 	MaxActive = 100
+	MaxGoals  = 32
 )
 
 func badRequest(format string, args ...any) error {
@@ -86,6 +87,8 @@ func parseBoardRequest(body []byte) (*api.BoardRequest, error) {
 		return nil, badRequest(`"id" is blank: leave it out, or give each board its own`)
 	case len(request.Active) > MaxActive:
 		return nil, badRequest(`"active" lists more than %d quests`, MaxActive)
+	case len(request.Goals) > MaxGoals:
+		return nil, badRequest(`"goals" lists more than %d items`, MaxGoals)
 	}
 	return request, checkPlayer("player", request.Player, request.Context)
 }

@@ -10,15 +10,14 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 	"go.uber.org/zap"
 
-	"github.com/questlog/questlog/bandit"
 	"github.com/questlog/questlog/pipeline"
 )
 
 // load gives the follower a state of a lineage: from its own disk, or else from the
 // highest snapshot, from the start of the log, or from ClickHouse, in that order.
-func (f *follower) load(ctx context.Context, want lineage, rules bandit.Rules) error {
+func (f *follower) load(ctx context.Context, want lineage) error {
 	if f.state == nil {
-		state, err := openState(f.disk, f.partition, rules)
+		state, err := openState(f.disk, f.partition)
 		if err != nil {
 			f.logger.Error("players' state on disk cannot be read, and will be restored", zap.Error(err))
 		} else if f.state = state; state.lineage == want {
@@ -40,7 +39,7 @@ func (f *follower) load(ctx context.Context, want lineage, rules bandit.Rules) e
 
 	id, found := stored.best(want, bounds)
 	if found {
-		err = f.refill(want, rules, func(s *state) error { return s.restore(ctx, f.log, id) })
+		err = f.refill(want, func(s *state) error { return s.restore(ctx, f.log, id) })
 		if err == nil {
 			delete(stored, id)
 		} else if ctx.Err() == nil {
@@ -50,10 +49,10 @@ func (f *follower) load(ctx context.Context, want lineage, rules bandit.Rules) e
 	switch {
 	case found && err == nil:
 	case want.Epoch == 0 && bounds.Start == 0: // after a rebuild, ClickHouse may know more than the log ever held
-		err = f.refill(want, rules, func(*state) error { return nil })
+		err = f.refill(want, func(*state) error { return nil })
 	default:
 		err = pipeline.Retry(ctx, f.logger, "ClickHouse, to recover players' state", func() error {
-			return f.refill(want, rules, func(s *state) error { return f.recover(ctx, s) })
+			return f.refill(want, func(s *state) error { return f.recover(ctx, s) })
 		})
 	}
 	if err == nil && len(stored.tombstones(want.Epoch)) > 0 {
@@ -63,12 +62,12 @@ func (f *follower) load(ctx context.Context, want lineage, rules bandit.Rules) e
 }
 
 // refill replaces the follower's state with an empty one, and has fill fill it. After an error there is none.
-func (f *follower) refill(of lineage, rules bandit.Rules, fill func(*state) error) (err error) {
+func (f *follower) refill(of lineage, fill func(*state) error) (err error) {
 	if f.state != nil && f.state.Version == 0 && f.state.isEmpty() {
 		f.state.lineage, f.state.SnapshotTime = of, time.Now()
 	} else {
 		f.discard()
-		f.state, err = emptyState(f.disk, f.partition, of, rules)
+		f.state, err = emptyState(f.disk, f.partition, of)
 	}
 	if err == nil {
 		err = fill(f.state)
@@ -140,7 +139,7 @@ func (f *follower) recover(ctx context.Context, s *state) error {
 	if err := f.store.Migrate(ctx); err != nil {
 		return err
 	}
-	if _, err := foldStored(ctx, f.log, f.store, f.config.Current(), map[int]*state{f.partition: s}); err != nil {
+	if _, err := foldStored(ctx, f.log, f.store, f.config.Current(), map[int]*state{f.partition: s}, f.population); err != nil {
 		return fmt.Errorf("recover partition %d from ClickHouse: %w", f.partition, err)
 	}
 	s.Purges++ // which has a snapshot written at once, so that the next owner need not do this again

@@ -30,7 +30,7 @@ func (s *state) snapshotDue() bool {
 	if s.horizon.end-s.Next > snapshotRecords {
 		due *= 10 // a replay is quicker than the snapshots that would shorten the next
 	}
-	return s.Purged != s.Purges || since >= due || (since > 0 && time.Since(s.SnapshotTime) > snapshotEvery)
+	return s.Purged != s.Purges || s.refitted || since >= due || (since > 0 && time.Since(s.SnapshotTime) > snapshotEvery)
 }
 
 // keepSaving writes the partition to disk and to snapshots, beside the fold, until ctx ends.
@@ -79,6 +79,7 @@ func (f *follower) leaveSnapshot(ctx context.Context) {
 	if s == nil {
 		return
 	}
+	s.settle()
 	s.folding.Lock()
 	err := s.erase(f.log.Notices())
 	s.folding.Unlock()

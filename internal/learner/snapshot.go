@@ -45,6 +45,9 @@ func parseKey(key []byte) (id snapshotID, chunk int, ok bool) {
 
 // snapshot writes one and deletes those before it. The fold may go on meanwhile.
 func (s *state) snapshot(ctx context.Context, log *pipeline.Log) error {
+	s.mu.Lock()
+	s.refitted = false
+	s.mu.Unlock()
 	older, err := listSnapshots(ctx, log, s.partition)
 	if err != nil {
 		return err

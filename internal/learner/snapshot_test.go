@@ -9,6 +9,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/questlog/questlog/bandit"
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/config"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
@@ -39,7 +40,7 @@ func newState(tb testing.TB) *state {
 	tb.Helper()
 	d, err := openDisk(tb.TempDir(), zap.NewNop())
 	must(tb, err)
-	s, err := emptyState(d, 0, lineageOf(new(pipeline.Notices), defaults.Rules()), defaults.Rules())
+	s, err := emptyState(d, 0, lineageOf(new(pipeline.Notices)))
 	must(tb, err)
 	tb.Cleanup(func() { must(tb, errors.Join(s.close(), d.close())) })
 	return s
@@ -48,13 +49,14 @@ func newState(tb testing.TB) *state {
 // play folds a round of events for each of so many players, with room in memory for few of them.
 func play(tb testing.TB, s *state, round, players int) {
 	tb.Helper()
+	model := bandit.NewModel()
 	for i := range players {
 		at := time.Unix(int64(round), 0)
 		e := events.Event{ID: fmt.Sprint(round), Player: fmt.Sprint("p", i), SentTime: at, Time: at, Proposal: fmt.Sprint(round), Experiment: fmt.Sprint("x", round), Variant: "v"}
 		e.Quests, e.Previous = []events.Offer{{ID: fmt.Sprint("q", i%50), Type: "kill"}}, fmt.Sprint("guest", round)
 		s.folding.Lock()
 		for _, e.Type = range []events.Type{events.Assignment, events.QuestProposal, events.Alias} {
-			must(tb, s.fold(e.Player, &e, defaults, new(pipeline.Notices)))
+			must(tb, s.fold(e.Player, &e, defaults, new(pipeline.Notices), model))
 		}
 		s.advance(&pipeline.Batch{Next: s.Next + 1})
 		must(tb, s.evict(700))

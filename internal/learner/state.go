@@ -27,12 +27,12 @@ type lineage struct {
 	Log string `json:"log"`
 	// Epoch rises with each rebuild.
 	Epoch int64 `json:"epoch"`
-	// Format is the fingerprint of the director's state.
+	// Format is the version of the director's state.
 	Format uint64 `json:"format"`
 }
 
-func lineageOf(notices *pipeline.Notices, rules bandit.Rules) lineage {
-	return lineage{Version: stateVersion, Log: fmt.Sprintf("%.8x", sha256.Sum256([]byte(notices.Secret))), Epoch: notices.Epoch, Format: rules.Fingerprint()}
+func lineageOf(notices *pipeline.Notices) lineage {
+	return lineage{Version: stateVersion, Log: fmt.Sprintf("%.8x", sha256.Sum256([]byte(notices.Secret))), Epoch: notices.Epoch, Format: bandit.StateVersion}
 }
 
 // progress is what is stored of a partition beside its players and its census.
@@ -65,21 +65,24 @@ func playerKey(id string) []byte {
 // state is the players of one partition, folded up to an offset. They are on disk, but for those who were folded lately.
 type state struct {
 	partition int
-	rules     bandit.Rules
 	db        *pebble.DB
 	// failure is set, and failed closed, once the store has failed a read.
 	failure atomic.Pointer[error]
 	failed  chan struct{}
 
 	// folding is held for a whole batch, so that what is saved between batches is of one offset.
-	// Changing a field below takes both locks, and reading it either, but those from advanced on need mu alone.
+	// Changing a field below takes both locks, and reading it either, but those from census on need mu alone.
 	folding sync.Mutex
 	mu      sync.RWMutex
 	progress
 	cached map[string]*cachedPlayer
-	census census
 	closed bool
 
+	// census is what the partition knows of the population, and censusEdits counts its changes other than by folding.
+	census      *bandit.Census
+	censusEdits int
+	// refitted is set while the snapshots have a census from before a refit.
+	refitted bool
 	// advanced is closed when the fold or the horizon moves, or they stop.
 	advanced chan struct{}
 	horizon  horizon
@@ -95,12 +98,12 @@ type cachedPlayer struct {
 }
 
 // openState opens a partition's store. A new one has no lineage.
-func openState(d *disk, partition int, rules bandit.Rules) (*state, error) {
+func openState(d *disk, partition int) (*state, error) {
 	db, err := d.open(partition)
 	if err != nil {
 		return nil, fmt.Errorf("open the players of partition %d: %w", partition, err)
 	}
-	s := &state{partition: partition, rules: rules, db: db, failed: make(chan struct{}), cached: map[string]*cachedPlayer{}, advanced: make(chan struct{})}
+	s := &state{partition: partition, census: bandit.NewCensus(nil), db: db, failed: make(chan struct{}), cached: map[string]*cachedPlayer{}, advanced: make(chan struct{})}
 	if err := s.readProgress(); err != nil {
 		return nil, errors.Join(fmt.Errorf("read the state of partition %d: %w", partition, err), db.Close())
 	}
@@ -108,11 +111,11 @@ func openState(d *disk, partition int, rules bandit.Rules) (*state, error) {
 }
 
 // emptyState replaces a partition's store, which must not be open, with one that has no players.
-func emptyState(d *disk, partition int, of lineage, rules bandit.Rules) (*state, error) {
+func emptyState(d *disk, partition int, of lineage) (*state, error) {
 	if err := d.remove(partition); err != nil {
 		return nil, err
 	}
-	s, err := openState(d, partition, rules)
+	s, err := openState(d, partition)
 	if err == nil {
 		s.lineage, s.SnapshotTime = of, time.Now()
 	}
@@ -121,10 +124,13 @@ func emptyState(d *disk, partition int, of lineage, rules bandit.Rules) (*state,
 
 func (s *state) readProgress() error {
 	err := read(s.db, progressKey, func(data []byte) error { return json.Unmarshal(data, &s.progress) })
-	if err != nil || s.Version != stateVersion || s.Format != s.rules.Fingerprint() {
+	if err != nil || s.Version != stateVersion || s.Format != bandit.StateVersion {
 		return err
 	}
-	return read(s.db, censusKey, s.census.unmarshal)
+	var tally bandit.Tally
+	err = read(s.db, censusKey, tally.UnmarshalBinary)
+	s.census = bandit.NewCensus(&tally)
+	return err
 }
 
 // player returns the state of an id, or nil. The caller holds a lock, and must not change it or use it afterwards.
@@ -158,8 +164,8 @@ func (s *state) fail(err error) error {
 	return err
 }
 
-// fold applies an event to the state of an id. The caller holds folding.
-func (s *state) fold(id string, e *events.Event, cfg *config.Config, notices *pipeline.Notices) error {
+// fold applies an event to the state of an id. Unless model is nil or they are staff, the census learns from it. The caller holds folding.
+func (s *state) fold(id string, e *events.Event, cfg *config.Config, notices *pipeline.Notices, model *bandit.Model) error {
 	c, known := s.cached[id]
 	var p *player
 	if !known {
@@ -179,14 +185,27 @@ func (s *state) fold(id string, e *events.Event, cfg *config.Config, notices *pi
 		s.cached[p.id] = c
 	}
 	c.unsaved = true
-	s.census.fold(c.player, e, s.rules, cfg.IsStaff(id))
+	if model == nil || cfg.IsStaff(id) {
+		c.fold(e, cfg, nil)
+	} else {
+		s.census.Adopt(model)
+		c.fold(e, cfg, s.census)
+	}
 	return nil
+}
+
+// settle has the census learn from its open boards, which are not stored.
+func (s *state) settle() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.census.Settle()
+	s.censusEdits++
 }
 
 // save hands the store all that has changed, as one write. The caller holds folding.
 func (s *state) save() error {
 	s.mu.Lock()
-	tally := s.census.tally()
+	tally := s.census.Tally()
 	s.mu.Unlock()
 	progress, progressErr := json.Marshal(s.progress)
 	census, censusErr := tally.MarshalBinary()

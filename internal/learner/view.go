@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/questlog/questlog/api"
-	"github.com/questlog/questlog/bandit"
 	"github.com/questlog/questlog/experiment"
 	"github.com/questlog/questlog/internal/app/httpapi"
+	"github.com/questlog/questlog/quest"
 )
 
 // Player serves GET /v1/players/{id}.
@@ -36,20 +36,16 @@ func (s *Service) Player(w http.ResponseWriter, r *http.Request) error {
 
 func (s *Service) view(who *subject) *api.Player {
 	cfg, player := s.config.Current(), who.bandit()
-	var types []bandit.QuestType
-	if cfg.Catalog != nil {
-		types = cfg.Catalog.Types()
-	}
 	view := &api.Player{
 		Player: who.id, IDs: who.ids(), Staff: slices.ContainsFunc(who.ids(), cfg.IsStaff), Assignments: map[string]api.Assignment{},
 		Boards: player.Boards(), Accepted: player.Accepted(), Active: player.Active(),
-		Beliefs: append([]bandit.Belief{}, player.Beliefs(s.population.model.Load(), types...)...),
+		Beliefs: player.Beliefs(s.population.model.Load(), cfg.Catalog),
 	}
 	looking := who.request(nil, s.now(who.id), "")
 	for _, d := range cfg.Serving.Evaluate(looking, cfg.Serving.All()).Decisions {
 		view.Assignments[d.Experiment.ID] = api.Assignment{Variant: d.Variant.Name, Params: paramsOf(d.Variant), Enrolled: d.Enrolled(), Reason: string(d.Reason)}
 	}
-	atBoard := cfg.Serving.ForBoard(defaultBoard)
+	atBoard := cfg.Serving.ForBoard(quest.DefaultBoard)
 	if view.Experiment, view.Variant = cfg.Serving.Evaluate(looking, atBoard).Shown(); view.Experiment == "" && len(looking.History) > 0 {
 		latest := slices.MaxFunc(looking.History, func(a, b experiment.Assignment) int { return cmp.Compare(a.Time, b.Time) })
 		first, _ := looking.History.First(latest.Experiment, time.Time{})
@@ -58,4 +54,18 @@ func (s *Service) view(who *subject) *api.Player {
 	looking.Enrol = experiment.AtBoard
 	view.Director = cmp.Or(cfg.Serving.Evaluate(looking, atBoard).Director(), cfg.Director)
 	return view
+}
+
+// Quests serves GET /v1/quests.
+func (s *Service) Quests(w http.ResponseWriter, r *http.Request) error {
+	catalog := s.config.Current().Catalog
+	if catalog == nil {
+		return errNoCatalog
+	}
+	if err := s.Ready(r.Context()); err != nil {
+		return busy(err.Error())
+	}
+	s.fetchTallies(r.Context())
+	s.count(s.served()...)
+	return httpapi.JSON(w, api.Qualities{Quests: s.population.model.Load().Qualities(catalog)})
 }

@@ -14,11 +14,11 @@ import (
 
 	"github.com/questlog/questlog/abtest"
 	"github.com/questlog/questlog/api"
-	"github.com/questlog/questlog/bandit"
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/app/httpapi"
 	"github.com/questlog/questlog/internal/config"
 	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/quest"
 )
 
 const (
@@ -160,7 +160,7 @@ func (s *Site) move(ctx context.Context, client *learnerClient, form url.Values)
 	return client.propose(ctx)
 }
 
-func (s *Site) maxActive() int { return s.config.Current().Rules().WithDefaults().MaxActive }
+func (s *Site) maxActive() int { return s.config.Current().Board.MaxActive }
 
 // send logs an event and returns the player once the learner, which may be another process, has read it.
 func (s *Site) send(ctx context.Context, client *learnerClient, draft events.Draft) (*api.Player, error) {
@@ -173,7 +173,7 @@ func (s *Site) send(ctx context.Context, client *learnerClient, draft events.Dra
 	}
 	for deadline := time.Now().Add(learnerPatience); ; {
 		view, err := client.view(ctx)
-		if err != nil || slices.Contains(view.Active, bandit.QuestID(draft.Quest)) == (draft.Type == events.QuestAccept) || time.Now().After(deadline) {
+		if err != nil || slices.Contains(view.Active, quest.ID(draft.Quest)) == (draft.Type == events.QuestAccept) || time.Now().After(deadline) {
 			return view, err
 		}
 		if err := pipeline.Sleep(ctx, 20*time.Millisecond); err != nil {

@@ -3,7 +3,9 @@ package web_test
 import (
 	"fmt"
 	"maps"
+	"math"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -137,14 +139,12 @@ func TestSiteOnTheDemo(t *testing.T) {
 
 	t.Run("replayed beliefs are the learner's", func(t *testing.T) {
 		found := rows(t, r, "/player?csv=beliefs&id="+demoPlayer)
-		var view api.Player
-		// The learner sums its population every few seconds.
-		embeddedtest.WaitFor(t, "the learner to agree with "+fmt.Sprint(found), func() bool {
-			view = apptest.Get[api.Player](r, "/v1/players/"+demoPlayer)
-			return len(found) == len(view.Beliefs) && found[0]["Belief"] == fmt.Sprint(view.Beliefs[0].Mean)
-		})
+		view := apptest.Get[api.Player](r, "/v1/players/"+demoPlayer)
+		// The page learns the population in another order than the learner did.
 		for i, belief := range view.Beliefs {
-			equals(t, "the belief in "+string(belief.Type), found[i]["Belief"], belief.Mean)
+			if got, _ := strconv.ParseFloat(found[i]["Belief"], 64); math.Abs(got-belief.Mean) > 0.1 {
+				t.Errorf("the belief in %s is %v, want about %v", belief.Type, got, belief.Mean)
+			}
 		}
 		taken := slices.DeleteFunc(rows(t, r, "/player?csv=boards&id="+demoPlayer), func(row map[string]string) bool { return row["Fate"] == "ignored" })
 		if len(taken) != view.Accepted {

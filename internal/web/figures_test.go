@@ -46,7 +46,10 @@ SELECT concat('p', toString(p)), toString(step), toDateTime64('2026-03-01', 3, '
     if(step = 0, 'assignment', ['quest_submit', 'quest_proposal', 'quest_accept'][step % 3 + 1]) AS kind,
     if(step = 0, 'test', ''), if(step = 0, ['old', 'new'][p % 2 + 1], ''),
     if(step % 3 = 0, '', toString(board)), if(step % 3 = 1 OR step = 0, '', toString(quests[1])),
-    arrayMap(q -> toString(q), if(step % 3 = 1, quests, [])), arrayMap(q -> toString(q % 4), if(step % 3 = 1, quests, [])), '{}', number
+    arrayMap(q -> toString(q), if(step % 3 = 1, quests, [])), arrayMap(q -> toString(q % 4), if(step % 3 = 1, quests, [])),
+    multiIf(step = 0, concat('{"experiment":"test","variant":"', ['old', 'new'][p % 2 + 1], '"}'),
+        step % 3 = 1, concat('{"proposal":"', toString(board), '","quests":[', arrayStringConcat(arrayMap(q -> format('{{"id":"{}","type":"{}"}}', q, q % 4), quests), ','), ']}'),
+        format('{{"proposal":"{}","quest":"{}"}}', board, quests[1])), number
 FROM numbers(150000)`
 
 func TestPlayerIsShownOnALogTooLongToLearnThePopulationFrom(t *testing.T) {

@@ -73,7 +73,7 @@ func (s *Site) player(r *http.Request) *page {
 	if s.config.Current().IsStaff(id) {
 		p.Lead += " Staff: left out of reports."
 	}
-	h, err := s.replay(ctx, id, int(a.Boards))
+	h, err := s.replay(ctx, id)
 	if err != nil {
 		return p.add(s.fail(ctx, &panel{ID: "boards", Title: "Boards"}, err), s.recentEvents(ctx, id))
 	}
@@ -260,7 +260,10 @@ func (s *Site) pastBoards(ctx context.Context, id string, h *history) *panel {
 		for i, offer := range board.offers {
 			c := newCard(offer, questTitle(catalog, offer.ID), h.beliefs)
 			c.Fate = fates[place{board.proposal, board.time.UnixMilli(), i + 1}]
-			c.Tone, c.Belief = fateTones[c.Fate], display.WholePercent(board.beliefs[typeIndex(board.beliefs, offer.Type)-1].Mean)
+			c.Tone = fateTones[c.Fate]
+			if i := typeIndex(board.beliefs, offer.Type) - 1; i >= 0 {
+				c.Belief = display.WholePercent(board.beliefs[i].Mean)
+			}
 			shown.Cards = append(shown.Cards, c)
 			p.Table.Row(display.Whole(board.number), display.Moment(board.time), display.Text(board.director), display.Text(c.Quest), display.Text(c.Type), display.Text(c.Fate), display.Text(c.Title), display.Text(board.proposal))
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/questlog/questlog/bandit"
 	"github.com/questlog/questlog/internal/display"
 	"github.com/questlog/questlog/internal/report"
+	"github.com/questlog/questlog/quest"
 )
 
 const (
@@ -188,8 +189,8 @@ func questTitle(catalog *bandit.Catalog, id string) string {
 	if catalog == nil {
 		return id
 	}
-	quest, _ := catalog.Quest(bandit.QuestID(id))
-	return cmp.Or(quest.Title, id)
+	q, _ := catalog.Quest(quest.ID(id))
+	return cmp.Or(q.Title, id)
 }
 
 func (f funnel) tiles() []tile {

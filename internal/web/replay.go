@@ -2,15 +2,11 @@ package web
 
 import (
 	"context"
-	"errors"
-	"io"
-	"strings"
 	"time"
 
 	"github.com/questlog/questlog/bandit"
 	"github.com/questlog/questlog/events"
-	"github.com/questlog/questlog/internal/config"
-	"github.com/questlog/questlog/internal/learner"
+	"github.com/questlog/questlog/internal/replay"
 	"github.com/questlog/questlog/pipeline"
 )
 
@@ -23,39 +19,17 @@ const (
 )
 
 // samplePopulation folds players in the order of their ids until it has read sampleEvents.
-// Below that it is the population that the learner has, and above it an estimate.
-func (s *Site) samplePopulation(ctx context.Context, cfg *config.Config) (*bandit.Population, error) {
-	return s.population.get(ctx, "", func() (*bandit.Population, error) {
-		ctx, stop := context.WithCancel(ctx)
-		defer stop()
-		var (
-			population bandit.Population
-			id         string
-			player     *bandit.Player
-			read       int
-		)
-		finish := func() {
-			if player != nil && !cfg.IsStaff(id) {
-				population.Add(player)
-			}
-		}
-		err := s.store.ReplayQuests(ctx, pipeline.Selection{}, func(e *events.Event, _ int64) error {
-			if e.Player != id {
-				finish()
-				id, player = strings.Clone(e.Player), new(bandit.Player)
-			}
-			player.Apply(cfg.Rules(), learner.BanditEvent(e))
-			if read++; read == sampleEvents {
-				stop() // or closing the query would read the rest
-				return io.EOF
+func (s *Site) samplePopulation(ctx context.Context, source replay.Source) (*bandit.Model, error) {
+	return s.population.get(ctx, "", func() (*bandit.Model, error) {
+		census, read := bandit.NewCensus(nil), 0
+		err := source.Players(ctx, pipeline.Selection{}, func(p replay.Player) error {
+			p.Teach(census)
+			if read += len(p.Events); read >= sampleEvents {
+				return replay.ErrStop
 			}
 			return nil
 		})
-		if err != nil && !errors.Is(err, io.EOF) {
-			return nil, err
-		}
-		finish()
-		return &population, nil
+		return bandit.NewModel(census.Tally()), err
 	})
 }
 
@@ -78,37 +52,38 @@ type drawnBoard struct {
 	beliefs    []bandit.Belief
 }
 
-// replay folds a player who has about so many boards, and keeps the latest of those.
-func (s *Site) replay(ctx context.Context, id string, boards int) (*history, error) {
-	cfg := s.config.Current()
-	population, err := s.samplePopulation(ctx, cfg)
+// replay folds a player, and keeps their latest boards.
+func (s *Site) replay(ctx context.Context, id string) (*history, error) {
+	source := replay.Source{Store: s.store, Config: s.config.Current()}
+	population, err := s.samplePopulation(ctx, source)
 	if err != nil {
 		return nil, err
 	}
-	var types []bandit.QuestType
-	if cfg.Catalog != nil {
-		types = cfg.Catalog.Types()
-	}
-	h, seen := new(history), 0
-	err = s.store.ReplayQuests(ctx, pipeline.Selection{Player: id}, func(e *events.Event, _ int64) error {
-		if e.Type == events.Assignment && e.Experiment != h.experiment {
-			h.experiment, h.variant = e.Experiment, e.Variant
-		}
-		if e.Type == events.QuestProposal {
+	h, catalog := new(history), source.Config.Catalog
+	err = source.Players(ctx, pipeline.Selection{Player: id}, func(p replay.Player) error {
+		boards, seen := len(p.Boards()), 0
+		for _, e := range p.Events {
+			// A board that has just been shown is open, so it has not moved the beliefs yet.
+			if h.player.Apply(e.Event); e.Logged == nil {
+				continue
+			}
 			if seen++; seen > boards-boardsKept {
-				also := append([]bandit.QuestType{}, types...)
-				for _, offer := range e.Quests {
-					also = append(also, bandit.QuestType(offer.Type))
-				}
 				h.boards = append(h.boards, drawnBoard{
-					number: seen, proposal: e.Proposal, time: e.Time, director: e.Director, propensity: e.Propensity,
-					offers: append([]events.Offer{}, e.Quests...), beliefs: h.player.Beliefs(population, also...),
+					number: seen, proposal: string(e.Proposal), time: e.Logged.Time, director: e.Director, propensity: e.Propensity,
+					offers: e.Logged.Quests, beliefs: h.player.Beliefs(population, catalog),
 				})
 			}
 		}
-		h.player.Apply(cfg.Rules(), learner.BanditEvent(e))
 		return nil
 	})
-	h.beliefs = h.player.Beliefs(population, types...)
-	return h, err
+	if err != nil {
+		return nil, err
+	}
+	h.beliefs = h.player.Beliefs(population, catalog)
+	return h, s.store.ReplayQuests(ctx, pipeline.Selection{Player: id}, func(e *events.Event, _ int64) error {
+		if e.Type == events.Assignment && e.Experiment != h.experiment {
+			h.experiment, h.variant = e.Experiment, e.Variant
+		}
+		return nil
+	})
 }

@@ -46,7 +46,7 @@ type Site struct {
 	built      cache[*report.Report]
 	funnels    cache[counted]
 	reasons    cache[[]reason]
-	population cache[*bandit.Population]
+	population cache[*bandit.Model]
 }
 
 // New returns a site that does nothing until it is asked.
@@ -58,7 +58,7 @@ func New(log *pipeline.Log, store *pipeline.Store, c *config.Live, reports *repo
 		built:      cache[*report.Report]{erasures: erasures},
 		funnels:    cache[counted]{erasures: erasures},
 		reasons:    cache[[]reason]{erasures: erasures},
-		population: cache[*bandit.Population]{erasures: erasures, atLeast: sampleAge},
+		population: cache[*bandit.Model]{erasures: erasures, atLeast: sampleAge},
 	}
 }
 

@@ -20,7 +20,6 @@ import (
 	"github.com/questlog/questlog/bandit"
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
-	"github.com/questlog/questlog/internal/learner"
 	"github.com/questlog/questlog/pipeline"
 )
 
@@ -128,8 +127,8 @@ func TestFaults(t *testing.T) {
 	for id, want := range replayed {
 		got := get[api.Player](t, urls["learner"][rng.IntN(2)]+"/v1/players/"+id)
 		if got.Boards != want.Boards() || got.Accepted != want.Accepted() || !reflect.DeepEqual(got.Active, want.Active()) ||
-			!reflect.DeepEqual(evidence(got.Beliefs), evidence(want.Beliefs(nil))) {
-			t.Fatalf("the learner has %+v, and a replay has %d boards, %d accepts and %+v", got, want.Boards(), want.Accepted(), want.Beliefs(nil))
+			!reflect.DeepEqual(evidence(got.Beliefs), evidence(want.Beliefs(nil, nil))) {
+			t.Fatalf("the learner has %+v, and a replay has %d boards, %d accepts and %+v", got, want.Boards(), want.Accepted(), want.Beliefs(nil, nil))
 		}
 	}
 	if len(replayed) < len(load.variants) {
@@ -141,11 +140,11 @@ func TestFaults(t *testing.T) {
 func replay(t *testing.T, store *pipeline.Store) map[string]*bandit.Player {
 	players := map[string]*bandit.Player{}
 	err := store.ReplayQuests(t.Context(), pipeline.Selection{}, func(e *events.Event, _ int64) error {
-		if event := learner.BanditEvent(e); event.Kind != 0 {
+		if event := bandit.FromEvent(e, func(string) int { return bandit.DefaultMaxActive }); event.Kind != 0 {
 			if players[e.Player] == nil {
 				players[e.Player] = new(bandit.Player)
 			}
-			players[e.Player].Apply(bandit.Rules{}, event)
+			players[e.Player].Apply(event)
 		}
 		return nil
 	})
@@ -158,7 +157,7 @@ func replay(t *testing.T, store *pipeline.Store) map[string]*bandit.Player {
 // evidence is the part of beliefs that does not depend on the population.
 func evidence(beliefs []bandit.Belief) (own []bandit.Belief) {
 	for _, b := range beliefs {
-		if b.Mean, b.Low, b.High = 0, 0, 0; b.Shown > 0 {
+		if b.Mean, b.Low, b.High, b.Evidence = 0, 0, 0, 0; b.Shown > 0 {
 			own = append(own, b)
 		}
 	}

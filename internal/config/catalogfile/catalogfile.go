@@ -8,76 +8,94 @@ import (
 	"os"
 
 	"github.com/questlog/questlog/bandit"
-	"github.com/questlog/questlog/events"
+	"github.com/questlog/questlog/condition"
 	"github.com/questlog/questlog/internal/dataio/table"
 )
 
 // MaxQuests bounds a catalog, which is held in memory.
 const MaxQuests = 100_000
 
-// Read returns a catalog's quests in the file's order. The file has columns id,
-// type and title, and may have weight (1 if empty) and enabled (true if empty).
-// Other columns are passed over. An error names the file, row and column.
-func Read(path string) ([]bandit.Quest, error) {
+// Read returns the catalog in a file, and a warning for each column that has no effect.
+// boards names those that the game has. An error names the file, row and column.
+func Read(path string, boards []string) (catalog *bandit.Catalog, warnings []string, err error) {
 	file, err := os.Open(path)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	defer file.Close()
-	quests, err := read(file)
+	catalog, warnings, err = read(file, boards)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+		return nil, nil, fmt.Errorf("%s: %w", path, err)
 	}
-	return quests, nil
+	for i, warning := range warnings {
+		warnings[i] = path + ": " + warning
+	}
+	return catalog, warnings, nil
 }
 
-// catalog is a table with its columns found. One that is absent is -1.
-type catalog struct {
+// reader is a table with its columns found.
+type reader struct {
 	*table.Reader
-	id, kind, title, weight, enabled int
-	numbers                          *table.Numbers
+	// at has the place of each known column, or −1.
+	at         map[string]int
+	tags, data []namedColumn
+	boards     []string
+
+	numbers *table.Numbers
+	times   table.Times
+	// conditions has each expression compiled once, and spellings where each type, tag and reward was first given.
+	conditions map[string]*condition.Condition
+	spellings  map[spellingKey]spelling
 }
 
-func read(src io.Reader) ([]bandit.Quest, error) {
-	r, err := table.NewReader(src, table.Options{Columns: []string{"id", "type", "title"}})
+func read(src io.Reader, boards []string) (*bandit.Catalog, []string, error) {
+	t, err := table.NewReader(src, table.Options{Columns: required})
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	defer r.Close()
-	c := catalog{
-		Reader: r, id: r.Index("id"), kind: r.Index("type"), title: r.Index("title"),
-		weight: r.Index("weight"), enabled: r.Index("enabled"), numbers: r.Numbers(0),
+	defer t.Close()
+	r := &reader{
+		Reader: t, at: map[string]int{}, tags: prefixed(t, tagPrefix), data: prefixed(t, dataPrefix), boards: boards,
+		numbers: t.Numbers(0), conditions: map[string]*condition.Condition{}, spellings: map[spellingKey]spelling{},
 	}
-	rows, err := c.rows()
+	for _, name := range known {
+		r.at[name] = t.Index(name)
+	}
+	rows, err := r.rows()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	quests := make([]bandit.Quest, len(rows))
 	rowOf := make(map[string]int)
-	spellings := make(map[string]table.Row) // of each type, where it is first given
 	for i, row := range rows {
-		if quests[i], err = c.quest(row); err != nil {
-			return nil, err
+		if quests[i], err = r.quest(row); err != nil {
+			return nil, nil, err
 		}
-		id, kind := row.Cells[c.id], row.Cells[c.kind]
+		id := r.cell(row, "id")
 		if first, ok := rowOf[id]; ok {
-			return nil, c.CellError(row, c.id, fmt.Errorf("%q is also the id in row %d: give each quest its own", id, first))
+			return nil, nil, r.CellError(row, r.at["id"], fmt.Errorf("%q is also the id in row %d: give each quest its own", id, first))
 		}
 		rowOf[id] = row.Number
-		// Kill and kill would be learned as two tastes.
-		if first, ok := spellings[table.Fold(kind)]; !ok {
-			spellings[table.Fold(kind)] = row
-		} else if first.Cells[c.kind] != kind {
-			return nil, c.CellError(row, c.kind, fmt.Errorf("%q is written %q in row %d: spell a type one way", kind, first.Cells[c.kind], first.Number))
-		}
 	}
-	return quests, nil
+	catalog, err := bandit.NewCatalog(quests)
+	if fault, ok := errors.AsType[*bandit.QuestError](err); ok {
+		err = r.CellError(rows[fault.Index], t.Index(fault.Column), errors.New(fault.Cause))
+	}
+	return catalog, unusedColumns(t), err
 }
 
-func (c catalog) rows() ([]table.Row, error) {
+func (r *reader) cell(row table.Row, column string) string {
+	if r.at[column] < 0 {
+		return ""
+	}
+	return row.Cells[r.at[column]]
+}
+
+// rows reads the whole table, since how one number or date is written may show only in another.
+func (r *reader) rows() ([]table.Row, error) {
 	var rows []table.Row
 	for {
-		row, err := c.Next()
+		row, err := r.Next()
 		switch {
 		case errors.Is(err, io.EOF) && len(rows) == 0:
 			return nil, errors.New("there are no quests below the header")
@@ -88,72 +106,11 @@ func (c catalog) rows() ([]table.Row, error) {
 		case len(rows) == MaxQuests:
 			return nil, fmt.Errorf("the catalog has more than %d quests", MaxQuests)
 		}
-		if c.weight >= 0 {
-			c.numbers.Observe(c.weight, row.Cells[c.weight])
+		if r.at["weight"] >= 0 {
+			r.numbers.Observe(r.at["weight"], r.cell(row, "weight"))
 		}
+		r.times.Observe(r.cell(row, "starts"))
+		r.times.Observe(r.cell(row, "ends"))
 		rows = append(rows, row)
 	}
-}
-
-func (c catalog) quest(row table.Row) (bandit.Quest, error) {
-	if row.Short && row.Unended && row.Cells[c.title] == "" {
-		return bandit.Quest{}, c.CellError(row, -1, table.ErrShortRow)
-	}
-	for _, column := range []int{c.id, c.kind} {
-		if err := checkName(row.Cells[column]); err != nil {
-			return bandit.Quest{}, c.CellError(row, column, err)
-		}
-	}
-	quest := bandit.Quest{
-		ID: bandit.QuestID(row.Cells[c.id]), Type: bandit.QuestType(row.Cells[c.kind]), Title: row.Cells[c.title],
-		Weight: 1, Enabled: true,
-	}
-	var err error
-	if c.weight >= 0 && !table.IsNull(row.Cells[c.weight]) {
-		if quest.Weight, err = c.readWeight(row.Cells[c.weight]); err != nil {
-			return bandit.Quest{}, c.CellError(row, c.weight, err)
-		}
-	}
-	if c.enabled >= 0 && row.Cells[c.enabled] != "" {
-		if quest.Enabled, err = readEnabled(row.Cells[c.enabled]); err != nil {
-			return bandit.Quest{}, c.CellError(row, c.enabled, err)
-		}
-	}
-	return quest, nil
-}
-
-// checkName refuses an id or a type that an event could not carry.
-func checkName(cell string) error {
-	name, err := table.ID(cell)
-	switch {
-	case err != nil:
-		return err
-	case name == "":
-		return errors.New("the value is missing")
-	case len(name) > events.MaxNameLength:
-		return fmt.Errorf("the value is %d bytes long; the limit is %d", len(name), events.MaxNameLength)
-	}
-	return nil
-}
-
-func (c catalog) readWeight(cell string) (float64, error) {
-	weight, err := c.numbers.Parse(c.weight, cell)
-	var ambiguous *table.AmbiguousNumberError
-	switch {
-	case errors.As(err, &ambiguous):
-		return 0, fmt.Errorf("%w: leave out the thousands separator, or give four decimals", err)
-	case err == nil && weight < 0:
-		return 0, fmt.Errorf("%q is negative", cell)
-	}
-	return weight, err
-}
-
-func readEnabled(cell string) (bool, error) {
-	if cell == "0" || cell == "1" {
-		return cell == "1", nil
-	}
-	if enabled, ok := table.Bool(cell); ok {
-		return enabled, nil
-	}
-	return false, fmt.Errorf("%.60q is neither true nor false", cell)
 }

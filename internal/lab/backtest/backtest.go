@@ -1,165 +1,157 @@
-// Package backtest estimates, from logged boards, how another director would have done.
-//
-// Each logged board is weighted by the chance that the other director would have
-// shown its mix of types, over the chance that the logging director had: inverse
-// propensity scoring, self-normalised.
+// Package backtest estimates, from logged boards, how another director would have done,
+// and how well adaptive's model predicts them.
 package backtest
 
 import (
-	"math/rand/v2"
-	"slices"
+	"cmp"
+	"math"
+	"time"
 
 	"github.com/questlog/questlog/bandit"
+	"github.com/questlog/questlog/internal/replay"
+	"github.com/questlog/questlog/quest"
 )
-
-// patience is how many of a player's later events a board waits for its accepts.
-// The board must still be among the player's recent events by then.
-const patience = 160
 
 // maxSources bounds the logging directors that are told apart, as anyone can name one in an event.
 const maxSources = 32
 
-// Logged is a stored event.
-type Logged struct {
-	Player string
-	bandit.Event
-	// Available is how many quests of each type a board was chosen from, or nil for the whole catalog.
-	Available map[bandit.QuestType]int
-}
-
-// Backtest judges one director. It holds one player at a time.
+// Backtest judges one director, a player at a time.
+//
+// For each logged board, the model predicts how many quests would have been accepted from the director's board. Each quest that
+// was really shown corrects that by the model's error on it, times the director's chance of showing it over the logged chance.
+// This is the doubly robust estimate (Dudík, Langford and Li, 2011): the logged chances keep it unbiased however poor
+// the model, and a good model makes it tight.
 type Backtest struct {
-	director bandit.Director
-	rules    bandit.Rules
-	quests   map[bandit.QuestType][]bandit.QuestID
-	rng      *rand.Rand
-	// earlier is the players before this one. A player's own future stays out of
-	// what the director knows.
-	earlier bandit.Population
-
-	player  string
-	state   bandit.Player
-	events  int
-	waiting []waiting
+	name    string
+	catalog *bandit.Catalog
+	boards  map[string]bandit.Rules
+	// directors are made as they are needed. One that cannot follow a board's rules is nil.
+	directors map[[2]string]*bandit.Director
+	// census has learned from the boards before this one. A player's own future stays out of what the director knows.
+	census *bandit.Census
 
 	sources  map[string]*source
-	unusable int
+	unusable Unusable
 }
 
-// waiting is a board whose accepts may be yet to come.
-type waiting struct {
-	proposal bandit.ProposalID
-	since    int // events
-	weight   float64
-	source   *source
-}
-
-// New returns a backtest of the director with that name.
-func New(name string, rules bandit.Rules, catalog *bandit.Catalog) (*Backtest, error) {
-	director, err := bandit.NewDirector(name, rules, catalog)
-	if err != nil {
-		return nil, err
-	}
+// New returns a backtest of the director with that name, on boards with these rules.
+func New(name string, catalog *bandit.Catalog, boards ...bandit.Rules) (*Backtest, error) {
 	b := &Backtest{
-		director: director, rules: rules, rng: rand.New(rand.NewPCG(1, 1)),
-		quests: map[bandit.QuestType][]bandit.QuestID{}, sources: map[string]*source{},
+		name: name, catalog: catalog, boards: map[string]bandit.Rules{}, directors: map[[2]string]*bandit.Director{},
+		census: bandit.NewCensus(nil), sources: map[string]*source{},
 	}
-	for _, q := range catalog.Quests() {
-		b.quests[q.Type] = append(b.quests[q.Type], q.ID)
+	for _, rules := range boards {
+		director, err := bandit.NewDirector(name, rules, catalog)
+		if err != nil {
+			return nil, err
+		}
+		rules = director.Rules()
+		b.boards[rules.Name], b.directors[[2]string{name, rules.Name}] = rules, director
 	}
 	return b, nil
 }
 
-// Observe takes the next event. Each must come once, and a player's together, in the order of the log.
-func (b *Backtest) Observe(e Logged) {
-	if e.Player != b.player {
-		b.finishPlayer()
-		b.player = e.Player
+func (b *Backtest) director(name, board string) *bandit.Director {
+	key := [2]string{name, board}
+	if rules, ok := b.boards[board]; ok && b.directors[key] == nil {
+		b.directors[key], _ = bandit.NewDirector(name, rules, b.catalog)
 	}
-	b.events++
-	b.score(func(w waiting) bool {
-		// A board that reuses an id hides the one before it.
-		return b.events-w.since > patience || e.Kind == bandit.Proposed && e.Proposal == w.proposal
-	})
-	if e.Kind == bandit.Proposed {
-		b.weigh(e)
-	}
-	b.state.Apply(b.rules, e.Event)
+	return b.directors[key]
 }
 
-// weigh asks the director about a board, before the player's state has learned of it.
-func (b *Backtest) weigh(board Logged) {
-	src := b.sources[board.Director]
-	if !(board.Propensity > 0) || len(board.Shown) == 0 || src == nil && len(b.sources) == maxSources {
-		b.unusable++
-		return
-	}
-	if src == nil {
-		src = new(source)
-		b.sources[board.Director] = src
-	}
-	shown := typesOf(board.Shown)
-	chance := b.director.Propensity(&b.state, &b.earlier, board.Available, shown)
-	b.waiting = append(b.waiting, waiting{board.Proposal, b.events, chance / board.Propensity, src})
-
-	src.logged[longestRun(shown)]++
-	if own, err := b.director.Propose(&b.state, &b.earlier, b.request(board.Available), b.rng); err == nil {
-		src.wanted[longestRun(typesOf(own.Offers()))]++
-	}
-}
-
-// request returns one that allows as many quests of each type as were available.
-func (b *Backtest) request(available map[bandit.QuestType]int) bandit.Request {
-	req := bandit.Request{Active: []bandit.QuestID{}}
-	if available != nil {
-		for questType, quests := range b.quests {
-			req.Exclude = append(req.Exclude, quests[min(max(available[questType], 0), len(quests)):]...)
+// Observe takes the next player.
+func (b *Backtest) Observe(p replay.Player) {
+	var state bandit.Player
+	boards := p.Boards()
+	for _, e := range p.Events {
+		if board := boards[e.Key]; e.Kind == quest.Proposed && board.Status == quest.Seen {
+			b.weigh(&state, e, board)
 		}
+		b.census.Apply(&state, e.Event)
 	}
-	return req
-}
-
-// score counts the waiting boards that are due.
-func (b *Backtest) score(due func(waiting) bool) {
-	b.waiting = slices.DeleteFunc(b.waiting, func(w waiting) bool {
-		if !due(w) {
-			return false
-		}
-		if board, ok := b.state.Board(w.proposal); ok {
-			w.source.addBoard(board, w.weight)
-		} else {
-			b.unusable++
-		}
-		return true
-	})
-}
-
-func (b *Backtest) finishPlayer() {
-	b.score(func(waiting) bool { return true })
+	b.census.Settle()
 	for _, src := range b.sources {
 		src.finishPlayer()
 	}
-	b.earlier.Add(&b.state)
-	b.state, b.events = bandit.Player{}, 0
 }
 
-func typesOf(offers []bandit.Offer) []bandit.QuestType {
-	types := make([]bandit.QuestType, min(len(offers), bandit.MaxSize))
-	for i := range types {
-		types[i] = offers[i].Type
+// weigh asks the director about a board, before the player's state has learned of it.
+func (b *Backtest) weigh(state *bandit.Player, e replay.Event, board *quest.Board) {
+	if len(board.Offers) == 0 || !board.Drawn() && board.Offers[0].Propensity == 0 || b.sources[e.Director] == nil && len(b.sources) == maxSources {
+		b.unusable.NoPropensity++
+		return
 	}
-	return types
-}
+	lists := e.Logged.BoardRequest()
+	request := bandit.Request{
+		Time: time.UnixMilli(e.Time), Context: e.Context, Goals: e.Goals, Prefetch: e.Prefetched,
+		Eligible: quest.IDs(lists.Eligible), Exclude: quest.IDs(lists.Exclude), Active: e.Held,
+	}
+	director := b.director(b.name, board.Name)
+	if director == nil {
+		b.unusable.OtherQuests++
+		return
+	}
+	odds, err := director.Odds(state, b.census.Model(), request)
+	if err != nil || !within(odds.Available, e.Logged.Available()) {
+		b.unusable.OtherQuests++
+		return
+	}
+	logged := b.loggedChances(state, request, board)
+	if logged == nil {
+		b.unusable.NoPropensity++
+		return
+	}
 
-// longestRun returns how many of types are of the commonest one.
-func longestRun(types []bandit.QuestType) int {
-	types = slices.Sorted(slices.Values(types))
-	longest, run := 0, 0
-	for i := range types {
-		if run++; i > 0 && types[i] != types[i-1] {
-			run = 1
+	sums := boardSums{boards: 1, shown: float64(len(board.Offers))}
+	for i, chance := range odds.Shown {
+		sums.wouldShow += chance
+		sums.wouldAccept += chance * odds.Accepted[i]
+	}
+	for i, o := range board.Offers {
+		accepted := 0.0
+		if o.Fate.Accepted() {
+			accepted = 1
 		}
-		longest = max(longest, run)
+		sums.accepted += accepted
+		if position, ok := b.catalog.Position(o.Quest); ok {
+			weight := min(odds.Shown[position]/logged[i], 1e50) // an absurd propensity must not overflow its fourth power
+			sums.wouldAccept += weight * (accepted - odds.Accepted[position])
+			sums.weight += weight
+			sums.squares += weight * weight
+		}
 	}
-	return longest
+	b.sources[e.Director] = cmp.Or(b.sources[e.Director], new(source))
+	b.sources[e.Director].current.add(sums)
+}
+
+// within reports whether no type has more quests allowed now than were available when a board was logged.
+func within(now map[quest.Type]int, logged map[string]int) bool {
+	for questType, n := range now {
+		if logged != nil && n > logged[string(questType)] {
+			return false
+		}
+	}
+	return true
+}
+
+// loggedChances returns the chance that each of a board's quests had of being on it, or nil if that is unknown.
+func (b *Backtest) loggedChances(state *bandit.Player, request bandit.Request, board *quest.Board) []float64 {
+	chances := make([]float64, len(board.Offers))
+	var drawnAgain bandit.Odds
+	// A board with only the propensity of its mix can be worked out again, if its director had no use for the population.
+	if board.Offers[0].Propensity == 0 && (board.Director == bandit.Random || board.Director == bandit.CMAB) {
+		if logger := b.director(board.Director, board.Name); logger != nil {
+			drawnAgain, _ = logger.Odds(state, nil, request)
+		}
+	}
+	for i, o := range board.Offers {
+		chances[i] = o.Propensity
+		if position, ok := b.catalog.Position(o.Quest); ok && drawnAgain.Shown != nil {
+			chances[i] = drawnAgain.Shown[position]
+		}
+		if !(chances[i] > 0) || math.IsInf(chances[i], 0) {
+			return nil
+		}
+	}
+	return chances
 }

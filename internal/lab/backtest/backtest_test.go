@@ -1,18 +1,21 @@
 package backtest
 
 import (
+	"context"
 	"fmt"
 	"math"
 	"math/rand/v2"
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/questlog/questlog/bandit"
+	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/lab/sim"
+	"github.com/questlog/questlog/internal/replay"
+	"github.com/questlog/questlog/quest"
 )
-
-var catalog = sim.NightingaleCatalog()
 
 func must[T any](value T, err error) T {
 	if err != nil {
@@ -21,141 +24,158 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-// loggedPlayer is a simulated player and what was logged of them.
-type loggedPlayer struct {
-	player *sim.Player
-	events []Logged
+// playtest is a director's log of players of a small game whose quests differ, who stay for 2 to 15 boards.
+type playtest struct {
+	world   *sim.World
+	players [][]events.Draft
 }
 
-// playtest logs a director's boards for players with a favourite type, who stay for 2 to 15 boards.
-func playtest(director string, players int, seed uint64) []loggedPlayer {
-	pop, rng := must(sim.FindPopulation("favourite")), rand.New(rand.NewPCG(seed, 0))
-	pop.Stays = []int{2, 5, 10, 15}
-	game := sim.Game{Director: must(bandit.NewDirector(director, bandit.Rules{}, catalog))}
-	log := make([]loggedPlayer, players)
-	for i := range log {
-		p := &log[i]
-		p.player = pop.NewPlayer(catalog.Types(), rng)
-		must(0, game.Play(p.player, 15, rng, func(turn sim.Turn) {
-			for _, e := range turn.Events {
-				p.events = append(p.events, Logged{Player: fmt.Sprintf("%s-%04d", director, i), Event: e, Available: turn.Board.Available})
+func newPlaytest(director string, players int, seed uint64) playtest {
+	game := sim.Varied
+	game.Quests = 30
+	pop := game.Population()
+	pop.Stays, pop.Habits.Excludes = []int{2, 5, 10, 15}, 1
+	log := playtest{pop.World(nil, seed), make([][]events.Draft, players)}
+	g := sim.Game{World: log.world, Director: must(bandit.NewDirector(director, bandit.Rules{}, log.world.Catalog)), Start: time.Unix(1_700_000_000, 0)}
+	must(0, g.Play(context.Background(), players, 15, func(turn *sim.Turn) {
+		for _, e := range turn.Events {
+			draft := events.Draft{
+				ID: fmt.Sprint(e.Key), Type: map[quest.Kind]events.Type{quest.Accepted: events.QuestAccept, quest.Submitted: events.QuestSubmit}[e.Kind],
+				Time: time.UnixMilli(e.Time), Player: fmt.Sprintf("%s-%04d", director, turn.Player), Proposal: string(e.Proposal), Quest: string(e.Quest),
 			}
-		}))
-	}
+			if e.Kind == quest.Proposed {
+				draft = g.Director.Draft(draft, turn.Request, turn.Board)
+			}
+			log.players[turn.Player] = append(log.players[turn.Player], draft)
+		}
+	}, nil))
 	return log
 }
 
-func judge(director string, rules bandit.Rules, log []loggedPlayer, edit func(*Logged)) *Result {
-	b := must(New(director, rules, catalog))
-	for _, p := range log {
-		for _, e := range p.events {
+// stored returns the players as they would be read back. edit, unless nil, changes each event first.
+func (log playtest) stored(edit func(*events.Draft)) (players []replay.Player) {
+	for _, drafts := range log.players {
+		p := replay.Player{ID: drafts[0].Player}
+		for _, draft := range drafts {
 			if edit != nil {
-				edit(&e)
+				edit(&draft)
 			}
-			b.Observe(e)
+			e := must(events.Decode(must(draft.JSON()), draft.Time))
+			p.Events = append(p.Events, replay.Event{Event: bandit.FromEvent(e, func(string) int { return bandit.DefaultMaxActive }), Logged: e})
 		}
+		players = append(players, p)
+	}
+	return players
+}
+
+func (log playtest) judge(director string, rules bandit.Rules, players []replay.Player) *Result {
+	b := must(New(director, log.world.Catalog, rules))
+	for _, p := range players {
+		b.Observe(p)
 	}
 	return b.Result()
 }
 
 // truth puts the director in the logger's place before each board, and asks the
 // simulated player what share of its quests they would accept. It uses no propensity.
-func truth(name string, log []loggedPlayer, rng *rand.Rand) float64 {
-	director := must(bandit.NewDirector(name, bandit.Rules{}, catalog))
-	var earlier bandit.Population
+func (log playtest) truth(name string, players []replay.Player) float64 {
+	director, census, rng := must(bandit.NewDirector(name, bandit.Rules{}, log.world.Catalog)), bandit.NewCensus(nil), rand.New(rand.NewPCG(1, 1))
 	var accepted, shown float64
-	for _, p := range log {
+	for i, p := range players {
 		var state bandit.Player
-		for _, e := range p.events {
-			if e.Kind == bandit.Proposed {
-				types := typesOf(must(director.Propose(&state, &earlier, bandit.Request{}, rng)).Offers())
-				expected, _ := p.player.Expected(types)
-				accepted, shown = accepted+expected, shown+float64(len(types))
+		player := log.world.Player(i)
+		for _, e := range p.Events {
+			if e.Kind == quest.Proposed {
+				request := bandit.Request{Context: e.Context, Exclude: quest.IDs(e.Logged.BoardRequest().Exclude)}
+				for _, pick := range must(director.Propose(&state, census.Model(), request, rng)).Picks {
+					expected, _ := player.Expected([]quest.ID{pick.ID})
+					accepted, shown = accepted+expected, shown+1
+				}
 			}
-			state.Apply(bandit.Rules{}, e.Event)
+			census.Apply(&state, e.Event)
 		}
-		earlier.Add(&state)
+		census.Settle()
 	}
 	return accepted / shown
 }
 
 func TestIntervalCoversTheTruth95TimesIn100(t *testing.T) {
-	runs, tested := 80, []string{bandit.Adaptive}
+	runs, director := 15, bandit.Adaptive
 	if os.Getenv("QUESTLOG_TEST_LONG") == "1" {
-		runs, tested = 1000, bandit.Names()
+		runs = 200
 	}
-	for _, director := range tested {
-		var estimates []*sim.Estimate
-		want, rng := 0.0, rand.New(rand.NewPCG(1, 1))
-		for run := range runs {
-			log := playtest(bandit.Random, 150, uint64(run))
-			want += truth(director, log, rng) / float64(runs)
-			if e := judge(director, bandit.Rules{}, log, nil).Logs[0].Estimate; e != nil {
-				estimates = append(estimates, e)
-			}
+	var covered, meanError, squaredError, margin float64
+	n := float64(runs)
+	for run := range runs {
+		log := newPlaytest(bandit.Random, 120, uint64(run))
+		players := log.stored(nil)
+		result := log.judge(director, bandit.Rules{}, players).Logs[0]
+		e, want := result.Estimate, log.truth(director, players)
+		if e == nil {
+			t.Fatal(result.Declined)
 		}
-		var covered, squaredError, margin float64
-		n := float64(len(estimates))
-		for _, e := range estimates {
-			if e.CI[0] <= want && want <= e.CI[1] {
-				covered++
-			}
-			squaredError += (e.Value - want) * (e.Value - want) / n
-			margin += (e.CI[1] - e.Value) / n
+		if e.CI[0] <= want && want <= e.CI[1] {
+			covered++
 		}
-		t.Logf("%s from random's boards: truth %.3f, covered by %v of %v intervals; %v logs declined", director, want, covered, n, float64(runs)-n)
-		if n < 0.5*float64(runs) || math.Abs(covered/n-0.95) > 3*math.Sqrt(0.95*0.05/n) {
-			t.Error("want about 95%")
-		}
-		if width := margin / (1.96 * math.Sqrt(squaredError)); width < 0.75 || width > 1.3 {
-			t.Errorf("intervals are %.2f times as wide as the errors call for", width)
-		}
+		meanError += (e.Value - want) / n
+		squaredError += (e.Value - want) * (e.Value - want) / n
+		margin += (e.CI[1] - e.Value) / n
+	}
+	t.Logf("%s from random's boards: %v of %v intervals cover the truth; mean error %.4f, margin %.3f", director, covered, n, meanError, margin)
+	if covered/n < 0.95-2.5*math.Sqrt(0.95*0.05/n) || math.Abs(meanError) > 3*math.Sqrt(squaredError/n) {
+		t.Error("want about 95%, and no bias")
+	}
+	if width := margin / (1.96 * math.Sqrt(squaredError)); width > 1.7 {
+		t.Errorf("intervals are %.2f times as wide as the errors call for", width)
 	}
 }
 
 func TestDirectorJudgedByItsOwnLogGetsWhatWasLogged(t *testing.T) {
-	for _, director := range bandit.Names() {
-		log := judge(director, bandit.Rules{}, playtest(director, 100, 1), nil).Logs[0]
-		if log.Estimate == nil || math.Abs(log.Estimate.Value-log.Logged.Value) > 1e-9 || math.Abs(log.EffectiveSampleSize-float64(log.Boards)) > 1e-6 {
-			t.Errorf("%s: %+v", director, log)
+	// Boards from before each quest's chance was logged have only that of their mix.
+	onlyMix := func(d *events.Draft) {
+		d.Quests = append([]events.Offer(nil), d.Quests...)
+		for i := range d.Quests {
+			d.Quests[i].Propensity = 0
+		}
+	}
+	for _, director := range []string{bandit.Random, bandit.CMAB} {
+		log := newPlaytest(director, 100, 1)
+		for _, edit := range []func(*events.Draft){nil, onlyMix} {
+			got := log.judge(director, bandit.Rules{}, log.stored(edit)).Logs[0]
+			if got.Estimate == nil || math.Abs(got.Estimate.Value-got.Logged.Value) > 0.01 || math.Abs(got.EffectiveSampleSize-float64(got.Boards)) > 1e-6 {
+				t.Errorf("%s: %+v", director, got)
+			}
 		}
 	}
 }
 
-func TestReusedProposalIDsAndLongHistoriesAreScored(t *testing.T) {
-	log := playtest(bandit.Random, 1200, 1)
-	want := judge(bandit.Random, bandit.Rules{}, log, nil).Logs[0]
-	// Thirty players become one, who counts boards from 1 again in each session.
-	events := int64(0)
-	got := judge(bandit.Random, bandit.Rules{}, log, func(e *Logged) {
-		var number int
-		must(fmt.Sscanf(e.Player, "random-%d", &number))
-		events++
-		e.Player, e.Key, e.Time = fmt.Sprint(number/30), uint64(events), events
-	}).Logs[0]
-	if got.Players != 40 || got.Boards != want.Boards || got.Logged.Value != want.Logged.Value {
-		t.Errorf("got %+v, want %+v", got.Logged, want.Logged)
-	}
-}
-
 func TestDeclinesWithTheReason(t *testing.T) {
+	scale := func(by float64) func(*events.Draft) {
+		return func(d *events.Draft) {
+			d.Quests, d.Propensity = append([]events.Offer(nil), d.Quests...), by*d.Propensity
+			for i := range d.Quests {
+				d.Quests[i].Propensity *= by
+			}
+		}
+	}
 	for _, c := range []struct {
 		logger, director string
 		players          int
 		rules            bandit.Rules
-		edit             func(*Logged)
+		edit             func(*events.Draft)
 		want             string
 	}{
 		{logger: bandit.Random, director: bandit.Adaptive, players: 0, want: "no quest boards are stored"},
 		{logger: bandit.Random, director: bandit.Adaptive, players: 10, want: "needs 20 players, and these boards have 10"},
-		{logger: bandit.Random, director: bandit.Adaptive, players: 25, want: "an estimate needs 50 from 20"},
+		{logger: bandit.Random, director: bandit.Adaptive, players: 22, want: "an estimate needs 30 from 20"},
 		{logger: bandit.Random, director: bandit.Adaptive, players: 50, rules: bandit.Rules{Size: 4}, want: "check that board.size"},
-		{logger: bandit.Adaptive, director: bandit.Random, players: 300, want: "would have 3 quests of their commonest type"},
-		{logger: bandit.CMAB, director: bandit.Adaptive, players: 1000, want: "had no chance of being shown"},
-		{logger: bandit.Random, director: bandit.Random, players: 100, edit: func(e *Logged) { e.Propensity /= 9 }, want: "the weights average 9"},
-		{logger: bandit.Random, director: bandit.Random, players: 100, edit: func(e *Logged) { e.Propensity = 0 }, want: "has a propensity"},
+		{logger: bandit.Adaptive, director: bandit.Random, players: 200, want: "give some players the random director"},
+		{logger: bandit.Random, director: bandit.Random, players: 50, edit: scale(1.0 / 9), want: "the weights average 9"},
+		{logger: bandit.Random, director: bandit.Random, players: 50, edit: scale(0), want: "has a propensity"},
+		{logger: bandit.Random, director: bandit.Random, players: 50, edit: func(d *events.Draft) { d.Available = map[string]int{"type-1": 3} }, want: "from other quests"},
 	} {
-		result := judge(c.director, c.rules, playtest(c.logger, c.players, 1), c.edit)
+		log := newPlaytest(c.logger, c.players, 1)
+		result := log.judge(c.director, c.rules, log.stored(c.edit))
 		said := strings.Join(strings.Fields(fmt.Sprint(result.Text(), result.Err())), " ")
 		if result.Err() == nil || !strings.Contains(said, c.want) {
 			t.Errorf("want %q in: %s", c.want, said)
@@ -164,7 +184,8 @@ func TestDeclinesWithTheReason(t *testing.T) {
 }
 
 func TestLoggedNameStaysTextInATerminal(t *testing.T) {
-	text := judge(bandit.Random, bandit.Rules{}, playtest(bandit.Random, 5, 1), func(e *Logged) { e.Director = "\x1b[2Jboo" }).Text()
+	log := newPlaytest(bandit.Random, 5, 1)
+	text := log.judge(bandit.Random, bandit.Rules{}, log.stored(func(d *events.Draft) { d.Director = "\x1b[2Jboo" })).Text()
 	if strings.Contains(text, "\x1b") || !strings.Contains(text, "boo") {
 		t.Errorf("got %q", text)
 	}

@@ -3,24 +3,19 @@ package backtest
 import (
 	"context"
 	"fmt"
-
-	"github.com/tidwall/gjson"
+	"maps"
+	"slices"
 
 	"github.com/questlog/questlog/bandit"
-	"github.com/questlog/questlog/events"
-	"github.com/questlog/questlog/internal/config"
 	"github.com/questlog/questlog/internal/lab/sim"
-	"github.com/questlog/questlog/internal/learner"
+	"github.com/questlog/questlog/internal/replay"
 	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/quest"
 )
 
 // Telemetry is the stored quest events of all players but staff. It is read one
 // player at a time, so memory does not follow the length of the log.
-type Telemetry struct {
-	Log    *pipeline.Log
-	Store  *pipeline.Store
-	Config *config.Config
-}
+type Telemetry struct{ replay.Source }
 
 // mostSeenQuests bounds a catalog that is made from the log.
 const mostSeenQuests = 20_000
@@ -30,28 +25,39 @@ func (t Telemetry) Catalog(ctx context.Context) (*bandit.Catalog, error) {
 	if t.Config.Catalog != nil {
 		return t.Config.Catalog, nil
 	}
-	var seen []struct {
-		ID   string `ch:"quest_id"`
-		Type string `ch:"latest_type"`
+	seen := map[quest.ID]bandit.Quest{}
+	err := t.Players(ctx, pipeline.Selection{}, func(p replay.Player) error {
+		for _, e := range p.Events {
+			for i, shown := range e.Shown {
+				// A game's own board may not say what a quest's tags are.
+				if old, ok := seen[shown.Quest]; shown.Type != "" && (!ok || len(old.Tags)+len(old.Rewards) == 0) {
+					seen[shown.Quest] = seenQuest(shown, e.Traits[i])
+				}
+			}
+		}
+		if len(seen) > mostSeenQuests {
+			return fmt.Errorf("stored boards show more than %d different quests: name a catalog under \"quests\" in the config", mostSeenQuests)
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
 	}
-	err := t.Store.Select(ctx, &seen, fmt.Sprintf(`
-		SELECT toString(quest_id) AS quest_id, toString(argMax(quest_type, (time, quest_type))) AS latest_type
-		FROM event_log ARRAY JOIN quest_ids AS quest_id, quest_types AS quest_type
-		WHERE type = 'quest_proposal' AND quest_type != ''
-		GROUP BY quest_id LIMIT %d`, mostSeenQuests+1))
-	switch {
-	case err != nil:
-		return nil, fmt.Errorf("list the quests on stored boards: %w", err)
-	case len(seen) == 0:
+	if len(seen) == 0 {
 		return nil, errNoBoards
-	case len(seen) > mostSeenQuests:
-		return nil, fmt.Errorf("stored boards show more than %d different quests: name a catalog under \"quests\" in the config", mostSeenQuests)
 	}
-	quests := make([]bandit.Quest, len(seen))
-	for i, q := range seen {
-		quests[i] = bandit.Quest{ID: bandit.QuestID(q.ID), Type: bandit.QuestType(q.Type), Weight: 1, Enabled: true}
+	return bandit.NewCatalog(slices.Collect(maps.Values(seen)))
+}
+
+func seenQuest(shown quest.Shown, traits bandit.Traits) bandit.Quest {
+	q := bandit.Quest{ID: shown.Quest, Type: shown.Type, Weight: 1, Enabled: true}
+	if len(traits.Tags) <= bandit.MaxTags {
+		q.Tags = traits.Tags
 	}
-	return bandit.NewCatalog(quests)
+	for _, item := range traits.Rewards[:min(len(traits.Rewards), bandit.MaxRewards)] {
+		q.Rewards = append(q.Rewards, bandit.Reward{Item: item})
+	}
+	return q
 }
 
 // Backtest judges a director, under the config's rules, by the stored boards.
@@ -60,51 +66,49 @@ func (t Telemetry) Backtest(ctx context.Context, director string) (*Result, erro
 	if err != nil {
 		return nil, err
 	}
-	b, err := New(director, t.Config.Rules(), catalog)
+	var boards []bandit.Rules
+	for _, name := range t.Config.BoardNames() {
+		rules, _ := t.Config.Rules(name) // the name is the config's own
+		boards = append(boards, rules)
+	}
+	b, err := New(director, catalog, boards...)
 	if err != nil {
 		return nil, err
 	}
-	if err := t.replay(ctx, b.Observe); err != nil {
+	if err := t.each(ctx, b.Observe); err != nil {
 		return nil, err
 	}
 	return b.Result(), nil
 }
 
-// Fit fits a simulated population, for a catalog's types, to the stored players.
+// Predict measures how well adaptive's model foretells the stored boards' accepts.
+func (t Telemetry) Predict(ctx context.Context) (*Prediction, error) {
+	var p Predictor
+	if err := t.each(ctx, p.Observe); err != nil {
+		return nil, err
+	}
+	return p.Result()
+}
+
+// Fit fits a simulated population, for a catalog, to the stored players.
 func (t Telemetry) Fit(ctx context.Context, catalog *bandit.Catalog, seed uint64) (*sim.Fit, error) {
-	var (
-		player string
-		state  bandit.Player
-	)
-	sample, rules := sim.NewSample(seed), t.Config.Rules()
-	err := t.replay(ctx, func(e Logged) {
-		if e.Player != player {
-			sample.Add(&state)
-			player, state = e.Player, bandit.Player{}
+	sample := sim.NewSample(seed)
+	err := t.each(ctx, func(p replay.Player) {
+		events := make([]bandit.Event, len(p.Events))
+		for i, e := range p.Events {
+			events[i] = e.Event
 		}
-		state.Apply(rules, e.Event)
+		sample.Add(events)
 	})
 	if err != nil {
 		return nil, err
 	}
-	sample.Add(&state)
-	return sample.Fit(catalog.Types())
+	return sample.Fit(catalog)
 }
 
-func (t Telemetry) replay(ctx context.Context, visit func(Logged)) error {
-	notices := t.Log.Notices()
-	return t.Store.ReplayQuests(ctx, pipeline.Selection{}, func(e *events.Event, offset int64) error {
-		logged := Logged{Player: e.Player, Event: learner.BanditEvent(e)}
-		if logged.Kind == 0 || t.Config.IsStaff(e.Player) || notices.Erased(e, offset) {
-			return nil
-		}
-		if available := gjson.GetBytes(e.Extra, "available"); available.IsObject() {
-			logged.Available = map[bandit.QuestType]int{}
-			for questType, count := range available.Map() {
-				logged.Available[bandit.QuestType(questType)] = int(count.Int())
-			}
-		}
-		visit(logged)
+func (t Telemetry) each(ctx context.Context, visit func(replay.Player)) error {
+	return t.Players(ctx, pipeline.Selection{}, func(p replay.Player) error {
+		visit(p)
 		return nil
 	})
 }

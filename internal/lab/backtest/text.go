@@ -27,8 +27,11 @@ func (r *Result) Text() string {
 		}
 		t.AppendRow(table.Row{name, log.Players, log.Boards, log.Logged.Percent(), estimate, int(log.EffectiveSampleSize)})
 	}
-	if r.Unusable > 0 {
-		notes = append(notes, fmt.Sprintf("Boards left out, as they have no propensity or no quests: %d.", r.Unusable))
+	if n := r.LeftOut.NoPropensity; n > 0 {
+		notes = append(notes, fmt.Sprintf("Boards left out, as they have no propensity for each quest: %d.", n))
+	}
+	if n := r.LeftOut.OtherQuests; n > 0 {
+		notes = append(notes, fmt.Sprintf("Boards left out, as they were chosen from other quests than this config allows: %d.", n))
 	}
 	if r.Err() == nil {
 		notes = append(notes, r.Meaning)
@@ -37,4 +40,15 @@ func (r *Result) Text() string {
 		notes[i] = text.WrapSoft(note, textWidth)
 	}
 	return fmt.Sprintf("Share of quests accepted, with 95%% intervals\n%s\n\n%s\n", t.Render(), strings.Join(notes, "\n\n"))
+}
+
+// Text returns the prediction for a terminal.
+func (p *Prediction) Text() string {
+	t := plaintext.NewTable(table.Row{"Predicted by", "Log-loss"})
+	t.AppendRows([]table.Row{{"adaptive", fmt.Sprintf("%.3f", p.LogLoss)}, {"one rate, in hindsight", fmt.Sprintf("%.3f", p.OneRate)}})
+	about := fmt.Sprintf("%d quests were shown to %d players, and %d accepted. Each board was predicted before it was learned from. Lower is better.", p.Shown, p.Players, p.Accepted)
+	if p.Sampled < 1 {
+		about += fmt.Sprintf(" These are one in %.0f of the stored players.", 1/p.Sampled)
+	}
+	return fmt.Sprintf("%s\n\n%s\n", t.Render(), text.WrapSoft(about, textWidth))
 }

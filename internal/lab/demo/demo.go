@@ -101,13 +101,14 @@ func (t *Playtest) Play(ctx context.Context, p *app.Process) error {
 		ids = append(ids, string(id))
 	}
 
+	world := population.World(cfg.Catalog, seed)
 	players, playing := errgroup.WithContext(ctx)
 	players.SetLimit(atOnce)
 	for i, id := range ids {
 		rng := rand.New(rand.NewPCG(seed, uint64(i)))
 		// They arrive in order over the first nine days, so that each finds a population that has been learned.
 		arrival := t.End.Add(-length).Add(time.Duration((float64(i) + rng.Float64()) / float64(len(ids)) * float64(length) * 0.75))
-		one := &player{id: id, test: t, game: game, rng: rng, now: arrival.Truncate(time.Second), taste: population.NewPlayer(cfg.Catalog.Types(), rng)}
+		one := &player{id: id, test: t, game: game, rng: rng, now: arrival.Truncate(time.Second), taste: world.Player(i)}
 		players.Go(func() error { return one.live(playing) })
 	}
 	if err := errors.Join(players.Wait(), t.playStory(ctx, cfg, game, ids[:storyPlayers])); err != nil {

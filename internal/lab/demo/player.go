@@ -12,6 +12,7 @@ import (
 	"github.com/questlog/questlog/client"
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/lab/sim"
+	"github.com/questlog/questlog/quest"
 )
 
 // player is one simulated player. They know nothing of their variant: whatever
@@ -82,19 +83,19 @@ var tedious = map[string]bool{"build-07": true, "kill-13": true, "acquire-04": t
 
 // respond accepts and plays what appeals, and returns the gold earned.
 func (p *player) respond(board api.Board) (gold int) {
-	offers, types := make([]bandit.Offer, len(board.Quests)), map[string]bool{}
-	for i, quest := range board.Quests {
-		offers[i] = bandit.Offer{Quest: bandit.QuestID(quest.ID), Type: bandit.QuestType(quest.Type)}
-		if p.seen[quest.ID] {
+	offers, types := make([]quest.ID, len(board.Quests)), map[string]bool{}
+	for i, q := range board.Quests {
+		offers[i] = quest.ID(q.ID)
+		if p.seen[q.ID] {
 			p.repeats++
 		}
-		p.seen[quest.ID], types[quest.Type] = true, true
+		p.seen[q.ID], types[q.Type] = true, true
 	}
 	p.shown, p.types = p.shown+len(offers), p.types+len(types)
 
 	var taken []string
-	for _, t := range p.taste.Respond(offers).Taken {
-		if quest := string(t.Quest); !tedious[quest] || p.rng.Float64() < 0.2 {
+	for _, id := range p.taste.Respond(offers, bandit.DefaultMaxActive).Accepted {
+		if quest := string(id); !tedious[quest] || p.rng.Float64() < 0.2 {
 			p.now, taken = p.now.Add(4*time.Second), append(taken, quest)
 			p.log(events.Draft{Type: events.QuestAccept, Quest: quest, Proposal: board.Proposal})
 		}

@@ -14,47 +14,20 @@ import (
 	"gonum.org/v1/gonum/optimize"
 
 	"github.com/questlog/questlog/bandit"
+	"github.com/questlog/questlog/person"
+	"github.com/questlog/questlog/quest"
 )
 
 const (
-	sampleSize     = 5000 // players; more would not sharpen a simulation
 	fewestToFit    = 20
 	mostTypesToFit = 100
 	eagernessGrid  = 15 // Gauss-Hermite nodes
 )
 
-// Sample is a uniform sample of real players, of bounded size, to fit a population to.
-type Sample struct {
-	seen    int
-	players []sampled
-	rng     *rand.Rand
-}
-
-type sampled struct {
-	boards int
-	counts []bandit.Count
-}
-
-// NewSample returns an empty sample.
-func NewSample(seed uint64) *Sample { return &Sample{rng: rand.New(rand.NewPCG(seed, 0))} }
-
-// Add offers a player to the sample. One who has seen no quest is passed over.
-func (s *Sample) Add(p *bandit.Player) {
-	player := sampled{boards: p.Boards(), counts: p.Counts()}
-	if len(player.counts) == 0 {
-		return
-	}
-	if s.seen++; len(s.players) < sampleSize {
-		s.players = append(s.players, player)
-	} else if i := s.rng.IntN(s.seen); i < sampleSize {
-		s.players[i] = player
-	}
-}
-
-// Fit is a population fitted to real players, by maximum likelihood. A player's
-// rate for a type is Beta-distributed around logistic(logit(Rate) + Eagerness·z),
-// with one standard normal z for the player. Without z, players who merely accept
-// more of everything would pass for players with tastes, and flatter every learner.
+// Fit is a population fitted to real players. What each quest adds to the log-odds, in each context, is
+// taken from the population's model. The rest is by maximum likelihood: a player's rate for a type is
+// Beta-distributed around logistic(logit(Rate) + Eagerness·z), with one standard normal z for the player. Without z,
+// players who merely accept more of everything would pass for players with tastes, and flatter every learner.
 type Fit struct {
 	// Players is how many there were to sample from.
 	Players int       `json:"players"`
@@ -63,31 +36,45 @@ type Fit struct {
 	Eagerness float64 `json:"eagerness"`
 	// Concentration is the Beta's a + b. The lower it is, the more personal the tastes.
 	Concentration float64 `json:"concentration"`
+	// QuestSpread is how much quests differ within a type, and ContextSpread how much a player's
+	// context moves a quest, as deviations in log-odds.
+	QuestSpread   float64 `json:"quest_spread"`
+	ContextSpread float64 `json:"context_spread"`
 	MedianBoards  int     `json:"median_boards"`
 
 	stays []int
+	// contexts are those of the sampled players, and effects gives the quests' in one of them.
+	contexts []person.Context
+	effects  *effects
 }
 
 // TypeFit is the fit for one quest type.
 type TypeFit struct {
-	Type bandit.QuestType `json:"type"`
+	Type quest.Type `json:"type"`
 	// Shown is how many such quests the sample saw. At 0, the type is taken to be like the rest.
 	Shown int `json:"shown"`
 	// Rate is the acceptance rate of a player of middling eagerness.
 	Rate float64 `json:"rate"`
-	// Abandon is the share of accepted quests that were abandoned.
+	// Abandon and Expire are the shares of accepted quests that ended so.
 	Abandon float64 `json:"abandon"`
+	Expire  float64 `json:"expire"`
 }
 
-// Fit fits a population that knows these types to the sample.
-func (s *Sample) Fit(types []bandit.QuestType) (*Fit, error) {
+// Fit fits a population that knows this catalog to the sample.
+func (s *Sample) Fit(catalog *bandit.Catalog) (*Fit, error) {
+	types := catalog.Types()
 	if len(s.players) < fewestToFit {
 		return nil, fmt.Errorf("the stored telemetry has %d players with a quest board, and a fit needs %d: import more", len(s.players), fewestToFit)
 	}
 	if len(types) > mostTypesToFit {
 		return nil, fmt.Errorf("there are %d quest types, and a fit takes at most %d: name a catalog with fewer", len(types), mostTypesToFit)
 	}
-	data := newLikelihood(s.players, types)
+	var contexts []person.Context
+	for _, p := range s.players {
+		contexts = append(contexts, p.context)
+	}
+	effects := newEffects(bandit.NewModel(s.census.Tally()), catalog, contexts)
+	data := newLikelihood(s.players, types, effects)
 	if len(data.cells) == 0 {
 		return nil, fmt.Errorf("the stored boards show none of the catalog's quest types, but others such as %.40q: use the catalog that they came from", s.players[0].counts[0].Type)
 	}
@@ -104,9 +91,10 @@ func (s *Sample) Fit(types []bandit.QuestType) (*Fit, error) {
 	}
 
 	fit := &Fit{Players: s.seen, Eagerness: math.Abs(best.X[len(types)]), Concentration: concentration(best.X[len(types)+1])}
+	fit.contexts, fit.effects, fit.QuestSpread, fit.ContextSpread = contexts, effects, effects.questSpread, effects.contextSpread
 	for t, total := range data.totals {
-		abandon := float64(total.Abandoned) / float64(max(total.Accepted, 1))
-		fit.Types = append(fit.Types, TypeFit{Type: types[t], Shown: total.Shown, Rate: logistic(best.X[t]), Abandon: abandon})
+		share := func(n int) float64 { return float64(n) / float64(max(total.Accepted, 1)) }
+		fit.Types = append(fit.Types, TypeFit{Type: types[t], Shown: total.Shown, Rate: logistic(best.X[t]), Abandon: share(total.Abandoned), Expire: share(total.Expired)})
 	}
 	for _, p := range s.players {
 		fit.stays = append(fit.stays, p.boards)
@@ -117,21 +105,32 @@ func (s *Sample) Fit(types []bandit.QuestType) (*Fit, error) {
 }
 
 // Population returns players drawn from the fit, who stay as long as the real ones
-// did. They must be made for the types that were fitted.
+// did. They bring with them the catalog that was fitted.
 func (f *Fit) Population() Population {
 	return Population{
 		Name:  "fitted",
 		About: fmt.Sprintf("are fitted to %d stored players", f.Players),
 		Stays: f.stays,
-		Tastes: func(_ []bandit.QuestType, rng *rand.Rand) []Taste {
-			shift := f.Eagerness * rng.NormFloat64()
-			tastes := make([]Taste, len(f.Types))
-			for t, fit := range f.Types {
-				tastes[t] = Taste{Accept: drawRate(logistic(logit(fit.Rate)+shift), f.Concentration, rng), Abandon: fit.Abandon}
-			}
-			return tastes
-		},
+		Setup: func(*bandit.Catalog, *rand.Rand) (*bandit.Catalog, Draw) { return f.effects.catalog, f.draw },
 	}
+}
+
+func (f *Fit) draw(rng *rand.Rand) ([]Taste, person.Context) {
+	context, shift := f.contexts[rng.IntN(len(f.contexts))], f.Eagerness*rng.NormFloat64()
+	logOdds := make([]float64, len(f.Types))
+	for t, fit := range f.Types {
+		logOdds[t] = logit(drawRate(logistic(logit(fit.Rate)+shift), f.Concentration, rng))
+	}
+	ofAccept, ofFinish := f.effects.in(context)
+	tastes := make([]Taste, len(ofAccept))
+	for i, t := range f.effects.typeOf {
+		tastes[i].Accept = logistic(logOdds[t] + ofAccept[i])
+		if fit := f.Types[t]; fit.Abandon+fit.Expire > 0 {
+			scale := logistic(logit(min(fit.Abandon+fit.Expire, 1))-ofFinish[i]) / (fit.Abandon + fit.Expire)
+			tastes[i].Abandon, tastes[i].Expire = scale*fit.Abandon, scale*fit.Expire
+		}
+	}
+	return tastes, context
 }
 
 const usualConcentration = 20
@@ -150,21 +149,26 @@ type likelihood struct {
 	nodes, weights []float64
 }
 
-type cell struct{ questType, shown, accepted int }
+type cell struct {
+	questType, shown, accepted int
+	// offset is the mean effect of the quests that were shown.
+	offset float64
+}
 
-func newLikelihood(players []sampled, types []bandit.QuestType) *likelihood {
+func newLikelihood(players []sampled, types []quest.Type, effects *effects) *likelihood {
 	l := &likelihood{totals: make([]bandit.Count, len(types)), nodes: make([]float64, eagernessGrid), weights: make([]float64, eagernessGrid)}
 	quad.Hermite{}.FixedLocations(l.nodes, l.weights, math.Inf(-1), math.Inf(1))
 	places := map[cell]int{}
 	shown, accepted := 2.0, 1.0
 	for _, p := range players {
 		var own []int
+		offsets := effects.meanByType(p.context, p.shown)
 		for _, count := range p.counts {
 			t := slices.Index(types, count.Type)
 			if t < 0 {
 				continue
 			}
-			c := cell{t, count.Shown, count.Accepted}
+			c := cell{t, count.Shown, count.Accepted, math.Round(10*offsets[t]) / 10}
 			if _, ok := places[c]; !ok {
 				places[c], l.cells = len(l.cells), append(l.cells, c)
 			}
@@ -172,6 +176,7 @@ func newLikelihood(players []sampled, types []bandit.QuestType) *likelihood {
 			l.totals[t].Shown += count.Shown
 			l.totals[t].Accepted += count.Accepted
 			l.totals[t].Abandoned += count.Abandoned
+			l.totals[t].Expired += count.Expired
 			shown, accepted = shown+float64(count.Shown), accepted+float64(count.Accepted)
 		}
 		l.players = append(l.players, own)
@@ -189,7 +194,7 @@ func (l *likelihood) loss(x []float64) float64 {
 	terms := make([]float64, 0, len(l.cells)*eagernessGrid)
 	for _, c := range l.cells {
 		for _, node := range l.nodes {
-			a := k * logistic(x[c.questType]+eagerness*math.Sqrt2*node)
+			a := k * logistic(x[c.questType]+c.offset+eagerness*math.Sqrt2*node)
 			terms = append(terms, mathext.Lbeta(a+float64(c.accepted), k-a+float64(c.shown-c.accepted))-mathext.Lbeta(a, k-a))
 		}
 	}

@@ -3,40 +3,53 @@
 package sim
 
 import (
-	"cmp"
 	"math/rand/v2"
 	"slices"
 
-	"github.com/questlog/questlog/bandit"
+	"github.com/questlog/questlog/person"
+	"github.com/questlog/questlog/quest"
 )
 
-// How a player who tires of a type does so, and how a bored one leaves.
+// How a player who tires of a type does so, how a bored one leaves, and when a quest expires.
 const (
 	appetiteLeft     = 0.7  // share of the appetite for a type that one such quest leaves
 	appetiteRecovery = 0.15 // share of the lost appetite that returns with each board
 	leavePerDullness = 0.02 // chance of leaving for each dull board in a row
+	expiresAfter     = 2    // boards
 )
 
-// Player is a simulated player. It sees only the types on a board, and finishes
-// or abandons what it accepts before it looks at the next.
+// Player is a simulated player. It finishes or abandons what it accepts before it
+// looks at the next board, or else holds it until it expires.
 type Player struct {
-	types  []bandit.QuestType
-	tastes []Taste
+	// Context is what the game says of the player with each request.
+	Context person.Context
+
+	world  *World
+	tastes []Taste // for each of the catalog's quests
 	habits Habits
-	redraw func() []Taste
 	rng    *rand.Rand
 
 	appetite []float64 // for each type, from 0 to 1
 	boards   int       // seen so far
 	dull     int       // boards in a row
 	lastMix  []int
+	recent   [][]quest.ID // the boards that it will not be shown again yet
+	expiring []expiring
 }
 
-// Taste is how a player treats one type of quest.
-type Taste struct {
-	Accept  float64 // the chance of accepting such a quest
-	Abandon float64 // the chance of then abandoning it
+type expiring struct {
+	quest quest.ID
+	at    int // boards
 }
+
+// Taste is how a player treats one quest.
+type Taste struct {
+	Accept float64 // the chance of accepting it
+	// Abandon and Expire are the chances that it then ends in each of these ways, and is not finished.
+	Abandon, Expire float64
+}
+
+func (t Taste) finish() float64 { return t.Accept * (1 - t.Abandon - t.Expire) }
 
 // Habits are the ways in which a player departs from fixed, independent choices.
 type Habits struct {
@@ -51,115 +64,139 @@ type Habits struct {
 	Bores bool
 	// Stays is the number of boards after which the player leaves, or 0.
 	Stays int
+	// Excludes is how many of the player's last boards the game keeps off the next.
+	Excludes int
 }
 
 // Response is what a player does about one board.
 type Response struct {
-	Taken []Taken
+	Accepted []quest.ID
+	// Ended are the quests that end before the next board, from this board or earlier ones.
+	Ended []Ending
 	// Leaves is true if the player opens no more boards.
 	Leaves bool
 }
 
-// Taken is an accepted quest. It ends as bandit.Submitted or bandit.Abandoned.
-type Taken struct {
-	Quest bandit.QuestID
-	End   bandit.Kind
+// Ending is how a quest ended: as quest.Submitted, quest.Abandoned or quest.Expired.
+type Ending struct {
+	Quest quest.ID
+	Kind  quest.Kind
 }
 
-// Respond shows the player a board. A type that the player was not made for is ignored.
-func (p *Player) Respond(board []bandit.Offer) Response {
+// Exclude returns the quests that the game keeps off the player's next board.
+func (p *Player) Exclude() []quest.ID { return slices.Concat(p.recent...) }
+
+// Respond shows the player a board, while they may hold up to maxActive quests. A quest that the catalog lacks is ignored.
+func (p *Player) Respond(board []quest.ID, maxActive int) Response {
 	var response Response
-	var mix []int
+	var mix, typesTaken []int
 	for _, i := range p.rng.Perm(len(board)) {
-		t := slices.Index(p.types, board[i].Type)
-		mix = append(mix, t)
-		if t < 0 || p.habits.OnePerBoard && len(response.Taken) > 0 || p.rng.Float64() >= p.taste(t).Accept {
+		position, ok := p.world.Catalog.Position(board[i])
+		if !ok {
 			continue
 		}
-		end := bandit.Submitted
-		if p.rng.Float64() < p.tastes[t].Abandon {
-			end = bandit.Abandoned
+		mix = append(mix, p.world.typeOf[position])
+		taste := p.taste(position)
+		if p.habits.OnePerBoard && len(typesTaken) > 0 || len(p.expiring) >= maxActive || p.rng.Float64() >= taste.Accept {
+			continue
 		}
-		response.Taken = append(response.Taken, Taken{board[i].Quest, end})
+		response.Accepted, typesTaken = append(response.Accepted, board[i]), append(typesTaken, p.world.typeOf[position])
+		switch luck := p.rng.Float64(); {
+		case luck < taste.Abandon:
+			response.Ended = append(response.Ended, Ending{board[i], quest.Abandoned})
+		case luck < taste.Abandon+taste.Expire:
+			p.expiring = append(p.expiring, expiring{board[i], p.boards + expiresAfter})
+		default:
+			response.Ended = append(response.Ended, Ending{board[i], quest.Submitted})
+		}
 	}
-	p.digest(board, response.Taken)
+	for len(p.expiring) > 0 && p.expiring[0].at == p.boards {
+		response.Ended, p.expiring = append(response.Ended, Ending{p.expiring[0].quest, quest.Expired}), p.expiring[1:]
+	}
+	p.digest(typesTaken)
+	p.recent = append(p.recent, board)
+	p.recent = p.recent[max(len(p.recent)-p.habits.Excludes, 0):]
 
 	slices.Sort(mix)
-	if p.dull++; len(response.Taken) > 0 && !slices.Equal(mix, p.lastMix) {
+	p.dull++
+	if len(response.Accepted) > 0 && !slices.Equal(mix, p.lastMix) {
 		p.dull = 0
 	}
 	p.lastMix = mix
 	p.boards++
 	response.Leaves = p.boards == p.habits.Stays || p.habits.Bores && p.rng.Float64() < leavePerDullness*float64(p.dull)
 	if every := p.habits.ChangesEvery; every > 0 && p.boards%every == 0 {
-		p.tastes = p.redraw()
+		p.tastes, _ = p.world.draw(p.rng)
 	}
 	return response
 }
 
 // digest moves the player's appetites on by one board.
-func (p *Player) digest(board []bandit.Offer, taken []Taken) {
+func (p *Player) digest(typesTaken []int) {
 	if !p.habits.Tires {
 		return
 	}
 	for t := range p.appetite {
 		p.appetite[t] += appetiteRecovery * (1 - p.appetite[t])
 	}
-	for _, o := range board {
-		if slices.ContainsFunc(taken, func(t Taken) bool { return t.Quest == o.Quest }) {
-			p.appetite[slices.Index(p.types, o.Type)] *= appetiteLeft
-		}
+	for _, t := range typesTaken {
+		p.appetite[t] *= appetiteLeft
 	}
 }
 
-// taste returns the player's taste for types[t] as it is now.
-func (p *Player) taste(t int) Taste {
-	return Taste{Accept: p.tastes[t].Accept * p.appetite[t], Abandon: p.tastes[t].Abandon}
+// taste returns the player's taste for the quest at a position, as it is now.
+func (p *Player) taste(position int) Taste {
+	taste := p.tastes[position]
+	taste.Accept *= p.appetite[p.world.typeOf[position]]
+	return taste
 }
 
 // Expected returns how many of a board's quests the player would now accept, and
 // how many finish, on average.
-func (p *Player) Expected(board []bandit.QuestType) (accepted, finished float64) {
+func (p *Player) Expected(board []quest.ID) (accepted, finished float64) {
 	none := 1.0
-	for _, questType := range board {
-		if t := slices.Index(p.types, questType); t >= 0 {
-			taste := p.taste(t)
+	for _, id := range board {
+		if position, ok := p.world.Catalog.Position(id); ok {
+			taste := p.taste(position)
 			accepted += taste.Accept
-			finished += taste.Accept * (1 - taste.Abandon)
+			finished += taste.finish()
 			none *= 1 - taste.Accept
 		}
 	}
 	if p.habits.OnePerBoard && accepted > 0 {
-		// Exact for finished too, as long as such a player abandons every type alike.
+		// Exact for finished too, as long as such a player abandons every quest alike.
 		return 1 - none, finished * (1 - none) / accepted
 	}
 	return accepted, finished
 }
 
-// regret returns how many more quests the player would finish, on average, from the
-// best board that was available than from this one.
-func (p *Player) regret(board bandit.Board) float64 {
-	worth := func(t int) float64 { return p.taste(t).Accept * (1 - p.taste(t).Abandon) }
-	order := make([]int, len(p.types))
-	for t := range order {
-		order[t] = t
-	}
-	slices.SortFunc(order, func(a, b int) int { return cmp.Compare(worth(b), worth(a)) })
-	best := make([]bandit.QuestType, 0, len(board.Quests))
-	for _, t := range order {
-		for range min(board.Available[p.types[t]], len(board.Quests)-len(best)) {
-			best = append(best, p.types[t])
+// best returns the allowed quests that the player is likeliest to finish. It has at
+// most maxPerType of a type, as long as other types can fill the board.
+func (p *Player) best(allowed []bool, size, maxPerType int) []quest.ID {
+	allowed = slices.Clone(allowed)
+	counts := make([]int, len(p.appetite))
+	var board []quest.ID
+	for len(board) < size && maxPerType <= size {
+		top, most := -1, -1.0
+		for position, ok := range allowed {
+			if chance := p.taste(position).finish(); ok && chance > most && counts[p.world.typeOf[position]] < maxPerType {
+				top, most = position, chance
+			}
 		}
+		if top < 0 {
+			maxPerType++
+			continue
+		}
+		board, allowed[top] = append(board, p.world.quests[top].ID), false
+		counts[p.world.typeOf[top]]++
 	}
-	_, could := p.Expected(best)
-	_, would := p.Expected(typesOf(board))
-	return max(could-would, 0)
+	return board
 }
 
-func typesOf(board bandit.Board) []bandit.QuestType {
-	types := make([]bandit.QuestType, len(board.Quests))
-	for i, q := range board.Quests {
-		types[i] = q.Type
-	}
-	return types
+// regret returns how many more quests the player would finish, on average, from the
+// best board that was allowed than from this one.
+func (p *Player) regret(board []quest.ID, allowed []bool) float64 {
+	_, could := p.Expected(p.best(allowed, len(board), len(board)))
+	_, would := p.Expected(board)
+	return max(could-would, 0)
 }

@@ -9,49 +9,30 @@ import (
 	"gonum.org/v1/gonum/stat/distuv"
 
 	"github.com/questlog/questlog/bandit"
+	"github.com/questlog/questlog/quest"
 )
 
-// Population is a kind of simulated player.
-type Population struct {
-	Name  string
-	About string
-	// Tastes draws one player's taste for each of types.
-	Tastes func(types []bandit.QuestType, rng *rand.Rand) []Taste
-	Habits Habits
-	// Stays, if it has any, lists numbers of boards; each player leaves after one of them.
-	Stays []int
-}
-
-// NewPlayer draws a player who knows these quest types. The player keeps rng.
-func (pop Population) NewPlayer(types []bandit.QuestType, rng *rand.Rand) *Player {
-	p := &Player{types: types, habits: pop.Habits, rng: rng, appetite: slices.Repeat([]float64{1}, len(types))}
-	p.redraw = func() []Taste { return pop.Tastes(types, rng) }
-	p.tastes = p.redraw()
-	if len(pop.Stays) > 0 {
-		p.habits.Stays = pop.Stays[rng.IntN(len(pop.Stays))]
-	}
-	return p
-}
-
-// Populations returns the populations that are built in. They suit any catalog.
+// Populations returns the populations that are built in.
 func Populations() []Population {
-	favourite := oneFavourite(Taste{Accept: 0.6}, Taste{Accept: 0.1})
+	favourite := ByType(oneFavourite(Taste{Accept: 0.6}, Taste{Accept: 0.1}))
+	alike := func(rate float64) func(int, *rand.Rand) []Taste {
+		return oneFavourite(Taste{Accept: rate}, Taste{Accept: rate})
+	}
 	return []Population{
-		{Name: "favourite", About: "accept one favourite type 60% of the time, and the rest 10%", Tastes: favourite},
-		{Name: "nightingale", About: "have rates of their own, spread around 16, 8, 7 and 5% as in the Nightingale playtest", Tastes: nightingale},
-		{Name: "fickle", About: "have a favourite, drawn again every 25 boards", Tastes: favourite, Habits: Habits{ChangesEvery: 25}},
-		{Name: "indifferent", About: "accept every type 10% of the time", Tastes: oneFavourite(Taste{Accept: 0.1}, Taste{Accept: 0.1})},
-		{Name: "tiring", About: "have a favourite, but tire of a type as they play it", Tastes: favourite, Habits: Habits{Tires: true}},
-		{
-			Name: "restless", About: "have no favourite, and tire of a type as they play it",
-			Tastes: oneFavourite(Taste{Accept: 0.4}, Taste{Accept: 0.4}), Habits: Habits{Tires: true},
-		},
-		{Name: "one-at-a-time", About: "have a favourite, and accept at most one quest a board", Tastes: favourite, Habits: Habits{OnePerBoard: true}},
+		{Name: "favourite", About: "accept one favourite type 60% of the time, and the rest 10%", Setup: favourite},
+		{Name: "nightingale", About: "have rates of their own, spread around 16, 8, 7 and 5% as in the Nightingale playtest", Setup: ByType(nightingale)},
+		{Name: "fickle", About: "have a favourite, drawn again every 25 boards", Setup: favourite, Habits: Habits{ChangesEvery: 25}},
+		{Name: "indifferent", About: "accept every type 10% of the time", Setup: ByType(alike(0.1))},
+		{Name: "tiring", About: "have a favourite, but tire of a type as they play it", Setup: favourite, Habits: Habits{Tires: true}},
+		{Name: "restless", About: "have no favourite, and tire of a type as they play it", Setup: ByType(alike(0.4)), Habits: Habits{Tires: true}},
+		{Name: "one-at-a-time", About: "have a favourite, and accept at most one quest a board", Setup: favourite, Habits: Habits{OnePerBoard: true}},
 		{
 			Name: "abandoning", About: "accept every type 40% of the time, and abandon most of all but their favourite",
-			Tastes: oneFavourite(Taste{Accept: 0.4, Abandon: 0.05}, Taste{Accept: 0.4, Abandon: 0.7}),
+			Setup: ByType(oneFavourite(Taste{Accept: 0.4, Abandon: 0.05}, Taste{Accept: 0.4, Abandon: 0.7})),
 		},
-		{Name: "bored", About: "have a favourite, and leave when boards repeat or offer nothing", Tastes: favourite, Habits: Habits{Bores: true}},
+		{Name: "bored", About: "have a favourite, and leave when boards repeat or offer nothing", Setup: favourite, Habits: Habits{Bores: true}},
+		{Name: "expiring", About: "often accept one type that they seldom finish before it expires", Setup: ByType(firstTypeExpires)},
+		Varied.Population(),
 	}
 }
 
@@ -67,19 +48,25 @@ func FindPopulation(name string) (Population, error) {
 	return Population{}, fmt.Errorf("there is no population %q: use one of %s", name, strings.Join(names, ", "))
 }
 
-func oneFavourite(favourite, rest Taste) func([]bandit.QuestType, *rand.Rand) []Taste {
-	return func(types []bandit.QuestType, rng *rand.Rand) []Taste {
-		tastes := slices.Repeat([]Taste{rest}, len(types))
-		tastes[rng.IntN(len(types))] = favourite
+func oneFavourite(favourite, rest Taste) func(int, *rand.Rand) []Taste {
+	return func(types int, rng *rand.Rand) []Taste {
+		tastes := slices.Repeat([]Taste{rest}, types)
+		tastes[rng.IntN(types)] = favourite
 		return tastes
 	}
 }
 
+func firstTypeExpires(types int, _ *rand.Rand) []Taste {
+	tastes := slices.Repeat([]Taste{{Accept: 0.3, Expire: 0.1}}, types)
+	tastes[0] = Taste{Accept: 0.6, Expire: 0.9}
+	return tastes
+}
+
 // nightingale centres the types, in turn, on the rates at which the control group
 // of Yu et al. 2022 accepted acquire, build, craft and kill quests.
-func nightingale(types []bandit.QuestType, rng *rand.Rand) []Taste {
+func nightingale(types int, rng *rand.Rand) []Taste {
 	means := [...]float64{0.16, 0.08, 0.07, 0.05}
-	tastes := make([]Taste, len(types))
+	tastes := make([]Taste, types)
 	for t := range tastes {
 		tastes[t].Accept = drawRate(means[t%len(means)], 4, rng)
 	}
@@ -94,7 +81,7 @@ func drawRate(mean, concentration float64, rng *rand.Rand) float64 {
 // NightingaleCatalog returns made-up quests in the numbers that Nightingale had of
 // each type, for when a game has no catalog of its own yet.
 func NightingaleCatalog() *bandit.Catalog {
-	catalog, err := MakeCatalog(map[bandit.QuestType]int{"acquire": 19, "build": 33, "craft": 22, "kill": 27})
+	catalog, err := MakeCatalog(map[quest.Type]int{"acquire": 19, "build": 33, "craft": 22, "kill": 27})
 	if err != nil {
 		panic(err) // the counts above are sound
 	}
@@ -102,11 +89,11 @@ func NightingaleCatalog() *bandit.Catalog {
 }
 
 // MakeCatalog returns a catalog with so many made-up quests of each type.
-func MakeCatalog(counts map[bandit.QuestType]int) (*bandit.Catalog, error) {
+func MakeCatalog(counts map[quest.Type]int) (*bandit.Catalog, error) {
 	var quests []bandit.Quest
 	for questType, n := range counts {
 		for i := range n {
-			quests = append(quests, bandit.Quest{ID: bandit.QuestID(fmt.Sprintf("%s-%d", questType, i+1)), Type: questType, Weight: 1, Enabled: true})
+			quests = append(quests, bandit.Quest{ID: quest.ID(fmt.Sprintf("%s-%d", questType, i+1)), Type: questType, Weight: 1, Enabled: true})
 		}
 	}
 	return bandit.NewCatalog(quests)

@@ -4,6 +4,8 @@ import (
 	"math"
 
 	"gonum.org/v1/gonum/stat/distuv"
+
+	"github.com/questlog/questlog/abtest"
 )
 
 // The test that a playtest is sized for: two-sided at 5%, with 80% power.
@@ -45,13 +47,15 @@ func (s *Simulation) AddPower() {
 	}
 }
 
-func sizePlaytest(variant, control *Ratio) Power {
-	difference := variant.y/variant.x - control.y/control.x
-	standardError := math.Hypot(variant.StandardError(), control.StandardError())
+func sizePlaytest(variantRates, controlRates *abtest.Ratio) Power {
+	// Neither can fail: a simulation has players, and each counts once.
+	variant, _ := variantRates.Moments()
+	control, _ := controlRates.Moments()
+	difference, variances := variant.Mean-control.Mean, variant.Variance+control.Variance
+	standardError := math.Sqrt(variances / float64(variant.N))
 	margin := distuv.UnitNormal.Quantile(0.975) * standardError
 	power := Power{Difference: Estimate{difference, [2]float64{difference - margin, difference + margin}}}
 	if size := math.Abs(difference); size > margin {
-		variances := standardError * standardError * variant.n
 		players := playersNeeded(size, variances)
 		power.PlayersPerVariant = &players
 		power.Range = &[2]int{playersNeeded(size+margin, variances), playersNeeded(size-margin, variances)}

@@ -34,18 +34,9 @@ func TestAdvisedPlaytestFindsTheDifferenceFourTimesInFive(t *testing.T) {
 	rng := rand.New(rand.NewPCG(2, 2))
 	var rates [2][]float64
 	for i, name := range plan.Directors {
-		director, err := bandit.NewDirector(name, bandit.Rules{}, catalog)
-		if err != nil {
-			t.Fatal(err)
-		}
-		game := Game{Director: director}
-		for range plan.Players {
-			rate := 0.0
-			if err := game.Play(pop.NewPlayer(catalog.Types(), rng), 3, rng, func(turn Turn) { rate += float64(len(turn.Response.Taken)) / 9 }); err != nil {
-				t.Fatal(err)
-			}
-			rates[i] = append(rates[i], rate)
-		}
+		game := Game{World: pop.World(catalog, 2), Director: must(bandit.NewDirector(name, bandit.Rules{}, catalog))}
+		rates[i] = make([]float64, plan.Players)
+		must(0, game.Play(t.Context(), plan.Players, 3, func(turn *Turn) { rates[i][turn.Player] += float64(len(turn.Response.Accepted)) / 9 }, nil))
 	}
 	variant := func(rates []float64) abtest.Moments {
 		drawn := make([]float64, advised)

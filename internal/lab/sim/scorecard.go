@@ -3,7 +3,9 @@ package sim
 import (
 	"slices"
 
+	"github.com/questlog/questlog/abtest"
 	"github.com/questlog/questlog/bandit"
+	"github.com/questlog/questlog/quest"
 )
 
 // tally sums some of one player's turns.
@@ -11,26 +13,27 @@ type tally struct{ boards, shown, accepted, finished, types, regret float64 }
 
 func (t *tally) add(turn *Turn) {
 	t.boards++
-	t.shown += float64(len(turn.Board.Quests))
-	t.accepted += float64(len(turn.Response.Taken))
+	t.shown += float64(len(turn.Board.Picks))
+	t.accepted += float64(len(turn.Response.Accepted))
 	t.regret += turn.Regret
-	for _, taken := range turn.Response.Taken {
-		if taken.End == bandit.Submitted {
+	for _, ending := range turn.Response.Ended {
+		if ending.Kind == quest.Submitted {
 			t.finished++
 		}
 	}
-	for i, q := range turn.Board.Quests {
-		if !slices.ContainsFunc(turn.Board.Quests[:i], func(earlier bandit.Quest) bool { return earlier.Type == q.Type }) {
+	for i, pick := range turn.Board.Picks {
+		if !slices.ContainsFunc(turn.Board.Picks[:i], func(earlier bandit.Pick) bool { return earlier.Type == pick.Type }) {
 			t.types++
 		}
 	}
 }
 
 // score sums tallies over players.
-type score struct{ acceptance, variety, completion, regret, seen, playerRate Ratio }
+type score struct{ acceptance, finished, variety, completion, regret, seen, playerRate abtest.Ratio }
 
 func (s *score) add(t tally) {
 	s.acceptance.Add(t.accepted, t.shown)
+	s.finished.Add(t.finished, t.shown)
 	s.variety.Add(t.types, t.boards)
 	s.completion.Add(t.finished, t.accepted)
 	s.regret.Add(t.regret, t.boards)
@@ -41,10 +44,11 @@ func (s *score) add(t tally) {
 func (s *score) figures(board int) Figures {
 	return Figures{
 		Board:      board,
-		Acceptance: s.acceptance.Estimate().Share(),
-		Variety:    s.variety.Estimate(),
-		Completion: s.completion.Estimate().Share(),
-		Regret:     s.regret.Estimate(),
+		Acceptance: EstimateOf(&s.acceptance).Share(),
+		Finished:   EstimateOf(&s.finished).Share(),
+		Variety:    EstimateOf(&s.variety),
+		Completion: EstimateOf(&s.completion).Share(),
+		Regret:     EstimateOf(&s.regret),
 	}
 }
 
@@ -52,32 +56,40 @@ func (s *score) figures(board int) Figures {
 type scorecard struct {
 	ends           []int
 	spans, byBoard []score
+	playing        map[int]tally
 }
 
 func newScorecard(boards int) *scorecard {
 	ends := spanEnds(boards)
-	return &scorecard{ends: ends, spans: make([]score, len(ends)), byBoard: make([]score, boards)}
+	return &scorecard{ends: ends, spans: make([]score, len(ends)), byBoard: make([]score, boards), playing: map[int]tally{}}
 }
 
-// add counts all the turns of one player.
-func (c *scorecard) add(turns []Turn) {
-	var total tally
-	next := 0
-	for i, end := range c.ends {
-		for ; next < min(end, len(turns)); next++ {
-			var one tally
-			one.add(&turns[next])
-			c.byBoard[next].add(one)
-			total.add(&turns[next])
-		}
+func (c *scorecard) add(turn *Turn) {
+	one, total := tally{}, c.playing[turn.Player]
+	one.add(turn)
+	total.add(turn)
+	c.byBoard[turn.Number-1].add(one)
+	c.playing[turn.Player] = total
+	if i := slices.Index(c.ends, turn.Number); i >= 0 {
 		c.spans[i].add(total)
+	}
+}
+
+// finish counts a player in the spans that they left before the end of.
+func (c *scorecard) finish(player int) {
+	total := c.playing[player]
+	delete(c.playing, player)
+	for i, end := range c.ends {
+		if end > int(total.boards) {
+			c.spans[i].add(total)
+		}
 	}
 }
 
 func (c *scorecard) result(director string) DirectorResult {
 	result := DirectorResult{Director: director}
 	for i, s := range c.spans {
-		result.First = append(result.First, Span{Figures: s.figures(c.ends[i]), Seen: s.seen.Estimate(), playerRate: s.playerRate})
+		result.First = append(result.First, Span{Figures: s.figures(c.ends[i]), Seen: EstimateOf(&s.seen), playerRate: s.playerRate})
 	}
 	for i, s := range c.byBoard {
 		result.ByBoard = append(result.ByBoard, s.figures(i+1))

@@ -1,29 +1,29 @@
 package sim
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"fmt"
-	"math/rand/v2"
-	"net/http"
-	"sync"
+	"os"
+	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/questlog/questlog/abtest"
 	"github.com/questlog/questlog/api"
 	"github.com/questlog/questlog/bandit"
+	"github.com/questlog/questlog/client"
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/app/apptest"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
+	"github.com/questlog/questlog/quest"
 )
 
 func TestMain(m *testing.M) { embeddedtest.Main(m) }
 
-// The short form plays the first row alone, with few players.
+// The short form plays the first row alone.
 func TestTargetsHoldThroughHTTPAndKafka(t *testing.T) {
 	rows := targets[:1]
 	if long {
@@ -31,88 +31,106 @@ func TestTargetsHoldThroughHTTPAndKafka(t *testing.T) {
 	}
 	for _, row := range rows {
 		t.Run(fmt.Sprint(row.population, "-", row.boards), func(t *testing.T) {
-			players := 300
+			players := 500
 			if long {
-				players = max(60_000/row.boards, 1000)
+				players = max(30_000/row.boards, 400)
 			}
-			running := apptest.Start(t, fmt.Sprintf("quests: quests.csv\nboard: {max_per_type: %d}\n", row.maxPerType))
-			pop, types := mustFind(t, row.population), running.Config.Current().Catalog.Types()
-			var (
-				mu    sync.Mutex
-				share Ratio
-			)
-			group, ctx := errgroup.WithContext(t.Context())
-			group.SetLimit(64)
-			for i := range players {
-				group.Go(func() error {
-					player := pop.NewPlayer(types, rand.New(rand.NewPCG(1, uint64(i))))
-					accepted, err := playOverHTTP(ctx, running, fmt.Sprint("p", i), player, row.boards)
-					mu.Lock()
-					defer mu.Unlock()
-					share.Add(float64(accepted), float64(row.boards*bandit.DefaultSize))
-					return err
-				})
-			}
-			if err := group.Wait(); err != nil {
-				t.Fatal(err)
-			}
-			// The service draws boards with no fixed seed, so the short form allows for chance.
-			got := share.Estimate()
-			if t.Logf("%d players: %s", players, got.Percent()); got.Value+2*margin(got) < row.least || long && got.Value < row.least {
+			got := serve(t, mustFind(t, row.population).World(NightingaleCatalog(), 1), row.maxPerType, players, row.boards)
+			t.Logf("%d players: %s", players, got.Percent())
+			if got.Value < row.least {
 				t.Errorf("adaptive misses its target of %v", row.least)
 			}
 		})
 	}
 }
 
-func playOverHTTP(ctx context.Context, running *apptest.Running, id string, player *Player, boards int) (accepted int, err error) {
-	endings := map[bandit.Kind]events.Type{bandit.Submitted: events.QuestSubmit, bandit.Abandoned: events.QuestAbandon}
+func TestVariedQuestsThroughHTTPAndKafka(t *testing.T) {
+	if !long {
+		t.Skip("set QUESTLOG_TEST_LONG=1 to serve 100,000 boards")
+	}
+	var gained, possible float64
+	for seed := range uint64(5) {
+		t.Run(fmt.Sprint("seed-", seed+1), func(t *testing.T) {
+			spans := lastSpans(t, Plan{Directors: []string{bandit.Random}, Populations: []Population{Varied.Population()}, Players: 1000, Boards: 20, Seed: seed + 1})
+			got, random := serve(t, Varied.Population().World(nil, seed+1), 2, 1000, 20), spans[bandit.Random].Acceptance.Value
+			gained, possible = gained+got.Value-random, possible+spans["oracle"].Acceptance.Value-random
+			t.Log(got.Percent())
+		})
+	}
+	t.Logf("%.1f%% of the way", 100*gained/possible)
+	if gained/possible < 0.7 {
+		t.Error("want 70%")
+	}
+}
+
+// serve plays a game against a running service, a wave of players at a time, and returns the share of quests accepted.
+func serve(t *testing.T, world *World, maxPerType, players, boards int) *Estimate {
+	var rows strings.Builder
+	rows.WriteString("id,type,title,tags.zone,tags.difficulty,rewards\n")
+	for _, q := range world.Catalog.Quests() {
+		fmt.Fprintf(&rows, "%s,%s,,%s,%s,%s\n", q.ID, q.Type, q.Tags["zone"], q.Tags["difficulty"], strings.Join(q.Traits().Rewards, "|"))
+	}
+	path := filepath.Join(t.TempDir(), "quests.csv")
+	must(0, os.WriteFile(path, []byte(rows.String()), 0o600))
+	running := apptest.Start(t, fmt.Sprintf("quests: %q\nboard: {max_per_type: %d}\n", path, maxPerType))
+	conn := client.Dial(running.URL, "")
+	conn.Patience = time.Minute
+	defer conn.Close()
+
+	var share abtest.Ratio
+	for first := 0; first < players; first += waveSize {
+		accepted := make([]int, min(waveSize, players-first))
+		wave, ctx := errgroup.WithContext(t.Context())
+		for i := range accepted {
+			wave.Go(func() (err error) {
+				accepted[i], err = playOverHTTP(ctx, conn, fmt.Sprint("p", first+i), world.Player(first+i), boards)
+				return err
+			})
+		}
+		if err := wave.Wait(); err != nil {
+			t.Fatal(err)
+		}
+		for _, n := range accepted {
+			share.Add(float64(n), float64(boards*bandit.DefaultSize))
+		}
+	}
+	return EstimateOf(&share)
+}
+
+func playOverHTTP(ctx context.Context, conn *client.Conn, id string, player *Player, boards int) (accepted int, err error) {
+	endings := map[quest.Kind]events.Type{quest.Submitted: events.QuestSubmit, quest.Abandoned: events.QuestAbandon, quest.Expired: events.QuestExpire}
 	for range boards {
-		var board api.Board
-		if err := post(ctx, running, "/v1/proposals", map[string]string{"player": id}, &board); err != nil {
+		request := api.BoardRequest{Player: api.Name(id), Context: player.Context}
+		for _, q := range player.Exclude() {
+			request.Exclude = append(request.Exclude, api.Name(q))
+		}
+		board, err := conn.Board(ctx, request)
+		if err != nil {
 			return 0, err
 		}
-		var offers []bandit.Offer
+		var shown []quest.ID
 		for _, q := range board.Quests {
-			offers = append(offers, bandit.Offer{Quest: bandit.QuestID(q.ID), Type: bandit.QuestType(q.Type)})
+			shown = append(shown, quest.ID(q.ID))
 		}
 		var drafts []events.Draft
-		for _, taken := range player.Respond(offers).Taken {
+		log := func(kind events.Type, q quest.ID) {
+			drafts = append(drafts, events.Draft{
+				ID: fmt.Sprint(board.Proposal, len(drafts)), Type: kind, Time: time.Now(), Player: id, Proposal: board.Proposal, Quest: string(q),
+			})
+		}
+		response := player.Respond(shown, bandit.DefaultMaxActive)
+		for _, q := range response.Accepted {
+			log(events.QuestAccept, q)
 			accepted++
-			draft := events.Draft{Time: time.Now(), Player: id, Quest: string(taken.Quest)}
-			accept, end := draft, draft
-			accept.ID, accept.Type, accept.Proposal = fmt.Sprint("a", accepted), events.QuestAccept, board.Proposal
-			end.ID, end.Type = fmt.Sprint("e", accepted), endings[taken.End]
-			drafts = append(drafts, accept, end)
+		}
+		for _, ending := range response.Ended {
+			log(endings[ending.Kind], ending.Quest)
 		}
 		if len(drafts) > 0 {
-			if err := post(ctx, running, "/v1/events", drafts, &struct{}{}); err != nil {
+			if _, err := conn.Send(ctx, drafts...); err != nil {
 				return 0, err
 			}
 		}
 	}
 	return accepted, nil
-}
-
-// post tries again after 503, as a game would.
-func post[Body, Answer any](ctx context.Context, running *apptest.Running, path string, body Body, answer *Answer) error {
-	data, err := json.Marshal(body)
-	if err != nil {
-		return err
-	}
-	_, err = backoff.Retry(ctx, func() (*Answer, error) {
-		response, err := running.Client().Post(running.URL+path, "application/json", bytes.NewReader(data))
-		if err != nil {
-			return nil, backoff.Permanent(err)
-		}
-		defer response.Body.Close()
-		switch response.StatusCode {
-		case http.StatusOK:
-			return answer, backoff.Permanent(json.NewDecoder(response.Body).Decode(answer))
-		case http.StatusServiceUnavailable:
-			return nil, fmt.Errorf("%s is unavailable", path)
-		}
-		return nil, backoff.Permanent(fmt.Errorf("%s: %s", path, response.Status))
-	}, backoff.WithMaxElapsedTime(time.Minute))
-	return err
 }

@@ -3,12 +3,13 @@ package sim
 import (
 	"context"
 	"fmt"
-	"math/rand/v2"
 	"runtime"
 	"slices"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/questlog/questlog/abtest"
 	"github.com/questlog/questlog/bandit"
 )
 
@@ -27,6 +28,10 @@ type Plan struct {
 	Players     int // for each director and population
 	Boards      int // for each player
 	Seed        uint64
+	// Start is when each player sees their first board, which the catalog's seasons are held against.
+	Start time.Time
+	// Warnings are passed on in the result.
+	Warnings []string
 	// Progress, if set, is called from any goroutine as each player finishes.
 	Progress func()
 }
@@ -39,7 +44,7 @@ type Simulation struct {
 	Populations []PopulationResult `json:"populations"`
 	// Fit describes the population that was fitted to telemetry, if one was.
 	Fit *Fit `json:"fit,omitempty"`
-	// Warnings says why any director was left out.
+	// Warnings says why any director was left out, and what in the catalog has no effect.
 	Warnings []string `json:"warnings"`
 }
 
@@ -48,7 +53,9 @@ type PopulationResult struct {
 	Population string           `json:"population"`
 	About      string           `json:"about"`
 	Directors  []DirectorResult `json:"directors"`
-	Power      []Power          `json:"power,omitempty"`
+	// Oracle knows each player's tastes, and keeps to adaptive's rules.
+	Oracle DirectorResult `json:"oracle"`
+	Power  []Power        `json:"power,omitempty"`
 }
 
 // DirectorResult is how one director did.
@@ -65,8 +72,11 @@ type Span struct {
 	Figures
 	// Seen is how many of those boards a player stayed for.
 	Seen *Estimate `json:"boards_seen"`
+	// OfTheWay is how far the share of quests finished is from random's, at 0, towards the oracle's, at 1.
+	// It is nil if random was not run, or if the oracle is not clearly ahead of it.
+	OfTheWay *float64 `json:"of_the_way"`
 	// playerRate is the mean of each player's own acceptance rate: what a report compares.
-	playerRate Ratio
+	playerRate abtest.Ratio
 }
 
 // Figures describe the boards up to, or at, one board number. One that does not exist is nil.
@@ -74,6 +84,8 @@ type Figures struct {
 	Board int `json:"board"`
 	// Acceptance is the share of the quests shown that were accepted.
 	Acceptance *Estimate `json:"acceptance"`
+	// Finished is the share of the quests shown that were finished.
+	Finished *Estimate `json:"finished"`
 	// Variety is the number of different types on a board.
 	Variety *Estimate `json:"variety"`
 	// Completion is the share of the quests accepted that were finished.
@@ -91,62 +103,98 @@ func (plan Plan) Run(ctx context.Context) (*Simulation, error) {
 	case plan.Boards < 1 || plan.Boards > mostBoards:
 		return nil, fmt.Errorf("cannot simulate %d boards a player: use 1 to %d", plan.Boards, mostBoards)
 	}
-	result := &Simulation{Players: plan.Players, Boards: plan.Boards, Seed: plan.Seed, Warnings: []string{}}
-	names := plan.Directors
-	if len(names) == 0 {
-		names = bandit.Names()
-	}
-	var directors []bandit.Director
-	for _, name := range names {
-		switch director, err := bandit.NewDirector(name, plan.Rules, plan.Catalog); {
-		case err == nil:
-			directors = append(directors, director)
-		case len(plan.Directors) == 0 && len(directors) > 0:
-			result.Warnings = append(result.Warnings, err.Error())
-		default:
+	result := &Simulation{Players: plan.Players, Boards: plan.Boards, Seed: plan.Seed, Warnings: append([]string{}, plan.Warnings...)}
+	result.Populations = make([]PopulationResult, len(plan.Populations))
+	games := map[*DirectorResult]Game{}
+	for i, pop := range plan.Populations {
+		world := pop.World(plan.Catalog, plan.Seed)
+		directors, err := plan.directors(world.Catalog, result)
+		if err != nil {
 			return nil, err
+		}
+		random, err := bandit.NewDirector(bandit.Random, plan.Rules, world.Catalog)
+		if err != nil {
+			return nil, err
+		}
+		r := &result.Populations[i]
+		*r = PopulationResult{Population: pop.Name, About: pop.About, Directors: make([]DirectorResult, len(directors))}
+		games[&r.Oracle] = Game{World: world, Director: random, Oracle: true, Start: plan.Start}
+		for j, director := range directors {
+			games[&r.Directors[j]] = Game{World: world, Director: director, Start: plan.Start}
 		}
 	}
 
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(runtime.GOMAXPROCS(0))
-	for _, pop := range plan.Populations {
-		results := make([]DirectorResult, len(directors))
-		result.Populations = append(result.Populations, PopulationResult{Population: pop.Name, About: pop.About, Directors: results})
-		for i, director := range directors {
-			group.Go(func() (err error) {
-				results[i], err = plan.runOne(ctx, director, pop)
-				return err
-			})
-		}
+	for into, game := range games {
+		group.Go(func() (err error) {
+			*into, err = plan.play(ctx, game)
+			return err
+		})
 	}
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
+	for i := range result.Populations {
+		result.Populations[i].measureAgainstOracle()
+	}
 	return result, nil
 }
 
-// runOne plays one director against one population. Every director meets the same players.
-func (plan Plan) runOne(ctx context.Context, director bandit.Director, pop Population) (DirectorResult, error) {
-	game := Game{Rules: plan.Rules, Director: director}
-	card := newScorecard(plan.Boards)
-	types, rng := plan.Catalog.Types(), rand.New(rand.NewPCG(plan.Seed, 0))
-	var turns []Turn
-	for i := range plan.Players {
-		if err := ctx.Err(); err != nil {
-			return DirectorResult{}, err
+// directors returns those to run with a catalog, and notes in result any that is left out.
+func (plan Plan) directors(catalog *bandit.Catalog, result *Simulation) ([]*bandit.Director, error) {
+	names := plan.Directors
+	if len(names) == 0 {
+		names = bandit.Names()
+	}
+	var directors []*bandit.Director
+	for _, name := range names {
+		switch director, err := bandit.NewDirector(name, plan.Rules, catalog); {
+		case err == nil:
+			directors = append(directors, director)
+		case len(plan.Directors) > 0 || len(directors) == 0:
+			return nil, err
+		case !slices.Contains(result.Warnings, err.Error()):
+			result.Warnings = append(result.Warnings, err.Error())
 		}
-		player := pop.NewPlayer(types, rand.New(rand.NewPCG(plan.Seed, uint64(i)+1)))
-		turns = turns[:0]
-		if err := game.Play(player, plan.Boards, rng, func(t Turn) { turns = append(turns, t) }); err != nil {
-			return DirectorResult{}, fmt.Errorf("simulate %s with %s players: %w", director.Name(), pop.Name, err)
-		}
-		card.add(turns)
+	}
+	return directors, nil
+}
+
+// play runs one game. Every game in a World meets the same players.
+func (plan Plan) play(ctx context.Context, game Game) (DirectorResult, error) {
+	name, card := game.Director.Name(), newScorecard(plan.Boards)
+	if game.Oracle {
+		name = "oracle"
+	}
+	err := game.Play(ctx, plan.Players, plan.Boards, card.add, func(player int) {
+		card.finish(player)
 		if plan.Progress != nil {
 			plan.Progress()
 		}
+	})
+	if err != nil {
+		return DirectorResult{}, fmt.Errorf("simulate %s with %s players: %w", name, game.World.population.Name, err)
 	}
-	return card.result(director.Name()), nil
+	return card.result(name), nil
+}
+
+func (r *PopulationResult) measureAgainstOracle() {
+	random := slices.IndexFunc(r.Directors, func(d DirectorResult) bool { return d.Director == bandit.Random })
+	if random < 0 {
+		return
+	}
+	for i, best := range r.Oracle.First {
+		from, to := r.Directors[random].First[i].Finished, best.Finished
+		if from == nil || to == nil || to.CI[0] <= from.CI[1] {
+			continue
+		}
+		for _, d := range r.Directors {
+			if span := &d.First[i]; span.Finished != nil {
+				span.OfTheWay = new((span.Finished.Value - from.Value) / (to.Value - from.Value))
+			}
+		}
+	}
 }
 
 // spanEnds returns the board numbers at which to sum up: 1, 3, 10, 30, 100 and so on, and the last.

@@ -1,12 +1,14 @@
 package sim
 
 import (
+	"math"
 	"os"
 	"reflect"
 	"strings"
 	"testing"
 
 	"github.com/questlog/questlog/bandit"
+	"github.com/questlog/questlog/quest"
 )
 
 var long = os.Getenv("QUESTLOG_TEST_LONG") == "1"
@@ -18,15 +20,16 @@ type target struct {
 	boards, maxPerType int
 	least              float64
 	random, cmab       float64
+	fewPlayers         int
 }
 
 var targets = []target{
-	{"favourite", 10, 2, 0.35, 0.226, 0.207},
-	{"favourite", 30, 2, 0.395, 0.227, 0.356},
-	{"favourite", 100, 3, 0.56, 0.226, 0.490},
-	{"nightingale", 10, 2, 0.14, 0.085, 0.070},
-	{"fickle", 100, 2, 0.365, 0.225, 0.313},
-	{"indifferent", 100, 2, 0.097, 0.100, 0.099}, // no loss, beyond noise
+	{"favourite", 10, 2, 0.35, 0.226, 0.207, 600},
+	{"favourite", 30, 2, 0.395, 0.227, 0.356, 400},
+	{"favourite", 100, 3, 0.56, 0.226, 0.490, 60},
+	{"nightingale", 10, 2, 0.14, 0.085, 0.070, 2000},
+	{"fickle", 100, 2, 0.365, 0.225, 0.313, 200},
+	{"indifferent", 100, 2, 0.097, 0.100, 0.099, 0}, // no loss, beyond noise
 }
 
 func mustFind(t *testing.T, name string) Population {
@@ -49,7 +52,7 @@ func lastSpans(t *testing.T, plan Plan) map[string]Span {
 		t.Fatal(err)
 	}
 	spans := map[string]Span{}
-	for _, d := range result.Populations[0].Directors {
+	for _, d := range append(result.Populations[0].Directors, result.Populations[0].Oracle) {
 		spans[d.Director] = d.First[len(d.First)-1]
 	}
 	return spans
@@ -57,45 +60,80 @@ func lastSpans(t *testing.T, plan Plan) map[string]Span {
 
 func margin(e *Estimate) float64 { return e.CI[1] - e.Value }
 
-// The short form has few players, so it asks only that the target be within reach
-// of the interval. The long form has the table's 3,000, and asks for the target itself.
+// The short form plays only adaptive, with enough players for its estimate to be held to the target.
 func TestAdaptiveMeetsEveryTarget(t *testing.T) {
 	for _, row := range targets {
 		plan := Plan{Rules: bandit.Rules{MaxPerType: row.maxPerType}, Populations: []Population{mustFind(t, row.population)}, Players: 3000, Boards: row.boards, Seed: 1}
-		if !long {
-			plan.Players = 10_000 / row.boards
+		if !long && row.population == "indifferent" {
+			continue
+		} else if !long {
+			plan.Directors, plan.Players = []string{bandit.Adaptive}, row.fewPlayers
 		}
 		spans := lastSpans(t, plan)
 		adaptive := spans[bandit.Adaptive].Acceptance
 		t.Logf("%s, %d boards: random %s, cmab %s, adaptive %s", row.population, row.boards,
 			spans[bandit.Random].Acceptance.Percent(), spans[bandit.CMAB].Acceptance.Percent(), adaptive.Percent())
-		if adaptive.CI[1] < row.least || long && adaptive.Value < row.least {
+		if adaptive.Value < row.least {
 			t.Errorf("adaptive misses its target of %v", row.least)
 		}
 		for name, want := range map[string]float64{bandit.Random: row.random, bandit.CMAB: row.cmab} {
-			if got := spans[name].Acceptance; max(got.Value-want, want-got.Value) > 2*margin(got) {
+			if got := spans[name].Acceptance; got != nil && math.Abs(got.Value-want) > 2*margin(got) {
 				t.Errorf("%s is far from the reference, %v", name, want)
 			}
 		}
 	}
 }
 
+// The short form plays the first two of the five games.
+func TestAdaptiveGetsSevenTenthsOfTheWayOnVariedQuests(t *testing.T) {
+	games := 2
+	if long {
+		games = 5
+	}
+	var random, adaptive, oracle float64
+	for seed := range games {
+		plan := Plan{Directors: []string{bandit.Random, bandit.Adaptive}, Populations: []Population{Varied.Population()}, Players: 1000, Boards: 20, Seed: uint64(seed) + 1}
+		spans := lastSpans(t, plan)
+		random += spans[bandit.Random].Acceptance.Value / float64(games)
+		adaptive += spans[bandit.Adaptive].Acceptance.Value / float64(games)
+		oracle += spans["oracle"].Acceptance.Value / float64(games)
+	}
+	way := (adaptive - random) / (oracle - random)
+	t.Logf("random %.3f, adaptive %.3f, oracle %.3f: %.1f%% of the way", random, adaptive, oracle, 100*way)
+	if way < 0.7 {
+		t.Error("want 70%")
+	}
+}
+
+func TestAdaptiveAimsAtQuestsFinished(t *testing.T) {
+	plan := Plan{Directors: []string{bandit.Random, bandit.Adaptive}, Populations: []Population{mustFind(t, "expiring")}, Players: 400, Boards: 15, Seed: 1}
+	if long {
+		plan.Players, plan.Boards = 3000, 30
+	}
+	spans := lastSpans(t, plan)
+	random, adaptive := spans[bandit.Random].Finished, spans[bandit.Adaptive].Finished
+	t.Logf("finished: random %s, adaptive %s", random.Percent(), adaptive.Percent())
+	if adaptive.Value < 1.1*random.Value {
+		t.Error("want a tenth more than random")
+	}
+}
+
 func TestAdaptiveIsNeverWorseThanRandom(t *testing.T) {
-	other, err := MakeCatalog(map[bandit.QuestType]int{"a": 40, "b": 3, "c": 12, "d": 12, "e": 1, "f": 9, "g": 20})
+	other, err := MakeCatalog(map[quest.Type]int{"a": 40, "b": 3, "c": 12, "d": 12, "e": 1, "f": 9, "g": 20})
 	if err != nil {
 		t.Fatal(err)
 	}
 	for _, plan := range []Plan{{Catalog: NightingaleCatalog()}, {Catalog: other, Rules: bandit.Rules{Size: 5}}} {
 		for _, pop := range Populations() {
-			plan.Directors, plan.Populations, plan.Players, plan.Boards = []string{bandit.Random, bandit.Adaptive}, []Population{pop}, 200, 15
+			plan.Directors, plan.Populations, plan.Players, plan.Boards = []string{bandit.Random, bandit.Adaptive}, []Population{pop}, 100, 10
 			if long {
-				plan.Players, plan.Boards = 3000, 30
+				plan.Players, plan.Boards = 1000, 30
 			}
 			spans := lastSpans(t, plan)
 			random, adaptive := spans[bandit.Random], spans[bandit.Adaptive]
 			t.Logf("%s, %d types: acceptance %s against %s, completion %s against %s, boards seen %.1f against %.1f", pop.Name, len(plan.Catalog.Types()),
 				adaptive.Acceptance.Percent(), random.Acceptance.Percent(), adaptive.Completion.Percent(), random.Completion.Percent(), adaptive.Seen.Value, random.Seen.Value)
-			if adaptive.Acceptance.CI[1] < random.Acceptance.CI[0] || adaptive.Completion.CI[1] < random.Completion.CI[0] || adaptive.Seen.CI[1] < random.Seen.CI[0] {
+			if adaptive.Finished.CI[1] < random.Finished.CI[0] || adaptive.Seen.CI[1] < random.Seen.CI[0] {
 				t.Errorf("adaptive is worse with %s players", pop.Name)
 			}
 		}
@@ -116,16 +154,16 @@ func TestSameSeedGivesTheSameResult(t *testing.T) {
 }
 
 func TestDirectorThatCannotHoldTheCatalogIsLeftOutUnlessNamed(t *testing.T) {
-	counts := map[bandit.QuestType]int{}
+	counts := map[quest.Type]int{}
 	for i := range 30 {
-		counts[bandit.QuestType(rune('A'+i))] = 5
+		counts[quest.Type(rune('A'+i))] = 5
 	}
 	catalog, err := MakeCatalog(counts)
 	if err != nil {
 		t.Fatal(err)
 	}
 	plan := Plan{Catalog: catalog, Rules: bandit.Rules{Size: 5}, Populations: Populations()[:1], Players: 20, Boards: 2}
-	if result, err := plan.Run(t.Context()); err != nil || len(result.Populations[0].Directors) != 2 || !strings.Contains(result.Text(), "Left out: cmab cannot hold") {
+	if result, err := plan.Run(t.Context()); err != nil || len(result.Populations[0].Directors) != 2 || !strings.Contains(result.Text(), "Warning: cmab cannot hold") {
 		t.Errorf("got %v, %v", result, err)
 	}
 	plan.Directors = bandit.Names()

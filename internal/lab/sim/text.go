@@ -2,6 +2,7 @@ package sim
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/jedib0t/go-pretty/v6/table"
@@ -30,8 +31,9 @@ func (s *Simulation) Text() string {
 	var out strings.Builder
 	fmt.Fprintf(&out, "%d simulated players for each director, up to %d boards each, seed %d. Intervals are 95%%.\n", s.Players, s.Boards, s.Seed)
 	out.WriteString("Variety is types on a board. Regret is finished quests lost on a board, against the best one.\n")
+	out.WriteString("Of the way is how far the share of quests finished is from random's towards that of an oracle, which knows each player.\n")
 	for _, warning := range s.Warnings {
-		fmt.Fprintf(&out, "Left out: %s.\n", warning)
+		fmt.Fprintf(&out, "Warning: %s.\n", warning)
 	}
 	if s.Fit != nil {
 		s.Fit.write(&out)
@@ -47,24 +49,28 @@ func (s *Simulation) Text() string {
 }
 
 func (f *Fit) write(out *strings.Builder) {
-	t := plaintext.NewTable(table.Row{"Type", "Shown", "Accepted by a middling player", "Then abandoned"})
+	t := plaintext.NewTable(table.Row{"Type", "Shown", "Accepted by a middling player", "Then abandoned", "Or expired"})
 	for _, fit := range f.Types {
-		t.AppendRow(table.Row{plaintext.Line(string(fit.Type)), fit.Shown, fmt.Sprintf("%.1f%%", 100*fit.Rate), fmt.Sprintf("%.1f%%", 100*fit.Abandon)})
+		t.AppendRow(table.Row{plaintext.Line(string(fit.Type)), fit.Shown, fmt.Sprintf("%.1f%%", 100*fit.Rate), fmt.Sprintf("%.1f%%", 100*fit.Abandon), fmt.Sprintf("%.1f%%", 100*fit.Expire)})
 	}
 	fmt.Fprintf(out, "\nFitted to %d stored players, who saw a median of %d boards\n%s\n", f.Players, f.MedianBoards, t.Render())
 	fmt.Fprintf(out, "Eagerness varies by %.2f in log-odds. Tastes have concentration %.1f; the lower, the more personal.\n", f.Eagerness, f.Concentration)
+	fmt.Fprintf(out, "Within a type, quests vary by %.2f in log-odds. Context moves a quest by %.2f.\n", f.QuestSpread, f.ContextSpread)
 	out.WriteString("The intervals below take this fit as true, and fitted players never tire or change.\n")
 }
 
 func (p *PopulationResult) figuresTable() string {
-	t := plaintext.NewTable(table.Row{"Boards", "Director", "Acceptance %", "Variety", "Completion %", "Regret", "Boards seen"})
+	t := plaintext.NewTable(table.Row{"Boards", "Director", "Acceptance %", "Variety", "Completion %", "Regret", "Boards seen", "Of the way"})
 	for i := range p.Directors[0].First {
-		for _, d := range p.Directors {
-			span := d.First[i]
+		for _, d := range append(slices.Clip(p.Directors), p.Oracle) {
+			span, way := d.First[i], "-"
+			if span.OfTheWay != nil {
+				way = fmt.Sprintf("%3.0f%%", 100**span.OfTheWay)
+			}
 			t.AppendRow(table.Row{
 				fmt.Sprint("first ", span.Board), d.Director,
 				span.Acceptance.plusMinus("%4.1f ±%.1f", 100), span.Variety.plusMinus("%.2f ±%.2f", 1),
-				span.Completion.plusMinus("%5.1f ±%.1f", 100), span.Regret.plusMinus("%.2f ±%.2f", 1), span.Seen.plusMinus("%5.1f ±%.1f", 1),
+				span.Completion.plusMinus("%5.1f ±%.1f", 100), span.Regret.plusMinus("%.2f ±%.2f", 1), span.Seen.plusMinus("%5.1f ±%.1f", 1), way,
 			})
 		}
 		t.AppendSeparator()

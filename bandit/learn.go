@@ -1,0 +1,137 @@
+package bandit
+
+import (
+	"cmp"
+	"slices"
+)
+
+// learn takes in a whole board.
+func (c *Census) learn(l *lesson) {
+	if !l.result.teaches {
+		return
+	}
+	m := c.Model()
+	c.learned++
+	c.tally.boards += l.weight
+	m.boards += l.weight
+	for _, a := range l.audiences {
+		if s, ok := c.tally.segments[a]; ok {
+			s.boards += l.weight
+			c.tally.segments[a] = s
+		}
+	}
+	for i := range l.offers {
+		o := &l.offers[i]
+		c.tally.offers += l.weight
+		m.offers += l.weight
+		c.observe(l, o, accept, l.result.accepted>>i&1 == 1)
+	}
+	c.learnEndings(l)
+}
+
+func (c *Census) learnEndings(l *lesson) {
+	for i := range l.offers {
+		if o := &l.offers[i]; (l.result.finished|l.result.failed)>>i&1 == 1 {
+			c.tally.endings += l.weight
+			c.model.endings += l.weight
+			c.observe(l, o, finish, l.result.finished>>i&1 == 1)
+		}
+	}
+	c.makeRoom()
+}
+
+// correct takes in the accepts and endings that came after their board was learned from.
+// An accept differs from the refusal that it was taken for in its slope alone.
+func (c *Census) correct(l *lesson) {
+	m := c.Model()
+	for i := range l.offers {
+		if o := &l.offers[i]; l.result.accepted>>i&1 == 1 {
+			terms, logOdds, shared := m.terms(c.terms[:0], l.audiences, o, accept)
+			_, curvature := logOdds.surprise(true)
+			// If boards came long before all their accepts, this keeps the accepts from overshooting without end.
+			slope := logOdds.flatten() * min(5*(1-logOdds.chance()), 1)
+			c.update(terms, accept, step{slope, curvature, shared, l.weight, o.repeats, true})
+		}
+	}
+	c.learnEndings(l)
+}
+
+func (c *Census) observe(l *lesson, o *lessonOffer, s stage, happened bool) {
+	terms, logOdds, shared := c.model.terms(c.terms[:0], l.audiences, o, s)
+	slope, curvature := logOdds.surprise(happened)
+	c.update(terms, s, step{slope, curvature, shared, l.weight, o.repeats, false})
+}
+
+// step is what one outcome says about some log-odds.
+type step struct {
+	slope, curvature float64
+	// shared is the variance of the log-odds that is due to the model.
+	shared float64
+	weight float64
+	// repeats is how often the player has met the quest before.
+	repeats int
+	// corrects is set if the outcome's precision has been counted already.
+	corrects bool
+}
+
+// update passes a step on to the weights that it concerns.
+func (c *Census) update(terms []term, s stage, st step) {
+	c.terms = terms
+	// The censuses beside this one are learning the same from their own players. Each would move the shared weights
+	// all the way, and the sum would overshoot, so the longer it works alone the more it counts each outcome for theirs too.
+	copies := 1.0
+	if c.adopted != nil {
+		copies = min(1+float64(c.learned)/8, float64(c.adopted.parts))
+	}
+	n := st.weight * copies
+	n /= 1 + (n-1)*st.curvature*st.shared
+	for _, t := range terms {
+		w := t.weight[s]
+		scale := n / (1 - n*st.curvature*t.x*t.x*w.variance)
+		if t.trait.kind() == kindQuest && t.audience != eachPlayer { // one player cannot make or sink a quest
+			scale *= fade(1+st.repeats, fullRepeats)
+		}
+		e := evidence{shift: scale * t.x * st.slope}
+		if !st.corrects {
+			e.precision = scale * t.x * t.x * st.curvature
+			e.shift += e.precision * bounded(t.audience, t.trait, w.mean)
+		}
+		c.add(t, s, e, copies)
+	}
+}
+
+// add puts evidence on a weight, of which one in so many copies is this census's own.
+func (c *Census) add(t term, s stage, e evidence, copies float64) {
+	key := keyOf(t.audience, t.trait)
+	i, ok := c.places[key]
+	if !ok {
+		// These are the most numerous, and tell the least.
+		if t.audience != all && t.audience != eachPlayer && t.trait.kind() == kindQuest && len(c.tally.cells) >= maxCells/2 {
+			return
+		}
+		i = len(c.tally.cells)
+		c.places[key], c.tally.cells = i, append(c.tally.cells, cell{audience: t.audience, trait: t.trait})
+	}
+	t.weight[s] = t.weight[s].given(e)
+	c.model.weights[key] = t.weight
+
+	own := &c.tally.cells[i].evidence[s]
+	own.add(evidence{e.precision / copies, e.shift / copies})
+	most := memory / float64(c.model.parts)
+	if own.precision > most && !hasSpread(t.audience, t.trait) {
+		most /= min(c.model.prior(t.audience, t.trait)[s].variance, 1)
+	}
+	if own.precision > most {
+		*own = evidence{most, own.shift * most / own.precision}
+	}
+}
+
+// makeRoom drops the weights with the least evidence, once there are too many.
+func (c *Census) makeRoom() {
+	if len(c.tally.cells) <= maxCells {
+		return
+	}
+	slices.SortStableFunc(c.tally.cells, func(a, b cell) int { return cmp.Compare(b.evidence[accept].precision, a.evidence[accept].precision) })
+	c.tally.cells, c.model = c.tally.cells[:maxCells*3/4], nil
+	c.index()
+}

@@ -1,0 +1,178 @@
+package app_test
+
+import (
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/questlog/questlog/api"
+	"github.com/questlog/questlog/bandit"
+	"github.com/questlog/questlog/events"
+	"github.com/questlog/questlog/internal/app"
+	"github.com/questlog/questlog/internal/app/apptest"
+	"github.com/questlog/questlog/internal/embedded/embeddedtest"
+	"github.com/questlog/questlog/internal/learner"
+	"github.com/questlog/questlog/person"
+)
+
+const ruledCatalog = `id,type,title,tags.zone,rewards,board,when,requires,once,data.icon
+kill-a,kill,A,marsh,iron:2|map,default,,,true,wolf.png
+kill-b,kill,B,hills,gold:10,default,,kill-a,,
+kill-c,kill,C,hills,gold:10,default,context.level >= 5,,,
+build-a,build,D,marsh,gold:10,default,,,,
+build-b,build,E,hills,gold:10,daily,,,,
+build-c,build,F,hills,gold:10,daily,,,,
+craft-a,craft,G,hills,gold:10,daily,,,,
+`
+
+// startRuled serves ruledCatalog on a clock that the test moves, in seconds from epoch.
+func startRuled(t *testing.T, yaml string) (*apptest.Running, *atomic.Int64) {
+	path, clock := filepath.Join(t.TempDir(), "quests.csv"), new(atomic.Int64)
+	if err := os.WriteFile(path, []byte(ruledCatalog), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	setClock := func(p *app.Process) error {
+		p.Clock = func(string) time.Time { return at(int(clock.Add(1))) }
+		return nil
+	}
+	cfg := apptest.Config(t, fmt.Sprintf("quests: %q\nboards:\n  daily: {size: 2, max_active: 1, refresh: 24h}\n%s", path, yaml))
+	return apptest.StartOn(t, embeddedtest.Start(t), cfg, append([]app.Part{setClock}, core...)...), clock
+}
+
+func questsOn(b api.Board) string {
+	var ids []string
+	for _, q := range b.Quests {
+		ids = append(ids, q.ID)
+	}
+	slices.Sort(ids)
+	return strings.Join(ids, " ")
+}
+
+func TestCatalogRulesFollowAPersonAcrossALogin(t *testing.T) {
+	r, clock := startRuled(t, "director: random\n")
+	if got := questsOn(board(r, `{"player":"guest"}`)); got != "build-a kill-a" {
+		t.Errorf("a new player is shown %s", got)
+	}
+	send(t, r, did("guest", events.QuestAccept, 5, "kill-a", ""), did("guest", events.QuestSubmit, 6, "kill-a", ""),
+		events.Draft{ID: "login", Type: events.Alias, Time: at(7), Player: "account", Previous: "guest"})
+	r.Settle()
+	clock.Store(10)
+	if got := questsOn(board(r, `{"player":"account","context":{"level":5}}`)); got != "build-a kill-b kill-c" {
+		t.Errorf("after finishing kill-a and logging in, they are shown %s", got)
+	}
+	if view := player(r, "guest"); view.Boards != 2 || view.Accepted != 1 {
+		t.Errorf("got %+v", view)
+	}
+}
+
+func TestBoardComesWithItsTraitsAndIsLoggedWithItsReasons(t *testing.T) {
+	r, _ := startRuled(t, "board: {size: 1}\n")
+	// One board in 200 is drawn at random.
+	var got api.Quest
+	for i := 0; got.ID != "kill-a" && i < 3; i++ {
+		got = board(r, fmt.Sprintf(`{"player":"p%d","goals":["iron"],"context":{"level":9}}`, i)).Quests[0]
+	}
+	want := api.Quest{
+		ID: "kill-a", Type: "kill", Title: "A", Tags: map[string]string{"zone": "marsh"}, Data: map[string]string{"icon": "wolf.png"},
+		Rewards: []api.Reward{{Item: "iron", Amount: 2}, {Item: "map"}}, Propensity: got.Propensity,
+	}
+	if !reflect.DeepEqual(got, want) || got.Propensity < 0.99 {
+		t.Fatalf("got %+v", got)
+	}
+	r.Settle()
+	e := events.Event{Type: events.QuestProposal}
+	e.Extra = []byte(embeddedtest.Value[string](t, r.Stack.Store, "SELECT extra FROM event_log WHERE type = 'quest_proposal' ORDER BY time DESC LIMIT 1"))
+	if err := e.DecodeExtra(); err != nil {
+		t.Fatal(err)
+	}
+	offer := e.Offers()[0]
+	reason := bandit.ParseReason(offer.Reason)
+	if e.Board != "default" || e.Context()["level"] != person.NumberValue(9) || offer.Propensity != got.Propensity || offer.Tags["zone"] != "marsh" ||
+		reason.Cause != bandit.CauseExplore && !strings.HasPrefix(reason.String(), "It pays iron") {
+		t.Errorf("logged %s", e.Extra)
+	}
+}
+
+func TestBoardStandsUntilItsRefreshAndCountsOnceOpened(t *testing.T) {
+	r, clock := startRuled(t, "")
+	first := board(r, `{"player":"p","board":"daily","id":"one","prefetch":true}`)
+	if first.Board != "daily" || len(first.Quests) != 2 || !first.RefreshesAt.Equal(at(1).Add(24*time.Hour)) || player(r, "p").Boards != 0 {
+		t.Fatalf("got %+v and %+v", first, player(r, "p"))
+	}
+	for _, request := range []string{`{"player":"p","board":"daily","id":"two"}`, `{"player":"p","board":"daily"}`} {
+		if again := board(r, request); !reflect.DeepEqual(again, first) || player(r, "p").Boards != 1 {
+			t.Errorf("got %+v and %+v", again, player(r, "p"))
+		}
+	}
+	clock.Add(24 * 3600)
+	if next := board(r, `{"player":"p","board":"daily","id":"three"}`); next.Proposal != "three" {
+		t.Errorf("a day later, got %+v", next)
+	}
+	r.Settle()
+	wantCount(t, r, "events WHERE type = 'quest_proposal'", 2)
+	wantCount(t, r, "events WHERE type = 'board_view'", 1)
+
+	status, body := r.Do(http.MethodPost, "/v1/proposals", []byte(`{"player":"p","board":"weekly"}`))
+	if status != http.StatusBadRequest || !strings.Contains(string(body), "use daily, default") {
+		t.Errorf("got %d %s", status, body)
+	}
+}
+
+func TestRequestIDReusedWithAnotherBodyIsAConflict(t *testing.T) {
+	r, _ := startRuled(t, "")
+	first := board(r, `{"player":"p","id":"r","eligible":["kill-a","build-a"],"context":{"a":1,"b":true}}`)
+	if again := board(r, `{"context":{"b":true,"a":1.0},"eligible":["build-a","kill-a"],"board":"default","id":"r","player":"p"}`); !reflect.DeepEqual(again, first) {
+		t.Errorf("the same request in other words got %+v", again)
+	}
+	for _, other := range []string{
+		`"eligible":["kill-a"],"context":{"a":1,"b":true}`, `"eligible":["kill-a","build-a"]`, `"exclude":["kill-a","build-a"],"context":{"a":1,"b":true}`,
+	} {
+		if status, body := r.Do(http.MethodPost, "/v1/proposals", []byte(`{"player":"p","id":"r",`+other+`}`)); status != http.StatusConflict {
+			t.Errorf("%s: got %d %s", other, status, body)
+		}
+	}
+}
+
+func TestPopulationIsLearnedFromPlayersLastBoardsAndRefitted(t *testing.T) {
+	r, _ := startRuled(t, "training: {schedule: \"@every 1s\"}\n")
+	var drafts []events.Draft
+	for i := range 200 {
+		id, platform := fmt.Sprint("p", i), []string{"phone", "desk"}[i%2]
+		b := shown(id, "b", 1, "kill-a", "build-a", "kill-c")
+		b.Context = person.Context{"platform": person.TextValue(platform)}
+		drafts = append(drafts, b, did(id, events.QuestAccept, 2, []string{"kill-a", "build-a"}[i%2], "b"))
+	}
+	send(t, r, drafts...)
+	r.Settle()
+	learned := func(r *apptest.Running) bool {
+		byID := map[string]bandit.Quality{}
+		for _, q := range apptest.Get[api.Qualities](r, "/v1/quests").Quests {
+			byID[string(q.Quest)] = q
+		}
+		liked, refused := byID["build-a"], byID["kill-c"]
+		return liked.Known && liked.Accept.Mean > 0.4 && liked.Accept.Mean < 0.6 && refused.Accept.High < 0.15 && !byID["craft-a"].Known &&
+			len(liked.Suits) == 1 && liked.Suits[0].Value == "desk" && liked.Finish == nil
+	}
+	embeddedtest.WaitFor(t, "the quests to be learned", func() bool { return learned(r) })
+
+	if _, err := learner.Rebuild(t.Context(), r.Stack.Log, r.Stack.Store, r.Config.Current()); err != nil {
+		t.Fatal(err)
+	}
+	r.Settle()
+	embeddedtest.WaitFor(t, "the rebuild to give the same", func() bool { return learned(r) })
+
+	// Only a refit can take back what was learned.
+	if err := r.Stack.Store.Exec(t.Context(), "TRUNCATE TABLE event_log"); err != nil {
+		t.Fatal(err)
+	}
+	embeddedtest.WaitFor(t, "a refit", func() bool {
+		return !slices.ContainsFunc(apptest.Get[api.Qualities](r, "/v1/quests").Quests, func(q bandit.Quality) bool { return q.Known })
+	})
+}
