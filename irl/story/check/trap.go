@@ -59,15 +59,20 @@ func (e *explorer) mayEndAt(n int32) bool {
 // traps finds where a player is left with no way to an ending: the states with no
 // choice, and the groups of hopeless states that lead nowhere but to each other.
 func (e *explorer) traps(withLoops bool) []Trap {
+	hopeless, loops := e.hopeless(), simple.NewDirectedGraph()
 	traps, listed := []Trap{}, map[string]bool{}
 	add := func(n int32, kind Kind, message string, places []string) {
-		if key := fmt.Sprint(kind, places, message); !listed[key] && len(traps) < maxTraps {
-			listed[key] = true
-			at := e.story.Passages[e.passageOf(e.state(n))]
-			traps = append(traps, Trap{Kind: kind, Place: at.Name, Position: at.Position, Places: places, Message: message, Route: e.route(n)})
+		key := fmt.Sprint(kind, places, message)
+		if listed[key] || len(traps) == maxTraps {
+			return
 		}
+		// Where the states never repeat, a loop began where the player first came to its place with no hope.
+		for kind == Loop && e.nodes[n].parent != none && hopeless[e.nodes[n].parent] && slices.Contains(places, e.story.Place(e.state(e.nodes[n].parent))) {
+			n = e.nodes[n].parent
+		}
+		at := e.story.Passages[e.passageOf(e.state(n))]
+		listed[key], traps = true, append(traps, Trap{Kind: kind, Place: at.Name, Position: at.Position, Places: places, Message: message, Route: e.route(n)})
 	}
-	hopeless, loops := e.hopeless(), simple.NewDirectedGraph()
 	for n := range int32(len(e.nodes)) {
 		if !hopeless[n] {
 			continue
@@ -91,12 +96,7 @@ func (e *explorer) traps(withLoops bool) []Trap {
 		if len(places) > 8 {
 			message += fmt.Sprintf(" and %d more", len(places)-8)
 		}
-		// Where the states never repeat, the loop began where the player first came to its place with no hope.
-		n := loop[0]
-		for parent := e.nodes[n].parent; parent != none && hopeless[parent] && slices.Contains(places, e.story.Place(e.state(parent))); parent = e.nodes[n].parent {
-			n = parent
-		}
-		add(n, Loop, message+" for ever, but reach no ending", places)
+		add(loop[0], Loop, message+" for ever, but reach no ending", places)
 	}
 	return traps
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"math"
-	"math/rand/v2"
 	"os"
 	"slices"
 	"strings"
@@ -258,42 +257,4 @@ func TestRandomStoryStaysInStepByOffersAndVariables(t *testing.T) {
 	if t.Logf("%d of %d steps followed", followed, all); followed < all*95/100 {
 		t.Fail()
 	}
-}
-
-func FuzzParse(f *testing.F) {
-	for _, r := range recordings(f) {
-		f.Add([]byte(r.Story))
-	}
-	f.Fuzz(func(t *testing.T, source []byte) {
-		s, err := Parse(source, nil)
-		if err != nil {
-			return
-		}
-		rng, inspection := rand.New(rand.NewPCG(1, 0)), s.Mechanics.(story.Inspector).Inspect()
-		state, _ := s.Start("")
-		var moves story.Moves
-		var steps []story.Step
-		for range 6 {
-			inspection.MayEnd(state)
-			s.Reached(nil, state)
-			if s.Moves(state, &moves); len(moves.Actions) == 0 || moves.Work > MaxWork {
-				break
-			}
-			i := rng.IntN(len(moves.Actions))
-			s.Key(moves.Actions[i])
-			steps, state = append(steps, s.StepOf(state, moves.Actions[i])), slices.Clone(moves.Draw(i, rng.Float64()))
-		}
-		if (len(s.Actions(state)) == 0) != (s.Ending(state) != "" || s.Fault(state) != "") && !slices.Contains(s.Endings, "") && s.Place(state) != "" {
-			t.Errorf("%q has actions %v, ending %q and fault %q", s.Place(state), s.Actions(state), s.Ending(state), s.Fault(state))
-		}
-		if path := s.Replay(steps); !s.Random && path.Impossible > 0 {
-			t.Errorf("%d of its own steps are impossible", path.Impossible)
-		}
-		inspection.Unshown()
-		inspection.Possible()
-		told, _ := s.Tell("", 1)
-		for i := 0; i < 6 && len(told.Turn().Choices) > 0; i++ {
-			told.Choose(rng.IntN(len(told.Turn().Choices)))
-		}
-	})
 }

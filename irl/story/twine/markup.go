@@ -45,7 +45,7 @@ var (
 	wholeQuoted   = regexp.MustCompile(`^(?:` + quoted + `)$`)
 	sugarCubeArg  = regexp.MustCompile(quoted + "|`[^`]*`|\\[\\[.*?\\]\\]|\\S+")
 	looksLikeURL  = regexp.MustCompile(`^(?:\w+://|mailto:|www\.)`)
-	looksLikeCode = regexp.MustCompile("^_\\w|\\$\\w|\\w\\(|\\([\\w-]+:|[\"`]|^setup\\.")
+	looksLikeCode = regexp.MustCompile("^_\\w|\\$\\w|\\w\\(|\\([\\w-]+:|`|<<|^setup\\.|[\"']\\s*\\+|\\+\\s*[\"']")
 )
 
 // longestMacro bounds the search for the end of a macro's arguments.

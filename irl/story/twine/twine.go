@@ -172,6 +172,9 @@ func (b *builder) targetsOf(m mention) []int {
 	if i, known := b.index[m.target]; known {
 		return []int{i}
 	}
+	if i, known := b.index[unquote(m.target)]; known {
+		return []int{i}
+	}
 	switch {
 	case b.byName[m.target] != nil:
 		return []int{none}

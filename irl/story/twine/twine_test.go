@@ -60,7 +60,7 @@ The Vault
 {"format": "Harlowe", "start": "Hall \u005b1\u005d"}
 
 :: Hall \[1\] [indoors] {"position":"0,0"}
-(if: $key)[[[Open the //door//->Vault]]] [[Search->Cellar]] (click: "rug")[Dust.]
+(if: $key)[[["Open the //door//"->Vault]]] [[Search->Cellar]] (click: "rug")[Dust.]
 
 :: Cellar [dark indoors]
 (link-goto: "Up", "Hall [1]") (link-goto: "Leap", $somewhere)
@@ -98,7 +98,7 @@ func TestReplayKeepsToWhatWasOffered(t *testing.T) {
 		step("Cellar", 1, "Up", "Leap", "bag"), // to where code says
 		step("Hall [1]", 0, "Dance", "Search"), // not in this version
 		step("Cellar", 0, "Up"),                // after an undo
-		step("Hall [1]", 0, "Open the door", "Search"),
+		step("Hall [1]", 0, `"Open the door"`, "Search"),
 		step("Vault", 0, "Again"),
 	}
 	path := s.Replay(steps)
@@ -106,7 +106,7 @@ func TestReplayKeepsToWhatWasOffered(t *testing.T) {
 	for i, a := range path.Actions {
 		got = append(got, fmt.Sprint(s.Key(a), "/", len(s.Actions(path.States[i]))))
 	}
-	want := []string{"Hall [1]/Search/2", "Cellar/bag/3", "Bag/Return/1", "Cellar/Leap/3", "Cellar/Up/1", "Hall [1]/Open the //door///2"}
+	want := []string{"Hall [1]/Search/2", "Cellar/bag/3", "Bag/Return/1", "Cellar/Leap/3", "Cellar/Up/1", `Hall [1]/"Open the //door//"/2`}
 	if !slices.Equal(got, want) || path.Impossible != 1 || s.Ending(path.States[len(got)]) != "Vault" {
 		t.Errorf("got %q and %d impossible", got, path.Impossible)
 	}
