@@ -3,6 +3,7 @@ package storytext
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/questlog/questlog/internal/cli/plaintext"
@@ -41,7 +42,12 @@ func Check(w io.Writer, s *story.Story, r *check.Report) {
 	if s.ComputesNames {
 		title = "No link leads here, though a name that the story computes may"
 	}
-	writeContent(w, title, r.NotReached)
+	// Much text is missed by a check that stops early, and says little.
+	withoutText := slices.DeleteFunc(slices.Clone(r.NotReached), func(c check.Content) bool { return c.Kind == check.Text })
+	writeContent(w, title, withoutText)
+	if n := len(r.NotReached) - len(withoutText); n > 0 {
+		fmt.Fprintf(w, "\n%s: %s of text, which --format json lists.\n", title, display.Plural(n, "piece"))
+	}
 }
 
 func writeCoverage(w io.Writer, s *story.Story, r *check.Report) {
@@ -157,7 +163,7 @@ func Players(w io.Writer, p *storymap.Players) {
 		fmt.Fprintf(w, "  and %d more places, which --format json lists\n", len(p.Quits)-quitsShown)
 	}
 	if len(p.Unseen) == 0 {
-		fmt.Fprintln(w, "\nPlayers have seen all that can be reached.")
+		fmt.Fprintln(w, "\nPlayers have seen every part that the check reached.")
 	}
 	writeContent(w, "No player has seen", p.Unseen)
 	writeList(w, "Offered, but never taken", p.Untaken, contentLine)

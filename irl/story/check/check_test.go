@@ -2,6 +2,7 @@ package check_test
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"slices"
 	"strings"
@@ -121,5 +122,47 @@ func TestTheInterceptHas24ChoicesThatAreNeverOffered(t *testing.T) {
 	_, r := run(t, read(t, shareddata.Path(t, "ink/the-intercept/story.json")), check.DefaultMaxStates)
 	if c := r.Coverage; !c.Complete || c.Choices != (check.Count{Reached: 319, Total: 343}) || len(names(r.Unreachable, check.Choice)) != 24 || len(r.Traps) > 0 || len(r.Endings) != 4 {
 		t.Errorf("%+v, traps %v, endings %v", c, traps(r.Traps), r.Endings)
+	}
+}
+
+// A passage is in a trap if it is reached, leads to no ending, and can be come back to from wherever it leads.
+func TestTrapsAreThoseOfTheDefinitionOnRandomGraphs(t *testing.T) {
+	const n = 9
+	rng := rand.New(rand.NewPCG(1, 0))
+	for range 200 {
+		var leads [n][n]bool
+		source := "id: g\nstart: p0\npassages:\n  p8: {ending: true}\n"
+		for from := range n - 1 {
+			source += fmt.Sprintf("  p%d: {choices: {", from)
+			for choice := range (1 + rng.IntN(6)) / 2 {
+				to := rng.IntN(n)
+				leads[from][to], source = true, source+fmt.Sprintf("c%d: p%d, ", choice, to)
+			}
+			leads[from][from], source = true, source+"}}\n"
+		}
+		for via := range n {
+			for from := range n {
+				for to := range n {
+					leads[from][to] = leads[from][to] || leads[from][via] && leads[via][to]
+				}
+			}
+		}
+		var got, want []string
+		for p := range n - 1 {
+			isTrap := leads[0][p]
+			for to := range n {
+				isTrap = isTrap && (!leads[p][to] || leads[to][p])
+			}
+			if isTrap {
+				want = append(want, fmt.Sprint("p", p))
+			}
+		}
+		_, r := run(t, source, 100)
+		for _, trap := range r.Traps {
+			got = append(got, trap.Places...)
+		}
+		if slices.Sort(got); !slices.Equal(got, want) {
+			t.Fatalf("got %v, want %v in\n%s", got, want, source)
+		}
 	}
 }

@@ -4,17 +4,13 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-
-	"gonum.org/v1/gonum/graph/simple"
-	"gonum.org/v1/gonum/graph/topo"
 )
 
 // maxTraps limits how many traps are listed, each with its route.
 const maxTraps = 200
 
-// hopeless marks the nodes from which no ending can be reached. A node whose
-// moves are not all known is given the benefit of the doubt, and so are those that lead to it.
-func (e *explorer) hopeless() []bool {
+// predecessors returns a function that gives the nodes with an edge to a node.
+func (e *explorer) predecessors() func(n int32) []int32 {
 	first := make([]int32, len(e.nodes)+2) // of each node's edges in, once they are placed
 	for _, to := range e.edges {
 		first[to+2]++
@@ -22,28 +18,31 @@ func (e *explorer) hopeless() []bool {
 	for i := 2; i < len(first); i++ {
 		first[i] += first[i-1]
 	}
-	into := make([]int32, len(e.edges))
-	var queue []int32
-	hopeless := make([]bool, len(e.nodes))
+	from := make([]int32, len(e.edges))
 	for n := range int32(len(e.nodes)) {
 		for _, to := range e.next(n) {
-			into[first[to+1]] = n
+			from[first[to+1]] = n
 			first[to+1]++
 		}
-		if hopeless[n] = !e.mayEndAt(n); !hopeless[n] {
-			queue = append(queue, n)
-		}
 	}
-	for ; len(queue) > 0; queue = queue[1:] {
-		for _, from := range into[first[queue[0]]:first[queue[0]+1]] {
-			if hopeless[from] {
-				hopeless[from], queue = false, append(queue, from)
+	return func(n int32) []int32 { return from[first[n]:first[n+1]] }
+}
+
+// flood marks a node and all the unmarked ones that it leads to, and returns them.
+func flood(n int32, next func(int32) []int32, marked []bool) []int32 {
+	marked[n] = true
+	reached := []int32{n}
+	for i := 0; i < len(reached); i++ {
+		for _, to := range next(reached[i]) {
+			if !marked[to] {
+				marked[to], reached = true, append(reached, to)
 			}
 		}
 	}
-	return hopeless
+	return reached
 }
 
+// mayEndAt gives a node whose moves are not all known the benefit of the doubt.
 func (e *explorer) mayEndAt(n int32) bool {
 	switch node := &e.nodes[n]; {
 	case node.expanded && node.hasActions && !node.partial:
@@ -56,76 +55,81 @@ func (e *explorer) mayEndAt(n int32) bool {
 	return e.inspection == nil || e.inspection.MayEnd(e.state(n))
 }
 
-// traps finds where a player is left with no way to an ending: the states with no
-// choice, and the groups of hopeless states that lead nowhere but to each other.
-func (e *explorer) traps(withLoops bool) []Trap {
-	hopeless, loops := e.hopeless(), simple.NewDirectedGraph()
-	traps, listed := []Trap{}, map[string]bool{}
-	add := func(n int32, kind Kind, message string, places []string) {
-		key := fmt.Sprint(kind, places, message)
-		if listed[key] || len(traps) == maxTraps {
-			return
-		}
-		// Where the states never repeat, a loop began where the player first came to its place with no hope.
-		for kind == Loop && e.nodes[n].parent != none && hopeless[e.nodes[n].parent] && slices.Contains(places, e.story.Place(e.state(e.nodes[n].parent))) {
-			n = e.nodes[n].parent
-		}
-		at := e.story.Passages[e.passageOf(e.state(n))]
-		listed[key], traps = true, append(traps, Trap{Kind: kind, Place: at.Name, Position: at.Position, Places: places, Message: message, Route: e.route(n)})
-	}
+// sinks marks the nodes that may lead to an ending. Of the others it returns the
+// groups that lead to each other and nowhere else, each in order, the nearest first.
+func (e *explorer) sinks() (mayEnd []bool, sinks [][]int32) {
+	previous, mayEnd := e.predecessors(), make([]bool, len(e.nodes))
 	for n := range int32(len(e.nodes)) {
-		if !hopeless[n] {
+		if !mayEnd[n] && e.mayEndAt(n) {
+			flood(n, previous, mayEnd)
+		}
+	}
+	// As in Kosaraju's algorithm: the last node that a backward flood has to begin
+	// at is in a sink, and so is each earlier one that leads to none of the later.
+	var roots []int32
+	marked := slices.Clone(mayEnd)
+	for n := range int32(len(e.nodes)) {
+		if !marked[n] {
+			roots = append(roots, n)
+			flood(n, previous, marked)
+		}
+	}
+	copy(marked, mayEnd)
+	inSink := slices.Clone(mayEnd)
+	for _, root := range slices.Backward(roots) {
+		if !marked[root] {
+			flood(root, previous, marked)
+			sink := flood(root, e.next, inSink)
+			slices.Sort(sink)
+			sinks = append(sinks, sink)
+		}
+	}
+	slices.SortFunc(sinks, func(a, b []int32) int { return int(a[0] - b[0]) })
+	return mayEnd, sinks
+}
+
+// traps finds where a player is left with no way to an ending.
+func (e *explorer) traps(withLoops bool) []Trap {
+	mayEnd, sinks := e.sinks()
+	traps, listed := []Trap{}, map[string]bool{}
+	for _, sink := range sinks {
+		t := e.describe(sink)
+		key := fmt.Sprint(t.Places, t.Message)
+		if listed[key] || len(traps) == maxTraps || t.Kind == Loop && !withLoops {
 			continue
 		}
-		switch state := e.state(n); {
-		case e.story.Fault(state) != "":
-			add(n, RuntimeError, e.story.Fault(state), []string{e.story.Place(state)})
-		case e.nodes[n].expanded && !e.nodes[n].hasActions:
-			add(n, DeadEnd, "it has no choices and is not an ending", []string{e.story.Place(state)})
-		case withLoops:
-			loops.AddNode(simple.Node(n))
+		// Where the states never repeat, a loop began where the player first came to its place with no hope.
+		n := sink[0]
+		for parent := e.nodes[n].parent; t.Kind == Loop && parent != none; parent = e.nodes[n].parent {
+			if _, inLoop := slices.BinarySearch(t.Places, e.story.Place(e.state(parent))); mayEnd[parent] || !inLoop {
+				break
+			}
+			n = parent
 		}
-	}
-	for _, loop := range e.closedLoops(loops) {
-		var places []string
-		for _, n := range loop {
-			places = append(places, e.story.Place(e.state(n)))
-		}
-		places = slices.Compact(slices.Sorted(slices.Values(places)))
-		message := "players can go round " + strings.Join(places[:min(len(places), 8)], ", ")
-		if len(places) > 8 {
-			message += fmt.Sprintf(" and %d more", len(places)-8)
-		}
-		add(loop[0], Loop, message+" for ever, but reach no ending", places)
+		at := e.story.Passages[e.passageOf(e.state(n))]
+		t.Place, t.Position, t.Route = at.Name, at.Position, e.route(n)
+		listed[key], traps = true, append(traps, t)
 	}
 	return traps
 }
 
-// closedLoops joins the nodes of g by their edges, and returns its strongly
-// connected parts that no edge leaves, each in order, the nearest first.
-func (e *explorer) closedLoops(g *simple.DirectedGraph) [][]int32 {
-	for n := range int32(len(e.nodes)) {
-		for _, to := range e.next(n) {
-			if from, to := g.Node(int64(n)), g.Node(int64(to)); from != nil && to != nil && from != to {
-				g.SetEdge(g.NewEdge(from, to))
-			}
-		}
+func (e *explorer) describe(sink []int32) Trap {
+	var places []string
+	for _, n := range sink {
+		places = append(places, e.story.Place(e.state(n)))
 	}
-	var loops [][]int32
-	for _, part := range topo.TarjanSCC(g) {
-		var loop []int32
-		for _, n := range part {
-			loop = append(loop, int32(n.ID()))
-		}
-		slices.Sort(loop)
-		isOutside := func(n int32) bool {
-			_, inside := slices.BinarySearch(loop, n)
-			return !inside
-		}
-		if !slices.ContainsFunc(loop, func(n int32) bool { return slices.ContainsFunc(e.next(n), isOutside) }) {
-			loops = append(loops, loop)
-		}
+	slices.Sort(places)
+	places = slices.Compact(places)
+	if fault := e.story.Fault(e.state(sink[0])); fault != "" {
+		return Trap{Kind: RuntimeError, Places: places, Message: fault}
 	}
-	slices.SortFunc(loops, func(a, b []int32) int { return int(a[0] - b[0]) })
-	return loops
+	if node := e.nodes[sink[0]]; node.expanded && !node.hasActions {
+		return Trap{Kind: DeadEnd, Places: places, Message: "it has no choices and is not an ending"}
+	}
+	const named = 8
+	list := strings.Join(places[:min(len(places), named)], ", ")
+	if len(places) > named {
+		list += fmt.Sprintf(" and %d more", len(places)-named)
+	}
+	return Trap{Kind: Loop, Places: places, Message: "players can go round " + list + " for ever, but reach no ending"}
 }

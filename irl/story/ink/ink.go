@@ -23,7 +23,7 @@ import (
 // Inky's export for the web wraps the JSON in a script.
 var (
 	script   = regexp.MustCompile(`^\s*(?:var|let|const)\s+\w+\s*=\s*`)
-	compiled = regexp.MustCompile(`"inkVersion"\s*:\s*\d`)
+	compiled = regexp.MustCompile(`"inkVersion"\s*:`)
 )
 
 func unwrap(text []byte) []byte {
@@ -31,7 +31,7 @@ func unwrap(text []byte) []byte {
 }
 
 // Is reports whether text is compiled ink, even if damaged.
-func Is(text []byte) bool { return bytes.HasPrefix(unwrap(text), []byte("{")) && compiled.Match(text) }
+func Is(text []byte) bool { return compiled.Match(text) }
 
 // Parse reads compiled ink. externals gives the results of external functions,
 // and goes into the story's Source.

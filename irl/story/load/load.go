@@ -57,10 +57,10 @@ func Parse(source []byte, options Options) (*story.Story, error) {
 	}
 	var s *story.Story
 	switch {
-	case ink.Is(text):
-		s, err = ink.Parse(text, options.Externals)
 	case twine.Is(text):
 		s, err = twine.Parse(text)
+	case ink.Is(text):
+		s, err = ink.Parse(text, options.Externals)
 	case inkSource.Match(text) && !storyKey.Match(text):
 		err = errors.New("this is ink source: " + howToCompile)
 	default:

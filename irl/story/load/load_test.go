@@ -240,6 +240,8 @@ func TestFaultsNameTheirLineAndCause(t *testing.T) {
 	edit := func(source, old, new string) string { return strings.Replace(source, old, new, 1) }
 	for source, want := range map[string]string{
 		"":                      "the story is empty",
+		"Hello.\n* [Go] -> END": "this is ink source: compile it to JSON",
+		"Hello, world.":         "If this is ink source, compile it to JSON",
 		"- a":                   `line 1: a story is a mapping with "passages"`,
 		"id: a\n\tstart: b":     "line 2:",
 		"id: a\nstart: caf\xe9": "line 2: the text is not UTF-8",
