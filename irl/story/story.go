@@ -168,7 +168,7 @@ func (p Problem) Error() string {
 	if p.Line == 0 {
 		return p.Message
 	}
-	return p.Position.String() + ": " + p.Message
+	return fmt.Sprintf("%s: %s", p.Position, p.Message)
 }
 
 // Kind tells the forms of story apart.

@@ -89,7 +89,7 @@ func playSomeLinks(s *story.Story, players int, rng *rand.Rand) (records []irl.R
 	var moves story.Moves
 	for player := range players {
 		state, _ := s.Start("")
-		for step := 0; step < 25; step++ {
+		for step := range 25 {
 			if s.Moves(state, &moves); len(moves.Actions) == 0 {
 				break
 			}

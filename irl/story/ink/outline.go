@@ -117,9 +117,10 @@ func (p *program) choiceText(c *container, index int, flags uint8) string {
 	start, open := index, 0
 	for start > 0 && c.content[start-1].op != opChoice {
 		start--
-		if c.content[start].op == opEndEval {
+		switch c.content[start].op {
+		case opEndEval:
 			open++
-		} else if c.content[start].op == opBeginEval {
+		case opBeginEval:
 			open--
 		}
 		if open <= 0 {
