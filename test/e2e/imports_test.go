@@ -12,7 +12,7 @@ func TestImportsPointOneWay(t *testing.T) {
 	library := []string{module + "internal", module + "pipeline", module + "events", "kafka", "clickhouse", "arrow", "net/http", "database/sql"}
 	service := []string{module + "internal/embedded", "kfake", "purego"}
 	for pkg, barred := range map[string][]string{
-		"bandit": library, "irl": library, "irl/story": library, "abtest": library,
+		"bandit": library, "irl": library, "irl/story/load": library, "irl/storymap": library, "abtest": library,
 		"events":     {module + "internal", module + "pipeline"},
 		"pipeline":   {module + "internal"},
 		"cmd/ingest": service, "cmd/learner": service, "cmd/report": service,
