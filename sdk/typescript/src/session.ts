@@ -37,7 +37,7 @@ export class Session {
   log(type: string, fields?: Fields): void {
     const time = this.touch();
     // The order of a quest's events matters, and only their times give it.
-    this.logAt(type.startsWith("quest_") ? Math.max(time, this.last + 1) : time, type, fields);
+    this.logAt(String(type).startsWith("quest_") ? Math.max(time, this.last + 1) : time, type, fields);
   }
 
   private logAt(time: number, type: string, fields?: Fields): void {
