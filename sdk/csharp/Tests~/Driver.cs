@@ -100,7 +100,13 @@ internal sealed class Driver : SynchronizationContext
                 return ThreadCalls() - before;
             case "board":
                 board = await player.BoardAsync(request);
-                return new JObject { ["proposal"] = board.Proposal, ["fallback"] = board.IsFallback, ["quests"] = new JArray(board.Quests.Select(quest => quest.Id)) };
+                return new JObject
+                {
+                    ["proposal"] = board.Proposal,
+                    ["fallback"] = board.IsFallback,
+                    ["refreshes"] = board.RefreshesAt > DateTimeOffset.UtcNow,
+                    ["quests"] = new JArray(board.Quests.Select(quest => quest.Id)),
+                };
             case "held": return new JArray(player.Held);
             case "param": return await player.ParamAsync(Text("experiment"), Text("name"), -1);
             case "save": return await client.SaveAsync();

@@ -16,6 +16,12 @@ export function newState(id = `guest-${randomId()}`): PlayerState {
   return { id, loggedIn: false, held: [], assignments: {} };
 }
 
+interface BoardAnswer {
+  proposal: string;
+  quests: Quest[];
+  refreshes_at?: string;
+}
+
 interface Prefetched {
   request: string;
   board: Board;
@@ -162,10 +168,14 @@ export class Player {
     const context = { ...this.context, ...request.context };
     const exclude = [...(request.exclude ?? []), ...this.state.held];
     const body = { id, prefetch: true, board, context, goals, eligible, exclude, active: this.active() };
-    const reply = await this.ask<Board | null>("/v1/proposals", body, timeoutMs);
+    const reply = await this.ask<BoardAnswer | null>("/v1/proposals", body, timeoutMs);
     if (!reply.ok) return reply;
     if (!Array.isArray(reply.answer?.quests)) return { ok: false, status: 0, error: "the answer is not Questlog's" };
-    return { ok: true, answer: { proposal: reply.answer.proposal, quests: reply.answer.quests, fallback: false } };
+    const { proposal, quests, refreshes_at } = reply.answer;
+    return {
+      ok: true,
+      answer: { proposal, quests, fallback: false, refreshesAt: refreshes_at ? new Date(refreshes_at) : undefined },
+    };
   }
 
   private draw({ fallback = [], fallbackSize = 3, eligible, exclude }: BoardRequest): Quest[] {

@@ -44,8 +44,8 @@ export interface Quest {
   type: string;
   title?: string;
   tags?: Record<string, string>;
-  rewards?: Json;
-  data?: Record<string, Json>;
+  rewards?: { item: string; amount?: number }[];
+  data?: Record<string, string>;
   propensity?: number;
 }
 
@@ -68,6 +68,8 @@ export interface BoardRequest {
 export interface Board {
   proposal: string;
   quests: Quest[];
+  /** For a board with a `refresh`, when a request stops getting this one. */
+  refreshesAt?: Date;
   /** Whether the quests were drawn from the request's `fallback`. */
   fallback: boolean;
 }

@@ -1,6 +1,7 @@
 #nullable enable
 using System;
 using System.Collections.Generic;
+using System.Linq;
 using Newtonsoft.Json.Linq;
 
 namespace Questlog
@@ -18,22 +19,23 @@ namespace Questlog
         public string Title { get; set; } = "";
 
         /// <summary>The catalog's tags.NAME columns.</summary>
-        public JObject Tags { get; set; } = new JObject();
+        public IReadOnlyDictionary<string, string> Tags { get; set; } = new Dictionary<string, string>();
 
-        /// <summary>The catalog's rewards, if any.</summary>
-        public JToken? Rewards { get; set; }
+        /// <summary>What it pays. An amount is 0 if the catalog gives none.</summary>
+        public IReadOnlyList<(string Item, double Amount)> Rewards { get; set; } = Array.Empty<(string, double)>();
 
         /// <summary>The catalog's data.NAME columns.</summary>
-        public JObject Data { get; set; } = new JObject();
+        public IReadOnlyDictionary<string, string> Data { get; set; } = new Dictionary<string, string>();
 
         internal static Quest From(JObject json) => new Quest
         {
             Id = Json.Text(json["id"]),
             Type = Json.Text(json["type"]),
             Title = Json.Text(json["title"]),
-            Tags = json["tags"] as JObject ?? new JObject(),
-            Rewards = json["rewards"],
-            Data = json["data"] as JObject ?? new JObject(),
+            Tags = Json.Texts(json["tags"]),
+            Rewards = Json.Items(json["rewards"]).OfType<JObject>()
+                .Select(reward => (Json.Text(reward["item"]), reward["amount"] is JToken amount && Json.IsNumber(amount) ? (double)amount : 0)).ToArray(),
+            Data = Json.Texts(json["data"]),
         };
     }
 
@@ -52,6 +54,9 @@ namespace Questlog
 
         /// <summary>The quests, in order. There may be none.</summary>
         public IReadOnlyList<Quest> Quests { get; }
+
+        /// <summary>For a board with a refresh, when a request stops getting this one.</summary>
+        public DateTimeOffset? RefreshesAt { get; internal set; }
 
         /// <summary>Whether they were drawn from the request's <see cref="BoardRequest.Fallback"/>.</summary>
         public bool IsFallback { get; }

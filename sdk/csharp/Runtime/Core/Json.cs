@@ -1,5 +1,7 @@
 #nullable enable
+using System;
 using System.Collections.Generic;
+using System.Globalization;
 using System.IO;
 using System.Linq;
 using Newtonsoft.Json;
@@ -26,13 +28,21 @@ namespace Questlog
 
         public static string Write(JToken token)
         {
-            using var text = new StringWriter(System.Globalization.CultureInfo.InvariantCulture);
+            using var text = new StringWriter(CultureInfo.InvariantCulture);
             using var writer = new JsonTextWriter(text);
             token.WriteTo(writer);
             return text.ToString();
         }
 
         public static string Text(JToken? token) => token?.Type == JTokenType.String ? (string)token! : "";
+
+        public static Dictionary<string, string> Texts(JToken? token) =>
+            (token as JObject ?? new JObject()).Properties().ToDictionary(member => member.Name, member => Text(member.Value));
+
+        public static bool IsNumber(JToken token) => token.Type == JTokenType.Integer || token.Type == JTokenType.Float;
+
+        public static DateTimeOffset? Time(JToken? token) =>
+            DateTimeOffset.TryParse(Text(token), CultureInfo.InvariantCulture, DateTimeStyles.None, out DateTimeOffset time) ? time : (DateTimeOffset?)null;
 
         public static IEnumerable<JToken> Items(JToken? token) => token as JArray ?? Enumerable.Empty<JToken>();
 

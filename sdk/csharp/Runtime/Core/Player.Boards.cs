@@ -157,6 +157,9 @@ namespace Questlog
 
         private static Board? ReadBoard(Reply reply) => reply.Answer?["quests"] is JArray quests
             ? new Board(Json.Text(reply.Answer["proposal"]), quests.OfType<JObject>().Select(Quest.From).ToArray(), isFallback: false)
+            {
+                RefreshesAt = Json.Time(reply.Answer["refreshes_at"]),
+            }
             : null;
 
         private Board DrawFallback(string id, BoardRequest request, JObject described)
@@ -170,7 +173,12 @@ namespace Questlog
                 {
                     ["proposal"] = id,
                     ["board"] = request.Board,
-                    ["quests"] = new JArray(quests.Select(quest => new JObject { ["id"] = quest.Id, ["type"] = quest.Type, ["tags"] = quest.Tags?.DeepClone() })),
+                    ["quests"] = new JArray(quests.Select(quest => new JObject
+                    {
+                        ["id"] = quest.Id,
+                        ["type"] = quest.Type,
+                        ["tags"] = new JObject(quest.Tags.Select(tag => new JProperty(tag.Key, tag.Value))),
+                    })),
                     ["context"] = described["context"],
                     ["active"] = Json.List(heldIsComplete ? held : null),
                 });

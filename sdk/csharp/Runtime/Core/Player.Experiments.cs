@@ -12,11 +12,11 @@ namespace Questlog
 
         /// <summary>Returns a parameter of the player's variant, or the default if there is no such whole number.</summary>
         public Task<int> ParamAsync(string experiment, string name, int fallback) =>
-            ParamAsync(experiment, name, fallback, "whole number", value => IsNumber(value) && (double)value == (int)(double)value, value => (int)value);
+            ParamAsync(experiment, name, fallback, "whole number", value => Json.IsNumber(value) && (double)value == (int)(double)value, value => (int)value);
 
         /// <summary>Returns a parameter of the player's variant, or the default if there is no such number.</summary>
         public Task<double> ParamAsync(string experiment, string name, double fallback) =>
-            ParamAsync(experiment, name, fallback, "number", IsNumber, value => (double)value);
+            ParamAsync(experiment, name, fallback, "number", Json.IsNumber, value => (double)value);
 
         /// <summary>Returns a parameter of the player's variant, or the default if there is no such boolean.</summary>
         public Task<bool> ParamAsync(string experiment, string name, bool fallback) =>
@@ -25,8 +25,6 @@ namespace Questlog
         /// <summary>Returns a parameter of the player's variant, or the default if there is no such text.</summary>
         public Task<string> ParamAsync(string experiment, string name, string fallback) =>
             ParamAsync(experiment, name, fallback, "string", value => value.Type == JTokenType.String, Json.Text);
-
-        private static bool IsNumber(JToken value) => value.Type == JTokenType.Integer || value.Type == JTokenType.Float;
 
         private async Task<T> ParamAsync<T>(string experiment, string name, T fallback, string kind, Func<JToken, bool> fits, Func<JToken, T> read)
         {
