@@ -32,6 +32,8 @@ type BoardRequest struct {
 type Board struct {
 	Proposal string
 	Quests   []api.Quest
+	// RefreshesAt is, for a board with a refresh, when a request stops getting this one.
+	RefreshesAt time.Time
 	// Fallback reports that they were drawn from the request's.
 	Fallback bool
 }
@@ -109,21 +111,17 @@ func (p *Player) active() []string {
 // askForBoard asks for every board as a prefetch, so one that is lost to a timeout or a crash is not taken as refused.
 func (p *Player) askForBoard(ctx context.Context, id string, request BoardRequest, about person.Context, timeout time.Duration) (Board, error) {
 	p.touch()
-	body := struct {
-		api.BoardRequest
-		Board    string   `json:"board,omitempty"`
-		Goals    []string `json:"goals,omitempty"`
-		Prefetch bool     `json:"prefetch"`
-	}{api.BoardRequest{
-		Player: api.Name(p.state.ID), Session: api.Name(p.session.id), ID: api.Name(id), Context: about,
+	body := api.BoardRequest{
+		Player: api.Name(p.state.ID), Session: api.Name(p.session.id), ID: api.Name(id), Prefetch: true,
+		Board: api.Name(request.Board), Context: about, Goals: names(request.Goals),
 		Eligible: names(request.Eligible), Exclude: names(slices.Concat(request.Exclude, p.state.Held)), Active: names(p.active()),
-	}, request.Board, request.Goals, true}
+	}
 	var answer api.Board
 	err := p.ask(ctx, "/v1/proposals", body, &answer, timeout)
 	if err == nil && answer.Proposal == "" {
 		err = errStranger
 	}
-	return Board{Proposal: answer.Proposal, Quests: answer.Quests}, err
+	return Board{Proposal: answer.Proposal, Quests: answer.Quests, RefreshesAt: answer.RefreshesAt}, err
 }
 
 func (p *Player) drawFallback(id string, request BoardRequest, about person.Context) Board {
@@ -138,7 +136,7 @@ func (p *Player) drawFallback(id string, request BoardRequest, about person.Cont
 	quests = quests[:min(len(quests), size)]
 	var shown []events.Offer
 	for _, q := range quests {
-		shown = append(shown, events.Offer{ID: q.ID, Type: q.Type})
+		shown = append(shown, events.Offer{ID: q.ID, Type: q.Type, Tags: q.Tags})
 	}
 	if len(shown) > 0 {
 		p.log(events.QuestProposal, Fields{"proposal": id, "board": request.Board, "quests": shown, "context": about, "active": p.active()})
