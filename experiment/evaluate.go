@@ -95,7 +95,7 @@ func (e *evaluation) decideHoldout() {
 	if e.holdout == nil {
 		return
 	}
-	if earlier, ok := e.History.First(HoldoutID, time.Time{}); ok {
+	if earlier := e.History.First(HoldoutID, time.Time{}); earlier != nil {
 		e.heldOut = earlier.Variant == HeldOut
 	} else if !slices.ContainsFunc(e.all, e.runsWithPlayer) {
 		decision := e.split(e.holdout)
@@ -106,19 +106,18 @@ func (e *evaluation) decideHoldout() {
 }
 
 func (e *evaluation) runsWithPlayer(d *Definition) bool {
-	_, assigned := e.History.First(d.ID, d.Start)
-	return assigned && d.StateAt(e.Now) == Running
+	return e.History.First(d.ID, d.Start) != nil && d.StateAt(e.Now) == Running
 }
 
 func (e *evaluation) decide(d *Definition) Decision {
 	control := func(reason Reason) Decision { return Decision{Experiment: d, Variant: &d.Variants[0], Reason: reason} }
-	earlier, assigned := e.History.First(d.ID, d.Start)
+	earlier := e.History.First(d.ID, d.Start)
 	switch state := d.StateAt(e.Now); {
 	case state == Scheduled:
 		return control(NotStarted)
 	case state == Ended:
 		return control(Over)
-	case state == Running && assigned:
+	case state == Running && earlier != nil:
 		switch variant := d.Variant(earlier.Variant); {
 		case variant == nil:
 			return control(Removed)
@@ -129,7 +128,7 @@ func (e *evaluation) decide(d *Definition) Decision {
 		}
 	case e.heldOut:
 		return control(InHoldout)
-	case !assigned && !e.qualifies(d):
+	case earlier == nil && !e.qualifies(d):
 		return control(NotTargeted)
 	case state == Shipped:
 		return Decision{Experiment: d, Variant: d.Variant(d.Winner), Reason: Winner}

@@ -117,7 +117,7 @@ func TestTheHoldoutGetsEveryControlEvenOfAWinner(t *testing.T) {
 	held := 0
 	for _, p := range crowd() {
 		d := p.ask(set, experiment.OnRequest).Decisions
-		logged, _ := p.history.First(experiment.HoldoutID, time.Time{})
+		logged := p.history.First(experiment.HoldoutID, time.Time{})
 		got := fmt.Sprint(logged.Variant, " ", d[0].Reason, " ", d[1].Variant.Name, " ", len(p.history))
 		if got == "held_out holdout a 1" {
 			held++
@@ -214,7 +214,7 @@ func TestAFloodOfAssignmentsIsBoundedAndMovesNobody(t *testing.T) {
 		h = h.With(experiment.Assignment{Experiment: fmt.Sprint("own", i), Variant: "v", Time: int64(10 + i)})
 		h = h.With(experiment.Assignment{Experiment: "x", Variant: "a", Time: int64(10 + i)})
 	}
-	if first, _ := h.First("x", time.Time{}); first.Variant != "b" || len(h) > 4096 {
+	if first := h.First("x", time.Time{}); first.Variant != "b" || len(h) > 4096 {
 		t.Errorf("%d assignments, of which %+v stands", len(h), first)
 	}
 }

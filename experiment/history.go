@@ -3,6 +3,7 @@ package experiment
 import (
 	"cmp"
 	"slices"
+	"sort"
 	"strings"
 	"time"
 )
@@ -61,19 +62,15 @@ func byWorth(a, b Assignment) int {
 }
 
 func (h History) index(experiment string) int {
-	i, _ := slices.BinarySearchFunc(h, experiment, func(a Assignment, id string) int { return strings.Compare(a.Experiment, id) })
-	return i
+	return sort.Search(len(h), func(i int) bool { return h[i].Experiment >= experiment })
 }
 
-// First returns the assignment that stands in an experiment: the earliest since its start.
-func (h History) First(experiment string, start time.Time) (Assignment, bool) {
-	for _, a := range h[h.index(experiment):] {
-		if a.Experiment != experiment {
-			break
-		}
-		if a.Time >= start.UnixMilli() {
-			return a, true
+// First returns the assignment that stands in an experiment: the earliest since its start. It is nil if there is none.
+func (h History) First(experiment string, start time.Time) *Assignment {
+	for i := h.index(experiment); i < len(h) && h[i].Experiment == experiment; i++ {
+		if h[i].Time >= start.UnixMilli() {
+			return &h[i]
 		}
 	}
-	return Assignment{}, false
+	return nil
 }

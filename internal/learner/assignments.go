@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/questlog/questlog/api"
 	"github.com/questlog/questlog/events"
@@ -36,7 +37,10 @@ func (s *Service) Assign(w http.ResponseWriter, r *http.Request) error {
 	return s.atOwner(w, r, string(request.Player), body, func(state *state) error {
 		decisions, err := s.assign(r.Context(), state, offered.Set, request, experiments)
 		if err == nil {
-			answer := offered.encode(decisions)
+			buffer := answerBuffers.Get().(*[]byte)
+			defer answerBuffers.Put(buffer)
+			answer := offered.appendAnswer((*buffer)[:0], decisions)
+			*buffer = answer
 			w.Header().Set("Content-Type", "application/json")
 			w.Header().Set("Content-Length", strconv.Itoa(len(answer)))
 			_, _ = w.Write(answer) // the caller has gone
@@ -44,6 +48,8 @@ func (s *Service) Assign(w http.ResponseWriter, r *http.Request) error {
 		return err
 	})
 }
+
+var answerBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
 // assign decides some experiments for a player, and logs the enrolments.
 func (s *Service) assign(ctx context.Context, state *state, set *experiment.Set, request *api.AssignmentRequest, experiments []*experiment.Definition) ([]experiment.Decision, error) {
@@ -132,9 +138,9 @@ func (o *offered) known() string {
 	return "the config has " + strings.Join(ids, ", ")
 }
 
-// encode writes an api.Assignments. With many experiments, encoding/json would take most of a request's time.
-func (o *offered) encode(decisions []experiment.Decision) []byte {
-	answer := append(make([]byte, 0, 32+128*len(decisions)), `{"assignments":{`...)
+// appendAnswer appends an api.Assignments. With many experiments, encoding/json would take most of a request's time.
+func (o *offered) appendAnswer(answer []byte, decisions []experiment.Decision) []byte {
+	answer = append(answer, `{"assignments":{`...)
 	for i, d := range decisions {
 		if i > 0 {
 			answer = append(answer, ',')

@@ -19,7 +19,7 @@ import (
 
 // BenchmarkAssignments asks for known players' assignments in 50 experiments, and calls a handler that does nothing.
 func BenchmarkAssignments(b *testing.B) {
-	const clients, calls, players = 64, 30_000, 2000
+	const clients, calls, players = 64, 10_000, 2000
 	yaml := "experiments:\n"
 	for i := range 50 {
 		yaml += fmt.Sprintf("  - {id: x%d, when: context.level > 1, variants: [{name: a, params: {n: 1}}, {name: b, params: {n: 2}}]}\n", i)

@@ -57,9 +57,11 @@ func post(b *testing.B, r *apptest.Running, path string, body []byte) {
 		return
 	}
 	defer response.Body.Close()
-	if answer, _ := io.ReadAll(response.Body); response.StatusCode != http.StatusOK {
+	if response.StatusCode != http.StatusOK {
+		answer, _ := io.ReadAll(response.Body)
 		b.Errorf("%s: %s", path, answer)
 	}
+	_, _ = io.Copy(io.Discard, response.Body)
 }
 
 func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
