@@ -1,8 +1,6 @@
 package learner
 
 import (
-	"encoding/binary"
-	"errors"
 	"slices"
 	"strings"
 
@@ -10,6 +8,7 @@ import (
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/experiment"
 	"github.com/questlog/questlog/internal/config"
+	"github.com/questlog/questlog/internal/wire"
 	"github.com/questlog/questlog/person"
 	"github.com/questlog/questlog/pipeline"
 	"github.com/questlog/questlog/quest"
@@ -74,80 +73,43 @@ func (p *player) aliases() []person.Alias {
 
 // appendTo appends a player's stored form, whose version is stateVersion.
 func (p *player) appendTo(dst []byte) []byte {
-	e := encoder(dst).text(p.id).number(p.afterErasure).number(int64(len(p.assignments)))
+	w := wire.Writer{Data: dst}
+	w.Text(p.id)
+	w.Int(p.afterErasure)
+	w.Count(len(p.assignments))
 	for _, a := range p.assignments {
-		e = e.text(a.Experiment).text(a.Variant).number(a.Time).number(a.Received - a.Time).boolean(a.Weighted)
+		w.Text(a.Experiment)
+		w.Text(a.Variant)
+		w.Int(a.Time)
+		w.Int(a.Received - a.Time)
+		w.Bool(a.Weighted)
 	}
 	aliases := p.aliases()
-	e = e.number(int64(len(aliases)))
+	w.Count(len(aliases))
 	for _, a := range aliases {
-		e = e.text(a.Account).text(a.Guest).number(a.Received).number(a.Time)
+		w.Text(a.Account)
+		w.Text(a.Guest)
+		w.Int(a.Received)
+		w.Int(a.Time)
 	}
-	state, _ := p.bandit.MarshalBinary() // it never fails
-	return e.bytes(state)
+	data, _ := p.bandit.AppendBinary(w.Data) // it never fails
+	return data
 }
 
 // decodePlayer reads a stored form, and keeps no part of data.
 func decodePlayer(data []byte) (*player, error) {
-	d := decoder{data: data}
-	p := &player{id: d.text(), afterErasure: d.number()}
-	for n := d.number(); n > 0 && d.err == nil; n-- {
-		a := experiment.Assignment{Experiment: d.text(), Variant: d.text(), Time: d.number()}
-		a.Received, a.Weighted = a.Time+d.number(), d.number() != 0
+	r := wire.NewReader(string(data))
+	p := &player{id: r.Text(), afterErasure: r.Int()}
+	for n := r.Len(); n > 0 && !r.Failed(); n-- {
+		a := experiment.Assignment{Experiment: r.Text(), Variant: r.Text(), Time: r.Int()}
+		a.Received, a.Weighted = a.Time+r.Int(), r.Bool()
 		p.assignments = append(p.assignments, a)
 	}
-	for n := d.number(); n > 0 && d.err == nil; n-- {
-		p.ties.Add(p.id, person.Alias{Account: d.text(), Guest: d.text(), Received: d.number(), Time: d.number()})
+	for n := r.Len(); n > 0 && !r.Failed(); n-- {
+		p.ties.Add(p.id, person.Alias{Account: r.Text(), Guest: r.Text(), Received: r.Int(), Time: r.Int()})
 	}
-	if state := d.bytes(); d.err == nil {
-		d.err = p.bandit.UnmarshalBinary(state)
+	if r.Failed() {
+		return nil, wire.ErrDamaged
 	}
-	return p, d.err
+	return p, p.bandit.UnmarshalBinary(data[len(data)-len(r.Rest()):])
 }
-
-// encoder appends numbers as varints, and text after its length.
-type encoder []byte
-
-func (e encoder) number(n int64) encoder { return binary.AppendVarint(e, n) }
-
-func (e encoder) text(s string) encoder { return append(e.number(int64(len(s))), s...) }
-
-func (e encoder) bytes(b []byte) encoder { return append(e.number(int64(len(b))), b...) }
-
-func (e encoder) boolean(b bool) encoder {
-	if b {
-		return e.number(1)
-	}
-	return e.number(0)
-}
-
-var errCutShort = errors.New("stored state is cut short")
-
-// decoder reads what an encoder wrote. After an error it returns zeros.
-type decoder struct {
-	data []byte
-	err  error
-}
-
-func (d *decoder) number() int64 {
-	value, n := binary.Varint(d.data)
-	if n <= 0 {
-		d.data, d.err = nil, errCutShort
-		return 0
-	}
-	d.data = d.data[n:]
-	return value
-}
-
-func (d *decoder) bytes() []byte {
-	n := d.number()
-	if n < 0 || n > int64(len(d.data)) {
-		d.data, d.err = nil, errCutShort
-		return nil
-	}
-	value := d.data[:n]
-	d.data = d.data[n:]
-	return value
-}
-
-func (d *decoder) text() string { return string(d.bytes()) }

@@ -1,8 +1,8 @@
 package learner
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"strconv"
@@ -14,6 +14,7 @@ import (
 
 	"github.com/questlog/questlog/bandit"
 	"github.com/questlog/questlog/internal/app/httpapi"
+	"github.com/questlog/questlog/internal/wire"
 	"github.com/questlog/questlog/pipeline"
 )
 
@@ -150,9 +151,9 @@ func (s *Service) fetchTallies(ctx context.Context) {
 			if err == nil && len(data) == 0 {
 				return
 			}
-			d := decoder{data: data}
-			fetched := partitionTally{version: d.text(), tally: new(bandit.Tally)}
-			if err = errors.Join(err, d.err, fetched.tally.UnmarshalBinary(d.data)); err != nil {
+			r := wire.NewReader(string(data))
+			fetched := partitionTally{version: r.Text(), tally: new(bandit.Tally)}
+			if err = cmp.Or(err, fetched.tally.UnmarshalBinary([]byte(r.Rest()))); err != nil {
 				s.logger.Debug("another learner's census was not read", zap.Int("partition", partition), zap.Error(err))
 				return
 			}
@@ -188,7 +189,9 @@ func (s *Service) PeerCensus(w http.ResponseWriter, r *http.Request) error {
 	current := s.population.tallyOf(partition)
 	data, err := current.tally.MarshalBinary()
 	if err == nil {
-		_, _ = w.Write(append(encoder(nil).text(current.version), data...)) // the peer has gone
+		var version wire.Writer
+		version.Text(current.version)
+		_, _ = w.Write(append(version.Data, data...)) // the peer has gone
 	}
 	return err
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 	"go.uber.org/zap"
 
+	"github.com/questlog/questlog/internal/wire"
 	"github.com/questlog/questlog/pipeline"
 )
 
@@ -107,21 +108,21 @@ func (s *state) restore(ctx context.Context, log *pipeline.Log, id snapshotID) e
 			rest, done = append(rest, early[next][1:]...), early[next][0] == lastChunk
 			delete(early, next)
 		}
-		for d := (decoder{data: rest}); len(rest) > 0; rest = d.data {
-			key, value := d.bytes(), d.bytes()
-			if d.err != nil {
+		for r := wire.NewReader(string(rest)); len(rest) > 0; rest = rest[len(rest)-len(r.Rest()):] {
+			key, value := r.Text(), r.Text()
+			if r.Failed() {
 				break // the entry goes on in the next chunk
 			}
-			if bytes.Equal(key, progressKey) {
-				progress = bytes.Clone(value)
+			if key == string(progressKey) {
+				progress = []byte(value)
 			} else {
-				_ = batch.Set(key, value, nil) // it fails only on an indexed batch
+				_ = batch.Set([]byte(key), []byte(value), nil) // it fails only on an indexed batch
 			}
 		}
 		return batch.Commit(pebble.NoSync)
 	})
 	if err == nil && (!done || len(rest) > 0 || progress == nil) {
-		err = errCutShort
+		err = wire.ErrDamaged
 	}
 	want := s.lineage
 	if err == nil {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 
+	"github.com/questlog/questlog/internal/wire"
 	"github.com/questlog/questlog/pipeline"
 )
 
@@ -83,19 +84,20 @@ func (s *state) writeSnapshot(ctx context.Context, log *pipeline.Log) (written p
 	}
 	defer entries.Close()
 	id := snapshotID{stateVersion, s.partition, written.Epoch, written.Next, written.Format, rand.Uint32()}
-	var pending encoder
+	var pending wire.Writer
 	for chunk, more := 0, entries.First(); ; chunk++ {
-		for ; more && len(pending) <= chunkSize; more = entries.Next() {
-			pending = pending.bytes(entries.Key()).bytes(entries.Value())
+		for ; more && len(pending.Data) <= chunkSize; more = entries.Next() {
+			pending.Bytes(entries.Key())
+			pending.Bytes(entries.Value())
 		}
 		if err := entries.Error(); err != nil {
 			return written, 0, s.fail(err)
 		}
-		flag, size := byte(moreChunks), min(len(pending), chunkSize)
-		if size == len(pending) {
+		flag, size := byte(moreChunks), min(len(pending.Data), chunkSize)
+		if size == len(pending.Data) {
 			flag = lastChunk
 		}
-		next, err := log.Snapshots.Produce(ctx, s.partition, pipeline.Record{Key: id.key(chunk), Value: slices.Concat([]byte{flag}, pending[:size])})
+		next, err := log.Snapshots.Produce(ctx, s.partition, pipeline.Record{Key: id.key(chunk), Value: slices.Concat([]byte{flag}, pending.Data[:size])})
 		if err != nil {
 			return written, 0, fmt.Errorf("write a snapshot of partition %d: %w", s.partition, err)
 		}
@@ -105,7 +107,7 @@ func (s *state) writeSnapshot(ctx context.Context, log *pipeline.Log) (written p
 		if flag == lastChunk {
 			return written, start, nil
 		}
-		pending = pending[:copy(pending, pending[size:])]
+		pending.Data = slices.Delete(pending.Data, 0, size)
 	}
 }
 

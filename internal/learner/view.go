@@ -48,7 +48,7 @@ func (s *Service) view(who *subject) *api.Player {
 	atBoard := cfg.Serving.ForBoard(quest.DefaultBoard)
 	if view.Experiment, view.Variant = cfg.Serving.Evaluate(looking, atBoard).Shown(); view.Experiment == "" && len(looking.History) > 0 {
 		latest := slices.MaxFunc(looking.History, func(a, b experiment.Assignment) int { return cmp.Compare(a.Time, b.Time) })
-		first, _ := looking.History.First(latest.Experiment, time.Time{})
+		first := looking.History.First(latest.Experiment, time.Time{})
 		view.Experiment, view.Variant = first.Experiment, first.Variant
 	}
 	looking.Enrol = experiment.AtBoard

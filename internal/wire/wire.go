@@ -47,6 +47,12 @@ func (w *Writer) Text(s string) {
 	w.Data = append(w.Data, s...)
 }
 
+// Bytes writes what Reader.Text reads.
+func (w *Writer) Bytes(b []byte) {
+	w.Count(len(b))
+	w.Data = append(w.Data, b...)
+}
+
 // Name writes a string, or its number if it has been written before.
 func (w *Writer) Name(s string) {
 	n := w.names[s]
@@ -77,6 +83,9 @@ func (r *Reader) Fail() { r.data, r.damaged = "", true }
 
 // Failed reports whether there has been a fault.
 func (r *Reader) Failed() bool { return r.damaged }
+
+// Rest returns what has not been read.
+func (r *Reader) Rest() string { return r.data }
 
 // Close returns ErrDamaged if there was a fault, or if bytes are left over.
 func (r *Reader) Close() error {
