@@ -26,7 +26,10 @@ func TestGameKeyOnlySendsEventsAndAsksForBoards(t *testing.T) {
 	access := httpapi.Access{GameKeys: []string{gameKey}, AdminKeys: []string{adminKey}, RateLimit: 1000}
 	r := apptest.StartWith(t, embeddedtest.Start(t), apptest.Config(t, "quests: quests.csv"), access, app.AllParts...)
 	open := map[string]bool{"GET /healthz": true, "GET /readyz": true, "GET /v1/openapi.yaml": true, "GET /v1/event.schema.json": true}
-	game := map[string]bool{"POST /v1/events": true, "POST /v1/proposals": true, "POST /v1/assignments": true, "POST /ofrep/v1/evaluate/flags": true, "POST /ofrep/v1/evaluate/flags/{key}": true}
+	game := map[string]bool{
+		"POST /v1/events": true, "POST /v1/proposals": true, "POST /v1/assignments": true, "POST /v1/stories/{id}/forecast": true,
+		"POST /ofrep/v1/evaluate/flags": true, "POST /ofrep/v1/evaluate/flags/{key}": true,
+	}
 	for _, pattern := range r.Router.Patterns() {
 		method, path, _ := strings.Cut(strings.NewReplacer("{$}", "", "{", "", "}", "").Replace(pattern), " ")
 		for key, allowed := range map[string]bool{"": open[pattern], gameKey + "x": open[pattern], gameKey: open[pattern] || game[pattern], adminKey: !strings.HasPrefix(path, "/peer/")} {

@@ -29,6 +29,14 @@ var (
 	core = []app.Part{app.Ingest, app.Declare, app.Learner}
 )
 
+// skipIfShort is for a test that computes much and has few goroutines, and so would only slow the race detector.
+func skipIfShort(t *testing.T) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("-short")
+	}
+}
+
 func start(t *testing.T, yaml string) *apptest.Running {
 	t.Helper()
 	return apptest.StartOn(t, embeddedtest.Start(t), apptest.Config(t, yaml), core...)

@@ -89,6 +89,7 @@ func TestBadRecordsAmongGoodOnesReachRejects(t *testing.T) {
 }
 
 func TestRequestLimitsHoldAtAndPastTheirValue(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	r := apptest.StartOn(t, embeddedtest.Start(t), apptest.Config(t, "quests: quests.csv"), core...)
 	padded := func(text string, size int) []byte { return []byte(text + strings.Repeat(" ", size-len(text))) }
@@ -175,6 +176,7 @@ func TestTotalsHoldAfterACrashBetweenInsertAndCommit(t *testing.T) {
 }
 
 func TestAbsurdClocksAndSingleEventsDoNotStall(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	r := apptest.StartOn(t, embeddedtest.Start(t), apptest.Config(t, ""), app.Ingest)
 	drafts := []events.Draft{{ID: "1970", Type: "x", Player: "p", Time: time.Unix(0, 0)}, {ID: "2099", Type: "x", Player: "p", Time: epoch.AddDate(73, 0, 0)}}

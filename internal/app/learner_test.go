@@ -68,6 +68,7 @@ func TestPlayerGoesOnLearningAfterAClockYearsAhead(t *testing.T) {
 }
 
 func TestFirstCMABBoardsSpreadOverAllArms(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	r := start(t, "quests: quests.csv\ndirector: cmab")
 	arms := map[string]int{}

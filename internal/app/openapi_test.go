@@ -51,6 +51,7 @@ func TestOpenAPIListsEachServicesRoutes(t *testing.T) {
 }
 
 func TestAnswersFitOpenAPI(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	var document map[string]any
 	if err := yaml.Unmarshal(schemas.OpenAPI, &document); err != nil {
