@@ -7,6 +7,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/questlog/questlog/events"
+	"github.com/questlog/questlog/internal/dataio/table"
 )
 
 // ID is a player's id exactly as it was typed. YAML would read 007 as the number 7.
@@ -24,13 +25,12 @@ func (id *ID) UnmarshalYAML(node *yaml.Node) error {
 // Instant is a moment in the config. A date alone is the start of that day in UTC.
 type Instant struct{ time.Time }
 
-// UnmarshalYAML takes YYYY-MM-DD, or a date and time as events give them.
+// UnmarshalYAML takes a date, with or without a time, in any spelling that has one reading.
 func (i *Instant) UnmarshalYAML(node *yaml.Node) error {
-	text := node.Value
-	if len(text) == len(time.DateOnly) {
-		text += " 00:00:00"
+	t, err := new(table.Times).Parse(node.Value)
+	if err == nil {
+		t, err = events.ParseTime(t.Format(time.RFC3339Nano))
 	}
-	t, err := events.ParseTime(text)
 	if tag := node.ShortTag(); err != nil || tag == "!!int" || tag == "!!float" {
 		return errorAt(node, "%q is not a date: write 2027-01-08 or 2027-01-08T18:00:00Z", node.Value)
 	}

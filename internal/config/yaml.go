@@ -49,6 +49,8 @@ func parseYAML(data []byte) (*yaml.Node, error) {
 			return settings, nil
 		case err != nil && bytes.Contains(data, []byte("\n\t")):
 			return nil, fmt.Errorf("%w (YAML is indented with spaces, and this file has tabs)", oneLine(err))
+		case err != nil && bytes.ContainsRune(data, '\u00a0'):
+			return nil, fmt.Errorf("%w (this file has no-break spaces, as text copied from a web page may: replace them with spaces)", oneLine(err))
 		case err != nil:
 			return nil, oneLine(err)
 		case isNull(document.Content[0]):
