@@ -28,14 +28,7 @@ type adaptive struct{}
 func (adaptive) plan(c *choice) {
 	a := c.appraise()
 	a.optimism = optimism(c.model.offers / float64(c.catalog.Len()))
-	c.odds = zeroed(c.odds, len(c.weights))
-	best := 0.0
-	for i, w := range c.weights {
-		if w > 0 {
-			c.odds[i] = a.hope(a.quest(i))
-			best = max(best, c.odds[i])
-		}
-	}
+	best := c.hope(a)
 	recent := c.player.recentBoards()
 	for t, questType := range c.catalog.types {
 		steepness := float64(sharpness)
@@ -43,7 +36,7 @@ func (adaptive) plan(c *choice) {
 			steepness += restSharpness
 		}
 		for i := c.catalog.starts[t]; i < c.catalog.starts[t+1]; i++ {
-			c.odds[i] = c.weights[i] * math.Exp(steepness*(c.odds[i]/best-1))
+			c.odds[i] = c.weights[i] * roughExp(steepness*(c.odds[i]/best-1))
 		}
 	}
 	for _, b := range recent {
@@ -69,13 +62,51 @@ func (a *appraisal) bonus(e *estimate, s stage) float64 {
 	return math.Sqrt(a.optimism*a.optimism*e.shared[s] + ownOptimism*ownOptimism*e.own[s])
 }
 
-// hope returns an upper estimate of the chance that a quest is finished.
-func (a *appraisal) hope(e estimate) float64 {
-	hope := logistic(e.mean[accept] + a.bonus(&e, accept))
-	if a.knowsEndings() {
-		hope *= logistic(e.mean[finish] + a.bonus(&e, finish))
+// hope sets c.odds to an upper estimate of each allowed quest's chance of being finished, and returns the highest.
+func (c *choice) hope(a *appraisal) (best float64) {
+	c.odds, c.logOdds = zeroed(c.odds, len(c.weights)), zeroed(c.logOdds, len(c.weights))
+	var e estimate
+	for i, w := range c.weights {
+		if w > 0 {
+			a.estimate(&e, i)
+			c.logOdds[i][accept], c.logOdds[i][finish] = e.mean[accept]+a.bonus(&e, accept), e.mean[finish]+a.bonus(&e, finish)
+		}
 	}
-	return hope
+	// In a loop of its own, the processor works on several quests at once.
+	knowsEndings := a.knowsEndings()
+	for i, w := range c.weights {
+		if w == 0 {
+			continue
+		}
+		against := 1 + roughExp(-c.logOdds[i][accept])
+		if knowsEndings {
+			against *= 1 + roughExp(-c.logOdds[i][finish])
+		}
+		c.odds[i] = 1 / against
+		if c.odds[i] > best {
+			best = c.odds[i]
+		}
+	}
+	return best
+}
+
+// roughExp is (1 + x/256)^256, which rises as exp does and is several times as quick. It only shapes the
+// odds: the chances that are logged are exact for the odds that were used.
+func roughExp(x float64) float64 {
+	if x < -100 {
+		x = -100
+	} else if x > 100 {
+		x = 100
+	}
+	x = 1 + x/256
+	x *= x
+	x *= x
+	x *= x
+	x *= x
+	x *= x
+	x *= x
+	x *= x
+	return x * x
 }
 
 // recentBoards returns the last few boards that the player could take from, or is about to be shown, the latest first.

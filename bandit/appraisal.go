@@ -23,6 +23,8 @@ type appraisal struct {
 	// goals marks those of traits that the request named.
 	goals      []bool
 	goalEffect float64
+	// met marks the quests that the player has a taste for.
+	met []bool
 	// unmet is the estimate of a quest's own part before any evidence. crossed lists the audiences whose taste for single quests matters.
 	unmet   estimate
 	crossed []feature
@@ -38,11 +40,12 @@ type estimate struct {
 }
 
 func (e *estimate) add(other *estimate) {
-	for s := range stages {
-		e.mean[s] += other.mean[s]
-		e.shared[s] += other.shared[s]
-		e.own[s] += other.own[s]
-	}
+	e.mean[accept] += other.mean[accept]
+	e.mean[finish] += other.mean[finish]
+	e.shared[accept] += other.shared[accept]
+	e.shared[finish] += other.shared[finish]
+	e.own[accept] += other.own[accept]
+	e.own[finish] += other.own[finish]
 }
 
 func (e estimate) logOdds(s stage) normal { return normal{e.mean[s], e.shared[s] + e.own[s]} }
@@ -72,6 +75,12 @@ func (a *appraisal) reset(catalog *Catalog, t *tastes, audiences []feature, goal
 		a.goals[i] = trait.kind() == kindReward && slices.Contains(goals, trait.value)
 	}
 
+	a.met = zeroed(a.met, catalog.Len())
+	for trait := range t.places {
+		if position, ok := catalog.positions[trait]; ok {
+			a.met[position] = true
+		}
+	}
 	anyQuest := questTrait("")
 	prior := t.model.prior(all, anyQuest)
 	a.unmet = estimate{shared: [stages]float64{prior[accept].variance, prior[finish].variance}, own: t.model.playerSpread(anyQuest)}
@@ -114,18 +123,26 @@ func (e *estimate) addOwn(own *taste) {
 	}
 }
 
-// quest returns the whole estimate for the quest at a position. It runs for every quest on every request.
-func (a *appraisal) quest(position int) estimate {
-	t, id, e := a.tastes, a.catalog.ids[position], a.unmet
+// quest returns the whole estimate for the quest at a position.
+func (a *appraisal) quest(position int) (e estimate) {
+	a.estimate(&e, position)
+	return e
+}
+
+// estimate is quest for the loop that runs over every quest on every request.
+func (a *appraisal) estimate(e *estimate, position int) {
+	t, id := a.tastes, a.catalog.ids[position]
+	*e = a.unmet
 	if w, ok := t.model.weights[keyOf(all, id)]; ok {
-		e.mean, e.shared = [stages]float64{w[accept].mean, w[finish].mean}, [stages]float64{w[accept].variance, w[finish].variance}
+		e.mean[accept], e.mean[finish], e.shared[accept], e.shared[finish] = w[accept].mean, w[finish].mean, w[accept].variance, w[finish].variance
 	}
 	for _, audience := range a.crossed {
 		w := t.model.weights[keyOf(audience, id)]
 		e.mean[accept] += w[accept].mean
 		e.mean[finish] += w[finish].mean
 	}
-	if own := t.find(id); own != nil {
+	if a.met[position] {
+		own := t.find(id)
 		e.addOwn(own)
 		var values [signs]float64
 		t.questSigns(own, &values)
@@ -140,7 +157,6 @@ func (a *appraisal) quest(position int) estimate {
 	if servesGoal {
 		e.mean[accept] += a.goalEffect
 	}
-	return e
 }
 
 // knowsEndings reports whether there is anything to tell finishing from accepting by.

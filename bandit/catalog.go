@@ -94,6 +94,8 @@ type Catalog struct {
 	ids    []feature
 	shares [][]int32
 	traits []named
+	// positions finds a quest by its trait.
+	positions map[feature]int
 	// ruled lists the quests with rules that depend on the request.
 	ruled []ruledQuest
 	// conditions has each When once.
@@ -138,6 +140,7 @@ func NewCatalog(quests []Quest) (*Catalog, error) {
 
 func (c *Catalog) indexTraits() {
 	places := map[feature]int32{}
+	c.positions = make(map[feature]int, len(c.quests))
 	for i := range c.quests {
 		q := &c.quests[i]
 		traits := namedTraits(q.ID, q.Type, q.Traits())
@@ -148,6 +151,7 @@ func (c *Catalog) indexTraits() {
 			}
 			shares = append(shares, places[trait.feature])
 		}
+		c.positions[traits[atQuest].feature] = i
 		c.ids, c.shares = append(c.ids, traits[atQuest].feature), append(c.shares, shares)
 	}
 }

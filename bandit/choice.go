@@ -23,6 +23,7 @@ type choice struct {
 	// For the policies.
 	appraisal appraisal
 	odds      []float64
+	logOdds   [][stages]float64
 	ucb       ucb
 }
 

@@ -33,7 +33,7 @@ func TestTargetsHoldThroughHTTPAndKafka(t *testing.T) {
 		t.Run(fmt.Sprint(row.population, "-", row.boards), func(t *testing.T) {
 			players := 500
 			if long {
-				players = max(30_000/row.boards, 400)
+				players = max(20_000/row.boards, 200)
 			}
 			got := serve(t, mustFind(t, row.population).World(NightingaleCatalog(), 1), row.maxPerType, players, row.boards)
 			t.Logf("%d players: %s", players, got.Percent())

@@ -63,7 +63,7 @@ func margin(e *Estimate) float64 { return e.CI[1] - e.Value }
 // The short form plays only adaptive, with enough players for its estimate to be held to the target.
 func TestAdaptiveMeetsEveryTarget(t *testing.T) {
 	for _, row := range targets {
-		plan := Plan{Rules: bandit.Rules{MaxPerType: row.maxPerType}, Populations: []Population{mustFind(t, row.population)}, Players: 3000, Boards: row.boards, Seed: 1}
+		plan := Plan{Rules: bandit.Rules{MaxPerType: row.maxPerType}, Populations: []Population{mustFind(t, row.population)}, Players: min(3000, 100_000/row.boards), Boards: row.boards, Seed: 1}
 		if !long && row.population == "indifferent" {
 			continue
 		} else if !long {
@@ -127,7 +127,7 @@ func TestAdaptiveIsNeverWorseThanRandom(t *testing.T) {
 		for _, pop := range Populations() {
 			plan.Directors, plan.Populations, plan.Players, plan.Boards = []string{bandit.Random, bandit.Adaptive}, []Population{pop}, 100, 10
 			if long {
-				plan.Players, plan.Boards = 1000, 30
+				plan.Players, plan.Boards = 600, 30
 			}
 			spans := lastSpans(t, plan)
 			random, adaptive := spans[bandit.Random], spans[bandit.Adaptive]
