@@ -14,16 +14,26 @@ func directedRounds(n int) []Event {
 	return s.events
 }
 
-// BenchmarkPropose chooses a board for a player who has seen so many. Compare each director with random.
-func BenchmarkPropose(b *testing.B) {
+// BenchmarkBoard chooses a board and learns from it, for players who each see so many. Compare each director with random.
+func BenchmarkBoard(b *testing.B) {
 	for _, boards := range []int{10, 100} {
 		for _, name := range Names() {
 			b.Run(fmt.Sprintf("boards=%d/%s", boards, name), func(b *testing.B) {
 				census, d, rng := NewCensus(nil), directorOf(name, Rules{}, nightingale()), newRand(1)
-				p := (&script{events: directedRounds(boards)}).teach(census)
+				s, p, n := newScript(), new(Player), 0
 				b.ReportAllocs()
 				for b.Loop() {
-					must(d.Propose(p, census.Model(), Request{}, rng))
+					if n++; n%boards == 0 {
+						s, p = scriptOf(n), new(Player)
+					}
+					board, from := must(d.Propose(p, census.Model(), Request{}, rng)), len(s.events)
+					s.add(d.Event(Request{}, board))
+					if n%3 != 0 { // the same share of boards for every director, so that each learns as much
+						s.do(board.Picks[0].ID)
+					}
+					for _, e := range s.events[from:] {
+						census.Apply(p, e)
+					}
 				}
 			})
 		}

@@ -76,7 +76,9 @@ type state struct {
 	mu      sync.RWMutex
 	progress
 	cached map[string]*cachedPlayer
-	closed bool
+	// cachedBoards counts the boards that the cached players keep.
+	cachedBoards int
+	closed       bool
 
 	// census is what the partition knows of the population, and censusEdits counts its changes other than by folding.
 	census      *bandit.Census
@@ -183,6 +185,8 @@ func (s *state) fold(id string, e *events.Event, cfg *config.Config, notices *pi
 		}
 		c = &cachedPlayer{player: p}
 		s.cached[p.id] = c
+	} else {
+		s.cachedBoards -= c.bandit.Kept()
 	}
 	c.unsaved = true
 	if model == nil || cfg.IsStaff(id) {
@@ -191,6 +195,7 @@ func (s *state) fold(id string, e *events.Event, cfg *config.Config, notices *pi
 		s.census.Adopt(model)
 		c.fold(e, cfg, s.census)
 	}
+	s.cachedBoards += c.bandit.Kept()
 	return nil
 }
 
@@ -226,9 +231,12 @@ func (s *state) save() error {
 	return batch.Commit(pebble.NoSync)
 }
 
-// evict saves and drops the players in memory, if there are more than limit. The caller holds folding.
+// boardsPerPlayer is how many of their boards count as one more player in memory, so that veterans take no more of it than newcomers.
+const boardsPerPlayer = 4
+
+// evict saves and drops the players in memory, if they take the room of more than limit. The caller holds folding.
 func (s *state) evict(limit int) error {
-	if len(s.cached) <= limit {
+	if len(s.cached)+s.cachedBoards/boardsPerPlayer <= limit {
 		return nil
 	}
 	if err := s.save(); err != nil {
@@ -237,6 +245,7 @@ func (s *state) evict(limit int) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	clear(s.cached)
+	s.cachedBoards = 0
 	return nil
 }
 
