@@ -17,10 +17,12 @@ type Player struct {
 	// Assignments has every experiment of the config, as for a request with no context that enrols nobody.
 	Assignments map[string]Assignment `json:"assignments"`
 	// Director would choose the next board.
-	Director string          `json:"director"`
-	Staff    bool            `json:"staff"`
-	Boards   int             `json:"boards"`
-	Accepted int             `json:"accepted"`
-	Active   []quest.ID      `json:"active"`
-	Beliefs  []bandit.Belief `json:"beliefs"`
+	Director string     `json:"director"`
+	Staff    bool       `json:"staff"`
+	Boards   int        `json:"boards"`
+	Accepted int        `json:"accepted"`
+	Active   []quest.ID `json:"active"`
+	// ActiveByBoard is Active, by the name of the board whose limit each quest counts towards.
+	ActiveByBoard map[string][]quest.ID `json:"active_by_board"`
+	Beliefs       []bandit.Belief       `json:"beliefs"`
 }

@@ -181,6 +181,15 @@ func (p *Player) Active() []quest.ID {
 	return active
 }
 
+// ActiveByBoard is Active, by the name of the board that each quest came from.
+func (p *Player) ActiveByBoard() map[string][]quest.ID {
+	active := map[string][]quest.ID{}
+	for _, h := range p.held {
+		active[h.Board] = append(active[h.Board], h.Quest)
+	}
+	return active
+}
+
 // heldFrom returns how many quests the player holds from the board of this name. told is the game's word on what they hold, or nil.
 func (p *Player) heldFrom(board string, told []quest.ID) int {
 	n := 0

@@ -393,6 +393,7 @@ components:
         boards: {type: integer}
         accepted: {type: integer}
         active: {type: array, items: {type: string}}
+        active_by_board: {type: object, additionalProperties: {type: array, items: {type: string}}, description: "The same quests, by the name of the board that each came from."}
         beliefs:
           type: array
           items:

@@ -38,7 +38,7 @@ func (s *Service) view(who *subject) *api.Player {
 	cfg, player := s.config.Current(), who.bandit()
 	view := &api.Player{
 		Player: who.id, IDs: who.ids(), Staff: slices.ContainsFunc(who.ids(), cfg.IsStaff), Assignments: map[string]api.Assignment{},
-		Boards: player.Boards(), Accepted: player.Accepted(), Active: player.Active(),
+		Boards: player.Boards(), Accepted: player.Accepted(), Active: player.Active(), ActiveByBoard: player.ActiveByBoard(),
 		Beliefs: player.Beliefs(s.population.model.Load(), cfg.Catalog),
 	}
 	looking := who.request(nil, s.now(who.id), "")

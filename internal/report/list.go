@@ -40,7 +40,8 @@ type Listing struct {
 // Tone is the colour of the listing's verdict.
 func (l Listing) Tone() display.Tone { return outcomeTone(abtest.Outcome(l.Outcome)) }
 
-const listQuery = `
+// ListSQL gives the rows of List, with its JSON's names for columns.
+const ListSQL = `
 	WITH
 		assigned AS (SELECT experiment, count() AS players, max(assigned_at) AS last_assigned FROM assignments GROUP BY experiment),
 		stored AS (
@@ -64,7 +65,7 @@ const listQuery = `
 // List returns every experiment that has a definition or a player: the defined ones first, and then the most recently active.
 func List(ctx context.Context, store *pipeline.Store) ([]Listing, error) {
 	listings := []Listing{}
-	if err := store.Select(ctx, &listings, listQuery); err != nil {
+	if err := store.Select(ctx, &listings, ListSQL); err != nil {
 		return nil, fmt.Errorf("list the experiments: %w", err)
 	}
 	now := time.Now()

@@ -94,6 +94,8 @@ func newGate(a Access) *gate {
 	return g
 }
 
+const loginPrompt = `Basic realm="Questlog: any user name, and the admin key as password"`
+
 // admit returns the caller's role if it is at least need.
 func (g *gate) admit(w http.ResponseWriter, r *http.Request, need Role) (Role, error) {
 	if need == Anyone {
@@ -107,13 +109,19 @@ func (g *gate) admit(w http.ResponseWriter, r *http.Request, need Role) (Role, e
 		var known bool
 		if who, known = g.callers[sha256.Sum256([]byte(KeyOf(r)))]; !known {
 			if need == Admin {
-				w.Header().Set("WWW-Authenticate", `Basic realm="Questlog: any user name, and the admin key as password"`)
+				w.Header().Set("WWW-Authenticate", loginPrompt)
 			}
 			return Anyone, Errorf(http.StatusUnauthorized, "a valid key is needed: send it as \"Authorization: Bearer KEY\"")
 		}
 	}
 	if who.role < need {
-		return Anyone, Errorf(http.StatusForbidden, "a game key may only send events and ask for boards: use an admin key")
+		status := http.StatusForbidden
+		// A browser goes on sending a password until it is asked for another.
+		if _, _, typed := r.BasicAuth(); typed {
+			status = http.StatusUnauthorized
+			w.Header().Set("WWW-Authenticate", loginPrompt)
+		}
+		return Anyone, Errorf(status, "a game key may only send events and ask for boards: use an admin key")
 	}
 	if !who.limiter.Allow() {
 		return Anyone, Errorf(http.StatusTooManyRequests, "this key is past its limit of %d requests a second: send events in batches, or raise --rate-limit", g.RateLimit)
