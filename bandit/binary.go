@@ -12,7 +12,7 @@ import (
 
 // StateVersion is that of a stored Player or Tally. It changes when their format does, or what
 // they make of events. State of another version must be folded again from the log.
-const StateVersion = 2
+const StateVersion = 3
 
 func checkVersion(r *wire.Reader) error {
 	if version := r.Count(math.MaxInt32); version != StateVersion {
@@ -66,10 +66,10 @@ func (p *Player) UnmarshalBinary(data []byte) error {
 	}
 	read.totals = readTotals(r)
 	read.toldHeld, read.lastDay, read.eventsThatDay = r.Int(), r.Int(), r.Int()
-	n, questGroup := r.Count(maxMarks), spreadOf(questTrait(""))
+	n := r.Count(maxMarks)
 	read.marks = make(marks, n)
 	for range n {
-		f := questGroup | feature(r.Uint32())
+		f := feature(questGroup)<<32 | feature(r.Uint32())
 		read.marks[f] = mark{r.Int(), r.Int(), r.Bool()}
 	}
 	if err := r.Close(); err != nil {
@@ -83,6 +83,8 @@ func (p *Player) UnmarshalBinary(data []byte) error {
 type featureTable struct {
 	numbers map[feature]int // when writing
 	list    []feature       // when reading
+	// room is where the lists that are read are put, to spare each an allocation.
+	room []feature
 }
 
 func (t *featureTable) write(w *wire.Writer, features []feature) {
@@ -97,9 +99,15 @@ func (t *featureTable) write(w *wire.Writer, features []feature) {
 	}
 }
 
-func (t *featureTable) read(r *wire.Reader, features []feature, limit int) []feature {
+// read returns a list of at most limit features, after those that it is to start with.
+func (t *featureTable) read(r *wire.Reader, limit int, start ...feature) []feature {
 	count := r.Count(limit)
-	features = slices.Grow(features, count)
+	size := len(start) + count
+	if len(t.room) < size {
+		t.room = make([]feature, max(size, 64))
+	}
+	features := append(t.room[:0:size], start...)
+	t.room = t.room[size:]
 	for range count {
 		n := r.Count(len(t.list))
 		if n == 0 {
@@ -126,10 +134,9 @@ func (d *details) write(w *wire.Writer, features *featureTable) {
 }
 
 func readDetails(r *wire.Reader, b *quest.Board, features *featureTable) *details {
-	d := &details{audiences: features.read(r, nil, maxAudiences), traits: make([][]feature, min(len(b.Offers), MaxSize))}
+	d := &details{audiences: features.read(r, maxAudiences), traits: make([][]feature, min(len(b.Offers), MaxSize))}
 	for i := range d.traits {
-		common := [commonTraits]feature{atAll: all, atQuest: questTrait(b.Offers[i].Quest), atType: typeTrait(b.Offers[i].Type)}
-		d.traits[i] = features.read(r, common[:], MaxTags+MaxRewards)
+		d.traits[i] = features.read(r, MaxTags+MaxRewards, all, questTrait(b.Offers[i].Quest), typeTrait(b.Offers[i].Type))
 	}
 	d.goals, d.maxActive, d.toldHeld = uint32(r.Count(math.MaxUint32)), r.Count(math.MaxInt), r.Bool()
 	if r.Bool() {

@@ -49,18 +49,27 @@ const (
 	MaxRewards = 16
 )
 
-func newFeature(kind featureKind, name, value string) feature {
-	g := uint64(kind)<<13 | xxhash.Sum64String(name)&(1<<13-1)
-	return feature(g<<32 | xxhash.Sum64String(value)&math.MaxUint32)
+func newGroup(kind featureKind, name string) group {
+	return group(kind)<<13 | group(xxhash.Sum64String(name)&(1<<13-1))
 }
+
+func (g group) feature(value string) feature {
+	return feature(g)<<32 | feature(xxhash.Sum64String(value)&math.MaxUint32)
+}
+
+func newFeature(kind featureKind, name, value string) feature {
+	return newGroup(kind, name).feature(value)
+}
+
+var questGroup, typeGroup, rewardGroup = newGroup(kindQuest, ""), newGroup(kindType, ""), newGroup(kindReward, "")
 
 func (f feature) group() group      { return group(f >> 32) }
 func (f feature) kind() featureKind { return f.group().kind() }
 func (g group) kind() featureKind   { return featureKind(g >> 13) }
 
-func questTrait(id quest.ID) feature  { return newFeature(kindQuest, "", string(id)) }
-func typeTrait(t quest.Type) feature  { return newFeature(kindType, "", string(t)) }
-func rewardTrait(item string) feature { return newFeature(kindReward, "", item) }
+func questTrait(id quest.ID) feature  { return questGroup.feature(string(id)) }
+func typeTrait(t quest.Type) feature  { return typeGroup.feature(string(t)) }
+func rewardTrait(item string) feature { return rewardGroup.feature(item) }
 
 // named is a feature with the words for it.
 type named struct {

@@ -69,8 +69,9 @@ func (l *Ledger) write(w *wire.Writer) {
 
 func (l *Ledger) read(r *wire.Reader) {
 	l.started, l.through, l.proposed, l.lost = r.Bool(), r.Int(), r.Count(forgetEvery-1), r.Count(math.MaxInt)
-	for range r.Len() {
-		l.boards = append(l.boards, readBoard(r, l.through))
+	l.boards = make([]*Board, r.Len())
+	for i := range l.boards {
+		l.boards[i] = readBoard(r, l.through)
 	}
 	for range r.Count(maxWaiting) {
 		s := &Stray{Key: r.Uint64(), Time: l.through - r.Int(), Session: r.Name(), Proposal: ProposalID(r.Text()), Quest: ID(r.Name())}

@@ -3,6 +3,7 @@ package quest
 import (
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/questlog/questlog/internal/wire"
 )
@@ -23,7 +24,8 @@ const (
 // 192 that are dated later. One that does is applied as if it had happened just before those.
 // Its size is bounded, and its zero value is a new player.
 type History struct {
-	settled Ledger
+	// settled is a stored Ledger, or empty. It is seldom needed, and takes a tenth of the room in this form.
+	settled string
 	window  []Event // in order
 	batches []batch // oldest first
 	// floor is the reach of the batches that have been dropped. An event at or below it cannot be told from a copy.
@@ -71,22 +73,37 @@ func (h *History) Add(e Event, received int64) (Update, bool) {
 	for at > 0 && compareEvents(&h.window[at-1], &e) > 0 {
 		at--
 	}
-	h.window = slices.Insert(h.window, at, e)
+	h.window = slices.Insert(h.window, at, e.detached())
 
 	if len(h.window) == windowSize {
 		final := h.settle(received)
-		h.replay()
+		_ = h.replay() // settled was checked on reading
 		return Update{Changed: h.current.boards, Final: final}, true
 	}
 	// An ending comes first among the events of its instant, so only others can follow on in one.
 	if at < len(h.window)-1 || e.Kind.ends() && e.Time <= h.current.Through() {
-		h.replay()
+		_ = h.replay() // settled was checked on reading
 		return Update{Changed: h.current.boards}, true
 	}
 	changes := h.current.Apply(h.window[at:])
 	h.forgotten = append(h.forgotten, changes.forgotten...)
 	return Update{Changed: changes.Boards}, true
 }
+
+// detached returns e with text of its own, since a decoded event's would keep all of its JSON in memory.
+func (e Event) detached() Event {
+	e.Session, e.Proposal, e.Quest, e.Board, e.Director = clone(e.Session), clone(e.Proposal), clone(e.Quest), clone(e.Board), clone(e.Director)
+	e.Shown, e.Held = slices.Clone(e.Shown), slices.Clone(e.Held)
+	for i, s := range e.Shown {
+		e.Shown[i].Quest, e.Shown[i].Type = clone(s.Quest), clone(s.Type)
+	}
+	for i, id := range e.Held {
+		e.Held[i] = clone(id)
+	}
+	return e
+}
+
+func clone[Text ~string](s Text) Text { return Text(strings.Clone(string(s))) }
 
 // Dated returns the time at which a History places an event.
 func Dated(time, received int64) int64 {
@@ -131,35 +148,30 @@ func (h *History) settle(received int64) []*Board {
 		b.keys[i], b.reach[clockOf(e)] = shortKey(e), e.Time
 	}
 	h.batches = append(h.batches, b)
-	changes := h.settled.Apply(h.window[:batchSize])
+	ledger, _ := readLedger(h.settled) // it was checked on reading
+	changes := ledger.Apply(h.window[:batchSize])
+	var w wire.Writer
+	ledger.write(&w)
+	h.settled = string(w.Data)
 	h.window = slices.Delete(h.window, 0, batchSize)
 	return changes.forgotten
 }
 
-func (h *History) replay() {
-	h.current = h.settled.clone()
-	h.forgotten = h.current.Apply(h.window).forgotten
+// replay works out current afresh. It fails only if settled is damaged.
+func (h *History) replay() (err error) {
+	if h.current, err = readLedger(h.settled); err == nil {
+		h.forgotten = h.current.Apply(h.window).forgotten
+	}
+	return err
 }
 
-func (l *Ledger) clone() Ledger {
-	c := *l
-	c.boards, c.strays, c.views, c.holds = slices.Clone(l.boards), slices.Clone(l.strays), slices.Clone(l.views), slices.Clone(l.holds)
-	for i, b := range l.boards {
-		c.boards[i] = new(*b)
-		c.boards[i].Offers = slices.Clone(b.Offers)
+func readLedger(stored string) (l Ledger, err error) {
+	if stored == "" {
+		return l, nil
 	}
-	for i, s := range l.strays {
-		c.strays[i] = new(*s)
-	}
-	for i, h := range l.holds {
-		if h.board != nil {
-			c.holds[i].board = c.boards[slices.Index(l.boards, h.board)]
-		}
-		if h.stray != nil {
-			c.holds[i].stray = c.strays[slices.Index(l.strays, h.stray)]
-		}
-	}
-	return c
+	r := wire.NewReader(stored)
+	l.read(r)
+	return l, r.Close()
 }
 
 // Boards returns the boards that are not yet final, oldest first. They must not be changed, and last until the next Add.
@@ -178,7 +190,7 @@ func (h *History) Strays() int { return h.current.lost + len(h.current.strays) }
 
 // Write stores h as part of some larger state, whose version must change with Version.
 func (h *History) Write(w *wire.Writer) {
-	h.settled.write(w)
+	w.Text(h.settled)
 	w.Count(len(h.batches))
 	for _, b := range h.batches {
 		for _, key := range b.keys {
@@ -197,8 +209,7 @@ func (h *History) Write(w *wire.Writer) {
 
 // Read replaces h with what Write stored. The reader reports any fault.
 func (h *History) Read(r *wire.Reader) {
-	*h = History{}
-	h.settled.read(r)
+	*h = History{settled: r.Text()}
 	h.batches = make([]batch, r.Count(maxBatches))
 	for i := range h.batches {
 		for k := range batchSize {
@@ -213,8 +224,8 @@ func (h *History) Read(r *wire.Reader) {
 		h.window[i] = readEvent(r, previous)
 		previous = h.window[i].Time
 	}
-	if !r.Failed() {
-		h.replay()
+	if r.Failed() || h.replay() != nil {
+		r.Fail()
 	}
 }
 

@@ -110,6 +110,11 @@ func (r *Reader) peek() string { return r.data[:min(len(r.data), binary.MaxVarin
 
 // Count reads a number that may be at most limit.
 func (r *Reader) Count(limit int) int {
+	if len(r.data) > 0 && int(r.data[0]) <= min(limit, 0x7f) { // most take one byte
+		n := int(r.data[0])
+		r.data = r.data[1:]
+		return n
+	}
 	n, size := binary.Uvarint([]byte(r.peek()))
 	if size <= 0 || n > uint64(limit) {
 		r.Fail()
