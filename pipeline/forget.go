@@ -18,8 +18,10 @@ type Forgotten struct {
 	Rejects uint64
 }
 
-// derivedTables are made from event_log, and have a player column.
-var derivedTables []string
+// derivedTables are made from event_log, and have a player column. A row whose time, as
+// given here, is that of the erasure or later holds only what the player has sent since.
+// The aliases go last, so that an interrupted erasure can still find all of a person's ids.
+var derivedTables = []struct{ name, time string }{{"page_facts", "erased_at"}, {"exposure_facts", "erased_at"}, {"alias_facts", "addMilliseconds(received_at, -1)"}}
 
 // Forget erases what some players have done so far from the store, and has every
 // consumer drop them. It waits for the consumers, which must be running. If it is
@@ -49,12 +51,15 @@ func Forget(ctx context.Context, log *Log, store *Store, players ...string) (map
 	if err := log.settleNotices(ctx); err != nil {
 		return nil, err
 	}
+	tables := []string{"event_log", "reject_log"}
 	for _, table := range derivedTables {
-		if err := store.erase(ctx, table, isListedPlayer, held.fingerprints); err != nil {
+		before := isListedPlayer + " AND toUnixTimestamp64Milli(" + table.time + ") < {at:Int64}"
+		if err := store.erase(ctx, table.name, before, held.fingerprints, clickhouse.Named("at", at.UnixMilli())); err != nil {
 			return nil, err
 		}
+		tables = append(tables, table.name)
 	}
-	if err := store.awaitOldParts(ctx, append([]string{"event_log", "reject_log"}, derivedTables...)); err != nil {
+	if err := store.awaitOldParts(ctx, tables); err != nil {
 		return nil, fmt.Errorf("wait for the old files to go: %w", err)
 	}
 	return held.counts, log.post(ctx, notice{Finished: true})

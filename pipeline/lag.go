@@ -15,8 +15,8 @@ type Lag struct {
 	ByGroup map[Group]int64
 }
 
-// EventGroups are all the groups that read the events topic.
-var EventGroups = []Group{IngestGroup, LearnerGroup}
+// EventGroups are all the groups that follow the events topic.
+var EventGroups = []Group{IngestGroup, FactsGroup, LearnerGroup}
 
 // Lag measures how far groups are behind. Commits are read before the log's end,
 // and ingest commits only after it has moved a record, so a moved record is

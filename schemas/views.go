@@ -21,22 +21,45 @@ func ViewNames() (names []string) {
 	return names
 }
 
-var readsFrom = regexp.MustCompile(`\b(?:FROM|JOIN) (\w+)`)
+var (
+	readsFrom = regexp.MustCompile(`\b(?:FROM|JOIN) (\w+)`)
+	// passesOn matches a use of a view with parameters, if it is given those of the query as they are.
+	passesOn = regexp.MustCompile(`\b\w+\((?:\w+ = \{\w+:\w+\}(?:, )?)+\)`)
+)
+
+func viewFile(name string) (string, bool) {
+	sql, err := viewFiles.ReadFile("views/" + name + ".sql")
+	return string(sql), err == nil
+}
+
+// Inline replaces each use of a view that is handed the query's own parameters with that view's query.
+// ClickHouse would otherwise analyse it again for every view that it is nested in, which takes seconds.
+func Inline(query string) string {
+	return passesOn.ReplaceAllStringFunc(query, func(use string) string {
+		name, _, _ := strings.Cut(use, "(")
+		sql, _ := viewFile(name)
+		_, body, found := strings.Cut(sql, "VIEW "+name+" AS\n")
+		if !found {
+			return use
+		}
+		return "(\n" + Inline(body) + ")"
+	})
+}
 
 // Views returns the views, each after those that it reads.
 func Views() (ordered []View) {
 	seen := map[string]bool{}
 	var add func(name string)
 	add = func(name string) {
-		sql, err := viewFiles.ReadFile("views/" + name + ".sql")
-		if err != nil || seen[name] { // a table has no file
+		sql, isView := viewFile(name)
+		if !isView || seen[name] {
 			return
 		}
 		seen[name] = true
-		for _, source := range readsFrom.FindAllSubmatch(sql, -1) {
-			add(string(source[1]))
+		for _, source := range readsFrom.FindAllStringSubmatch(sql, -1) {
+			add(source[1])
 		}
-		ordered = append(ordered, View{name, string(sql)})
+		ordered = append(ordered, View{name, Inline(sql)})
 	}
 	for _, name := range ViewNames() {
 		add(name)

@@ -12,6 +12,7 @@ import (
 	"github.com/questlog/questlog/internal/app"
 	"github.com/questlog/questlog/internal/config"
 	"github.com/questlog/questlog/internal/embedded"
+	"github.com/questlog/questlog/internal/facts"
 	"github.com/questlog/questlog/pipeline"
 )
 
@@ -58,7 +59,7 @@ func (c *cli) start(ctx context.Context, hold embedded.Options, server *app.Serv
 }
 
 func (c *cli) open(ctx context.Context, hold embedded.Options, logger *zap.Logger) (*embedded.Folder, error) {
-	hold.TopicPrefix = c.TopicPrefix
+	hold.TopicPrefix, hold.Derived = c.TopicPrefix, embedded.Derived{Tables: facts.Tables, Reset: facts.Reset}
 	return embedded.Open(ctx, c.Data, hold, logger)
 }
 
@@ -176,14 +177,17 @@ func unlessRunning(ctx context.Context, group pipeline.Group, part app.Part) app
 }
 
 func (w *workspace) catchUp(ctx context.Context) error {
-	if w.folder != nil && w.folder.Held {
-		return w.Log.Settle(ctx, pipeline.IngestGroup)
+	if w.Facts != nil { // this process runs ingest
+		if err := w.Log.Settle(ctx, pipeline.IngestGroup); err != nil {
+			return err
+		}
+		return w.Facts.CatchUp(ctx)
 	}
 	patient, cancel := context.WithTimeout(ctx, guestPatience)
 	defer cancel()
-	if w.Log.Settle(patient, pipeline.IngestGroup) != nil && ctx.Err() == nil {
-		lag, _ := w.Log.Lag(ctx, pipeline.IngestGroup) // only for the message
-		w.Logger.Warn("ingest is behind, so the latest events are not in ClickHouse yet", zap.Int64("lag", lag.Total))
+	if w.Log.Settle(patient, pipeline.FactsGroup) != nil && ctx.Err() == nil {
+		lag, _ := w.Log.Lag(ctx, pipeline.FactsGroup) // only for the message
+		w.Logger.Warn("ingest is behind, so the latest events are not in the views yet", zap.Int64("lag", lag.Total))
 	}
 	return ctx.Err()
 }

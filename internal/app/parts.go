@@ -9,6 +9,7 @@ import (
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/app/httpapi"
 	"github.com/questlog/questlog/internal/config"
+	"github.com/questlog/questlog/internal/facts"
 	"github.com/questlog/questlog/internal/ingest"
 	"github.com/questlog/questlog/internal/learner"
 	"github.com/questlog/questlog/pipeline"
@@ -22,12 +23,19 @@ var (
 	AllParts     = slices.Concat(IngestParts, LearnerParts, ReportParts)
 )
 
-// Ingest takes events in and stores the log in ClickHouse.
+// Ingest takes events in, stores the log in ClickHouse, and reduces it to facts.
 func Ingest(p *Process) error {
 	s := ingest.New(p.Log, p.Store, p.Metrics, p.Logger)
 	p.Router.Handle("POST /v1/events", httpapi.Game, s.Collect)
 	p.ReadyWhen(p.kafkaAnswers)
 	p.Go(s.Run)
+
+	p.Facts = facts.New(p.Log, p.Store, p.Logger)
+	// A command's config file need not have been logged, and holds for that command as it does in its reports.
+	if c := p.Config.Current(); p.Server == nil && c.Path != "" {
+		p.Facts.Passive = &c.PassiveEvents
+	}
+	p.Go(p.Facts.Run)
 	return nil
 }
 

@@ -15,6 +15,7 @@ import (
 
 	"github.com/questlog/questlog/internal/app/httpapi"
 	"github.com/questlog/questlog/internal/config"
+	"github.com/questlog/questlog/internal/facts"
 	"github.com/questlog/questlog/internal/report"
 	"github.com/questlog/questlog/pipeline"
 )
@@ -47,6 +48,8 @@ type Process struct {
 	Server *Server
 	// Purge is that of the Options.
 	Purge func(context.Context) error
+	// Facts is nil unless the process runs Ingest.
+	Facts *facts.Reducer
 	// StateFolder, if an earlier part sets it, is where the learner keeps its players from one run to the next.
 	StateFolder string
 	// Clock, if an earlier part sets it, gives the time of each player's board. Simulated players live through days in seconds.

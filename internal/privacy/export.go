@@ -28,6 +28,11 @@ func (s *Service) Export(ctx context.Context, filter exporter.Filter, w io.Write
 	if err := s.log.Settle(ctx, pipeline.IngestGroup); err != nil {
 		return count, err
 	}
+	if len(filter.Players) > 0 {
+		if _, filter.Players, err = s.people(ctx, filter.Players); err != nil {
+			return count, err
+		}
+	}
 	if count.Events, err = exporter.Export(ctx, s.store, filter, w); err != nil || len(filter.Players) == 0 {
 		return count, err
 	}

@@ -4,11 +4,13 @@ package privacy
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 
 	"go.uber.org/zap"
 
 	"github.com/questlog/questlog/events"
+	"github.com/questlog/questlog/internal/facts"
 	"github.com/questlog/questlog/pipeline"
 )
 
@@ -49,7 +51,11 @@ func CheckID(id string) error {
 
 // Forget erases the people who go by some ids. If it is interrupted, call it again.
 func (s *Service) Forget(ctx context.Context, players ...string) (map[string]Erased, error) {
-	forgotten, err := pipeline.Forget(ctx, s.log, s.store, players...)
+	people, ids, err := s.people(ctx, players)
+	if err != nil {
+		return nil, err
+	}
+	forgotten, err := pipeline.Forget(ctx, s.log, s.store, ids...)
 	if err != nil {
 		return nil, err
 	}
@@ -60,7 +66,26 @@ func (s *Service) Forget(ctx context.Context, players ...string) (map[string]Era
 	}
 	erased := map[string]Erased{}
 	for _, player := range players {
-		erased[player] = Erased{IDs: []string{player}, Events: forgotten[player].Events, Rejects: forgotten[player].Rejects}
+		all := Erased{IDs: people[player]}
+		for _, id := range all.IDs {
+			all.Events, all.Rejects = all.Events+forgotten[id].Events, all.Rejects+forgotten[id].Rejects
+		}
+		erased[player] = all
 	}
 	return erased, nil
+}
+
+// people returns the ids of the person behind each player, and all of those once, by every alias that was acknowledged.
+func (s *Service) people(ctx context.Context, players []string) (people map[string][]string, ids []string, err error) {
+	if err = s.log.Settle(ctx, pipeline.FactsGroup); err == nil {
+		err = facts.Check(ctx, s.store)
+	}
+	if err == nil {
+		people, err = facts.People(ctx, s.store, players)
+	}
+	for _, own := range people {
+		ids = append(ids, own...)
+	}
+	slices.Sort(ids)
+	return people, slices.Compact(ids), err
 }

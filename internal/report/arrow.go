@@ -1,37 +1,35 @@
 package report
 
 import (
-	"iter"
-
 	"github.com/apache/arrow/go/v15/arrow"
 	"github.com/apache/arrow/go/v15/arrow/array"
+
+	"github.com/questlog/questlog/pipeline"
 )
+
+// names is a column of lists of names.
+type names struct {
+	list *array.List
+	all  *array.String
+}
+
+func namesOf(r arrow.Record, column string) names {
+	return names{pipeline.Column[*array.List](r, column), pipeline.Elements[*array.String](r, column)}
+}
+
+// each passes visit the names of row i, with their positions among those of all rows. They are valid while the record is.
+func (n names) each(i int, visit func(j int, name string)) {
+	for j := range pipeline.Span(n.list, i) {
+		visit(j, n.all.Value(j))
+	}
+}
 
 // entries is a column of lists of names, with the values that go with them.
 type entries struct {
-	list   *array.List
-	names  *array.String
+	names
 	values *array.Float64
 }
 
 func entriesOf(r arrow.Record, names, values string) entries {
-	return entries{column[*array.List](r, names), elements[*array.String](r, names), elements[*array.Float64](r, values)}
-}
-
-// column panics if the query does not give a column that name and type.
-func column[A arrow.Array](r arrow.Record, name string) A {
-	return r.Column(r.Schema().FieldIndices(name)[0]).(A)
-}
-
-func elements[A arrow.Array](r arrow.Record, name string) A {
-	return column[*array.List](r, name).ListValues().(A)
-}
-
-// span yields the positions of row i's elements.
-func span(list *array.List, i int) iter.Seq[int] {
-	return func(yield func(int) bool) {
-		start, end := list.ValueOffsets(i)
-		for j := start; j < end && yield(int(j)); j++ {
-		}
-	}
+	return entries{namesOf(r, names), pipeline.Elements[*array.Float64](r, values)}
 }

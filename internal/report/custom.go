@@ -8,28 +8,27 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/apache/arrow/go/v15/arrow"
 	"github.com/apache/arrow/go/v15/arrow/array"
 
+	"github.com/questlog/questlog/internal/config"
+	"github.com/questlog/questlog/internal/facts/history"
 	"github.com/questlog/questlog/pipeline"
 )
-
-// maxValue is the limit on a metric event's value. Beyond it, the cubes that a skewness takes would overflow.
-const maxValue = 1e100
 
 // loadCustom adds the metrics that the config defines in SQL. One that ClickHouse
 // refuses is left without values and explained, so that the rest of the report stands.
 func (p *population) loadCustom(ctx context.Context, store *pipeline.Store, s scope) error {
 	for _, name := range slices.Sorted(maps.Keys(s.Analysis.Metrics)) {
-		expression := s.Analysis.Metrics[name].SQL
-		if expression == "" {
+		if s.Analysis.Metrics[name].SQL == "" {
 			continue
 		}
 		p.metrics[name] = &series{numeric: true}
 		delete(p.earlier, name)
-		err := p.loadExpression(ctx, store, s, name, "(\n"+expression+"\n)")
+		err := p.loadExpression(ctx, store, s, name)
 		if refusal, ok := errors.AsType[*clickhouse.Exception](err); ok {
 			cause, _, _ := strings.Cut(refusal.Message, " In scope ")
 			p.failed[name] = cause
@@ -40,14 +39,26 @@ func (p *population) loadCustom(ctx context.Context, store *pipeline.Store, s sc
 	return nil
 }
 
-func (p *population) loadExpression(ctx context.Context, store *pipeline.Store, s scope, name, expression string) error {
-	value := "ifNull(toFloat64(" + expression + "), nan)"
+// valueSQL puts the expression on lines of its own, as it may end in a comment.
+func valueSQL(m config.Metric) string { return "ifNull(toFloat64((\n" + m.SQL + "\n)), nan)" }
+
+// expressionSQL gives a metric's value for each window that has events.
+func expressionSQL(m config.Metric, events string) string {
+	within := ""
+	if m.Window > 0 {
+		within = fmt.Sprintf(" WHERE period = 'before' OR time < addMilliseconds(started_at, %d)", time.Duration(m.Window).Milliseconds())
+	}
+	return "SELECT person AS _person, turn AS _turn, period AS _period, " + valueSQL(m) + " AS _value FROM " + events + within + " GROUP BY person, turn, period"
+}
+
+func (p *population) loadExpression(ctx context.Context, store *pipeline.Store, s scope, name string) error {
+	m := s.Analysis.Metrics[name]
 	// A player with no events gets what the expression makes of none.
 	var idle []struct {
 		Value float64 `ch:"_value"`
 		Type  string  `ch:"_type"`
 	}
-	if err := store.Select(ctx, &idle, "SELECT "+value+" AS _value, toTypeName"+expression+" AS _type FROM events WHERE 0"); err != nil {
+	if err := store.Select(ctx, &idle, "SELECT "+valueSQL(m)+" AS _value, toTypeName(\n"+m.SQL+"\n) AS _type FROM events WHERE 0"); err != nil {
 		return err
 	}
 	if len(idle) != 1 {
@@ -55,17 +66,17 @@ func (p *population) loadExpression(ctx context.Context, store *pipeline.Store, 
 		return nil
 	}
 
-	type key struct{ player, variant, period string }
+	type key struct{ player, turn, period string }
 	values := map[key]float64{}
-	query := "SELECT player, variant, period, " + value + " AS _value FROM window_events" + scopeSQL +
-		" GROUP BY player, variant, period" + InPlayerOrder + ", query_plan_join_swap_table = 0" // never hash the events
 	err := store.QueryArrow(ctx, func(r arrow.Record) error {
-		text := func(name string, i int) string { return strings.Clone(column[*array.String](r, name).Value(i)) }
-		for i, v := range column[*array.Float64](r, "_value").Float64Values() {
-			values[key{text("player", i), text("variant", i), text("period", i)}] = v
+		text := func(name string, i int) string {
+			return strings.Clone(pipeline.Column[*array.String](r, name).Value(i))
+		}
+		for i, v := range pipeline.Column[*array.Float64](r, "_value").Float64Values() {
+			values[key{text("_person", i), text("_turn", i), text("_period", i)}] = v
 		}
 		return nil
-	}, query, s.arguments()...)
+	}, s.query(expressionSQL(m, "window_events"+scopeSQL)), s.arguments()...)
 	if err != nil {
 		return err
 	}
@@ -73,11 +84,15 @@ func (p *population) loadExpression(ctx context.Context, store *pipeline.Store, 
 	// A comparison, such as count() > 0, is a UInt8.
 	boolean := idle[0].Type == "Bool" || idle[0].Type == "UInt8"
 	add := func(into table, u *unit, period string, row int) {
-		v, ok := values[key{u.player, u.variant, period}]
+		k := key{player: u.player, period: period}
+		if s.Paired {
+			k.turn = u.variant
+		}
+		v, ok := values[k]
 		if !ok {
 			v = idle[0].Value
 		}
-		if math.Abs(v) <= maxValue {
+		if math.Abs(v) <= history.MaxValue {
 			into.add(name, row, v)
 			boolean = boolean && (v == 0 || v == 1)
 		}

@@ -30,6 +30,7 @@ func (b *builder) checkHealth(c *cohort) {
 	}
 	b.checkStrays()
 	b.checkSessions()
+	b.checkReturns()
 	if accepted := b.people.accepted.total(); accepted > 0 && b.people.endedQuests == 0 {
 		b.warn("No quest has ended, of %d accepted, so completion_rate and abandon_rate are 0. Check that the game sends quest_submit, quest_abandon and quest_expire.", accepted)
 	}

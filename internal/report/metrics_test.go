@@ -41,9 +41,9 @@ metrics:
 	w.send("busy", 5*time.Minute, "quest_submit", "'session':'0s','quest':'q0'")
 	w.send("busy", 6*time.Minute, "quest_accept", "'session':'0s','quest':'never-shown'")
 	w.send("busy", 50*time.Minute, "feedback", "'session':'0s','text':'not gameplay'")
-	// With no session, 29 minutes join and 30 part.
+	// A gap of 29 minutes is playtime, and one of 30 is not.
 	for _, minutes := range []time.Duration{0, 29, 59, 60} {
-		w.send("busy", day+minutes*time.Minute, "jump", "'height':%d", minutes)
+		w.send("busy", day+minutes*time.Minute, "jump", "'session':'next','height':%d", minutes)
 	}
 	for i, value := range []int{5, 9, 1} {
 		for _, name := range []string{"gold", "level", "combo", "fps", "sessions"} {
@@ -57,7 +57,7 @@ metrics:
 		"busy a  | dev a staff | idle b  | newcomer b  | staff:qa a staff | turncoat a switched")
 	w.selects("SELECT player, arrayStringConcat(arraySort(groupArray(concat(metric, '=', round(value, 3)))), ' ') FROM player_metrics GROUP BY player ORDER BY player", strings.Join([]string{
 		"busy abandon_rate=0 acceptance_rate=0.667 boards_opened=1 combo=9 completion_rate=0.5 fps=5 gold=15 level=1 metric_sessions=15 paid=1 playtime_minutes=40 " +
-			"quests_abandoned=0 quests_accepted=2 quests_shown=3 quests_submitted=1 retention_day_1=1 retention_day_7=0 sessions=3 variety_seen=3",
+			"quests_abandoned=0 quests_accepted=2 quests_shown=3 quests_submitted=1 retention_day_1=1 retention_day_7=0 sessions=2 variety_seen=3",
 		"idle boards_opened=0 gold=0 metric_sessions=0 paid=0 playtime_minutes=0 " +
 			"quests_abandoned=0 quests_accepted=0 quests_shown=0 quests_submitted=0 retention_day_1=0 retention_day_7=0 sessions=0 variety_seen=0",
 		"newcomer boards_opened=0 gold=0 metric_sessions=0 paid=0 playtime_minutes=0 " +

@@ -42,8 +42,11 @@ func (b *builder) read(ctx context.Context, w experiment.Window) (*reading, erro
 		r.scope.Gaps = append(r.scope.Gaps, gap{From: pause.From, Until: pause.Until})
 	}
 	var err error
-	r.population, err = loadPlayers(ctx, b.store, r.scope)
-	return r, err
+	if r.population, err = loadPlayers(ctx, b.store, r.scope); err != nil {
+		return nil, err
+	}
+	r.scope.failed = r.failed
+	return r, nil
 }
 
 // readVariants gives each variant the reading that its comparison with the control uses.

@@ -38,10 +38,26 @@ func TestFailingExperimentDoesNotKeepTheOthersRefreshing(t *testing.T) {
 	w.selects(stored, "")
 
 	w.assign("r", "sound", "b", 0)
+	w.must(refresh()) // broken has no new facts
+	w.selects(stored, "sound")
+
+	w.send("q0", 0, "move", "")
 	if refresh() == nil {
 		t.Error("new events did not bring another try")
 	}
-	w.selects(stored, "sound")
+}
+
+func TestStrayExperimentsDoNotHoldUpTheRealOnes(t *testing.T) {
+	w := newWorld(t)
+	w.declare(-day, "experiments: [{id: defined, "+twoVariants+"}]")
+	w.assign("p", "defined", "a", 0)
+	for i := range 5000 {
+		w.assign("vandal", fmt.Sprint("stray", i), "a", time.Hour)
+	}
+	w.assign("p", "popular", "a", 0)
+	w.assign("q", "popular", "b", 0)
+	w.must(w.refresher()())
+	w.selects("SELECT uniqExactIf(experiment, experiment IN ('defined', 'popular')), uniqExact(experiment) < 100 FROM experiment_results", "2 1")
 }
 
 func TestOldHistoryKeepsEachDaysLastReport(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/questlog/questlog/internal/app/httpapi"
 	"github.com/questlog/questlog/internal/config"
+	"github.com/questlog/questlog/internal/facts"
 	"github.com/questlog/questlog/pipeline"
 )
 
@@ -52,6 +53,8 @@ func (s *Service) Requested(req *http.Request) (*Report, error) {
 	switch {
 	case errors.Is(err, ErrUnknownExperiment):
 		return nil, httpapi.Errorf(http.StatusNotFound, "%v", err)
+	case errors.Is(err, facts.ErrBuilding):
+		return nil, httpapi.Errorf(http.StatusServiceUnavailable, "%v", err)
 	case errors.As(err, new(*OptionError)):
 		return nil, httpapi.Errorf(http.StatusBadRequest, "%v", err)
 	}

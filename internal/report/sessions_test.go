@@ -45,12 +45,27 @@ func scripted(t *testing.T, cases map[string][2]string) {
 func TestPlayWithNoSessionJoinsTheOneAroundIt(t *testing.T) {
 	scripted(t, map[string][2]string{
 		"inside":      {"0 move s, 1 quest_proposal, 20 quest_proposal, 30 move s", "30 1 0"},
-		"at-the-ends": {"0 move, 0 move s, 30 move s, 30 move", "30 1 0"},
-		"outside":     {"0 move s, 5 move, 10 move s, 11 move, 15 move, 45 move", "14 3 0"},
-		"between":     {"0 move s, 10 move s, 12 move, 14 move, 20 move t, 21 move, 25 move t", "17 3 0"},
-		"nested":      {"0 move s, 10 move t, 20 move t, 50 move, 55 move, 100 move s", "110 2 0"},
+		"at-the-ends": {"0 quest_proposal, 0 move s, 20 move s, 20 quest_proposal", "20 1 0"},
+		"outside":     {"0 move s, 5 quest_proposal, 10 move s, 11 quest_proposal, 15 quest_proposal, 45 quest_proposal", "14 3 0"},
+		"between":     {"0 move s, 10 move s, 12 quest_proposal, 14 quest_proposal, 20 move t, 21 quest_proposal, 25 move t", "17 3 0"},
+		"bridging":    {"0 move s, 20 quest_proposal, 40 quest_proposal, 60 move s", "60 1 0"},
 		"begun-early": {"-5 move s, 0 quest_proposal, 2 move s, 30 move s", "30 1 0"},
 		"none-named":  {"0 move, 29 move, 59 move", "29 2 0"},
+	})
+}
+
+func TestSuspendsWindowsAndPushesAreNotPlaytime(t *testing.T) {
+	scripted(t, map[string][2]string{
+		"suspended":       {"0 session_start s, 10 move s, 40 move s, 45 session_end s", "15 1 0"},
+		"start-and-end":   {"0 session_start s, 90 session_end s", "90 1 0"},
+		"id-reused":       {"0 session_start s, 40 session_end s, 1500 session_start s, 1550 session_end s", "90 1 1"},
+		"no-id":           {"0 session_start, 90 session_end", "90 1 0"},
+		"three-windows":   {"0 session_start s, 0 session_start t, 5 session_start u, 40 session_end s, 40 session_end t, 50 session_end u", "50 3 0"},
+		"nested":          {"0 session_start s, 10 move t, 20 move t, 100 session_end s", "100 2 0"},
+		"interleaved":     {"0 move s, 5 move t, 10 move s, 15 move t", "15 2 0"},
+		"pushed":          {"0 move s, 5 move s, 20 push_sent, 1500 push_sent", "5 1 0"},
+		"pushed-first":    {"1500 push_sent, 9000 move s", "0 1 0"},
+		"session-minus-1": {"0 move s, 5 move s, 1500 push_sent -1, 1510 push_sent -1", "5 1 0"},
 	})
 }
 

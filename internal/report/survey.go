@@ -75,8 +75,7 @@ func countAnswers(sorted []float64) *Survey {
 // MaxFeedback is how many remarks a report lists for each variant. The view feedback has them all.
 const MaxFeedback = 100
 
-// loadFeedback fetches the text of the latest remarks. Reading it for every
-// event in the pass over the players would cost more than the rest of the report.
+// loadFeedback fetches the text of the latest remarks.
 func (b *builder) loadFeedback(ctx context.Context) error {
 	b.Feedback = map[string]*Feedback{}
 	for _, variant := range b.Variants {
@@ -103,10 +102,11 @@ func (b *builder) loadFeedback(ctx context.Context) error {
 		}
 		if err := b.store.Select(ctx, &rows, `
 			WITH JSONExtract({wanted:String}, 'Array(Tuple(String, String))') AS wanted
-			SELECT player, time, JSONExtractString(extra, 'text') AS text
-			FROM events
-			WHERE player IN (SELECT arrayJoin(wanted).1) AND type = 'feedback' AND has(wanted, (player, toString(time)))
-			ORDER BY time DESC, player, id
+			SELECT player, remarks.time AS time, remarks.text AS text
+			FROM page_facts FINAL
+			ARRAY JOIN remarks
+			WHERE player IN (SELECT arrayJoin(wanted).1) AND remarks.question = '' AND has(wanted, (player, toString(time)))
+			ORDER BY time DESC, player, text
 			LIMIT `+fmt.Sprint(MaxFeedback), clickhouse.Named("wanted", string(list))); err != nil {
 			return fmt.Errorf("read the feedback: %w", err)
 		}

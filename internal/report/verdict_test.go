@@ -50,7 +50,8 @@ func TestSessionOfAYearIsNamedAndCapped(t *testing.T) {
 		w.assign(fmt.Sprint("a", i), "e", "a", 0)
 		w.play(fmt.Sprint("a", i), 0, i%2, length)
 		if length -= 10 * time.Minute; i == 0 {
-			length = 365 * day
+			length = 0
+			w.script("b0", "1 session_start left-open, 525601 session_end left-open")
 		}
 		w.assign(fmt.Sprint("b", i), "e", "b", 0)
 		w.play(fmt.Sprint("b", i), 0, 2+i%2, length)

@@ -14,6 +14,7 @@ import (
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/config"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
+	"github.com/questlog/questlog/internal/facts"
 	"github.com/questlog/questlog/internal/report"
 	"github.com/questlog/questlog/pipeline"
 )
@@ -64,6 +65,7 @@ func (w *world) flush() {
 	if w.pending.Len() > 0 {
 		w.must(w.store.InsertEvents(w.Context(), &w.pending))
 		w.pending.Reset()
+		w.must(facts.Reduce(w.Context(), w.store))
 	}
 }
 
@@ -87,6 +89,9 @@ func (w *world) play(player string, after time.Duration, accepts int, length tim
 	w.send(player, after, "quest_proposal", "'session':'%v','proposal':'%[1]v','quests':[{'id':'q0','type':'kill'},{'id':'q1','type':'build'},{'id':'q2','type':'kill'}]", after)
 	for q := range accepts {
 		w.send(player, after, "quest_accept", "'session':'%v','proposal':'%[1]v','quest':'q%d'", after, q)
+	}
+	for beat := 25 * time.Minute; beat < length; beat += 25 * time.Minute {
+		w.send(player, after+beat, "session_heartbeat", "'session':'%v'", after)
 	}
 	w.send(player, after+length, "session_end", "'session':'%v'", after)
 }

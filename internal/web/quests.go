@@ -11,7 +11,6 @@ import (
 	"github.com/questlog/questlog/abtest"
 	"github.com/questlog/questlog/bandit"
 	"github.com/questlog/questlog/internal/display"
-	"github.com/questlog/questlog/internal/report"
 	"github.com/questlog/questlog/quest"
 )
 
@@ -26,14 +25,10 @@ const (
 )
 
 var funnelsQuery = newQuery(`
-SELECT quest, quest_type, count() AS shown, countIf(fate != 'ignored') AS accepted,
-    countIf(fate = 'submitted') AS submitted, countIf(fate = 'abandoned') AS abandoned,
-    uniqCombined(12)(player) AS shown_to, uniqCombinedIf(12)(player, fate IN ('submitted', 'abandoned')) AS ended_by
-FROM quest_offers
-WHERE NOT startsWith(player, 'staff:') AND player NOT IN (SELECT arrayJoin(staff) FROM configs WHERE replaced_at IS NULL)
-GROUP BY quest, quest_type
+SELECT quest, quest_type, shown, accepted, submitted, abandoned, shown_to, ended_by
+FROM quest_funnels
 ORDER BY shown DESC, quest, quest_type
-LIMIT ` + fmt.Sprint(questsRead) + report.InPlayerOrder)
+LIMIT ` + fmt.Sprint(questsRead))
 
 // funnel is what came of the showings of a quest, or of several added up.
 type funnel struct {

@@ -6,12 +6,10 @@ CREATE OR REPLACE VIEW survey_answers
     time       DateTime64(3, 'UTC') COMMENT 'When they gave it',
     experiment String COMMENT 'The experiment that they were in, or empty',
     variant    String COMMENT 'Their variant in it, or empty',
-    excluded   String COMMENT 'Why reports leave the player out: staff or switched. Empty if they count'
+    excluded   String COMMENT 'Why reports leave the player out: staff, listed or switched. Empty if they count'
 )
-AS SELECT player, question, last.5 AS value, last.1 AS time, experiment, variant, excluded
-FROM (
-    SELECT player, names[1] AS question, experiment, variant, excluded, max((time, length(id), sent_time, id, toUInt8(numbers[1]))) AS last
-    FROM player_remarks
-    WHERE type = 'survey_response'
-    GROUP BY player, question, experiment, variant, excluded
-)
+AS SELECT player, question, argMax(answer, (said.time, position)) AS value, max(said.time) AS time, stint.1 AS experiment, stint.2 AS variant, stint.3 AS excluded
+FROM player_remarks AS said
+LEFT ARRAY JOIN experiments_in AS stint
+WHERE question != ''
+GROUP BY player, question, stint

@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"errors"
 	"fmt"
 	"runtime"
 	"runtime/metrics"
@@ -12,6 +13,7 @@ import (
 	"github.com/questlog/questlog/internal/app"
 	"github.com/questlog/questlog/internal/app/apptest"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
+	"github.com/questlog/questlog/internal/facts"
 	"github.com/questlog/questlog/pipeline"
 )
 
@@ -96,7 +98,7 @@ const kafkaEngine = `
 		arrayMap(n -> 0, numbers) AS booleans, _partition AS partition, _offset AS offset
 	FROM queue`
 
-// BenchmarkIngest has ingest, ClickHouse's Kafka engine and the learner each read the same 2 million events.
+// BenchmarkIngest has ingest, ClickHouse's Kafka engine, the reducer and the learner each read the same 2 million events.
 func BenchmarkIngest(b *testing.B) {
 	const events = 2_000_000
 	for b.Loop() {
@@ -130,12 +132,20 @@ func BenchmarkIngest(b *testing.B) {
 		if got := stored(stack.Store); got != events {
 			b.Fatalf("%d events were stored", got)
 		}
+		reducer, reducerHeap := measure(func() {
+			if err := errors.Join(facts.Reset(b.Context(), stack.Store), facts.Reduce(b.Context(), stack.Store)); err != nil {
+				b.Fatal(err)
+			}
+		})
+		exec(stack.Store, "SYSTEM STOP MERGES page_facts")
 		learner, _ := consume(b, stack, app.Learner, pipeline.LearnerGroup)
 
 		b.ReportMetric(events/ours, "events/s")
 		b.ReportMetric(events/theirs, "peer-events/s")
 		b.ReportMetric(theirs/ours, "x-kafka-engine")
 		b.ReportMetric(heap, "heap-MB")
+		b.ReportMetric(ours/reducer, "reducer-x-ingest")
+		b.ReportMetric(reducerHeap, "reducer-heap-MB")
 		b.ReportMetric(ours/learner, "learner-x-ingest")
 		const bytes = "SELECT sum(bytes_on_disk) / sum(rows) FROM system.parts WHERE database = currentDatabase() AND table = 'event_log' AND active"
 		b.ReportMetric(embeddedtest.Value[float64](b, stack.Store, bytes), "stored-B/event")

@@ -1,0 +1,153 @@
+package facts
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/ClickHouse/clickhouse-go/v2"
+	"github.com/apache/arrow/go/v15/arrow"
+	"github.com/apache/arrow/go/v15/arrow/array"
+	"go.uber.org/zap"
+
+	"github.com/questlog/questlog/events"
+	"github.com/questlog/questlog/internal/facts/history"
+	"github.com/questlog/questlog/pipeline"
+)
+
+// reduce does a batch of jobs, which all start at a checkpoint or all at the beginning.
+func (p *pass) reduce(ctx context.Context, jobs []*job) error {
+	if jobs[0].start.Number > 0 {
+		if err := p.readCheckpoints(ctx, jobs); err != nil {
+			return fmt.Errorf("read the checkpoints: %w", err)
+		}
+	}
+	read, release, err := p.readEvents(ctx, jobs)
+	defer release()
+	if err != nil {
+		return fmt.Errorf("read stored events: %w", err)
+	}
+
+	out := newRows(p.Version)
+	folder := history.Folder{Passive: p.all.start.Passive}
+	var again []*job
+	for i, j := range jobs {
+		pages := j.start.Number
+		err := folder.Fold(j.start, read[i], func(page *history.Page) {
+			out.add(j, page)
+			pages++
+		})
+		if err != nil {
+			p.logger.Debug("a history is folded from its start", zap.Error(err))
+			j.restart()
+			again = append(again, j)
+			continue
+		}
+		if pages == 0 { // nothing is left of them, so a Forget that is under way must take these rows too
+			j.erasedAt = 0
+		}
+		for ; pages < j.pages; pages++ {
+			out.add(j, &history.Page{Outline: history.Outline{Number: pages}})
+		}
+	}
+	if err := out.store(ctx, p.store); err != nil {
+		return err
+	}
+	// Their whole histories may be long.
+	for listed := range slices.Chunk(again, 16) {
+		if err := p.reduce(ctx, listed); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *pass) readCheckpoints(ctx context.Context, jobs []*job) error {
+	var (
+		players  []string
+		pages    []int
+		byPlayer = map[string]*job{}
+	)
+	for _, j := range jobs {
+		players, pages, byPlayer[j.player] = append(players, j.player), append(pages, j.start.Number), j
+	}
+	return p.store.QueryArrow(ctx, func(r arrow.Record) error {
+		player, checkpoint := pipeline.Column[*array.String](r, "player"), pipeline.Column[*array.String](r, "checkpoint")
+		for i := range int(r.NumRows()) {
+			byPlayer[player.Value(i)].start.Checkpoint = []byte(checkpoint.Value(i))
+		}
+		return nil
+	}, `
+		SELECT player, checkpoint
+		FROM page_facts FINAL
+		WHERE (player, page) IN (SELECT arrayJoin(arrayZip({players:Array(String)}, {pages:Array(UInt32)})))`,
+		clickhouse.Named("players", players), clickhouse.Named("pages", pages))
+}
+
+// readEvents returns the events of each job, with any copies. Their text is valid until release is called.
+func (p *pass) readEvents(ctx context.Context, jobs []*job) (read [][]history.Event, release func(), err error) {
+	var (
+		ids     []string
+		since   []int64
+		jobOf   = map[string]int{}
+		records []arrow.Record
+	)
+	read = make([][]history.Event, len(jobs))
+	release = func() {
+		for _, r := range records {
+			r.Release()
+		}
+	}
+	for i, j := range jobs {
+		for _, id := range j.ids {
+			ids, since, jobOf[id] = append(ids, id), append(since, j.sent), i
+		}
+	}
+	if len(ids) == 0 {
+		return read, release, nil
+	}
+	query := `
+		SELECT player, id, toString(type) AS kind, session, extra, sent_time, time, received_at, offset
+		FROM event_log
+		WHERE player IN {ids:Array(String)}`
+	args := []any{clickhouse.Named("ids", ids)}
+	if jobs[0].start.Number > 0 {
+		// The indexes can use the first bound, and the second is each player's own.
+		query += ` AND sent_time >= fromUnixTimestamp64Milli({earliest:Int64})
+			AND toUnixTimestamp64Milli(sent_time) >= transform(player, {ids:Array(String)}, {since:Array(Int64)}, toInt64(0))`
+		args = append(args, clickhouse.Named("earliest", slices.Min(since)), clickhouse.Named("since", since))
+	}
+	err = p.store.QueryArrow(ctx, func(r arrow.Record) error {
+		r.Retain()
+		records = append(records, r)
+		text := func(name string) *array.String { return pipeline.Column[*array.String](r, name) }
+		var (
+			player, id, kind, session, extra = text("player"), text("id"), text("kind"), text("session"), text("extra")
+			sent, at, received               = times(r, "sent_time"), times(r, "time"), times(r, "received_at")
+			offset                           = pipeline.Column[*array.Int64](r, "offset")
+		)
+		for i := range int(r.NumRows()) {
+			e := history.Event{
+				Player: player.Value(i), ID: id.Value(i), Type: events.Type(kind.Value(i)), Session: session.Value(i), Extra: extra.Value(i),
+				Sent: int64(sent[i]), Time: int64(at[i]), Received: int64(received[i]), Offset: offset.Value(i),
+			}
+			n := jobOf[e.Player]
+			if read[n] == nil {
+				read[n] = make([]history.Event, 0, jobs[n].events)
+			}
+			if jobs[n].erasedAt == 0 || !p.erased(&e) {
+				read[n] = append(read[n], e)
+			}
+		}
+		return nil
+	}, query, args...)
+	return read, release, err
+}
+
+// erased reports whether a Forget that is under way will delete an event.
+func (p *pass) erased(e *history.Event) bool {
+	return p.notices.Erased(&events.Event{
+		Player: e.Player, ID: e.ID, SentTime: time.UnixMilli(e.Sent), Time: time.UnixMilli(e.Time), ReceivedAt: time.UnixMilli(e.Received),
+	}, e.Offset)
+}

@@ -1,0 +1,212 @@
+package facts
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/questlog/questlog/internal/facts/history"
+	"github.com/questlog/questlog/pipeline"
+)
+
+const (
+	// pollEvery is how often the reducer asks Kafka what ingest has stored, and recheckEvery how
+	// often it looks for a Reset while nothing has been.
+	pollEvery    = 100 * time.Millisecond
+	recheckEvery = 2 * time.Second
+	// A pass is followed by restFactor times its length of rest, up to longestRest. A person
+	// costs the same for one new event as for many, so passes that are further apart are cheaper.
+	restFactor  = 2
+	longestRest = 2 * time.Second
+	// For the same reason, the reducer waits up to longestYield while ingest is ingestBehind records behind.
+	ingestBehind = 20_000
+	longestYield = time.Minute
+)
+
+// Reducer keeps the facts up to date. Any number can run on the same log.
+type Reducer struct {
+	// Passive, unless nil, stands in for the passive_events of the logged config.
+	Passive *[]string
+
+	log    *pipeline.Log
+	store  *pipeline.Store
+	logger *zap.Logger
+	// turn keeps CatchUp and Run from doing the same work at once.
+	turn chan struct{}
+}
+
+// New returns a reducer that has not started.
+func New(log *pipeline.Log, store *pipeline.Store, logger *zap.Logger) *Reducer {
+	return &Reducer{log: log, store: store, logger: logger, turn: make(chan struct{}, 1)}
+}
+
+// Run reduces a share of the people until ctx ends. The member that is dealt a partition takes the
+// shard of the same number. It commits how far that partition is in the facts of every shard.
+func (r *Reducer) Run(ctx context.Context) error {
+	return r.log.Events.Consume(ctx, pipeline.FactsGroup, func(ctx context.Context, claim *pipeline.Claim) error {
+		if err := r.store.Migrate(ctx); err != nil {
+			return err
+		}
+		f := follower{Reducer: r, claim: claim, committed: map[int]int64{}}
+		for {
+			var rest time.Duration
+			err := pipeline.Retry(ctx, r.logger, "the reducer's next pass", func() (err error) {
+				rest, err = f.step(ctx)
+				return err
+			})
+			if err = cmp.Or(err, pipeline.Sleep(ctx, max(rest, pollEvery))); err != nil {
+				return err
+			}
+		}
+	})
+}
+
+// follower is a Reducer with a claim.
+type follower struct {
+	*Reducer
+	claim     *pipeline.Claim
+	committed map[int]int64
+	// seen is what had been stored at the last step that looked at the facts.
+	seen    []int64
+	stepped time.Time
+}
+
+// step makes a pass if one is due, and says how long to rest.
+func (f *follower) step(ctx context.Context) (time.Duration, error) {
+	stored, err := f.stored(ctx)
+	if err != nil || len(f.claim.Offsets) == 0 {
+		return 0, err
+	}
+	current := !slices.ContainsFunc(f.claim.Partitions(), func(p int) bool { return f.committed[p] < offsetOf(stored, p) })
+	if current && slices.Equal(stored, f.seen) && time.Since(f.stepped) < recheckEvery {
+		return 0, nil
+	}
+	if time.Since(f.stepped) < longestYield {
+		if lag, err := f.log.Lag(ctx, pipeline.IngestGroup); err != nil || lag.Total > ingestBehind {
+			return 0, err
+		}
+	}
+	started := time.Now()
+	all, err := f.advance(ctx, stored, f.claim.Partitions())
+	if err != nil {
+		return 0, err
+	}
+	for partition := range f.claim.Offsets {
+		if last, ok := f.committed[partition]; !ok || last != all.reduced(partition) {
+			f.committed[partition] = all.reduced(partition)
+			f.claim.Commit(partition, f.committed[partition])
+		}
+	}
+	f.seen, f.stepped = stored, time.Now()
+	return min(restFactor*time.Since(started), longestRest), nil
+}
+
+// CatchUp brings every shard up to date with what ingest has stored, whether or not reducers are running.
+func (r *Reducer) CatchUp(ctx context.Context) error {
+	stored, err := r.stored(ctx)
+	if err == nil {
+		_, err = r.advance(ctx, stored, nil)
+	}
+	return err
+}
+
+// stored returns, for each partition, the offset before which ingest has stored everything.
+func (r *Reducer) stored(ctx context.Context) ([]int64, error) {
+	positions, err := r.log.Events.Positions(ctx, pipeline.IngestGroup)
+	offsets := make([]int64, len(positions))
+	for partition, p := range positions {
+		offsets[partition] = max(p.Offset, 0)
+	}
+	return offsets, err
+}
+
+// advance brings some shards, or with nil all of them, up to some offsets.
+func (r *Reducer) advance(ctx context.Context, stored []int64, shards []int) (*generation, error) {
+	select {
+	case r.turn <- struct{}{}:
+		defer func() { <-r.turn }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	all, err := r.prepare(ctx, stored)
+	if err != nil {
+		return nil, err
+	}
+	var due []int
+	for shard := range int(all.start.Shards) {
+		if shards == nil || slices.Contains(shards, shard) {
+			due = append(due, shard)
+		}
+	}
+	for {
+		due = slices.DeleteFunc(due, func(shard int) bool {
+			p := all.of(shard)
+			return p.After == 0 && len(p.Done) > 0 && slices.Equal(furthest(p.Done, stored), p.Done)
+		})
+		if len(due) == 0 {
+			return all, nil
+		}
+		p := &pass{Reducer: r, all: all, progress: all.of(due[0])}
+		p.shards = slices.DeleteFunc(slices.Clone(due), func(shard int) bool { return !all.of(shard).samePass(p.progress) })
+		if err := p.run(ctx, stored); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// prepare reads the progress, and starts a new generation if the last one cannot go on.
+func (r *Reducer) prepare(ctx context.Context, stored []int64) (*generation, error) {
+	if err := r.store.CatchUp(ctx, append([]string{"event_log"}, Tables...)...); err != nil {
+		return nil, err
+	}
+	all, err := readProgress(ctx, r.store)
+	if err != nil {
+		return nil, err
+	}
+	if all.start.Format > history.Version {
+		return nil, fmt.Errorf("the facts have version %d, and this release writes version %d: upgrade it, or run questlog rebuild", all.start.Format, history.Version)
+	}
+	wanted := settings{format: history.Version, shards: max(all.start.Shards, 1), passive: all.start.Passive}
+	if r.log != nil {
+		wanted.shards = uint32(r.log.Homes())
+	}
+	ahead, behind := false, false
+	for partition, offset := range stored {
+		ahead, behind = ahead || all.reduced(partition) > offset, behind || all.reduced(partition) < offset
+	}
+	if r.Passive != nil {
+		wanted.passive = *r.Passive
+	} else if behind || !all.isFor(wanted) {
+		const logged = "SELECT any(JSONExtract(settings, 'passive_events', 'Array(String)')) FROM configs WHERE replaced_at IS NULL"
+		wanted.passive = nil
+		if err := r.store.QueryRow(ctx, logged).Scan(&wanted.passive); err != nil {
+			return nil, fmt.Errorf("read the logged config: %w", err)
+		}
+	}
+	wanted.passive = slices.Compact(slices.Sorted(slices.Values(wanted.passive)))
+	replaced := false
+	if ahead && r.log != nil {
+		if replaced, err = r.topicWasReplaced(ctx, all); err != nil {
+			return nil, err
+		}
+	}
+	if replaced || !all.isFor(wanted) {
+		err = all.restart(ctx, r.store, wanted)
+	}
+	return all, err
+}
+
+// topicWasReplaced reports whether the facts have come further than the log goes, so that offsets will be used again.
+func (r *Reducer) topicWasReplaced(ctx context.Context, all *generation) (bool, error) {
+	bounds, err := r.log.Events.Bounds(ctx)
+	for partition, b := range bounds {
+		if all.reduced(partition) > b.End {
+			return true, nil
+		}
+	}
+	return false, err
+}

@@ -1,0 +1,198 @@
+package bench
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"iter"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/questlog/questlog/events"
+	"github.com/questlog/questlog/internal/embedded/embeddedtest"
+	"github.com/questlog/questlog/internal/facts"
+	"github.com/questlog/questlog/internal/report"
+	"github.com/questlog/questlog/pipeline"
+)
+
+// scan counts each player's events once. It is the least that a report on the log itself would do.
+const scan = "SELECT player, min(time), max(time), uniqExact(id, sent_time) FROM event_log GROUP BY player"
+
+// database is a store that is filled as ingest fills it, with no Kafka.
+type database struct {
+	*testing.B
+	store  *pipeline.Store
+	offset int64
+}
+
+func newDatabase(b *testing.B) *database {
+	d := &database{B: b}
+	var err error
+	d.store, err = pipeline.OpenStore(embeddedtest.ClickHouse(b), embeddedtest.Logger(b))
+	d.must(err)
+	b.Cleanup(func() { _ = d.store.Close() })
+	d.must(d.store.Migrate(b.Context()))
+	return d
+}
+
+func (d *database) must(err error) {
+	d.Helper()
+	if err != nil {
+		d.Fatal(err)
+	}
+}
+
+func (d *database) insert(lines iter.Seq[[]byte]) {
+	var (
+		e     events.Event
+		batch events.Batch
+	)
+	for line := range lines {
+		d.must(e.Decode(line, time.Time{}))
+		batch.Append(&e, 0, d.offset)
+		if d.offset++; batch.Len() == 250_000 {
+			d.must(d.store.InsertEvents(d.Context(), &batch))
+			batch.Reset()
+		}
+	}
+	d.must(d.store.InsertEvents(d.Context(), &batch))
+}
+
+func (d *database) reduce() { d.must(facts.Reduce(d.Context(), d.store)) }
+
+// merge leaves each table in one part, so that no merge runs into what is timed.
+func (d *database) merge(tables ...string) {
+	for _, table := range tables {
+		d.must(d.store.Exec(d.Context(), "OPTIMIZE TABLE "+table+" FINAL"))
+	}
+}
+
+func (d *database) query(sql string) func() {
+	return func() {
+		result, err := d.store.QueryFormat(d.Context(), "Native", sql)
+		d.must(err)
+		defer result.Close()
+		_, err = io.Copy(io.Discard, result)
+		d.must(err)
+	}
+}
+
+func (d *database) report(players int) func() {
+	return func() {
+		r, err := report.Build(d.Context(), d.store, nil, Experiment, report.Options{})
+		if d.must(err); r.Players["random"]+r.Players["adaptive"] != players {
+			d.Fatalf("the report has the players %v", r.Players)
+		}
+	}
+}
+
+// cpu returns the seconds of processor time that work takes, ClickHouse's included, as the mean of some runs.
+func (d *database) cpu(runs int, work func()) float64 {
+	before := embeddedtest.CPU(d.B)
+	for range runs {
+		work()
+	}
+	return (embeddedtest.CPU(d.B) - before).Seconds() / float64(runs)
+}
+
+// telemetry yields the events of Telemetry that keep picks by their place in it, as it rewrites them.
+func telemetry(count, players int, keep func(n int, line []byte) []byte) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		n := -1
+		for _, line := range Telemetry(count, players) {
+			n++
+			if line = keep(n, line); line != nil && !yield(line) {
+				return
+			}
+		}
+	}
+}
+
+func asItIs(_ int, line []byte) []byte { return line }
+
+// BenchmarkFacts times a rebuild, a report and an update, for players with 500 events each. Ratios are of CPU time.
+func BenchmarkFacts(b *testing.B) {
+	for _, count := range []int{1_000_000, 10_000_000} {
+		b.Run(fmt.Sprint("events=", count), func(b *testing.B) {
+			for b.Loop() {
+				d, players := newDatabase(b), count/500
+				d.insert(telemetry(count, players, asItIs))
+				d.merge("event_log")
+				var rebuild float64
+				_, heap := measure(func() { rebuild = d.cpu(1, d.reduce) })
+				b.ReportMetric(rebuild, "rebuild-cpu-s")
+				b.ReportMetric(heap, "rebuild-heap-MB")
+				d.merge(facts.Tables...)
+				const size = "SELECT sum(bytes_on_disk) FROM system.parts WHERE database = currentDatabase() AND table LIKE '%facts' AND active"
+				b.ReportMetric(float64(embeddedtest.Value[uint64](b, d.store, size))/float64(count), "facts-B/event")
+
+				peer, ours := d.cpu(3, d.query(scan)), d.cpu(3, d.report(players))
+				b.ReportMetric(peer, "scan-cpu-s")
+				b.ReportMetric(ours, "report-cpu-s")
+				b.ReportMetric(ours/peer, "report-x-scan")
+				b.ReportMetric(d.cpu(3, d.query("SELECT * FROM quest_funnels"))/peer, "quests-x-scan")
+
+				// One player in 20 goes on for 100 events more.
+				d.insert(telemetry(count+100*players, players, func(n int, line []byte) []byte {
+					if n < count || n%players%20 != 0 {
+						return nil
+					}
+					return line
+				}))
+				b.ReportMetric(d.cpu(1, d.reduce)/rebuild, "update-x-rebuild")
+			}
+		})
+	}
+}
+
+// BenchmarkOtherPlayers times a report before and after other players, whose ids lie among its own, make the log 10 times longer.
+func BenchmarkOtherPlayers(b *testing.B) {
+	const players, each = 2000, 135
+	for b.Loop() {
+		d := newDatabase(b)
+		timed := func(ours bool) float64 {
+			d.insert(telemetry(10*players*each, 10*players, func(n int, line []byte) []byte {
+				if (n%10 == 0) != ours {
+					return nil
+				}
+				if !ours {
+					line = bytes.Replace(line, []byte(`"`+Experiment+`"`), []byte(`"another"`), 1)
+				}
+				return line
+			}))
+			d.reduce()
+			d.merge(append([]string{"event_log"}, facts.Tables...)...)
+			return d.cpu(5, d.report(players))
+		}
+		alone := timed(true)
+		b.ReportMetric(timed(false)/alone, "x-alone")
+	}
+}
+
+// BenchmarkVeteran times bringing the facts up to date after one event: of a player with a million before it, and of a new one.
+func BenchmarkVeteran(b *testing.B) {
+	const past, runs = 1_000_000, 10
+	for b.Loop() {
+		d := newDatabase(b)
+		var fresh [][]byte
+		d.insert(telemetry(past+runs, 1, func(n int, line []byte) []byte {
+			if n < past {
+				return line
+			}
+			fresh = append(fresh, line)
+			return nil
+		}))
+		d.reduce()
+		d.merge(append([]string{"event_log"}, facts.Tables...)...)
+		var veteran, newcomer float64
+		for i, line := range fresh {
+			d.insert(slices.Values([][]byte{line}))
+			veteran += d.cpu(1, d.reduce)
+			d.insert(slices.Values([][]byte{bytes.ReplaceAll(line, []byte("player-"), fmt.Append(nil, "new-", i))}))
+			newcomer += d.cpu(1, d.reduce)
+		}
+		b.ReportMetric(newcomer/runs, "newcomer-cpu-s")
+		b.ReportMetric(veteran/newcomer, "x-newcomer")
+	}
+}
