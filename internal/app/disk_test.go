@@ -2,13 +2,16 @@ package app_test
 
 import (
 	"bytes"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/app"
 	"github.com/questlog/questlog/internal/app/apptest"
 	"github.com/questlog/questlog/internal/app/httpapi"
@@ -131,4 +134,37 @@ func TestLearnersShareOnePopulation(t *testing.T) {
 		}
 		return reflect.DeepEqual(got, want)
 	})
+}
+
+func TestABacklogOfMorePlayersThanFitInMemoryIsFoldedWhole(t *testing.T) {
+	t.Parallel()
+	if testing.Short() {
+		t.Skip("it is about size")
+	}
+	const players, rounds = 60_000, 3
+	stack := embeddedtest.Start(t)
+	for round := range rounds {
+		entries := make([]pipeline.Entry, players)
+		for i := range entries {
+			id := fmt.Sprint("p", i)
+			entries[i] = pipeline.Valid(id, encode([]events.Draft{
+				shown(id, "A", 0, "kill-a"), did(id, events.QuestAccept, 1, "kill-a", "A"), shown(id, "B", 2, "kill-b"),
+			}[round]))
+		}
+		for part := range slices.Chunk(entries, 4000) {
+			if err := stack.Log.Append(t.Context(), part...); err != nil {
+				t.Fatal(err)
+			}
+		}
+	}
+	r := apptest.StartOn(t, stack, apptest.Config(t, ""), app.Learner)
+	embeddedtest.WaitFor(t, "the learner to catch up", func() bool {
+		lag, err := stack.Log.Lag(t.Context(), pipeline.LearnerGroup)
+		return err == nil && lag.Total == 0
+	})
+	for i := 0; i < players; i += 499 {
+		if got := player(r, fmt.Sprint("p", i)); got.Boards != 2 || fmt.Sprint(got.Active) != "[kill-a]" {
+			t.Fatalf("%+v", got)
+		}
+	}
 }

@@ -11,8 +11,9 @@ import (
 	"github.com/questlog/questlog/pipeline"
 )
 
-// cachedPlayers is how many players a learner holds in memory, over all its partitions.
-const cachedPlayers = 1 << 15
+// cachedBytes bounds the players that a learner holds in memory, over all its partitions.
+// It counts their stored size, and they take about twenty times that.
+const cachedBytes = 8 << 20
 
 // follower keeps one partition's state up to date for the length of a claim.
 type follower struct {
@@ -23,6 +24,7 @@ type follower struct {
 	state *state
 
 	event     events.Event
+	backlog   backlog
 	readAhead readAhead
 	// stopSaving is nil unless keepSaving is running, which a send on saveNow wakes.
 	stopSaving func()
@@ -56,6 +58,7 @@ func (f *follower) run(ctx context.Context) error {
 		err := f.log.Events.Follow(round, f.partition, f.state.Next, func(batch *pipeline.Batch) error { return f.fold(ctx, batch) })
 		end()
 		f.readAhead.stop()
+		f.backlog = backlog{} // the next round reads it again
 
 		switch gap, isGap := errors.AsType[*pipeline.GapError](err); {
 		case ctx.Err() != nil:
@@ -114,12 +117,19 @@ func (f *follower) discard() {
 
 func (f *follower) fold(ctx context.Context, batch *pipeline.Batch) error {
 	s := f.state
-	if err := f.apply(batch); err != nil {
-		return err
-	}
 	// Under steady load the end keeps moving, so caught up means within one fetch
 	// of it. Requests wait for the rest.
 	caughtUp := batch.End-batch.Next <= int64(len(batch.Records))
+	if !caughtUp && f.serving[f.partition].Load() == s {
+		f.readAhead.start(ctx, f.log, s)
+	}
+	f.backlog.add(f.log, &f.event, batch)
+	if !caughtUp && s.outgrown && f.backlog.bytes < backlogBytes/len(f.claim.Offsets) {
+		return nil
+	}
+	if err := f.apply(batch); err != nil {
+		return err
+	}
 	if caughtUp && f.serving[f.partition].Load() != s {
 		s.require(batch.End)
 		f.count(s) // first, so that no board is drawn from a model that lacks the partition
@@ -127,9 +137,7 @@ func (f *follower) fold(ctx context.Context, batch *pipeline.Batch) error {
 	}
 	if caughtUp {
 		f.readAhead.stop()
-	} else if f.serving[f.partition].Load() == s {
-		f.readAhead.start(ctx, f.log, s)
-	} else {
+	} else if f.serving[f.partition].Load() != s {
 		f.count(s) // the next batch is learned against this one
 	}
 	if f.commit(); s.snapshotDue() {
@@ -141,6 +149,7 @@ func (f *follower) fold(ctx context.Context, batch *pipeline.Batch) error {
 	return nil
 }
 
+// apply folds the backlog, of which batch is the last.
 func (f *follower) apply(batch *pipeline.Batch) error {
 	s, cfg, notices, model := f.state, f.config.Current(), f.log.Notices(), f.population.model.Load()
 	s.folding.Lock()
@@ -148,20 +157,23 @@ func (f *follower) apply(batch *pipeline.Batch) error {
 	if err := s.erase(notices); err != nil {
 		return err
 	}
-	for i := range batch.Records {
-		var err error
-		switch verdict, _ := f.log.Classify(&f.event, f.partition, &batch.Records[i]); {
-		case verdict == pipeline.Placed && folds(f.event.Type):
-			err = s.fold(f.event.Player, &f.event, cfg, notices, model)
-		case verdict == pipeline.Copied:
-			err = s.fold(f.event.Previous, &f.event, cfg, notices, model)
+	records, lessons := f.backlog.take()
+	for i := range records {
+		if i == lessons && s.Next > taughtInFull {
+			model = nil
 		}
-		if err != nil {
+		// Since it was gathered, the record may have been erased.
+		if id := foldedInto(f.log, &f.event, f.partition, &records[i].Record); id != "" {
+			if err := s.fold(id, &f.event, cfg, notices, model); err != nil {
+				return err
+			}
+		}
+		if err := s.evict(cachedBytes / len(f.claim.Offsets)); err != nil {
 			return err
 		}
 	}
 	s.advance(batch)
-	return s.evict(cachedPlayers / len(f.claim.Offsets))
+	return nil
 }
 
 // commit says how far the fold has come. It holds back while a forgotten

@@ -93,7 +93,7 @@ func foldStored(ctx context.Context, log *pipeline.Log, store *pipeline.Store, c
 		if s == nil {
 			return nil
 		}
-		return errors.Join(s.fold(id, e, cfg, notices, nil), s.evict(cachedPlayers/len(states)))
+		return errors.Join(s.fold(id, e, cfg, notices, nil), s.evict(cachedBytes/len(states)))
 	}
 
 	var of pipeline.Selection

@@ -70,15 +70,19 @@ type state struct {
 	failure atomic.Pointer[error]
 	failed  chan struct{}
 
-	// folding is held for a whole batch, so that what is saved between batches is of one offset.
+	// cachedSize is about what the players in memory would take on disk, and outgrown is set once
+	// they have not all fitted. Both belong to the goroutine that folds.
+	cachedSize int
+	outgrown   bool
+
+	// folding is held for a whole batch, so that a snapshot is of one offset. The disk may have part of the
+	// next batch too, which is harmless, as an event that is folded again changes nothing.
 	// Changing a field below takes both locks, and reading it either, but those from census on need mu alone.
 	folding sync.Mutex
 	mu      sync.RWMutex
 	progress
 	cached map[string]*cachedPlayer
-	// cachedBoards counts the boards that the cached players keep.
-	cachedBoards int
-	closed       bool
+	closed bool
 
 	// census is what the partition knows of the population, and censusEdits counts its changes other than by folding.
 	census      *bandit.Census
@@ -143,18 +147,20 @@ func (s *state) player(id string) (*player, error) {
 	if c := s.cached[id]; c != nil {
 		return c.player, nil
 	}
-	return s.stored(playerKey(id))
+	p, _, err := s.stored(playerKey(id))
+	return p, err
 }
 
-func (s *state) stored(key []byte) (p *player, err error) {
+func (s *state) stored(key []byte) (p *player, size int, err error) {
 	err = read(s.db, key, func(data []byte) (err error) {
+		size = len(data)
 		p, err = decodePlayer(data)
 		return err
 	})
 	if err != nil {
-		return nil, s.fail(err)
+		return nil, 0, s.fail(err)
 	}
-	return p, nil
+	return p, size, nil
 }
 
 // fail records that the store is damaged, for the partition's follower to replace it.
@@ -166,16 +172,21 @@ func (s *state) fail(err error) error {
 	return err
 }
 
+// eventSize is about what an event adds to a stored player.
+const eventSize = 64
+
 // fold applies an event to the state of an id. Unless model is nil or they are staff, the census learns from it. The caller holds folding.
 func (s *state) fold(id string, e *events.Event, cfg *config.Config, notices *pipeline.Notices, model *bandit.Model) error {
 	c, known := s.cached[id]
 	var p *player
 	if !known {
-		var err error
-		if p, err = s.stored(playerKey(id)); err != nil {
+		stored, size, err := s.stored(playerKey(id))
+		if err != nil {
 			return err
 		}
+		p, s.cachedSize = stored, s.cachedSize+max(size, eventSize)
 	}
+	s.cachedSize += eventSize
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !known {
@@ -185,8 +196,6 @@ func (s *state) fold(id string, e *events.Event, cfg *config.Config, notices *pi
 		}
 		c = &cachedPlayer{player: p}
 		s.cached[p.id] = c
-	} else {
-		s.cachedBoards -= c.bandit.Kept()
 	}
 	c.unsaved = true
 	if model == nil || cfg.IsStaff(id) {
@@ -195,7 +204,6 @@ func (s *state) fold(id string, e *events.Event, cfg *config.Config, notices *pi
 		s.census.Adopt(model)
 		c.fold(e, cfg, s.census)
 	}
-	s.cachedBoards += c.bandit.Kept()
 	return nil
 }
 
@@ -231,21 +239,18 @@ func (s *state) save() error {
 	return batch.Commit(pebble.NoSync)
 }
 
-// boardsPerPlayer is how many of their boards count as one more player in memory, so that veterans take no more of it than newcomers.
-const boardsPerPlayer = 4
-
-// evict saves and drops the players in memory, if they take the room of more than limit. The caller holds folding.
+// evict saves and drops the players in memory, if they are larger than limit. The caller holds folding.
 func (s *state) evict(limit int) error {
-	if len(s.cached)+s.cachedBoards/boardsPerPlayer <= limit {
+	if s.cachedSize <= limit {
 		return nil
 	}
+	s.cachedSize, s.outgrown = 0, s.outgrown || limit > 0
 	if err := s.save(); err != nil {
 		return err
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	clear(s.cached)
-	s.cachedBoards = 0
 	return nil
 }
 
@@ -259,7 +264,7 @@ func (s *state) erase(notices *pipeline.Notices) error {
 	}
 	var keys [][]byte
 	for hash := range notices.ErasedOn(s.partition) {
-		p, err := s.stored(hash[:playerKeySize])
+		p, _, err := s.stored(hash[:playerKeySize])
 		if err != nil {
 			return err
 		}
