@@ -121,7 +121,7 @@ func (f *follower) fold(ctx context.Context, batch *pipeline.Batch) error {
 	// of it. Requests wait for the rest.
 	caughtUp := batch.End-batch.Next <= int64(len(batch.Records))
 	if !caughtUp && f.serving[f.partition].Load() == s {
-		f.readAhead.start(ctx, f.log, s)
+		f.readAhead.start(ctx, f.log, s, batch)
 	}
 	f.backlog.add(f.log, &f.event, batch)
 	if !caughtUp && s.outgrown && f.backlog.bytes < backlogBytes/len(f.claim.Offsets) {

@@ -52,25 +52,29 @@ type readAhead struct {
 	reading sync.WaitGroup
 }
 
-// start does nothing if it is reading already.
-func (c *readAhead) start(ctx context.Context, log *pipeline.Log, s *state) {
+// start reads on from a batch that the fold has fetched. It does nothing if it is reading already.
+func (c *readAhead) start(ctx context.Context, log *pipeline.Log, s *state, fetched *pipeline.Batch) {
 	if c.cancel != nil {
 		return
 	}
 	ctx, c.cancel = context.WithCancel(ctx)
-	s.mu.RLock()
-	from := s.horizon.next
-	s.mu.RUnlock()
+	from := s.see(fetched)
 	c.reading.Go(func() {
 		// If a gap ends this early, boards wait for the fold instead.
 		_ = log.Events.Follow(ctx, s.partition, from, func(batch *pipeline.Batch) error {
-			s.mu.Lock()
-			defer s.mu.Unlock()
-			s.horizon.extend(batch, s.Next)
-			s.wake()
+			s.see(batch)
 			return nil
 		})
 	})
+}
+
+// see extends the horizon over a batch that has yet to be folded, and returns how far it then reaches.
+func (s *state) see(batch *pipeline.Batch) int64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.horizon.extend(batch, s.Next)
+	s.wake()
+	return s.horizon.next
 }
 
 func (c *readAhead) stop() {
