@@ -56,8 +56,8 @@ func TestCatalogSavedByAGermanSpreadsheet(t *testing.T) {
 
 func TestTagsRewardsRulesAndData(t *testing.T) {
 	catalog, warnings, err := read(t, `id,type,title,Tags.Zone,rewards,board,when,requires,once,cooldown,starts,ends,data.iconId
-a,kill,A,marsh,gold:1.5 | map|mod:stone:3,Daily,context.os == “ios”,b|c,yes,1d 12h,1/2/2027,28/2/2027,007
-b,kill,B
+a,kill,A,marsh,gold:1.5 | map|mod:stone:3,Daily,context.os == “ios”,b|c,yes,1d 12h,1/2/2027,46446,007
+b,kill,B,,,,,,,,13/2/2027
 c,kill,C
 `)
 	if err != nil || warnings != nil {

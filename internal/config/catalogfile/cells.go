@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -90,9 +91,9 @@ func (r *reader) readCell(q *bandit.Quest, row table.Row, column, cell string) (
 	case "cooldown":
 		q.Cooldown, err = readDuration(cell)
 	case "starts":
-		q.Starts, err = r.times.Parse(cell)
+		q.Starts, err = r.readTime(cell)
 	case "ends":
-		q.Ends, err = r.times.Parse(cell)
+		q.Ends, err = r.readTime(cell)
 	}
 	return err
 }
@@ -201,6 +202,15 @@ func (r *reader) readBoards(cell string) ([]string, error) {
 		boards[i] = r.boards[j]
 	}
 	return boards, nil
+}
+
+// readTime takes five digits for a spreadsheet's count of days, since no season is in the first day of 1970.
+func (r *reader) readTime(cell string) (time.Time, error) {
+	times := r.times
+	if n, err := strconv.ParseFloat(cell, 64); err == nil && n >= 10_000 && n < 100_000 {
+		times.Style = table.Serial
+	}
+	return times.Parse(cell)
 }
 
 func readDuration(cell string) (time.Duration, error) {
