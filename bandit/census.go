@@ -100,7 +100,7 @@ func (c *Census) Apply(p *Player, e Event) bool {
 	c.notice(p, e.Key, audiences)
 	for _, change := range changes {
 		// An offer that is taken up and dropped again and again ends once.
-		if o := change.board.Offer(e.Quest); o != nil && o.Fate.Ended() && lastEnded >= o.AcceptedAt && lastEnded != 0 {
+		if o := change.board.Offer(e.Quest); e.Kind != quest.Accepted && o != nil && o.Fate.Ended() && lastEnded >= o.AcceptedAt && lastEnded != 0 {
 			continue
 		}
 		c.revise(p, e.Player, change, weight)

@@ -152,6 +152,21 @@ func TestOpenBoardsOfPlayersWhoseEventsShareKeysAreKeptApart(t *testing.T) {
 	}
 }
 
+func TestEndingThatArrivesBeforeItsAcceptTeachesTheSame(t *testing.T) {
+	var tallies [2][]byte
+	for i := range tallies {
+		s, census := newScript(), NewCensus(nil)
+		s.board("", "a-0", "a-1")
+		s.do("a-0")
+		s.events[1], s.events[1+i] = s.events[1+i], s.events[1]
+		s.teach(census)
+		tallies[i] = must(census.Tally().MarshalBinary())
+	}
+	if !bytes.Equal(tallies[0], tallies[1]) {
+		t.Error("the tallies differ")
+	}
+}
+
 func TestLevelNeedsNoBucketsAndUselessFieldsSuitNobody(t *testing.T) {
 	g, _ := newGame(Random)
 	g.context = func(rng *rand.Rand) person.Context {

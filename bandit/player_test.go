@@ -223,7 +223,7 @@ func TestStateIsTheSameInAnyOrderAndAfterARestart(t *testing.T) {
 
 func TestStateOfAnotherVersionOrCutShortIsRefused(t *testing.T) {
 	data := stored(fold(chaos(60, newRand(1))))
-	for n := range len(data) {
+	for n := range data {
 		if new(Player).UnmarshalBinary(data[:n]) == nil {
 			t.Fatalf("%d of %d bytes were taken for a player", n, len(data))
 		}

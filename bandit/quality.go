@@ -101,7 +101,7 @@ func (m *Model) profile(segments []feature, trait feature) traitProfile {
 	// The segments of one group are next to each other.
 	for first, last := 0, 0; first < len(segments); first = last {
 		var mean, square [stages]float64
-		for last = first; last < len(segments) && segments[last].group() == segments[first].group(); last++ {
+		for ; last < len(segments) && segments[last].group() == segments[first].group(); last++ {
 			w, share := m.weight(segments[last], trait), m.segments[segments[last]].boards/max(m.boards, 1)
 			p.bySegment[last] = w[accept]
 			for s := range stages {

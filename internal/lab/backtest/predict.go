@@ -15,6 +15,8 @@ import (
 // mostPredicted bounds the events that are held, to be put in order of time. Beyond it, players are sampled.
 const mostPredicted = 500_000
 
+const lull = 200 // milliseconds
+
 // Prediction is how well adaptive's model foretold the accepts on logged boards.
 type Prediction struct {
 	Players int `json:"players"`
@@ -74,8 +76,12 @@ func (p *Predictor) Observe(player replay.Player) {
 func (p *Predictor) Result() (*Prediction, error) {
 	slices.SortStableFunc(p.steps, func(a, b step) int { return cmp.Compare(a.event.Time, b.event.Time) })
 	result, census, loss := &Prediction{Sampled: math.Exp2(-float64(p.halvings))}, bandit.NewCensus(nil), 0.0
-	for _, s := range p.steps {
+	for i, s := range p.steps {
 		if s.board != nil {
+			// As in the learner, a lull closes the boards that players have not moved on from.
+			if i > 0 && s.event.Time-p.steps[i-1].event.Time > lull && census.Answered() {
+				census.Settle()
+			}
 			loss += result.add(s, census.Model().Predict(&s.player.state, s.event))
 		}
 		census.Apply(&s.player.state, s.event)

@@ -96,7 +96,7 @@ func newEffects(model *bandit.Model, catalog *bandit.Catalog, contexts []person.
 	}
 	var betweenQuests, betweenContexts float64
 	for i, t := range e.typeOf {
-		betweenQuests += math.Pow(means[i]-e.usualAccept[t], 2)
+		betweenQuests += (means[i] - e.usualAccept[t]) * (means[i] - e.usualAccept[t])
 		betweenContexts += max(squares[i]-means[i]*means[i], 0)
 	}
 	e.questSpread, e.contextSpread = math.Sqrt(betweenQuests/float64(len(means))), math.Sqrt(betweenContexts/float64(len(means)))
