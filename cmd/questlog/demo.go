@@ -72,6 +72,14 @@ func printDemo(ctx context.Context, w *workspace, out io.Writer) error {
 	if err := errors.Join(report.Save(ctx, w.Store, result), result.WriteText(out)); err != nil {
 		return err
 	}
+	fmt.Fprint(out, "\nAll three experiments\n")
+	listings, err := report.ListCurrent(ctx, w.Store, w.Config.Current())
+	if err == nil {
+		err = listings.WriteText(out)
+	}
+	if err != nil {
+		return err
+	}
 	w.Logger.Info("learning how they played the story")
 	models, err := demo.Train(ctx, w.Process)
 	if err == nil {

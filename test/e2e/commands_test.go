@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -19,6 +20,7 @@ import (
 	"github.com/questlog/questlog/api"
 	"github.com/questlog/questlog/internal/embedded"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
+	"github.com/questlog/questlog/internal/report"
 )
 
 func TestDemoPrintsItsReportAndKeepsServing(t *testing.T) {
@@ -32,8 +34,11 @@ func TestDemoPrintsItsReportAndKeepsServing(t *testing.T) {
 			t.Errorf("the demo does not say %q", want)
 		}
 	}
-	if got := questlog(t, dir, "sql", "SELECT count() FROM assignments WHERE excluded = ''"); got != "252" {
+	if got := questlog(t, dir, "sql", "SELECT count() FROM assignments WHERE experiment = 'playtest' AND excluded = ''"); got != "252" {
 		t.Errorf("%s players count", got)
+	}
+	if canary := get[report.Report](t, url+"/v1/experiments/renderer").Verdict; canary.Outcome != "worse" || !slices.Contains(canary.Harmed, "crashed") {
+		t.Errorf("the canary is not caught: %+v", canary)
 	}
 	if got := get[api.Player](t, url+"/v1/players/player-001"); got.Boards == 0 {
 		t.Errorf("%+v", got)

@@ -3,7 +3,6 @@
 package demo
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -51,7 +50,7 @@ func WriteExamples(dir string) (string, error) {
 	err := os.CopyFS(dir, examples.Files)
 	if err == nil {
 		text, _ := fs.ReadFile(examples.Files, config.DefaultPath) // it was just copied
-		err = os.WriteFile(path, bytes.Replace(text, []byte(exampleExperiment), []byte(Experiment), 1), 0o600)
+		err = os.WriteFile(path, demoConfig(text), 0o600)
 	}
 	if err != nil && !errors.Is(err, fs.ErrExist) {
 		return "", fmt.Errorf("write the demo's config: %w", err)

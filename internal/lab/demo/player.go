@@ -12,17 +12,21 @@ import (
 	"github.com/questlog/questlog/client"
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/lab/sim"
+	"github.com/questlog/questlog/person"
 	"github.com/questlog/questlog/quest"
 )
 
-// player is one simulated player. They know nothing of their variant: whatever
-// differs between variants comes from the boards that they are shown.
+// player is one simulated player. They know nothing of their variants: whatever
+// differs between those comes from the boards and the params that they are given.
 type player struct {
-	id    string
-	test  *Playtest
-	game  *client.Conn
-	rng   *rand.Rand
-	taste *sim.Player
+	id      string
+	test    *Playtest
+	game    *client.Conn
+	rng     *rand.Rand
+	taste   *sim.Player
+	context person.Context
+	// batching says which renderer the player has.
+	batching bool
 
 	now     time.Time
 	session string
@@ -40,6 +44,12 @@ func (p *player) live(ctx context.Context) error {
 	keenness := math.Exp(0.5 * p.rng.NormFloat64())
 	for n := 1; p.now.Before(p.test.End.Add(-4 * time.Hour)); n++ {
 		p.session = fmt.Sprintf("%s-s%d", p.id, n)
+		p.log(events.Draft{Type: events.SessionStart})
+		if n == 1 {
+			if err := p.arrive(ctx); err != nil {
+				return err
+			}
+		}
 		if err := p.playSession(ctx, keenness); err != nil {
 			return err
 		}
@@ -52,7 +62,6 @@ func (p *player) live(ctx context.Context) error {
 }
 
 func (p *player) playSession(ctx context.Context, keenness float64) error {
-	p.log(events.Draft{Type: events.SessionStart})
 	gold := 0
 	for range min(3+int(5*keenness*p.rng.ExpFloat64()), 12) {
 		if err := p.flush(ctx); err != nil {
@@ -62,7 +71,7 @@ func (p *player) playSession(ctx context.Context, keenness float64) error {
 		p.test.clocks.Store(p.id, p.now)
 		p.boards++
 		board, err := p.game.Board(ctx, api.BoardRequest{
-			Player: api.Name(p.id), Session: api.Name(p.session), ID: api.Name(fmt.Sprintf("%s-b%d", p.id, p.boards)),
+			Player: api.Name(p.id), Session: api.Name(p.session), ID: api.Name(fmt.Sprintf("%s-b%d", p.id, p.boards)), Context: p.context,
 		})
 		if err != nil {
 			return err
@@ -71,6 +80,7 @@ func (p *player) playSession(ctx context.Context, keenness float64) error {
 	}
 	p.wait(2)
 	p.log(events.Draft{Type: events.Metric, Name: "gold_earned", Value: fmt.Append(nil, gold)})
+	p.render()
 	p.log(events.Draft{Type: events.SessionEnd})
 	if p.rng.Float64() < 0.35 {
 		p.answerSurvey()
