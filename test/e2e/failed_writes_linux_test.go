@@ -240,7 +240,7 @@ func (r *failingDisk) restart() {
 
 // sql reports whether a statement was acknowledged.
 func (r *failingDisk) sql(ctx context.Context, sql string) bool {
-	request, _ := http.NewRequestWithContext(ctx, "POST", r.dsn, strings.NewReader(sql))
+	request, _ := http.NewRequestWithContext(ctx, http.MethodPost, r.dsn, strings.NewReader(sql))
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		return false

@@ -199,7 +199,7 @@ func TestWhatAForgottenPlayerSentIsInNoFile(t *testing.T) {
 	url = up.await(`(?s)"url".*"url": "([^"]+)"`)
 	forget("Gf5Rs3Pa6Ue", func() { questlog(t, dir, "forget", "Gf5Rs3Pa6Ue") })
 	forget("Wc9Dn1Hb4Yt", func() {
-		request, _ := http.NewRequestWithContext(t.Context(), "DELETE", url+"/v1/players/Wc9Dn1Hb4Yt", nil)
+		request, _ := http.NewRequestWithContext(t.Context(), http.MethodDelete, url+"/v1/players/Wc9Dn1Hb4Yt", nil)
 		response, err := http.DefaultClient.Do(request)
 		if err != nil || response.StatusCode != http.StatusOK {
 			t.Fatal(response, err)
