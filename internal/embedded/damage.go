@@ -29,6 +29,10 @@ const (
 	missingFile = "missing.txt"
 )
 
+// dispensable tables can do without any of their rows. The first draws a chart of recent traffic,
+// and the others note what has been applied, which may be applied again.
+var dispensable = []string{"arrival_log", "schema_versions", "view_versions"}
+
 // Derived names the tables that are computed from event_log, and has them computed again.
 type Derived struct {
 	Tables []string
@@ -154,6 +158,10 @@ func (f *Folder) repair(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	// The folder may be an earlier release's.
+	if err := f.store.Migrate(ctx); err != nil {
+		return err
+	}
 	derived := f.options.Derived
 	for _, table := range tables {
 		var missing string
@@ -166,8 +174,7 @@ func (f *Folder) repair(ctx context.Context) error {
 			}
 		case slices.Contains(derived.Tables, table.Name):
 			err = derived.Reset(ctx, f.store)
-		case table.Name == "arrival_log" || table.Name == "schema_versions":
-			// The first only draws a chart of recent traffic, and a migration may be applied twice.
+		case slices.Contains(dispensable, table.Name):
 		default:
 			missing = table.lacks(0)
 		}

@@ -2,7 +2,6 @@ package embedded
 
 import (
 	"context"
-	"errors"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
 
@@ -23,7 +22,7 @@ func (f *Folder) refill(ctx context.Context, table brokenTable) (missing string,
 	}
 	defer log.Close()
 	positions, err := log.Events.Positions(ctx, pipeline.IngestGroup)
-	if err = errors.Join(err, f.store.Migrate(ctx)); err != nil {
+	if err != nil {
 		return "", err
 	}
 	r := replay{log: log, store: f.store, table: table.Name}

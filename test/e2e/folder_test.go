@@ -76,6 +76,13 @@ func TestBrokenPartsAreRepairedFromTheLogOrElseReported(t *testing.T) {
 		t.Fatalf("with the whole log: %q, %v: %s", stdout, err, stderr)
 	}
 
+	for _, table := range []string{"page_facts", "schema_versions", "view_versions"} {
+		breakTable(t, dir, table)
+	}
+	if got := questlog(t, dir, "sql", "SELECT count() FROM player_days"); got != "6" {
+		t.Errorf("the facts have %s players", got)
+	}
+
 	questlog(t, dir, "sql", "INSERT INTO story_files VALUES ('a', 'b', 'c')")
 	breakTable(t, dir, "story_files")
 	breakTable(t, dir, "event_log")
