@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
 	"go.uber.org/zap"
@@ -23,15 +24,23 @@ var Tables = []string{"page_facts", "exposure_facts", "alias_facts", "fact_progr
 // ErrBuilding says that some stored events have never been reduced, as after an upgrade.
 var ErrBuilding = errors.New("the figures of the stored events are still being worked out: try again shortly, and check that ingest is running")
 
-// Check returns ErrBuilding until the facts have been built once.
-func Check(ctx context.Context, store *pipeline.Store) error {
-	all, err := readProgress(ctx, store)
-	if err != nil || all.built() {
-		return err
-	}
-	var stored uint64
-	if err := store.QueryRow(ctx, "SELECT count() FROM (SELECT 1 FROM event_log WHERE player != 'questlog' LIMIT 1)").Scan(&stored); err != nil || stored == 0 {
-		return err
+// buildPatience is how long Await waits, which is enough for a small log.
+const buildPatience = 20 * time.Second
+
+// Await returns once the facts have been built, or ErrBuilding if that takes long. They may since have fallen behind.
+func Await(ctx context.Context, store *pipeline.Store) error {
+	for started := time.Now(); time.Since(started) < buildPatience; {
+		all, err := readProgress(ctx, store)
+		if err != nil || all.built() {
+			return err
+		}
+		var stored uint64
+		if err := store.QueryRow(ctx, "SELECT count() FROM (SELECT 1 FROM event_log WHERE player != 'questlog' LIMIT 1)").Scan(&stored); err != nil || stored == 0 {
+			return err
+		}
+		if err := pipeline.Sleep(ctx, 2*pollEvery); err != nil {
+			return err
+		}
 	}
 	return ErrBuilding
 }

@@ -78,7 +78,7 @@ func (s *Service) Forget(ctx context.Context, players ...string) (map[string]Era
 // people returns the ids of the person behind each player, and all of those once, by every alias that was acknowledged.
 func (s *Service) people(ctx context.Context, players []string) (people map[string][]string, ids []string, err error) {
 	if err = s.log.Settle(ctx, pipeline.FactsGroup); err == nil {
-		err = facts.Check(ctx, s.store)
+		err = facts.Await(ctx, s.store)
 	}
 	if err == nil {
 		people, err = facts.People(ctx, s.store, players)

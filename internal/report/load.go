@@ -34,7 +34,7 @@ const playersQuery = `
 
 // loadPlayers reads the players of a scope, with every metric. The error may be facts.ErrBuilding.
 func loadPlayers(ctx context.Context, store *pipeline.Store, s scope) (*population, error) {
-	if err := facts.Check(ctx, store); err != nil {
+	if err := facts.Await(ctx, store); err != nil {
 		return nil, err
 	}
 	l := loader{
