@@ -16,11 +16,14 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        step: [lint, test, race, kafka]
+        step: [lint, test, sdk, race, kafka]
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-go@v5
         with: {go-version-file: go.mod}
+      - if: matrix.step == 'sdk'
+        uses: actions/setup-dotnet@v4
+        with: {dotnet-version: 10.0.x}
       - uses: actions/cache@v4
         with:
           path: ~/.cache/questlog

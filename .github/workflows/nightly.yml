@@ -25,6 +25,8 @@ jobs:
             run: QUESTLOG_TEST_LONG=1 go test -p 1 -timeout 1h ./...
           - name: 200 faults on three Apache Kafka nodes
             run: QUESTLOG_TEST_LONG=1 QUESTLOG_TEST_APACHE=4.4.0 go test -timeout 1h -v -run 'TestFaults$' ./test/e2e
+          - name: 200 kills of each SDK
+            run: QUESTLOG_TEST_LONG=1 .ci/run sdk
           - name: Every test on three nodes of Kafka 4.0
             run: go run ./test/kafka --nodes 3 --version 4.0.2 go test -p 1 -timeout 30m ./...
           - name: Every test under the race detector
@@ -33,6 +35,8 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-go@v5
         with: {go-version-file: go.mod}
+      - uses: actions/setup-dotnet@v4
+        with: {dotnet-version: 10.0.x}
       - run: sudo apt-get update && sudo apt-get install -y kcat
       # The reference data sets may not be redistributed. With CI unset, their tests skip.
       - run: |
