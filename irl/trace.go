@@ -121,6 +121,9 @@ func replay(s *story.Story, steps []Record) Trace {
 	return t
 }
 
+// humanPause is a pause that people make. Traces without one are simulated, or are stamped when they are over.
+const humanPause = 10 * time.Second
+
 // MarkInPlay opens the traces that may still be going on at a time: those that have been silent for
 // less than twice the longest pause of 19 traces in 20, and for less than longest.
 func MarkInPlay(s *story.Story, traces []Trace, now time.Time, longest time.Duration) {
@@ -133,9 +136,10 @@ func MarkInPlay(s *story.Story, traces []Trace, now time.Time, longest time.Dura
 			now = t.latest
 		}
 	}
-	if slices.Sort(pauses); len(pauses) > 0 {
-		longest = 2 * min(longest/2, pauses[len(pauses)*19/20])
+	if slices.Sort(pauses); len(pauses) == 0 || pauses[len(pauses)*19/20] < humanPause {
+		return
 	}
+	longest = 2 * min(longest/2, pauses[len(pauses)*19/20])
 	for i := range traces {
 		t := &traces[i]
 		t.Open = t.Open || now.Sub(t.latest) < longest && len(s.Actions(t.last())) > 0
