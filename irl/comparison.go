@@ -199,6 +199,8 @@ func (c *comparison) summarise() *Edit {
 		}
 	}
 	edit.Quit.Name, edit.Unfinished.Name = "quit", "unfinished"
+	// If no player has quit, no resampling has any who do. The rule of three bounds how many may.
+	edit.Quit.AfterCI[1] = max(edit.Quit.AfterCI[1], min(1, 3/float64(len(played))))
 	for _, list := range lists {
 		slices.SortFunc(*list, func(a, b Shift) int {
 			return cmp.Or(cmp.Compare(math.Abs(b.Change), math.Abs(a.Change)), strings.Compare(a.Name, b.Name))
@@ -208,7 +210,8 @@ func (c *comparison) summarise() *Edit {
 }
 
 // shiftOf takes the mean over replicates of so many runs each. Their spread is partly
-// the luck of those runs, which the mean has much less of, so that part is taken out.
+// the luck of those runs, which the mean has much less of. Half of that part is taken out:
+// the spread is itself measured roughly, and taking out all would often leave nothing.
 func shiftOf(counts []pairCount, runs float64) (s Shift) {
 	estimate := func(lowest float64, value, square func(pairCount) float64) (float64, [2]float64) {
 		values, luck := make([]float64, len(counts)), 0.0
@@ -217,7 +220,7 @@ func shiftOf(counts []pairCount, runs float64) (s Shift) {
 			luck += (square(count)/runs - values[r]*values[r]) / (runs - 1) / replicates
 		}
 		mean, variance := stat.MeanVariance(values, nil)
-		margin := criticalT(0.025, replicates) * math.Sqrt(max(0, variance-luck)+variance/replicates)
+		margin := criticalT(0.025, replicates) * math.Sqrt(max(variance/2, variance-luck/2)+variance/replicates)
 		return mean, [2]float64{max(lowest, mean-margin), min(1, mean+margin)}
 	}
 	after := func(c pairCount) float64 { return c.after }

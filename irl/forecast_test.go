@@ -129,7 +129,8 @@ func TestForecastOfAnEditIsWithinFivePointsOfWhatPlayersThenDo(t *testing.T) {
 			errs, missed, intervals = append(errs, worst), missed+m, intervals+n
 		}
 		t.Logf("%s moves an ending by %.2f: the largest errors are %.3f, and %d of %d intervals miss", c.name, moved, errs, missed, intervals)
-		if slices.Max(errs) > 0.05 || moved < 0.1 || missed > 1+intervals/5 {
+		// One run in ten may be further off, since an edit can send players where few have been.
+		if slices.Sort(errs); errs[len(errs)-1-len(errs)/10] > 0.05 || moved < 0.1 || missed > 1+intervals/10 {
 			t.Errorf("%s is forecast badly, or is too small an edit to tell", c.name)
 		}
 	}

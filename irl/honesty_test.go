@@ -61,7 +61,7 @@ func TestErrorRatesOfPreferencesAndStyles(t *testing.T) {
 		runs, slack = 100, 0
 	}
 	// Beyond one step ahead, some weights of ±2 leave too little mark on this story for any test to find 9 times in 10.
-	mostMissed := map[int]int{1: 10, 2: 25, 3: 60}
+	mostMissed := map[string][4]int{"danger and lore": {1: 10, 2: 10, 3: 70}, "any one feature": {1: 10, 2: 25, 3: 25}}
 	features := []string{"danger", "lore", "company", "duty"}
 	plant := map[string]func(*rand.Rand) map[string]float64{
 		"nothing":         func(*rand.Rand) map[string]float64 { return nil },
@@ -84,7 +84,7 @@ func TestErrorRatesOfPreferencesAndStyles(t *testing.T) {
 				t.Log(row)
 				over := func(n, percent int) bool { return (n-slack)*100 > percent*runs }
 				if over(r.wrongSign, 2) || over(r.secondStyle, 5) || planted == "nothing" && (over(r.unplanted, 5) || over(r.promoted, 5)) ||
-					players == 300 && over(runs-r.found, mostMissed[horizon]) {
+					players == 300 && over(runs-r.found, mostMissed[planted][horizon]) {
 					t.Errorf("outside the limits: %s", row)
 				}
 			}

@@ -58,14 +58,43 @@ func (s *sample) stdErrs(ctx context.Context, p Planner, w []float64, player []i
 	if !factors.Factorize(information) || factors.InverseTo(&inverse) != nil {
 		return stdErrs, nil
 	}
+	// A refit cannot allow for doubt about styles.
+	skewed := p.Horizon > 1 && s.edges() < restartEdges && floats.Min(s.weights) == 1
 	var influence mat.Dense
 	influence.Mul(byPlayer, &inverse)
 	for j, feature := range tested {
-		if sandwich := mat.Dot(influence.ColView(j), influence.ColView(j)) * float64(players) / float64(players-1); informed[j] {
-			stdErrs[feature] = math.Sqrt(max(sandwich, inverse.At(j, j))) / unit[feature]
+		if !informed[j] {
+			continue
 		}
+		variance := inverse.At(j, j)
+		sandwich := mat.Dot(influence.ColView(j), influence.ColView(j)) * float64(players) / float64(players-1)
+		inflation := max(1, sandwich/variance)
+		if z := math.Abs(w[feature]*unit[feature]) / math.Sqrt(variance*inflation); z > 1.5 && z < 6 && skewed {
+			if variance, err = s.profileVariance(ctx, p, w, feature); err != nil {
+				return nil, err
+			}
+		}
+		stdErrs[feature] = math.Sqrt(variance*inflation) / unit[feature]
 	}
 	return stdErrs, nil
+}
+
+// profileVariance is the variance at which a weight's z score agrees with the likelihood ratio
+// test of its being 0. Looking ahead skews a likelihood, so its curvature at the peak misleads
+// about weights near the edge of being established. It takes a fit, so it is for small stories.
+func (s *sample) profileVariance(ctx context.Context, p Planner, w []float64, feature int) (float64, error) {
+	o, start := s.objective(p, nil), slices.Clone(w)
+	free, x := o.likelihood, floats.MulTo(make([]float64, len(w)), w, o.unit)
+	peak := free(w, nil) - weakPrior/2*floats.Dot(x, x)
+	o.likelihood = func(w, gradient []float64) float64 {
+		w[feature] = 0
+		log := free(w, gradient)
+		gradient[feature] = 0
+		return log
+	}
+	start[feature] = 0
+	f, err := o.maximise(ctx, start, maxIterations)
+	return x[feature] * x[feature] / max(0, 2*(peak+f.loss*s.weight)), err
 }
 
 // largestEffects returns up to maxTested features, in order.
