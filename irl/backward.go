@@ -7,7 +7,7 @@ import (
 
 // backward adds the gradient of Σ weight · ln π_h over the choices to gradient. It follows forward.
 func (s *sweep) backward(choices []choice, gradient []float64) {
-	s.dGain = zeroed(s.dGain, s.labels())
+	s.dGain = zeroed(s.dGain, len(s.gain))
 	for d := 1; d < s.Horizon; d++ {
 		s.levels[d].dAhead = zeroed(s.levels[d].dAhead, len(s.levels[d].ahead))
 	}

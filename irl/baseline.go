@@ -87,7 +87,7 @@ func (s *sample) oneStepLogit(ctx context.Context, t *tally, popularity []float6
 	likelihood := func(w, gradient []float64) (sum float64) {
 		clear(gradient)
 		for i, p := range s.parts {
-			gain, dGain = resize(gain, p.labels()), zeroed(dGain, p.labels())
+			gain, dGain = resize(gain, int(p.needed[0])), zeroed(dGain, int(p.needed[0]))
 			for label := range gain {
 				gain[label] = dot(p.change(label), w)
 			}

@@ -23,7 +23,7 @@ func (b *builder) reset(s *story.Story, roots []story.State) {
 	b.story = s
 	b.part = part{
 		roots: roots, within: b.within[:0], first: append(b.first[:0], 0), idle: b.idle[:0], parent: b.parent[:0],
-		arrival: b.arrival[:0], label: b.label[:0], to: b.to[:0], draws: b.draws[:0],
+		arrival: b.arrival[:0], label: b.label[:0], to: b.to[:0], draws: b.draws[:0], needed: b.needed[:0],
 		labelStart: append(b.labelStart[:0], 0), terms: b.terms[:0],
 	}
 	b.states.reset()
@@ -75,6 +75,7 @@ func (b *builder) expandLevel(ctx context.Context, deeper bool, room int64) erro
 		}
 		b.idle, b.first = append(b.idle, float32(b.moves.Idle)), append(b.first, int32(len(b.label)))
 	}
+	b.needed = append(b.needed, int32(b.part.labels()))
 	return nil
 }
 
@@ -133,6 +134,6 @@ func (b *builder) finish() *part {
 	return &part{
 		roots: b.roots, within: slices.Clone(b.within), first: slices.Clone(b.first), idle: slices.Clone(b.idle),
 		parent: slices.Clone(b.parent), arrival: slices.Clone(b.arrival), label: slices.Clone(b.label), to: slices.Clone(b.to),
-		draws: slices.Clone(b.draws), labelStart: slices.Clone(b.labelStart), terms: slices.Clone(b.terms),
+		draws: slices.Clone(b.draws), needed: slices.Clone(b.needed), labelStart: slices.Clone(b.labelStart), terms: slices.Clone(b.terms),
 	}
 }

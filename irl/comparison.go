@@ -128,7 +128,7 @@ func (c *comparison) play(ctx context.Context, r int, models []Model, cumulative
 		return &c.counts[e][r]
 	}
 	work := 0
-	for run := 0; run < cmp.Or(c.runs, mostEditRuns); run++ {
+	for run := range cmp.Or(c.runs, mostEditRuns) {
 		if r == 0 && run >= leastEditRuns && work > editWork {
 			c.runs = run
 			break

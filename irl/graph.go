@@ -68,6 +68,7 @@ type part struct {
 	// A label is a change in features. Thousands of edges share each one, so a
 	// reward, and its exponential, is computed once for all of them.
 	labelStart []int32
+	needed     []int32 // needed[k] labels serve a horizon of k+1
 	terms      []story.Term
 }
 

@@ -34,9 +34,14 @@ func byValidation(a, b candidate) int {
 
 // fitHorizons fits each horizon on the training players. Candidates come best
 // first by the likelihood of the validation players, and trials by horizon.
+// A costly horizon is tried only if the one before it gained on all that were shorter.
 func (st *study) fitHorizons(ctx context.Context) error {
 	stage := st.stage(st.seen.members)
+	var best candidate
 	for h := cmp.Or(st.Horizon, 1); h <= st.horizon; h++ {
+		if len(st.candidates) > 0 && best.planner.Horizon < h-1 && st.seen.costly(h) {
+			break
+		}
 		st.progress(fmt.Sprintf("fitting h=%d", h), 0.6*float64(h-1)/float64(st.horizon))
 		p := st.planner(h)
 		peaks, err := st.train.search(ctx, p, st.Seed)
@@ -49,6 +54,9 @@ func (st *study) fitHorizons(ctx context.Context) error {
 			})
 		}
 		highest, run := st.candidates[len(st.candidates)-len(peaks)], st.greedy(stage, p, peaks[0].weights)
+		if best.logs == nil || floats.Sum(highest.validation) > floats.Sum(best.validation)+tie || leadOf(highest.logs, best.logs).deviance() > asGood {
+			best = highest
+		}
 		st.trials = append(st.trials, Trial{
 			Horizon: h, Beta: p.Beta, Curve: peaks[0].curve, Ending: endingOf(st.story, &run),
 			Validation: new(floats.Sum(highest.validation) / st.validation.weight),
@@ -56,6 +64,21 @@ func (st *study) fitHorizons(ctx context.Context) error {
 	}
 	slices.SortStableFunc(st.candidates, byValidation)
 	return nil
+}
+
+// costly reports whether a horizon has many edges to go over, and over twice as many as the one before.
+// That is so in a world, where each step ahead leads to new states, and not in a story of passages.
+func (s *sample) costly(horizon int) bool {
+	const manyEdges = 100_000
+	edges := func(horizon int) (n int) {
+		for _, share := range s.shares {
+			for _, nodes := range share.part.within[:horizon] {
+				n += int(share.part.first[nodes])
+			}
+		}
+		return n
+	}
+	return edges(horizon) > max(manyEdges, 2*edges(horizon-1))
 }
 
 // rank sets how far behind the best each candidate is, counting the prior.

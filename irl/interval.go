@@ -55,7 +55,7 @@ func (s *sample) stdErrs(ctx context.Context, p Planner, w []float64, player []i
 	}
 	var factors mat.Cholesky
 	var inverse mat.SymDense
-	if !factors.Factorize(information) || factors.InverseTo(&inverse) != nil {
+	if solved := factors.Factorize(information) && factors.InverseTo(&inverse) == nil; !solved {
 		return stdErrs, nil
 	}
 	// A refit cannot allow for doubt about styles.
@@ -150,7 +150,7 @@ type slopes struct {
 // slopes measures how ln π of each action at each root moves with each weight, by a forward pass for each.
 func (s *sweep) slopes(of *share, p Planner, w, unit []float64, features []int) (found slopes) {
 	occurs := make([]bool, len(w))
-	for _, t := range of.part.terms {
+	for _, t := range of.part.terms[:of.part.labelStart[of.part.needed[p.Horizon-1]]] {
 		occurs[t.Feature] = true
 	}
 	for column, feature := range features {

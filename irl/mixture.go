@@ -169,8 +169,8 @@ type crossValidation struct {
 // where each horizon costs about three times the last, it stops at the first that gains nothing.
 func (cv *crossValidation) chooseStart(ctx context.Context, styles int) error {
 	var best []float64
-	for h := cmp.Or(cv.Horizon, 1); h <= cv.horizon; h++ {
-		start := cv.candidates[slices.IndexFunc(cv.candidates, func(c candidate) bool { return c.planner.Horizon == h })]
+	for _, trial := range cv.trials {
+		start := cv.candidates[slices.IndexFunc(cv.candidates, func(c candidate) bool { return c.planner.Horizon == trial.Horizon })]
 		m, err := cv.fitMixture(ctx, cv.split.train, start, styles)
 		if err != nil {
 			return err

@@ -21,6 +21,7 @@ type Policy struct {
 	w        []float64
 	idleGain float64
 	own      *OwnWeights
+	ownSums  map[situation]float64
 	quitting *Quitting // nil for a plain model
 	walked   *chain    // by earlier runs
 
@@ -99,9 +100,8 @@ func (p *Policy) Options(state story.State) []Option {
 		logit := p.planner.Beta * o.Q
 		if p.own != nil {
 			at := situate(p.story, state, &p.moves, action, move)
-			names := at.names(p.story)
-			if logit += p.own.sum(names); p.moves.Unfiltered {
-				logit += p.own.Offers[at.from][names[ofChoice]]
+			if logit += p.ownWeight(at); p.moves.Unfiltered {
+				logit += p.own.Offers[at.from][p.story.Key(action)]
 			}
 		}
 		options, logits = append(options, o), append(logits, logit)
@@ -115,6 +115,18 @@ func (p *Policy) Options(state story.State) []Option {
 		options[i].Probability /= total
 	}
 	return options
+}
+
+func (p *Policy) ownWeight(at situation) float64 {
+	weight, known := p.ownSums[at]
+	if !known {
+		if p.ownSums == nil || len(p.ownSums) > maxRemembered {
+			p.ownSums = map[situation]float64{}
+		}
+		weight = p.own.sum(at.names(p.story))
+		p.ownSums[at] = weight
+	}
+	return weight
 }
 
 // look fills p.moves for a state and returns Q_h of those moves and of idling.

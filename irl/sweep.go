@@ -68,7 +68,7 @@ func zeroed(s []float64, n int) []float64 {
 // forward computes the policy at every root of p.
 func (s *sweep) forward(p *part, planner Planner, w []float64) {
 	s.part, s.Planner = p, planner
-	s.gain = resize(s.gain, p.labels())
+	s.gain = resize(s.gain, int(p.needed[s.Horizon-1]))
 	for label := range s.gain {
 		s.gain[label] = newTerm(dot(p.change(label), w), s.Beta)
 	}

@@ -33,13 +33,13 @@ func (s *studio) forecast(body string) (f api.Forecast) {
 }
 
 // planted returns the events of n players who played yesterday with the given weights, one step ahead.
-func (s *studio) planted(prefix string, n int, weights map[string]float64) (drafts []events.Draft) {
+func (s *studio) planted(n int, weights map[string]float64) (drafts []events.Draft) {
 	model := irl.Model{Planner: irl.Planner{Horizon: 1, Beta: 1, Reward: irl.ProgressReward}, Weights: weights}
 	policy, rng := must(irl.NewPolicy(s.t.Context(), s.story, model)), rand.New(rand.NewPCG(1, 2))
 	start, _ := s.story.Start("")
 	for i := range n {
 		trace := policy.Play(start, 100, rng)
-		trace.Player, trace.ID = fmt.Sprint(prefix, i), "t"
+		trace.Player, trace.ID = fmt.Sprint("p", i), "t"
 		drafts = append(drafts, storyplay.Drafts(s.story, storyplay.Records(s.story, trace), time.Now().Add(-24*time.Hour), rng)...)
 	}
 	return drafts
@@ -119,7 +119,7 @@ func TestForecastKnowsAPlayersStyleFromTheirEarlierPlaythroughs(t *testing.T) {
 
 func TestRandomPlayIsNotPromotedAndItsForecastSaysSo(t *testing.T) {
 	s := newStudio(t, "{}")
-	s.send(s.planted("p", 40, nil)...)
+	s.send(s.planted(40, nil)...)
 	if m := s.train(irl.Settings{}).Models[0]; m.Promoted || len(m.Preferences)+len(m.TopWeights) > 0 {
 		t.Errorf("promoted is %v, as %s; it states %+v", m.Promoted, m.Reason, m.Preferences)
 	}
@@ -162,7 +162,7 @@ func TestModelsAndJobsOfVersion1StillOpen(t *testing.T) {
 		t.Errorf("its forecast is %+v", f)
 	}
 
-	s.send(s.planted("p", 100, map[string]float64{"danger": -2, "lore": 2})...)
+	s.send(s.planted(100, map[string]float64{"danger": -2, "lore": 2})...)
 	job := `{"format":1,"id":"j1","story":"lighthouse","digest":"` + s.story.Digest + `","trigger":"count","due_at":"2026-12-02T00:00:00Z",
 		"offsets":[` + strings.Repeat("99999,", 255) + `99999],"settings":{"group_by":["none"],"paper":false,"horizon":0,"beta":1,"gamma":0.95,
 		"reward":"progress","styles":0,"runs":200,"seed":0,"max_traces":10000}}`
@@ -178,7 +178,7 @@ func TestNightlyJobLearnsAnInkStoryAndItIsForecast(t *testing.T) {
 	s := newStudio(t, "{schedule: '0 3 * * *'}")
 	s.config.Stories[0].File = filepath.Join(filepath.Dir(s.config.Stories[0].File), "ferry.ink.json")
 	s.story = must(storyfile.Story(s.config.Stories[0].File))
-	drafts := s.planted("p", 400, map[string]float64{"label:Lie": -2, "tag:lore": 2})
+	drafts := s.planted(400, map[string]float64{"label:Lie": -2, "tag:lore": 2})
 	// This game gave a player the trust that they need to be hidden, and logs which choice they took but not its text.
 	for step, index := range []int{4, 1, 1, 0} {
 		drafts = append(drafts, events.Draft{

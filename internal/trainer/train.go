@@ -59,7 +59,11 @@ func (t *Trainer) TrainNow(ctx context.Context, s *story.Story, trigger Trigger,
 // Run does a job and decides which models deserve promotion. It stores nothing.
 func (t *Trainer) Run(ctx context.Context, s *story.Story, job Job) (*Outcome, error) {
 	started := time.Now()
-	traces, read, err := t.readTraces(ctx, s, job)
+	people, err := readAccounts(ctx, t.Store, s.ID)
+	if err != nil {
+		return nil, err
+	}
+	read, err := t.readTraces(ctx, s, job, people)
 	if err != nil {
 		return nil, err
 	}
@@ -68,41 +72,54 @@ func (t *Trainer) Run(ctx context.Context, s *story.Story, job Job) (*Outcome, e
 		if options.Profiles, err = readProfiles(ctx, t.Store, job); err != nil {
 			return nil, err
 		}
+		people.fill(options.Profiles)
 	}
-	result, err := irl.Train(ctx, s, traces, options)
+	result, err := irl.Train(ctx, s, read.traces, options)
 	if err != nil {
 		return nil, &failure{err}
 	}
 
-	o := &Outcome{Result: *result, Models: []Model{}, Job: job, Staff: read - len(traces)}
+	o := &Outcome{Result: *result, Models: []Model{}, Job: job, Staff: read.staff}
 	if o.Staff > 0 {
 		o.Warnings = append(o.Warnings, fmt.Sprintf("left out %d traces of staff", o.Staff))
 	}
-	if read == job.Settings.MaxTraces {
-		o.Warnings = append(o.Warnings, fmt.Sprintf("read no more than the latest %d traces", read))
+	if read.full {
+		o.Warnings = append(o.Warnings, fmt.Sprintf("read no more than the latest %d traces", job.Settings.MaxTraces))
 	}
 	now := time.Now().UTC().Truncate(time.Microsecond)
 	for _, trained := range result.Models {
 		o.Models = append(o.Models, Model{Trained: trained, Job: job.ID, StoryVersion: s.Version, TrainedAt: now})
 	}
 	if !job.Settings.Paper {
-		err = t.promote(ctx, s, o, read == job.Settings.MaxTraces)
+		err = t.promote(ctx, s, o, read.full)
 	}
 	o.Seconds = time.Since(started).Seconds()
 	return o, err
 }
 
-// readTraces replays a job's traces, but for those of staff, and counts all that it read.
-func (t *Trainer) readTraces(ctx context.Context, s *story.Story, job Job) (traces []irl.Trace, read int, err error) {
+// batch is the traces of a job.
+type batch struct {
+	traces []irl.Trace
+	staff  int  // traces left out
+	full   bool // it read as many as it may
+}
+
+func (t *Trainer) readTraces(ctx context.Context, s *story.Story, job Job, people accounts) (b batch, err error) {
 	records, err := readRecords(ctx, t.Store, s.ID, covered, "true", job.Settings.MaxTraces, offsetsParameter(job.Offsets))
 	if err != nil {
-		return nil, 0, err
+		return b, err
 	}
-	traces = irl.Replay(s, records)
-	read = len(traces)
-	traces = slices.DeleteFunc(traces, func(trace irl.Trace) bool { return t.IsStaff(trace.Player) })
-	irl.MarkInPlay(s, traces, job.DueAt, IdleAfter)
-	return traces, read, nil
+	logged := map[[2]string]bool{}
+	for _, r := range records {
+		logged[[2]string{r.Player, r.Trace}] = true
+	}
+	people.join(records)
+	all, isStaff := irl.Replay(s, records), people.staff(t.IsStaff)
+	b = batch{full: len(logged) == job.Settings.MaxTraces, staff: len(all)}
+	b.traces = slices.DeleteFunc(all, func(trace irl.Trace) bool { return isStaff(trace.Player) })
+	b.staff -= len(b.traces)
+	irl.MarkInPlay(s, b.traces, job.DueAt, IdleAfter)
+	return b, nil
 }
 
 // Traces returns the stored traces of a story that training would learn from now.
@@ -111,8 +128,12 @@ func (t *Trainer) Traces(ctx context.Context, s *story.Story) ([]*irl.Trace, err
 	if err != nil {
 		return nil, err
 	}
-	traces, _, err := t.readTraces(ctx, s, job)
-	usable, _ := irl.Usable(s, traces)
+	people, err := readAccounts(ctx, t.Store, s.ID)
+	if err != nil {
+		return nil, err
+	}
+	read, err := t.readTraces(ctx, s, job, people)
+	usable, _ := irl.Usable(s, read.traces)
 	return usable, err
 }
 

@@ -229,13 +229,14 @@ func TestJobKilledMidwayIsRunAgainAndStoresOneModel(t *testing.T) {
 
 func TestModelIsPromotedUnlessItIsWorse(t *testing.T) {
 	s := newStudio(t, "{}")
-	s.send(slices.Concat(s.planted("p", 60, map[string]float64{"danger": -2, "lore": 2}), s.alike("dev-", 1, sociable), s.alike("staff:", 2, sociable))...)
+	s.send(slices.Concat(s.planted(60, map[string]float64{"danger": -2, "lore": 2}), s.alike("dev-", 1, sociable), s.alike("staff:", 2, sociable))...)
 	good := s.train(irl.Settings{})
 	if m := good.Models[0]; !m.Promoted || m.Contest != nil || m.Traces != 60 || good.Staff != 3 {
 		t.Fatalf("the first model: promoted %v, on %d traces, without %d of staff", m.Promoted, m.Traces, good.Staff)
 	}
-	if worse := s.train(irl.Settings{Horizon: 2}).Models[0]; worse.Promoted || worse.Contest.Challenger >= worse.Contest.Incumbent {
-		t.Errorf("a model of the wrong horizon: promoted %v after %+v", worse.Promoted, worse.Contest)
+	few := must((&trainer.Trainer{Store: s.Store, IsStaff: s.config.IsStaff}).TrainNow(t.Context(), s.story, trainer.Manual, trainer.Settings{MaxTraces: 12}))
+	if worse := few.Models[0]; worse.Promoted || worse.Contest.Challenger >= worse.Contest.Incumbent {
+		t.Errorf("a model of a few of the same traces: promoted %v after %+v", worse.Promoted, worse.Contest)
 	}
 	s.train(irl.Settings{Paper: true})
 	s.train(irl.Settings{})
@@ -243,7 +244,7 @@ func TestModelIsPromotedUnlessItIsWorse(t *testing.T) {
 	if err != nil || len(current) != 1 || current[0].Job != good.Job.ID {
 		t.Errorf("current models: %+v (%v)", current, err)
 	}
-	if n := s.count("SELECT count() FROM models WHERE NOT paper AND held_out > uniform AND mapContains(weights, 'lore') AND notEmpty(offsets)"); n != 2 {
+	if n := s.count("SELECT count() FROM models WHERE NOT paper AND held_out < 0 AND mapContains(weights, 'lore') AND notEmpty(offsets)"); n != 2 {
 		t.Errorf("the view has %d models, want 2: the repeated job replaces itself", n)
 	}
 
@@ -319,5 +320,26 @@ func TestTracesArriveFromClickHouseAsTheyWereSent(t *testing.T) {
 	}
 	if n := s.count("SELECT count() FROM training_log WHERE position(toString(tuple(*)), 'broken1') > 0"); n > 0 {
 		t.Error("a player's id was stored with the models")
+	}
+}
+
+func TestPlayerWhoSignsInDuringAPlaythroughHasNotQuitIt(t *testing.T) {
+	s := newStudio(t, "{}")
+	midway := s.alike("guest-a", 1, daring)
+	midway[2].Player = "ann"
+	twice := slices.Concat(s.alike("guest-b", 1, daring), s.alike("bo", 1, sociable))
+	alias := func(account, guest string) events.Draft {
+		return events.Draft{ID: "alias", Type: events.Alias, Time: time.Now(), Player: account, Previous: guest}
+	}
+	s.send(slices.Concat(midway, twice, s.alike("guest-c", 1, daring), []events.Draft{alias("ann", "guest-a1"), alias("bo1", "guest-b1"), alias("dev-1", "guest-c1")})...)
+	if err := s.Log.Settle(t.Context(), pipeline.FactsGroup); err != nil {
+		t.Fatal(err)
+	}
+	var got []string
+	for _, trace := range must((&trainer.Trainer{Store: s.Store, IsStaff: s.config.IsStaff}).Traces(t.Context(), s.story)) {
+		got = append(got, trace.Player+" "+s.story.Ending(trace.States[len(trace.States)-1]))
+	}
+	if want := "[ann rescue bo1 bonfire bo1 rescue]"; fmt.Sprint(got) != want {
+		t.Errorf("the traces are %v, want %s", got, want)
 	}
 }

@@ -2,7 +2,7 @@ CREATE OR REPLACE VIEW story_actions
 (
     story       LowCardinality(String) COMMENT 'The id of the story',
     version     String COMMENT 'The version of the story that was played, or empty if the game did not say',
-    player      String COMMENT 'The player',
+    player      String COMMENT 'The id that it was sent under; the view people gives the person',
     session     String COMMENT 'The session, or empty',
     trace       String COMMENT 'The playthrough; with player, it identifies one',
     step        Int64 COMMENT 'The position of the action in its trace, from 0',
