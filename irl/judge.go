@@ -9,15 +9,16 @@ import (
 	"github.com/questlog/questlog/irl/story"
 )
 
-// worseLevel is that of the test that a new model is worse.
-const worseLevel = 0.025
+// contestLevel is that of the tests that a new model is worse, and better.
+const contestLevel = 0.025
 
 // Contest is the held-out log-likelihood per step of new models and of those they would replace.
 type Contest struct {
 	Challenger float64 `json:"challenger"`
 	Incumbent  float64 `json:"incumbent"`
-	// ClearlyWorse says that the challenger is behind by more than chance would explain.
-	ClearlyWorse bool `json:"clearly_worse"`
+	// These say that the challenger is behind, or ahead, by more than chance would explain.
+	ClearlyWorse  bool `json:"clearly_worse"`
+	ClearlyBetter bool `json:"clearly_better"`
 }
 
 // NoWorse reports whether the new models explain the traces at least as well, up to rounding.
@@ -62,7 +63,7 @@ func Compare(ctx context.Context, s *story.Story, challenger, incumbent []Traine
 	}
 	return Contest{
 		Challenger: floats.Sum(byPlayer[0]) / float64(steps), Incumbent: floats.Sum(byPlayer[1]) / float64(steps),
-		ClearlyWorse: leadOf(byPlayer[1], byPlayer[0]).clear(worseLevel),
+		ClearlyWorse: leadOf(byPlayer[1], byPlayer[0]).clear(contestLevel), ClearlyBetter: leadOf(byPlayer[0], byPlayer[1]).clear(contestLevel),
 	}, nil
 }
 

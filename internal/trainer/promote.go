@@ -79,11 +79,13 @@ func decide(challenger, incumbent []irl.Trained, contest *irl.Contest, full bool
 		return false, "it is not shown to predict held-out players better than uniform play"
 	case contest == nil:
 		return true, "it is the first of its group on this version of the story"
+	case 10*traces(challenger) < 9*traces(incumbent) && !contest.ClearlyBetter:
+		return false, "it has fewer traces than the current model, and is not shown to be better"
 	case contest.NoWorse():
 		return true, "it predicts held-out players at least as well as the model before it"
 	case contest.ClearlyWorse:
 		return false, "it predicts held-out players clearly worse than the current model"
-	case traces(challenger) > traces(incumbent), full && 10*traces(challenger) >= 9*traces(incumbent):
+	case traces(challenger) > traces(incumbent), full:
 		return true, "it has newer traces than the model before it, and is not shown to be worse"
 	case incumbent[0].Format < challenger[0].Format:
 		return true, "it is of a newer kind than the model before it, and is not shown to be worse"

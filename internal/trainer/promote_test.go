@@ -24,6 +24,8 @@ func TestWhoTakesOver(t *testing.T) {
 		"the same traces, a little behind":    {model(2, 50, -0.81), model(2, 50, -0.8), behind, false, false},
 		"as many traces as a job reads":       {model(2, 9990, -0.81), model(2, 10_000, -0.8), behind, true, true},
 		"far fewer, by --max-traces":          {model(2, 100, -0.81), model(2, 10_000, -0.8), behind, true, false},
+		"far fewer, ahead by luck":            {model(2, 12, -0.79), model(2, 60, -0.8), &irl.Contest{Challenger: -0.79, Incumbent: -0.8}, true, false},
+		"far fewer, clearly better":           {model(2, 12, -0.5), model(2, 60, -0.8), &irl.Contest{Challenger: -0.5, Incumbent: -0.8, ClearlyBetter: true}, true, true},
 		"after an upgrade":                    {model(2, 50, -0.81), model(1, 50, -0.8), behind, false, true},
 	} {
 		if got, reason := decide(c.challenger, c.incumbent, c.contest, c.full); got != c.want {

@@ -235,7 +235,7 @@ func TestModelIsPromotedUnlessItIsWorse(t *testing.T) {
 		t.Fatalf("the first model: promoted %v, on %d traces, without %d of staff", m.Promoted, m.Traces, good.Staff)
 	}
 	few := must((&trainer.Trainer{Store: s.Store, IsStaff: s.config.IsStaff}).TrainNow(t.Context(), s.story, trainer.Manual, trainer.Settings{MaxTraces: 12}))
-	if worse := few.Models[0]; worse.Promoted || worse.Contest.Challenger >= worse.Contest.Incumbent {
+	if worse := few.Models[0]; worse.Promoted || !strings.Contains(worse.Reason, "fewer traces") {
 		t.Errorf("a model of a few of the same traces: promoted %v after %+v", worse.Promoted, worse.Contest)
 	}
 	s.train(irl.Settings{Paper: true})
