@@ -158,9 +158,13 @@ func (r Rule) guard(g Guardrail) GuardrailVerdict {
 	case margin == 0:
 		v.Growth = 0
 	default:
-		// Until the interval shows a loss the estimate may be all noise, so plan for a metric that has not moved.
-		reach := gain - v.worst
-		room := min(margin, 0.8*reach)
+		// Within two standard errors the estimate may be all noise, so plan for a metric that has not moved.
+		// A gain beyond that is counted on in part.
+		reach, noise, likely := gain-v.worst, 2*g.Difference.SE, 0.0
+		if gain > noise {
+			likely = gain - noise*noise/gain
+		}
+		room := min(margin+likely, 0.8*reach)
 		if v.Change == Lost {
 			room = max(gain+margin, reach/4)
 		}

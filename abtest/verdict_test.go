@@ -143,6 +143,14 @@ func TestCaps(t *testing.T) {
 	}
 }
 
+func TestAGuardrailThatIsWellAheadNeedsFewMorePlayers(t *testing.T) {
+	// The gain is 2.9 standard errors, and the margin a fortieth of it. To settle an unchanged one would take 10,000 times the players.
+	ahead := abtest.Guardrail{Evidence: compare(ramp(50, 1.17), ramp(50, 1)), MaxLoss: 0.004}
+	if got := standard.Judge(compare(ramp(50, 1), ramp(50, 0)), ahead); got.Reason != abtest.GuardrailDoubtful || got.Growth > 10 {
+		t.Errorf("%s, with %.0f times the players", got.Reason, got.Growth)
+	}
+}
+
 func TestTheForecastNumberOfPlayersBringsTheVerdict(t *testing.T) {
 	rule := standard
 	rule.Guardrails = 1

@@ -2,6 +2,7 @@ package config
 
 import (
 	"encoding/json"
+	"fmt"
 	"math"
 	"strconv"
 	"strings"
@@ -14,13 +15,20 @@ import (
 // Percent is a share from 0 to 1. The config writes it as 5% or 0.05, and JSON as 0.05.
 type Percent float64
 
-// UnmarshalYAML refuses a bare number above 1, which may or may not have been meant as a percentage.
-func (p *Percent) UnmarshalYAML(node *yaml.Node) error {
-	share, _, ok := parseShare(node.Value)
+// ParsePercent refuses a bare number above 1, which may or may not have been meant as a percentage.
+func ParsePercent(text string) (Percent, error) {
+	share, _, ok := parseShare(text)
 	if !ok || share < 0 || share > 1 {
-		return errorAt(node, "%.40q must be a percentage from 0%% to 100%%, such as 5%%", node.Value)
+		return 0, fmt.Errorf("%.40q must be a percentage from 0%% to 100%%, such as 5%%", text)
 	}
-	*p = Percent(share)
+	return Percent(share), nil
+}
+
+// UnmarshalYAML takes what ParsePercent does.
+func (p *Percent) UnmarshalYAML(node *yaml.Node) (err error) {
+	if *p, err = ParsePercent(node.Value); err != nil {
+		return errorAt(node, "%v", err)
+	}
 	return nil
 }
 

@@ -22,6 +22,8 @@ type definition struct {
 	written   []*config.Experiment
 	// Declaration is the last config that had the experiment, or else the one in force.
 	config.Declaration
+	// asked has any goals that replace those of the configs.
+	asked config.Goals
 }
 
 // historyQuery gives each config's definition of an experiment, and the whole of those configs that may be the last to matter.
@@ -100,7 +102,7 @@ func (d *definition) latest() *config.Experiment {
 }
 
 // goals returns the experiment's goals, with the top-level ones for what it leaves out.
-func (d *definition) goals() config.Goals { return d.latest().Or(d.Goals) }
+func (d *definition) goals() config.Goals { return d.asked.Or(d.latest().Goals).Or(d.Goals) }
 
 // window returns when events count, which is always for an experiment that was never defined.
 func (d *definition) window() experiment.Window {

@@ -35,7 +35,7 @@ func TestDocumentedQueriesAndConfigWork(t *testing.T) {
 	w.send("p1", time.Minute, "quest_submit", "'session':'0s','quest':'q0'")
 	w.send("p1", time.Minute, "feedback", "'text':'The Board is fine'")
 	r := w.report("playtest", report.Options{})
-	r.is("verdict.[primary,guardrails]", "['gold_spent',['retention_day_1','crashes']]")
+	r.is("verdict.[primary,guardrails]", "['gold_spent',['crashes','retention_day_1']]")
 	r.is("metrics.[gold_spent.variants.new.sum,bought.variants.new.mean]", "[4,1]")
 	w.must(report.Save(t.Context(), w.store, r.Report))
 

@@ -38,6 +38,9 @@ type Cap struct {
 	Low     *float64 `json:"low,omitempty"`
 	High    float64  `json:"high"`
 	Players int      `json:"players"`
+
+	// removed is the sum of what was cut off.
+	removed float64
 }
 
 // Summary describes the players of one variant who have a value.

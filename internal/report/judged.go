@@ -63,15 +63,15 @@ func (r *reading) capped(byRow []float64, said *config.Cap) ([]float64, *Cap) {
 	if len(beyond) == 0 {
 		return byRow, nil
 	}
-	byRow = slices.Clone(byRow)
+	held, applied := slices.Clone(byRow), &Cap{High: limits[1], Players: len(beyond)}
 	for _, u := range beyond {
-		byRow[u.row] = limits.Clamp(byRow[u.row])
+		held[u.row] = limits.Clamp(byRow[u.row])
+		applied.removed += math.Abs(byRow[u.row] - held[u.row])
 	}
-	applied := &Cap{High: limits[1], Players: len(beyond)}
 	if !math.IsInf(limits[0], 0) {
 		applied.Low = &limits[0]
 	}
-	return byRow, applied
+	return held, applied
 }
 
 // evidence is what the rule reads from one metric, with the share of its variance that earlier values took out.

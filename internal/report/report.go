@@ -112,7 +112,7 @@ type Verdict struct {
 	Harmed []string `json:"harmed"`
 	// Provisional says that the experiment has only just ended, and events may still come in.
 	Provisional bool `json:"provisional"`
-	// MorePlayers is the fewest more players with which some variant can expect a verdict.
+	// MorePlayers is how many more would settle the variant that is shown to be ahead or, if none is, the first to be settled.
 	MorePlayers *int     `json:"more_players"`
 	Primary     string   `json:"primary"`
 	Guardrails  []string `json:"guardrails"`

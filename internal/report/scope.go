@@ -84,7 +84,7 @@ func (s scope) query(sql string) string {
 		sql = strings.NewReplacer("FROM exposure_facts FINAL", "FROM "+everyone, "FROM exposure_facts", "FROM "+everyone).Replace(sql)
 	}
 	// The first rewrite gains nothing here, and would take half of the planning. The second would hash the pages or the events.
-	return sql + "\nSETTINGS optimize_and_compare_chain = 0, query_plan_join_swap_table = 0"
+	return sql + "\nSETTINGS optimize_and_compare_chain = 0, query_plan_join_swap_table = 0, joined_subquery_requires_alias = 0"
 }
 
 // view writes a use of a view with the scope's parameters in place.

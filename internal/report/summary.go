@@ -26,7 +26,7 @@ func (b *builder) headline(judgements []*judgement) string {
 		return fmt.Sprintf("No verdict: the guardrail %s cannot be measured, so nothing can be shown to be safe.", display.List(useless))
 	case v.Outcome == Withheld:
 		return fmt.Sprintf("No verdict: %s moved, but nobody has said which way is better. In the config, set primary: %[1]s if higher is better, or metrics: {%[1]s: {lower_is_better: true}} if lower is.", v.Primary)
-	case v.Outcome == abtest.TooEarly && v.MorePlayers != nil && (leaders == nil || judgements[0].Reason != BeforeMinDays):
+	case v.Outcome == abtest.TooEarly && v.MorePlayers != nil:
 		return fmt.Sprintf("Too early to tell: it needs about %s.", display.Plural(*v.MorePlayers, "more player"))
 	case v.Outcome == abtest.TooEarly && leaders != nil && judgements[0].Reason == BeforeMinDays:
 		return fmt.Sprintf("Too early to tell: it must run for %s.", display.Plural(v.MinDays, "day"))
@@ -67,7 +67,7 @@ func (b *builder) summarise(judgements []*judgement) {
 	v.Summary = strings.Join(sentences, " ")
 }
 
-// caveats returns what a reader must know of the verdict as a whole.
+// caveats returns what a reader must know of the verdict as a whole. A cap that changes little is only noted.
 func (b *builder) caveats(judgements []*judgement) (sentences []string) {
 	say := func(format string, args ...any) { sentences = append(sentences, fmt.Sprintf(format, args...)) }
 	if b.Verdict.Provisional {
@@ -88,14 +88,19 @@ func (b *builder) caveats(judgements []*judgement) (sentences []string) {
 	if b.goals.dropped != nil {
 		say("Nothing guards %s, which the game does not send.", display.List(b.goals.dropped))
 	}
-	var capped, assumed []string
+	var assumed []string
 	for _, name := range b.Verdict.metrics() {
 		m := b.Metrics[name]
 		if m == nil {
 			continue
 		}
 		if m.Cap != nil {
-			capped = append(capped, fmt.Sprintf("%s at %s for %s", name, scaleOf(m).value(m.Cap.High), display.Plural(m.Cap.Players, "player")))
+			sentence := fmt.Sprintf("The verdict caps %s at %s for %s.", name, scaleOf(m).value(m.Cap.High), display.Plural(m.Cap.Players, "player"))
+			if b.capMatters(name) {
+				say("%s", sentence)
+			} else {
+				b.warn("%s", sentence)
+			}
 		}
 		if m.Directed && !b.directionStated(name) && !b.ControlAssumed {
 			direction := "higher"
@@ -108,13 +113,18 @@ func (b *builder) caveats(judgements []*judgement) (sentences []string) {
 	if assumed != nil {
 		say("That takes %s to be better: if not, set lower_is_better in the config.", display.List(assumed))
 	}
-	if capped != nil {
-		say("The verdict caps %s.", display.List(capped))
-	}
 	for _, interaction := range b.Interactions {
 		say("%s", interaction.Summary)
 	}
 	return sentences
+}
+
+// capMatters reports whether capping a metric could have moved a difference by a quarter of its standard error.
+func (b *builder) capMatters(metric string) bool {
+	return slices.ContainsFunc(b.contenders, func(variant string) bool {
+		e := b.judgedOf(metric, variant).evidence
+		return b.Metrics[metric].Cap.removed > float64(e.Smallest)*e.Difference.SE/4
+	})
 }
 
 // decidedBy returns the first guardrail that the variant breaches, or else the primary metric.

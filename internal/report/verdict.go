@@ -63,7 +63,7 @@ func (b *builder) withholding() string {
 func (b *builder) primaryObservable() bool {
 	name := b.Verdict.Primary
 	s := b.people.metrics[name]
-	waiting := isBuiltIn(name) && strings.HasPrefix(name, "retention_") && !firstJoined(b.people.units).IsZero()
+	waiting := retentionDays[name] > 0 && !firstJoined(b.people.units).IsZero()
 	return waiting || s.hasValues() || s != nil && s.zeroIfAbsent
 }
 
@@ -207,6 +207,9 @@ func (b *builder) decide(judgements []*judgement) {
 				v.Harmed = append(v.Harmed, name)
 			}
 		}
+	}
+	if len(judgements) > 0 && v.Outcome == abtest.TooEarly && judgements[0].Reason != abtest.Undecided && judgements[0].Reason != abtest.FewPlayers {
+		v.MorePlayers = judgements[0].MorePlayers // the others cannot settle whether to ship the one that is ahead
 	}
 	v.Headline = b.headline(judgements)
 }

@@ -1,0 +1,70 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/questlog/questlog/internal/config"
+	"github.com/questlog/questlog/internal/report"
+)
+
+type planCommand struct {
+	Metric     string   `arg:"" optional:"" help:"The metric to raise (the config's primary, or acceptance_rate)."`
+	Primary    string   `aliases:"metric" hidden:"" help:"The same, as a flag."`
+	Lift       string   `default:"5%" placeholder:"PERCENT" help:"The gain to show, as a share of the metric's present value (${default})."`
+	Guardrail  []string `placeholder:"METRIC[=LOSS]" help:"A guardrail in place of the config's, such as revenue=3%, or none."`
+	Experiment string   `placeholder:"ID" help:"Take this experiment's goals, weights and traffic, and go by its players once it has some."`
+	Variants   int      `placeholder:"N" help:"How many variants share the players equally, with the control (2)."`
+	Traffic    string   `placeholder:"PERCENT" help:"The share of players to enrol (100%)."`
+	textOrJSON
+}
+
+func (p *planCommand) options() (report.PlanOptions, error) {
+	var mistakes []error
+	percent := func(flag, text string) config.Percent {
+		share, err := config.ParsePercent(text)
+		if err != nil {
+			mistakes = append(mistakes, fmt.Errorf("%s: %w", flag, err))
+		}
+		return share
+	}
+	o := report.PlanOptions{Primary: cmp.Or(p.Metric, p.Primary), Experiment: p.Experiment, Variants: p.Variants, Lift: float64(percent("--lift", p.Lift))}
+	if p.Traffic != "" {
+		if o.Traffic = float64(percent("--traffic", p.Traffic)); o.Traffic == 0 {
+			mistakes = append(mistakes, errors.New("--traffic must be above 0%"))
+		}
+	}
+	if p.Guardrail != nil {
+		o.Guardrails = []config.Guardrail{}
+	}
+	for _, text := range p.Guardrail {
+		switch name, loss, hasLoss := strings.Cut(text, "="); {
+		case hasLoss:
+			o.Guardrails = append(o.Guardrails, config.Guardrail{Metric: name, MaxLoss: new(percent("--guardrail "+name, loss))})
+		case name != "none":
+			o.Guardrails = append(o.Guardrails, config.Guardrail{Metric: name})
+		}
+	}
+	return o, cmp.Or(mistakes...)
+}
+
+func (p *planCommand) Run(ctx context.Context, c *cli) error {
+	options, err := p.options()
+	if err != nil {
+		return err
+	}
+	return c.with(ctx, reading, func(ctx context.Context, w *workspace) error {
+		plan, err := report.MakePlan(ctx, w.Store, w.Config.Current(), options)
+		switch {
+		case err != nil:
+			return err
+		case p.Format == "json":
+			return plan.WriteJSON(os.Stdout)
+		}
+		return plan.WriteText(os.Stdout)
+	})
+}
