@@ -74,8 +74,11 @@ func (s *Service) Run(ctx context.Context) (err error) {
 	if s.disk, err = openDisk(s.Folder, s.logger); err != nil {
 		return err
 	}
+	// A store that is being opened on a full disk would otherwise keep its claim, and so Run, from ending.
+	stopWaiting := sync.OnceFunc(func() { close(s.disk.closing) })
+	defer context.AfterFunc(ctx, stopWaiting)()
 	defer func() {
-		close(s.disk.closing)
+		stopWaiting()
 		s.eachFollower((*follower).close)
 		err = errors.Join(err, s.disk.close())
 	}()
