@@ -29,11 +29,20 @@ import (
 // missing afterwards, and no file may have been broken, even if it could be repaired.
 func TestFailedWrites(t *testing.T) {
 	t.Parallel()
-	wanted := 7
+	folders, each := uint64(1), 7
 	if os.Getenv("QUESTLOG_TEST_LONG") != "" {
-		wanted = 200
+		folders, each = 4, 50 // most of the time goes in waiting, so they can share a machine
 	}
-	seed, _ := strconv.ParseUint(cmp.Or(os.Getenv("QUESTLOG_TEST_SEED"), "1"), 10, 64)
+	first, _ := strconv.ParseUint(cmp.Or(os.Getenv("QUESTLOG_TEST_SEED"), "1"), 10, 64)
+	for seed := first; seed < first+folders; seed++ {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			t.Parallel()
+			failWrites(t, seed, each)
+		})
+	}
+}
+
+func failWrites(t *testing.T, seed uint64, wanted int) {
 	r := newFailingDisk(t, seed)
 	kinds := []struct {
 		name string
@@ -58,7 +67,7 @@ func TestFailedWrites(t *testing.T) {
 			failed++
 		}
 	}
-	t.Logf("seed %d: %v; the engine was restarted %d times", seed, counts, strings.Count(r.up.said(), "restarting the embedded ClickHouse"))
+	t.Logf("%v; the engine was restarted %d times", counts, strings.Count(r.up.said(), "restarting the embedded ClickHouse"))
 	r.check()
 }
 
