@@ -41,6 +41,7 @@ type pass struct {
 // change sums up a player's new events.
 type change struct {
 	Player string `ch:"player"`
+	// Events counts a large one as several.
 	Events uint64 `ch:"events"`
 	// Time and Sent are the earliest of their times, as corrected and as sent.
 	Time int64 `ch:"earliest"`
@@ -114,7 +115,8 @@ func (p *pass) isNew() string {
 // changesAfter returns those of the next step, in order of player, and whether there may be more.
 func (p *pass) changesAfter(ctx context.Context, after string) (changes []change, more bool, err error) {
 	err = p.store.Select(ctx, &changes, `
-		SELECT player, count() AS events, toUnixTimestamp64Milli(min(time)) AS earliest, toUnixTimestamp64Milli(min(sent_time)) AS earliest_sent
+		SELECT player, count() + intDiv(sum(length(extra)), 500) AS events,
+			toUnixTimestamp64Milli(min(time)) AS earliest, toUnixTimestamp64Milli(min(sent_time)) AS earliest_sent
 		FROM event_log
 		WHERE player > {after:String} AND `+p.isNew()+`
 		GROUP BY player

@@ -18,13 +18,13 @@ const (
 	// often it looks for a Reset while nothing has been.
 	pollEvery    = 100 * time.Millisecond
 	recheckEvery = 2 * time.Second
-	// A pass is followed by restFactor times its length of rest, up to longestRest. A person
-	// costs the same for one new event as for many, so passes that are further apart are cheaper.
-	restFactor  = 2
-	longestRest = 2 * time.Second
-	// For the same reason, the reducer waits up to longestYield while ingest is ingestBehind records behind.
-	ingestBehind = 20_000
-	longestYield = time.Minute
+	// A person costs the same for one new event as for many, so passes that are further apart are cheaper.
+	// While events keep coming, a pass is followed by restFactor times its length of rest, up to longestRest.
+	restFactor  = 3
+	longestRest = time.Minute
+	// The rest ends early once ingest has had nothing to store for quietFor, and late while it is ingestBehind records behind.
+	quietFor     = 200 * time.Millisecond
+	ingestBehind = 50_000
 )
 
 // Reducer keeps the facts up to date. Any number can run on the same log.
@@ -53,12 +53,8 @@ func (r *Reducer) Run(ctx context.Context) error {
 		}
 		f := follower{Reducer: r, claim: claim, committed: map[int]int64{}}
 		for {
-			var rest time.Duration
-			err := pipeline.Retry(ctx, r.logger, "the reducer's next pass", func() (err error) {
-				rest, err = f.step(ctx)
-				return err
-			})
-			if err = cmp.Or(err, pipeline.Sleep(ctx, max(rest, pollEvery))); err != nil {
+			err := pipeline.Retry(ctx, r.logger, "the reducer's next pass", func() error { return f.step(ctx) })
+			if err = cmp.Or(err, pipeline.Sleep(ctx, pollEvery)); err != nil {
 				return err
 			}
 		}
@@ -70,30 +66,31 @@ type follower struct {
 	*Reducer
 	claim     *pipeline.Claim
 	committed map[int]int64
-	// seen is what had been stored at the last step that looked at the facts.
-	seen    []int64
-	stepped time.Time
+	// polled is what ingest had stored at the last poll, and has been since moved.
+	polled []int64
+	moved  time.Time
+	// reached is what it had stored at the last pass, which took some time and ended at passed.
+	reached []int64
+	took    time.Duration
+	passed  time.Time
 }
 
-// step makes a pass if one is due, and says how long to rest.
-func (f *follower) step(ctx context.Context) (time.Duration, error) {
+// step makes a pass if one is due.
+func (f *follower) step(ctx context.Context) error {
 	stored, err := f.stored(ctx)
 	if err != nil || len(f.claim.Offsets) == 0 {
-		return 0, err
+		return err
 	}
-	current := !slices.ContainsFunc(f.claim.Partitions(), func(p int) bool { return f.committed[p] < offsetOf(stored, p) })
-	if current && slices.Equal(stored, f.seen) && time.Since(f.stepped) < recheckEvery {
-		return 0, nil
+	if !slices.Equal(stored, f.polled) {
+		f.polled, f.moved = stored, time.Now()
 	}
-	if time.Since(f.stepped) < longestYield {
-		if lag, err := f.log.Lag(ctx, pipeline.IngestGroup); err != nil || lag.Total > ingestBehind {
-			return 0, err
-		}
+	if due, err := f.due(ctx); !due || err != nil {
+		return err
 	}
 	started := time.Now()
 	all, err := f.advance(ctx, stored, f.claim.Partitions())
 	if err != nil {
-		return 0, err
+		return err
 	}
 	for partition := range f.claim.Offsets {
 		if last, ok := f.committed[partition]; !ok || last != all.reduced(partition) {
@@ -101,8 +98,21 @@ func (f *follower) step(ctx context.Context) (time.Duration, error) {
 			f.claim.Commit(partition, f.committed[partition])
 		}
 	}
-	f.seen, f.stepped = stored, time.Now()
-	return min(restFactor*time.Since(started), longestRest), nil
+	f.reached, f.took, f.passed = stored, time.Since(started), time.Now()
+	return nil
+}
+
+func (f *follower) due(ctx context.Context) (bool, error) {
+	rested := time.Since(f.passed)
+	if slices.Equal(f.polled, f.reached) { // its commits may yet wait for the other members' shards
+		waiting := slices.ContainsFunc(f.claim.Partitions(), func(p int) bool { return f.committed[p] < offsetOf(f.polled, p) })
+		return waiting || rested >= recheckEvery, nil
+	}
+	if rested >= longestRest {
+		return true, nil
+	}
+	lag, err := f.log.Lag(ctx, pipeline.IngestGroup)
+	return lag.Total == 0 && time.Since(f.moved) >= quietFor || lag.Total <= ingestBehind && rested >= restFactor*f.took, err
 }
 
 // CatchUp brings every shard up to date with what ingest has stored, whether or not reducers are running.

@@ -19,6 +19,7 @@ func TestMetricsFollowTheirDefinitions(t *testing.T) {
 	w.declare(-day, `
 experiments: [{id: e, `+twoVariants+`}]
 staff: [dev]
+excluded: [bot]
 metrics:
   level: {aggregate: last}
   combo: {aggregate: MAX}
@@ -29,7 +30,7 @@ metrics:
   broken: {sql: "sum(nothing)"}
   flat: {sql: "length(player)"}
 `)
-	for _, player := range []string{"busy", "dev", "staff:qa", "turncoat"} {
+	for _, player := range []string{"bot", "busy", "dev", "staff:qa", "turncoat"} {
 		w.assign(player, "e", "a", 0)
 	}
 	w.assign("turncoat", "e", "b", time.Hour)
@@ -54,7 +55,7 @@ metrics:
 	}
 
 	w.selects("SELECT player, variant, excluded FROM assignments ORDER BY player",
-		"busy a  | dev a staff | idle b  | newcomer b  | staff:qa a staff | turncoat a switched")
+		"bot a listed | busy a  | dev a staff | idle b  | newcomer b  | staff:qa a staff | turncoat a switched")
 	w.selects("SELECT player, arrayStringConcat(arraySort(groupArray(concat(metric, '=', round(value, 3)))), ' ') FROM player_metrics GROUP BY player ORDER BY player", strings.Join([]string{
 		"busy abandon_rate=0 acceptance_rate=0.667 boards_opened=1 combo=9 completion_rate=0.5 fps=5 gold=15 level=1 metric_sessions=15 paid=1 playtime_minutes=40 " +
 			"quests_abandoned=0 quests_accepted=2 quests_shown=3 quests_submitted=1 retention_day_1=1 retention_day_7=0 sessions=2 variety_seen=3",
@@ -66,7 +67,7 @@ metrics:
 	w.selects("SELECT question, value, variant FROM survey_answers", "fun 3 a")
 
 	r := w.report("e", report.Options{})
-	r.is("excluded", "{'switched':1,'staff':2,'listed':0,'stray':0}")
+	r.is("excluded", "{'switched':1,'staff':2,'listed':1,'stray':0}")
 	r.is("surveys.fun.a.counts", "[0,0,1,0,0]")
 	r.warns("1 quest_accept event matched no quest")
 	for metric, want := range map[string]string{
@@ -83,7 +84,7 @@ metrics:
 		}
 	}
 
-	r = w.reportWith(w.config("experiments: [{id: e, "+twoVariants+"}]\nmetrics: {gold: {aggregate: last}, all: {sql: count()}}"), "e",
+	r = w.reportWith(w.config("experiments: [{id: e, "+twoVariants+"}]\nexcluded: [bot]\nmetrics: {gold: {aggregate: last}, all: {sql: count()}}"), "e",
 		report.Options{From: opening.Add(time.Minute), To: opening.Add(day + 29*time.Minute)})
 	r.is("players", "{'a':2,'b':1}") // dev is staff no more, and the newcomer is yet to come
 	r.near("metrics.playtime_minutes.variants.a.max", 5)

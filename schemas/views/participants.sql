@@ -7,8 +7,6 @@ joined AS (
         countIf(counts) = 0 AS table_only,
         max(NOT from_table AND time < start) AS restarted,
         any(until) AS ends_at,
-        max(arrayExists(id -> startsWith(id, 'staff:'), ids) OR hasAny(staff, ids)) AS is_staff,
-        max(hasAny(listed, ids)) AS is_listed,
         -- Each id and variant once, in the order that they were met.
         arrayDistinct(arrayMap(a -> (a.3, a.4), arraySort(groupArrayIf((time, received_at, variant, exposure_facts.player), counts)))) AS met,
         minIf(time, counts) AS first_assigned_at,
@@ -21,6 +19,10 @@ joined AS (
 ),
 placed AS (
     SELECT *,
+        arrayExists(id -> startsWith(id, 'staff:') OR (experiment, id) IN (
+            SELECT experiment, arrayJoin(staff) FROM experiment_rules(experiment = {experiment:String}, to = {to:String}, overrides = {overrides:String})), own_ids) AS is_staff,
+        arrayExists(id -> (experiment, id) IN (
+            SELECT experiment, arrayJoin(listed) FROM experiment_rules(experiment = {experiment:String}, to = {to:String}, overrides = {overrides:String})), own_ids) AS is_listed,
         -- A later table replaces an earlier one, but one table may have a player under two variants.
         arraySlice(table_rows.2, 1, countEqual(table_rows.1, table_rows[1].1)) AS table_variants,
         -- A guest and an account may each have met a variant before they were joined. The first stands.

@@ -16,6 +16,8 @@ const (
 	MaxValue = 1e100
 	// maxTraits is how many of a person's traits are kept: the first that they were given.
 	maxTraits = 256
+	// maxFields is how many of an event's numbers a metric can be made of: the first.
+	maxFields = 100
 )
 
 // read takes in what an event says, apart from its being play.
@@ -23,10 +25,10 @@ func (f *Folder) read(e *Event) {
 	f.tallyAt(e, KindEvent, string(e.Type), "", 1)
 	switch e.Type {
 	case events.QuestAccept, events.QuestSubmit, events.QuestAbandon, events.QuestExpire:
-		f.readFields(e, "", gjson.Parse(e.Extra))
+		f.readFields(e, "", gjson.Parse(e.Extra), maxFields)
 	case events.Assignment, events.PlayerRow, events.QuestProposal, events.BoardView, events.Metric, events.SurveyResponse, events.Feedback, events.PlayerProfile:
 	default:
-		f.readFields(e, "", gjson.Parse(e.Extra))
+		f.readFields(e, "", gjson.Parse(e.Extra), maxFields)
 		return
 	}
 
@@ -61,16 +63,17 @@ func (f *Folder) read(e *Event) {
 	}
 }
 
-// readFields tallies every number in an event, so that a metric can be defined after its events
+// readFields tallies the numbers in an event, so that a metric can be defined after its events
 // came. A nested field is named with dots, and a number that was sent as text counts.
-func (f *Folder) readFields(e *Event, prefix string, object gjson.Result) {
+// It returns how many more there is room for.
+func (f *Folder) readFields(e *Event, prefix string, object gjson.Result, room int) int {
 	object.ForEach(func(key, v gjson.Result) bool {
 		value := math.NaN()
 		switch {
 		case prefix == "" && (key.Str == "" || key.Str == "sent_at" || key.Str == "quest" || key.Str == "proposal"): // no amounts
 		case len(prefix)+len(key.Str) > events.MaxNameLength:
 		case v.IsObject():
-			f.readFields(e, prefix+key.Str+".", v)
+			room = f.readFields(e, prefix+key.Str+".", v, room)
 		case v.Type == gjson.Number || v.IsBool():
 			value = v.Float()
 		case v.Type == gjson.String && looksNumeric(v.Str):
@@ -80,9 +83,11 @@ func (f *Folder) readFields(e *Event, prefix string, object gjson.Result) {
 		}
 		if math.Abs(value) <= MaxValue {
 			f.tallyAt(e, KindEvent, string(e.Type), prefix+key.Str, value)
+			room--
 		}
-		return true
+		return room > 0
 	})
+	return room
 }
 
 func looksNumeric(text string) bool {
