@@ -25,7 +25,7 @@ func (b Bounds) worstEnd(spread, margin float64) boundary {
 		return b.worst.limit
 	}
 	planned := Sequential{Alpha: b.worst.Alpha / 2, Planned: b.worst.Planned}
-	fitted := Sequential{Alpha: b.worst.Alpha / 2, Planned: int(min(math.Pow(3.5*spread/margin, 2), maxForecast)) + 1}
+	fitted := Sequential{Alpha: b.worst.Alpha / 2, Planned: int(min(square(3.5*spread/margin), maxForecast)) + 1}
 	return func(players float64) float64 { return min(planned.limit(players), fitted.limit(players)) }
 }
 

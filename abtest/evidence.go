@@ -103,7 +103,7 @@ func Adjusted(outcomes, earlier []Stratum) (e Evidence, reduction float64) {
 	}
 	e = Independent(adjusted...)
 	e.Baseline = plain.Baseline
-	reduction = 1 - math.Pow(e.Difference.SE/plain.Difference.SE, 2)
+	reduction = 1 - square(e.Difference.SE/plain.Difference.SE)
 	if reduction < leastReduction || e.Difference.SE == 0 {
 		return plain, 0
 	}

@@ -32,7 +32,7 @@ func (r Rule) Players(need Need, share, power float64) int {
 			limit = sized.Guardrail(0).worstEnd(spread, need.Distance)
 		}
 		z := limit(players) + distuv.UnitNormal.Quantile(power)
-		wanted := min(math.Pow(z*spread/need.Distance, 2), maxForecast)
+		wanted := min(square(z*spread/need.Distance), maxForecast)
 		players = max(math.Sqrt(players*wanted), MinPlayers/min(share, 1-share))
 	}
 	return int(math.Ceil(players))

@@ -70,6 +70,8 @@ func (e Estimate) within(standardErrors float64) Interval {
 
 func normalLimit(level float64) float64 { return distuv.UnitNormal.Quantile((1 + level) / 2) }
 
+func square(x float64) float64 { return x * x }
+
 func sorted(x []float64) []float64 {
 	if !slices.IsSorted(x) {
 		x = slices.Clone(x)

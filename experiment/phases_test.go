@@ -47,10 +47,10 @@ func TestWindowsFollowWhatTheStudioDid(t *testing.T) {
 		serves  = func(variant, param, value string) edit {
 			return func(d *experiment.Definition) { d.Variant(variant).Params[param] = json.RawMessage(value) }
 		}
-		stopB   edit = func(d *experiment.Definition) { d.Variant("b").Stopped = true }
-		removeB edit = func(d *experiment.Definition) { d.Variants = append(d.Variants[:1], d.Variants[2]) }
-		ramp    edit = func(d *experiment.Definition) { d.Traffic, d.Variants[1].Weight = 0.5, 9 }
-		ship    edit = func(d *experiment.Definition) { d.Winner = "b" }
+		stopB   = func(d *experiment.Definition) { d.Variant("b").Stopped = true }
+		removeB = func(d *experiment.Definition) { d.Variants = append(d.Variants[:1], d.Variants[2]) }
+		ramp    = func(d *experiment.Definition) { d.Traffic, d.Variants[1].Weight = 0.5, 9 }
+		ship    = func(d *experiment.Definition) { d.Winner = "b" }
 	)
 	// The first players join on the 6th. The windows are the experiment's, b's against a, and c's against a.
 	for name, c := range map[string]struct {

@@ -155,7 +155,7 @@ paths:
         - {name: paired, in: query, schema: {type: boolean}, description: "Compare each player with themselves, for a crossover playtest."}
         - {name: from, in: query, schema: {type: string}, description: Count only events from this date or time.}
         - {name: to, in: query, schema: {type: string}, description: Count only events before this date or time.}
-        - {name: by, in: query, schema: {type: string}, description: Also report on players low and high in this trait.}
+        - {name: by, in: query, schema: {type: string}, description: "Also report on slices of the players, by a context field or a trait that they had when assigned."}
       responses:
         "200":
           description: The same as `questlog report --format json`.
@@ -422,10 +422,16 @@ components:
             properties:
               experiment: {type: string}
               defined: {type: boolean, description: False if no config has had it.}
+              state: {enum: [scheduled, running, ended, shipped, ""]}
+              traffic: {type: [number, "null"], description: "The share of qualifying players that it enrols, from 0 to 1."}
+              winner: {type: string}
               start: {type: [string, "null"], format: date-time}
               end: {type: [string, "null"], format: date-time}
               players: {type: integer}
+              days: {type: integer}
               outcome: {type: string}
+              headline: {type: string}
+              harmed: {type: array, items: {type: string}}
               summary: {type: string}
               computed_at: {type: [string, "null"], format: date-time}
     Report:
@@ -442,11 +448,14 @@ components:
           properties:
             outcome: {type: string}
             summary: {type: string}
+            headline: {type: string}
+            harmed: {type: array, items: {type: string}, description: The metrics and questions that are shown to be worse.}
+            provisional: {type: boolean, description: True for 48 hours after the experiment's end.}
             more_players: {type: [integer, "null"]}
         players: {type: object, additionalProperties: {type: integer}}
         excluded:
           type: object
-          required: [switched, staff]
+          required: [switched, staff, listed, stray]
           additionalProperties: {type: integer}
         sample_ratio:
           type: object

@@ -181,11 +181,11 @@ func (c *Config) completeAnalysis() error {
 			return fmt.Errorf("passive_events lists types of your own, and %.80q is not one", name)
 		}
 	}
-	if err := c.Goals.check(); err != nil {
+	if err := c.checkGoals(); err != nil {
 		return err
 	}
 	for _, e := range c.Experiments {
-		if err := e.Goals.check(); err != nil {
+		if err := e.checkGoals(); err != nil {
 			return fmt.Errorf("experiment %q: %w", e.ID, err)
 		}
 	}
@@ -212,7 +212,7 @@ func (m Metric) check(builtIn bool) error {
 	return nil
 }
 
-func (g Goals) check() error {
+func (g Goals) checkGoals() error {
 	if g.MinDays != nil && *g.MinDays < 0 {
 		return errors.New("min_days must be 0 or more")
 	}

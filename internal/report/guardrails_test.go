@@ -9,10 +9,10 @@ import (
 	"github.com/questlog/questlog/internal/report"
 )
 
-// enrol assigns some players, named after their variant and a tag, and sends metrics for the nth of them an hour later.
-func (w *world) enrol(variant, tag string, players int, after time.Duration, metrics func(n int) map[string]int) {
+// enrol assigns some players, named after their variant, and sends metrics for the nth of them an hour later.
+func (w *world) enrol(variant string, players int, after time.Duration, metrics func(n int) map[string]int) {
 	for n := range players {
-		player := fmt.Sprint(variant, tag, n)
+		player := fmt.Sprint(variant, n)
 		w.assign(player, "e", variant, after)
 		for name, value := range metrics(n) {
 			w.send(player, after+time.Hour, "metric", "'name':%q,'value':%d", name, value)
@@ -28,7 +28,7 @@ func gold(amount int) func(int) map[string]int {
 func TestANamedGuardrailIsNeverDropped(t *testing.T) {
 	w := newWorld(t)
 	for variant, amount := range map[string]int{"control": 10, "new": 15} {
-		w.enrol(variant, "", 50, 0, func(n int) map[string]int {
+		w.enrol(variant, 50, 0, func(n int) map[string]int {
 			return map[string]int{"gold": amount + n%5, "gems": 0, "crashes": 0, "tips": n % 10 / 9, "level": 100 + n%3}
 		})
 	}
@@ -54,14 +54,14 @@ func TestACanaryInWhichNobodyCanPayIsWorse(t *testing.T) {
 	w.declare(-day, `
 metrics: {bugs: {lower_is_better: true}}
 experiments: [{id: e, primary: gold, guardrails: [revenue], variants: [{name: control, weight: 95}, {name: canary, weight: 5}]}]`)
-	w.enrol("control", "", 3800, 0, func(n int) map[string]int {
+	w.enrol("control", 3800, 0, func(n int) map[string]int {
 		metrics := map[string]int{"gold": n % 5}
 		if n%10 == 0 {
 			metrics["revenue"] = 1 + n%7
 		}
 		return metrics
 	})
-	w.enrol("canary", "", 200, 0, func(n int) map[string]int { return map[string]int{"gold": n % 5, "bugs": n % 2, "chats": n % 2} })
+	w.enrol("canary", 200, 0, func(n int) map[string]int { return map[string]int{"gold": n % 5, "bugs": n % 2, "chats": n % 2} })
 	r := w.report("e", report.Options{})
 	r.is("verdict.[outcome,harmed,variants.canary.guardrails.revenue.safety]", "['worse',['revenue','bugs'],'breached']")
 	r.is("metrics.[bugs,chats].#.comparisons.canary.judged.change", "['worse','higher']")
@@ -71,8 +71,8 @@ experiments: [{id: e, primary: gold, guardrails: [revenue], variants: [{name: co
 
 func TestOneBotDoesNotDecide(t *testing.T) {
 	w := newWorld(t)
-	w.enrol("control", "", 100, 0, gold(8))
-	w.enrol("new", "", 100, 0, gold(10))
+	w.enrol("control", 100, 0, gold(8))
+	w.enrol("new", 100, 0, gold(10))
 	w.send("control0", 0, "metric", "'name':'gold','value':100000")
 	r := w.reportWith(w.config("primary: gold"), "e", report.Options{})
 	r.is("[verdict.outcome,metrics.gold.cap,metrics.gold.comparisons.new.difference]", "['better',{'high':12,'players':1},-998]")
@@ -83,9 +83,9 @@ func TestOneBotDoesNotDecide(t *testing.T) {
 
 func TestAFewStraysAreLeftOutAndManyWithhold(t *testing.T) {
 	w := newWorld(t)
-	w.enrol("control", "", 30, 0, gold(10))
-	w.enrol("wide", "", 30, 0, gold(15))
-	w.enrol("undefined", "", 1, 0, gold(900))
+	w.enrol("control", 30, 0, gold(10))
+	w.enrol("wide", 30, 0, gold(15))
+	w.enrol("undefined", 1, 0, gold(900))
 	weights := `"control":1,"wide":1`
 	for i := range 60 {
 		weights += fmt.Sprintf(`,"v%d":1`, i)
@@ -97,7 +97,7 @@ func TestAFewStraysAreLeftOutAndManyWithhold(t *testing.T) {
 		r.is("[variants,excluded.stray,verdict.outcome,metrics.gold.comparisons.wide.difference]", "[['control','wide'],1,'better',5]")
 		r.warns(`1 of 62 players had a variant that the experiment did not have ("undefined"), and are left out: "undefined0".`)
 	}
-	w.enrol("Wide", "", 1, 0, gold(15))
+	w.enrol("Wide", 1, 0, gold(15))
 	w.reportWith(defined, "e", report.Options{}).is("[excluded.stray,verdict.outcome,metrics.gold.comparisons.wide.judged.change]", "[2,'withheld','withheld']")
 }
 
@@ -113,8 +113,8 @@ func TestTheControlIsKnownByItsName(t *testing.T) {
 		w.report(experiment, report.Options{}).is("[control,control_assumed]", "['"+want+"']")
 	}
 
-	w.enrol("adaptive", "", 30, 0, gold(15))
-	w.enrol("offer", "", 30, 0, gold(10))
+	w.enrol("adaptive", 30, 0, gold(15))
+	w.enrol("offer", 30, 0, gold(10))
 	r := w.report("e", report.Options{Primary: "gold"})
 	r.is("[control_assumed,verdict.headline]", "[true,'offer is lower than adaptive on gold.']")
 	r.never("keep", "worse", "Worse")

@@ -9,9 +9,9 @@ import (
 )
 
 // earn has each of a variant's players, as enrol names them, get some more gold.
-func (w *world) earn(variant, tag string, players int, after time.Duration, amount int) {
+func (w *world) earn(variant string, players int, after time.Duration, amount int) {
 	for n := range players {
-		w.send(fmt.Sprint(variant, tag, n), after, "metric", "'name':'gold','value':%d", amount)
+		w.send(fmt.Sprint(variant, n), after, "metric", "'name':'gold','value':%d", amount)
 	}
 }
 
@@ -63,8 +63,8 @@ func TestAVariantThatIsTakenAwayIsJudgedUpToThen(t *testing.T) {
 		w.declareGold(day, after)
 		// Afterwards its players earn more than anyone.
 		for variant, amounts := range map[string][2]int{"control": {10, 20}, "fine": {10, 20}, "bad": {5, 90}} {
-			w.enrol(variant, "", 50, 0, gold(amounts[0]))
-			w.earn(variant, "", 50, 2*day, amounts[1])
+			w.enrol(variant, 50, 0, gold(amounts[0]))
+			w.earn(variant, 50, 2*day, amounts[1])
 		}
 		r := w.report("e", report.Options{})
 		r.is("verdict.variants.[bad.outcome,bad.until,fine.outcome,fine.until]", "['worse','2025-03-02T12:00:00Z','too_early']")
@@ -82,8 +82,8 @@ func TestAChangeBeforeAnyoneJoinedCutsNothingShort(t *testing.T) {
 	w.declareGold(-2*day, "variants: [{name: control, params: {steps: 9}}, {name: new, params: {steps: 33}}]")
 	w.assign("tester", "e", "new", -2*day)
 	w.declareGold(-day, "variants: [{name: control, params: {steps: 9}}, {name: new, params: {steps: 3}}]")
-	w.enrol("control", "", 50, 0, gold(10))
-	w.enrol("new", "", 50, 0, gold(15))
+	w.enrol("control", 50, 0, gold(10))
+	w.enrol("new", 50, 0, gold(15))
 	w.report("e", report.Options{}).is("verdict.[outcome,variants.new.until]", "['better']")
 }
 
@@ -93,10 +93,10 @@ func TestAPauseIsLeftOutAndAWinnerFreezes(t *testing.T) {
 	w.declare(day, "staff: []")
 	w.declareGold(3*day, controlAndNew)
 	w.declareGold(5*day, "winner: new, "+controlAndNew)
-	w.enrol("control", "", 50, 0, gold(10))
-	w.enrol("new", "", 50, 0, gold(15))
+	w.enrol("control", 50, 0, gold(10))
+	w.enrol("new", 50, 0, gold(15))
 	for after, amount := range map[time.Duration]int{2 * day: 100, 4 * day: 1, 6 * day: 1000} {
-		w.earn("control", "", 50, after, amount)
+		w.earn("control", 50, after, amount)
 	}
 	r := w.report("e", report.Options{})
 	r.is("[metrics.gold.variants.control.mean,verdict.outcome,verdict.provisional,state,end,days]", "[11,'better',false,'shipped','2025-03-06T12:00:00Z',3]")
@@ -110,8 +110,8 @@ func TestNothingBeforeALaterStartCounts(t *testing.T) {
 	w.declareGold(day, "start: 2025-03-05, variants: [{name: control, params: {price: 9}}, {name: new, params: {price: 8}}]")
 	// The first run gave new's players gold. Half of all players come back for the second.
 	for variant, first := range map[string]int{"control": 10, "new": 500} {
-		w.enrol(variant, "", 100, 0, gold(first))
-		w.enrol(variant, "", 50, 5*day, gold(10))
+		w.enrol(variant, 100, 0, gold(first))
+		w.enrol(variant, 50, 5*day, gold(10))
 	}
 	r := w.report("e", report.Options{})
 	r.is("[players,verdict.outcome,verdict.variants.new.until]", "[{'control':50,'new':50},'too_early']")
@@ -120,10 +120,10 @@ func TestNothingBeforeALaterStartCounts(t *testing.T) {
 
 func TestNothingIsBetterBeforeMinDaysOrFinalJustAfterTheEnd(t *testing.T) {
 	w := newWorld(t)
-	w.enrol("control", "", 50, 0, gold(10))
-	w.enrol("new", "", 50, 0, gold(15))
-	w.earn("control", "", 50, 3*day, 0)
-	w.earn("new", "", 50, 3*day, 0)
+	w.enrol("control", 50, 0, gold(10))
+	w.enrol("new", 50, 0, gold(15))
+	w.earn("control", 50, 3*day, 0)
+	w.earn("new", 50, 3*day, 0)
 	judge := func(settings string, o report.Options) built {
 		return w.reportWith(w.config("experiments: [{id: e, primary: gold, "+settings+", "+controlAndNew+"}]"), "e", o)
 	}

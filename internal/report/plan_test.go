@@ -58,8 +58,8 @@ func TestTheListHasEachExperimentsStateAndVerdict(t *testing.T) {
 	w := newWorld(t)
 	const logged = "primary: gold\nexperiments:\n- {id: e, traffic: 5%, " + controlAndNew + "}\n- {id: done, winner: new, " + controlAndNew + "}\n"
 	w.declare(-day, logged)
-	w.enrol("control", "", 30, 0, gold(10))
-	w.enrol("new", "", 30, 0, gold(5))
+	w.enrol("control", 30, 0, gold(10))
+	w.enrol("new", 30, 0, gold(5))
 	w.assign("p", "made-up", "a", day)
 	w.flush()
 	listings, err := report.ListCurrent(t.Context(), w.store, w.config(logged+"- {id: next, start: 2200-01-01, "+controlAndNew+"}"))
