@@ -158,9 +158,10 @@ func must[T any](value T, err error) func(*testing.T) T {
 // expectSQL waits until a query gives some rows, as the server takes a moment to store what it has acknowledged.
 func expectSQL(t *testing.T, query string, rows ...string) {
 	t.Helper()
-	want, got := strings.Join(rows, "\n"), ""
+	want := strings.Join(rows, "\n")
 	for deadline := time.Now().Add(time.Minute); ; time.Sleep(500 * time.Millisecond) {
-		if got = sql(t, query); got == want {
+		got := sql(t, query)
+		if got == want {
 			return
 		}
 		if time.Now().After(deadline) {
