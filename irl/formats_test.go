@@ -40,6 +40,16 @@ func TestPlantedTasteIsRecoveredOnTheIntercept(t *testing.T) {
 	}
 }
 
+// The passage has several turns, so those who stay pass through it several times.
+func TestModelQuitsAsOftenAsPlayersWhoGiveUpOnArriving(t *testing.T) {
+	s := irl.Must(storyfile.Story(shareddata.Path(t, "ink/the-intercept/story.json")))
+	traces := simulate(t, s, taste(1, nil), "p", 150, seeded(1))
+	quitAt(s, traces, "start.waited", 60)
+	if q := train(t, s, traces, irl.Settings{Horizon: 1, Runs: 3000}).Models[0].Sampled.Quits[0]; q.Name != "start.waited" || q.Players != 0.4 || math.Abs(q.Model-0.4) > 0.03 {
+		t.Errorf("most quit at %+v", q)
+	}
+}
+
 // One player in five has the key, is shown the door, and nearly always takes it.
 func TestTwineModelKnowsHowOftenALinkIsHidden(t *testing.T) {
 	s := parse(":: StoryTitle\nKeep\n\n:: Start\n[[Hall]]\n\n:: Hall\n(if: $key)[ [[Unlock->Vault]] ]\n[[Leave->Road]]\n\n:: Vault\nGold.\n\n:: Road\nDust.\n")

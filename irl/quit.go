@@ -44,13 +44,19 @@ type stopCount struct{ quit, wentOn float64 }
 
 type stops map[string]stopCount
 
+// stops counts each place's quits, with as many goings on as give its rate.
 func (s *sample) stops() stops {
-	counts := stops{}
+	byVisit, visits := map[string][]stopCount{}, map[string]int{}
 	add := func(place string, quit, wentOn float64) {
-		counts[place] = stopCount{counts[place].quit + quit, counts[place].wentOn + wentOn}
+		n := visits[place]
+		if visits[place]++; n == len(byVisit[place]) {
+			byVisit[place] = append(byVisit[place], stopCount{})
+		}
+		byVisit[place][n].quit += quit
+		byVisit[place][n].wentOn += wentOn
 	}
 	for i, t := range s.pick(s.members) {
-		if s.weights[i] == 0 {
+		if clear(visits); s.weights[i] == 0 {
 			continue
 		}
 		for j := 1; j < t.counted(); j++ {
@@ -61,7 +67,39 @@ func (s *sample) stops() stops {
 			add(s.story.Place(t.last()), s.weights[i], 0)
 		}
 	}
+	counts := stops{}
+	for place, visits := range byVisit {
+		counts[place] = atOneRate(visits)
+	}
 	return counts
+}
+
+// atOneRate adds up the counts of players' first visits to a place, their second, and so on.
+// Many who give up on a place do so at once while the rest keep coming back, and then quits over
+// visits makes too many modelled players quit in the end. It gives the rate at which as many would
+// as did, if they came back as often as those who went on.
+func atOneRate(visits []stopCount) (sum stopCount) {
+	for _, c := range visits {
+		sum = stopCount{sum.quit + c.quit, sum.wentOn + c.wentOn}
+	}
+	if sum.quit == 0 || len(visits) == 1 {
+		return sum
+	}
+	low, high := 0.0, 1.0
+	for range 40 {
+		rate, quit := (low+high)/2, 0.0
+		comeBack := 1.0 // as a multiple of the players who were seen to
+		for _, c := range visits {
+			here := comeBack * (c.quit + c.wentOn)
+			quit, comeBack = quit+here*rate, here*(1-rate)/c.wentOn
+		}
+		if quit > sum.quit {
+			high = rate
+		} else {
+			low = rate
+		}
+	}
+	return stopCount{sum.quit, sum.quit * (1 - high) / high}
 }
 
 func (st stops) total() (sum stopCount) {
@@ -109,9 +147,9 @@ func (st stops) fit() *Quitting {
 	return q
 }
 
-// lead is how much likelier the counts are under q than under the one rate of the counts that q was fitted on.
-func (st stops) lead(q *Quitting, fitted stops) (sum float64) {
-	total := fitted.total()
+// lead is how much likelier the counts are under the rates fitted to other counts than under those counts' one rate.
+func (st stops) lead(others stops) (sum float64) {
+	q, total := others.fit(), others.total()
 	// A rate of 0 or 1 only says that the other case had not come up yet.
 	least := 0.1 / (1 + total.quit + total.wentOn)
 	log := func(c stopCount, rate float64) float64 {

@@ -17,7 +17,7 @@ var strongPriors = []float64{2, 20, 200, 20_000}
 const tie = 2
 
 // study learns the default model of one group of traces. The held-out players
-// have no part in it, so that a later model can be compared with this one fairly.
+// have no part in its weights, so that a later model can be compared with this one fairly.
 type study struct {
 	*training
 	split
@@ -74,6 +74,8 @@ func (st *study) fitModel(ctx context.Context) error {
 	}
 	st.stopped = c.stopped
 	st.model, err = st.complete(ctx, st.seen, c.planner, c.weights)
+	// Models are compared by their choices alone, so quitting can learn from everyone.
+	st.model.Quitting = st.all.stops().fit()
 	return err
 }
 

@@ -218,7 +218,7 @@ func (st *study) describe(ctx context.Context, gr group, heldOut *sample, logLik
 	m.Preferences, m.TopWeights, m.Horizons = st.preferences, st.preferences[:min(len(st.preferences), topWeights)], horizonsOf(st.contenders)
 	if m.HeldOut = heldOut.heldOut(logLikelihood); m.HeldOut != nil {
 		m.HeldOut.Baselines = b.judge(heldOut)
-		m.HeldOut.QuittingGain = heldOut.stops().lead(st.model.Quitting, st.seen.stops()) / heldOut.weight
+		m.HeldOut.QuittingGain = heldOut.stops().lead(st.seen.stops()) / heldOut.weight
 	}
 	return m, err
 }
