@@ -23,8 +23,9 @@ func ViewNames() (names []string) {
 
 var (
 	readsFrom = regexp.MustCompile(`\b(?:FROM|JOIN) (\w+)`)
-	// passesOn matches a use of a view with parameters, if it is given those of the query as they are.
-	passesOn = regexp.MustCompile(`\b\w+\((?:\w+ = \{\w+:\w+\}(?:, )?)+\)`)
+	// viewCall matches a use of a view with parameters, if each is given one of the query's own, '' or false.
+	viewCall = regexp.MustCompile(`\b\w+\((?:` + argument.String() + `(?:, )?)+\)`)
+	argument = regexp.MustCompile(`(\w+) = (\{\w+:\w+\}|''|false)`)
 )
 
 func viewFile(name string) (string, bool) {
@@ -32,15 +33,18 @@ func viewFile(name string) (string, bool) {
 	return string(sql), err == nil
 }
 
-// Inline replaces each use of a view that is handed the query's own parameters with that view's query.
+// Inline replaces each use of a view with parameters by that view's query.
 // ClickHouse would otherwise analyse it again for every view that it is nested in, which takes seconds.
 func Inline(query string) string {
-	return passesOn.ReplaceAllStringFunc(query, func(use string) string {
+	return viewCall.ReplaceAllStringFunc(query, func(use string) string {
 		name, _, _ := strings.Cut(use, "(")
 		sql, _ := viewFile(name)
 		_, body, found := strings.Cut(sql, "VIEW "+name+" AS\n")
 		if !found {
 			return use
+		}
+		for _, given := range argument.FindAllStringSubmatch(use, -1) {
+			body = strings.NewReplacer("{"+given[1]+":String}", given[2], "{"+given[1]+":Bool}", given[2]).Replace(body)
 		}
 		return "(\n" + Inline(body) + ")"
 	})

@@ -17,7 +17,7 @@ const overlapQuery = `
 	WITH shared AS (
 		SELECT experiment, toString(mapSort(weights)) AS split, variant, groupArray(player) AS players
 		FROM assignments
-		WHERE experiment != {id:String} AND excluded = '' AND player IN (SELECT player FROM assignments WHERE experiment = {id:String})
+		WHERE experiment != {id:String} AND excluded = '' AND player IN (SELECT person FROM exposure_facts WHERE experiment = {id:String})
 		GROUP BY experiment, split, variant
 		HAVING count() >= {least:UInt64}
 	)
@@ -44,6 +44,13 @@ func (b *builder) findInteractions(ctx context.Context) error {
 		return nil
 	}
 	var overlaps []overlap
+	// Most experiments share no player, which is far quicker to find out.
+	const shareQuery = `SELECT count() FROM (SELECT 1 FROM exposure_facts
+		WHERE experiment != {id:String} AND person IN (SELECT person FROM exposure_facts WHERE experiment = {id:String}) LIMIT 1)`
+	var shared uint64
+	if err := b.store.QueryRow(ctx, shareQuery, clickhouse.Named("id", b.Experiment)).Scan(&shared); err != nil || shared == 0 {
+		return err
+	}
 	if err := b.store.Select(ctx, &overlaps, overlapQuery, clickhouse.Named("id", b.Experiment), clickhouse.Named("least", fmt.Sprint(least))); err != nil {
 		return fmt.Errorf("read the players' other experiments: %w", err)
 	}

@@ -8,3 +8,4 @@ CREATE OR REPLACE VIEW player_metrics
 )
 AS SELECT experiment, variant, player, metric, value
 FROM window_metrics(experiment = '', from = '', to = '', paired = false, overrides = '')
+SETTINGS optimize_and_compare_chain = 0, query_plan_join_swap_table = 0
