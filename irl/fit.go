@@ -90,6 +90,8 @@ type objective struct {
 	unit []float64
 	// precision is the prior's, for each x. With nil it is weakPrior for all.
 	precision []float64
+	// mean is the prior's, for each weight. With nil it is 0.
+	mean []float64
 }
 
 func (s *sample) objective(p Planner, precision []float64) objective {
@@ -117,7 +119,10 @@ func (o objective) maximise(ctx context.Context, start []float64, iterations int
 	if o.precision == nil {
 		o.precision = slices.Repeat([]float64{weakPrior}, len(x))
 	}
-	c := &climb{objective: o, ctx: ctx, w: slices.Clone(x), gradient: slices.Clone(x)}
+	c := &climb{objective: o, ctx: ctx, w: slices.Clone(x), gradient: slices.Clone(x), centre: make([]float64, len(x))}
+	if o.mean != nil {
+		floats.MulTo(c.centre, o.mean, o.unit)
+	}
 	result, err := optimize.Minimize(
 		optimize.Problem{Func: c.loss, Grad: c.lossGradient},
 		x,
@@ -151,6 +156,7 @@ type climb struct {
 	objective
 	ctx context.Context
 
+	centre         []float64 // the prior's mean of x
 	x, w, gradient []float64
 	perStep        float64
 	curve          []float64
@@ -163,7 +169,7 @@ func (c *climb) loss(x []float64) float64 {
 	}
 	penalty := 0.0
 	for i, precision := range c.precision {
-		penalty += precision / 2 * x[i] * x[i]
+		penalty += precision / 2 * (x[i] - c.centre[i]) * (x[i] - c.centre[i])
 	}
 	return penalty/c.steps - c.perStep
 }
@@ -171,7 +177,7 @@ func (c *climb) loss(x []float64) float64 {
 func (c *climb) lossGradient(dst, x []float64) {
 	c.loss(x)
 	for i := range dst {
-		dst[i] = (c.precision[i]*x[i] - c.gradient[i]/c.unit[i]) / c.steps
+		dst[i] = (c.precision[i]*(x[i]-c.centre[i]) - c.gradient[i]/c.unit[i]) / c.steps
 	}
 }
 

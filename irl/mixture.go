@@ -17,6 +17,10 @@ const (
 	// maxChosenStyles is the most that training picks by itself.
 	maxChosenStyles = 4
 
+	// stylePrior is the precision of a style's weights around those of one model. Styles are
+	// alike in most things, and learning all of that again for each would hide where they differ.
+	stylePrior = 2
+
 	emRounds     = 12
 	emIterations = 15    // of L-BFGS in each round
 	emTolerance  = 1e-3  // gain in log-likelihood per step that counts as none
@@ -30,6 +34,7 @@ type mixture struct {
 	planner Planner
 	shares  []float64
 	fits    []fit
+	pooled  []float64 // the weights of one model of the same traces
 }
 
 // explain returns each style's probability for each trace, and each trace's log-likelihood.
@@ -73,8 +78,10 @@ func (m *mixture) improve(ctx context.Context, g *graph, traces []int, claims []
 		for k, claim := range claims {
 			m.shares[k] = (floats.Sum(claim) + 1) / float64(len(traces)+len(claims))
 			if own := g.sample(traces, dropNegligible(claim)); own.weight > 0 {
+				o := own.objective(m.planner, slices.Repeat([]float64{stylePrior}, len(m.pooled)))
+				o.mean = m.pooled
 				var err error
-				if m.fits[k], err = own.objective(m.planner, nil).maximise(ctx, m.fits[k].weights, emIterations); err != nil {
+				if m.fits[k], err = o.maximise(ctx, m.fits[k].weights, emIterations); err != nil {
 					return 0, err
 				}
 			}
@@ -90,11 +97,15 @@ func (m *mixture) improve(ctx context.Context, g *graph, traces []int, claims []
 }
 
 // fitMixture tries EM from several first guesses, since it finds only a local best.
-func (t *training) fitMixture(ctx context.Context, traces []int, pooled candidate, styles int) (*mixture, error) {
+func (t *training) fitMixture(ctx context.Context, traces []int, start candidate, styles int) (*mixture, error) {
+	pooled, err := t.sample(traces, nil).objective(start.planner, nil).maximise(ctx, start.trained.weights, maxIterations)
+	if err != nil {
+		return nil, err
+	}
 	var best *mixture
 	bestLog := math.Inf(-1)
 	for _, claims := range t.firstGuesses(traces, styles, rand.New(rand.NewPCG(t.Seed, uint64(styles)))) {
-		m := &mixture{planner: pooled.planner, shares: make([]float64, styles), fits: slices.Repeat([]fit{pooled.trained}, styles)}
+		m := &mixture{planner: start.planner, pooled: pooled.weights, shares: make([]float64, styles), fits: slices.Repeat([]fit{pooled}, styles)}
 		log, err := m.improve(ctx, t.graph, traces, claims)
 		if err != nil {
 			return nil, err
