@@ -164,3 +164,39 @@ func TestThousandsAreErasedAtOnceAndDeletesShareARewrite(t *testing.T) {
 		t.Errorf("20 requests took %d erasures", rounds)
 	}
 }
+
+func TestExportAndErasureFollowAPersonFromAnyOfTheirIDs(t *testing.T) {
+	t.Parallel()
+	r := startWithPrivacy(t)
+	ids := []string{"ann", "guest-1", "guest-2"}
+	for _, id := range append(ids, "bo") {
+		send(t, r, shown(id, "board-"+id, 0, "kill-a"), events.Draft{ID: "a", Type: events.Assignment, Time: at(0), Player: id, Experiment: "x", Variant: "v"})
+	}
+	for _, guest := range ids[1:] {
+		send(t, r, events.Draft{ID: guest, Type: events.Alias, Time: at(5), Player: "ann", Previous: guest})
+	}
+	r.Do("POST", "/v1/events", []byte(`{"user":"guest-2"}`))
+
+	_, export := r.Do("GET", "/v1/players/guest-1/export", nil)
+	if text := string(export); strings.Count(text, "\n") != 9 || !strings.Contains(text, "board-guest-2") || strings.Contains(text, "board-bo") {
+		t.Errorf("exported %s", export)
+	}
+	if got := erase(t, r, "guest-1"); !slices.Equal(got.IDs, ids) || got.Events != 8 || got.Rejects != 1 {
+		t.Errorf("%+v", got)
+	}
+	for _, id := range ids {
+		if status, _ := r.Do("GET", "/v1/players/"+id, nil); status != http.StatusNotFound {
+			t.Errorf("the learner answers %d for %s", status, id)
+		}
+	}
+	// Every table, so that one added later is not missed.
+	tables := embeddedtest.Value[[]string](t, r.Stack.Store, "SELECT groupArray(name) FROM system.tables WHERE database = currentDatabase() AND engine LIKE '%MergeTree'")
+	others := 0
+	for _, table := range tables {
+		wantCount(t, r, table+` WHERE match(toString(tuple(*)), 'guest-|\\bann\\b')`, 0)
+		others += count(t, r, table+` WHERE match(toString(tuple(*)), '\\bbo\\b')`)
+	}
+	if others < 4 {
+		t.Errorf("the other player has %d rows in %v", others, tables)
+	}
+}
