@@ -115,7 +115,8 @@ func partsWords(text string, i int) bool {
 	beforeThat, _ := utf8.DecodeLastRuneInString(text[:i-width])
 	after, width := utf8.DecodeRuneInString(text[i:])
 	afterThat, _ := utf8.DecodeRuneInString(text[i+width:])
-	return !(inWord(before) && inWord(after)) && !joins(beforeThat, before, after) && !joins(before, after, afterThat)
+	midWord := inWord(before) && inWord(after)
+	return !midWord && !joins(beforeThat, before, after) && !joins(before, after, afterThat)
 }
 
 func inWord(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
