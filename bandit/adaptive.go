@@ -27,7 +27,7 @@ type adaptive struct{}
 
 func (adaptive) plan(c *choice) {
 	a := c.appraise()
-	a.optimism = optimism(c.model.offers / float64(c.catalog.Len()))
+	a.optimism = newOptimism(c.model.offers / float64(c.catalog.Len()))
 	best := c.hope(a)
 	recent := c.player.recentBoards()
 	for t, questType := range c.catalog.types {
@@ -53,13 +53,23 @@ func (adaptive) plan(c *choice) {
 	c.exploreShare = exploration
 }
 
-// optimism returns how many standard deviations of doubt about the population count in a quest's favour, once the average quest has
-// been offered so often. It grows as in UCB: what one player shows of a quest serves all who come later, so a busy game can afford to ask.
-func optimism(offers float64) float64 { return math.Sqrt(0.4 * math.Log1p(offers/5)) }
+// optimism is how much doubt about the population counts in a quest's favour, as a factor on its variance. It grows with
+// the offers of the average quest, as in UCB: what one player shows of a quest serves all who come later, so a busy game can afford to ask.
+type optimism struct {
+	// every applies to all quests. untried is added for one that is still a stranger, and must take it past the best of a large catalog.
+	every, untried float64
+}
 
-// bonus is what doubt adds to the log-odds of a stage.
-func (a *appraisal) bonus(e *estimate, s stage) float64 {
-	return math.Sqrt(a.optimism*a.optimism*e.shared[s] + ownOptimism*ownOptimism*e.own[s])
+func newOptimism(offers float64) optimism {
+	return optimism{every: 0.4 * math.Log1p(offers/5), untried: 4 * math.Log1p(offers/50)}
+}
+
+// of returns the factor for a quest that has this share of the doubt about its own weight left.
+func (o optimism) of(doubt float64) float64 { return o.every + o.untried*doubt*doubt }
+
+// hopeful returns the log-odds of a stage, with what doubt adds to them.
+func (e *estimate) hopeful(s stage, factor float64) float64 {
+	return e.mean[s] + math.Sqrt(factor*e.shared[s]+ownOptimism*ownOptimism*e.own[s])
 }
 
 // hope sets c.odds to an upper estimate of each allowed quest's chance of being finished, and returns the highest.
@@ -68,8 +78,8 @@ func (c *choice) hope(a *appraisal) (best float64) {
 	var e estimate
 	for i, w := range c.weights {
 		if w > 0 {
-			a.estimate(&e, i)
-			c.logOdds[i][accept], c.logOdds[i][finish] = e.mean[accept]+a.bonus(&e, accept), e.mean[finish]+a.bonus(&e, finish)
+			doubt := a.estimate(&e, i)
+			c.logOdds[i][accept], c.logOdds[i][finish] = e.hopeful(accept, a.optimism.of(doubt)), e.hopeful(finish, a.optimism.every)
 		}
 	}
 	// In a loop of its own, the processor works on several quests at once.

@@ -26,10 +26,9 @@ type appraisal struct {
 	// met marks the quests that the player has a taste for.
 	met []bool
 	// unmet is the estimate of a quest's own part before any evidence. crossed lists the audiences whose taste for single quests matters.
-	unmet   estimate
-	crossed []feature
-	// optimism is how many standard deviations of doubt about the population count in a quest's favour.
-	optimism float64
+	unmet    estimate
+	crossed  []feature
+	optimism optimism
 }
 
 // estimate is a part of a quest's log-odds.
@@ -130,12 +129,14 @@ func (a *appraisal) quest(position int) (e estimate) {
 }
 
 // estimate is quest for the loop that runs over every quest on every request.
-func (a *appraisal) estimate(e *estimate, position int) {
+// It returns the share of the doubt about the quest's own weight that is left.
+func (a *appraisal) estimate(e *estimate, position int) (doubt float64) {
 	t, id := a.tastes, a.catalog.ids[position]
 	*e = a.unmet
 	if w, ok := t.model.weights[keyOf(all, id)]; ok {
 		e.mean[accept], e.mean[finish], e.shared[accept], e.shared[finish] = w[accept].mean, w[finish].mean, w[accept].variance, w[finish].variance
 	}
+	doubt = e.shared[accept] / a.unmet.shared[accept]
 	for _, audience := range a.crossed {
 		w := t.model.weights[keyOf(audience, id)]
 		e.mean[accept] += w[accept].mean
@@ -157,6 +158,7 @@ func (a *appraisal) estimate(e *estimate, position int) {
 	if servesGoal {
 		e.mean[accept] += a.goalEffect
 	}
+	return doubt
 }
 
 // knowsEndings reports whether there is anything to tell finishing from accepting by.

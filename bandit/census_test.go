@@ -204,14 +204,24 @@ func TestLevelNeedsNoBucketsAndUselessFieldsSuitNobody(t *testing.T) {
 }
 
 func TestGoodQuestAddedLateIsFoundWithin500Boards(t *testing.T) {
-	g, quality := newGame(Adaptive)
-	census := NewCensus(nil)
-	g.teach(census, 600, 5)
-	late := Quest{ID: "late", Type: "a", Weight: 1, Enabled: true, Tags: map[string]string{"difficulty": "easy"}}
-	quality[late.ID], g.director = 1, directorOf(Adaptive, Rules{}, append(g.director.catalog.Quests(), late))
-	g.teach(census, 100, 5)
-	if got := share(t, g.director, new(Player), census.Model(), Request{}, "late"); got < 0.9 {
-		t.Errorf("it is on a new player's board with chance %.2f", got)
+	for _, others := range []int{0, 200} {
+		g, quality := newGame(Adaptive)
+		quests := g.director.catalog.Quests()
+		for _, q := range questsOf(map[quest.Type]int{"c": others / 2, "d": others / 2}) {
+			quests, quality[q.ID] = append(quests, q), -1.2+0.7*g.rng.NormFloat64()
+		}
+		census := NewCensus(nil)
+		g.director = directorOf(Adaptive, Rules{}, quests)
+		g.teach(census, 800, 5)
+		quality["late"] = 1.3
+		g.director = directorOf(Adaptive, Rules{}, append(quests, Quest{ID: "late", Type: "a", Weight: 1, Enabled: true}))
+		for run := range 8 {
+			later := NewCensus(census.Tally())
+			g.teach(later, 100, 5)
+			if got := share(t, g.director, new(Player), later.Model(), Request{}, "late"); got < 0.9 {
+				t.Errorf("among %d quests, run %d: it is on a new player's board with chance %.2f", len(quests), run, got)
+			}
+		}
 	}
 }
 

@@ -148,9 +148,6 @@ func (p *Player) follow() {
 	p.boards, p.held, p.strays = p.history.Boards(), p.history.Held(), p.history.Strays()
 }
 
-// Kept returns how many boards the state keeps whole. Each takes about 1.5 KB of memory.
-func (p *Player) Kept() int { return len(p.boards) }
-
 // Boards returns how many boards the player has seen.
 func (p *Player) Boards() int {
 	n := p.totals.boards

@@ -59,7 +59,8 @@ const (
 
 func (adaptive) explain(c *choice, position int) Reason {
 	a := c.appraise()
-	m, e := c.model, a.quest(position)
+	var e estimate
+	m, doubt := c.model, a.estimate(&e, position)
 	// d log(accept · finish) is (1 − accept)·d logit(accept) + (1 − finish)·d logit(finish).
 	accepted, finishShare := e.logOdds(accept).chance(), 0.0
 	if a.knowsEndings() {
@@ -94,8 +95,8 @@ func (adaptive) explain(c *choice, position int) Reason {
 			factors[len(factors)-1].Effect += effect(w[accept].mean, w[finish].mean)
 		}
 	}
-	if own := m.weight(all, traits[0].feature)[accept].variance; own > a.unmet.shared[accept]/2 {
-		factors = append(factors, Factor{Kind: FactorNew, Effect: a.optimism * math.Sqrt(own)})
+	if doubt > 0.5 {
+		factors = append(factors, Factor{Kind: FactorNew, Effect: math.Sqrt(a.optimism.of(doubt) * doubt * a.unmet.shared[accept])})
 	}
 
 	factors = slices.DeleteFunc(factors, func(f Factor) bool { return f.Effect < leastEffect })
