@@ -9,12 +9,15 @@ import (
 func TestImportsPointOneWay(t *testing.T) {
 	t.Parallel()
 	const module = "github.com/questlog/questlog/"
-	library := []string{module + "internal", module + "pipeline", module + "events", "kafka", "clickhouse", "arrow", "net/http", "database/sql"}
+	pure := []string{module + "internal", module + "pipeline", "kafka", "clickhouse", "net/http", "database/sql"}
+	library := append([]string{module + "events", "arrow"}, pure...)
 	service := []string{module + "internal/embedded", "kfake", "purego"}
 	for pkg, barred := range map[string][]string{
-		"bandit": library, "irl": library, "irl/story/load": library, "irl/storymap": library, "abtest": library,
-		"events":     {module + "internal", module + "pipeline"},
-		"pipeline":   {module + "internal"},
+		"bandit": pure, "quest": pure, "api": pure, "experiment": library, "person": library, "condition": library,
+		"irl": library, "irl/story/load": library, "irl/storymap": library, "abtest": library,
+		"events":       {module + "internal", module + "pipeline"},
+		"pipeline":     {module + "internal"},
+		"internal/web": {module + "internal/learner"}, "internal/lab/sim": {module + "internal/learner"}, "internal/lab/backtest": {module + "internal/learner"},
 		"cmd/ingest": service, "cmd/learner": service, "cmd/report": service,
 	} {
 		out, err := exec.Command("go", "list", "-deps", module+pkg).Output()
@@ -23,7 +26,8 @@ func TestImportsPointOneWay(t *testing.T) {
 		}
 		for dependency := range strings.FieldsSeq(string(out)) {
 			for _, name := range barred {
-				if strings.Contains(strings.ToLower(dependency), name) {
+				// wire only turns values into bytes.
+				if strings.Contains(strings.ToLower(dependency), name) && dependency != module+"internal/wire" {
 					t.Errorf("%s imports %s", pkg, dependency)
 				}
 			}

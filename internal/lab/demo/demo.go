@@ -142,7 +142,7 @@ func Train(ctx context.Context, p *app.Process) ([]trainer.Model, error) {
 	if models, _, err := trainer.Current(ctx, p.Store, Story); err != nil || len(models) > 0 {
 		return models, err
 	}
-	settings := trainer.Settings{Settings: irl.Settings{GroupBy: []irl.GroupBy{irl.ByEnding, irl.ByStyle}, Styles: 2}}
+	settings := trainer.Settings{Settings: irl.Settings{GroupBy: []irl.GroupBy{irl.ByEnding, irl.ByStyle}}}
 	outcome, err := (&trainer.Trainer{Store: p.Store, IsStaff: cfg.IsStaff}).TrainNow(ctx, story, trainer.Manual, settings)
 	if err != nil {
 		return nil, fmt.Errorf("train on the demo's traces: %w", err)
