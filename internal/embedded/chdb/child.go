@@ -45,6 +45,7 @@ func RunIfAsked() {
 
 func serve(libraryPath, dir, database string) error {
 	signal.Ignore(os.Interrupt, syscall.SIGTERM) // a service manager sends them to us as well as to the parent
+	signal.Ignore(syscall.SIGPIPE)               // on one of the library's threads, Go would die of a write to a closed socket
 	running, err := followParent()
 	if err != nil {
 		return err
