@@ -48,12 +48,14 @@ func (p *Player) Beliefs(m *Model, catalog *Catalog) []Belief {
 		}
 	}
 	slices.SortFunc(beliefs, func(a, b Belief) int { return cmp.Compare(a.Type, b.Type) })
+	// If nobody else has ended a quest, the player's first finish must not bring in a doubt about finishing, and so lower every belief.
+	doubtsFinish := a.tastes.model.endings > 0 || slices.ContainsFunc(beliefs, func(b Belief) bool { return b.Abandoned+b.Expired > 0 })
 	for i := range beliefs {
 		b := &beliefs[i]
 		e := a.ofType(b.Type)
 		at := func(z float64) float64 {
 			chance := e.logOdds(accept).quantile(z)
-			if a.knowsEndings() {
+			if doubtsFinish {
 				chance *= e.logOdds(finish).chance()
 			}
 			return chance
