@@ -12,6 +12,7 @@ import (
 	"github.com/questlog/questlog/irl"
 	"github.com/questlog/questlog/irl/story"
 	"github.com/questlog/questlog/irl/story/load"
+	"github.com/questlog/questlog/irl/storymap"
 	"github.com/questlog/questlog/pipeline"
 )
 
@@ -72,6 +73,7 @@ type jobRow struct {
 	GroupNames []string `ch:"group_names"`
 	Promotions []bool   `ch:"promotions"`
 	Bodies     []string `ch:"bodies"`
+	Map        string   `ch:"story_map"`
 }
 
 // saveOutcome stores a job as one row, which replaces any earlier one of the same
@@ -95,6 +97,13 @@ func saveOutcome(ctx context.Context, store *pipeline.Store, o *Outcome, failed 
 	if failed != nil {
 		row.Error = failed.Error()
 	}
+	if o.Map != nil {
+		encoded, err := json.Marshal(o.Map)
+		if err != nil {
+			return &failure{fmt.Errorf("encode the map of the story: %w", err)}
+		}
+		row.Map = string(encoded)
+	}
 	for _, m := range o.Models {
 		body, err := json.Marshal(m)
 		if err != nil {
@@ -112,12 +121,35 @@ func saveOutcome(ctx context.Context, store *pipeline.Store, o *Outcome, failed 
 // Runs returns a story's latest jobs, newest first.
 func Runs(ctx context.Context, store *pipeline.Store, storyID string, limit int) ([]Run, error) {
 	var runs []Run
-	err := store.Select(ctx, &runs, `SELECT * FROM training_runs WHERE story = {story:String} ORDER BY trained_at DESC LIMIT {limit:UInt64}`,
+	err := store.Select(ctx, &runs, `SELECT * EXCEPT story_map FROM training_runs WHERE story = {story:String} ORDER BY trained_at DESC LIMIT {limit:UInt64}`,
 		clickhouse.Named("story", storyID), clickhouse.Named("limit", fmt.Sprint(limit)))
 	if err != nil {
 		return nil, fmt.Errorf("read the training runs of story %q: %w", storyID, err)
 	}
 	return runs, nil
+}
+
+// MapOf returns the map that a job made of a story, or nil if it made none.
+func MapOf(ctx context.Context, store *pipeline.Store, storyID, job string) (*storymap.Summary, error) {
+	var rows []struct {
+		Map string `ch:"story_map"`
+	}
+	err := store.Select(ctx, &rows, `SELECT story_map FROM training_runs WHERE story = {story:String} AND job = {job:String} AND story_map != ''`,
+		clickhouse.Named("story", storyID), clickhouse.Named("job", job))
+	if err != nil {
+		return nil, fmt.Errorf("read the map of story %q: %w", storyID, err)
+	}
+	if len(rows) == 0 {
+		return nil, nil
+	}
+	summary := new(storymap.Summary)
+	if err := json.Unmarshal([]byte(rows[0].Map), summary); err != nil {
+		return nil, fmt.Errorf("decode the map of story %q: %w", storyID, err)
+	}
+	if summary.Format != storymap.Format {
+		return nil, fmt.Errorf("the map of story %q is in format %d, which this version of Questlog cannot read", storyID, summary.Format)
+	}
+	return summary, nil
 }
 
 // Current returns the models that are served for a story, and the digest of the version that they are for.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/questlog/questlog/irl"
 	"github.com/questlog/questlog/irl/story"
+	"github.com/questlog/questlog/irl/storymap"
 	"github.com/questlog/questlog/pipeline"
 )
 
@@ -38,6 +39,8 @@ type Outcome struct {
 	Job     Job     `json:"job"`
 	Staff   int     `json:"staff_traces"` // left out
 	Seconds float64 `json:"seconds"`
+	// Map is of the job's traces. It is nil if the job failed.
+	Map *storymap.Summary `json:"-"`
 }
 
 // TrainNow trains on all that is stored of a story, and stores the outcome if it has models.
@@ -85,6 +88,10 @@ func (t *Trainer) Run(ctx context.Context, s *story.Story, job Job) (*Outcome, e
 	}
 	if read.full {
 		o.Warnings = append(o.Warnings, fmt.Sprintf("read no more than the latest %d traces", job.Settings.MaxTraces))
+	}
+	usable, _ := irl.Usable(s, read.traces)
+	if o.Map, err = storymap.Summarize(ctx, s, usable); err != nil {
+		return nil, err
 	}
 	now := time.Now().UTC().Truncate(time.Microsecond)
 	for _, trained := range result.Models {

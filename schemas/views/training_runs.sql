@@ -14,8 +14,9 @@ CREATE OR REPLACE VIEW training_runs
     models        UInt64 COMMENT 'The models that it made',
     promoted      UInt64 COMMENT 'How many of them became current',
     notes         Array(String) COMMENT 'Groups that were too small, and other warnings',
-    error         String COMMENT 'Why the job failed, or empty'
+    error         String COMMENT 'Why the job failed, or empty',
+    story_map     String COMMENT 'Its passages and links with the traces that took each, where they quit and what none saw, as JSON; or empty'
 )
 AS SELECT story, job, story_version, trigger, due_at, trained_at, seconds, offsets, settings, traces, left_out,
-    length(promotions) AS models, toUInt64(countEqual(promotions, true)) AS promoted, notes, error
+    length(promotions) AS models, toUInt64(countEqual(promotions, true)) AS promoted, notes, error, story_map
 FROM training_log FINAL
