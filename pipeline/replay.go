@@ -13,8 +13,6 @@ import (
 
 // Selection narrows a Replay. Its zero value is every player.
 type Selection struct {
-	// Player, unless empty, is the only one.
-	Player string
 	// Partitions, unless empty, are the only ones.
 	Partitions []int
 	// Since, unless zero, leaves out the events before it.
@@ -63,9 +61,6 @@ func (s *Store) replay(ctx context.Context, of Selection, types []events.Type, v
 		SELECT player, id, type, session, sent_time, time, received_at, extra, offset
 		FROM event_log FINAL
 		WHERE type IN {types:Array(String)}`)
-	if of.Player != "" {
-		query.WriteString(" AND player = {player:String}")
-	}
 	if len(of.Partitions) > 0 {
 		query.WriteString(" AND partition IN {partitions:Array(Int32)}")
 	}
@@ -77,7 +72,7 @@ func (s *Store) replay(ctx context.Context, of Selection, types []events.Type, v
 		names[i] = string(t)
 	}
 	rows, err := s.Query(ctx, query.String()+" ORDER BY player, offset",
-		clickhouse.Named("types", names), clickhouse.Named("player", of.Player), clickhouse.Named("since", of.Since.UnixMilli()),
+		clickhouse.Named("types", names), clickhouse.Named("since", of.Since.UnixMilli()),
 		clickhouse.Named("partitions", append([]int{}, of.Partitions...)))
 	if err != nil {
 		return fmt.Errorf("read stored events: %w", err)

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/questlog/questlog/experiment"
 	"github.com/questlog/questlog/internal/config"
 )
 
@@ -56,8 +57,10 @@ staff: [007, 76561198000000001, dev-1]
 		for at, want := range map[string]string{"2027-01-07T23:59:59Z": "", "2027-01-08T00:00:00Z": "2027", "2027-01-21T23:59:59Z": "2027", "2027-01-22T00:00:00Z": "next"} {
 			moment, _ := time.Parse(time.RFC3339, at)
 			var got string
-			if running := c.Running(moment); running != nil {
-				got = running.ID
+			for _, d := range c.Serving.All() {
+				if d.StateAt(moment) == experiment.Running {
+					got += d.ID
+				}
 			}
 			if got != want {
 				t.Errorf("%s: at %s %q runs, not %q", name, at, got, want)

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"go.yaml.in/yaml/v3"
 
@@ -99,16 +98,6 @@ func (e *Experiment) Variant(name string) *Variant {
 		return &e.Variants[i]
 	}
 	return nil
-}
-
-// Running returns the experiment that chooses the director at t, or else the first that enrols at a board, or nil.
-func (c *Config) Running(t time.Time) (running *Experiment) {
-	for i, d := range c.Serving.All() {
-		if d.StateAt(t) == experiment.Running && d.Enrol == experiment.AtBoard && (running == nil || d.Directs()) {
-			running = &c.Experiments[i]
-		}
-	}
-	return running
 }
 
 func (c *Config) completeExperiments() (err error) {

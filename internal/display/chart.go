@@ -19,6 +19,10 @@ type Chart struct {
 	Time    bool `json:"time,omitempty"`
 	// Zero keeps zero in view on a line chart.
 	Zero bool `json:"zero,omitempty"`
+	// Low makes a chart of columns less tall, for one that shares a panel.
+	Low bool `json:"low,omitempty"`
+	// Piled puts each series' columns on top of those of the one before.
+	Piled bool `json:"piled,omitempty"`
 	// Marks are the moments on a line chart at which something changed.
 	Marks []Mark `json:"marks,omitempty"`
 }

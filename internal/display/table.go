@@ -5,7 +5,6 @@ import (
 	"encoding/csv"
 	"net/url"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -18,7 +17,9 @@ type Table struct {
 	// SQL gives the rows, or those that they are computed from.
 	SQL string
 	// Derived marks the second kind. Otherwise each column of the SQL's result is the table's column of that name.
-	Derived  bool
+	Derived bool
+	// Source says where the rows come from, if they are not in ClickHouse and so have no SQL.
+	Source   string
 	Sortable bool
 	// Short and Tall fit the table's height to a chart beside it.
 	Short, Tall bool
@@ -30,8 +31,6 @@ type Table struct {
 type Column struct {
 	Name string
 	Kind ColumnKind
-	// Minor columns give way on a phone.
-	Minor bool
 }
 
 // ColumnKind says how a column is set, and where it appears.
@@ -58,12 +57,14 @@ func (t *Table) With(kind ColumnKind, names ...string) *Table {
 	return t
 }
 
-// Minor marks the columns of these names.
-func (t *Table) Minor(names ...string) *Table {
-	for i, c := range t.Columns {
-		t.Columns[i].Minor = c.Minor || slices.Contains(names, c.Name)
+// Wide reports whether the page has more of its columns than fit side by side on a phone.
+func (t *Table) Wide() bool {
+	const fit = 5
+	room := 0
+	for _, c := range t.Columns {
+		room += map[ColumnKind]int{Figures: 1, Words: 2, Worded: 2, Drawn: 2}[c.Kind]
 	}
-	return t
+	return room > fit
 }
 
 // Row appends a row.
@@ -81,10 +82,21 @@ type Cell struct {
 	// Code and Prose are set in their own ways, and may wrap anywhere.
 	Code, Prose bool
 	Span        *Span
+	// Shade, from 1 to 5, darkens the cell to show the size of its share.
+	Shade int
+}
+
+// Long reports whether the cell has too much text to keep on one line.
+func (c Cell) Long() bool {
+	const fits = 28
+	return len(c.Text) > fits || len(c.Detail) > fits
 }
 
 // Text shows some words as they are.
 func Text(s string) Cell { return Cell{Text: s, Raw: s} }
+
+// Prose shows the start of some sentences, which may wrap.
+func Prose(s string) Cell { return Cell{Text: Shorten(s, 400), Raw: s, Prose: true} }
 
 // Code shows the start of some bytes that a sender wrote.
 func Code(s string) Cell { return Cell{Text: Shorten(s, 240), Raw: s, Code: true} }
@@ -111,6 +123,20 @@ func Figure(v *float64, write func(float64) string) Cell {
 		return Cell{Text: Absent, Numeric: true}
 	}
 	return Cell{Text: write(*v), Raw: strconv.FormatFloat(*v, 'g', -1, 64), Numeric: true}
+}
+
+// Share shows a share that may not exist, with a bar beside it.
+func Share(share *float64) Cell {
+	c := Figure(share, Percent)
+	if share != nil {
+		c.Span = &Span{Width: 100 * *share}
+	}
+	return c
+}
+
+// Interval draws a chance on a track from 0 to 1, with the range that it is likely to be in.
+func Interval(low, mean, high float64) Cell {
+	return Cell{Span: &Span{From: 100 * low, Width: 100 * (high - low), Dot: new(100 * mean)}}
 }
 
 // Moment shows a time, in UTC.
@@ -141,14 +167,6 @@ type Span struct {
 	From, Width float64
 	Dot, Rule   *float64
 	Tone        Tone
-}
-
-// ShareBar fills a cell from the left.
-func ShareBar(share *float64) *Span {
-	if share == nil {
-		return nil
-	}
-	return &Span{Width: 100 * *share}
 }
 
 // formula finds where a spreadsheet would start to calculate: at the head of a cell,

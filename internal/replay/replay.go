@@ -1,11 +1,10 @@
 // Package replay reads players' quest events back from ClickHouse, as directors learn from them.
-// Refits, backtests and the site all fold stored players from here.
+// Refits and backtests both fold stored players from here.
 package replay
 
 import (
 	"bytes"
 	"context"
-	"errors"
 
 	"github.com/questlog/questlog/bandit"
 	"github.com/questlog/questlog/events"
@@ -38,10 +37,7 @@ type Event struct {
 	Logged *events.Event
 }
 
-// ErrStop may be returned by a visitor that has seen enough.
-var ErrStop = errors.New("stop the replay")
-
-// Players passes visit each selected player who has a quest event, one at a time. Staff are left out, unless the selection names one.
+// Players passes visit each selected player who has a quest event, one at a time. Staff are left out.
 func (s Source) Players(ctx context.Context, of pipeline.Selection, visit func(Player) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -58,7 +54,7 @@ func (s Source) Players(ctx context.Context, of pipeline.Selection, visit func(P
 		return err
 	}
 	err := s.Store.ReplayQuests(ctx, of, func(e *events.Event, offset int64) error {
-		if quest.KindOf(e.Type) == 0 || of.Player == "" && s.Config.IsStaff(e.Player) || s.Notices != nil && s.Notices.Erased(e, offset) {
+		if quest.KindOf(e.Type) == 0 || s.Config.IsStaff(e.Player) || s.Notices != nil && s.Notices.Erased(e, offset) {
 			return nil
 		}
 		if e.Player != current.ID {
@@ -75,9 +71,6 @@ func (s Source) Players(ctx context.Context, of pipeline.Selection, visit func(P
 	})
 	if err == nil {
 		err = flush()
-	}
-	if errors.Is(err, ErrStop) {
-		return nil
 	}
 	return err
 }

@@ -36,7 +36,7 @@ func (r *Report) changesSection(section *Section, names []string, metrics map[st
 			With(display.Figures, "Pairs", "Mean", "Control's mean", "Difference", "Allowing for order")
 	}
 	t.With(display.Figures, "Lift").With(display.Filed, "Low", "High").With(display.Worded, "Likely range").With(display.Drawn, "").With(display.Words, "Change")
-	t.Minor("Players", "Pairs", "Difference", "Likely range", "").Grouped = true
+	t.Grouped = true
 	reach := liftReach(names, metrics)
 	for _, name := range names {
 		m, s := metrics[name], scaleOf(metrics[name])
@@ -144,7 +144,7 @@ func spanOf(j *Judged, reach abtest.Interval, rule float64, tone display.Tone) *
 func (r *Report) guardrailsSection() *Section {
 	t := display.NewTable(r.queries.values(r.Verdict.Guardrails)).With(display.Words, "Guardrail", "Variant").
 		With(display.Figures, "Lift", "Possible loss", "Allowed loss").With(display.Drawn, "").With(display.Words, "Standing")
-	t.Minor("Lift", "").Grouped, t.Derived = true, true
+	t.Grouped, t.Derived = true, true
 	for _, name := range r.Verdict.Guardrails {
 		for _, variant := range r.treatments() {
 			g, judged := r.Verdict.Variants[variant].Guardrails[name]
@@ -227,7 +227,7 @@ func (r *Report) testsSection() *Section {
 	if len(r.Variants) > 2 {
 		t.With(display.Figures, "Holm p")
 	}
-	t.Minor("Estimate", "95% interval").Short, t.Grouped, t.Derived = true, true, true
+	t.Short, t.Grouped, t.Derived = true, true, true
 	note := "These are of the raw values, and hold for a single look at one metric."
 	pooled := false
 	for _, name := range r.MetricOrder {

@@ -4,205 +4,274 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/questlog/questlog/abtest"
 	"github.com/questlog/questlog/api"
+	"github.com/questlog/questlog/bandit"
 	"github.com/questlog/questlog/events"
+	"github.com/questlog/questlog/experiment"
 	"github.com/questlog/questlog/internal/app/httpapi"
 	"github.com/questlog/questlog/internal/config"
+	"github.com/questlog/questlog/internal/display"
 	"github.com/questlog/questlog/pipeline"
 	"github.com/questlog/questlog/quest"
 )
 
-const (
-	maxForm = 256 << 10
-	// learnerPatience is how long a move waits for the learner to have read it.
-	learnerPatience = 3 * time.Second
-)
-
-// play is the job board's form. The server keeps nothing between moves: the
-// learner has the player, and the form has the board that is on show.
+// play is the job board's form.
 type play struct {
-	// Starts offers a new player for each variant. It is set until there is a Player.
+	// Action is the address that it is posted to.
+	Action string
+	// Starts offers a new player for each variant, until there is a player.
 	Starts []start
-	Player string
-	// Board is the learner's answer, as JSON.
-	Board string
-	Why   string
-	Cards []card
-	Held  []card
-	// Limit is how many quests can be held, and Full whether that many are.
-	Limit int
-	Full  bool
+	// Proposal is the id of the board on show, if one is. Until says when a board that stands will be drawn again.
+	Proposal, Until string
+	Cards, Held     []card
+	// Holding counts the quests held from this board, up to Limit.
+	Holding, Limit int
 }
 
 type start struct{ Variant, Director string }
 
 // About says how the director chooses.
-func (s start) About() string { return why(s.Director, 0, nil) }
+func (s start) About() string {
+	return map[string]string{
+		bandit.Random:   "Draws without regard to the player.",
+		bandit.CMAB:     "Tries mixes of types, and returns to those that were accepted.",
+		bandit.Adaptive: "Learns which quests do well, with whom, and what this player likes.",
+	}[s.Director]
+}
 
 // moves maps the name of each button that carries a quest to the event that it sends.
 var moves = map[string]events.Type{"accept": events.QuestAccept, "submit": events.QuestSubmit, "abandon": events.QuestAbandon}
 
-func newBoardPage() *page {
-	return &page{Section: "board", Title: "Job board", Lead: "Play as a player would, and watch the director adapt. You count as staff, so no report sees you."}
+func newBoardPage(a boardAddress, cfg *config.Config) *page {
+	p := &page{
+		Section: "board", Title: "Job board", Lead: "Play as a player would. You count as staff, so no report sees you.",
+		Fields: a.fields(cfg), scripts: []string{"board.js"},
+	}
+	if a.player != "" {
+		p.Links = []anchor{{"Start again", boardAddress{board: a.board, context: a.context, goals: a.goals}.String()}}
+	}
+	return p
 }
 
-// board serves GET, which logs nothing.
+const boardAdvice = "Change the request above, or start again."
+
+// board serves GET. It draws a turn's board when that is first asked for, and shows the same one after.
 func (s *Site) board(r *http.Request) *page {
-	if player := r.URL.Query().Get("player"); player != "" {
-		return s.turn(r, player, nil)
-	}
-	cfg := s.config.Current()
+	ctx, cfg, a := r.Context(), s.config.Current(), boardAddressOf(r.URL.Query())
+	p := newBoardPage(a, cfg)
 	if cfg.Catalog == nil && s.Learner != "" {
-		return newBoardPage().add(&panel{
+		p.Fields = nil
+		return p.add(&panel{
 			ID: "no-catalog", Title: "There are no quests to show",
 			Note: "List them in a CSV file with the columns id, type and title, and name it in questlog.yaml:", Code: "quests: quests.csv",
 		})
 	}
-	starts := []start{{Director: cfg.Director}}
-	if e := cfg.Running(time.Now()); e != nil {
-		starts = nil
-		for _, v := range e.Variants {
-			if *v.Weight > 0 {
-				starts = append(starts, start{v.Name, v.Director})
-			}
-		}
+	request, err := a.request(cfg)
+	if err != nil {
+		return s.refusePage(ctx, p, err, boardAdvice)
 	}
-	return newBoardPage().add(&panel{ID: "play", Title: "Start as a new player", Play: &play{Starts: starts},
-		Note: "Take one type of quest a few times, and see whether the boards follow you."})
-}
-
-// play serves POST: a start, a move, or a request for the next board.
-func (s *Site) play(r *http.Request) *page {
-	if err := r.ParseForm(); err != nil {
-		return s.failPage(r.Context(), newBoardPage(), httpapi.Errorf(http.StatusBadRequest, "the form could not be read: %v", err))
+	if a.player == "" {
+		return p.add(&panel{ID: "play", Title: "Start as a new player", Play: &play{Action: a.String(), Starts: starts(cfg, request)},
+			Note: "Take one type of quest a few times, and see whether the boards follow you."})
 	}
-	player := r.PostForm.Get("player")
-	if r.PostForm.Has("start") {
-		player = newStaffPlayer(s.config.Current(), r.PostForm.Get("start"))
-	}
-	return s.turn(r, player, r.PostForm)
-}
-
-// newStaffPlayer makes up an id, and if it can, one that the running experiment assigns to a variant.
-func newStaffPlayer(cfg *config.Config, variant string) (id string) {
-	const tries = 100_000
-	e := cfg.Running(time.Now())
-	for range tries {
-		id = config.StaffPrefix + strings.ToLower(rand.Text()[:8])
-		if e == nil || e.Variant(variant) == nil || e.Variants[abtest.Assign(e.ID, id, e.Weights())].Name == variant {
-			break
-		}
-	}
-	return id
-}
-
-// turn makes the move in form, unless that is nil, and shows where the player stands.
-func (s *Site) turn(r *http.Request, player string, form url.Values) *page {
-	ctx, p := r.Context(), newBoardPage()
-	p.Links = []anchor{{"Start again", "board"}}
-	if !strings.HasPrefix(player, config.StaffPrefix) {
-		return s.failPage(ctx, p, httpapi.Errorf(http.StatusBadRequest, "only a player whose id starts with %q can be played here, so that no real player's record changes", config.StaffPrefix))
-	}
-	client, err := s.learnerOf(r, player)
+	l, err := s.dialLearner(r)
 	if err != nil {
 		return s.failPage(ctx, p, err)
 	}
-	defer client.Close()
-	var board *api.Board
-	if form != nil {
-		if board, err = s.move(ctx, client, form); err != nil {
-			s.failPage(ctx, p, err)
-		}
-	}
-	view, err := client.view(ctx)
+	defer l.Close()
+	view, err := l.player(ctx, a.player)
 	if err != nil {
-		if p.Panels == nil {
-			s.failPage(ctx, p, err)
-		}
-		return p
+		return s.failPage(ctx, p, err)
 	}
-	p.query = url.Values{"player": {player}}
-	p.Links = append([]anchor{{"This player's page", link("player", "id", player)}}, p.Links...)
-	return p.add(s.playPanels(view, board)...)
+	var board api.Board
+	if a.turn > 0 && len(view.ActiveByBoard[a.boardName()]) < cfg.MaxActive(a.boardName()) {
+		if board, err = l.Board(ctx, request); err != nil {
+			s.refusePage(ctx, p, learnerError(err), boardAdvice)
+		} else if view, err = l.player(ctx, a.player); err != nil {
+			return s.failPage(ctx, p, err)
+		}
+	}
+	p.Links = slices.Insert(p.Links, 0, anchor{"Why these quests", link("player", "id", a.player)})
+	return p.add(sideBySide(playPanel(cfg, a, view, board), beliefsPanel(view))...)
 }
 
-// move logs what the form says was done, and returns the board to show next, which is nil if the player has no room.
-func (s *Site) move(ctx context.Context, client *learnerClient, form url.Values) (*api.Board, error) {
-	var board *api.Board
-	if shown := form.Get("board"); shown != "" {
-		if err := json.Unmarshal([]byte(shown), &board); err != nil {
-			return nil, httpapi.Errorf(http.StatusBadRequest, "the form's board is damaged: open the next one")
+// firstBoard returns what a new player with some id would be served at their first board.
+func firstBoard(cfg *config.Config, request api.BoardRequest, id string) experiment.Outcome {
+	arrival := experiment.Request{Subject: id, Context: request.Context, Now: time.Now(), Enrol: experiment.AtBoard}
+	return cfg.Serving.Evaluate(arrival, cfg.Serving.ForBoard(string(request.Board)))
+}
+
+// starts lists the variants that a new player can be in, of the experiment that chooses the board's director.
+func starts(cfg *config.Config, request api.BoardRequest) (starts []start) {
+	for _, d := range cfg.Serving.ForBoard(string(request.Board)) {
+		if d.Directs() && d.Enrol == experiment.AtBoard && d.StateAt(time.Now()) == experiment.Running && d.Traffic > 0 && d.When.Holds(request.Context) {
+			for i, weight := range d.Weights() {
+				if weight > 0 {
+					starts = append(starts, start{d.Variants[i].Name, d.Variants[i].Director})
+				}
+			}
+			return starts
 		}
 	}
+	return []start{{Director: cmp.Or(firstBoard(cfg, request, config.StaffPrefix).Director(), cfg.Director)}}
+}
+
+// newStaffPlayer makes up an id that will be assigned to a variant, unless that is empty.
+func newStaffPlayer(cfg *config.Config, request api.BoardRequest, variant string) (string, error) {
+	const tries = 100_000
+	for range tries {
+		id := config.StaffPrefix + strings.ToLower(rand.Text()[:8])
+		if _, assigned := firstBoard(cfg, request, id).Shown(); variant == "" || assigned == variant {
+			return id, nil
+		}
+	}
+	return "", httpapi.Errorf(http.StatusBadRequest, "new players no longer get the variant %.60q", variant)
+}
+
+// play serves POST: a start, a move, or a request for the next board. It sends the visitor on to what follows.
+func (s *Site) play(r *http.Request) *page {
+	ctx, cfg, a := r.Context(), s.config.Current(), boardAddressOf(r.URL.Query())
+	p := newBoardPage(a, cfg)
+	if err := r.ParseForm(); err != nil {
+		return s.failPage(ctx, p, httpapi.Errorf(http.StatusBadRequest, "the form could not be read: %v", err))
+	}
+	request, err := a.request(cfg)
+	switch {
+	case err != nil:
+	case a.player == "":
+		a.turn = 1
+		a.player, err = newStaffPlayer(cfg, request, r.PostForm.Get("start"))
+	default:
+		a.turn, err = s.move(r, a, cfg.MaxActive(a.boardName()))
+	}
+	if err != nil {
+		return s.refusePage(ctx, p, err, boardAdvice)
+	}
+	return &page{redirect: a.String()}
+}
+
+// move logs what the form says was done, and returns the turn to show. A move that has been
+// made already, or that another tab has made impossible, logs nothing.
+func (s *Site) move(r *http.Request, a boardAddress, maxActive int) (turn int, err error) {
+	l, err := s.dialLearner(r)
+	if err != nil {
+		return 0, err
+	}
+	defer l.Close()
+	s.moving.Lock()
+	defer s.moving.Unlock()
+	view, err := l.player(r.Context(), a.player)
+	if err != nil {
+		return 0, err
+	}
+	next := max(a.turn+1, view.Boards)
+	draft, moved := draftOf(a.player, r.PostForm)
+	switch held := slices.Contains(view.Active, quest.ID(draft.Quest)); {
+	case !moved:
+		return next, nil
+	case draft.Type != events.QuestAccept && held:
+		return a.turn, s.send(r.Context(), l, draft)
+	case draft.Type != events.QuestAccept, !held && len(view.ActiveByBoard[a.boardName()]) >= maxActive:
+		return a.turn, nil
+	case held:
+		return next, nil
+	}
+	return next, s.send(r.Context(), l, draft)
+}
+
+func draftOf(player string, form url.Values) (draft events.Draft, moved bool) {
 	for button, kind := range moves {
-		if !form.Has(button) {
-			continue
+		if form.Has(button) {
+			draft = events.Draft{ID: rand.Text()[:16], Type: kind, Time: time.Now(), Player: player, Quest: form.Get(button)}
+			if kind == events.QuestAccept {
+				draft.Proposal = form.Get("proposal")
+			}
+			return draft, true
 		}
-		draft := events.Draft{ID: rand.Text()[:16], Type: kind, Time: time.Now(), Player: client.player, Quest: form.Get(button)}
-		if kind == events.QuestAccept && board != nil {
-			draft.Proposal, board = board.Proposal, nil
-		}
-		view, err := s.send(ctx, client, draft)
-		if err != nil || board != nil || len(view.Active) >= s.maxActive() {
-			return board, err
-		}
-		break
 	}
-	return client.propose(ctx)
+	return draft, false
 }
 
-func (s *Site) maxActive() int { return s.config.Current().Board.MaxActive }
-
-// send logs an event and returns the player once the learner, which may be another process, has read it.
-func (s *Site) send(ctx context.Context, client *learnerClient, draft events.Draft) (*api.Player, error) {
+// send logs an event and returns once the learner, which may be another process, has read it.
+func (s *Site) send(ctx context.Context, l learner, draft events.Draft) error {
 	entry, err := pipeline.Drafted(draft)
 	if err != nil {
-		return nil, httpapi.Errorf(http.StatusBadRequest, "the move is not a valid event: %v", err)
+		return httpapi.Errorf(http.StatusBadRequest, "the move is not a valid event: %v", err)
 	}
 	if err := s.log.Append(ctx, entry); err != nil {
-		return nil, fmt.Errorf("log the move: %w", err)
+		return fmt.Errorf("log the move: %w", err)
 	}
-	for deadline := time.Now().Add(learnerPatience); ; {
-		view, err := client.view(ctx)
-		if err != nil || slices.Contains(view.Active, quest.ID(draft.Quest)) == (draft.Type == events.QuestAccept) || time.Now().After(deadline) {
-			return view, err
+	for deadline := time.Now().Add(learnerPatience); time.Now().Before(deadline); {
+		view, err := l.player(ctx, draft.Player)
+		if err != nil || slices.Contains(view.Active, quest.ID(draft.Quest)) == (draft.Type == events.QuestAccept) {
+			return err
 		}
 		if err := pipeline.Sleep(ctx, 20*time.Millisecond); err != nil {
-			return nil, err
+			return err
 		}
 	}
+	return httpapi.Errorf(http.StatusServiceUnavailable, "the move is logged, but the learner has not read it yet: reload the page in a moment")
 }
 
-func (s *Site) playPanels(view *api.Player, board *api.Board) []*panel {
-	catalog := s.config.Current().Catalog
-	form := &play{Player: view.Player, Limit: s.maxActive(), Full: len(view.Active) >= s.maxActive()}
-	for _, id := range view.Active {
-		offer := events.Offer{ID: string(id)}
-		if catalog != nil {
-			quest, _ := catalog.Quest(id)
-			offer.Type = string(quest.Type)
-		}
-		form.Held = append(form.Held, newCard(offer, questTitle(catalog, offer.ID), view.Beliefs))
-	}
-	p := &panel{ID: "play", Title: "The board", Width: half, Play: form,
-		Note: fmt.Sprintf("You are %s, and %s chooses your boards.", view.Player, view.Director)}
-	if board != nil {
-		data, _ := json.Marshal(board) // it came from JSON
-		p.Title, form.Board, form.Why = fmt.Sprint("Board ", view.Boards), string(data), why(board.Director, board.Propensity, nil)
-		for _, q := range board.Quests {
-			form.Cards = append(form.Cards, newCard(events.Offer{ID: q.ID, Type: q.Type}, cmp.Or(q.Title, q.ID), view.Beliefs))
+func playPanel(cfg *config.Config, a boardAddress, view api.Player, board api.Board) *panel {
+	form := &play{Action: a.String(), Proposal: board.Proposal, Holding: len(view.ActiveByBoard[a.boardName()]), Limit: cfg.MaxActive(a.boardName())}
+	for _, name := range slices.Sorted(maps.Keys(view.ActiveByBoard)) {
+		for _, id := range view.ActiveByBoard[name] {
+			c := card{Quest: string(id), Title: questTitle(cfg.Catalog, string(id))}
+			if cfg.Catalog != nil {
+				row, _ := cfg.Catalog.Quest(id)
+				c.Type, c.Swatch = string(row.Type), swatchOf(string(row.Type), view.Beliefs)
+			}
+			if name != a.boardName() {
+				c.Lines = []string{"From the board " + name}
+			}
+			form.Held = append(form.Held, c)
 		}
 	}
-	beliefs := beliefsPanel(view.Player, view.Beliefs)
-	beliefs.Width = half
-	return []*panel{p, beliefs}
+	for _, q := range board.Quests {
+		c := card{Quest: q.ID, Title: cmp.Or(q.Title, q.ID), Type: q.Type, Swatch: swatchOf(q.Type, view.Beliefs), Lines: questLines(q)}
+		if slices.Contains(view.Active, quest.ID(q.ID)) {
+			c.Fate = fates["active"].Text
+		}
+		form.Cards = append(form.Cards, c)
+	}
+	if !board.RefreshesAt.IsZero() {
+		form.Until = display.Time(board.RefreshesAt)
+	}
+	p := &panel{ID: "play", Title: "The board", Note: "You are " + a.player + ".", Play: form}
+	if board.Director != "" {
+		p.Note = fmt.Sprintf("You are %s, and %s drew this board. You have seen %s.", a.player, board.Director, display.Plural(view.Boards, "board"))
+	}
+	if len(cfg.Boards) > 1 {
+		p.Title += ": " + a.boardName()
+	}
+	return p
+}
+
+func questLines(q api.Quest) (lines []string) {
+	var tags, rewards []string
+	for _, name := range slices.Sorted(maps.Keys(q.Tags)) {
+		tags = append(tags, q.Tags[name])
+	}
+	for _, reward := range q.Rewards {
+		if reward.Amount != 0 {
+			reward.Item = display.Number(reward.Amount) + " " + reward.Item
+		}
+		rewards = append(rewards, reward.Item)
+	}
+	if tags != nil {
+		lines = append(lines, strings.Join(tags, " · "))
+	}
+	if rewards != nil {
+		lines = append(lines, "Pays "+display.List(rewards))
+	}
+	return append(lines, "Shown with a chance of "+display.Percent(q.Propensity))
 }

@@ -10,12 +10,24 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/chromedp"
 
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
 )
 
 func TestMain(m *testing.M) { embeddedtest.Main(m) }
+
+// TestInABrowser takes one browser through several sites.
+func TestInABrowser(t *testing.T) {
+	t.Parallel()
+	b := newBrowser(t)
+	b.run("an empty site", emptySite)
+	b.run("hostile text", hostileText)
+	b.run("a game", aGame)
+	b.run("The Intercept", theIntercept)
+	b.run("the demo", theDemo)
+}
 
 // browser is a tab of headless Chromium. Anything that a page writes to the console fails the test.
 type browser struct {
@@ -41,7 +53,7 @@ func newBrowser(t *testing.T) *browser {
 	t.Helper()
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(findBrowser(t)), chromedp.DisableGPU, chromedp.WindowSize(1280, 900),
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-sandbox", os.Geteuid() == 0))
-	ctx, giveUp := context.WithTimeout(context.Background(), 5*time.Minute)
+	ctx, giveUp := context.WithTimeout(context.Background(), 20*time.Minute)
 	ctx, quit := chromedp.NewExecAllocator(ctx, options...)
 	ctx, closeTab := chromedp.NewContext(ctx)
 	var listening sync.WaitGroup
@@ -51,7 +63,10 @@ func newBrowser(t *testing.T) *browser {
 			if err != nil {
 				return
 			}
-			t.Errorf("the console has %s: %s", message.Type, message.Text)
+			// Some pages are opened for their error.
+			if !strings.HasPrefix(message.Text, "Failed to load resource") {
+				t.Errorf("the console has %s: %s", message.Type, message.Text)
+			}
 		}
 	})
 	t.Cleanup(func() {
@@ -60,7 +75,20 @@ func newBrowser(t *testing.T) *browser {
 		giveUp()
 		listening.Wait()
 	})
+	// Every visit is a reload, or a busy machine would make results slow enough to be kept.
+	if _, err := chromedp.Call(ctx, network.SetExtraHTTPHeaders, network.SetExtraHTTPHeadersParams{Headers: network.Headers{"Cache-Control": "max-age=0"}}); err != nil {
+		t.Fatal(err)
+	}
 	return &browser{t, ctx}
+}
+
+// run runs a subtest, and then leaves its page, which may be polling a server that is about to stop.
+func (b *browser) run(name string, test func(*browser)) {
+	b.t.Run(name, func(t *testing.T) {
+		inner := &browser{t, b.ctx}
+		defer inner.do(chromedp.EmulateViewport(1280, 900), chromedp.Navigate("about:blank"))
+		test(inner)
+	})
 }
 
 func (b *browser) do(steps ...chromedp.Action[chromedp.Void]) {
@@ -91,6 +119,16 @@ func (b *browser) open(url string) {
 	b.check()
 }
 
+// openFailing loads a page that is expected to show an error.
+func (b *browser) openFailing(url, want string) {
+	b.t.Helper()
+	b.do(chromedp.Navigate(url))
+	b.shows(".failure", want)
+}
+
+// onPhone makes the window as narrow as a phone's, until the subtest ends.
+func (b *browser) onPhone() { b.do(chromedp.EmulateViewport(390, 800)) }
+
 func (b *browser) check() {
 	b.t.Helper()
 	for _, fault := range evaluate[[]string](b, `(() => {
@@ -99,7 +137,10 @@ func (b *browser) check() {
 			...all(".failure").map((e) => e.textContent),
 			...all("canvas").filter((c) => !c.closest("[hidden]") && !(Chart.getChart(c)?.chartArea.height > 10)).map((c) => "undrawn: " + c.ariaLabel),
 			...all("table").filter((t) => !t.closest(".view, .panel").querySelector("a[download]")).map(() => "a table has no CSV"),
-			...all("table").filter((t) => !t.closest(".view, .panel").querySelector(".sql")?.textContent).map(() => "a table has no SQL"),
+			...all("table").filter((t) => !t.closest(".view, .panel").querySelector(".sql, .origin")?.textContent).map(() => "a table has no source"),
+			...all("nav a").filter((a) => a.getBoundingClientRect().right > innerWidth || a.scrollWidth > a.clientWidth).map((a) => "cut off: " + a.textContent),
+			...all("td").filter((td) => innerWidth < 720 && td.matches(".figures:not(:empty)") && td.closest("table").checkVisibility()
+				&& (!td.checkVisibility() || td.getBoundingClientRect().right > innerWidth)).slice(0, 1).map((td) => "out of sight: " + td.dataset.label),
 			...all("main img, main script, main iframe, [onerror], [onload]").map((e) => "text became markup: " + e.outerHTML),
 			...performance.getEntriesByType("resource").filter((r) => !r.name.startsWith(location.origin + "/")).map((r) => "fetched " + r.name),
 			...(document.documentElement.scrollWidth > innerWidth ? ["the page is wider than the window"] : []),
@@ -107,6 +148,13 @@ func (b *browser) check() {
 		];
 	})()`) {
 		b.t.Errorf("%s: %s", evaluate[string](b, "location.href"), fault)
+	}
+}
+
+func (b *browser) lacks(selector, unwanted string) {
+	b.t.Helper()
+	if got := b.text(selector); strings.Contains(got, unwanted) {
+		b.t.Errorf("%s shows %.500q, which should not have %q", selector, got, unwanted)
 	}
 }
 
@@ -138,6 +186,17 @@ func (b *browser) press(selector string) {
 	b.t.Helper()
 	b.do(chromedp.Evaluate[chromedp.Void](`document.querySelector(`+quoted(selector)+`).focus()`), chromedp.KeyEvent("\r"))
 	embeddedtest.WaitFor(b.t, "the page to answer", func() bool { return len(b.texts("main[aria-busy]")) == 0 })
+}
+
+// submit fills in a page's form by name, and goes where it leads.
+func (b *browser) submit(values map[string]string) {
+	b.t.Helper()
+	data, _ := json.Marshal(values)
+	b.do(chromedp.Navigate(evaluate[string](b, `(() => {
+		const form = document.querySelector(".controls form");
+		for (const [name, value] of Object.entries(`+string(data)+`)) Object.assign(form.elements[name], { value, checked: true });
+		return location.origin + location.pathname + "?" + new URLSearchParams(new FormData(form));
+	})()`)))
 }
 
 // drawn returns the values of each named series of a chart, as Chart.js has them.

@@ -3,97 +3,108 @@ package web
 import (
 	"context"
 	"maps"
+	"net/http"
 	"sync"
 	"time"
 )
 
 const (
-	// slow is how long a result must take before it is worth showing a stale one.
+	// slow is how long a result must take before someone who opens a page is shown an earlier one.
 	slow = 2 * time.Second
-	// keepFactor times what a slow result took is how long it is kept, so that
-	// pages left open keep ClickHouse busy for at most a twentieth of the time.
+	// keepFactor times what a result took is how long it is kept, so that a page
+	// left open spends at most a twentieth of the time on each of its queries.
 	keepFactor = 19
 )
 
-// cache shares a computation among those who ask at once, and keeps its result for a while if it was slow.
-type cache[T any] struct {
-	// atLeast is how long even a quick result is kept.
-	atLeast time.Duration
+// freshness is which kept results a request will take.
+type freshness int
+
+const (
+	opened   freshness = iota // those that were slow
+	polled                    // any
+	reloaded                  // none
+)
+
+type freshnessKey struct{}
+
+func freshnessOf(r *http.Request) freshness {
+	switch {
+	case r.Header.Get("Questlog-Poll") != "":
+		return polled
+	case r.Header.Get("Cache-Control") != "": // as browsers say when their visitor reloads
+		return reloaded
+	}
+	return opened
+}
+
+// cache shares a computation among those who ask at once, and keeps its result for a while.
+type cache struct {
 	// erasures counts those that have finished. No result is shown from before the latest.
 	erasures func() int
 
 	mu      sync.Mutex
-	entries map[string]*entry[T]
+	entries map[string]*entry
 	// erased is what erasures gave when the entries were started.
 	erased int
 }
 
-type entry[T any] struct {
-	done  chan struct{}
-	value T
-	err   error
+type entry struct {
+	done    chan struct{}
+	started time.Time
+	value   any // of the type that its key is always asked for with
+	err     error
 	// abandoned is set if the one who computed it went away, and expires is zero until it is done.
 	abandoned bool
+	took      time.Duration
 	expires   time.Time
 }
 
-func (c *cache[T]) get(ctx context.Context, key string, compute func() (T, error)) (T, error) {
+// kept returns the result under a key, and when it was computed.
+func kept[T any](ctx context.Context, c *cache, key string, compute func() (T, error)) (T, time.Time, error) {
+	wanted, _ := ctx.Value(freshnessKey{}).(freshness)
 	for {
-		e, mine := c.claim(key)
+		e, mine := c.claim(key, wanted)
 		if mine {
-			c.fill(ctx, e, compute)
-			return e.value, e.err
-		}
-		select {
-		case <-e.done:
-			if !e.abandoned {
-				return e.value, e.err
+			c.fill(ctx, e, func() (any, error) { return compute() })
+		} else {
+			select {
+			case <-e.done:
+			case <-ctx.Done():
+				return *new(T), time.Time{}, ctx.Err()
 			}
-		case <-ctx.Done():
-			return *new(T), ctx.Err()
+		}
+		if mine || !e.abandoned {
+			return e.value.(T), e.started, e.err
 		}
 	}
-}
-
-// drop lets go of the results that are kept.
-func (c *cache[T]) drop() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	maps.DeleteFunc(c.entries, func(_ string, e *entry[T]) bool { return !e.expires.IsZero() })
 }
 
 // claim returns the entry for a key, and whether it is new and so the caller's to fill.
-func (c *cache[T]) claim(key string) (*entry[T], bool) {
+func (c *cache) claim(key string, wanted freshness) (*entry, bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if erased := c.erasures(); erased != c.erased {
-		c.entries, c.erased = nil, erased
+	if erased := c.erasures(); erased != c.erased || c.entries == nil {
+		c.entries, c.erased = map[string]*entry{}, erased
 	}
-	maps.DeleteFunc(c.entries, func(_ string, e *entry[T]) bool { return !e.expires.IsZero() && !time.Now().Before(e.expires) })
-	if e := c.entries[key]; e != nil {
+	maps.DeleteFunc(c.entries, func(_ string, e *entry) bool { return !e.expires.IsZero() && !time.Now().Before(e.expires) })
+	if e := c.entries[key]; e != nil && (e.expires.IsZero() || wanted == polled || wanted == opened && e.took > slow) {
 		return e, false
 	}
-	if c.entries == nil {
-		c.entries = map[string]*entry[T]{}
-	}
-	c.entries[key] = &entry[T]{done: make(chan struct{}), abandoned: true}
+	c.entries[key] = &entry{done: make(chan struct{}), started: time.Now(), abandoned: true}
 	return c.entries[key], true
 }
 
-func (c *cache[T]) fill(ctx context.Context, e *entry[T], compute func() (T, error)) {
-	started, keep := time.Now(), time.Duration(0)
+func (c *cache) fill(ctx context.Context, e *entry, compute func() (any, error)) {
+	var took time.Duration
 	defer func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		e.expires = time.Now().Add(keep)
+		e.took, e.expires = took, time.Now().Add(keepFactor*took)
 		close(e.done)
 	}()
 	e.value, e.err = compute()
 	e.abandoned = e.err != nil && ctx.Err() != nil
 	if e.err == nil {
-		keep = c.atLeast
-		if took := time.Since(started); took > slow {
-			keep = max(keep, keepFactor*took)
-		}
+		took = time.Since(e.started)
 	}
 }

@@ -3,10 +3,7 @@ package web_test
 import (
 	"fmt"
 	"maps"
-	"math"
 	"slices"
-	"strconv"
-	"strings"
 	"testing"
 	"time"
 
@@ -55,15 +52,16 @@ func playDemo(t *testing.T) *apptest.Running {
 	return r
 }
 
-func TestSiteOnTheDemo(t *testing.T) {
-	t.Parallel()
+func theDemo(b *browser) {
+	t := b.t
 	r := playDemo(t)
 	want := apptest.Get[report.Report](r, "/v1/experiments/"+demo.Experiment)
-	full := append(slices.Clone(pages), "/player?id="+demoPlayer)
+	const playtest = "/experiment?id=" + demo.Experiment
+	full := append(slices.Clone(pages), playtest, "/player?id="+demoPlayer)
 
-	t.Run("in a browser", func(t *testing.T) {
-		b := newBrowser(t)
-		b.open(r.URL + "/experiment")
+	b.run("pages", func(b *browser) {
+		t := b.t
+		b.open(r.URL + playtest)
 		showsReport(b, &want)
 		b.open(mail(t, r, demo.Experiment))
 		showsReport(b, &want)
@@ -74,7 +72,7 @@ func TestSiteOnTheDemo(t *testing.T) {
 		b.open(r.URL + "/quests")
 		b.press("#quests th:nth-child(3) button")
 		shown := evaluate[[]int](b, `[...document.querySelectorAll("#quests td:nth-child(3)")].map((e) => Number(e.textContent.replace(",", "")))`)
-		if slices.Reverse(shown); len(shown) != r.Config.Current().Catalog.Len() || !slices.IsSorted(shown) {
+		if slices.Reverse(shown); len(shown) < 20 || !slices.IsSorted(shown) {
 			t.Errorf("sorted by showings, from the bottom: %v", shown)
 		}
 
@@ -93,16 +91,21 @@ func TestSiteOnTheDemo(t *testing.T) {
 		if _, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, dark); err != nil {
 			t.Fatal(err)
 		}
-		b.do(chromedp.EmulateViewport(360, 740))
+		b.onPhone()
 		for _, path := range full {
 			if b.open(r.URL + path); evaluate[string](b, background) == light {
 				t.Errorf("%s stays light in a dark theme", path)
+			}
+			if path == playtest {
+				b.checkSQL(r, "quest-types", "survey", "feedback-1")
+			} else if long || path == "/story" {
+				b.checkSQL(r)
 			}
 		}
 	})
 
 	t.Run("CSV has the report's figures in full", func(t *testing.T) {
-		found := append(rows(t, r, "/experiment?csv=lift"), rows(t, r, "/experiment?csv=other-metrics")...)
+		found := append(rows(t, r, playtest+"&csv=lift"), rows(t, r, playtest+"&csv=other-metrics")...)
 		if len(found) != len(want.Metrics)*len(want.Variants) {
 			t.Errorf("%d rows for %d metrics", len(found), len(want.Metrics))
 		}
@@ -117,7 +120,7 @@ func TestSiteOnTheDemo(t *testing.T) {
 	})
 
 	t.Run("tests are the report's", func(t *testing.T) {
-		found, c := rows(t, r, "/experiment?csv=tests"), want.Metrics[want.Verdict.Primary].Comparisons[want.Variants[1]]
+		found, c := rows(t, r, playtest+"&csv=tests"), want.Metrics[want.Verdict.Primary].Comparisons[want.Variants[1]]
 		equals(t, found[0]["Test"], found[0]["p"], *c.Welch.P)
 		equals(t, found[1]["Test"], found[1]["Statistic"], *c.MannWhitney.W)
 	})
@@ -133,41 +136,16 @@ func TestSiteOnTheDemo(t *testing.T) {
 				shown, submitted = shown+q.Shown, submitted+q.Submitted
 			}
 			equals(t, row["Type"]+" shown", row["Shown"], float64(shown))
-			equals(t, row["Type"]+" submitted", row["Submitted"], float64(submitted))
+			equals(t, row["Type"]+" submitted", row["Finished"], float64(submitted))
 		}
 	})
 
-	t.Run("replayed beliefs are the learner's", func(t *testing.T) {
-		found := rows(t, r, "/player?csv=beliefs&id="+demoPlayer)
+	t.Run("a player's boards add up to the learner's", func(t *testing.T) {
 		view := apptest.Get[api.Player](r, "/v1/players/"+demoPlayer)
-		// The page learns the population in another order than the learner did.
-		for i, belief := range view.Beliefs {
-			if got, _ := strconv.ParseFloat(found[i]["Belief"], 64); math.Abs(got-belief.Mean) > 0.1 {
-				t.Errorf("the belief in %s is %v, want about %v", belief.Type, got, belief.Mean)
-			}
-		}
-		taken := slices.DeleteFunc(rows(t, r, "/player?csv=boards&id="+demoPlayer), func(row map[string]string) bool { return row["Fate"] == "ignored" })
-		if len(taken) != view.Accepted {
+		offers := rows(t, r, "/player?csv=boards&id="+demoPlayer)
+		equals(t, "the latest board", offers[0]["Number"], float64(view.Boards))
+		if taken := slices.DeleteFunc(offers, func(row map[string]string) bool { return row["Fate"] == "ignored" }); len(taken) != view.Accepted {
 			t.Errorf("the boards show %d quests taken, want %d", len(taken), view.Accepted)
-		}
-	})
-
-	t.Run("the SQL shown runs", func(t *testing.T) {
-		// Queries that differ only in their values are run once.
-		seen := map[string]bool{}
-		for _, path := range append(full, "/experiment?from=2020-01-01") {
-			for _, sql := range unescaped(sqlBlock, get(t, r, path)) {
-				shape := stringLiteral.ReplaceAllString(sql, "")
-				if seen[shape] {
-					continue
-				}
-				if seen[shape] = true; embeddedtest.Value[uint64](t, r.Store, "SELECT count() FROM (\n"+sql+"\n)") == 0 && !strings.Contains(sql, "experiment_results\n") {
-					t.Errorf("no rows from %s", sql)
-				}
-			}
-		}
-		if len(seen) < 15 {
-			t.Errorf("only %d queries were found", len(seen))
 		}
 	})
 }

@@ -2,61 +2,29 @@ package web
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"net/http"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
+	"github.com/questlog/questlog/experiment"
+	"github.com/questlog/questlog/internal/app/httpapi"
 	"github.com/questlog/questlog/internal/display"
 	"github.com/questlog/questlog/internal/report"
 )
 
-func (s *Site) experiment(r *http.Request) *page {
-	ctx, query := r.Context(), r.URL.Query()
-	p := &page{Section: "experiment", Title: "Experiment"}
-	listings, err := s.listExperiments(ctx)
-	if err != nil {
-		return s.failPage(ctx, p, err)
-	}
-	var ids []string
-	for _, l := range listings {
-		ids = append(ids, l.Experiment)
-	}
-	id := query.Get("id")
-	if id == "" && ids == nil {
-		return p.add(noExperiment())
-	}
-	if id == "" {
-		id = ids[0]
-	}
+const experimentsEvery = 5 * time.Second
 
-	// What is left of the query is the options of GET /v1/experiments/{id}.
-	query.Del("id")
-	asked := r.Clone(ctx)
-	asked.SetPathValue("id", id)
-	asked.URL.RawQuery = query.Encode()
-	result, err := s.built.get(ctx, url.PathEscape(id)+"?"+asked.URL.RawQuery, func() (*report.Report, error) { return s.reports.Requested(asked) })
-	if err != nil {
-		p.Title = display.Shorten(id, 100)
-		s.failPage(ctx, p, err)
-	} else {
-		p = reportPage(result)
-		p.Every = time.Minute
-		p.Links = []anchor{{"JSON", strings.TrimSuffix("v1/experiments/"+url.PathEscape(id)+"?"+asked.URL.RawQuery, "?")}}
-	}
-	p.Fields = []field{{Name: "id", Type: "hidden", Value: id}}
-	if len(ids) > 1 || err != nil && ids != nil {
-		p.Fields = []field{{Name: "id", Label: "Experiment", Value: id, Choices: choices(ids...)}}
-	}
-	p.Options = reportOptions(query, cmp.Or(result, new(report.Report)))
-	query.Set("id", id)
-	p.query = query
-	return p
-}
+// reportOptions are the parameters that a report takes. A link may carry others, such as utm_source.
+var reportOptions = []string{"control", "primary", "from", "to", "by", "paired"}
 
-func noExperiment() *panel {
-	return &panel{
+func (s *Site) experiments(r *http.Request) *page {
+	p := &page{Section: "experiments", Title: "Experiments", Lead: "Where each one stands.", Every: experimentsEvery}
+	return p.add(cmp.Or(s.experimentList(r.Context(), true), &panel{
 		ID: "no-experiment", Title: "No experiment yet",
 		Note: "Add one to questlog.yaml, and players are assigned as they open the job board. If your game assigns them itself, send assignment events.",
 		Code: `experiments:
@@ -64,42 +32,166 @@ func noExperiment() *panel {
     variants: # the first is the control
       - {name: random, director: random}
       - {name: adaptive, director: adaptive}`,
+	}))
+}
+
+var listSQL = `SELECT experiment AS Experiment, traffic AS Traffic, days AS Days, players AS Assigned, headline AS Verdict, harmed, start, end, winner
+FROM (` + strings.ReplaceAll(report.ListSQL, "\t", "  ") + "\n)"
+
+// experimentList is nil if there is no experiment.
+func (s *Site) experimentList(ctx context.Context, alone bool) *panel {
+	p := &panel{ID: "experiments", Title: "Experiments"}
+	listings, _, err := kept(ctx, s.results, "experiments", func() ([]report.Listing, error) { return report.List(ctx, s.store) })
+	if err != nil {
+		return s.fail(ctx, p, err)
+	}
+	if len(listings) == 0 {
+		return nil
+	}
+	p.Table = display.NewTable(listSQL).With(display.Words, "Experiment", "State").With(display.Figures, "Traffic", "Days", "Assigned").With(display.Words, "Verdict")
+	if p.Table.Tall = alone; alone {
+		p.Title, p.Note = "All experiments", "Assigned counts everyone, staff too. Each verdict is the latest that was stored: open an experiment to compute it now."
+	}
+	for _, l := range listings {
+		p.Table.Row(display.Linked(l.Experiment, link("experiment", "id", l.Experiment)), stateCell(l),
+			display.Figure(l.Traffic, display.ShortPercent), display.Whole(l.Days), display.Whole(l.Players), verdictCell(l))
+	}
+	return p
+}
+
+func stateCell(l report.Listing) display.Cell {
+	switch l.State {
+	case experiment.Running:
+		return display.Text("Running")
+	case experiment.Scheduled:
+		return display.Text("Scheduled").Over("From " + display.Time(*l.Start))
+	case experiment.Shipped:
+		return display.Text("Shipped").Over(l.Winner)
+	case experiment.Ended:
+		return display.Text("Ended")
+	}
+	return display.Text("Not in a config")
+}
+
+func verdictCell(l report.Listing) display.Cell {
+	if l.ComputedAt == nil {
+		return display.Cell{Detail: "Not judged yet: open it to see.", Prose: true}
+	}
+	detail := "As of " + display.Time(*l.ComputedAt) + "."
+	if len(l.Harmed) > 0 {
+		detail = "Harmed: " + display.Shorten(display.List(l.Harmed), 200) + ". " + detail
+	}
+	return display.Prose(l.Headline).Toned(l.Tone()).Over(detail)
+}
+
+func (s *Site) experiment(r *http.Request) *page {
+	id, options := r.URL.Query().Get("id"), url.Values{}
+	if id == "" {
+		return &page{redirect: "experiments"}
+	}
+	for _, name := range reportOptions {
+		if value := r.URL.Query().Get(name); value != "" {
+			options.Set(name, value)
+		}
+	}
+	result, err := s.report(r, id, options)
+	var p *page
+	if err == nil {
+		p = reportPage(result)
+		p.Every = experimentsEvery
+		p.Links = []anchor{{"JSON", strings.TrimSuffix("v1/experiments/"+url.PathEscape(id)+"?"+options.Encode(), "?")}}
+	} else {
+		p = &page{Section: "experiments", Kicker: "Experiment", Title: display.Shorten(id, 100)}
+		if refusal, ok := errors.AsType[*httpapi.Error](err); ok && refusal.Status == http.StatusNotFound {
+			return s.refusePage(r.Context(), p, err, "Pick one from the list.").add(s.experimentList(r.Context(), true))
+		}
+		s.refusePage(r.Context(), p, err, "Change it under Options, or clear them all.")
+		if p.status == http.StatusBadRequest && len(options) > 0 {
+			result, _ = s.report(r, id, nil) // for the choices, which may be left out
+		}
+		result = cmp.Or(result, new(report.Report))
+	}
+	if err == nil && (options.Has("from") || options.Has("to")) && !hasValues(result) {
+		p.Panels = slices.Insert(p.Panels, 0, &panel{ID: "empty-range", Points: []display.Point{
+			{Tone: display.Doubt, Text: "Nothing was played between these dates. Widen them under Options, or clear the options."},
+		}})
+	}
+	if len(options) > 0 {
+		p.Links = slices.Insert(p.Links, 0, anchor{"Clear options", link("experiment", "id", id)})
+	}
+	p.Fields, p.Options = reportFields(id, options, result)
+	return p
+}
+
+func hasValues(r *report.Report) bool {
+	for _, m := range r.Metrics {
+		for _, summary := range m.Variants {
+			if summary.Sum != 0 {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// report computes what GET /v1/experiments/{id} gives under some options.
+func (s *Site) report(r *http.Request, id string, options url.Values) (*report.Report, error) {
+	asked := r.Clone(r.Context())
+	asked.SetPathValue("id", id)
+	asked.URL.RawQuery = options.Encode()
+	key := "report/" + url.PathEscape(id) + "?" + asked.URL.RawQuery
+	result, _, err := kept(r.Context(), s.results, key, func() (*report.Report, error) { return s.reports.Requested(asked) })
+	return result, err
+}
+
+func reportFields(id string, chosen url.Values, r *report.Report) (fields, options []field) {
+	fields = []field{hidden("id", id)}
+	if len(r.Fields) > 0 || chosen.Has("by") {
+		fields = append(fields, picker("by", "Slice by", chosen.Get("by"), "Nothing", r.Fields))
+	}
+	date := func(name, label string) field {
+		f := field{Name: name, Label: label, Value: chosen.Get(name), Type: "date"}
+		if _, err := time.Parse(time.DateOnly, f.Value); err != nil && f.Value != "" {
+			f.Type = "text" // a date input would drop it
+		}
+		return f
+	}
+	paired, _ := strconv.ParseBool(chosen.Get("paired"))
+	tick := field{Name: "paired", Label: "Paired (crossover)", Type: "checkbox"}
+	if paired {
+		tick.Value = "true"
+	}
+	return fields, []field{
+		picker("control", "Control", chosen.Get("control"), "As configured", r.Variants),
+		picker("primary", "Primary metric", chosen.Get("primary"), "As configured", r.MetricOrder),
+		date("from", "Events from"), date("to", "Events before"), tick,
 	}
 }
 
-func reportOptions(query url.Values, r *report.Report) []field {
-	pick := func(name, label string, values []string) field {
-		return field{Name: name, Label: label, Value: query.Get(name), Choices: append([]choice{{"", "As configured"}}, choices(values...)...)}
-	}
-	input := func(name, label, kind, hint string) field {
-		return field{Name: name, Label: label, Value: query.Get(name), Type: kind, Hint: hint}
-	}
-	return []field{
-		pick("control", "Control", r.Variants), pick("primary", "Primary metric", r.MetricOrder),
-		input("from", "Events from", "date", ""), input("to", "Events before", "date", ""),
-		{Name: "by", Label: "Slice by", Value: query.Get("by"), Choices: append([]choice{{"", "Nothing"}}, choices(r.Fields...)...)}, input("paired", "Paired (crossover)", "checkbox", ""),
-	}
-}
-
-// reportPage renders a report's view. It decides only how much room each part gets.
+// reportPage renders a report's view. It decides only where each part goes, and how much room it gets.
 func reportPage(r *report.Report) *page {
 	v := r.PageView()
-	p := &page{Section: "experiment", Kicker: "Experiment", Title: v.Title, Lead: v.Lead + " Computed " + display.Time(r.ComputedAt) + "."}
+	p := &page{Section: "experiments", Kicker: "Experiment", Title: v.Title, Lead: v.Lead + " Computed " + display.Time(r.ComputedAt) + "."}
 	p.add(
 		&panel{ID: "verdict", Title: "Verdict", Width: twoThirds, Verdict: &verdict{v.Headline.Tone, v.Headline.Text}, Points: slices.Concat(v.Findings, v.Harms, v.Caveats)},
 		&panel{ID: "health", Title: "Health", Width: third, Points: v.Health})
-	var charts, feedback []*panel
+	var asked, rest, charts, feedback []*panel
 	for _, section := range v.Sections {
 		one := sectionPanel(section)
-		switch p.add(one); {
+		switch {
+		case strings.HasPrefix(section.ID, "segment-"):
+			asked = append(asked, one)
+			continue
 		case section.Views != nil:
 			charts = append(charts, one)
 		case strings.HasPrefix(section.ID, "feedback-"):
 			feedback = append(feedback, one)
 		}
+		rest = append(rest, one)
 	}
 	shareRows(charts)
 	shareRows(feedback)
+	p.add(asked...).add(rest...)
 	if v.Notes != nil {
 		p.add(&panel{ID: "notes", Title: "Notes", Points: v.Notes})
 	}
@@ -123,12 +215,4 @@ func shareRows(panels []*panel) {
 			p.Width = half
 		}
 	}
-}
-
-// sideBySide shares a row between two panels, unless one is missing.
-func sideBySide(left, right *panel) []*panel {
-	if left != nil && right != nil {
-		left.Width, right.Width = half, half
-	}
-	return []*panel{left, right}
 }

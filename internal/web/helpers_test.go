@@ -2,6 +2,7 @@ package web_test
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/csv"
 	"encoding/json"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strconv"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -23,7 +25,7 @@ import (
 	"github.com/questlog/questlog/internal/web"
 )
 
-var pages = []string{"/", "/experiment", "/quests", "/player", "/story", "/board"}
+var pages = []string{"/", "/experiments", "/quests", "/player", "/story", "/board"}
 
 func get(t *testing.T, r *apptest.Running, path string) string {
 	t.Helper()
@@ -34,13 +36,25 @@ func get(t *testing.T, r *apptest.Running, path string) string {
 	return string(body)
 }
 
-// script gathers events, a second apart.
-type script struct{ drafts []events.Draft }
+// script gathers events, a second apart from its start.
+type script struct {
+	start  time.Time
+	drafts []events.Draft
+}
+
+var firstDay = time.Date(2026, 3, 2, 0, 0, 0, 0, time.UTC)
+
+// sent numbers events, so that no two scripts share an id.
+var sent atomic.Int64
 
 func (s *script) add(player string, kind events.Type, d events.Draft) {
-	n := len(s.drafts)
-	d.ID, d.Player, d.Type, d.Time = fmt.Sprint("e", n), player, kind, time.Date(2026, 3, 1, 0, 0, n, 0, time.UTC)
+	d.ID, d.Player, d.Type = fmt.Sprint("e", sent.Add(1)), player, kind
+	d.Time = cmp.Or(d.Time, cmp.Or(s.start, firstDay).Add(time.Duration(len(s.drafts))*time.Second))
 	s.drafts = append(s.drafts, d)
+}
+
+func (s *script) metric(player, name string, value float64, session string) {
+	s.add(player, events.Metric, events.Draft{Name: name, Value: json.RawMessage(fmt.Sprint(value)), Session: session})
 }
 
 // offer shows a player one quest, and then has them do some things with it.
@@ -94,12 +108,7 @@ func equals(t *testing.T, what, got string, want float64) {
 	}
 }
 
-var (
-	sqlBlock = regexp.MustCompile(`(?s)<code class="sql">(.*?)</code>`)
-	csvLink  = regexp.MustCompile(`href="(\?[^"]*)" download`)
-
-	stringLiteral = regexp.MustCompile(`'[^']*'`)
-)
+var csvLink = regexp.MustCompile(`href="(\?[^"]*)" download`)
 
 func unescaped(pattern *regexp.Regexp, page string) (found []string) {
 	for _, match := range pattern.FindAllStringSubmatch(page, -1) {

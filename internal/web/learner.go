@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
+	"time"
 
 	"github.com/questlog/questlog/api"
 	"github.com/questlog/questlog/client"
@@ -12,44 +14,52 @@ import (
 	"github.com/questlog/questlog/pipeline"
 )
 
-// learnerClient calls the learner about one player, with the key of the visitor who plays them.
-type learnerClient struct {
-	*client.Conn
-	player string
+// learnerPatience is how long a page waits for a learner that is busy or behind.
+const learnerPatience = 5 * time.Second
+
+// learner is a connection to one, with the visitor's key. Any of them answers for every player.
+type learner struct{ *client.Conn }
+
+// dialLearner returns a learner that the caller closes.
+func (s *Site) dialLearner(r *http.Request) (learner, error) {
+	address := s.Learner
+	if address == "" {
+		ctx, cancel := context.WithTimeout(r.Context(), kafkaTimeout)
+		defer cancel()
+		positions, err := s.log.Events.Positions(ctx, pipeline.LearnerGroup)
+		if err != nil {
+			return learner{}, fmt.Errorf("find a learner: %w", err)
+		}
+		served := slices.IndexFunc(positions, func(p pipeline.Position) bool { return p.Owner != "" })
+		if served < 0 {
+			return learner{}, httpapi.Errorf(http.StatusServiceUnavailable, "no learner is running, and this comes from one: start it")
+		}
+		address = positions[served].Owner
+	}
+	conn := client.Dial(address, httpapi.KeyOf(r))
+	conn.Patience = learnerPatience
+	return learner{conn}, nil
 }
 
-// learnerOf returns a client that the caller closes.
-func (s *Site) learnerOf(r *http.Request, player string) (*learnerClient, error) {
-	if s.Learner != "" {
-		return &learnerClient{client.Dial(s.Learner, httpapi.KeyOf(r)), player}, nil
+// player returns what the learner holds of a player, which is nothing if it has not met them.
+func (l learner) player(ctx context.Context, id string) (api.Player, error) {
+	view, err := l.Player(ctx, id)
+	if refused, ok := errors.AsType[*client.Error](err); ok && refused.Status == http.StatusNotFound {
+		return api.Player{Player: id}, nil
 	}
-	ctx, cancel := context.WithTimeout(r.Context(), kafkaTimeout)
-	defer cancel()
-	positions, err := s.log.Events.Positions(ctx, pipeline.LearnerGroup)
-	if err != nil {
-		return nil, fmt.Errorf("find a learner: %w", err)
-	}
-	if home := s.log.Home(player); home < len(positions) && positions[home].Owner != "" {
-		return &learnerClient{client.Dial(positions[home].Owner, httpapi.KeyOf(r)), player}, nil
-	}
-	return nil, httpapi.Errorf(http.StatusServiceUnavailable, "no learner is running, so there is no one to draw a board: start one, then try again")
+	return view, learnerError(err)
 }
 
-func (c *learnerClient) view(ctx context.Context) (*api.Player, error) {
-	return learnerAnswer(c.Player(ctx, c.player))
-}
-
-func (c *learnerClient) propose(ctx context.Context) (*api.Board, error) {
-	return learnerAnswer(c.Board(ctx, api.BoardRequest{Player: api.Name(c.player)}))
-}
-
-// learnerAnswer turns a learner's refusal into an *httpapi.Error.
-func learnerAnswer[Answer any](answer Answer, err error) (*Answer, error) {
-	if refused, ok := errors.AsType[*client.Error](err); ok {
-		return nil, httpapi.Errorf(refused.Status, "the learner refused: %s", refused.Message)
+// learnerError turns a learner's refusal into an *httpapi.Error.
+func learnerError(err error) error {
+	refused, answered := errors.AsType[*client.Error](err)
+	switch {
+	case err == nil:
+		return nil
+	case !answered:
+		return fmt.Errorf("reach the learner: %w", err)
+	case refused.Status == http.StatusUnauthorized || refused.Status == http.StatusForbidden:
+		return httpapi.Errorf(http.StatusBadGateway, "the learner does not take your key: give it the same admin key as this service")
 	}
-	if err != nil {
-		return nil, fmt.Errorf("reach the learner: %w", err)
-	}
-	return &answer, nil
+	return httpapi.Errorf(refused.Status, "the learner refused: %s", refused.Message)
 }

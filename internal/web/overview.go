@@ -8,66 +8,64 @@ import (
 	"time"
 
 	"github.com/questlog/questlog/internal/display"
-	"github.com/questlog/questlog/internal/report"
 	"github.com/questlog/questlog/pipeline"
 )
 
 var (
 	minutesQuery = newQuery(`
-SELECT minute, sum(events) AS events
+SELECT minute AS Minute, sum(events) AS Events
 FROM arrivals
 WHERE minute > now() - INTERVAL 1 HOUR AND minute <= now()
-GROUP BY minute
-ORDER BY minute WITH FILL FROM toStartOfMinute(now()) - 59 * 60 TO toStartOfMinute(now()) + 60 STEP 60`)
+GROUP BY Minute
+ORDER BY Minute WITH FILL FROM toStartOfMinute(now()) - 59 * 60 TO toStartOfMinute(now()) + 60 STEP 60`)
 
 	typesQuery = newQuery(`
-SELECT type, sum(events) AS total, sum(total) OVER () AS of_all_types
+SELECT type AS Type, sum(events) AS Events, sum(Events) OVER () AS of_all_types
 FROM arrivals
 WHERE minute > now() - INTERVAL 1 DAY
-GROUP BY type
-ORDER BY total DESC, type
+GROUP BY Type
+ORDER BY Events DESC, Type
 LIMIT 100`)
 
 	reasonsQuery = newQuery(`
-SELECT reason, count() AS rejected, max(received_at) AS latest,
-    argMax(source, received_at) AS sender, argMax(left(raw, 1000), received_at) AS example, sum(rejected) OVER () AS for_all_reasons
+SELECT reason AS Reason, count() AS Events, max(received_at) AS Latest,
+    argMax(source, (received_at, raw)) AS Source, argMax(left(raw, 1000), (received_at, raw)) AS "As sent", sum(Events) OVER () AS for_all_reasons
 FROM (SELECT * FROM rejects WHERE received_at > now() - INTERVAL 1 DAY ORDER BY received_at DESC LIMIT ` + fmt.Sprint(rejectsRead) + `)
-GROUP BY reason
-ORDER BY rejected DESC, reason
+GROUP BY Reason
+ORDER BY Events DESC, Reason
 LIMIT 50`)
 
 	// The config is logged under the player questlog, and nothing else is.
-	anyEventQuery = newQuery(`SELECT player FROM event_log WHERE player != 'questlog' LIMIT 1`)
+	anyEventQuery = newQuery(`SELECT player AS Player FROM event_log WHERE player != 'questlog' LIMIT 1`)
 )
 
 // rejectsRead bounds the rejects that are grouped, as reasons can quote what was sent and so all differ.
 const rejectsRead = 10_000
 
 type minuteCount struct {
-	Minute time.Time `ch:"minute"`
-	Events uint64    `ch:"events"`
+	Minute time.Time `ch:"Minute"`
+	Events uint64    `ch:"Events"`
 }
 
 type typeCount struct {
-	Type  string `ch:"type"`
-	Total uint64 `ch:"total"`
+	Type  string `ch:"Type"`
+	Total uint64 `ch:"Events"`
 	All   uint64 `ch:"of_all_types"`
 }
 
 type reason struct {
-	Reason   string    `ch:"reason"`
-	Rejected uint64    `ch:"rejected"`
-	Latest   time.Time `ch:"latest"`
-	Sender   string    `ch:"sender"`
-	Example  string    `ch:"example"`
+	Reason   string    `ch:"Reason"`
+	Rejected uint64    `ch:"Events"`
+	Latest   time.Time `ch:"Latest"`
+	Sender   string    `ch:"Source"`
+	Example  string    `ch:"As sent"`
 	All      uint64    `ch:"for_all_reasons"`
 }
 
-// overview is asked for every few seconds, so nothing in it may read the whole log. A quick poll
-// leaves out the list of experiments, which does.
+// overview is asked for every few seconds, so whatever in it grows with the game goes through the cache.
 func (s *Site) overview(r *http.Request) *page {
 	ctx := r.Context()
-	p := &page{Section: "./", Title: "Overview", Lead: "What your game is sending, as it arrives.", Every: 2 * time.Second}
+	p := &page{Section: "./", Title: "Overview", Lead: "Who is playing, and what your game is sending.", Every: 2 * time.Second}
 	traffic, lastMinute := s.traffic(ctx)
 	types, lastDay := s.eventTypes(ctx)
 	rejects, rejected := s.rejects(ctx)
@@ -79,17 +77,12 @@ func (s *Site) overview(r *http.Request) *page {
 			p.add(firstEvent(r))
 		}
 	}
-	p.add(&panel{ID: "now", Tiles: []tile{lastMinute, lastDay, s.lag(ctx), rejected}})
 	if s.config.Broken() {
 		p.add(&panel{ID: "config", Points: []display.Point{{Tone: display.Doubt, Text: "The config's files were changed to something that could not be loaded, so the last good config is in force. The service's log has the cause."}}})
 	}
-	p.add(traffic, types)
-	if r.Header.Get("Questlog-Poll") == "quick" {
-		p.add(&panel{ID: "experiments", Unchanged: true})
-	} else {
-		p.add(s.experiments(ctx))
-	}
-	return p.add(tail, rejects)
+	p.add(s.activity(ctx)...)
+	p.add(s.experimentList(ctx, false))
+	return p.add(&panel{ID: "now", Tiles: []tile{lastMinute, lastDay, s.lag(ctx), rejected}}, traffic, types, tail, rejects)
 }
 
 func firstEvent(r *http.Request) *panel {
@@ -156,14 +149,14 @@ func (s *Site) lag(ctx context.Context) tile {
 	case lag.Total == 0:
 		return tile{Label: "Lag", Value: "0", Detail: "All stored and learned from", Tone: display.Good}
 	}
-	return tile{Label: "Lag", Value: display.Commas(lag.Total), Tone: display.Neutral, Detail: fmt.Sprintf("%s to store, %s to learn from",
-		display.Commas(lag.ByGroup[pipeline.IngestGroup]), display.Commas(lag.ByGroup[pipeline.LearnerGroup]))}
+	return tile{Label: "Lag", Value: display.Commas(lag.Total), Tone: display.Neutral, Detail: fmt.Sprintf("%s to store, %s to count, %s to learn from",
+		display.Commas(lag.ByGroup[pipeline.IngestGroup]), display.Commas(lag.ByGroup[pipeline.FactsGroup]), display.Commas(lag.ByGroup[pipeline.LearnerGroup]))}
 }
 
 func (s *Site) rejects(ctx context.Context) (*panel, tile) {
 	p := &panel{ID: "rejects", Title: "Rejects", Note: "Events refused in the last 24 hours, by reason. None is lost: questlog rejects lists them all."}
 	count := tile{Label: "Rejected in 24 hours", Value: display.Absent}
-	reasons, err := s.reasons.get(ctx, "", func() ([]reason, error) { return fetch[reason](ctx, s.store, reasonsQuery) })
+	reasons, _, err := fetchKept[reason](ctx, s, reasonsQuery)
 	if err != nil {
 		return s.fail(ctx, p, err), count
 	}
@@ -178,37 +171,7 @@ func (s *Site) rejects(ctx context.Context) (*panel, tile) {
 	}
 	p.Table = display.NewTable(reasonsQuery.String()).With(display.Words, "Reason").With(display.Figures, "Events").With(display.Words, "Latest").With(display.Filed, "Source").With(display.Words, "As sent")
 	for _, r := range reasons {
-		p.Table.Row(display.Cell{Text: display.Shorten(r.Reason, 400), Raw: r.Reason, Prose: true}, display.Whole(r.Rejected), display.Moment(r.Latest).Over(display.Shorten(r.Sender, 80)), display.Text(r.Sender), display.Code(r.Example))
+		p.Table.Row(display.Prose(r.Reason), display.Whole(r.Rejected), display.Moment(r.Latest).Over(display.Shorten(r.Sender, 80)), display.Text(r.Sender), display.Code(r.Example))
 	}
 	return p, count
-}
-
-func (s *Site) listExperiments(ctx context.Context) ([]report.Listing, error) {
-	return s.listings.get(ctx, "", func() ([]report.Listing, error) { return report.List(ctx, s.store) })
-}
-
-const experimentsSQL = `-- The verdicts. The views experiments and assignments have the rest.
-SELECT experiment, text AS verdict, computed_at
-FROM experiment_results
-WHERE section = 'verdict' AND variant = '' AND figure = 'headline'`
-
-func (s *Site) experiments(ctx context.Context) *panel {
-	p := &panel{ID: "experiments", Title: "Experiments"}
-	listings, err := s.listExperiments(ctx)
-	if err != nil {
-		return s.fail(ctx, p, err)
-	}
-	if len(listings) == 0 {
-		return nil
-	}
-	p.Table = display.NewTable(experimentsSQL).With(display.Words, "Experiment", "Latest verdict").With(display.Figures, "Players assigned")
-	for _, l := range listings {
-		outcome := display.Cell{Text: "Open it to see the verdict."}
-		if l.ComputedAt != nil {
-			outcome = display.Text(l.Headline).Toned(l.Tone()).Over("As of " + display.Moment(*l.ComputedAt).Text)
-			outcome.Prose = true
-		}
-		p.Table.Row(display.Linked(l.Experiment, link("experiment", "id", l.Experiment)), outcome, display.Whole(l.Players))
-	}
-	return p
 }

@@ -23,11 +23,17 @@ type page struct {
 	Every time.Duration
 	// File is set on a page that stands alone, with no server behind it.
 	File bool
+	// Waiting has the browser load the page again shortly, as what it lacks is on its way.
+	Waiting bool
 
 	// status is the HTTP status, or 0 for 200.
 	status int
 	// query, if set, stands for the request's in the links to CSV files.
 	query url.Values
+	// redirect, if set, is the address to go to in place of this page.
+	redirect string
+	// scripts are those that it needs besides baseScripts.
+	scripts []string
 }
 
 // add appends the panels that are not nil.
@@ -53,6 +59,14 @@ func (p *page) all() iter.Seq[*panel] {
 	}
 }
 
+// Scripts lists the page's scripts, in the order to run them.
+func (p *page) Scripts() []string {
+	if p.Every > 0 {
+		return slices.Concat(baseScripts, p.scripts, []string{"morphdom.min.js", "live.js"})
+	}
+	return slices.Concat(baseScripts, p.scripts)
+}
+
 // Asks reports whether any of the Fields can be seen.
 func (p *page) Asks() bool {
 	return slices.ContainsFunc(p.Fields, func(f field) bool { return f.Type != "hidden" })
@@ -68,6 +82,21 @@ type field struct {
 	Name, Label, Value string
 	Type, Hint         string
 	Choices            []choice
+}
+
+// Offered is the field's Choices, and its Value if that is none of them, so that a form never loses what was asked for.
+func (f field) Offered() []choice {
+	if slices.ContainsFunc(f.Choices, func(c choice) bool { return c.Value == f.Value }) {
+		return f.Choices
+	}
+	return append(slices.Clone(f.Choices), choice{f.Value, display.Shorten(f.Value, 60)})
+}
+
+func hidden(name, value string) field { return field{Name: name, Type: "hidden", Value: value} }
+
+// picker offers some values, after one that stands for none of them.
+func picker(name, label, value, none string, values []string) field {
+	return field{Name: name, Label: label, Value: value, Choices: append([]choice{{"", none}}, choices(values...)...)}
 }
 
 type choice struct{ Value, Label string }
@@ -101,7 +130,9 @@ type panel struct {
 
 	// Failure stands in place of content that could not be loaded, and Empty of content that there is none of yet.
 	Failure, Empty string
-	Code           string
+	// Advice says what to do about a Failure.
+	Advice string
+	Code   string
 
 	Tiles   []tile
 	Verdict *verdict
@@ -110,12 +141,13 @@ type panel struct {
 	Charts  []*display.Chart
 	Boards  []pastBoard
 	Play    *play
+	Map     *drawnMap
 	Table   *display.Table
 	// Views are alternatives, of which the visitor picks one by its title.
 	Views []*panel
 
-	// Unchanged tells a live page to keep the panel that it has.
-	Unchanged bool
+	// InFile is set on a page that may be read with no scripts, and so must start with nothing hidden.
+	InFile bool
 	// Download is the address of Table's CSV, on a page that has a server.
 	Download string
 }
@@ -124,7 +156,7 @@ type panel struct {
 func (p *panel) FileName() string { return p.ID + ".csv" }
 
 // Folded reports whether the table repeats what the panel already shows, and so starts out closed.
-func (p *panel) Folded() bool { return p.Charts != nil || p.Boards != nil }
+func (p *panel) Folded() bool { return p.Charts != nil || p.Boards != nil || p.Map != nil }
 
 // tile is one headline figure.
 type tile struct {
@@ -135,4 +167,12 @@ type tile struct {
 type verdict struct {
 	Tone    display.Tone
 	Summary string
+}
+
+// sideBySide shares a row between two panels, unless one is missing.
+func sideBySide(left, right *panel) []*panel {
+	if left != nil && right != nil {
+		left.Width, right.Width = half, half
+	}
+	return []*panel{left, right}
 }

@@ -3,85 +3,162 @@ package web
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/questlog/questlog/api"
 	"github.com/questlog/questlog/bandit"
 	"github.com/questlog/questlog/events"
+	"github.com/questlog/questlog/experiment"
 	"github.com/questlog/questlog/internal/display"
+	"github.com/questlog/questlog/internal/facts"
+	"github.com/questlog/questlog/person"
 )
 
+// In these, {ids} stands for the person's ids, and {account:String} for the first of them.
 const (
-	activitySQL = `
-SELECT count() AS events, countIf(type = 'quest_proposal') AS boards, min(time) AS first, max(time) AS last
+	idsSQL = `
+SELECT player AS Id, count() AS Events, min(time) AS First, max(time) AS Last
 FROM events
-WHERE player = {player:String}`
+WHERE player IN ({ids})
+GROUP BY Id
+ORDER BY First, Id`
 
-	offersSQL = `
-SELECT time, proposal, position, quest, quest_type, fate
-FROM quest_offers
-WHERE player = {player:String}
-ORDER BY time DESC, proposal, position
-LIMIT 10000`
+	assignmentsSQL = `
+SELECT JSONExtractString(extra, 'experiment') AS Experiment, JSONExtractString(extra, 'variant') AS Variant, min(time) AS Assigned,
+    argMin(JSONExtractRaw(extra, 'weights'), time) AS weights, argMin(JSONExtractRaw(extra, 'context'), time) AS context
+FROM events
+WHERE player IN ({ids}) AND type = 'assignment'
+GROUP BY Experiment, Variant
+ORDER BY Assigned DESC, Experiment, Variant
+LIMIT 200`
 
 	recentSQL = `
-SELECT time, type, session, left(extra, 1000) AS fields
+SELECT time AS Time, type AS Type, player AS Id, session AS Session, left(extra, 1000) AS Fields
 FROM events
-WHERE player = {player:String}
-ORDER BY time DESC, offset DESC
+WHERE player IN ({ids})
+ORDER BY Time DESC, offset DESC, Id
 LIMIT 100`
 
 	// playersSQL walks the table in its own order, and stops early.
 	playersSQL = `
-SELECT DISTINCT player
+SELECT DISTINCT player AS Player
 FROM event_log
 WHERE startsWith(player, {start:String}) AND player != 'questlog'
-ORDER BY player
+ORDER BY Player
 LIMIT 25`
-
-	beliefsNote = "-- Beliefs are not stored. They are a fold of the player's quest events, which come to:\n"
 )
 
-type activity struct {
-	Events uint64    `ch:"events"`
-	Boards uint64    `ch:"boards"`
-	First  time.Time `ch:"first"`
-	Last   time.Time `ch:"last"`
+// personIDs is all of one person's ids, the account first.
+type personIDs []string
+
+func (ids personIDs) query(sql string) query {
+	parameters, places := []string{"account", ids[0]}, make([]string, len(ids))
+	for i, id := range ids {
+		parameters, places[i] = append(parameters, fmt.Sprint("id", i), id), fmt.Sprintf("{id%d:String}", i)
+	}
+	return newQuery(strings.ReplaceAll(sql, "{ids}", strings.Join(places, ", ")), parameters...)
 }
 
 type playerRow struct {
-	Player string `ch:"player"`
+	Player string `ch:"Player"`
+}
+
+type idRow struct {
+	ID     string    `ch:"Id"`
+	Events uint64    `ch:"Events"`
+	First  time.Time `ch:"First"`
+	Last   time.Time `ch:"Last"`
 }
 
 func (s *Site) player(r *http.Request) *page {
 	ctx, id := r.Context(), display.Shorten(r.URL.Query().Get("id"), events.MaxNameLength)
 	p := &page{Section: "player", Title: "Player", Lead: "Why did this player get this board?"}
 	p.Fields = []field{{Name: "id", Label: "Player id", Type: "search", Value: id, Hint: "An id, or how it starts"}}
-	found, err := fetch[activity](ctx, s.store, newQuery(activitySQL, "player", id))
+	if id == "" {
+		return p.add(s.findPlayers(ctx, ""))
+	}
+	people, err := facts.People(ctx, s.store, []string{id})
 	if err != nil {
 		return s.failPage(ctx, p, err)
 	}
-	a := found[0]
-	if a.Events == 0 {
+	ids := personIDs(people[id])
+	known, err := fetch[idRow](ctx, s.store, ids.query(idsSQL))
+	if err != nil {
+		return s.failPage(ctx, p, err)
+	}
+	if len(known) == 0 {
+		if trimmed := strings.TrimSpace(id); trimmed != id {
+			return &page{redirect: link("player", "id", trimmed)}
+		}
 		return p.add(s.findPlayers(ctx, id))
 	}
-	p.Kicker, p.Title = "Player", id
-	p.Lead = fmt.Sprintf("%s from %s to %s UTC.", display.Plural(a.Events, "event"), display.Moment(a.First).Text, display.Moment(a.Last).Text)
-	if s.config.Current().IsStaff(id) {
-		p.Lead += " Staff: left out of reports."
+	p.Kicker, p.Title, p.Lead = "Player", ids[0], ids.introduce(id, known)
+	if slices.ContainsFunc(ids, s.config.Current().IsStaff) {
+		p.Lead += " Left out of reports, as staff or by the config's list."
 	}
-	h, err := s.replay(ctx, id)
+
+	now, learnerErr := s.playerNow(r, ids[0])
+	if now.Boards > 0 {
+		p.add(&panel{ID: "summary", Tiles: playerTiles(now)})
+	}
+	if len(ids) > 1 {
+		p.add(ids.panel(known))
+	}
+	served := s.servedPanel(now)
+	if learnerErr != nil {
+		served = s.fail(ctx, &panel{ID: "served", Title: "Served now"}, learnerErr)
+	}
+	boards, chances := s.pastBoards(ctx, ids, now.Beliefs)
+	p.add(sideBySide(s.assignments(ctx, ids), served)...)
+	p.add(boards)
+	p.add(sideBySide(chances, beliefsPanel(now))...)
+	return p.add(s.recentEvents(ctx, ids))
+}
+
+func (s *Site) playerNow(r *http.Request, id string) (api.Player, error) {
+	l, err := s.dialLearner(r)
 	if err != nil {
-		return p.add(s.fail(ctx, &panel{ID: "boards", Title: "Boards"}, err), s.recentEvents(ctx, id))
+		return api.Player{}, err
 	}
-	p.add(&panel{ID: "summary", Tiles: h.tiles()})
-	if len(h.boards) > 0 {
-		p.add(sideBySide(h.beliefsOverTime(id), beliefsPanel(id, h.beliefs))...)
+	defer l.Close()
+	return l.player(r.Context(), id)
+}
+
+func (ids personIDs) introduce(asked string, known []idRow) string {
+	all := known[0]
+	for _, row := range known[1:] {
+		if all.Events += row.Events; row.Last.After(all.Last) {
+			all.Last = row.Last
+		}
 	}
-	return p.add(s.pastBoards(ctx, id, h), s.recentEvents(ctx, id))
+	lead := fmt.Sprintf("%s from %s to %s.", display.Plural(all.Events, "event"), display.Moment(all.First).Text, display.Time(all.Last))
+	if asked != ids[0] {
+		lead = asked + " is a guest of this account. " + lead
+	}
+	return lead
+}
+
+func (ids personIDs) panel(known []idRow) *panel {
+	t := display.NewTable(ids.query(idsSQL).String()).With(display.Words, "Id", "Kind").With(display.Figures, "Events").With(display.Words, "First", "Last")
+	for _, row := range known {
+		kind := "Guest"
+		if row.ID == ids[0] {
+			kind = "Account"
+		}
+		t.Row(display.Text(row.ID), display.Text(kind), display.Whole(row.Events), display.Moment(row.First), display.Moment(row.Last))
+	}
+	p := &panel{ID: "ids", Title: "Ids", Note: "Alias events have joined these into one person, and this page is about them all.", Table: t}
+	silent := slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return slices.ContainsFunc(known, func(row idRow) bool { return row.ID == id }) })
+	if len(silent) > 0 {
+		p.Note += " Nothing was sent under " + display.List(silent) + "."
+	}
+	return p
 }
 
 func (s *Site) findPlayers(ctx context.Context, start string) *panel {
@@ -97,7 +174,7 @@ func (s *Site) findPlayers(ctx context.Context, start string) *panel {
 	case len(players) == 0 && start == "":
 		p.Note, p.Empty = "", "No player has sent an event yet."
 	case len(players) == 0:
-		p.Note, p.Empty = "", "Nor does any id start with it. Letter case counts."
+		p.Note, p.Empty = "", "Nor does any id start with it. Letter case counts: try fewer characters above."
 	default:
 		p.Table = display.NewTable(q.String()).With(display.Words, "Player")
 		for _, row := range players {
@@ -107,187 +184,136 @@ func (s *Site) findPlayers(ctx context.Context, start string) *panel {
 	return p
 }
 
-func (h *history) tiles() []tile {
-	variant := tile{Label: "Variant", Value: display.Absent, Detail: "In no experiment"}
-	if h.experiment != "" {
-		variant.Value, variant.Detail = h.variant, "In "+h.experiment
+func playerTiles(now api.Player) []tile {
+	tiles := []tile{
+		{Label: "Boards", Value: display.Commas(now.Boards), Detail: "The next will be drawn by " + now.Director},
+		{Label: "Accepted", Value: display.Commas(now.Accepted), Detail: display.Commas(len(now.Active)) + " held now"},
 	}
-	favourite := tile{Label: "Believed favourite", Value: display.Absent, Detail: "No board yet"}
-	if ranked := byMean(h.beliefs); len(h.boards) > 0 && len(ranked) > 0 {
-		favourite.Value, favourite.Detail = string(ranked[0].Type), display.WholePercent(ranked[0].Mean)+" likely to take and keep one"
+	if len(now.Beliefs) > 0 {
+		best := slices.MaxFunc(now.Beliefs, func(a, b bandit.Belief) int { return cmp.Compare(a.Mean, b.Mean) })
+		tiles = append(tiles, tile{Label: "Believed favourite", Value: display.Shorten(string(best.Type), 30), Detail: display.WholePercent(best.Mean) + " likely to take and finish one"})
 	}
-	return []tile{
-		variant,
-		{Label: "Boards", Value: display.Commas(h.player.Boards()), Detail: "Shown in all"},
-		{Label: "Accepted", Value: display.Commas(h.player.Accepted()), Detail: display.Commas(len(h.player.Active())) + " held now"},
-		favourite,
-	}
+	return tiles
 }
 
-// byMean returns beliefs with the highest first.
-func byMean(beliefs []bandit.Belief) []bandit.Belief {
-	return slices.SortedStableFunc(slices.Values(beliefs), func(a, b bandit.Belief) int { return cmp.Compare(b.Mean, a.Mean) })
-}
-
-// typeIndex is the index of a type's series: its place among the beliefs, after the control's grey.
-func typeIndex(beliefs []bandit.Belief, questType string) int {
-	return 1 + slices.IndexFunc(beliefs, func(b bandit.Belief) bool { return string(b.Type) == questType })
-}
-
-// beliefsPanel shows what is believed of a player now.
-func beliefsPanel(player string, beliefs []bandit.Belief) *panel {
-	t := display.NewTable(beliefsNote+newQuery(offersSQL, "player", player).String()).With(display.Words, "Type").With(display.Figures, "Belief").
-		With(display.Filed, "Low", "High").With(display.Drawn, "90% interval").With(display.Figures, "Shown", "Accepted").With(display.Filed, "Abandoned").Minor("Shown")
-	t.Short = true
-	for i, b := range beliefs {
-		t.Row(display.Text(string(b.Type)).Of(i+1), display.Figure(&b.Mean, display.WholePercent), display.Figure(&b.Low, display.Number), display.Figure(&b.High, display.Number),
-			display.Cell{Span: &display.Span{From: 100 * b.Low, Width: 100 * (b.High - b.Low), Dot: new(100 * b.Mean)}},
-			display.Whole(b.Shown), display.Whole(b.Accepted), display.Whole(b.Abandoned))
-	}
-	return &panel{ID: "beliefs", Title: "What is believed now", Note: "The chance that the player takes a quest of each type and keeps it.", Table: t}
-}
-
-func (h *history) beliefsOverTime(player string) *panel {
-	const mostDrawn = display.Swatches - 1
-	c := &display.Chart{Kind: display.Lines, About: "The belief in each type before each board", Percent: true, Zero: true, Across: "Before board"}
-	t := display.NewTable(beliefsNote+newQuery(offersSQL, "player", player).String()).With(display.Figures, "Before board").With(display.Words, "Type").With(display.Figures, "Belief", "Low", "High")
-	ranked := byMean(h.beliefs)
-	for rank, now := range ranked[:min(len(ranked), mostDrawn)] {
-		line := display.Series{Name: string(now.Type), Swatch: display.Swatch(typeIndex(h.beliefs, string(now.Type)))}
-		if len(ranked) > mostDrawn {
-			line.Swatch = display.Swatch(rank + 1) // the types' own colours repeat
-		}
-		for _, board := range h.boards {
-			if i := typeIndex(board.beliefs, line.Name) - 1; i >= 0 {
-				b := board.beliefs[i]
-				line.X, line.Y = append(line.X, float64(board.number)), append(line.Y, &b.Mean)
-				t.Row(display.Whole(board.number), display.Text(line.Name), display.Figure(&b.Mean, display.Percent), display.Figure(&b.Low, display.Percent), display.Figure(&b.High, display.Percent))
-			}
-		}
-		c.Series = append(c.Series, line)
-	}
-	return &panel{ID: "beliefs-over-time", Title: "How beliefs moved", Note: "Replayed from the player's events, against today's population.", Charts: []*display.Chart{c}, Table: t}
-}
-
-// pastBoard is a board as the page shows it.
-type pastBoard struct {
-	Number    int
-	Time, Why string
-	Cards     []card
-}
-
-// card is a quest on a board.
-type card struct {
-	Quest, Title, Type string
-	Swatch             int
-	// Belief is what was believed of its type, and Fate what came of it.
-	Belief, Fate string
-	Tone         display.Tone
-}
-
-// newCard colours a quest by its type's place among the beliefs.
-func newCard(offer events.Offer, title string, beliefs []bandit.Belief) card {
-	return card{Quest: offer.ID, Title: title, Type: offer.Type, Swatch: display.Swatch(typeIndex(beliefs, offer.Type))}
-}
-
-// why explains a board by its director, the chance that it had, and what was believed before it.
-func why(director string, propensity float64, beliefs []bandit.Belief) string {
-	var reason string
-	switch director {
-	case bandit.Random:
-		reason = "random draws without regard to the player."
-	case bandit.CMAB:
-		reason = "cmab tries mixes of types and returns to those that were accepted. It does not read the beliefs."
-	case bandit.Adaptive:
-		var top []string
-		for _, b := range byMean(beliefs)[:min(2, len(beliefs))] {
-			top = append(top, fmt.Sprintf("%s (%s)", b.Type, display.WholePercent(b.Mean)))
-		}
-		reason = "adaptive leans to the types that it believes in most."
-		if top != nil {
-			reason = "adaptive believed most in " + strings.Join(top, " and ") + "."
-		}
-	case "":
-		reason = "The game drew it, and Questlog learned from it."
-	default:
-		reason = director + " drew it, and Questlog learned from it."
-	}
-	if propensity > 0 {
-		reason += " This mix had a chance of " + display.Number(100*propensity) + "%."
-	}
-	return reason
-}
-
-type offerRow struct {
-	Time     time.Time `ch:"time"`
-	Proposal string    `ch:"proposal"`
-	Position uint32    `ch:"position"`
-	Quest    string    `ch:"quest"`
-	Type     string    `ch:"quest_type"`
-	Fate     string    `ch:"fate"`
-}
-
-var fateTones = map[string]display.Tone{"submitted": display.Good, "abandoned": display.Bad, "active": display.Neutral, "expired": display.Doubt}
-
-func (s *Site) pastBoards(ctx context.Context, id string, h *history) *panel {
-	p := &panel{ID: "boards", Title: "Boards", Note: "Newest first, each with what was believed just before it."}
-	if len(h.boards) == 0 {
-		p.Note, p.Empty = "", "This player has not been shown a board."
-		return p
-	}
-	if h.boards[0].number > 1 {
-		p.Note += fmt.Sprintf(" These are the latest %d.", len(h.boards))
-	}
-	q := newQuery(offersSQL, "player", id)
-	offers, err := fetch[offerRow](ctx, s.store, q)
-	if err != nil {
-		return s.fail(ctx, p, err)
-	}
-	type place struct {
-		proposal string
-		time     int64
-		position int
-	}
-	fates := map[place]string{}
-	for _, o := range offers {
-		fates[place{o.Proposal, o.Time.UnixMilli(), int(o.Position)}] = o.Fate
-	}
-
-	catalog := s.config.Current().Catalog
-	p.Table = display.NewTable(q.String()).With(display.Figures, "Board").With(display.Words, "Time", "Director", "Quest", "Type", "Fate").With(display.Filed, "Title", "Proposal")
-	for _, board := range slices.Backward(h.boards) {
-		shown := pastBoard{Number: board.number, Time: display.Moment(board.time).Text, Why: why(board.director, board.propensity, board.beliefs)}
-		for i, offer := range board.offers {
-			c := newCard(offer, questTitle(catalog, offer.ID), h.beliefs)
-			c.Fate = fates[place{board.proposal, board.time.UnixMilli(), i + 1}]
-			c.Tone = fateTones[c.Fate]
-			if i := typeIndex(board.beliefs, offer.Type) - 1; i >= 0 {
-				c.Belief = display.WholePercent(board.beliefs[i].Mean)
-			}
-			shown.Cards = append(shown.Cards, c)
-			p.Table.Row(display.Whole(board.number), display.Moment(board.time), display.Text(board.director), display.Text(c.Quest), display.Text(c.Type), display.Text(c.Fate), display.Text(c.Title), display.Text(board.proposal))
-		}
-		p.Boards = append(p.Boards, shown)
-	}
-	return p
-}
-
-func (s *Site) recentEvents(ctx context.Context, id string) *panel {
-	p := &panel{ID: "events", Title: "Latest events"}
-	q := newQuery(recentSQL, "player", id)
+func (s *Site) assignments(ctx context.Context, ids personIDs) *panel {
+	p := &panel{ID: "assignments", Title: "Experiments", Note: "Each assignment as it was logged. In a report, the first since the experiment's start stands."}
+	q := ids.query(assignmentsSQL)
 	rows, err := fetch[struct {
-		Time    time.Time `ch:"time"`
-		Type    string    `ch:"type"`
-		Session string    `ch:"session"`
-		Fields  string    `ch:"fields"`
+		Experiment string    `ch:"Experiment"`
+		Variant    string    `ch:"Variant"`
+		Assigned   time.Time `ch:"Assigned"`
+		Weights    string    `ch:"weights"`
+		Context    string    `ch:"context"`
 	}](ctx, s.store, q)
 	if err != nil {
 		return s.fail(ctx, p, err)
 	}
-	p.Table = display.NewTable(q.String()).With(display.Words, "Time", "Type").With(display.Filed, "Session").With(display.Words, "Fields")
+	if len(rows) == 0 {
+		p.Note, p.Empty = "", "This player has not been assigned in any experiment."
+		return p
+	}
+	p.Table = display.NewTable(q.String()).With(display.Words, "Experiment", "Variant", "Why").With(display.Filed, "Assigned")
+	for _, row := range rows {
+		why := "The game assigned it."
+		var weights map[string]float64
+		if json.Unmarshal([]byte(row.Weights), &weights) == nil && weights[row.Variant] > 0 {
+			var total float64
+			for _, weight := range weights {
+				total += weight
+			}
+			why = "Drawn by the weights, with a chance of " + display.ShortPercent(weights[row.Variant]/total) + "."
+		}
+		p.Table.Row(display.Linked(row.Experiment, link("experiment", "id", row.Experiment)).Over(display.Moment(row.Assigned).Text),
+			display.Text(row.Variant), display.Prose(why).Over(contextWords(row.Context)), display.Moment(row.Assigned))
+	}
+	return p
+}
+
+// contextWords writes a logged context as a sentence, or nothing if there is none.
+func contextWords(logged string) string {
+	var fields person.Context
+	if json.Unmarshal([]byte(logged), &fields) != nil || len(fields) == 0 {
+		return ""
+	}
+	var pairs []string
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		pairs = append(pairs, name+" "+fields[name].String())
+	}
+	return "Context: " + display.Shorten(strings.Join(pairs, ", "), 300) + "."
+}
+
+var servedBecause = map[experiment.Reason]string{
+	experiment.Split:          "Enrolled, and keeps this variant.",
+	experiment.Winner:         "This variant has been shipped.",
+	experiment.InHoldout:      "In the holdout, so gets the control.",
+	experiment.NotStarted:     "It has not started.",
+	experiment.Over:           "It has ended.",
+	experiment.OutsideTraffic: "Outside its share of the traffic, so gets the control.",
+	experiment.InLayer:        "Belongs to another experiment of its layer, so gets the control.",
+	experiment.Stopped:        "Their variant was stopped, so they get the control.",
+	experiment.Removed:        "Their variant was removed, so they get the control.",
+	experiment.NotYet:         "Not enrolled yet, and will be when the game next asks.",
+}
+
+// servedPanel shows what the learner would answer for each experiment of the config.
+func (s *Site) servedPanel(now api.Player) *panel {
+	if len(now.Assignments) == 0 {
+		return nil
+	}
+	t := display.NewTable("").With(display.Words, "Experiment", "Variant", "Why")
+	t.Source = "From the learner: GET /v1/players/{id}"
+	for _, id := range slices.Sorted(maps.Keys(now.Assignments)) {
+		a := now.Assignments[id]
+		variant, why := display.Text(a.Variant), display.Prose(cmp.Or(servedBecause[experiment.Reason(a.Reason)], a.Reason))
+		// The learner was given no context, so it cannot say whether the player meets a condition.
+		if experiment.Reason(a.Reason) == experiment.NotTargeted {
+			variant, why = display.Cell{Text: display.Absent}, display.Prose("Not enrolled. What they get depends on the context of their request.")
+			if d := s.config.Current().Serving.Find(id); d != nil {
+				why = why.Over(d.When.String())
+			}
+		}
+		t.Row(display.Linked(id, link("experiment", "id", id)), variant, why)
+	}
+	return &panel{ID: "served", Title: "Served now", Note: "What the game would be told, under the config in force.", Table: t}
+}
+
+// beliefsPanel shows what is believed of a player now. It is nil before their first board.
+func beliefsPanel(now api.Player) *panel {
+	if now.Boards == 0 {
+		return nil
+	}
+	t := display.NewTable("").With(display.Words, "Type").With(display.Figures, "Belief").
+		With(display.Filed, "Low", "High").With(display.Drawn, "90% interval").With(display.Figures, "Shown", "Accepted").With(display.Filed, "Abandoned", "Expired")
+	t.Source = "From the learner: GET /v1/players/{id}"
+	for i, b := range now.Beliefs {
+		t.Row(display.Text(string(b.Type)).Of(i+1), display.Figure(&b.Mean, display.WholePercent), display.Figure(&b.Low, display.Number), display.Figure(&b.High, display.Number),
+			display.Interval(b.Low, b.Mean, b.High), display.Whole(b.Shown), display.Whole(b.Accepted), display.Whole(b.Abandoned), display.Whole(b.Expired))
+	}
+	return &panel{ID: "beliefs", Title: "What is believed now", Note: "The chance that the player takes a quest of each type and finishes it.", Table: t}
+}
+
+func (s *Site) recentEvents(ctx context.Context, ids personIDs) *panel {
+	p := &panel{ID: "events", Title: "Latest events"}
+	q := ids.query(recentSQL)
+	rows, err := fetch[struct {
+		Time    time.Time `ch:"Time"`
+		Type    string    `ch:"Type"`
+		ID      string    `ch:"Id"`
+		Session string    `ch:"Session"`
+		Fields  string    `ch:"Fields"`
+	}](ctx, s.store, q)
+	if err != nil {
+		return s.fail(ctx, p, err)
+	}
+	idKind := display.Filed
+	if len(ids) > 1 {
+		idKind = display.Words
+	}
+	p.Table = display.NewTable(q.String()).With(display.Words, "Time", "Type").With(idKind, "Id").With(display.Filed, "Session").With(display.Words, "Fields")
 	p.Table.Short = true
 	for _, row := range rows {
-		p.Table.Row(display.Moment(row.Time), display.Text(row.Type), display.Text(row.Session), display.Code(row.Fields))
+		p.Table.Row(display.Moment(row.Time), display.Text(row.Type), display.Text(row.ID), display.Text(row.Session), display.Code(row.Fields))
 	}
 	return p
 }

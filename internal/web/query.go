@@ -4,6 +4,7 @@ import (
 	"context"
 	"regexp"
 	"strings"
+	"time"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
 
@@ -11,7 +12,8 @@ import (
 	"github.com/questlog/questlog/pipeline"
 )
 
-// query is SQL of ours, and the values of its {name:String} parameters.
+// query is SQL of ours, which names its columns as the table that shows them does,
+// and the values of its {name:String} parameters.
 type query struct {
 	sql    string
 	values map[string]string
@@ -34,6 +36,11 @@ func fetch[Row any](ctx context.Context, store *pipeline.Store, q query) (rows [
 	}
 	err = store.Select(ctx, &rows, q.sql, args...)
 	return rows, err
+}
+
+// fetchKept is fetch through the cache, for a query whose cost grows with the game. It also says when the query ran.
+func fetchKept[Row any](ctx context.Context, s *Site, q query) ([]Row, time.Time, error) {
+	return kept(ctx, s.results, q.String(), func() ([]Row, error) { return fetch[Row](ctx, s.store, q) })
 }
 
 var parameter = regexp.MustCompile(`\{(\w+):String\}`)

@@ -2,181 +2,262 @@ package web
 
 import (
 	"cmp"
+	"context"
 	"fmt"
-	"maps"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
-	"github.com/questlog/questlog/abtest"
+	"golang.org/x/sync/errgroup"
+
 	"github.com/questlog/questlog/bandit"
 	"github.com/questlog/questlog/internal/display"
+	"github.com/questlog/questlog/internal/funnel"
 	"github.com/questlog/questlog/quest"
 )
 
 const (
-	// questsRead bounds the funnels held in memory, and questsListed the rows of a page.
+	// questsRead bounds the rows held in memory, and questsListed those of a table.
 	questsRead   = 50_000
 	questsListed = 2000
-	// A quest is marked if its rate is below weakShare of the rest of its type's,
-	// at a false discovery rate of weakLevel over all quests.
-	weakShare = 0.7
-	weakLevel = 0.05
 )
 
-var funnelsQuery = newQuery(`
-SELECT quest, quest_type, shown, accepted, submitted, abandoned, shown_to, ended_by
-FROM quest_funnels
-ORDER BY shown DESC, quest, quest_type
-LIMIT ` + fmt.Sprint(questsRead))
+// questFilter is the type and the board that the page is about. Either may be empty, for all.
+type questFilter struct{ questType, board string }
 
-// funnel is what came of the showings of a quest, or of several added up.
-type funnel struct {
-	Quest     string `ch:"quest"`
-	Type      string `ch:"quest_type"`
-	Shown     uint64 `ch:"shown"`
-	Accepted  uint64 `ch:"accepted"`
-	Submitted uint64 `ch:"submitted"`
-	Abandoned uint64 `ch:"abandoned"`
-	// ShownTo counts the players who saw it, and EndedBy those who submitted or abandoned it.
-	ShownTo uint64 `ch:"shown_to"`
-	EndedBy uint64 `ch:"ended_by"`
+// allows reports whether the filter lets a quest of the catalog through.
+func (f questFilter) allows(q bandit.Quest) bool {
+	return (f.questType == "" || string(q.Type) == f.questType) && (f.board == "" || q.OnBoard(f.board))
 }
 
-// counted is every quest's funnel at some time.
-type counted struct {
-	funnels []funnel
-	at      time.Time
+// funnelRow has whichever of Id, Type and Board its query groups by.
+type funnelRow struct {
+	ID         string    `ch:"Id"`
+	Type       string    `ch:"Type"`
+	Board      string    `ch:"Board"`
+	Shown      uint64    `ch:"Shown"`
+	Accepted   uint64    `ch:"Accepted"`
+	Finished   uint64    `ch:"Finished"`
+	Abandoned  uint64    `ch:"Abandoned"`
+	Expired    uint64    `ch:"Expired"`
+	Acceptance float64   `ch:"Acceptance"`
+	Completion *float64  `ch:"Completion"`
+	ShownTo    uint64    `ch:"players_shown"`
+	EndedBy    uint64    `ch:"players_ended"`
+	LastShown  time.Time `ch:"latest"`
 }
 
-func (f *funnel) add(other funnel) {
-	f.Shown, f.Accepted = f.Shown+other.Shown, f.Accepted+other.Accepted
-	f.Submitted, f.Abandoned = f.Submitted+other.Submitted, f.Abandoned+other.Abandoned
-	f.ShownTo, f.EndedBy = f.ShownTo+other.ShownTo, f.EndedBy+other.EndedBy
+// funnels is a query's rows.
+type funnels struct {
+	query query
+	rows  []funnelRow
 }
 
-// rate is so many successes in so many tries, by so many players.
-type rate struct{ successes, tries, players uint64 }
-
-// moments counts each player once: one who refuses a quest fifty times is not fifty opinions.
-func (r rate) moments() abtest.Moments {
-	return abtest.Moments{N: int(r.players), Mean: float64(r.successes) / float64(r.tries)}
-}
-
-// steps are the two ways in which a quest can do badly.
-var steps = []struct {
-	fault, verb string
-	rate        func(funnel) rate
-}{
-	{"Seldom accepted", "accepted", func(f funnel) rate { return rate{f.Accepted, f.Shown, f.ShownTo} }},
-	{"Often abandoned", "finished", func(f funnel) rate { return rate{f.Submitted, f.Submitted + f.Abandoned, f.EndedBy} }},
-}
-
-// weakQuests returns a mark for each funnel, which is blank unless it does much worse than the rest of its type.
-func weakQuests(funnels []funnel, types map[string]*funnel) []display.Cell {
-	type test struct {
-		quest int
-		mark  display.Cell
+func (f questFilter) query(columns, keys string) query {
+	var conditions []string
+	if f.questType != "" {
+		conditions = append(conditions, "quest_type = {type:String}")
 	}
-	var tests []test
-	var p []float64
-	for _, step := range steps {
-		for i, f := range funnels {
-			own, all := step.rate(f), step.rate(*types[f.Type])
-			rest := rate{all.successes - own.successes, all.tries - own.tries, all.players - own.players}
-			x, y := own.moments(), rest.moments()
-			result, err := abtest.Proportions(x, y, 1-weakLevel)
-			// The test is an approximation that needs a few of each outcome to be expected.
-			if err != nil || float64(x.N)*min(y.Mean, 1-y.Mean) < 1 && x.N < abtest.MinPlayers {
-				continue
-			}
-			t := test{quest: i}
-			if x.Mean < weakShare*y.Mean {
-				t.mark = display.Text(step.fault).Toned(display.Bad).Over(fmt.Sprintf("%s %s; the rest of its type, %s", display.WholePercent(x.Mean), step.verb, display.WholePercent(y.Mean)))
-			}
-			t.mark.Prose = true
-			tests, p = append(tests, t), append(p, result.P)
-		}
+	if f.board != "" {
+		conditions = append(conditions, "board = {board:String}")
 	}
-	marks := make([]display.Cell, len(funnels))
-	for i, adjusted := range abtest.BenjaminiHochberg(p) {
-		if t := tests[i]; adjusted < weakLevel && marks[t.quest].Text == "" {
-			marks[t.quest] = t.mark
-		}
+	where := ""
+	if conditions != nil {
+		where = "\nWHERE " + strings.Join(conditions, " AND ")
 	}
-	return marks
+	return newQuery(fmt.Sprintf(`
+SELECT %s,
+    sum(shown) AS Shown, sum(accepted) AS Accepted, sum(submitted) AS Finished, sum(abandoned) AS Abandoned, sum(expired) AS Expired,
+    Accepted / Shown AS Acceptance, Finished / nullIf(Finished + Abandoned + Expired, 0) AS Completion
+FROM quest_funnels%s
+GROUP BY %s
+ORDER BY Shown DESC, %[3]s
+LIMIT %d`, columns, where, keys, questsRead), "type", f.questType, "board", f.board)
+}
+
+// byQuest takes a quest's players from its busiest board, as some may have seen it on several.
+func (f questFilter) byQuest() query {
+	return f.query("quest AS Id, quest_type AS Type, max(shown_to) AS players_shown, max(ended_by) AS players_ended, max(last_shown_at) AS latest", "Id, Type")
 }
 
 func (s *Site) quests(r *http.Request) *page {
-	ctx, catalog := r.Context(), s.config.Current().Catalog
+	ctx, cfg := r.Context(), s.config.Current()
+	filter := questFilter{r.URL.Query().Get("type"), r.URL.Query().Get("board")}
 	p := &page{Section: "quests", Title: "Quests", Lead: "What came of every quest that was shown, staff left out."}
-	all, err := s.funnels.get(ctx, "", func() (counted, error) {
-		now := time.Now()
-		funnels, err := fetch[funnel](ctx, s.store, funnelsQuery)
-		return counted{funnels, now}, err
-	})
+	everything, peers, quests := &funnels{query: questFilter{}.byQuest()}, &funnels{query: questFilter{board: filter.board}.byQuest()}, &funnels{query: filter.byQuest()}
+	types := &funnels{query: filter.query("quest_type AS Type", "Type")}
+	boards := &funnels{query: questFilter{questType: filter.questType}.query("board AS Board", "Board")}
+	at, err := s.fetchFunnels(ctx, everything, peers, quests, types, boards)
 	if err != nil {
 		return s.failPage(ctx, p, err)
 	}
-	funnels := all.funnels
-	if len(funnels) == 0 {
+	if len(everything.rows) == 0 {
 		return p.add(&panel{
 			ID: "no-quests", Title: "No board has been shown yet",
 			Note: "Ask for boards with POST /v1/proposals, or send quest_proposal events for boards that your game draws itself. Then say what the player did:",
 			Code: `{"id":"e1","type":"quest_accept","time":"2027-01-09T18:04:11Z","player":"p1","quest":"kill-wolves"}`,
 		})
 	}
-	p.Lead += " Counted " + display.Moment(all.at).Text + " UTC."
-	if len(funnels) == questsRead {
+	p.Lead += " Counted " + display.Time(at) + "."
+	if len(everything.rows) == questsRead {
 		p.Lead += " Only the " + display.Commas(questsRead) + " most shown are counted."
 	}
-	funnels = withUnshown(funnels, catalog)
-	types := map[string]*funnel{}
-	for _, f := range funnels {
-		if types[f.Type] == nil {
-			types[f.Type] = &funnel{Type: f.Type}
-		}
-		types[f.Type].add(f)
+	p.Fields = []field{picker("type", "Type", filter.questType, "All types", everything.names(func(f funnelRow) string { return f.Type }))}
+	if len(boards.rows) > 1 || filter.board != "" {
+		p.Fields = append(p.Fields, picker("board", "Board", filter.board, "All boards", boards.names(func(f funnelRow) string { return f.Board })))
 	}
-	names, only := slices.Sorted(maps.Keys(types)), r.URL.Query().Get("type")
-	p.Fields = []field{{Name: "type", Label: "Type", Value: only, Choices: append([]choice{{"", "All types"}}, choices(names[:min(len(names), questsListed)]...)...)}}
 
-	var total funnel
-	var rows [][]display.Cell
-	for i, mark := range weakQuests(funnels, types) {
-		if f := funnels[i]; only == "" || f.Type == only {
-			total.add(f)
-			name := display.Text(f.Quest)
-			if title := questTitle(catalog, f.Quest); title != f.Quest {
-				name = display.Text(title).Over(f.Quest)
-			}
-			name.Prose = true
-			rows = append(rows, slices.Concat([]display.Cell{display.Text(f.Quest), name, display.Text(f.Type)}, f.cells(), []display.Cell{mark}))
+	if len(quests.rows) == 0 {
+		p.add(&panel{ID: "quests", Title: "By quest", Empty: "No quest of this type has been shown on this board. Pick another above, or all of them."})
+	} else {
+		p.add(&panel{ID: "funnel", Tiles: types.tiles()}, quests.questPanel(peers.marks(), cfg.Catalog))
+		byType := types.chartPanel("types", "Type", func(f funnelRow) display.Cell {
+			return display.Linked(f.Type, link("quests", "type", f.Type, "board", filter.board))
+		})
+		byBoard := boards.chartPanel("boards", "Board", func(f funnelRow) display.Cell {
+			return display.Linked(f.Board, link("quests", "type", filter.questType, "board", f.Board))
+		})
+		if len(boards.rows) == 1 {
+			byBoard = nil
 		}
+		p.add(sideBySide(byType, byBoard)...)
 	}
-	p.add(&panel{ID: "funnel", Tiles: total.tiles()})
-	if only == "" {
-		p.add(typeFunnels(types))
+	if cfg.Catalog != nil {
+		p.add(s.qualities(r, cfg.Catalog, filter), s.unshown(ctx, cfg.Catalog, filter, everything.rows))
 	}
-	return p.add(questFunnels(rows))
+	return p
 }
 
-// withUnshown adds the catalog's quests that no one has been shown.
-func withUnshown(funnels []funnel, catalog *bandit.Catalog) []funnel {
-	if catalog == nil {
-		return funnels
+// fetchFunnels runs each different query once, and returns when the earliest of the results was computed.
+func (s *Site) fetchFunnels(ctx context.Context, all ...*funnels) (time.Time, error) {
+	if err := s.awaitFacts(ctx); err != nil {
+		return time.Time{}, err
 	}
-	shown := map[string]bool{}
-	for _, f := range funnels {
-		shown[f.Quest] = true
+	// The cache shares a query among those who ask at once.
+	var queries errgroup.Group
+	times := make([]time.Time, len(all))
+	for i, f := range all {
+		queries.Go(func() (err error) {
+			f.rows, times[i], err = fetchKept[funnelRow](ctx, s, f.query)
+			return err
+		})
 	}
-	funnels = slices.Clone(funnels)
-	for _, q := range catalog.Quests() {
-		if !shown[string(q.ID)] {
-			funnels = append(funnels, funnel{Quest: string(q.ID), Type: string(q.Type)})
+	err := queries.Wait()
+	return slices.MinFunc(times, time.Time.Compare), err
+}
+
+func (f *funnels) names(of func(funnelRow) string) (names []string) {
+	for _, row := range f.rows {
+		names = append(names, of(row))
+	}
+	slices.Sort(names)
+	names = slices.Compact(names)
+	return names[:min(len(names), questsListed)]
+}
+
+func (f *funnels) tiles() []tile {
+	var sum funnelRow
+	for _, row := range f.rows {
+		sum.Shown, sum.Accepted, sum.Finished = sum.Shown+row.Shown, sum.Accepted+row.Accepted, sum.Finished+row.Finished
+		sum.Abandoned, sum.Expired = sum.Abandoned+row.Abandoned, sum.Expired+row.Expired
+	}
+	part := func(label string, n, of uint64, what string) tile {
+		return tile{Label: label, Value: display.Commas(n), Detail: display.Figure(display.Ratio(n, of), display.Percent).Text + " of " + what}
+	}
+	ended := sum.Finished + sum.Abandoned + sum.Expired
+	return []tile{
+		{Label: "Shown", Value: display.Commas(sum.Shown), Detail: "Places on boards"}, part("Accepted", sum.Accepted, sum.Shown, "those shown"),
+		part("Finished", sum.Finished, ended, "those ended"), part("Abandoned", sum.Abandoned, ended, "those ended"), part("Expired", sum.Expired, ended, "those ended"),
+	}
+}
+
+var funnelColumns = []string{"Shown", "Accepted", "Finished", "Abandoned", "Expired", "Acceptance", "Completion"}
+
+func (f funnelRow) cells() []display.Cell {
+	return []display.Cell{
+		display.Whole(f.Shown), display.Whole(f.Accepted), display.Whole(f.Finished), display.Whole(f.Abandoned), display.Whole(f.Expired),
+		display.Share(&f.Acceptance), display.Share(f.Completion),
+	}
+}
+
+// chartPanel draws what came of the showings in each row.
+func (f *funnels) chartPanel(id, key string, name func(funnelRow) display.Cell) *panel {
+	const mostDrawn = 30
+	c := &display.Chart{Kind: display.Stacked, About: "What came of the showings, by " + strings.ToLower(key), Percent: true, Series: []display.Series{
+		{Name: "Finished", Swatch: display.Swatch(1)}, {Name: "Abandoned", Swatch: display.Swatch(2)}, {Name: "Expired", Swatch: display.Swatch(4)},
+		{Name: "Not ended", Swatch: display.Swatch(3)}, {Name: "Ignored", Swatch: display.Swatch(0)},
+	}}
+	t := display.NewTable(f.query.String()).With(display.Words, key).With(display.Figures, funnelColumns...)
+	t.Sortable = true
+	for i, row := range f.rows[:min(len(f.rows), questsListed)] {
+		t.Row(append([]display.Cell{name(row)}, row.cells()...)...)
+		if i < mostDrawn {
+			c.Labels = append(c.Labels, name(row).Text)
+			for j, part := range []uint64{row.Finished, row.Abandoned, row.Expired, row.Accepted - row.Finished - row.Abandoned - row.Expired, row.Shown - row.Accepted} {
+				c.Series[j].Y = append(c.Series[j].Y, display.Ratio(part, row.Shown))
+			}
 		}
 	}
-	return funnels
+	return &panel{ID: id, Title: "By " + strings.ToLower(key), Note: "What came of each showing, the most shown first.", Charts: []*display.Chart{c}, Table: t}
+}
+
+// questKey tells apart the rows of a quest that was shown under two types.
+type questKey struct{ id, questType string }
+
+// marks words the marks of the quests that have any.
+func (f *funnels) marks() map[questKey]display.Cell {
+	quests := make([]funnel.Funnel, len(f.rows))
+	for i, r := range f.rows {
+		quests[i] = funnel.Funnel{Type: r.Type, Shown: r.Shown, Accepted: r.Accepted, Finished: r.Finished, Abandoned: r.Abandoned, Expired: r.Expired, ShownTo: r.ShownTo, EndedBy: r.EndedBy}
+	}
+	cells := map[questKey]display.Cell{}
+	for i, marks := range funnel.Marks(quests) {
+		var faults, details []string
+		for _, m := range marks {
+			peers := "other quests"
+			if m.OfType {
+				peers = "its type"
+			}
+			faults = append(faults, string(m.Fault))
+			details = append(details, fmt.Sprintf("%s, and %s %s", display.WholePercent(m.Rate), peers, display.WholePercent(m.Peers)))
+		}
+		if marks != nil {
+			cells[questKey{f.rows[i].ID, f.rows[i].Type}] = display.Prose(strings.Join(faults, "; ")).Toned(display.Bad).Over(strings.Join(details, "; "))
+		}
+	}
+	return cells
+}
+
+// questPanel lists quests, the marked ones first.
+func (f *funnels) questPanel(marks map[questKey]display.Cell, catalog *bandit.Catalog) *panel {
+	var marked, others [][]display.Cell
+	for _, r := range f.rows {
+		mark, isMarked := marks[questKey{r.ID, r.Type}]
+		row := slices.Concat([]display.Cell{display.Text(r.ID), questCell(catalog, r.ID), display.Text(r.Type)}, r.cells(), []display.Cell{mark})
+		if isMarked {
+			marked = append(marked, row)
+		} else {
+			others = append(others, row)
+		}
+	}
+	p := &panel{ID: "quests", Title: "By quest", Note: fmt.Sprintf(
+		"%s of %s marked, for being accepted or finished less than %s as often as their peers, by more than chance explains. Completion is of those that ended.",
+		display.Commas(len(marked)), display.Plural(len(f.rows), "quest"), display.WholePercent(funnel.WeakShare))}
+	if len(f.rows) > questsListed {
+		p.Note += " The first " + display.Commas(questsListed) + " are listed: choose a type to see others."
+	}
+	p.Table = display.NewTable(f.query.String()).With(display.Filed, "Id").With(display.Words, "Quest", "Type").With(display.Figures, funnelColumns...).With(display.Words, "Marks")
+	p.Table.Rows, p.Table.Sortable = append(marked, others...)[:min(len(f.rows), questsListed)], true
+	return p
+}
+
+// questCell gives a quest's title over its id.
+func questCell(catalog *bandit.Catalog, id string) display.Cell {
+	if title := questTitle(catalog, id); title != id {
+		return display.Prose(title).Over(id)
+	}
+	return display.Prose(id)
 }
 
 // questTitle falls back on the id for a quest that has no title.
@@ -186,72 +267,4 @@ func questTitle(catalog *bandit.Catalog, id string) string {
 	}
 	q, _ := catalog.Quest(quest.ID(id))
 	return cmp.Or(q.Title, id)
-}
-
-func (f funnel) tiles() []tile {
-	of := func(part, total uint64, what string) string {
-		return display.Figure(display.Ratio(part, total), display.Percent).Text + " of those " + what
-	}
-	return []tile{
-		{Label: "Shown", Value: display.Commas(f.Shown), Detail: "Places on boards"},
-		{Label: "Accepted", Value: display.Commas(f.Accepted), Detail: of(f.Accepted, f.Shown, "shown")},
-		{Label: "Submitted", Value: display.Commas(f.Submitted), Detail: of(f.Submitted, f.Accepted, "accepted")},
-		{Label: "Abandoned", Value: display.Commas(f.Abandoned), Detail: of(f.Abandoned, f.Accepted, "accepted")},
-	}
-}
-
-var funnelColumns = []string{"Shown", "Accepted", "Submitted", "Abandoned", "Acceptance", "Completion"}
-
-func (f funnel) cells() []display.Cell {
-	share := func(part, total uint64) display.Cell {
-		c := display.Figure(display.Ratio(part, total), display.Percent)
-		c.Span = display.ShareBar(display.Ratio(part, total))
-		return c
-	}
-	return []display.Cell{display.Whole(f.Shown), display.Whole(f.Accepted), display.Whole(f.Submitted), display.Whole(f.Abandoned), share(f.Accepted, f.Shown), share(f.Submitted, f.Accepted)}
-}
-
-func typeFunnels(types map[string]*funnel) *panel {
-	const mostDrawn = 30
-	c := &display.Chart{Kind: display.Stacked, About: "What came of the showings of each type", Percent: true, Series: []display.Series{
-		{Name: "Submitted", Swatch: display.Swatch(1)}, {Name: "Abandoned", Swatch: display.Swatch(2)}, {Name: "Held or expired", Swatch: display.Swatch(3)}, {Name: "Ignored", Swatch: display.Swatch(0)},
-	}}
-	t := display.NewTable("-- Added up by quest_type:\n"+funnelsQuery.String()).With(display.Words, "Type").With(display.Figures, funnelColumns...)
-	t.Sortable = true
-	ordered := slices.SortedFunc(maps.Values(types), func(a, b *funnel) int { return cmp.Or(cmp.Compare(b.Shown, a.Shown), cmp.Compare(a.Type, b.Type)) })
-	for i, f := range ordered[:min(len(ordered), questsListed)] {
-		t.Row(append([]display.Cell{display.Linked(f.Type, link("quests", "type", f.Type))}, f.cells()...)...)
-		if i < mostDrawn {
-			c.Labels = append(c.Labels, f.Type)
-			for j, part := range []uint64{f.Submitted, f.Abandoned, f.Accepted - f.Submitted - f.Abandoned, f.Shown - f.Accepted} {
-				c.Series[j].Y = append(c.Series[j].Y, display.Ratio(part, f.Shown))
-			}
-		}
-	}
-	return &panel{ID: "types", Title: "By type", Note: "What came of each showing, with the most shown type first.", Charts: []*display.Chart{c}, Table: t}
-}
-
-// questFunnels lists rows that end in a mark, the marked ones first.
-func questFunnels(rows [][]display.Cell) *panel {
-	unmarked := func(row []display.Cell) int {
-		if row[len(row)-1].Text == "" {
-			return 1
-		}
-		return 0
-	}
-	slices.SortStableFunc(rows, func(a, b []display.Cell) int { return unmarked(a) - unmarked(b) })
-	marked := len(rows)
-	for _, row := range rows {
-		marked -= unmarked(row)
-	}
-	p := &panel{ID: "quests", Title: "By quest", Note: fmt.Sprintf(
-		"%s of %s marked. A quest is marked when it is accepted or finished less than %s as often as the rest of its type, by more than chance explains.",
-		display.Commas(marked), display.Plural(len(rows), "quest"), display.WholePercent(weakShare))}
-	if len(rows) > questsListed {
-		p.Note += " The first " + display.Commas(questsListed) + " are listed: choose a type to see others."
-	}
-	p.Table = display.NewTable(funnelsQuery.String()).With(display.Filed, "Id").With(display.Words, "Quest", "Type").With(display.Figures, funnelColumns...).With(display.Words, "Against its type").
-		Minor("Type", "Shown", "Accepted", "Submitted", "Abandoned", "Completion")
-	p.Table.Rows, p.Table.Sortable = rows[:min(len(rows), questsListed)], true
-	return p
 }

@@ -30,9 +30,9 @@ const sitePolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img
 const styleSheet = "site.css"
 
 var (
-	scripts  = []string{"chart.min.js", "charts.js", "site.js"}
-	sections = []anchor{
-		{"Overview", "./"}, {"Experiment", "experiment"}, {"Quests", "quests"}, {"Player", "player"}, {"Story", "story"}, {"Job board", "board"},
+	baseScripts = []string{"chart.min.js", "charts.js", "site.js"}
+	sections    = []anchor{
+		{"Overview", "./"}, {"Experiments", "experiments"}, {"Quests", "quests"}, {"Player", "player"}, {"Story", "story"}, {"Job board", "board"},
 	}
 )
 
@@ -56,12 +56,12 @@ var assets = func() map[string]asset {
 
 var templates = template.Must(template.New("").Funcs(template.FuncMap{
 	"sections": func() []anchor { return sections },
-	"scripts":  func() []string { return scripts },
 	"asset":    func(name string) string { return link("static/"+name, "v", assets[name].digest[:10]) },
-	"json": func(c *display.Chart) (string, error) {
-		data, err := json.Marshal(c)
+	"json": func(drawing any) (string, error) {
+		data, err := json.Marshal(drawing)
 		return string(data), err
 	},
+	"moment": func(millis float64) string { return display.Time(time.UnixMilli(int64(millis))) },
 	// The rest are for a page that is a file. They mark our own bytes as safe, and no one else's.
 	"filePolicy": filePolicy,
 	"style":      func() template.CSS { return template.CSS(assets[styleSheet].content) },
@@ -74,7 +74,7 @@ var templates = template.Must(template.New("").Funcs(template.FuncMap{
 // filePolicy lets a mailed report run the scripts that it was written with, and reach nothing.
 func filePolicy() string {
 	var allowed []string
-	for _, name := range scripts {
+	for _, name := range baseScripts {
 		allowed = append(allowed, "'sha256-"+assets[name].digest+"'")
 	}
 	return fmt.Sprintf("default-src 'none'; script-src %s; style-src 'sha256-%s'; base-uri 'none'; form-action 'none'",
@@ -119,7 +119,7 @@ func WriteReport(r *report.Report, w io.Writer) error {
 	p := reportPage(r)
 	p.File = true
 	for panel := range p.all() {
-		if panel.Table == nil {
+		if panel.InFile = true; panel.Table == nil {
 			continue
 		}
 		for _, row := range panel.Table.Rows {

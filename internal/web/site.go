@@ -12,14 +12,15 @@ import (
 	"mime"
 	"net/http"
 	"net/url"
+	"sync"
 	"time"
 
 	"go.uber.org/zap"
 
-	"github.com/questlog/questlog/bandit"
 	"github.com/questlog/questlog/internal/app/httpapi"
 	"github.com/questlog/questlog/internal/config"
 	"github.com/questlog/questlog/internal/display"
+	"github.com/questlog/questlog/internal/facts"
 	"github.com/questlog/questlog/internal/report"
 	"github.com/questlog/questlog/pipeline"
 )
@@ -29,9 +30,12 @@ const (
 	pageTimeout = 3 * time.Minute
 	// kafkaTimeout bounds what a page asks of Kafka, whose client would wait for ever.
 	kafkaTimeout = 5 * time.Second
+	// startPatience is how long a page waits for the tables, and for the first facts.
+	startPatience = 5 * time.Second
+	maxForm       = 64 << 10
 )
 
-// Site serves the pages. It needs only Kafka and ClickHouse, and for the job board a learner somewhere.
+// Site serves the pages. It needs Kafka and ClickHouse, and for what the director has learned, a learner somewhere.
 type Site struct {
 	// Learner is the URL of a learner. If it is empty, one is found through Kafka.
 	Learner string
@@ -41,38 +45,28 @@ type Site struct {
 	config  *config.Live
 	logger  *zap.Logger
 	reports *report.Service
-
-	listings   cache[[]report.Listing]
-	built      cache[*report.Report]
-	funnels    cache[counted]
-	reasons    cache[[]reason]
-	population cache[*bandit.Model]
+	results *cache
+	// moving makes the job board's moves take turns, so that each sees the one before.
+	moving sync.Mutex
 }
 
 // New returns a site that does nothing until it is asked.
 func New(log *pipeline.Log, store *pipeline.Store, c *config.Live, reports *report.Service, logger *zap.Logger) *Site {
-	erasures := func() int { return log.Notices().Finished }
-	return &Site{
-		log: log, store: store, config: c, logger: logger, reports: reports,
-		listings:   cache[[]report.Listing]{erasures: erasures},
-		built:      cache[*report.Report]{erasures: erasures},
-		funnels:    cache[counted]{erasures: erasures},
-		reasons:    cache[[]reason]{erasures: erasures},
-		population: cache[*bandit.Model]{erasures: erasures, atLeast: sampleAge},
-	}
+	return &Site{log: log, store: store, config: c, logger: logger, reports: reports, results: &cache{erasures: func() int { return log.Notices().Finished }}}
 }
 
 // Register adds the site's routes, all of them for admins only. Pages sit side by
 // side and link to each other relatively, so a proxy may serve them under any prefix.
 func (s *Site) Register(router *httpapi.Router) {
 	for pattern, build := range map[string]func(*http.Request) *page{
-		"GET /{$}":        s.overview,
-		"GET /experiment": s.experiment,
-		"GET /quests":     s.quests,
-		"GET /player":     s.player,
-		"GET /story":      s.story,
-		"GET /board":      s.board,
-		"POST /board":     s.play,
+		"GET /{$}":         s.overview,
+		"GET /experiments": s.experiments,
+		"GET /experiment":  s.experiment,
+		"GET /quests":      s.quests,
+		"GET /player":      s.player,
+		"GET /story":       s.story,
+		"GET /board":       s.board,
+		"POST /board":      s.play,
 	} {
 		router.Handle(pattern, httpapi.Admin, s.serve(build))
 	}
@@ -94,20 +88,23 @@ func (s *Site) serve(build func(*http.Request) *page) httpapi.Handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		ctx, cancel := context.WithTimeout(r.Context(), pageTimeout)
 		defer cancel()
-		r = r.Clone(ctx)
+		r = r.Clone(context.WithValue(ctx, freshnessKey{}, freshnessOf(r)))
 		r.Body = http.MaxBytesReader(w, r.Body, maxForm)
 		query := r.URL.Query()
 		wanted := query.Get("csv")
 		query.Del("csv")
 		r.URL.RawQuery = query.Encode()
 
-		// Browsers say this when their visitor reloads a page, and also when they post a form.
-		if r.Method == http.MethodGet && r.Header.Get("Cache-Control") != "" {
-			s.listings.drop()
-			s.built.drop()
-			s.funnels.drop()
+		p := s.starting(ctx)
+		if p == nil {
+			p = build(r)
 		}
-		p := build(r)
+		if p.redirect != "" {
+			w.Header().Set("Location", p.redirect)
+			w.WriteHeader(http.StatusSeeOther)
+			return nil
+		}
+		p.Waiting = p.Waiting && r.Method == http.MethodGet
 		if wanted != "" {
 			return serveCSV(w, p, wanted)
 		}
@@ -120,6 +117,27 @@ func (s *Site) serve(build func(*http.Request) *page) httpapi.Handler {
 		}
 		return p.serve(w)
 	}
+}
+
+// starting returns the page that stands for all others until the tables are there, and then nil.
+func (s *Site) starting(ctx context.Context) *page {
+	patient, cancel := context.WithTimeout(ctx, startPatience)
+	defer cancel()
+	if s.store.Migrated() || s.store.Migrate(patient) == nil {
+		return nil
+	}
+	return s.failPage(ctx, &page{Title: "Starting"}, httpapi.Errorf(http.StatusServiceUnavailable, "ClickHouse does not answer yet, or its tables are still being made"))
+}
+
+// awaitFacts is facts.Await for a page, which would rather say that it is waiting.
+func (s *Site) awaitFacts(ctx context.Context) error {
+	patient, cancel := context.WithTimeout(ctx, startPatience)
+	defer cancel()
+	err := facts.Await(patient, s.store)
+	if err != nil && patient.Err() != nil {
+		return facts.ErrBuilding
+	}
+	return err
 }
 
 func serveCSV(w http.ResponseWriter, p *page, id string) error {
@@ -139,12 +157,19 @@ func serveCSV(w http.ResponseWriter, p *page, id string) error {
 	return httpapi.Errorf(http.StatusNotFound, "this page has no table %.60q", id)
 }
 
+// expected reports whether an error is a state that the site knows and words well, and not a fault.
+func expected(err error) bool {
+	return errors.As(err, new(*httpapi.Error)) || errors.Is(err, facts.ErrBuilding)
+}
+
 // fail puts an error in place of a panel's content. Only admins see pages, so it may say all.
 func (s *Site) fail(ctx context.Context, p *panel, err error) *panel {
-	if !errors.As(err, new(*httpapi.Error)) && !errors.Is(ctx.Err(), context.Canceled) {
+	failed := &panel{ID: p.ID, Title: p.Title, Width: p.Width, Failure: display.Shorten(err.Error(), 600)}
+	if !expected(err) && !errors.Is(ctx.Err(), context.Canceled) {
 		s.logger.Warn("part of a page could not be shown", zap.String("panel", p.ID), zap.Error(err))
+		failed.Advice = "Reload the page to try again. If it fails again, the service's log has the whole error."
 	}
-	return &panel{ID: p.ID, Title: p.Title, Width: p.Width, Failure: display.Shorten(err.Error(), 600)}
+	return failed
 }
 
 // failPage ends a page with the error that kept the rest of it from being shown.
@@ -153,7 +178,19 @@ func (s *Site) failPage(ctx context.Context, p *page, err error) *page {
 	if refusal, ok := errors.AsType[*httpapi.Error](err); ok {
 		p.status = refusal.Status
 	}
-	return p.add(s.fail(ctx, &panel{ID: "failure"}, err))
+	failed := s.fail(ctx, &panel{ID: "failure"}, err)
+	if p.Waiting = expected(err) && p.status == http.StatusServiceUnavailable; p.Waiting {
+		failed.Advice = "This page tries again by itself."
+	}
+	return p.add(failed)
+}
+
+// refusePage ends a page that was asked for wrongly, and says what to do instead.
+func (s *Site) refusePage(ctx context.Context, p *page, err error, advice string) *page {
+	if s.failPage(ctx, p, err); p.status < http.StatusInternalServerError {
+		p.Panels[len(p.Panels)-1].Advice = advice
+	}
+	return p
 }
 
 // link returns the address of a page, with parameters given as names and values. Empty ones are left out.

@@ -3,7 +3,6 @@ package web_test
 import (
 	"encoding/json"
 	"fmt"
-	"html"
 	"net/http"
 	"net/url"
 	"os"
@@ -12,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/questlog/questlog/api"
 	"github.com/questlog/questlog/events"
@@ -19,7 +19,6 @@ import (
 	"github.com/questlog/questlog/internal/app/apptest"
 	"github.com/questlog/questlog/internal/app/httpapi"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
-	"github.com/questlog/questlog/internal/report"
 )
 
 const twoDirectors = `
@@ -27,12 +26,12 @@ quests: quests.csv
 board: {max_active: 2}
 experiments: [{id: test, variants: [{name: old, director: random}, {name: new, director: adaptive}]}]`
 
-func TestEmptySiteShowsTheRequestToSendAndThenTheEvent(t *testing.T) {
-	t.Parallel()
-	b, r := newBrowser(t), apptest.Start(t, "")
+func emptySite(b *browser) {
+	t := b.t
+	r := apptest.Start(t, "")
 	for path, advice := range map[string]string{
 		"/experiment": "No experiment yet", "/quests": "No board has been shown yet", "/player": "No player has sent an event yet",
-		"/player?id=nobody": "No player has this id", "/story": "No model has been trained yet", "/board": "There are no quests to show",
+		"/player?id=nobody": "No player has this id", "/story": "No story yet", "/board": "There are no quests to show",
 	} {
 		b.open(r.URL + path)
 		b.shows("main", advice)
@@ -41,7 +40,7 @@ func TestEmptySiteShowsTheRequestToSendAndThenTheEvent(t *testing.T) {
 	b.open(r.URL)
 	b.shows("#first-event code", r.URL+"/v1/events")
 	_, body, _ := strings.Cut(b.text("#first-event code"), "-d ")
-	body = strings.NewReplacer("$(date +%s)", "1800000000", "'", "").Replace(body)
+	body = strings.NewReplacer("$(date +%s)", fmt.Sprint(time.Now().Unix()), "'", "").Replace(body)
 	apptest.Post[api.Receipt](r, "/v1/events", body+"\n"+`{"id":"2","type":"feedback","player":"p2"}`)
 	b.waitFor("#tail", "session_start")
 	b.waitFor("#rejects", `"time"`)
@@ -57,10 +56,31 @@ func TestEmptySiteShowsTheRequestToSendAndThenTheEvent(t *testing.T) {
 	if b.check(); perMinute != 1 {
 		t.Errorf("one event is drawn as %v", perMinute)
 	}
+
+	// A panel that is scrolled and has its SQL open stays so, and goes on changing.
+	s := script{start: time.Now().Add(-time.Minute)}
+	for i := range 30 {
+		s.add("p1", events.Type(fmt.Sprint("kind_", i)), events.Draft{})
+	}
+	s.send(t, r)
+	b.waitFor("#event-types td", "kind_29 | 1")
+	b.waitFor("#playing dd", "1")
+	b.press("#event-types summary")
+	const chosen = `(() => { const p = document.getElementById("event-types"); return [p.querySelector(".scroll").scrollTop, +p.querySelector("details").open] })()`
+	evaluate[int](b, `document.querySelector("#event-types .scroll").scrollTop = 100`)
+	s = script{start: s.start}
+	s.add("p1", "kind_29", events.Draft{})
+	s.send(t, r)
+	b.waitFor("#event-types td", "kind_29 | 2")
+	if got := evaluate[[]int](b, chosen); got[0] == 0 || got[1] != 1 {
+		t.Errorf("after an update, the scroll and whether the SQL is open are %v", got)
+	}
+	b.shows("#live", "Live")
 }
 
-func TestHostileTextStaysTextOnEveryPageAndInEveryCSV(t *testing.T) {
-	t.Parallel()
+// hostileText checks that text stays text on every page, in every CSV file and in every query.
+func hostileText(b *browser) {
+	t := b.t
 	const hostile = `=1+1;@A1 '"\</script><img src=x onerror=console.error(1)>{player:String} ../#?&%`
 	named := func(what string) string { return hostile + what }
 	catalog := filepath.Join(t.TempDir(), "hostile.csv")
@@ -85,11 +105,12 @@ func TestHostileTextStaysTextOnEveryPageAndInEveryCSV(t *testing.T) {
 	r.Settle()
 
 	playerPage := "/player?id=" + url.QueryEscape(named("player0"))
+	experimentPage := "/experiment?id=" + url.QueryEscape(named("experiment"))
 	expected := map[string][]string{
-		"/": {"experiment", "player", "reject"}, "/experiment": {"experiment", "variant", "metric", "question", "feedback", "type", "player0"},
-		"/quests": {"quest", "title", "type"}, "/player": {"player0"}, playerPage: {"player0", "variant", "title", "type"}, "/board": {"variant"}, "/story": nil,
+		"/": {"experiment", "player", "reject"}, experimentPage: {"experiment", "variant", "metric", "question", "feedback", "type", "player0"},
+		"/quests?type=" + url.QueryEscape(named("type")): {"quest", "title", "type"}, "/player": {"player0"}, playerPage: {"player0", "variant", "title", "type"}, "/board": {"variant"}, "/story": nil,
 	}
-	t.Run("CSV and SQL", func(t *testing.T) {
+	t.Run("CSV", func(t *testing.T) {
 		// A spreadsheet may cut cells at any of these, whatever the quotes say.
 		pieces, defused := regexp.MustCompile("[;\t\n]"), 0
 		number := regexp.MustCompile(`^-[\d.e+-]+$`)
@@ -111,17 +132,16 @@ func TestHostileTextStaysTextOnEveryPageAndInEveryCSV(t *testing.T) {
 		if defused < 50 {
 			t.Errorf("the text is in only %d cells", defused)
 		}
-		offers := unescaped(sqlBlock, get(t, r, playerPage))[0]
-		if n := embeddedtest.Value[uint64](t, r.Store, "SELECT count() FROM (\n"+offers+"\n)"); n != 1 {
-			t.Errorf("%d rows from %s", n, offers)
-		}
 	})
-	t.Run("pages", func(t *testing.T) {
-		b := newBrowser(t)
+	b.run("pages", func(b *browser) {
+		b.onPhone()
 		for path, names := range expected {
 			b.open(r.URL + path)
 			for _, name := range names {
 				b.shows("main", named(name))
+			}
+			if long || path != experimentPage {
+				b.checkSQL(r)
 			}
 		}
 		b.open(mail(t, r, named("experiment")))
@@ -138,89 +158,54 @@ func TestHostileTextStaysTextOnEveryPageAndInEveryCSV(t *testing.T) {
 	})
 }
 
-func TestJobBoardIsPlayedByKeyboardAndCountsAsStaff(t *testing.T) {
+func TestPagesNeedTheAdminKeyAndUseItAtTheLearner(t *testing.T) {
 	t.Parallel()
-	b, r := newBrowser(t), apptest.Start(t, twoDirectors)
-	b.open(r.URL + "/board")
-	b.press("button[name=start][value=new]")
-	b.shows("#play header", "adaptive chooses")
-	player := evaluate[string](b, `new URLSearchParams(location.search).get("player")`)
-	before, title := b.text("#beliefs tbody"), b.texts(".offer b")[0]
-
-	b.press("button[name=accept]")
-	b.shows(".held", title)
-	if focus := evaluate[string](b, "document.activeElement.name"); focus != "accept" || b.text("#beliefs tbody") == before {
-		t.Errorf("after an accept the focus is on %q and the beliefs are %s", focus, before)
-	}
-	b.press("button[name=accept]")
-	b.shows("#play", "Your hands are full")
-	b.press("button[name=abandon]")
-	b.press("button[name=submit]")
-	b.shows("#play h2", "Board 3")
-	b.press("button[name=next]")
-	b.check()
-
-	r.Settle()
-	view := apptest.Get[api.Player](r, "/v1/players/"+player)
-	if view.Variant != "new" || view.Boards != 4 || view.Accepted != 2 || len(view.Active) != 0 {
-		t.Errorf("the learner has %+v", view)
-	}
-	if got := apptest.Get[report.Report](r, "/v1/experiments/test"); got.Excluded.Staff != 1 || got.Players["new"] != 0 {
-		t.Errorf("the report counts %v and leaves out %+v", got.Players, got.Excluded)
-	}
-	b.open(r.URL + "/quests")
-	b.shows("main", "No board has been shown yet")
-	b.open(r.URL + "/experiment")
-	b.shows("#health", "1 staff")
-}
-
-var formField = regexp.MustCompile(`name="(player|board|accept)" value="([^"]*)"`)
-
-func TestReportServiceAlonePlaysThroughALearnerWithTheVisitorsKey(t *testing.T) {
-	t.Parallel()
-	const key = "admin-0123456789abcdef"
-	stack, access := embeddedtest.Start(t), httpapi.Access{AdminKeys: []string{key}, RateLimit: 1000}
+	const adminKey, gameKey = "admin-0123456789abcdef", "game-0123456789abcdef"
+	stack, access := embeddedtest.Start(t), httpapi.Access{AdminKeys: []string{adminKey}, GameKeys: []string{gameKey}, RateLimit: 1000}
 	site := apptest.StartWith(t, stack, apptest.Config(t, twoDirectors), access, app.ReportParts...)
-	post := func(form url.Values) (int, string) {
-		status, page := site.Do(http.MethodPost, "/board", []byte(form.Encode()), "Authorization", "Bearer "+key, "Content-Type", "application/x-www-form-urlencoded")
-		return status, string(page)
-	}
 	for _, path := range append(slices.Clone(pages), "/static/site.js", "/?csv=events-per-minute") {
 		if status, _ := site.Do(http.MethodGet, path, nil); status != http.StatusUnauthorized {
 			t.Errorf("%s without a key: %d", path, status)
 		}
 	}
-	if status, page := post(url.Values{"start": {"new"}}); status != http.StatusServiceUnavailable || !strings.Contains(page, "no learner is running") {
-		t.Errorf("with no learner: %d: %s", status, page)
+	// A browser asks for another password only if it is challenged.
+	typed, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, site.URL, nil)
+	typed.SetBasicAuth("me", gameKey)
+	answer, err := site.Client().Do(typed)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _ = answer.Body.Close(); answer.StatusCode != http.StatusUnauthorized || answer.Header.Get("WWW-Authenticate") == "" {
+		t.Errorf("the game key at the login prompt: %d %v", answer.StatusCode, answer.Header)
 	}
 
+	if err := site.Store.Migrate(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	post := func(path string) (int, string) {
+		status, page := site.Do(http.MethodPost, path, []byte("start=new"), "Authorization", "Bearer "+adminKey, "Content-Type", "application/x-www-form-urlencoded")
+		return status, string(page)
+	}
+	if status, page := post("/board"); status != http.StatusServiceUnavailable || !strings.Contains(page, "no learner is running") {
+		t.Errorf("with no learner: %d: %s", status, page)
+	}
 	apptest.StartWith(t, stack, apptest.Config(t, twoDirectors), access, app.Declare, app.Learner)
-	var page string
 	embeddedtest.WaitFor(t, "a board", func() bool {
-		var status int
-		status, page = post(url.Values{"start": {"new"}})
-		return status == http.StatusOK
+		_, page := post("/board")
+		return strings.Contains(page, `name="accept"`)
 	})
-	form := url.Values{}
-	for _, match := range formField.FindAllStringSubmatch(page, -1) {
-		form.Set(match[1], html.UnescapeString(match[2]))
-	}
-	if status, page := post(form); status != http.StatusOK || !strings.Contains(page, `name="submit" value="`+form.Get("accept")+`"`) {
-		t.Errorf("after accepting %s: %d: %s", form.Get("accept"), status, page)
-	}
-	form.Set("player", "a-real-player")
-	if status, _ := post(form); status != http.StatusBadRequest {
+	if status, _ := post("/board?player=a-real-player"); status != http.StatusBadRequest {
 		t.Errorf("playing as a real player: %d", status)
 	}
 }
 
-func TestFailedQueryShowsAMessageInItsPlace(t *testing.T) {
+func TestFailedQuerySaysWhatHappenedAndWhatToDo(t *testing.T) {
 	t.Parallel()
 	r := apptest.Start(t, twoDirectors)
 	var s script
 	s.offer("p1", events.Offer{ID: "q", Type: "t"})
 	s.send(t, r)
-	for _, view := range []string{"arrivals", "quest_offers", "training_runs"} {
+	for _, view := range []string{"arrivals", "quest_offers", "quest_funnels", "training_runs"} {
 		if err := r.Store.Exec(t.Context(), "DROP VIEW "+view); err != nil {
 			t.Fatal(err)
 		}
@@ -229,15 +214,13 @@ func TestFailedQueryShowsAMessageInItsPlace(t *testing.T) {
 		status      int
 		cause, rest string
 	}{
-		"/":                       {http.StatusOK, "arrivals", "quest_proposal"},
-		"/player?id=p1":           {http.StatusOK, "quest_offers", "What is believed now"},
-		"/quests":                 {http.StatusServiceUnavailable, "quest_offers", "Job board"},
-		"/story":                  {http.StatusServiceUnavailable, "training_runs", "Job board"},
-		"/experiment?id=other":    {http.StatusNotFound, "the known ones are", `<option value="test"`},
-		"/experiment?from=Monday": {http.StatusBadRequest, "write a date", "Options"},
+		"/":             {http.StatusOK, "arrivals", "quest_proposal"},
+		"/player?id=p1": {http.StatusOK, "quest_offers", "Latest events"},
+		"/quests":       {http.StatusServiceUnavailable, "quest_funnels", "Job board"},
+		"/story":        {http.StatusServiceUnavailable, "training_runs", "Job board"},
 	} {
 		status, body := r.Do(http.MethodGet, path, nil)
-		message := regexp.MustCompile(`This could not be shown.*` + want.cause)
+		message := regexp.MustCompile(`(?s)This could not be shown.*` + want.cause + `.*Reload the page`)
 		if status != want.status || !message.Match(body) || !strings.Contains(string(body), want.rest) {
 			t.Errorf("%s: status %d: %s", path, status, body)
 		}

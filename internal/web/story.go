@@ -8,94 +8,160 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/questlog/questlog/internal/app/httpapi"
+	"github.com/questlog/questlog/internal/config/storyfile"
 	"github.com/questlog/questlog/internal/display"
 	"github.com/questlog/questlog/internal/trainer"
+	"github.com/questlog/questlog/irl/story"
+	"github.com/questlog/questlog/irl/storymap"
 )
 
 const runsListed = 50
 
 var storiesQuery = newQuery(`SELECT story FROM training_runs GROUP BY story ORDER BY max(trained_at) DESC LIMIT 1000`)
 
-// story shows a story's current models or, given ?job, those that one run made.
+// story shows a story's latest map and current models or, given ?job, what one run made.
 func (s *Site) story(r *http.Request) *page {
 	ctx, query := r.Context(), r.URL.Query()
-	p := &page{Section: "story", Title: "Story", Lead: "What each kind of player values, learned from how they played."}
-	stories, err := fetch[struct {
-		Story string `ch:"story"`
-	}](ctx, s.store, storiesQuery)
+	p := &page{Section: "story", Title: "Story", Lead: "Where players go, where they quit, and what they value.", scripts: []string{"dagre.min.js", "storymap.js"}}
+	ids, configured, err := s.stories(ctx)
 	if err != nil {
 		return s.failPage(ctx, p, err)
 	}
-	if len(stories) == 0 {
+	id := query.Get("id")
+	if id == "" && ids == nil {
 		return p.add(&panel{
-			ID: "no-story", Title: "No model has been trained yet",
-			Note: "Send story_action events and list the story's file under stories in questlog.yaml. Models are then trained every night, or now:",
+			ID: "no-story", Title: "No story yet",
+			Note: "Send story_action events and list the story's file under stories in questlog.yaml. It is then mapped and trained every night, or now:",
 			Code: "questlog train anchorhead.yaml --group-by ending",
 		})
 	}
-	var ids []string
-	for _, row := range stories {
-		ids = append(ids, row.Story)
+	if id == "" {
+		id = ids[0]
 	}
-	v := storyView{story: cmp.Or(query.Get("id"), ids[0]), job: query.Get("job")}
-	p.Kicker, p.Title = "Story", display.Shorten(v.story, 100)
-	p.Fields = []field{{Name: "id", Label: "Story", Value: v.story, Choices: choices(ids...)}}
+	p.Kicker, p.Title = "Story", display.Shorten(id, 100)
+	p.Fields = []field{{Name: "id", Label: "Story", Value: id, Choices: choices(ids...)}}
+	if !slices.Contains(ids, id) {
+		return s.refusePage(ctx, p, httpapi.Errorf(http.StatusNotFound, "no story has this id"), "Pick one above, or list its file under stories in questlog.yaml.")
+	}
+	runs, err := trainer.Runs(ctx, s.store, id, runsListed)
+	if err != nil {
+		return s.failPage(ctx, p, err)
+	}
 
-	if v.job == "" {
-		v.models, _, err = trainer.Current(ctx, s.store, v.story)
-	} else {
-		v.models, err = trainer.OfJob(ctx, s.store, v.story, v.job)
-		p.Lead, p.Links = "The models of training run "+display.Shorten(v.job, 100)+".", []anchor{{"Current models", link("story", "id", v.story)}}
+	m := mapView{story: id, job: query.Get("job"), asked: query.Get("passages")}
+	if m.job != "" {
+		p.Lead, p.Links = "What training run "+display.Shorten(m.job, 100)+" found.", []anchor{{"Latest", link("story", "id", id)}}
+		p.Fields = []field{hidden("id", id), hidden("job", m.job)}
+	} else if i := slices.IndexFunc(runs, func(run trainer.Run) bool { return run.Error == "" }); i >= 0 {
+		m.job = runs[i].Job
+		p.Lead += " Counted when it was last trained, " + display.Time(runs[i].TrainedAt) + "."
 	}
+	if err := s.loadMap(ctx, &m, configured[id]); err != nil {
+		p.add(s.fail(ctx, &panel{ID: "map", Title: "Map"}, err))
+	} else if m.Summary != nil {
+		p.add(m.panels()...)
+		p.Fields = append(p.Fields, m.fields()...)
+	}
+
+	v, err := s.loadModels(ctx, id, query.Get("job"), runs)
 	switch {
 	case err != nil:
 		p.add(s.fail(ctx, &panel{ID: "models", Title: "Models"}, err))
+	case len(v.models) == 0 && query.Get("job") != "":
+		p.add(&panel{ID: "models", Title: "Models", Empty: "No run with this id made any. Pick one under Training runs."})
 	case len(v.models) == 0:
-		p.add(&panel{ID: "models", Title: "Models", Empty: "There are none to show. Choose a training run below to see what it made."})
+		p.add(&panel{ID: "models", Title: "No model has been trained yet", Code: "questlog train " + display.Shorten(id, 100),
+			Note: "Training also counts the players on the map. It runs every night once there are story_action events, or now:"})
 	default:
 		var groups []choice
-		for _, m := range v.models {
-			groups = append(groups, choice{modelKey(m), m.Group})
+		for _, model := range v.models {
+			groups = append(groups, choice{modelKey(model), model.Group})
 		}
-		chosen := v.models[max(0, slices.IndexFunc(v.models, func(m trainer.Model) bool { return modelKey(m) == query.Get("model") }))]
-		p.Fields = append(p.Fields, field{Name: "model", Label: "Model in detail", Value: modelKey(chosen), Choices: groups})
-		if v.job != "" {
-			p.Fields[0] = field{Name: "id", Type: "hidden", Value: v.story}
-			p.Fields = append(p.Fields, field{Name: "job", Type: "hidden", Value: v.job})
+		chosen := v.models[max(0, slices.IndexFunc(v.models, func(model trainer.Model) bool { return modelKey(model) == query.Get("model") }))]
+		if len(groups) > 1 {
+			p.Fields = append(p.Fields, field{Name: "model", Label: "Model in detail", Value: modelKey(chosen), Choices: groups})
 		}
-		p.add(v.summary(), v.values())
-		p.add(sideBySide(v.plotPoints(chosen), v.playthrough(chosen))...)
+		p.add(v.preferences(), v.summary())
+		p.add(sideBySide(v.reached(chosen), v.playthrough(chosen))...)
 		p.add(v.convergence(chosen), v.similarity())
 	}
-	return p.add(s.trainingRuns(ctx, v.story))
+	return p.add(trainingRuns(id, runs))
+}
+
+// stories returns the ids of those that have been trained, the latest first, and then of the config's other ones.
+func (s *Site) stories(ctx context.Context) (ids []string, configured map[string]*story.Story, err error) {
+	trained, err := fetch[struct {
+		Story string `ch:"story"`
+	}](ctx, s.store, storiesQuery)
+	for _, row := range trained {
+		ids = append(ids, row.Story)
+	}
+	// A report service may not have the files. The trainer, which must, reports what is wrong with them.
+	files, _ := storyfile.Stories(s.config.Current().Stories)
+	configured = map[string]*story.Story{}
+	for _, file := range files {
+		if configured[file.ID] = file; !slices.Contains(ids, file.ID) {
+			ids = append(ids, file.ID)
+		}
+	}
+	return ids, configured, err
+}
+
+// loadMap reads the map of the view's job or, if there is none, makes one with no players from the story's file, which may be nil.
+func (s *Site) loadMap(ctx context.Context, m *mapView, file *story.Story) (err error) {
+	if m.job != "" {
+		m.Summary, err = trainer.MapOf(ctx, s.store, m.story, m.job)
+	}
+	if err == nil && m.Summary == nil && file != nil {
+		m.job = ""
+		m.Summary, _, err = kept(ctx, s.results, "map/"+file.Digest, func() (*storymap.Summary, error) { return storymap.Summarize(ctx, file, nil) })
+	}
+	return err
+}
+
+// loadModels reads a job's models. Given none, it reads the current ones or, if none was promoted, the latest.
+func (s *Site) loadModels(ctx context.Context, id, job string, runs []trainer.Run) (v modelsView, err error) {
+	v = modelsView{story: id, job: job}
+	if job == "" {
+		v.models, _, err = trainer.Current(ctx, s.store, id)
+		if i := slices.IndexFunc(runs, func(run trainer.Run) bool { return run.Models > 0 }); i >= 0 && err == nil && len(v.models) == 0 {
+			v.job = runs[i].Job
+		}
+	}
+	if v.job != "" {
+		v.models, err = trainer.OfJob(ctx, s.store, id, v.job)
+	}
+	return v, err
 }
 
 func modelKey(m trainer.Model) string { return string(m.GroupBy) + ":" + m.Group }
 
-func (s *Site) trainingRuns(ctx context.Context, story string) *panel {
-	p := &panel{ID: "training-runs", Title: "Training runs", Note: "A model must beat uniform play. One with more traces replaces the current one unless it is shown to be worse."}
-	runs, err := trainer.Runs(ctx, s.store, story, runsListed)
-	if err != nil {
-		return s.fail(ctx, p, err)
-	}
+var runsSQL = `
+SELECT trained_at AS Finished, trigger AS "Started by", story_version AS Version, traces AS Traces, left_out AS "Left out", seconds AS Seconds,
+    job AS Job, models, promoted, error, notes
+FROM training_runs
+WHERE story = {story:String}
+ORDER BY Finished DESC
+LIMIT ` + fmt.Sprint(runsListed)
+
+func trainingRuns(story string, runs []trainer.Run) *panel {
 	if len(runs) == 0 {
-		p.Note, p.Empty = "", "This story has not been trained."
-		return p
+		return nil
 	}
-	sql := newQuery(fmt.Sprintf("SELECT *\nFROM training_runs\nWHERE story = {story:String}\nORDER BY trained_at DESC\nLIMIT %d", runsListed), "story", story)
-	p.Table = display.NewTable(sql.String()).With(display.Words, "Finished", "Started by", "Version").With(display.Figures, "Traces", "Left out", "Seconds").With(display.Words, "Outcome").With(display.Filed, "Job", "Notes")
+	t := display.NewTable(newQuery(runsSQL, "story", story).String()).With(display.Words, "Finished", "Started by", "Version").
+		With(display.Figures, "Traces", "Left out", "Seconds").With(display.Words, "Outcome").With(display.Filed, "Job", "Notes")
 	for _, run := range runs {
 		finished, notes := display.Moment(run.TrainedAt), strings.Join(run.Notes, "; ")
 		finished.URL = link("story", "id", story, "job", run.Job)
-		outcome := display.Text(fmt.Sprintf("%s, %d promoted", display.Plural(run.Models, "model"), run.Promoted)).Toned(display.Neutral)
+		outcome := display.Prose(cmp.Or(run.Error, fmt.Sprintf("%s, %d promoted", display.Plural(run.Models, "model"), run.Promoted))).Toned(display.Neutral)
 		if run.Error != "" {
-			outcome = display.Text(display.Shorten(run.Error, 400)).Toned(display.Bad)
+			outcome.Tone = display.Bad
 		} else if run.Promoted > 0 {
 			outcome.Tone = display.Good
 		}
-		outcome.Prose = true
-		p.Table.Row(finished, display.Text(run.Trigger), display.Text(run.StoryVersion), display.Whole(run.Traces), display.Whole(run.LeftOut), display.Figure(&run.Seconds, display.Number),
+		t.Row(finished, display.Text(run.Trigger), display.Text(run.StoryVersion), display.Whole(run.Traces), display.Whole(run.LeftOut), display.Figure(&run.Seconds, display.Number),
 			outcome.Over(display.Shorten(notes, 400)), display.Text(run.Job), display.Text(notes))
 	}
-	return p
+	return &panel{ID: "training-runs", Title: "Training runs", Note: "Open one to see its map and its models.", Table: t}
 }

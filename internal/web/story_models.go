@@ -3,6 +3,8 @@ package web
 import (
 	"cmp"
 	"fmt"
+	"maps"
+	"math"
 	"slices"
 	"strings"
 
@@ -12,123 +14,205 @@ import (
 )
 
 const (
-	valuesDrawn     = 6
-	plotPointsDrawn = 40
+	reachedDrawn = 16
 	// leastStuck is the share of runs that must come to nothing in one place for it to be named.
 	leastStuck = 0.03
 )
 
-// storyView lays out some models of a story: those of a job, or if it is empty the current ones.
-type storyView struct {
+// modelsView lays out some models of a story: those of a job, or if it is empty the current ones.
+type modelsView struct {
 	story, job string
 	models     []trainer.Model
 }
 
-// sql selects from the view's models or, given one, from that alone.
-func (v storyView) sql(columns string, only *trainer.Model) string {
-	where, parameters := "current", []string{"story", v.story, "job", v.job}
-	if v.job != "" {
-		where = "job = {job:String}"
-	}
-	if only != nil {
-		where += " AND group_by = {by:String} AND `group` = {group:String}"
-		parameters = append(parameters, "by", string(only.GroupBy), "group", only.Group)
-	}
-	return newQuery("SELECT `group`, "+columns+"\nFROM models\nWHERE story = {story:String} AND "+where, parameters...).String()
+// selection is the parts of a query of the view models.
+type selection struct {
+	columns string
+	// each, if set, is an ARRAY JOIN's list, and where a further condition.
+	each, where string
+	// only, if set, is the one model that the query is about.
+	only *trainer.Model
 }
 
-func (v storyView) summary() *panel {
-	t := display.NewTable(v.sql("traces, horizon, held_out, uniform, ending, JSONExtractRaw(model, 'sampled') AS sampled", nil)).
-		With(display.Words, "Kind of player").With(display.Figures, "Traces", "Horizon", "Held out", "Random play").With(display.Words, "Its best run reaches").With(display.Figures, "Sampled runs finish").
-		Minor("Traces", "Horizon", "Its best run reaches", "Sampled runs finish")
+func (v modelsView) table(s selection) *display.Table {
+	sql, conditions := "SELECT "+s.columns+"\nFROM models\n", []string{"story = {story:String}", "current"}
+	parameters := []string{"story", v.story, "job", v.job}
+	if v.job != "" {
+		conditions[1] = "job = {job:String}"
+	}
+	if s.each != "" {
+		sql += "ARRAY JOIN " + s.each + "\n"
+	}
+	if s.where != "" {
+		conditions = append(conditions, s.where)
+	}
+	if s.only != nil {
+		conditions = append(conditions, `group_by = {by:String} AND "group" = {group:String}`)
+		parameters = append(parameters, "by", string(s.only.GroupBy), "group", s.only.Group)
+	}
+	return display.NewTable(newQuery(sql+"WHERE "+strings.Join(conditions, " AND "), parameters...).String())
+}
+
+// jsonFigure is SQL for the number at a path in a model, if it is there.
+func jsonFigure(name string, path ...string) string {
+	return fmt.Sprintf(",\n    JSONExtract(model, '%s', 'Nullable(Float64)') AS \"%s\"", strings.Join(path, "', '"), name)
+}
+
+// players names a model's group in a sentence.
+func players(m trainer.Model) string {
+	if m.GroupBy == irl.ByNone {
+		return "all players"
+	}
+	return m.Group
+}
+
+const groupColumn = `"group" AS "Kind of player"`
+
+func (v modelsView) summary() *panel {
+	t := v.table(selection{columns: groupColumn + `, traces AS Traces, horizon AS Horizon, held_out AS Model, uniform AS Uniform` +
+		jsonFigure("Popularity", "held_out", "baselines", "popularity") + jsonFigure("Counts", "held_out", "baselines", "counts") + jsonFigure("Logit", "held_out", "baselines", "logit") + `,
+    JSONExtractInt(model, 'flow', 'finished') / nullIf(JSONExtractInt(model, 'flow', 'finished') + JSONExtractInt(model, 'flow', 'quit'), 0) AS "Players finish",
+    JSONExtractInt(model, 'sampled', 'finished') / nullIf(JSONExtractInt(model, 'sampled', 'runs'), 0) AS "Its runs finish"`}).
+		With(display.Words, "Kind of player").With(display.Figures, "Traces", "Horizon", "Model", "Uniform", "Popularity", "Counts", "Logit", "Players finish", "Its runs finish")
+	p := &panel{ID: "models", Title: "Each model beside its baselines", Table: t,
+		Note: "From Model to Logit, the log-likelihood per action on players who were held out: the nearer zero, the better the prediction. The baselines are simpler ways to predict."}
 	for _, m := range v.models {
-		var heldOut, uniform *float64
-		if m.HeldOut != nil {
-			heldOut, uniform = &m.HeldOut.LogLikelihoodPerStep, &m.HeldOut.Uniform
+		var scores [5]*float64
+		if h := m.HeldOut; h != nil {
+			scores[0], scores[1] = &h.LogLikelihoodPerStep, &h.Uniform
+			if b := h.Baselines; b != nil {
+				scores[2], scores[3], scores[4] = &b.Popularity, &b.Counts, &b.Logit
+			}
 		}
-		ending := display.Text("No ending").Toned(display.Doubt)
-		if m.Playthrough.Ending != nil {
-			ending = display.Text(*m.Playthrough.Ending).Over("In " + display.Plural(m.Playthrough.Steps, "action"))
-		}
-		finish := display.Figure(display.Ratio(m.Sampled.Finished, m.Sampled.Runs), display.WholePercent)
-		finish.Span = display.ShareBar(display.Ratio(m.Sampled.Finished, m.Sampled.Runs))
 		name := display.Linked(m.Group, link("story", "id", v.story, "job", v.job, "model", modelKey(m))+"#plot-points").Over(m.About)
 		name.Prose = true
-		t.Row(name, display.Whole(m.Traces), display.Whole(m.Horizon), display.Figure(heldOut, display.Thousandths), display.Figure(uniform, display.Thousandths), ending, finish)
-	}
-	return &panel{ID: "models", Title: "Models", Table: t,
-		Note: "Held out is the log-likelihood per action on traces that the model never saw. The nearer zero, and the further above random play, the better it predicts."}
-}
-
-func (v storyView) values() *panel {
-	p := &panel{ID: "values", Title: "What each kind of player values", Note: "The weights that move a choice most. Right draws the player on, and left puts them off."}
-	p.Table = display.NewTable(v.sql("weights, JSONExtractRaw(model, 'top_weights') AS top_weights", nil)).With(display.Words, "Kind of player", "In words", "Feature").With(display.Figures, "Weight", "Effect")
-	for _, m := range v.models {
-		c := &display.Chart{Kind: display.RowBars, Title: m.Group, Caption: m.About, About: "The largest weights", Series: []display.Series{{Name: "Effect", Swatch: display.Swatch(1)}}}
-		for i, w := range m.TopWeights {
-			if i < valuesDrawn {
-				c.Labels, c.Series[0].Y = append(c.Labels, w.Words), append(c.Series[0].Y, &w.Effect)
-			}
-			p.Table.Row(display.Text(m.Group), display.Text(w.Words), display.Text(w.Feature), display.Figure(&w.Weight, display.Signed(display.Number)), display.Figure(&w.Effect, display.Signed(display.Number)))
+		row := []display.Cell{name, display.Whole(m.Traces), display.Whole(m.Horizon)}
+		for _, score := range scores {
+			row = append(row, display.Figure(score, display.Thousandths))
 		}
-		p.Charts = append(p.Charts, c)
+		var playersFinish *float64
+		if m.Flow != nil {
+			playersFinish = display.Ratio(m.Flow.Finished, m.Flow.Finished+m.Flow.Quit)
+		}
+		t.Row(append(row, display.Figure(playersFinish, display.WholePercent), display.Figure(display.Ratio(m.Sampled.Finished, m.Sampled.Runs), display.WholePercent))...)
+		if !m.Promoted && m.Reason != "" {
+			p.Points = append(p.Points, display.Point{Tone: display.Doubt, Text: "The model of " + players(m) + " is not served: " + m.Reason + "."})
+		}
+		if m.Flow == nil {
+			p.Points = append(p.Points, display.Point{Tone: display.Doubt, Text: "The runs for " + players(m) + " do not allow for quitting. Train it again."})
+		}
 	}
 	return p
 }
 
-func (v storyView) plotPoints(m trainer.Model) *panel {
-	reached := slices.Clone(m.Sampled.PlotPoints)
-	for _, ending := range m.Sampled.Endings {
-		if !slices.ContainsFunc(reached, func(r irl.Reach) bool { return r.Name == ending.Name }) {
-			reached = append(reached, ending)
+func (v modelsView) preferences() *panel {
+	p := &panel{ID: "preferences", Title: "What each kind of player values"}
+	t := v.table(selection{
+		columns: groupColumn + `, JSONExtractString(item, 'words') AS Preference, JSONExtractString(item, 'feature') AS Feature,
+    JSONExtractFloat(item, 'weight') AS Weight, JSONExtractFloat(item, 'ci', 1) AS Low, JSONExtractFloat(item, 'ci', 2) AS High`,
+		each: "JSONExtractArrayRaw(model, 'preferences') AS item",
+	}).With(display.Words, "Kind of player", "Preference").With(display.Filed, "Feature").With(display.Figures, "Weight").With(display.Filed, "Low", "High").
+		With(display.Worded, "Likely range").With(display.Drawn, "")
+	t.Grouped = true
+	var unclear, untested []string
+	warned := map[string][]string{}
+	write := display.Signed(display.Number)
+	for _, m := range v.models {
+		if m.Preferences == nil {
+			untested = append(untested, players(m))
+		} else if len(m.Preferences) == 0 {
+			unclear = append(unclear, players(m))
+		}
+		var reach float64
+		for _, w := range m.Preferences {
+			reach = max(reach, math.Abs(w.CI[0]), math.Abs(w.CI[1]))
+		}
+		place := func(weight float64) float64 { return 50 + 47*weight/reach }
+		for _, w := range m.Preferences {
+			span := &display.Span{From: place(w.CI[0]), Width: place(w.CI[1]) - place(w.CI[0]), Dot: new(place(w.Weight)), Rule: new(place(0))}
+			t.Row(display.Text(m.Group), display.Prose(w.Words), display.Text(w.Feature), display.Figure(&w.Weight, write), display.Figure(&w.CI[0], write), display.Figure(&w.CI[1], write),
+				display.Cell{Text: write(w.CI[0]) + " to " + write(w.CI[1])}, display.Cell{Span: span})
+		}
+		for _, warning := range m.Warnings {
+			warned[warning] = append(warned[warning], players(m))
 		}
 	}
-	if len(reached) == 0 {
-		return nil
+	for _, warning := range slices.Sorted(maps.Keys(warned)) {
+		p.Points = append(p.Points, display.Point{Tone: display.Doubt, Text: "For " + display.List(warned[warning]) + ", " + warning + "."})
 	}
-	c := &display.Chart{Kind: display.RowBars, About: "Plot points reached by players and by the model", Percent: true, Series: []display.Series{
+	if unclear != nil {
+		p.Points = append(p.Points, display.Point{Tone: display.Neutral, Text: "For " + display.List(unclear) + ", none is clear from these traces."})
+	}
+	if untested != nil {
+		p.Points = append(p.Points, display.Point{Tone: display.Neutral, Text: "The weights for " + display.List(untested) + " were never tested. Train again, without --paper, to see any preferences."})
+	}
+	if t.Rows != nil {
+		p.Table, p.Note = t, "Only what the traces establish, the largest effect first. Right of the rule draws the player on, and left puts them off."
+	}
+	return p
+}
+
+// reached sets how often players come to each ending and plot point beside how often the model's runs do.
+func (v modelsView) reached(m trainer.Model) *panel {
+	t := v.table(selection{
+		columns: `DISTINCT JSONExtractString(item, 'name') AS Reached, JSONExtractFloat(item, 'players') AS Players, JSONExtractFloat(item, 'model') AS Model`,
+		each:    "arrayConcat(JSONExtractArrayRaw(model, 'sampled', 'endings'), JSONExtractArrayRaw(model, 'sampled', 'plot_points')) AS item", only: &m,
+	}).With(display.Words, "Reached").With(display.Figures, "Players", "Model")
+	c := &display.Chart{Kind: display.RowBars, About: "Endings and plot points reached by players and by the model", Percent: true, Series: []display.Series{
 		{Name: "Players", Swatch: display.Swatch(0)}, {Name: "Model", Swatch: display.Swatch(1)},
 	}}
-	t := display.NewTable(v.sql("JSONExtractRaw(model, 'sampled', 'plot_points') AS plot_points, JSONExtractRaw(model, 'sampled', 'endings') AS endings", &m)).
-		With(display.Words, "Plot point").With(display.Figures, "Players", "Model")
-	for i, r := range reached {
-		if i < plotPointsDrawn {
+	listed := map[irl.Reach]bool{}
+	for _, r := range slices.Concat(m.Sampled.Endings, m.Sampled.PlotPoints) {
+		if listed[r] {
+			continue
+		}
+		if listed[r] = true; len(c.Labels) < reachedDrawn {
 			c.Labels, c.Series[0].Y, c.Series[1].Y = append(c.Labels, r.Name), append(c.Series[0].Y, &r.Players), append(c.Series[1].Y, &r.Model)
 		}
-		t.Row(display.Text(r.Name), display.Figure(&r.Players, display.Percent), display.Figure(&r.Model, display.Percent))
+		t.Row(display.Prose(r.Name), display.Figure(&r.Players, display.Percent), display.Figure(&r.Model, display.Percent))
 	}
-	p := &panel{ID: "plot-points", Title: "Plot points reached: " + m.Group, Charts: []*display.Chart{c}, Table: t,
+	if t.Rows == nil {
+		return nil
+	}
+	p := &panel{ID: "plot-points", Title: "Endings and plot points: " + m.Group, Charts: []*display.Chart{c}, Table: t,
 		Note: fmt.Sprintf("%s of players beside %s of the model.", display.Plural(m.Traces, "trace"), display.Plural(m.Sampled.Runs, "sampled run"))}
+	if len(t.Rows) > reachedDrawn {
+		p.Note += fmt.Sprintf(" The table has all %d.", len(t.Rows))
+	}
 	for _, stuck := range m.Sampled.Stuck {
 		if stuck.Share >= leastStuck {
-			p.Points = append(p.Points, display.Point{Tone: display.Doubt, Text: fmt.Sprintf("%s of runs get stuck in %s, after %s.", display.Percent(stuck.Share), stuck.Place, cmp.Or(stuck.After, "no plot point"))})
+			p.Points = append(p.Points, display.Point{Tone: display.Doubt, Text: fmt.Sprintf("%s of runs stop in %s, after %s.", display.Percent(stuck.Share), stuck.Place, cmp.Or(stuck.After, "no plot point"))})
 		}
 	}
 	return p
 }
 
-func (v storyView) playthrough(m trainer.Model) *panel {
+func (v modelsView) playthrough(m trainer.Model) *panel {
 	run := m.Playthrough
-	t := display.NewTable(v.sql("JSONExtractRaw(model, 'playthrough') AS playthrough", &m)).With(display.Figures, "Step").With(display.Words, "Action", "Leads to", "Plot points")
-	t.Tall = true
+	t := v.table(selection{
+		columns: `Step, JSONExtractString(item, 'command') AS Action, JSONExtractString(item, 'place') AS "Leads to",
+    arrayStringConcat(JSONExtract(item, 'plot_points', 'Array(String)'), ', ') AS "Plot points"`,
+		each: "JSONExtractArrayRaw(model, 'playthrough', 'actions') AS item, arrayEnumerate(JSONExtractArrayRaw(model, 'playthrough', 'actions')) AS Step", only: &m,
+	}).With(display.Figures, "Step").With(display.Words, "Action", "Leads to").With(display.Filed, "Plot points")
 	for i, action := range run.Actions {
-		plot := display.Text(strings.Join(action.PlotPoints, ", "))
-		if plot.Text != "" {
-			plot.Tone = display.Good
-		}
-		t.Row(display.Whole(i+1), display.Text(action.Command), display.Text(action.Place), plot)
+		plot := strings.Join(action.PlotPoints, ", ")
+		t.Row(display.Whole(i+1), display.Prose(action.Command), display.Prose(action.Place).Over(display.Shorten(plot, 200)), display.Text(plot))
 	}
 	return &panel{ID: "playthrough", Title: "A playthrough: " + m.Group, Table: t,
-		Note: fmt.Sprintf("The model's best action at every step, from %s to %s.", run.Start, *cmp.Or(run.Ending, new("no ending")))}
+		Note: fmt.Sprintf("One likely way from %s to %s, with the plot points that each step reaches.", run.Start, *cmp.Or(run.Ending, new("no ending")))}
 }
 
 // convergence is the counterpart of Figure 1 in Rivera-Villicana et al. 2019.
-func (v storyView) convergence(m trainer.Model) *panel {
+func (v modelsView) convergence(m trainer.Model) *panel {
 	if len(m.Convergence) == 0 {
 		return nil
 	}
 	c := &display.Chart{Kind: display.Lines, About: "The likelihood during training, by horizon", Across: "Iteration", Up: "Log-likelihood per action"}
-	t := display.NewTable(v.sql("JSONExtractRaw(model, 'convergence') AS convergence", &m)).With(display.Figures, "Horizon", "Beta", "Iteration", "Log-likelihood per action")
+	t := v.table(selection{
+		columns: `JSONExtractInt(trial, 'horizon') AS Horizon, JSONExtractFloat(trial, 'beta') AS Beta, place - 1 AS Iteration, value AS "Log-likelihood per action"`,
+		each: "JSONExtractArrayRaw(model, 'convergence') AS trial\n" +
+			"ARRAY JOIN JSONExtract(trial, 'curve', 'Array(Float64)') AS value, arrayEnumerate(JSONExtractArrayRaw(trial, 'curve')) AS place", only: &m,
+	}).With(display.Figures, "Horizon", "Beta", "Iteration", "Log-likelihood per action")
 	for _, trial := range m.Convergence {
 		line := display.Series{Name: fmt.Sprint("h = ", trial.Horizon), Swatch: display.Swatch(len(c.Series) + 1)}
 		for i, value := range trial.Curve {
@@ -140,16 +224,19 @@ func (v storyView) convergence(m trainer.Model) *panel {
 		}
 	}
 	note := "How the fit improved as it trained, for each number of actions h that it tried looking ahead, at β = " + display.Number(m.Beta) + "."
-	if len(c.Series) == 1 {
-		note += " To compare horizons, train without --horizon, or with --paper."
-	}
 	return &panel{ID: "convergence", Title: "Convergence by horizon: " + m.Group, Note: note, Charts: []*display.Chart{c}, Table: t}
 }
 
 // similarity is the counterpart of Table 2 in the same paper, with baselines beside it.
-func (v storyView) similarity() *panel {
-	t := display.NewTable(v.sql("JSONExtractRaw(model, 'jaccard') AS best_run, JSONExtractRaw(model, 'jaccard_baselines') AS baselines", nil)).
-		With(display.Words, "Kind of player").With(display.Figures, "Mean", "SD", "Median", "Min", "Max", "Sampled runs", "Other players", "Shortest path", "Random play")
+func (v modelsView) similarity() *panel {
+	columns, names := groupColumn, []string{"Mean", "SD", "Median", "Min", "Max"}
+	for _, name := range names {
+		columns += jsonFigure(name, "jaccard", strings.ToLower(name))
+	}
+	for _, baseline := range [][2]string{{"Sampled runs", "sampled"}, {"Other players", "players"}, {"Shortest path", "shortest_path"}, {"Random play", "random"}} {
+		columns, names = columns+jsonFigure(baseline[0], "jaccard_baselines", baseline[1], "mean"), append(names, baseline[0])
+	}
+	t := v.table(selection{columns: columns, where: "jaccard IS NOT NULL"}).With(display.Words, "Kind of player").With(display.Figures, names...)
 	for _, m := range v.models {
 		j := m.Jaccard
 		if j == nil {
@@ -172,5 +259,5 @@ func (v storyView) similarity() *panel {
 		return nil
 	}
 	return &panel{ID: "similarity", Title: "How like its players each model plays", Table: t,
-		Note: "The Jaccard index between the plot points of the model's best run and of each player's, from 0 (none shared) to 1. The last four columns are the mean index of other ways to play."}
+		Note: "The Jaccard index between the plot points of the model's playthrough and of each player's, from 0 (none shared) to 1. The last four columns are the mean index of other ways to play."}
 }

@@ -25,12 +25,6 @@ const (
 	tailDetail = 1000
 )
 
-var tailSQL = fmt.Sprintf(`-- The page reads the end of the Kafka topic. Once stored, the valid events among them are:
-SELECT received_at, type, player, extra
-FROM events
-ORDER BY received_at DESC
-LIMIT %d`, tailLength)
-
 // arrival is a record near the end of the log.
 type arrival struct {
 	at                   time.Time
@@ -109,7 +103,8 @@ func (s *Site) tail(ctx context.Context) *panel {
 		p.Empty = "Waiting for an event…"
 		return p
 	}
-	p.Table = display.NewTable(tailSQL).With(display.Words, "Received", "Type", "Player", "Fields")
+	p.Table = display.NewTable("").With(display.Words, "Received", "Type", "Player", "Fields")
+	p.Table.Source = "From the end of the Kafka topic"
 	for _, a := range arrivals {
 		kind := display.Text(a.kind)
 		if a.rejected {

@@ -1,4 +1,4 @@
-// Draws each canvas[data-chart] with Chart.js. The data's shape is in chart.go.
+// Draws each canvas[data-chart] with Chart.js. The data's shape is in internal/display/chart.go.
 // A series differs from the others by its dashes, marker or hatching as well as by its colour.
 "use strict";
 
@@ -34,7 +34,7 @@ const drawCharts = (() => {
     const along = (values) => (values ?? []).map((y, i) => ({ x: series.x[i], y }));
     const every = Math.ceil((series.x ?? []).length / 12);
     const line = {
-      label: series.name, data: along(series.y), borderColor: colour, backgroundColor: colour, borderWidth: 2,
+      label: clip(series.name, 32), data: along(series.y), borderColor: colour, backgroundColor: colour, borderWidth: 2,
       borderDash: dashes[series.swatch - 1], pointStyle: markers[series.swatch - 1], pointRadius: (at) => (at.dataIndex % every ? 0 : 3), series,
     };
     if (!series.low) return [line];
@@ -46,7 +46,7 @@ const drawCharts = (() => {
     let fill = spec.kind === "likert" ? token(`a${series.swatch}`) : hatched(series.swatch);
     if (series.y?.some((value) => value < 0)) fill = series.y.map((value) => token(value < 0 ? "s3" : "s2"));
     return {
-      label: series.name, data: series.y ?? [], series,
+      label: clip(series.name, 32), data: series.y ?? [], series,
       backgroundColor: fill,
       borderRadius: 2, maxBarThickness: spec.kind === "rows" ? 18 : 44, categoryPercentage: 0.82, barPercentage: 0.94,
     };
@@ -78,6 +78,25 @@ const drawCharts = (() => {
     },
   };
 
+  // marks rules a line chart where something changed. The list under the chart says what, by number.
+  const marks = {
+    id: "marks",
+    afterDatasetsDraw({ ctx: pen, chartArea: { top, bottom }, scales }, _, { places }) {
+      pen.save();
+      Object.assign(pen, { font: `600 10px ${Chart.defaults.font.family}`, textAlign: "center", textBaseline: "middle", strokeStyle: token("muted"), lineWidth: 1 });
+      pen.setLineDash([4, 3]);
+      places.forEach((place, i) => {
+        const x = scales.x.getPixelForValue(place);
+        pen.stroke(new Path2D(`M${x} ${top}V${bottom}`));
+        pen.fillStyle = token("muted");
+        pen.fill(new Path2D(`M${x - 8} ${top}a8 8 0 1 0 16 0a8 8 0 1 0 -16 0`));
+        pen.fillStyle = token("panel");
+        pen.fillText(i + 1, x, top + 0.5);
+      });
+      pen.restore();
+    },
+  };
+
   function midnights({ min, max }, days) {
     const ticks = [];
     for (let value = Math.ceil(min / 864e5) * 864e5; value <= max; value += days * 864e5) ticks.push({ value });
@@ -88,17 +107,18 @@ const drawCharts = (() => {
     const isLine = spec.kind === "lines";
     const isStack = spec.kind === "stacked" || spec.kind === "likert";
     const lying = isStack || spec.kind === "rows";
+    const places = (spec.marks ?? []).map((mark) => mark.x);
     const all = spec.series ?? [];
     const write = spec.points ? (share) => percent(share).replace("%", " pts") : spec.percent ? percent : plain;
     const title = (text) => ({ display: Boolean(text), text: clip(text ?? "", 70) });
     const whole = all.every((series) => (series.y ?? []).every(Number.isInteger));
 
     const values = {
-      stacked: isStack, display: !isStack, max: isStack ? 1 : undefined, beginAtZero: !isLine || spec.zero, title: title(spec.up),
+      stacked: isStack || spec.piled, display: !isStack, max: isStack ? 1 : undefined, beginAtZero: !isLine || spec.zero, title: title(spec.up),
       border: { display: false }, grid: { drawTicks: false, color: (at) => token(at.tick?.value === 0 ? "s1" : "line") },
       ticks: { callback: (value) => write(value), maxTicksLimit: 6, padding: 8, precision: whole ? 0 : undefined },
     };
-    const categories = { stacked: isStack, title: title(spec.across), border: { display: false }, grid: { display: false }, ticks: { maxRotation: 0, autoSkipPadding: 12 } };
+    const categories = { stacked: isStack || spec.piled, title: title(spec.across), border: { display: false }, grid: { display: false }, ticks: { maxRotation: 0, autoSkipPadding: 12 } };
     if (!isLine) {
       categories.ticks.callback = function (i) {
         // Chart.js gives labels at most half the width.
@@ -107,9 +127,9 @@ const drawCharts = (() => {
       if (lying) categories.ticks.autoSkip = false;
       else if (spec.labels?.length <= 8) Object.assign(categories.ticks, { autoSkip: false, maxRotation: 60 });
     } else {
-      const xs = all.flatMap((series) => series.x ?? []);
+      const xs = all.flatMap((series) => series.x ?? []).concat(places);
       const days = (Math.max(...xs) - Math.min(...xs)) / 864e5;
-      Object.assign(categories, { type: "linear", bounds: "data" });
+      Object.assign(categories, { type: "linear", min: Math.min(...xs), max: Math.max(...xs), bounds: "data" });
       categories.ticks.precision = 0;
       if (spec.time) categories.ticks.callback = (at) => (days > 3 ? day(at) : dayAndTime(at));
       if (spec.time && days > 3) categories.afterBuildTicks = (axis) => (axis.ticks = midnights(axis, Math.ceil(days / 10)));
@@ -121,12 +141,13 @@ const drawCharts = (() => {
     return {
       type: isLine ? "line" : "bar",
       data: { labels: spec.labels ?? undefined, datasets: isLine ? all.flatMap(lineSets) : all.map((series) => barSet(series, spec)) },
-      plugins: isStack ? [shares] : [legendGap],
+      plugins: isStack ? [shares] : [legendGap, marks],
       options: {
-        animation: false, maintainAspectRatio: false, indexAxis: lying ? "y" : "x",
+        animation: false, layout: { padding: { right: places.length ? 9 : 0 } }, maintainAspectRatio: false, indexAxis: lying ? "y" : "x",
         interaction: { mode: isLine ? "nearest" : "index", axis: lying ? "y" : "x", intersect: false },
         scales: lying ? { x: values, y: categories } : { x: categories, y: values },
         plugins: {
+          marks: { places },
           shares: { palette: spec.kind === "likert" ? "a" : "s" },
           legend: {
             display: spec.kind !== "likert" && (isLine || all.length > 1), align: "start", onClick: null,
@@ -138,9 +159,9 @@ const drawCharts = (() => {
     };
   }
 
-  function height(spec) {
+  function height(spec, width) {
     const rows = spec.labels?.length ?? 0;
-    return { likert: 28 * rows + 8, stacked: 32 * rows + 44, rows: (spec.series.length > 1 ? 24 : 34) * rows + 28 * spec.series.length }[spec.kind] ?? 250;
+    return { likert: 28 * rows + 8, stacked: 32 * rows + (width < 480 ? 72 : 44), rows: (spec.series.length > 1 ? 24 : 34) * rows + 28 * spec.series.length }[spec.kind] ?? (spec.low ? 150 + 36 * (spec.series.length - 1) : 250);
   }
 
   // drawCharts draws what is in view and not yet drawn, and lets go of charts that have left the page.
@@ -153,7 +174,7 @@ const drawCharts = (() => {
     for (const canvas of document.querySelectorAll("canvas[data-chart]")) {
       if (Chart.getChart(canvas) || canvas.closest("[hidden]")) continue;
       const spec = JSON.parse(canvas.dataset.chart);
-      canvas.parentElement.style.height = `${height(spec)}px`;
+      canvas.parentElement.style.height = `${height(spec, canvas.parentElement.clientWidth)}px`;
       new Chart(canvas, configure(spec));
     }
   };

@@ -1,0 +1,84 @@
+package web_test
+
+import (
+	"fmt"
+	"path/filepath"
+
+	"github.com/questlog/questlog/events"
+	"github.com/questlog/questlog/internal/app"
+	"github.com/questlog/questlog/internal/app/apptest"
+	"github.com/questlog/questlog/internal/config/storyfile"
+	"github.com/questlog/questlog/internal/embedded/embeddedtest"
+	"github.com/questlog/questlog/internal/shareddata"
+	"github.com/questlog/questlog/internal/trainer"
+	"github.com/questlog/questlog/irl"
+)
+
+// overlapping lists the passages of the map that cover one another, or whose text does not fit or is too small to read.
+const overlapping = `[...document.querySelectorAll(".passage")].filter((one, _, all) => {
+	const box = (e) => e.getBoundingClientRect(), own = box(one.querySelector("rect"));
+	return [...one.querySelectorAll("text")].some((text) => box(text).width > own.width || box(text).height < 8)
+		|| all.some((other) => other !== one && box(other).left < own.right && own.left < box(other).right && box(other).top < own.bottom && own.top < box(other).bottom);
+}).map((one) => one.textContent)`
+
+func (g game) story(b *browser) {
+	b.open(g.site.URL + "/story?id=ferry")
+	b.shows("#map", "No player has been counted")
+	b.shows("#map svg", "river")
+	b.shows("#models", "questlog train ferry")
+
+	var s script
+	for player := range 100 {
+		choices := []string{"Buy a rope", "Go aboard", "Lie", "Take the skiff", "Throw the rope"}
+		if player%5 < 2 {
+			choices = choices[1:3]
+		}
+		for step, text := range choices {
+			s.add(fmt.Sprint("reader-", player), events.StoryAction, events.Draft{Story: "ferry", Trace: "t", Step: &step, Verb: "choose", Args: []string{text}})
+		}
+	}
+	s.send(b.t, g.ingest)
+	cfg := g.site.Config.Current()
+	ferry, err := storyfile.Find("ferry", cfg.Stories)
+	if err != nil {
+		b.t.Fatal(err)
+	}
+	training := &trainer.Trainer{Store: g.site.Store, IsStaff: cfg.IsStaff}
+	if _, err := training.TrainNow(b.t.Context(), ferry, trainer.Manual, trainer.Settings{Settings: irl.Settings{Horizon: 1}}); err != nil {
+		b.t.Fatal(err)
+	}
+
+	b.open(g.site.URL + "/story")
+	b.shows("#flow dt, #flow .value", "Playthroughs | 100 | Reach an ending | 60% | Quit | 40%")
+	b.shows("#models td[data-label='Players finish']", "60%")
+	b.lacks("#models td[data-label='Its runs finish']", "100%")
+	b.shows("#map .quit text", "river | 100% came · 40% quit")
+	b.shows("#map .unvisited text", "search | nobody came")
+	b.shows("#quits td", "river | 40 | 100 | 40%31% to 50%")
+	b.shows("#unseen td", "searchpassage | Not seen")
+	if faults := evaluate[[]string](b, overlapping); len(faults) > 0 {
+		b.t.Errorf("these cannot be read: %q", faults)
+	}
+	b.checkSQL(g.site)
+	b.open(evaluate[string](b, `document.querySelector("#training-runs td a").href`))
+	b.shows("#flow .value", "100 | 60% | 40%")
+	b.checkSQL(g.site)
+	b.openFailing(g.site.URL+"/story?id=fery", "Pick one above")
+}
+
+// theIntercept draws a published story of 61 passages with long names.
+func theIntercept(b *browser) {
+	path, err := filepath.Abs(shareddata.Path(b.t, "ink/the-intercept/story.json"))
+	if err != nil {
+		b.t.Fatal(err)
+	}
+	cfg := apptest.Config(b.t, "stories: [{id: intercept, file: "+quoted(path)+"}]")
+	r := apptest.StartOn(b.t, embeddedtest.Start(b.t), cfg, app.ReportParts...)
+	if err := r.Store.Migrate(b.t.Context()); err != nil {
+		b.t.Fatal(err)
+	}
+	b.open(r.URL + "/story")
+	if faults := evaluate[[]string](b, overlapping); len(b.texts(".passage")) != 61 || len(faults) > 0 {
+		b.t.Errorf("of %d passages, these cannot be read: %q", len(b.texts(".passage")), faults)
+	}
+}
