@@ -33,7 +33,9 @@ var runs = []struct{ pkg, name, time string }{
 	{"./bandit", "Board", "1s"},
 	{"./irl", "Gradient", "1s"},
 	{"./irl", "TrainingGrowth", "1x"},
-	{"./internal/report", "Report", "2x"},
+	{"./test/bench", "Facts/events=10000000", "1x"},
+	{"./test/bench", "OtherPlayers", "1x"},
+	{"./test/bench", "Veteran", "1x"},
 	{"./test/e2e", "Growth", "1x"},
 }
 
