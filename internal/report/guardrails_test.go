@@ -35,7 +35,7 @@ func TestANamedGuardrailIsNeverDropped(t *testing.T) {
 	for settings, want := range map[string]string{
 		"guardrails: [level]":   "better: The guardrail level is at most 0.55% worse, within the 5% allowed.",
 		"guardrails: [crashes]": "better: That takes higher gold and lower crashes to be better",
-		"guardrails: [levle]":   "withheld: The guardrail levle is no metric that the game has sent",
+		"guardrails: [levels]":  "withheld: The guardrail levels is no metric that the game has sent",
 		"guardrails: [gems]":    "withheld: The guardrail gems is 0 for every player",
 		"guardrails: [paid]\nmetrics: {paid: {sql: sum(nothing)}}": "withheld: The SQL of the guardrail paid failed",
 		"guardrails: [retention_day_7]":                            "too_early: The guardrail retention_day_7 has not been observed yet.",

@@ -42,7 +42,7 @@ func TestSlicesGoByContextAtAssignment(t *testing.T) {
 	if *whole.Holm != 3**whole.P || (part[1]-6) / *whole.SE < 3.45 {
 		t.Errorf("p is %g, adjusted to %g, and the interval reaches %.2f standard errors", *whole.P, *whole.Holm, (part[1]-6) / *whole.SE)
 	}
-	_, err := report.Build(t.Context(), w.store, nil, "e", report.Options{By: "platfrom"})
+	_, err := report.Build(t.Context(), w.store, nil, "e", report.Options{By: "platforms"})
 	if !errors.As(err, new(*report.OptionError)) || !strings.Contains(err.Error(), `"payer", "platform"`) {
 		t.Errorf("a misspelt field: %v", err)
 	}
