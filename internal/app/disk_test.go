@@ -120,19 +120,27 @@ func TestErasureReachesTheLearnersFiles(t *testing.T) {
 func TestLearnersShareOnePopulation(t *testing.T) {
 	t.Parallel()
 	r := start(t, "quests: quests.csv")
+	// One player on each partition, all alike. As staff they teach nothing, so any difference between them is in their learners' models.
+	alike := map[int]string{}
+	for i := 0; len(alike) < r.Log.Homes(); i++ {
+		id := fmt.Sprint("staff:", i)
+		alike[r.Log.Home(id)] = id
+	}
+	for _, id := range alike {
+		send(t, r, shown(id, "A", 0, "kill-a"))
+	}
+	untaught := player(r, alike[0]).Beliefs
 	send(t, r, history(10, 40, 5)...)
 	r.Settle()
-	var want []any
-	for _, id := range []string{"p0", "p1", "p2", "p3", "p4", "p5"} {
-		want = append(want, player(r, id).Beliefs)
-	}
 	second := twoLearners(t, r, httpapi.Access{RateLimit: 1e6})
-	embeddedtest.WaitFor(t, "both learners to know all partitions", func() bool {
-		var got []any
-		for _, id := range []string{"p0", "p1", "p2", "p3", "p4", "p5"} {
-			got = append(got, player(second, id).Beliefs)
+	embeddedtest.WaitFor(t, "both learners to have one model", func() bool {
+		first := player(second, alike[0]).Beliefs
+		for _, id := range alike {
+			if !reflect.DeepEqual(player(second, id).Beliefs, first) {
+				return false
+			}
 		}
-		return reflect.DeepEqual(got, want)
+		return !reflect.DeepEqual(first, untaught)
 	})
 }
 

@@ -116,7 +116,7 @@ func TestRetiredTypeIsNeverShownAndNewTypeIsExplored(t *testing.T) {
 	}
 
 	reload(t, r, catalog, "id,type,title,enabled\nk1,kill,K,\nk2,kill,K,\nc1,craft,C,\nc2,craft,C,\nb1,build,B,false\nf1,fish,F,\nf2,fish,F,\n")
-	if after := player(r, "p1"); belief(after, "kill").Evidence != belief(before, "kill").Evidence || belief(after, "kill").Accepted != 10 {
+	if after := player(r, "p1"); belief(after, "kill").Count != belief(before, "kill").Count || belief(after, "kill").Mean <= belief(after, "fish").Mean || belief(after, "kill").Accepted != 10 {
 		t.Errorf("before %+v\nafter %+v", before, after)
 	}
 	seen := map[string]int{}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -85,6 +86,7 @@ type state struct {
 	closed bool
 
 	// census is what the partition knows of the population, and censusEdits counts its changes other than by folding.
+	// It starts anywhere, since two owners who fold the same records do not learn quite the same.
 	census      *bandit.Census
 	censusEdits int
 	// refitted is set while the snapshots have a census from before a refit.
@@ -109,7 +111,7 @@ func openState(d *disk, partition int) (*state, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open the players of partition %d: %w", partition, err)
 	}
-	s := &state{partition: partition, census: bandit.NewCensus(nil), db: db, failed: make(chan struct{}), cached: map[string]*cachedPlayer{}, advanced: make(chan struct{})}
+	s := &state{partition: partition, census: bandit.NewCensus(nil), censusEdits: rand.Int(), db: db, failed: make(chan struct{}), cached: map[string]*cachedPlayer{}, advanced: make(chan struct{})}
 	if err := s.readProgress(); err != nil {
 		return nil, errors.Join(fmt.Errorf("read the state of partition %d: %w", partition, err), db.Close())
 	}
