@@ -45,11 +45,10 @@ WHERE player IN ({ids})
 ORDER BY Time DESC, offset DESC, Id
 LIMIT 100`
 
-	// playersSQL walks the table in its own order, and stops early.
 	playersSQL = `
 SELECT DISTINCT player AS Player
-FROM event_log
-WHERE startsWith(player, {start:String}) AND player != 'questlog'
+FROM people
+WHERE startsWith(player, {start:String})
 ORDER BY Player
 LIMIT 25`
 )

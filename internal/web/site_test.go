@@ -113,11 +113,12 @@ func hostileText(b *browser) {
 	t.Run("CSV", func(t *testing.T) {
 		// A spreadsheet may cut cells at any of these, whatever the quotes say.
 		pieces, defused := regexp.MustCompile("[;\t\n]"), 0
+		distinct := regexp.MustCompile(`csv=(other-metrics|survey|feedback-2)&`)
 		number := regexp.MustCompile(`^-[\d.e+-]+$`)
 		for path := range expected {
 			for _, file := range downloads(t, r, path) {
-				if strings.Contains(file, "csv=distribution-") && !strings.Contains(file, "csv=distribution-1&") {
-					continue // one table, for each metric
+				if !long && path == experimentPage && !distinct.MatchString(file) {
+					continue // each costs a report
 				}
 				for _, cell := range slices.Concat(download(t, r, file)...) {
 					defused += strings.Count(cell, "'=1+1;'@A1 '\"\\</script>")

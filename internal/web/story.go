@@ -98,7 +98,11 @@ func (s *Site) stories(ctx context.Context) (ids []string, configured map[string
 		ids = append(ids, row.Story)
 	}
 	// A report service may not have the files. The trainer, which must, reports what is wrong with them.
-	files, _ := storyfile.Stories(s.config.Current().Stories)
+	listed := s.config.Current().Stories
+	files, _, _ := kept(ctx, s.results, "stories/"+storyfile.Stamp(listed), func() ([]*story.Story, error) {
+		readable, _ := storyfile.Stories(listed)
+		return readable, nil
+	})
 	configured = map[string]*story.Story{}
 	for _, file := range files {
 		if configured[file.ID] = file; !slices.Contains(ids, file.ID) {

@@ -130,6 +130,7 @@ func TestThreeServicesRunOnInfra(t *testing.T) {
 		t.Errorf("%+v, of %d players", report, len(load.variants))
 	}
 	load.check(questlog(t, dir, "sql", storedQuery))
+	checkPages(t, urls["report"])
 
 	before := get[api.Player](t, urls["learner"]+"/v1/players/p0-0")
 	if out, stderr, err := try(t.TempDir(), env, "rebuild"); err != nil || !strings.HasPrefix(out, "Rebuilt") {
