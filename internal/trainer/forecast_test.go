@@ -134,9 +134,9 @@ func TestRandomPlayIsNotPromotedAndItsForecastSaysSo(t *testing.T) {
 // The row and the job are as the first release wrote them, with shorter lists.
 func TestModelsAndJobsOfVersion1StillOpen(t *testing.T) {
 	s := newStudio(t, "{schedule: 'off', min_new_traces: 100000}")
-	const body = `{"format":1,"group_by":"none","group":"all","about":"all players","traces":300,"players":300,"share":1,"paper":false,
+	const body = `{"format":1,"group_by":"none","group":"all","about":"all players","traces":100,"players":100,"share":1,"paper":false,
 		"horizon":1,"beta":1,"gamma":0.95,"reward":"progress","weights":{"company":0,"danger":-2,"duty":0,"lore":2},"stopped":"converged",
-		"held_out":{"traces":60,"steps":700,"log_likelihood_per_step":-0.78,"uniform":-0.96},
+		"held_out":{"traces":20,"steps":240,"log_likelihood_per_step":-0.78,"uniform":-0.96},
 		"playthrough":{"ending":null,"steps":0,"plot_points":[],"start":"quay","actions":[]},"jaccard":null,
 		"jaccard_baselines":{"sampled":null,"random":null,"shortest_path":null,"players":null},
 		"top_weights":[{"feature":"lore","weight":2,"effect":2,"words":"seeks passages with lore"}],
