@@ -38,10 +38,10 @@ func eachMember(object gjson.Result, visit func(name string, v gjson.Result)) {
 }
 
 func scalar(v gjson.Result) (person.Value, bool) {
-	switch {
-	case v.Type == gjson.String:
+	switch v.Type {
+	case gjson.String:
 		return person.TextValue(v.Str), true
-	case v.Type == gjson.Number:
+	case gjson.Number:
 		return person.NumberValue(v.Num), !math.IsInf(v.Num, 0)
 	}
 	return person.BooleanValue(v.Bool()), v.IsBool()

@@ -118,7 +118,7 @@ func (cmd *checkCommand) readTraces(ctx context.Context, c *cli, s, old *story.S
 		return err
 	}
 	_, noFolder := os.Stat(c.Data)
-	switch onCluster := len(c.Cluster.Kafka) > 0 || c.Cluster.ClickHouse != ""; {
+	switch onCluster := len(c.Kafka) > 0 || c.ClickHouse != ""; {
 	case cmd.Traces != "":
 		err = readBoth(func(s *story.Story) ([]*irl.Trace, error) { return cmd.fileTraces(ctx, s) })
 	case !cmd.NoTraces && (onCluster || noFolder == nil):

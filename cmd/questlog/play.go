@@ -71,13 +71,11 @@ func (p *playCommand) play(ctx context.Context, s *story.Story, start story.Stat
 	telling, _ := s.Tell(p.At, seed)
 	recordTurn := func(turn story.Turn, choice int) error {
 		step := story.Step{Command: turn.Commands[choice], At: p.At}
-		if s.Kind == story.Ink || s.Kind == story.Twine {
-			step.Index, step.Offered = &choice, turn.Choices
-		}
-		if s.Kind == story.Twine {
-			step.At = turn.Place
-		} else if s.Kind == story.Ink {
-			step.Seed = &seed
+		switch s.Kind {
+		case story.Twine:
+			step.Index, step.Offered, step.At = &choice, turn.Choices, turn.Place
+		case story.Ink:
+			step.Index, step.Offered, step.Seed = &choice, turn.Choices, &seed
 		}
 		return record(step)
 	}

@@ -55,18 +55,21 @@ var answerBuffers = sync.Pool{New: func() any { return new([]byte) }}
 func (s *Service) assign(ctx context.Context, state *state, set *experiment.Set, request *api.AssignmentRequest, experiments []*experiment.Definition) ([]experiment.Decision, error) {
 	id := string(request.Player)
 	var outcome experiment.Outcome
-	evaluate := func(who *subject) error {
+	evaluate := func(who *subject) {
 		outcome = set.Evaluate(who.request(request.Context, s.now(id), experiment.OnRequest), experiments)
-		return nil
 	}
 	// Most requests enrol nobody, and need not wait their turn behind a write.
-	if err := s.withSubject(ctx, state, id, evaluate); err != nil || len(outcome.Enrolments) == 0 {
+	err := s.withSubject(ctx, state, id, func(who *subject) error {
+		evaluate(who)
+		return nil
+	})
+	if err != nil || len(outcome.Enrolments) == 0 {
 		return outcome.Decisions, err
 	}
-	err := s.decideAndLog(ctx, state, id, func(who *subject) (write, error) {
-		err := evaluate(who)
+	err = s.decideAndLog(ctx, state, id, func(who *subject) (write, error) {
+		evaluate(who)
 		base := events.Draft{Time: s.now(id), Player: id, Session: string(request.Session), Context: request.Context}
-		return write{events: s.enrolments(outcome, base), exclusive: true}, err
+		return write{events: s.enrolments(outcome, base), exclusive: true}, nil
 	})
 	return outcome.Decisions, err
 }

@@ -86,7 +86,7 @@ func foldStored(ctx context.Context, log *pipeline.Log, store *pipeline.Store, c
 	}
 	notices := log.Notices()
 	for _, s := range states {
-		s.lineage.Version = 0 // until it is whole, in case it is found on disk after a crash
+		s.Version = 0 // until it is whole, in case it is found on disk after a crash
 	}
 	fold := func(id string, e *events.Event) error {
 		s := states[log.Home(id)]
@@ -125,7 +125,7 @@ func foldStored(ctx context.Context, log *pipeline.Log, store *pipeline.Store, c
 	}
 	for partition, s := range states {
 		s.census = censuses[partition]
-		s.lineage.Version, s.Next, s.Erasures = stateVersion, resume[partition], notices.Erasures(partition)
+		s.Version, s.Next, s.Erasures = stateVersion, resume[partition], notices.Erasures(partition)
 		count.Players += s.Players
 	}
 	return count, nil

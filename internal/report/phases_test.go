@@ -8,9 +8,9 @@ import (
 	"github.com/questlog/questlog/internal/report"
 )
 
-// earn has each of a variant's players, as enrol names them, get some more gold.
-func (w *world) earn(variant string, players int, after time.Duration, amount int) {
-	for n := range players {
+// earn has each of 50 players of a variant, as enrol names them, get some more gold.
+func (w *world) earn(variant string, after time.Duration, amount int) {
+	for n := range 50 {
 		w.send(fmt.Sprint(variant, n), after, "metric", "'name':'gold','value':%d", amount)
 	}
 }
@@ -64,7 +64,7 @@ func TestAVariantThatIsTakenAwayIsJudgedUpToThen(t *testing.T) {
 		// Afterwards its players earn more than anyone.
 		for variant, amounts := range map[string][2]int{"control": {10, 20}, "fine": {10, 20}, "bad": {5, 90}} {
 			w.enrol(variant, 50, 0, gold(amounts[0]))
-			w.earn(variant, 50, 2*day, amounts[1])
+			w.earn(variant, 2*day, amounts[1])
 		}
 		r := w.report("e", report.Options{})
 		r.is("verdict.variants.[bad.outcome,bad.until,fine.outcome,fine.until]", "['worse','2025-03-02T12:00:00Z','too_early']")
@@ -96,7 +96,7 @@ func TestAPauseIsLeftOutAndAWinnerFreezes(t *testing.T) {
 	w.enrol("control", 50, 0, gold(10))
 	w.enrol("new", 50, 0, gold(15))
 	for after, amount := range map[time.Duration]int{2 * day: 100, 4 * day: 1, 6 * day: 1000} {
-		w.earn("control", 50, after, amount)
+		w.earn("control", after, amount)
 	}
 	r := w.report("e", report.Options{})
 	r.is("[metrics.gold.variants.control.mean,verdict.outcome,verdict.provisional,state,end,days]", "[11,'better',false,'shipped','2025-03-06T12:00:00Z',3]")
@@ -122,8 +122,8 @@ func TestNothingIsBetterBeforeMinDaysOrFinalJustAfterTheEnd(t *testing.T) {
 	w := newWorld(t)
 	w.enrol("control", 50, 0, gold(10))
 	w.enrol("new", 50, 0, gold(15))
-	w.earn("control", 50, 3*day, 0)
-	w.earn("new", 50, 3*day, 0)
+	w.earn("control", 3*day, 0)
+	w.earn("new", 3*day, 0)
 	judge := func(settings string, o report.Options) built {
 		return w.reportWith(w.config("experiments: [{id: e, primary: gold, "+settings+", "+controlAndNew+"}]"), "e", o)
 	}
