@@ -76,6 +76,22 @@ func (s *Service) served() (states []*state) {
 	return states
 }
 
+// refreshModel takes in every partition, after a short wait for any that is being loaded. A board
+// makes do with a model that is a moment old, but whoever looks should see all that has been learned.
+func (s *Service) refreshModel(ctx context.Context) {
+	loading, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	for partition := range s.serving {
+		for s.holds(partition) && s.current(partition) == nil {
+			if pipeline.Sleep(loading, 10*time.Millisecond) != nil {
+				break
+			}
+		}
+	}
+	s.fetchTallies(ctx)
+	s.count(s.served()...)
+}
+
 // count brings the model up to date with some of this learner's partitions.
 func (s *Service) count(states ...*state) {
 	p := s.population

@@ -16,9 +16,7 @@ import (
 func (s *Service) Player(w http.ResponseWriter, r *http.Request) error {
 	id := r.PathValue("id")
 	return s.atOwner(w, r, id, nil, func(state *state) error {
-		// A board makes do with a model that is a moment old. Whoever looks should see all that has been learned.
-		s.fetchTallies(r.Context())
-		s.count(s.served()...)
+		s.refreshModel(r.Context())
 		var view *api.Player
 		err := s.withSubject(r.Context(), state, id, func(who *subject) error {
 			if len(who.players) == 0 {
@@ -65,7 +63,6 @@ func (s *Service) Quests(w http.ResponseWriter, r *http.Request) error {
 	if err := s.Ready(r.Context()); err != nil {
 		return busy(err.Error())
 	}
-	s.fetchTallies(r.Context())
-	s.count(s.served()...)
+	s.refreshModel(r.Context())
 	return httpapi.JSON(w, api.Qualities{Quests: s.population.model.Load().Qualities(catalog)})
 }

@@ -77,7 +77,7 @@ func TestAcceptIsCreditedOnceToItsBoard(t *testing.T) {
 }
 
 func TestMemoryFollowsOneBusyPlayerAndNotTheirSquare(t *testing.T) {
-	const boards = 10_000
+	const boards = 20_000
 	w := newWorld(t)
 	w.assign("bot", "e", "a", 0)
 	for i := range boards {
@@ -87,9 +87,9 @@ func TestMemoryFollowsOneBusyPlayerAndNotTheirSquare(t *testing.T) {
 	w.flush() // into a part of its own
 	w.play("someone", 0, 1, 0)
 	// One byte for each pair of the bot's boards would take all of this limit.
-	const limit = " SETTINGS max_memory_usage = 100000000"
-	w.selects("SELECT value FROM player_metrics WHERE metric IN ('quests_submitted', 'gold')"+limit, "10000 | 10000")
-	w.selects("SELECT countIf(fate = 'submitted') FROM quest_offers"+limit, "10000")
+	const limit = " SETTINGS max_memory_usage = 400000000"
+	w.selects("SELECT value FROM player_metrics WHERE metric IN ('quests_submitted', 'gold')"+limit, "20000 | 20000")
+	w.selects("SELECT countIf(fate = 'submitted') FROM quest_offers"+limit, "20000")
 	// Another player's rows are found without reading the bot's.
 	for _, view := range []string{"quest_offers", "assignments", "feedback", "survey_answers"} {
 		w.rows("SELECT * FROM " + view + " WHERE player = 'someone' SETTINGS max_rows_to_read = 1000")

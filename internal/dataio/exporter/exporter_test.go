@@ -16,6 +16,7 @@ import (
 	"github.com/questlog/questlog/internal/dataio/exporter"
 	"github.com/questlog/questlog/internal/dataio/importer"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
+	"github.com/questlog/questlog/internal/learner"
 	"github.com/questlog/questlog/internal/shareddata"
 )
 
@@ -84,6 +85,11 @@ func TestMovedPlayerKeepsTheirDirectorState(t *testing.T) {
 		r := apptest.Start(t, "quests: quests.csv")
 		im := importer.Importer{Log: r.Log, Store: r.Store}
 		if _, err := im.Import(t.Context(), "file", strings.NewReader(file)); err != nil {
+			t.Fatal(err)
+		}
+		r.Settle()
+		// What is learned of the population follows the order of arrival, until it is fitted again.
+		if _, err := learner.Rebuild(t.Context(), r.Log, r.Store, r.Config.Current()); err != nil {
 			t.Fatal(err)
 		}
 		r.Settle()
