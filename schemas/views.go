@@ -1,6 +1,7 @@
 package schemas
 
 import (
+	"cmp"
 	"embed"
 	"regexp"
 	"strings"
@@ -35,9 +36,11 @@ func viewFile(name string) (string, bool) {
 
 // Inline replaces each use of a view with parameters by that view's query.
 // ClickHouse would otherwise analyse it again for every view that it is nested in, which takes seconds.
-func Inline(query string) string {
+// A view that is a key of instead gives way to the one named there, which has the same parameters and columns.
+func Inline(query string, instead map[string]string) string {
 	return viewCall.ReplaceAllStringFunc(query, func(use string) string {
 		name, _, _ := strings.Cut(use, "(")
+		name = cmp.Or(instead[name], name)
 		sql, _ := viewFile(name)
 		_, body, found := strings.Cut(sql, "VIEW "+name+" AS\n")
 		if !found {
@@ -46,7 +49,7 @@ func Inline(query string) string {
 		for _, given := range argument.FindAllStringSubmatch(use, -1) {
 			body = strings.NewReplacer("{"+given[1]+":String}", given[2], "{"+given[1]+":Bool}", given[2]).Replace(body)
 		}
-		return "(\n" + Inline(body) + ")"
+		return "(\n" + Inline(body, instead) + ")"
 	})
 }
 
@@ -63,7 +66,7 @@ func Views() (ordered []View) {
 		for _, source := range readsFrom.FindAllStringSubmatch(sql, -1) {
 			add(source[1])
 		}
-		ordered = append(ordered, View{name, Inline(sql)})
+		ordered = append(ordered, View{name, Inline(sql, nil)})
 	}
 	for _, name := range ViewNames() {
 		add(name)

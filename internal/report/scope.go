@@ -79,7 +79,8 @@ const everyone = `(
 
 // query makes a query of views that are given scopeSQL ready to run.
 func (s scope) query(sql string) string {
-	sql = schemas.Inline(sql)
+	// A scope has all its own rules, and looking for the logged ones would take a third of the planning.
+	sql = schemas.Inline(sql, map[string]string{"found_rules": "given_rules"})
 	if s.Everyone {
 		sql = strings.NewReplacer("FROM exposure_facts FINAL", "FROM "+everyone, "FROM exposure_facts", "FROM "+everyone).Replace(sql)
 	}

@@ -31,13 +31,13 @@ CREATE TABLE IF NOT EXISTS page_facts
     (
         kind Enum8('session' = 1, 'play', 'stretch', 'board', 'shown', 'accepted', 'submitted', 'abandoned', 'expired', 'stray',
             'metric', 'flag', 'event', 'answer', 'trait', 'feedback', 'assignment', 'loose'),
-        name String, field String, since DateTime64(3, 'UTC'), time DateTime64(3, 'UTC'), session UInt64, value Float64, quest UInt64
+        name LowCardinality(String), field LowCardinality(String), since DateTime64(3, 'UTC'), time DateTime64(3, 'UTC'), session UInt64, value Float64, quest UInt64
     ) COMMENT 'Each contribution to a metric' CODEC(ZSTD(1)),
     totals Nested
     (
         kind Enum8('session' = 1, 'play', 'stretch', 'board', 'shown', 'accepted', 'submitted', 'abandoned', 'expired', 'stray',
             'metric', 'flag', 'event', 'answer', 'trait', 'feedback', 'assignment', 'loose'),
-        name String, field String, since DateTime64(3, 'UTC'), time DateTime64(3, 'UTC'),
+        name LowCardinality(String), field LowCardinality(String), since DateTime64(3, 'UTC'), time DateTime64(3, 'UTC'),
         count UInt64, total Float64, highest Float64, latest Float64, quests Array(UInt64)
     ) COMMENT 'The details, added up',
     offers Nested
@@ -61,7 +61,7 @@ ENGINE = ReplacingMergeTree(version)
 ORDER BY (player, page)
 SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1,
     old_parts_lifetime = 1, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0,
-    index_granularity = 256, min_bytes_for_wide_part = 100000000
+    index_granularity = 32, min_bytes_for_wide_part = 100000000
 COMMENT 'Each person''s history, a few hundred events to a row, possibly in several versions. Read the views instead.';
 
 CREATE TABLE IF NOT EXISTS exposure_facts

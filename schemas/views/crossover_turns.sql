@@ -4,6 +4,6 @@ SELECT career, change.1 AS since, change.2 AS owner
 FROM (
     SELECT cityHash64(experiment, person) AS career, arrayJoin(arrayCompact(a -> a.2, arraySort(groupArray((time, variant))))) AS change
     FROM exposure_facts FINAL
-    WHERE {paired:Bool} AND {experiment:String} IN ('', experiment) AND NOT from_table
+    WHERE {paired:Bool} AND ({experiment:String} = '' OR experiment = {experiment:String}) AND NOT from_table
     GROUP BY career
 )

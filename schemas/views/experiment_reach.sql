@@ -17,11 +17,11 @@ FROM (
         SELECT experiment, person AS player, min(time) AS assigned_at, argMin(abs(dateDiff('second', time, received_at)) < 3600, time) AS live, any(rules.until) AS until
         FROM exposure_facts FINAL
         INNER JOIN experiment_rules(experiment = {experiment:String}, to = {to:String}, overrides = {overrides:String}) AS rules USING (experiment)
-        WHERE {experiment:String} IN ('', experiment) AND NOT from_table
+        WHERE ({experiment:String} = '' OR experiment = {experiment:String}) AND NOT from_table
         GROUP BY experiment, person
     ) AS assigned USING (player)
     -- A time yet to come is a wrong clock.
-    WHERE player IN (SELECT person FROM exposure_facts WHERE {experiment:String} IN ('', experiment) AND NOT from_table) AND events > 0 AND first_at <= now64(3)
+    WHERE player IN (SELECT person FROM exposure_facts WHERE ({experiment:String} = '' OR experiment = {experiment:String}) AND NOT from_table) AND events > 0 AND first_at <= now64(3)
     GROUP BY experiment, player
 )
 GROUP BY experiment

@@ -12,7 +12,7 @@ joined AS (
         minIf(time, counts) AS first_assigned_at,
         argMinIf((numbers.name, numbers.value, context, traits.name, traits.value), (time, received_at, variant), counts) AS first,
         arrayReverseSort(groupArrayIf((time, variant, numbers.name, numbers.value, numbers.boolean, traits.name, traits.value), from_table)) AS table_rows
-    FROM (SELECT * FROM exposure_facts FINAL WHERE {experiment:String} IN ('', experiment)) AS exposure_facts
+    FROM (SELECT * FROM exposure_facts FINAL WHERE {experiment:String} = '' OR experiment = {experiment:String}) AS exposure_facts
     INNER JOIN experiment_rules(experiment = {experiment:String}, to = {to:String}, overrides = {overrides:String}) AS rules USING (experiment)
     WHERE ((NOT from_table AND time >= start AND time < until) AS counts) OR from_table OR time < start
     GROUP BY experiment, person

@@ -9,16 +9,19 @@ SELECT
         greatest(if({paired:Bool}, start, started_at), ifNull(parseDateTime64BestEffortOrNull({from:String}, 3, 'UTC'), start))) AS low,
     if(period = 'before', started_at, until) AS high,
     if(period = 'before', [], experiment_pauses) AS pauses,
-    if(period = 'before', [], lengths) AS metric_windows
+    if(period = 'before', [], limits) AS metric_windows
 FROM (
     SELECT
         experiment, person AS player, if({paired:Bool}, variant, '') AS turn, min(time) AS started_at,
         arrayJoin(if(min(seen_before) AND NOT {paired:Bool}, ['during', 'before'], ['during'])) AS period,
-        any(rules.start) AS start, any(rules.until) AS until, any(pauses) AS experiment_pauses, any(rules.lengths) AS lengths
+        any(rules.start) AS start, any(rules.until) AS until, any(pauses) AS experiment_pauses, any(rules.limits) AS limits
     FROM exposure_facts FINAL
     INNER JOIN (
-        SELECT experiment, start, until, pauses, arrayDistinct(arrayMap(metric -> toInt64(metric.2.window * 1000), metrics)) AS lengths FROM experiment_rules(experiment = {experiment:String}, to = {to:String}, overrides = {overrides:String})
+        -- For each metric with a window of its own: the name of its tallies, and the window in milliseconds.
+        SELECT experiment, start, until, pauses,
+            arrayMap(metric -> (if(metric.2.event = '', metric.1, metric.2.event), toInt64(metric.2.window * 1000)), arrayFilter(metric -> metric.2.window > 0, metrics)) AS limits
+        FROM experiment_rules(experiment = {experiment:String}, to = {to:String}, overrides = {overrides:String})
     ) AS rules USING (experiment)
-    WHERE {experiment:String} IN ('', experiment) AND NOT from_table AND time >= rules.start AND time < rules.until
+    WHERE ({experiment:String} = '' OR experiment = {experiment:String}) AND NOT from_table AND time >= rules.start AND time < rules.until
     GROUP BY experiment, player, turn
 )

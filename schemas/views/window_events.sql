@@ -8,9 +8,9 @@ FROM (
     INNER JOIN (
         SELECT experiment, player AS person, id AS id_used, turn, period, started_at, low, high, pauses
         FROM player_windows(experiment = {experiment:String}, from = {from:String}, to = {to:String}, paired = {paired:Bool}, overrides = {overrides:String}) AS windows
-        INNER JOIN (SELECT DISTINCT person AS player, arrayJoin(ids) AS id FROM exposure_facts FINAL WHERE {experiment:String} IN ('', experiment)) AS ids USING (player)
+        INNER JOIN (SELECT DISTINCT person AS player, arrayJoin(ids) AS id FROM exposure_facts FINAL WHERE {experiment:String} = '' OR experiment = {experiment:String}) AS ids USING (player)
     ) AS spans ON player = id_used
-    WHERE player IN (SELECT arrayJoin(ids) FROM exposure_facts WHERE {experiment:String} IN ('', experiment))
+    WHERE player IN (SELECT arrayJoin(ids) FROM exposure_facts WHERE {experiment:String} = '' OR experiment = {experiment:String})
         AND time >= low AND time < high AND NOT arrayExists(pause -> time >= pause.1 AND time < pause.2, pauses)
 ) AS stored
 -- The rest is for a crossover. An event that names no session is in the one around it.

@@ -28,7 +28,7 @@ FROM (
         toUnixTimestamp64Milli(since) - toUnixTimestamp64Milli(started_at) AS first_age,
         toUnixTimestamp64Milli(time) - toUnixTimestamp64Milli(started_at) AS age
     FROM window_tallies(experiment = {experiment:String}, from = {from:String}, to = {to:String}, paired = {paired:Bool}, overrides = {overrides:String})
-    WHERE kind != 'event' OR name IN (SELECT name FROM metric_definitions(experiment = {experiment:String}, to = {to:String}, overrides = {overrides:String}) WHERE family = 'event')
+    WHERE kind != 'event' OR (name, field) IN (SELECT name, field FROM metric_definitions(experiment = {experiment:String}, to = {to:String}, overrides = {overrides:String}) WHERE family = 'event')
 ) AS sorted
 LEFT JOIN metric_definitions(experiment = {experiment:String}, to = {to:String}, overrides = {overrides:String}) AS definitions
     ON definitions.source_key = if(sorted.family IN ('metric', 'event'), cityHash64(sorted.experiment, sorted.family = 'event', sorted.name, sorted.field), 0)

@@ -1,4 +1,4 @@
--- The tallies that count in each window: a page's totals or, if it is cut, its details.
+-- The tallies that count in each window: a page's totals or, where it is cut or trimmed, its details.
 -- A tally counts if all of it, from since to time, is inside the window.
 CREATE OR REPLACE VIEW window_tallies AS
 WITH
@@ -9,7 +9,7 @@ tallies AS (
     ARRAY JOIN `totals.kind` AS kind, `totals.name` AS name, `totals.field` AS field, `totals.since` AS since, `totals.time` AS time,
         `totals.count` AS count, `totals.total` AS total, `totals.highest` AS highest, `totals.latest` AS latest, `totals.quests` AS quests,
         arrayEnumerate(`totals.kind`) AS position
-    WHERE NOT cut
+    WHERE NOT cut AND NOT has(trimmed, name)
 
     UNION ALL
 
@@ -26,7 +26,9 @@ tallies AS (
         ARRAY JOIN `details.kind` AS kind, `details.name` AS name, `details.field` AS field, `details.since` AS since, `details.time` AS time,
             `details.session` AS session, `details.value` AS value, `details.quest` AS quest, arrayEnumerate(`details.kind`) AS position
         -- The second condition lets ClickHouse skip the details of all other pages.
-        WHERE cut AND (player, page) IN (SELECT player, page FROM window_pages(experiment = {experiment:String}, from = {from:String}, to = {to:String}, paired = {paired:Bool}, overrides = {overrides:String}) WHERE cut)
+        WHERE (cut OR has(trimmed, name)) AND (player, page) IN (
+            SELECT player, page FROM window_pages(experiment = {experiment:String}, from = {from:String}, to = {to:String}, paired = {paired:Bool}, overrides = {overrides:String})
+            WHERE cut OR notEmpty(trimmed))
     ) AS detail
     LEFT JOIN crossover_sessions(experiment = {experiment:String}, paired = {paired:Bool}) AS own ON own.career = detail.career AND own.session = detail.session
     ASOF LEFT JOIN crossover_turns(experiment = {experiment:String}, paired = {paired:Bool}) AS latest_turn ON latest_turn.career = detail.career AND latest_turn.since <= placed_at

@@ -29,7 +29,7 @@ func TestDemoPrintsItsReportAndKeepsServing(t *testing.T) {
 	demo := spawn(t, dir, nil, "questlog", "demo", "--listen", "127.0.0.1:0")
 	demo.await("Verdict")
 	url := demo.await(`See it all at (\S+)`)
-	for _, want := range []string{"simulated", "cmab", "adaptive", "Left out: 2 staff, 0 switched", "see-evil-god", "discover-book-in-sewer"} {
+	for _, want := range []string{"simulated", "cmab", "adaptive", "Left out: 2 staff, 0 listed, 0 switched", "see-evil-god", "discover-book-in-sewer"} {
 		if !strings.Contains(demo.said(), want) {
 			t.Errorf("the demo does not say %q", want)
 		}
@@ -80,7 +80,7 @@ func TestUsersOwnToolsReachTheEmbeddedServers(t *testing.T) {
 			t.Errorf("%q gave %q", query, got)
 		}
 	}
-	if plan := questlog(t, dir, "sql", "explain SELECT * FROM player_metrics"); !strings.Contains(plan, "page_facts") {
+	if plan := questlog(t, dir, "sql", "explain SELECT * FROM player_metrics"); !strings.Contains(plan, "Aggregating") {
 		t.Errorf("the plan is %.200q", plan)
 	}
 	if _, stderr, err := try(dir, nil, "sql", "SELECT number, throwIf(number = 999999) FROM numbers(1000000)"); err == nil || !strings.Contains(stderr, "throwIf") {

@@ -34,7 +34,7 @@ func TestTableMadeOnAFullDiskIsNeverAcknowledgedAndThenLost(t *testing.T) {
 	if os.WriteFile(ballast, make([]byte, 96<<20), 0o600) == nil {
 		t.Fatal("the disk is not full")
 	}
-	if status := call(t.Context(), "POST", infra.await(`QUESTLOG_CLICKHOUSE=(\S+)\n`)+"?query="+url.QueryEscape(create), nil, new(any)); status != http.StatusInternalServerError {
+	if status := call(t.Context(), "POST", infra.await(`QUESTLOG_CLICKHOUSE=(\S+)\n`)+"?query="+url.QueryEscape(create), nil, new(any)); status != http.StatusServiceUnavailable {
 		t.Errorf("on a full disk: %d", status)
 	}
 	if err := os.Remove(ballast); err != nil {
