@@ -16,12 +16,12 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        step: [lint, test, sdk, race, kafka]
+        step: [lint, test, race, kafka]
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-go@v5
         with: {go-version-file: go.mod}
-      - if: matrix.step == 'sdk'
+      - if: matrix.step == 'lint' || matrix.step == 'test'
         uses: actions/setup-dotnet@v4
         with: {dotnet-version: 10.0.x}
       - uses: actions/cache@v4

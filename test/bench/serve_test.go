@@ -9,6 +9,8 @@ import (
 	"io"
 	"math/rand/v2"
 	"net/http"
+	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -66,8 +68,8 @@ func post(b *testing.B, r *apptest.Running, path string, body []byte) {
 
 func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
 
-// rounds is how often the two sides take turns. The median of their ratios is reported.
-const rounds = 9
+// rounds is how often the two sides take turns in one run. The median of their ratios is reported.
+const rounds = 3
 
 // BenchmarkCollect sends the same batches of 100 events over HTTP, and with kafka-go's Writer. No consumer runs.
 func BenchmarkCollect(b *testing.B) {
@@ -104,11 +106,11 @@ func BenchmarkCollect(b *testing.B) {
 	}
 }
 
-// BenchmarkProposals has 64 clients ask for boards, and call a handler that only
+// BenchmarkProposals has 64 clients ask for boards from 1,000 quests, with ids and context, and call a handler that only
 // appends a record of a board's size through the same producer, to a broker of its own.
 func BenchmarkProposals(b *testing.B) {
-	const clients, calls, players = 64, 20_000, 10_000
-	cfg := apptest.Config(b, "quests: quests.csv\nstories: [anchorhead.yaml]\nexperiments: [{id: x, variants: [{name: a, director: cmab}, {name: b}]}]")
+	const clients, calls, players = 64, 10_000, 10_000
+	cfg := apptest.Config(b, "quests: "+largeCatalog(b)+"\nstories: [anchorhead.yaml]\nexperiments: [{id: x, variants: [{name: a, director: cmab}, {name: b}]}]")
 	stack := embeddedtest.Start(b)
 	traces := storeTraces(b, stack, cfg.Stories)
 	learner := apptest.StartOn(b, stack, cfg, app.Learner)
@@ -129,7 +131,8 @@ func BenchmarkProposals(b *testing.B) {
 	var asked atomic.Int64
 	ask := func(r *apptest.Running) (rate, p99 float64) {
 		return drive(clients, calls, func(i int) {
-			post(b, r, "/v1/proposals", fmt.Appendf(nil, `{"player":"p%d","id":"b%d"}`, i%players, asked.Add(1)))
+			post(b, r, "/v1/proposals", fmt.Appendf(nil, `{"player":"p%d","id":"b%d","context":{"level":%d,"platform":%q}}`,
+				i%players, asked.Add(1), 1+i%40, []string{"phone", "pc", "console"}[i%3]))
 		})
 	}
 	compare := func(suffix string) {
@@ -157,6 +160,23 @@ func BenchmarkProposals(b *testing.B) {
 		stop()
 		training.Wait()
 	}
+}
+
+// largeCatalog returns the path of a catalog of 1,000 quests, a tenth of them with a rule.
+func largeCatalog(b *testing.B) string {
+	rows := []byte("id,type,tags.zone,tags.difficulty,rewards,when\n")
+	for i := range 1000 {
+		when := ""
+		if i%10 == 0 {
+			when = fmt.Sprint("context.level >= ", 1+i/10%20)
+		}
+		rows = fmt.Appendf(rows, "q%d,type-%d,zone-%d,grade-%d,item-%d:5,%s\n", i, i%8, i%13, i%3, i%29, when)
+	}
+	path := filepath.Join(b.TempDir(), "quests.csv")
+	if err := os.WriteFile(path, rows, 0o600); err != nil {
+		b.Fatal(err)
+	}
+	return path
 }
 
 // storeTraces stores scripted players' traces, and returns a function that trains on them as the learner would.
