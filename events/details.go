@@ -2,7 +2,6 @@ package events
 
 import (
 	"encoding/json"
-	"math"
 
 	"github.com/tidwall/gjson"
 
@@ -16,7 +15,7 @@ import (
 func (e *Event) Context() person.Context {
 	var context person.Context
 	eachMember(gjson.GetBytes(e.Extra, "context"), func(name string, v gjson.Result) {
-		value, ok := scalar(v)
+		value, ok := person.ValueOf(v)
 		if !ok || name == "" || len(name) > person.MaxFieldName || len(value.Text) > person.MaxFieldText || len(context) == person.MaxFields {
 			return
 		}
@@ -35,16 +34,6 @@ func eachMember(object gjson.Result, visit func(name string, v gjson.Result)) {
 			return true
 		})
 	}
-}
-
-func scalar(v gjson.Result) (person.Value, bool) {
-	switch v.Type {
-	case gjson.String:
-		return person.TextValue(v.Str), true
-	case gjson.Number:
-		return person.NumberValue(v.Num), !math.IsInf(v.Num, 0)
-	}
-	return person.BooleanValue(v.Bool()), v.IsBool()
 }
 
 // texts reads the items of a list as text.
@@ -67,7 +56,7 @@ func (e *Event) Offers() []Offer {
 		}
 		offer := &offers[i]
 		eachMember(quest.Get("tags"), func(name string, v gjson.Result) {
-			if value, ok := scalar(v); ok {
+			if value, ok := person.ValueOf(v); ok {
 				if offer.Tags == nil {
 					offer.Tags = map[string]string{}
 				}

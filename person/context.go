@@ -4,9 +4,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
+	"math"
 	"strconv"
+
+	"github.com/tidwall/gjson"
 )
 
 // Limits on a Context, which keep an event that logs one well inside the size of an event.
@@ -71,42 +72,45 @@ func (v Value) MarshalJSON() ([]byte, error) {
 	return json.Marshal(v.Text)
 }
 
-// UnmarshalJSON reads a string, a number or a boolean.
+// ValueOf reads JSON that is a string, a finite number or a boolean, and reports whether it is.
+func ValueOf(v gjson.Result) (Value, bool) {
+	switch v.Type {
+	case gjson.String:
+		return TextValue(v.Str), true
+	case gjson.Number:
+		return NumberValue(v.Num), !math.IsInf(v.Num, 0)
+	}
+	return BooleanValue(v.Bool()), v.IsBool()
+}
+
+var errNoValue = errors.New("must be text, a number or a boolean")
+
+// UnmarshalJSON reads what ValueOf does.
 func (v *Value) UnmarshalJSON(data []byte) error {
-	switch data[0] {
-	case '"':
-		*v = Value{Kind: Text}
-		return json.Unmarshal(data, &v.Text)
-	case 't', 'f':
-		*v = BooleanValue(data[0] == 't')
-		return nil
+	read, ok := ValueOf(gjson.ParseBytes(data))
+	if !ok {
+		return errNoValue
 	}
-	n, err := strconv.ParseFloat(string(data), 64)
-	if err != nil {
-		return errors.New("must be text, a number or a boolean")
-	}
-	*v = NumberValue(n)
+	*v = read
 	return nil
 }
 
 // UnmarshalJSON reads an object. A null counts as absent.
-func (c *Context) UnmarshalJSON(data []byte) error {
-	var fields map[string]json.RawMessage
-	if json.Unmarshal(data, &fields) != nil {
+func (c *Context) UnmarshalJSON(data []byte) (err error) {
+	object := gjson.ParseBytes(data) // encoding/json has checked it
+	if !object.IsObject() && object.Type != gjson.Null {
 		return &ContextError{Cause: "must be an object of names and values"}
 	}
-	*c = make(Context, len(fields))
-	for _, name := range slices.Sorted(maps.Keys(fields)) {
-		if string(fields[name]) == "null" {
-			continue
+	*c = Context{}
+	object.ForEach(func(name, field gjson.Result) bool {
+		if v, ok := ValueOf(field); ok {
+			(*c)[name.Str] = v
+		} else if field.Type != gjson.Null {
+			err = &ContextError{Field: name.Str, Cause: errNoValue.Error()}
 		}
-		var v Value
-		if err := v.UnmarshalJSON(fields[name]); err != nil {
-			return &ContextError{Field: name, Cause: err.Error()}
-		}
-		(*c)[name] = v
-	}
-	return nil
+		return err == nil
+	})
+	return err
 }
 
 // Check returns a *ContextError if the context is past a limit.

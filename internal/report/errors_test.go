@@ -121,6 +121,7 @@ func TestErrorRatesHoldThroughEventsAndTheReport(t *testing.T) {
 	}
 	for _, c := range chosen {
 		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
 			w, rng, outcomes, right := newWorld(t), rand.New(rand.NewPCG(2027, 2)), map[abtest.Outcome]int{}, 0
 			for run := range runs {
 				outcomes[c.run(w, fmt.Sprint("run", run), rng)]++

@@ -164,13 +164,13 @@ func BenchmarkProposals(b *testing.B) {
 
 // largeCatalog returns the path of a catalog of 1,000 quests, a tenth of them with a rule.
 func largeCatalog(b *testing.B) string {
-	rows := []byte("id,type,tags.zone,tags.difficulty,rewards,when\n")
+	rows := []byte("id,type,title,tags.zone,tags.difficulty,rewards,when\n")
 	for i := range 1000 {
 		when := ""
 		if i%10 == 0 {
 			when = fmt.Sprint("context.level >= ", 1+i/10%20)
 		}
-		rows = fmt.Appendf(rows, "q%d,type-%d,zone-%d,grade-%d,item-%d:5,%s\n", i, i%8, i%13, i%3, i%29, when)
+		rows = fmt.Appendf(rows, "q%d,type-%d,A quest,zone-%d,grade-%d,item-%d:5,%s\n", i, i%8, i%13, i%3, i%29, when)
 	}
 	path := filepath.Join(b.TempDir(), "quests.csv")
 	if err := os.WriteFile(path, rows, 0o600); err != nil {
