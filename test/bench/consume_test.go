@@ -3,6 +3,7 @@ package bench
 import (
 	"errors"
 	"fmt"
+	"os"
 	"runtime"
 	"runtime/metrics"
 	"strings"
@@ -98,56 +99,78 @@ const kafkaEngine = `
 		arrayMap(n -> 0, numbers) AS booleans, _partition AS partition, _offset AS offset
 	FROM queue`
 
-// BenchmarkIngest has ingest, ClickHouse's Kafka engine, the reducer and the learner each read the same 2 million events.
+const logged = 2_000_000
+
+func mustExec(b *testing.B, store *pipeline.Store, sql string) {
+	if err := store.Exec(b.Context(), sql); err != nil {
+		b.Fatal(err)
+	}
+}
+
+func stored(b *testing.B, store *pipeline.Store) uint64 {
+	return embeddedtest.Value[uint64](b, store, "SELECT count() FROM event_log")
+}
+
+// ingestAll stores the log, and keeps the merges that are left from running on into what is timed next.
+func ingestAll(b *testing.B, stack *embeddedtest.Stack) (seconds, heapMB float64) {
+	seconds, heapMB = consume(b, stack, app.Ingest, pipeline.IngestGroup)
+	mustExec(b, stack.Store, "SYSTEM STOP MERGES event_log")
+	if got := stored(b, stack.Store); got != logged {
+		b.Fatalf("%d events were stored", got)
+	}
+	return seconds, heapMB
+}
+
+// BenchmarkIngest has ingest and ClickHouse's Kafka engine each read the same events.
 func BenchmarkIngest(b *testing.B) {
-	const events = 2_000_000
+	broker := "embedded"
+	if os.Getenv("QUESTLOG_TEST_KAFKA") != "" {
+		broker = "apache"
+	}
+	b.Run(broker, func(b *testing.B) {
+		for b.Loop() {
+			stack := embeddedtest.Start(b)
+			fill(b, stack.Log, logged, 20_000)
+			peer := embeddedtest.Connect(b, stack.Kafka, embeddedtest.ClickHouse(b)).Store
+			theirs, _ := measure(func() {
+				for statement := range strings.SplitSeq(fmt.Sprintf(kafkaEngine, stack.Kafka.Brokers[0], stack.Log.Events.Name), ";") {
+					mustExec(b, peer, statement)
+				}
+				for stored(b, peer) < logged {
+					time.Sleep(100 * time.Millisecond)
+				}
+			})
+			mustExec(b, peer, "DROP TABLE loader SYNC")
+			mustExec(b, peer, "DROP TABLE queue SYNC")
+			mustExec(b, peer, "SYSTEM STOP MERGES event_log")
+
+			ours, heap := ingestAll(b, stack)
+			b.ReportMetric(logged/ours, "events/s")
+			b.ReportMetric(logged/theirs, "peer-events/s")
+			b.ReportMetric(theirs/ours, "x-kafka-engine")
+			b.ReportMetric(heap, "heap-MB")
+			const bytes = "SELECT sum(bytes_on_disk) / sum(rows) FROM system.parts WHERE database = currentDatabase() AND table = 'event_log' AND active"
+			b.ReportMetric(embeddedtest.Value[float64](b, stack.Store, bytes), "stored-B/event")
+		}
+	})
+}
+
+// BenchmarkConsumers has ingest, the reducer and the learner each read the same events.
+func BenchmarkConsumers(b *testing.B) {
 	for b.Loop() {
 		stack := embeddedtest.Start(b)
-		fill(b, stack.Log, events, 20_000)
-		stored := func(store *pipeline.Store) uint64 {
-			return embeddedtest.Value[uint64](b, store, "SELECT count() FROM event_log")
-		}
-
-		peer := embeddedtest.Connect(b, stack.Kafka, embeddedtest.ClickHouse(b)).Store
-		exec := func(store *pipeline.Store, sql string) {
-			if err := store.Exec(b.Context(), sql); err != nil {
-				b.Fatal(err)
-			}
-		}
-		theirs, _ := measure(func() {
-			for statement := range strings.SplitSeq(fmt.Sprintf(kafkaEngine, stack.Kafka.Brokers[0], stack.Log.Events.Name), ";") {
-				exec(peer, statement)
-			}
-			for stored(peer) < events {
-				time.Sleep(100 * time.Millisecond)
-			}
-		})
-		// Neither side's merges may run on into the next one's time.
-		exec(peer, "DROP TABLE loader SYNC")
-		exec(peer, "DROP TABLE queue SYNC")
-		exec(peer, "SYSTEM STOP MERGES event_log")
-
-		ours, heap := consume(b, stack, app.Ingest, pipeline.IngestGroup)
-		exec(stack.Store, "SYSTEM STOP MERGES event_log")
-		if got := stored(stack.Store); got != events {
-			b.Fatalf("%d events were stored", got)
-		}
-		reducer, reducerHeap := measure(func() {
+		fill(b, stack.Log, logged, 20_000)
+		ingest, _ := ingestAll(b, stack)
+		reducer, heap := measure(func() {
 			if err := errors.Join(facts.Reset(b.Context(), stack.Store), facts.Reduce(b.Context(), stack.Store)); err != nil {
 				b.Fatal(err)
 			}
 		})
-		exec(stack.Store, "SYSTEM STOP MERGES page_facts")
+		mustExec(b, stack.Store, "SYSTEM STOP MERGES page_facts")
 		learner, _ := consume(b, stack, app.Learner, pipeline.LearnerGroup)
-
-		b.ReportMetric(events/ours, "events/s")
-		b.ReportMetric(events/theirs, "peer-events/s")
-		b.ReportMetric(theirs/ours, "x-kafka-engine")
-		b.ReportMetric(heap, "heap-MB")
-		b.ReportMetric(ours/reducer, "reducer-x-ingest")
-		b.ReportMetric(reducerHeap, "reducer-heap-MB")
-		b.ReportMetric(ours/learner, "learner-x-ingest")
-		const bytes = "SELECT sum(bytes_on_disk) / sum(rows) FROM system.parts WHERE database = currentDatabase() AND table = 'event_log' AND active"
-		b.ReportMetric(embeddedtest.Value[float64](b, stack.Store, bytes), "stored-B/event")
+		b.ReportMetric(ingest/reducer, "reducer-x-ingest")
+		b.ReportMetric(heap, "reducer-heap-MB")
+		b.ReportMetric(ingest/learner, "learner-x-ingest")
+		b.ReportMetric(logged/learner, "learner-events/s")
 	}
 }

@@ -1,5 +1,5 @@
-// Command table runs every benchmark that docs/performance.md quotes, one at a
-// time, and prints that page's tables. Run it from the module's root on an idle machine.
+// Command table runs every benchmark that docs/performance.md quotes, one at a time, and prints that page's
+// tables. Run it from the module's root on an idle machine. Given files of benchmark output, it reads those instead.
 package main
 
 import (
@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"regexp"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"text/template"
@@ -24,43 +25,91 @@ import (
 //go:embed tables.md
 var tables string
 
-// runs are the benchmarks. Each gets a process of its own, so that none inherits another's heap.
-var runs = []struct{ pkg, name, time string }{
-	{"./test/bench", "Ingest", "1x"},
-	{"./test/bench", "Collect", "1x"},
-	{"./test/bench", "Proposals", "1x"},
-	{"./test/bench", "Assignments", "1x"},
-	{"./test/bench", "Players", "1x"},
-	{"./bandit", "Board", "1s"},
-	{"./irl", "Gradient", "1s"},
-	{"./irl", "TrainingGrowth", "1x"},
-	{"./test/bench", "Facts/events=10000000", "1x"},
-	{"./test/bench", "OtherPlayers", "1x"},
-	{"./test/bench", "Veteran", "1x"},
-	{"./test/e2e", "Growth", "1x"},
+// benchmarks lists the arguments of go for each. One that takes minutes is run once.
+var benchmarks = []struct {
+	runs    int
+	command string
+}{
+	{5, "test ./test/bench -benchtime 1x -bench Ingest$"},
+	{5, "run ./test/kafka go test ./test/bench -benchtime 1x -bench Ingest$"},
+	{5, "test ./test/bench -benchtime 1x -bench Collect$"},
+	{5, "test ./test/bench -benchtime 1x -bench Proposals$"},
+	{5, "test ./test/bench -benchtime 1x -bench Assignments$"},
+	{5, "test ./bandit -benchtime 300ms -bench Board$/boards=100"},
+	{5, "test ./irl -benchtime 1x -bench Gradient$"},
+	{1, "test ./test/bench -benchtime 1x -bench Consumers$"},
+	{1, "test ./test/bench -benchtime 1x -bench Players$"},
+	{1, "test ./test/bench -benchtime 1x -bench Facts/events=10000000"},
+	{1, "test ./test/bench -benchtime 1x -bench OtherPlayers$"},
+	{1, "test ./test/bench -benchtime 1x -bench Veteran$"},
+	{1, "test ./test/e2e -benchtime 1x -bench Growth$"},
 }
 
-// results maps "benchmark unit" to a value.
-type results map[string]float64
-
-var resultLine = regexp.MustCompile(`(?m)^Benchmark(\S+?)(?:-\d+)?\s+\d+\s+(.*)$`)
-
-func (r results) read(output string) {
-	for _, line := range resultLine.FindAllStringSubmatch(output, -1) {
-		for fields := strings.Fields(line[2]); len(fields) >= 2; fields = fields[2:] {
-			if value, err := strconv.ParseFloat(fields[0], 64); err == nil {
-				r[line[1]+" "+fields[1]] = value
+func runAll(output io.Writer) {
+	for _, b := range benchmarks {
+		// Each run gets a process of its own, so that none inherits another's heap.
+		for range b.runs {
+			test := exec.Command("go", append(strings.Fields(b.command), "-run", "^$", "-timeout", "1h")...)
+			test.Stdout, test.Stderr = io.MultiWriter(output, os.Stderr), os.Stderr
+			if err := test.Run(); err != nil {
+				log.Fatalf("go %s: %v", b.command, err)
 			}
 		}
 	}
 }
 
-func (r results) get(key string) (float64, error) {
-	value, ok := r[key]
-	if !ok {
-		return 0, fmt.Errorf("no benchmark reported %q", key)
+// results maps "benchmark unit" to its value in each run.
+type results map[string][]float64
+
+var resultLine = regexp.MustCompile(`(?m)^Benchmark(\S+?)(?:-\d+)?\s+\d+\s+(.*)$`)
+
+func read(output string) results {
+	r := results{}
+	for _, line := range resultLine.FindAllStringSubmatch(output, -1) {
+		for fields := strings.Fields(line[2]); len(fields) >= 2; fields = fields[2:] {
+			if value, err := strconv.ParseFloat(fields[0], 64); err == nil {
+				r[line[1]+" "+fields[1]] = append(r[line[1]+" "+fields[1]], value)
+			}
+		}
 	}
-	return value, nil
+	return r
+}
+
+// get returns a figure of each run or, given two keys, the first over the second.
+func (r results) get(key string, over ...string) ([]float64, error) {
+	values := slices.Clone(r[key])
+	for _, other := range over {
+		if len(r[other]) != len(values) {
+			return nil, fmt.Errorf("%q and %q are not from the same runs", key, other)
+		}
+		for i := range values {
+			values[i] /= r[other][i]
+		}
+	}
+	if len(values) == 0 {
+		return nil, fmt.Errorf("no benchmark reported %q", key)
+	}
+	slices.Sort(values)
+	return values, nil
+}
+
+func (r results) median(key string, over ...string) (string, error) {
+	values, err := r.get(key, over...)
+	if err != nil {
+		return "", err
+	}
+	return figure(values[len(values)/2]), nil
+}
+
+func (r results) ratio(key string, over ...string) (string, error) {
+	values, err := r.get(key, over...)
+	if err != nil {
+		return "", err
+	}
+	if len(values) == 1 {
+		return fmt.Sprintf("**%s×**", figure(values[0])), nil
+	}
+	return fmt.Sprintf("**%s×** (%s to %s)", figure(values[len(values)/2]), figure(values[0]), figure(values[len(values)-1])), nil
 }
 
 // figure rounds to three significant digits.
@@ -72,18 +121,19 @@ func figure(value float64) string {
 func main() {
 	log.SetFlags(0)
 	var output bytes.Buffer
-	for _, run := range runs {
-		test := exec.Command("go", "test", run.pkg, "-run", "^$", "-bench", "^Benchmark"+run.name+"$", "-benchtime", run.time, "-timeout", "1h")
-		test.Stdout, test.Stderr = io.MultiWriter(&output, os.Stderr), os.Stderr
-		if err := test.Run(); err != nil {
-			log.Fatalf("Benchmark%s: %v", run.name, err)
+	for _, path := range os.Args[1:] {
+		data, err := os.ReadFile(path)
+		if err != nil {
+			log.Fatal(err)
 		}
+		output.Write(data)
 	}
-	measured := results{}
-	measured.read(output.String())
+	if len(os.Args) == 1 {
+		runAll(&output)
+	}
+	measured := read(output.String())
 	page := template.Must(template.New("tables").Funcs(template.FuncMap{
-		"get": measured.get, "figure": figure, "over": func(a, b float64) float64 { return a / b },
-		"list": func(items ...string) []string { return items },
+		"median": measured.median, "ratio": measured.ratio, "list": func(items ...string) []string { return items },
 	}).Parse(tables))
 	_, cpu, _ := strings.Cut(regexp.MustCompile(`cpu: .*`).FindString(output.String()), " ")
 	if err := page.Execute(os.Stdout, fmt.Sprintf("%d cores of an %s, %s, %s", runtime.NumCPU(), cpu, runtime.GOOS, runtime.Version())); err != nil {
