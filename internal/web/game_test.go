@@ -132,6 +132,7 @@ func (g game) sendShop(b *browser) {
 		for _, variant := range order {
 			s.add(player, events.Assignment, events.Draft{Experiment: "cross", Variant: variant, Session: variant})
 			s.metric(player, "gold", gold[variant], variant)
+			s.metric(player, "smiles", 100+float64(i%7), variant)
 		}
 	}
 	s.add("shopper-0", events.SurveyResponse, events.Draft{Question: "fun", Value: json.RawMessage("4")})
