@@ -21,15 +21,11 @@ var Schema = arrow.NewSchema([]arrow.Field{
 	{Name: "session", Type: text},
 	{Name: "experiment", Type: text},
 	{Name: "variant", Type: text},
-	{Name: "proposal", Type: text},
-	{Name: "quest", Type: text},
 	{Name: "story", Type: text},
 	{Name: "extra", Type: text},
 	{Name: "sent_time", Type: moment},
 	{Name: "time", Type: moment},
 	{Name: "received_at", Type: moment},
-	{Name: "quest_ids", Type: arrow.ListOfNonNullable(text)},
-	{Name: "quest_types", Type: arrow.ListOfNonNullable(text)},
 	{Name: "names", Type: arrow.ListOfNonNullable(text)},
 	{Name: "numbers", Type: arrow.ListOfNonNullable(arrow.PrimitiveTypes.Float64)},
 	{Name: "booleans", Type: arrow.ListOfNonNullable(arrow.PrimitiveTypes.Uint8)},
@@ -42,12 +38,9 @@ var Schema = arrow.NewSchema([]arrow.Field{
 // No column has nulls, so they are plain slices that Record wraps without a
 // copy. Arrow's own builders would spend more on validity bits than on values.
 type Batch struct {
-	player, id, kind, session, experiment, variant, proposal, quest, story, extra textColumn
+	player, id, kind, session, experiment, variant, story, extra textColumn
 
 	sentTime, time, receivedAt []int64
-
-	questEnds            offsets
-	questIDs, questTypes textColumn
 
 	numberEnds offsets
 	names      textColumn
@@ -69,8 +62,6 @@ func (b *Batch) Append(e *Event, partition int, offset int64) {
 	b.session.append(e.Session)
 	b.experiment.append(e.Experiment)
 	b.variant.append(e.Variant)
-	b.proposal.append(e.Proposal)
-	b.quest.append(e.Quest)
 	b.story.append(e.Story)
 	b.extra.data = append(b.extra.data, e.Extra...)
 	b.extra.ends.append(len(b.extra.data))
@@ -78,12 +69,6 @@ func (b *Batch) Append(e *Event, partition int, offset int64) {
 	b.sentTime = appendTime(b.sentTime, e.SentTime)
 	b.time = appendTime(b.time, e.Time)
 	b.receivedAt = appendTime(b.receivedAt, e.ReceivedAt)
-
-	for _, q := range e.Quests {
-		b.questIDs.append(q.ID)
-		b.questTypes.append(q.Type)
-	}
-	b.questEnds.append(b.questIDs.ends.len())
 
 	for _, n := range e.Numbers {
 		b.names.append(n.Name)
@@ -104,14 +89,11 @@ func appendTime(column []int64, t time.Time) []int64 { return append(column, t.U
 
 // Reset empties the batch and keeps its memory.
 func (b *Batch) Reset() {
-	for _, c := range []*textColumn{
-		&b.player, &b.id, &b.kind, &b.session, &b.experiment, &b.variant, &b.proposal, &b.quest, &b.story, &b.extra,
-		&b.questIDs, &b.questTypes, &b.names,
-	} {
+	for _, c := range []*textColumn{&b.player, &b.id, &b.kind, &b.session, &b.experiment, &b.variant, &b.story, &b.extra, &b.names} {
 		c.data, c.ends = c.data[:0], c.ends[:0]
 	}
 	b.sentTime, b.time, b.receivedAt = b.sentTime[:0], b.time[:0], b.receivedAt[:0]
-	b.questEnds, b.numberEnds, b.numbers, b.booleans = b.questEnds[:0], b.numberEnds[:0], b.numbers[:0], b.booleans[:0]
+	b.numberEnds, b.numbers, b.booleans = b.numberEnds[:0], b.numbers[:0], b.booleans[:0]
 	b.partitions, b.offsets = b.partitions[:0], b.offsets[:0]
 }
 
@@ -120,9 +102,8 @@ func (b *Batch) Reset() {
 func (b *Batch) Record() arrow.Record {
 	columns := []arrow.ArrayData{
 		b.player.array(), b.id.array(), b.kind.array(), b.session.array(), b.experiment.array(), b.variant.array(),
-		b.proposal.array(), b.quest.array(), b.story.array(), b.extra.array(),
+		b.story.array(), b.extra.array(),
 		fixed(moment, b.sentTime), fixed(moment, b.time), fixed(moment, b.receivedAt),
-		b.questEnds.list(b.questIDs.array()), b.questEnds.list(b.questTypes.array()),
 		b.numberEnds.list(b.names.array()),
 		b.numberEnds.list(fixed(arrow.PrimitiveTypes.Float64, b.numbers)),
 		b.numberEnds.list(fixed(arrow.PrimitiveTypes.Uint8, b.booleans)),

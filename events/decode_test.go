@@ -229,6 +229,9 @@ func FuzzDecode(f *testing.F) {
 			}
 			return
 		}
+		if claimed := events.ClaimedType(data); claimed != "" && claimed != e.Type {
+			t.Fatalf("an event of type %q claims to be of %q", e.Type, claimed)
+		}
 		var sent, extra map[string]json.RawMessage
 		if err := errors.Join(json.Unmarshal(data, &sent), json.Unmarshal(e.Extra, &extra)); err != nil {
 			t.Fatalf("accepted, with extra %s: %v", e.Extra, err)

@@ -89,7 +89,7 @@ func (l *Log) settle(ctx context.Context, groups ...Group) error {
 			if now != behind {
 				behind, moved = now, time.Now()
 			} else if time.Since(moved) > 15*time.Second {
-				l.logger.Warn("a consumer is not moving: check that its service is running", zap.String("group", string(group)), zap.Int64("lag", now))
+				l.explainWait(ctx, group, now)
 				moved = time.Now()
 			}
 			if err := Sleep(ctx, 20*time.Millisecond); err != nil {
@@ -98,4 +98,14 @@ func (l *Log) settle(ctx context.Context, groups ...Group) error {
 		}
 	}
 	return nil
+}
+
+// explainWait says why a group's lag stands still. The reducer and the learner take a large backlog in long steps.
+func (l *Log) explainWait(ctx context.Context, group Group, lag int64) {
+	logger := l.logger.With(zap.String("group", string(group)), zap.Int64("lag", lag))
+	if running, err := l.HasMembers(ctx, group); running && err == nil {
+		logger.Info("waiting for a consumer to finish its step; if this goes on, see its service's log")
+	} else {
+		logger.Warn("a consumer is not moving: check that its service is running")
+	}
 }

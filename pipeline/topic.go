@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"io"
 	"sync"
 	"sync/atomic"
@@ -57,6 +58,14 @@ type Batch struct {
 	Next, End int64
 	// Asked is when the fetch was sent. End is no older than that.
 	Asked time.Time
+}
+
+// All yields the records in order.
+func (b *Batch) All() iter.Seq[*Record] {
+	return func(yield func(*Record) bool) {
+		for i := 0; i < len(b.Records) && yield(&b.Records[i]); i++ {
+		}
+	}
 }
 
 // Bounds are the offsets that a partition holds: from Start up to, not including, End.

@@ -17,6 +17,7 @@ import (
 	"github.com/questlog/questlog/internal/cli/plaintext"
 	"github.com/questlog/questlog/internal/dataio/importer"
 	"github.com/questlog/questlog/internal/dataio/table"
+	"github.com/questlog/questlog/pipeline"
 )
 
 type importCommand struct {
@@ -88,14 +89,24 @@ func (i *importCommand) Run(ctx context.Context, c *cli) error {
 	if err != nil {
 		return err
 	}
+	finite := true
 	for _, path := range i.Files { // a mistyped name should not leave half an import
 		if info, err := os.Stat(path); path != "-" && err != nil {
 			return fmt.Errorf("cannot read %s: %w", path, errors.Unwrap(err))
 		} else if path != "-" && info.IsDir() {
 			return fmt.Errorf("%s is a folder: name the files in it", path)
+		} else if path == "-" || !info.Mode().IsRegular() {
+			finite = false
 		}
 	}
 	return c.with(ctx, importing, func(ctx context.Context, w *workspace) error {
+		resumeFacts := func() {}
+		if finite && w.Facts != nil {
+			if resumeFacts, err = w.Facts.Postpone(ctx); err != nil {
+				return err
+			}
+			defer resumeFacts()
+		}
 		var results []string
 		rejected, failed := 0, false
 		for _, path := range i.Files {
@@ -111,7 +122,7 @@ func (i *importCommand) Run(ctx context.Context, c *cli) error {
 			}
 			rejected, failed = rejected+summary.Rejected, failed || err != nil
 		}
-		if err := settle(ctx, w); err != nil {
+		if err := settle(ctx, w, resumeFacts); err != nil {
 			return err
 		}
 		for _, result := range results {
@@ -196,12 +207,16 @@ func counted(n int, one, many string) string {
 	return fmt.Sprintf("%d %s", n, many)
 }
 
-// settle waits until the log is stored and folded. On a cluster that takes
-// running services, so it says what it is waiting for.
-func settle(ctx context.Context, w *workspace) error {
+// settle waits until the log is stored, calls stored, and waits until it is reduced and
+// folded. On a cluster that takes running services, so it says what it is waiting for.
+func settle(ctx context.Context, w *workspace, stored func()) error {
 	notice := time.AfterFunc(5*time.Second, func() {
-		w.Logger.Info("all is in the log; waiting for ingest and the learner to finish it")
+		w.Logger.Info("all is in the log; waiting for ingest, the facts and the learner to finish it")
 	})
 	defer notice.Stop()
+	if err := w.Log.Settle(ctx, pipeline.IngestGroup); err != nil {
+		return err
+	}
+	stored()
 	return w.Log.Settle(ctx)
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"go.uber.org/zap"
@@ -35,7 +36,7 @@ type Reducer struct {
 	log    *pipeline.Log
 	store  *pipeline.Store
 	logger *zap.Logger
-	// turn keeps CatchUp and Run from doing the same work at once.
+	// turn is full while passes are postponed, which also keeps CatchUp and Run from doing the same work at once.
 	turn chan struct{}
 }
 
@@ -77,6 +78,11 @@ type follower struct {
 
 // step makes a pass if one is due.
 func (f *follower) step(ctx context.Context) error {
+	resume, err := f.Postpone(ctx)
+	if err != nil {
+		return err
+	}
+	defer resume()
 	stored, err := f.stored(ctx)
 	if err != nil || len(f.claim.Offsets) == 0 {
 		return err
@@ -117,11 +123,27 @@ func (f *follower) due(ctx context.Context) (bool, error) {
 
 // CatchUp brings every shard up to date with what ingest has stored, whether or not reducers are running.
 func (r *Reducer) CatchUp(ctx context.Context) error {
+	resume, err := r.Postpone(ctx)
+	if err != nil {
+		return err
+	}
+	defer resume()
 	stored, err := r.stored(ctx)
 	if err == nil {
 		_, err = r.advance(ctx, stored, nil)
 	}
 	return err
+}
+
+// Postpone waits for any pass that is under way, and holds off others until resume is called.
+// A load whose end is in sight is then reduced once.
+func (r *Reducer) Postpone(ctx context.Context) (resume func(), err error) {
+	select {
+	case r.turn <- struct{}{}:
+		return sync.OnceFunc(func() { <-r.turn }), nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
 }
 
 // stored returns, for each partition, the offset before which ingest has stored everything.
@@ -136,12 +158,6 @@ func (r *Reducer) stored(ctx context.Context) ([]int64, error) {
 
 // advance brings some shards, or with nil all of them, up to some offsets.
 func (r *Reducer) advance(ctx context.Context, stored []int64, shards []int) (*generation, error) {
-	select {
-	case r.turn <- struct{}{}:
-		defer func() { <-r.turn }()
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
 	all, err := r.prepare(ctx, stored)
 	if err != nil {
 		return nil, err

@@ -3,11 +3,15 @@ package learner
 import (
 	"bytes"
 	"cmp"
+	"encoding/binary"
+	"iter"
 	"slices"
+	"time"
 
-	"github.com/cespare/xxhash/v2"
+	"github.com/klauspost/compress/s2"
+	"github.com/segmentio/kafka-go"
 
-	"github.com/questlog/questlog/events"
+	"github.com/questlog/questlog/internal/wire"
 	"github.com/questlog/questlog/pipeline"
 )
 
@@ -17,57 +21,91 @@ import (
 const (
 	// backlogBytes is how much a learner gathers, over all its partitions.
 	backlogBytes = 96 << 20
-	// The census learns from all of a partition's first taughtInFull records, and then from backlogLessons of each gathering.
-	taughtInFull   = 200_000
-	backlogLessons = 10_000
+	// A backlog is kept in 2^pileBits piles, compressed in blocks of blockSize, and unpacked a pile at a time.
+	pileBits  = 6
+	blockSize = 32 << 10
 )
 
-// backlog is the records of some batches that are part of a player's state, and have yet to be folded.
+// backlog is records that are part of a player's state, and have yet to be folded. The zero value is empty.
 type backlog struct {
-	records []playerRecord
-	bytes   int
-	batches int
+	piles [1 << pileBits]pile
+	// packed is the size of all the piles, and largest that of the largest once it is unpacked.
+	packed, largest int
+}
+
+// pile has the records of a range of players' keys, so that the store is read and written in order.
+type pile struct {
+	blocks [][]byte
+	open   wire.Writer
+	size   int
+}
+
+// size is about the memory that it takes to hold and drain the backlog.
+func (b *backlog) size() int { return b.packed + 3*b.largest }
+
+// add copies in a record that belongs to the state of an id.
+func (b *backlog) add(id string, r *pipeline.Record) {
+	player := binary.BigEndian.Uint64(playerKey(id))
+	p := &b.piles[player>>(64-pileBits)]
+	w, before := &p.open, len(p.open.Data)
+	w.Uint64(player)
+	w.Int(r.Offset)
+	w.Int(r.Time.UnixMilli())
+	w.Bytes(r.Value)
+	w.Count(len(r.Headers))
+	for _, h := range r.Headers {
+		w.Text(h.Key)
+		w.Bytes(h.Value)
+	}
+	p.size += len(w.Data) - before
+	b.packed, b.largest = b.packed+len(w.Data)-before, max(b.largest, p.size)
+	if len(w.Data) >= blockSize {
+		block := bytes.Clone(s2.Encode(nil, w.Data)) // without the room that it did not need
+		b.packed += len(block) - len(w.Data)
+		p.blocks, w.Data = append(p.blocks, block), w.Data[:0]
+	}
+}
+
+// drain empties the backlog, and yields its records in the order to fold them.
+func (b *backlog) drain() iter.Seq[*pipeline.Record] {
+	piles := b.piles
+	*b = backlog{}
+	return func(yield func(*pipeline.Record) bool) {
+		for i := range piles {
+			records := piles[i].unpack()
+			piles[i] = pile{}
+			slices.SortFunc(records, func(a, b *playerRecord) int {
+				return cmp.Or(cmp.Compare(a.player, b.player), cmp.Compare(a.Offset, b.Offset))
+			})
+			for _, r := range records {
+				if !yield(&r.Record) {
+					return
+				}
+			}
+		}
+	}
 }
 
 type playerRecord struct {
-	// player is a hash of the id whose state the record belongs to.
 	player uint64
 	pipeline.Record
 }
 
-// foldedInto decodes a record of a partition into e, and returns the id whose state it is part of, or "".
-func foldedInto(log *pipeline.Log, e *events.Event, partition int, r *pipeline.Record) string {
-	switch verdict, _ := log.Classify(e, partition, r); {
-	case verdict == pipeline.Placed && folds(e.Type):
-		return e.Player
-	case verdict == pipeline.Copied:
-		return e.Previous
-	}
-	return ""
-}
-
-func (b *backlog) add(log *pipeline.Log, e *events.Event, batch *pipeline.Batch) {
-	const overhead = 128 // a playerRecord
-	for i := range batch.Records {
-		if id := foldedInto(log, e, batch.Partition, &batch.Records[i]); id != "" {
-			r := playerRecord{xxhash.Sum64String(id), batch.Records[i]}
-			r.Key, r.Value = nil, bytes.Clone(r.Value)
-			b.records, b.bytes = append(b.records, r), b.bytes+len(r.Value)+overhead
+func (p *pile) unpack() (records []*playerRecord) {
+	read := func(block []byte) {
+		for r := wire.NewReader(string(block)); r.Rest() != ""; {
+			record := &playerRecord{r.Uint64(), pipeline.Record{Offset: r.Int(), Time: time.UnixMilli(r.Int()).UTC(), Value: []byte(r.Text())}}
+			for range r.Len() {
+				record.Headers = append(record.Headers, kafka.Header{Key: r.Text(), Value: []byte(r.Text())})
+			}
+			records = append(records, record)
 		}
 	}
-	b.batches++
-}
-
-// take empties the backlog. It returns the records in the order to fold them, and how many of the first are to teach
-// the census. In a large backlog those are a fixed sample of the players, which is enough until the next refit.
-func (b *backlog) take() (records []playerRecord, lessons int) {
-	records, lessons = b.records, len(b.records)
-	if b.batches > 1 {
-		slices.SortFunc(records, func(a, b playerRecord) int {
-			return cmp.Or(cmp.Compare(a.player, b.player), cmp.Compare(a.Offset, b.Offset))
-		})
-		lessons = backlogLessons
+	var block []byte
+	for _, packed := range p.blocks {
+		block, _ = s2.Decode(block, packed) // add wrote it
+		read(block)
 	}
-	*b = backlog{}
-	return records, lessons
+	read(p.open.Data)
+	return records
 }

@@ -16,7 +16,7 @@ import (
 )
 
 // blockCacheSize is the memory that all partitions share for what they read from disk.
-const blockCacheSize = 128 << 20
+const blockCacheSize = 64 << 20
 
 // disk is the folder in which a learner keeps its partitions, a Pebble store for each.
 // All of it can be made again, so no write waits for the disk.

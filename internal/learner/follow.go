@@ -3,6 +3,7 @@ package learner
 import (
 	"context"
 	"errors"
+	"iter"
 	"sync"
 
 	"go.uber.org/zap"
@@ -11,9 +12,16 @@ import (
 	"github.com/questlog/questlog/pipeline"
 )
 
-// cachedBytes bounds the players that a learner holds in memory, over all its partitions.
-// It counts their stored size, and they take about twenty times that.
-const cachedBytes = 8 << 20
+const (
+	// cachedBytes bounds the players that a learner holds in memory, over all its partitions.
+	cachedBytes = 96 << 20
+	// passingBytes bounds those of one partition in the bulk of a backlog, where each is needed only once.
+	passingBytes = 1 << 20
+	// The census learns from all of a partition's first taughtInFull records, and then from the first backlogLessons of each
+	// backlog. Those are of a fixed sample of the players, which is enough until the next refit.
+	taughtInFull   = 200_000
+	backlogLessons = 20_000
+)
 
 // follower keeps one partition's state up to date for the length of a claim.
 type follower struct {
@@ -123,11 +131,19 @@ func (f *follower) fold(ctx context.Context, batch *pipeline.Batch) error {
 	if !caughtUp && f.serving[f.partition].Load() == s {
 		f.readAhead.start(ctx, f.log, s, batch)
 	}
-	f.backlog.add(f.log, &f.event, batch)
-	if !caughtUp && s.outgrown && f.backlog.bytes < backlogBytes/len(f.claim.Offsets) {
-		return nil
+	records, lessons := batch.All(), len(batch.Records)
+	if gathering := !caughtUp && s.outgrown; gathering || f.backlog.size() > 0 {
+		for r := range records {
+			if id := f.decode(r); id != "" {
+				f.backlog.add(id, r)
+			}
+		}
+		if gathering && f.backlog.size() < backlogBytes/len(f.claim.Offsets) {
+			return nil
+		}
+		records, lessons = f.backlog.drain(), backlogLessons
 	}
-	if err := f.apply(batch); err != nil {
+	if err := f.apply(records, lessons, batch); err != nil {
 		return err
 	}
 	if caughtUp && f.serving[f.partition].Load() != s {
@@ -149,31 +165,49 @@ func (f *follower) fold(ctx context.Context, batch *pipeline.Batch) error {
 	return nil
 }
 
-// apply folds the backlog, of which batch is the last.
-func (f *follower) apply(batch *pipeline.Batch) error {
+// decode reads a record into f.event, and returns the id whose state it is part of, or "".
+func (f *follower) decode(r *pipeline.Record) string {
+	if t := events.ClaimedType(r.Value); t != "" && !folds(t) {
+		return ""
+	}
+	switch verdict, _ := f.log.Classify(&f.event, f.partition, r); {
+	case verdict == pipeline.Placed && folds(f.event.Type):
+		return f.event.Player
+	case verdict == pipeline.Copied:
+		return f.event.Previous
+	}
+	return ""
+}
+
+// apply folds the records up to the end of a batch. The census learns from at least the first lessons of them.
+func (f *follower) apply(records iter.Seq[*pipeline.Record], lessons int, upTo *pipeline.Batch) error {
 	s, cfg, notices, model := f.state, f.config.Current(), f.log.Notices(), f.population.model.Load()
 	s.folding.Lock()
 	defer s.folding.Unlock()
 	if err := s.erase(notices); err != nil {
 		return err
 	}
-	records, lessons := f.backlog.take()
-	for i := range records {
-		if i == lessons && s.Next > taughtInFull {
-			model = nil
+	limit, last := cachedBytes/len(f.claim.Offsets), ""
+	for r := range records {
+		if lessons--; lessons < 0 && s.Next > taughtInFull {
+			model, limit = nil, min(limit, passingBytes)
 		}
-		// Since it was gathered, the record may have been erased.
-		if id := foldedInto(f.log, &f.event, f.partition, &records[i].Record); id != "" {
-			if err := s.fold(id, &f.event, cfg, notices, model); err != nil {
+		id := f.decode(r) // a record that was gathered may have been erased since
+		if id == "" {
+			continue
+		}
+		if id != last {
+			if err := s.evict(limit); err != nil {
 				return err
 			}
 		}
-		if err := s.evict(cachedBytes / len(f.claim.Offsets)); err != nil {
+		if err := s.fold(id, &f.event, cfg, notices, model); err != nil {
 			return err
 		}
+		last = id
 	}
-	s.advance(batch)
-	return nil
+	s.advance(upTo)
+	return s.evict(cachedBytes / len(f.claim.Offsets))
 }
 
 // commit says how far the fold has come. It holds back while a forgotten

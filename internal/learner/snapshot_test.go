@@ -59,7 +59,7 @@ func play(tb testing.TB, s *state, round, players int) {
 			must(tb, s.fold(e.Player, &e, defaults, new(pipeline.Notices), model))
 		}
 		s.advance(&pipeline.Batch{Next: s.Next + 1})
-		must(tb, s.evict(200_000))
+		must(tb, s.evict(2_000_000))
 		s.folding.Unlock()
 	}
 }

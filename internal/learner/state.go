@@ -71,10 +71,12 @@ type state struct {
 	failure atomic.Pointer[error]
 	failed  chan struct{}
 
-	// cachedSize is about what the players in memory would take on disk, and outgrown is set once
+	// cachedSize is about what the players in memory take, and outgrown is set once
 	// they have not all fitted. Both belong to the goroutine that folds.
 	cachedSize int
 	outgrown   bool
+	// taught is set if the census has learned from a player since it was saved. It belongs to whoever holds folding.
+	taught bool
 
 	// folding is held for a whole batch, so that a snapshot is of one offset. The disk may have part of the
 	// next batch too, which is harmless, as an event that is folded again changes nothing.
@@ -174,8 +176,8 @@ func (s *state) fail(err error) error {
 	return err
 }
 
-// eventSize is about what an event adds to a stored player.
-const eventSize = 64
+// In memory, a player takes about playerSize and unpacked times their stored size, and each event adds eventSize.
+const playerSize, unpacked, eventSize = 1000, 14, 800
 
 // fold applies an event to the state of an id. Unless model is nil or they are staff, the census learns from it. The caller holds folding.
 func (s *state) fold(id string, e *events.Event, cfg *config.Config, notices *pipeline.Notices, model *bandit.Model) error {
@@ -186,7 +188,7 @@ func (s *state) fold(id string, e *events.Event, cfg *config.Config, notices *pi
 		if err != nil {
 			return err
 		}
-		p, s.cachedSize = stored, s.cachedSize+max(size, eventSize)
+		p, s.cachedSize = stored, s.cachedSize+playerSize+unpacked*size
 	}
 	s.cachedSize += eventSize
 	s.mu.Lock()
@@ -205,6 +207,7 @@ func (s *state) fold(id string, e *events.Event, cfg *config.Config, notices *pi
 	} else {
 		s.census.Adopt(model)
 		c.fold(e, cfg, s.census)
+		s.taught = true
 	}
 	return nil
 }
@@ -222,15 +225,26 @@ func (s *state) save() error {
 	s.mu.Lock()
 	tally := s.census.Tally()
 	s.mu.Unlock()
-	progress, progressErr := json.Marshal(s.progress)
-	census, censusErr := tally.MarshalBinary()
-	if err := errors.Join(progressErr, censusErr); err != nil {
+	census, err := tally.MarshalBinary()
+	if err != nil {
+		return err
+	}
+	s.taught = false
+	return s.savePlayers(census)
+}
+
+// savePlayers writes the progress, the players who have changed and, unless it is nil, the census. The caller holds folding.
+func (s *state) savePlayers(census []byte) error {
+	progress, err := json.Marshal(s.progress)
+	if err != nil {
 		return err
 	}
 	batch := s.db.NewBatch()
 	defer batch.Close()
-	// Set fails only on an indexed batch.
-	_, _ = batch.Set(progressKey, progress, nil), batch.Set(censusKey, census, nil)
+	_ = batch.Set(progressKey, progress, nil) // Set fails only on an indexed batch
+	if census != nil {
+		_ = batch.Set(censusKey, census, nil)
+	}
 	var value []byte
 	for id, c := range s.cached {
 		if c.unsaved {
@@ -242,17 +256,22 @@ func (s *state) save() error {
 }
 
 // evict saves and drops the players in memory, if they are larger than limit. The caller holds folding.
-func (s *state) evict(limit int) error {
+func (s *state) evict(limit int) (err error) {
 	if s.cachedSize <= limit {
 		return nil
 	}
 	s.cachedSize, s.outgrown = 0, s.outgrown || limit > 0
-	if err := s.save(); err != nil {
+	if s.taught {
+		err = s.save() // a player on disk will not teach the census again
+	} else {
+		err = s.savePlayers(nil)
+	}
+	if err != nil {
 		return err
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	clear(s.cached)
+	s.cached = map[string]*cachedPlayer{}
 	return nil
 }
 

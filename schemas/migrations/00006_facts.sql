@@ -3,6 +3,10 @@
 
 -- These tables start empty. The reducer fills them from event_log, and can be stopped at any point.
 
+-- extra has all that these did, and the reducer reads that.
+ALTER TABLE event_log
+    DROP COLUMN IF EXISTS proposal, DROP COLUMN IF EXISTS quest, DROP COLUMN IF EXISTS quest_ids, DROP COLUMN IF EXISTS quest_types;
+
 -- The reducer asks for events by offset, and for a player's since some time.
 ALTER TABLE event_log
     ADD INDEX IF NOT EXISTS offsets offset TYPE minmax GRANULARITY 1,

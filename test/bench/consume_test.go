@@ -84,8 +84,9 @@ func consume(b *testing.B, stack *embeddedtest.Stack, part app.Part, group pipel
 
 // kafkaEngine is ClickHouse's own way from a topic to a table, tuned: a consumer
 // for each core, large blocks, plain String columns and one parse of each
-// message. It validates nothing, and leaves extra empty, having no way to keep unknown fields.
+// message. It validates nothing. Having no way to keep unknown fields, it leaves extra empty, and has columns for quests instead.
 const kafkaEngine = `
+	ALTER TABLE event_log ADD COLUMN proposal String, ADD COLUMN quest String, ADD COLUMN quest_ids Array(String), ADD COLUMN quest_types Array(String);
 	CREATE TABLE queue (
 		id String, type String, time String, player String, session String, experiment String, variant String, proposal String,
 		quest String, story String, quests Array(Tuple(id String, type String)), name String, question String, value Float64, weights Map(String, Float64))

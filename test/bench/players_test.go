@@ -5,7 +5,6 @@ import (
 	"io"
 	"net/http"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -51,7 +50,7 @@ func BenchmarkAssignments(b *testing.B) {
 }
 
 // BenchmarkPlayers has a learner fold a board for each of a million players, and then of ten million. At each size it
-// measures the heap, a restart with the disk, and boards for players who are not in memory against boards for some who are.
+// measures the heap, a restart with the disk, and boards for players who are not in memory against boards for the same players once they are.
 func BenchmarkPlayers(b *testing.B) {
 	for b.Loop() {
 		stack, cfg, folder := embeddedtest.Start(b), apptest.Config(b, "quests: quests.csv"), b.TempDir()
@@ -109,22 +108,19 @@ func logBoards(b *testing.B, log *pipeline.Log, from, to int) {
 	}
 }
 
+// coldOverWarm asks twice for boards of the same scattered players. The first time reads them from disk.
 func coldOverWarm(b *testing.B, r *apptest.Running, players int) float64 {
-	const clients, calls, regulars = 64, 5000, 2000
-	var asked atomic.Int64
-	ask := func(player func(n int) int) float64 {
-		_, p99 := drive(clients, calls, func(int) {
-			n := asked.Add(1)
-			post(b, r, "/v1/proposals", fmt.Appendf(nil, `{"player":"p%d","id":"b%d-%d"}`, player(int(n)), players, n))
-		})
-		return p99
-	}
-	regular, anyone := func(n int) int { return n % regulars }, func(n int) int { return n * 7919 % players }
+	const clients, calls = 64, 5000
 	var ratios []float64
-	for range 5 {
-		ask(regular)
-		warm := ask(regular)
-		ratios = append(ratios, ask(anyone)/warm)
+	for round := range 5 {
+		ask := func(id string) float64 {
+			_, p99 := drive(clients, calls, func(i int) {
+				post(b, r, "/v1/proposals", fmt.Appendf(nil, `{"player":"p%d","id":"%s-%d"}`, (round*calls+i)*7919%players, id, players))
+			})
+			return p99
+		}
+		cold := ask("cold")
+		ratios = append(ratios, cold/ask("warm"))
 	}
 	return median(ratios)
 }

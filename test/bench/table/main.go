@@ -38,7 +38,7 @@ var benchmarks = []struct {
 	{5, "test ./bandit -benchtime 300ms -bench Board$/boards=100"},
 	{5, "test ./irl -benchtime 1x -bench Gradient$"},
 	{1, "test ./test/bench -benchtime 1x -bench Consumers$"},
-	{1, "test ./test/bench -benchtime 1x -bench Players$"},
+	{1, "test ./test/bench -benchtime 1x -bench ^BenchmarkPlayers$"},
 	{1, "test ./test/bench -benchtime 1x -bench Facts/events=10000000"},
 	{1, "test ./test/bench -benchtime 1x -bench OtherPlayers$"},
 	{1, "test ./test/bench -benchtime 1x -bench Veteran$"},
@@ -50,6 +50,7 @@ func runAll(output io.Writer) {
 		// Each run gets a process of its own, so that none inherits another's heap.
 		for range b.runs {
 			test := exec.Command("go", append(strings.Fields(b.command), "-run", "^$", "-timeout", "1h")...)
+			test.Env = append(os.Environ(), "CGO_ENABLED=0") // as in a release, where Pebble's caches are in the Go heap
 			test.Stdout, test.Stderr = io.MultiWriter(output, os.Stderr), os.Stderr
 			if err := test.Run(); err != nil {
 				log.Fatalf("go %s: %v", b.command, err)
