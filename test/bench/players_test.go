@@ -49,39 +49,41 @@ func BenchmarkAssignments(b *testing.B) {
 	}
 }
 
-// BenchmarkPlayers has a learner fold a board for each of a million players, and then of ten million. At each size it
-// measures the heap, a restart with the disk, and boards for players who are not in memory against boards for the same players once they are.
+// BenchmarkPlayers has a learner fold a board for each of a million players, and another for ten million. It measures
+// the heap, a restart with the disk, and boards for players who are not in memory against boards for the same players once they are.
 func BenchmarkPlayers(b *testing.B) {
-	for b.Loop() {
-		stack, cfg, folder := embeddedtest.Start(b), apptest.Config(b, "quests: quests.csv"), b.TempDir()
-		start := func() *apptest.Running {
-			r := apptest.StartOn(b, stack, cfg, app.StateIn(folder), app.Learner)
-			for !ready(r) || lag(b, stack.Log, pipeline.LearnerGroup) > 0 {
-				time.Sleep(5 * time.Millisecond)
+	for _, millions := range []int{1, 10} {
+		b.Run(fmt.Sprint(millions, "M"), func(b *testing.B) {
+			for b.Loop() {
+				holdPlayers(b, millions*1e6)
 			}
-			return r
-		}
-		logged := 0
-		for _, millions := range []int{1, 10} {
-			report := func(value float64, unit string) { b.ReportMetric(value, fmt.Sprintf("%dM-%s", millions, unit)) }
-			logBoards(b, stack.Log, logged, millions*1e6)
-			var r *apptest.Running
-			seconds, heap := measure(func() { r = start() })
-			report(float64(millions*1e6-logged)/seconds, "players/s")
-			report(heap, "heap-MB")
-			logged = millions * 1e6
+		})
+	}
+}
 
-			var restarts []float64
-			for range 5 {
-				_ = r.Stop()
-				seconds, _ := measure(func() { r = start() })
-				restarts = append(restarts, seconds)
-			}
-			report(median(restarts), "restart-s")
-			report(coldOverWarm(b, r, logged), "x-p99-not-in-memory")
-			_ = r.Stop()
+func holdPlayers(b *testing.B, players int) {
+	stack, cfg, folder := embeddedtest.Start(b), apptest.Config(b, "quests: quests.csv"), b.TempDir()
+	var r *apptest.Running
+	start := func() {
+		r = apptest.StartOn(b, stack, cfg, app.StateIn(folder), app.Learner)
+		for !ready(r) || lag(b, stack.Log, pipeline.LearnerGroup) > 0 {
+			time.Sleep(5 * time.Millisecond)
 		}
 	}
+	logBoards(b, stack.Log, players)
+	seconds, heap := measure(start)
+	b.ReportMetric(float64(players)/seconds, "players/s")
+	b.ReportMetric(heap, "heap-MB")
+	b.ReportMetric(coldOverWarm(b, r, players), "x-p99-not-in-memory")
+
+	var restarts []float64
+	for range 5 {
+		_ = r.Stop()
+		seconds, _ := measure(start)
+		restarts = append(restarts, seconds)
+	}
+	b.ReportMetric(median(restarts), "restart-s")
+	_ = r.Stop()
 }
 
 func ready(r *apptest.Running) bool {
@@ -89,9 +91,9 @@ func ready(r *apptest.Running) bool {
 	return status == http.StatusOK
 }
 
-func logBoards(b *testing.B, log *pipeline.Log, from, to int) {
+func logBoards(b *testing.B, log *pipeline.Log, players int) {
 	var entries []pipeline.Entry
-	for n := from; n < to; n++ {
+	for n := range players {
 		player := fmt.Sprint("p", n)
 		var quests []string
 		for i, kind := range []string{"kill", "craft", "build"} {
@@ -99,7 +101,7 @@ func logBoards(b *testing.B, log *pipeline.Log, from, to int) {
 		}
 		entries = append(entries, pipeline.Valid(player, fmt.Appendf(nil,
 			`{"id":"b","type":"quest_proposal","time":%d,"player":%q,"proposal":"b","quests":[%s]}`, 1767225600+n/10, player, strings.Join(quests, ","))))
-		if len(entries) == 4000 || n == to-1 {
+		if len(entries) == 4000 || n == players-1 {
 			if err := log.Append(b.Context(), entries...); err != nil {
 				b.Fatal(err)
 			}
@@ -115,7 +117,7 @@ func coldOverWarm(b *testing.B, r *apptest.Running, players int) float64 {
 	for round := range 5 {
 		ask := func(id string) float64 {
 			_, p99 := drive(clients, calls, func(i int) {
-				post(b, r, "/v1/proposals", fmt.Appendf(nil, `{"player":"p%d","id":"%s-%d"}`, (round*calls+i)*7919%players, id, players))
+				post(b, r, "/v1/proposals", fmt.Appendf(nil, `{"player":"p%d","id":%q}`, (round*calls+i)*7919%players, id))
 			})
 			return p99
 		}

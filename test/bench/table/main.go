@@ -25,7 +25,7 @@ import (
 //go:embed tables.md
 var tables string
 
-// benchmarks lists the arguments of go for each. One that takes minutes is run once.
+// benchmarks lists the arguments of go for each.
 var benchmarks = []struct {
 	runs    int
 	command string
@@ -37,11 +37,11 @@ var benchmarks = []struct {
 	{5, "test ./test/bench -benchtime 1x -bench Assignments$"},
 	{5, "test ./bandit -benchtime 300ms -bench Board$/boards=100"},
 	{5, "test ./irl -benchtime 1x -bench Gradient$"},
-	{1, "test ./test/bench -benchtime 1x -bench Consumers$"},
-	{1, "test ./test/bench -benchtime 1x -bench ^BenchmarkPlayers$"},
-	{1, "test ./test/bench -benchtime 1x -bench Facts/events=10000000"},
-	{1, "test ./test/bench -benchtime 1x -bench OtherPlayers$"},
-	{1, "test ./test/bench -benchtime 1x -bench Veteran$"},
+	{5, "test ./test/bench -benchtime 1x -bench Consumers$"},
+	{5, "test ./test/bench -benchtime 1x -bench ^BenchmarkPlayers$"},
+	{5, "test ./test/bench -benchtime 1x -bench Facts/events=10000000"},
+	{5, "test ./test/bench -benchtime 1x -bench OtherPlayers$"},
+	{5, "test ./test/bench -benchtime 1x -bench Veteran$"},
 	{1, "test ./test/e2e -benchtime 1x -bench Growth$"},
 }
 
