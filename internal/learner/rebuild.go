@@ -8,7 +8,9 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
 
+	"github.com/questlog/questlog/bandit"
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/config"
 	"github.com/questlog/questlog/internal/replay"
@@ -88,39 +90,17 @@ func foldStored(ctx context.Context, log *pipeline.Log, store *pipeline.Store, c
 	for _, s := range states {
 		s.Version = 0 // until it is whole, in case it is found on disk after a crash
 	}
-	fold := func(id string, e *events.Event) error {
-		s := states[log.Home(id)]
-		if s == nil {
-			return nil
-		}
-		return errors.Join(s.fold(id, e, cfg, notices, nil), s.evict(cachedBytes/len(states)))
-	}
-
-	var of pipeline.Selection
-	if len(states) < log.Homes() {
-		of.Partitions = slices.Collect(maps.Keys(states))
-	}
-	err = store.ReplayQuests(ctx, of, func(e *events.Event, offset int64) error {
-		if !folds(e.Type) || notices.Erased(e, offset) {
-			return nil
-		}
-		count.Events++
-		return fold(e.Player, e)
+	var censuses map[int]*bandit.Census
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() (err error) {
+		count.Events, err = foldPlayers(ctx, log, store, cfg, notices, states)
+		return err
 	})
-	if err != nil {
-		return count, err
-	}
-	err = store.ReplayAliases(ctx, func(e *events.Event) error {
-		if notices.AliasErased(e) {
-			return nil
-		}
-		return errors.Join(fold(e.Player, e), fold(e.Previous, e))
+	group.Go(func() (err error) {
+		censuses, err = model.refit(ctx, log, replay.Source{Store: store, Config: cfg, Notices: notices}, slices.Sorted(maps.Keys(states)))
+		return err
 	})
-	if err != nil {
-		return count, err
-	}
-	censuses, err := model.refit(ctx, log, replay.Source{Store: store, Config: cfg, Notices: notices}, slices.Sorted(maps.Keys(states)))
-	if err != nil {
+	if err := group.Wait(); err != nil {
 		return count, err
 	}
 	for partition, s := range states {
@@ -129,4 +109,35 @@ func foldStored(ctx context.Context, log *pipeline.Log, store *pipeline.Store, c
 		count.Players += s.Players
 	}
 	return count, nil
+}
+
+// foldPlayers folds the stored events into states, and returns how many there were, aliases aside. It teaches no census.
+func foldPlayers(ctx context.Context, log *pipeline.Log, store *pipeline.Store, cfg *config.Config, notices *pipeline.Notices, states map[int]*state) (count int64, err error) {
+	fold := func(id string, e *events.Event) error {
+		s := states[log.Home(id)]
+		if s == nil {
+			return nil
+		}
+		return errors.Join(s.fold(id, e, cfg, notices, nil), s.evict(cachedBytes/len(states)))
+	}
+	var of pipeline.Selection
+	if len(states) < log.Homes() {
+		of.Partitions = slices.Collect(maps.Keys(states))
+	}
+	err = store.ReplayQuests(ctx, of, func(e *events.Event, offset int64) error {
+		if !folds(e.Type) || notices.Erased(e, offset) {
+			return nil
+		}
+		count++
+		return fold(e.Player, e)
+	})
+	if err != nil {
+		return count, err
+	}
+	return count, store.ReplayAliases(ctx, func(e *events.Event) error {
+		if notices.AliasErased(e) {
+			return nil
+		}
+		return errors.Join(fold(e.Player, e), fold(e.Previous, e))
+	})
 }

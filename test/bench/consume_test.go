@@ -90,7 +90,7 @@ const kafkaEngine = `
 	CREATE TABLE queue (
 		id String, type String, time String, player String, session String, experiment String, variant String, proposal String,
 		quest String, story String, quests Array(Tuple(id String, type String)), name String, question String, value Float64, weights Map(String, Float64))
-	ENGINE = Kafka SETTINGS kafka_broker_list = '%s', kafka_topic_list = '%s', kafka_group_name = 'peer', kafka_format = 'JSONEachRow',
+	ENGINE = Kafka SETTINGS kafka_broker_list = '%s', kafka_topic_list = '%s', kafka_group_name = '%[2]s-peer', kafka_format = 'JSONEachRow',
 		kafka_num_consumers = 2, kafka_thread_per_consumer = 1, kafka_max_block_size = 250000, kafka_poll_max_batch_size = 65536,
 		kafka_flush_interval_ms = 2000, kafka_poll_timeout_ms = 100, input_format_skip_unknown_fields = 1;
 	CREATE MATERIALIZED VIEW loader TO event_log AS
