@@ -107,10 +107,13 @@ func (r results) ratio(key string, over ...string) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	spread := figure(values[0]) + " to " + figure(values[len(values)-1])
 	if len(values) == 1 {
-		return fmt.Sprintf("**%s×**", figure(values[0])), nil
+		spread = "one run"
+	} else if len(values) != 5 {
+		spread += fmt.Sprintf(", in %d runs", len(values))
 	}
-	return fmt.Sprintf("**%s×** (%s to %s)", figure(values[len(values)/2]), figure(values[0]), figure(values[len(values)-1])), nil
+	return fmt.Sprintf("**%s×** (%s)", figure(values[len(values)/2]), spread), nil
 }
 
 // figure rounds to three significant digits.
