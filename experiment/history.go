@@ -11,15 +11,16 @@ import (
 // Assignment is a logged enrolment.
 type Assignment struct {
 	Experiment, Variant string
-	// Time and Received are in Unix milliseconds. Questlog dates its own from the start
-	// of their second, so only the time of receipt says which of two came first.
+	// Time and Received are in Unix milliseconds. Questlog dates most of its own from the start
+	// of their second, so within a second only the time of receipt says which of two came first.
 	Time, Received int64
 	// Weighted is set if it was logged with its weights, as all of Questlog's own are.
 	Weighted bool
 }
 
 func (a Assignment) compare(b Assignment) int {
-	return cmp.Or(strings.Compare(a.Experiment, b.Experiment), cmp.Compare(a.Time, b.Time), cmp.Compare(a.Received, b.Received), strings.Compare(a.Variant, b.Variant))
+	return cmp.Or(strings.Compare(a.Experiment, b.Experiment), cmp.Compare(time.UnixMilli(a.Time).Unix(), time.UnixMilli(b.Time).Unix()),
+		cmp.Compare(a.Received, b.Received), cmp.Compare(a.Time, b.Time), strings.Compare(a.Variant, b.Variant))
 }
 
 // History is one player's assignments, sorted by experiment and then by time.

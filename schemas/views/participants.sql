@@ -7,10 +7,10 @@ joined AS (
         countIf(counts) = 0 AS table_only,
         max(NOT from_table AND time < start) AS restarted,
         any(until) AS ends_at,
-        -- Each id and variant once, in the order that they were met.
-        arrayDistinct(arrayMap(a -> (a.3, a.4), arraySort(groupArrayIf((time, received_at, variant, exposure_facts.player), counts)))) AS met,
+        -- Each id and variant once, in the order that they were met. Within a second that is the order of receipt, as in the learner.
+        arrayDistinct(arrayMap(a -> (a.4, a.5), arraySort(groupArrayIf((toStartOfSecond(time), received_at, time, variant, exposure_facts.player), counts)))) AS met,
         minIf(time, counts) AS first_assigned_at,
-        argMinIf((numbers.name, numbers.value, context, traits.name, traits.value), (time, received_at, variant), counts) AS first,
+        argMinIf((numbers.name, numbers.value, context, traits.name, traits.value), (toStartOfSecond(time), received_at, time, variant), counts) AS first,
         arrayReverseSort(groupArrayIf((time, variant, numbers.name, numbers.value, numbers.boolean, traits.name, traits.value), from_table)) AS table_rows
     FROM (SELECT * FROM exposure_facts FINAL WHERE {experiment:String} = '' OR experiment = {experiment:String}) AS exposure_facts
     INNER JOIN experiment_rules(experiment = {experiment:String}, to = {to:String}, overrides = {overrides:String}) AS rules USING (experiment)
