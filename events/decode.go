@@ -42,7 +42,7 @@ func (e *Event) Decode(data []byte, receivedAt time.Time) error {
 	return nil
 }
 
-// ClaimedType returns the Type that data has if it is an event at all, at a tenth of the cost of Decode. It is empty if that takes decoding to tell.
+// ClaimedType returns the Type that data has if it is an event at all, without checking that. It is empty if that takes decoding to tell.
 func ClaimedType(data []byte) Type { return canonical(gjson.GetBytes(data, "type").Str) }
 
 func envelope(m *member) *member {

@@ -23,7 +23,7 @@ func (a Assignment) compare(b Assignment) int {
 		cmp.Compare(a.Received, b.Received), cmp.Compare(a.Time, b.Time), strings.Compare(a.Variant, b.Variant))
 }
 
-// History is one player's assignments, sorted by experiment and then by time.
+// History is one player's assignments, sorted by experiment, then by second, and then by receipt.
 type History []Assignment
 
 // Bounds on a History, which a game's own assignments could otherwise grow without end.
