@@ -1,4 +1,4 @@
-// Package api has the bodies of Questlog's HTTP requests and answers. schemas/openapi.yaml describes the routes.
+// Package api has the bodies of a game's HTTP requests and their answers. schemas/openapi.yaml describes the routes.
 package api
 
 import (

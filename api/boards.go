@@ -3,7 +3,6 @@ package api
 import (
 	"time"
 
-	"github.com/questlog/questlog/bandit"
 	"github.com/questlog/questlog/person"
 )
 
@@ -57,9 +56,4 @@ type Quest struct {
 type Reward struct {
 	Item   string  `json:"item"`
 	Amount float64 `json:"amount,omitempty"`
-}
-
-// Qualities is the answer to GET /v1/quests: what has been learned of each quest that the catalog can show.
-type Qualities struct {
-	Quests []bandit.Quality `json:"quests"`
 }

@@ -10,7 +10,6 @@ import (
 	"io"
 	"math"
 	"net/http"
-	"net/url"
 	"strconv"
 	"strings"
 	"sync"
@@ -78,12 +77,6 @@ func (c *Conn) Board(ctx context.Context, request api.BoardRequest) (api.Board, 
 // Assignments asks what a player is served, and enrols them where they are due.
 func (c *Conn) Assignments(ctx context.Context, request api.AssignmentRequest) (api.Assignments, error) {
 	return post[api.Assignments](ctx, c, "/v1/assignments", request)
-}
-
-// Player reads what the learner holds of a player. It needs an admin key.
-func (c *Conn) Player(ctx context.Context, id string) (player api.Player, err error) {
-	err = c.Call(ctx, http.MethodGet, "/v1/players/"+url.PathEscape(id), nil, &player)
-	return player, err
 }
 
 func post[Answer, Body any](ctx context.Context, c *Conn, path string, body Body) (answer Answer, err error) {

@@ -100,6 +100,8 @@ func canonical(name string) Type {
 func (e *Event) readFields() {
 	o := &e.object
 	switch e.Type {
+	case SessionStart:
+		o.respell("context")
 	case Alias:
 		e.Previous = o.player(o.need("previous"))
 	case BoardView:

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/questlog/questlog/events"
+	"github.com/questlog/questlog/events/columnar"
 )
 
 var received = time.Date(2027, 1, 9, 18, 4, 11, 0, time.UTC)
@@ -247,7 +248,7 @@ func FuzzDecode(f *testing.F) {
 		if err != nil || again.Key() != e.Key() || !again.Time.Equal(e.Time) {
 			t.Fatalf("stamping changed the event: %v", err)
 		}
-		var batch events.Batch
+		var batch columnar.Batch
 		if batch.Append(e, 0, 0); batch.Record().NumRows() != 1 {
 			t.Fatal("the batch does not hold the event")
 		}

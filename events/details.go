@@ -11,7 +11,7 @@ import (
 // Storing an event does not need the fields below, so they are read from Extra when asked for. One
 // of another shape is a studio's own field of the same name: it is kept, and means nothing here.
 
-// Context returns what the game said about the player with an assignment or a board, as far as it is within the limits.
+// Context returns what the game said about the player with the start of a session, an assignment or a board, as far as it is within the limits.
 func (e *Event) Context() person.Context {
 	var context person.Context
 	eachMember(gjson.GetBytes(e.Extra, "context"), func(name string, v gjson.Result) {

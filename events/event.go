@@ -1,5 +1,5 @@
 // Package events is the contract between a game and Questlog: the types of
-// event, how they are decoded and validated, and their Arrow schema.
+// event, and how they are decoded and validated.
 package events
 
 import (

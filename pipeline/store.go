@@ -14,7 +14,7 @@ import (
 	"github.com/apache/arrow/go/v15/arrow"
 	"go.uber.org/zap"
 
-	"github.com/questlog/questlog/events"
+	"github.com/questlog/questlog/events/columnar"
 )
 
 // ClickHouseConfig says how to reach ClickHouse.
@@ -145,7 +145,7 @@ func (s *Store) CatchUp(ctx context.Context, tables ...string) error {
 }
 
 // InsertEvents stores batches as one Arrow stream. Storing them again is harmless.
-func (s *Store) InsertEvents(ctx context.Context, batches ...*events.Batch) error {
+func (s *Store) InsertEvents(ctx context.Context, batches ...*columnar.Batch) error {
 	var records []arrow.Record
 	for _, batch := range batches {
 		if batch.Len() > 0 {

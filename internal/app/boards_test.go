@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/questlog/questlog/api"
+	"github.com/questlog/questlog/api/adminapi"
 	"github.com/questlog/questlog/bandit"
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/app"
@@ -153,7 +154,7 @@ func TestPopulationIsLearnedFromPlayersLastBoardsAndRefitted(t *testing.T) {
 	r.Settle()
 	learned := func(r *apptest.Running) bool {
 		byID := map[string]bandit.Quality{}
-		for _, q := range apptest.Get[api.Qualities](r, "/v1/quests").Quests {
+		for _, q := range apptest.Get[adminapi.Qualities](r, "/v1/quests").Quests {
 			byID[string(q.Quest)] = q
 		}
 		liked, refused := byID["build-a"], byID["kill-c"]
@@ -173,6 +174,6 @@ func TestPopulationIsLearnedFromPlayersLastBoardsAndRefitted(t *testing.T) {
 		t.Fatal(err)
 	}
 	embeddedtest.WaitFor(t, "a refit", func() bool {
-		return !slices.ContainsFunc(apptest.Get[api.Qualities](r, "/v1/quests").Quests, func(q bandit.Quality) bool { return q.Known })
+		return !slices.ContainsFunc(apptest.Get[adminapi.Qualities](r, "/v1/quests").Quests, func(q bandit.Quality) bool { return q.Known })
 	})
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/questlog/questlog/api"
+	"github.com/questlog/questlog/api/adminapi"
 	"github.com/questlog/questlog/bandit"
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/app"
@@ -98,15 +99,15 @@ func wantCount(t *testing.T, r *apptest.Running, from string, want int) {
 	}
 }
 
-func player(r *apptest.Running, id string) api.Player {
-	return apptest.Get[api.Player](r, "/v1/players/"+url.PathEscape(id))
+func player(r *apptest.Running, id string) adminapi.Player {
+	return apptest.Get[adminapi.Player](r, "/v1/players/"+url.PathEscape(id))
 }
 
 func board(r *apptest.Running, request string) api.Board {
 	return apptest.Post[api.Board](r, "/v1/proposals", request)
 }
 
-func belief(view api.Player, kind quest.Type) bandit.Belief {
+func belief(view adminapi.Player, kind quest.Type) bandit.Belief {
 	for _, b := range view.Beliefs {
 		if b.Type == kind {
 			return b
@@ -116,8 +117,8 @@ func belief(view api.Player, kind quest.Type) bandit.Belief {
 }
 
 // states returns what the learner holds on players, less the part that comes from the population.
-func states(r *apptest.Running, players int) []api.Player {
-	views := make([]api.Player, players)
+func states(r *apptest.Running, players int) []adminapi.Player {
+	views := make([]adminapi.Player, players)
 	for i := range views {
 		views[i] = player(r, fmt.Sprint("p", i))
 		for j := range views[i].Beliefs {
@@ -128,7 +129,7 @@ func states(r *apptest.Running, players int) []api.Player {
 	return views
 }
 
-func wantStates(t *testing.T, r *apptest.Running, want []api.Player) {
+func wantStates(t *testing.T, r *apptest.Running, want []adminapi.Player) {
 	t.Helper()
 	for i, got := range states(r, len(want)) {
 		if !reflect.DeepEqual(got, want[i]) {

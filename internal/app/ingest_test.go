@@ -18,6 +18,7 @@ import (
 
 	"github.com/questlog/questlog/api"
 	"github.com/questlog/questlog/events"
+	"github.com/questlog/questlog/events/columnar"
 	"github.com/questlog/questlog/internal/app"
 	"github.com/questlog/questlog/internal/app/apptest"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
@@ -156,7 +157,7 @@ func TestTotalsHoldAfterACrashBetweenInsertAndCommit(t *testing.T) {
 	stack := embeddedtest.Start(t)
 	// What the killed ingest left: the first 70 of 100 stored in batches of 7, and nothing committed.
 	home := stack.Log.Home("p1")
-	var stored events.Batch
+	var stored columnar.Batch
 	for i := range 100 {
 		data := []byte(plain(fmt.Sprint(i)))
 		produce(t, stack.Log, home, data)

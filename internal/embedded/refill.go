@@ -6,6 +6,7 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2"
 
 	"github.com/questlog/questlog/events"
+	"github.com/questlog/questlog/events/columnar"
 	"github.com/questlog/questlog/pipeline"
 )
 
@@ -90,7 +91,7 @@ func (r *replay) run(ctx context.Context) error {
 func (r *replay) insert(ctx context.Context, batch *pipeline.Batch) error {
 	var (
 		e       events.Event
-		valid   events.Batch
+		valid   columnar.Batch
 		rejects []*pipeline.Reject
 	)
 	for i := range batch.Records {

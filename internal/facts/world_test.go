@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/questlog/questlog/events"
+	"github.com/questlog/questlog/events/columnar"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
 	"github.com/questlog/questlog/internal/facts"
 	"github.com/questlog/questlog/pipeline"
@@ -23,7 +24,7 @@ const day = 24 * time.Hour
 type world struct {
 	testing.TB
 	store   *pipeline.Store
-	pending events.Batch
+	pending columnar.Batch
 	offsets [2]int64
 	ids     int
 }

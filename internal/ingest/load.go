@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/questlog/questlog/events"
+	"github.com/questlog/questlog/events/columnar"
 	"github.com/questlog/questlog/pipeline"
 )
 
@@ -26,7 +26,7 @@ const (
 
 // chunk is one fetched batch, decoded.
 type chunk struct {
-	events    events.Batch
+	events    columnar.Batch
 	rejects   []*pipeline.Reject
 	bytes     int
 	partition int
@@ -133,7 +133,7 @@ func later(a, b time.Time) time.Time {
 // insert stores chunks, waiting for as long as ClickHouse is away.
 func (s *Service) insert(ctx context.Context, batch []*chunk) error {
 	var (
-		valid   []*events.Batch
+		valid   []*columnar.Batch
 		count   int
 		rejects []*pipeline.Reject
 	)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/questlog/questlog/api"
+	"github.com/questlog/questlog/api/adminapi"
 	"github.com/questlog/questlog/experiment"
 	"github.com/questlog/questlog/internal/app/httpapi"
 	"github.com/questlog/questlog/quest"
@@ -17,7 +18,7 @@ func (s *Service) Player(w http.ResponseWriter, r *http.Request) error {
 	id := r.PathValue("id")
 	return s.atOwner(w, r, id, nil, func(state *state) error {
 		s.refreshModel(r.Context())
-		var view *api.Player
+		var view *adminapi.Player
 		err := s.withSubject(r.Context(), state, id, func(who *subject) error {
 			if len(who.players) == 0 {
 				return httpapi.Errorf(http.StatusNotFound, "player %.60q has no board, assignment or quest event yet", id)
@@ -32,9 +33,9 @@ func (s *Service) Player(w http.ResponseWriter, r *http.Request) error {
 	})
 }
 
-func (s *Service) view(who *subject) *api.Player {
+func (s *Service) view(who *subject) *adminapi.Player {
 	cfg, player := s.config.Current(), who.bandit()
-	view := &api.Player{
+	view := &adminapi.Player{
 		Player: who.id, IDs: who.ids(), Staff: slices.ContainsFunc(who.ids(), cfg.IsStaff), Assignments: map[string]api.Assignment{},
 		Boards: player.Boards(), Accepted: player.Accepted(), Active: player.Active(), ActiveByBoard: player.ActiveByBoard(),
 		Beliefs: player.Beliefs(s.population.model.Load(), cfg.Catalog),
@@ -64,5 +65,5 @@ func (s *Service) Quests(w http.ResponseWriter, r *http.Request) error {
 		return busy(err.Error())
 	}
 	s.refreshModel(r.Context())
-	return httpapi.JSON(w, api.Qualities{Quests: s.population.model.Load().Qualities(catalog)})
+	return httpapi.JSON(w, adminapi.Qualities{Quests: s.population.model.Load().Qualities(catalog)})
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/questlog/questlog/events"
+	"github.com/questlog/questlog/events/columnar"
 	"github.com/questlog/questlog/internal/config"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
 	"github.com/questlog/questlog/internal/facts"
@@ -29,7 +30,7 @@ const day = 24 * time.Hour
 type world struct {
 	testing.TB
 	store   *pipeline.Store
-	pending events.Batch
+	pending columnar.Batch
 	offset  int64
 }
 

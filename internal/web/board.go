@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/questlog/questlog/api"
+	"github.com/questlog/questlog/api/adminapi"
 	"github.com/questlog/questlog/bandit"
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/experiment"
@@ -221,7 +222,7 @@ func (s *Site) send(ctx context.Context, l learner, draft events.Draft) error {
 	return httpapi.Errorf(http.StatusServiceUnavailable, "the move is logged, but the learner has not read it yet: reload the page in a moment")
 }
 
-func playPanel(cfg *config.Config, a boardAddress, view api.Player, board api.Board) *panel {
+func playPanel(cfg *config.Config, a boardAddress, view adminapi.Player, board api.Board) *panel {
 	form := &play{Action: a.String(), Proposal: board.Proposal, Holding: len(view.ActiveByBoard[a.boardName()]), Limit: cfg.MaxActive(a.boardName())}
 	for _, name := range slices.Sorted(maps.Keys(view.ActiveByBoard)) {
 		for _, id := range view.ActiveByBoard[name] {

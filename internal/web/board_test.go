@@ -9,7 +9,7 @@ import (
 	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
 
-	"github.com/questlog/questlog/api"
+	"github.com/questlog/questlog/api/adminapi"
 	"github.com/questlog/questlog/bandit"
 	"github.com/questlog/questlog/internal/app/apptest"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
@@ -35,7 +35,7 @@ func (g game) jobBoard(b *browser) {
 	b.press("button[name=start][value=new]")
 	b.shows("#play header", "adaptive drew")
 	player := evaluate[string](b, `new URLSearchParams(location.search).get("player")`)
-	now := func() api.Player { return apptest.Get[api.Player](g.learner, "/v1/players/"+player) }
+	now := func() adminapi.Player { return apptest.Get[adminapi.Player](g.learner, "/v1/players/"+player) }
 
 	first := b.text(".offer b")
 	if b.open(address()); b.text(".offer b") != first || now().Boards != 1 {

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/questlog/questlog/api"
+	"github.com/questlog/questlog/api/adminapi"
 	"github.com/questlog/questlog/bandit"
 	"github.com/questlog/questlog/internal/display"
 	"github.com/questlog/questlog/person"
@@ -26,7 +26,7 @@ func (s *Site) qualities(r *http.Request, catalog *bandit.Catalog, filter questF
 		return s.fail(r.Context(), p, err)
 	}
 	defer l.Close()
-	var answer api.Qualities
+	var answer adminapi.Qualities
 	if err := l.Call(r.Context(), http.MethodGet, "/v1/quests", nil, &answer); err != nil {
 		return s.fail(r.Context(), p, learnerError(err))
 	}

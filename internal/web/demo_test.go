@@ -10,7 +10,7 @@ import (
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
 
-	"github.com/questlog/questlog/api"
+	"github.com/questlog/questlog/api/adminapi"
 	"github.com/questlog/questlog/internal/app"
 	"github.com/questlog/questlog/internal/app/apptest"
 	"github.com/questlog/questlog/internal/config"
@@ -141,7 +141,7 @@ func theDemo(b *browser) {
 	})
 
 	t.Run("a player's boards add up to the learner's", func(t *testing.T) {
-		view := apptest.Get[api.Player](r, "/v1/players/"+demoPlayer)
+		view := apptest.Get[adminapi.Player](r, "/v1/players/"+demoPlayer)
 		offers := rows(t, r, "/player?csv=boards&id="+demoPlayer)
 		equals(t, "the latest board", offers[0]["Number"], float64(view.Boards))
 		if taken := slices.DeleteFunc(offers, func(row map[string]string) bool { return row["Fate"] == "ignored" }); len(taken) != view.Accepted {

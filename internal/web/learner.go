@@ -5,10 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"slices"
 	"time"
 
-	"github.com/questlog/questlog/api"
+	"github.com/questlog/questlog/api/adminapi"
 	"github.com/questlog/questlog/client"
 	"github.com/questlog/questlog/internal/app/httpapi"
 	"github.com/questlog/questlog/pipeline"
@@ -42,10 +43,11 @@ func (s *Site) dialLearner(r *http.Request) (learner, error) {
 }
 
 // player returns what the learner holds of a player, which is nothing if it has not met them.
-func (l learner) player(ctx context.Context, id string) (api.Player, error) {
-	view, err := l.Player(ctx, id)
+func (l learner) player(ctx context.Context, id string) (adminapi.Player, error) {
+	var view adminapi.Player
+	err := l.Call(ctx, http.MethodGet, "/v1/players/"+url.PathEscape(id), nil, &view)
 	if refused, ok := errors.AsType[*client.Error](err); ok && refused.Status == http.StatusNotFound {
-		return api.Player{Player: id}, nil
+		return adminapi.Player{Player: id}, nil
 	}
 	return view, learnerError(err)
 }

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/questlog/questlog/api"
+	"github.com/questlog/questlog/api/adminapi"
 	"github.com/questlog/questlog/bandit"
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/experiment"
@@ -120,10 +120,10 @@ func (s *Site) player(r *http.Request) *page {
 	return p.add(s.recentEvents(ctx, ids))
 }
 
-func (s *Site) playerNow(r *http.Request, id string) (api.Player, error) {
+func (s *Site) playerNow(r *http.Request, id string) (adminapi.Player, error) {
 	l, err := s.dialLearner(r)
 	if err != nil {
-		return api.Player{}, err
+		return adminapi.Player{}, err
 	}
 	defer l.Close()
 	return l.player(r.Context(), id)
@@ -183,7 +183,7 @@ func (s *Site) findPlayers(ctx context.Context, start string) *panel {
 	return p
 }
 
-func playerTiles(now api.Player) []tile {
+func playerTiles(now adminapi.Player) []tile {
 	tiles := []tile{
 		{Label: "Boards", Value: display.Commas(now.Boards), Detail: "The next will be drawn by " + now.Director},
 		{Label: "Accepted", Value: display.Commas(now.Accepted), Detail: display.Commas(len(now.Active)) + " held now"},
@@ -256,7 +256,7 @@ var servedBecause = map[experiment.Reason]string{
 }
 
 // servedPanel shows what the learner would answer for each experiment of the config.
-func (s *Site) servedPanel(now api.Player) *panel {
+func (s *Site) servedPanel(now adminapi.Player) *panel {
 	if len(now.Assignments) == 0 {
 		return nil
 	}
@@ -278,7 +278,7 @@ func (s *Site) servedPanel(now api.Player) *panel {
 }
 
 // beliefsPanel shows what is believed of a player now. It is nil before their first board.
-func beliefsPanel(now api.Player) *panel {
+func beliefsPanel(now adminapi.Player) *panel {
 	if now.Boards == 0 {
 		return nil
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/questlog/questlog/events"
+	"github.com/questlog/questlog/events/columnar"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
 	"github.com/questlog/questlog/internal/facts"
 	"github.com/questlog/questlog/internal/report"
@@ -46,7 +47,7 @@ func (d *database) must(err error) {
 func (d *database) insert(lines iter.Seq[[]byte]) {
 	var (
 		e     events.Event
-		batch events.Batch
+		batch columnar.Batch
 	)
 	for line := range lines {
 		d.must(e.Decode(line, time.Time{}))

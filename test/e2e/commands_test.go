@@ -17,7 +17,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/questlog/questlog/api"
+	"github.com/questlog/questlog/api/adminapi"
 	"github.com/questlog/questlog/internal/embedded"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
 	"github.com/questlog/questlog/internal/report"
@@ -40,7 +40,7 @@ func TestDemoPrintsItsReportAndKeepsServing(t *testing.T) {
 	if canary := get[report.Report](t, url+"/v1/experiments/renderer").Verdict; canary.Outcome != "worse" || !slices.Contains(canary.Harmed, "crashed") {
 		t.Errorf("the canary is not caught: %+v", canary)
 	}
-	if got := get[api.Player](t, url+"/v1/players/player-001"); got.Boards == 0 {
+	if got := get[adminapi.Player](t, url+"/v1/players/player-001"); got.Boards == 0 {
 		t.Errorf("%+v", got)
 	}
 	stored := questlog(t, dir, "sql", "SELECT count() FROM events")
@@ -132,11 +132,11 @@ func TestThreeServicesRunOnInfra(t *testing.T) {
 	load.check(questlog(t, dir, "sql", storedQuery))
 	checkPages(t, urls["report"])
 
-	before := get[api.Player](t, urls["learner"]+"/v1/players/p0-0")
+	before := get[adminapi.Player](t, urls["learner"]+"/v1/players/p0-0")
 	if out, stderr, err := try(t.TempDir(), env, "rebuild"); err != nil || !strings.HasPrefix(out, "Rebuilt") {
 		t.Errorf("rebuild: %v %s", err, stderr)
 	}
-	if after := get[api.Player](t, urls["learner"]+"/v1/players/p0-0"); after.Boards != before.Boards || after.Variant != before.Variant {
+	if after := get[adminapi.Player](t, urls["learner"]+"/v1/players/p0-0"); after.Boards != before.Boards || after.Variant != before.Variant {
 		t.Errorf("before %+v\nafter %+v", before, after)
 	}
 	questlog(t, dir, "forget", "p0-0")

@@ -16,7 +16,7 @@ import (
 
 	"github.com/google/renameio/v2"
 
-	"github.com/questlog/questlog/api"
+	"github.com/questlog/questlog/api/adminapi"
 	"github.com/questlog/questlog/bandit"
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
@@ -125,7 +125,7 @@ func TestFaults(t *testing.T) {
 
 	replayed := replay(t, stack.Store)
 	for id, want := range replayed {
-		got := get[api.Player](t, urls["learner"][rng.IntN(2)]+"/v1/players/"+id)
+		got := get[adminapi.Player](t, urls["learner"][rng.IntN(2)]+"/v1/players/"+id)
 		if got.Boards != want.Boards() || got.Accepted != want.Accepted() || !reflect.DeepEqual(got.Active, want.Active()) ||
 			!reflect.DeepEqual(evidence(got.Beliefs), evidence(want.Beliefs(nil, nil))) {
 			t.Fatalf("the learner has %+v, and a replay has %d boards, %d accepts and %+v", got, want.Boards(), want.Accepted(), want.Beliefs(nil, nil))

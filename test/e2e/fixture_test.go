@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/questlog/questlog/api"
+	"github.com/questlog/questlog/api/adminapi"
 )
 
 var writeFixture = flag.String("write-fixture", "", "write a data folder to this new .tar.gz under testdata; never replace one that was released")
@@ -31,7 +31,7 @@ func TestDataFoldersOfEveryFormatOpenWhole(t *testing.T) {
 		}
 		up := spawn(t, dir, nil, "questlog", "up", "--listen", "127.0.0.1:0", "--kafka-port", port(t), "--clickhouse-port", port(t))
 		url := up.await(`"url": "([^"]+)"`)
-		if got := get[api.Player](t, url+"/v1/players/p1"); got.Variant != "b" || got.Boards != 1 || fmt.Sprint(got.Active) != "[kill-01]" {
+		if got := get[adminapi.Player](t, url+"/v1/players/p1"); got.Variant != "b" || got.Boards != 1 || fmt.Sprint(got.Active) != "[kill-01]" {
 			t.Errorf("%s: %+v", fixture, got)
 		}
 		if got := get[struct{ Control string }](t, url+"/v1/experiments/x"); got.Control != "b" {

@@ -16,6 +16,7 @@ func TestImportsPointOneWay(t *testing.T) {
 		"bandit": pure, "quest": pure, "api": pure, "experiment": library, "person": library, "condition": library,
 		"irl": library, "irl/story/load": library, "irl/storymap": library, "abtest": library,
 		"events":       {module + "internal", module + "pipeline"},
+		"client":       {module + "internal", module + "pipeline", module + "bandit", "arrow", "cel-go", "antlr"},
 		"pipeline":     {module + "internal"},
 		"internal/web": {module + "internal/learner"}, "internal/lab/sim": {module + "internal/learner"}, "internal/lab/backtest": {module + "internal/learner"},
 		"cmd/ingest": service, "cmd/learner": service, "cmd/report": service,

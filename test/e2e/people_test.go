@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/questlog/questlog/api"
+	"github.com/questlog/questlog/api/adminapi"
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/pipeline"
 )
@@ -68,7 +69,7 @@ func (l *load) visit(ctx context.Context, v *visitor, id string, recognised bool
 
 func (l *load) awaitJoined(ctx context.Context, id string) {
 	for ctx.Err() == nil {
-		var view api.Player
+		var view adminapi.Player
 		if call(ctx, "GET", l.learners[rand.IntN(len(l.learners))]+"/v1/players/"+id, nil, &view) == http.StatusOK && len(view.IDs) == 2 {
 			return
 		}

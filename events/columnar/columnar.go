@@ -1,4 +1,5 @@
-package events
+// Package columnar is the Arrow form of events. It is apart from package events so that a game need not compile Arrow.
+package columnar
 
 import (
 	"time"
@@ -6,6 +7,8 @@ import (
 	"github.com/apache/arrow/go/v15/arrow"
 	"github.com/apache/arrow/go/v15/arrow/array"
 	"github.com/apache/arrow/go/v15/arrow/memory"
+
+	"github.com/questlog/questlog/events"
 )
 
 var (
@@ -55,7 +58,7 @@ type Batch struct {
 func (b *Batch) Len() int { return len(b.offsets) }
 
 // Append copies in an event and its place in the log.
-func (b *Batch) Append(e *Event, partition int, offset int64) {
+func (b *Batch) Append(e *events.Event, partition int, offset int64) {
 	b.player.append(e.Player)
 	b.id.append(e.ID)
 	b.kind.append(string(e.Type))

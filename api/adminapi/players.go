@@ -1,6 +1,9 @@
-package api
+// Package adminapi has the bodies of the routes that a game never calls. They are apart from
+// package api so that a game need not compile the director or the config.
+package adminapi
 
 import (
+	"github.com/questlog/questlog/api"
 	"github.com/questlog/questlog/bandit"
 	"github.com/questlog/questlog/quest"
 )
@@ -15,7 +18,7 @@ type Player struct {
 	Experiment string `json:"experiment"`
 	Variant    string `json:"variant"`
 	// Assignments has every experiment of the config, as for a request with no context that enrols nobody.
-	Assignments map[string]Assignment `json:"assignments"`
+	Assignments map[string]api.Assignment `json:"assignments"`
 	// Director would choose the next board.
 	Director string     `json:"director"`
 	Staff    bool       `json:"staff"`
