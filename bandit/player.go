@@ -210,14 +210,6 @@ func (p *Player) Board(id quest.ProposalID) (PastBoard, bool) {
 	return p.latest(func(b *quest.Board) bool { return b.Proposal == id })
 }
 
-// Standing returns the board that a request gets again, under rules with a Refresh, if there is one.
-func (p *Player) Standing(rules Rules, now int64) (PastBoard, bool) {
-	name, refresh := rules.WithDefaults().Name, rules.Refresh.Milliseconds()
-	return p.latest(func(b *quest.Board) bool {
-		return refresh > 0 && b.Name == name && b.Drawn() && now < b.ProposedAt+refresh && b.ProposedAt < now+refresh
-	})
-}
-
 func (p *Player) latest(fits func(*quest.Board) bool) (PastBoard, bool) {
 	for _, b := range slices.Backward(p.boards) {
 		if b.Status != quest.Replaced && fits(b) {

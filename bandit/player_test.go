@@ -109,11 +109,11 @@ func TestBoardIsFoundAgainForARetryAndUntilItsRefresh(t *testing.T) {
 	}
 	weekly := Rules{Name: "weekly", Refresh: 7 * 24 * time.Hour}
 	for now, want := range map[int64]bool{s.now: true, drawn + 7*day - 1: true, drawn + 7*day: false} {
-		if _, ok := p.Standing(weekly, now); ok != want {
+		if _, ok := p.Standing(weekly, time.UnixMilli(now)); ok != want {
 			t.Errorf("%d ms after it was drawn, it stands: %v", now-drawn, ok)
 		}
 	}
-	if _, ok := p.Standing(Rules{Name: "weekly"}, s.now); ok {
+	if _, ok := p.Standing(Rules{Name: "weekly"}, time.UnixMilli(s.now)); ok {
 		t.Error("a board with no refresh stands")
 	}
 }

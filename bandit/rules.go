@@ -34,6 +34,8 @@ type Rules struct {
 	Alpha float64
 	// Refresh is for how long a board stands once it is drawn. See [Player.Standing].
 	Refresh time.Duration
+	// ResetsAt makes it refresh for everyone at once. Refresh is then a day by default, or a week if it names a weekday.
+	ResetsAt Reset
 }
 
 // WithDefaults returns r with its zero fields filled in.
@@ -42,6 +44,7 @@ func (r Rules) WithDefaults() Rules {
 	r.Size = cmp.Or(r.Size, DefaultSize)
 	r.MaxActive = cmp.Or(r.MaxActive, DefaultMaxActive)
 	r.MaxPerType = cmp.Or(r.MaxPerType, max(r.Size-1, 1))
+	r.Refresh = cmp.Or(r.Refresh, r.ResetsAt.period())
 	return r
 }
 
@@ -67,6 +70,9 @@ func (r Rules) Validate() error {
 		return fmt.Errorf("%s.alpha is %v: use a number up to 1, or leave it out for a plain mean", key, r.Alpha)
 	case r.Refresh < 0:
 		return fmt.Errorf("%s.refresh is %v: use a time such as 24h, or leave it out", key, r.Refresh)
+	}
+	if err := r.ResetsAt.check(r.Refresh); err != nil {
+		return fmt.Errorf("%s.resets_at %w", r.key(), err)
 	}
 	return nil
 }

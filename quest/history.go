@@ -105,7 +105,7 @@ func (e Event) detached() Event {
 
 func clone[Text ~string](s Text) Text { return Text(strings.Clone(string(s))) }
 
-// Dated returns the time at which a History places an event.
+// Dated returns the time at which directors and reports place an event: its receipt, if it is dated 360 days or more after that.
 func Dated(time, received int64) int64 {
 	if received != 0 && time-received > farAhead {
 		return received

@@ -18,6 +18,7 @@ import (
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/app"
 	"github.com/questlog/questlog/internal/app/apptest"
+	"github.com/questlog/questlog/internal/config"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
 	"github.com/questlog/questlog/internal/learner"
 	"github.com/questlog/questlog/person"
@@ -123,6 +124,61 @@ func TestBoardStandsUntilItsRefreshAndCountsOnceOpened(t *testing.T) {
 	status, body := r.Do(http.MethodPost, "/v1/proposals", []byte(`{"player":"p","board":"weekly"}`))
 	if status != http.StatusBadRequest || !strings.Contains(string(body), "use daily, default") {
 		t.Errorf("got %d %s", status, body)
+	}
+}
+
+func TestStandingBoardLosesRetiredAndFinishedQuests(t *testing.T) {
+	dir := t.TempDir()
+	write := func(name, text string) {
+		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	const header = "id,type,title,enabled,once\n"
+	write("quests.csv", header+"a,kill,A,true,true\nb,build,B,true,false\nc,craft,C,true,false\n")
+	write("questlog.yaml", "quests: quests.csv\nboard: {resets_at: \"04:00 Europe/Berlin\"}\n")
+	cfg, err := config.Load(filepath.Join(dir, "questlog.yaml"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	setClock := func(p *app.Process) error {
+		p.Clock = func(string) time.Time { return at(0) }
+		return nil
+	}
+	r := apptest.StartOn(t, embeddedtest.Start(t), cfg, append([]app.Part{setClock}, core...)...)
+	first := board(r, `{"player":"p"}`)
+	if board(r, `{"player":"idle"}`); !first.RefreshesAt.Equal(at(15 * 3600)) {
+		t.Errorf("a board drawn at noon refreshes at %v", first.RefreshesAt)
+	}
+	send(t, r, did("p", events.QuestAccept, 1, "a", ""), did("p", events.QuestSubmit, 2, "a", ""))
+	if again := board(r, `{"player":"p"}`); again.Proposal != first.Proposal || questsOn(again) != "b c" {
+		t.Errorf("after finishing the once quest, got %+v", again)
+	}
+
+	write("quests.csv", header+"a,kill,A,false,true\nb,build,B,false,false\nd,kill,D,,\ne,build,E,,\nf,craft,F,,\n")
+	if err := r.Config.Reload(); err != nil {
+		t.Fatal(err)
+	}
+	if again := board(r, `{"player":"p"}`); again.Proposal != first.Proposal || len(again.Quests) != 0 {
+		t.Errorf("with the rest retired, got %+v", again)
+	}
+	if got := questsOn(board(r, `{"player":"idle"}`)); got != "d e f" {
+		t.Errorf("a player who took nothing from the emptied board is shown %q", got)
+	}
+}
+
+func TestAcceptDatedDecadesAheadEndsInReportsAsInTheLearner(t *testing.T) {
+	r := start(t, "")
+	hence := func(d time.Duration) int { return int(time.Since(epoch).Seconds() + d.Seconds()) }
+	send(t, r, shown("p", "b", hence(-time.Minute), "kill-a"))
+	r.Settle()
+	send(t, r, did("p", events.QuestAccept, hence(70*365*24*time.Hour), "kill-a", "b"))
+	r.Settle()
+	send(t, r, did("p", events.QuestSubmit, hence(time.Minute), "kill-a", ""))
+	r.Settle()
+	wantCount(t, r, "quest_offers WHERE fate = 'submitted'", 1)
+	if view := player(r, "p"); len(view.Active) != 0 || view.Accepted != 1 {
+		t.Errorf("got %+v", view)
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	_ "time/tzdata" // resets_at works on a machine with no zone files
 
 	"go.yaml.in/yaml/v3"
 
@@ -29,6 +30,10 @@ type Board struct {
 	Alpha float64 `yaml:"alpha"`
 	// Refresh is for how long a player gets the same board again.
 	Refresh Duration `yaml:"refresh"`
+	// ResetsAt is when it refreshes for everyone, as [bandit.ParseReset] reads it.
+	ResetsAt string `yaml:"resets_at"`
+
+	reset bandit.Reset
 }
 
 var defaultBoard = Board{Size: bandit.DefaultSize, MaxActive: bandit.DefaultMaxActive}
@@ -46,6 +51,13 @@ func (b *Board) UnmarshalYAML(node *yaml.Node) error {
 	if b.Size < 1 || b.MaxActive < 1 {
 		return errorAt(node, "board.size and board.max_active must be at least 1")
 	}
+	if b.ResetsAt == "" {
+		return nil
+	}
+	var err error
+	if b.reset, err = bandit.ParseReset(b.ResetsAt); err != nil {
+		return errorAt(node, "resets_at: %v", err)
+	}
 	return nil
 }
 
@@ -59,7 +71,7 @@ func (c *Config) Rules(name string) (bandit.Rules, error) {
 	if !ok {
 		return bandit.Rules{}, fmt.Errorf("there is no board %.60q: use %s, or add it under boards in the config", name, strings.Join(c.BoardNames(), ", "))
 	}
-	rules := bandit.Rules{Name: name, Size: b.Size, MaxActive: b.MaxActive, MaxPerType: b.MaxPerType, Alpha: b.Alpha, Refresh: time.Duration(b.Refresh)}
+	rules := bandit.Rules{Name: name, Size: b.Size, MaxActive: b.MaxActive, MaxPerType: b.MaxPerType, Alpha: b.Alpha, Refresh: time.Duration(b.Refresh), ResetsAt: b.reset}
 	return rules.WithDefaults(), nil
 }
 

@@ -41,13 +41,17 @@ func TestNamedBoardsTakeTheDefaultsAndNotEachOthersSettings(t *testing.T) {
 
 func TestBadBoardsAreRefusedWithTheCause(t *testing.T) {
 	for yaml, want := range map[string]string{
-		"boards: {daily: {size: 0}}":                     "line 2: board.size and board.max_active must be at least 1",
-		"boards: {daily: {size: 4}}":                     "boards.daily.size is 4 but the catalog has 3",
-		"boards: {daily: {max_per_type: 7}}":             "boards.daily.max_per_type is 7",
-		"boards: {daily: {refresh: daily}}":              "line 2",
-		"boards: {daily: {sise: 2}}":                     `unknown field "sise"`,
-		"boards: {daily: 3}":                             "line 2: write settings here",
-		"board: {size: 2}\nboards: {default: {size: 1}}": "the same board",
+		"boards: {daily: {size: 0}}":                                                      "line 2: board.size and board.max_active must be at least 1",
+		"boards: {daily: {size: 4}}":                                                      "boards.daily.size is 4 but the catalog has 3",
+		"boards: {daily: {max_per_type: 7}}":                                              "boards.daily.max_per_type is 7",
+		"boards: {daily: {refresh: daily}}":                                               "line 2",
+		"boards: {daily: {sise: 2}}":                                                      `unknown field "sise"`,
+		"boards: {daily: {resets_at: dawn}}":                                              "line 2: resets_at: \"dawn\" must be a time of day",
+		"boards: {daily: {resets_at: 04:00 Berlin}}":                                      `there is no time zone "Berlin"`,
+		"boards: {daily: {resets_at: 04:00, refresh: 7h}}":                                "boards.daily.resets_at needs a refresh that is whole days",
+		"board: {resets_at: Mon 04:00, refresh: 1d}":                                      "board.resets_at names a weekday",
+		"boards: {daily: 3}":                                                              "line 2: write settings here",
+		"board: {size: 2}\nboards: {default: {size: 1}}":                                  "the same board",
 		"experiments: [{id: x, board: weekly, variants: [{name: random}, {name: cmab}]}]": `experiment "x": there is no board "weekly"`,
 	} {
 		if _, err := withCatalog(t, yaml); err == nil || !strings.Contains(err.Error(), want) {

@@ -116,7 +116,8 @@ func (p *pass) isNew() string {
 func (p *pass) changesAfter(ctx context.Context, after string) (changes []change, more bool, err error) {
 	err = p.store.Select(ctx, &changes, `
 		SELECT player, count() + intDiv(sum(length(extra)), 500) AS events,
-			toUnixTimestamp64Milli(min(time)) AS earliest, toUnixTimestamp64Milli(min(sent_time)) AS earliest_sent
+			toUnixTimestamp64Milli(min(if(time > received_at + INTERVAL 360 DAY, received_at, time))) AS earliest, -- as quest.Dated
+			 toUnixTimestamp64Milli(min(sent_time)) AS earliest_sent
 		FROM event_log
 		WHERE player > {after:String} AND `+p.isNew()+`
 		GROUP BY player

@@ -32,9 +32,14 @@ func (s *Service) draw(cfg *config.Config, rules bandit.Rules, who *subject, req
 		return nil, write{}, httpapi.Errorf(http.StatusConflict, `the id %.60q has been used for another request of this player's: give each board its own, and retry with the same body`, proposal)
 	}
 	if !found {
-		past, found = player.Standing(rules, now.UnixMilli())
+		past, found = player.Standing(rules, now)
+		// A board that the catalog has emptied is replaced, unless the player has had something from it.
+		found = found && (past.Taken() || len(cfg.Catalog.Remaining(past.Board, player, now).Offers) > 0)
 	}
 	if found {
+		if rules.Refresh > 0 {
+			past.Board = cfg.Catalog.Remaining(past.Board, player, now)
+		}
 		board := answer(cfg.Catalog, rules, past.Board)
 		// It enrols nobody, as an experiment that began after the board had no part in it.
 		board.Experiment, board.Variant = cfg.Serving.Evaluate(who.request(request.Context, now, ""), experiments).Shown()
@@ -104,9 +109,7 @@ func fingerprintOf(r *api.BoardRequest, board string) uint64 {
 // answer describes a board to the game. A quest that has since left the catalog has only its id and type.
 func answer(catalog *bandit.Catalog, rules bandit.Rules, b *quest.Board) *api.Board {
 	board := &api.Board{Proposal: string(b.Proposal), Board: b.Name, Director: b.Director, Propensity: b.Propensity, Quests: make([]api.Quest, len(b.Offers))}
-	if rules.Refresh > 0 {
-		board.RefreshesAt = time.UnixMilli(b.ProposedAt).UTC().Add(rules.Refresh)
-	}
+	board.RefreshesAt = rules.RefreshesAt(time.UnixMilli(b.ProposedAt))
 	for i, o := range b.Offers {
 		row, _ := catalog.Quest(o.Quest)
 		q := api.Quest{

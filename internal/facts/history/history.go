@@ -14,7 +14,7 @@ import (
 )
 
 // Version changes when the same events would give other pages, which makes the reducer start again.
-const Version = 100 + quest.Version
+const Version = 200 + quest.Version
 
 // Times and lengths of time are in milliseconds.
 const (
@@ -64,6 +64,9 @@ func (f *Folder) Fold(start Start, all []Event, emit func(*Page)) error {
 		return err
 	}
 	all = distinct(all)
+	for i := range all {
+		all[i].Time = quest.Dated(all[i].Time, all[i].Received)
+	}
 	if start.Number > 0 {
 		all = slices.DeleteFunc(all, func(e Event) bool { return e.Time < start.First })
 	}
