@@ -81,7 +81,7 @@ func load(ctx context.Context, store *pipeline.Store, given *config.Config, expe
 	if b.definition, err = loadDefinition(ctx, store, given, experiment); err != nil {
 		return nil, err
 	}
-	b.Defined, b.ComputedAt = b.definition.defined(), time.Now().UTC()
+	b.Defined, b.private, b.ComputedAt = b.definition.defined(), b.definition.private, time.Now().UTC()
 	if b.people, err = b.read(ctx, b.definition.window().Before(o.To)); err != nil {
 		return nil, err
 	}

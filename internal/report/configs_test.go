@@ -51,3 +51,20 @@ func TestTheViewOfExperimentsHasTheirPausesAndWinners(t *testing.T) {
 	}
 	w.selects("SELECT arrayMap(p -> (toDayOfMonth(p.1), toDayOfMonth(p.2)), pauses), toDayOfMonth(end), winner FROM experiments", "[(3,4),(5,6)] 7 b")
 }
+
+func TestPrivateConfigChangesOnlyItsOwnReport(t *testing.T) {
+	const team = "{primary: gold, guardrails: [], metrics: {gold: {lower_is_better: %t}}}"
+	w := newWorld(t)
+	w.declare(0, fmt.Sprintf(team, true))
+	for i := range 60 {
+		player := fmt.Sprint("p", i)
+		w.assign(player, "e", []string{"old", "new"}[i%2], 0)
+		w.send(player, time.Minute, "metric", "'name':'gold','value':%d", i%2*100+i)
+	}
+	for _, lowerIsBetter := range []bool{true, false} {
+		r := w.reportWith(w.config(fmt.Sprintf(team, lowerIsBetter)), "e", report.Options{})
+		r.is("verdict.outcome", map[bool]string{true: "'worse'", false: "'better'"}[lowerIsBetter])
+		w.must(report.Save(t.Context(), w.store, r.Report))
+		w.selects("SELECT text FROM experiment_results WHERE figure = 'outcome' AND variant = ''", "worse")
+	}
+}

@@ -24,6 +24,8 @@ type definition struct {
 	config.Declaration
 	// asked has any goals that replace those of the configs.
 	asked config.Goals
+	// private says that a config was given which is not the one in force.
+	private bool
 }
 
 // historyQuery gives each config's definition of an experiment, and the whole of those configs that may be the last to matter.
@@ -68,6 +70,7 @@ func loadDefinition(ctx context.Context, store *pipeline.Store, given *config.Co
 		return d, nil
 	}
 	declared := given.Declared()
+	d.private = len(logged) == 0 || !declared.Matches(logged[len(logged)-1].Declaration)
 	if e := declared.Find(id); e != nil || !d.defined() {
 		d.Declaration = declared
 		d.revise(e, time.Now())

@@ -163,7 +163,7 @@ func (r *refresher) findDue(ctx context.Context) error {
 }
 
 func (r *refresher) update(ctx context.Context, l Listing) error {
-	report, err := r.Build(ctx, l.Experiment, Options{})
+	report, err := Build(ctx, r.store, nil, l.Experiment, Options{}) // what is stored follows the logged config alone
 	if err != nil {
 		return err
 	}

@@ -76,6 +76,8 @@ type Report struct {
 	// playersNamed are the parts of warnings that have players' ids. They are not stored, so that forgetting a player is complete.
 	playersNamed []string
 	queries      queries
+	// private says that it follows another config than the one in force.
+	private bool
 }
 
 // Status is the result of a health check.

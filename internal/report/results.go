@@ -26,7 +26,11 @@ type result struct {
 }
 
 // Save stores a report made with the default options as the latest in experiment_results.
+// It leaves out one that follows a private copy of the config, which must not change what the team sees.
 func Save(ctx context.Context, store *pipeline.Store, r *Report) error {
+	if r.private {
+		return nil
+	}
 	rows, err := r.results()
 	if err == nil {
 		err = pipeline.Insert(ctx, store, "result_log", rows)
