@@ -6,8 +6,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/questlog/questlog/internal/wire"
 	"github.com/questlog/questlog/quest"
+	"github.com/questlog/questlog/wire"
 )
 
 // StateVersion is that of a stored Player or Tally. It changes when their format does, or what

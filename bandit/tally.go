@@ -6,7 +6,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/questlog/questlog/internal/wire"
+	"github.com/questlog/questlog/wire"
 )
 
 // Bounds on a Tally, which keep its size from following the players, or names that never repeat.

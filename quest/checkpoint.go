@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/questlog/questlog/internal/wire"
+	"github.com/questlog/questlog/wire"
 )
 
 // Version is that of a stored Ledger. It changes when the format does, or what events mean.

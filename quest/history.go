@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/questlog/questlog/internal/wire"
+	"github.com/questlog/questlog/wire"
 )
 
 const (

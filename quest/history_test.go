@@ -10,7 +10,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/questlog/questlog/internal/wire"
+	"github.com/questlog/questlog/wire"
 )
 
 func reloaded(h *History) (*History, error) {

@@ -11,8 +11,8 @@ import (
 	"github.com/klauspost/compress/s2"
 	"github.com/segmentio/kafka-go"
 
-	"github.com/questlog/questlog/internal/wire"
 	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/wire"
 )
 
 // Reading a long-standing player from disk costs a hundred times what folding an event does. So where players

@@ -8,10 +8,10 @@ import (
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/experiment"
 	"github.com/questlog/questlog/internal/config"
-	"github.com/questlog/questlog/internal/wire"
 	"github.com/questlog/questlog/person"
 	"github.com/questlog/questlog/pipeline"
 	"github.com/questlog/questlog/quest"
+	"github.com/questlog/questlog/wire"
 )
 
 // player is the fold of the events of one id.

@@ -14,8 +14,8 @@ import (
 
 	"github.com/questlog/questlog/bandit"
 	"github.com/questlog/questlog/internal/app/httpapi"
-	"github.com/questlog/questlog/internal/wire"
 	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/wire"
 )
 
 // population is the model that all learners share. Each takes the tallies of the partitions that it

@@ -10,8 +10,8 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 	"go.uber.org/zap"
 
-	"github.com/questlog/questlog/internal/wire"
 	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/wire"
 )
 
 // load gives the follower a state of a lineage: from its own disk, or else from the

@@ -11,8 +11,8 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 
-	"github.com/questlog/questlog/internal/wire"
 	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/wire"
 )
 
 // A snapshot is a partition's store at one offset, copied to Kafka in chunks. No two snapshots share a key, so

@@ -27,8 +27,7 @@ func TestImportsPointOneWay(t *testing.T) {
 		}
 		for dependency := range strings.FieldsSeq(string(out)) {
 			for _, name := range barred {
-				// wire only turns values into bytes.
-				if strings.Contains(strings.ToLower(dependency), name) && dependency != module+"internal/wire" {
+				if strings.Contains(strings.ToLower(dependency), name) {
 					t.Errorf("%s imports %s", pkg, dependency)
 				}
 			}

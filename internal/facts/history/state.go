@@ -4,8 +4,8 @@ import (
 	"fmt"
 
 	"github.com/questlog/questlog/events"
-	"github.com/questlog/questlog/internal/wire"
 	"github.com/questlog/questlog/quest"
+	"github.com/questlog/questlog/wire"
 )
 
 // state is all that a page needs of those before it. Its size is bounded.
