@@ -3,7 +3,6 @@
 package condition
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 	"sync"
@@ -23,14 +22,16 @@ const (
 	MaxDepth  = 32
 )
 
-var environment = sync.OnceValues(func() (*cel.Env, error) {
+var environment = sync.OnceValues(func() (*cel.Env, error) { return newEnvironment("context") })
+
+func newEnvironment(variable string) (*cel.Env, error) {
 	return cel.NewEnv(
-		cel.Variable("context", cel.MapType(cel.StringType, cel.DynType)),
+		cel.Variable(variable, cel.MapType(cel.StringType, cel.DynType)),
 		cel.ClearMacros(), cel.Macros(cel.HasMacro),
 		cel.ParserExpressionSizeLimit(MaxLength), cel.ParserRecursionLimit(MaxDepth),
 		cel.CrossTypeNumericComparisons(true), cel.ASTValidators(cel.ValidateRegexLiterals()),
 	)
-})
+}
 
 // Condition is a checked expression. It is safe for concurrent use, and a nil one always holds.
 type Condition struct {
@@ -43,27 +44,33 @@ func Compile(text string) (*Condition, error) {
 	if strings.TrimSpace(text) == "" {
 		return nil, nil
 	}
-	env, err := environment()
+	_, program, err := compile(environment, text, `context.platform == "phone" && context.level < 5`)
 	if err != nil {
 		return nil, err
+	}
+	return &Condition{text: text, program: program}, nil
+}
+
+// compile checks an expression over the variable that an example starts with.
+func compile(environment func() (*cel.Env, error), text, example string) (*ast.AST, cel.Program, error) {
+	env, err := environment()
+	if err != nil {
+		return nil, nil, err
 	}
 	checked, issues := env.Compile(text)
 	if issues.Err() != nil {
 		first := issues.Errors()[0]
 		message, _, _ := strings.Cut(strings.TrimSuffix(first.Message, " (in container '')"), "\n")
-		return nil, fmt.Errorf(`%.120s, at character %d: write CEL, such as context.platform == "phone" && context.level < 5`, message, max(first.Location.Column()+1, 1))
+		return nil, nil, fmt.Errorf(`%.120s, at character %d: write CEL, such as %s`, message, max(first.Location.Column()+1, 1), example)
 	}
 	if kind := checked.OutputType().Kind(); kind != types.BoolKind && kind != types.DynKind {
-		return nil, fmt.Errorf("it gives a value of type %s, and must be true or false", checked.OutputType())
+		return nil, nil, fmt.Errorf("it gives a value of type %s, and must be true or false", checked.OutputType())
 	}
-	if mixesNumbers(checked.NativeRep()) {
-		return nil, errors.New("a number in the context has a decimal point, so arithmetic with a whole number would never match: write 2.0 for 2, or int(context.level)")
+	if variable, _, _ := strings.Cut(example, "."); mixesNumbers(checked.NativeRep()) {
+		return nil, nil, fmt.Errorf("a number in the %s has a decimal point, so arithmetic with a whole number would never match: write 2.0 for 2, or int(%[1]s.level)", variable)
 	}
 	program, err := env.Program(checked, cel.EvalOptions(cel.OptOptimize))
-	if err != nil {
-		return nil, err
-	}
-	return &Condition{text: text, program: program}, nil
+	return checked.NativeRep(), program, err
 }
 
 // mixesNumbers finds arithmetic between a field and an int, which CEL accepts now and refuses on every run.

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -28,14 +27,13 @@ var BuiltInMetrics = []string{
 	"boards_opened", "variety_seen", "quests_shown", "quests_accepted", "quests_submitted", "quests_abandoned",
 }
 
-// aggregates are the ways to reduce a player's events to one value. The first is the default.
-var aggregates = []string{"sum", "last", "max", "mean", "any"}
-
 // Analysis is the top-level settings of reports. It is logged with each Declaration.
 type Analysis struct {
 	Goals   `yaml:",inline"`
-	Metrics map[string]Metric   `yaml:"metrics" json:"metrics,omitempty"`
-	Surveys map[string]Question `yaml:"surveys" json:"surveys,omitempty"`
+	Metrics map[string]Metric `yaml:"metrics" json:"metrics,omitempty"`
+	// Currencies has each one's worth in the unit that is reported.
+	Currencies map[string]float64  `yaml:"currencies" json:"currencies,omitempty"`
+	Surveys    map[string]Question `yaml:"surveys" json:"surveys,omitempty"`
 	// Excluded players are left out like staff, and counted apart.
 	Excluded []ID `yaml:"excluded" json:"excluded,omitempty"`
 	// PassiveEvents are types of a studio's own that are never play.
@@ -111,22 +109,6 @@ func (g *Guardrail) UnmarshalJSON(data []byte) error {
 	return json.Unmarshal(data, (*guardrailFields)(g))
 }
 
-// Metric says how to read a metric, or defines one.
-type Metric struct {
-	// Event is a type of event to measure: by the number in its Field or, with none, by counting.
-	Event string `yaml:"event" json:"event,omitempty"`
-	Field string `yaml:"field" json:"field,omitempty"`
-	// Aggregate applies to Event, or else to metric events.
-	Aggregate string `yaml:"aggregate" json:"aggregate,omitempty"`
-	// SQL is an aggregate expression over one player's rows of the view events.
-	SQL string `yaml:"sql" json:"sql,omitempty"`
-	// Window, unless zero, is how long after a player's assignment their events count.
-	Window Duration `yaml:"window" json:"window,omitempty"`
-	// Cap is nil for the default.
-	Cap           *Cap  `yaml:"cap" json:"cap,omitempty"`
-	LowerIsBetter *bool `yaml:"lower_is_better" json:"lower_is_better,omitempty"`
-}
-
 // Cap is the most that one player's value counts for in a verdict. The zero Cap is none.
 type Cap struct {
 	// Quantile is of all variants' players together.
@@ -165,16 +147,8 @@ type Question struct {
 
 // completeAnalysis checks the settings of reports.
 func (c *Config) completeAnalysis() error {
-	for _, name := range slices.Sorted(maps.Keys(c.Metrics)) {
-		if !validName(name) {
-			return fmt.Errorf("metrics: each needs a name of at most %d bytes", events.MaxNameLength)
-		}
-		m := c.Metrics[name]
-		m.Aggregate, m.SQL = strings.ToLower(m.Aggregate), strings.TrimRight(m.SQL, "; \t\r\n")
-		if err := m.check(slices.Contains(BuiltInMetrics, name)); err != nil {
-			return fmt.Errorf("metric %q: %w", name, err)
-		}
-		c.Metrics[name] = m
+	if err := c.completeMetrics(); err != nil {
+		return err
 	}
 	for _, name := range c.PassiveEvents {
 		if !validName(name) || slices.Contains(events.Types, events.Type(name)) {
@@ -188,26 +162,6 @@ func (c *Config) completeAnalysis() error {
 		if err := e.checkGoals(); err != nil {
 			return fmt.Errorf("experiment %q: %w", e.ID, err)
 		}
-	}
-	return nil
-}
-
-func (m Metric) check(builtIn bool) error {
-	switch {
-	case m.Aggregate != "" && !slices.Contains(aggregates, m.Aggregate):
-		return fmt.Errorf("there is no aggregate %q: use %s", m.Aggregate, strings.Join(aggregates, ", "))
-	case builtIn && (m.Aggregate+m.SQL+m.Event+m.Field != "" || m.Window != 0):
-		return errors.New("it is built in, so it takes only cap and lower_is_better: give yours another name")
-	case m.SQL != "" && m.Aggregate != "":
-		return errors.New("it has both sql and aggregate: remove one")
-	case m.SQL != "" && m.Event != "":
-		return errors.New("it has both sql and event: remove one")
-	case m.Field != "" && m.Event == "":
-		return errors.New("it has a field and no event: add the type of event that has the field")
-	case m.Event != "" && !validName(m.Event), m.Field != "" && !validName(m.Field):
-		return fmt.Errorf("its event and field must be names of at most %d bytes", events.MaxNameLength)
-	case m.Event != "" && m.Field == "" && !slices.Contains([]string{"", "sum", "any"}, m.Aggregate):
-		return fmt.Errorf("the aggregate %s needs a field to take its numbers from", m.Aggregate)
 	}
 	return nil
 }

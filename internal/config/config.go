@@ -142,7 +142,7 @@ func Parse(data []byte, path string) (*Config, error) {
 	}
 	c.Path = path
 	if err := c.complete(); err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+		return nil, fmt.Errorf("%s%s: %w", path, lineOfMetric(settings, err), err)
 	}
 	return c, nil
 }

@@ -14,7 +14,7 @@ func TestImportsPointOneWay(t *testing.T) {
 	service := []string{module + "internal/embedded", "kfake", "purego"}
 	for pkg, barred := range map[string][]string{
 		"bandit": pure, "quest": pure, "api": pure, "experiment": library, "person": library, "condition": library,
-		"irl": library, "irl/story/load": library, "irl/storymap": library, "abtest": library,
+		"irl": library, "irl/story/load": library, "irl/storymap": library, "abtest": library, "metric": library,
 		"events":       {module + "internal", module + "pipeline"},
 		"client":       {module + "internal", module + "pipeline", module + "bandit", "arrow", "cel-go", "antlr"},
 		"pipeline":     {module + "internal"},

@@ -1,0 +1,137 @@
+package metric
+
+import "slices"
+
+// Sums is a person's tallies in one window, added up.
+type Sums struct {
+	// Named has a tally for each quest type, metric, question and so on, in the order that they were met.
+	// A Flag is added to the Number of its name, if there is one.
+	Named []Tally
+	// Feedback has the times of the person's remarks.
+	Feedback []int64
+
+	window    *Window
+	stretches []Stretch
+	totals    [Kinds]float64
+	quests    []uint32
+	// places finds a tally in a long list of Named.
+	places map[subject]int
+}
+
+type subject struct {
+	what Counted
+	name string
+}
+
+// Of returns the sum of all the tallies of one kind.
+func (s *Sums) Of(what Counted) float64 { return s.totals[what] }
+
+// Variety counts the different quests that were shown.
+func (s *Sums) Variety() int {
+	slices.Sort(s.quests)
+	s.quests = slices.Compact(s.quests)
+	return len(s.quests)
+}
+
+// PlayedOnDay reports whether the person played on the nth day after their start, which is known only if the window holds all
+// of that day. If all that they did was of the studio's own types and outside any session, it returns those types too.
+func (s *Sums) PlayedOnDay(n int) (played bool, onlyBy []string, known bool) {
+	from := s.window.Start + int64(n)*Day
+	if !s.window.covers(from, from+Day-1) {
+		return false, nil, false
+	}
+	for i := range s.stretches {
+		stretch := &s.stretches[i]
+		if stretch.Time < from || stretch.Since >= from+Day || !s.window.owns(stretch.Session, stretch.Since) {
+			continue
+		}
+		if stretch.Types == nil {
+			return true, nil, true
+		}
+		onlyBy = append(onlyBy, stretch.Types...)
+	}
+	slices.Sort(onlyBy)
+	return onlyBy != nil, slices.Compact(onlyBy), true
+}
+
+// LongestSession returns the playtime of the longest session that reaches into the window.
+func (s *Sums) LongestSession() (length int64) {
+	for i := range s.stretches {
+		if stretch := &s.stretches[i]; stretch.Time >= s.window.From && stretch.Since < s.window.Until && s.window.owns(stretch.Session, stretch.Since) {
+			length = max(length, stretch.Length)
+		}
+	}
+	return length
+}
+
+// add replaces the sums with those of some blocks.
+func (s *Sums) add(blocks []Block, stretches []Stretch, w *Window) {
+	clear(s.places)
+	*s = Sums{Named: s.Named[:0], Feedback: s.Feedback[:0], quests: s.quests[:0], places: s.places, window: w, stretches: stretches}
+	s.addBlocks(blocks)
+}
+
+func (s *Sums) addBlocks(blocks []Block) {
+	w := s.window
+	for i := range blocks {
+		switch b := &blocks[i]; {
+		case b.Time < w.From || b.Since >= w.Until:
+		case w.Cuts(b):
+			s.addBlocks(b.Details)
+		case b.Single && b.Tallies[0].What == Play:
+			s.addPlay(b)
+		case w.covers(b.Since, b.Time) && w.owns(b.Session, b.Since):
+			s.addWhole(b)
+		}
+	}
+}
+
+// addPlay counts play where it arrives. What comes from outside the window starts a session in it.
+func (s *Sums) addPlay(b *Block) {
+	switch w := s.window; {
+	case !w.covers(b.Time, b.Time) || !w.owns(b.Session, b.Time):
+	case w.covers(b.Since, b.Time) && w.owns(b.Session, b.Since):
+		s.totals[Play] += b.Tallies[0].Sum
+	default:
+		s.totals[Session]++
+	}
+}
+
+func (s *Sums) addWhole(b *Block) {
+	s.quests = append(s.quests, b.Quests...)
+	for i := range b.Tallies {
+		t := &b.Tallies[i]
+		s.totals[t.What] += t.Sum
+		switch {
+		case t.What == Feedback:
+			s.Feedback = append(s.Feedback, b.Time)
+		case t.What == Number:
+			sum := s.named(Flag, t.Name)
+			sum.What = Number
+			sum.Add(t)
+		case t.What >= Shown:
+			s.named(t.What, t.Name).Add(t)
+		}
+	}
+}
+
+// named returns the sum of one subject. A Flag's may have become a Number's.
+func (s *Sums) named(what Counted, name string) *Tally {
+	const fewest = 32 // that are quicker to find in a map
+	for i := range s.Named[:min(len(s.Named), fewest)] {
+		if t := &s.Named[i]; (t.What == what || t.What == Number && what == Flag) && t.Name == name {
+			return t
+		}
+	}
+	if len(s.Named) >= fewest {
+		if i, known := s.places[subject{what, name}]; known {
+			return &s.Named[i]
+		}
+		if s.places == nil {
+			s.places = map[subject]int{}
+		}
+		s.places[subject{what, name}] = len(s.Named)
+	}
+	s.Named = append(s.Named, Tally{What: what, Name: name})
+	return &s.Named[len(s.Named)-1]
+}
