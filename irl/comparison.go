@@ -11,7 +11,13 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 
+	"github.com/questlog/questlog/irl/evaluate"
+	"github.com/questlog/questlog/irl/fit"
+	"github.com/questlog/questlog/irl/lookahead"
+	"github.com/questlog/questlog/irl/model"
+	"github.com/questlog/questlog/irl/policy"
 	"github.com/questlog/questlog/irl/story"
+	"github.com/questlog/questlog/irl/trace"
 )
 
 const (
@@ -39,14 +45,14 @@ const (
 	quitAt
 )
 
-func eventsOf(s *story.Story, t *Trace) (events []event) {
-	plotPoints(s, t, func(_, plotPoint int) { events = append(events, event{reachPlotPoint, s.PlotPoints[plotPoint].Name}) })
-	if ending := s.Ending(t.last()); ending != "" {
+func eventsOf(s *story.Story, t *trace.Trace) (events []event) {
+	evaluate.PlotPoints(s, t, func(_, plotPoint int) { events = append(events, event{reachPlotPoint, s.PlotPoints[plotPoint].Name}) })
+	if ending := s.Ending(t.Last()); ending != "" {
 		return append(events, event{reachEnding, ending})
 	} else if t.Open {
 		return append(events, event{kind: unfinished})
 	}
-	return append(events, event{kind: quitAnywhere}, event{quitAt, s.Place(t.last())})
+	return append(events, event{kind: quitAnywhere}, event{quitAt, s.Place(t.Last())})
 }
 
 // pairCount counts the pairs of runs, one on each version, that came to an event.
@@ -61,26 +67,26 @@ type comparison struct {
 	counts map[event]*[replicates]pairCount
 }
 
-func (t *training) compare(ctx context.Context, edited *story.Story, styles []style) (*Edit, error) {
-	c := &comparison{training: t, edited: edited, limit: t.stage(t.everyTrace()).limit, counts: map[event]*[replicates]pairCount{}}
+func (t *training) compare(ctx context.Context, edited *story.Story, styles []fit.Style) (*Edit, error) {
+	c := &comparison{training: t, edited: edited, limit: t.stage(t.EveryTrace()).Limit, counts: map[event]*[replicates]pairCount{}}
 	if err := c.replicate(ctx, styles); err != nil {
 		return nil, err
 	}
 	return c.summarise(), nil
 }
 
-func (c *comparison) replicate(ctx context.Context, styles []style) error {
-	newChoices := newChoices(c.story, c.edited)
+func (c *comparison) replicate(ctx context.Context, styles []fit.Style) error {
+	newChoices := newChoices(c.Story, c.edited)
 	for r := range replicates {
 		c.report("playing both versions", float64(r)/replicates)
 		rng := rand.New(rand.NewPCG(c.Seed, uint64(r)))
-		models, shares, err := c.resample(ctx, styles, rng)
+		models, shares, err := fit.Resample(ctx, c.Graph, styles, rng)
 		if err != nil {
 			return err
 		}
 		for _, m := range models {
 			// What is particular to a new choice is unknown, and likely as large as that of the old ones.
-			spread := m.Own.spread(c.menu())
+			spread := spread(m.Own, c.Menu())
 			for _, key := range newChoices {
 				m.Own.Choices[key] = spread * rng.NormFloat64()
 			}
@@ -106,21 +112,21 @@ func newChoices(old, edited *story.Story) (keys []string) {
 }
 
 // spread is the root mean square of the own weights of the menu's options.
-func (o *OwnWeights) spread(m *menu) float64 {
-	sums := make([]float64, len(m.kind))
-	m.addOwn(sums, o)
+func spread(o *model.OwnWeights, m *lookahead.Menu) float64 {
+	sums := make([]float64, len(m.Kind))
+	m.AddOwn(sums, o)
 	return floats.Norm(sums, 2) / math.Sqrt(float64(len(sums)))
 }
 
 // play counts one replicate's runs. Both runs of a pair have the same style and random
 // numbers, so they part only where the edit makes them. The first replicate sets the number.
-func (c *comparison) play(ctx context.Context, r int, models []Model, cumulativeShares []float64) error {
-	versions := [2]*story.Story{c.story, c.edited}
-	policies := make([][2]*Policy, len(models))
+func (c *comparison) play(ctx context.Context, r int, models []model.Model, cumulativeShares []float64) error {
+	versions := [2]*story.Story{c.Story, c.edited}
+	policies := make([][2]*policy.Policy, len(models))
 	for k, m := range models {
-		policies[k] = [2]*Policy{m.policy(c.story), m.policy(c.edited)}
+		policies[k] = [2]*policy.Policy{policy.Unchecked(m, c.Story), policy.Unchecked(m, c.edited)}
 	}
-	openings := [2][]story.Opening{c.story.Openings(), c.edited.Openings()}
+	openings := [2][]story.Opening{c.Story.Openings(), c.edited.Openings()}
 	count := func(e event) *pairCount {
 		if c.counts[e] == nil {
 			c.counts[e] = new([replicates]pairCount)
@@ -138,9 +144,9 @@ func (c *comparison) play(ctx context.Context, r int, models []Model, cumulative
 			rng := rand.New(rand.NewPCG(c.Seed+1, uint64(r*mostEditRuns+run)))
 			k, _ := slices.BinarySearch(cumulativeShares, rng.Float64()*cumulativeShares[len(models)-1])
 			policy := policies[k][v]
-			work -= policy.work
+			work -= policy.Work
 			trace := policy.Play(c.opening(s, openings[v], rng), c.limit, rng)
-			events[v], work = eventsOf(s, &trace), work+policy.work
+			events[v], work = eventsOf(s, &trace), work+policy.Work
 		}
 		for _, e := range events[0] {
 			count(e).before++
@@ -160,10 +166,10 @@ func (c *comparison) play(ctx context.Context, r int, models []Model, cumulative
 
 // opening starts a run as some player did: at the story's own start, or at another passage if s has it.
 func (c *comparison) opening(s *story.Story, openings []story.Opening, rng *rand.Rand) story.State {
-	place, u := c.story.Place(c.traces[rng.IntN(len(c.traces))].States[0]), rng.Float64()
+	place, u := c.Story.Place(c.Traces[rng.IntN(len(c.Traces))].States[0]), rng.Float64()
 	if s.Kind == story.Choice || s.Kind == story.Twine {
-		usual, _ := c.story.Start("")
-		if state, known := s.Start(place); known && place != c.story.Place(usual) {
+		usual, _ := c.Story.Start("")
+		if state, known := s.Start(place); known && place != c.Story.Place(usual) {
 			return state
 		}
 	}
@@ -176,15 +182,15 @@ func (c *comparison) opening(s *story.Story, openings []story.Opening, rng *rand
 }
 
 func (c *comparison) summarise() *Edit {
-	played, players := over(c.traces), map[event]float64{}
+	played, players := evaluate.Over(c.Traces), map[event]float64{}
 	for _, t := range played {
-		for _, e := range eventsOf(c.story, t) {
+		for _, e := range eventsOf(c.Story, t) {
 			if players[e] += 1 / float64(len(played)); c.counts[e] == nil {
 				c.counts[e] = new([replicates]pairCount)
 			}
 		}
 	}
-	edit := &Edit{Traces: len(c.traces), Runs: c.runs * replicates, Endings: []Shift{}, PlotPoints: []Shift{}, Quits: []Shift{}}
+	edit := &Edit{Traces: len(c.Traces), Runs: c.runs * replicates, Endings: []Shift{}, PlotPoints: []Shift{}, Quits: []Shift{}}
 	lists := map[eventKind]*[]Shift{reachEnding: &edit.Endings, reachPlotPoint: &edit.PlotPoints, quitAt: &edit.Quits}
 	for e, counts := range c.counts {
 		shift := shiftOf(counts[:], float64(c.runs))
@@ -220,7 +226,7 @@ func shiftOf(counts []pairCount, runs float64) (s Shift) {
 			luck += (square(count)/runs - values[r]*values[r]) / (runs - 1) / replicates
 		}
 		mean, variance := stat.MeanVariance(values, nil)
-		margin := criticalT(0.025, replicates) * math.Sqrt(max(variance/2, variance-luck/2)+variance/replicates)
+		margin := fit.CriticalT(0.025, replicates) * math.Sqrt(max(variance/2, variance-luck/2)+variance/replicates)
 		return mean, [2]float64{max(lowest, mean-margin), min(1, mean+margin)}
 	}
 	after := func(c pairCount) float64 { return c.after }

@@ -5,7 +5,10 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/questlog/questlog/irl/fit"
+	"github.com/questlog/questlog/irl/model"
 	"github.com/questlog/questlog/irl/story"
+	"github.com/questlog/questlog/irl/trace"
 )
 
 // Edit is what an edit to a story would change, by the models of those who played it before.
@@ -40,26 +43,26 @@ func (s Shift) Clear() bool { return s.CI[0] > 0 || s.CI[1] < 0 }
 // ForecastEdit learns the styles of a story's players from their traces, such as [Usable]
 // returns, and plays them through that story and an edited one. The intervals come from a
 // bootstrap over players, and allow for every horizon that fits as well.
-func ForecastEdit(ctx context.Context, old, edited *story.Story, traces []*Trace, o Options) (*Edit, error) {
-	if len(traces) < MinTraces {
-		return nil, fmt.Errorf("the old version has %d traces, and a forecast needs %d", len(traces), MinTraces)
+func ForecastEdit(ctx context.Context, old, edited *story.Story, traces []*trace.Trace, o Options) (*Edit, error) {
+	if len(traces) < fit.MinTraces {
+		return nil, fmt.Errorf("the old version has %d traces, and a forecast needs %d", len(traces), fit.MinTraces)
 	}
 	o.Paper = false
-	if err := o.WithDefaults().Reward.suits(edited); err != nil {
+	if err := o.WithDefaults().Reward.Suits(edited); err != nil {
 		return nil, err
 	}
-	t, err := newTraining(ctx, old, slices.Clone(traces), Intake{}, o)
+	t, err := newTraining(ctx, old, slices.Clone(traces), trace.Intake{}, o)
 	if err != nil {
 		return nil, err
 	}
 	t.total = 3 // learning, then playing once or twice
-	st, err := t.learn(ctx, t.split(t.everyTrace(), t.Seed), nil, t.reporter("all", 0, 0.3))
+	st, err := t.fitter().Learn(ctx, fit.NewSplit(t.Graph, t.EveryTrace(), t.Seed), nil, t.reporter("all").Part(0, 0.3))
 	if err != nil {
 		return nil, err
 	}
-	styles := []style{{study: st, share: 1}}
-	if len(traces) >= 2*MinTraces {
-		if styles, _, err = st.learnStyles(ctx); err != nil {
+	styles := []fit.Style{{Study: st, Share: 1}}
+	if len(traces) >= 2*fit.MinTraces {
+		if styles, _, err = st.LearnStyles(ctx, t.reporter("style").Part(0.3, 0.9)); err != nil {
 			return nil, err
 		}
 	}
@@ -73,7 +76,7 @@ func ForecastEdit(ctx context.Context, old, edited *story.Story, traces []*Trace
 	if old.Kind == story.Ink || old.Kind == story.Twine {
 		t.done++
 		for k := range styles {
-			if styles[k], err = styles[k].establishedOnly(ctx); err != nil {
+			if styles[k], err = styles[k].EstablishedOnly(ctx); err != nil {
 				return nil, err
 			}
 		}
@@ -112,5 +115,5 @@ func (e *Edit) widen(other *Edit) {
 }
 
 func newFeatures(old, edited *story.Story) []string {
-	return newModel(edited, Planner{}, make([]float64, len(edited.Features))).UnknownFeatures(old)
+	return model.New(edited, model.Planner{}, make([]float64, len(edited.Features))).UnknownFeatures(old)
 }

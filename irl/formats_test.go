@@ -11,19 +11,22 @@ import (
 	"github.com/questlog/questlog/internal/lab/sim/storyplay"
 	"github.com/questlog/questlog/internal/shareddata"
 	"github.com/questlog/questlog/irl"
+	"github.com/questlog/questlog/irl/forecast"
+	"github.com/questlog/questlog/irl/internal/storytest"
 	"github.com/questlog/questlog/irl/story"
+	"github.com/questlog/questlog/irl/trace"
 )
 
 func TestPlantedTasteIsRecoveredOnTheIntercept(t *testing.T) {
-	s := irl.Must(storyfile.Story(shareddata.Path(t, "ink/the-intercept/story.json")))
-	truth := taste(2, map[string]float64{"var:forceful": 1, "label:Lie": -2})
+	s := storytest.Must(storyfile.Story(shareddata.Path(t, "ink/the-intercept/story.json")))
+	truth := storytest.Taste(2, map[string]float64{"var:forceful": 1, "label:Lie": -2})
 	found, covered, unplanted := 0, 0, 0
 	for seed := range seeds() {
-		var records []irl.Record
-		for _, trace := range simulate(t, s, truth, "p", 300, seeded(seed)) {
+		var records []trace.Record
+		for _, trace := range storytest.Simulate(t, s, truth, "p", 300, storytest.Seeded(seed)) {
 			records = append(records, storyplay.Records(s, trace)...)
 		}
-		for _, p := range train(t, s, irl.Replay(s, records), irl.Settings{Seed: seed}).Models[0].Preferences {
+		for _, p := range train(t, s, trace.Replay(s, records), irl.Settings{Seed: seed}).Models[0].Preferences {
 			if want := truth.Weights[p.Feature]; want*p.Weight <= 0 {
 				unplanted++
 			} else if found++; p.CI[0] < want && want < p.CI[1] {
@@ -42,8 +45,8 @@ func TestPlantedTasteIsRecoveredOnTheIntercept(t *testing.T) {
 
 // The passage has several turns, so those who stay pass through it several times.
 func TestModelQuitsAsOftenAsPlayersWhoGiveUpOnArriving(t *testing.T) {
-	s := irl.Must(storyfile.Story(shareddata.Path(t, "ink/the-intercept/story.json")))
-	traces := simulate(t, s, taste(1, nil), "p", 150, seeded(1))
+	s := storytest.Must(storyfile.Story(shareddata.Path(t, "ink/the-intercept/story.json")))
+	traces := storytest.Simulate(t, s, storytest.Taste(1, nil), "p", 150, storytest.Seeded(1))
 	quitAt(s, traces, "start.waited", 60)
 	if q := train(t, s, traces, irl.Settings{Horizon: 1, Runs: 3000}).Models[0].Sampled.Quits[0]; q.Name != "start.waited" || q.Players != 0.4 || math.Abs(q.Model-0.4) > 0.03 {
 		t.Errorf("most quit at %+v", q)
@@ -52,8 +55,8 @@ func TestModelQuitsAsOftenAsPlayersWhoGiveUpOnArriving(t *testing.T) {
 
 // One player in five has the key, is shown the door, and nearly always takes it.
 func TestTwineModelKnowsHowOftenALinkIsHidden(t *testing.T) {
-	s := parse(":: StoryTitle\nKeep\n\n:: Start\n[[Hall]]\n\n:: Hall\n(if: $key)[ [[Unlock->Vault]] ]\n[[Leave->Road]]\n\n:: Vault\nGold.\n\n:: Road\nDust.\n")
-	var records []irl.Record
+	s := storytest.Parse(":: StoryTitle\nKeep\n\n:: Start\n[[Hall]]\n\n:: Hall\n(if: $key)[ [[Unlock->Vault]] ]\n[[Leave->Road]]\n\n:: Vault\nGold.\n\n:: Road\nDust.\n")
+	var records []trace.Record
 	for i := range 500 {
 		offered, taken := []string{"Leave"}, "Leave"
 		if i%5 == 0 {
@@ -63,13 +66,13 @@ func TestTwineModelKnowsHowOftenALinkIsHidden(t *testing.T) {
 			taken = "Unlock"
 		}
 		records = append(records,
-			irl.Record{Player: fmt.Sprint(i), At: "Start", Command: choose("Hall"), Offered: []string{"Hall"}},
-			irl.Record{Player: fmt.Sprint(i), Step: 1, At: "Hall", Command: choose(taken), Offered: offered})
+			trace.Record{Player: fmt.Sprint(i), At: "Start", Command: choose("Hall"), Offered: []string{"Hall"}},
+			trace.Record{Player: fmt.Sprint(i), Step: 1, At: "Hall", Command: choose(taken), Offered: offered})
 	}
-	models := train(t, s, irl.Replay(s, records), irl.Settings{}).Models
+	models := train(t, s, trace.Replay(s, records), irl.Settings{}).Models
 	ahead := func(present story.Step) float64 {
 		path := s.Replay([]story.Step{{At: "Start", Command: choose("Hall")}, present})
-		return forecast(t, s, models, irl.Trace{States: path.States, Actions: path.Actions}).Endings["Vault"]
+		return storytest.Must(storytest.Must(forecast.New(t.Context(), s, models)).Forecast(t.Context(), &trace.Trace{States: path.States, Actions: path.Actions}, nil)).Endings["Vault"]
 	}
 	got := []float64{ahead(story.Step{}), ahead(story.Step{Offered: []string{"Unlock", "Leave"}}), ahead(story.Step{Offered: []string{"Leave"}})}
 	if !slices.EqualFunc(got, []float64{0.18, 0.9, 0}, func(a, b float64) bool { return math.Abs(a-b) < 0.04 }) {
@@ -80,16 +83,16 @@ func TestTwineModelKnowsHowOftenALinkIsHidden(t *testing.T) {
 // These players go by the wording of a choice and cannot see where it leads. None
 // has been near the sergeant, which must not pass for a dislike of what he does.
 func TestEditToWhereAnInkChoiceLeadsDoesNotChangeWhoTakesIt(t *testing.T) {
-	old := irl.LoadExample(t, "ferry.ink.json")
-	edited := parse(strings.Replace(string(old.Source), `{"->":"soaked"}`, `{"->":"burned"}`, 1))
-	var records []irl.Record
+	old := storytest.Example(t, "ferry.ink.json")
+	edited := storytest.Parse(strings.Replace(string(old.Source), `{"->":"soaked"}`, `{"->":"burned"}`, 1))
+	var records []trace.Record
 	for i := range 200 {
 		for step, text := range []string{"Go aboard", "Lie", "Take the skiff", []string{"Steer left", "Steer right"}[i%2]} {
-			records = append(records, irl.Record{Player: fmt.Sprint(i), Step: step, Command: choose(text)})
+			records = append(records, trace.Record{Player: fmt.Sprint(i), Step: step, Command: choose(text)})
 		}
 	}
-	usable, _ := irl.Usable(old, irl.Replay(old, records))
-	endings := irl.Must(irl.ForecastEdit(t.Context(), old, edited, usable, irl.Options{})).Endings
+	usable, _ := trace.Usable(old, trace.Replay(old, records))
+	endings := storytest.Must(irl.ForecastEdit(t.Context(), old, edited, usable, irl.Options{})).Endings
 	burned := endings[slices.IndexFunc(endings, func(s irl.Shift) bool { return s.Name == "burned" })]
 	if math.Abs(burned.After-0.5) > 0.05 || burned.Players != 0 {
 		t.Errorf("the forecast is %+v, want half to be burned", burned)

@@ -6,7 +6,10 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/questlog/questlog/irl/fit"
+	"github.com/questlog/questlog/irl/lookahead"
 	"github.com/questlog/questlog/irl/story"
+	"github.com/questlog/questlog/irl/trace"
 )
 
 // contestLevel is that of the tests that a new model is worse, and better.
@@ -28,7 +31,7 @@ func (c Contest) NoWorse() bool { return c.Challenger >= c.Incumbent-1e-9 }
 // held-out players better than uniform play with one rate of quitting. A small
 // lead counts only if the other players establish a preference.
 func BeatsUniform(models []Trained) bool {
-	lead, needed := 0.0, leastEvidence
+	lead, needed := 0.0, fit.LeastEvidence
 	for _, m := range models {
 		if h := m.HeldOut; h != nil {
 			lead += (h.LogLikelihoodPerStep - h.Uniform + h.QuittingGain) * float64(h.Steps)
@@ -42,12 +45,12 @@ func BeatsUniform(models []Trained) bool {
 
 // Compare scores two sides on the same traces: those held out from challenger,
 // which must come straight from [Train]. A side is one model, or all the styles of a mixture.
-func Compare(ctx context.Context, s *story.Story, challenger, incumbent []Trained, r Resources) (Contest, error) {
-	var traces []*Trace
+func Compare(ctx context.Context, s *story.Story, challenger, incumbent []Trained, r lookahead.Resources) (Contest, error) {
+	var traces []*trace.Trace
 	steps := 0
 	for _, m := range challenger {
 		for _, t := range m.heldOut {
-			traces, steps = append(traces, t), steps+t.counted()
+			traces, steps = append(traces, t), steps+t.Counted()
 		}
 	}
 	if steps == 0 {
@@ -59,16 +62,16 @@ func Compare(ctx context.Context, s *story.Story, challenger, incumbent []Traine
 		if err != nil {
 			return Contest{}, err
 		}
-		byPlayer[i] = sumByPlayer(traces, posterior(shares, logs))
+		byPlayer[i] = sumByPlayer(traces, fit.Posterior(shares, logs))
 	}
 	return Contest{
 		Challenger: floats.Sum(byPlayer[0]) / float64(steps), Incumbent: floats.Sum(byPlayer[1]) / float64(steps),
-		ClearlyWorse: leadOf(byPlayer[1], byPlayer[0]).clear(contestLevel), ClearlyBetter: leadOf(byPlayer[0], byPlayer[1]).clear(contestLevel),
+		ClearlyWorse: fit.LeadOf(byPlayer[1], byPlayer[0]).Clear(contestLevel), ClearlyBetter: fit.LeadOf(byPlayer[0], byPlayer[1]).Clear(contestLevel),
 	}, nil
 }
 
 // sumByPlayer adds up the values of each player's traces. One player's traces stay apart, as in a split.
-func sumByPlayer(traces []*Trace, values []float64) []float64 {
+func sumByPlayer(traces []*trace.Trace, values []float64) []float64 {
 	var sums []float64
 	position := map[string]int{}
 	for i, t := range traces {
@@ -84,7 +87,7 @@ func sumByPlayer(traces []*Trace, values []float64) []float64 {
 }
 
 // StyleOf returns the probability that each style of a mixture is the one behind all of a player's traces.
-func StyleOf(ctx context.Context, s *story.Story, styles []Trained, traces []*Trace, r Resources) ([]float64, error) {
+func StyleOf(ctx context.Context, s *story.Story, styles []Trained, traces []*trace.Trace, r lookahead.Resources) ([]float64, error) {
 	shares, logs, err := explain(ctx, s, styles, traces, r)
 	if err != nil {
 		return nil, err
@@ -92,7 +95,7 @@ func StyleOf(ctx context.Context, s *story.Story, styles []Trained, traces []*Tr
 	for k := range logs {
 		logs[k] = []float64{floats.Sum(logs[k])}
 	}
-	posterior(shares, logs)
+	fit.Posterior(shares, logs)
 	probabilities := make([]float64, len(logs))
 	for k := range logs {
 		probabilities[k] = logs[k][0]
@@ -101,24 +104,24 @@ func StyleOf(ctx context.Context, s *story.Story, styles []Trained, traces []*Tr
 }
 
 // explain returns the models' shares, scaled to sum to 1, and their log-likelihoods by trace.
-func explain(ctx context.Context, s *story.Story, models []Trained, traces []*Trace, r Resources) (shares []float64, logs [][]float64, err error) {
+func explain(ctx context.Context, s *story.Story, models []Trained, traces []*trace.Trace, r lookahead.Resources) (shares []float64, logs [][]float64, err error) {
 	if len(models) == 0 {
 		return nil, nil, errors.New("there are no models")
 	}
 	horizon := 0
 	for _, m := range models {
-		if err := m.suits(s); err != nil {
+		if err := m.Suits(s); err != nil {
 			return nil, nil, err
 		}
 		horizon = max(horizon, m.Horizon)
 	}
-	g, err := buildGraph(ctx, s, traces, horizon, horizon, r)
+	g, err := lookahead.Build(ctx, s, traces, horizon, horizon, r)
 	if err != nil {
 		return nil, nil, err
 	}
-	all := g.sample(g.everyTrace(), nil)
+	all := g.Sample(g.EveryTrace(), nil)
 	for _, m := range models {
-		shares, logs = append(shares, m.Share), append(logs, all.explain(m.Model))
+		shares, logs = append(shares, m.Share), append(logs, all.Explain(m.Model))
 	}
 	floats.Scale(1/floats.Sum(shares), shares)
 	return shares, logs, nil

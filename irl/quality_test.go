@@ -2,19 +2,18 @@ package irl_test
 
 import (
 	"math/rand/v2"
-	"os"
 	"testing"
 
 	"github.com/questlog/questlog/internal/lab/sim/storyplay"
 	"github.com/questlog/questlog/irl"
+	"github.com/questlog/questlog/irl/internal/storytest"
 	"github.com/questlog/questlog/irl/story"
+	"github.com/questlog/questlog/irl/trace"
 )
 
-func seeded(seed uint64) *rand.Rand { return rand.New(rand.NewPCG(seed, 0)) }
-
-func play(s *story.Story, players []storyplay.Player, seed uint64) []irl.Record {
+func play(s *story.Story, players []storyplay.Player, seed uint64) []trace.Record {
 	rng := rand.New(rand.NewPCG(seed, 1))
-	var records []irl.Record
+	var records []trace.Record
 	for _, p := range players {
 		records = append(records, p.Play(s, "first", rng)...)
 	}
@@ -32,7 +31,7 @@ func profiles(players []storyplay.Player) irl.Profiles {
 // paperPlayers are 36 players who fill all ten of the paper's groups: each is
 // high in every trait, or in all but one.
 func paperPlayers(s *story.Story) []storyplay.Player {
-	players := storyplay.Population(s, "p", 36, seeded(1))
+	players := storyplay.Population(s, "p", 36, storytest.Seeded(1))
 	for i := range players {
 		p := &players[i]
 		for j, trait := range []*float64{&p.Familiarity, &p.Experience, &p.Explore, &p.Persistence} {
@@ -44,10 +43,8 @@ func paperPlayers(s *story.Story) []storyplay.Player {
 	return players
 }
 
-func long() bool { return os.Getenv("QUESTLOG_TEST_LONG") == "1" }
-
 func seeds() uint64 {
-	if long() {
+	if storytest.Long() {
 		return 10
 	}
 	return 1
@@ -80,12 +77,12 @@ func (a *tally) add(m irl.Trained) {
 
 // byEnding trains on 25 scripted players for each ending, over the seeds, and logs the means.
 func byEnding(t *testing.T, settings irl.Settings) map[string]*tally {
-	s := irl.LoadExample(t, "anchorhead")
+	s := storytest.Example(t, "anchorhead")
 	tallies := map[string]*tally{s.Endings[0]: {}, s.Endings[1]: {}}
 	for seed := range seeds() {
 		settings.GroupBy, settings.Seed = []irl.GroupBy{irl.ByEnding}, seed
-		traces := irl.Replay(s, play(s, storyplay.Population(s, "p", 50, seeded(seed)), seed))
-		for _, m := range irl.Must(irl.Train(t.Context(), s, traces, irl.Options{Settings: settings})).Models {
+		traces := trace.Replay(s, play(s, storyplay.Population(s, "p", 50, storytest.Seeded(seed)), seed))
+		for _, m := range storytest.Must(irl.Train(t.Context(), s, traces, irl.Options{Settings: settings})).Models {
 			tallies[m.Group].add(m)
 		}
 	}
@@ -119,7 +116,7 @@ func TestDefaultModelsReachBothEndingsAndPlayLikeTheirPlayers(t *testing.T) {
 
 func TestPaperProtocolBeatsUniformPlay(t *testing.T) {
 	settings := irl.Settings{Paper: true, Runs: 10}
-	if long() {
+	if storytest.Long() {
 		settings.Runs = irl.DefaultRuns
 	}
 	for ending, a := range byEnding(t, settings) {
@@ -131,10 +128,10 @@ func TestPaperProtocolBeatsUniformPlay(t *testing.T) {
 
 // The two kinds go for both endings alike, so only the manner of play tells them apart.
 func TestStyleRecoversTwoKindsOfPlayer(t *testing.T) {
-	s := irl.LoadExample(t, "anchorhead")
+	s := storytest.Example(t, "anchorhead")
 	missed := uint64(0)
 	for seed := uint64(20); seed < 20+seeds(); seed++ {
-		players, explorer := storyplay.Population(s, "p", 60, seeded(seed)), map[string]bool{}
+		players, explorer := storyplay.Population(s, "p", 60, storytest.Seeded(seed)), map[string]bool{}
 		for i := range players {
 			if players[i].Explore *= 0.2; i/2%2 == 0 {
 				players[i].Explore += 0.8
@@ -142,10 +139,10 @@ func TestStyleRecoversTwoKindsOfPlayer(t *testing.T) {
 			}
 		}
 		settings := irl.Settings{GroupBy: []irl.GroupBy{irl.ByStyle}, Seed: seed, Runs: 10}
-		if !long() {
+		if !storytest.Long() {
 			settings.Horizon = 2
 		}
-		r := irl.Must(irl.Train(t.Context(), s, irl.Replay(s, play(s, players, seed)), irl.Options{Settings: settings}))
+		r := storytest.Must(irl.Train(t.Context(), s, trace.Replay(s, play(s, players, seed)), irl.Options{Settings: settings}))
 		// Each style counts as the kind that most of its traces are.
 		kinds := map[string]map[bool]int{}
 		for _, m := range r.Models {

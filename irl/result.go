@@ -1,6 +1,20 @@
 package irl
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/questlog/questlog/irl/evaluate"
+	"github.com/questlog/questlog/irl/fit"
+	"github.com/questlog/questlog/irl/model"
+	"github.com/questlog/questlog/irl/policy"
+	"github.com/questlog/questlog/irl/trace"
+)
+
+// Uniform returns a model that picks any possible action alike, and quits as m does.
+func (m Trained) Uniform() Trained {
+	m.Planner, m.Weights, m.Own, m.Share = policy.Uniform.Planner, nil, nil, 1
+	return m
+}
 
 // Format is the latest version of the JSON form of a [Trained]. Version 2 added own
 // weights, quitting and preferences. A model of the paper's protocol has none, and is version 1.
@@ -9,12 +23,15 @@ const (
 	plainFormat = 1
 )
 
+// topWeights is the length of [Trained.TopWeights].
+const topWeights = 10
+
 // Result is the outcome of training.
 type Result struct {
-	Story        string    `json:"story"`
-	StoryVersion string    `json:"story_version"`
-	Intake       Intake    `json:"intake"`
-	Models       []Trained `json:"models"`
+	Story        string       `json:"story"`
+	StoryVersion string       `json:"story_version"`
+	Intake       trace.Intake `json:"intake"`
+	Models       []Trained    `json:"models"`
 	// Untrained lists the groups that got no model.
 	Untrained []Untrained `json:"untrained"`
 	// Placements says which style each trace belongs to, when grouping by style.
@@ -58,33 +75,33 @@ type Trained struct {
 	Share float64 `json:"share"`
 	// Paper marks a model trained by the paper's protocol.
 	Paper bool `json:"paper"`
-	Model
+	model.Model
 	Stopped string `json:"stopped"` // why the search for weights ended
 
 	// HeldOut is nil if the group has no traces to hold out.
 	HeldOut *HeldOut `json:"held_out"`
 	// Preferences are the weights that the traces establish, largest effect first. It is
 	// empty if none is clear, and nil in version 1, whose weights were not tested.
-	Preferences []Weight `json:"preferences,omitzero"`
+	Preferences []fit.Weight `json:"preferences,omitzero"`
 	// Horizons are those that fit about as well as the model's. A preference holds at each.
 	Horizons []int `json:"horizons,omitempty"`
 	// Flow is counted from the group's traces. It keeps the busiest places and moves, and is nil in version 1.
-	Flow *Flow `json:"flow,omitempty"`
+	Flow *trace.Flow `json:"flow,omitempty"`
 	// Warnings are what a reader of this model alone must know.
 	Warnings []string `json:"warnings,omitempty"`
 	// Playthrough is the likeliest way to an ending or, in version 1, the greedy run.
-	Playthrough Playthrough `json:"playthrough"`
+	Playthrough evaluate.Playthrough `json:"playthrough"`
 	// Jaccard compares the plot points of Playthrough with each held-out trace or, for
 	// the paper's protocol, with each trace. It is nil if the story has no plot points.
-	Jaccard   *Summary  `json:"jaccard"`
-	Baselines Baselines `json:"jaccard_baselines"`
+	Jaccard   *evaluate.Summary  `json:"jaccard"`
+	Baselines evaluate.Baselines `json:"jaccard_baselines"`
 	// TopWeights are the first preferences or, in version 1, the weights that move a choice most.
-	TopWeights []Weight `json:"top_weights"`
-	Sampled    Sampled  `json:"sampled"`
+	TopWeights []fit.Weight     `json:"top_weights"`
+	Sampled    evaluate.Sampled `json:"sampled"`
 	// Convergence has an entry for each horizon and β that was tried.
 	Convergence []Trial `json:"convergence"`
 
-	heldOut []*Trace
+	heldOut []*trace.Trace
 }
 
 // HeldOut is the likelihood of traces that played no part in training.
@@ -94,82 +111,10 @@ type HeldOut struct {
 	LogLikelihoodPerStep float64 `json:"log_likelihood_per_step"`
 	Uniform              float64 `json:"uniform"`
 	// Baselines is nil in version 1.
-	Baselines *Predictors `json:"baselines,omitempty"`
+	Baselines *fit.Predictors `json:"baselines,omitempty"`
 	// QuittingGain is how much better, in log-likelihood per step, the model
 	// tells where players quit than one rate for all places does.
 	QuittingGain float64 `json:"quitting_gain,omitempty"`
-}
-
-// Playthrough is one run of a model.
-type Playthrough struct {
-	Ending     *string  `json:"ending"` // nil if it reached none
-	Steps      int      `json:"steps"`
-	PlotPoints []string `json:"plot_points"` // in the order reached
-	Start      string   `json:"start"`
-	Actions    []Played `json:"actions"`
-}
-
-// Played is one action of a playthrough.
-type Played struct {
-	Command    string   `json:"command"`
-	Place      string   `json:"place"` // where it led
-	PlotPoints []string `json:"plot_points,omitempty"`
-}
-
-// Summary describes some Jaccard indexes.
-type Summary struct {
-	Mean   float64  `json:"mean"`
-	SD     *float64 `json:"sd"` // nil for a single index
-	Median float64  `json:"median"`
-	Min    float64  `json:"min"`
-	Max    float64  `json:"max"`
-}
-
-// Baselines are Jaccard indexes against the same traces as the model's. One that does not exist is nil.
-type Baselines struct {
-	Sampled      *Summary `json:"sampled"`       // the model's own sampled runs
-	Random       *Summary `json:"random"`        // uniformly random play
-	ShortestPath *Summary `json:"shortest_path"` // to the group's commonest ending
-	Players      *Summary `json:"players"`       // the group's other players
-}
-
-// Weight is one weight of a model, in words.
-type Weight struct {
-	Feature string  `json:"feature"`
-	Weight  float64 `json:"weight"`
-	// CI is the interval of a preference's weight. It is 97.5% or wider, to allow for the number of features.
-	CI [2]float64 `json:"ci,omitzero"`
-	// Effect is the most that one action changes βQ through this feature.
-	Effect float64 `json:"effect"`
-	Words  string  `json:"words"`
-}
-
-// Sampled describes runs that draw each action from the model's policy.
-type Sampled struct {
-	Runs     int `json:"runs"`
-	Limit    int `json:"limit"` // actions in a run
-	Finished int `json:"finished"`
-	// Endings and PlotPoints hold those that a player or a run reached, in the story's order.
-	Endings    []Reach `json:"endings"`
-	PlotPoints []Reach `json:"plot_points"`
-	// Quits holds the places where most players or runs stopped short of an ending. Version 1 has none.
-	Quits []Reach `json:"quits,omitzero"`
-	// Stuck is where runs that reached no ending spent their last actions, commonest first.
-	Stuck []Stuck `json:"stuck"`
-}
-
-// Reach is how often a plot point or an ending is reached, as shares.
-type Reach struct {
-	Name    string  `json:"name"`
-	Players float64 `json:"players"` // of the group's traces that are over
-	Model   float64 `json:"model"`   // of the sampled runs
-}
-
-// Stuck is a place where runs come to nothing.
-type Stuck struct {
-	Place string  `json:"place"`
-	After string  `json:"after"` // the last plot point reached, or ""
-	Share float64 `json:"share"` // of all sampled runs
 }
 
 // Trial is the fit at one horizon and β.
@@ -183,5 +128,5 @@ type Trial struct {
 	// Ending is what the greedy run reached, or nil.
 	Ending *string `json:"ending"`
 	// Jaccard is the greedy run against each trace, in the paper's protocol only.
-	Jaccard *Summary `json:"jaccard,omitempty"`
+	Jaccard *evaluate.Summary `json:"jaccard,omitempty"`
 }

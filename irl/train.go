@@ -11,7 +11,12 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/questlog/questlog/irl/evaluate"
+	"github.com/questlog/questlog/irl/fit"
+	"github.com/questlog/questlog/irl/lookahead"
+	"github.com/questlog/questlog/irl/model"
 	"github.com/questlog/questlog/irl/story"
+	"github.com/questlog/questlog/irl/trace"
 )
 
 // Defaults of [Settings].
@@ -31,10 +36,10 @@ type Settings struct {
 	Paper bool `json:"paper"`
 	// Horizon fixes h, which is otherwise chosen on validation players.
 	// With Paper it is the last horizon of the grid.
-	Horizon int     `json:"horizon"`
-	Beta    float64 `json:"beta"`
-	Gamma   float64 `json:"gamma"`
-	Reward  Reward  `json:"reward"`
+	Horizon int          `json:"horizon"`
+	Beta    float64      `json:"beta"`
+	Gamma   float64      `json:"gamma"`
+	Reward  model.Reward `json:"reward"`
 	// Styles fixes the number of styles, which is otherwise chosen on validation players.
 	Styles int `json:"styles"`
 	// Runs is the number of sampled playthroughs of each model.
@@ -47,12 +52,12 @@ func (s Settings) WithDefaults() Settings {
 	groupBy := []GroupBy{ByNone}
 	if s.Paper {
 		groupBy = []GroupBy{ByEnding, ByProfile}
-		s.Horizon, s.Beta, s.Reward = cmp.Or(s.Horizon, paperHorizon), cmp.Or(s.Beta, paperBetas[0]), cmp.Or(s.Reward, StateReward)
+		s.Horizon, s.Beta, s.Reward = cmp.Or(s.Horizon, paperHorizon), cmp.Or(s.Beta, paperBetas[0]), cmp.Or(s.Reward, model.StateReward)
 	}
 	if len(s.GroupBy) == 0 {
 		s.GroupBy = groupBy
 	}
-	s.Beta, s.Gamma, s.Reward = cmp.Or(s.Beta, DefaultBeta), cmp.Or(s.Gamma, DefaultGamma), cmp.Or(s.Reward, ProgressReward)
+	s.Beta, s.Gamma, s.Reward = cmp.Or(s.Beta, DefaultBeta), cmp.Or(s.Gamma, DefaultGamma), cmp.Or(s.Reward, model.ProgressReward)
 	s.Runs = cmp.Or(s.Runs, DefaultRuns)
 	return s
 }
@@ -71,29 +76,31 @@ func (s Settings) Validate() error {
 		}
 	}
 	switch {
-	case s.Beta > 0 && s.Beta < 1/maxBeta:
-		return fmt.Errorf("beta is %g: nothing can be learned below %g", s.Beta, 1/maxBeta)
-	case s.Styles < 0 || s.Styles > MaxStyles:
-		return fmt.Errorf("styles is %d: it must be from 1 to %d", s.Styles, MaxStyles)
+	case s.Beta > 0 && s.Beta < 1/model.MaxBeta:
+		return fmt.Errorf("beta is %g: nothing can be learned below %g", s.Beta, 1/model.MaxBeta)
+	case s.Styles < 0 || s.Styles > fit.MaxStyles:
+		return fmt.Errorf("styles is %d: it must be from 1 to %d", s.Styles, fit.MaxStyles)
 	case s.Runs < 1 || s.Runs > maxRuns:
 		return fmt.Errorf("runs is %d: it must be from 1 to %d", s.Runs, maxRuns)
 	}
 	return s.planner(cmp.Or(s.Horizon, 1)).Validate()
 }
 
-func (s Settings) planner(horizon int) Planner { return Planner{horizon, s.Beta, s.Gamma, s.Reward} }
+func (s Settings) planner(horizon int) model.Planner {
+	return model.Planner{Horizon: horizon, Beta: s.Beta, Gamma: s.Gamma, Reward: s.Reward}
+}
 
 // Options are the settings and surroundings of [Train].
 type Options struct {
 	Settings
-	Resources
+	lookahead.Resources
 	Profiles Profiles
 	// Progress, if set, is told what is starting and roughly what share of the work is done.
 	Progress func(doing string, done float64)
 }
 
 type training struct {
-	*graph
+	*lookahead.Graph
 	Options
 	result      *Result
 	done, total int    // groups
@@ -103,10 +110,10 @@ type training struct {
 // Train fits and evaluates a model for each group of traces. A group that is too
 // small is listed in the result and does not stop the others. A horizon that
 // needs too much memory is refused with a *MemoryError before the work begins.
-func Train(ctx context.Context, s *story.Story, traces []Trace, o Options) (*Result, error) {
-	usable, intake := sound(traces)
+func Train(ctx context.Context, s *story.Story, traces []trace.Trace, o Options) (*Result, error) {
+	usable, intake := trace.Sound(traces)
 	if !o.Paper {
-		usable, intake = Usable(s, traces)
+		usable, intake = trace.Usable(s, traces)
 	}
 	t, err := newTraining(ctx, s, usable, intake, o)
 	if err != nil {
@@ -115,7 +122,7 @@ func Train(ctx context.Context, s *story.Story, traces []Trace, o Options) (*Res
 
 	var groups []group
 	for _, by := range t.GroupBy {
-		found := t.groups(by, o.Profiles)
+		found := groupsBy(t.Graph, by, o.Profiles)
 		if len(found) == 0 && by == ByEnding {
 			t.skip(group{by: by}, "the story has no endings")
 		} else if len(found) == 0 {
@@ -135,8 +142,8 @@ func Train(ctx context.Context, s *story.Story, traces []Trace, o Options) (*Res
 }
 
 // newTraining looks ahead from the traces, which it puts in another order.
-func newTraining(ctx context.Context, s *story.Story, traces []*Trace, intake Intake, o Options) (*training, error) {
-	if err := cmp.Or(o.Validate(), o.WithDefaults().Reward.suits(s)); err != nil {
+func newTraining(ctx context.Context, s *story.Story, traces []*trace.Trace, intake trace.Intake, o Options) (*training, error) {
+	if err := cmp.Or(o.Validate(), o.WithDefaults().Reward.Suits(s)); err != nil {
 		return nil, err
 	}
 	o.Settings = o.WithDefaults()
@@ -146,28 +153,28 @@ func newTraining(ctx context.Context, s *story.Story, traces []*Trace, intake In
 	t.warnOfIntake(s)
 
 	// Traces that are fitted together should share parts of the graph.
-	slices.SortStableFunc(traces, func(a, b *Trace) int { return strings.Compare(s.Ending(a.last()), s.Ending(b.last())) })
+	slices.SortStableFunc(traces, func(a, b *trace.Trace) int { return strings.Compare(s.Ending(a.Last()), s.Ending(b.Last())) })
 	t.report("looking ahead", 0)
 	most := cmp.Or(o.Horizon, DefaultMaxHorizon)
 	var err error
-	if t.graph, err = buildGraph(ctx, s, traces, cmp.Or(o.Horizon, 1), most, o.Resources); err != nil {
+	if t.Graph, err = lookahead.Build(ctx, s, traces, cmp.Or(o.Horizon, 1), most, o.Resources); err != nil {
 		return nil, err
 	}
-	if t.hurried {
-		t.warn("horizons above %d were not tried: looking further ahead in this story takes long, so ask for it with --horizon", t.horizon)
-	} else if t.horizon < most {
-		t.warn("horizons above %d were not tried: they would pass the memory limit", t.horizon)
+	if t.Hurried {
+		t.warn("horizons above %d were not tried: looking further ahead in this story takes long, so ask for it with --horizon", t.Horizon)
+	} else if t.Horizon < most {
+		t.warn("horizons above %d were not tried: they would pass the memory limit", t.Horizon)
 	}
 	return t, nil
 }
 
 func (t *training) trainGroup(ctx context.Context, gr group) error {
-	train, least := t.trainDefault, MinTraces
+	train, least := t.trainDefault, fit.MinTraces
 	switch {
 	case t.Paper:
 		train, least = t.trainPaper, paperMinTraces
 	case gr.by == ByStyle:
-		train, least = t.trainStyles, MinTraces*cmp.Or(t.Styles, 2)
+		train, least = t.trainStyles, fit.MinTraces*cmp.Or(t.Styles, 2)
 	}
 	if len(gr.traces) < least {
 		t.skip(gr, fmt.Sprintf("too few traces: it has %d and needs %d", len(gr.traces), least))
@@ -178,54 +185,65 @@ func (t *training) trainGroup(ctx context.Context, gr group) error {
 
 // whole is the study of a whole group, with the baselines that it is judged against.
 type whole struct {
-	*study
-	baselines
+	*fit.Study
+	fit.Baselines
 }
 
 // learnGroup studies a group. The study of all traces serves both ByNone and ByStyle.
-func (t *training) learnGroup(ctx context.Context, gr group, progress func(string, float64)) (*whole, error) {
-	everyone := len(gr.traces) == len(t.traces)
+func (t *training) learnGroup(ctx context.Context, gr group, report fit.Progress) (*whole, error) {
+	everyone := len(gr.traces) == len(t.Traces)
 	if everyone && t.whole != nil {
 		return t.whole, nil
 	}
-	st, err := t.learn(ctx, t.split(gr.traces, t.Seed), nil, progress)
+	st, err := t.fitter().Learn(ctx, fit.NewSplit(t.Graph, gr.traces, t.Seed), nil, report)
 	if err != nil {
 		return nil, err
 	}
-	w := &whole{study: st}
-	if w.baselines, err = t.fitBaselines(ctx, st.split); everyone {
+	w := &whole{Study: st}
+	if w.Baselines, err = fit.NewBaselines(ctx, t.Graph, st.Split); everyone {
 		t.whole = w
 	}
 	return w, err
 }
 
 func (t *training) trainDefault(ctx context.Context, gr group) error {
-	w, err := t.learnGroup(ctx, gr, t.reporter(gr.name, 0, 1))
+	w, err := t.learnGroup(ctx, gr, t.reporter(gr.name))
 	if err != nil {
 		return err
 	}
 	t.report(gr.name+": playing", 0.8)
-	heldOut := t.sample(w.heldOut, nil)
-	m, err := w.describe(ctx, gr, heldOut, floats.Sum(heldOut.explain(w.model)), w.split.seen(), w.baselines)
+	heldOut := t.Sample(w.HeldOut, nil)
+	m, err := t.describe(ctx, w.Study, gr, heldOut, floats.Sum(heldOut.Explain(w.Model)), w.Split.Seen(), w.Baselines)
 	t.result.Models = append(t.result.Models, m)
 	return err
 }
 
 // describe evaluates the study's model on some held-out traces, whose log-likelihood is given.
-func (st *study) describe(ctx context.Context, gr group, heldOut *sample, logLikelihood float64, peers []int, b baselines) (Trained, error) {
-	m, err := st.evaluate(ctx, gr, st.model, heldOut.members, peers)
-	m.Stopped, m.Convergence, m.heldOut = st.stopped, st.trials, st.pick(heldOut.members)
-	m.Preferences, m.TopWeights, m.Horizons = st.preferences, st.preferences[:min(len(st.preferences), topWeights)], horizonsOf(st.contenders)
-	if m.HeldOut = heldOut.heldOut(logLikelihood); m.HeldOut != nil {
-		m.HeldOut.Baselines = b.judge(heldOut)
-		m.HeldOut.QuittingGain = heldOut.stops().lead(st.seen.stops()) / heldOut.weight
+func (t *training) describe(ctx context.Context, st *fit.Study, gr group, heldOut *lookahead.Sample, logLikelihood float64, peers []int, b fit.Baselines) (Trained, error) {
+	m, err := t.evaluate(ctx, gr, st.Model, heldOut.Members, peers)
+	m.Stopped, m.heldOut = st.Stopped, st.Pick(heldOut.Members)
+	stage := t.stage(st.Seen.Members)
+	for _, trial := range st.Trials {
+		run := stage.Greedy(trial.Planner, trial.Weights)
+		m.Convergence = append(m.Convergence, Trial{
+			Horizon: trial.Horizon, Beta: trial.Beta, Curve: trial.Curve, Validation: &trial.Validation, Ending: evaluate.EndingOf(t.Story, &run),
+		})
+	}
+	m.Preferences, m.TopWeights, m.Horizons = st.Preferences, st.Preferences[:min(len(st.Preferences), topWeights)], fit.HorizonsOf(st.Contenders)
+	if m.HeldOut = judgeHeldOut(heldOut, logLikelihood); m.HeldOut != nil {
+		m.HeldOut.Baselines = b.Judge(heldOut)
+		m.HeldOut.QuittingGain = fit.CountStops(heldOut).Lead(fit.CountStops(st.Seen)) / heldOut.Weight
 	}
 	return m, err
 }
 
-// reporter reports on a part of a group's work, which runs from one share of it to another.
-func (t *training) reporter(name string, from, to float64) func(string, float64) {
-	return func(doing string, done float64) { t.report(name+": "+doing, from+(to-from)*done) }
+func (t *training) fitter() *fit.Fitter {
+	return &fit.Fitter{Graph: t.Graph, Planner: t.planner(t.Horizon), Styles: t.Styles, Seed: t.Seed}
+}
+
+// reporter reports on the work for one group.
+func (t *training) reporter(name string) fit.Progress {
+	return func(doing string, done float64) { t.report(name+": "+doing, done) }
 }
 
 func (t *training) report(doing string, shareOfGroup float64) {
@@ -245,7 +263,7 @@ func (t *training) warn(format string, args ...any) {
 func (t *training) warnOfIntake(s *story.Story) {
 	in := t.result.Intake
 	versions := slices.Sorted(maps.Keys(in.OtherVersions))
-	for _, version := range versions[:min(len(versions), maxNamed)] {
+	for _, version := range versions[:min(len(versions), trace.MaxNamed)] {
 		t.warn("left out %d traces recorded on version %q: this story is version %q", in.OtherVersions[version], version, s.Version)
 	}
 	if in.Carried > 0 {

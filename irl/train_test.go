@@ -7,67 +7,48 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/questlog/questlog/internal/lab/sim/storyplay"
 	"github.com/questlog/questlog/irl"
+	"github.com/questlog/questlog/irl/fit"
+	"github.com/questlog/questlog/irl/internal/storytest"
+	"github.com/questlog/questlog/irl/lookahead"
+	"github.com/questlog/questlog/irl/model"
+	"github.com/questlog/questlog/irl/policy"
 	"github.com/questlog/questlog/irl/story"
 	"github.com/questlog/questlog/irl/story/load"
+	"github.com/questlog/questlog/irl/trace"
 )
 
-// choices turns "0:enter 1:leave" into the steps of one player's trace.
-func choices(player, steps string) (records []irl.Record) {
-	for field := range strings.FieldsSeq(steps) {
-		step, name, _ := strings.Cut(field, ":")
-		records = append(records, irl.Record{Player: player, Trace: "t", Step: int(step[0] - '0'), Command: story.Command{Verb: "choose", Args: []string{name}}})
-	}
-	return records
-}
-
-func TestStepsOutOfOrderTwiceMissingOrImpossibleAreCounted(t *testing.T) {
-	s := irl.LoadExample(t, "lighthouse")
-	traces := irl.Replay(s, slices.Concat(
-		choices("clean", "0:take-the-causeway 1:run 2:climb"),
-		choices("messy", "1:run 0:take-the-causeway 1:turn-back 2:fly 5:climb 6:climb"),
-	))
-	clean, messy := traces[0], traces[1]
-	if !slices.Equal(clean.Actions, messy.Actions) || len(clean.Actions) != 3 {
-		t.Errorf("the messy trace played %v, want %v", messy.Actions, clean.Actions)
-	}
-	if want := (irl.Faults{Impossible: 2, Repeated: 1, Missing: 2, OutOfOrder: 1}); messy.Faults != want || clean.Faults != (irl.Faults{}) {
-		t.Errorf("faults are %+v and %+v, want %+v and none", messy.Faults, clean.Faults, want)
-	}
-}
-
 func TestTrainingNamesAMostlyImpossibleTraceAndScoreLeavesOutNone(t *testing.T) {
-	s := irl.LoadExample(t, "lighthouse")
-	elsewhere := choices("lost", "0:run")
+	s := storytest.Example(t, "lighthouse")
+	elsewhere := storytest.Choices("lost", "0:run")
 	elsewhere[0].At = "nowhere"
-	traces := irl.Replay(s, slices.Concat(choices("half", "0:ask-around 1:fly"), choices("most", "0:ask-around 1:fly 2:swim"), elsewhere))
+	traces := trace.Replay(s, slices.Concat(storytest.Choices("half", "0:ask-around 1:fly"), storytest.Choices("most", "0:ask-around 1:fly 2:swim"), elsewhere))
 
-	in := irl.Must(irl.Train(t.Context(), s, traces, irl.Options{})).Intake
+	in := storytest.Must(irl.Train(t.Context(), s, traces, irl.Options{})).Intake
 	if in.Traces != 1 || in.Broken != 2 || in.LeftOut[0].Player != "lost" || in.LeftOut[1].Player != "most" {
 		t.Errorf("intake is %+v", in)
 	}
-	uniform := irl.Model{Planner: irl.Planner{Horizon: 2, Beta: 1, Gamma: 1, Reward: irl.StateReward}}
+	uniform := model.Model{Planner: model.Planner{Horizon: 2, Beta: 1, Gamma: 1, Reward: model.StateReward}}
 	// By hand: two steps, each one of the quay's three choices.
-	if score := irl.Must(uniform.Score(t.Context(), s, traces, irl.Resources{})); score.Steps != 2 || score.Skipped != 4 || math.Abs(score.LogLikelihood+2*math.Log(3)) > 1e-12 {
+	if score := storytest.Must(irl.ScoreOf(t.Context(), uniform, s, traces, lookahead.Resources{})); score.Steps != 2 || score.Skipped != 4 || math.Abs(score.LogLikelihood+2*math.Log(3)) > 1e-12 {
 		t.Errorf("score is %+v", score)
 	}
 }
 
 func TestGroupTooSmallIsReportedAndTheOthersGoOn(t *testing.T) {
-	s := irl.LoadExample(t, "lighthouse")
-	records := choices("rare", "0:ask-around 1:buy-a-round 2:raise-the-village")
-	for i := range irl.MinTraces {
+	s := storytest.Example(t, "lighthouse")
+	records := storytest.Choices("rare", "0:ask-around 1:buy-a-round 2:raise-the-village")
+	for i := range fit.MinTraces {
 		// One player's traces are split among themselves.
-		for _, r := range choices("only", "0:take-the-causeway 1:run 2:climb") {
+		for _, r := range storytest.Choices("only", "0:take-the-causeway 1:run 2:climb") {
 			r.Trace = fmt.Sprint(i)
 			records = append(records, r)
 		}
 	}
-	r := irl.Must(irl.Train(t.Context(), s, irl.Replay(s, records), irl.Options{Settings: irl.Settings{GroupBy: irl.Groupings[1:]}}))
+	r := storytest.Must(irl.Train(t.Context(), s, trace.Replay(s, records), irl.Options{Settings: irl.Settings{GroupBy: irl.Groupings[1:]}}))
 	want := "[no model of rescue: too few traces: it has 0 and needs 5 no model of bonfire: too few traces: it has 1 and needs 5 " +
 		"no models by style: too few traces: it has 6 and needs 10]"
 	if got := fmt.Sprint(r.Untrained[1:]); got != want || r.Untrained[0].GroupBy != irl.ByProfile {
@@ -79,15 +60,15 @@ func TestGroupTooSmallIsReportedAndTheOthersGoOn(t *testing.T) {
 }
 
 func TestResultDoesNotDependOnCoresOrTheOrderOfTraces(t *testing.T) {
-	s := irl.LoadExample(t, "anchorhead")
-	records := play(s, storyplay.Population(s, "p", 12, seeded(1)), 1)
+	s := storytest.Example(t, "anchorhead")
+	records := play(s, storyplay.Population(s, "p", 12, storytest.Seeded(1)), 1)
 	train := func(workers int, seed uint64) string {
 		settings := irl.Settings{GroupBy: []irl.GroupBy{irl.ByNone, irl.ByStyle}, Horizon: 2, Runs: 10, Seed: seed}
-		return string(irl.Must(json.Marshal(irl.Must(
-			irl.Train(t.Context(), s, irl.Replay(s, records), irl.Options{Settings: settings, Resources: irl.Resources{Workers: workers}})))))
+		return string(storytest.Must(json.Marshal(storytest.Must(
+			irl.Train(t.Context(), s, trace.Replay(s, records), irl.Options{Settings: settings, Resources: lookahead.Resources{Workers: workers}})))))
 	}
 	one := train(1, 7)
-	slices.SortStableFunc(records, func(a, b irl.Record) int { return a.Step - b.Step })
+	slices.SortStableFunc(records, func(a, b trace.Record) int { return a.Step - b.Step })
 	if train(5, 7) != one {
 		t.Error("five workers give another result than one")
 	}
@@ -97,13 +78,13 @@ func TestResultDoesNotDependOnCoresOrTheOrderOfTraces(t *testing.T) {
 }
 
 func TestPaperHasTenGroupsAndItsWholeGrid(t *testing.T) {
-	s := irl.LoadExample(t, "anchorhead")
+	s := storytest.Example(t, "anchorhead")
 	players := paperPlayers(s)
 	o := irl.Options{Settings: irl.Settings{Paper: true, Horizon: 2, Runs: 1}, Profiles: profiles(players)}
 	sizes := map[string]int{}
-	for _, m := range irl.Must(irl.Train(t.Context(), s, irl.Replay(s, play(s, players, 1)), o)).Models {
+	for _, m := range storytest.Must(irl.Train(t.Context(), s, trace.Replay(s, play(s, players, 1)), o)).Models {
 		sizes[m.Group] = m.Traces
-		if len(m.Convergence) != 2*3 || m.Beta != 0.1 || m.Reward != irl.StateReward {
+		if len(m.Convergence) != 2*3 || m.Beta != 0.1 || m.Reward != model.StateReward {
 			t.Errorf("%s: %d cells, planner %+v", m.Group, len(m.Convergence), m.Planner)
 		}
 		for _, c := range m.Convergence {
@@ -121,19 +102,19 @@ func TestPaperHasTenGroupsAndItsWholeGrid(t *testing.T) {
 }
 
 func TestTrainingRecoversTheWeightsThatPlayed(t *testing.T) {
-	s := irl.LoadExample(t, "lighthouse")
-	truth := irl.Model{
-		Planner: irl.Planner{Horizon: 3, Beta: 1, Gamma: irl.DefaultGamma, Reward: irl.ProgressReward},
+	s := storytest.Example(t, "lighthouse")
+	truth := model.Model{
+		Planner: model.Planner{Horizon: 3, Beta: 1, Gamma: irl.DefaultGamma, Reward: model.ProgressReward},
 		Weights: map[string]float64{"danger": -2, "lore": 3, "company": 1, "duty": -1},
 	}
-	policy, rng := irl.Must(irl.NewPolicy(t.Context(), s, truth)), seeded(1)
+	policy, rng := storytest.Must(policy.New(t.Context(), s, truth)), storytest.Seeded(1)
 	start, _ := s.Start("")
-	traces := make([]irl.Trace, 1000)
+	traces := make([]trace.Trace, 1000)
 	for i := range traces {
 		traces[i] = policy.Play(start, 20, rng)
 		traces[i].Player = fmt.Sprint(i)
 	}
-	m := irl.Must(irl.Train(t.Context(), s, traces, irl.Options{})).Models[0]
+	m := storytest.Must(irl.Train(t.Context(), s, traces, irl.Options{})).Models[0]
 	if m.Horizon != truth.Horizon {
 		t.Errorf("chose horizon %d, want %d", m.Horizon, truth.Horizon)
 	}
@@ -145,13 +126,13 @@ func TestTrainingRecoversTheWeightsThatPlayed(t *testing.T) {
 }
 
 func TestStuckRunsAreFoundAtADeadEnd(t *testing.T) {
-	s := irl.Must(load.Parse([]byte(`{id: a, start: fork, passages: {
+	s := storytest.Must(load.Parse([]byte(`{id: a, start: fork, passages: {
 		fork: {choices: {left: pit, right: home}}, pit: {plot_point: fell, features: {deep: 1}}, home: {ending: true}}}`), load.Options{}))
-	var records []irl.Record
+	var records []trace.Record
 	for i := range 400 {
-		records = append(records, choices(fmt.Sprint(i), []string{"0:left", "0:right", "0:right", "0:right"}[i%4])...)
+		records = append(records, storytest.Choices(fmt.Sprint(i), []string{"0:left", "0:right", "0:right", "0:right"}[i%4])...)
 	}
-	got := irl.Must(irl.Train(t.Context(), s, irl.Replay(s, records), irl.Options{Settings: irl.Settings{Runs: 2000}})).Models[0].Sampled
+	got := storytest.Must(irl.Train(t.Context(), s, trace.Replay(s, records), irl.Options{Settings: irl.Settings{Runs: 2000}})).Models[0].Sampled
 	if len(got.Stuck) != 1 || got.Stuck[0].Place != "pit" || got.Stuck[0].After != "fell" || math.Abs(got.Stuck[0].Share-0.25) > 0.05 {
 		t.Errorf("stuck: %+v, want a quarter in the pit", got.Stuck)
 	}
@@ -161,7 +142,7 @@ func TestStuckRunsAreFoundAtADeadEnd(t *testing.T) {
 }
 
 func TestTrainingStopsWithItsContext(t *testing.T) {
-	s := irl.LoadExample(t, "lighthouse")
+	s := storytest.Example(t, "lighthouse")
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	o := irl.Options{Progress: func(_ string, done float64) {
@@ -169,12 +150,12 @@ func TestTrainingStopsWithItsContext(t *testing.T) {
 			cancel()
 		}
 	}}
-	if _, err := irl.Train(ctx, s, irl.Replay(s, play(s, storyplay.Population(s, "p", 20, seeded(1)), 1)), o); !errors.Is(err, context.Canceled) {
+	if _, err := irl.Train(ctx, s, trace.Replay(s, play(s, storyplay.Population(s, "p", 20, storytest.Seeded(1)), 1)), o); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
 }
 
-func ExampleModel_Score() {
+func ExampleScoreOf() {
 	s, err := load.Parse([]byte(`
 id: cellar
 start: door
@@ -184,12 +165,12 @@ passages:
 	if err != nil {
 		panic(err)
 	}
-	traces := irl.Replay(s, []irl.Record{{Player: "p1", Trace: "t1", Command: story.Command{Verb: "choose", Args: []string{"enter"}}}})
-	timid := irl.Model{
-		Planner: irl.Planner{Horizon: 1, Beta: 1, Gamma: 0.95, Reward: irl.ProgressReward},
+	traces := trace.Replay(s, []trace.Record{{Player: "p1", Trace: "t1", Command: story.Command{Verb: "choose", Args: []string{"enter"}}}})
+	timid := model.Model{
+		Planner: model.Planner{Horizon: 1, Beta: 1, Gamma: 0.95, Reward: model.ProgressReward},
 		Weights: map[string]float64{"dark": -2},
 	}
-	score, err := timid.Score(context.Background(), s, traces, irl.Resources{})
+	score, err := irl.ScoreOf(context.Background(), timid, s, traces, lookahead.Resources{})
 	if err != nil {
 		panic(err)
 	}

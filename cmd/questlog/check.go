@@ -13,9 +13,11 @@ import (
 	"github.com/questlog/questlog/internal/display"
 	"github.com/questlog/questlog/internal/trainer"
 	"github.com/questlog/questlog/irl"
+	"github.com/questlog/questlog/irl/fit"
 	"github.com/questlog/questlog/irl/story"
 	"github.com/questlog/questlog/irl/story/check"
 	"github.com/questlog/questlog/irl/storymap"
+	"github.com/questlog/questlog/irl/trace"
 )
 
 type checkCommand struct {
@@ -102,9 +104,9 @@ func (cmd *checkCommand) oldVersion(c *cli, s *story.Story) (*story.Story, error
 }
 
 // readTraces replays the players on each version. It starts servers only for a data folder that exists.
-func (cmd *checkCommand) readTraces(ctx context.Context, c *cli, s, old *story.Story) (traces, oldTraces []*irl.Trace, err error) {
+func (cmd *checkCommand) readTraces(ctx context.Context, c *cli, s, old *story.Story) (traces, oldTraces []*trace.Trace, err error) {
 	// Two files of one story may differ in id, and the events name one of them.
-	readBoth := func(read func(*story.Story) ([]*irl.Trace, error)) error {
+	readBoth := func(read func(*story.Story) ([]*trace.Trace, error)) error {
 		traces, err = read(s)
 		if old == nil {
 			return err
@@ -120,11 +122,11 @@ func (cmd *checkCommand) readTraces(ctx context.Context, c *cli, s, old *story.S
 	_, noFolder := os.Stat(c.Data)
 	switch onCluster := len(c.Kafka) > 0 || c.ClickHouse != ""; {
 	case cmd.Traces != "":
-		err = readBoth(func(s *story.Story) ([]*irl.Trace, error) { return cmd.fileTraces(ctx, s) })
+		err = readBoth(func(s *story.Story) ([]*trace.Trace, error) { return cmd.fileTraces(ctx, s) })
 	case !cmd.NoTraces && (onCluster || noFolder == nil):
 		err = c.with(ctx, reading, func(ctx context.Context, w *workspace) error {
 			tr := &trainer.Trainer{Store: w.Store, IsStaff: w.Config.Current().IsStaff}
-			return readBoth(func(s *story.Story) ([]*irl.Trace, error) { return tr.Traces(ctx, s) })
+			return readBoth(func(s *story.Story) ([]*trace.Trace, error) { return tr.Traces(ctx, s) })
 		})
 	}
 	return traces, oldTraces, err
@@ -136,28 +138,28 @@ func withID(s *story.Story, id string) *story.Story {
 	return &renamed
 }
 
-func (cmd *checkCommand) fileTraces(ctx context.Context, s *story.Story) ([]*irl.Trace, error) {
+func (cmd *checkCommand) fileTraces(ctx context.Context, s *story.Story) ([]*trace.Trace, error) {
 	records, _, err := storyfile.Records(ctx, cmd.Traces, s.ID, func(note string) { warnOfStory("%s: %s", cmd.Traces, note) })
 	if err != nil {
 		return nil, err
 	}
-	replayed := irl.Replay(s, records)
-	irl.MarkInPlay(s, replayed, time.Now(), trainer.IdleAfter)
-	traces, _ := irl.Usable(s, replayed)
+	replayed := trace.Replay(s, records)
+	trace.MarkInPlay(s, replayed, time.Now(), trainer.IdleAfter)
+	traces, _ := trace.Usable(s, replayed)
 	if len(traces) < len(replayed) {
 		warnOfStory("%s: %d of its %d playthroughs do not replay on version %s, and are left out", cmd.Traces, len(replayed)-len(traces), len(replayed), s.Version)
 	}
 	return traces, nil
 }
 
-func (cmd *checkCommand) compare(ctx context.Context, old, edited *story.Story, report *check.Report, traces []*irl.Trace) (*comparison, error) {
+func (cmd *checkCommand) compare(ctx context.Context, old, edited *story.Story, report *check.Report, traces []*trace.Trace) (*comparison, error) {
 	before, err := check.Run(ctx, old, int(cmd.MaxStates))
 	if err != nil {
 		return nil, err
 	}
 	result := &comparison{Version: old.Version, Difference: check.Compare(old, before, edited, report)}
-	if len(traces) < irl.MinTraces {
-		result.NoForecast = fmt.Sprintf("the old version has %s, and a forecast needs %d", display.Plural(len(traces), "trace"), irl.MinTraces)
+	if len(traces) < fit.MinTraces {
+		result.NoForecast = fmt.Sprintf("the old version has %s, and a forecast needs %d", display.Plural(len(traces), "trace"), fit.MinTraces)
 		return result, nil
 	}
 	result.Forecast, err = irl.ForecastEdit(ctx, old, edited, traces, irl.Options{Resources: cmd.resources(), Progress: trainingProgress()})

@@ -17,7 +17,8 @@ import (
 	"github.com/questlog/questlog/internal/cli/plaintext"
 	"github.com/questlog/questlog/internal/cli/storytext"
 	"github.com/questlog/questlog/internal/trainer"
-	"github.com/questlog/questlog/irl"
+	"github.com/questlog/questlog/irl/model"
+	"github.com/questlog/questlog/irl/policy"
 	"github.com/questlog/questlog/irl/story"
 	"github.com/questlog/questlog/irl/story/ink"
 	"github.com/questlog/questlog/pipeline"
@@ -144,7 +145,7 @@ func (p *playCommand) watch(ctx context.Context, c *cli, s *story.Story, start s
 	if err != nil {
 		return err
 	}
-	policy, err := irl.NewPolicy(ctx, s, model)
+	policy, err := policy.New(ctx, s, model)
 	if err != nil {
 		return err
 	}
@@ -156,10 +157,10 @@ func (p *playCommand) watch(ctx context.Context, c *cli, s *story.Story, start s
 	return nil
 }
 
-func (p *playCommand) storedModel(ctx context.Context, w *workspace, s *story.Story) (irl.Model, error) {
+func (p *playCommand) storedModel(ctx context.Context, w *workspace, s *story.Story) (model.Model, error) {
 	models, err := trainer.Reigning(ctx, w.Store, s)
 	if err != nil {
-		return irl.Model{}, err
+		return model.Model{}, err
 	}
 	var groups []string
 	for _, m := range models {
@@ -169,7 +170,7 @@ func (p *playCommand) storedModel(ctx context.Context, w *workspace, s *story.St
 		groups = append(groups, m.Group)
 	}
 	if len(groups) == 0 {
-		return irl.Model{}, fmt.Errorf("%q is not a file, and this version of story %q has no models: run questlog train", p.Model, s.ID)
+		return model.Model{}, fmt.Errorf("%q is not a file, and this version of story %q has no models: run questlog train", p.Model, s.ID)
 	}
-	return irl.Model{}, fmt.Errorf("%q is neither a file nor a trained group (%s)", p.Model, strings.Join(groups, ", "))
+	return model.Model{}, fmt.Errorf("%q is neither a file nor a trained group (%s)", p.Model, strings.Join(groups, ", "))
 }

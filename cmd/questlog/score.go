@@ -8,6 +8,7 @@ import (
 
 	"github.com/questlog/questlog/internal/config/storyfile"
 	"github.com/questlog/questlog/irl"
+	"github.com/questlog/questlog/irl/trace"
 )
 
 type scoreCommand struct {
@@ -35,11 +36,11 @@ func (cmd *scoreCommand) Run(ctx context.Context, c *cli) error {
 	for _, id := range slices.Sorted(maps.Keys(others))[:min(len(others), 10)] {
 		warnOfStory("%s: passed over %d actions of another story, %q", cmd.Traces, others[id], id)
 	}
-	traces := irl.Replay(s, records)
-	if slices.ContainsFunc(traces, func(t irl.Trace) bool { return t.OtherVersion != "" }) {
+	traces := trace.Replay(s, records)
+	if slices.ContainsFunc(traces, func(t trace.Trace) bool { return t.OtherVersion != "" }) {
 		warnOfStory("some traces were recorded on another version of the story, and are scored on version %s all the same", s.Version)
 	}
-	score, err := model.Score(ctx, s, traces, cmd.resources())
+	score, err := irl.ScoreOf(ctx, model, s, traces, cmd.resources())
 	if err != nil {
 		return err
 	}

@@ -7,7 +7,8 @@ import (
 	"github.com/questlog/questlog/internal/cli/plaintext"
 	"github.com/questlog/questlog/internal/config"
 	"github.com/questlog/questlog/internal/config/storyfile"
-	"github.com/questlog/questlog/irl"
+	"github.com/questlog/questlog/irl/lookahead"
+	"github.com/questlog/questlog/irl/model"
 	"github.com/questlog/questlog/irl/story"
 )
 
@@ -39,7 +40,7 @@ func warnOfStory(format string, args ...any) {
 }
 
 // readModel reads a model file, and warns of weights that the story has no feature for.
-func readModel(path, group string, s *story.Story) (irl.Model, error) {
+func readModel(path, group string, s *story.Story) (model.Model, error) {
 	m, err := storyfile.Model(path, group)
 	if unknown := m.UnknownFeatures(s); len(unknown) > 0 {
 		warnOfStory("%s: %d of its weights, such as %q, name no feature of story %q and have no effect", path, len(unknown), unknown[0], s.ID)
@@ -52,6 +53,6 @@ type graphMemory struct {
 	MemoryLimit uint32 `default:"2048" placeholder:"MIB" help:"The most memory that looking ahead may take (${default})."`
 }
 
-func (g graphMemory) resources() irl.Resources {
-	return irl.Resources{MemoryLimit: int64(g.MemoryLimit) << 20}
+func (g graphMemory) resources() lookahead.Resources {
+	return lookahead.Resources{MemoryLimit: int64(g.MemoryLimit) << 20}
 }

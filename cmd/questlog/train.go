@@ -14,6 +14,7 @@ import (
 	"github.com/questlog/questlog/internal/cli/storytext"
 	"github.com/questlog/questlog/internal/trainer"
 	"github.com/questlog/questlog/irl"
+	"github.com/questlog/questlog/irl/model"
 	"github.com/questlog/questlog/irl/story"
 )
 
@@ -25,7 +26,7 @@ type trainCommand struct {
 	Horizon     *int          `placeholder:"H" help:"Actions to look ahead (chosen from 1 to 5 on validation players). With --paper, the last of the grid (4)."`
 	Beta        *float64      `placeholder:"B" help:"How sharply better actions are preferred (1, or 0.1 with --paper)."`
 	Gamma       *float64      `placeholder:"G" help:"The discount for each action ahead (0.95)."`
-	Reward      irl.Reward    `placeholder:"KIND" help:"progress, or the paper's state."`
+	Reward      model.Reward  `placeholder:"KIND" help:"progress, or the paper's state."`
 	Styles      int           `placeholder:"N" help:"How many styles to find (chosen from 1 to 4 on validation players)."`
 	Runs        int           `placeholder:"N" help:"Sampled playthroughs of each model (200)."`
 	Seed        uint64        `placeholder:"N" help:"Fixes which players are held out, and every random draw."`

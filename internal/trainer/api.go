@@ -11,7 +11,9 @@ import (
 
 	"github.com/questlog/questlog/internal/app/httpapi"
 	"github.com/questlog/questlog/irl"
+	"github.com/questlog/questlog/irl/lookahead"
 	"github.com/questlog/questlog/irl/story"
+	"github.com/questlog/questlog/irl/trace"
 	"github.com/questlog/questlog/pipeline"
 )
 
@@ -78,9 +80,9 @@ func noModels(id string) error {
 }
 
 // tracesOfPlayer returns the usable ones of a player's latest traces.
-func tracesOfPlayer(ctx context.Context, store *pipeline.Store, s *story.Story, player string) ([]*irl.Trace, irl.Intake, error) {
+func tracesOfPlayer(ctx context.Context, store *pipeline.Store, s *story.Story, player string) ([]*trace.Trace, trace.Intake, error) {
 	records, err := readRecords(ctx, store, s.ID, "player = {player:String}", "true", styleTraces, clickhouse.Named("player", player))
-	traces, intake := irl.Usable(s, irl.Replay(s, records))
+	traces, intake := trace.Usable(s, trace.Replay(s, records))
 	return traces, intake, err
 }
 
@@ -104,8 +106,8 @@ func (a *API) fit(ctx context.Context, id, digest string, styles []irl.Trained, 
 	if fit.Traces, fit.Steps = intake.Traces, intake.Steps; len(traces) == 0 {
 		return unknown("the player has no usable trace on this version of the story")
 	}
-	probabilities, err := irl.StyleOf(ctx, s, styles, traces, irl.Resources{Workers: 1, MemoryLimit: styleMemory})
-	if _, tooLong := errors.AsType[*irl.MemoryError](err); tooLong {
+	probabilities, err := irl.StyleOf(ctx, s, styles, traces, lookahead.Resources{Workers: 1, MemoryLimit: styleMemory})
+	if _, tooLong := errors.AsType[*lookahead.MemoryError](err); tooLong {
 		return unknown("the player's traces are too long to judge at the horizon of these styles")
 	} else if err != nil {
 		return nil, err

@@ -13,8 +13,9 @@ import (
 
 	"github.com/questlog/questlog/api"
 	"github.com/questlog/questlog/internal/app/httpapi"
-	"github.com/questlog/questlog/irl"
+	"github.com/questlog/questlog/irl/forecast"
 	"github.com/questlog/questlog/irl/story"
+	"github.com/questlog/questlog/irl/trace"
 )
 
 // Limits of one forecast.
@@ -83,7 +84,7 @@ func (f *Forecasts) forecast(ctx context.Context, id string, request api.Forecas
 	if !known {
 		answer.Warnings = append(answer.Warnings, "the player's earlier playthroughs could not be read in time, so their style is judged by this one alone")
 	}
-	forecast, err := served.forecaster.Forecast(ctx, &irl.Trace{States: path.States, Actions: path.Actions}, prior)
+	forecast, err := served.forecaster.Forecast(ctx, &trace.Trace{States: path.States, Actions: path.Actions}, prior)
 	if err != nil {
 		return nil, err
 	}
@@ -163,6 +164,6 @@ func allRounded(chances map[string]float64) map[string]float64 {
 	return chances
 }
 
-func outlookOf(o irl.Outlook) api.Outlook {
+func outlookOf(o forecast.Outlook) api.Outlook {
 	return api.Outlook{Endings: allRounded(o.Endings), Quit: rounded(o.Quit), Unfinished: rounded(o.Unfinished)}
 }

@@ -20,6 +20,8 @@ import (
 	"github.com/questlog/questlog/internal/lab/sim/storyplay"
 	"github.com/questlog/questlog/internal/trainer"
 	"github.com/questlog/questlog/irl"
+	"github.com/questlog/questlog/irl/model"
+	"github.com/questlog/questlog/irl/policy"
 	"github.com/questlog/questlog/pipeline"
 )
 
@@ -34,8 +36,8 @@ func (s *studio) forecast(body string) (f api.Forecast) {
 
 // planted returns the events of n players who played yesterday with the given weights, one step ahead.
 func (s *studio) planted(n int, weights map[string]float64) (drafts []events.Draft) {
-	model := irl.Model{Planner: irl.Planner{Horizon: 1, Beta: 1, Reward: irl.ProgressReward}, Weights: weights}
-	policy, rng := must(irl.NewPolicy(s.t.Context(), s.story, model)), rand.New(rand.NewPCG(1, 2))
+	model := model.Model{Planner: model.Planner{Horizon: 1, Beta: 1, Reward: model.ProgressReward}, Weights: weights}
+	policy, rng := must(policy.New(s.t.Context(), s.story, model)), rand.New(rand.NewPCG(1, 2))
 	start, _ := s.story.Start("")
 	for i := range n {
 		trace := policy.Play(start, 100, rng)

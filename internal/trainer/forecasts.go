@@ -17,7 +17,9 @@ import (
 
 	"github.com/questlog/questlog/internal/app/httpapi"
 	"github.com/questlog/questlog/irl"
+	"github.com/questlog/questlog/irl/forecast"
 	"github.com/questlog/questlog/irl/story"
+	"github.com/questlog/questlog/irl/trace"
 	"github.com/questlog/questlog/pipeline"
 )
 
@@ -45,7 +47,7 @@ type Forecasts struct {
 // servedStory is the latest trained version of a story.
 type servedStory struct {
 	story      *story.Story
-	forecaster *irl.Forecaster
+	forecaster *forecast.Forecaster
 	styles     int
 	warnings   []string
 	trainedAt  time.Time    // of the story's latest job
@@ -137,7 +139,7 @@ func (f *Forecasts) load(ctx context.Context, id string, held *servedStory) (*se
 	if served.story, err = loadStory(ctx, f.Store, id, jobs[0].Digest); err != nil {
 		return nil, err
 	}
-	if served.forecaster, err = irl.NewForecaster(ctx, served.story, models); err != nil {
+	if served.forecaster, err = forecast.New(ctx, served.story, models); err != nil {
 		return nil, fmt.Errorf("prepare forecasts of story %q: %w", id, err)
 	}
 	if served.styles, served.warnings = len(models), append(served.warnings, models[0].Warnings...); models[0].Quitting == nil {
@@ -181,7 +183,7 @@ func (f *Forecasts) prior(ctx context.Context, served *servedStory, player strin
 	defer cancel()
 	traces, _, err := tracesOfPlayer(ctx, f.Store, served.story, player)
 	if err == nil {
-		prior, err = served.forecaster.Styles(ctx, nil, slices.DeleteFunc(traces, func(t *irl.Trace) bool {
+		prior, err = served.forecaster.Styles(ctx, nil, slices.DeleteFunc(traces, func(t *trace.Trace) bool {
 			return served.story.Ending(t.States[len(t.States)-1]) == ""
 		})...)
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2"
 
 	"github.com/questlog/questlog/irl"
+	"github.com/questlog/questlog/irl/trace"
 	"github.com/questlog/questlog/pipeline"
 )
 
@@ -36,7 +37,7 @@ func readAccounts(ctx context.Context, store *pipeline.Store, storyID string) (a
 
 // join gives guests' steps to their accounts, so that a player who signs in during a playthrough is not
 // taken to have quit it. Traces of one name stay apart if each has a first step.
-func (a accounts) join(records []irl.Record) {
+func (a accounts) join(records []trace.Record) {
 	type trace struct{ player, id string }
 	begun, apart := map[trace]bool{}, map[trace]bool{}
 	for _, r := range records {

@@ -13,8 +13,8 @@ import (
 
 	"github.com/questlog/questlog/internal/config"
 	"github.com/questlog/questlog/internal/config/storyfile"
-	"github.com/questlog/questlog/irl"
 	"github.com/questlog/questlog/irl/story"
+	"github.com/questlog/questlog/irl/trace"
 	"github.com/questlog/questlog/pipeline"
 )
 
@@ -183,7 +183,7 @@ func countOver(ctx context.Context, store *pipeline.Store, story *story.Story, s
 	if err != nil {
 		return 0, err
 	}
-	for _, trace := range irl.Replay(story, records) {
+	for _, trace := range trace.Replay(story, records) {
 		if story.Ending(trace.States[len(trace.States)-1]) != "" {
 			over++
 		}

@@ -11,7 +11,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/questlog/questlog/internal/config"
-	"github.com/questlog/questlog/irl"
+	"github.com/questlog/questlog/irl/lookahead"
 	"github.com/questlog/questlog/pipeline"
 )
 
@@ -42,7 +42,7 @@ func NewService(log *pipeline.Log, store *pipeline.Store, live *config.Live, log
 		Poll: time.Second, Now: time.Now, log: log, config: live, logger: logger.Named("trainer"), quiet: map[string]quiet{},
 		Trainer: Trainer{
 			Store: store, IsStaff: func(player string) bool { return live.Current().IsStaff(player) },
-			Resources: irl.Resources{Workers: max(1, runtime.GOMAXPROCS(0)-1)},
+			Resources: lookahead.Resources{Workers: max(1, runtime.GOMAXPROCS(0)-1)},
 		},
 	}
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/questlog/questlog/irl"
 	"github.com/questlog/questlog/irl/story"
+	"github.com/questlog/questlog/irl/trace"
 	"github.com/questlog/questlog/pipeline"
 )
 
@@ -48,7 +49,7 @@ const tracesOfOnePlayer = "1000"
 
 // readRecords returns, in the order they arrived, the steps that meet one
 // condition of the latest traces whose steps meet another.
-func readRecords(ctx context.Context, store *pipeline.Store, storyID, steps, traces string, limit int, args ...any) ([]irl.Record, error) {
+func readRecords(ctx context.Context, store *pipeline.Store, storyID, steps, traces string, limit int, args ...any) ([]trace.Record, error) {
 	query := `
 		SELECT player, trace, step, verb, args, at, version, toUnixTimestamp64Milli(least(time, received_at)), "index", offered, variables, seed
 		FROM story_actions
@@ -59,7 +60,7 @@ func readRecords(ctx context.Context, store *pipeline.Store, storyID, steps, tra
 			LIMIT ` + tracesOfOnePlayer + ` BY player LIMIT {limit:UInt64})
 		ORDER BY partition, offset
 		SETTINGS output_format_arrow_string_as_string = 1, output_format_arrow_compression_method = 'none'`
-	var records []irl.Record
+	var records []trace.Record
 	// Names repeat from step to step. One copy of each also lets go of Arrow's buffers.
 	names := map[string]string{}
 	text := func(column arrow.Array, i int) string {
@@ -82,7 +83,7 @@ func readRecords(ctx context.Context, store *pipeline.Store, storyID, steps, tra
 		whole := func(column int) *array.Int64 { return batch.Column(column).(*array.Int64) }
 		step, millis, index, variables, seed := whole(2), whole(7), whole(8), batch.Column(10).(*array.String), whole(11)
 		for i := range int(batch.NumRows()) {
-			r := irl.Record{
+			r := trace.Record{
 				Player: text(batch.Column(0), i), Trace: text(batch.Column(1), i), Step: int(step.Value(i)),
 				Command: story.Command{Verb: text(batch.Column(3), i), Args: texts(batch.Column(4), i)},
 				At:      text(batch.Column(5), i), Version: text(batch.Column(6), i), Time: time.UnixMilli(millis.Value(i)),

@@ -7,8 +7,10 @@ import (
 	"time"
 
 	"github.com/questlog/questlog/irl"
+	"github.com/questlog/questlog/irl/lookahead"
 	"github.com/questlog/questlog/irl/story"
 	"github.com/questlog/questlog/irl/storymap"
+	"github.com/questlog/questlog/irl/trace"
 	"github.com/questlog/questlog/pipeline"
 )
 
@@ -17,7 +19,7 @@ type Trainer struct {
 	Store *pipeline.Store
 	// IsStaff says whose traces to leave out.
 	IsStaff   func(player string) bool
-	Resources irl.Resources
+	Resources lookahead.Resources
 	// Progress, if set, is told how a job is getting on.
 	Progress func(doing string, done float64)
 }
@@ -89,7 +91,7 @@ func (t *Trainer) Run(ctx context.Context, s *story.Story, job Job) (*Outcome, e
 	if read.full {
 		o.Warnings = append(o.Warnings, fmt.Sprintf("read no more than the latest %d traces", job.Settings.MaxTraces))
 	}
-	usable, _ := irl.Usable(s, read.traces)
+	usable, _ := trace.Usable(s, read.traces)
 	if o.Map, err = storymap.Summarize(ctx, s, usable); err != nil {
 		return nil, err
 	}
@@ -106,7 +108,7 @@ func (t *Trainer) Run(ctx context.Context, s *story.Story, job Job) (*Outcome, e
 
 // batch is the traces of a job.
 type batch struct {
-	traces []irl.Trace
+	traces []trace.Trace
 	staff  int  // traces left out
 	full   bool // it read as many as it may
 }
@@ -121,16 +123,16 @@ func (t *Trainer) readTraces(ctx context.Context, s *story.Story, job Job, peopl
 		logged[[2]string{r.Player, r.Trace}] = true
 	}
 	people.join(records)
-	all, isStaff := irl.Replay(s, records), people.staff(t.IsStaff)
+	all, isStaff := trace.Replay(s, records), people.staff(t.IsStaff)
 	b = batch{full: len(logged) == job.Settings.MaxTraces, staff: len(all)}
-	b.traces = slices.DeleteFunc(all, func(trace irl.Trace) bool { return isStaff(trace.Player) })
+	b.traces = slices.DeleteFunc(all, func(trace trace.Trace) bool { return isStaff(trace.Player) })
 	b.staff -= len(b.traces)
-	irl.MarkInPlay(s, b.traces, job.DueAt, IdleAfter)
+	trace.MarkInPlay(s, b.traces, job.DueAt, IdleAfter)
 	return b, nil
 }
 
 // Traces returns the stored traces of a story that training would learn from now.
-func (t *Trainer) Traces(ctx context.Context, s *story.Story) ([]*irl.Trace, error) {
+func (t *Trainer) Traces(ctx context.Context, s *story.Story) ([]*trace.Trace, error) {
 	job, err := t.Plan(ctx, s, Manual, time.Now(), Settings{})
 	if err != nil {
 		return nil, err
@@ -140,7 +142,7 @@ func (t *Trainer) Traces(ctx context.Context, s *story.Story) ([]*irl.Trace, err
 		return nil, err
 	}
 	read, err := t.readTraces(ctx, s, job, people)
-	usable, _ := irl.Usable(s, read.traces)
+	usable, _ := trace.Usable(s, read.traces)
 	return usable, err
 }
 

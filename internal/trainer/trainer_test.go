@@ -25,6 +25,7 @@ import (
 	"github.com/questlog/questlog/internal/trainer"
 	"github.com/questlog/questlog/irl"
 	"github.com/questlog/questlog/irl/story"
+	"github.com/questlog/questlog/irl/trace"
 	"github.com/questlog/questlog/pipeline"
 )
 
@@ -314,7 +315,7 @@ func TestTracesArriveFromClickHouseAsTheyWereSent(t *testing.T) {
 	slices.Reverse(drafts)
 	s.send(slices.Concat(drafts, drafts, []events.Draft{twice}, s.alike("broken", 1, "fly"))...)
 	o := s.train(irl.Settings{})
-	want := irl.Faults{Impossible: 7, Repeated: 1, OutOfOrder: 12}
+	want := trace.Faults{Impossible: 7, Repeated: 1, OutOfOrder: 12}
 	if in := o.Intake; in.Faults != want || in.Steps != 12 || in.LeftOut[0].Player != "broken1" || o.Models[0].Playthrough.Start != "causeway" {
 		t.Errorf("intake is %+v, want faults %+v", in, want)
 	}

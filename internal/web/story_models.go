@@ -11,6 +11,7 @@ import (
 	"github.com/questlog/questlog/internal/display"
 	"github.com/questlog/questlog/internal/trainer"
 	"github.com/questlog/questlog/irl"
+	"github.com/questlog/questlog/irl/evaluate"
 )
 
 const (
@@ -161,7 +162,7 @@ func (v modelsView) reached(m trainer.Model) *panel {
 	c := &display.Chart{Kind: display.RowBars, About: "Endings and plot points reached by players and by the model", Percent: true, Series: []display.Series{
 		{Name: "Players", Swatch: display.Swatch(0)}, {Name: "Model", Swatch: display.Swatch(1)},
 	}}
-	listed := map[irl.Reach]bool{}
+	listed := map[evaluate.Reach]bool{}
 	for _, r := range slices.Concat(m.Sampled.Endings, m.Sampled.PlotPoints) {
 		if listed[r] {
 			continue
@@ -246,7 +247,7 @@ func (v modelsView) similarity() *panel {
 		for _, value := range []*float64{&j.Mean, j.SD, &j.Median, &j.Min, &j.Max} {
 			row = append(row, display.Figure(value, display.Thousandths))
 		}
-		for _, baseline := range []*irl.Summary{m.Baselines.Sampled, m.Baselines.Players, m.Baselines.ShortestPath, m.Baselines.Random} {
+		for _, baseline := range []*evaluate.Summary{m.Baselines.Sampled, m.Baselines.Players, m.Baselines.ShortestPath, m.Baselines.Random} {
 			var mean *float64
 			if baseline != nil {
 				mean = &baseline.Mean

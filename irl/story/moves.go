@@ -110,3 +110,8 @@ func (s *Story) Openings() []Opening {
 	start, _ := s.Start("")
 	return []Opening{{start, 1}}
 }
+
+// Effort counts the outcomes, and the work of finding them: in the words of their states, or in twenties
+// of ink's instructions. That follows the time taken, up to half a microsecond for each, and unlike
+// a clock it leaves results the same on every machine.
+func (m *Moves) Effort() (work, outcomes int) { return max(len(m.words), m.Work/20), len(m.outcomes) }

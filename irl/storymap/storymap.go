@@ -7,9 +7,9 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/questlog/questlog/irl"
 	"github.com/questlog/questlog/irl/story"
 	"github.com/questlog/questlog/irl/story/check"
+	"github.com/questlog/questlog/irl/trace"
 )
 
 // Map is a story with its players on it. A trace counts once for a passage or a link, however often it comes back.
@@ -48,7 +48,7 @@ type Players struct {
 	Quit     int `json:"quit"`
 	Open     int `json:"open"` // still in play, or not followed to their end
 	// Quits is where traces stopped short of an ending, most first.
-	Quits []irl.PlaceFlow `json:"quits"`
+	Quits []trace.PlaceFlow `json:"quits"`
 	// Unseen is what can be reached, but no player has come to or been offered. It leaves out the choices of such passages.
 	Unseen []check.Content `json:"unseen"`
 	// Untaken is the choices that players were offered, and none took.
@@ -56,7 +56,7 @@ type Players struct {
 }
 
 // Build maps a story, given its check and traces such as [irl.Usable] returns, if there are any.
-func Build(s *story.Story, report *check.Report, traces []*irl.Trace) *Map {
+func Build(s *story.Story, report *check.Report, traces []*trace.Trace) *Map {
 	m := &Map{Passages: make([]Passage, len(s.Passages)), Links: []Link{}}
 	named := map[string]*Passage{}
 	for i, p := range s.Passages {
@@ -80,7 +80,7 @@ func Build(s *story.Story, report *check.Report, traces []*irl.Trace) *Map {
 	if len(traces) == 0 {
 		return m
 	}
-	flow := irl.CountFlow(s, traces)
+	flow := trace.CountFlow(s, traces)
 	for _, place := range flow.Places {
 		named[place.Place].Ended, named[place.Place].Quit = place.Ended, place.Quit
 	}
@@ -92,7 +92,7 @@ func Build(s *story.Story, report *check.Report, traces []*irl.Trace) *Map {
 	return m
 }
 
-func (m *Map) findDepths(s *story.Story, traces []*irl.Trace) {
+func (m *Map) findDepths(s *story.Story, traces []*trace.Trace) {
 	var queue []int
 	reach := func(passage, depth int) {
 		if m.Passages[passage].Depth < 0 {
@@ -121,7 +121,7 @@ type counts struct {
 	plotPoints     map[int]bool
 }
 
-func count(s *story.Story, traces []*irl.Trace) *counts {
+func count(s *story.Story, traces []*trace.Trace) *counts {
 	c := &counts{make([]int, len(s.Passages)), map[check.Link]int{}, map[string]bool{}, map[string]bool{}, map[int]bool{}}
 	arrived, linked, looked := map[int]bool{}, map[check.Link]bool{}, map[string]bool{}
 	var passed []int

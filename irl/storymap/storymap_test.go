@@ -14,6 +14,7 @@ import (
 	"github.com/questlog/questlog/irl/story"
 	"github.com/questlog/questlog/irl/story/check"
 	"github.com/questlog/questlog/irl/storymap"
+	"github.com/questlog/questlog/irl/trace"
 )
 
 func must[T any](v T, err error) T {
@@ -25,17 +26,17 @@ func must[T any](v T, err error) T {
 
 func TestMapShowsWhereSimulatedPlayersQuitAndWhatNoneSaw(t *testing.T) {
 	s := must(storyfile.Story("../../examples/ferry.ink.json"))
-	var records []irl.Record
+	var records []trace.Record
 	for player := range 150 {
 		choices := []string{"Buy a rope", "Go aboard", "Lie", "Take the skiff", "Throw the rope"}
 		if player < 60 {
 			choices = choices[1:3]
 		}
 		for i, text := range choices {
-			records = append(records, irl.Record{Player: fmt.Sprint(player), Trace: "t", Step: i, Command: story.Command{Verb: "choose", Args: []string{text}}})
+			records = append(records, trace.Record{Player: fmt.Sprint(player), Trace: "t", Step: i, Command: story.Command{Verb: "choose", Args: []string{text}}})
 		}
 	}
-	traces, _ := irl.Usable(s, irl.Replay(s, records))
+	traces, _ := trace.Usable(s, trace.Replay(s, records))
 	m := storymap.Build(s, must(check.Run(t.Context(), s, 1000)), traces)
 
 	index := func(name string) int {
@@ -77,7 +78,7 @@ func TestPublicTwineStoriesLoadAndTrainFromLoggedOffers(t *testing.T) {
 			t.Errorf("%s: %+v, warnings %v", path, r, s.Warnings)
 		}
 		records := playSomeLinks(s, 60, rand.New(rand.NewPCG(1, 0)))
-		result := must(irl.Train(t.Context(), s, irl.Replay(s, records), irl.Options{Settings: irl.Settings{Horizon: 1, Runs: 10}}))
+		result := must(irl.Train(t.Context(), s, trace.Replay(s, records), irl.Options{Settings: irl.Settings{Horizon: 1, Runs: 10}}))
 		held := result.Models[0].HeldOut
 		if result.Intake.Steps != len(records) || held.LogLikelihoodPerStep <= held.Baselines.Uniform {
 			t.Errorf("%s: %d of %d steps used; %.3f a step, and %.3f for uniform play", path, result.Intake.Steps, len(records), held.LogLikelihoodPerStep, held.Baselines.Uniform)
@@ -85,7 +86,7 @@ func TestPublicTwineStoriesLoadAndTrainFromLoggedOffers(t *testing.T) {
 	}
 }
 
-func playSomeLinks(s *story.Story, players int, rng *rand.Rand) (records []irl.Record) {
+func playSomeLinks(s *story.Story, players int, rng *rand.Rand) (records []trace.Record) {
 	var moves story.Moves
 	for player := range players {
 		state, _ := s.Start("")
@@ -95,7 +96,7 @@ func playSomeLinks(s *story.Story, players int, rng *rand.Rand) (records []irl.R
 			}
 			shown := rng.Perm(len(moves.Actions))[:min(len(moves.Actions), 2+rng.IntN(2))]
 			slices.Sort(shown)
-			r := irl.Record{Player: fmt.Sprint(player), Trace: "t", Step: step, At: s.Place(state), Index: new(0)}
+			r := trace.Record{Player: fmt.Sprint(player), Trace: "t", Step: step, At: s.Place(state), Index: new(0)}
 			if rng.IntN(4) == 0 {
 				*r.Index = rng.IntN(len(shown))
 			}

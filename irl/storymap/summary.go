@@ -5,9 +5,9 @@ import (
 	"context"
 	"slices"
 
-	"github.com/questlog/questlog/irl"
 	"github.com/questlog/questlog/irl/story"
 	"github.com/questlog/questlog/irl/story/check"
+	"github.com/questlog/questlog/irl/trace"
 )
 
 // Format is the version of a Summary's JSON.
@@ -39,7 +39,7 @@ type Summary struct {
 }
 
 // Summarize checks a story and maps it, with traces as [Build] takes them. Its only errors are those of ctx.
-func Summarize(ctx context.Context, s *story.Story, traces []*irl.Trace) (*Summary, error) {
+func Summarize(ctx context.Context, s *story.Story, traces []*trace.Trace) (*Summary, error) {
 	report, err := check.Run(ctx, s, summaryStates)
 	if err != nil {
 		return nil, err

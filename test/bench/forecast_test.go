@@ -16,6 +16,8 @@ import (
 	"github.com/questlog/questlog/internal/shareddata"
 	"github.com/questlog/questlog/internal/trainer"
 	"github.com/questlog/questlog/irl"
+	"github.com/questlog/questlog/irl/model"
+	"github.com/questlog/questlog/irl/policy"
 	"github.com/questlog/questlog/pipeline"
 )
 
@@ -32,8 +34,8 @@ func BenchmarkForecast(b *testing.B) {
 	check(err)
 	cfg := apptest.Config(b, "quests: quests.csv")
 	r := apptest.StartOn(b, embeddedtest.Start(b), cfg, app.Ingest, app.Learner, app.Forecasts)
-	policy, err := irl.NewPolicy(b.Context(), s, irl.Model{
-		Planner: irl.Planner{Horizon: 2, Beta: 1, Gamma: irl.DefaultGamma, Reward: irl.ProgressReward}, Weights: map[string]float64{"label:Lie": -2},
+	policy, err := policy.New(b.Context(), s, model.Model{
+		Planner: model.Planner{Horizon: 2, Beta: 1, Gamma: irl.DefaultGamma, Reward: model.ProgressReward}, Weights: map[string]float64{"label:Lie": -2},
 	})
 	check(err)
 	start, _ := s.Start("")

@@ -14,7 +14,9 @@ import (
 
 	"github.com/questlog/questlog/internal/cli/plaintext"
 	"github.com/questlog/questlog/internal/trainer"
-	"github.com/questlog/questlog/irl"
+	"github.com/questlog/questlog/irl/evaluate"
+	"github.com/questlog/questlog/irl/fit"
+	"github.com/questlog/questlog/irl/trace"
 )
 
 // How much of each list is printed. The JSON has all of it.
@@ -30,7 +32,7 @@ func Outcome(w io.Writer, o *trainer.Outcome) {
 	w = plaintext.NewWriter(w)
 	in := o.Intake
 	fmt.Fprintf(w, "%s, version %s: %d traces, %d steps, trained in %.1f s\n", o.Story, o.StoryVersion, in.Traces, in.Steps, o.Seconds)
-	if in.Faults != (irl.Faults{}) {
+	if in.Faults != (trace.Faults{}) {
 		fmt.Fprintf(w, "Steps: %d impossible and skipped, %d repeated, %d missing, %d out of order\n", in.Impossible, in.Repeated, in.Missing, in.OutOfOrder)
 	}
 	switch {
@@ -77,7 +79,7 @@ func figure(x *float64) string {
 	return fmt.Sprintf("%.3f", *x)
 }
 
-func mean(s *irl.Summary) string {
+func mean(s *evaluate.Summary) string {
 	if s == nil {
 		return "-"
 	}
@@ -124,7 +126,7 @@ func details(w io.Writer, m trainer.Model) {
 			fmt.Fprintf(w, "  %-12s %s\n", label, strings.Join(items, "\n"+strings.Repeat(" ", 15)))
 		}
 	}
-	preferences := each(m.Preferences, weightsShown, func(w irl.Weight) string {
+	preferences := each(m.Preferences, weightsShown, func(w fit.Weight) string {
 		return fmt.Sprintf("%s: %+.2f (%+.2f to %+.2f)", w.Words, w.Weight, w.CI[0], w.CI[1])
 	})
 	if more := len(m.Preferences) - len(preferences); more > 0 {
@@ -136,11 +138,11 @@ func details(w io.Writer, m trainer.Model) {
 	plots := each(m.Playthrough.PlotPoints, plotsShown, strings.Clone)
 	run := fmt.Sprintf("%d actions to %s: %s", m.Playthrough.Steps, ending(m.Playthrough.Ending), cmp.Or(strings.Join(plots, ", "), "no plot points"))
 	line("Playthrough", each(strings.Split(text.WrapSoft(run, 84), "\n"), plotsShown, strings.TrimSpace))
-	reach := func(r irl.Reach) string {
+	reach := func(r evaluate.Reach) string {
 		return fmt.Sprintf("%s: %s of players, %s of sampled runs", r.Name, percent(r.Players), percent(r.Model))
 	}
 	line("Endings", each(m.Sampled.Endings, plotsShown, reach))
-	gaps := slices.SortedStableFunc(slices.Values(m.Sampled.PlotPoints), func(a, b irl.Reach) int {
+	gaps := slices.SortedStableFunc(slices.Values(m.Sampled.PlotPoints), func(a, b evaluate.Reach) int {
 		return cmp.Compare(math.Abs(b.Players-b.Model), math.Abs(a.Players-a.Model))
 	})
 	line("Widest gaps", each(gaps, gapsShown, reach))
@@ -153,9 +155,9 @@ func details(w io.Writer, m trainer.Model) {
 		line("Quitting", append([]string{counted}, each(m.Sampled.Quits, quitsShown, reach)...))
 	}
 	// Runs that go round until their limit show where the model, and perhaps a player, finds no way on.
-	line("Stuck", each(slices.DeleteFunc(slices.Clone(m.Sampled.Stuck), func(s irl.Stuck) bool {
-		return slices.ContainsFunc(m.Sampled.Quits, func(r irl.Reach) bool { return r.Name == s.Place && r.Model > 0 })
-	}), quitsShown, func(s irl.Stuck) string {
+	line("Stuck", each(slices.DeleteFunc(slices.Clone(m.Sampled.Stuck), func(s evaluate.Stuck) bool {
+		return slices.ContainsFunc(m.Sampled.Quits, func(r evaluate.Reach) bool { return r.Name == s.Place && r.Model > 0 })
+	}), quitsShown, func(s evaluate.Stuck) string {
 		return fmt.Sprintf("%.1f%% of runs in %s, after %s", 100*s.Share, s.Place, cmp.Or(s.After, "no plot point"))
 	}))
 	promotion := "not promoted: " + m.Reason

@@ -12,8 +12,8 @@ import (
 	"strings"
 
 	"github.com/questlog/questlog/internal/cli/plaintext"
-	"github.com/questlog/questlog/irl"
 	"github.com/questlog/questlog/irl/story"
+	"github.com/questlog/questlog/irl/trace"
 )
 
 const (
@@ -105,7 +105,7 @@ func writeEnd(out io.Writer, ending, place string, steps int) {
 }
 
 // Watch tells a trace, such as a model's.
-func Watch(out io.Writer, s *story.Story, t irl.Trace) {
+func Watch(out io.Writer, s *story.Story, t trace.Trace) {
 	if s.Kind == story.Ink || s.Kind == story.Twine {
 		watchTurns(out, s, t.States, t.Actions)
 		return

@@ -12,6 +12,7 @@ import (
 	"github.com/questlog/questlog/internal/trainer"
 	"github.com/questlog/questlog/irl"
 	"github.com/questlog/questlog/irl/story"
+	"github.com/questlog/questlog/irl/trace"
 )
 
 func example(t *testing.T, name string) *story.Story {
@@ -50,7 +51,7 @@ func TestPlayRecordsOnlyPossibleActionsInTheStorysWords(t *testing.T) {
 
 func TestOutcomeShowsEachProtocolsTablesAndNoEscapes(t *testing.T) {
 	s, rng := example(t, "lighthouse"), rand.New(rand.NewPCG(1, 0))
-	records := []irl.Record{{Player: "\x1b[2J", Trace: "t", Command: story.Command{Verb: "fly"}}}
+	records := []trace.Record{{Player: "\x1b[2J", Trace: "t", Command: story.Command{Verb: "fly"}}}
 	for _, p := range storyplay.Population(s, "p", 30, rng) {
 		records = append(records, p.Play(s, "t", rng)...)
 	}
@@ -59,7 +60,7 @@ func TestOutcomeShowsEachProtocolsTablesAndNoEscapes(t *testing.T) {
 		true:  {"Table 2", "Std. Dev", "Figure 1", "h=4", "no models by profile"},
 	} {
 		settings := irl.Settings{Paper: paper, Runs: 10}
-		result, err := irl.Train(t.Context(), s, irl.Replay(s, records), irl.Options{Settings: settings})
+		result, err := irl.Train(t.Context(), s, trace.Replay(s, records), irl.Options{Settings: settings})
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/questlog/questlog/irl"
+	"github.com/questlog/questlog/irl/model"
 )
 
 const maxModelBytes = 64 << 20
@@ -24,58 +25,58 @@ type modelFile struct {
 	Horizon  *float64           `json:"horizon"`
 	Beta     *float64           `json:"beta"`
 	Gamma    *float64           `json:"gamma"`
-	Reward   *irl.Reward        `json:"reward"`
+	Reward   *model.Reward      `json:"reward"`
 	Weights  map[string]float64 `json:"weights"`
-	Own      *irl.OwnWeights    `json:"own_weights"`
-	Quitting *irl.Quitting      `json:"quitting"`
+	Own      *model.OwnWeights  `json:"own_weights"`
+	Quitting *model.Quitting    `json:"quitting"`
 	Models   []modelFile        `json:"models"`
 }
 
 // Model reads a model. If the file holds several, group says which.
-func Model(path, group string) (irl.Model, error) {
+func Model(path, group string) (model.Model, error) {
 	data, err := read(path, maxModelBytes)
 	if err != nil {
-		return irl.Model{}, err
+		return model.Model{}, err
 	}
 	m, err := parseModel(data, group)
 	if err != nil {
-		return irl.Model{}, fmt.Errorf("%s: %w", path, err)
+		return model.Model{}, fmt.Errorf("%s: %w", path, err)
 	}
 	return m, nil
 }
 
-func parseModel(data []byte, group string) (irl.Model, error) {
+func parseModel(data []byte, group string) (model.Model, error) {
 	if len(data) > maxModelBytes {
-		return irl.Model{}, fmt.Errorf("the model is larger than the limit of %d MiB", maxModelBytes>>20)
+		return model.Model{}, fmt.Errorf("the model is larger than the limit of %d MiB", maxModelBytes>>20)
 	}
 	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	if err != nil {
-		return irl.Model{}, err
+		return model.Model{}, err
 	}
 	var file modelFile
 	err = json.Unmarshal(data, &file)
 	line := func(offset int64) int { return 1 + bytes.Count(data[:offset], []byte("\n")) }
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		return irl.Model{}, fmt.Errorf("line %d: a model is JSON: %w", line(syntax.Offset), err)
+		return model.Model{}, fmt.Errorf("line %d: a model is JSON: %w", line(syntax.Offset), err)
 	} else if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return irl.Model{}, fmt.Errorf("line %d: %s cannot be a JSON %s", line(wrong.Offset), cmp.Or(wrong.Field, "a model"), wrong.Value)
+		return model.Model{}, fmt.Errorf("line %d: %s cannot be a JSON %s", line(wrong.Offset), cmp.Or(wrong.Field, "a model"), wrong.Value)
 	} else if err != nil {
-		return irl.Model{}, err
+		return model.Model{}, err
 	}
 	f, err := file.pick(group)
 	switch {
 	case err != nil:
-		return irl.Model{}, err
+		return model.Model{}, err
 	case f.Format > irl.Format:
-		return irl.Model{}, fmt.Errorf("the model is in format %d: this version of Questlog reads up to format %d", f.Format, irl.Format)
+		return model.Model{}, fmt.Errorf("the model is in format %d: this version of Questlog reads up to format %d", f.Format, irl.Format)
 	case f.Horizon == nil || f.Beta == nil || f.Gamma == nil || f.Reward == nil || f.Weights == nil:
-		return irl.Model{}, errors.New(`a model needs "horizon", "beta", "gamma", "reward" and "weights"`)
+		return model.Model{}, errors.New(`a model needs "horizon", "beta", "gamma", "reward" and "weights"`)
 	case *f.Horizon != math.Trunc(*f.Horizon) || math.Abs(*f.Horizon) > math.MaxInt32:
-		return irl.Model{}, fmt.Errorf("horizon is %g: it must be a whole number from 1 to %d", *f.Horizon, irl.MaxHorizon)
+		return model.Model{}, fmt.Errorf("horizon is %g: it must be a whole number from 1 to %d", *f.Horizon, model.MaxHorizon)
 	}
-	reward := irl.Reward(strings.ToLower(string(*f.Reward)))
-	m := irl.Model{
-		Planner: irl.Planner{Horizon: int(*f.Horizon), Beta: *f.Beta, Gamma: *f.Gamma, Reward: reward},
+	reward := model.Reward(strings.ToLower(string(*f.Reward)))
+	m := model.Model{
+		Planner: model.Planner{Horizon: int(*f.Horizon), Beta: *f.Beta, Gamma: *f.Gamma, Reward: reward},
 		Weights: f.Weights, Own: f.Own, Quitting: f.Quitting,
 	}
 	return m, m.Validate()

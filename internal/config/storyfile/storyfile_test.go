@@ -13,6 +13,9 @@ import (
 	"github.com/questlog/questlog/internal/config/storyfile"
 	"github.com/questlog/questlog/internal/shareddata"
 	"github.com/questlog/questlog/irl"
+	"github.com/questlog/questlog/irl/lookahead"
+	"github.com/questlog/questlog/irl/model"
+	"github.com/questlog/questlog/irl/trace"
 )
 
 func write(t *testing.T, content string) string {
@@ -38,19 +41,19 @@ func TestWikispeediaScoresAndTrainsAsComputedElsewhere(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	traces := irl.Replay(s, records)
-	score, err := model.Score(t.Context(), s, traces, irl.Resources{})
+	traces := trace.Replay(s, records)
+	score, err := irl.ScoreOf(t.Context(), model, s, traces, lookahead.Resources{})
 	if err != nil || math.Abs(score.LogLikelihood+93661.336026) > 1e-6 || score.Steps != 25530 || score.Skipped != 11 || math.Abs(score.Uniform/25530+3.7111) > 5e-5 {
 		t.Errorf("score is %+v (%v)", score, err)
 	}
 
-	result, err := irl.Train(t.Context(), s, traces, irl.Options{Settings: irl.Settings{Horizon: 2, Gamma: 0.9, Reward: irl.StateReward, Runs: 5}})
+	result, err := irl.Train(t.Context(), s, traces, irl.Options{Settings: irl.Settings{Horizon: 2, Gamma: 0.9, Reward: "state", Runs: 5}})
 	if err != nil {
 		t.Fatal(err)
 	}
 	best := result.Models[0]
 	best.Own = nil // the calculation has features alone
-	if score, err = best.Score(t.Context(), s, traces, irl.Resources{}); err != nil || math.Abs(score.LogLikelihood/25530+3.645) > 0.002 {
+	if score, err = irl.ScoreOf(t.Context(), best.Model, s, traces, lookahead.Resources{}); err != nil || math.Abs(score.LogLikelihood/25530+3.645) > 0.002 {
 		t.Errorf("the fit scores %.4f per step (%v), want about -3.645", score.LogLikelihood/25530, err)
 	}
 	if top := best.TopWeights[0]; top.Feature != "links" || math.Abs(top.Weight-2.7) > 0.4 {
@@ -69,9 +72,9 @@ func TestWikispeediaScoresAndTrainsAsComputedElsewhere(t *testing.T) {
 }
 
 func TestWhatTrainingPrintsIsAModelFileOfTheWholeModel(t *testing.T) {
-	want := irl.Trained{Format: irl.Format, Model: irl.Model{
-		Planner: irl.Planner{Horizon: 1, Beta: 1, Reward: irl.ProgressReward}, Weights: map[string]float64{"lore": 1},
-		Own: &irl.OwnWeights{Choices: map[string]float64{"inn/leave": -1}}, Quitting: &irl.Quitting{Places: map[string]float64{"inn": 0.25}},
+	want := irl.Trained{Format: irl.Format, Model: model.Model{
+		Planner: model.Planner{Horizon: 1, Beta: 1, Reward: model.ProgressReward}, Weights: map[string]float64{"lore": 1},
+		Own: &model.OwnWeights{Choices: map[string]float64{"inn/leave": -1}}, Quitting: &model.Quitting{Places: map[string]float64{"inn": 0.25}},
 	}}
 	data, _ := json.Marshal(irl.Result{Models: []irl.Trained{want}})
 	if got, err := storyfile.Model(write(t, string(data)), ""); err != nil || !reflect.DeepEqual(got, want.Model) {
@@ -114,7 +117,7 @@ func noNotes(t *testing.T) func(string) {
 }
 
 func TestTracesInATableEqualThoseInJSON(t *testing.T) {
-	var got [2][]irl.Record
+	var got [2][]trace.Record
 	for i, content := range []string{
 		`{"id":"1","type":"story_action","time":0,"player":"p","story":"attic","trace":"7","step":0,"verb":"give","args":["key","cat"]}`,
 		"Type;Time;Player;Story;Trace;Step;Verb;Args\r\nstory_action;31.01.2027 18:04;p;attic;7;0;give;key|cat\r\n",

@@ -11,14 +11,14 @@ import (
 
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/dataio/importer"
-	"github.com/questlog/questlog/irl"
 	"github.com/questlog/questlog/irl/story"
+	"github.com/questlog/questlog/irl/trace"
 )
 
 // Records reads one story's story_action events from JSON or a table, and counts
 // those of other stories. It calls note with what the reader assumed. A record
 // that is no event is an error, since a score without it would be wrong.
-func Records(ctx context.Context, path, storyID string, note func(string)) (records []irl.Record, others map[string]int, err error) {
+func Records(ctx context.Context, path, storyID string, note func(string)) (records []trace.Record, others map[string]int, err error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, nil, err
@@ -50,9 +50,9 @@ func Records(ctx context.Context, path, storyID string, note func(string)) (reco
 	return records, others, nil
 }
 
-func recordOf(e *events.Event) irl.Record {
+func recordOf(e *events.Event) trace.Record {
 	choice := e.Choice()
-	r := irl.Record{
+	r := trace.Record{
 		Player: e.Player, Trace: e.Trace, Step: e.Step, Command: story.Command{Verb: e.Verb, Args: e.Args}, At: e.At, Version: e.StoryVersion,
 		Index: choice.Index, Offered: choice.Offered, Seed: choice.Seed,
 	}

@@ -8,8 +8,8 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/questlog/questlog/irl"
 	"github.com/questlog/questlog/irl/story"
+	"github.com/questlog/questlog/irl/trace"
 )
 
 // maxSteps is where even the most patient player stops.
@@ -51,7 +51,7 @@ func Population(s *story.Story, prefix string, n int, rng *rand.Rand) []Player {
 }
 
 // Play plays the story once, and returns the steps of a trace with the given id.
-func (p Player) Play(s *story.Story, trace string, rng *rand.Rand) []irl.Record {
+func (p Player) Play(s *story.Story, id string, rng *rand.Rand) []trace.Record {
 	g := game{Player: p, story: s, rng: rng}
 	g.state, _ = s.Start("")
 	for _, plotPoint := range s.PlotPoints {
@@ -59,13 +59,13 @@ func (p Player) Play(s *story.Story, trace string, rng *rand.Rand) []irl.Record 
 			g.sidePlots = append(g.sidePlots, plotPoint.Name)
 		}
 	}
-	var records []irl.Record
+	var records []trace.Record
 	for len(records) < maxSteps {
 		action, ok := g.next()
 		if !ok {
 			break
 		}
-		records = append(records, record(s, p.ID, trace, len(records), g.state, action))
+		records = append(records, record(s, p.ID, id, len(records), g.state, action))
 		g.state = s.Apply(g.state, action)
 		for _, reached := range s.Reached(nil, g.state) {
 			g.drop(s.PlotPoints[reached].Name)

@@ -6,7 +6,8 @@ import (
 
 	"github.com/questlog/questlog/internal/config/storyfile"
 	"github.com/questlog/questlog/internal/lab/sim/storyplay"
-	"github.com/questlog/questlog/irl"
+	"github.com/questlog/questlog/irl/evaluate"
+	"github.com/questlog/questlog/irl/trace"
 )
 
 func TestPlayersReachTheirEndingAndExplorersSeeMore(t *testing.T) {
@@ -17,10 +18,10 @@ func TestPlayersReachTheirEndingAndExplorersSeeMore(t *testing.T) {
 	rng, plotPoints := rand.New(rand.NewPCG(1, 0)), map[bool]int{}
 	for _, p := range storyplay.Population(s, "p", 20, rng) {
 		for _, p.Explore = range []float64{0, 1} {
-			trace := irl.Replay(s, p.Play(s, "t", rng))[0]
-			run := irl.Describe(s, &trace)
-			if run.Ending == nil || *run.Ending != p.Ending || trace.Faults != (irl.Faults{}) {
-				t.Errorf("%+v played %+v with faults %+v", p, run, trace.Faults)
+			played := trace.Replay(s, p.Play(s, "t", rng))[0]
+			run := evaluate.Describe(s, &played)
+			if run.Ending == nil || *run.Ending != p.Ending || played.Faults != (trace.Faults{}) {
+				t.Errorf("%+v played %+v with faults %+v", p, run, played.Faults)
 			}
 			plotPoints[p.Explore == 1] += len(run.PlotPoints)
 		}
