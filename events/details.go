@@ -80,12 +80,16 @@ type Choice struct {
 	Variables map[string]json.RawMessage `json:"variables,omitempty"`
 	// Seed is that of the story's random numbers, on the first step.
 	Seed *int64 `json:"seed,omitempty"`
+	// Flow is that of an ink story, if not its default flow.
+	Flow string `json:"flow,omitempty"`
+	// Branch names a stretch of the trace whose steps are numbered by themselves, as after a saved game is loaded.
+	Branch string `json:"branch,omitempty"`
 }
 
 // Choice returns the details of a story_action.
 func (e *Event) Choice() Choice {
-	fields := gjson.GetManyBytes(e.Extra, "index", "offered", "variables", "seed")
-	c := Choice{Offered: texts(fields[1])}
+	fields := gjson.GetManyBytes(e.Extra, "index", "offered", "variables", "seed", "flow", "branch")
+	c := Choice{Offered: texts(fields[1]), Flow: fields[4].Str, Branch: fields[5].Str}
 	if index := fields[0]; index.Type == gjson.Number && step.hold(index.Num) {
 		c.Index = new(int(index.Num))
 	}

@@ -161,9 +161,9 @@ func newTraining(ctx context.Context, s *story.Story, traces []*trace.Trace, int
 		return nil, err
 	}
 	if t.Hurried {
-		t.warn("horizons above %d were not tried: looking further ahead in this story takes long, so ask for it with --horizon", t.Horizon)
-	} else if t.Horizon < most {
-		t.warn("horizons above %d were not tried: they would pass the memory limit", t.Horizon)
+		t.warn("horizons above %d were not tried: looking further ahead in this story takes long, so ask for it with --horizon", t.Depth)
+	} else if t.Depth < most {
+		t.warn("horizons above %d were not tried: they would pass the memory limit", t.Depth)
 	}
 	return t, nil
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/questlog/questlog/internal/config"
 	"github.com/questlog/questlog/internal/config/storyfile"
 	"github.com/questlog/questlog/internal/display"
+	"github.com/questlog/questlog/internal/storylog"
 	"github.com/questlog/questlog/internal/trainer"
 	"github.com/questlog/questlog/irl"
 	"github.com/questlog/questlog/irl/fit"
@@ -144,7 +145,7 @@ func (cmd *checkCommand) fileTraces(ctx context.Context, s *story.Story) ([]*tra
 		return nil, err
 	}
 	replayed := trace.Replay(s, records)
-	trace.MarkInPlay(s, replayed, time.Now(), trainer.IdleAfter)
+	trace.MarkInPlay(s, replayed, time.Now(), storylog.IdleAfter)
 	traces, _ := trace.Usable(s, replayed)
 	if len(traces) < len(replayed) {
 		warnOfStory("%s: %d of its %d playthroughs do not replay on version %s, and are left out", cmd.Traces, len(replayed)-len(traces), len(replayed), s.Version)

@@ -14,9 +14,14 @@ type Story struct {
 	ID string `yaml:"id"`
 	// File is a story file, or a folder of Twee files.
 	File string `yaml:"file"`
+	// Versions are the files of other versions that are being played, as in an experiment between two.
+	Versions []string `yaml:"versions"`
 	// Externals gives what each external function of an ink story returns.
 	Externals map[string]any `yaml:"externals"`
 }
+
+// Files lists the file of the story, and then those of its other versions.
+func (s Story) Files() []string { return append([]string{s.File}, s.Versions...) }
 
 // UnmarshalYAML takes a path or a mapping.
 func (s *Story) UnmarshalYAML(node *yaml.Node) error {
@@ -50,8 +55,13 @@ func (c *Config) completeStories() error {
 	for i := range c.Stories {
 		s := &c.Stories[i]
 		s.File = resolve(c.Path, s.File)
-		if _, err := os.Stat(s.File); err != nil {
-			return fmt.Errorf("stories: %w", err)
+		for j, file := range s.Versions {
+			s.Versions[j] = resolve(c.Path, file)
+		}
+		for _, file := range s.Files() {
+			if _, err := os.Stat(file); err != nil {
+				return fmt.Errorf("stories: %w", err)
+			}
 		}
 	}
 	return nil

@@ -10,6 +10,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/questlog/questlog/internal/app/httpapi"
+	"github.com/questlog/questlog/internal/storylog"
 	"github.com/questlog/questlog/irl"
 	"github.com/questlog/questlog/irl/lookahead"
 	"github.com/questlog/questlog/irl/story"
@@ -81,7 +82,7 @@ func noModels(id string) error {
 
 // tracesOfPlayer returns the usable ones of a player's latest traces.
 func tracesOfPlayer(ctx context.Context, store *pipeline.Store, s *story.Story, player string) ([]*trace.Trace, trace.Intake, error) {
-	records, err := readRecords(ctx, store, s.ID, "player = {player:String}", "true", styleTraces, clickhouse.Named("player", player))
+	records, err := storylog.Records(ctx, store, s.ID, storylog.Selection{Steps: "player = {player:String}", Args: []any{clickhouse.Named("player", player)}, Limit: styleTraces})
 	traces, intake := trace.Usable(s, trace.Replay(s, records))
 	return traces, intake, err
 }
@@ -125,7 +126,7 @@ func (a *API) story(ctx context.Context, id, digest string) (*story.Story, error
 	if s := a.stories[id]; s != nil && s.Digest == digest {
 		return s, nil
 	}
-	s, err := loadStory(ctx, a.Store, id, digest)
+	s, err := storylog.Load(ctx, a.Store, id, digest)
 	if err != nil {
 		return nil, err
 	}

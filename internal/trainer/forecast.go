@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -75,10 +76,10 @@ func (f *Forecasts) forecast(ctx context.Context, id string, request api.Forecas
 	if err != nil {
 		return nil, err
 	}
-	if path.Impossible > 0 && s.Kind != story.World {
+	if len(path.Impossible) > 0 && s.Kind != story.World {
 		return nil, impossible(s, steps, path)
-	} else if path.Impossible > 0 {
-		answer.Warnings = append(answer.Warnings, fmt.Sprintf("skipped %d actions that were not possible", path.Impossible))
+	} else if len(path.Impossible) > 0 {
+		answer.Warnings = append(answer.Warnings, fmt.Sprintf("skipped %d actions that were not possible", len(path.Impossible)))
 	}
 	prior, known := f.prior(ctx, served, string(request.Player))
 	if !known {
@@ -146,11 +147,9 @@ func nameIndexes(s *story.Story, steps []story.Step) {
 
 // impossible names the first step that the story could not follow.
 func impossible(s *story.Story, steps []story.Step, path story.Path) error {
-	i := 0
-	for i < len(path.Steps) && path.Steps[i] == i {
-		i++
-	}
-	state := path.States[i]
+	i := path.Impossible[0]
+	followed, _ := slices.BinarySearch(path.Steps, i)
+	state := path.States[followed]
 	return httpapi.Errorf(http.StatusUnprocessableEntity, "actions[%d], %.100q, is not possible in version %s of the story, where %q offers %.500s",
 		i, steps[i].Command, s.Version, s.Place(state), fmt.Sprintf("%q", s.Scene(state).Exits))
 }

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"github.com/questlog/questlog/internal/app/httpapi"
+	"github.com/questlog/questlog/internal/storylog"
 	"github.com/questlog/questlog/irl"
 	"github.com/questlog/questlog/irl/forecast"
 	"github.com/questlog/questlog/irl/story"
@@ -136,7 +137,7 @@ func (f *Forecasts) load(ctx context.Context, id string, held *servedStory) (*se
 		models = []irl.Trained{models[0].Uniform()}
 		served.warnings = []string{"no model has beaten uniform play yet, so every choice is taken to be as likely as the next"}
 	}
-	if served.story, err = loadStory(ctx, f.Store, id, jobs[0].Digest); err != nil {
+	if served.story, err = storylog.Load(ctx, f.Store, id, jobs[0].Digest); err != nil {
 		return nil, err
 	}
 	if served.forecaster, err = forecast.New(ctx, served.story, models); err != nil {

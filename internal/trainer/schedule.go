@@ -13,13 +13,11 @@ import (
 
 	"github.com/questlog/questlog/internal/config"
 	"github.com/questlog/questlog/internal/config/storyfile"
+	"github.com/questlog/questlog/internal/storylog"
 	"github.com/questlog/questlog/irl/story"
 	"github.com/questlog/questlog/irl/trace"
 	"github.com/questlog/questlog/pipeline"
 )
-
-// IdleAfter is how long an unfinished trace must be silent to count as over.
-const IdleAfter = 30 * time.Minute
 
 // library keeps the configured stories parsed, reading them again when a file changes.
 type library struct {
@@ -126,7 +124,7 @@ func lastDue(expression string, since, now time.Time) (due time.Time) {
 }
 
 func (s *Service) queue(ctx context.Context, story *story.Story, job Job) error {
-	if err := saveStory(ctx, s.Trainer.Store, story); err != nil {
+	if err := storylog.Save(ctx, s.Trainer.Store, story); err != nil {
 		return err
 	}
 	data, err := json.Marshal(job)
@@ -166,7 +164,7 @@ func (s *Service) enoughNew(ctx context.Context, story *story.Story, since []int
 func countOver(ctx context.Context, store *pipeline.Store, story *story.Story, since []int64, needed int, now time.Time) (int, error) {
 	const isNew = `NOT min(` + covered + `)`
 	const isIdle = `toUnixTimestamp64Milli(max(least(time, received_at))) < {idle:Int64}`
-	args := []any{offsetsParameter(since), clickhouse.Named("idle", fmt.Sprint(now.Add(-IdleAfter).UnixMilli()))}
+	args := []any{offsetsParameter(since), clickhouse.Named("idle", fmt.Sprint(now.Add(-storylog.IdleAfter).UnixMilli()))}
 	var fresh, idle uint64
 	err := store.QueryRow(ctx, `
 		SELECT count(), countIf(idle) FROM (
@@ -179,7 +177,7 @@ func countOver(ctx context.Context, store *pipeline.Store, story *story.Story, s
 	if over >= needed || int(fresh) < needed {
 		return over, nil
 	}
-	records, err := readRecords(ctx, store, story.ID, "true", isNew+" AND NOT "+isIdle, max(DefaultMaxTraces, 2*needed), args...)
+	records, err := storylog.Records(ctx, store, story.ID, storylog.Selection{Traces: isNew + " AND NOT " + isIdle, Args: args, Limit: max(DefaultMaxTraces, 2*needed)})
 	if err != nil {
 		return 0, err
 	}

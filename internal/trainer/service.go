@@ -11,6 +11,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/questlog/questlog/internal/config"
+	"github.com/questlog/questlog/internal/storylog"
 	"github.com/questlog/questlog/irl/lookahead"
 	"github.com/questlog/questlog/pipeline"
 )
@@ -127,7 +128,7 @@ func (s *Service) runJob(ctx context.Context, data []byte) error {
 	logger := s.logger.With(zap.String("story", job.Story), zap.String("job", job.ID))
 	logger.Info("training", zap.String("trigger", string(job.Trigger)))
 	outcome, err := s.train(ctx, job)
-	if _, lasting := errors.AsType[*failure](err); lasting && ctx.Err() == nil {
+	if _, lasting := errors.AsType[*failure](err); (lasting || errors.Is(err, storylog.ErrNoStory)) && ctx.Err() == nil {
 		logger.Error("the job failed", zap.Error(err))
 		return saveOutcome(ctx, s.Trainer.Store, &Outcome{Job: job}, err)
 	} else if err != nil {
@@ -142,7 +143,7 @@ func (s *Service) runJob(ctx context.Context, data []byte) error {
 }
 
 func (s *Service) train(ctx context.Context, job Job) (*Outcome, error) {
-	story, err := loadStory(ctx, s.Trainer.Store, job.Story, job.Digest)
+	story, err := storylog.Load(ctx, s.Trainer.Store, job.Story, job.Digest)
 	if err != nil {
 		return nil, err
 	}

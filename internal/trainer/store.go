@@ -11,40 +11,9 @@ import (
 
 	"github.com/questlog/questlog/irl"
 	"github.com/questlog/questlog/irl/story"
-	"github.com/questlog/questlog/irl/story/load"
 	"github.com/questlog/questlog/irl/storymap"
 	"github.com/questlog/questlog/pipeline"
 )
-
-type storyRow struct {
-	Story  string `ch:"story"`
-	Digest string `ch:"digest"`
-	Source string `ch:"source"`
-}
-
-func saveStory(ctx context.Context, store *pipeline.Store, s *story.Story) error {
-	if err := pipeline.Insert(ctx, store, "story_files", []*storyRow{{s.ID, s.Digest, string(s.Source)}}); err != nil {
-		return fmt.Errorf("store story %q: %w", s.ID, err)
-	}
-	return nil
-}
-
-func loadStory(ctx context.Context, store *pipeline.Store, id, digest string) (*story.Story, error) {
-	var rows []storyRow
-	err := store.Select(ctx, &rows, `SELECT story, digest, source FROM story_files WHERE story = {story:String} AND digest = {digest:String} LIMIT 1`,
-		clickhouse.Named("story", id), clickhouse.Named("digest", digest))
-	if err != nil {
-		return nil, fmt.Errorf("read story %q: %w", id, err)
-	}
-	if len(rows) == 0 {
-		return nil, &failure{fmt.Errorf("version %s of story %q is not in story_files", digest, id)}
-	}
-	s, err := load.Parse([]byte(rows[0].Source), load.Options{ID: id})
-	if err != nil {
-		return nil, &failure{fmt.Errorf("version %s of story %q: %w", digest, id, err)}
-	}
-	return s, nil
-}
 
 // Run is a finished job, as the view training_runs has it.
 type Run struct {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/questlog/questlog/internal/storylog"
 	"github.com/questlog/questlog/irl"
 	"github.com/questlog/questlog/irl/lookahead"
 	"github.com/questlog/questlog/irl/story"
@@ -55,7 +56,7 @@ func (t *Trainer) TrainNow(ctx context.Context, s *story.Story, trigger Trigger,
 	if err != nil || len(outcome.Models) == 0 {
 		return outcome, err
 	}
-	if err := saveStory(ctx, t.Store, s); err != nil {
+	if err := storylog.Save(ctx, t.Store, s); err != nil {
 		return nil, err
 	}
 	return outcome, saveOutcome(ctx, t.Store, outcome, nil)
@@ -64,7 +65,7 @@ func (t *Trainer) TrainNow(ctx context.Context, s *story.Story, trigger Trigger,
 // Run does a job and decides which models deserve promotion. It stores nothing.
 func (t *Trainer) Run(ctx context.Context, s *story.Story, job Job) (*Outcome, error) {
 	started := time.Now()
-	people, err := readAccounts(ctx, t.Store, s.ID)
+	people, err := storylog.ReadAccounts(ctx, t.Store, s.ID)
 	if err != nil {
 		return nil, err
 	}
@@ -77,7 +78,7 @@ func (t *Trainer) Run(ctx context.Context, s *story.Story, job Job) (*Outcome, e
 		if options.Profiles, err = readProfiles(ctx, t.Store, job); err != nil {
 			return nil, err
 		}
-		people.fill(options.Profiles)
+		people.Fill(options.Profiles)
 	}
 	result, err := irl.Train(ctx, s, read.traces, options)
 	if err != nil {
@@ -113,8 +114,8 @@ type batch struct {
 	full   bool // it read as many as it may
 }
 
-func (t *Trainer) readTraces(ctx context.Context, s *story.Story, job Job, people accounts) (b batch, err error) {
-	records, err := readRecords(ctx, t.Store, s.ID, covered, "true", job.Settings.MaxTraces, offsetsParameter(job.Offsets))
+func (t *Trainer) readTraces(ctx context.Context, s *story.Story, job Job, people storylog.Accounts) (b batch, err error) {
+	records, err := storylog.Records(ctx, t.Store, s.ID, storylog.Selection{Steps: covered, Args: []any{offsetsParameter(job.Offsets)}, Limit: job.Settings.MaxTraces})
 	if err != nil {
 		return b, err
 	}
@@ -122,12 +123,16 @@ func (t *Trainer) readTraces(ctx context.Context, s *story.Story, job Job, peopl
 	for _, r := range records {
 		logged[[2]string{r.Player, r.Trace}] = true
 	}
-	people.join(records)
-	all, isStaff := trace.Replay(s, records), people.staff(t.IsStaff)
+	people.Join(records)
+	all, err := storylog.Replay(ctx, t.Store, s, records)
+	if err != nil {
+		return b, err
+	}
+	isStaff := people.Staff(t.IsStaff)
 	b = batch{full: len(logged) == job.Settings.MaxTraces, staff: len(all)}
 	b.traces = slices.DeleteFunc(all, func(trace trace.Trace) bool { return isStaff(trace.Player) })
 	b.staff -= len(b.traces)
-	trace.MarkInPlay(s, b.traces, job.DueAt, IdleAfter)
+	trace.MarkInPlay(s, b.traces, job.DueAt, storylog.IdleAfter)
 	return b, nil
 }
 
@@ -137,7 +142,7 @@ func (t *Trainer) Traces(ctx context.Context, s *story.Story) ([]*trace.Trace, e
 	if err != nil {
 		return nil, err
 	}
-	people, err := readAccounts(ctx, t.Store, s.ID)
+	people, err := storylog.ReadAccounts(ctx, t.Store, s.ID)
 	if err != nil {
 		return nil, err
 	}

@@ -22,6 +22,7 @@ import (
 	"github.com/questlog/questlog/internal/config/storyfile"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
 	"github.com/questlog/questlog/internal/lab/sim/storyplay"
+	"github.com/questlog/questlog/internal/storylog"
 	"github.com/questlog/questlog/internal/trainer"
 	"github.com/questlog/questlog/irl"
 	"github.com/questlog/questlog/irl/story"
@@ -165,7 +166,7 @@ func TestJobIsQueuedWhenEnoughTracesHaveEndedOrGoneIdle(t *testing.T) {
 	if runs := s.runs(); len(runs) != 1 {
 		t.Fatalf("traces still in play started %+v", runs[1:])
 	}
-	s.clock.Add(int64(trainer.IdleAfter + 5*time.Minute))
+	s.clock.Add(int64(storylog.IdleAfter + 5*time.Minute))
 	if runs := s.runs(); len(runs) != 2 || runs[1].Traces != 50 {
 		t.Fatalf("after they went idle: %+v", runs)
 	}

@@ -98,7 +98,9 @@ func (st Stage) DescribeRuns(runs []*trace.Trace, mayQuit bool) Sampled {
 func quitsByPlace(s *story.Story, traces []*trace.Trace) map[string]int {
 	quits := map[string]int{}
 	for _, p := range trace.CountFlow(s, traces).Quits() {
-		quits[p.Place] = p.Quit
+		if p.Version == "" {
+			quits[p.Place] = p.Quit
+		}
 	}
 	return quits
 }

@@ -47,11 +47,11 @@ func byValidation(a, b candidate) int {
 // A costly horizon is tried only if the one before it gained on all that were shorter.
 func (st *Study) fitHorizons(ctx context.Context) error {
 	var best candidate
-	for h := cmp.Or(st.Planner.Horizon, 1); h <= st.Horizon; h++ {
+	for h := cmp.Or(st.Planner.Horizon, 1); h <= st.Depth; h++ {
 		if len(st.candidates) > 0 && best.planner.Horizon < h-1 && st.Seen.Costly(h) {
 			break
 		}
-		st.report(fmt.Sprintf("fitting h=%d", h), 0.6*float64(h-1)/float64(st.Horizon))
+		st.report(fmt.Sprintf("fitting h=%d", h), 0.6*float64(h-1)/float64(st.Depth))
 		p := st.planner(h)
 		peaks, err := search(ctx, st.train, p, st.Seed)
 		if err != nil {

@@ -42,7 +42,7 @@ const rootsPerPart = 32
 // other between levels. The cut does not depend on the number of cores.
 type Graph struct {
 	Story   *story.Story
-	Horizon int
+	Depth   int // the longest horizon that it serves
 	Workers int
 	Traces  []*trace.Trace
 	parts   []*part
@@ -147,7 +147,7 @@ func plan(s *story.Story, traces []*trace.Trace, workers int) *Graph {
 
 // expand builds the graph to a horizon, or returns a *MemoryError.
 func (g *Graph) expand(ctx context.Context, horizon int, limit int64) error {
-	g.Horizon = horizon
+	g.Depth = horizon
 	builders := make([]builder, g.Workers)
 	var used atomic.Int64
 	err := parallel.Do(ctx, g.Workers, len(g.parts), func(worker, i int) error {

@@ -15,6 +15,7 @@ type Step struct {
 	Offered   []string       // the choices that were shown
 	Variables map[string]any // as encoding/json decodes them, at the time of the choice
 	Seed      *int64         // of the story's random numbers, on the first step
+	Flow      string         // of an ink story, or "" for its default flow
 }
 
 // Text returns the text of the choice that was taken, if the step gives it.
@@ -48,8 +49,12 @@ type Path struct {
 	Actions []Action
 	// Steps gives, for each action, the index of its step.
 	Steps []int
-	// Impossible counts the steps that the story could not follow.
-	Impossible int
+	// Handovers are the game's jumps. A state is where the last of those before it led.
+	Handovers []Handover
+	// Impossible lists the steps that the story could not follow.
+	Impossible []int
+	// Astray says that the log has the last step lead somewhere that the story does not have.
+	Astray bool
 	// Adjusted counts the steps that were followed although they offered other choices than the story does.
 	Adjusted int
 }
@@ -69,7 +74,7 @@ func ReplayCommands(m Mechanics, steps []Step) Path {
 		}
 		action, possible := m.Find(state, step.Command)
 		if !known || !possible {
-			path.Impossible++
+			path.Impossible = append(path.Impossible, i)
 			continue
 		}
 		state = m.Apply(state, action)

@@ -193,6 +193,10 @@ type Story struct {
 	Digest string
 	// Version is the version that the file declares, or else Digest.
 	Version string
+	// Fingerprint is the version that the loggers work out by themselves, for an ink or Twine story.
+	Fingerprint string
+	// Others are the other versions of the story that the config says are being played.
+	Others []*Story
 	// Source is all that it takes, with the ID, to parse the story again.
 	Source []byte
 	// Externals are the results that the config gives to an ink story's external functions.
@@ -217,5 +221,5 @@ func (s *Story) Words(a Action) string { return strings.TrimPrefix(s.Command(a).
 // Accepts reports whether a trace recorded on the given version belongs to this
 // story. A trace that names no version is taken to.
 func (s *Story) Accepts(version string) bool {
-	return slices.Contains([]string{"", s.Version, s.Digest}, version)
+	return slices.Contains([]string{"", s.Version, s.Digest, s.Fingerprint}, version)
 }

@@ -19,6 +19,8 @@ type Flow struct {
 	// Places and Moves come busiest first.
 	Places []PlaceFlow `json:"places"`
 	Moves  []Move      `json:"moves"`
+	// Earlier has the quits on other versions that this one would put elsewhere. They are counted in Quit.
+	Earlier []PlaceFlow `json:"earlier,omitempty"`
 }
 
 // PlaceFlow counts the traces that came to a passage or a room.
@@ -30,6 +32,9 @@ type PlaceFlow struct {
 	Quit    int    `json:"quit"`
 	// QuitCI is a 95% interval for the share of those who arrive that quit here.
 	QuitCI [2]float64 `json:"quit_ci"`
+	// Version is set if the place is one of another version. Gone says that this one has no passage of its name.
+	Version string `json:"version,omitempty"`
+	Gone    bool   `json:"gone,omitempty"`
 }
 
 // Move counts the traces that went straight from one place to another.
@@ -41,7 +46,7 @@ type Move struct {
 
 // CountFlow counts traces such as [Usable] returns.
 func CountFlow(s *story.Story, traces []*Trace) Flow {
-	f := Flow{Traces: len(traces), Places: []PlaceFlow{}, Moves: []Move{}}
+	f := Flow{Traces: len(traces), Places: []PlaceFlow{}, Moves: []Move{}, Earlier: earlierQuits(s, traces)}
 	places, moves := map[string]*PlaceFlow{}, map[Move]int{}
 	arrived, moved := map[string]bool{}, map[Move]bool{}
 	for _, t := range traces {
@@ -64,10 +69,13 @@ func CountFlow(s *story.Story, traces []*Trace) Flow {
 				here.Arrived++
 			}
 		}
-		switch {
-		case s.Ending(t.Last()) != "":
+		if t.Played != nil {
+			here = new(PlaceFlow) // it did not stop there
+		}
+		switch stop := t.Stop(s); {
+		case stop.Ending != "":
 			f.Finished, here.Ended = f.Finished+1, here.Ended+1
-		case t.Open:
+		case stop.Open:
 			f.Open++
 		default:
 			f.Quit, here.Quit = f.Quit+1, here.Quit+1
@@ -87,9 +95,32 @@ func CountFlow(s *story.Story, traces []*Trace) Flow {
 	return f
 }
 
+func earlierQuits(s *story.Story, traces []*Trace) (quits []PlaceFlow) {
+	counts := map[PlaceFlow]int{}
+	for _, t := range traces {
+		if t.Played != nil && t.Played.Quit() {
+			counts[PlaceFlow{Place: t.Played.Place, Version: t.Played.Version}]++
+		}
+	}
+	for p, n := range counts {
+		p.Quit, p.Gone = n, !slices.ContainsFunc(s.Passages, func(passage story.Passage) bool { return passage.Name == p.Place })
+		for _, t := range traces {
+			if t.playedOn == p.Version && t.visited[p.Place] {
+				p.Arrived++
+			}
+		}
+		p.QuitCI = wilson(p.Quit, p.Arrived)
+		quits = append(quits, p)
+	}
+	slices.SortFunc(quits, func(a, b PlaceFlow) int {
+		return cmp.Or(b.Quit-a.Quit, strings.Compare(a.Version, b.Version), strings.Compare(a.Place, b.Place))
+	})
+	return quits
+}
+
 // Quits returns the places where traces stopped short of an ending, most first.
 func (f Flow) Quits() []PlaceFlow {
-	quits := slices.DeleteFunc(slices.Clone(f.Places), func(p PlaceFlow) bool { return p.Quit == 0 })
+	quits := slices.DeleteFunc(append(slices.Clone(f.Places), f.Earlier...), func(p PlaceFlow) bool { return p.Quit == 0 })
 	slices.SortStableFunc(quits, func(a, b PlaceFlow) int { return b.Quit - a.Quit })
 	return quits
 }
@@ -109,7 +140,7 @@ func (f Flow) Busiest() *Flow {
 	}
 	f.Places = slices.DeleteFunc(f.Places, func(p PlaceFlow) bool { return !kept[p.Place] })
 	f.Moves = slices.DeleteFunc(f.Moves, func(m Move) bool { return !kept[m.From] || !kept[m.To] })
-	f.Moves = f.Moves[:min(len(f.Moves), storedMoves)]
+	f.Moves, f.Earlier = f.Moves[:min(len(f.Moves), storedMoves)], f.Earlier[:min(len(f.Earlier), storedQuits)]
 	return &f
 }
 

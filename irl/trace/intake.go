@@ -46,7 +46,7 @@ type LeftOut struct {
 // A trace of another version is cut at its first step that no longer replays.
 func Usable(s *story.Story, traces []Trace) ([]*Trace, Intake) {
 	traces = slices.Clone(traces)
-	carried := carryOver(s, traces)
+	carried := CarryOver(s, traces)
 	usable, in := Sound(traces)
 	usable, in.Excess = limitPlayers(usable)
 	in.Traces, in.Steps, in.Carried = len(usable), 0, carried
@@ -67,10 +67,10 @@ func Sound(traces []Trace) ([]*Trace, Intake) {
 			continue
 		}
 		in.Add(t.Faults)
-		if t.Impossible > len(t.Actions) {
+		if t.Impossible > len(t.Actions)+len(t.Handovers) {
 			if in.Broken++; in.Broken <= MaxNamed {
 				in.LeftOut = append(in.LeftOut, LeftOut{t.Player, t.ID,
-					fmt.Sprintf("%d of its %d steps are impossible in the story", t.Impossible, t.Impossible+len(t.Actions))})
+					fmt.Sprintf("%d of its %d steps are impossible in the story", t.Impossible, t.Impossible+len(t.Actions)+len(t.Handovers))})
 			}
 			continue
 		}
@@ -79,29 +79,6 @@ func Sound(traces []Trace) ([]*Trace, Intake) {
 		in.Steps += len(t.Actions)
 	}
 	return usable, in
-}
-
-// carryOver makes what still replays of other versions' traces into traces of this one, and counts them.
-func carryOver(s *story.Story, traces []Trace) (carried int) {
-	type versionPlace struct{ version, place string }
-	wentOn := map[versionPlace]bool{}
-	for _, t := range traces {
-		for i := 0; t.OtherVersion != "" && i < t.faultless; i++ {
-			wentOn[versionPlace{t.OtherVersion, s.Place(t.States[i])}] = true
-		}
-	}
-	for i := range traces {
-		t := &traces[i]
-		if t.OtherVersion == "" || t.faultless == 0 {
-			continue
-		}
-		t.States, t.Actions = t.States[:t.faultless+1], t.Actions[:t.faultless]
-		// A place that nobody went on from may have been an ending then.
-		t.Open = s.Ending(t.Last()) == "" && (t.Open || t.Impossible > 0 || !wentOn[versionPlace{t.OtherVersion, s.Place(t.Last())}])
-		t.OtherVersion, t.Faults = "", Faults{}
-		carried++
-	}
-	return carried
 }
 
 // A player's allowance is medianMultiple times what the median player sent, or a

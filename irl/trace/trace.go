@@ -4,7 +4,6 @@ package trace
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/questlog/questlog/irl/story"
@@ -12,38 +11,79 @@ import (
 
 // Record is one story_action event.
 type Record struct {
-	Player  string
-	Trace   string
-	Step    int
-	Command story.Command
-	At      string    // the passage that it was taken in, or ""
-	Version string    // of the story, or ""
-	Time    time.Time // or zero
+	Player string
+	Trace  string
+	// Branch names a stretch of the trace whose steps are numbered by themselves, as after a saved game is loaded.
+	Branch   string
+	Step     int
+	Command  story.Command
+	At       string    // the passage that it was taken in, or ""
+	Version  string    // of the story, or ""
+	Time     time.Time // or zero
+	Received time.Time // by Questlog, or zero
 
 	// What an ink or Twine story adds, as in [story.Step].
 	Index     *int
 	Offered   []string
 	Variables map[string]any
 	Seed      *int64
+	Flow      string
 }
 
-// Trace is one playthrough, replayed on a story.
+// Trace is one playthrough, replayed on a story. It leaves out what the player undid.
 type Trace struct {
 	Player, ID string
 	// States has one more entry than Actions: Actions[i] was taken in States[i].
 	States  []story.State
 	Actions []story.Action
+	// Handovers are the game's jumps, which are no actions of the player's.
+	Handovers []story.Handover
+	Seed      *int64 // of an ink story's random numbers, if it was logged
+	// Began and Latest are the times of its first and last steps.
+	Began, Latest time.Time
 	// OtherVersion is the version that the trace was recorded on, if not the story's.
 	OtherVersion string
+	// Played is how it stopped on that version, if that is at hand. [Usable] keeps it only where this version differs.
+	Played *Stop
 	// Open says that the player may have gone on from the last state, so that stopping there is not quitting.
 	Open bool
 	Faults
+	Ignored int // actions at the end that do not count in a likelihood
 
 	faultless    int // actions before the first impossible step
-	Ignored      int // actions at the end that do not count in a likelihood
-	latest       time.Time
 	longestPause time.Duration
+	// Another version that it was played on, and the places that it came to there.
+	playedOn string
+	visited  map[string]bool
 }
+
+// Stop is where a trace got to.
+type Stop struct {
+	Version, Place string
+	Ending         string // or ""
+	Open           bool   // as in a [Trace]
+
+	mayGoOn bool
+}
+
+// Quit reports whether the player stopped for good, short of an ending.
+func (s Stop) Quit() bool { return s.Ending == "" && !s.Open }
+
+// Stop says where a trace that was replayed on s got to, on the version that was played.
+func (t *Trace) Stop(s *story.Story) Stop {
+	if t.Played != nil {
+		return *t.Played
+	}
+	last := t.Last()
+	return Stop{
+		Version: cmp.Or(t.OtherVersion, s.Version), Place: s.Place(last), Ending: s.Ending(last), Open: t.Open,
+		mayGoOn: len(s.Actions(last)) > 0 || s.Rests(last),
+	}
+}
+
+// Logged reports whether the trace would have been logged had the player left in its first state.
+// That is so if the game jumped there. Otherwise a player who takes no action leaves no trace.
+func (t *Trace) Logged() bool { return len(t.Handovers) > 0 && t.Handovers[0].Before == 0 }
 
 // Faults counts what was wrong with recorded steps.
 type Faults struct {
@@ -53,6 +93,7 @@ type Faults struct {
 	OutOfOrder int `json:"out_of_order"` // came after a later step, and was put in order
 }
 
+// Add counts in the faults of other steps.
 func (f *Faults) Add(other Faults) {
 	f.Impossible += other.Impossible
 	f.Repeated += other.Repeated
@@ -60,67 +101,11 @@ func (f *Faults) Add(other Faults) {
 	f.OutOfOrder += other.OutOfOrder
 }
 
+// Last is the state that the trace got to.
 func (t *Trace) Last() story.State { return t.States[len(t.States)-1] }
 
+// Counted is how many of its first actions count in a likelihood.
 func (t *Trace) Counted() int { return len(t.Actions) - t.Ignored }
-
-// Replay sorts records, given in the order they arrived, into traces and plays
-// each on s. It leaves out none, and returns them by player and id.
-func Replay(s *story.Story, records []Record) []Trace {
-	type key struct{ player, trace string }
-	byTrace := map[key][]Record{}
-	for _, r := range records {
-		byTrace[key{r.Player, r.Trace}] = append(byTrace[key{r.Player, r.Trace}], r)
-	}
-	traces := make([]Trace, 0, len(byTrace))
-	for _, steps := range byTrace {
-		traces = append(traces, replay(s, steps))
-	}
-	slices.SortFunc(traces, func(a, b Trace) int {
-		return cmp.Or(strings.Compare(a.Player, b.Player), strings.Compare(a.ID, b.ID))
-	})
-	return traces
-}
-
-func replay(s *story.Story, steps []Record) Trace {
-	t := Trace{Player: steps[0].Player, ID: steps[0].Trace}
-	seen, latest := make(map[int]bool, len(steps)), -1
-	steps = slices.DeleteFunc(steps, func(r Record) bool {
-		if seen[r.Step] {
-			t.Repeated++
-			return true
-		}
-		if r.Step < latest {
-			t.OutOfOrder++
-		}
-		seen[r.Step], latest = true, max(latest, r.Step)
-		return false
-	})
-	slices.SortFunc(steps, func(a, b Record) int { return cmp.Compare(a.Step, b.Step) })
-	t.Missing = max(0, latest+1-len(steps))
-
-	logged := make([]story.Step, len(steps))
-	for i, r := range steps {
-		logged[i] = story.Step{Command: r.Command, At: r.At, Index: r.Index, Offered: r.Offered, Variables: r.Variables, Seed: r.Seed}
-		if !s.Accepts(r.Version) {
-			t.OtherVersion = r.Version
-		}
-		if i > 0 {
-			t.longestPause = max(t.longestPause, r.Time.Sub(t.latest))
-		}
-		if r.Time.After(t.latest) {
-			t.latest = r.Time
-		}
-	}
-	path := s.Replay(logged)
-	t.States, t.Actions, t.Impossible = path.States, path.Actions, path.Impossible
-	for t.faultless < len(path.Steps) && path.Steps[t.faultless] == t.faultless {
-		t.faultless++
-	}
-	// In a world players try what cannot be done. Elsewhere an impossible last step means that we lost them.
-	t.Open = s.Kind != story.World && s.Ending(t.Last()) == "" && !slices.Contains(path.Steps, len(steps)-1)
-	return t
-}
 
 // humanPause is a pause that people make. Traces without one are simulated, or are stamped when they are over.
 const humanPause = 10 * time.Second
@@ -133,8 +118,8 @@ func MarkInPlay(s *story.Story, traces []Trace, now time.Time, longest time.Dura
 		if len(t.Actions) > 1 {
 			pauses = append(pauses, t.longestPause)
 		}
-		if t.latest.After(now) {
-			now = t.latest
+		if t.Latest.After(now) {
+			now = t.Latest
 		}
 	}
 	if slices.Sort(pauses); len(pauses) == 0 || pauses[len(pauses)*19/20] < humanPause {
@@ -143,6 +128,10 @@ func MarkInPlay(s *story.Story, traces []Trace, now time.Time, longest time.Dura
 	longest = 2 * min(longest/2, pauses[len(pauses)*19/20])
 	for i := range traces {
 		t := &traces[i]
-		t.Open = t.Open || now.Sub(t.latest) < longest && len(s.Actions(t.Last())) > 0
+		if stop := t.Stop(s); now.Sub(t.Latest) < longest && stop.mayGoOn && stop.Ending == "" {
+			if t.Open = true; t.Played != nil {
+				t.Played.Open = true
+			}
+		}
 	}
 }

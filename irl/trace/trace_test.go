@@ -3,10 +3,12 @@ package trace_test
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/questlog/questlog/irl/internal/storytest"
+	"github.com/questlog/questlog/irl/story"
 	"github.com/questlog/questlog/irl/trace"
 )
 
@@ -19,8 +21,8 @@ func TestFlowByHand(t *testing.T) {
 	)))
 	flow := trace.CountFlow(s, usable)
 	// R gives 0.0615 and 0.7923 for prop.test(1, 3, correct = FALSE).
-	const want = "{3 1 1 1 [{inn 3 0 0 1 [0.0615 0.7923]} {quay 3 3 0 0 [0 0.5615]} {bonfire 1 0 1 0 [0 0.7935]} {rumour 1 0 0 0 [0 0.7935]}] " +
-		"[{quay inn 3} {inn quay 1} {inn rumour 1} {rumour bonfire 1}]}"
+	const want = "{3 1 1 1 [{inn 3 0 0 1 [0.0615 0.7923]  false} {quay 3 3 0 0 [0 0.5615]  false} {bonfire 1 0 1 0 [0 0.7935]  false} {rumour 1 0 0 0 [0 0.7935]  false}] " +
+		"[{quay inn 3} {inn quay 1} {inn rumour 1} {rumour bonfire 1}] []}"
 	if got := fmt.Sprint(flow); got != want {
 		t.Errorf("the flow is %s", got)
 	}
@@ -53,5 +55,85 @@ func TestStepsOutOfOrderTwiceMissingOrImpossibleAreCounted(t *testing.T) {
 	}
 	if want := (trace.Faults{Impossible: 2, Repeated: 1, Missing: 2, OutOfOrder: 1}); messy.Faults != want || clean.Faults != (trace.Faults{}) {
 		t.Errorf("faults are %+v and %+v, want %+v and none", messy.Faults, clean.Faults, want)
+	}
+}
+
+// steps reads "Left 0<1 b:0<2,-": a choice, or with < an undo, with its branch before a colon. They are numbered in order.
+func steps(text string) (records []trace.Record) {
+	next := map[string]int{}
+	for field := range strings.FieldsSeq(text) {
+		r := trace.Record{Player: "p", Trace: "t"}
+		if branch, rest, named := strings.Cut(field, ":"); named {
+			r.Branch, field = branch, rest
+		}
+		r.Command = story.Command{Verb: story.Choose, Args: []string{field}}
+		if to, isUndo := strings.CutPrefix(field, "<"); isUndo {
+			r.Command = story.Command{Verb: story.Undo, Args: strings.Split(to, ",")}
+		}
+		r.Step = next[r.Branch]
+		next[r.Branch]++
+		records = append(records, r)
+	}
+	return records
+}
+
+const cave = `{id: test, start: mouth, passages: {mouth: {choices: {left: pool, right: ledge}}, pool: {choices: {swim: ledge}},
+	ledge: {choices: {climb: top, drop: pool}}, top: {ending: true}}}`
+
+func TestUndoneStepsAreLeftOut(t *testing.T) {
+	s := storytest.Parse(cave)
+	for logged, want := range map[string]string{
+		"left <0 right climb":               "[right climb]",
+		"left swim <1 <0 <2 climb":          "[left swim climb]", // back twice, and forward again
+		"left swim b:<1,- b:swim b:drop":    "[left swim drop]",  // a save from before the swim is loaded
+		"left b:<1,- b:swim c:<2,b c:climb": "[left swim climb]", // each save is from the end of its branch
+		"left b:<1,- b:swim c:<0,- c:right": "[right]",
+		"right climb <1 drop":               "[right climb]", // the ending stands
+		"left <0":                           "[]",
+		"left <9 swim":                      "[left swim]",
+	} {
+		played := trace.Replay(s, steps(logged))[0]
+		var got []string
+		for _, a := range played.Actions {
+			got = append(got, s.Words(a))
+		}
+		if fmt.Sprint(got) != want || played.Faults != (trace.Faults{}) {
+			t.Errorf("%s: got %v with faults %+v, want %s", logged, got, played.Faults, want)
+		}
+	}
+	if played := trace.Replay(s, steps("left <x swim"))[0]; played.Impossible != 1 || len(played.Actions) != 2 {
+		t.Errorf("an undo that names no step leaves %d actions and %+v", len(played.Actions), played.Faults)
+	}
+}
+
+func TestQuitStaysWithTheVersionThatWasPlayed(t *testing.T) {
+	old := storytest.Parse(cave)
+	edited := storytest.Parse(`{id: test, start: mouth, passages: {mouth: {choices: {left: ledge, right: ledge}}, ledge: {choices: {climb: top}}, top: {ending: true}}}`)
+	logged := func(version string) (records []trace.Record) {
+		for player, text := range map[string]string{"a": "left", "b": "left swim climb", "c": "right", "d": "right climb"} {
+			for _, r := range steps(text) {
+				r.Player, r.Version = player, version
+				records = append(records, r)
+			}
+		}
+		return records
+	}
+	for name, c := range map[string]struct {
+		traces []trace.Trace
+		want   string
+	}{
+		"named":       {trace.Replay(edited, logged(old.Version), trace.Version{Story: old}), "2 2 0 ledge 1 of 3 false, pool 1 of 2 true"},
+		"assumed":     {trace.Replay(edited, logged(""), trace.Version{Story: old, Until: time.Now()}), "2 2 0 ledge 1 of 3 false, pool 1 of 2 true"},
+		"not at hand": {trace.Replay(edited, logged(old.Version)), "1 1 2 ledge 1 of 4 false"},
+	} {
+		usable, _ := trace.Usable(edited, c.traces)
+		flow := trace.CountFlow(edited, usable)
+		var quits []string
+		for _, q := range flow.Quits() {
+			quits = append(quits, fmt.Sprint(q.Place, " ", q.Quit, " of ", q.Arrived, " ", q.Gone))
+		}
+		if got := fmt.Sprint(flow.Finished, flow.Quit, flow.Open, " ", strings.Join(quits, ", ")); got != c.want {
+			t.Errorf("%s: got %s, want %s", name, got, c.want)
+		}
 	}
 }

@@ -17,7 +17,9 @@ CREATE OR REPLACE VIEW story_actions
     `index`     Nullable(Int64) COMMENT 'The place of the choice among those offered, from 0',
     offered     Array(String) COMMENT 'The choices that were shown, if the game said',
     variables   String COMMENT 'The story''s variables at the time, as a JSON object, or empty',
-    seed        Nullable(Int64) COMMENT 'The seed of the story''s random numbers, on the first step'
+    seed        Nullable(Int64) COMMENT 'The seed of the story''s random numbers, on the first step',
+    flow        String COMMENT 'The flow of an ink story, or empty for its default flow',
+    branch      String COMMENT 'The stretch of the trace that the step is numbered in, as after a saved game is loaded; or empty'
 )
 AS SELECT story, JSONExtractString(extra, 'version') AS version, player, session,
     JSONExtractString(extra, 'trace') AS trace, JSONExtractInt(extra, 'step') AS step,
@@ -26,6 +28,7 @@ AS SELECT story, JSONExtractString(extra, 'version') AS version, player, session
     if(JSONType(extra, 'index') IN ('Int64', 'UInt64', 'Double'), JSONExtractInt(extra, 'index'), NULL) AS `index`,
     JSONExtract(extra, 'offered', 'Array(String)') AS offered,
     if(JSONType(extra, 'variables') = 'Object', JSONExtractRaw(extra, 'variables'), '') AS variables,
-    if(JSONType(extra, 'seed') IN ('Int64', 'UInt64', 'Double'), JSONExtractInt(extra, 'seed'), NULL) AS seed
+    if(JSONType(extra, 'seed') IN ('Int64', 'UInt64', 'Double'), JSONExtractInt(extra, 'seed'), NULL) AS seed,
+    JSONExtractString(extra, 'flow') AS flow, JSONExtractString(extra, 'branch') AS branch
 FROM event_log FINAL
 WHERE type = 'story_action'

@@ -43,7 +43,11 @@ func Stamp(stories []config.Story) string {
 	var stamp strings.Builder
 	fmt.Fprint(&stamp, stories)
 	for _, s := range stories {
-		paths, _, _ := files(s.File) // a missing file is a change too
+		var paths []string
+		for _, file := range s.Files() {
+			found, _, _ := files(file) // a missing file is a change too
+			paths = append(paths, found...)
+		}
 		for _, path := range paths {
 			if info, err := os.Stat(path); err == nil {
 				fmt.Fprint(&stamp, path, info.Size(), info.ModTime())

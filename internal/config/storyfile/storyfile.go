@@ -68,6 +68,15 @@ func open(entry config.Story) (*story.Story, error) {
 	absolute, err := filepath.Abs(path) // so that the folder "." has a name
 	name := filepath.Base(absolute)
 	s.ID = cmp.Or(s.ID, extensions.ReplaceAllString(name, ""), name)
+	for _, file := range entry.Versions {
+		version := entry
+		version.ID, version.File, version.Versions = s.ID, file, nil
+		other, err := open(version)
+		if err != nil {
+			return nil, err
+		}
+		s.Others = append(s.Others, other)
+	}
 	return s, err
 }
 

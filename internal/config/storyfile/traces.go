@@ -54,7 +54,7 @@ func recordOf(e *events.Event) trace.Record {
 	choice := e.Choice()
 	r := trace.Record{
 		Player: e.Player, Trace: e.Trace, Step: e.Step, Command: story.Command{Verb: e.Verb, Args: e.Args}, At: e.At, Version: e.StoryVersion,
-		Index: choice.Index, Offered: choice.Offered, Seed: choice.Seed,
+		Index: choice.Index, Offered: choice.Offered, Seed: choice.Seed, Flow: choice.Flow, Branch: choice.Branch,
 	}
 	if len(choice.Variables) > 0 {
 		r.Variables = map[string]any{}

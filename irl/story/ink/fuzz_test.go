@@ -33,8 +33,8 @@ func exercise(t *testing.T, source []byte) {
 	if (len(s.Actions(state)) == 0) != (s.Ending(state) != "" || s.Fault(state) != "") && !slices.Contains(s.Endings, "") && s.Place(state) != "" {
 		t.Errorf("%q has actions %v, ending %q and fault %q", s.Place(state), s.Actions(state), s.Ending(state), s.Fault(state))
 	}
-	if path := s.Replay(steps); !s.Random && path.Impossible > 0 {
-		t.Errorf("%d of its own steps are impossible", path.Impossible)
+	if path := s.Replay(steps); !s.Random && len(path.Impossible) > 0 {
+		t.Errorf("%d of its own steps are impossible", len(path.Impossible))
 	}
 	inspection.Unshown()
 	inspection.Possible()

@@ -49,8 +49,8 @@ func TestStatesKeepAllThatIsReadLater(t *testing.T) {
 		s := parse(t, r.Story)
 		for _, run := range r.Runs {
 			path := s.Replay(run.logged())
-			if path.Impossible > 0 || path.Adjusted > 0 {
-				t.Errorf("%s, seed %d, random: %v: %d steps are impossible and %d adjusted", r.Name, run.Seed, s.Random, path.Impossible, path.Adjusted)
+			if len(path.Impossible) > 0 || path.Adjusted > 0 {
+				t.Errorf("%s, seed %d, random: %v: %d steps are impossible and %d adjusted", r.Name, run.Seed, s.Random, len(path.Impossible), path.Adjusted)
 			}
 			if last := path.States[len(path.Actions)]; s.Ending(last) != "" && !slices.Contains(s.Endings, s.Ending(last)) {
 				t.Errorf("%s ends in %q, which is not among %q", r.Name, s.Ending(last), s.Endings)

@@ -208,7 +208,7 @@ func TestTracesOfAnOlderVersionReplayAsFarAsTheyCan(t *testing.T) {
 		step(1, "Stay on deck", "Swim", "Dive"),                // since cut
 		step(0, "Steer left", "Steer right"),
 	})
-	if len(path.Actions) != 2 || path.Impossible != 2 || path.Actions[1].Text != "Lie" || len(s.Actions(path.States[0])) != 2 {
+	if len(path.Actions) != 2 || len(path.Impossible) != 2 || path.Actions[1].Text != "Lie" || len(s.Actions(path.States[0])) != 2 {
 		t.Errorf("got %+v", path)
 	}
 }
@@ -222,8 +222,8 @@ func TestVariablesThatTheGameSetsAreFollowed(t *testing.T) {
 		{Command: choose("Slip over the side")},
 		{Command: choose("Throw the rope")},
 	})
-	if path.Impossible > 0 || s.Ending(path.States[len(path.Actions)]) != "delivered" {
-		t.Errorf("%d steps are impossible", path.Impossible)
+	if len(path.Impossible) > 0 || s.Ending(path.States[len(path.Actions)]) != "delivered" {
+		t.Errorf("%d steps are impossible", len(path.Impossible))
 	}
 }
 

@@ -150,7 +150,7 @@ func TestRealPlaythroughsReplayOnStatesThatForget(t *testing.T) {
 		s := sharedStory(t, name)
 		for n, want := range playthroughs(t, name) {
 			path := s.Replay(want.logged())
-			if path.Impossible > 0 || path.Adjusted > 0 || len(path.Actions) != len(want.Steps) {
+			if len(path.Impossible) > 0 || path.Adjusted > 0 || len(path.Actions) != len(want.Steps) {
 				t.Fatalf("%s, run %d: %d of %d steps followed, %d adjusted", name, n, len(path.Actions), len(want.Steps), path.Adjusted)
 			}
 			for i, step := range want.Steps {

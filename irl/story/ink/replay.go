@@ -60,7 +60,10 @@ type guess struct {
 }
 
 func (r *replayer) path(last *guess) story.Path {
-	path := story.Path{Impossible: len(r.steps) - 1 - last.step, Adjusted: last.adjusted}
+	path := story.Path{Adjusted: last.adjusted}
+	for step := last.step; step < len(r.steps)-1; step++ {
+		path.Impossible = append(path.Impossible, step)
+	}
 	for g := last; g != nil; g = g.parent {
 		if path.States = append(path.States, g.state); g != last {
 			path.Actions, path.Steps = append(path.Actions, r.mechanics.Actions(g.state)[g.choice]), append(path.Steps, g.step)

@@ -15,6 +15,14 @@ func (g *graph) Replay(steps []story.Step) story.Path {
 	var path story.Path
 	here := g.land(g.beginnings(g.start), steps)
 	for i, step := range steps {
+		if step.Verb == story.Jump {
+			if to := g.passageAt(story.Step{At: strings.Join(step.Args, " ")}, none); to == none {
+				path.Impossible = append(path.Impossible, i)
+			} else if !g.passages[here.passage].isTagged {
+				here, path.Astray = g.at(to, here.passage, here.link, append(slices.Clip(here.passed), to)), false
+			}
+			continue
+		}
 		if g.passages[here.passage].isTagged && i > 0 && step.Verb != "" && g.passageAt(step, here.passage) == here.passage {
 			break
 		}
@@ -27,13 +35,14 @@ func (g *graph) Replay(steps []story.Step) story.Path {
 			break
 		}
 		if chosen == none || g.passageAt(step, here.passage) == none {
-			path.Impossible++
+			path.Impossible = append(path.Impossible, i)
 			continue
 		}
 		link := g.offered(shown)[chosen]
 		path.States, path.Steps = append(path.States, shown.state()), append(path.Steps, i)
 		path.Actions = append(path.Actions, story.Action{A: int32(chosen), B: int32(link)})
 		here = g.after(here, link, steps[i:])
+		path.Astray = len(step.Args) > 1 && g.passageAt(story.Step{At: step.Args[1]}, none) == none
 	}
 	path.States = append(path.States, here.state())
 	return path

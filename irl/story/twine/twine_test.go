@@ -107,8 +107,8 @@ func TestReplayKeepsToWhatWasOffered(t *testing.T) {
 		got = append(got, fmt.Sprint(s.Key(a), "/", len(s.Actions(path.States[i]))))
 	}
 	want := []string{"Hall [1]/Search/2", "Cellar/bag/3", "Bag/Return/1", "Cellar/Leap/3", "Cellar/Up/1", `Hall [1]/"Open the //door//"/2`}
-	if !slices.Equal(got, want) || path.Impossible != 1 || s.Ending(path.States[len(got)]) != "Vault" {
-		t.Errorf("got %q and %d impossible", got, path.Impossible)
+	if !slices.Equal(got, want) || len(path.Impossible) != 1 || s.Ending(path.States[len(got)]) != "Vault" {
+		t.Errorf("got %q and %d impossible", got, len(path.Impossible))
 	}
 	var features []string
 	for _, term := range s.Change(nil, path.States[0], path.States[1]) {
@@ -172,8 +172,8 @@ func FuzzParse(f *testing.F) {
 			s.Change(nil, state, state)
 			s.Fault(state)
 		}
-		if path := s.Replay(steps); len(path.States) != len(path.Actions)+1 || path.Impossible > 0 {
-			t.Errorf("%d of its own %d steps are impossible", path.Impossible, len(steps))
+		if path := s.Replay(steps); len(path.States) != len(path.Actions)+1 || len(path.Impossible) > 0 {
+			t.Errorf("%d of its own %d steps are impossible", len(path.Impossible), len(steps))
 		}
 	})
 }

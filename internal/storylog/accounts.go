@@ -1,4 +1,4 @@
-package trainer
+package storylog
 
 import (
 	"context"
@@ -8,16 +8,15 @@ import (
 
 	"github.com/ClickHouse/clickhouse-go/v2"
 
-	"github.com/questlog/questlog/irl"
 	"github.com/questlog/questlog/irl/trace"
 	"github.com/questlog/questlog/pipeline"
 )
 
-// accounts gives the account that a guest's id has been joined to.
-type accounts map[string]string
+// Accounts gives the account that a guest's id has been joined to.
+type Accounts map[string]string
 
-// readAccounts returns those of the guests who have played a story.
-func readAccounts(ctx context.Context, store *pipeline.Store, storyID string) (accounts, error) {
+// ReadAccounts returns those of the guests who have played a story.
+func ReadAccounts(ctx context.Context, store *pipeline.Store, storyID string) (Accounts, error) {
 	var rows []struct {
 		Guest   string `ch:"id"`
 		Account string `ch:"player"`
@@ -28,26 +27,26 @@ func readAccounts(ctx context.Context, store *pipeline.Store, storyID string) (a
 	if err != nil {
 		return nil, fmt.Errorf("read the accounts of story %q's players: %w", storyID, err)
 	}
-	found := accounts{}
+	found := Accounts{}
 	for _, row := range rows {
 		found[row.Guest] = row.Account
 	}
 	return found, nil
 }
 
-// join gives guests' steps to their accounts, so that a player who signs in during a playthrough is not
+// Join gives guests' steps to their accounts, so that a player who signs in during a playthrough is not
 // taken to have quit it. Traces of one name stay apart if each has a first step.
-func (a accounts) join(records []trace.Record) {
+func (a Accounts) Join(records []trace.Record) {
 	type trace struct{ player, id string }
 	begun, apart := map[trace]bool{}, map[trace]bool{}
 	for _, r := range records {
-		if r.Step == 0 && a[r.Player] == "" {
+		if r.Step == 0 && r.Branch == "" && a[r.Player] == "" {
 			begun[trace{r.Player, r.Trace}] = true
 		}
 	}
 	for _, r := range records {
 		own, joined := trace{r.Player, r.Trace}, trace{a[r.Player], r.Trace}
-		if r.Step == 0 && joined.player != "" && !begun[own] {
+		if r.Step == 0 && r.Branch == "" && joined.player != "" && !begun[own] {
 			apart[own], begun[own], begun[joined] = begun[joined], true, true
 		}
 	}
@@ -61,8 +60,8 @@ func (a accounts) join(records []trace.Record) {
 	}
 }
 
-// fill gives an account with no profile that of its first guest with one.
-func (a accounts) fill(profiles irl.Profiles) {
+// Fill gives an account with no profile that of its first guest with one.
+func (a Accounts) Fill(profiles map[string]map[string]float64) {
 	for _, guest := range slices.Sorted(maps.Keys(a)) {
 		if profiles[a[guest]] == nil && profiles[guest] != nil {
 			profiles[a[guest]] = profiles[guest]
@@ -70,8 +69,8 @@ func (a accounts) fill(profiles irl.Profiles) {
 	}
 }
 
-// staff extends a test of ids to people: one is staff if any of their ids is.
-func (a accounts) staff(isStaff func(string) bool) func(string) bool {
+// Staff extends a test of ids to people: one is staff if any of their ids is.
+func (a Accounts) Staff(isStaff func(string) bool) func(string) bool {
 	byGuest := map[string]bool{}
 	for guest, account := range a {
 		byGuest[account] = byGuest[account] || isStaff(guest)
