@@ -200,7 +200,7 @@ func (e *Event) readStoryAction() {
 		}
 	}
 	e.Args = o.list(o.find("args"), MaxChoiceLength)
-	o.respell("index", "offered", "variables", "seed")
+	o.respell("index", "offered", "variables", "seed", "flow", "branch")
 	e.StoryVersion, e.At = o.optionalName(o.find("version")), o.optionalName(o.find("at"))
 }
 

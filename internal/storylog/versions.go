@@ -117,8 +117,8 @@ func Versions(ctx context.Context, store *pipeline.Store, s *story.Story, record
 	return versions, nil
 }
 
-// Find returns a story as the config has it or, where its file is not at hand, as it was last trained.
-func Find(ctx context.Context, store *pipeline.Store, configured []config.Story, id string) (*story.Story, error) {
+// find returns a story as the config has it or, where its file is not at hand, as it was last trained.
+func find(ctx context.Context, store *pipeline.Store, configured []config.Story, id string) (*story.Story, error) {
 	stories, unread := storyfile.Stories(configured)
 	if i := slices.IndexFunc(stories, func(s *story.Story) bool { return s.ID == id }); i >= 0 {
 		return stories[i], nil

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/questlog/questlog/internal/storylog"
 	"github.com/questlog/questlog/irl"
@@ -24,8 +23,9 @@ func TestPlaythroughsEndOnTheVersionThatWasPlayed(t *testing.T) {
 	}
 	s.send(slices.Concat(named, s.alike("later", 1, "borrow-a-boat"))...)
 
+	records := must(storylog.Records(t.Context(), s.Store, "lighthouse", storylog.Selection{Limit: 100}))
 	var got []string
-	for _, p := range must(storylog.Playthroughs(t.Context(), s.Store, s.config.Stories, "lighthouse", time.Now().Add(time.Hour))) {
+	for _, p := range must(storylog.Open(t.Context(), s.Store, s.config.Stories, "lighthouse")).Playthroughs(records) {
 		if !strings.HasPrefix(p.Player, "a-") {
 			got = append(got, fmt.Sprint(p.Player, " ", p.Version == old.Version, " ", p.Place, " ", p.Ending, " ", p.Quit))
 		}
@@ -34,10 +34,10 @@ func TestPlaythroughsEndOnTheVersionThatWasPlayed(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 	// A report service may have no files.
-	if endings, err := storylog.Endings(t.Context(), s.Store, nil, "lighthouse"); err != nil || !slices.Contains(endings, "rescue") {
-		t.Errorf("the endings are %v, %v", endings, err)
+	if endings := must(storylog.Open(t.Context(), s.Store, nil, "lighthouse")).Endings(); !slices.Contains(endings, "rescue") {
+		t.Errorf("the endings are %v", endings)
 	}
-	if _, err := storylog.Playthroughs(t.Context(), s.Store, nil, "lightouse", time.Now()); !errors.Is(err, storylog.ErrNoStory) {
+	if _, err := storylog.Open(t.Context(), s.Store, nil, "lightouse"); !errors.Is(err, storylog.ErrNoStory) {
 		t.Errorf("an unknown story gives %v", err)
 	}
 }

@@ -31,7 +31,7 @@ func Records(ctx context.Context, path, storyID string, note func(string)) (reco
 		case e.Story != storyID:
 			others[e.Story]++
 		default:
-			records = append(records, recordOf(e))
+			records = append(records, RecordOf(e))
 		}
 	})
 	for _, text := range notes {
@@ -50,7 +50,8 @@ func Records(ctx context.Context, path, storyID string, note func(string)) (reco
 	return records, others, nil
 }
 
-func recordOf(e *events.Event) trace.Record {
+// RecordOf reads a story_action. It sets no times.
+func RecordOf(e *events.Event) trace.Record {
 	choice := e.Choice()
 	r := trace.Record{
 		Player: e.Player, Trace: e.Trace, Step: e.Step, Command: story.Command{Verb: e.Verb, Args: e.Args}, At: e.At, Version: e.StoryVersion,
