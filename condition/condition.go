@@ -4,6 +4,7 @@ package condition
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -69,7 +70,7 @@ func compile(environment func() (*cel.Env, error), text, example string) (*ast.A
 	if variable, _, _ := strings.Cut(example, "."); mixesNumbers(checked.NativeRep()) {
 		return nil, nil, fmt.Errorf("a number in the %s has a decimal point, so arithmetic with a whole number would never match: write 2.0 for 2, or int(%[1]s.level)", variable)
 	}
-	program, err := env.Program(checked, cel.EvalOptions(cel.OptOptimize))
+	program, err := env.Program(checked, cel.CustomDecorator(replaceComparisons), cel.EvalOptions(cel.OptOptimize))
 	return checked.NativeRep(), program, err
 }
 
@@ -112,12 +113,25 @@ func Prepare(context person.Context) *Input {
 		case person.Text:
 			fields[name] = types.String(v.Text)
 		case person.Number:
-			fields[name] = types.Double(v.Number)
+			fields[name] = number(v)
 		case person.Boolean:
 			fields[name] = types.Bool(v.Number != 0)
 		}
 	}
 	return &Input{types.NewStringInterfaceMap(types.DefaultTypeAdapter, fields)}
+}
+
+// number keeps every digit of a whole number that is too long for a double, such as a Steam id.
+func number(v person.Value) ref.Val {
+	if v.Text != "" {
+		if n, err := strconv.ParseInt(v.Text, 10, 64); err == nil {
+			return types.Int(n)
+		}
+		if n, err := strconv.ParseUint(v.Text, 10, 64); err == nil {
+			return types.Uint(n)
+		}
+	}
+	return types.Double(v.Number)
 }
 
 // HoldsFor is Holds for a prepared context.

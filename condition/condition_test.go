@@ -1,6 +1,8 @@
 package condition_test
 
 import (
+	"encoding/json"
+	"maps"
 	"strings"
 	"testing"
 
@@ -10,20 +12,40 @@ import (
 
 func TestConditionsReadTheContext(t *testing.T) {
 	context := person.Context{"platform": person.TextValue("phone"), "level": person.NumberValue(4), "payer": person.BooleanValue(true)}
+	var more person.Context
+	if err := json.Unmarshal([]byte(`{"flag":"true","version":"1.10.0","steam":76561190000000003}`), &more); err != nil {
+		t.Fatal(err)
+	}
+	maps.Copy(context, more)
 	for text, want := range map[string]bool{
 		``: true,
-		`context.platform == "phone" && context.level < 5`: true,
-		`context.level == 4 && context.level in [3, 4]`:    true,
-		`context.level * 2.0 > 7.5`:                        true,
-		`int(context.level) % 2 == 0`:                      true,
-		`context.payer`:                                    true,
-		`context.platform.matches("^ph")`:                  true,
-		`context.country == "de" || context.payer`:         true,
-		`!has(context.country)`:                            true,
-		`context.country == "de"`:                          false,
-		`context.country != "de"`:                          false,
-		`context.platform < 5`:                             false,
-		`context.level`:                                    false,
+		`context.platform == "phone" && context.level < 5`:                           true,
+		`context.level == 4 && context.level in [3, 4]`:                              true,
+		`context.level * 2.0 > 7.5`:                                                  true,
+		`int(context.level) % 2 == 0`:                                                true,
+		`context.payer`:                                                              true,
+		`context.platform.matches("^ph")`:                                            true,
+		`context.country == "de" || context.payer`:                                   true,
+		`!has(context.country)`:                                                      true,
+		`context.country == "de"`:                                                    false,
+		`context.country != "de"`:                                                    false,
+		`context.platform < 5`:                                                       false,
+		`context.flag != true`:                                                       false,
+		`!(context.flag == true)`:                                                    false,
+		`!(context.level in ["4", "5"])`:                                             false,
+		`!(context.level in [5, "5"])`:                                               true,
+		`context.flag != true || context.payer`:                                      true,
+		`context.platform != "pc"`:                                                   true,
+		`context.version > "1.9.0"`:                                                  true,
+		`"1.9" < context.version && context.version <= "v1.10.0.0"`:                  true,
+		`context.version >= "1.10.0-rc.1"`:                                           true,
+		`context.version < "1.10.1" && context.version > "1.10.1"`:                   false,
+		`context.platform > "1.9" || context.platform <= "1.9"`:                      false,
+		`context.platform > "pc"`:                                                    true,
+		`context.steam == 76561190000000003`:                                         true,
+		`context.steam == 76561190000000001 || context.steam in [76561190000000002]`: false,
+		`context.steam > 1e16 && context.steam != 76561190000000004`:                 true,
+		`context.level`:                                                              false,
 	} {
 		if c, err := condition.Compile(text); err != nil || c.Holds(context) != want {
 			t.Errorf("%s: not %v (%v)", text, want, err)

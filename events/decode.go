@@ -35,6 +35,7 @@ func (e *Event) Decode(data []byte, receivedAt time.Time) error {
 	}
 	e.readEnvelope(receivedAt)
 	e.readFields()
+	e.inferSender()
 	if o.err != nil {
 		return o.err
 	}
@@ -104,11 +105,14 @@ func (e *Event) readFields() {
 		o.respell("context")
 	case Alias:
 		e.Previous = o.player(o.need("previous"))
+		e.readSender()
+		o.respell("proof")
 	case BoardView:
 		e.Proposal = o.name(o.need("proposal"))
 	case Assignment:
 		e.Experiment, e.Variant = o.name(o.need("experiment")), o.name(o.need("variant"))
 		e.readNumbers(o.find("weights"), weight)
+		e.readSender()
 		o.respell("context")
 	case QuestProposal:
 		e.readProposal()

@@ -15,14 +15,12 @@ import (
 func (e *Event) Context() person.Context {
 	var context person.Context
 	eachMember(gjson.GetBytes(e.Extra, "context"), func(name string, v gjson.Result) {
-		value, ok := person.ValueOf(v)
-		if !ok || name == "" || len(name) > person.MaxFieldName || len(value.Text) > person.MaxFieldText || len(context) == person.MaxFields {
-			return
+		if value, ok := person.ValueOf(v); ok {
+			if context == nil {
+				context = person.Context{}
+			}
+			context.Add(name, value)
 		}
-		if context == nil {
-			context = person.Context{}
-		}
-		context[name] = value
 	})
 	return context
 }

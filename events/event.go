@@ -36,20 +36,25 @@ const (
 	PlayerRow Type = "player_row"
 	// Config records the experiments and analysis settings in force. Its player is SystemPlayer.
 	Config Type = "questlog.config"
+	// Erasure records, by hashes alone, that a player was forgotten. Its player is SystemPlayer.
+	Erasure Type = "questlog.erasure"
 )
 
 // Types lists the known types.
 var Types = []Type{
 	SessionStart, SessionEnd, Alias, Assignment, QuestProposal, BoardView, QuestAccept, QuestSubmit, QuestAbandon, QuestExpire,
-	StoryAction, PlayerProfile, SurveyResponse, Feedback, Metric, PlayerRow, Config,
+	StoryAction, PlayerProfile, SurveyResponse, Feedback, Metric, PlayerRow, Config, Erasure,
 }
 
-// SystemPlayer is the player of Config events.
+// SystemPlayer is the player of the events that Questlog writes about itself.
 const SystemPlayer = "questlog"
 
 // Administrative reports whether the type rewrites what reports say about
 // other events, so that a game's key must not be able to send it.
-func (t Type) Administrative() bool { return t == Config || t == PlayerRow }
+func (t Type) Administrative() bool { return t.Internal() || t == PlayerRow }
+
+// Internal reports whether the type is about Questlog, and not about a player.
+func (t Type) Internal() bool { return t == Config || t == Erasure }
 
 // Limits on one event. Anything past them is invalid.
 const (
@@ -76,6 +81,9 @@ type Event struct {
 
 	// Previous is the id that an alias says the player went by before.
 	Previous string
+	// Sender is who sent an alias or an assignment, and Open is the value of OpenField.
+	Sender Sender
+	Open   bool
 
 	Experiment string
 	Variant    string

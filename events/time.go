@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -161,8 +160,7 @@ func Stamp(data []byte, receivedAt time.Time) []byte {
 	if gjson.GetBytes(data, ReceivedAtField).Exists() {
 		return data
 	}
-	stamp := stampPrefix + receivedAt.UTC().Format(quotedLayout) + ","
-	return slices.Concat([]byte(stamp), data[bytes.IndexByte(data, '{')+1:])
+	return withFields(data, stampPrefix[1:]+receivedAt.UTC().Format(quotedLayout)+",")
 }
 
 // unstampedSize is the size that counts against MaxSize, so that stamping a

@@ -57,6 +57,9 @@ type Variant struct {
 	Stopped bool
 }
 
+// open reports whether a variant, which may be nil, takes new players.
+func (v *Variant) open() bool { return v != nil && v.Weight > 0 && !v.Stopped }
+
 // The holdout is an experiment between those who are kept out of all others and everyone else.
 const (
 	HoldoutID    = "holdout"

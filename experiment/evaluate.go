@@ -80,6 +80,15 @@ func (s *Set) Evaluate(r Request, experiments []*Definition) Outcome {
 	return e.Outcome
 }
 
+// Open reports whether a player with no history could be enrolled in a variant now.
+func (s *Set) Open(experiment, variant, player string, context person.Context, now time.Time) bool {
+	d := s.Find(experiment)
+	if d == nil || !d.Variant(variant).open() {
+		return false
+	}
+	return s.Evaluate(Request{Subject: player, Context: context, Now: now, Enrol: d.Enrol}, []*Definition{d}).Decisions[0].Enrolled()
+}
+
 type evaluation struct {
 	*Set
 	Request
@@ -95,7 +104,7 @@ func (e *evaluation) decideHoldout() {
 	if e.holdout == nil {
 		return
 	}
-	if earlier := e.History.First(HoldoutID, time.Time{}); earlier != nil {
+	if earlier, _ := e.History.standing(HoldoutID, time.Time{}); earlier != nil {
 		e.heldOut = earlier.Variant == HeldOut
 	} else if !slices.ContainsFunc(e.all, e.runsWithPlayer) {
 		decision := e.split(e.holdout)
@@ -106,12 +115,18 @@ func (e *evaluation) decideHoldout() {
 }
 
 func (e *evaluation) runsWithPlayer(d *Definition) bool {
-	return e.History.First(d.ID, d.Start) != nil && d.StateAt(e.Now) == Running
+	earlier, _ := e.History.standing(d.ID, d.Start)
+	return earlier != nil && d.StateAt(e.Now) == Running
+}
+
+// runningIn returns the experiments of a layer that are running.
+func (e *evaluation) runningIn(layer string) []*Definition {
+	return slices.DeleteFunc(slices.Clone(e.layers[layer]), func(d *Definition) bool { return d.StateAt(e.Now) != Running })
 }
 
 func (e *evaluation) decide(d *Definition) Decision {
 	control := func(reason Reason) Decision { return Decision{Experiment: d, Variant: &d.Variants[0], Reason: reason} }
-	earlier := e.History.First(d.ID, d.Start)
+	earlier, claim := e.History.standing(d.ID, d.Start)
 	switch state := d.StateAt(e.Now); {
 	case state == Scheduled:
 		return control(NotStarted)
@@ -119,6 +134,8 @@ func (e *evaluation) decide(d *Definition) Decision {
 		return control(Over)
 	case state == Running && earlier != nil:
 		switch variant := d.Variant(earlier.Variant); {
+		case d.Layer != "" && e.History.FirstOf(e.runningIn(d.Layer)) != d:
+			return control(InLayer)
 		case variant == nil:
 			return control(Removed)
 		case variant.Stopped:
@@ -142,6 +159,9 @@ func (e *evaluation) decide(d *Definition) Decision {
 		return control(NotYet)
 	}
 	decision := e.split(d)
+	if claim != nil && d.Variant(claim.Variant).open() { // the game has shown it already
+		decision.Variant = d.Variant(claim.Variant)
+	}
 	e.Enrolments = append(e.Enrolments, decision)
 	return decision
 }
@@ -162,12 +182,13 @@ func (e *evaluation) qualifies(d *Definition) bool {
 func (e *evaluation) chooseInLayer(d *Definition) *Definition {
 	open, total := []*Definition{d}, d.Traffic
 	if d.Layer != "" {
+		running := e.runningIn(d.Layer)
+		if joined := e.History.FirstOf(running); joined != nil {
+			return joined
+		}
 		open, total = nil, 0
-		for _, other := range e.layers[d.Layer] {
-			if e.runsWithPlayer(other) {
-				return other
-			}
-			if other.StateAt(e.Now) == Running && e.qualifies(other) {
+		for _, other := range running {
+			if e.qualifies(other) {
 				open, total = append(open, other), total+other.Traffic
 			}
 		}

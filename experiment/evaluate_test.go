@@ -50,7 +50,7 @@ func (p *player) ask(set *experiment.Set, enrol experiment.Enrol) experiment.Out
 	context := person.Context{"level": person.NumberValue(3)}
 	outcome := set.Evaluate(experiment.Request{Subject: p.id, Context: context, Now: today, History: p.history, Enrol: enrol}, set.All())
 	for _, d := range outcome.Enrolments {
-		p.history = p.history.With(experiment.Assignment{Experiment: d.Experiment.ID, Variant: d.Variant.Name, Time: today.UnixMilli(), Weighted: true})
+		p.history = p.history.With(experiment.Assignment{Experiment: d.Experiment.ID, Variant: d.Variant.Name, Time: today.UnixMilli(), Received: today.UnixMilli(), Source: experiment.Served})
 	}
 	return outcome
 }
@@ -209,7 +209,7 @@ func TestNoEditOfTheSplitMovesAnEnrolledPlayer(t *testing.T) {
 }
 
 func TestAFloodOfAssignmentsIsBoundedAndMovesNobody(t *testing.T) {
-	h := experiment.History{{Experiment: "x", Variant: "b", Time: 1, Weighted: true}}
+	h := experiment.History{{Experiment: "x", Variant: "b", Time: 1, Source: experiment.Served}}
 	for i := range 4500 {
 		h = h.With(experiment.Assignment{Experiment: fmt.Sprint("own", i), Variant: "v", Time: int64(10 + i)})
 		h = h.With(experiment.Assignment{Experiment: "x", Variant: "a", Time: int64(10 + i)})

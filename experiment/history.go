@@ -2,10 +2,25 @@ package experiment
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"sort"
 	"strings"
 	"time"
+
+	"github.com/questlog/questlog/events"
+)
+
+// Source says on whose word an assignment rests.
+type Source uint8
+
+const (
+	// Stated is from the studio's server or files, or from a game and for a variant that was then open.
+	Stated Source = iota
+	// Served is one that Questlog gave.
+	Served
+	// Claimed is any other from a game. Reports count it, but it gets a player no variant that is closed.
+	Claimed
 )
 
 // Assignment is a logged enrolment.
@@ -14,22 +29,36 @@ type Assignment struct {
 	// Time and Received are in Unix milliseconds. Questlog dates most of its own from the start
 	// of their second, so within a second only the time of receipt says which of two came first.
 	Time, Received int64
-	// Weighted is set if it was logged with its weights, as all of Questlog's own are.
-	Weighted bool
+	Source         Source
+}
+
+// AssignmentOf returns what an event of the type Assignment says. It shares no memory with the event.
+func AssignmentOf(e *events.Event) Assignment {
+	a := Assignment{Experiment: strings.Clone(e.Experiment), Variant: strings.Clone(e.Variant), Time: e.Time.UnixMilli(), Received: e.ReceivedAt.UnixMilli()}
+	switch {
+	case e.Sender == events.FromGame && !e.Open:
+		a.Source = Claimed
+	case e.Sender != events.FromGame && len(e.Numbers) > 0: // all of Questlog's own have their weights
+		a.Source = Served
+	}
+	return a
 }
 
 func (a Assignment) compare(b Assignment) int {
-	return cmp.Or(strings.Compare(a.Experiment, b.Experiment), cmp.Compare(time.UnixMilli(a.Time).Unix(), time.UnixMilli(b.Time).Unix()),
-		cmp.Compare(a.Received, b.Received), cmp.Compare(a.Time, b.Time), strings.Compare(a.Variant, b.Variant))
+	return cmp.Or(strings.Compare(a.Experiment, b.Experiment), a.compareTime(b), strings.Compare(a.Variant, b.Variant), cmp.Compare(a.Source, b.Source))
 }
 
-// History is one player's assignments, sorted by experiment, then by second, and then by receipt.
+func (a Assignment) compareTime(b Assignment) int {
+	return cmp.Or(cmp.Compare(time.UnixMilli(a.Time).Unix(), time.UnixMilli(b.Time).Unix()), cmp.Compare(a.Received, b.Received), cmp.Compare(a.Time, b.Time))
+}
+
+// History is one person's assignments, sorted by experiment, then by second, and then by receipt.
 type History []Assignment
 
 // Bounds on a History, which a game's own assignments could otherwise grow without end.
 const (
 	maxAssignments = 4096
-	// maxRepeats is how many are kept for one experiment: the first, and the latest in case its start is moved.
+	// maxRepeats is how many are kept for one experiment from one source: the first, and the latest in case its start is moved.
 	maxRepeats = 8
 )
 
@@ -37,12 +66,17 @@ const (
 func (h History) With(a Assignment) History {
 	at, found := slices.BinarySearchFunc(h, a, Assignment.compare)
 	if found {
-		h[at].Weighted = h[at].Weighted || a.Weighted
 		return h
 	}
 	h = slices.Insert(h, at, a)
-	if first := h.index(a.Experiment); first+maxRepeats < len(h) && h[first+maxRepeats].Experiment == a.Experiment {
-		h = slices.Delete(h, first+1, first+2)
+	var repeats []int
+	for i := h.index(a.Experiment); i < len(h) && h[i].Experiment == a.Experiment; i++ {
+		if h[i].Source == a.Source {
+			repeats = append(repeats, i)
+		}
+	}
+	if len(repeats) > maxRepeats {
+		h = slices.Delete(h, repeats[1], repeats[1]+1)
 	}
 	if len(h) > maxAssignments {
 		at := slices.Index(h, slices.MinFunc(h, byWorth))
@@ -51,27 +85,64 @@ func (h History) With(a Assignment) History {
 	return h
 }
 
-// byWorth puts first what Questlog would not serve from: a game's own assignments, and then old ones.
+// byWorth puts first what Questlog is least bound to serve, and of those the oldest.
 func byWorth(a, b Assignment) int {
-	switch {
-	case a.Weighted == b.Weighted:
-		return cmp.Compare(a.Time, b.Time)
-	case a.Weighted:
-		return 1
-	}
-	return -1
+	worth := [...]int{Claimed: 0, Stated: 1, Served: 2}
+	return cmp.Or(cmp.Compare(worth[a.Source], worth[b.Source]), cmp.Compare(a.Time, b.Time))
 }
 
 func (h History) index(experiment string) int {
 	return sort.Search(len(h), func(i int) bool { return h[i].Experiment >= experiment })
 }
 
-// First returns the assignment that stands in an experiment: the earliest since its start. It is nil if there is none.
+// First returns the assignment under which a person counts in an experiment, or nil. That is their earliest since
+// its start, but what Questlog served is never displaced by one that arrived later, nor anything by a mere claim.
 func (h History) First(experiment string, start time.Time) *Assignment {
-	for i := h.index(experiment); i < len(h) && h[i].Experiment == experiment; i++ {
-		if h[i].Time >= start.UnixMilli() {
-			return &h[i]
+	binding, claim := h.standing(experiment, start)
+	if claim != nil && (binding == nil || claim.Variant == binding.Variant && claim.compareTime(*binding) < 0 && claim.Received <= binding.Received) {
+		return claim
+	}
+	return binding
+}
+
+// standing returns the assignment that a person must be served, and their earliest that is Claimed. Either may be nil.
+func (h History) standing(experiment string, start time.Time) (binding, claim *Assignment) {
+	h = h[h.index(experiment):]
+	earliest := func(source Source, receivedBy int64) *Assignment {
+		for i := 0; i < len(h) && h[i].Experiment == experiment; i++ {
+			if h[i].Source == source && h[i].Time >= start.UnixMilli() && h[i].Received <= receivedBy {
+				return &h[i]
+			}
+		}
+		return nil
+	}
+	served, claim := earliest(Served, math.MaxInt64), earliest(Claimed, math.MaxInt64)
+	if served == nil {
+		return earliest(Stated, math.MaxInt64), claim
+	}
+	if stated := earliest(Stated, served.Received); stated != nil && stated.compare(*served) < 0 {
+		return stated, claim
+	}
+	return served, claim
+}
+
+// FirstOf returns the experiment that a person joined first, of some that share a layer, or nil. They count in that
+// one alone. A guest and an account may each have joined one before they were known to be one person.
+func (h History) FirstOf(layer []*Definition) (first *Definition) {
+	var earliest *Assignment
+	for _, d := range layer {
+		a, _ := h.standing(d.ID, d.Start)
+		if a != nil && (earliest == nil || a.arrivesBefore(*earliest)) {
+			first, earliest = d, a
 		}
 	}
-	return nil
+	return first
+}
+
+// arrivesBefore goes by receipt where Questlog served one of the two, so that no date can displace that one.
+func (a Assignment) arrivesBefore(b Assignment) bool {
+	if a.Source != b.Source && a.Received != b.Received {
+		return a.Received < b.Received
+	}
+	return cmp.Or(a.compareTime(b), strings.Compare(a.Experiment, b.Experiment)) < 0
 }

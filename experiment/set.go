@@ -3,6 +3,7 @@ package experiment
 import (
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // Set is the experiments in force. It does not change, and is safe for concurrent use.
@@ -50,3 +51,8 @@ func (s *Set) All() []*Definition { return s.all }
 
 // Find returns the experiment with an id, or nil.
 func (s *Set) Find(id string) *Definition { return s.byID[id] }
+
+// Reads reports whether any condition names a field of the context.
+func (s *Set) Reads(field string) bool {
+	return slices.ContainsFunc(s.all, func(d *Definition) bool { return strings.Contains(d.When.String(), field) })
+}

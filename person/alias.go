@@ -51,6 +51,15 @@ func (t *Ties) Add(id string, a Alias) {
 	}
 }
 
+// Without returns the ties less some aliases, and whether it had any of those.
+func (t Ties) Without(drop func(Alias) bool) (Ties, bool) {
+	left := Ties{AsGuest: t.AsGuest, AsAccount: slices.DeleteFunc(slices.Clone(t.AsAccount), drop)}
+	if t.AsGuest != nil && drop(*t.AsGuest) {
+		left.AsGuest = nil
+	}
+	return left, left.AsGuest != t.AsGuest || len(left.AsAccount) < len(t.AsAccount)
+}
+
 func (t Ties) isGuest() bool {
 	return t.AsGuest != nil && (len(t.AsAccount) == 0 || t.AsGuest.compare(t.AsAccount[0]) < 0)
 }

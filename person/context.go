@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+	"strings"
 
 	"github.com/tidwall/gjson"
 )
@@ -30,7 +31,8 @@ const (
 	Boolean
 )
 
-// Value is text, a number or a boolean, whose Number is 0 or 1.
+// Value is text, a number or a boolean, whose Number is 0 or 1. A whole number that
+// Number cannot hold exactly, such as a 64-bit id, has its digits in Text too.
 type Value struct {
 	Kind   Kind
 	Text   string
@@ -54,7 +56,9 @@ func BooleanValue(b bool) Value {
 func (v Value) String() string {
 	switch v.Kind {
 	case Number:
-		return strconv.FormatFloat(v.Number, 'f', -1, 64)
+		if v.Text == "" {
+			return strconv.FormatFloat(v.Number, 'f', -1, 64)
+		}
 	case Boolean:
 		return strconv.FormatBool(v.Number != 0)
 	}
@@ -65,6 +69,9 @@ func (v Value) String() string {
 func (v Value) MarshalJSON() ([]byte, error) {
 	switch v.Kind {
 	case Number:
+		if v.Text != "" {
+			return []byte(v.Text), nil
+		}
 		return json.Marshal(v.Number)
 	case Boolean:
 		return json.Marshal(v.Number != 0)
@@ -78,7 +85,11 @@ func ValueOf(v gjson.Result) (Value, bool) {
 	case gjson.String:
 		return TextValue(v.Str), true
 	case gjson.Number:
-		return NumberValue(v.Num), !math.IsInf(v.Num, 0)
+		n := NumberValue(v.Num)
+		if math.Abs(v.Num) >= 1<<53 && !strings.ContainsAny(v.Raw, ".eE") {
+			n.Text = v.Raw
+		}
+		return n, !math.IsInf(v.Num, 0)
 	}
 	return BooleanValue(v.Bool()), v.IsBool()
 }
@@ -111,6 +122,13 @@ func (c *Context) UnmarshalJSON(data []byte) (err error) {
 		return err == nil
 	})
 	return err
+}
+
+// Add sets a field, unless that would take the context past a limit.
+func (c Context) Add(name string, v Value) {
+	if name != "" && len(name) <= MaxFieldName && len(v.Text) <= MaxFieldText && len(c) < MaxFields {
+		c[name] = v
+	}
 }
 
 // Check returns a *ContextError if the context is past a limit.

@@ -29,7 +29,7 @@ const (
 	Erased
 	// Overtaken is a conditional write whose condition failed.
 	Overtaken
-	// Copied is the copy of an alias on its guest's partition. It is not stored.
+	// Copied is the copy of an alias for the state of one of its ids, which CopiedFor gives. It is not stored.
 	Copied
 )
 
@@ -67,7 +67,7 @@ func (l *Log) Classify(e *events.Event, partition int, r *Record) (Verdict, *Rej
 		return Copied, nil
 	}
 	switch home := l.Home(e.Player) == partition; {
-	case home && l.Notices().Erased(e, r.Offset), !home && l.Notices().Erased(e, math.MaxInt64):
+	case home && l.Notices().Erased(e, r.Offset), !home && l.Notices().Erased(e, math.MaxInt64), l.Notices().AliasErased(e):
 		return Erased, nil
 	case !home:
 		return Misplaced, nil

@@ -1,11 +1,15 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
+	"encoding/json"
 	"errors"
+	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"time"
@@ -18,8 +22,8 @@ import (
 )
 
 const (
-	// clockSlack is how slow the clock of a player who returns may be, if their game sends no sent_at.
-	clockSlack = 24 * time.Hour
+	// ClockSlack is how slow the clock of a player who returns may be, if their game sends no sent_at.
+	ClockSlack = 24 * time.Hour
 	// correctedSlack is how far off a time may still be once it is corrected by sent_at.
 	correctedSlack = 10 * time.Second
 )
@@ -73,7 +77,7 @@ func (n *Notices) Erased(e *events.Event, offset int64) bool {
 // ErasedInFile is Erased for an event that is being imported. A file is likelier to be old than its clock slow.
 func (n *Notices) ErasedInFile(e *events.Event) bool {
 	erasure, ok := n.Erasure(e.Player)
-	return ok && (!e.Time.After(erasure.At) || n.Erased(e, erasure.Offset))
+	return ok && (!e.Time.After(erasure.At) || n.Erased(e, erasure.Offset)) || n.AliasErased(e)
 }
 
 // ErasedReject reports whether these very bytes were refused before, and erased with their player.
@@ -82,28 +86,73 @@ func (n *Notices) ErasedReject(data []byte) bool {
 }
 
 func (n *Notices) erasedReject(player string, data []byte) bool {
-	return len(n.rejects) > 0 && n.rejects[rejectFingerprint(player, string(prefix(data)))]
+	return len(n.rejects) > 0 && n.rejects[RejectFingerprint(player, string(prefix(data)))]
 }
 
-// fingerprint is the first 8 bytes of a text's SHA-256. fingerprintSQL is the same in ClickHouse.
-func fingerprint(text string) uint64 {
-	sum := sha256.Sum256([]byte(text))
+// RejectFingerprint stands for a reject's player and bytes.
+func RejectFingerprint(player, raw string) uint64 { return Fingerprint(player + "\n" + raw) }
+
+// IsListedReject is IsListed for a row of reject_log, by its RejectFingerprint.
+var IsListedReject = IsListed("concat(player, char(10), raw)")
+
+// Check refuses an erasure that was read from somewhere else.
+func (e Erasure) Check() error {
+	if sum, err := hex.DecodeString(e.Player); err != nil || len(sum) != sha256.Size {
+		return errors.New("its player is not a SHA-256")
+	}
+	return nil
+}
+
+func (e Erasure) hash() [sha256.Size]byte {
+	sum, _ := hex.DecodeString(e.Player) // it has been checked
+	return [sha256.Size]byte(sum)
+}
+
+// Fingerprint is that of the player's id.
+func (e Erasure) Fingerprint() uint64 {
+	sum := e.hash()
 	return binary.LittleEndian.Uint64(sum[:])
 }
 
-func fingerprintSQL(text string) string { return "reinterpretAsUInt64(SHA256(" + text + "))" }
+// parts splits an erasure so that each part fits in an event.
+func (e Erasure) parts() (parts []Erasure) {
+	const keysPerPart = 2500
+	for keys := e.Events; len(parts) == 0 || len(keys) > 0; keys = keys[len(e.Events):] {
+		e.Events = keys[:min(len(keys), keysPerPart)]
+		parts = append(parts, e)
+	}
+	return parts
+}
 
-func rejectFingerprint(player, raw string) uint64 { return fingerprint(player + "\n" + raw) }
+// JSON returns the events that record the erasure. They are the same each time, so their copies collapse.
+func (e Erasure) JSON() (lines [][]byte) {
+	e.Partition, e.Offset = noPartition, 0
+	for i, part := range e.parts() {
+		line, _ := json.Marshal(struct { // it holds nothing that JSON cannot
+			events.Draft
+			Version int     `json:"version"`
+			Erasure Erasure `json:"erasure"`
+		}{events.Draft{ID: fmt.Sprintf("%.16s-%d", e.Player, i), Type: events.Erasure, Time: e.At, Player: events.SystemPlayer}, 1, part})
+		lines = append(lines, line)
+	}
+	return lines
+}
 
-var rejectFingerprintSQL = fingerprintSQL(`concat(player, char(10), raw)`)
+// noPartition is that of an erasure that was made in another log.
+const noPartition = -1
+
+// All lists the latest erasure of each forgotten player, oldest first, and the fingerprints of the erased rejects.
+func (n *Notices) All() (erasures []Erasure, rejects []uint64) {
+	byTime := func(a, b Erasure) int { return cmp.Or(a.At.Compare(b.At), cmp.Compare(a.Player, b.Player)) }
+	return slices.SortedFunc(maps.Values(n.erasures), byTime), slices.Sorted(maps.Keys(n.rejects))
+}
 
 // addErasure keeps what an earlier erasure of the same player had listed.
 func (n *Notices) addErasure(erasure Erasure) error {
-	sum, err := hex.DecodeString(erasure.Player)
-	if err != nil || len(sum) != sha256.Size {
-		return errors.New("its player is not a SHA-256")
+	if err := erasure.Check(); err != nil {
+		return err
 	}
-	earlier := n.erasures[[sha256.Size]byte(sum)]
+	earlier := n.erasures[erasure.hash()]
 	if erasure.ListedFrom.IsZero() {
 		erasure.ListedFrom = erasure.At // it was posted by a release that listed nothing
 	}
@@ -113,17 +162,28 @@ func (n *Notices) addErasure(erasure Erasure) error {
 	erasure.Events = append(erasure.Events, earlier.Events...)
 	slices.Sort(erasure.Events)
 	erasure.Events = slices.Compact(erasure.Events)
-	n.erasures[[sha256.Size]byte(sum)] = erasure
+	n.erasures[erasure.hash()] = erasure
 	n.counts[erasure.Partition]++
+	n.Adopting = n.Adopting || erasure.Partition == noPartition
 	return nil
 }
 
 // fingerprintsPerNotice keeps a notice well within MaxRecordSize.
 const fingerprintsPerNotice = 20_000
 
-// postErasures tells every service, now and on any replay, to drop what players have done so far.
+// Erasing is what an erasure is about to remove.
+type Erasing struct {
+	Players []string
+	// Recent has the keys of each player's events that are dated after RecentFrom.
+	Recent     map[string][]uint64
+	RecentFrom time.Time
+	// Rejects has a RejectFingerprint for each of their rejects.
+	Rejects []uint64
+}
+
+// PostErasures tells every service, now and on any replay, to drop what players have done so far.
 // It returns the time of the erasure, and where each partition then ended.
-func (l *Log) postErasures(ctx context.Context, held *holdings) (at time.Time, ends []int64, err error) {
+func (l *Log) PostErasures(ctx context.Context, erasing *Erasing) (at time.Time, ends []int64, err error) {
 	bounds, err := l.Events.awaitBounds(ctx)
 	if err != nil {
 		return at, nil, err
@@ -133,21 +193,52 @@ func (l *Log) postErasures(ctx context.Context, held *holdings) (at time.Time, e
 	}
 	at = time.Now().UTC()
 	var notices []notice
-	for rejects := range slices.Chunk(held.rejects, fingerprintsPerNotice) {
+	for rejects := range slices.Chunk(erasing.Rejects, fingerprintsPerNotice) {
 		notices = append(notices, notice{Rejects: rejects})
 	}
-	for _, player := range held.players {
-		sum, home, keys := sha256.Sum256([]byte(player)), l.Home(player), held.recent[player]
-		for first := true; first || len(keys) > 0; first = false {
-			n := min(len(keys), fingerprintsPerNotice)
-			notices = append(notices, notice{Erasure: &Erasure{
-				Player: hex.EncodeToString(sum[:]), At: at, Partition: home, Offset: ends[home], Events: keys[:n], ListedFrom: held.recentFrom,
-			}})
-			keys = keys[n:]
+	for _, player := range erasing.Players {
+		sum, home := sha256.Sum256([]byte(player)), l.Home(player)
+		erasure := Erasure{Player: hex.EncodeToString(sum[:]), At: at, Partition: home, Offset: ends[home], Events: erasing.Recent[player], ListedFrom: erasing.RecentFrom}
+		for _, part := range erasure.parts() {
+			notices = append(notices, notice{Erasure: &part})
 		}
 	}
-	return at, ends, l.post(ctx, notices...)
+	if err := l.post(ctx, notices...); err != nil {
+		return at, nil, err
+	}
+	posted := make([]Erasure, len(erasing.Players))
+	for i, player := range erasing.Players {
+		posted[i], _ = l.Notices().Erasure(player) // with what earlier ones listed
+	}
+	return at, ends, l.LogErasures(ctx, posted)
 }
+
+// LogErasures appends erasures as events, so that a backup of the store has them.
+func (l *Log) LogErasures(ctx context.Context, erasures []Erasure) error {
+	var entries []Entry
+	for _, erasure := range erasures {
+		for _, line := range erasure.JSON() {
+			entries = append(entries, Valid(events.SystemPlayer, line))
+		}
+	}
+	return l.Deliver(ctx, entries...)
+}
+
+// Lacks reports whether a checked erasure is later than any that has been posted for its player.
+func (n *Notices) Lacks(e Erasure) bool { return e.At.After(n.erasures[e.hash()].At) }
+
+// AdoptErasures posts some erasures that were made in another log.
+func (l *Log) AdoptErasures(ctx context.Context, erasures []Erasure) error {
+	var notices []notice
+	for _, erasure := range slices.SortedFunc(slices.Values(erasures), func(a, b Erasure) int { return a.At.Compare(b.At) }) {
+		erasure.Partition, erasure.Offset = noPartition, 0
+		notices = append(notices, notice{Erasure: &erasure})
+	}
+	return l.post(ctx, notices...)
+}
+
+// PostFinished says that the store no longer holds the players of an erasure.
+func (l *Log) PostFinished(ctx context.Context) error { return l.post(ctx, notice{Finished: true}) }
 
 // markerHeader is on a record that holds no event. Its value is an offset of the notices
 // topic: whoever reads the record has first read the notices up to there.
@@ -157,8 +248,8 @@ func (l *Log) marker() Record {
 	return Record{Value: []byte{}, Headers: []kafka.Header{{Key: markerHeader, Value: strconv.AppendInt(nil, l.Notices().next, 10)}}}
 }
 
-// settleNotices waits until groups have acted on the notices so far, and have finished all that they had in hand.
-func (l *Log) settleNotices(ctx context.Context, groups ...Group) error {
+// SettleNotices waits until groups have acted on the notices so far, and have finished all that they had in hand.
+func (l *Log) SettleNotices(ctx context.Context, groups ...Group) error {
 	marker := l.marker()
 	var marking errgroup.Group
 	for _, home := range l.homes {

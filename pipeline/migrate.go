@@ -22,6 +22,8 @@ type schemaState struct {
 	turn       chan struct{}
 	ready      atomic.Bool
 	replicated atomic.Bool
+	// embedded is set for the ClickHouse of a data folder.
+	embedded atomic.Bool
 }
 
 // Migrated reports whether Migrate has succeeded.

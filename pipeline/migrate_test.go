@@ -16,7 +16,9 @@ func TestEveryTableOfAReplicatedDatabaseIsReplicatedWithoutDeduplication(t *test
 	for _, name := range names {
 		sql, _ := fs.ReadFile(files, name)
 		for _, statement := range strings.Split(string(sql), "CREATE TABLE")[1:] {
-			tables++
+			if tables++; strings.Contains(statement, "ENGINE = Memory") {
+				continue
+			}
 			if !strings.Contains(statement, "ENGINE = Replicated") || !strings.Contains(statement, "\nSETTINGS replicated_deduplication_window = 0, ") {
 				t.Errorf("%s: CREATE TABLE%.60s", name, statement)
 			}

@@ -36,6 +36,8 @@ type Notices struct {
 	Epoch int64
 	// Finished counts the erasures that are complete. What was read from the store before one is out of date.
 	Finished int
+	// Adopting is set from when an erasure of another log is adopted until an erasure is next complete.
+	Adopting bool
 	// Secret is random, and empty until EnsureSecret has been called. It shows who can read this log, and tells it from any other.
 	Secret string
 	// Changed is closed when there are newer Notices.
@@ -143,7 +145,7 @@ func (n *Notices) add(record []byte) error {
 		n.rejects[reject] = true
 	}
 	if posted.Finished {
-		n.Finished++
+		n.Finished, n.Adopting = n.Finished+1, false
 	}
 	if posted.Erasure != nil {
 		return n.addErasure(*posted.Erasure)

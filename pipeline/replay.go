@@ -21,7 +21,7 @@ type Selection struct {
 
 // StoredUpTo returns the offset that follows the last event or reject stored from a partition, or 0.
 func (s *Store) StoredUpTo(ctx context.Context, partition int) (next int64, err error) {
-	err = s.QueryRow(ctx, `
+	err = s.QueryRow(s.Consistent(ctx, "event_log", "reject_log"), `
 		SELECT if(count() = 0, 0, max(offset) + 1)
 		FROM (SELECT partition, offset FROM event_log UNION ALL SELECT partition, offset FROM reject_log)
 		WHERE partition = {partition:Int32}`, clickhouse.Named("partition", partition)).Scan(&next)
@@ -53,9 +53,7 @@ func (s *Store) ReplayQuests(ctx context.Context, of Selection, visit func(e *ev
 }
 
 func (s *Store) replay(ctx context.Context, of Selection, types []events.Type, visit func(e *events.Event, offset int64) error) error {
-	if err := s.CatchUp(ctx, "event_log"); err != nil {
-		return fmt.Errorf("read stored events: %w", err)
-	}
+	ctx = s.Consistent(ctx, "event_log")
 	var query strings.Builder
 	query.WriteString(`
 		SELECT player, id, type, session, sent_time, time, received_at, extra, offset

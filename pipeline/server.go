@@ -35,7 +35,8 @@ func (s server) check(hosts int) error {
 // meetServer checks the server, and notes whether its tables are replicated.
 func (s *Store) meetServer(ctx context.Context) error {
 	var met server
-	err := s.QueryRow(ctx, "SELECT version(), engine FROM system.databases WHERE name = currentDatabase()").Scan(&met.version, &met.engine)
+	var name string
+	err := s.QueryRow(ctx, "SELECT version(), engine, displayName() FROM system.databases WHERE name = currentDatabase()").Scan(&met.version, &met.engine, &name)
 	if err != nil {
 		return err
 	}
@@ -43,5 +44,6 @@ func (s *Store) meetServer(ctx context.Context) error {
 		return Permanent(err)
 	}
 	s.schema.replicated.Store(met.replicated())
+	s.schema.embedded.Store(name == EmbeddedName)
 	return nil
 }

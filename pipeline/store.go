@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"strings"
 	"time"
 
@@ -54,7 +55,7 @@ func OpenStore(config ClickHouseConfig, logger *zap.Logger) (*Store, error) {
 	if config.TLS != nil && options.TLS != nil {
 		options.TLS = config.TLS
 	}
-	options.MaxOpenConns = max(options.MaxOpenConns, 32)
+	options.MaxOpenConns = max(options.MaxOpenConns, 128) // a consistent read needs a second while it begins
 	options.MaxIdleConns = max(options.MaxIdleConns, 8)
 	if options.ReadTimeout == 0 {
 		options.ReadTimeout = time.Hour // a rebuild sorts a whole partition before its first row
@@ -64,6 +65,7 @@ func OpenStore(config ClickHouseConfig, logger *zap.Logger) (*Store, error) {
 	}
 	// Results must not depend on where the server stands.
 	options.Settings["session_timezone"] = "UTC"
+	options.TransportFunc = func(t *http.Transport) (http.RoundTripper, error) { return sessionTransport{t, options.Addr}, nil }
 	conn, err := clickhouse.Open(options)
 	if err != nil {
 		return nil, fmt.Errorf("open ClickHouse at %s: %w", strings.Join(options.Addr, ","), err)
@@ -97,8 +99,10 @@ func (s *Store) QueryFormat(ctx context.Context, format, query string, args ...a
 	return s.conn.QueryFormat(ctx, format, query, args...)
 }
 
-// Exec runs a statement that gives no rows. An INSERT ... SELECT is as durable as any other insert.
+// Exec runs a statement that gives no rows. An INSERT ... SELECT is as durable as any other insert, but reads any replica.
 func (s *Store) Exec(ctx context.Context, statement string, args ...any) error {
+	ctx, written := forWrite(ctx)
+	defer written()
 	if strings.HasPrefix(strings.TrimSpace(statement), "INSERT") {
 		ctx = s.durably(ctx)
 	}
@@ -107,6 +111,8 @@ func (s *Store) Exec(ctx context.Context, statement string, args ...any) error {
 
 // InsertFormat durably stores data that is in one of ClickHouse's formats.
 func (s *Store) InsertFormat(ctx context.Context, format, insert string, data io.Reader) error {
+	ctx, written := forWrite(ctx)
+	defer written()
 	return s.conn.InsertFormat(s.durably(ctx), format, insert, data)
 }
 
@@ -128,20 +134,6 @@ func (s *Store) durably(ctx context.Context) context.Context {
 		settings["insert_quorum"] = "auto"
 	}
 	return clickhouse.Context(ctx, clickhouse.WithSettings(settings))
-}
-
-// CatchUp waits until the replica in use has all that was inserted into some tables.
-// An insert waits only for a majority, which need not include this one.
-func (s *Store) CatchUp(ctx context.Context, tables ...string) error {
-	if !s.schema.replicated.Load() {
-		return nil
-	}
-	for _, table := range tables {
-		if err := s.Exec(ctx, "SYSTEM SYNC REPLICA "+table+" LIGHTWEIGHT"); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // InsertEvents stores batches as one Arrow stream. Storing them again is harmless.
@@ -170,6 +162,8 @@ func (s *Store) InsertRejects(ctx context.Context, rejects []*Reject) error {
 
 // Insert durably stores rows, whose `ch` tags name every column of the table.
 func Insert[Row any](ctx context.Context, s *Store, table string, rows []*Row) error {
+	ctx, written := forWrite(ctx)
+	defer written()
 	batch, err := s.conn.PrepareBatch(s.durably(ctx), "INSERT INTO "+table)
 	if err != nil {
 		return err

@@ -116,7 +116,11 @@ paths:
       description: Answers once they are gone, which takes a rewrite of the tables. It may be repeated.
       parameters:
         - {name: id, in: path, required: true, schema: {type: string}}
+        - {$ref: "#/components/parameters/with"}
+        - {$ref: "#/components/parameters/without"}
+        - {$ref: "#/components/parameters/others"}
       responses:
+        "409": {$ref: "#/components/responses/Unsettled"}
         "200":
           description: What was erased. The counts are 0 if nothing was held.
           content: {application/json: {schema: {$ref: "#/components/schemas/Erased"}}}
@@ -128,7 +132,11 @@ paths:
       summary: All that is held about a person, under all their ids
       parameters:
         - {name: id, in: path, required: true, schema: {type: string}}
+        - {$ref: "#/components/parameters/with"}
+        - {$ref: "#/components/parameters/without"}
+        - {$ref: "#/components/parameters/others"}
       responses:
+        "409": {$ref: "#/components/responses/Unsettled"}
         "200":
           description: One event on each line, and then one reject on each, with `player`, `rejected` (the reason), `received_at`, `source` and `raw`.
           content: {application/x-ndjson: {schema: {type: string}}}
@@ -245,7 +253,21 @@ components:
   securitySchemes:
     gameKey: {type: http, scheme: bearer, description: Needed only if the service has keys.}
     adminKey: {type: http, scheme: bearer, description: Needed only if the service has keys.}
+  parameters:
+    with: {name: with, in: query, schema: {type: array, items: {type: string}}, description: "An id or a reject that is in doubt, and is this person's."}
+    without: {name: without, in: query, schema: {type: array, items: {type: string}}, description: One that is not.}
+    others: {name: others, in: query, schema: {enum: [with, without]}, description: The same for all others that are in doubt.}
   responses:
+    Unsettled:
+      description: Nothing was done, as it is not known whether some ids or rejects are this person's.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [error, unsettled]
+            properties:
+              error: {type: string}
+              unsettled: {type: array, items: {type: object, required: [name, why], properties: {name: {type: string}, why: {type: string}}}}
     Error:
       description: After 429 or 503, wait for `Retry-After` seconds and send the same request again.
       content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}

@@ -12,12 +12,15 @@ import (
 	"github.com/questlog/questlog/internal/cli/plaintext"
 	"github.com/questlog/questlog/internal/dataio/exporter"
 	"github.com/questlog/questlog/internal/dataio/table"
+	"github.com/questlog/questlog/internal/privacy"
 )
 
 type exportCommand struct {
-	Player []string `placeholder:"ID" sep:"none" help:"Only this person's events, under all their ids, and their rejects. May be repeated."`
-	From   moment   `placeholder:"TIME" help:"Only events at or after this date or time (UTC unless it has an offset)."`
-	To     moment   `placeholder:"TIME" help:"Only events before this date or time."`
+	Player          []string `placeholder:"ID" sep:"none" help:"Only this person's events, under all their ids, and their rejects. May be repeated."`
+	From            moment   `placeholder:"TIME" help:"Only events at or after this date or time (UTC unless it has an offset)."`
+	To              moment   `placeholder:"TIME" help:"Only events before this date or time."`
+	Erasures        bool     `env:"-" help:"Only the record of who was forgotten, as hashes, to import beside an older export."`
+	privacy.Rulings `embed:""`
 }
 
 // moment is a flag that takes a date, or a date and time.
@@ -32,8 +35,19 @@ func (e *exportCommand) Run(ctx context.Context, c *cli) error {
 	if !e.To.at.IsZero() && !e.From.at.Before(e.To.at) {
 		return fmt.Errorf("--from (%s) must be before --to, which is itself left out", e.From.at.Format(time.RFC3339))
 	}
+	requests, err := requestsFor(e.Player, e.Rulings)
+	if err != nil {
+		return err
+	}
 	return c.with(ctx, reading, func(ctx context.Context, w *workspace) error {
-		count, err := w.People().Export(ctx, exporter.Filter{Players: e.Player, From: e.From.at, To: e.To.at}, playerTextOutput())
+		if e.Erasures {
+			count, err := w.People().ExportErasures(ctx, os.Stdout)
+			if err == nil {
+				fmt.Fprintln(os.Stderr, counted(count, "erasure", "erasures"), "exported")
+			}
+			return err
+		}
+		count, err := w.People().Export(ctx, requests, exporter.Filter{From: e.From.at, To: e.To.at}, playerTextOutput())
 		if err == nil {
 			what := counted(count.Events, "event", "events")
 			if count.Rejects > 0 {
@@ -41,7 +55,7 @@ func (e *exportCommand) Run(ctx context.Context, c *cli) error {
 			}
 			fmt.Fprintln(os.Stderr, what, "exported")
 		}
-		return err
+		return askForRulings(err)
 	})
 }
 

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -9,32 +10,50 @@ import (
 )
 
 type forgetCommand struct {
-	Players []string `arg:"" name:"player" sep:"none" help:"The ids of the players."`
+	Players         []string `arg:"" name:"player" sep:"none" help:"The ids of the players."`
+	privacy.Rulings `embed:""`
 }
 
 func (f *forgetCommand) Run(ctx context.Context, c *cli) error {
-	for _, player := range f.Players {
-		if err := privacy.CheckID(player); err != nil {
-			return err
-		}
+	requests, err := requestsFor(f.Players, f.Rulings)
+	if err != nil {
+		return err
 	}
 	return c.with(ctx, writing, func(ctx context.Context, w *workspace) error {
-		forgotten, err := w.People().Forget(ctx, f.Players...)
+		results, err := w.People().Forget(ctx, requests...)
 		if err != nil {
 			return fmt.Errorf("%w: run the command again", err)
 		}
-		for _, player := range f.Players {
-			printErased(player, forgotten[player])
+		for i, erased := range results {
+			if err = errors.Join(err, erased.Unsettled); erased.Unsettled == nil {
+				printErased(f.Players[i], erased)
+			}
 		}
-		if w.Purge == nil {
+		if slices.ContainsFunc(results, func(e privacy.Erased) bool { return e.Unsettled == nil && !e.Purged }) {
 			fmt.Println("Questlog never reads their records again, but Kafka keeps them until its retention has passed.")
 		}
-		return nil
+		return askForRulings(err)
 	})
 }
 
+func requestsFor(players []string, rulings privacy.Rulings) (requests []privacy.Request, err error) {
+	for _, player := range players {
+		request := privacy.Request{Player: player, Rulings: rulings}
+		requests, err = append(requests, request), errors.Join(err, request.Check())
+	}
+	return requests, err
+}
+
+// askForRulings adds to an *UnsettledError how to settle it.
+func askForRulings(err error) error {
+	if errors.As(err, new(*privacy.UnsettledError)) {
+		return fmt.Errorf("%w\nRun the command again with --with NAME or --without NAME for each, or with --others with or --others without for all", err)
+	}
+	return err
+}
+
 func printErased(player string, erased privacy.Erased) {
-	if erased.Events+erased.Rejects == 0 {
+	if erased.Events == 0 && erased.Rejects == 0 {
 		fmt.Printf("Nothing was stored for %q: check the id, unless they were forgotten before.\n", player)
 		return
 	}

@@ -125,6 +125,9 @@ func (i *importCommand) Run(ctx context.Context, c *cli) error {
 		if err := settle(ctx, w, resumeFacts); err != nil {
 			return err
 		}
+		if err := adoptErasures(ctx, w); err != nil {
+			return fmt.Errorf("the events are stored, but the imported erasures are not all in force (%w): run questlog rebuild", err)
+		}
 		for _, result := range results {
 			fmt.Println(result)
 		}

@@ -63,10 +63,9 @@ func (c *cli) open(ctx context.Context, hold embedded.Options, logger *zap.Logge
 	return embedded.Open(ctx, c.Data, hold, logger)
 }
 
-// useFolder is the part that ties a process's readiness and erasures to the data folder.
+// useFolder is the part that ties a process's readiness to the data folder.
 func (w *workspace) useFolder(p *app.Process) error {
 	p.ReadyWhen(w.folder.Ready)
-	p.Purge = func(ctx context.Context) error { return w.folder.Purge(ctx, p.Log) }
 	return nil
 }
 
@@ -134,7 +133,7 @@ func (c *cli) with(ctx context.Context, need access, do func(context.Context, *w
 	if err := w.catchUp(work); err != nil {
 		return err
 	}
-	if err = do(work, w); w.folder == nil {
+	if err = do(w.Store.Consistent(work), w); w.folder == nil {
 		return err
 	}
 	if err != nil && work.Err() == nil {

@@ -17,6 +17,7 @@ import (
 	"github.com/questlog/questlog/internal/app/httpapi"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
 	"github.com/questlog/questlog/internal/learner"
+	"github.com/questlog/questlog/internal/privacy"
 	"github.com/questlog/questlog/pipeline"
 )
 
@@ -109,7 +110,7 @@ func TestErasureReachesTheLearnersFiles(t *testing.T) {
 		t.Fatal("the player is in no file to begin with")
 	}
 	r = startIn(t, stack, folder)
-	if _, err := pipeline.Forget(t.Context(), r.Log, r.Store, sent); err != nil {
+	if _, err := r.People().Forget(t.Context(), privacy.Request{Player: sent}); err != nil {
 		t.Fatal(err)
 	}
 	if paths := holders(); len(paths) > 0 {

@@ -10,6 +10,7 @@ import (
 	"github.com/questlog/questlog/internal/app"
 	"github.com/questlog/questlog/internal/app/apptest"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
+	"github.com/questlog/questlog/internal/privacy"
 	"github.com/questlog/questlog/pipeline"
 )
 
@@ -65,7 +66,7 @@ func TestErasureReachesTheFactsAndSparesWhatIsSentMeanwhile(t *testing.T) {
 
 	erased := make(chan error)
 	go func() {
-		_, err := r.People().Forget(t.Context(), "guest")
+		_, err := r.People().Forget(t.Context(), privacy.Request{Player: "guest"})
 		erased <- err
 	}()
 	embeddedtest.WaitFor(t, "the notice", func() bool {

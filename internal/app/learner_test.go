@@ -3,7 +3,6 @@ package app_test
 import (
 	"bytes"
 	"fmt"
-	"maps"
 	"math"
 	"net/http"
 	"net/url"
@@ -21,6 +20,7 @@ import (
 	"github.com/questlog/questlog/internal/app/apptest"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
 	"github.com/questlog/questlog/internal/learner"
+	"github.com/questlog/questlog/internal/privacy"
 	"github.com/questlog/questlog/pipeline"
 )
 
@@ -358,8 +358,8 @@ func TestForgottenPlayerStaysGoneThroughReplayAndResend(t *testing.T) {
 	_ = r.Stop() // which leaves the player in a snapshot
 	r = apptest.StartOn(t, r.Stack, r.Config.Current(), core...)
 
-	if erased, err := pipeline.Forget(t.Context(), r.Log, r.Store, gone, "77", "absent"); err != nil ||
-		!maps.Equal(erased, map[string]pipeline.Forgotten{gone: {Events: 2, Rejects: 2}, "77": {Events: 1, Rejects: 1}, "absent": {}}) {
+	erased, err := r.People().Forget(t.Context(), privacy.Request{Player: gone}, privacy.Request{Player: "77"}, privacy.Request{Player: "absent"})
+	if err != nil || !reflect.DeepEqual(erased, []privacy.Erased{{IDs: []string{gone}, Events: 2, Rejects: 2}, {IDs: []string{"77"}, Events: 1, Rejects: 1}, {IDs: []string{"absent"}}}) {
 		t.Fatalf("%+v, %v", erased, err)
 	}
 	check := func(r *apptest.Running) {

@@ -27,7 +27,11 @@ func TestOpenFeaturesGoProviderGetsEachKindOfValue(t *testing.T) {
 		2: "3 2027-01-08 true 2.5 short SPLIT map[gain:2.5 hint:2027-01-08 skip:true steps:3]",
 		7: "9 <b> false 1.5 long DEFAULT map[gain:1.5 hint:<b> skip:false steps:9]",
 	} {
-		player := openfeature.NewEvaluationContext(fmt.Sprint("p", level), map[string]any{"platform": "phone", "level": level, "bag": []string{"axe"}})
+		context := map[string]any{"platform": "phone", "level": level, "bag": []string{"axe"}, "url": strings.Repeat("x", 300)}
+		for i := range 40 {
+			context[fmt.Sprint("another_providers_", i)] = i
+		}
+		player := openfeature.NewEvaluationContext(fmt.Sprint("p", level), context)
 		all, err := flags.ObjectValueDetails(ctx, "tutorial", nil, player)
 		got := fmt.Sprintln(flags.Int(ctx, "tutorial.steps", -1, player), flags.String(ctx, "tutorial.hint", "", player),
 			flags.Boolean(ctx, "tutorial.skip", level == 7, player), flags.Float(ctx, "tutorial.gain", 0, player), all.Variant, all.Reason, all.Value)

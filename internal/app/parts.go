@@ -25,7 +25,7 @@ var (
 
 // Ingest takes events in, stores the log in ClickHouse, and reduces it to facts.
 func Ingest(p *Process) error {
-	s := ingest.New(p.Log, p.Store, p.Metrics, p.Logger)
+	s := ingest.New(p.Log, p.Store, p.Config, p.Metrics, p.Logger)
 	p.Router.Handle("POST /v1/events", httpapi.Game, s.Collect)
 	p.ReadyWhen(p.kafkaAnswers)
 	p.Go(s.Run)

@@ -6,7 +6,7 @@ import (
 )
 
 // People returns what exports and erases people on this process's servers.
-func (p *Process) People() *privacy.Service { return privacy.New(p.Log, p.Store, p.Purge, p.Logger) }
+func (p *Process) People() *privacy.Service { return privacy.New(p.Log, p.Store, p.Logger) }
 
 // Privacy serves the export and the erasure of a person.
 func Privacy(p *Process) error {

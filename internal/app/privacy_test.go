@@ -80,10 +80,11 @@ func TestAPersonsRejectsAreExportedAndErasedAndNoOneElses(t *testing.T) {
 	check := func(r *apptest.Running) {
 		t.Helper()
 		wantCount(t, r, "rejects WHERE raw LIKE '%-ann-2%'", 5)
-		wantCount(t, r, "rejects", 6)
+		wantCount(t, r, "rejects WHERE raw NOT LIKE '%bos-own%'", 6)
 		wantCount(t, r, "events", 1)
 	}
 	check(r)
+	wantCount(t, r, `rejects WHERE player = 'bo' AND raw = '{"player":"bo","note":"bos-own"}'`, 1)
 	for _, path := range []string{"/v1/players/ann", "/v1/players/ann/export"} {
 		if status, _ := r.Do("GET", path, nil); status != http.StatusNotFound {
 			t.Errorf("%s: %d", path, status)
@@ -144,9 +145,13 @@ func TestThousandsAreErasedAtOnceAndDeletesShareARewrite(t *testing.T) {
 		drafts = append(drafts, events.Draft{ID: "e", Type: "x", Player: players[i], Time: time.Now()})
 	}
 	send(t, r, drafts...)
-	erased, err := r.People().Forget(t.Context(), players[:5000]...)
-	if err != nil || erased[players[0]].Events != 1 || erased[players[4999]].Events != 1 {
-		t.Fatal(err, erased[players[0]])
+	var all []privacy.Request
+	for _, player := range players[:5000] {
+		all = append(all, privacy.Request{Player: player})
+	}
+	erased, err := r.People().Forget(t.Context(), all...)
+	if err != nil || erased[0].Events != 1 || erased[4999].Events != 1 {
+		t.Fatal(err, len(erased))
 	}
 	wantCount(t, r, "events", 21)
 

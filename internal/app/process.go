@@ -28,8 +28,6 @@ type Options struct {
 	Logger     *zap.Logger
 	// Server is nil for a process that serves no requests. The process closes it.
 	Server *Server
-	// Purge removes erased records from the files of servers that Questlog runs itself. It is nil on a cluster.
-	Purge func(context.Context) error
 }
 
 // Part adds routes and background work to a process that is starting. It must
@@ -46,8 +44,6 @@ type Process struct {
 	Router  *httpapi.Router
 	// Server is nil if the process serves no requests.
 	Server *Server
-	// Purge is that of the Options.
-	Purge func(context.Context) error
 	// Facts is nil unless the process runs Ingest.
 	Facts *facts.Reducer
 	// StateFolder, if an earlier part sets it, is where the learner keeps its players from one run to the next.
@@ -67,7 +63,7 @@ type Process struct {
 // Start connects to Kafka, waiting for it while ctx lasts, and starts the parts.
 // They run until Stop, whatever becomes of ctx.
 func Start(ctx context.Context, options Options, parts ...Part) (*Process, error) {
-	p := &Process{Config: config.NewLive(options.Config), Logger: options.Logger, Metrics: prometheus.NewRegistry(), Server: options.Server, Purge: options.Purge}
+	p := &Process{Config: config.NewLive(options.Config), Logger: options.Logger, Metrics: prometheus.NewRegistry(), Server: options.Server}
 	p.ctx, p.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	p.work, p.ctx = errgroup.WithContext(p.ctx)
 	p.stop = sync.OnceValue(p.shutDown)

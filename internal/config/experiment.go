@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
-
 	"github.com/questlog/questlog/abtest"
 	"github.com/questlog/questlog/bandit"
 	"github.com/questlog/questlog/condition"
@@ -44,41 +42,6 @@ type Variant struct {
 	Weight  *float64 `yaml:"weight" json:"weight"`
 	Params  Params   `yaml:"params" json:"params,omitempty"`
 	Stopped bool     `yaml:"stopped" json:"stopped,omitempty"`
-}
-
-// Params are a variant's values for the game, as JSON.
-type Params experiment.Params
-
-// UnmarshalYAML takes a mapping of any values that JSON can hold.
-func (p *Params) UnmarshalYAML(node *yaml.Node) error {
-	keepAsText(node)
-	var nodes map[string]yaml.Node
-	if node.Decode(&nodes) != nil {
-		return errorAt(node, "params must be names and values, each name once, as in {steps: 3}")
-	}
-	*p = make(Params, len(nodes))
-	for name, valueNode := range nodes {
-		var value any
-		err := valueNode.Decode(&value)
-		if err == nil {
-			(*p)[name], err = json.Marshal(value)
-		}
-		if err != nil {
-			return errorAt(&valueNode, "the parameter %.60q cannot be sent to a game as JSON (%v)", name, oneLine(err))
-		}
-	}
-	return nil
-}
-
-// keepAsText stops YAML from turning a date into a time, or a name into a number, which JSON would give back changed.
-func keepAsText(node *yaml.Node) {
-	for i, child := range node.Content {
-		isName := node.Kind == yaml.MappingNode && i%2 == 0 && child.ShortTag() != "!!merge"
-		if isName || child.ShortTag() == "!!timestamp" {
-			child.Tag = "!!str"
-		}
-		keepAsText(child)
-	}
 }
 
 // Weights returns the weights by which new players are split, in order.
@@ -123,6 +86,9 @@ func validName(name string) bool {
 func (e *Experiment) complete(usualDirector string) (d experiment.Definition, err error) {
 	if e.PlannedPlayers = cmp.Or(e.PlannedPlayers, abtest.DefaultPlannedPlayers); e.PlannedPlayers < 1 {
 		return d, errors.New("planned_players must be at least 1")
+	}
+	if err := e.unifyParams(); err != nil {
+		return d, err
 	}
 	directs, enrol := false, experiment.AtBoard
 	for i := range e.Variants {

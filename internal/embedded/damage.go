@@ -1,12 +1,14 @@
 package embedded
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -130,13 +132,21 @@ func (f *Folder) detachCorrupt(ctx context.Context) error {
 
 // brokenTable is a table and its broken parts.
 type brokenTable struct {
-	Name  string   `ch:"name"`
+	Name  string   `ch:"table"`
+	Names []string `ch:"names"`
 	Paths []string `ch:"paths"`
+	// Active names the parts that are in use.
+	Active []string `ch:"active"`
 }
 
 // rows counts what the broken parts held, unless the count is among what was lost.
+// A part that had been merged into another, and not yet deleted, adds nothing.
 func (t brokenTable) rows() (rows uint64, known bool) {
-	for _, path := range t.Paths {
+	all := slices.Concat(t.Names, t.Active)
+	for i, path := range t.Paths {
+		if slices.ContainsFunc(all, func(other string) bool { return covers(other, t.Names[i]) }) {
+			continue
+		}
 		text, _ := os.ReadFile(filepath.Join(path, "count.txt")) // then it does not parse
 		count, err := strconv.ParseUint(string(text), 10, 64)
 		if err != nil {
@@ -147,14 +157,34 @@ func (t brokenTable) rows() (rows uint64, known bool) {
 	return rows, true
 }
 
+// partName ends with a part's partition, its first and last block, how often it was merged, and its last mutation.
+var partName = regexp.MustCompile(`([[:alnum:]]+)_(\d+)_(\d+)_(\d+)(?:_(\d+))?$`)
+
+// covers reports whether one part was made from another, by a merge or a mutation.
+func covers(newer, older string) bool {
+	a, b := partName.FindStringSubmatch(newer), partName.FindStringSubmatch(older)
+	if a == nil || b == nil || a[1] != b[1] || a[0] == b[0] {
+		return false
+	}
+	order := func(field int) int {
+		x, _ := strconv.Atoi(a[field]) // only the mutation can be empty, and is then 0
+		y, _ := strconv.Atoi(b[field])
+		return cmp.Compare(x, y)
+	}
+	return order(2) <= 0 && order(3) >= 0 && order(4) >= 0 && order(5) >= 0
+}
+
 // repair deals with every part that has been found broken. If it is interrupted, the next call does it again.
 func (f *Folder) repair(ctx context.Context) error {
 	if len(f.glob(brokenParts)) == 0 {
 		return nil
 	}
 	var tables []brokenTable
-	err := f.store.Select(ctx, &tables, `SELECT table AS name, groupArray(path) AS paths FROM system.detached_parts
-		WHERE startsWith(reason, 'broken') GROUP BY table ORDER BY table`)
+	err := f.store.Select(ctx, &tables, `
+		SELECT table, names, paths, active
+		FROM (SELECT table, groupArray(name) AS names, groupArray(path) AS paths FROM system.detached_parts WHERE startsWith(reason, 'broken') GROUP BY table) AS broken
+		LEFT JOIN (SELECT table, groupArray(name) AS active FROM system.parts WHERE system.parts.active GROUP BY table) AS whole USING (table)
+		ORDER BY table`)
 	if err != nil {
 		return err
 	}

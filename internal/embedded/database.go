@@ -37,8 +37,8 @@ type Database struct {
 	server    *http.Server
 	transport *http.Transport
 	refusals  refusals
-	// broker is that of the same data folder, if there is one. Other commands reach it through this port to purge it.
-	broker atomic.Pointer[Broker]
+	// purge serves pipeline.PurgePath, if the database is part of a data folder.
+	purge atomic.Pointer[http.HandlerFunc]
 
 	stop context.CancelFunc
 	work sync.WaitGroup
@@ -68,7 +68,7 @@ func StartDatabase(ctx context.Context, dir string, listener net.Listener, passw
 		// The engine hangs up on an idle connection after 30 seconds. If it did so first, a request could be lost.
 		transport: &http.Transport{DisableCompression: true, MaxIdleConnsPerHost: 32, IdleConnTimeout: 10 * time.Second},
 	}
-	d.options = chdb.Options{Library: library, Dir: dir, Database: databaseName, Views: schemas.ViewNames(), Refused: d.refused}
+	d.options = chdb.Options{Library: library, Dir: dir, Name: pipeline.EmbeddedName, Database: databaseName, Views: schemas.ViewNames(), Refused: d.refused}
 	if run := d.startEngine(ctx); run.err != nil {
 		_ = listener.Close()
 		return nil, run.err

@@ -1,6 +1,7 @@
 package embedded_test
 
 import (
+	"context"
 	"io"
 	"net"
 	"net/http"
@@ -128,6 +129,64 @@ func TestAnalystReadsEveryViewAndNothingElse(t *testing.T) {
 	for _, port := range []string{dsn.Port(), mustPost(t, owner, "SELECT getServerPort('http_port')")} {
 		if answer, ok := post(t, "http://127.0.0.1:"+port, "SELECT 1"); ok {
 			t.Errorf("with no password, port %s gave %q", port, answer)
+		}
+	}
+}
+
+func TestAHeavyQueryIsLimitedAndEndsWhenItsClientLeaves(t *testing.T) {
+	t.Parallel()
+	database := startDatabase(t, t.TempDir())
+	if got := mustPost(t, database.AnalystDSN(), "SELECT getSetting('max_execution_time') > 0, getSetting('max_memory_usage_for_user') > 0"); got != "1\t1" {
+		t.Errorf("the analyst's limits are set: %s", got)
+	}
+	running := func() string {
+		return mustPost(t, database.DSN(), "SELECT count() FROM system.processes WHERE query LIKE '%sipHash' || '64%'")
+	}
+	for _, dsn := range []string{database.AnalystDSN(), database.DSN()} {
+		ctx, leave := context.WithCancel(t.Context())
+		request, _ := http.NewRequestWithContext(ctx, http.MethodPost, dsn+"?max_execution_time=0", strings.NewReader("SELECT (SELECT sum(sipHash64(number)) FROM numbers(1e13))"))
+		go func() {
+			if response, err := http.DefaultClient.Do(request); err == nil {
+				_ = response.Body.Close()
+			}
+		}()
+		embeddedtest.WaitFor(t, "the query to start", func() bool { return running() == "1" })
+		leave()
+		embeddedtest.WaitFor(t, "the query to end", func() bool { return running() == "0" })
+	}
+}
+
+func TestClickHousesOwnBackupAndTheInformationSchemaWork(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	database := startDatabase(t, filepath.Join(dir, "clickhouse"))
+	store, err := pipeline.OpenStore(pipeline.ClickHouseConfig{DSN: database.DSN()}, zap.NewNop())
+	if err == nil {
+		defer store.Close()
+		err = store.Migrate(t.Context())
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	owner := database.DSN()
+	mustPost(t, owner, "INSERT INTO event_log (player, id, type) VALUES ('p1', 'e1', 'moved')")
+	elsewhere := filepath.Join(t.TempDir(), "tuesday")
+	for place, path := range map[string]string{"monday": filepath.Join(dir, "backups", "monday"), elsewhere: elsewhere} {
+		mustPost(t, owner, "BACKUP DATABASE questlog TO File('"+place+"')")
+		if _, err := os.Stat(path); err != nil {
+			t.Error(err)
+		}
+	}
+	mustPost(t, owner, "TRUNCATE TABLE event_log")
+	mustPost(t, owner, "RESTORE TABLE questlog.event_log FROM File('monday')")
+	if got := mustPost(t, owner, "SELECT player FROM events"); got != "p1" {
+		t.Errorf("restored %q", got)
+	}
+
+	for _, schema := range []string{"information_schema", "INFORMATION_SCHEMA"} {
+		got := mustPost(t, database.AnalystDSN(), "SELECT DISTINCT table_name FROM "+schema+".columns WHERE table_schema = 'questlog' AND table_name IN ('events', 'event_log')")
+		if got != "events" {
+			t.Errorf("in %s the analyst sees %q", schema, got)
 		}
 	}
 }

@@ -29,7 +29,8 @@ type Options struct {
 	// TopicPrefix names the log, and Derived the tables, from and by which damage is repaired.
 	TopicPrefix string
 	Derived     Derived
-	// Stuck, if set, is called with the cause once the disk has gone on refusing writes for some seconds.
+	// Stuck, if set, is called with the cause once the disk has gone on refusing writes for some seconds,
+	// or in a guest, once the holder has been gone for as long.
 	Stuck func(error)
 }
 
@@ -50,6 +51,7 @@ type Folder struct {
 	// The rest is the holder's.
 	options  Options
 	store    *pipeline.Store
+	broker   *Broker
 	refusals []*refusals
 	// failedReads counts the engine's failures to read a part that have been looked into.
 	failedReads uint64
@@ -111,11 +113,31 @@ func (f *Folder) open(ctx context.Context, options Options) (bool, error) {
 	if err := f.readEndpoints(); err != nil {
 		return false, err
 	}
+	if options.Stuck != nil {
+		f.background(ctx, func(ctx context.Context) { f.watchHolder(ctx, options.Stuck) })
+	}
 	if !f.Holder.Lasting {
 		return !options.Holder.Lasting, nil
 	}
 	// This guest may outlast its holder and need the next lasting one, so no passing holder in between must wait for it.
 	return true, guests.Unlock()
+}
+
+// holderPatience is how long a guest waits for its holder to be started again.
+const holderPatience = 10 * time.Second
+
+// watchHolder calls stuck once no process has served the folder for some time.
+func (f *Folder) watchHolder(ctx context.Context, stuck func(error)) {
+	ready := flock.New(filepath.Join(f.dir, "ready.lock"))
+	for seen := time.Now(); pipeline.Sleep(ctx, time.Second) == nil; {
+		if unheld, _ := ready.TryRLock(); !unheld {
+			seen = time.Now()
+		}
+		if _ = ready.Close(); time.Since(seen) > holderPatience {
+			stuck(fmt.Errorf("the process that was serving %s has ended: run this command again", f.dir))
+			return
+		}
+	}
 }
 
 // AwaitGuests returns once no other command uses this process's servers, and

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"net"
+	"net/http"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -97,9 +98,10 @@ func (f *Folder) startServers(ctx context.Context, options Options) error {
 	}
 	f.cleanup = append(f.cleanup, broker.Close)
 
-	database.broker.Store(broker)
 	f.refusals = []*refusals{&database.refusals, &broker.refusals}
 	f.Kafka, f.ClickHouse, f.Analyst = broker.Addr(), database.DSN(), database.AnalystDSN()
+	f.broker = broker
+	database.purge.Store(new(http.HandlerFunc(f.servePurge)))
 	return nil
 }
 

@@ -3,6 +3,7 @@ package embedded
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"crypto/subtle"
 	"fmt"
 	"io"
@@ -43,10 +44,13 @@ func (d *Database) handler() http.Handler {
 			if subtle.ConstantTimeCompare([]byte(given), []byte(password)) != 1 {
 				continue
 			}
-			if broker := d.broker.Load(); r.URL.Path == purgePath && user == chdb.Owner && broker != nil {
-				broker.servePurge(w, r)
-			} else {
+			switch purge := d.purge.Load(); {
+			case r.URL.Path != pipeline.PurgePath || user != chdb.Owner:
 				d.forward(w, r, user)
+			case purge != nil:
+				purge.ServeHTTP(w, r)
+			default:
+				http.NotFound(w, r)
 			}
 			return
 		}
@@ -64,6 +68,7 @@ func (d *Database) forward(w http.ResponseWriter, r *http.Request, user chdb.Use
 	waiting, answered := context.WithCancel(r.Context())
 	defer answered()
 	defer time.AfterFunc(time.Second, func() { d.watchMutations(waiting, engine) }).Stop()
+	defer d.cancelIfLeft(r, engine)()
 	proxy := httputil.ReverseProxy{
 		Transport: d.transport,
 		Rewrite:   func(r *httputil.ProxyRequest) { engine.Direct(r.Out, user) },
@@ -89,6 +94,22 @@ func (d *Database) forward(w http.ResponseWriter, r *http.Request, user chdb.Use
 		},
 	}
 	proxy.ServeHTTP(w, r)
+}
+
+// cancelIfLeft names a request's query, and returns a function that ends it if it only reads and its client
+// has gone. The engine does that by itself only for the analyst, and only in some stages of a query.
+func (d *Database) cancelIfLeft(r *http.Request, engine *chdb.Engine) func() {
+	query := r.URL.Query()
+	id := cmp.Or(query.Get("query_id"), r.Header.Get("X-ClickHouse-Query-Id"), rand.Text())
+	query.Set("query_id", id)
+	r.URL.RawQuery = query.Encode()
+	return func() {
+		if r.Context().Err() != nil {
+			ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+			defer cancel()
+			d.ask(ctx, engine, fmt.Sprintf("KILL QUERY WHERE query_kind = 'Select' AND hex(query_id) = '%X'", id))
+		}
+	}
 }
 
 func (d *Database) noSpace() error {

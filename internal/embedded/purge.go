@@ -1,12 +1,8 @@
 package embedded
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -17,26 +13,47 @@ import (
 	"github.com/questlog/questlog/pipeline"
 )
 
-// purgePath is where the holder takes a purgeRequest, on ClickHouse's port and with the owner's password.
-const purgePath = "/" + databaseName + "/purge"
-
 // purgeRequest gives the offsets of the records to remove, by partition, as "topic-number".
 type purgeRequest map[string][]int64
 
-// Purge removes from the broker's files the records of every player who has been forgotten, and the
-// snapshots that have been replaced. Call it once every consumer has passed the erasure. It may be repeated.
-func (f *Folder) Purge(ctx context.Context, log *pipeline.Log) error {
-	request, err := erasedRecords(ctx, log)
+// servePurge removes from the broker's files the records of every player who has been
+// forgotten, and the snapshots that have been replaced. It answers pipeline.PurgeBroker.
+func (f *Folder) servePurge(w http.ResponseWriter, r *http.Request) {
+	log, err := f.openLog(r.Context(), r.URL.Query().Get("prefix"))
+	if log == nil && err == nil {
+		http.NotFound(w, r)
+		return
+	}
 	if err == nil {
-		err = f.sendPurge(ctx, request)
+		defer log.Close()
+		err = f.purge(r.Context(), log)
 	}
 	if err != nil {
-		return fmt.Errorf("erase from the embedded broker's files: %w", err)
+		http.Error(w, err.Error(), http.StatusInternalServerError)
+		return
 	}
-	if damaged := f.damagedFiles(); len(damaged) > 0 {
+	w.WriteHeader(http.StatusNoContent)
+}
+
+// openLog connects to the folder's own broker. It returns nil if that has no such topics.
+func (f *Folder) openLog(ctx context.Context, prefix string) (*pipeline.Log, error) {
+	if len(f.glob("kafka/partitions/"+prefix+"-events-0")) == 0 {
+		return nil, nil
+	}
+	kafka := f.KafkaConfig()
+	kafka.Prefix = prefix
+	return pipeline.OpenLog(ctx, kafka, f.logger)
+}
+
+func (f *Folder) purge(ctx context.Context, log *pipeline.Log) error {
+	request, err := erasedRecords(ctx, log)
+	if err == nil {
+		err = f.broker.purge(request)
+	}
+	if damaged := f.damagedFiles(); err == nil && len(damaged) > 0 {
 		return fmt.Errorf("damaged files cannot be rewritten, and may hold what was to be erased: delete %s", strings.Join(damaged, " and "))
 	}
-	return nil
+	return err
 }
 
 func erasedRecords(ctx context.Context, log *pipeline.Log) (purgeRequest, error) {
@@ -65,42 +82,6 @@ func erasedRecords(ctx context.Context, log *pipeline.Log) (purgeRequest, error)
 		}
 	}
 	return erased, nil
-}
-
-func (f *Folder) sendPurge(ctx context.Context, purge purgeRequest) error {
-	body, err := json.Marshal(purge)
-	if err != nil {
-		return err
-	}
-	url := strings.TrimSuffix(f.ClickHouse, "/"+databaseName) + purgePath
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(body))
-	if err != nil {
-		return err
-	}
-	request.Close = true
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	if response.StatusCode == http.StatusNoContent {
-		return nil
-	}
-	cause, _ := io.ReadAll(response.Body) // the status has said that it failed
-	return errors.New(strings.TrimSpace(string(cause)))
-}
-
-func (b *Broker) servePurge(w http.ResponseWriter, r *http.Request) {
-	var request purgeRequest
-	err := json.NewDecoder(r.Body).Decode(&request)
-	if err == nil {
-		err = b.purge(request)
-	}
-	if err != nil {
-		http.Error(w, err.Error(), http.StatusInternalServerError)
-		return
-	}
-	w.WriteHeader(http.StatusNoContent)
 }
 
 // purge removes from the files the records listed, and all that has been trimmed.

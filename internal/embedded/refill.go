@@ -12,14 +12,9 @@ import (
 
 // refill stores again what the broker still has of event_log or reject_log, and says what may yet be missing.
 func (f *Folder) refill(ctx context.Context, table brokenTable) (missing string, err error) {
-	kafka := f.KafkaConfig()
-	kafka.Prefix = f.options.TopicPrefix
-	if len(f.glob("kafka/partitions/"+kafka.Prefix+"-events-0")) == 0 {
-		return table.lacks(0), nil
-	}
-	log, err := pipeline.OpenLog(ctx, kafka, f.logger)
-	if err != nil {
-		return "", err
+	log, err := f.openLog(ctx, f.options.TopicPrefix)
+	if log == nil {
+		return table.lacks(0), err
 	}
 	defer log.Close()
 	positions, err := log.Events.Positions(ctx, pipeline.IngestGroup)

@@ -10,16 +10,21 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
 	"go.uber.org/zap"
 
+	"github.com/questlog/questlog/internal/facts/history"
 	"github.com/questlog/questlog/pipeline"
 )
 
+// PersonalTables lists the tables of facts that name players.
+var PersonalTables = []string{"page_facts", "exposure_facts", "alias_facts"}
+
 // Tables lists the tables that the reducer writes. All can be made again from event_log, after a Reset.
-var Tables = []string{"page_facts", "exposure_facts", "alias_facts", "fact_progress"}
+var Tables = append(slices.Clip(PersonalTables), "fact_progress")
 
 // ErrBuilding says that some stored events have never been reduced, as after an upgrade.
 var ErrBuilding = errors.New("the figures of the stored events are still being worked out: try again shortly, and check that ingest is running")
@@ -47,11 +52,12 @@ func Await(ctx context.Context, store *pipeline.Store) error {
 
 // Reset makes the reducers compute everything again. The facts stay readable meanwhile.
 func Reset(ctx context.Context, store *pipeline.Store) error {
+	ctx = store.Consistent(ctx, "fact_progress")
 	all, err := readProgress(ctx, store)
 	if err != nil {
 		return err
 	}
-	return all.restart(ctx, store, settings{shards: all.start.Shards})
+	return all.restart(ctx, store, settings{format: history.Version, shards: all.start.Shards, passive: all.start.Passive})
 }
 
 // Reduce brings the facts up to date with a store that no ingest is writing to.
@@ -74,20 +80,18 @@ func (r *Reducer) Rebuild(ctx context.Context) error {
 	if err := Reset(ctx, r.store); err != nil {
 		return err
 	}
-	if err := r.CatchUp(ctx); err != nil {
-		return err
-	}
-	all, err := readProgress(ctx, r.store)
-	if err != nil {
-		return err
-	}
-	// Another rebuild may have begun, so only what every shard has replaced can go.
-	oldest := all.start.Generation
-	for shard := range int(all.start.Shards) {
-		if p := all.of(shard); len(p.Done) == 0 {
-			return errors.New("another rebuild has begun")
+	// Someone else may start the facts afresh meanwhile, and only what every shard has replaced can go.
+	all := new(generation)
+	for !all.finished() {
+		err := r.CatchUp(ctx)
+		if err == nil {
+			all, err = readProgress(r.store.Consistent(ctx, "fact_progress"), r.store)
+		}
+		if err != nil {
+			return err
 		}
 	}
+	oldest := all.start.Generation
 	for _, table := range Tables {
 		err := r.store.Exec(ctx, "ALTER TABLE "+table+" DELETE WHERE version < {oldest:UInt64} SETTINGS mutations_sync = 2", clickhouse.Named("oldest", oldest))
 		if err != nil {

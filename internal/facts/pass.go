@@ -53,10 +53,7 @@ func (p *pass) run(ctx context.Context, stored []int64) error {
 	if p.After == 0 {
 		p.Target = furthest(p.Done, stored)
 	}
-	p.Version = p.Generation
-	for _, offset := range p.Target {
-		p.Version += uint64(offset)
-	}
+	p.setVersion()
 	p.notices = new(pipeline.Notices)
 	if p.log != nil {
 		if err := p.log.ReadNotices(ctx); err != nil {
@@ -85,6 +82,13 @@ func (p *pass) run(ctx context.Context, stored []int64) error {
 		if err := p.all.record(ctx, p.store, p.shards, p.progress); err != nil {
 			return err
 		}
+	}
+}
+
+func (p *pass) setVersion() {
+	p.Version = p.Generation
+	for _, offset := range p.Target {
+		p.Version += uint64(offset)
 	}
 }
 

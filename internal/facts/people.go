@@ -3,15 +3,82 @@ package facts
 import (
 	"context"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"time"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
 
+	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/person"
 	"github.com/questlog/questlog/pipeline"
 )
+
+// Claims reads the aliases that the reducer has reached, as they are asked for.
+type Claims struct {
+	store *pipeline.Store
+	// version is the latest that counts.
+	version uint64
+	read    map[string][]person.Claim
+	wanted  map[string]bool
+}
+
+// NewClaims returns Claims that have read nothing yet.
+func NewClaims(store *pipeline.Store) *Claims {
+	return &Claims{store: store, version: math.MaxUint64, read: map[string][]person.Claim{}, wanted: map[string]bool{}}
+}
+
+// Of returns the aliases that name an id, in order of receipt. Outside Resolve it knows only the ids that were asked for there.
+func (c *Claims) Of(id string) []person.Claim {
+	claims, ok := c.read[id]
+	if !ok {
+		c.wanted[id] = true
+	}
+	return claims
+}
+
+// Resolve calls work, reads the aliases of all the ids that it asked Of for, and calls it again until it lacked none.
+func (c *Claims) Resolve(ctx context.Context, work func()) error {
+	for work(); len(c.wanted) > 0; work() {
+		for _, ids := range split(slices.Collect(maps.Keys(c.wanted)), func(id string) float64 { return shareOfList(id) }) {
+			if err := c.load(ctx, ids); err != nil {
+				return fmt.Errorf("read the aliases: %w", err)
+			}
+		}
+		clear(c.wanted)
+	}
+	return nil
+}
+
+func (c *Claims) load(ctx context.Context, ids []string) error {
+	var rows []aliasRow
+	err := c.store.Select(ctx, &rows, `
+		SELECT id, player, previous, received_at, time, sender, proof
+		FROM alias_facts
+		WHERE id IN {ids:Array(String)} AND version <= {version:UInt64} AND 'questlog' NOT IN (player, previous)
+		ORDER BY received_at`, clickhouse.Named("ids", ids), clickhouse.Named("version", c.version))
+	for _, id := range ids {
+		c.read[id] = nil
+	}
+	for _, r := range rows {
+		alias := person.Alias{Account: r.Player, Guest: r.Previous, Received: r.Received.UnixMilli(), Time: r.Time.UnixMilli()}
+		c.read[r.ID] = append(c.read[r.ID], person.Claim{Alias: alias, Proof: events.ProofOf(events.Sender(r.Sender), r.Previous, r.Proof)})
+	}
+	return err
+}
+
+// aliasRow is a row of alias_facts.
+type aliasRow struct {
+	ID       string    `ch:"id"`
+	Player   string    `ch:"player"`
+	Previous string    `ch:"previous"`
+	Received time.Time `ch:"received_at"`
+	Time     time.Time `ch:"time"`
+	Version  uint64    `ch:"version"`
+	Sender   string    `ch:"sender"`
+	Proof    string    `ch:"proof"`
+}
 
 // People returns all the ids of the person behind each of some ids, the account first.
 // It knows the aliases that the reducer has reached.
@@ -21,88 +88,63 @@ func People(ctx context.Context, store *pipeline.Store, ids []string) (map[strin
 
 // resolve is People by the aliases up to a version, less those that are being erased.
 func resolve(ctx context.Context, store *pipeline.Store, ids []string, version uint64, notices *pipeline.Notices) (map[string][]string, error) {
-	ties, people := map[string]person.Ties{}, map[string][]string{}
-	// Each round learns of the partners of the last: a guest's account, then its other guests.
-	for wanted := ids; len(wanted) > 0; {
-		for _, listed := range split(wanted, func(id string) float64 { return shareOfList(id) }) {
-			if err := readTies(ctx, store, listed, version, notices, ties); err != nil {
-				return nil, fmt.Errorf("read the aliases: %w", err)
+	claims, people := NewClaims(store), map[string][]string{}
+	claims.version = version
+	tiesOf := func(id string) (ties person.Ties, _ error) {
+		for _, c := range claims.Of(id) {
+			if !notices.TieErased(c.Alias) {
+				ties.Add(id, c.Alias)
 			}
 		}
-		wanted = nil
+		return ties, nil
+	}
+	return people, claims.Resolve(ctx, func() {
 		for _, id := range ids {
-			people[id], _ = person.IDs(id, func(id string) (person.Ties, error) { // the lookup never fails
-				t, ok := ties[id]
-				if !ok {
-					wanted = append(wanted, id)
-				}
-				return t, nil
-			})
+			people[id], _ = person.IDs(id, tiesOf) // which never fails
 		}
-		slices.Sort(wanted)
-		wanted = slices.Compact(wanted)
-	}
-	return people, nil
-}
-
-func readTies(ctx context.Context, store *pipeline.Store, ids []string, version uint64, notices *pipeline.Notices, ties map[string]person.Ties) error {
-	for _, id := range ids {
-		ties[id] = person.Ties{}
-	}
-	rows, err := store.Query(ctx, `
-		SELECT id, player, previous, received_at, time
-		FROM alias_facts
-		WHERE id IN {ids:Array(String)} AND version <= {version:UInt64}`, clickhouse.Named("ids", ids), clickhouse.Named("version", version))
-	if err != nil {
-		return err
-	}
-	defer rows.Close()
-	for rows.Next() {
-		var (
-			id           string
-			a            person.Alias
-			received, at time.Time
-		)
-		if err := rows.Scan(&id, &a.Account, &a.Guest, &received, &at); err != nil {
-			return err
-		}
-		a.Received, a.Time = received.UnixMilli(), at.UnixMilli()
-		if erasure, ok := notices.Erasure(a.Account); !ok || received.After(erasure.At) {
-			t := ties[id]
-			t.Add(id, a)
-			ties[id] = t
-		}
-	}
-	return rows.Err()
+	})
 }
 
 // takeAliases copies the pass's aliases to alias_facts, and deals with those whose person they may change.
 // An alias that was received early and stored late can displace another, so that takes in the partners of both its ids.
 func (p *pass) takeAliases(ctx context.Context) error {
-	aliases := `(
-		SELECT player, JSONExtractString(extra, 'previous') AS previous, received_at, time
+	var found []aliasRow
+	err := p.store.Select(ctx, &found, `
+		SELECT player, JSONExtractString(extra, 'previous') AS previous, received_at, time,
+			JSONExtractString(extra, '_sender') AS sender, JSONExtractString(extra, 'proof') AS proof
 		FROM event_log
-		WHERE type = 'alias' AND ` + p.isNew() + ` AND previous != ''
-			AND lower(previous) NOT IN {placeholders:Array(String)} AND lower(player) NOT IN {placeholders:Array(String)})`
-	var found uint64
-	if err := p.store.QueryRow(ctx, "SELECT count() FROM event_log WHERE type = 'alias' AND "+p.isNew()).Scan(&found); err != nil || found == 0 {
-		return err
-	}
-	args := []any{clickhouse.Named("placeholders", person.Placeholders), clickhouse.Named("version", p.Version)}
-	err := p.store.Exec(ctx, "INSERT INTO alias_facts SELECT arrayJoin([player, previous]), *, {version:UInt64} FROM "+aliases, args...)
+		WHERE type = 'alias' AND previous != '' AND `+p.isNew())
 	if err != nil {
+		return fmt.Errorf("read the new aliases: %w", err)
+	}
+	var rows []*aliasRow
+	for _, alias := range found {
+		if !person.Placeholder(alias.Player) && !person.Placeholder(alias.Previous) {
+			ofAccount, ofGuest := alias, alias
+			ofAccount.ID, ofAccount.Version, ofGuest.ID, ofGuest.Version = alias.Player, p.Version, alias.Previous, p.Version
+			rows = append(rows, &ofAccount, &ofGuest)
+		}
+	}
+	if len(rows) == 0 {
+		return nil
+	}
+	if err := pipeline.Insert(ctx, p.store, "alias_facts", rows); err != nil {
 		return fmt.Errorf("store the aliases: %w", err)
 	}
 	if len(p.Done) == 0 { // everyone who has an event is about to be folded
 		return nil
 	}
-	var touched []change
-	err = p.store.Select(ctx, &touched, `
-		SELECT DISTINCT arrayJoin([alias_facts.player, previous]) AS player, {never:Int64} AS earliest, {never:Int64} AS earliest_sent
-		FROM alias_facts
-		WHERE id IN (SELECT arrayJoin([player, previous]) FROM `+aliases+`)`, append(args, clickhouse.Named("never", math.MaxInt64))...)
+	claims, touched := NewClaims(p.store), map[string]change{}
+	err = claims.Resolve(ctx, func() {
+		for _, row := range rows {
+			for _, c := range claims.Of(row.ID) {
+				partner := c.Other(row.ID)
+				touched[partner] = change{Player: partner, Time: math.MaxInt64, Sent: math.MaxInt64}
+			}
+		}
+	})
 	if err != nil {
-		return fmt.Errorf("find whom the aliases name: %w", err)
+		return err
 	}
-	return p.apply(ctx, touched)
+	return p.apply(ctx, slices.Collect(maps.Values(touched)))
 }

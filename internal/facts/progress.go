@@ -107,6 +107,16 @@ func (g *generation) built() bool {
 	return g.start.Shards > 0
 }
 
+// finished reports whether every shard has had its first pass of this generation.
+func (g *generation) finished() bool {
+	for shard := range int(g.start.Shards) {
+		if len(g.of(shard).Done) == 0 {
+			return false
+		}
+	}
+	return g.start.Shards > 0
+}
+
 // reduced returns the offset before which a partition's events are in the facts of every shard.
 func (g *generation) reduced(partition int) int64 {
 	var offsets []int64

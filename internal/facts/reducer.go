@@ -158,6 +158,7 @@ func (r *Reducer) stored(ctx context.Context) ([]int64, error) {
 
 // advance brings some shards, or with nil all of them, up to some offsets.
 func (r *Reducer) advance(ctx context.Context, stored []int64, shards []int) (*generation, error) {
+	ctx = r.store.Consistent(ctx, append([]string{"event_log"}, Tables...)...)
 	all, err := r.prepare(ctx, stored)
 	if err != nil {
 		return nil, err
@@ -186,9 +187,6 @@ func (r *Reducer) advance(ctx context.Context, stored []int64, shards []int) (*g
 
 // prepare reads the progress, and starts a new generation if the last one cannot go on.
 func (r *Reducer) prepare(ctx context.Context, stored []int64) (*generation, error) {
-	if err := r.store.CatchUp(ctx, append([]string{"event_log"}, Tables...)...); err != nil {
-		return nil, err
-	}
 	all, err := readProgress(ctx, r.store)
 	if err != nil {
 		return nil, err

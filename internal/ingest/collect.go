@@ -55,23 +55,17 @@ func (s *Service) Collect(w http.ResponseWriter, r *http.Request) error {
 	for i, record := range items {
 		item, err := record.Text, record.Fault
 		if err == nil {
-			err = e.Decode(item, now)
-		}
-		if err == nil && e.Type.Administrative() && !admin {
-			err = fmt.Errorf("events of type %s need an admin key", e.Type)
-		}
-		if err == nil && e.Type == events.Alias && !admin && e.ReceivedAt.UnixMilli() != now.UnixMilli() {
-			err = fmt.Errorf("an alias with %q needs an admin key, since the first to be received stands", events.ReceivedAtField)
+			item, err = s.admit(&e, item, admin, now)
 		}
 		if err != nil {
 			receipt.Rejected = append(receipt.Rejected, api.Refusal{Index: i, Error: err.Error()})
-			entries = append(entries, pipeline.Refused(item, fmt.Sprintf("%s, index %d", source, i), err.Error()))
+			entries = append(entries, pipeline.Refused(record.Text, fmt.Sprintf("%s, index %d", source, i), err.Error()))
 			continue
 		}
 		receipt.Accepted++
 		// Readers would pass over an erased event, but it would be in Kafka's files again.
 		switch {
-		case notices.Erased(&e, math.MaxInt64):
+		case notices.Erased(&e, math.MaxInt64), notices.AliasErased(&e):
 		case e.Type == events.Alias:
 			// The router copies it too, but only after a game may have asked what the guest is served.
 			entries = append(entries, pipeline.Valid(e.Player, events.Stamp(item, now)), pipeline.GuestCopy(&e, item))
@@ -84,6 +78,25 @@ func (s *Service) Collect(w http.ResponseWriter, r *http.Request) error {
 	}
 	s.accepted.Add(float64(receipt.Accepted))
 	return httpapi.JSON(w, receipt)
+}
+
+// admit decodes an event into e, and returns it as it is to be logged: an alias, and a game's assignment, say who sent them.
+func (s *Service) admit(e *events.Event, data []byte, trusted bool, now time.Time) ([]byte, error) {
+	switch err := e.Decode(data, now); {
+	case err != nil:
+		return nil, err
+	case trusted:
+		return e.KeepSender(data), nil
+	case e.Type.Administrative():
+		return nil, fmt.Errorf("events of type %s need an admin key", e.Type)
+	case e.Type != events.Alias && e.Type != events.Assignment:
+		return data, nil
+	case e.ReceivedAt.UnixMilli() != now.UnixMilli():
+		return nil, fmt.Errorf("an %s with %q needs an admin key, since the first to be received stands", e.Type, events.ReceivedAtField)
+	}
+	open := e.Type == events.Assignment && s.config.Current().Serving.Open(e.Experiment, e.Variant, e.Player, e.Context(), now)
+	data = events.MarkFromGame(data, open)
+	return data, e.Decode(data, now)
 }
 
 func unavailable() error {

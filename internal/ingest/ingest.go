@@ -9,6 +9,7 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/questlog/questlog/internal/config"
 	"github.com/questlog/questlog/pipeline"
 )
 
@@ -16,18 +17,19 @@ import (
 type Service struct {
 	log    *pipeline.Log
 	store  *pipeline.Store
+	config *config.Live
 	logger *zap.Logger
 
 	accepted, stored, rejected, moved, missed prometheus.Counter
 }
 
 // New returns an ingest that has not started.
-func New(log *pipeline.Log, store *pipeline.Store, metrics prometheus.Registerer, logger *zap.Logger) *Service {
+func New(log *pipeline.Log, store *pipeline.Store, cfg *config.Live, metrics prometheus.Registerer, logger *zap.Logger) *Service {
 	counter := func(name, help string) prometheus.Counter {
 		return promauto.With(metrics).NewCounter(prometheus.CounterOpts{Name: name, Help: help})
 	}
 	return &Service{
-		log: log, store: store, logger: logger,
+		log: log, store: store, config: cfg, logger: logger,
 		accepted: counter("questlog_events_accepted_total", "Valid events acknowledged over HTTP."),
 		stored:   counter("questlog_events_stored_total", "Events written to ClickHouse, copies included."),
 		rejected: counter("questlog_events_rejected_total", "Records written to rejects."),

@@ -29,7 +29,7 @@ func (r *router) note(verdict pipeline.Verdict, e *events.Event, record *pipelin
 	switch {
 	case record.Offset < r.next:
 	case verdict == pipeline.Misplaced:
-		r.misplaced = append(r.misplaced, pipeline.Valid(e.Player, bytes.Clone(events.Stamp(record.Value, e.ReceivedAt))))
+		r.misplaced = append(r.misplaced, pipeline.Valid(e.Player, bytes.Clone(events.Stamp(e.KeepSender(record.Value), e.ReceivedAt))))
 	case verdict == pipeline.Placed && e.Type == events.Alias:
 		r.copies = append(r.copies, pipeline.GuestCopy(e, record.Value))
 	}

@@ -1,6 +1,7 @@
 package learner
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/questlog/questlog/api"
 	"github.com/questlog/questlog/events"
@@ -30,7 +32,7 @@ func (s *Service) Assign(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	offered := s.offered()
-	experiments, err := offered.named(request.Experiments)
+	experiments, err := offered.named(request.Experiments, s.mayKnow(r))
 	if err != nil {
 		return err
 	}
@@ -77,7 +79,7 @@ func (s *Service) assign(ctx context.Context, state *state, set *experiment.Set,
 // offered is the experiments in force, with what can be worked out once for all requests.
 type offered struct {
 	*experiment.Set
-	// onRequest is those that a request which names none is about.
+	// onRequest is those that enrol on request.
 	onRequest []*experiment.Definition
 	// openings has each variant's part of an answer, up to the value of "enrolled".
 	openings map[*experiment.Variant][]byte
@@ -115,30 +117,45 @@ func paramsOf(v *experiment.Variant) experiment.Params {
 	return v.Params
 }
 
+// mayKnow returns whether a caller may learn of an experiment that they have not named. Anyone
+// can extract a game key, so it is not told of one that has yet to start.
+func (s *Service) mayKnow(r *http.Request) func(*experiment.Definition) bool {
+	now, trusted := time.Now(), httpapi.RoleOf(r) != httpapi.Game
+	return func(d *experiment.Definition) bool { return trusted || d.StateAt(now) != experiment.Scheduled }
+}
+
+// unnamed returns the experiments that a request which names none is about.
+func (o *offered) unnamed(mayKnow func(*experiment.Definition) bool) []*experiment.Definition {
+	secret := func(d *experiment.Definition) bool { return !mayKnow(d) }
+	if !slices.ContainsFunc(o.onRequest, secret) {
+		return o.onRequest
+	}
+	return slices.DeleteFunc(slices.Clone(o.onRequest), secret)
+}
+
 // named returns the experiments that a request names, each once.
-func (o *offered) named(ids []api.Name) (experiments []*experiment.Definition, err error) {
+func (o *offered) named(ids []api.Name, mayKnow func(*experiment.Definition) bool) (experiments []*experiment.Definition, err error) {
 	if ids == nil {
-		return o.onRequest, nil
+		return o.unnamed(mayKnow), nil
 	}
 	for _, id := range slices.Compact(slices.Sorted(slices.Values(ids))) {
 		d := o.Find(string(id))
 		if d == nil {
-			return nil, httpapi.Errorf(http.StatusNotFound, "there is no experiment %.60q: %s", id, o.known())
+			return nil, httpapi.Errorf(http.StatusNotFound, "there is no experiment %.60q: %s", id, o.known(mayKnow))
 		}
 		experiments = append(experiments, d)
 	}
 	return experiments, nil
 }
 
-func (o *offered) known() string {
-	if len(o.All()) == 0 {
-		return "the config has none"
-	}
+func (o *offered) known(mayKnow func(*experiment.Definition) bool) string {
 	var ids []string
 	for _, d := range o.All() {
-		ids = append(ids, d.ID)
+		if mayKnow(d) {
+			ids = append(ids, d.ID)
+		}
 	}
-	return "the config has " + strings.Join(ids, ", ")
+	return "the config has " + cmp.Or(strings.Join(ids, ", "), "none")
 }
 
 // appendAnswer appends an api.Assignments. With many experiments, encoding/json would take most of a request's time.

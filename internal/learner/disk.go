@@ -105,17 +105,19 @@ func (d *disk) open(partition int) (*pebble.DB, error) {
 
 // awaitSpace holds up a write that found the disk full, since Pebble ends the process over some of those.
 func (d *disk) awaitSpace() {
-	const enough = 4 << 20
-	for {
-		if usage, err := vfs.Default.GetDiskUsage(d.dir); err != nil || usage.AvailBytes >= enough {
-			return
-		}
+	for isFull(d.dir) {
 		select {
 		case <-d.closing:
 			return
 		case <-time.After(100 * time.Millisecond):
 		}
 	}
+}
+
+func isFull(dir string) bool {
+	const enough = 4 << 20
+	usage, err := vfs.Default.GetDiskUsage(dir)
+	return err == nil && usage.AvailBytes < enough
 }
 
 // quietLogger drops Pebble's account of its routine work.

@@ -174,7 +174,7 @@ func (f *follower) decode(r *pipeline.Record) string {
 	case verdict == pipeline.Placed && folds(f.event.Type):
 		return f.event.Player
 	case verdict == pipeline.Copied:
-		return f.event.Previous
+		return pipeline.CopiedFor(r, &f.event)
 	}
 	return ""
 }

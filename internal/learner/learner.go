@@ -4,9 +4,11 @@
 package learner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -161,9 +163,12 @@ func (s *Service) skip(ctx context.Context, claim *pipeline.Claim, partition int
 	}
 }
 
-// Ready reports whether the learner has joined its group and caught up. It stays
-// ready from then on: while it takes over a partition, it still serves its others.
+// Ready reports whether the learner has joined its group and caught up, and has room on its disk.
+// While it takes over a partition, it is still ready, as it serves its others.
 func (s *Service) Ready(context.Context) error {
+	if isFull(cmp.Or(s.Folder, os.TempDir())) {
+		return errors.New("the disk that the learner keeps its players on is full")
+	}
 	if s.wasReady.Load() {
 		return nil
 	}

@@ -48,7 +48,7 @@ func (s *Service) EvaluateFlag(w http.ResponseWriter, r *http.Request) error {
 	d := offered.ofFlag(key)
 	if d == nil {
 		return refuseFlag(w, key, &flagError{status: http.StatusNotFound, Code: "FLAG_NOT_FOUND",
-			Details: fmt.Sprintf("%.60q is not an experiment or one of its params: %s", key, offered.known())})
+			Details: fmt.Sprintf("%.60q is not an experiment or one of its params: %s", key, offered.known(s.mayKnow(r)))})
 	}
 	return refuseFlag(w, key, s.evaluateFlags(w, r, offered.Set, []*experiment.Definition{d}, func(flags []flagValue) error {
 		if i := slices.IndexFunc(flags, func(f flagValue) bool { return f.Key == key }); i >= 0 {
@@ -61,7 +61,7 @@ func (s *Service) EvaluateFlag(w http.ResponseWriter, r *http.Request) error {
 // EvaluateFlags serves POST /ofrep/v1/evaluate/flags, for all the experiments that enrol on request.
 func (s *Service) EvaluateFlags(w http.ResponseWriter, r *http.Request) error {
 	offered := s.offered()
-	return refuseFlag(w, "", s.evaluateFlags(w, r, offered.Set, offered.onRequest, func(flags []flagValue) error {
+	return refuseFlag(w, "", s.evaluateFlags(w, r, offered.Set, offered.unnamed(s.mayKnow(r)), func(flags []flagValue) error {
 		answer, err := json.Marshal(map[string][]flagValue{"flags": flags})
 		if err != nil {
 			return err
@@ -93,7 +93,7 @@ func (s *Service) evaluateFlags(w http.ResponseWriter, r *http.Request, set *exp
 	if err != nil {
 		return err
 	}
-	request, err := parseFlagRequest(body)
+	request, err := parseFlagRequest(body, set)
 	if err != nil {
 		return err
 	}
@@ -110,8 +110,9 @@ func (s *Service) evaluateFlags(w http.ResponseWriter, r *http.Request, set *exp
 	})
 }
 
-// parseFlagRequest passes over lists and objects in the context, which a client may share with other providers.
-func parseFlagRequest(body []byte) (*api.AssignmentRequest, error) {
+// parseFlagRequest passes over lists, objects and what is past the limits of a context, which a client may share with other providers.
+// If there are too many fields, it keeps first those that a condition reads.
+func parseFlagRequest(body []byte, set *experiment.Set) (*api.AssignmentRequest, error) {
 	const targetingKey = "targetingKey"
 	refuse := func(code string, err error) (*api.AssignmentRequest, error) {
 		return nil, &flagError{status: http.StatusBadRequest, Code: code, Details: err.Error()}
@@ -123,21 +124,24 @@ func parseFlagRequest(body []byte) (*api.AssignmentRequest, error) {
 		return refuse("PARSE_ERROR", errors.New(`the body must be JSON, such as {"context":{"targetingKey":"p1"}}`))
 	}
 	request := &api.AssignmentRequest{Context: person.Context{}}
-	for name, data := range sent.Context {
+	names := slices.Sorted(maps.Keys(sent.Context))
+	if len(names) > person.MaxFields {
+		unread := func(name string) bool { return !set.Reads(name) }
+		names = slices.Concat(slices.DeleteFunc(slices.Clone(names), unread), slices.DeleteFunc(names, set.Reads))
+	}
+	for _, name := range names {
 		var value person.Value
+		data := sent.Context[name]
 		if name == targetingKey {
 			if err := request.Player.UnmarshalJSON(data); err != nil {
 				return refuse("INVALID_CONTEXT", fmt.Errorf("%q must be an id (%w)", targetingKey, err))
 			}
 		} else if value.UnmarshalJSON(data) == nil {
-			request.Context[name] = value
+			request.Context.Add(name, value)
 		}
 	}
 	if err := checkPlayer(targetingKey, request.Player, nil); err != nil {
 		return refuse("TARGETING_KEY_MISSING", err)
-	}
-	if err := request.Context.Check(); err != nil {
-		return refuse("INVALID_CONTEXT", err)
 	}
 	return request, nil
 }

@@ -112,7 +112,7 @@ func (p *peers) forward(w http.ResponseWriter, r *http.Request, partition int, b
 		return false
 	}
 	request.Header.Set(forwardedHeader, "1")
-	for _, name := range []string{"Authorization", "If-None-Match"} {
+	for _, name := range []string{"Authorization", "X-API-Key", "If-None-Match"} {
 		request.Header[name] = r.Header[name]
 	}
 	answer, err := p.client.Do(request)

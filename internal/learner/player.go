@@ -48,10 +48,7 @@ func folds(t events.Type) bool {
 func (p *player) fold(e *events.Event, cfg *config.Config, census *bandit.Census) {
 	switch {
 	case e.Type == events.Assignment:
-		p.assignments = p.assignments.With(experiment.Assignment{
-			Experiment: strings.Clone(e.Experiment), Variant: strings.Clone(e.Variant),
-			Time: e.Time.UnixMilli(), Received: e.ReceivedAt.UnixMilli(), Weighted: len(e.Numbers) > 0,
-		})
+		p.assignments = p.assignments.With(experiment.AssignmentOf(e))
 	case e.Type == events.Alias:
 		alias := e.Alias()
 		alias.Account, alias.Guest = strings.Clone(alias.Account), strings.Clone(alias.Guest)
@@ -82,7 +79,7 @@ func (p *player) appendTo(dst []byte) []byte {
 		w.Text(a.Variant)
 		w.Int(a.Time)
 		w.Int(a.Received - a.Time)
-		w.Bool(a.Weighted)
+		w.Count(int(a.Source))
 	}
 	aliases := p.aliases()
 	w.Count(len(aliases))
@@ -102,7 +99,7 @@ func decodePlayer(data []byte) (*player, error) {
 	p := &player{id: r.Text(), afterErasure: r.Int()}
 	for n := r.Len(); n > 0 && !r.Failed(); n-- {
 		a := experiment.Assignment{Experiment: r.Text(), Variant: r.Text(), Time: r.Int()}
-		a.Received, a.Weighted = a.Time+r.Int(), r.Bool()
+		a.Received, a.Source = a.Time+r.Int(), experiment.Source(r.Count(int(experiment.Claimed)))
 		p.assignments = append(p.assignments, a)
 	}
 	for n := r.Len(); n > 0 && !r.Failed(); n-- {

@@ -24,6 +24,9 @@ func (s *Service) Propose(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
+	if _, known := s.config.Current().Boards[string(request.Board)]; !known && request.Board != "" && httpapi.RoleOf(r) == httpapi.Game {
+		return badRequest("there is no board %.60q: check it against the config", request.Board) // the others may be unreleased
+	}
 	return s.atOwner(w, r, string(request.Player), body, func(state *state) error {
 		board, err := s.propose(r.Context(), state, request)
 		if err != nil {

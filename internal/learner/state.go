@@ -202,6 +202,12 @@ func (s *state) fold(id string, e *events.Event, cfg *config.Config, notices *pi
 		s.cached[p.id] = c
 	}
 	c.unsaved = true
+	if e.Type == events.Alias { // an erasure sends one to each id that was tied to a forgotten one
+		if ties, untied := c.ties.Without(notices.TieErased); untied {
+			c.ties = ties
+			s.Purges++
+		}
+	}
 	if model == nil || cfg.IsStaff(id) {
 		c.fold(e, cfg, nil)
 	} else {

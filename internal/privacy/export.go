@@ -3,7 +3,10 @@ package privacy
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/questlog/questlog/internal/dataio/exporter"
@@ -22,28 +25,74 @@ type rejectLine struct {
 	Raw        string    `json:"raw"`
 }
 
-// Export writes the events of the filter's people as JSON Lines, and then their rejects.
-// With no players it writes everyone's events. It first waits for all that was acknowledged to be stored.
-func (s *Service) Export(ctx context.Context, filter exporter.Filter, w io.Writer) (count Exported, err error) {
-	if err := s.log.Settle(ctx, pipeline.IngestGroup); err != nil {
+// Export writes the events of some people as JSON Lines, and then their rejects. With no requests it writes everyone's
+// events, and the erasures. It first waits for all that was acknowledged to be stored. If a request is in doubt it
+// writes nothing, and returns an *UnsettledError.
+func (s *Service) Export(ctx context.Context, requests []Request, filter exporter.Filter, w io.Writer) (count Exported, err error) {
+	if len(requests) == 0 {
+		if err := s.log.Settle(ctx, pipeline.IngestGroup); err != nil {
+			return count, err
+		}
+		if _, err := s.ExportErasures(ctx, w); err != nil {
+			return count, err
+		}
+		count.Events, err = exporter.Export(s.store.Consistent(ctx, "event_log"), s.store, filter, w)
 		return count, err
 	}
-	if len(filter.Players) > 0 {
-		if _, filter.Players, err = s.people(ctx, filter.Players); err != nil {
+	scopes, _, err := s.scopes(ctx, requests)
+	ids := map[string]bool{}
+	var rejects []*heldReject
+	for _, sc := range scopes {
+		err, rejects = errors.Join(err, sc.unsettled()), append(rejects, sc.rejects...)
+		for _, id := range sc.ids {
+			ids[id] = true
+		}
+	}
+	if err != nil {
+		return count, err
+	}
+	ctx = s.store.Consistent(ctx, "event_log")
+	for filter.Players = range slices.Chunk(slices.Sorted(maps.Keys(ids)), idsPerQuery) {
+		n, err := exporter.Export(ctx, s.store, filter, w)
+		if count.Events += n; err != nil {
 			return count, err
 		}
 	}
-	if count.Events, err = exporter.Export(ctx, s.store, filter, w); err != nil || len(filter.Players) == 0 {
-		return count, err
-	}
-	lines := json.NewEncoder(w)
+	lines, written := json.NewEncoder(w), map[string]bool{}
 	lines.SetEscapeHTML(false)
-	err = s.store.RejectsOf(ctx, filter.Players, func(r *pipeline.Reject) error {
-		if r.ReceivedAt.Before(filter.From) || !filter.To.IsZero() && !r.ReceivedAt.Before(filter.To) {
-			return nil
+	for _, r := range rejects {
+		if written[rejectName(&r.Reject)] || r.ReceivedAt.Before(filter.From) || !filter.To.IsZero() && !r.ReceivedAt.Before(filter.To) {
+			continue
 		}
+		written[rejectName(&r.Reject)] = true
 		count.Rejects++
-		return lines.Encode(rejectLine{Player: r.Player, Rejected: r.Reason, ReceivedAt: r.ReceivedAt.UTC(), Source: r.Source, Raw: r.Raw})
-	})
-	return count, err
+		owner := r.pieces[slices.IndexFunc(r.pieces, func(p piece) bool { return ids[p.owner] })].owner
+		line := rejectLine{Player: owner, Rejected: r.Reason, ReceivedAt: r.ReceivedAt.UTC(), Source: r.Source, Raw: r.textOf(func(id string) bool { return ids[id] })}
+		if err := lines.Encode(line); err != nil {
+			return count, err
+		}
+	}
+	return count, nil
+}
+
+// idsPerQuery keeps a list of the longest ids within ClickHouse's default limit on a parameter.
+const idsPerQuery = 200
+
+// ExportErasures writes an event for each forgotten player, which has only hashes, and returns how many players those are.
+// Wherever they are imported, the players are forgotten too.
+func (s *Service) ExportErasures(ctx context.Context, w io.Writer) (int, error) {
+	stored, err := s.unposted(ctx)
+	if err != nil {
+		return 0, err
+	}
+	erasures, _ := s.log.Notices().All()
+	erasures = append(erasures, stored...)
+	for _, erasure := range erasures {
+		for _, line := range erasure.JSON() {
+			if _, err := w.Write(append(line, '\n')); err != nil {
+				return 0, err
+			}
+		}
+	}
+	return len(erasures), nil
 }

@@ -19,24 +19,39 @@ const (
 	maxWaiting = 10_000
 )
 
-func playerOf(r *http.Request) (string, error) {
-	player := r.PathValue("id")
-	if err := CheckID(player); err != nil {
-		return "", httpapi.Errorf(http.StatusBadRequest, "%v", err)
+func requestOf(r *http.Request) (Request, error) {
+	query := r.URL.Query()
+	request := Request{Player: r.PathValue("id"), Rulings: Rulings{With: query["with"], Without: query["without"], Others: query.Get("others")}}
+	if err := request.Check(); err != nil {
+		return request, httpapi.Errorf(http.StatusBadRequest, "%v", err)
 	}
-	return player, nil
+	return request, nil
+}
+
+// refuse answers with the doubts of an *UnsettledError, and returns any other error.
+func refuse(w http.ResponseWriter, err error) error {
+	unsettled, ok := errors.AsType[*UnsettledError](err)
+	if !ok {
+		return err
+	}
+	const message = "nothing was done, as it is not known whether all of these are this person's: " +
+		"ask again with ?with=NAME or ?without=NAME for each, or ?others=with or ?others=without for all"
+	return httpapi.WriteJSON(w, http.StatusConflict, struct {
+		Error     string  `json:"error"`
+		Unsettled []Doubt `json:"unsettled"`
+	}{message, unsettled.Doubts})
 }
 
 // ServeExport serves GET /v1/players/{id}/export.
 func (s *Service) ServeExport(w http.ResponseWriter, r *http.Request) error {
-	player, err := playerOf(r)
+	request, err := requestOf(r)
 	if err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), patience)
 	defer cancel()
 	w.Header().Set("Content-Type", "application/x-ndjson")
-	count, err := s.Export(ctx, exporter.Filter{Players: []string{player}}, w)
+	count, err := s.Export(ctx, []Request{request}, exporter.Filter{}, w)
 	switch {
 	case err != nil && count != (Exported{}):
 		s.logger.Error("an export failed part of the way", zap.Error(err))
@@ -46,24 +61,24 @@ func (s *Service) ServeExport(w http.ResponseWriter, r *http.Request) error {
 	case err == nil && count == (Exported{}):
 		return httpapi.Errorf(http.StatusNotFound, "nothing is held on this player")
 	}
-	return err
+	return refuse(w, err)
 }
 
 // round is the requests that one erasure serves. Each erasure rewrites the tables, however many players it takes.
 type round struct {
-	players []string
-	done    chan struct{}
-	erased  map[string]Erased
-	err     error
+	requests []Request
+	done     chan struct{}
+	erased   []Erased
+	err      error
 }
 
 // ServeDelete serves DELETE /v1/players/{id}. The erasure goes on if the caller leaves.
 func (s *Service) ServeDelete(w http.ResponseWriter, r *http.Request) error {
-	player, err := playerOf(r)
+	request, err := requestOf(r)
 	if err != nil {
 		return err
 	}
-	joined := s.join(player)
+	joined, place := s.join(request)
 	if joined == nil {
 		return httpapi.Errorf(http.StatusTooManyRequests, "%d erasures are waiting: send this one again later", maxWaiting)
 	}
@@ -77,22 +92,25 @@ func (s *Service) ServeDelete(w http.ResponseWriter, r *http.Request) error {
 	if joined.err != nil {
 		return httpapi.Errorf(http.StatusServiceUnavailable, "the erasure is not complete (%v): send the same request again", joined.err)
 	}
-	return httpapi.JSON(w, joined.erased[player])
+	if err := joined.erased[place].Unsettled; err != nil {
+		return refuse(w, err)
+	}
+	return httpapi.JSON(w, joined.erased[place])
 }
 
-// join adds a player to the next round, or returns nil if that is full.
-func (s *Service) join(player string) *round {
+// join adds a request to the next round, which it returns with the request's place in it. It returns nil if that is full.
+func (s *Service) join(request Request) (*round, int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.waiting == nil {
 		s.waiting = &round{done: make(chan struct{})}
 		s.wake <- struct{}{} // Run has taken the last signal with the last round
 	}
-	if len(s.waiting.players) == maxWaiting {
-		return nil
+	if len(s.waiting.requests) == maxWaiting {
+		return nil, 0
 	}
-	s.waiting.players = append(s.waiting.players, player)
-	return s.waiting
+	s.waiting.requests = append(s.waiting.requests, request)
+	return s.waiting, len(s.waiting.requests) - 1
 }
 
 // Run carries out the erasures that ServeDelete is asked for, until ctx ends.
@@ -107,8 +125,8 @@ func (s *Service) Run(ctx context.Context) error {
 		next := s.waiting
 		s.waiting = nil
 		s.mu.Unlock()
-		if next.erased, next.err = s.Forget(ctx, next.players...); next.err != nil {
-			s.logger.Error("an erasure is not complete", zap.Int("players", len(next.players)), zap.Error(next.err))
+		if next.erased, next.err = s.Forget(ctx, next.requests...); next.err != nil {
+			s.logger.Error("an erasure is not complete", zap.Int("players", len(next.requests)), zap.Error(next.err))
 		}
 		close(next.done)
 	}

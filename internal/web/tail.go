@@ -73,7 +73,7 @@ func (s *Site) readEnd(ctx context.Context, partition int, bounds pipeline.Bound
 			case verdict == pipeline.Invalid:
 				a.at, a.rejected = reject.ReceivedAt, true
 				a.kind, a.player, a.detail = "rejected", reject.Player, display.Shorten(reject.Reason, tailDetail)
-			case verdict == pipeline.Placed && e.Type != events.Config:
+			case verdict == pipeline.Placed && !e.Type.Internal():
 				a.at = cmp.Or(record.Time, e.ReceivedAt)
 				a.kind, a.player, a.detail = strings.Clone(string(e.Type)), strings.Clone(e.Player), display.Shorten(string(e.Extra), tailDetail)
 			default:

@@ -76,7 +76,7 @@ func BenchmarkCollect(b *testing.B) {
 	const clients, batches = 32, 3000
 	stack := embeddedtest.Start(b)
 	r := apptest.StartOn(b, stack, apptest.Config(b, ""), func(p *app.Process) error {
-		p.Router.Handle("POST /v1/events", httpapi.Game, ingest.New(p.Log, p.Store, p.Metrics, p.Logger).Collect)
+		p.Router.Handle("POST /v1/events", httpapi.Game, ingest.New(p.Log, p.Store, p.Config, p.Metrics, p.Logger).Collect)
 		return nil
 	})
 	bodies, messages, n := make([][]byte, batches), make([][]kafka.Message, batches), 0

@@ -139,7 +139,14 @@ func TestThreeServicesRunOnInfra(t *testing.T) {
 	if after := get[adminapi.Player](t, urls["learner"]+"/v1/players/p0-0"); after.Boards != before.Boards || after.Variant != before.Variant {
 		t.Errorf("before %+v\nafter %+v", before, after)
 	}
-	questlog(t, dir, "forget", "p0-0")
+	// An analyst's query that never ends would keep the old files.
+	go call(t.Context(), "GET", endpointsOf(t, dir).Analyst+"?max_execution_time=0&query=SELECT+sum(sipHash64(player,sleepEachRow(1)))+FROM+events+SETTINGS+max_block_size=1", nil, new(any))
+	if status := call(t.Context(), "DELETE", urls["learner"]+"/v1/players/p0-0", nil, new(any)); status != http.StatusOK {
+		t.Errorf("the erasure: %d", status)
+	}
+	if paths := filesHolding(t, dir, `"p0-0"`); len(paths) > 0 {
+		t.Errorf("the player is still in %v", paths)
+	}
 	if status := call(t.Context(), "GET", urls["learner"]+"/v1/players/p0-0", nil, new(any)); status != http.StatusNotFound {
 		t.Errorf("a forgotten player: %d", status)
 	}

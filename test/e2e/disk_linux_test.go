@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"errors"
 	"net/http"
 	"net/url"
 	"os"
@@ -86,4 +87,23 @@ func TestFullDiskAcknowledgesNothingThatIsNotStored(t *testing.T) {
 	load.stop()
 	awaitNoLag(t, urls[0])
 	load.check(questlog(t, dir, "sql", "--data", data, storedQuery))
+}
+
+func TestALearnerWhoseOwnDiskIsFullIsNotReady(t *testing.T) {
+	t.Parallel()
+	dir, disk := t.TempDir(), smallDisk(t)
+	if err := errors.Join(os.Mkdir(filepath.Join(dir, "questlog-data"), 0o700), os.Symlink(disk, filepath.Join(dir, "questlog-data", "players"))); err != nil {
+		t.Fatal(err)
+	}
+	url := spawn(t, dir, nil, "questlog", "up", "--listen", "127.0.0.1:0").await(`"url": "([^"]+)"`)
+	get[any](t, url+"/readyz")
+	filler := filepath.Join(disk, "filler")
+	_ = os.WriteFile(filler, make([]byte, 96<<20), 0o600) // which fails once the disk is full
+	if status := call(t.Context(), "GET", url+"/readyz", nil, new(any)); status != http.StatusServiceUnavailable {
+		t.Errorf("/readyz gives %d", status)
+	}
+	if err := os.Remove(filler); err != nil {
+		t.Fatal(err)
+	}
+	get[any](t, url+"/readyz")
 }

@@ -3,11 +3,15 @@ package e2e
 import (
 	"flag"
 	"fmt"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/questlog/questlog/api/adminapi"
 )
@@ -79,7 +83,7 @@ func makeFixture(t *testing.T, name string) {
 	dir := project(t, "experiments: [{id: x, variants: [{name: b}, {name: a}]}]\nstories: [cellar.yaml]")
 	for name, content := range map[string]string{
 		"events.jsonl": fixtureEvents() + "not an event\n",
-		"cellar.yaml":  "id: cellar\nstart: door\npassages:\n  door: {features: {dark: 0.5}, choices: {knock: door, enter: stairs}}\n  stairs: {features: {dark: 1}, ending: true}\n",
+		"cellar.yaml":  "id: cellar\nstart: door\npassages:\n  door: {features: {dark: 0.5}, choices: {knock: hall, leave: road, wait: road}}\n  hall: {features: {dark: 0.8}, choices: {enter: stairs, leave: road}}\n  road: {features: {dark: 0}, ending: true}\n  stairs: {features: {dark: 1}, ending: true}\n",
 	} {
 		_ = os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600)
 	}
@@ -91,4 +95,42 @@ func makeFixture(t *testing.T, name string) {
 	if out, err := pack.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}
+}
+
+// The folder in testdata/live was served by that release, with keys, through a ramp, a login and an erasure.
+// players.json and report.json beside it are that release's own answers.
+func TestAFolderThatAReleaseServedAnswersAsItDid(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	if out, err := exec.Command("tar", "-xzf", "testdata/live/1ef78c7.tar.gz", "-C", dir).CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, out)
+	}
+	up := spawn(t, dir, nil, "questlog", "up", "--listen", "127.0.0.1:0", "--kafka-port", port(t), "--clickhouse-port", port(t), "--game-key", gameKey, "--admin-key", adminKey)
+	url := up.await(`"url": "([^"]+)"`)
+	same := func(what string, want gjson.Result, got string, paths ...string) {
+		t.Helper()
+		for _, path := range paths {
+			if !want.Get(path).Exists() || !reflect.DeepEqual(gjson.Get(got, path).Value(), want.Get(path).Value()) {
+				t.Errorf("%s of %s is %s, and was %s", path, what, gjson.Get(got, path).Raw, want.Get(path).Raw)
+			}
+		}
+	}
+	recorded := func(name string) gjson.Result {
+		data, _ := os.ReadFile(filepath.Join(dir, name)) // then nothing is the same
+		return gjson.ParseBytes(data)
+	}
+	for id, want := range recorded("players.json").Map() {
+		_, got := keyed(t, adminKey, "GET", url+"/v1/players/"+id, "")
+		same(id, want, got, "ids", "boards", "accepted", "active", "staff", "assignments.tutorial.variant", "assignments.tutorial.params")
+	}
+	_, got := keyed(t, adminKey, "GET", url+"/v1/experiments/tutorial", "")
+	same("the report", recorded("report.json"), got, "players", "phases.#.until", "phases.#.weights", "metrics.revenue.variants.long.sum", "metrics.quests_accepted.variants.short.sum")
+	if got := questlog(t, dir, "sql", "SELECT count() FROM events"); got != "365" {
+		t.Errorf("it has %s events", got)
+	}
+	// That release did not record who sent an alias.
+	if status, answer := keyed(t, adminKey, "GET", url+"/v1/players/ann/export", ""); status != http.StatusConflict {
+		t.Errorf("%d %.200s", status, answer)
+	}
+	up.stop()
 }

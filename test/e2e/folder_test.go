@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -141,19 +142,22 @@ func TestCorruptPartIsRepairedOnceItIsRead(t *testing.T) {
 	}
 }
 
-// filesHolding searches a data folder for some text, in the broker's compressed batches too.
-func filesHolding(t *testing.T, dir, text string) (paths []string) {
+// filesHolding searches a data folder for any of some texts, in the broker's compressed batches too.
+func filesHolding(t *testing.T, dir string, texts ...string) (paths []string) {
 	t.Helper()
+	holds := func(data []byte) bool {
+		return slices.ContainsFunc(texts, func(text string) bool { return bytes.Contains(data, []byte(text)) })
+	}
 	_ = filepath.WalkDir(filepath.Join(dir, "questlog-data"), func(path string, _ fs.DirEntry, _ error) error {
 		data, _ := os.ReadFile(path) // a folder, or a file that has gone
-		found := bytes.Contains(data, []byte(text))
+		found := holds(data)
 		for batch := new(kmsg.RecordBatch); filepath.Ext(path) == ".dat" && batch.ReadFrom(data) == nil; data = data[12+batch.Length:] {
 			records, err := kfake.BatchRecords(*batch)
 			if err != nil {
 				t.Errorf("%s: %v", path, err)
 			}
 			for _, record := range records {
-				found = found || bytes.Contains(record.AppendTo(nil), []byte(text))
+				found = found || holds(record.AppendTo(nil))
 			}
 		}
 		if found {
@@ -306,4 +310,24 @@ func TestInterruptedQueryStopsRunning(t *testing.T) {
 		t.Errorf("%v: %s", query.cmd.ProcessState, query.said())
 	}
 	embeddedtest.WaitFor(t, "the query to stop", func() bool { return !running() })
+}
+
+func TestACommandSaysSoWhenItsHolderDies(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	infra := spawn(t, dir, nil, "questlog", "infra")
+	infra.await("QUESTLOG_PARTITIONS")
+	guest := command(dir, nil, "questlog", "import", "-")
+	input, _ := guest.StdinPipe()
+	var complaint strings.Builder
+	guest.Stderr = &complaint
+	if err := guest.Start(); err != nil {
+		t.Fatal(err)
+	}
+	_, _ = io.WriteString(input, strings.Repeat(said("p", 1, "hello"), 2000)) // more than a pipe holds, so the import has begun
+	infra.kill()
+	_ = input.Close()
+	if err := guest.Wait(); err == nil || !strings.Contains(complaint.String(), "has ended: run this command again") {
+		t.Errorf("%v: %s", err, complaint.String())
+	}
 }

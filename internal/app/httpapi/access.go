@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -129,13 +130,13 @@ func (g *gate) admit(w http.ResponseWriter, r *http.Request, need Role) (Role, e
 	return who.role, nil
 }
 
-// KeyOf returns the key that a request carries, as a bearer token or as a password.
+// KeyOf returns the key that a request carries, as a bearer token, as a password, or in OpenFeature's header X-API-Key.
 func KeyOf(r *http.Request) string {
 	if scheme, key, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
 		return key
 	}
 	_, key, _ := r.BasicAuth()
-	return key
+	return cmp.Or(key, r.Header.Get("X-API-Key"))
 }
 
 // checkBrowser stops a web page from using its visitor's place on loopback, or

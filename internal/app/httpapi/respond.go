@@ -25,10 +25,11 @@ type Handler func(http.ResponseWriter, *http.Request) error
 
 // JSON writes value with status 200.
 func JSON[T any](w http.ResponseWriter, value T) error {
-	return writeJSON(w, http.StatusOK, value)
+	return WriteJSON(w, http.StatusOK, value)
 }
 
-func writeJSON[T any](w http.ResponseWriter, status int, value T) error {
+// WriteJSON writes value with any status.
+func WriteJSON[T any](w http.ResponseWriter, status int, value T) error {
 	body, err := json.Marshal(value)
 	if err != nil {
 		return fmt.Errorf("encode the answer: %w", err)
@@ -47,5 +48,5 @@ func WriteError(w http.ResponseWriter, err error) {
 	if failure.Status == http.StatusServiceUnavailable || failure.Status == http.StatusTooManyRequests {
 		w.Header().Set("Retry-After", "1")
 	}
-	_ = writeJSON(w, failure.Status, map[string]string{"error": failure.Message})
+	_ = WriteJSON(w, failure.Status, map[string]string{"error": failure.Message})
 }

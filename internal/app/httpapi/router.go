@@ -41,7 +41,7 @@ func NewRouter(access Access, metrics prometheus.Registerer, logger *zap.Logger)
 	if len(access.AllowOrigins) > 0 {
 		r.cors = cors.New(cors.Options{
 			AllowedOrigins: access.AllowOrigins, AllowedMethods: []string{http.MethodPost}, MaxAge: 7200,
-			AllowedHeaders: []string{"Authorization", "Content-Type", "Content-Encoding", "If-None-Match"}, ExposedHeaders: []string{"Retry-After", "ETag"},
+			AllowedHeaders: []string{"Authorization", "Content-Type", "Content-Encoding", "If-None-Match", "X-API-Key"}, ExposedHeaders: []string{"Retry-After", "ETag"},
 		})
 	}
 	r.mux.HandleFunc("/", r.noRoute)

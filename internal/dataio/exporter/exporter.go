@@ -17,7 +17,7 @@ import (
 	"github.com/questlog/questlog/pipeline"
 )
 
-// Filter picks events. The zero Filter picks all.
+// Filter picks events. The zero Filter picks all but the erasures.
 type Filter struct {
 	Players []string
 	// From and To bound the corrected time; To itself is outside. The config
@@ -57,7 +57,7 @@ func Export(ctx context.Context, store *pipeline.Store, filter Filter, w io.Writ
 }
 
 func (f Filter) where() (string, []any) {
-	conditions, args := []string{"true"}, []any{}
+	conditions, args := []string{"type != '" + string(events.Erasure) + "'"}, []any{}
 	if len(f.Players) > 0 {
 		conditions, args = append(conditions, "player IN {players:Array(String)}"), append(args, clickhouse.Named("players", f.Players))
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/questlog/questlog/internal/dataio/importer"
 	"github.com/questlog/questlog/internal/dataio/table"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
+	"github.com/questlog/questlog/internal/privacy"
 	"github.com/questlog/questlog/internal/shareddata"
 	"github.com/questlog/questlog/pipeline"
 )
@@ -232,7 +233,7 @@ func TestOldFilesDoNotBringBackAForgottenPlayer(t *testing.T) {
 	s := start(t)
 	old := fmt.Sprintf(`{"id":"0","type":"x","time":%d,"player":"gone"}`+"\n"+`{"user":"gone"}`, time.Now().AddDate(0, 0, 400).Unix())
 	s.load(old, importer.Options{})
-	if _, err := pipeline.Forget(t.Context(), s.Log, s.Store, "gone"); err != nil {
+	if _, err := s.People().Forget(t.Context(), privacy.Request{Player: "gone"}); err != nil {
 		t.Fatal(err)
 	}
 	if got := s.load(old, importer.Options{}); got.Forgotten != 2 {

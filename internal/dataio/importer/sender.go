@@ -72,6 +72,7 @@ func (s *sender) note(notes ...string) { s.Notes = append(s.Notes, notes...) }
 // real time of receipt, and keeps it. Aliases count in order of receipt, so one
 // is marked with its own time, and the order of a file does not matter.
 func StampAsSent(e *events.Event, data []byte) []byte {
+	data = e.KeepSender(data)
 	if bytes.Contains(e.Extra, []byte(`"sent_at"`)) {
 		if sentAt, err := events.ParseTime(gjson.GetBytes(e.Extra, "sent_at").String()); err == nil && !sentAt.Before(e.SentTime.AddDate(0, 0, -1)) { // an earlier one is not believed
 			return events.Stamp(data, sentAt)

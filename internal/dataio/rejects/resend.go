@@ -132,6 +132,11 @@ func (r *Reject) entries(text []byte) ([]pipeline.Entry, error) {
 		}
 		if importer.IsSource(r.Source) {
 			item = importer.StampAsSent(e, item)
+		} else if e.Type == events.Alias || e.Type == events.Assignment { // it may have come with a game key
+			item = events.MarkFromGame(item, false)
+			if err := e.Decode(item, r.ReceivedAt); err != nil || e.ReceivedAt.UnixMilli() != r.ReceivedAt.UnixMilli() {
+				return nil, fmt.Errorf("an %s with Questlog's own fields is never sent from rejects: if you trust this one, import it", e.Type)
+			}
 		}
 		// A clock's skew is measured from the first receipt, not from now.
 		entries[i] = pipeline.Valid(e.Player, events.Stamp(item, r.ReceivedAt))

@@ -27,6 +27,8 @@ import (
 type Options struct {
 	// Library is the path of libchdb, and Dir is the folder of the tables.
 	Library, Dir string
+	// Name is the server's displayName().
+	Name string
 	// Database is made if it is missing, and is every user's default.
 	Database string
 	// Views are all that the Analyst may read.

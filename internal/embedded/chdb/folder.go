@@ -34,9 +34,9 @@ func prepareFolder(options Options) error {
 	var ours bytes.Buffer
 	err := settings.Execute(&ours, struct {
 		Options
-		SecretHeader, SecretVariable string
-		AnalystSettings              []string
-	}{options, secretHeader, secretVariable, analystSettings})
+		SecretHeader, SecretVariable, Backups string
+		AnalystSettings                       []string
+	}{options, secretHeader, secretVariable, filepath.Join(filepath.Dir(options.Dir), "backups"), analystSettings})
 	if err != nil {
 		return err
 	}

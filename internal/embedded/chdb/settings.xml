@@ -1,5 +1,6 @@
 <!-- Questlog writes this file at every start. Put your own server settings in ../config.xml. -->
 <clickhouse>
+    <display_name>{{.Name}}</display_name>
     <http_port>0</http_port>
     <http_handlers>
         <rule>
@@ -19,6 +20,12 @@
     </merge_tree>
     <database_atomic_delay_before_drop_table_sec>0</database_atomic_delay_before_drop_table_sec>
 
+    <!-- The owner may write anywhere already. A relative path goes under the first. -->
+    <backups>
+        <allowed_path>{{html .Backups}}</allowed_path>
+        <allowed_path>/</allowed_path>
+    </backups>
+
     <!-- With the setting below, a view reads its tables as its maker, so the analyst needs no grant on them. -->
     <ignore_empty_sql_security_in_create_view_query>0</ignore_empty_sql_security_in_create_view_query>
 
@@ -33,6 +40,11 @@
             <!-- Some settings name files, and this engine takes any path. So only those listed may change. -->
             <readonly>1</readonly>
             <cancel_http_readonly_queries_on_client_close>1</cancel_http_readonly_queries_on_client_close>
+            <!-- A heavy query must not starve the games or hold up an erasure. -->
+            <max_execution_time>60</max_execution_time>
+            <max_memory_usage_for_user>4000000000</max_memory_usage_for_user>
+            <max_concurrent_queries_for_user>16</max_concurrent_queries_for_user>
+            <os_threads_nice_value_query>10</os_threads_nice_value_query>
             <constraints>
                 {{- range .AnalystSettings}}
                 <{{.}}><changeable_in_readonly/></{{.}}>
@@ -50,6 +62,8 @@
             <profile>analyst</profile>
             <grants>
                 <query>GRANT NONE ON *.*</query>
+                <query>GRANT SELECT ON information_schema.*</query>
+                <query>GRANT SELECT ON INFORMATION_SCHEMA.*</query>
                 {{- range .Views}}
                 <query>GRANT SELECT ON {{$.Database}}.{{.}}</query>
                 {{- end}}

@@ -18,10 +18,10 @@ func CPU(tb testing.TB) time.Duration {
 		tb.Fatal(err)
 	}
 	used := time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
-	if shared.database == nil {
+	if firstEngine.Load() == nil {
 		return used
 	}
-	pid, err := shared.database.EnginePID(context.Background())
+	pid, err := firstEngine.Load().EnginePID(context.Background())
 	if err != nil {
 		tb.Fatal(err)
 	}

@@ -1,7 +1,8 @@
 // Package embeddedtest gives a test real servers: a broker and a database of its own.
 //
 // They are the embedded ones, unless QUESTLOG_TEST_KAFKA (brokers) and
-// QUESTLOG_TEST_CLICKHOUSE (an HTTP DSN) name others. A package that uses them needs
+// QUESTLOG_TEST_CLICKHOUSE (an HTTP DSN) name others. QUESTLOG_TEST_LAGGING=1 gives every
+// test a LaggingClickHouse. A package that uses them needs
 //
 //	func TestMain(m *testing.M) { embeddedtest.Main(m) }
 package embeddedtest
@@ -12,8 +13,10 @@ import (
 	"net"
 	"net/url"
 	"os"
+	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -24,40 +27,67 @@ import (
 	"github.com/questlog/questlog/pipeline"
 )
 
-// Tests share one ClickHouse, and each gets a database in it.
-var shared struct {
-	once     sync.Once
-	dir, dsn string
-	database *embedded.Database
-	err      error
+// Tests share their ClickHouse, and each gets a database in it.
+var (
+	password = rand.Text()
+	engines  = [2]func() (string, error){sync.OnceValues(startEngine), sync.OnceValues(startEngine)}
+	// firstEngine is nil until it has started.
+	firstEngine atomic.Pointer[embedded.Database]
+	// lagging gives the DSN of both engines behind one address.
+	lagging = sync.OnceValues(func() (string, error) {
+		first, err := engines[0]()
+		if err != nil {
+			return "", err
+		}
+		second, err := engines[1]()
+		if err != nil {
+			return "", err
+		}
+		pair, dsn := startReplicas(first, second)
+		atExit(pair.close)
+		return dsn, nil
+	})
+	// allLagging has every test run on those.
+	allLagging = os.Getenv("QUESTLOG_TEST_LAGGING") != ""
+
+	exit struct {
+		sync.Mutex
+		steps []func()
+	}
+)
+
+func atExit(step func()) {
+	exit.Lock()
+	defer exit.Unlock()
+	exit.steps = append(exit.steps, step)
 }
 
 // Main runs a package's tests, then stops the shared ClickHouse and removes its files.
 func Main(m *testing.M) {
 	embedded.RunEngineIfAsked()
 	m.Run()
-	if shared.database != nil {
-		shared.database.Close()
-	}
-	if shared.dir != "" {
-		_ = os.RemoveAll(shared.dir)
+	for _, step := range slices.Backward(exit.steps) {
+		step()
 	}
 }
 
-func startShared() {
-	if shared.dsn = os.Getenv("QUESTLOG_TEST_CLICKHOUSE"); shared.dsn != "" {
-		return
+func startEngine() (dsn string, err error) {
+	dir, err := os.MkdirTemp("", "questlog-test-")
+	if err != nil {
+		return "", err
 	}
-	if shared.dir, shared.err = os.MkdirTemp("", "questlog-test-"); shared.err != nil {
-		return
+	atExit(func() { _ = os.RemoveAll(dir) })
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return "", err
 	}
-	var listener net.Listener
-	if listener, shared.err = net.Listen("tcp", "127.0.0.1:0"); shared.err != nil {
-		return
+	database, err := embedded.StartDatabase(context.Background(), dir, listener, password, zap.NewNop())
+	if err != nil {
+		return "", err
 	}
-	if shared.database, shared.err = embedded.StartDatabase(context.Background(), shared.dir, listener, rand.Text(), zap.NewNop()); shared.err == nil {
-		shared.dsn = shared.database.DSN()
-	}
+	atExit(database.Close)
+	firstEngine.CompareAndSwap(nil, database)
+	return database.DSN(), nil
 }
 
 func unique() string { return "test_" + strings.ToLower(rand.Text()[:12]) }
@@ -68,10 +98,28 @@ func Logger(tb testing.TB) *zap.Logger { return zaptest.NewLogger(tb, zaptest.Le
 // ClickHouse makes an empty database that ends with the test.
 func ClickHouse(tb testing.TB) pipeline.ClickHouseConfig {
 	tb.Helper()
-	if shared.once.Do(startShared); shared.err != nil {
-		tb.Fatal(shared.err)
+	if dsn := os.Getenv("QUESTLOG_TEST_CLICKHOUSE"); dsn != "" {
+		return databaseOn(tb, func() (string, error) { return dsn, nil })
 	}
-	admin, err := pipeline.OpenStore(pipeline.ClickHouseConfig{DSN: shared.dsn}, zap.NewNop())
+	if allLagging {
+		return LaggingClickHouse(tb)
+	}
+	return databaseOn(tb, engines[0])
+}
+
+// LaggingClickHouse is ClickHouse on two replicas behind one address, one of which is a second behind.
+func LaggingClickHouse(tb testing.TB) pipeline.ClickHouseConfig {
+	tb.Helper()
+	return databaseOn(tb, lagging)
+}
+
+func databaseOn(tb testing.TB, start func() (string, error)) pipeline.ClickHouseConfig {
+	tb.Helper()
+	server, err := start()
+	if err != nil {
+		tb.Fatal(err)
+	}
+	admin, err := pipeline.OpenStore(pipeline.ClickHouseConfig{DSN: server}, zap.NewNop())
 	if err != nil {
 		tb.Fatal(err)
 	}
@@ -85,7 +133,7 @@ func ClickHouse(tb testing.TB) pipeline.ClickHouseConfig {
 		}
 		_ = admin.Close()
 	})
-	dsn, _ := url.Parse(shared.dsn) // OpenStore has checked it
+	dsn, _ := url.Parse(server) // OpenStore has checked it
 	dsn.Path = "/" + name
 	return pipeline.ClickHouseConfig{DSN: dsn.String()}
 }
@@ -138,7 +186,11 @@ func Connect(tb testing.TB, kafka pipeline.KafkaConfig, clickHouse pipeline.Clic
 func Value[T any](tb testing.TB, store *pipeline.Store, query string, args ...any) T {
 	tb.Helper()
 	var value T
-	if err := store.QueryRow(tb.Context(), query, args...).Scan(&value); err != nil {
+	ctx := tb.Context()
+	if allLagging {
+		ctx = store.Consistent(ctx)
+	}
+	if err := store.QueryRow(ctx, query, args...).Scan(&value); err != nil {
 		tb.Fatalf("%s: %v", query, err)
 	}
 	return value

@@ -1,0 +1,37 @@
+package app
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/questlog/questlog/internal/facts"
+	"github.com/questlog/questlog/internal/learner"
+	"github.com/questlog/questlog/pipeline"
+)
+
+// Rebuild makes all that is derived afresh from the stored events, once it has applied every known erasure to those again.
+func (p *Process) Rebuild(ctx context.Context) (done learner.Rebuilt, err error) {
+	erased, err := p.People().Repeat(ctx)
+	if err != nil {
+		return done, fmt.Errorf("erase the forgotten players again: %w", err)
+	}
+	if done, err = learner.Rebuild(ctx, p.Log, p.Store, p.Config.Current()); err != nil {
+		return done, fmt.Errorf("the rebuild stopped, and the old state stays in force: %w", err)
+	}
+	if err := cmp.Or(p.Facts, facts.New(p.Log, p.Store, p.Logger)).Rebuild(ctx); err != nil {
+		return done, fmt.Errorf("the players were rebuilt, but not yet the facts, which ingest will go on with: %w", err)
+	}
+	if !erased {
+		return done, nil
+	}
+	if running, err := p.Log.HasMembers(ctx, pipeline.LearnerGroup); err != nil {
+		return done, err
+	} else if running { // it has files and snapshots of its own to replace
+		if err := p.Log.SettleNotices(ctx, pipeline.LearnerGroup); err != nil {
+			return done, err
+		}
+	}
+	_, err = p.People().Finish(ctx)
+	return done, err
+}

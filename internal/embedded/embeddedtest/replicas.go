@@ -1,0 +1,106 @@
+package embeddedtest
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"regexp"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// replicaLag is how far the second of two replicas is behind.
+const replicaLag = time.Second
+
+// replicas is one address in front of two engines. Reads go to each in turn. An insert is acknowledged by the
+// first, and reaches the second replicaLag later. Any other statement waits for both, as it does in a replicated database.
+type replicas struct {
+	server  *httptest.Server
+	engines [2]*url.URL
+	reads   atomic.Uint64
+
+	// order keeps the writes in one order on both.
+	order   sync.Mutex
+	delayed chan delayedWrite
+	done    chan struct{}
+}
+
+type delayedWrite struct {
+	request *http.Request
+	due     time.Time
+	applied chan struct{}
+}
+
+// startReplicas takes the DSNs of two engines with one password, and returns the DSN of the pair.
+func startReplicas(first, second string) (*replicas, string) {
+	r := &replicas{delayed: make(chan delayedWrite, 100_000), done: make(chan struct{})}
+	r.engines[0], _ = url.Parse(first) // they are the engines' own
+	r.engines[1], _ = url.Parse(second)
+	r.server = httptest.NewServer(r)
+	go r.follow()
+	dsn := *r.engines[0]
+	dsn.Host = r.server.Listener.Addr().String()
+	return r, dsn.String()
+}
+
+var (
+	isRead   = regexp.MustCompile(`(?i)^\s*(SELECT|WITH|DESCRIBE|SHOW|EXISTS|EXPLAIN)\b`)
+	isInsert = regexp.MustCompile(`(?i)^\s*INSERT\b`)
+)
+
+func (r *replicas) ServeHTTP(w http.ResponseWriter, request *http.Request) {
+	body, err := io.ReadAll(request.Body)
+	if err != nil {
+		return
+	}
+	to := func(ctx context.Context, engine uint64) *http.Request {
+		sent := request.Clone(ctx)
+		sent.Body, sent.ContentLength, sent.TransferEncoding, sent.RequestURI = io.NopCloser(bytes.NewReader(body)), int64(len(body)), nil, ""
+		sent.URL.Scheme, sent.URL.Host = "http", r.engines[engine].Host
+		return sent
+	}
+	proxy := &httputil.ReverseProxy{Rewrite: func(*httputil.ProxyRequest) {}, ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }}
+	statement := request.URL.Query().Get("query") + string(body[:min(len(body), 200)])
+	if isRead.MatchString(statement) {
+		proxy.ServeHTTP(w, to(request.Context(), r.reads.Add(1)%2))
+		return
+	}
+	write, answer := delayedWrite{request: to(context.Background(), 1), applied: make(chan struct{})}, httptest.NewRecorder()
+	r.order.Lock()
+	if proxy.ServeHTTP(answer, to(context.Background(), 0)); isInsert.MatchString(statement) {
+		write.due = time.Now().Add(replicaLag)
+	}
+	r.delayed <- write
+	r.order.Unlock()
+	if write.due.IsZero() {
+		<-write.applied
+	}
+	for name, values := range answer.Header() {
+		w.Header()[name] = values
+	}
+	w.WriteHeader(answer.Code)
+	_, _ = answer.Body.WriteTo(w) // the client has gone
+}
+
+func (r *replicas) follow() {
+	defer close(r.done)
+	for write := range r.delayed {
+		time.Sleep(time.Until(write.due))
+		if response, err := http.DefaultTransport.RoundTrip(write.request); err == nil {
+			_, _ = io.Copy(io.Discard, response.Body)
+			_ = response.Body.Close()
+		}
+		close(write.applied)
+	}
+}
+
+func (r *replicas) close() {
+	r.server.Close()
+	close(r.delayed)
+	<-r.done
+}
