@@ -110,7 +110,7 @@ func TestExportsOfOtherTools(t *testing.T) {
 {"event_timestamp":"1800000060000000","event_name":"login","user_id":"ga-ann","user_pseudo_id":"ga-dev","user_properties":[{"key":"tier","value":{"string_value":"gold","set_timestamp_micros":"1"}}]}`,
 			[]string{
 				`08:00:00.123 quest_accept ga-dev 77 {"device":{},"event_date":"20270115","ga_session_id":77,"original_id":1.5,"quest":"007"}`,
-				`08:01:00.000 alias ga-ann  {"previous":"ga-dev"}`,
+				`08:01:00.000 alias ga-ann  {"_sender":"server","previous":"ga-dev"}`,
 				`08:01:00.000 login ga-ann  {"user_properties":{"tier":"gold"},"user_pseudo_id":"ga-dev"}`,
 			}},
 		{"gameanalytics", `{"arrival_ts":1800000009,"ip":"10.0.0.0","data":{"category":"user","client_ts":1800000000,"user_id":"gm","session_id":"s","custom_fields":{"zone":"cave"}}}`,
