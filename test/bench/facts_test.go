@@ -116,6 +116,7 @@ func asItIs(_ int, line []byte) []byte { return line }
 func BenchmarkFacts(b *testing.B) {
 	for _, count := range []int{1_000_000, 10_000_000} {
 		b.Run(fmt.Sprint("events=", count), func(b *testing.B) {
+			count := Scaled(count)
 			for b.Loop() {
 				d, players := newDatabase(b), count/500
 				d.insert(telemetry(count, players, asItIs))
@@ -173,7 +174,8 @@ func BenchmarkOtherPlayers(b *testing.B) {
 
 // BenchmarkVeteran times bringing the facts up to date after one event: of a player with a million before it, and of a new one.
 func BenchmarkVeteran(b *testing.B) {
-	const past, runs = 1_000_000, 10
+	const runs = 10
+	past := Scaled(1_000_000)
 	for b.Loop() {
 		d := newDatabase(b)
 		var fresh [][]byte

@@ -55,7 +55,7 @@ func BenchmarkPlayers(b *testing.B) {
 	for _, millions := range []int{1, 10} {
 		b.Run(fmt.Sprint(millions, "M"), func(b *testing.B) {
 			for b.Loop() {
-				holdPlayers(b, millions*1e6)
+				holdPlayers(b, Scaled(millions*1e6))
 			}
 		})
 	}

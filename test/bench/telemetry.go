@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"iter"
 	"math/rand/v2"
+	"testing"
 	"time"
 
 	"github.com/questlog/questlog/abtest"
@@ -65,4 +66,12 @@ func Telemetry(events, players int) iter.Seq2[string, []byte] {
 			}
 		}
 	}
+}
+
+// Scaled returns a benchmark's size, which under -short is a tenth of the one that it is named for.
+func Scaled(size int) int {
+	if testing.Short() {
+		return size / 10
+	}
+	return size
 }

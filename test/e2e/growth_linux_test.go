@@ -24,7 +24,7 @@ func BenchmarkGrowth(b *testing.B) {
 		b.Run(fmt.Sprint(millions, "M"), func(b *testing.B) {
 			for b.Loop() {
 				g := growth{b, b.TempDir()}
-				g.commands(millions * 1_000_000)
+				g.commands(bench.Scaled(millions * 1_000_000))
 				g.server()
 			}
 		})

@@ -1,10 +1,14 @@
 // Command table runs every benchmark that docs/performance.md quotes, one at a time, and prints that page's
 // tables. Run it from the module's root on an idle machine. Given files of benchmark output, it reads those instead.
+//
+// With -quick it runs each once, the largest at a tenth of their size, and prints each ratio beside the one on that page.
 package main
 
 import (
 	"bytes"
+	"cmp"
 	_ "embed"
+	"flag"
 	"fmt"
 	"io"
 	"log"
@@ -45,11 +49,18 @@ var benchmarks = []struct {
 	{1, "test ./test/e2e -benchtime 1x -bench Growth$"},
 }
 
-func runAll(output io.Writer) {
+func runAll(output io.Writer, quick bool) {
 	for _, b := range benchmarks {
+		args, runs := append(strings.Fields(b.command), "-run", "^$", "-timeout", "1h"), b.runs
+		if quick {
+			args, runs = append(args, "-short"), 1
+		}
+		if quick && strings.Contains(b.command, "./test/kafka") { // it has a broker to fetch
+			continue
+		}
 		// Each run gets a process of its own, so that none inherits another's heap.
-		for range b.runs {
-			test := exec.Command("go", append(strings.Fields(b.command), "-run", "^$", "-timeout", "1h")...)
+		for range runs {
+			test := exec.Command("go", args...)
 			test.Env = append(os.Environ(), "CGO_ENABLED=0") // as in a release, where Pebble's caches are in the Go heap
 			test.Stdout, test.Stderr = io.MultiWriter(output, os.Stderr), os.Stderr
 			if err := test.Run(); err != nil {
@@ -122,25 +133,75 @@ func figure(value float64) string {
 	return message.NewPrinter(language.English).Sprint(number.Decimal(rounded))
 }
 
+// orNotRun lets a figure be missing.
+func orNotRun(figure func(string, ...string) (string, error)) func(string, ...string) string {
+	return func(key string, over ...string) string {
+		text, err := figure(key, over...)
+		if err != nil {
+			return "**not run**"
+		}
+		return text
+	}
+}
+
+var bold = regexp.MustCompile(`\*\*(.+?)\*\*`)
+
+// ratiosIn returns the name and the ratios of each row of a page that has any. The name is the row's first two cells.
+func ratiosIn(page string) (names []string, ratios map[string]string) {
+	ratios = map[string]string{}
+	for line := range strings.Lines(page) {
+		if cells := strings.Split(line, "|"); len(cells) == 6 && bold.MatchString(cells[4]) {
+			name := cells[1] + "|" + cells[2]
+			names = append(names, name)
+			ratios[name] = strings.ReplaceAll(strings.Join(bold.FindAllString(cells[4], -1), ", "), "**", "")
+		}
+	}
+	return names, ratios
+}
+
+// compare prints each ratio of the tables beside the one in the manual.
+func compare(tables string) {
+	manual, err := os.ReadFile("docs/performance.md")
+	if err != nil {
+		log.Fatal(err)
+	}
+	names, now := ratiosIn(tables)
+	_, documented := ratiosIn(string(manual))
+	fmt.Print("| Path | Beside | Now | In docs/performance.md |\n|---|---|---|---|\n")
+	for _, name := range names {
+		fmt.Printf("|%s| %s | %s |\n", name, now[name], cmp.Or(documented[name], "none"))
+	}
+}
+
 func main() {
 	log.SetFlags(0)
+	quick := flag.Bool("quick", false, "run each benchmark once and small, and compare its ratios with the manual's")
+	flag.Parse()
 	var output bytes.Buffer
-	for _, path := range os.Args[1:] {
+	for _, path := range flag.Args() {
 		data, err := os.ReadFile(path)
 		if err != nil {
 			log.Fatal(err)
 		}
 		output.Write(data)
 	}
-	if len(os.Args) == 1 {
-		runAll(&output)
+	if flag.NArg() == 0 {
+		runAll(&output, *quick)
 	}
 	measured := read(output.String())
-	page := template.Must(template.New("tables").Funcs(template.FuncMap{
-		"median": measured.median, "ratio": measured.ratio, "list": func(items ...string) []string { return items },
-	}).Parse(tables))
+	functions := template.FuncMap{"median": measured.median, "ratio": measured.ratio, "list": func(items ...string) []string { return items }}
+	if *quick {
+		functions["median"], functions["ratio"] = orNotRun(measured.median), orNotRun(measured.ratio)
+	}
 	_, cpu, _ := strings.Cut(regexp.MustCompile(`cpu: .*`).FindString(output.String()), " ")
-	if err := page.Execute(os.Stdout, fmt.Sprintf("%d cores of an %s, %s, %s", runtime.NumCPU(), cpu, runtime.GOOS, runtime.Version())); err != nil {
+	machine := fmt.Sprintf("%d cores of an %s, %s, %s", runtime.NumCPU(), cpu, runtime.GOOS, runtime.Version())
+	var page strings.Builder
+	if err := template.Must(template.New("tables").Funcs(functions).Parse(tables)).Execute(&page, machine); err != nil {
 		log.Fatal(err)
+	}
+	if *quick {
+		compare(page.String())
+	} else {
+		fmt.Print(page.String())
 	}
 }
