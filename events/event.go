@@ -46,6 +46,9 @@ var Types = []Type{
 	StoryAction, PlayerProfile, SurveyResponse, Feedback, Metric, PlayerRow, Config, Erasure,
 }
 
+// PassiveField, if true on an event of a studio's own type, says that nobody was playing, as when a push notification arrives.
+const PassiveField = "passive"
+
 // SystemPlayer is the player of the events that Questlog writes about itself.
 const SystemPlayer = "questlog"
 

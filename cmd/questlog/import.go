@@ -16,16 +16,20 @@ import (
 	"github.com/questlog/questlog/internal/app"
 	"github.com/questlog/questlog/internal/cli/plaintext"
 	"github.com/questlog/questlog/internal/dataio/importer"
+	"github.com/questlog/questlog/internal/dataio/mapping"
+	"github.com/questlog/questlog/internal/dataio/playertable"
+	"github.com/questlog/questlog/internal/dataio/source"
 	"github.com/questlog/questlog/internal/dataio/table"
 	"github.com/questlog/questlog/pipeline"
 )
 
 type importCommand struct {
-	Files []string `arg:"" name:"file" help:"JSON Lines, a JSON array, CSV, TSV or xlsx, plain, gzipped or zipped; - is standard input."`
+	Files []string `arg:"" name:"file" help:"JSON, CSV, TSV, xlsx or Parquet: plain, gzipped, zipped or in a folder; - is standard input."`
 
-	FromFormat string `placeholder:"NAME" help:"Read the export of another tool: ga4, firebase, gameanalytics, playfab, unity, amplitude, or a YAML file that maps one."`
+	FromFormat string   `placeholder:"NAME" help:"Read the export of another tool: ga4, firebase, gameanalytics, playfab, unity, amplitude, or a YAML file that maps one."`
+	Include    []string `placeholder:"VALUE" help:"Keep records that the format leaves out, such as those of the environment development."`
 
-	Map    map[string]string `placeholder:"FIELD=COLUMN" mapsep:"," help:"Take an event's field from a column or JSON path of another name, as in player=user_id."`
+	Map    map[string]string `placeholder:"FIELD=COLUMN" mapsep:"," help:"Take an event's field from a column or a JSON path, as in player=user_id or context.platform=device.os."`
 	Set    map[string]string `placeholder:"FIELD=VALUE" mapsep:"none" help:"Give a field to the events that lack it, as in type=survey_response."`
 	Ignore []string          `placeholder:"COLUMN" help:"Leave out a column, or a JSON field or path such as properties.email."`
 
@@ -41,51 +45,65 @@ type importCommand struct {
 	Encoding string `placeholder:"NAME" help:"The file's encoding, such as windows-1252 (UTF-8, or what a byte-order mark shows)."`
 }
 
-func (i *importCommand) options() (importer.Options, error) {
+func (i *importCommand) spelling() (source.Spelling, error) {
 	zone, err := time.LoadLocation(i.TimeZone)
 	if err != nil {
-		return importer.Options{}, fmt.Errorf("--time-zone must be a name such as Europe/Berlin, not %q", i.TimeZone)
+		return source.Spelling{}, fmt.Errorf("--time-zone must be a name such as Europe/Berlin, not %q", i.TimeZone)
 	}
 	if zone == time.UTC {
 		zone = nil
 	}
-	switch {
-	case i.Experiment != "" && len(i.Map)+len(i.Set)+len(i.FromFormat) > 0:
-		return importer.Options{}, errors.New("--map, --set and --from-format are for events, not for a table of players")
-	case i.Experiment == "" && len(i.Combine) > 0:
-		return importer.Options{}, errors.New("--combine is for a table of players: pass --experiment, --player and --variant too")
-	}
-	rules, err := importer.ParseRules(i.Combine)
-	if err != nil {
-		return importer.Options{}, err
-	}
-	var format *importer.Format
+	return source.Spelling{
+		Sheet: i.Sheet, Encoding: i.Encoding, Zone: zone,
+		Decimal: map[string]table.Mark{"point": table.Point, "comma": table.Comma}[i.Decimal],
+		Dates:   map[string]table.DateStyle{"day-first": table.DayFirst, "month-first": table.MonthFirst, "serial": table.Serial}[i.Dates],
+	}, nil
+}
+
+func (i *importCommand) mapping() (opts mapping.Options, err error) {
+	opts = mapping.Options{Ignore: i.Ignore, Include: i.Include}
 	if i.FromFormat != "" {
-		if format, err = importer.LoadFormat(i.FromFormat); err != nil {
-			return importer.Options{}, fmt.Errorf("--from-format: %w", err)
+		if opts.Format, err = mapping.LoadFormat(i.FromFormat); err != nil {
+			return opts, fmt.Errorf("--from-format: %w", err)
 		}
 	}
 	fields := func(flag map[string]string) map[string]string {
 		named := make(map[string]string, len(flag))
 		for field, value := range flag {
-			if named[importer.FieldName(field)] = value; value == "" || table.Name(field) == "" {
+			if named[mapping.FieldName(field)] = value; value == "" || table.Name(field) == "" {
 				err = fmt.Errorf("%q lacks a side: write it as player=user_id", field+"="+value)
 			}
 		}
 		return named
 	}
-	mapped, set := fields(i.Map), fields(i.Set)
-	return importer.Options{
-		Format: format, Map: mapped, Set: set, Ignore: i.Ignore,
-		Experiment: i.Experiment, Player: i.Player, Variant: i.Variant, Combine: rules,
-		Sheet: i.Sheet, Encoding: i.Encoding, Zone: zone,
-		Decimal: map[string]table.Mark{"point": table.Point, "comma": table.Comma}[i.Decimal],
-		Dates:   map[string]table.DateStyle{"day-first": table.DayFirst, "month-first": table.MonthFirst, "serial": table.Serial}[i.Dates],
-	}, err
+	opts.Map, opts.Set = fields(i.Map), fields(i.Set)
+	return opts, err
+}
+
+// importer returns one that lacks only the log and the store.
+func (i *importCommand) importer() (im importer.Importer, err error) {
+	switch {
+	case i.Experiment != "" && len(i.Map)+len(i.Set)+len(i.FromFormat) > 0:
+		return im, errors.New("--map, --set and --from-format are for events, not for a table of players")
+	case i.Experiment == "" && len(i.Combine) > 0:
+		return im, errors.New("--combine is for a table of players: pass --experiment, --player and --variant too")
+	case i.FromFormat == "" && len(i.Include) > 0:
+		return im, errors.New("--include is for the records that --from-format leaves out")
+	}
+	if im.Events.Spelling, err = i.spelling(); err != nil {
+		return im, err
+	}
+	if i.Experiment == "" {
+		im.Events.Options, err = i.mapping()
+		return im, err
+	}
+	im.Players = &playertable.Options{Experiment: i.Experiment, Player: i.Player, Variant: i.Variant, Ignore: i.Ignore, Spelling: im.Events.Spelling}
+	im.Players.Combine, err = playertable.ParseRules(i.Combine)
+	return im, err
 }
 
 func (i *importCommand) Run(ctx context.Context, c *cli) error {
-	options, err := i.options()
+	im, err := i.importer()
 	if err != nil {
 		return err
 	}
@@ -93,9 +111,7 @@ func (i *importCommand) Run(ctx context.Context, c *cli) error {
 	for _, path := range i.Files { // a mistyped name should not leave half an import
 		if info, err := os.Stat(path); path != "-" && err != nil {
 			return fmt.Errorf("cannot read %s: %w", path, errors.Unwrap(err))
-		} else if path != "-" && info.IsDir() {
-			return fmt.Errorf("%s is a folder: name the files in it", path)
-		} else if path == "-" || !info.Mode().IsRegular() {
+		} else if path == "-" || (!info.Mode().IsRegular() && !info.IsDir()) {
 			finite = false
 		}
 	}
@@ -107,10 +123,11 @@ func (i *importCommand) Run(ctx context.Context, c *cli) error {
 			}
 			defer resumeFacts()
 		}
+		im.Log, im.Store = w.Log, w.Store
 		var results []string
 		rejected, failed := 0, false
 		for _, path := range i.Files {
-			name, summary, err := importFile(ctx, &importer.Importer{Log: w.Log, Store: w.Store, Options: options}, path)
+			name, summary, err := importFile(ctx, im, path)
 			if ctx.Err() != nil {
 				return ctx.Err()
 			}
@@ -144,14 +161,14 @@ func (i *importCommand) Run(ctx context.Context, c *cli) error {
 // rejectsShown is how many of a file's refusals are printed. All are kept.
 const rejectsShown = 20
 
-func importFile(ctx context.Context, im *importer.Importer, path string) (name string, summary importer.Summary, err error) {
+func importFile(ctx context.Context, im importer.Importer, path string) (name string, summary importer.Summary, err error) {
 	name, file := "standard input", os.Stdin
 	if !slices.Contains([]string{"-", "/dev/stdin", "/dev/fd/0"}, path) {
 		if file, err = os.Open(path); err != nil {
 			return path, summary, err
 		}
 		defer file.Close()
-		name = path
+		name = strings.TrimRight(path, "/")
 	}
 	bar := progressbar.NewOptions64(-1,
 		progressbar.OptionSetVisibility(term.IsTerminal(int(os.Stderr.Fd()))), progressbar.OptionSetWriter(os.Stderr),

@@ -10,7 +10,7 @@ import (
 	"slices"
 
 	"github.com/questlog/questlog/events"
-	"github.com/questlog/questlog/internal/dataio/importer"
+	"github.com/questlog/questlog/internal/dataio/eventfile"
 	"github.com/questlog/questlog/irl/story"
 	"github.com/questlog/questlog/irl/trace"
 )
@@ -25,7 +25,7 @@ func Records(ctx context.Context, path, storyID string, note func(string)) (reco
 	}
 	defer file.Close()
 	others = map[string]int{}
-	notes, err := importer.Read(ctx, file, func(e *events.Event) {
+	notes, err := eventfile.Each(ctx, file, func(e *events.Event) {
 		switch {
 		case e.Type != events.StoryAction:
 		case e.Story != storyID:

@@ -3,16 +3,15 @@ package importer
 import (
 	"cmp"
 	"context"
-	"encoding/hex"
 	"fmt"
 	"math"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
 
 	"github.com/questlog/questlog/events"
+	"github.com/questlog/questlog/internal/dataio/playertable"
 	"github.com/questlog/questlog/pipeline"
 )
 
@@ -32,7 +31,7 @@ type changes struct {
 	absent  int
 	earlier bool
 
-	players [][]playerRow // a row for each of their variants
+	players [][]playertable.Row // a row for each of their variants
 	bytes   int
 }
 
@@ -44,7 +43,7 @@ func newChanges(ctx context.Context, im *Importer, out *sender) (*changes, error
 	var latest time.Time
 	err := im.Store.QueryRow(ctx,
 		`SELECT uniqExact(player), max(time) FROM event_log WHERE type = 'player_row' AND experiment = {experiment:String}`,
-		clickhouse.Named("experiment", im.Experiment)).Scan(&players, &latest)
+		clickhouse.Named("experiment", im.Players.Experiment)).Scan(&players, &latest)
 	if err != nil {
 		return nil, fmt.Errorf("read earlier rows: %w", err)
 	}
@@ -55,19 +54,16 @@ func newChanges(ctx context.Context, im *Importer, out *sender) (*changes, error
 	return c, nil
 }
 
-// add takes one player's rows, if there are any: one for each of their variants.
-func (c *changes) add(rows []playerRow) error {
-	if len(rows) == 0 {
-		return nil
-	}
+// add takes one player's rows: one for each of their variants.
+func (c *changes) add(rows []playertable.Row) error {
 	row := rows[0]
 	// A row has no time of its own to show that it is newer than an erasure.
-	if _, erased := c.im.Log.Notices().Erasure(row.player); erased {
+	if _, erased := c.im.Log.Notices().Erasure(row.Player); erased {
 		c.out.Forgotten++
 		return nil
 	}
 	c.players = append(c.players, rows)
-	if c.bytes += len(row.player) + len(`'', `); c.bytes < lookupBytes {
+	if c.bytes += len(row.Player) + len(`'', `); c.bytes < lookupBytes {
 		return nil
 	}
 	return c.flush()
@@ -90,13 +86,13 @@ func (c *changes) flush() error {
 	}
 	c.absent -= len(stored)
 	for _, rows := range c.players {
-		if old := stored[rows[0].player]; old != nil && old.has(rows) {
+		if old := stored[rows[0].Player]; old != nil && old.has(rows) {
 			c.out.Unchanged++
 			continue
 		}
 		for _, row := range rows {
-			if err := cmp.Or(c.out.offer(row.line, row.event(c.im.Experiment, c.at))); err != nil {
-				return fmt.Errorf("row %d: %w", row.line, err)
+			if err := cmp.Or(c.out.Offer(row.Line, row.Event(c.im.Players.Experiment, c.at))); err != nil {
+				return fmt.Errorf("row %d: %w", row.Line, err)
 			}
 		}
 		c.out.Switches += len(rows) - 1
@@ -107,8 +103,8 @@ func (c *changes) flush() error {
 
 // storedPlayer is what a player's earlier rows add up to.
 type storedPlayer struct {
-	metrics []events.Number // of all rows, in order
-	latest  []playerRow     // the rows of the last table that had the player
+	metrics []events.Number   // of all rows, in order
+	latest  []playertable.Row // the rows of the last table that had the player
 	at      time.Time
 }
 
@@ -119,91 +115,68 @@ func (c *changes) stored() (map[string]*storedPlayer, error) {
 	}
 	var players []string
 	for _, rows := range c.players {
-		players = append(players, rows[0].player)
+		players = append(players, rows[0].Player)
 	}
 	rows, err := c.im.Store.Query(c.ctx, `
 		SELECT player, time, variant, names, numbers, booleans
 		FROM event_log FINAL
 		WHERE player IN {players:Array(String)} AND type = 'player_row' AND experiment = {experiment:String}
 		ORDER BY time, id`,
-		clickhouse.Named("players", players), clickhouse.Named("experiment", c.im.Experiment))
+		clickhouse.Named("players", players), clickhouse.Named("experiment", c.im.Players.Experiment))
 	if err != nil {
 		return nil, err
 	}
 	defer rows.Close()
 	stored := make(map[string]*storedPlayer)
 	for rows.Next() {
-		var row playerRow
+		var row playertable.Row
 		var at time.Time
 		var names []string
 		var numbers []float64
 		var booleans []uint8
-		if err := rows.Scan(&row.player, &at, &row.variant, &names, &numbers, &booleans); err != nil {
+		if err := rows.Scan(&row.Player, &at, &row.Variant, &names, &numbers, &booleans); err != nil {
 			return nil, err
 		}
 		for i, name := range names {
-			row.metrics = append(row.metrics, events.Number{Name: name, Value: numbers[i], Boolean: booleans[i] == 1})
+			row.Metrics = append(row.Metrics, events.Number{Name: name, Value: numbers[i], Boolean: booleans[i] == 1})
 		}
-		p := stored[row.player]
+		p := stored[row.Player]
 		if p == nil {
 			p = new(storedPlayer)
-			stored[row.player] = p
+			stored[row.Player] = p
 		}
 		if !at.Equal(p.at) {
 			p.at, p.latest = at, nil
 		}
-		p.latest, p.metrics = append(p.latest, row), append(p.metrics, row.metrics...)
+		p.latest, p.metrics = append(p.latest, row), append(p.metrics, row.Metrics...)
 	}
 	return stored, rows.Err()
 }
 
 // has reports whether sending a player's rows would change nothing.
-func (p *storedPlayer) has(rows []playerRow) bool {
+func (p *storedPlayer) has(rows []playertable.Row) bool {
 	if len(rows) != len(p.latest) {
 		return false
 	}
 	if len(rows) == 1 {
-		return playerRow{variant: p.latest[0].variant, metrics: p.metrics}.has(rows[0])
+		return covers(playertable.Row{Variant: p.latest[0].Variant, Metrics: p.metrics}, rows[0])
 	}
-	return !slices.ContainsFunc(rows, func(row playerRow) bool {
-		return !slices.ContainsFunc(p.latest, func(old playerRow) bool { return old.has(row) })
+	return !slices.ContainsFunc(rows, func(row playertable.Row) bool {
+		return !slices.ContainsFunc(p.latest, func(old playertable.Row) bool { return covers(old, row) })
 	})
 }
 
-// has reports whether sending row would change nothing. In p, a metric's last value counts.
-func (p playerRow) has(row playerRow) bool {
-	latest := make(map[string]events.Number, len(p.metrics))
-	for _, m := range p.metrics {
+// covers reports whether sending row after p would change nothing. In p, a metric's last value counts.
+func covers(p, row playertable.Row) bool {
+	latest := make(map[string]events.Number, len(p.Metrics))
+	for _, m := range p.Metrics {
 		latest[m.Name] = m
 	}
-	return p.variant == row.variant && !slices.ContainsFunc(row.metrics, func(m events.Number) bool {
+	return p.Variant == row.Variant && !slices.ContainsFunc(row.Metrics, func(m events.Number) bool {
 		old, ok := latest[m.Name]
 		if math.IsNaN(m.Value) {
 			return ok && !math.IsNaN(old.Value)
 		}
 		return old != m
 	})
-}
-
-// event returns the row as a player_row event. The rows of one table share their time,
-// which tells a player who is in two variants from one whom a later table has moved.
-func (p playerRow) event(experiment string, at time.Time) []byte {
-	metrics := make(object, len(p.metrics))
-	for _, m := range p.metrics {
-		switch {
-		case math.IsNaN(m.Value):
-			metrics[m.Name] = "null"
-		case m.Boolean:
-			metrics[m.Name] = strconv.FormatBool(m.Value == 1)
-		default:
-			metrics[m.Name] = jsonNumber(m.Value)
-		}
-	}
-	fields := object{
-		"type": jsonString(string(events.PlayerRow)), "time": jsonTime(at), "player": jsonString(p.player),
-		"experiment": jsonString(experiment), "variant": jsonString(p.variant), "metrics": string(metrics.encode()),
-	}
-	content := digestOf(fields.encode())
-	fields["id"] = `"row-` + hex.EncodeToString(content[:10]) + `"`
-	return fields.encode()
 }

@@ -16,7 +16,7 @@ const copySlots = 1 << 20
 // events after its original may be missed, and the count is a lower bound.
 type copies struct {
 	slots           []copySlot
-	count           int
+	count, files    int
 	first, original int // lines
 	// pending are looked up together, so that the processor can fetch their slots at once.
 	pending []copySlot
@@ -53,6 +53,9 @@ func (c *copies) notes() []string {
 	if c.count == 0 {
 		return nil
 	}
-	return []string{fmt.Sprintf("events with the id, player and time of an earlier one are stored once, even if they differ: at least %d, such as lines %d and %d",
-		c.count, c.original, c.first)}
+	note := fmt.Sprintf("events with the id, player and time of an earlier one are stored once, even if they differ: at least %d", c.count)
+	if c.files <= 1 {
+		note += fmt.Sprintf(", such as lines %d and %d", c.original, c.first)
+	}
+	return []string{note}
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"regexp"
+	"slices"
 	"time"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
@@ -43,9 +44,13 @@ func newSender(ctx context.Context, im *Importer, name string) *sender {
 }
 
 // startFile names the file of an archive that the next records come from.
-func (s *sender) startFile(name string) { s.name, s.listed = name, nil }
+func (s *sender) startFile(name string) {
+	s.name, s.listed = name, nil
+	s.copies.files++
+}
 
-func (s *sender) offer(line int, data []byte) (fault, err error) {
+// Offer implements [eventfile.Sink].
+func (s *sender) Offer(line int, data []byte) (fault, err error) {
 	if fault := s.event.Decode(data, time.Now()); fault != nil {
 		return fault, nil
 	}
@@ -65,7 +70,17 @@ func (s *sender) offer(line int, data []byte) (fault, err error) {
 	return nil, s.add(pipeline.Valid(s.event.Player, stamped), len(stamped))
 }
 
-func (s *sender) note(notes ...string) { s.Notes = append(s.Notes, notes...) }
+// maxNotes keeps a folder of many files from filling the screen.
+const maxNotes = 50
+
+// Note keeps each note once, as the files of a folder tend to have the same.
+func (s *sender) Note(notes ...string) {
+	for _, note := range notes {
+		if len(s.Notes) < maxNotes && !slices.Contains(s.Notes, note) {
+			s.Notes = append(s.Notes, note)
+		}
+	}
+}
 
 // StampAsSent marks an event that has sent_at as received at that time, so that
 // the age of a file is not taken for a slow clock. An exported event has its
@@ -89,8 +104,8 @@ var fileSource = regexp.MustCompile(`:\d+$`)
 // IsSource reports whether a reject's source is a file and line.
 func IsSource(source string) bool { return fileSource.MatchString(source) }
 
-// reject sends a record to rejects, unless an earlier import of this file has.
-func (s *sender) reject(line int, data []byte, fault error) error {
+// Reject sends a record to rejects, unless an earlier import of this file has.
+func (s *sender) Reject(line int, data []byte, fault error) error {
 	notices := s.im.Log.Notices()
 	if _, erased := notices.Erasure(gjson.GetBytes(data, "player").String()); erased || notices.ErasedReject(data) {
 		s.Forgotten++
@@ -157,7 +172,7 @@ func (s *sender) flush() error {
 
 // close returns once all is acknowledged.
 func (s *sender) close() error {
-	s.note(s.copies.notes()...)
+	s.Note(s.copies.notes()...)
 	if err := s.flush(); err != nil {
 		return err
 	}

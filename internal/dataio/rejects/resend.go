@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/questlog/questlog/events"
+	"github.com/questlog/questlog/internal/dataio/eventfile"
 	"github.com/questlog/questlog/internal/dataio/importer"
 	"github.com/questlog/questlog/internal/dataio/jsonrecord"
 	"github.com/questlog/questlog/internal/dataio/table"
@@ -119,8 +120,8 @@ func (r *Reject) entries(text []byte) ([]pipeline.Entry, error) {
 	}
 	entries := make([]pipeline.Entry, len(items))
 	for i, item := range items {
-		if bytes.Contains(item, []byte(`"`+importer.UnreadableKey+`":`)) {
-			return nil, fmt.Errorf("%s; put the value in place of the object that holds %q", r.Reason, importer.UnreadableKey)
+		if bytes.Contains(item, []byte(`"`+eventfile.UnreadableKey+`":`)) {
+			return nil, fmt.Errorf("%s; put the value in place of the object that holds %q", r.Reason, eventfile.UnreadableKey)
 		}
 		e, err := events.Decode(item, r.ReceivedAt)
 		if err != nil {

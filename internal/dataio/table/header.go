@@ -38,6 +38,37 @@ func indexOf(names []string, heading string) int {
 // case and with any word breaks, or -1.
 func (r *Reader) Index(heading string) int { return indexOf(r.Columns, heading) }
 
+// Locate is Index for a heading that may go on as a path into its column's cells, as
+// details.device does. The path is empty if a column has the whole name.
+func (r *Reader) Locate(heading string) (column int, path string) { return locate(r.Columns, heading) }
+
+func locate(names []string, heading string) (column int, path string) {
+	for end := len(heading); end > 0; end = strings.LastIndexByte(heading[:end], '.') {
+		if column := indexOf(names, heading[:end]); column >= 0 {
+			return column, strings.TrimPrefix(heading[end:], ".")
+		}
+	}
+	return -1, ""
+}
+
+// Named returns the columns that have one of the headings, and the headings that none has.
+func (r *Reader) Named(headings []string) (columns map[int]bool, unknown []string) {
+	columns = map[int]bool{}
+	for _, heading := range headings {
+		first := r.Index(heading)
+		if first < 0 {
+			unknown = append(unknown, heading)
+			continue
+		}
+		for i, name := range r.Columns {
+			if name == r.Columns[first] {
+				columns[i] = true
+			}
+		}
+	}
+	return columns, unknown
+}
+
 // MissingColumnsError reports that no row has all the columns asked for.
 type MissingColumnsError struct {
 	// Missing is what the likeliest header lacks.
@@ -48,7 +79,7 @@ type MissingColumnsError struct {
 }
 
 func (e *MissingColumnsError) Error() string {
-	return fmt.Sprintf("no column named %s: the header (row %d) has %s", list(e.Missing, " or "), e.Row, list(e.Found, ", "))
+	return fmt.Sprintf("no column named %s: the header (row %d) has %s", List(e.Missing, " or "), e.Row, List(e.Found, ", "))
 }
 
 // ErrEmpty reports a file with nothing in it.
@@ -86,7 +117,7 @@ func (h header) err() error {
 
 // findHeader reads up to and including the first row that has every wanted
 // column. Failing that it returns the row that came closest.
-func findHeader(rows records, wanted []string) (header, error) {
+func findHeader(rows records, opts Options) (header, error) {
 	var best header
 	for seen := 0; seen <= MaxTitleRows; {
 		row, err := rows.next()
@@ -101,14 +132,14 @@ func findHeader(rows records, wanted []string) (header, error) {
 		}
 		seen++
 		h := header{row: row.Number, cells: row.Cells}
-		for _, cell := range row.Cells[:min(len(row.Cells), MaxColumns+1)] {
+		for _, cell := range row.Cells {
 			h.names = append(h.names, Name(cell))
 		}
 		for len(h.names) > 0 && h.names[len(h.names)-1] == "" {
 			h.names = h.names[:len(h.names)-1]
 		}
-		for _, heading := range wanted {
-			if indexOf(h.names, heading) < 0 {
+		for _, heading := range opts.Columns {
+			if column, path := locate(h.names, heading); column < 0 || (path != "" && !opts.Paths) {
 				h.missing = append(h.missing, heading)
 			}
 		}
@@ -133,7 +164,7 @@ func (e *RepeatedColumnError) Error() string {
 }
 
 func (r *Reader) readHeader(opts Options) error {
-	h, err := findHeader(r.rows, opts.Columns)
+	h, err := findHeader(r.rows, opts)
 	if err != nil {
 		return err
 	}
@@ -141,7 +172,7 @@ func (r *Reader) readHeader(opts Options) error {
 		return err
 	}
 	if len(h.names) > MaxColumns {
-		return fmt.Errorf("row %d: the header has more than %d columns", h.row, MaxColumns)
+		return fmt.Errorf("row %d: the header has %d columns; the limit is %d", h.row, len(h.names), MaxColumns)
 	}
 	for i, name := range h.names {
 		first := slices.Index(h.names, name)
@@ -154,12 +185,14 @@ func (r *Reader) readHeader(opts Options) error {
 		r.Headings = append(r.Headings, clean(cell))
 	}
 	for _, heading := range opts.Columns {
-		r.wanted = append(r.wanted, r.Columns[r.Index(heading)])
+		column, _ := r.Locate(heading)
+		r.wanted = append(r.wanted, r.Columns[column])
 	}
 	return r.follow(Row{Number: h.row, Cells: r.Headings})
 }
 
-func list(names []string, separator string) string {
+// List shows the first of some names in a message.
+func List(names []string, separator string) string {
 	const most = 30
 	var quoted []string
 	for _, name := range names[:min(len(names), most)] {

@@ -26,7 +26,7 @@ const (
 	// MaxRowBytes bounds the text of one row.
 	MaxRowBytes = 1 << 20
 	// MaxColumns bounds the width of the header.
-	MaxColumns = 1000
+	MaxColumns = 2000
 	// MaxTitleRows bounds the rows with text that may stand above the header.
 	MaxTitleRows = 100
 )
@@ -35,6 +35,8 @@ const (
 type Options struct {
 	// Columns are the names that the header must have, at least one.
 	Columns []string
+	// Paths lets a name such as details.device stand for the column details, as in [Reader.Locate].
+	Paths bool
 	// Sheet picks a workbook's sheet. By default it is the one that has Columns.
 	Sheet string
 	// Encoding names the encoding of a text file without a byte-order mark.

@@ -156,7 +156,7 @@ func TestRefusalsNameTheCause(t *testing.T) {
 		{"unmarked UTF-16", utf16LE("player,variant\n")[2:], "UTF-16 with no byte-order mark"},
 		{"old workbook", "\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", "old .xls workbook"},
 		{"cut gzip", zipped[:len(zipped)-9], "cut short"},
-		{"wide header", "player,variant" + strings.Repeat(",x", table.MaxColumns), "more than 1000 columns"},
+		{"wide header", "player,variant" + strings.Repeat(",x", table.MaxColumns), "the header has 2002 columns; the limit is 2000"},
 	} {
 		if _, err := readAll(c.data, wanted); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: got %v, want %q", c.name, err, c.want)

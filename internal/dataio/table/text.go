@@ -15,6 +15,9 @@ import (
 // is a title row, and the header shows the same separator.
 const separators = ",;\t|"
 
+// ErrBinary reports a file that is no text.
+var ErrBinary = fmt.Errorf("this is not a CSV, TSV or xlsx file, or it is UTF-16 with no byte-order mark: %w", ErrNotUTF8)
+
 func (r *Reader) openText(in *bufio.Reader, opts Options) error {
 	decoded, err := Text(in, opts.Encoding)
 	if err != nil {
@@ -28,7 +31,7 @@ func (r *Reader) openText(in *bufio.Reader, opts Options) error {
 	var best header
 	separator := ','
 	for _, candidate := range separators {
-		h, err := findHeader(newTextRecords(bytes.NewReader(head), candidate), opts.Columns)
+		h, err := findHeader(newTextRecords(bytes.NewReader(head), candidate), opts)
 		if err != nil && bytes.IndexByte(head, 0) < 0 && !errors.Is(err, ErrNotUTF8) {
 			return err
 		}
@@ -37,7 +40,7 @@ func (r *Reader) openText(in *bufio.Reader, opts Options) error {
 		}
 	}
 	if !best.complete() && bytes.IndexByte(head, 0) >= 0 {
-		return fmt.Errorf("this is not a CSV, TSV or xlsx file, or it is UTF-16 with no byte-order mark: %w", ErrNotUTF8)
+		return ErrBinary
 	}
 	if separator == ',' {
 		r.origin = commaSeparated

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"regexp"
@@ -117,7 +118,7 @@ func (t *Times) parseNumeric(cell string, m []string) (time.Time, error) {
 	}
 	order := t.Style &^ Serial
 	if order == 0 {
-		order = t.seen | evidentOrder(m)
+		order = cmp.Or(evidentOrder(m), t.seen) // devices of several countries may each have written their own
 	}
 	switch {
 	case order == DayFirst, first == second && len(m[4]) == 4:

@@ -83,7 +83,7 @@ func chooseSheet(file *excelize.File, opts Options) (string, error) {
 	names := file.GetSheetList()
 	if opts.Sheet != "" {
 		if i, err := file.GetSheetIndex(opts.Sheet); err != nil || i < 0 {
-			return "", fmt.Errorf("no sheet named %q: the workbook has %s", opts.Sheet, list(names, ", "))
+			return "", fmt.Errorf("no sheet named %q: the workbook has %s", opts.Sheet, List(names, ", "))
 		}
 		return opts.Sheet, nil
 	}
@@ -97,7 +97,7 @@ func chooseSheet(file *excelize.File, opts Options) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		h, err := findHeader(&sheetRecords{rows: rows}, opts.Columns)
+		h, err := findHeader(&sheetRecords{rows: rows}, opts)
 		if err := errors.Join(err, rows.Close()); err != nil {
 			return "", fmt.Errorf("sheet %q: %w", name, err)
 		}
@@ -121,7 +121,7 @@ func chooseSheet(file *excelize.File, opts Options) (string, error) {
 type SheetChoiceError struct{ Sheets []string }
 
 func (e *SheetChoiceError) Error() string {
-	return fmt.Sprintf("sheets %s each hold such a table", list(e.Sheets, " and "))
+	return fmt.Sprintf("sheets %s each hold such a table", List(e.Sheets, " and "))
 }
 
 // dateMark opens a date cell's serial number. It is a private-use character.

@@ -37,12 +37,17 @@ func OpenZip(src io.ReaderAt, size int64) (*Zip, error) {
 			return nil, errUnzipsTooFar
 		}
 		room -= file.UncompressedSize64
-		name := path.Base(file.Name)
-		if !file.FileInfo().IsDir() && !strings.HasPrefix(name, ".") && name != "Thumbs.db" && name != "desktop.ini" {
+		if !file.FileInfo().IsDir() && !IsSystemFile(path.Base(file.Name)) {
 			z.Files = append(z.Files, file)
 		}
 	}
 	return z, nil
+}
+
+// IsSystemFile reports the name of a file that a system or a tool adds beside the user's.
+func IsSystemFile(name string) bool {
+	return strings.HasPrefix(name, ".") || strings.HasPrefix(name, "~$") ||
+		slices.Contains([]string{"Thumbs.db", "desktop.ini", "_SUCCESS", "_metadata", "_common_metadata"}, name)
 }
 
 // IsWorkbook reports whether the archive is one document, of Office or of OpenDocument.

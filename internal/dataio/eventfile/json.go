@@ -1,0 +1,144 @@
+package eventfile
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/questlog/questlog/internal/dataio/jsonrecord"
+	"github.com/questlog/questlog/internal/dataio/mapping"
+	"github.com/questlog/questlog/internal/dataio/parquetfile"
+	"github.com/questlog/questlog/internal/dataio/source"
+	"github.com/questlog/questlog/internal/dataio/table"
+)
+
+// headBytes is how much of a file of JSON is looked at to learn its shape.
+const headBytes = 256 << 10
+
+// MissingFieldsError reports that a file's records keep the fields of an event under other names.
+type MissingFieldsError struct {
+	// Missing is what none of the first records has, and Found is what the first one has.
+	Missing, Found []string
+}
+
+func (e *MissingFieldsError) Error() string {
+	return fmt.Sprintf("no field named %s: the first record has %s", table.List(e.Missing, " or "), table.List(e.Found, ", "))
+}
+
+// fieldSurvey finds out from a file's first records whether they can be events.
+type fieldSurvey struct {
+	mapping *mapping.Mapping
+	missing []string
+	first   []string
+	records int
+}
+
+// fewRecords of JSON are refused one by one, like any bad records.
+const fewRecords = 3
+
+func (r *Reader) newFieldSurvey() *fieldSurvey {
+	return &fieldSurvey{mapping: r.mapping, missing: slices.Clone(mapping.Required)}
+}
+
+var errSurveyed = errors.New("the survey has seen enough")
+
+func (s *fieldSurvey) observe(text []byte) error {
+	if len(text) == 0 || text[0] != '{' || !gjson.ValidBytes(text) {
+		return nil
+	}
+	record, err := s.mapping.Parse(string(text))
+	if err != nil {
+		return nil //nolint:nilerr // it is refused when it is read
+	}
+	if s.records++; s.records == 1 {
+		s.first = record.Names()
+	}
+	s.missing = slices.DeleteFunc(s.missing, func(field string) bool { return s.mapping.Gives(record, field) })
+	if len(s.missing) == 0 || s.records == 1000 {
+		return errSurveyed
+	}
+	return nil
+}
+
+// err refuses the file, so that a wrong flag does not fill the rejects.
+func (s *fieldSurvey) err() error {
+	if len(s.missing) == 0 || s.records == 0 {
+		return nil
+	}
+	missing := &MissingFieldsError{Found: s.first}
+	for _, field := range s.missing {
+		missing.Missing = append(missing.Missing, s.mapping.Path(field))
+	}
+	return missing
+}
+
+func (r *Reader) readJSON(file *source.File, out *numberer) error {
+	text, err := table.Text(file.Preview(), r.opts.Encoding)
+	if err != nil {
+		return err
+	}
+	var head strings.Builder
+	_, _ = io.CopyN(&head, text, headBytes) // an error is met again below
+	each := jsonrecord.Each
+	if isBatch(r.mapping, head.String()) {
+		each = func(src io.Reader, visit func(jsonrecord.Record) error) error {
+			return eachInBatches(r.mapping, src, visit)
+		}
+	}
+	survey := r.newFieldSurvey()
+	_ = each(strings.NewReader(head.String()), func(record jsonrecord.Record) error { return survey.observe(record.Text) }) // the head may be cut anywhere
+	if err := survey.err(); err != nil && survey.records > fewRecords {
+		return err
+	}
+	if text, err = table.Text(file.Pass(source.Sending), r.opts.Encoding); err != nil {
+		return err
+	}
+	j := r.newRecords(out)
+	return j.finish(each(text, j.read))
+}
+
+func (r *Reader) readParquet(file *source.File, out *numberer) error {
+	survey := r.newFieldSurvey()
+	if _, err := file.EachParquetRow(source.Checking, func(row parquetfile.Row) error { return survey.observe(row.Object()) }); !errors.Is(err, errSurveyed) && err != nil {
+		return err
+	}
+	if err := survey.err(); err != nil {
+		return err
+	}
+	j := r.newRecords(out)
+	notes, err := file.EachParquetRow(source.Sending, func(row parquetfile.Row) error {
+		return j.read(jsonrecord.Record{Line: row.Number, Text: row.Object()})
+	})
+	out.Note(notes...)
+	return j.finish(err)
+}
+
+// readExportedTable reads a tool's export that was saved as a table: each row is a record.
+func (r *Reader) readExportedTable(file *source.File, out *numberer) error {
+	if len(r.opts.Format.Columns) == 0 {
+		return ErrNotJSON
+	}
+	find := table.Options{Columns: r.opts.Format.Columns, Sheet: r.opts.Sheet, Encoding: r.opts.Encoding}
+	var header *table.Reader
+	begin := func(t *table.Reader) error { header = t; return nil }
+	j := r.newRecords(out)
+	notes, err := file.EachRow(source.Sending, find, begin, func(row table.Row, fault error) error {
+		var record []byte
+		if fault == nil {
+			record, fault = exportedRow(header, row)
+		}
+		if fault != nil {
+			return j.rejectBroken(row.Number, brokenRow(header, row, "", nil), fault)
+		}
+		return j.read(jsonrecord.Record{Line: row.Number, Text: record})
+	})
+	out.Note(notes...)
+	return j.finish(err)
+}
+
+// ErrNotJSON reports a file of another kind where the format's exports are all JSON.
+var ErrNotJSON = errors.New("an export of this format is JSON, and this file is not")
