@@ -23,7 +23,8 @@ import (
 
 // isBatch looks at the first object in head, which may be cut anywhere.
 func isBatch(m *mapping.Mapping, head string) bool {
-	head = gjson.Get("["+strings.TrimLeft(head, "[ \t\r\n"), "0").Raw
+	strict, _ := io.ReadAll(jsonrecord.Strict(strings.NewReader(head))) // reading memory cannot fail
+	head = gjson.Get("["+strings.TrimLeft(string(strict), "[ \t\r\n"), "0").Raw
 	outer, err := m.Parse(head)
 	if err != nil || !strings.HasPrefix(head, "{") || !slices.ContainsFunc(mapping.Required, func(field string) bool { return !m.Gives(outer, field) }) {
 		return false
@@ -55,7 +56,7 @@ type batches struct {
 
 // eachInBatches calls visit with each event in a text of batches. Unlike [jsonrecord.Each] it stops at broken JSON.
 func eachInBatches(m *mapping.Mapping, src io.Reader, visit func(jsonrecord.Record) error) error {
-	b := &batches{mapping: m, in: &lineReader{src: src, line: 1}}
+	b := &batches{mapping: m, in: &lineReader{src: jsonrecord.Strict(src), line: 1}}
 	b.json = json.NewDecoder(b.in)
 	b.json.UseNumber()
 	for {

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/questlog/questlog/internal/dataio/mapping"
 	"github.com/questlog/questlog/internal/dataio/rawjson"
 	"github.com/questlog/questlog/internal/dataio/table"
 )
@@ -44,41 +43,6 @@ func quoted(text string, err error) (string, error) {
 }
 
 func isSQLNull(cell string) bool { return strings.EqualFold(cell, "null") || cell == `\N` }
-
-// exportedRow returns as a JSON object a row that a program wrote.
-func exportedRow(header *table.Reader, row table.Row) ([]byte, error) {
-	if row.Short {
-		return nil, header.CellError(row, -1, table.ErrShortRow)
-	}
-	cells := rawjson.Object{}
-	for i, column := range header.Columns {
-		value, err := exportedCell(column, row.Cells[i])
-		if err != nil {
-			return nil, header.CellError(row, i, err)
-		}
-		if value != "" {
-			cells[header.Headings[i]] = value
-		}
-	}
-	return cells.Encode(), nil
-}
-
-// exportedCell returns a cell as JSON, or "" if it holds no value.
-func exportedCell(column, cell string) (string, error) {
-	if cell == "" || isSQLNull(cell) {
-		return "", nil
-	}
-	if inner, ok := rawjson.InPythonText(cell); ok {
-		return inner, nil
-	}
-	switch {
-	case strings.HasSuffix(column, "_id") || column == "userid":
-		return quoted(table.NumericID(cell))
-	case mapping.IsPlainNumber(cell) && !table.IsLabelColumn(column):
-		return cell, nil
-	}
-	return rawjson.String(cell), nil
-}
 
 // UnreadableKey wraps a cell that could not be read, in the event that goes to
 // rejects: {"time":{"_unreadable":"01/02/2027"}}. Left bare, a cell such as

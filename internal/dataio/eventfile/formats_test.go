@@ -130,3 +130,8 @@ func TestEventThatOnlySharesItsNameWithAKnownTypeIsKept(t *testing.T) {
 	opts.Map = names{"text": "event_properties.comment"}
 	read(t, export, opts).expect("id type", "u1 feedback", "original-u2 original_player_row")
 }
+
+func TestExportThatWentThroughASpreadsheetKeepsItsNumbers(t *testing.T) {
+	read(t, "EVENT_NAME;EVENT_TIMESTAMP;USER_ID;PRICE\nbuy;15.01.2027 08:00;u;1.200\nbuy;15.01.2027 08:01;u;4,99 €\n", format(t, "unity")).
+		expect("date extra", `2027-01-15 {"PRICE":1200}`, `2027-01-15 {"PRICE":4.99}`)
+}

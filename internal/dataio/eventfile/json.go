@@ -116,29 +116,3 @@ func (r *Reader) readParquet(file *source.File, out *numberer) error {
 	out.Note(notes...)
 	return j.finish(err)
 }
-
-// readExportedTable reads a tool's export that was saved as a table: each row is a record.
-func (r *Reader) readExportedTable(file *source.File, out *numberer) error {
-	if len(r.opts.Format.Columns) == 0 {
-		return ErrNotJSON
-	}
-	find := table.Options{Columns: r.opts.Format.Columns, Sheet: r.opts.Sheet, Encoding: r.opts.Encoding}
-	var header *table.Reader
-	begin := func(t *table.Reader) error { header = t; return nil }
-	j := r.newRecords(out)
-	notes, err := file.EachRow(source.Sending, find, begin, func(row table.Row, fault error) error {
-		var record []byte
-		if fault == nil {
-			record, fault = exportedRow(header, row)
-		}
-		if fault != nil {
-			return j.rejectBroken(row.Number, brokenRow(header, row, "", nil), fault)
-		}
-		return j.read(jsonrecord.Record{Line: row.Number, Text: record})
-	})
-	out.Note(notes...)
-	return j.finish(err)
-}
-
-// ErrNotJSON reports a file of another kind where the format's exports are all JSON.
-var ErrNotJSON = errors.New("an export of this format is JSON, and this file is not")

@@ -49,6 +49,10 @@ func TestDevicesOfSeveralCountriesMayWriteDatesTheirOwnWay(t *testing.T) {
 		expect("date", "2026-12-21", "2026-12-22").expectRefusals(`:2: "time": "01/02/2027 1:00 PM" could be day first or month first`)
 }
 
+func TestNaNAsPythonWritesItIsNoValue(t *testing.T) {
+	read(t, `{"id":1,"type":"x","time":1800000000,"player":"NaN 1","speed":NaN,"limits":[-Infinity]}`, plain).expect("player extra", `NaN 1 {"speed":null,"limits":[null]}`)
+}
+
 func TestStopwatchIsNotTakenForADate(t *testing.T) {
 	read(t, atTimes("0.5", `"12"`, "1803891600"), plain).expect("id", "2").expectRefusals(`:1: "time" is 0.5, which like most`, `:2: "time" is "12"`)
 	read(t, atTimes("1803891600", "12", "1803891600"), plain).expect("date", "2027-03-01", "1970-01-01", "2027-03-01")
@@ -105,8 +109,8 @@ func TestRecordsOfAnotherShapeRefuseTheFileAndFillNoRejects(t *testing.T) {
 }
 
 func TestEventsListedInsideAnObjectGetItsOtherMembers(t *testing.T) {
-	read(t, `{
-  "device": {"os": "ios"},
+	read(t, `// "Saved by the game
+{ "device": {"os": "ios"}, "fps": NaN,
   "tags": [1, 2],
   "jumps": [
     {"type": "jump",
@@ -118,7 +122,7 @@ func TestEventsListedInsideAnObjectGetItsOtherMembers(t *testing.T) {
   "player": 76561197960287931
 }
 {"player": "q", "events": []}`, plain).expect("type player extra",
-		`jump 76561197960287931 {"device":{"os":"ios"},"tags":[1,2]}`, `death other {"device":{"os":"ios"},"tags":[1,2]}`).
+		`jump 76561197960287931 {"device":{"os":"ios"},"fps":null,"tags":[1,2]}`, `death other {"device":{"os":"ios"},"fps":null,"tags":[1,2]}`).
 		expectRefusals(`:7: "time" is missing`)
 }
 

@@ -1,10 +1,12 @@
 package eventfile
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -44,24 +46,26 @@ func (j *records) read(r jsonrecord.Record) error {
 	if r.Fault != nil {
 		return j.rejectBroken(r.Line, r.Text, r.Fault)
 	}
-	j.count++
 	asItIs := !j.opts.Reshapes() && j.opts.Zone == nil && j.opts.Dates != table.Serial
 	if asItIs && !j.undated.holding() && !j.out.held.holding() && looksPlain(r.Text) {
 		if fault, err := j.out.Offer(r.Line, r.Text); fault == nil {
+			j.count++
 			return err
 		}
 	}
 	if !utf8.Valid(r.Text) {
 		return j.rejectBroken(r.Line, r.Text, table.ErrNotUTF8)
 	}
-	if r.Text[0] != '{' || !json.Valid(r.Text) {
-		_, fault := events.Decode(r.Text, time.Time{})
-		if fault == nil {
-			fault = errors.New("the event is not valid JSON")
-		}
-		return j.rejectBroken(r.Line, r.Text, fault)
+	text, valid := r.Text, json.Valid(r.Text)
+	if !valid {
+		text, _ = io.ReadAll(jsonrecord.Strict(bytes.NewReader(text))) // reading memory cannot fail
+		valid = json.Valid(text)
 	}
-	return j.convert(r.Line, r.Text, firstTry)
+	if !valid || text[0] != '{' {
+		_, fault := events.Decode(r.Text, time.Time{})
+		return j.rejectBroken(r.Line, r.Text, cmp.Or(fault, errors.New("the event is not valid JSON")))
+	}
+	return j.convert(r.Line, text, firstTry)
 }
 
 // looksPlain reports a record whose type and time need nothing done to them, if it is an event at all.
@@ -99,8 +103,11 @@ func (j *records) convert(line int, text []byte, try try) error {
 	if fault != nil {
 		return j.rejectBroken(line, text, fault)
 	}
-	if try == firstTry && j.mapping.Skips(r) {
-		return nil
+	if try == firstTry {
+		if j.mapping.Skips(r) {
+			return nil
+		}
+		j.count++
 	}
 	fields := j.mapping.Fields(r)
 	respelled, fault := j.readTimes(fields, try)
@@ -112,7 +119,7 @@ func (j *records) convert(line int, text []byte, try try) error {
 		return j.undated.add(line, text)
 	}
 	if elapsed && j.elapsed*2 > j.count {
-		fault = fmt.Errorf(`"time" is %s, which like most in the file is too small for a Unix time: --map time to a field that has the date`, fields["time"])
+		fault = fmt.Errorf(`"time" is %s, which like most in the file is too small for a Unix time: --map time to a field that has the date, or pass --dates serial if it counts a spreadsheet's days`, fields["time"])
 		fields["time"], respelled = unreadable(fields.Text("time")), true
 	}
 	given := gjson.Parse(fields["type"]).Str

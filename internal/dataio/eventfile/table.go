@@ -24,8 +24,7 @@ type eventTable struct {
 	numbers *table.Numbers
 	// player and kind fill those fields. They are nil for one that is set by an option.
 	player, kind *column
-	// kinds numbers the types of event, from 1.
-	kinds map[string]int
+	types        eventTypes
 
 	// withheld are the columns that are ignored, whole or in part, and paths are those parts.
 	withheld map[int]bool
@@ -41,7 +40,7 @@ type eventTable struct {
 
 // readTable passes over the file to learn how it writes numbers and dates, and again to send.
 func (r *Reader) readTable(file *source.File, out *numberer) error {
-	t := &eventTable{Reader: r, kinds: map[string]int{}}
+	t := &eventTable{Reader: r}
 	find := table.Options{Columns: r.opts.headings(), Paths: true, Sheet: r.opts.Sheet, Encoding: r.opts.Encoding, Unused: r.opts.Ignore}
 	if len(find.Columns) == 0 {
 		return errors.New("one of type, time and player must come from a column, not from --set")
@@ -132,20 +131,6 @@ func (t *eventTable) allMatched() bool {
 	return !slices.ContainsFunc(t.paths, func(path string) bool { return !t.pruner.Matched(path) })
 }
 
-// maxKinds is far more types of event than a game has. Any further ones share the number 0.
-const maxKinds = 1000
-
-func (t *eventTable) kindOf(row table.Row) int {
-	if t.kind == nil {
-		return 0
-	}
-	name := t.kind.cell(row)
-	if t.kinds[name] == 0 && len(t.kinds) < maxKinds {
-		t.kinds[strings.Clone(name)] = len(t.kinds) + 1
-	}
-	return t.kinds[name]
-}
-
 func (t *eventTable) survey(row table.Row, fault error) error {
 	if fault != nil {
 		return nil //nolint:nilerr // send reports it
@@ -157,7 +142,10 @@ func (t *eventTable) survey(row table.Row, fault error) error {
 	if t.player != nil && t.player.path == "" {
 		t.rounding.Observe(row, t.player.index)
 	}
-	kind := t.kindOf(row)
+	var kind int
+	if t.kind != nil {
+		kind = t.types.count(t.kind.cell(row))
+	}
 	for _, c := range t.columns {
 		c.observe(t, row, kind)
 	}
@@ -185,6 +173,7 @@ func (t *eventTable) settle(out Sink) error {
 		}
 		out.Note(c.names.Notes(t.header.Columns[c.index])...)
 	}
+	out.Note(t.types.settle()...)
 	if t.short > 1 {
 		out.Note(fmt.Sprintf("%d rows have fewer cells than the header, first row %d: their last cells are taken to be empty", t.short, t.firstShort))
 	}
@@ -269,7 +258,10 @@ func (t *eventTable) liftExtra(fields rawjson.Object) {
 
 // refine reads again the cells that were taken for text, and returns the fault of the first that cannot be read.
 func (t *eventTable) refine(row table.Row, fields rawjson.Object) (fault error) {
-	kind := -1
+	var kind int
+	if t.kind != nil {
+		kind = t.types.respell(t.kind.cell(row), fields)
+	}
 	for _, c := range t.columns {
 		cell := row.Cells[c.index]
 		if cell == "" || c.path != "" || c.group != "" || !(c.typed || c.kind == mapping.Measure || (c.inferred && rawjson.Opens(cell))) {
@@ -278,9 +270,6 @@ func (t *eventTable) refine(row table.Row, fields rawjson.Object) (fault error) 
 		asText := fields[c.field]
 		if !strings.HasPrefix(asText, `"`) {
 			continue
-		}
-		if kind < 0 {
-			kind = t.kindOf(row)
 		}
 		value, err := c.refine(t, row, kind, asText)
 		if err != nil {

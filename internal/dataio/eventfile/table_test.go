@@ -114,6 +114,11 @@ chat;2027-01-09;h;bye;;
 		expectNote(`are kept as text: 1, such as "lots" in row 5`)
 }
 
+func TestTypeThatIsTypedInTwoWaysIsOne(t *testing.T) {
+	read(t, "type,time,player\nLevelUp,2027-01-09,a\nlevelup.,2027-01-09,b\nLevelUp,2027-01-09,c\n", plain).
+		expect("type", "LevelUp", "LevelUp", "LevelUp").expectNote(`the type "levelup." is read as "LevelUp"`)
+}
+
 func TestLabelsAmongTextStayAsWritten(t *testing.T) {
 	read(t, "type,time,player,stage,item\nx,2027-01-09,a,1.10,007\nx,2027-01-09,b,1.2,12\nx,2027-01-09,c,1.2.1,axe\n", plain).
 		expect("extra", `{"item":"007","stage":"1.10"}`, `{"item":"12","stage":"1.2"}`, `{"item":"axe","stage":"1.2.1"}`)

@@ -156,7 +156,7 @@ var platforms = [][2]string{
 }
 
 func platformName(given string) string {
-	name := strings.ToLower(given)
+	name := strings.ToLower(strings.TrimSpace(given))
 	for _, platform := range platforms {
 		if strings.HasPrefix(name, platform[0]) {
 			return platform[1]
