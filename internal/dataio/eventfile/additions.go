@@ -23,7 +23,7 @@ type additions struct {
 	out            Sink
 	startsSessions bool
 
-	pending map[repeats.Key]*addition
+	pending map[string]*addition // by subject
 	order   []*addition
 	// namesSessions is set once they are known to have ids. Events outside them may then come from a server.
 	namesSessions bool
@@ -78,11 +78,10 @@ func mergeContexts(winner string, members rawjson.Object) string {
 func (a *additions) fromRecord(m *mapping.Mapping, r *mapping.Record, fields rawjson.Object) error {
 	e := evidence{fields: fields, device: m.Guest(r), findContext: func() rawjson.Object { return m.Context(r) }}
 	if player := fields.Text("player"); e.device != "" && e.device != player {
-		a.add(events.Alias, e.device+"\x00"+player, &e, rawjson.Object{"previous": rawjson.String(e.device)})
+		a.add(events.Alias, e.device+"\x00"+player, &e, "previous", e.device)
 	}
 	for experiment, variant := range m.Variants(r) {
-		own := rawjson.Object{"experiment": rawjson.String(experiment), "variant": rawjson.String(variant)}
-		a.add(events.Assignment, strings.Join([]string{"assignment", fields.Text("player"), experiment, variant}, "\x00"), &e, own)
+		a.add(events.Assignment, strings.Join([]string{"assignment", fields.Text("player"), experiment, variant}, "\x00"), &e, "experiment", experiment, "variant", variant)
 	}
 	if kind := events.Type(fields.Text("type")); kind == events.SessionStart || kind == events.Assignment || kind == events.QuestProposal {
 		if found := e.findContext(); len(found) > 0 {
@@ -106,6 +105,7 @@ type evidence struct {
 	// device is the id that stays the same across a login, if there is one.
 	device      string
 	findContext func() rawjson.Object
+	at          time.Time
 }
 
 func (e *evidence) context() string {
@@ -115,7 +115,13 @@ func (e *evidence) context() string {
 	return ""
 }
 
-func (e *evidence) time() (time.Time, error) { return events.ParseTime(e.fields.Text("time")) }
+// time is zero if the event has none that is valid.
+func (e *evidence) time() time.Time {
+	if e.at.IsZero() {
+		e.at, _ = events.ParseTime(e.fields.Text("time"))
+	}
+	return e.at
+}
 
 func (a *additions) observe(e *evidence) error {
 	if a.startsSessions {
@@ -133,55 +139,68 @@ var showsPlay = []events.Type{events.SessionStart, events.BoardView, events.Ques
 // startSession implies a start for the event's session or, in a file with none, for its player's day.
 func (a *additions) startSession(e *evidence) {
 	kind, session := events.Type(e.fields.Text("type")), e.fields.Text("session")
-	at, err := e.time()
-	if err != nil || e.fields[events.PassiveField] == "true" || (slices.Contains(events.Types, kind) && !slices.Contains(showsPlay, kind)) {
+	if e.time().IsZero() || e.fields[events.PassiveField] == "true" || (slices.Contains(events.Types, kind) && !slices.Contains(showsPlay, kind)) {
 		return
 	}
-	own := rawjson.Object{}
-	if session != "" {
-		a.namesSessions, own["session"] = true, e.fields["session"]
+	var own []string
+	if session == "" {
+		session = e.time().Format(time.DateOnly)
+	} else {
+		a.namesSessions, own = true, []string{"session", session}
 	}
-	subject := strings.Join([]string{"session", cmp.Or(e.device, e.fields.Text("player")), cmp.Or(session, at.Format(time.DateOnly))}, "\x00")
-	if start := a.add(events.SessionStart, subject, e, own); kind == events.SessionStart {
+	subject := strings.Join([]string{"session", cmp.Or(e.device, e.fields.Text("player")), session}, "\x00")
+	if start := a.add(events.SessionStart, subject, e, own...); kind == events.SessionStart {
 		start.fields = nil
 	}
 }
 
-// add implies an event about a subject, with some fields of its own. It returns nil if the evidence has no time.
-func (a *additions) add(kind events.Type, subject string, e *evidence, own rawjson.Object) *addition {
-	at, err := e.time()
-	if err != nil {
+// add implies an event about a subject, with fields of its own, given as names and texts in turn. It returns nil if the evidence has no time.
+func (a *additions) add(kind events.Type, subject string, e *evidence, own ...string) *addition {
+	at := e.time()
+	if at.IsZero() {
 		return nil
 	}
-	key := repeats.KeyOf([]byte(subject))
-	added, known := a.pending[key]
+	added, known := a.pending[subject]
 	if !known {
 		if a.pending == nil {
-			a.pending = map[repeats.Key]*addition{}
+			a.pending = map[string]*addition{}
 		}
-		added = &addition{kind: kind, key: key}
-		a.pending[key], a.order = added, append(a.order, added)
+		added = &addition{kind: kind, key: repeats.KeyOf([]byte(subject))}
+		a.pending[subject], a.order = added, append(a.order, added)
 	}
-	switch earliest := !known || at.UnixMilli() < added.at; {
+	switch {
 	case known && added.fields == nil:
-	case earliest:
-		for _, field := range []string{"time", "player", "sent_at", events.ReceivedAtField} {
-			if e.fields.Has(field) {
-				own[field] = e.fields[field]
-			}
-		}
-		if added.at, added.fields = at.UnixMilli(), own.Encode(); kind != events.Alias {
-			added.context = joinContexts(e.context(), added.context, kind)
-		}
-	case kind == events.SessionStart:
-		added.context = joinContexts(added.context, e.context(), kind)
+	case !known || at.UnixMilli() < added.at:
+		added.take(e, own)
+	case kind == events.SessionStart && (own == nil || added.context == ""): // a tool with no sessions tells of the device bit by bit
+		added.context = joinContexts(added.context, e.context())
 	}
 	return added
 }
 
-// joinContexts lets a session's later events tell what its first did not. An assignment has only what was known at the time.
-func joinContexts(earlier, later string, kind events.Type) string {
-	if kind != events.SessionStart || later == "" || later == earlier {
+// take makes an event the earliest evidence.
+func (a *addition) take(e *evidence, own []string) {
+	fields := rawjson.Object{}
+	for pair := range slices.Chunk(own, 2) {
+		fields[pair[0]] = rawjson.String(pair[1])
+	}
+	for _, field := range []string{"time", "player", "sent_at", events.ReceivedAtField} {
+		if e.fields.Has(field) {
+			fields[field] = e.fields[field]
+		}
+	}
+	a.at, a.fields = e.time().UnixMilli(), fields.Encode()
+	switch a.kind {
+	case events.SessionStart:
+		a.context = joinContexts(e.context(), a.context)
+	case events.Assignment: // only what was known at the time
+		a.context = e.context()
+	}
+}
+
+// joinContexts lets a session's later events tell what its first did not.
+func joinContexts(earlier, later string) string {
+	if later == "" || later == earlier {
 		return earlier
 	}
 	return mergeContexts(earlier, rawjson.Members(gjson.Parse(later)))

@@ -3,7 +3,6 @@ package eventfile
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -47,7 +46,7 @@ func (j *records) read(r jsonrecord.Record) error {
 		return j.rejectBroken(r.Line, r.Text, r.Fault)
 	}
 	asItIs := !j.opts.Reshapes() && j.opts.Zone == nil && j.opts.Dates != table.Serial
-	if asItIs && !j.undated.holding() && !j.out.held.holding() && looksPlain(r.Text) {
+	if asItIs && !j.undated.holding() && !j.out.held.holding() && j.looksPlain(r.Text) {
 		if fault, err := j.out.Offer(r.Line, r.Text); fault == nil {
 			j.count++
 			return err
@@ -56,10 +55,10 @@ func (j *records) read(r jsonrecord.Record) error {
 	if !utf8.Valid(r.Text) {
 		return j.rejectBroken(r.Line, r.Text, table.ErrNotUTF8)
 	}
-	text, valid := r.Text, json.Valid(r.Text)
+	text, valid := r.Text, gjson.ValidBytes(r.Text)
 	if !valid {
 		text, _ = io.ReadAll(jsonrecord.Strict(bytes.NewReader(text))) // reading memory cannot fail
-		valid = json.Valid(text)
+		valid = gjson.ValidBytes(text)
 	}
 	if !valid || text[0] != '{' {
 		_, fault := events.Decode(r.Text, time.Time{})
@@ -69,9 +68,10 @@ func (j *records) read(r jsonrecord.Record) error {
 }
 
 // looksPlain reports a record whose type and time need nothing done to them, if it is an event at all.
-func looksPlain(text []byte) bool {
+// A file that starts with a date has no stopwatch.
+func (j *records) looksPlain(text []byte) bool {
 	kind := gjson.GetBytes(text, "type").Str
-	return mapping.KnownType(kind) == kind && !mayBeElapsed(gjson.GetBytes(text, "time"))
+	return mapping.KnownType(kind) == kind && (j.count > 0 || !mayBeElapsed(gjson.GetBytes(text, "time")))
 }
 
 // mayBeElapsed reports a number that, as Unix seconds, is before 1973. A clock that was never set gives one, and so does a stopwatch.

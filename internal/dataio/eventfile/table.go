@@ -264,7 +264,8 @@ func (t *eventTable) refine(row table.Row, fields rawjson.Object) (fault error) 
 	}
 	for _, c := range t.columns {
 		cell := row.Cells[c.index]
-		if cell == "" || c.path != "" || c.group != "" || !(c.typed || c.kind == mapping.Measure || (c.inferred && rawjson.Opens(cell))) {
+		mayChange := c.typed || c.kind == mapping.Measure || (c.inferred && rawjson.Opens(cell))
+		if !mayChange || cell == "" || c.path != "" || c.group != "" {
 			continue
 		}
 		asText := fields[c.field]

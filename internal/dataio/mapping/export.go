@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"iter"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -177,16 +178,32 @@ func (m *Mapping) Variants(r *Record) iter.Seq2[string, string] {
 				continue
 			}
 			for key, value := range nested(r.first(e.In)).ForEach {
-				name := e.Named.FindStringSubmatch(key.Str)
-				if name == nil || rawjson.IsEmpty(value) || m.isIgnored(e.In+"."+key.Str) {
-					continue
-				}
-				if !yield(name[len(name)-1], value.String()) {
+				if experiment := m.experimentNamed(e, key.Str); experiment != "" && !rawjson.IsEmpty(value) && !yield(experiment, value.String()) {
 					return
 				}
 			}
 		}
 	}
+}
+
+// experimentNamed returns the experiment that a member stands for, or "". Most records have the same few members.
+func (m *Mapping) experimentNamed(e Experiments, name string) string {
+	experiment, known := m.experiments[namedBy{e.Named, name}]
+	if known {
+		return experiment
+	}
+	if match := e.Named.FindStringSubmatch(name); match != nil && !m.isIgnored(e.In+"."+name) {
+		experiment = strings.Clone(match[len(match)-1])
+	}
+	if len(m.experiments) < 1000 {
+		m.experiments[namedBy{e.Named, strings.Clone(name)}] = experiment
+	}
+	return experiment
+}
+
+type namedBy struct {
+	pattern *regexp.Regexp
+	name    string
 }
 
 func (m *Mapping) formatNotes() (notes []string) {

@@ -44,13 +44,14 @@ type Mapping struct {
 	mapped  map[string]bool
 	skipped map[skip]int
 	// renamed has the first fault of each known type that the tool's own events were not.
-	renamed map[string]error
-	event   events.Event
+	renamed     map[string]error
+	experiments map[namedBy]string
+	event       events.Event
 }
 
 // New returns a Mapping for one import.
 func New(opts Options) *Mapping {
-	m := &Mapping{opts: opts, mapped: map[string]bool{}, skipped: map[skip]int{}, renamed: map[string]error{}}
+	m := &Mapping{opts: opts, mapped: map[string]bool{}, skipped: map[skip]int{}, renamed: map[string]error{}, experiments: map[namedBy]string{}}
 	paths := map[string][]string{}
 	if opts.Format != nil {
 		m.format = *opts.Format

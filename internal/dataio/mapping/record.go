@@ -1,7 +1,6 @@
 package mapping
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
@@ -46,10 +45,10 @@ func (r *Record) Names() (names []string) {
 	return names
 }
 
-var plainNumber = regexp.MustCompile(`^-?(0|[1-9]\d*)(\.\d+)?$`)
-
-// IsPlainNumber reports text that is a number as programs write it.
-func IsPlainNumber(text string) bool { return plainNumber.MatchString(text) }
+// IsPlainNumber reports text that is a number as programs write it: JSON's, with no exponent.
+func IsPlainNumber(text string) bool {
+	return text != "" && !strings.ContainsFunc(text, func(c rune) bool { return (c < '0' || c > '9') && c != '.' && c != '-' }) && gjson.Valid(text)
+}
 
 // fromPairs reads a list of keys and values. A value may be an object with a member
 // for each type, of which one is set; BigQuery writes a whole number there as text.

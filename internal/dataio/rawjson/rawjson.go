@@ -3,7 +3,6 @@
 package rawjson
 
 import (
-	"maps"
 	"math"
 	"slices"
 	"strconv"
@@ -31,18 +30,17 @@ func (o Object) SetDefault(field, value string) {
 
 // Encode writes the fields in order of name, so that equal objects are equal bytes.
 func (o Object) Encode() []byte {
-	size := len("{}")
+	size, fields := len("{}"), make([]string, 0, 32)
 	for field, value := range o {
-		size += len(field) + len(value) + len(`"":,`)
+		size, fields = size+len(field)+len(value)+len(`"":,`), append(fields, field)
 	}
-	fields := slices.AppendSeq(make([]string, 0, len(o)), maps.Keys(o))
 	slices.Sort(fields)
 	data := append(make([]byte, 0, size), '{')
 	for i, field := range fields {
 		if i > 0 {
 			data = append(data, ',')
 		}
-		data = append(append(gjson.AppendJSONString(data, field), ':'), o[field]...)
+		data = append(append(appendString(data, field), ':'), o[field]...)
 	}
 	return append(data, '}')
 }
@@ -74,7 +72,17 @@ func IsEmpty(value gjson.Result) bool {
 // String encodes text.
 func String(text string) string {
 	var buffer [64]byte
-	return string(gjson.AppendJSONString(buffer[:0], text))
+	return string(appendString(buffer[:0], text))
+}
+
+// appendString copies text that needs no escape, as nearly all does.
+func appendString(data []byte, text string) []byte {
+	for i := range len(text) {
+		if c := text[i]; c < ' ' || c > '~' || c == '"' || c == '\\' || c == '<' || c == '>' || c == '&' {
+			return gjson.AppendJSONString(data, text)
+		}
+	}
+	return append(append(append(data, '"'), text...), '"')
 }
 
 // Number encodes a finite number.
