@@ -20,6 +20,7 @@ type StoryScene struct {
 	Offered   []string       `json:"offered,omitempty"`
 	Variables map[string]any `json:"variables,omitempty"`
 	Seed      *int64         `json:"seed,omitempty"`
+	Flow      string         `json:"flow,omitempty"`
 }
 
 // StoryAction has the fields of a story_action event. Without a verb, it is a choice

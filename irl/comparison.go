@@ -166,7 +166,11 @@ func (c *comparison) play(ctx context.Context, r int, models []model.Model, cumu
 
 // opening starts a run as some player did: at the story's own start, or at another passage if s has it.
 func (c *comparison) opening(s *story.Story, openings []story.Opening, rng *rand.Rand) story.State {
-	place, u := c.Story.Place(c.Traces[rng.IntN(len(c.Traces))].States[0]), rng.Float64()
+	played, u := c.Traces[rng.IntN(len(c.Traces))], rng.Float64()
+	place := c.Story.Place(played.States[0])
+	if driver, isInk := s.Mechanics.(story.Driver); isInk && played.Logged() && driver.Has(played.Handovers[0].To) {
+		openings = driver.Jump(nil, played.Handovers[0].To)
+	}
 	if s.Kind == story.Choice || s.Kind == story.Twine {
 		usual, _ := c.Story.Start("")
 		if state, known := s.Start(place); known && place != c.Story.Place(usual) {

@@ -44,8 +44,8 @@ func (s Shift) Clear() bool { return s.CI[0] > 0 || s.CI[1] < 0 }
 // returns, and plays them through that story and an edited one. The intervals come from a
 // bootstrap over players, and allow for every horizon that fits as well.
 func ForecastEdit(ctx context.Context, old, edited *story.Story, traces []*trace.Trace, o Options) (*Edit, error) {
-	if len(traces) < fit.MinTraces {
-		return nil, fmt.Errorf("the old version has %d traces, and a forecast needs %d", len(traces), fit.MinTraces)
+	if n := withChoices(traces); n < fit.MinTraces {
+		return nil, fmt.Errorf("the old version has %d traces, and a forecast needs %d", n, fit.MinTraces)
 	}
 	o.Paper = false
 	if err := o.WithDefaults().Reward.Suits(edited); err != nil {
@@ -61,7 +61,7 @@ func ForecastEdit(ctx context.Context, old, edited *story.Story, traces []*trace
 		return nil, err
 	}
 	styles := []fit.Style{{Study: st, Share: 1}}
-	if len(traces) >= 2*fit.MinTraces {
+	if withChoices(traces) >= 2*fit.MinTraces {
 		if styles, _, err = st.LearnStyles(ctx, t.reporter("style").Part(0.3, 0.9)); err != nil {
 			return nil, err
 		}

@@ -176,11 +176,19 @@ func (t *training) trainGroup(ctx context.Context, gr group) error {
 	case gr.by == ByStyle:
 		train, least = t.trainStyles, fit.MinTraces*cmp.Or(t.Styles, 2)
 	}
-	if len(gr.traces) < least {
-		t.skip(gr, fmt.Sprintf("too few traces: it has %d and needs %d", len(gr.traces), least))
+	if n := withChoices(t.Pick(gr.traces)); n < least {
+		t.skip(gr, fmt.Sprintf("too few traces: it has %d and needs %d", n, least))
 		return nil
 	}
 	return train(ctx, gr)
+}
+
+// withChoices counts the traces in which the player chose something.
+func withChoices(traces []*trace.Trace) (n int) {
+	for _, t := range traces {
+		n += min(1, t.Counted())
+	}
+	return n
 }
 
 // whole is the study of a whole group, with the baselines that it is judged against.

@@ -525,6 +525,7 @@ components:
         offered: {type: array, items: {type: string}}
         variables: {type: object}
         seed: {type: integer}
+        flow: {type: string}
     Forecast:
       allOf:
         - $ref: "#/components/schemas/Outlook"

@@ -1,33 +1,38 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"time"
 
+	"github.com/questlog/questlog/internal/app"
 	"github.com/questlog/questlog/internal/cli/storytext"
 	"github.com/questlog/questlog/internal/config"
 	"github.com/questlog/questlog/internal/config/storyfile"
 	"github.com/questlog/questlog/internal/display"
-	"github.com/questlog/questlog/internal/storylog"
 	"github.com/questlog/questlog/internal/trainer"
 	"github.com/questlog/questlog/irl"
 	"github.com/questlog/questlog/irl/fit"
 	"github.com/questlog/questlog/irl/story"
 	"github.com/questlog/questlog/irl/story/check"
+	"github.com/questlog/questlog/irl/story/load"
 	"github.com/questlog/questlog/irl/storymap"
 	"github.com/questlog/questlog/irl/trace"
 )
 
 type checkCommand struct {
-	Story       string `arg:"" help:"A configured story's id, a story file, or a folder of Twee files."`
-	Against     string `placeholder:"OLD" help:"The version that players played: show what the edit would change."`
-	Traces      string `xor:"traces" placeholder:"FILE" help:"Read story_action events from a file, instead of the stored ones."`
-	NoTraces    bool   `xor:"traces" help:"Check the story alone, and so start no server even if there is a data folder."`
-	MaxStates   uint32 `default:"500000" placeholder:"N" help:"The most states to go through (${default})."`
-	Strict      bool   `help:"Fail also on content that cannot be reached, and on a check that is not complete."`
+	Story       string   `arg:"" help:"A configured story's id, a story file, or a folder of Twee files."`
+	Against     string   `placeholder:"OLD" help:"The version that players played: show what the edit would change."`
+	Traces      string   `xor:"traces" placeholder:"FILE" help:"Read story_action events from a file, instead of the stored ones."`
+	NoTraces    bool     `xor:"traces" help:"Check the story alone, and so start no server even if there is a data folder."`
+	Entry       []string `placeholder:"KNOT" help:"A path that the game starts in an ink story, in place of the config's entries. May be repeated."`
+	Baseline    string   `placeholder:"FILE" help:"The JSON of an earlier check, whose findings are accepted."`
+	MaxStates   uint32   `default:"500000" placeholder:"N" help:"The most states to go through, which also sets the time and memory (${default})."`
+	Strict      bool     `help:"Fail also on content that cannot be reached, and on a check that is not complete."`
 	graphMemory `embed:""`
 	textOrJSON  `embed:""`
 }
@@ -60,24 +65,49 @@ func (cmd *checkCommand) Run(ctx context.Context, c *cli) error {
 	if err != nil {
 		return err
 	}
+	if cmd.Entry != nil {
+		if s.Kind != story.Ink {
+			return fmt.Errorf("--entry is for ink, and %s is a %s story", cmd.Story, s.Kind)
+		}
+		if s, err = load.WithEntries(s, cmd.Entry); err != nil {
+			return fmt.Errorf("%s: %w", cmd.Story, err)
+		}
+	}
 	old, err := cmd.oldVersion(c, s)
 	if err != nil {
 		return err
 	}
-	report, err := check.Run(ctx, s, int(cmd.MaxStates))
+	var baseline check.Baseline
+	if cmd.Baseline != "" {
+		if baseline, err = storyfile.Baseline(cmd.Baseline); err != nil {
+			return err
+		}
+	}
+	logged, err := cmd.readLog(ctx, c, s, old)
 	if err != nil {
 		return err
+	}
+	if s, err = load.WithJumps(s, trace.Jumps(logged.Records)); err != nil {
+		return err
+	}
+	if old != nil {
+		// Traces that name no version were played on the old one.
+		logged.Versions = append(logged.Versions, trace.Version{Story: old, Until: time.Now().AddDate(100, 0, 0)})
+	}
+	traces := cmd.usable(logged, s)
+	report, err := check.Run(ctx, s, check.Options{MaxStates: int(cmd.MaxStates), Playthroughs: storymap.Playthroughs(traces)})
+	if err != nil {
+		return err
+	}
+	for _, gone := range report.Accept(baseline) {
+		warnOfStory("%s: its trap in %s was not found", cmd.Baseline, gone.Place)
 	}
 	if cmd.Format == "text" {
 		storytext.Check(os.Stdout, s, report)
 	}
-	traces, oldTraces, err := cmd.readTraces(ctx, c, s, old)
-	if err != nil {
-		return err
-	}
 	result := checkResult{s.ID, s.Kind, s.Version, append([]story.Problem{}, s.Warnings...), report, storymap.Build(s, report, traces), nil}
 	if old != nil {
-		if result.Against, err = cmd.compare(ctx, old, s, report, oldTraces); err != nil {
+		if result.Against, err = cmd.compare(ctx, old, s, report, logged); err != nil {
 			return err
 		}
 	}
@@ -104,57 +134,48 @@ func (cmd *checkCommand) oldVersion(c *cli, s *story.Story) (*story.Story, error
 	return old, err
 }
 
-// readTraces replays the players on each version. It starts servers only for a data folder that exists.
-func (cmd *checkCommand) readTraces(ctx context.Context, c *cli, s, old *story.Story) (traces, oldTraces []*trace.Trace, err error) {
+// readLog reads the players' steps. It starts servers only for a data folder that exists.
+func (cmd *checkCommand) readLog(ctx context.Context, c *cli, s, old *story.Story) (logged trainer.Logged, err error) {
 	// Two files of one story may differ in id, and the events name one of them.
-	readBoth := func(read func(*story.Story) ([]*trace.Trace, error)) error {
-		traces, err = read(s)
-		if old == nil {
-			return err
-		}
-		oldTraces, err = read(withID(old, s.ID))
-		if len(oldTraces) == 0 && old.ID != s.ID {
-			if oldTraces, err = read(old); err == nil {
-				traces, err = read(withID(s, old.ID))
-			}
+	readEither := func(read func(*story.Story) (trainer.Logged, error)) error {
+		if logged, err = read(s); len(logged.Records) == 0 && old != nil && old.ID != s.ID {
+			logged, err = read(old)
 		}
 		return err
 	}
 	_, noFolder := os.Stat(c.Data)
 	switch onCluster := len(c.Kafka) > 0 || c.ClickHouse != ""; {
 	case cmd.Traces != "":
-		err = readBoth(func(s *story.Story) ([]*trace.Trace, error) { return cmd.fileTraces(ctx, s) })
+		err = readEither(func(of *story.Story) (trainer.Logged, error) {
+			records, _, err := storyfile.Records(ctx, cmd.Traces, of.ID, func(note string) { warnOfStory("%s: %s", cmd.Traces, note) })
+			return trainer.Logged{Records: records, Versions: trace.Listed(s), At: time.Now()}, err
+		})
 	case !cmd.NoTraces && (onCluster || noFolder == nil):
 		err = c.with(ctx, reading, func(ctx context.Context, w *workspace) error {
 			tr := &trainer.Trainer{Store: w.Store, IsStaff: w.Config.Current().IsStaff}
-			return readBoth(func(s *story.Story) ([]*trace.Trace, error) { return tr.Traces(ctx, s) })
+			return readEither(func(of *story.Story) (trainer.Logged, error) { return tr.Logged(ctx, of) })
 		})
 	}
-	return traces, oldTraces, err
+	return logged, err
 }
 
-func withID(s *story.Story, id string) *story.Story {
-	renamed := *s
-	renamed.ID = id
-	return &renamed
+func (cmd *checkCommand) usable(logged trainer.Logged, s *story.Story) []*trace.Trace {
+	replayed := logged.Replay(s)
+	traces, intake := trace.Usable(s, replayed)
+	if lost := len(replayed) - len(traces) - intake.Excess.Traces; lost > 0 {
+		warnOfStory("%s: %d of its %d playthroughs do not replay on version %s, and are left out", cmp.Or(cmd.Traces, s.ID), lost, len(replayed), s.Version)
+	}
+	return traces
 }
 
-func (cmd *checkCommand) fileTraces(ctx context.Context, s *story.Story) ([]*trace.Trace, error) {
-	records, _, err := storyfile.Records(ctx, cmd.Traces, s.ID, func(note string) { warnOfStory("%s: %s", cmd.Traces, note) })
+func (cmd *checkCommand) compare(ctx context.Context, old, edited *story.Story, report *check.Report, logged trainer.Logged) (*comparison, error) {
+	old, err := load.WithJumps(old, trace.Jumps(logged.Records))
 	if err != nil {
 		return nil, err
 	}
-	replayed := trace.Replay(s, records)
-	trace.MarkInPlay(s, replayed, time.Now(), storylog.IdleAfter)
-	traces, _ := trace.Usable(s, replayed)
-	if len(traces) < len(replayed) {
-		warnOfStory("%s: %d of its %d playthroughs do not replay on version %s, and are left out", cmd.Traces, len(replayed)-len(traces), len(replayed), s.Version)
-	}
-	return traces, nil
-}
-
-func (cmd *checkCommand) compare(ctx context.Context, old, edited *story.Story, report *check.Report, traces []*trace.Trace) (*comparison, error) {
-	before, err := check.Run(ctx, old, int(cmd.MaxStates))
+	logged.Versions = append(logged.Versions, trace.Version{Story: edited})
+	traces, _ := trace.Usable(old, logged.Replay(old))
+	before, err := check.Run(ctx, old, check.Options{MaxStates: int(cmd.MaxStates), Playthroughs: storymap.Playthroughs(traces)})
 	if err != nil {
 		return nil, err
 	}
@@ -185,14 +206,24 @@ func (cmd *checkCommand) printPlayers(result checkResult) {
 	storytext.Edit(os.Stdout, result.Against.Forecast)
 }
 
+// exitSawLittle says that the check found no trap, but saw too little of the story for that to mean much.
+const exitSawLittle = 3
+
 func (cmd *checkCommand) judge(s *story.Story, r *check.Report) error {
+	traps := slices.DeleteFunc(slices.Clone(r.Traps), func(t check.Trap) bool { return t.Accepted })
 	switch {
-	case len(r.Traps) > 0:
-		return fmt.Errorf("story %q has %s", s.ID, display.Plural(len(r.Traps), "trap"))
-	case cmd.Strict && len(r.Unreachable) > 0:
+	case len(traps) > 0 && cmd.Baseline != "":
+		return fmt.Errorf("story %q has %s that the baseline does not", s.ID, display.Plural(len(traps), "trap"))
+	case len(traps) > 0:
+		return fmt.Errorf("story %q has %s", s.ID, display.Plural(len(traps), "trap"))
+	case cmd.Strict && slices.ContainsFunc(r.Unreachable, func(c check.Content) bool { return !c.Accepted }):
 		return fmt.Errorf("story %q has content that cannot be reached", s.ID)
-	case cmd.Strict && !r.Coverage.Complete:
+	case cmd.Strict && (!r.Coverage.Complete || len(r.Unconfirmed) > 0):
 		return fmt.Errorf("story %q was not covered whole", s.ID)
+	case len(r.Traps) == check.MaxTraps:
+		return &app.ExitCode{Code: exitSawLittle, Err: fmt.Errorf("story %q has more accepted traps than a check looks for, so it may have new ones", s.ID)}
+	case r.SawLittle():
+		return &app.ExitCode{Code: exitSawLittle, Err: fmt.Errorf("the check reached under half of story %q, so it cannot say that there is no trap", s.ID)}
 	}
 	return nil
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/cli/plaintext"
 	"github.com/questlog/questlog/internal/cli/storytext"
+	"github.com/questlog/questlog/internal/config/storyfile"
 	"github.com/questlog/questlog/internal/trainer"
 	"github.com/questlog/questlog/irl/model"
 	"github.com/questlog/questlog/irl/policy"
@@ -27,7 +28,9 @@ import (
 type playCommand struct {
 	Story      string  `arg:"" help:"A configured story's id, a story file, or a folder of Twee files."`
 	Player     string  `default:"local" placeholder:"ID" help:"Whose trace this is (${default})."`
-	At         string  `placeholder:"PASSAGE" help:"Where to start a choice or Twine story."`
+	At         string  `aliases:"entry" placeholder:"PASSAGE" help:"Where to start a choice or Twine story, or the knot that the game starts in ink."`
+	Route      string  `type:"existingfile" placeholder:"FILE" help:"Follow the route to a trap in the JSON of a check, and play on from there. Nothing is recorded."`
+	Trap       string  `placeholder:"PLACE" help:"Which trap, by its place or its number from 1, if the file has several."`
 	NoRecord   bool    `help:"Play without recording, and so without any server."`
 	Seed       *uint64 `placeholder:"N" help:"Fixes the story's random numbers, as storySeed does in inkjs, or a model's draws."`
 	textOrJSON `embed:""`
@@ -47,16 +50,25 @@ func (p *playCommand) Run(ctx context.Context, c *cli) error {
 		return err
 	}
 	start, known := s.Start(p.At)
+	if driver, isInk := s.Mechanics.(story.Driver); isInk && p.At != "" {
+		if known = driver.Has(p.At); known {
+			start = driver.Jump(nil, p.At)[0].State
+		}
+	}
 	switch {
-	case p.At != "" && s.Kind == story.Ink:
-		return errors.New("an ink story has one beginning: leave out --at")
-	case !known || p.At != "" && s.Kind == story.World:
-		return fmt.Errorf("story %q has no passage %q", s.ID, p.At)
+	case p.At != "" && s.Kind == story.World:
+		return fmt.Errorf("story %q has no passage %q: a world has one beginning", s.ID, p.At)
+	case !known:
+		return s.NoPassage(p.At)
+	case p.Route != "" && (p.At != "" || p.Seed != nil || p.Model != ""):
+		return errors.New("a route has its own start and seed: leave out --at, --seed and --model")
+	case p.Trap != "" && p.Route == "":
+		return errors.New("--trap needs --route, with the JSON of a check")
 	case p.Model != "" && p.Format == "json":
 		return errors.New("--format json is for choices that you give: leave it out to watch a model")
 	case p.Model != "":
 		return p.watch(ctx, c, s, start)
-	case p.NoRecord:
+	case p.NoRecord || p.Route != "":
 		return p.play(ctx, s, start, func(story.Step) error { return nil })
 	}
 	return c.with(ctx, reading, func(ctx context.Context, w *workspace) error { return p.record(ctx, w, s, start) })
@@ -65,27 +77,18 @@ func (p *playCommand) Run(ctx context.Context, c *cli) error {
 func (p *playCommand) seed(otherwise uint64) int64 { return int64(*cmp.Or(p.Seed, &otherwise)) }
 
 func (p *playCommand) play(ctx context.Context, s *story.Story, start story.State, record recorder) error {
-	if p.Format == "text" && (s.Kind == story.World || s.Kind == story.Choice) {
+	if p.Format == "text" && p.Route == "" && (s.Kind == story.World || s.Kind == story.Choice) {
 		return storytext.Play(ctx, os.Stdin, os.Stdout, s, start, func(_ int, c story.Command) error { return record(story.Step{Command: c, At: p.At}) })
 	}
-	seed := p.seed(rand.Uint64N(100)) // as inkjs picks one
-	telling, _ := s.Tell(p.At, seed)
-	recordTurn := func(turn story.Turn, choice int) error {
-		step := story.Step{Command: turn.Commands[choice], At: p.At}
-		switch s.Kind {
-		case story.Twine:
-			step.Index, step.Offered, step.At = &choice, turn.Choices, turn.Place
-		case story.Ink:
-			step.Index, step.Offered, step.Seed = &choice, turn.Choices, &seed
-		}
-		return record(step)
+	session, err := p.begin(s, record)
+	if err != nil {
+		return err
 	}
 	var last story.Turn
-	var err error
 	if p.Format == "json" {
-		last, err = storytext.PlayJSON(ctx, os.Stdin, os.Stdout, telling, recordTurn)
+		last, err = session.PlayJSON(ctx, os.Stdin, os.Stdout)
 	} else {
-		last, err = storytext.PlayTurns(ctx, os.Stdin, os.Stdout, s, telling, recordTurn)
+		last, err = session.PlayTurns(ctx, os.Stdin, os.Stdout)
 	}
 	switch {
 	case err != nil || last.Fault == "":
@@ -95,6 +98,33 @@ func (p *playCommand) play(ctx context.Context, s *story.Story, start story.Stat
 		return nil
 	}
 	return fmt.Errorf("runtime error in %s: %s", plaintext.Line(last.Place), plaintext.Line(last.Fault))
+}
+
+func (p *playCommand) begin(s *story.Story, record recorder) (*storytext.Session, error) {
+	seed := p.seed(rand.Uint64N(100)) // as inkjs picks one
+	session := &storytext.Session{Story: s, Record: func(turn story.Turn, taken story.RouteStep) error {
+		step := story.Step{Command: taken.Command, At: p.At}
+		switch s.Kind {
+		case story.Twine:
+			step.Index, step.Offered, step.At = taken.Index, turn.Choices, turn.Place
+		case story.Ink:
+			step.Index, step.Offered, step.Seed, step.At = taken.Index, turn.Choices, &seed, ""
+		}
+		return record(step)
+	}}
+	if p.Route != "" {
+		trap, err := storyfile.Trap(p.Route, p.Trap)
+		if err != nil {
+			return nil, err
+		}
+		session.Telling, session.Route = s.Prepare(*cmp.Or(trap.Seed, new(int64))), trap.Steps[1:]
+		return session, session.Telling.Follow(trap.Steps[0])
+	}
+	var err error
+	if session.Telling, err = s.Tell(p.At, seed); err == nil && s.Kind == story.Ink && p.At != "" {
+		err = record(story.Step{Command: s.Command(story.JumpTo(p.At)), Seed: &seed})
+	}
+	return session, err
 }
 
 // record appends each action as it is played, so that an interrupted game is kept too.

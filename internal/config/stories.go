@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"slices"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -16,8 +17,13 @@ type Story struct {
 	File string `yaml:"file"`
 	// Versions are the files of other versions that are being played, as in an experiment between two.
 	Versions []string `yaml:"versions"`
-	// Externals gives what each external function of an ink story returns.
-	Externals map[string]any `yaml:"externals"`
+
+	// The rest says how the game drives an ink story, as in a story.Game.
+	Entries    []string       `yaml:"entries"`
+	Interrupts []string       `yaml:"interrupts"`
+	Endings    []string       `yaml:"endings"`
+	Externals  map[string]any `yaml:"externals"`
+	Variables  map[string]any `yaml:"variables"`
 }
 
 // Files lists the file of the story, and then those of its other versions.
@@ -37,18 +43,25 @@ func (s *Story) UnmarshalYAML(node *yaml.Node) error {
 	if s.File == "" {
 		return errorAt(node, "a story is a file's path, or {id: NAME, file: PATH}")
 	}
-	for name, value := range s.Externals {
-		switch value := value.(type) {
-		case nil, bool, int, string:
-			continue
-		case float64:
-			if !math.IsNaN(value) && !math.IsInf(value, 0) {
-				continue
+	for what, given := range map[string]map[string]any{"external": s.Externals, "variable": s.Variables} {
+		for name, value := range given {
+			values, isList := value.([]any)
+			if !isList && !isInkValue(value) || slices.ContainsFunc(values, func(v any) bool { return !isInkValue(v) }) {
+				return errorAt(node, "%s %q must be a number, true or false, text, or null, or a list of those", what, name)
 			}
 		}
-		return errorAt(node, "external %q must be a number, true or false, text, or null", name)
 	}
 	return nil
+}
+
+func isInkValue(value any) bool {
+	switch value := value.(type) {
+	case nil, bool, int, string:
+		return true
+	case float64:
+		return !math.IsNaN(value) && !math.IsInf(value, 0)
+	}
+	return false
 }
 
 func (c *Config) completeStories() error {

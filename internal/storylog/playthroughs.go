@@ -84,12 +84,3 @@ func (s *Story) Playthroughs(records []trace.Record) []Playthrough {
 	}
 	return all
 }
-
-// Replay plays records on a story, and on the versions of it that they were logged on.
-func Replay(ctx context.Context, store *pipeline.Store, s *story.Story, records []trace.Record) ([]trace.Trace, error) {
-	versions, err := Versions(ctx, store, s, records)
-	if err != nil {
-		return nil, err
-	}
-	return trace.Replay(s, records, versions...), nil
-}

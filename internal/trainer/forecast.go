@@ -71,13 +71,13 @@ func (f *Forecasts) forecast(ctx context.Context, id string, request api.Forecas
 	if _, known := s.Start(request.At); !known && len(request.Actions) == 0 {
 		return nil, httpapi.Errorf(http.StatusUnprocessableEntity, "the story has no passage %.100q in version %s", request.At, s.Version)
 	}
-	steps := stepsOf(s, request)
+	steps, numbers := stepsOf(s, request)
 	path, err := served.replay(ctx, steps)
 	if err != nil {
 		return nil, err
 	}
 	if len(path.Impossible) > 0 && s.Kind != story.World {
-		return nil, impossible(s, steps, path)
+		return nil, impossible(s, steps, numbers, path)
 	} else if len(path.Impossible) > 0 {
 		answer.Warnings = append(answer.Warnings, fmt.Sprintf("skipped %d actions that were not possible", len(path.Impossible)))
 	}
@@ -85,7 +85,7 @@ func (f *Forecasts) forecast(ctx context.Context, id string, request api.Forecas
 	if !known {
 		answer.Warnings = append(answer.Warnings, "the player's earlier playthroughs could not be read in time, so their style is judged by this one alone")
 	}
-	forecast, err := served.forecaster.Forecast(ctx, &trace.Trace{States: path.States, Actions: path.Actions}, prior)
+	forecast, err := served.forecaster.Forecast(ctx, &trace.Trace{States: path.States, Actions: path.Actions, Handovers: path.Handovers}, prior)
 	if err != nil {
 		return nil, err
 	}
@@ -100,12 +100,13 @@ func (f *Forecasts) forecast(ctx context.Context, id string, request api.Forecas
 	return answer, nil
 }
 
-// stepsOf spells a request out as a game would log it. The last step has no verb, and is the present.
-func stepsOf(s *story.Story, request api.ForecastRequest) []story.Step {
+// stepsOf spells a request out as a game would log it, less what was undone, and gives each step's place among
+// the request's actions. The last step has no verb, and is the present.
+func stepsOf(s *story.Story, request api.ForecastRequest) (steps []story.Step, numbers []int) {
 	step := func(scene api.StoryScene) story.Step {
-		return story.Step{At: scene.At, Offered: scene.Offered, Variables: scene.Variables, Seed: scene.Seed}
+		return story.Step{At: scene.At, Offered: scene.Offered, Variables: scene.Variables, Seed: scene.Seed, Flow: scene.Flow}
 	}
-	steps := make([]story.Step, len(request.Actions), len(request.Actions)+1)
+	steps = make([]story.Step, len(request.Actions), len(request.Actions)+1)
 	for i, a := range request.Actions {
 		steps[i] = step(a.StoryScene)
 		steps[i].Command, steps[i].Index = story.Command{Verb: cmp.Or(a.Verb, story.Choose), Args: a.Args}, a.Index
@@ -115,7 +116,16 @@ func stepsOf(s *story.Story, request api.ForecastRequest) []story.Step {
 	}
 	present := step(request.StoryScene)
 	if len(steps) > 0 {
-		steps[0].Seed, present.Seed = cmp.Or(steps[0].Seed, present.Seed), nil
+		present.Seed = cmp.Or(steps[0].Seed, present.Seed)
+	}
+	numbers = trace.NotUndone(steps)
+	for i, n := range numbers {
+		steps[i] = steps[n]
+	}
+	if steps = steps[:len(numbers)]; len(steps) > 0 {
+		if steps[0].Seed, present.Seed = present.Seed, nil; request.Offered == nil {
+			present.Flow = cmp.Or(present.Flow, steps[len(steps)-1].Flow)
+		}
 		if s.Kind == story.Choice {
 			present.At = "" // there it would name where the playthrough began
 		}
@@ -123,7 +133,7 @@ func stepsOf(s *story.Story, request api.ForecastRequest) []story.Step {
 	if s.Kind == story.Choice || s.Kind == story.World {
 		nameIndexes(s, steps)
 	}
-	return append(steps, present)
+	return append(steps, present), numbers
 }
 
 // nameIndexes gives commands to the steps that have only an index, in a story that is replayed by commands.
@@ -146,12 +156,15 @@ func nameIndexes(s *story.Story, steps []story.Step) {
 }
 
 // impossible names the first step that the story could not follow.
-func impossible(s *story.Story, steps []story.Step, path story.Path) error {
+func impossible(s *story.Story, steps []story.Step, numbers []int, path story.Path) error {
 	i := path.Impossible[0]
 	followed, _ := slices.BinarySearch(path.Steps, i)
 	state := path.States[followed]
+	if steps[i].Verb == story.Jump {
+		return httpapi.Errorf(http.StatusUnprocessableEntity, "actions[%d] is a jump in version %s, and %v", numbers[i], s.Version, s.NoPassage(strings.Join(steps[i].Args[:min(1, len(steps[i].Args))], "")))
+	}
 	return httpapi.Errorf(http.StatusUnprocessableEntity, "actions[%d], %.100q, is not possible in version %s of the story, where %q offers %.500s",
-		i, steps[i].Command, s.Version, s.Place(state), fmt.Sprintf("%q", s.Scene(state).Exits))
+		numbers[i], steps[i].Command, s.Version, s.Place(state), fmt.Sprintf("%q", s.Scene(state).Exits))
 }
 
 func rounded(chance float64) float64 { return math.Round(chance*1e9) / 1e9 }

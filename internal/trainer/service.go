@@ -151,5 +151,10 @@ func (s *Service) train(ctx context.Context, job Job) (*Outcome, error) {
 	if err != nil {
 		return nil, err
 	}
+	if outcome.story != story {
+		if err := storylog.Save(ctx, s.Trainer.Store, outcome.story); err != nil {
+			return nil, err
+		}
+	}
 	return outcome, saveOutcome(ctx, s.Trainer.Store, outcome, nil)
 }

@@ -3,11 +3,16 @@ package trainer
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
 
+	"github.com/questlog/questlog/internal/storylog"
 	"github.com/questlog/questlog/irl"
+	"github.com/questlog/questlog/irl/story"
+	"github.com/questlog/questlog/irl/trace"
 	"github.com/questlog/questlog/pipeline"
 )
 
@@ -62,4 +67,56 @@ func readProfiles(ctx context.Context, store *pipeline.Store, job Job) (irl.Prof
 		profiles[row.Player][row.Trait] = row.Value
 	}
 	return profiles, nil
+}
+
+// Logged is some steps of a story, with the versions that they may have been played on.
+type Logged struct {
+	Records  []trace.Record
+	Versions []trace.Version
+	At       time.Time // when they were read
+
+	accounts storylog.Accounts
+	staff    int  // traces left out
+	full     bool // as many traces were read as may be
+}
+
+// Replay plays the steps on a story, and opens the traces that may still be going on.
+func (l Logged) Replay(s *story.Story) []trace.Trace {
+	traces := trace.Replay(s, l.Records, l.Versions...)
+	trace.MarkInPlay(s, traces, l.At, storylog.IdleAfter)
+	return traces
+}
+
+// Logged returns the stored steps of a story that training would learn from now.
+func (t *Trainer) Logged(ctx context.Context, s *story.Story) (Logged, error) {
+	job, err := t.Plan(ctx, s, Manual, time.Now(), Settings{})
+	if err != nil {
+		return Logged{}, err
+	}
+	return t.read(ctx, s, job)
+}
+
+// read gives guests' steps to their accounts, and leaves out those of staff.
+func (t *Trainer) read(ctx context.Context, s *story.Story, job Job) (l Logged, err error) {
+	if l.accounts, err = storylog.ReadAccounts(ctx, t.Store, s.ID); err != nil {
+		return l, err
+	}
+	l.Records, err = storylog.Records(ctx, t.Store, s.ID, storylog.Selection{Steps: covered, Args: []any{offsetsParameter(job.Offsets)}, Limit: job.Settings.MaxTraces})
+	if err != nil {
+		return l, err
+	}
+	count := func() int {
+		traces := map[[2]string]bool{}
+		for _, r := range l.Records {
+			traces[[2]string{r.Player, r.Trace}] = true
+		}
+		return len(traces)
+	}
+	l.full, l.At = count() == job.Settings.MaxTraces, job.DueAt
+	l.accounts.Join(l.Records)
+	all, isStaff := count(), l.accounts.Staff(t.IsStaff)
+	l.Records = slices.DeleteFunc(l.Records, func(r trace.Record) bool { return isStaff(r.Player) })
+	l.staff = all - count()
+	l.Versions, err = storylog.Versions(ctx, t.Store, s, l.Records)
+	return l, err
 }

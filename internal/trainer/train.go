@@ -10,6 +10,7 @@ import (
 	"github.com/questlog/questlog/irl"
 	"github.com/questlog/questlog/irl/lookahead"
 	"github.com/questlog/questlog/irl/story"
+	"github.com/questlog/questlog/irl/story/load"
 	"github.com/questlog/questlog/irl/storymap"
 	"github.com/questlog/questlog/irl/trace"
 	"github.com/questlog/questlog/pipeline"
@@ -44,6 +45,8 @@ type Outcome struct {
 	Seconds float64 `json:"seconds"`
 	// Map is of the job's traces. It is nil if the job failed.
 	Map *storymap.Summary `json:"-"`
+
+	story *story.Story // with the entries that its traces show
 }
 
 // TrainNow trains on all that is stored of a story, and stores the outcome if it has models.
@@ -56,7 +59,7 @@ func (t *Trainer) TrainNow(ctx context.Context, s *story.Story, trigger Trigger,
 	if err != nil || len(outcome.Models) == 0 {
 		return outcome, err
 	}
-	if err := storylog.Save(ctx, t.Store, s); err != nil {
+	if err := storylog.Save(ctx, t.Store, outcome.story); err != nil {
 		return nil, err
 	}
 	return outcome, saveOutcome(ctx, t.Store, outcome, nil)
@@ -65,34 +68,34 @@ func (t *Trainer) TrainNow(ctx context.Context, s *story.Story, trigger Trigger,
 // Run does a job and decides which models deserve promotion. It stores nothing.
 func (t *Trainer) Run(ctx context.Context, s *story.Story, job Job) (*Outcome, error) {
 	started := time.Now()
-	people, err := storylog.ReadAccounts(ctx, t.Store, s.ID)
+	read, err := t.read(ctx, s, job)
 	if err != nil {
 		return nil, err
 	}
-	read, err := t.readTraces(ctx, s, job, people)
-	if err != nil {
-		return nil, err
+	if s, err = load.WithJumps(s, trace.Jumps(read.Records)); err != nil {
+		return nil, &failure{err}
 	}
+	traces := read.Replay(s)
 	options := irl.Options{Settings: job.Settings.Settings, Resources: t.Resources, Progress: t.Progress}
 	if slices.Contains(options.GroupBy, irl.ByProfile) {
 		if options.Profiles, err = readProfiles(ctx, t.Store, job); err != nil {
 			return nil, err
 		}
-		people.Fill(options.Profiles)
+		read.accounts.Fill(options.Profiles)
 	}
-	result, err := irl.Train(ctx, s, read.traces, options)
+	result, err := irl.Train(ctx, s, traces, options)
 	if err != nil {
 		return nil, &failure{err}
 	}
 
-	o := &Outcome{Result: *result, Models: []Model{}, Job: job, Staff: read.staff}
+	o := &Outcome{Result: *result, Models: []Model{}, Job: job, Staff: read.staff, story: s}
 	if o.Staff > 0 {
 		o.Warnings = append(o.Warnings, fmt.Sprintf("left out %d traces of staff", o.Staff))
 	}
 	if read.full {
 		o.Warnings = append(o.Warnings, fmt.Sprintf("read no more than the latest %d traces", job.Settings.MaxTraces))
 	}
-	usable, _ := trace.Usable(s, read.traces)
+	usable, _ := trace.Usable(s, traces)
 	if o.Map, err = storymap.Summarize(ctx, s, usable); err != nil {
 		return nil, err
 	}
@@ -105,50 +108,6 @@ func (t *Trainer) Run(ctx context.Context, s *story.Story, job Job) (*Outcome, e
 	}
 	o.Seconds = time.Since(started).Seconds()
 	return o, err
-}
-
-// batch is the traces of a job.
-type batch struct {
-	traces []trace.Trace
-	staff  int  // traces left out
-	full   bool // it read as many as it may
-}
-
-func (t *Trainer) readTraces(ctx context.Context, s *story.Story, job Job, people storylog.Accounts) (b batch, err error) {
-	records, err := storylog.Records(ctx, t.Store, s.ID, storylog.Selection{Steps: covered, Args: []any{offsetsParameter(job.Offsets)}, Limit: job.Settings.MaxTraces})
-	if err != nil {
-		return b, err
-	}
-	logged := map[[2]string]bool{}
-	for _, r := range records {
-		logged[[2]string{r.Player, r.Trace}] = true
-	}
-	people.Join(records)
-	all, err := storylog.Replay(ctx, t.Store, s, records)
-	if err != nil {
-		return b, err
-	}
-	isStaff := people.Staff(t.IsStaff)
-	b = batch{full: len(logged) == job.Settings.MaxTraces, staff: len(all)}
-	b.traces = slices.DeleteFunc(all, func(trace trace.Trace) bool { return isStaff(trace.Player) })
-	b.staff -= len(b.traces)
-	trace.MarkInPlay(s, b.traces, job.DueAt, storylog.IdleAfter)
-	return b, nil
-}
-
-// Traces returns the stored traces of a story that training would learn from now.
-func (t *Trainer) Traces(ctx context.Context, s *story.Story) ([]*trace.Trace, error) {
-	job, err := t.Plan(ctx, s, Manual, time.Now(), Settings{})
-	if err != nil {
-		return nil, err
-	}
-	people, err := storylog.ReadAccounts(ctx, t.Store, s.ID)
-	if err != nil {
-		return nil, err
-	}
-	read, err := t.readTraces(ctx, s, job, people)
-	usable, _ := trace.Usable(s, read.traces)
-	return usable, err
 }
 
 // failure is an error that trying the job again would not cure.

@@ -338,7 +338,7 @@ func TestPlayerWhoSignsInDuringAPlaythroughHasNotQuitIt(t *testing.T) {
 		t.Fatal(err)
 	}
 	var got []string
-	for _, trace := range must((&trainer.Trainer{Store: s.Store, IsStaff: s.config.IsStaff}).Traces(t.Context(), s.story)) {
+	for _, trace := range must((&trainer.Trainer{Store: s.Store, IsStaff: s.config.IsStaff}).Logged(t.Context(), s.story)).Replay(s.story) {
 		got = append(got, trace.Player+" "+s.story.Ending(trace.States[len(trace.States)-1]))
 	}
 	if want := "[ann rescue bo1 bonfire bo1 rescue]"; fmt.Sprint(got) != want {

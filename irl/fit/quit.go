@@ -31,11 +31,15 @@ func CountStops(s *lookahead.Sample) Stops {
 		if clear(visits); s.Weights[i] == 0 {
 			continue
 		}
-		for j := 1; j < t.Counted(); j++ {
+		first := 1
+		if t.Logged() {
+			first = 0
+		}
+		for j := first; j < t.Counted(); j++ {
 			add(s.Story.Place(t.States[j]), 0, s.Weights[i])
 		}
 		// At an ending or a dead end there is nothing else to do.
-		if !t.Open && t.Ignored == 0 && len(s.Story.Actions(t.Last())) > 0 {
+		if !t.Open && t.Ignored == 0 && len(t.Actions) >= first && len(s.Story.Actions(t.Last())) > 0 {
 			add(s.Story.Place(t.Last()), s.Weights[i], 0)
 		}
 	}
@@ -132,4 +136,29 @@ func (st Stops) Lead(others Stops) (sum float64) {
 		sum += log(st[place], q.At(place)) - log(st[place], total.quit/max(1, total.quit+total.wentOn))
 	}
 	return sum
+}
+
+// countConversations returns nil if the sample's game started none.
+func countConversations(s *lookahead.Sample) *model.Conversations {
+	c := &model.Conversations{Next: map[string]map[string]float64{}, Last: map[string]float64{}}
+	for i, t := range s.Pick(s.Members) {
+		if s.Weights[i] == 0 {
+			continue
+		}
+		for _, h := range t.Handovers {
+			if h.From != "" && h.Before <= t.Counted() {
+				if c.Next[h.From] == nil {
+					c.Next[h.From] = map[string]float64{}
+				}
+				c.Next[h.From][h.To] += s.Weights[i]
+			}
+		}
+		if !t.Open && t.Ignored == 0 && s.Story.Rests(t.Last()) {
+			c.Last[s.Story.Place(t.Last())] += s.Weights[i]
+		}
+	}
+	if len(c.Next) == 0 {
+		return nil
+	}
+	return c
 }

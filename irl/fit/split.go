@@ -33,6 +33,9 @@ func place(seed uint64, name string) float64 {
 // in last night's training; only in a small group, where chance could empty a
 // side, are players moved across. With under MinTraces players, traces are split.
 func NewSplit(g *lookahead.Graph, traces []int, seed uint64) Split {
+	// A trace with no choice can judge nothing.
+	silent := slices.DeleteFunc(slices.Clone(traces), func(i int) bool { return g.Traces[i].Counted() > 0 })
+	traces = slices.DeleteFunc(slices.Clone(traces), func(i int) bool { return g.Traces[i].Counted() == 0 })
 	units := map[string][]int{}
 	for _, i := range traces {
 		units[g.Traces[i].Player] = append(units[g.Traces[i].Player], i)
@@ -62,6 +65,7 @@ func NewSplit(g *lookahead.Graph, traces []int, seed uint64) Split {
 	n := len(order)
 	bounded := func(count int) int { return max(1, min(count, n*3/10), min(n/5, 5)) }
 	s := Split{player: make([]int, len(g.Traces))}
+	s.train = silent
 	for i, unit := range order {
 		for _, trace := range unit.traces {
 			s.player[trace] = i

@@ -103,7 +103,7 @@ func (st *Study) fitModel(ctx context.Context) error {
 	st.Stopped = c.Stopped
 	st.Model, err = st.complete(ctx, st.Seen, c.planner, c.Weights)
 	// Models are compared by their choices alone, so quitting can learn from everyone.
-	st.Model.Quitting = CountStops(st.all).fit()
+	st.Model.Quitting, st.Model.Conversations = CountStops(st.all).fit(), countConversations(st.all)
 	return err
 }
 
@@ -168,7 +168,7 @@ func (st *Study) complete(ctx context.Context, s *lookahead.Sample, p model.Plan
 	own := newOwnFit(s.Tally(), s.Logits(p, w))
 	err := own.fit(ctx, st.shrinkage)
 	m := model.New(st.Story, p, w)
-	m.Own, m.Quitting = own.weights(), CountStops(s).fit()
+	m.Own, m.Quitting, m.Conversations = own.weights(), CountStops(s).fit(), countConversations(s)
 	if st.Story.Kind == story.Twine {
 		m.Own.Offers = offerWeights(s.Graph, m, own.Tally)
 	}

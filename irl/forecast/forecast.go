@@ -172,20 +172,25 @@ func (f *Forecaster) Forecast(ctx context.Context, trace *trace.Trace, prior []f
 			forecast.QuitNow = overall[len(overall)-1]
 			continue
 		}
-		if len(trace.Actions) == 0 {
+		if len(trace.Actions)+len(trace.Handovers) == 0 {
 			here.Quit = 0
 		}
-		forecast.Runs, forecast.QuitNow = max(forecast.Runs, runs), forecast.QuitNow+chances[k]*here.Quit
-		overall[len(overall)-1] += chances[k] * here.Quit
-		for i, o := range here.Options {
-			if k == 0 {
+		if forecast.Runs = max(forecast.Runs, runs); here.Ending == "" {
+			forecast.QuitNow += chances[k] * here.Quit
+		}
+		overall[f.stopAt(&here)] += chances[k] * here.Quit
+		for j, o := range here.Options {
+			// Styles may differ in what the game starts for them.
+			i := slices.IndexFunc(forecast.Choices, func(c ChoiceForecast) bool { return c.Action == o.Action })
+			if i < 0 {
+				i = len(forecast.Choices)
 				forecast.Choices, given = append(forecast.Choices, ChoiceForecast{Action: o.Action}), append(given, f.newOutlook())
 			}
 			// The floor gives an outlook even to a choice that nobody would take.
 			chance := max(chances[k]*(1-here.Quit)*o.Probability, 1e-300)
 			forecast.Choices[i].Probability += chance
-			floats.AddScaled(given[i], chance, after[i])
-			floats.AddScaled(overall, chance, after[i])
+			floats.AddScaled(given[i], chance, after[j])
+			floats.AddScaled(overall, chance, after[j])
 		}
 	}
 	goesOn := 0.0
@@ -203,14 +208,18 @@ func (f *Forecaster) Forecast(ctx context.Context, trace *trace.Trace, prior []f
 
 func (f *Forecaster) newOutlook() outlook { return make(outlook, len(f.story.Endings)+1) }
 
+// stopAt is the place in an outlook of play's stopping in a turn.
+func (f *Forecaster) stopAt(t *policy.Turn) int {
+	if at, ended := f.endAt[t.Ending]; ended {
+		return at
+	}
+	return len(f.story.Endings)
+}
+
 // end is the outlook of a turn in which play stops.
 func (f *Forecaster) end(t *policy.Turn) outlook {
 	o := f.newOutlook()
-	if at, ended := f.endAt[t.Ending]; ended {
-		o[at] = 1
-	} else {
-		o[len(o)-1] = 1
-	}
+	o[f.stopAt(t)] = 1
 	return o
 }
 

@@ -41,7 +41,7 @@ func (f *Forecaster) solve(ctx context.Context, c *policy.Chain, from int32, wor
 				continue
 			}
 			clear(next)
-			next[len(next)-1] = t.Quit
+			next[f.stopAt(t)] = t.Quit
 			leaves := t.Quit
 			for _, l := range t.Links {
 				if chance := (1 - t.Quit) * t.Chance(l); l.To != id {

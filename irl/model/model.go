@@ -67,11 +67,13 @@ type Model struct {
 	// A plain model, such as the paper's, has neither of these.
 	Own      *OwnWeights `json:"own_weights,omitempty"`
 	Quitting *Quitting   `json:"quitting,omitempty"`
+	// Conversations is nil unless the traces have jumps.
+	Conversations *Conversations `json:"conversations,omitempty"`
 }
 
 // Validate says which setting or weight is out of range.
 func (m Model) Validate() error {
-	return cmp.Or(checkWeights(m.Weights), m.Own.validate(), m.Quitting.validate(), m.Planner.Validate())
+	return cmp.Or(checkWeights(m.Weights), m.Own.validate(), m.Quitting.validate(), m.Conversations.validate(), m.Planner.Validate())
 }
 
 func checkWeights(weights map[string]float64) error {

@@ -22,16 +22,24 @@ type Chain struct {
 	known intern.States
 	Turns []Turn // by state
 	Bytes int
+	after map[string]afterwards // by place
+}
+
+// afterwards is what follows a conversation.
+type afterwards struct {
+	stop  float64
+	jumps []model.Jump
 }
 
 // Turn is what may happen in one state.
 type Turn struct {
 	Expanded bool
 	Ending   string
-	Quit     float64
-	Options  []Option
-	Links    []Link    // their chances add up to 1, unless nothing can be done
-	Outlook  []float64 // for whoever solves the chain; nil until then
+	// Quit is the chance of stopping here. Between two conversations that may be an ending.
+	Quit    float64
+	Options []Option
+	Links   []Link    // their chances add up to 1, unless nothing can be done
+	Outlook []float64 // for whoever solves the chain; nil until then
 }
 
 // Link is one outcome of one option.
@@ -41,9 +49,11 @@ type Link struct {
 	Next       story.State
 }
 
+// Chance is that of a link, if the player goes on.
 func (t *Turn) Chance(l Link) float64 { return t.Options[l.Option].Probability * l.Chance }
 
-func NewChain(p *Policy) *Chain { return &Chain{Policy: p} }
+// NewChain returns a chain that has not been walked.
+func NewChain(p *Policy) *Chain { return &Chain{Policy: p, after: map[string]afterwards{}} }
 
 // Enter returns the number of a state. Numbers that were given earlier may no longer hold.
 func (c *Chain) Enter(state story.State) int32 {
@@ -80,8 +90,36 @@ func (c *Chain) Turn(id int32) *Turn {
 		}
 	}
 	words, _ := c.moves.Effort()
+	if c.conversations != nil && c.story.Rests(state) {
+		words += c.addJumps(&t, state)
+	}
 	c.Turns[id], c.Bytes = t, c.Bytes+160*len(t.Links)+16*words
 	return &c.Turns[id]
+}
+
+// addJumps makes the game's jumps the options of a turn between two conversations. It returns the work that it took.
+func (c *Chain) addJumps(t *Turn, state story.State) (work int) {
+	place := c.story.Place(state)
+	after, known := c.after[place]
+	if !known {
+		after.stop, after.jumps = c.conversations.After(place)
+		c.after[place] = after
+	}
+	total := 0.0
+	for _, jump := range after.jumps {
+		// An edited story may no longer have the path.
+		if outcomes := c.story.Mechanics.(story.Driver).Jump(state, jump.Path); outcomes != nil {
+			for _, o := range outcomes {
+				t.Links, work = append(t.Links, Link{int32(len(t.Options)), c.number(o.State), o.Chance, o.State}), work+20+len(o.State)
+			}
+			t.Options, total = append(t.Options, Option{Action: story.JumpTo(jump.Path), Probability: jump.Chance}), total+jump.Chance
+		}
+	}
+	for i := range t.Options {
+		t.Options[i].Probability /= total
+	}
+	t.Quit, c.Work = after.stop, c.Work+work
+	return work
 }
 
 // Step draws what a player does. It reports false if they quit or can do nothing.
@@ -104,7 +142,7 @@ func (c *Chain) run(from story.State, limit int, rng *rand.Rand) trace.Trace {
 	trace := trace.Trace{States: []story.State{from}}
 	for id := c.Enter(from); ; {
 		t := c.Turn(id)
-		l, goesOn := t.Step(len(trace.Actions) > 0, rng)
+		l, goesOn := t.Step(len(trace.Actions) > 0 || c.conversations != nil && !c.story.Rests(from), rng)
 		if !goesOn || len(trace.Actions) == limit {
 			trace.Open = goesOn
 			return trace

@@ -24,14 +24,15 @@ const maxRemembered = 200_000
 // and changing weights, it serves fixed weights and states not known in advance,
 // and remembers what it has looked at. It is not safe for concurrent use.
 type Policy struct {
-	story    *story.Story
-	planner  model.Planner
-	w        []float64
-	idleGain float64
-	own      *model.OwnWeights
-	ownSums  map[model.Situation]float64
-	quitting *model.Quitting // nil for a plain model
-	walked   *Chain          // by earlier runs
+	story         *story.Story
+	planner       model.Planner
+	w             []float64
+	idleGain      float64
+	own           *model.OwnWeights
+	ownSums       map[model.Situation]float64
+	quitting      *model.Quitting      // nil for a plain model
+	conversations *model.Conversations // or nil
+	walked        *Chain               // by earlier runs
 
 	states intern.States
 	nodes  []policyNode
@@ -70,7 +71,7 @@ func New(ctx context.Context, s *story.Story, m model.Model) (*Policy, error) {
 
 func Unchecked(m model.Model, s *story.Story) *Policy {
 	p := Plain(s, m.Planner, m.Vector(s))
-	p.own, p.quitting = m.Own, m.Quitting
+	p.own, p.quitting, p.conversations = m.Own, m.Quitting, m.Conversations
 	return p
 }
 

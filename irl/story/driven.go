@@ -37,7 +37,9 @@ type Handover struct {
 type Driver interface {
 	// Rests reports whether a conversation is over in s, and the game may start another.
 	Rests(s State) bool
-	// Jump lists what may come of starting a path in s, the likeliest first, or nothing if there is no such path.
+	// Has reports whether the story has a path.
+	Has(path string) bool
+	// Jump lists what may come of starting a path in s, or with nil before anything has run: the likeliest first, or nothing if there is no such path.
 	Jump(s State, path string) []Opening
 }
 
@@ -45,4 +47,29 @@ type Driver interface {
 func (s *Story) Rests(state State) bool {
 	driver, ok := s.Mechanics.(Driver)
 	return ok && driver.Rests(state)
+}
+
+// Game says how a game drives an ink story. A value is a number, true or false, text, or nil for none.
+// Where a list of values stands for one, any of them may come.
+type Game struct {
+	// Entries are the paths that the game may start at first, and whenever a conversation is over. If it is nil, they may be guessed.
+	Entries []string `json:"entries,omitzero"`
+	// Interrupts are the paths that it may start at any choice: a stitch within its own knot, and a knot anywhere.
+	Interrupts []string `json:"interrupts,omitempty"`
+	// Endings are the knots and stitches where stopping ends the whole story.
+	Endings []string `json:"endings,omitempty"`
+	// Externals are what external functions return. An empty list stands for the fallback in ink.
+	Externals map[string]any `json:"externals,omitempty"`
+	// Variables are what the game may set globals to before it starts the story or an entry.
+	Variables map[string]any `json:"variables,omitempty"`
+
+	// Jumps are further entries, which traces show. They do not change the story's digest.
+	Jumps []string `json:"jumps,omitempty"`
+	// Borrowed says that all this was written for another version, so that a name which this one lacks is passed over.
+	Borrowed bool `json:"borrowed,omitempty"`
+}
+
+// IsZero reports whether nothing is said of the game.
+func (g Game) IsZero() bool {
+	return g.Entries == nil && len(g.Interrupts)+len(g.Endings)+len(g.Externals)+len(g.Variables)+len(g.Jumps) == 0
 }

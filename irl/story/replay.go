@@ -86,7 +86,7 @@ func ReplayCommands(m Mechanics, steps []Step) Path {
 // StepOf returns the step that a game would log for an action.
 func (s *Story) StepOf(state State, a Action) Step {
 	step := Step{Command: s.Command(a)}
-	if s.Kind == Ink || s.Kind == Twine {
+	if (s.Kind == Ink || s.Kind == Twine) && !a.IsJump() {
 		step.Index, step.Offered = new(slices.Index(s.Actions(state), a)), s.Scene(state).Exits
 	}
 	if s.Kind == Twine {

@@ -128,6 +128,10 @@ type Passage struct {
 	Position
 	// Indirect says that it is shown inside others, or reached from a menu, where moves do not lead.
 	Indirect bool
+	// Guarded says that every way to it has a condition which is not run.
+	Guarded bool
+	// Epilogue says that it is only reached after an ending, where traces are no longer followed.
+	Epilogue bool
 }
 
 // Option is a choice as the author wrote it.
@@ -199,12 +203,18 @@ type Story struct {
 	Others []*Story
 	// Source is all that it takes, with the ID, to parse the story again.
 	Source []byte
-	// Externals are the results that the config gives to an ink story's external functions.
-	Externals map[string]any
+	// Game is what the config says of the game that runs an ink story.
+	Game Game
+	// Entries are the paths that the game may start, as the config has them or as they were guessed.
+	Entries []string
+	// Assumptions are sentences that say what was guessed about the game, or not understood in the story.
+	Assumptions []string
 	// Random says that an action may have several outcomes.
 	Random bool
 	// ComputesNames says that code which is not run may lead to any passage.
 	ComputesNames bool
+	// SkipsConditions says that some links have conditions which are not run, and are taken to hold.
+	SkipsConditions bool
 
 	Features   []Feature
 	PlotPoints []PlotPoint

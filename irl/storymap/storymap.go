@@ -151,6 +151,9 @@ func count(s *story.Story, traces []*trace.Trace) *counts {
 		for _, a := range t.Actions {
 			c.taken[s.Key(a)] = true
 		}
+		if t.Diverted != nil {
+			c.taken[s.Key(*t.Diverted)] = true
+		}
 		for _, plotPoint := range s.Reached(nil, t.States[len(t.States)-1]) {
 			c.plotPoints[plotPoint] = true
 		}
@@ -161,7 +164,7 @@ func count(s *story.Story, traces []*trace.Trace) *counts {
 func (c *counts) missed(s *story.Story, report *check.Report) (unseen, untaken []check.Content) {
 	unseen, untaken = []check.Content{}, []check.Content{}
 	for i, reachable := range report.Passages {
-		if reachable && c.arrived[i] == 0 {
+		if reachable && c.arrived[i] == 0 && !s.Passages[i].Epilogue && !s.Passages[i].Indirect {
 			unseen = append(unseen, check.PassageContent(s, i))
 		}
 	}
@@ -169,7 +172,7 @@ func (c *counts) missed(s *story.Story, report *check.Report) (unseen, untaken [
 		switch offered := c.offered[choice.Key]; {
 		case offered && !c.taken[choice.Key]:
 			untaken = append(untaken, check.ChoiceContent(s, i))
-		case !offered && report.Choices[i] && c.arrived[choice.Passage] > 0:
+		case !offered && report.Choices[i] && c.arrived[choice.Passage] > 0 && (s.Kind != story.Twine || !report.EndsIn[choice.Passage]):
 			unseen = append(unseen, check.ChoiceContent(s, i))
 		}
 	}
@@ -181,4 +184,13 @@ func (c *counts) missed(s *story.Story, report *check.Report) (unseen, untaken [
 		}
 	}
 	return unseen, untaken
+}
+
+// Playthroughs gives traces to a check.
+func Playthroughs(traces []*trace.Trace) []check.Playthrough {
+	all := make([]check.Playthrough, len(traces))
+	for i, t := range traces {
+		all[i] = check.Playthrough{Path: story.Path{States: t.States, Actions: t.Actions, Handovers: t.Handovers}, Seed: t.Seed}
+	}
+	return all
 }

@@ -37,7 +37,7 @@ func TestMapShowsWhereSimulatedPlayersQuitAndWhatNoneSaw(t *testing.T) {
 		}
 	}
 	traces, _ := trace.Usable(s, trace.Replay(s, records))
-	m := storymap.Build(s, must(check.Run(t.Context(), s, 1000)), traces)
+	m := storymap.Build(s, must(check.Run(t.Context(), s, check.Options{MaxStates: 1000})), traces)
 
 	index := func(name string) int {
 		return slices.IndexFunc(m.Passages, func(p storymap.Passage) bool { return p.Name == name })
@@ -74,7 +74,7 @@ func TestPublicTwineStoriesLoadAndTrainFromLoggedOffers(t *testing.T) {
 		"smashing-pumpkins/Smashing_Pumpkins.html": "[MissionAccomplished]", "wunderland/wunderland.html": "[Ende]",
 	} {
 		s := must(storyfile.Story(shareddata.Path(t, "twine/"+path)))
-		if r := must(check.Run(t.Context(), s, 1000)); fmt.Sprint(r.Endings) != want || len(r.Traps)+len(r.Unreachable)+len(s.Warnings) > 0 {
+		if r := must(check.Run(t.Context(), s, check.Options{MaxStates: 1000})); fmt.Sprint(r.Endings) != want || len(r.Traps)+len(r.Unreachable)+len(s.Warnings) > 0 {
 			t.Errorf("%s: %+v, warnings %v", path, r, s.Warnings)
 		}
 		records := playSomeLinks(s, 60, rand.New(rand.NewPCG(1, 0)))

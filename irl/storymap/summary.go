@@ -40,7 +40,7 @@ type Summary struct {
 
 // Summarize checks a story and maps it, with traces as [Build] takes them. Its only errors are those of ctx.
 func Summarize(ctx context.Context, s *story.Story, traces []*trace.Trace) (*Summary, error) {
-	report, err := check.Run(ctx, s, summaryStates)
+	report, err := check.Run(ctx, s, check.Options{MaxStates: summaryStates, Playthroughs: Playthroughs(traces)})
 	if err != nil {
 		return nil, err
 	}

@@ -37,6 +37,17 @@ type PlaceFlow struct {
 	Gone    bool   `json:"gone,omitempty"`
 }
 
+// Name is the place, with its version if that is another.
+func (p PlaceFlow) Name() string {
+	switch {
+	case p.Gone:
+		return p.Place + " (in version " + p.Version + ", and now gone)"
+	case p.Version != "":
+		return p.Place + " (in version " + p.Version + ")"
+	}
+	return p.Place
+}
+
 // Move counts the traces that went straight from one place to another.
 type Move struct {
 	From   string `json:"from"`

@@ -2,6 +2,7 @@ package trace
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -118,4 +119,15 @@ func (t *Trace) follow(s *story.Story, records []Record) Trace {
 	lost := path.Astray || len(steps) == 0 || s.Kind != story.World && slices.Contains(path.Impossible, len(steps)-1)
 	played.Open = lost && s.Ending(played.Last()) == ""
 	return played
+}
+
+// Jumps lists the paths that some records jump to, each once.
+func Jumps(records []Record) []string {
+	paths := map[string]bool{}
+	for _, r := range records {
+		if strings.EqualFold(r.Command.Verb, story.Jump) && len(r.Command.Args) > 0 {
+			paths[r.Command.Args[0]] = true
+		}
+	}
+	return slices.Sorted(maps.Keys(paths))
 }

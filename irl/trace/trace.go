@@ -45,6 +45,8 @@ type Trace struct {
 	OtherVersion string
 	// Played is how it stopped on that version, if that is at hand. [Usable] keeps it only where this version differs.
 	Played *Stop
+	// Diverted is its last action, if that leads elsewhere now than it did, and so is not among Actions.
+	Diverted *story.Action
 	// Open says that the player may have gone on from the last state, so that stopping there is not quitting.
 	Open bool
 	Faults

@@ -88,3 +88,16 @@ func (t *tree) latestAbandoned(most int) []int {
 	slices.Reverse(points)
 	return points
 }
+
+// NotUndone returns the indexes of the steps that stand, of some that are numbered from 0.
+func NotUndone(steps []story.Step) (kept []int) {
+	records := make([]Record, len(steps))
+	for i, step := range steps {
+		records[i] = Record{Step: i, Command: step.Command}
+	}
+	lines := newTree(records)
+	for _, r := range lines.upTo(lines.last) {
+		kept = append(kept, r.Step)
+	}
+	return kept
+}

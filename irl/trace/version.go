@@ -85,7 +85,7 @@ func CarryOver(s *story.Story, traces []Trace) (carried int) {
 			t.Open, t.Played = t.Played.Open, nil
 		default:
 			if t.Open = true; kept > 0 && !t.visited[s.Place(t.States[kept])] {
-				kept--
+				kept, t.Diverted = kept-1, &t.Actions[kept-1]
 			}
 		}
 		t.States, t.Actions = t.States[:kept+1], t.Actions[:kept]

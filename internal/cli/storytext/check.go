@@ -3,6 +3,7 @@ package storytext
 import (
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 
@@ -26,17 +27,11 @@ func Check(w io.Writer, s *story.Story, r *check.Report) {
 	w = plaintext.NewWriter(w)
 	fmt.Fprintf(w, "Story %s (%s, version %s)\n", s.ID, s.Kind, s.Version)
 	writeCoverage(w, s, r)
-	if len(r.Traps) == 0 && r.Coverage.Complete {
-		fmt.Fprintln(w, "\nNo traps.")
-	} else if len(r.Traps) == 0 {
-		fmt.Fprintln(w, "\nNo traps in what was covered.")
-	}
-	writeList(w, "Traps", r.Traps, func(t check.Trap) string {
-		return fmt.Sprintf("%s in %s: %s\n    %s", trapNames[t.Kind], placed(t.Place, t.Position), t.Message, routeText(t.Route))
-	})
-	if len(r.Unreachable) == 0 && len(r.NotReached) == 0 {
+	writeTraps(w, s, r)
+	if len(r.Unreachable)+len(r.NotReached) == 0 && len(r.Assumptions) == 0 && !s.SkipsConditions {
 		fmt.Fprintln(w, "\nAll of it can be reached.")
 	}
+	writeContent(w, "Behind a condition that check cannot test", r.Guarded)
 	writeContent(w, "Cannot be reached", r.Unreachable)
 	title := "Not reached in what was covered"
 	if s.ComputesNames {
@@ -50,17 +45,48 @@ func Check(w io.Writer, s *story.Story, r *check.Report) {
 	}
 }
 
+func writeTraps(w io.Writer, s *story.Story, r *check.Report) {
+	switch {
+	case len(r.Traps)+len(r.Unconfirmed) > 0:
+	case s.SkipsConditions:
+		fmt.Fprintln(w, "\nThe links have no trap, if their conditions can all be met.")
+	case r.Coverage.Complete:
+		fmt.Fprintln(w, "\nNo traps.")
+	default:
+		fmt.Fprintln(w, "\nFound no trap in what was covered.")
+	}
+	line := func(t check.Trap) string {
+		return fmt.Sprintf("%s in %s: %s\n    %s", trapNames[t.Kind], placed(t.Place, t.Position), t.Message, routeText(s, t))
+	}
+	fresh := slices.DeleteFunc(slices.Clone(r.Traps), func(t check.Trap) bool { return t.Accepted })
+	writeList(w, "Traps", fresh, line)
+	if len(r.Traps) == check.MaxTraps {
+		fmt.Fprintf(w, "  No more than %d are looked for.\n", check.MaxTraps)
+	}
+	if len(fresh) > 0 {
+		fmt.Fprintln(w, "  To play one: save this check with --format json, then questlog play STORY --route FILE --trap PLACE")
+	}
+	accepted := slices.DeleteFunc(slices.Clone(r.Traps), func(t check.Trap) bool { return !t.Accepted })
+	writeList(w, "Accepted by the baseline", accepted, func(t check.Trap) string { return trapNames[t.Kind] + " in " + t.Place })
+	writeList(w, "Traps that some draws would lead to, though no seed that was tried does", r.Unconfirmed, line)
+}
+
 func writeCoverage(w io.Writer, s *story.Story, r *check.Report) {
 	c := r.Coverage
 	switch states := display.Plural(c.States, "state"); {
+	case c.Steered > 0 && c.Stopped:
+		fmt.Fprintf(w, "Too many states to cover them all: went through %s, then steered %s towards what was new. --max-states goes further.\n",
+			states, display.Plural(c.Steered, "turn"))
 	case c.Stopped:
 		fmt.Fprintf(w, "Stopped at the limit: covered %s, and left at least %s more. --max-states raises it.\n", states, display.Commas(c.Unexplored))
-	case c.Complete:
+	case c.Complete && !s.SkipsConditions:
 		fmt.Fprintf(w, "Covered the whole story: %s.\n", states)
-	case s.Kind == story.Twine:
+	case s.Kind == story.Twine && s.ComputesNames:
 		fmt.Fprintf(w, "Covered %s. Where code computes a link's target, it was not followed.\n", states)
+	case c.Steered > 0:
+		fmt.Fprintf(w, "Covered %s. Some turns have too many outcomes to try them all, and were sampled.\n", states)
 	default:
-		fmt.Fprintf(w, "Covered %s. Some turns draw too many random numbers to try them all, and were sampled.\n", states)
+		fmt.Fprintf(w, "Covered %s.\n", states)
 	}
 	fmt.Fprintf(w, "Reached %d of %s", c.Passages.Reached, display.Plural(c.Passages.Total, passageNoun(s)))
 	if c.Choices.Total > 0 {
@@ -73,6 +99,9 @@ func writeCoverage(w io.Writer, s *story.Story, r *check.Report) {
 	}
 	if s.Kind == story.Twine {
 		fmt.Fprintln(w, "Macros are not run, so every link counts as offered.")
+	}
+	for _, assumption := range r.Assumptions {
+		fmt.Fprintln(w, assumption)
 	}
 	if s.Kind == story.Twine && len(s.Endings) == 0 {
 		fmt.Fprintln(w, `Every passage has a link: tag the last ones "ending", so that loops with no way out can be found.`)
@@ -93,18 +122,33 @@ func placed(name string, at story.Position) string {
 	return fmt.Sprintf("%s (%s)", name, at)
 }
 
-func routeText(route []string) string {
-	if len(route) == 0 {
-		return "The story begins with it."
-	}
+func routeText(s *story.Story, t check.Trap) string {
 	var steps []string
-	for _, step := range route[:min(len(route), routeShown)] {
-		steps = append(steps, display.Shorten(step, 40))
+	for _, step := range t.Steps[:min(len(t.Steps), routeShown)] {
+		var given []string
+		for _, values := range []map[string]any{step.Variables, step.Externals} {
+			for _, name := range slices.Sorted(maps.Keys(values)) {
+				given = append(given, fmt.Sprint(name, " = ", values[name]))
+			}
+		}
+		words := display.Shorten(strings.TrimPrefix(step.String(), story.Choose+" "), 40)
+		if given != nil {
+			steps = append(steps, words+" ["+display.Shorten(strings.Join(given, ", "), 80)+"]")
+		} else if step.Verb != story.Start {
+			steps = append(steps, words)
+		}
 	}
-	if len(route) > routeShown {
-		steps = append(steps, fmt.Sprintf("and %d more", len(route)-routeShown))
+	if len(t.Steps) > routeShown {
+		steps = append(steps, fmt.Sprintf("and %d more", len(t.Steps)-routeShown))
 	}
-	return "To get there: " + strings.Join(steps, " > ")
+	seed := ""
+	if t.Seed != nil && s.Random {
+		seed = fmt.Sprintf(", with --seed %d", *t.Seed)
+	}
+	if len(steps) == 0 {
+		return "The story begins with it" + seed + "."
+	}
+	return "To get there" + seed + ": " + strings.Join(steps, " > ")
 }
 
 func writeList[T any](w io.Writer, title string, items []T, line func(T) string) {
@@ -135,12 +179,15 @@ func writeContent(w io.Writer, title string, content []check.Content) {
 }
 
 func contentLine(c check.Content) string {
-	if c.Kind != check.Choice && c.Kind != check.Text {
-		return placed(c.Place, c.Position)
+	line := placed(c.Place, c.Position)
+	if c.Kind == check.Choice || c.Kind == check.Text {
+		line += ": " + plaintext.Line(display.Shorten(c.Text, 70))
 	}
-	line := placed(c.Place, c.Position) + ": " + plaintext.Line(display.Shorten(c.Text, 70))
 	if number := strings.TrimPrefix(c.Key, c.Place+"/"+c.Text); number != "" {
 		line += " (" + number + " with this text)"
+	}
+	if c.Accepted {
+		line += " (in the baseline)"
 	}
 	return line
 }
@@ -156,7 +203,7 @@ func Players(w io.Writer, p *storymap.Players) {
 		fmt.Fprintln(w, "\nWhere players quit")
 	}
 	for _, q := range p.Quits[:min(len(p.Quits), quitsShown)] {
-		fmt.Fprintf(w, "  %s: %s of the %s who came there (%s; 95%% interval %s to %s)\n", q.Place, display.Commas(q.Quit), display.Commas(q.Arrived),
+		fmt.Fprintf(w, "  %s: %s of the %s who came there (%s; 95%% interval %s to %s)\n", q.Name(), display.Commas(q.Quit), display.Commas(q.Arrived),
 			display.WholePercent(float64(q.Quit)/float64(q.Arrived)), display.WholePercent(q.QuitCI[0]), display.WholePercent(q.QuitCI[1]))
 	}
 	if len(p.Quits) > quitsShown {

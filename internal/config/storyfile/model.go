@@ -20,16 +20,17 @@ const maxModelBytes = 64 << 20
 
 // modelFile is one model, or the list of them that training prints and the API serves.
 type modelFile struct {
-	Format   int                `json:"format"`
-	Group    string             `json:"group"`
-	Horizon  *float64           `json:"horizon"`
-	Beta     *float64           `json:"beta"`
-	Gamma    *float64           `json:"gamma"`
-	Reward   *model.Reward      `json:"reward"`
-	Weights  map[string]float64 `json:"weights"`
-	Own      *model.OwnWeights  `json:"own_weights"`
-	Quitting *model.Quitting    `json:"quitting"`
-	Models   []modelFile        `json:"models"`
+	Format        int                  `json:"format"`
+	Group         string               `json:"group"`
+	Horizon       *float64             `json:"horizon"`
+	Beta          *float64             `json:"beta"`
+	Gamma         *float64             `json:"gamma"`
+	Reward        *model.Reward        `json:"reward"`
+	Weights       map[string]float64   `json:"weights"`
+	Own           *model.OwnWeights    `json:"own_weights"`
+	Quitting      *model.Quitting      `json:"quitting"`
+	Conversations *model.Conversations `json:"conversations"`
+	Models        []modelFile          `json:"models"`
 }
 
 // Model reads a model. If the file holds several, group says which.
@@ -77,7 +78,7 @@ func parseModel(data []byte, group string) (model.Model, error) {
 	reward := model.Reward(strings.ToLower(string(*f.Reward)))
 	m := model.Model{
 		Planner: model.Planner{Horizon: int(*f.Horizon), Beta: *f.Beta, Gamma: *f.Gamma, Reward: reward},
-		Weights: f.Weights, Own: f.Own, Quitting: f.Quitting,
+		Weights: f.Weights, Own: f.Own, Quitting: f.Quitting, Conversations: f.Conversations,
 	}
 	return m, m.Validate()
 }

@@ -41,8 +41,14 @@ func Story(path string) (*story.Story, error) { return open(config.Story{File: p
 
 var extensions = regexp.MustCompile(`(?i)(\.(gz|json|js|ink|twee|tw|html?|txt))+$`)
 
-func open(entry config.Story) (*story.Story, error) {
-	path, options := entry.File, load.Options{ID: entry.ID, Externals: entry.Externals}
+func gameOf(entry config.Story) story.Game {
+	return story.Game{Entries: entry.Entries, Interrupts: entry.Interrupts, Endings: entry.Endings, Externals: entry.Externals, Variables: entry.Variables}
+}
+
+func open(entry config.Story) (*story.Story, error) { return openFor(entry, gameOf(entry)) }
+
+func openFor(entry config.Story, game story.Game) (*story.Story, error) {
+	path, options := entry.File, load.Options{ID: entry.ID, Game: game}
 	paths, isFolder, err := files(path)
 	if err != nil {
 		return nil, err
@@ -69,9 +75,8 @@ func open(entry config.Story) (*story.Story, error) {
 	name := filepath.Base(absolute)
 	s.ID = cmp.Or(s.ID, extensions.ReplaceAllString(name, ""), name)
 	for _, file := range entry.Versions {
-		version := entry
-		version.ID, version.File, version.Versions = s.ID, file, nil
-		other, err := open(version)
+		game.Borrowed = true
+		other, err := openFor(config.Story{ID: s.ID, File: file}, game)
 		if err != nil {
 			return nil, err
 		}
@@ -102,19 +107,22 @@ func Stories(configured []config.Story) ([]*story.Story, error) {
 // Find returns the configured story with the given id, or else reads name as a
 // file, with what the config says of that file.
 func Find(name string, configured []config.Story) (*story.Story, error) {
-	return find(name, configured, entryOf(name, configured))
+	entry := entryOf(name, configured)
+	return find(name, configured, entry, gameOf(entry))
 }
 
-// FindOlder is Find for an older version of s. A file that the config does not list gets the externals of s.
+// FindOlder is Find for an older version of s. A file that the config does not list gets the game of s.
 func FindOlder(name string, s *story.Story, configured []config.Story) (*story.Story, error) {
 	entry := entryOf(name, configured)
-	if entry.Externals == nil {
-		entry.Externals = s.Externals
+	game := gameOf(entry)
+	if game.IsZero() {
+		game = s.Game
+		game.Borrowed = true
 	}
-	return find(name, configured, entry)
+	return find(name, configured, entry, game)
 }
 
-func find(name string, configured []config.Story, otherwise config.Story) (*story.Story, error) {
+func find(name string, configured []config.Story, otherwise config.Story, game story.Game) (*story.Story, error) {
 	stories, broken := Stories(configured)
 	var ids []string
 	for _, s := range stories {
@@ -123,7 +131,7 @@ func find(name string, configured []config.Story, otherwise config.Story) (*stor
 		}
 		ids = append(ids, s.ID)
 	}
-	s, err := open(otherwise)
+	s, err := openFor(otherwise, game)
 	switch {
 	case !errors.Is(err, fs.ErrNotExist):
 		return s, err

@@ -41,8 +41,13 @@ type Trap struct {
 	story.Position
 	Places  []string `json:"places"` // all those of a loop
 	Message string   `json:"message"`
-	// Route is the choices that lead there from the start, with luck if the story is random.
+	// Route is the choices and the game's jumps that lead there from the start, in words.
 	Route []string `json:"route"`
+	// Steps has all that it takes to repeat the route, with Seed for the random numbers of an ink story.
+	Steps []story.RouteStep `json:"steps,omitempty"`
+	Seed  *int64            `json:"seed,omitempty"`
+	// Accepted says that a baseline lists it.
+	Accepted bool `json:"accepted,omitempty"`
 }
 
 // Content is a part of a story.
@@ -52,6 +57,10 @@ type Content struct {
 	story.Position
 	Text string `json:"text,omitempty"` // of a choice, or the beginning of some text
 	Key  string `json:"key,omitempty"`  // of a choice
+	// Accepted says that a baseline lists it as unreachable.
+	Accepted bool `json:"accepted,omitempty"`
+	// Players is how many playthroughs came near enough to see it, where a map has counted them.
+	Players int `json:"players,omitempty"`
 }
 
 // Count is how much of one kind of content was reached.
@@ -65,12 +74,14 @@ type Coverage struct {
 	// Complete says that every state was seen, with all that may come of its choices.
 	Complete bool `json:"complete"`
 	// Stopped says that the story has more states, or takes more work, than the limit.
-	Stopped     bool  `json:"stopped"`
-	States      int   `json:"states"`     // gone through
-	Unexplored  int   `json:"unexplored"` // met, but not gone through
-	Transitions int   `json:"transitions"`
-	Passages    Count `json:"passages"`
-	Choices     Count `json:"choices"`
+	Stopped     bool `json:"stopped"`
+	States      int  `json:"states"`     // gone through
+	Unexplored  int  `json:"unexplored"` // met, but not gone through
+	Transitions int  `json:"transitions"`
+	// Steered counts the turns of the search that follows in an ink story whose states were not all gone through.
+	Steered  int   `json:"steered"`
+	Passages Count `json:"passages"`
+	Choices  Count `json:"choices"`
 }
 
 // Link says that a player can go straight from one passage to another.
@@ -83,6 +94,13 @@ type Report struct {
 	Coverage Coverage `json:"coverage"`
 	Endings  []string `json:"endings"` // those that can be reached
 	Traps    []Trap   `json:"traps"`
+	// Unconfirmed are traps that some draws would lead to, but that no seed was found for. Their routes count on luck.
+	Unconfirmed []Trap `json:"unconfirmed"`
+	// Entries are the paths that the game was taken to start, and Assumptions all that was guessed or not understood.
+	Entries     []string `json:"entries"`
+	Assumptions []string `json:"assumptions"`
+	// Guarded are the passages that every way to has a condition which was not tested.
+	Guarded []Content `json:"guarded"`
 	// Unreachable is what no player can come to. It leaves out the text of such passages and choices.
 	Unreachable []Content `json:"unreachable"`
 	// NotReached is what a check that is not complete did not come to, and cannot rule out.
@@ -94,41 +112,131 @@ type Report struct {
 	Choices  []bool `json:"-"` // which of the story's were offered
 }
 
-// Run checks a story, through at most about so many states. Its only errors are those of ctx.
-func Run(ctx context.Context, s *story.Story, maxStates int) (*Report, error) {
-	e := newExplorer(s)
-	whole, err := e.explore(ctx, maxStates)
-	if err != nil {
+// Options say how far a check goes.
+type Options struct {
+	// MaxStates bounds the states that are kept and, in proportion, the work and the memory. 0 is DefaultMaxStates.
+	MaxStates int
+	// Playthroughs are followed as further starts for a search that cannot go through every state.
+	Playthroughs []Playthrough
+}
+
+// Playthrough is a trace, replayed on the story.
+type Playthrough struct {
+	story.Path
+	Seed *int64
+}
+
+// Run checks a story. Its result depends on neither the clock nor the number of cores. Its only errors are those of ctx.
+func Run(ctx context.Context, s *story.Story, o Options) (*Report, error) {
+	o.MaxStates = cmp.Or(o.MaxStates, DefaultMaxStates)
+	var inspection story.Inspection
+	if inspector, ok := s.Mechanics.(story.Inspector); ok {
+		inspection = inspector.Inspect()
+	}
+	e := newExplorer(s, inspection)
+	e.open()
+	r := &Report{
+		Traps: []Trap{}, Unconfirmed: []Trap{}, Unreachable: []Content{}, NotReached: []Content{}, Guarded: []Content{},
+		Entries: append([]string{}, s.Entries...), Assumptions: append([]string{}, s.Assumptions...), Passages: e.passed, EndsIn: e.endsIn,
+	}
+	if code, hasCode := inspection.(story.CodeInspection); hasCode {
+		r.searchCode(ctx, e, code, o)
+	} else {
+		r.searchStates(ctx, e, o.MaxStates)
+	}
+	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	r := &Report{Endings: []string{}, Unreachable: []Content{}, NotReached: []Content{}, Passages: e.passed, EndsIn: make([]bool, len(s.Passages))}
-	r.Coverage = Coverage{Complete: whole && !e.partialOpening, Stopped: !whole, Transitions: e.transitions}
-	endings := map[string]bool{}
-	for n, node := range e.nodes {
-		if node.expanded {
-			r.Coverage.States++
-		}
-		if !node.hasActions {
-			if state := e.state(int32(n)); s.Ending(state) != "" {
-				endings[s.Ending(state)], r.EndsIn[e.passageOf(state)] = true, true
-			}
-		}
-		r.Coverage.Complete = r.Coverage.Complete && !node.partial
+	c := &r.Coverage
+	c.Stopped, c.States, c.Unexplored, c.Transitions = !e.isWhole(), e.expanded, len(e.nodes)-e.expanded, e.transitions
+	contradicted := e.addPlaythroughs(o.Playthroughs) && s.Kind == story.Ink && e.isExact()
+	if contradicted {
+		r.Assumptions = append(r.Assumptions, "Players have reached what the story cannot reach by itself, so the game changes it: say how under variables and externals in the config.")
 	}
-	r.Coverage.Unexplored = len(e.nodes) - r.Coverage.States
-	r.Endings = slices.AppendSeq(r.Endings, maps.Keys(endings))
-	slices.Sort(r.Endings)
-	// A Twine story whose last passages all link back to the start has no endings that can be told.
-	r.Traps = e.traps(s.Kind != story.Twine || len(s.Endings) > 0)
-	r.listContent(e)
+	r.listContent(e, e.isExact() && !contradicted)
 	if s.Kind == story.World {
 		r.listPlotPoints(s)
 	}
-	for link := range e.links {
-		r.Links = append(r.Links, Link{link[0], link[1]})
-	}
-	slices.SortFunc(r.Links, func(a, b Link) int { return cmp.Or(a.From-b.From, a.To-b.To) })
+	c.Complete = e.isExact() && len(r.Assumptions)+len(r.Guarded) == 0
+	r.Endings = append([]string{}, slices.Sorted(maps.Keys(e.endings))...)
+	r.Links = slices.SortedFunc(maps.Keys(e.links), func(a, b Link) int { return cmp.Or(a.From-b.From, a.To-b.To) })
 	return r, nil
+}
+
+// isExact reports whether every state was gone through, with all that may come of its moves.
+func (e *explorer) isExact() bool {
+	return e.isWhole() && !e.partialOpening && !slices.ContainsFunc(e.nodes, func(n node) bool { return n.partial })
+}
+
+func (r *Report) searchStates(ctx context.Context, e *explorer, maxStates int) {
+	e.breadthFirst(ctx, func() bool { return e.within(maxStates - maxStates/3) })
+	e.rarestFirst(ctx, maxStates)
+	// A Twine story whose last passages all link back to the start has no endings that can be told.
+	for _, t := range e.traps(e.story.Kind != story.Twine || len(e.story.Endings) > 0) {
+		t.take(e.steps(t.node))
+		r.Traps = append(r.Traps, t.Trap)
+	}
+}
+
+// searchCode goes through every state if that looks like coming to an end, and otherwise steers by coverage.
+func (r *Report) searchCode(ctx context.Context, e *explorer, code story.CodeInspection, o Options) {
+	e.breadthFirst(ctx, func() bool {
+		dwindles := 4*(len(e.nodes)-e.expanded) < e.expanded
+		return e.within(o.MaxStates) && (dwindles || e.work < o.MaxStates*workPerState/8)
+	})
+	s := newSteering(e, code, o.MaxStates*steeredWorkPerState)
+	var unconfirmed []Trap
+	for _, t := range e.traps(true) {
+		if !s.confirm(t) {
+			unconfirmed = append(unconfirmed, t.Trap)
+			unconfirmed[len(unconfirmed)-1].take(e.steps(t.node))
+		}
+	}
+	if !e.isExact() || unconfirmed != nil {
+		s.run(ctx, o.Playthroughs)
+	}
+	r.Traps, r.Coverage.Steered = s.routes(), s.turns
+	for _, t := range unconfirmed {
+		if !slices.ContainsFunc(r.Traps, func(found Trap) bool { return found.Same(&t) }) {
+			r.Unconfirmed = append(r.Unconfirmed, t)
+		}
+	}
+}
+
+// addPlaythroughs counts all that players came to as reached. It reports whether any of it was not.
+func (e *explorer) addPlaythroughs(playthroughs []Playthrough) (isNew bool) {
+	for _, p := range playthroughs {
+		for i, state := range p.States {
+			e.passages = e.story.Passed(e.passages[:0], state)
+			for _, passage := range e.passages {
+				isNew, e.passed[passage] = isNew || !e.passed[passage], true
+			}
+			if ending := e.story.Ending(state); ending != "" {
+				e.end(ending, e.passageOf(state))
+			}
+			if i < len(p.Actions) && e.story.Choices != nil {
+				key := e.story.Key(p.Actions[i])
+				isNew, e.offered[key] = isNew || !e.offered[key], true
+			}
+		}
+	}
+	return isNew
+}
+
+// SawLittle reports whether the check reached under half of the choices that it could not
+// rule out or, in a story where it knows of none, of the passages.
+func (r *Report) SawLittle() bool {
+	count, kind := r.Coverage.Choices, Choice
+	if count.Total == 0 {
+		count, kind = r.Coverage.Passages, Passage
+	}
+	missed := 0
+	for _, c := range r.NotReached {
+		if c.Kind == kind {
+			missed++
+		}
+	}
+	return missed > count.Reached
 }
 
 func (r *Report) missed(c Content, isCertain bool) {
@@ -151,15 +259,21 @@ func ChoiceContent(s *story.Story, i int) Content {
 	return c
 }
 
-func (r *Report) listContent(e *explorer) {
-	s, isCertain := e.story, r.Coverage.Complete && !e.story.ComputesNames
+func (r *Report) listContent(e *explorer, isCertain bool) {
+	s := e.story
+	// Where the game's part was guessed, only the lack of any path rules something out.
+	isCertain = isCertain && !s.ComputesNames && (s.Kind != story.Ink || len(s.Assumptions) == 0)
 	var passages, choices []bool
-	if e.inspection != nil {
-		passages, choices = e.inspection.Possible()
+	code, hasCode := e.inspection.(story.CodeInspection)
+	if hasCode {
+		passages, choices = code.Possible()
 	}
 	for i, passage := range s.Passages {
 		if !passage.Indirect || e.passed[i] {
 			r.Coverage.Passages.add(e.passed[i])
+		}
+		if passage.Guarded && e.passed[i] {
+			r.Guarded = append(r.Guarded, PassageContent(s, i))
 		}
 		if !passage.Indirect && !e.passed[i] {
 			r.missed(PassageContent(s, i), isCertain || passages != nil && !passages[i])
@@ -176,10 +290,10 @@ func (r *Report) listContent(e *explorer) {
 			r.missed(ChoiceContent(s, i), isCertain || choices != nil && !choices[i])
 		}
 	}
-	if e.inspection == nil {
+	if !hasCode {
 		return
 	}
-	for _, excerpt := range e.inspection.Unshown() {
+	for _, excerpt := range code.Unshown() {
 		if e.passed[excerpt.Passage] {
 			r.missed(Content{Kind: Text, Place: s.Passages[excerpt.Passage].Name, Text: excerpt.Text}, isCertain)
 		}

@@ -20,7 +20,7 @@ func run(t *testing.T, source string, maxStates int) (*story.Story, *check.Repor
 	if err != nil {
 		t.Fatal(err)
 	}
-	r, err := check.Run(t.Context(), s, maxStates)
+	r, err := check.Run(t.Context(), s, check.Options{MaxStates: maxStates})
 	if err != nil {
 		t.Fatal(err)
 	}

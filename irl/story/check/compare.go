@@ -7,7 +7,7 @@ import (
 	"github.com/questlog/questlog/irl/story"
 )
 
-// Difference is how an edit changed what a check finds. A trap is the same if its kind and place are.
+// Difference is how an edit changed what a check finds.
 type Difference struct {
 	NewTraps   []Trap `json:"new_traps"`
 	FixedTraps []Trap `json:"fixed_traps"`
@@ -18,13 +18,42 @@ type Difference struct {
 
 // Compare sets the check of an edited story beside that of the old one.
 func Compare(old *story.Story, before *Report, edited *story.Story, after *Report) Difference {
-	trapKey := func(t Trap) string { return fmt.Sprint(t.Kind, t.Place) }
 	was, is := before.reached(old), after.reached(edited)
 	return Difference{
-		NewTraps: without(after.Traps, before.Traps, trapKey), FixedTraps: without(before.Traps, after.Traps, trapKey),
+		NewTraps: trapsWithout(after.Traps, before.Traps), FixedTraps: trapsWithout(before.Traps, after.Traps),
 		// What a check did not come to may be there all the same.
 		Gained: without(is, slices.Concat(was, before.undecided(old)), contentKey), Lost: without(was, slices.Concat(is, after.undecided(edited)), contentKey),
 	}
+}
+
+func trapsWithout(traps, others []Trap) []Trap {
+	return slices.DeleteFunc(append([]Trap{}, traps...), func(t Trap) bool {
+		return slices.ContainsFunc(others, func(other Trap) bool { return t.Same(&other) })
+	})
+}
+
+// Baseline is findings that have been accepted, in the JSON of a report.
+type Baseline struct {
+	Traps       []Trap    `json:"traps"`
+	Unreachable []Content `json:"unreachable"`
+}
+
+// Accept marks the findings that a baseline has. It returns the baseline's traps that were not found.
+func (r *Report) Accept(b Baseline) (gone []Trap) {
+	for i := range r.Traps {
+		t := &r.Traps[i]
+		t.Accepted = slices.ContainsFunc(b.Traps, func(accepted Trap) bool { return t.Same(&accepted) })
+	}
+	accepted := map[string]bool{}
+	for _, c := range b.Unreachable {
+		accepted[contentKey(c)] = true
+	}
+	for i, c := range r.Unreachable {
+		r.Unreachable[i].Accepted = accepted[contentKey(c)]
+	}
+	return slices.DeleteFunc(slices.Clone(b.Traps), func(old Trap) bool {
+		return slices.ContainsFunc(r.Traps, func(t Trap) bool { return t.Same(&old) })
+	})
 }
 
 func contentKey(c Content) string { return fmt.Sprintf("%s %q %q", c.Kind, c.Place, c.Key) }

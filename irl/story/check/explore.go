@@ -3,7 +3,6 @@ package check
 import (
 	"context"
 	"encoding/binary"
-	"math/rand/v2"
 	"slices"
 
 	"github.com/questlog/questlog/irl/story"
@@ -13,8 +12,9 @@ const none = -1
 
 // The budgets of work and of memory, for each state that is allowed.
 const (
-	workPerState  = 400
-	bytesPerState = 600
+	workPerState        = 400
+	steeredWorkPerState = 1200
+	bytesPerState       = 600
 )
 
 // node is a state that the search has met.
@@ -24,10 +24,11 @@ type node struct {
 	lo, hi         int32 // its edges
 	expanded       bool
 	hasActions     bool
+	mayStop        bool // it is an ending, or play may rightly stop in it
 	partial        bool // it may lead to more than its edges
 }
 
-// explorer goes through the states of a story, breadth first.
+// explorer goes through the states of a story, with every outcome of each move.
 type explorer struct {
 	story      *story.Story
 	inspection story.Inspection // or nil
@@ -37,12 +38,10 @@ type explorer struct {
 	nodes          []node
 	edges          []int32
 	index          map[string]int32
-	openings       int
+	expanded       int
 	partialOpening bool
 
-	passed   []bool          // by passage
-	offered  map[string]bool // by key of choice
-	links    map[[2]int]bool // from passage to passage
+	*seen
 	moves    story.Moves
 	key      []byte
 	passages []int
@@ -50,13 +49,8 @@ type explorer struct {
 	transitions, work, bytes int
 }
 
-func newExplorer(s *story.Story) *explorer {
-	e := &explorer{story: s, index: map[string]int32{}, passed: make([]bool, len(s.Passages)), offered: map[string]bool{}, links: map[[2]int]bool{}}
-	openings := s.Openings()
-	if inspector, ok := s.Mechanics.(story.Inspector); ok {
-		e.inspection = inspector.Inspect()
-		openings, e.partialOpening = e.inspection.Openings()
-	}
+func newExplorer(s *story.Story, inspection story.Inspection) *explorer {
+	e := &explorer{story: s, inspection: inspection, index: map[string]int32{}, seen: newSeen(s)}
 	if guide, ok := s.Mechanics.(story.Guide); ok {
 		e.unread = guide.Unread()
 		for _, ending := range s.Endings {
@@ -67,11 +61,18 @@ func newExplorer(s *story.Story) *explorer {
 			e.matters = goal.Matters
 		}
 	}
+	return e
+}
+
+// open adds the states that the story may begin in.
+func (e *explorer) open() {
+	openings := e.story.Openings()
+	if e.inspection != nil {
+		openings, e.partialOpening = e.inspection.Openings()
+	}
 	for _, opening := range openings {
 		e.add(slices.Clone(opening.State), none, none, none)
 	}
-	e.openings = len(e.nodes)
-	return e
 }
 
 func (e *explorer) state(n int32) story.State {
@@ -100,9 +101,7 @@ func (e *explorer) fill(s story.State) {
 func (e *explorer) add(next story.State, passage int, parent, action int32) int32 {
 	e.passages = e.story.Passed(e.passages[:0], next)
 	for _, to := range e.passages {
-		if e.passed[to] = true; passage != none && passage != to {
-			e.links[[2]int{passage, to}] = true
-		}
+		e.pass(passage, to)
 		passage = to
 	}
 	for i, word := range e.unread {
@@ -113,7 +112,12 @@ func (e *explorer) add(next story.State, passage int, parent, action int32) int3
 	if !known {
 		key := string(e.key)
 		n, e.bytes = int32(len(e.nodes)), e.bytes+len(key)
-		e.index[key], e.nodes = n, append(e.nodes, node{key: key, parent: parent, action: action})
+		ending := e.story.Ending(next)
+		if ending != "" {
+			e.end(ending, passage)
+		}
+		mayStop := ending != "" || e.inspection != nil && e.inspection.MayStop(next)
+		e.index[key], e.nodes = n, append(e.nodes, node{key: key, parent: parent, action: action, mayStop: mayStop})
 	}
 	return n
 }
@@ -124,12 +128,15 @@ func (e *explorer) expand(n int32) {
 	e.fill(here)
 	goal := story.Goal{Matters: e.matters}
 	for i, action := range e.moves.Actions {
-		if e.story.Choices != nil {
+		from := passage
+		if action.IsJump() {
+			from = none // the story has no link there
+		} else if e.story.Choices != nil {
 			e.offered[e.story.Key(action)] = true
 		}
 		for next := range e.moves.Outcomes(i) {
-			if goal.Helps(here, next) {
-				e.edges = append(e.edges, e.add(next, passage, n, int32(i)))
+			if e.work += len(next); goal.Helps(here, next) {
+				e.edges = append(e.edges, e.add(next, from, n, int32(i)))
 				e.transitions++
 			}
 		}
@@ -140,6 +147,7 @@ func (e *explorer) expand(n int32) {
 		}
 	}
 	e.work, e.bytes = e.work+e.moves.Work+10*len(e.moves.Actions), e.bytes+4*(len(e.edges)-lo)
+	e.expanded++
 	node := &e.nodes[n]
 	node.lo, node.hi, node.expanded = int32(lo), int32(len(e.edges)), true
 	node.hasActions, node.partial = len(e.moves.Actions)+e.moves.Idle > 0, e.moves.Partial
@@ -152,55 +160,73 @@ func (e *explorer) within(states int) bool {
 	return len(e.nodes) <= states && e.work <= states*workPerState && e.bytes <= states*bytesPerState
 }
 
-// explore reports whether it went through every state. If they are too many, it
-// spends the last third of its budget on random playthroughs, to see the far parts of the story too.
-func (e *explorer) explore(ctx context.Context, maxStates int) (whole bool, err error) {
-	n := int32(0)
-	breadthFirst := func(states int) {
-		for ; int(n) < len(e.nodes) && e.within(states) && ctx.Err() == nil; n++ {
-			if !e.nodes[n].expanded {
-				e.expand(n)
-			}
-		}
-	}
-	if breadthFirst(maxStates - maxStates/3); int(n) < len(e.nodes) {
-		e.wander(ctx, maxStates)
-		breadthFirst(maxStates)
-	}
-	return !slices.ContainsFunc(e.nodes, func(n node) bool { return !n.expanded }), ctx.Err()
-}
+func (e *explorer) isWhole() bool { return e.expanded == len(e.nodes) }
 
-func (e *explorer) wander(ctx context.Context, maxStates int) {
-	const longest = 500
-	rng := rand.New(rand.NewPCG(1, 0))
-	for steps := 0; steps < 4*maxStates && e.within(maxStates) && ctx.Err() == nil; {
-		n := int32(rng.IntN(e.openings))
-		for range longest {
-			if steps++; !e.nodes[n].expanded && e.within(maxStates) {
-				e.expand(n)
-			}
-			next := e.next(n)
-			if len(next) == 0 {
-				break
-			}
-			n = next[rng.IntN(len(next))]
+// breadthFirst goes on from the nearest states for as long as there are any, and more reports true.
+func (e *explorer) breadthFirst(ctx context.Context, more func() bool) {
+	for n := int32(0); int(n) < len(e.nodes) && ctx.Err() == nil; n++ {
+		if e.nodes[n].expanded {
+			continue
 		}
+		if !more() {
+			return
+		}
+		e.expand(n)
 	}
 }
 
-// route gives the commands that first led to a node.
-func (e *explorer) route(n int32) []string {
-	route := []string{}
-	for ; e.nodes[n].parent != none; n = e.nodes[n].parent {
-		var action story.Action
-		if from := e.state(e.nodes[n].parent); e.inspection != nil {
-			action = e.story.Actions(from)[e.nodes[n].action] // which need not run the story
-		} else {
-			e.fill(from)
-			action = e.moves.Actions[e.nodes[n].action]
+// rarestFirst gives each passage its turn, and goes on from the latest state that was met there. That takes it to the far parts of a story.
+func (e *explorer) rarestFirst(ctx context.Context, maxStates int) {
+	waiting := make([][]int32, len(e.story.Passages))
+	var turns []int
+	for met := int32(0); e.within(maxStates) && ctx.Err() == nil; {
+		for ; int(met) < len(e.nodes); met++ {
+			if e.nodes[met].expanded {
+				continue
+			}
+			passage := e.passageOf(e.state(met))
+			if waiting[passage] = append(waiting[passage], met); len(waiting[passage]) == 1 {
+				turns = append(turns, passage)
+			}
 		}
-		route = append(route, e.story.Words(action))
+		if len(turns) == 0 {
+			return
+		}
+		passage := turns[0]
+		last := len(waiting[passage]) - 1
+		e.expand(waiting[passage][last])
+		if turns, waiting[passage] = turns[1:], waiting[passage][:last]; last > 0 {
+			turns = append(turns, passage)
+		}
 	}
-	slices.Reverse(route)
-	return route
 }
+
+// pathTo lists the nodes by which one was first reached, from an opening.
+func (e *explorer) pathTo(n int32) (path []int32) {
+	for ; n != none; n = e.nodes[n].parent {
+		path = append(path, n)
+	}
+	slices.Reverse(path)
+	return path
+}
+
+// seen is what a check has come to, by any means.
+type seen struct {
+	passed, endsIn []bool          // by passage
+	offered        map[string]bool // by key of choice
+	endings        map[string]bool
+	links          map[Link]bool
+}
+
+func newSeen(s *story.Story) *seen {
+	return &seen{make([]bool, len(s.Passages)), make([]bool, len(s.Passages)), map[string]bool{}, map[string]bool{}, map[Link]bool{}}
+}
+
+// pass notes the step from a passage, or from none, to another.
+func (s *seen) pass(from, to int) {
+	if s.passed[to] = true; from != none && from != to {
+		s.links[Link{from, to}] = true
+	}
+}
+
+func (s *seen) end(ending string, passage int) { s.endings[ending], s.endsIn[passage] = true, true }

@@ -2,12 +2,15 @@ package check
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/questlog/questlog/irl/story"
 )
 
-// maxTraps limits how many traps are listed, each with its route.
-const maxTraps = 200
+// MaxTraps limits how many traps are listed, each with its route.
+const MaxTraps = 200
 
 // predecessors returns a function that gives the nodes with an edge to a node.
 func (e *explorer) predecessors() func(n int32) []int32 {
@@ -44,20 +47,13 @@ func flood(n int32, next func(int32) []int32, marked []bool) []int32 {
 
 // mayEndAt gives a node whose moves are not all known the benefit of the doubt.
 func (e *explorer) mayEndAt(n int32) bool {
-	switch node := &e.nodes[n]; {
-	case node.expanded && node.hasActions && !node.partial:
-		return false
-	case e.story.Ending(e.state(n)) != "":
-		return true
-	case node.expanded && !node.partial || e.story.Fault(e.state(n)) != "":
-		return false
-	}
-	return e.inspection == nil || e.inspection.MayEnd(e.state(n))
+	node := &e.nodes[n]
+	return node.mayStop || node.partial || !node.expanded && e.story.Fault(e.state(n)) == ""
 }
 
-// sinks marks the nodes that may lead to an ending. Of the others it returns the
-// groups that lead to each other and nowhere else, each in order, the nearest first.
-func (e *explorer) sinks() (mayEnd []bool, sinks [][]int32) {
+// sinks returns the groups of nodes that lead to each other and nowhere else, and so to no ending.
+// Each is in order, and the nearest comes first.
+func (e *explorer) sinks() (sinks [][]int32) {
 	previous, mayEnd := e.predecessors(), make([]bool, len(e.nodes))
 	for n := range int32(len(e.nodes)) {
 		if !mayEnd[n] && e.mayEndAt(n) {
@@ -85,51 +81,107 @@ func (e *explorer) sinks() (mayEnd []bool, sinks [][]int32) {
 		}
 	}
 	slices.SortFunc(sinks, func(a, b []int32) int { return int(a[0] - b[0]) })
-	return mayEnd, sinks
+	return sinks
+}
+
+// sinkTrap is a trap with the node that it was first met in.
+type sinkTrap struct {
+	Trap
+	node int32
+	sink []int32
 }
 
 // traps finds where a player is left with no way to an ending.
-func (e *explorer) traps(withLoops bool) []Trap {
-	mayEnd, sinks := e.sinks()
-	traps, listed := []Trap{}, map[string]bool{}
-	for _, sink := range sinks {
+func (e *explorer) traps(withLoops bool) (traps []sinkTrap) {
+	listed := map[string]bool{}
+	for _, sink := range e.sinks() {
 		t := e.describe(sink)
-		key := fmt.Sprint(t.Places, t.Message)
-		if listed[key] || len(traps) == maxTraps || t.Kind == Loop && !withLoops {
-			continue
+		if !listed[t.key()] && len(traps) < MaxTraps && (t.Kind != Loop || withLoops) {
+			listed[t.key()], traps = true, append(traps, sinkTrap{t, sink[0], sink})
 		}
-		// Where the states never repeat, a loop began where the player first came to its place with no hope.
-		n := sink[0]
-		for parent := e.nodes[n].parent; t.Kind == Loop && parent != none; parent = e.nodes[n].parent {
-			if _, inLoop := slices.BinarySearch(t.Places, e.story.Place(e.state(parent))); mayEnd[parent] || !inLoop {
-				break
-			}
-			n = parent
-		}
-		at := e.story.Passages[e.passageOf(e.state(n))]
-		t.Place, t.Position, t.Route = at.Name, at.Position, e.route(n)
-		listed[key], traps = true, append(traps, t)
 	}
 	return traps
 }
 
 func (e *explorer) describe(sink []int32) Trap {
-	var places []string
-	for _, n := range sink {
+	first := e.state(sink[0])
+	at := e.story.Passages[e.passageOf(first)]
+	if fault := e.story.Fault(first); fault != "" {
+		return newTrap(RuntimeError, at, fault)
+	}
+	if !e.nodes[sink[0]].hasActions {
+		return newTrap(DeadEnd, at, noChoices)
+	}
+	return newLoop(at, e.placesOf(sink))
+}
+
+func (e *explorer) placesOf(nodes []int32) (places []string) {
+	for _, n := range nodes {
 		places = append(places, e.story.Place(e.state(n)))
 	}
 	slices.Sort(places)
-	places = slices.Compact(places)
-	if fault := e.story.Fault(e.state(sink[0])); fault != "" {
-		return Trap{Kind: RuntimeError, Places: places, Message: fault}
-	}
-	if node := e.nodes[sink[0]]; node.expanded && !node.hasActions {
-		return Trap{Kind: DeadEnd, Places: places, Message: "it has no choices and is not an ending"}
-	}
+	return slices.Compact(places)
+}
+
+const noChoices = "it has no choices and is not an ending"
+
+func newTrap(kind Kind, at story.Passage, message string) Trap {
+	return Trap{Kind: kind, Place: at.Name, Position: at.Position, Places: []string{at.Name}, Message: message}
+}
+
+func newLoop(at story.Passage, places []string) Trap {
 	const named = 8
 	list := strings.Join(places[:min(len(places), named)], ", ")
 	if len(places) > named {
 		list += fmt.Sprintf(" and %d more", len(places)-named)
 	}
-	return Trap{Kind: Loop, Places: places, Message: "players can go round " + list + " for ever, but reach no ending"}
+	t := newTrap(Loop, at, "players can go round "+list+" for ever, but reach no ending")
+	t.Places = places
+	return t
+}
+
+var numbers = regexp.MustCompile(`-?\b\d+(\.\d+)?\b`)
+
+// key is the same for two findings of one trap. A runtime error's numbers may differ.
+func (t *Trap) key() string {
+	if t.Kind == Loop {
+		return fmt.Sprint(t.Kind, t.Places)
+	}
+	return fmt.Sprint(t.Kind, " ", t.Place, " ", numbers.ReplaceAllString(t.Message, "N"))
+}
+
+// Same reports whether two traps are one, although they were found in different versions of a story or by different ways.
+func (t *Trap) Same(other *Trap) bool {
+	if t.Kind == Loop && other.Kind == Loop {
+		return t.Place == other.Place || slices.Contains(t.Places, other.Place) || slices.Contains(other.Places, t.Place)
+	}
+	return t.key() == other.key() || t.Kind == other.Kind && t.Place == other.Place && other.Message == ""
+}
+
+// take gives the trap the steps that lead to it.
+func (t *Trap) take(steps []story.RouteStep) {
+	t.Steps, t.Route = steps, []string{}
+	for _, step := range steps {
+		if step.Verb != story.Start {
+			t.Route = append(t.Route, strings.TrimPrefix(step.String(), story.Choose+" "))
+		}
+	}
+}
+
+// steps gives those that first led to a node, in a story whose code is not run.
+func (e *explorer) steps(n int32) (steps []story.RouteStep) {
+	for _, n := range e.pathTo(n) {
+		step := story.RouteStep{Command: story.Command{Verb: story.Start, Args: []string{}}}
+		if node := &e.nodes[n]; node.parent != none {
+			from := e.state(node.parent)
+			e.fill(from)
+			action := e.moves.Actions[node.action]
+			step.Command, step.Index = e.story.Command(action), new(max(0, slices.Index(e.story.Actions(from), action)))
+		}
+		if e.story.Random {
+			step.To = e.story.Place(e.state(n))
+		}
+		steps = append(steps, step)
+	}
+	return steps
 }

@@ -1,6 +1,9 @@
 package ink
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // counter describes a number that the machine keeps: the visits to a container,
 // the turns since the last, the elements that a shuffle has dealt, the turns in
@@ -8,6 +11,7 @@ import "math"
 // limit on that differ by a multiple of period.
 type counter struct {
 	limit, period int32
+	isRead        bool
 	forFeatures   bool // no rule reads it
 }
 
@@ -28,7 +32,7 @@ func (c counter) reduce(n int32) int32 {
 
 // widen makes c tell apart what another reader of it does.
 func (c *counter) widen(limit, period int32) {
-	c.limit = max(c.limit, limit)
+	c.limit, c.isRead = max(c.limit, limit), true
 	if c.period%period == 0 {
 		return
 	}
@@ -53,8 +57,6 @@ func (p *program) countersRead(address int32, anyPlace bool, read func(counter, 
 		use(counter, int32(min(int64(limit)+int64(offset), unlimited)), period)
 	}
 	switch in.op {
-	case opEnd, opDone:
-		use(p.ending, 0, 1)
 	case opTurns:
 		useAfter(p.turns, 0, address)
 	case opVisit: // it follows the entry that it counts
@@ -209,4 +211,50 @@ func (p *program) runInStrings() []bool {
 		}
 	}
 	return marked
+}
+
+// markWording finds the calls whose result is only shown, of functions that change nothing. Drawing a map or a status
+// line can be most of a turn's work, so a hurried machine skips them.
+func (p *program) markWording() {
+	changes, callers := map[*container]bool{}, map[*container][]*container{}
+	var queue []*container
+	for address := range p.code {
+		in := &p.code[address]
+		if in.op == opFunction && in.flags&(indirect|external) == 0 {
+			callee := p.targets[in.arg].named
+			callers[callee] = append(callers[callee], in.in.top)
+		} else if !changes[in.in.top] && p.mayChange(in) {
+			changes[in.in.top], queue = true, append(queue, in.in.top)
+		}
+	}
+	for ; len(queue) > 0; queue = queue[1:] {
+		for _, caller := range callers[queue[0]] {
+			if !changes[caller] {
+				changes[caller], queue = true, append(queue, caller)
+			}
+		}
+	}
+	for address := range p.code {
+		if in := &p.code[address]; in.op == opFunction && in.flags == 0 && p.code[address+1].op == opOut {
+			if callee := p.targets[in.arg].named; callee != nil && callee.top == callee && !changes[callee] {
+				in.flags |= wording
+			}
+		}
+	}
+}
+
+// mayChange reports whether an instruction may do more than compute and write text.
+func (p *program) mayChange(in *instruction) bool {
+	switch in.op {
+	case opSet, opDeclare:
+		// A function's own temporary may be a ref parameter.
+		return in.flags&global != 0 || in.op == opSet && slices.ContainsFunc(in.in.top.content[:parameters(in.in.top)], func(param instruction) bool { return param.text == in.text })
+	case opEnter:
+		return !in.in.decorative && (in.in.visits != none && p.counters[in.in.visits].isRead || in.in.age != none && p.counters[in.in.age].isRead)
+	case opDivert:
+		return p.leadsOutOf(in.in.top, in)
+	case opFunction, opTunnel, opExternal, opChoice, opRandom, opListRandom, opSeed, opThread, opDone, opEnd, opTunnelReturn, opReference:
+		return true
+	}
+	return false
 }

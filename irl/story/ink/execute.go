@@ -11,7 +11,13 @@ func (m *machine) execute(in *instruction) {
 	case opRunOut:
 		m.runOut()
 	case opDivert, opFunction, opTunnel:
-		m.divert(in)
+		switch {
+		case in.flags&wording != 0 && m.hurried && m.openStrings == 0 && !m.inTag:
+			m.stack = append(m.stack[:max(0, len(m.stack)-parameters(m.targets[in.arg].named))], value{})
+			m.previous = in.in
+		case in.flags&external == 0 || !m.callGame():
+			m.divert(in)
+		}
 	case opReturn:
 		m.leave(functionFrame)
 	case opTunnelReturn:
@@ -33,6 +39,8 @@ func (m *machine) executeInPlace(in *instruction) {
 		} else {
 			m.write(in.text)
 		}
+	case opGet:
+		m.push(m.get(in))
 	case opGlue:
 		m.glue()
 	case opOut:
@@ -49,8 +57,6 @@ func (m *machine) executeInPlace(in *instruction) {
 		m.endTag()
 	case opWholeTag:
 		m.noteTag(in.text)
-	case opBeginEval, opEndEval:
-		m.top().evaluating = in.op == opBeginEval
 	case opPop:
 		m.pop()
 	case opDuplicate:
@@ -69,7 +75,7 @@ func (m *machine) executeInPlace(in *instruction) {
 	case opChoice:
 		m.offer(in.arg)
 	case opExternal:
-		m.external(in)
+		m.callGame()
 	case opThread:
 		m.startThread()
 	case opEnd:
@@ -95,14 +101,11 @@ func (m *machine) out(v value) {
 // evaluate runs an instruction that gives a value.
 func (m *machine) evaluate(in *instruction) value {
 	switch in.op {
-	case opGet:
-		return m.get(in)
 	case opOperator:
-		op, last := operator(in.arg), m.pop()
-		if op.isUnary() {
-			return m.unary(op, last)
+		if op := operator(in.arg); op.isUnary() {
+			return m.unary(op, m.pop())
 		}
-		return m.binary(op, m.pop(), last)
+		m.fail(missingValue)
 	case opReadCount:
 		return integer(m.readCount(m.targets[in.arg].named))
 	case opReadCountOf:

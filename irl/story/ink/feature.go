@@ -113,7 +113,7 @@ func (m *machine) arrive(passage int32) {
 		m.arrival.passed = append(m.arrival.passed, passage)
 	}
 	if p := &m.passages[passage]; p.seen != none && m.counts[p.seen] == 0 {
-		m.counts[p.seen] = 1
+		m.setCount(p.seen, 1)
 		m.note(p.feature)
 	}
 }

@@ -1,8 +1,7 @@
 package ink
 
 // jump goes to a target, and counts a visit to each container that this enters.
-func (m *machine) jump(from *container, to int32) {
-	t := &m.targets[to]
+func (m *machine) jump(from *container, t *target) {
 	if t.address == none {
 		m.fail("the divert to %.80s leads nowhere", t.path)
 		return
@@ -27,12 +26,29 @@ func (m *machine) goTo(address int32) {
 }
 
 func (m *machine) visit(c *container) {
-	if c.visits != none {
-		m.counts[c.visits]++
+	if c.visits != none && m.counters[c.visits].isRead {
+		m.setCount(c.visits, m.counts[c.visits]+1)
+		if m.watching {
+			m.visited = append(m.visited, c.visits)
+		}
 	}
-	if c.age != none {
-		m.counts[c.age] = 1
+	if c.age != none && m.counters[c.age].isRead {
+		m.setCount(c.age, 1)
 	}
+}
+
+func (m *machine) setCount(counter, n int32) {
+	if m.counts[counter] == 0 && n != 0 {
+		m.counted = append(m.counted, counter)
+	}
+	m.counts[counter] = n
+}
+
+func (m *machine) clearCounts() {
+	for _, counter := range m.counted {
+		m.counts[counter] = 0
+	}
+	m.counted = m.counted[:0]
 }
 
 func (m *machine) readCount(c *container) int {
@@ -80,7 +96,7 @@ func (m *machine) divert(in *instruction) {
 	case opTunnel:
 		m.call(tunnelFrame)
 	}
-	m.jump(in.in, to)
+	m.jump(in.in, &m.targets[to])
 }
 
 func (m *machine) call(kind frameKind) {
@@ -107,7 +123,7 @@ func (m *machine) leave(kind frameKind) {
 func (m *machine) leaveTunnel() {
 	onward := m.pop()
 	if m.leave(tunnelFrame); onward.kind == targetKind {
-		m.jump(m.previous, int32(onward.number))
+		m.jump(m.previous, &m.targets[int(onward.number)])
 	}
 }
 
@@ -146,24 +162,7 @@ func (m *machine) done() {
 		m.endThread()
 		return
 	}
-	m.address, m.mayStop = stopped, true
+	m.address, m.stoppedBy = stopped, byDone
 }
 
-func (m *machine) end() { m.address, m.mayStop, m.offers = stopped, true, m.offers[:0] }
-
-// external stands in for a function of the game that has no fallback in ink.
-func (m *machine) external(in *instruction) {
-	for range in.arg {
-		m.pop()
-	}
-	result, given := m.externals[in.text]
-	if !given && m.code[m.address].op != opPop {
-		m.fail("%s", missingExternal(in.text))
-	}
-	m.push(result)
-}
-
-func missingExternal(name string) string {
-	return "the story needs the result of the external function " + name +
-		": give it a fallback in ink, or a value under the story's externals in the config"
-}
+func (m *machine) end() { m.address, m.stoppedBy, m.offers = stopped, byEnd, m.offers[:0] }

@@ -12,11 +12,11 @@ import (
 
 // exercise plays whatever loads in every way that there is.
 func exercise(t *testing.T, source []byte) {
-	s, err := Parse(source, nil)
+	s, err := Parse(source, story.Game{})
 	if err != nil {
 		return
 	}
-	rng, inspection := rand.New(rand.NewPCG(1, 0)), s.Mechanics.(story.Inspector).Inspect()
+	rng, inspection := rand.New(rand.NewPCG(1, 0)), s.Mechanics.(story.Inspector).Inspect().(story.CodeInspection)
 	state, _ := s.Start("")
 	var moves story.Moves
 	var steps []story.Step
@@ -30,17 +30,24 @@ func exercise(t *testing.T, source []byte) {
 		s.Key(moves.Actions[i])
 		steps, state = append(steps, s.StepOf(state, moves.Actions[i])), slices.Clone(moves.Draw(i, rng.Float64()))
 	}
-	if (len(s.Actions(state)) == 0) != (s.Ending(state) != "" || s.Fault(state) != "") && !slices.Contains(s.Endings, "") && s.Place(state) != "" {
+	if (len(s.Actions(state)) == 0) != (s.Ending(state) != "" || s.Fault(state) != "" || s.Rests(state)) && !slices.Contains(s.Endings, "") && s.Place(state) != "" {
 		t.Errorf("%q has actions %v, ending %q and fault %q", s.Place(state), s.Actions(state), s.Ending(state), s.Fault(state))
 	}
 	if path := s.Replay(steps); !s.Random && len(path.Impossible) > 0 {
 		t.Errorf("%d of its own steps are impossible", len(path.Impossible))
 	}
+	probe := inspection.Probe()
+	probe.Begin(1)
+	for i := 0; i < 6 && len(probe.Options()) > 0; i++ {
+		probe.Take(rng.IntN(len(probe.Options())), rng.Uint64(), 10_000)
+		probe.Step()
+		inspection.MayEnd(probe.State())
+	}
 	inspection.Unshown()
 	inspection.Possible()
 	told, _ := s.Tell("", 1)
 	for i := 0; i < 6 && len(told.Turn().Choices) > 0; i++ {
-		told.Choose(rng.IntN(len(told.Turn().Choices)))
+		pick(told, rng.IntN(len(told.Turn().Choices)))
 	}
 }
 

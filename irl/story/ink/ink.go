@@ -12,10 +12,14 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"hash/fnv"
 	"maps"
 	"regexp"
 	"slices"
+	"strings"
+	"unicode"
 
 	"github.com/questlog/questlog/irl/story"
 )
@@ -33,10 +37,9 @@ func unwrap(text []byte) []byte {
 // Is reports whether text is compiled ink, even if damaged.
 func Is(text []byte) bool { return compiled.Match(text) }
 
-// Parse reads compiled ink. externals gives the results of external functions,
-// and goes into the story's Source.
-func Parse(text []byte, externals map[string]any) (*story.Story, error) {
-	text, err := withExternals(unwrap(text), externals)
+// Parse reads compiled ink. What is said of the game goes into the story's Source, over anything that the text says of it.
+func Parse(text []byte, game story.Game) (*story.Story, error) {
+	text, err := withGame(unwrap(text), game)
 	if err != nil {
 		return nil, err
 	}
@@ -48,7 +51,7 @@ func Parse(text []byte, externals map[string]any) (*story.Story, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &story.Story{Kind: story.Ink, Source: text, Externals: f.Settings.Externals, Warnings: p.externalWarnings()}
+	s := &story.Story{Kind: story.Ink, Source: text, Game: f.Game, Warnings: p.externalWarnings(), Fingerprint: fingerprint(f.Root)}
 	p.outline(s)
 	if err := p.declareGlobals(); err != nil {
 		return nil, err
@@ -59,46 +62,45 @@ func Parse(text []byte, externals map[string]any) (*story.Story, error) {
 	p.nameLabels(s)
 	p.inString = p.runInStrings()
 	p.markDecorative()
-	p.random = slices.ContainsFunc(p.code, func(in instruction) bool {
-		return in.op == opRandom || in.op == opListRandom || in.op == opShuffle && !in.in.decorative
-	})
-	l := p.analyse()
+	l, err := p.analyse()
+	if err = errors.Join(err, p.listVariables()); err != nil {
+		return nil, err
+	}
+	p.guessAnswers()
+	p.markWording()
+	p.random = p.isRandom()
+	for i, e := range p.game.entries {
+		e.option = int32(len(s.Choices) + 1 + i)
+	}
+	for _, e := range p.game.starts {
+		s.Entries = append(s.Entries, e.path)
+	}
 	s.Mechanics, s.Endings, s.Random, s.Digest = newMechanics(l, s.Choices), l.endings(), p.random, p.digest(s)
+	s.Assumptions = p.game.assumptions
 	return s, nil
 }
 
-func withExternals(text []byte, externals map[string]any) ([]byte, error) {
-	if len(externals) == 0 || !bytes.HasSuffix(text, []byte("}")) {
-		return text, nil
+// isRandom reports whether a turn may have several outcomes, by dice or by what the game says.
+func (p *program) isRandom() bool {
+	for address, c := range p.game.calls {
+		if len(c.values) > 1 || len(c.values) == 1 && p.code[address].op == opFunction {
+			return true
+		}
 	}
-	added, err := json.Marshal(settings{externals})
-	if err != nil {
-		return nil, fmt.Errorf("externals: %w", err)
-	}
-	return fmt.Appendf(nil, "%s,%q:%s}", text[:len(text)-1], settingsKey, added), nil
+	return len(p.game.Variables) > 0 || slices.ContainsFunc(p.code, func(in instruction) bool {
+		return in.op == opRandom || in.op == opListRandom || in.op == opShuffle && !in.in.decorative
+	})
 }
 
-func (p *program) externalWarnings() []story.Problem {
-	missing, called := map[string]bool{}, map[string]bool{}
-	for i, in := range p.code {
-		if in.op != opExternal {
-			continue
-		}
-		called[in.text] = true
-		if _, given := p.externals[in.text]; !given && p.code[i+1].op != opPop {
-			missing[in.text] = true
-		}
+func withGame(text []byte, game story.Game) ([]byte, error) {
+	if game.IsZero() || !bytes.HasSuffix(text, []byte("}")) {
+		return text, nil
 	}
-	var warnings []story.Problem
-	for _, name := range slices.Sorted(maps.Keys(missing)) {
-		warnings = append(warnings, story.Problem{Message: missingExternal(name)})
+	added, err := json.Marshal(game)
+	if err != nil {
+		return nil, fmt.Errorf("externals and variables: %w", err)
 	}
-	for _, name := range slices.Sorted(maps.Keys(p.externals)) {
-		if !called[name] {
-			warnings = append(warnings, story.Problem{Message: fmt.Sprintf("the config gives a value for %s, but the story calls no external function of that name", name)})
-		}
-	}
-	return warnings
+	return fmt.Appendf(nil, "%s,%q:%s}", text[:len(text)-1], settingsKey, added), nil
 }
 
 func (p *program) declareGlobals() error {
@@ -126,14 +128,62 @@ func (p *program) digest(s *story.Story) string {
 		case in.op == opChoice:
 			fmt.Fprintf(h, "%d %s;", p.points[in.arg].flags, s.Passages[max(0, in.in.passage)].Name)
 		case in.isDivert() && in.flags&indirect == 0 || in.op == opAddress || in.op == opReadCount:
-			fmt.Fprintf(h, "%d %d %d;", in.op, in.flags, p.targets[in.arg].address)
+			fmt.Fprintf(h, "%d %d %d;", in.op, in.flags&^(external|wording), p.targets[in.arg].address)
 		case in.op != opText || p.inString[address]:
 			fmt.Fprintf(h, "%d %d %q;", in.op, in.arg, in.text)
 		}
 	}
-	fmt.Fprint(h, p.externals)
+	// A single result of an external is hashed as a value, and all else that the config says as JSON.
+	single, rest := map[string]value{}, p.game.Game
+	rest.Externals, rest.Jumps, rest.Borrowed = maps.Clone(rest.Externals), nil, false
+	for name, result := range rest.Externals {
+		if _, isList := result.([]any); !isList {
+			single[name] = fromJSON(result)
+			delete(rest.Externals, name)
+		}
+	}
+	if fmt.Fprint(h, single); !rest.IsZero() {
+		_ = json.NewEncoder(h).Encode(rest) // it was read from JSON
+	}
 	for i, item := range p.lists.items {
 		fmt.Fprint(h, p.lists.fullName(int32(i)), item.value)
 	}
 	return hex.EncodeToString(h.Sum(nil)[:6])
+}
+
+// fingerprint is the version that the loggers send: FNV-1a of the strings and the numbers' whole
+// parts in the story's root, but for its text. It is the same for the file as for what a runtime writes of it.
+func fingerprint(root []byte) string {
+	h := fnv.New32a()
+	for i := 0; i < len(root); i++ {
+		start := i
+		switch c := root[i]; {
+		case c == '"':
+			for i++; root[i] != '"'; i++ {
+				if root[i] == '\\' {
+					i++
+				}
+			}
+			if root[start+1] != '^' {
+				h.Write(onlyPlain(root[start:i]))
+			}
+		case c >= '0' && c <= '9':
+			for root[i+1] >= '0' && root[i+1] <= '9' {
+				i++
+			}
+			h.Write(root[start : i+1])
+			for strings.IndexByte(".eE+-0123456789", root[i+1]) >= 0 {
+				i++
+			}
+		}
+	}
+	return fmt.Sprintf("ink-%08x", h.Sum32())
+}
+
+// onlyPlain returns nothing of a string that has an escape or is not ASCII, which writers of JSON spell differently.
+func onlyPlain(text []byte) []byte {
+	if bytes.ContainsFunc(text, func(r rune) bool { return r == '\\' || r > unicode.MaxASCII }) {
+		return nil
+	}
+	return text
 }

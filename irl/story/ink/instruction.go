@@ -69,6 +69,8 @@ const (
 	conditional = 1 << iota // a divert that pops a condition
 	indirect                // a divert to the target that a variable holds
 	global                  // the variable is not a temporary
+	external                // a call of an external function, which may have been linked to its fallback
+	wording                 // a call that only computes some text
 )
 
 // Flags of a choice point, as the format has them.
@@ -111,8 +113,9 @@ type container struct {
 	enter, body, end int32   // addresses: of its opEnter, of its content, and after that
 	addresses        []int32 // of each element of content
 
-	passage               int32 // or none, in a function
-	visits, age, shuffled int32 // counters, or none
+	top                   *container // the knot or function that it is in, or the root
+	passage               int32      // or none, in a function
+	visits, age, shuffled int32      // counters, or none
 	// decorative marks a sequence that only varies the wording.
 	decorative bool
 }

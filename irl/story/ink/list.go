@@ -192,7 +192,7 @@ func (m *machine) unaryOnList(op operator, l *list) value {
 
 func (m *machine) binaryOnLists(op operator, a, b *list) value {
 	d := &m.lists
-	m.work += (1 + len(a.items)) * (1 + len(b.items)) / 8
+	m.work += (1 + len(a.items)) * (1 + len(b.items)) / 16
 	switch op {
 	case add:
 		return listValue(d.derived(a, slices.Concat(a.items, filter(b.items, a.lacks))))

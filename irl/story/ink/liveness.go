@@ -1,7 +1,6 @@
 package ink
 
 import (
-	"iter"
 	"math/bits"
 	"slices"
 )
@@ -33,19 +32,6 @@ func (s set) size() (n int) {
 	return n
 }
 
-// below yields the members less than end.
-func (s set) below(end int32) iter.Seq[int32] {
-	return func(yield func(int32) bool) {
-		for i, word := range s {
-			for ; word != 0; word &= word - 1 {
-				if member := int32(i<<6 + bits.TrailingZeros64(word)); member >= end || !yield(member) {
-					return
-				}
-			}
-		}
-	}
-}
-
 func (p *program) globalMember(i int32) int32 { return int32(len(p.counters)) + i }
 func (p *program) localMember(name int32) int32 {
 	return p.globalMember(int32(len(p.globals.list))) + name
@@ -57,11 +43,14 @@ func (p *program) localMember(name int32) int32 {
 // does taking a divert target's address.
 type liveness struct {
 	*program
-	anyPlace   bool
-	words      int
-	blockAt    []int32 // for each address, the block that begins there, or none
-	blocks     []block
-	everything set // stands for every block's set if the story is too large to analyse
+	anyPlace bool
+	words    int
+	blockAt  []int32 // for each address, the block that begins there, or none
+	blocks   []block
+	all      set
+	tooLarge bool // to analyse, so that all stands for every block's set
+	// kept is what the game's entries can read, and so what a state must keep even when a conversation is over.
+	kept set
 }
 
 // block is a run of instructions that is entered only at its first.
@@ -70,24 +59,79 @@ type block struct {
 	next       []int32
 	live       set
 	possible   bool // some path from the story's start leads here, conditions aside
+	mayEnd     bool // some path leads from here to -> END or -> DONE, conditions aside
 }
 
-func (p *program) analyse() *liveness {
+// analyse also finds the game's entries.
+func (p *program) analyse() (*liveness, error) {
 	l := &liveness{program: p, anyPlace: p.asksOfAnyPlace(), words: int(p.localMember(int32(len(p.temporaries.list))))/64 + 1}
 	for address := range p.code {
 		p.countersRead(int32(address), l.anyPlace, func(counter, limit, period int32) { p.counters[counter].widen(limit, period) })
 	}
-	l.findBlocks()
-	if order := l.postorder(); len(order)*l.words > maxLiveWords || !l.solve(order) {
-		l.everything = slices.Repeat(set{^uint64(0)}, l.words)
+	p.ages = slices.DeleteFunc(p.ages, func(age int32) bool { return !p.counters[age].isRead })
+	if err := p.listEntries(); err != nil {
+		return nil, err
 	}
-	return l
+	l.findBlocks()
+	order := l.postorder(l.beginnings()...)
+	order = append(order, l.addEntries()...)
+	l.findEnds()
+	// A trace may jump to what nothing else leads to.
+	for i, b := range slices.Backward(l.blocks) {
+		if !b.possible {
+			order = append(order, int32(i))
+		}
+	}
+	l.all, l.tooLarge = slices.Repeat(set{^uint64(0)}, l.words), len(order)*l.words > maxLiveWords || !l.solve(order)
+	p.game.readFrom, l.kept = l.from, make(set, l.words)
+	for _, e := range p.game.entries {
+		l.kept.addAll(l.from(e.address))
+	}
+	return l, nil
+}
+
+// beginnings are the addresses that the story can come to by itself without a divert that names them.
+func (p *program) beginnings() []int32 {
+	addresses := []int32{p.root.enter}
+	for _, v := range p.initial {
+		if v.kind == targetKind && p.targets[int(v.number)].address != none {
+			addresses = append(addresses, p.targets[int(v.number)].address)
+		}
+	}
+	return addresses
+}
+
+// findEnds marks the blocks that may lead to the end of a conversation. A divert to a variable may lead anywhere,
+// but for the one by which the compiler returns from the text of a choice.
+func (l *liveness) findEnds() {
+	before := make([][]int32, len(l.blocks))
+	var queue []int32
+	for i := range l.blocks {
+		b := &l.blocks[i]
+		for _, next := range b.next {
+			before[next] = append(before[next], int32(i))
+		}
+		last := &l.code[b.end-1]
+		if b.mayEnd = last.op == opEnd || last.op == opDone || last.isDivert() && last.flags&indirect != 0 && last.text != "$r"; b.mayEnd {
+			queue = append(queue, int32(i))
+		}
+	}
+	for ; len(queue) > 0; queue = queue[1:] {
+		for _, i := range before[queue[0]] {
+			if !l.blocks[i].mayEnd {
+				l.blocks[i].mayEnd, queue = true, append(queue, i)
+			}
+		}
+	}
 }
 
 // from returns what can be read from an address on.
 func (l *liveness) from(address int32) set {
-	if l.everything != nil || address == none {
-		return l.everything
+	switch {
+	case address == none:
+		return nil
+	case l.tooLarge:
+		return l.all
 	}
 	return l.blocks[l.blockAt[address]].live
 }
@@ -124,12 +168,18 @@ func (l *liveness) findBlocks() {
 			begins[t.address] = true
 		}
 	}
+	for _, passage := range l.passages {
+		begins[passage.container.body] = true
+	}
+	for _, e := range l.game.entries {
+		begins[e.address] = true
+	}
 	for address, in := range l.code {
 		jump, goesOn := l.successors(int32(address))
 		if jump != none {
 			begins[jump] = true
 		}
-		if jump != none || !goesOn || in.op == opFunction || in.op == opTunnel {
+		if jump != none || !goesOn || in.isDivert() {
 			begins[address+1] = true
 		}
 	}
@@ -152,20 +202,14 @@ func (l *liveness) findBlocks() {
 	}
 }
 
-// postorder lists the blocks that are possible, each after those it leads to unless they loop.
-func (l *liveness) postorder() []int32 {
+// postorder marks the blocks that some addresses lead to as possible. It lists those that were not, each after those it leads to unless they loop.
+func (l *liveness) postorder(roots ...int32) []int32 {
 	type visit struct{ block, done int32 }
 	var order []int32
 	var stack []visit
 	open := func(block int32) {
 		if b := &l.blocks[block]; !b.possible {
 			b.possible, stack = true, append(stack, visit{block, 0})
-		}
-	}
-	roots := []int32{l.root.enter}
-	for _, v := range l.initial {
-		if v.kind == targetKind && l.targets[int(v.number)].address != none {
-			roots = append(roots, l.targets[int(v.number)].address)
 		}
 	}
 	for _, root := range roots {

@@ -16,6 +16,8 @@ const (
 // RanOut is the fault of a story whose flow stops with no choice and no ending.
 const RanOut = "the story ran out of content: it needs a choice, a divert, -> DONE or -> END here"
 
+const missingValue = "a value is missing: was a knot or function given too few arguments?"
+
 // stopped is the address of a machine that waits for a choice, or has ended.
 const stopped = none
 
@@ -77,22 +79,44 @@ type machine struct {
 
 	variables []value
 	counts    []int32
+	counted   []int32 // the counters that are not 0, so that a large story costs only what was played of it; a shuffle's may repeat
 	chance    chance
+	answers   answers
 
 	// quiet leaves out all text but that of strings, choices and tags.
 	quiet         bool
+	hurried       bool // it is quiet, and does not even run the functions that only make text
 	output        []piece
 	outputChanged bool
 	openStrings   int
 	inTag         bool
 
-	passage int32
-	arrival arrival
-	covered []bool // by address, if not nil
-	work    int
-	mayStop bool // by -> DONE or -> END
-	fault   string
+	passage   int32
+	arrival   arrival
+	covered   []bool // by address, if not nil
+	work      int
+	stoppedBy stop
+	fault     string
+
+	// While a probe is watching, visited lists the counters that this turn raised.
+	watching bool
+	visited  []int32
 }
+
+// stop is the command that the flow stopped at.
+type stop uint8
+
+const (
+	byNothing stop = iota
+	byDone
+	byEnd
+)
+
+// awaitsGame stops a check's turn that asks the game again and again, and is always given one answer. It is no fault of the story.
+const awaitsGame = "the story waits for an external function to give another result"
+
+// ranAway is the fault of a turn that does not end.
+var ranAway = fmt.Sprintf("the story ran for %d million steps without offering a choice: does it loop for ever?", MaxWork/1_000_000)
 
 func (p *program) newMachine() *machine {
 	m := &machine{program: p, variables: make([]value, len(p.globals.list)), counts: make([]int32, len(p.counters))}
@@ -105,13 +129,14 @@ func (m *machine) restart() {
 	m.become(thread{frames: []frame{{}}})
 	m.address, m.previous, m.passage, m.offers = m.root.enter, m.root, 0, m.offers[:0]
 	copy(m.variables, m.initial)
-	clear(m.counts)
+	m.clearCounts()
 	m.beginTurn()
 }
 
 func (m *machine) beginTurn() {
 	m.waiting, m.stack, m.output, m.openStrings, m.inTag = m.waiting[:0], m.stack[:0], m.output[:0], 0, false
-	m.work, m.mayStop, m.fault = 0, false, ""
+	m.work, m.stoppedBy, m.fault, m.visited = 0, byNothing, "", m.visited[:0]
+	m.answers.given, m.answers.repeated = m.answers.given[:0], false
 	m.arrival.reset()
 }
 
@@ -119,6 +144,7 @@ func (m *machine) clone() *machine {
 	c := *m
 	c.thread, c.waiting, c.stack, c.offers = m.fork(), slices.Clone(m.waiting), slices.Clone(m.stack), slices.Clone(m.offers)
 	c.variables, c.counts, c.output, c.arrival = slices.Clone(m.variables), slices.Clone(m.counts), slices.Clone(m.output), arrival{}
+	c.counted, c.answers.given = slices.Clone(m.counted), slices.Clone(m.answers.given)
 	return &c
 }
 
@@ -133,7 +159,7 @@ func (m *machine) push(v value) { m.stack = append(m.stack, v) }
 
 func (m *machine) pop() value {
 	if len(m.stack) == 0 {
-		m.fail("a value is missing: was a knot or function given too few arguments?")
+		m.fail(missingValue)
 		return value{}
 	}
 	v := m.stack[len(m.stack)-1]
@@ -168,9 +194,22 @@ func (m *machine) step() {
 	if m.covered != nil {
 		m.covered[address] = true
 	}
-	m.execute(in)
-	if m.work++; m.work > MaxWork {
-		m.fail("the story ran for %d million steps without offering a choice: does it loop for ever?", MaxWork/1_000_000)
+	// The commonest instructions are run here, without a call.
+	switch top := len(m.stack); {
+	case in.op == opBeginEval || in.op == opEndEval:
+		m.top().evaluating, m.previous = in.op == opBeginEval, in.in
+	case in.op == opGet && in.flags&global != 0:
+		m.stack, m.previous = append(m.stack, m.variables[in.arg]), in.in
+	case in.op == opOperator && !operator(in.arg).isUnary() && top >= 2:
+		m.stack[top-2] = m.binary(operator(in.arg), &m.stack[top-2], &m.stack[top-1])
+		m.stack, m.previous = m.stack[:top-1], in.in
+	default:
+		m.execute(in)
+	}
+	if m.work++; m.work > MaxWork && m.answers.checking && m.answers.repeated {
+		m.fail(awaitsGame)
+	} else if m.work > MaxWork {
+		m.fail("%s", ranAway)
 	}
 	if m.address == stopped && m.fault == "" {
 		m.settle()
@@ -188,7 +227,7 @@ func (m *machine) settle() {
 		m.offers = slices.DeleteFunc(m.offers, hidden)
 	case len(m.offers) > 0:
 		m.follow(m.offers[0])
-	case m.mayStop:
+	case m.stoppedBy != byNothing:
 	case m.top().kind == tunnelFrame:
 		m.fail("the story ran out of content in a tunnel: it needs ->-> here")
 	default:
@@ -196,15 +235,20 @@ func (m *machine) settle() {
 	}
 }
 
-// choose begins the next turn with one of the offers.
-func (m *machine) choose(i int) {
+func (m *machine) nextTurn() {
 	m.beginTurn()
-	m.counts[m.turns]++
+	m.setCount(m.turns, m.counts[m.turns]+1)
 	for _, age := range m.ages {
 		if m.counts[age] > 0 {
 			m.counts[age]++
 		}
 	}
+	m.work += len(m.ages) / 8
+}
+
+// choose begins the next turn with one of the offers.
+func (m *machine) choose(i int) {
+	m.nextTurn()
 	m.noteChoice(&m.offers[i])
 	m.follow(m.offers[i])
 	if m.fault != "" {
@@ -214,8 +258,8 @@ func (m *machine) choose(i int) {
 
 func (m *machine) follow(o offer) {
 	m.become(o.thread)
-	m.offers, m.mayStop = m.offers[:0], false
-	m.jump(o.from, m.points[o.point].target)
+	m.offers, m.stoppedBy = m.offers[:0], byNothing
+	m.jump(o.from, &m.targets[m.points[o.point].target])
 }
 
 func (m *machine) offer(index int32) {
@@ -236,8 +280,14 @@ func (m *machine) offer(index int32) {
 	if !shown || point.flags&isOnceOnly != 0 && m.readCount(m.targets[point.target].named) > 0 {
 		return
 	}
-	o.thread, o.text = m.fork(), strings.Trim(o.text, blanks)
-	if m.work += 4*(len(o.frames)+len(o.locals)) + len(o.text)/2; len(m.offers) == MaxOffers {
+	// Choices that stand together share one copy of the call stack, which is deep in a story that never returns from its tunnels.
+	if last := len(m.offers) - 1; last >= 0 && slices.Equal(m.offers[last].frames, m.frames) && slices.Equal(m.offers[last].locals, m.locals) {
+		o.thread, m.work = m.offers[last].thread, m.work+(len(m.frames)+len(m.locals))/4
+	} else {
+		o.thread, m.work = m.fork(), m.work+len(m.frames)+2*len(m.locals)
+	}
+	o.text = strings.Trim(o.text, blanks)
+	if m.work += len(o.text) / 2; len(m.offers) == MaxOffers {
 		m.fail("the story offers more than the limit of %d choices at once: does it loop for ever?", MaxOffers)
 	}
 	m.offers = append(m.offers, o)

@@ -27,13 +27,13 @@ type mechanics struct {
 func newMechanics(l *liveness, choices []story.Option) *mechanics {
 	k := &mechanics{liveness: l, choices: choices, remembered: map[string]*story.Moves{}}
 	k.runners.New = func() any { return l.newRunner() }
-	k.openings, _ = l.newRunner().openings(toLookAhead)
+	k.openings, _ = l.newRunner().outcomesOf(nil, beginning, toLookAhead)
 	return k
 }
 
 func (k *mechanics) Openings() []story.Opening { return k.openings }
 
-// Start ignores at: an ink story has one beginning.
+// Start ignores at: see Jump.
 func (k *mechanics) Start(string) (story.State, bool) { return slices.Clone(k.openings[0].State), true }
 
 func (k *mechanics) Future(s story.State) story.State { return future(s) }
@@ -49,7 +49,7 @@ func (k *mechanics) movesOf(s story.State) *story.Moves {
 		return moves
 	}
 	r, moves := k.runners.Get().(*runner), new(story.Moves)
-	r.moves(s, toLookAhead, moves)
+	r.moves(s, toLookAhead, moves, nil)
 	k.runners.Put(r)
 
 	k.mutex.Lock()
@@ -108,11 +108,34 @@ func (k *mechanics) Fault(s story.State) string {
 	return fault
 }
 
+// stopOf is how the flow stopped in a state, if it has no fault and no offers. Those counts are its first two bytes.
+func stopOf(s story.State) stop {
+	if s[1]&0xffff != 0 {
+		return byNothing
+	}
+	return stop(s[1] >> 16)
+}
+
 func (k *mechanics) Ending(s story.State) string {
-	if s[1]&0xffff != 0 { // the length of the fault, and the number of offers
+	if !k.isEnding(passageOf(s), stopOf(s)) {
 		return ""
 	}
 	return k.endingAt(passageOf(s))
+}
+
+func (k *mechanics) Rests(s story.State) bool { return k.rests(passageOf(s), stopOf(s)) }
+
+func (k *mechanics) Has(path string) bool { return k.entryAt(path) != nil }
+
+func (k *mechanics) Jump(s story.State, path string) []story.Opening {
+	e := k.entryAt(path)
+	if e == nil {
+		return nil
+	}
+	r := k.runners.Get().(*runner)
+	defer k.runners.Put(r)
+	outcomes, _ := r.outcomesOf(s, move{offer: none, entry: e, first: s == nil}, toLookAhead)
+	return outcomes
 }
 
 func (k *mechanics) Place(s story.State) string { return k.passages[passageOf(s)].name }

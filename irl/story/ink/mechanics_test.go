@@ -132,15 +132,16 @@ func TestExternalsUseTheConfigOrElseTheirFallback(t *testing.T) {
 		{source, nil, "[Plain]"},
 		{source, map[string]any{"luck": 9}, "[Lucky Plain]"},
 		{bare, map[string]any{"luck": 9.5}, "[Lucky Plain]"},
-		{bare, nil, "needs the result of the external function luck: give it a fallback"},
+		{bare, nil, "[Plain]"},
+		{source, map[string]any{"luck": []any{9}}, "[Lucky Plain]"},
 	} {
-		s, err := Parse([]byte(c.source), c.externals)
+		s, err := Parse([]byte(c.source), story.Game{Externals: c.externals})
 		if err != nil {
 			t.Fatal(err)
 		}
 		again := parse(t, string(s.Source))
 		start, _ := again.Start("")
-		if got := fmt.Sprint(again.Scene(start).Exits, again.Fault(start)); !strings.Contains(got, c.want) || again.Digest != s.Digest || (len(s.Warnings) > 0) != (again.Fault(start) != "") {
+		if got := fmt.Sprint(again.Scene(start).Exits, again.Fault(start)); !strings.Contains(got, c.want) || again.Digest != s.Digest || len(s.Warnings) > 0 {
 			t.Errorf("with %v: got %s and warnings %v, want %s", c.externals, got, s.Warnings, c.want)
 		}
 	}
@@ -178,7 +179,7 @@ func TestDamagedStoriesAreRefusedWithTheCause(t *testing.T) {
 		wrap(`{"list":{"A.b":1}},null`):                           `no list has the item "A.b"`,
 		wrap(strings.Repeat("[", 600) + strings.Repeat("]", 600)): "nested deeper than the limit of 500",
 	} {
-		if _, err := Parse([]byte(source), nil); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := Parse([]byte(source), story.Game{}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}
@@ -235,7 +236,7 @@ func TestRandomStoryStaysInStepByOffersAndVariables(t *testing.T) {
 		runs = playthroughs(t, "innkeeper")
 	}
 	for _, run := range runs {
-		steps, told := run.logged(), s.Mechanics.(story.Teller).Tell(run.Seed).(*telling)
+		steps, told := run.logged(), tell(s, run.Seed)
 		steps[0].Seed = new(run.Seed + 1000)
 		for i := range steps {
 			steps[i].Variables = map[string]any{}
@@ -250,7 +251,7 @@ func TestRandomStoryStaysInStepByOffersAndVariables(t *testing.T) {
 					steps[i].Variables[name] = items
 				}
 			}
-			told.Choose(*steps[i].Index)
+			pick(told, *steps[i].Index)
 		}
 		followed, all = followed+len(s.Replay(steps).Actions), all+len(steps)
 	}

@@ -91,16 +91,16 @@ func (m *machine) unary(op operator, v value) value {
 	return m.misapplied(op, v.kind)
 }
 
-func (m *machine) binary(op operator, a, b value) value {
+func (m *machine) binary(op operator, a, b *value) value {
 	switch kind := max(a.kind, b.kind); {
 	case a.isNumber() && b.isNumber():
 		return m.arithmetic(op, a.number, b.number, kind)
 	case a.kind == voidKind || b.kind == voidKind:
 		return m.misapplied(op, voidKind)
 	case a.kind == listKind || b.kind == listKind:
-		return m.withList(op, a, b)
+		return m.withList(op, *a, *b)
 	case kind == stringKind:
-		return m.onStrings(op, m.print(a), m.print(b))
+		return m.onStrings(op, m.print(*a), m.print(*b))
 	case a.kind == targetKind && b.kind == targetKind && (op == equal || op == notEqual):
 		return boolean((a.number == b.number) == (op == equal))
 	default:

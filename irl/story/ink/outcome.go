@@ -33,7 +33,7 @@ type runner struct {
 
 func (l *liveness) newRunner() *runner {
 	r := &runner{codec: codec{liveness: l}, before: l.newMachine(), machine: l.newMachine()}
-	r.machine.quiet, r.machine.chance.dice = true, &r.dice
+	r.machine.quiet, r.machine.hurried, r.machine.chance.dice, r.machine.answers.dice = true, true, &r.dice, &r.dice
 	return r
 }
 
@@ -50,23 +50,44 @@ func (r *runner) load(s story.State) (seed uint64) {
 	return xxhash.Sum64(r.bytes)
 }
 
-// runOnce takes an offer of the loaded state, or with none begins the story.
-func (r *runner) runOnce(choice int) story.State {
-	m, before := r.machine, r.before
-	if choice == none {
-		m.restart()
-	} else {
-		m.passage, m.offers = before.passage, append(m.offers[:0], before.offers...)
-		copy(m.counts, before.counts)
-	}
-	copy(m.variables, before.variables)
-	if choice != none {
-		m.choose(choice)
-	} else {
+// move is what begins a turn: an offer, the game's jump, or with neither the story's own beginning.
+type move struct {
+	offer  int // or none
+	entry  *entry
+	args   []value // of the jump, as far as they are known
+	logged bool    // the variables are known, so that the game sets none
+	first  bool    // nothing has run before it
+}
+
+var beginning = move{offer: none, first: true}
+
+// begin starts a turn.
+func (m *machine) begin(next move) {
+	switch {
+	case next.offer != none:
+		m.choose(next.offer)
+	case next.entry != nil:
+		m.startEntry(next)
+	default:
+		m.beginTurn()
+		m.address = m.root.enter
+		m.setVariables(m.root.enter, next)
 		m.arrive(0)
 	}
+}
+
+// runOnce makes a move in the loaded state.
+func (r *runner) runOnce(next move) story.State {
+	m, before := r.machine, r.before
+	m.restart()
+	m.passage, m.offers = before.passage, append(m.offers, before.offers...)
+	for _, counter := range before.counted {
+		m.setCount(counter, before.counts[counter])
+	}
+	copy(m.variables, before.variables)
+	m.begin(next)
 	m.run()
-	if r.work += m.work; r.rulesOnly {
+	if r.work += m.work + len(m.counted)/2 + len(m.variables)/2; r.rulesOnly {
 		m.arrival.terms = m.arrival.terms[:0]
 	} else {
 		m.noteChanges(before.variables)
@@ -76,9 +97,9 @@ func (r *runner) runOnce(choice int) story.State {
 
 // explore returns the outcomes of a choice, the likeliest first, which are valid
 // until the next call. It reports false if they are a sample.
-func (r *runner) explore(choice int, e effort, seed uint64) (outcomes []story.Opening, exact bool) {
+func (r *runner) explore(choice move, e effort, seed uint64) (outcomes []story.Opening, exact bool) {
 	limit := r.work + 2*MaxWork
-	r.dice.reset(seed + uint64(choice))
+	r.dice.reset(seed + uint64(choice.offer))
 	r.outcomes, r.words = r.outcomes[:0], r.words[:0]
 	for n := 0; !exact && n < e.runs && len(r.outcomes) < e.outcomes && !r.dice.sampling && r.work < limit; n++ {
 		next := r.runOnce(choice)
@@ -114,30 +135,40 @@ func (r *runner) add(next story.State, chance float64) {
 	r.outcomes = append(r.outcomes, story.Opening{State: r.words[start:], Chance: chance})
 }
 
-func (r *runner) moves(s story.State, e effort, moves *story.Moves) {
+// moves lists the choices in s, and then the game's jumps to some entries.
+func (r *runner) moves(s story.State, e effort, moves *story.Moves, jumps func(*machine) []*entry) {
 	moves.Reset()
 	r.work = 0
 	seed := r.load(s)
-	for i, o := range r.before.offers {
+	add := func(action story.Action, next move) {
 		if r.work > 4*MaxWork {
 			e.runs = 1 // so that many slow choices take a bounded time
 		}
-		outcomes, exact := r.explore(i, e, seed)
-		moves.Add(o.action(i), outcomes[0].State, outcomes[0].Chance)
+		outcomes, exact := r.explore(next, e, seed)
+		moves.Add(action, outcomes[0].State, outcomes[0].Chance)
 		for _, other := range outcomes[1:] {
 			moves.AddOutcome(other.State, other.Chance)
 		}
 		moves.Partial = moves.Partial || !exact
 	}
+	for i, o := range r.before.offers {
+		add(o.action(i), move{offer: i})
+	}
+	if jumps != nil {
+		for _, entry := range jumps(r.before) {
+			add(story.JumpTo(entry.path), move{offer: none, entry: entry})
+		}
+	}
 	moves.Work = r.work
 }
 
-func (r *runner) openings(e effort) (openings []story.Opening, exact bool) {
-	outcomes, exact := r.explore(none, e, r.load(nil))
-	for _, o := range outcomes {
-		openings = append(openings, story.Opening{State: slices.Clone(o.State), Chance: o.Chance})
+// outcomesOf is explore, in a state or with nil before the story's beginning. The result stays valid.
+func (r *runner) outcomesOf(s story.State, next move, e effort) (outcomes []story.Opening, exact bool) {
+	found, exact := r.explore(next, e, r.load(s))
+	for _, o := range found {
+		outcomes = append(outcomes, story.Opening{State: slices.Clone(o.State), Chance: o.Chance})
 	}
-	return openings, exact
+	return outcomes, exact
 }
 
 func (o *offer) action(index int) story.Action {

@@ -19,6 +19,14 @@ type passage struct {
 	// Those of its knot, or none in the opening: the plot point, the counter
 	// of having been there, and the feature of a first visit.
 	plotPoint, seen, feature int32
+	container                *container
+}
+
+// isHeading reports whether it is a knot with nothing of its own, which only leads to its first stitch.
+func (p passage) isHeading() bool {
+	c := p.container
+	return p.plotPoint != none && len(c.apart) > 0 && c.parent.parent == nil && len(c.content) == 1 && c.content[0].op == opDivert &&
+		strings.HasSuffix(c.content[0].text, "."+c.apart[0].name)
 }
 
 func (p *program) endingAt(passage int32) string { return p.passages[p.passages[passage].knot].name }
@@ -26,13 +34,13 @@ func (p *program) endingAt(passage int32) string { return p.passages[p.passages[
 // outline finds the knots, stitches, choices and endings.
 func (p *program) outline(s *story.Story) {
 	functions := p.functions()
-	p.addPassage(p.root, passage{opening, 0, none, none, none})
+	p.addPassage(p.root, passage{opening, 0, none, none, none, nil})
 	for _, knot := range p.root.apart {
 		if functions[knot] {
 			knot.walk(func(c *container) { c.passage = none })
 			continue
 		}
-		own := passage{knot.name, int32(len(p.passages)), int32(len(s.PlotPoints)), p.newCounter(), p.features.add("knot:"+knot.name, "reaching "+knot.name)}
+		own := passage{knot.name, int32(len(p.passages)), int32(len(s.PlotPoints)), p.newCounter(), p.features.add("knot:"+knot.name, "reaching "+knot.name), nil}
 		p.counters[own.seen] = counter{limit: 1, period: 1, forFeatures: true}
 		s.PlotPoints = append(s.PlotPoints, story.PlotPoint{Name: knot.name})
 		p.addPassage(knot, own)
@@ -42,13 +50,14 @@ func (p *program) outline(s *story.Story) {
 		}
 	}
 	for _, passage := range p.passages {
-		s.Passages = append(s.Passages, story.Passage{Name: passage.name})
+		s.Passages = append(s.Passages, story.Passage{Name: passage.name, Indirect: passage.isHeading()})
 	}
 	p.listChoices(s)
 }
 
 func (p *program) addPassage(c *container, passage passage) {
 	c.walk(func(c *container) { c.passage = int32(len(p.passages)) })
+	passage.container = c
 	p.passages = append(p.passages, passage)
 }
 
@@ -65,8 +74,8 @@ func (p *program) functions() map[*container]bool {
 			diverted[p.targets[in.arg].named] = true
 		}
 	}
-	for name := range p.externals {
-		functions[p.root.named[name]] = true
+	for _, c := range p.game.calls {
+		functions[p.root.named[c.name]] = true
 	}
 	for _, top := range p.root.apart {
 		// One that is never called shows itself by returning, or by taking arguments and leading nowhere.
@@ -178,11 +187,14 @@ func (p *program) fixedText(content []instruction, beforeBrackets *container) (t
 func (l *liveness) endings() []string {
 	ends, visited := make([]bool, len(l.passages)), make([]bool, len(l.blocks))
 	var queue []int32
+	for _, e := range l.game.entries {
+		queue = append(queue, l.blockAt[e.address])
+	}
 	for i, b := range l.blocks {
 		last := &l.code[b.end-1]
 		switch {
 		case !b.possible && last.in.passage <= 0:
-		case last.op == opEnd && last.in.passage != none:
+		case last.op == opEnd && last.in.passage != none && l.isEnding(last.in.passage, byEnd):
 			ends[l.passages[last.in.passage].knot] = true
 		case i == 0:
 			queue = append(queue, 0)
@@ -198,7 +210,7 @@ func (l *liveness) endings() []string {
 		}
 		visited[queue[0]] = true
 		switch last := &l.code[b.end-1]; {
-		case last.op == opDone && last.in.passage != none:
+		case last.op == opDone && last.in.passage != none && l.isEnding(last.in.passage, byDone):
 			ends[l.passages[last.in.passage].knot] = true
 		case last.op == opThread:
 			queue = append(queue, b.next[0])

@@ -35,6 +35,10 @@ func (m *machine) write(text string) {
 		return
 	}
 	m.work += len(text) / 8
+	if text != "" && text[0] > ' ' && text[len(text)-1] > ' ' {
+		m.writePiece(piece{wordsPiece, text})
+		return
+	}
 	if head := len(text) - len(strings.TrimLeft(text, blanks+"\n")); strings.Contains(text[:head], "\n") {
 		m.writePiece(piece{newlinePiece, "\n"})
 		if text = text[strings.LastIndexByte(text[:head], '\n')+1:]; text == "" {

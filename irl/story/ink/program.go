@@ -24,12 +24,11 @@ type program struct {
 	globals     names
 	temporaries names
 	initial     []value // of the globals
-	externals   map[string]value
+	game        game
 
 	counters []counter
 	ages     []int32 // the counters that grow with each turn once they are started
 	turns    int32   // the counter of turns
-	ending   int32   // a counter that stays 0, and counts as read wherever the story may end
 
 	passages []passage
 	features features
@@ -56,10 +55,7 @@ func (n *names) add(name string) int32 {
 }
 
 func compile(f *file) (*program, error) {
-	p := &program{externals: map[string]value{}}
-	for name, result := range f.Settings.Externals {
-		p.externals[name] = fromJSON(result)
-	}
+	p := &program{game: game{Game: f.Game, calls: map[int32]*call{}}}
 	r := &reader{program: p, constants: map[value]int32{}}
 	r.readLists(f.Lists)
 	r.open(f.Root)
@@ -69,7 +65,7 @@ func compile(f *file) (*program, error) {
 	if p.root = r.container(0); r.err != nil {
 		return nil, fmt.Errorf("the compiled ink cannot be read: %w", r.err)
 	}
-	p.turns, p.ending = p.newCounter(), p.newCounter()
+	p.turns = p.newCounter()
 	for queue := []*container{p.root}; len(queue) > 0; queue = queue[1:] {
 		queue = p.layOut(queue[0], queue)
 		p.code = append(p.code, instruction{op: opRunOut, in: queue[0]})
@@ -78,6 +74,12 @@ func compile(f *file) (*program, error) {
 	p.code = append(p.code, instruction{op: opRunOut, in: p.root})
 	p.root.walk(func(c *container) {
 		c.first, p.containers = int32(len(p.containers)), append(p.containers, c)
+		if c.top = c; c.parent != nil {
+			c.top = c.parent.top
+		}
+		if c.parent == p.root && c.index == none {
+			c.top = c
+		}
 	})
 	for _, c := range slices.Backward(p.containers) {
 		if c.last = max(c.last, c.first); c.parent != nil {
@@ -134,8 +136,8 @@ func (l *linker) link() {
 	}
 	for address := range l.code {
 		in := &l.code[address]
-		if _, given := l.externals[in.text]; in.op == opExternal && !given && l.root.named[in.text] != nil {
-			in.op = opFunction // its fallback
+		if in.op == opExternal {
+			l.linkExternal(int32(address))
 		}
 		switch in.op {
 		case opDivert, opFunction, opTunnel:
@@ -185,8 +187,22 @@ const (
 
 // resolve returns the target of a path that stands in the given container.
 func (l *linker) resolve(from *container, path string, where landing) int32 {
+	t := l.targetOf(from, path, where)
+	key := targetKey{t.in, t.named, t.address, ""}
+	if t.address == none {
+		key.broken = path
+	}
+	i, known := l.targetIndex[key]
+	if !known {
+		i = int32(len(l.targets))
+		l.targetIndex[key], l.targets = i, append(l.targets, t)
+	}
+	return i
+}
+
+func (p *program) targetOf(from *container, path string, where landing) target {
 	t := target{address: none, path: path}
-	switch c, index := l.find(from, path); {
+	switch c, index := p.find(from, path); {
 	case c == nil:
 	case index == len(c.content):
 		t.address = c.end
@@ -198,16 +214,7 @@ func (l *linker) resolve(from *container, path string, where landing) int32 {
 	default:
 		t.address, t.in, t.atStart, t.named = c.body, c, true, c
 	}
-	key := targetKey{t.in, t.named, t.address, ""}
-	if t.address == none {
-		key.broken = path
-	}
-	i, known := l.targetIndex[key]
-	if !known {
-		i = int32(len(l.targets))
-		l.targetIndex[key], l.targets = i, append(l.targets, t)
-	}
-	return i
+	return t
 }
 
 // find follows a path to a container, or to an index in one. It returns nil if there is no such place.

@@ -91,7 +91,7 @@ func (m *machine) shuffle(sequence *container) value {
 	if position == n-1 {
 		*dealt = 0
 	} else if n <= maxDealt && pick < n {
-		*dealt |= 1 << pick
+		m.setCount(sequence.shuffled, *dealt|1<<pick)
 	}
 	return integer(int(pick))
 }

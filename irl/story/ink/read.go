@@ -8,6 +8,8 @@ import (
 	"io"
 	"strconv"
 	"strings"
+
+	"github.com/questlog/questlog/irl/story"
 )
 
 // The versions of the compiled format that can be read.
@@ -22,16 +24,12 @@ const MaxNesting = 500
 // settingsKey holds, in a story's source, what the config adds to it.
 const settingsKey = "questlog"
 
-type settings struct {
-	Externals map[string]any `json:"externals"`
-}
-
 // file is the top level of compiled ink.
 type file struct {
-	Version  int             `json:"inkVersion"`
-	Root     json.RawMessage `json:"root"`
-	Lists    json.RawMessage `json:"listDefs"`
-	Settings settings        `json:"questlog"`
+	Version int             `json:"inkVersion"`
+	Root    json.RawMessage `json:"root"`
+	Lists   json.RawMessage `json:"listDefs"`
+	Game    story.Game      `json:"questlog"`
 }
 
 func readFile(text []byte) (*file, error) {

@@ -15,7 +15,7 @@ import (
 
 func parse(tb testing.TB, source string) *story.Story {
 	tb.Helper()
-	s, err := Parse([]byte(source), nil)
+	s, err := Parse([]byte(source), story.Game{})
 	if err != nil {
 		tb.Fatal(err)
 	}
@@ -68,10 +68,10 @@ type transcript struct {
 
 func (want transcript) check(t *testing.T, name string, s *story.Story) {
 	t.Helper()
-	telling := s.Mechanics.(story.Teller).Tell(want.Seed)
+	telling, _ := s.Tell("", want.Seed)
 	for i, turn := range want.Turns {
 		if i > 0 {
-			telling.Choose(want.Input[i-1] - 1)
+			pick(telling, want.Input[i-1]-1)
 		}
 		if got := telling.Turn(); got.Text != turn.Text || !slices.Equal(got.Choices, turn.Choices) || turn.Failed != (got.Fault != "") {
 			t.Errorf("%s, seed %d, after %v:\n got %q %q %s\nwant %q %q failed: %v", name, want.Seed, want.Input[:i], got.Text, got.Choices, got.Fault, turn.Text, turn.Choices, turn.Failed)
@@ -123,12 +123,12 @@ func TestRealStoriesPlayAsInInkjs(t *testing.T) {
 	for _, name := range realStories {
 		s := sharedStory(t, name)
 		for n, want := range playthroughs(t, name) {
-			told := s.Mechanics.(story.Teller).Tell(want.Seed).(*telling)
+			told := tell(s, want.Seed)
 			for i, step := range want.Steps {
 				if got := told.Turn(); !slices.Equal(got.Choices, step.Choices) {
 					t.Fatalf("%s, run %d, step %d: offers %q %s, want %q", name, n, i, got.Choices, got.Fault, step.Choices)
 				}
-				told.Choose(step.Chosen)
+				pick(told, step.Chosen)
 			}
 			if end := told.Turn(); want.Ended != (len(end.Choices) == 0) || (len(want.Errors) > 0) != (end.Fault == RanOut) {
 				t.Errorf("%s, run %d: ends with %+v", name, n, end)
@@ -163,5 +163,16 @@ func TestRealPlaythroughsReplayOnStatesThatForget(t *testing.T) {
 				t.Errorf("%s, run %d: ends in %q %q", name, n, s.Ending(last), s.Fault(last))
 			}
 		}
+	}
+}
+
+func tell(s *story.Story, seed int64) *telling {
+	told, _ := s.Tell("", seed)
+	return told.(*telling)
+}
+
+func pick(told story.Telling, i int) {
+	if err := told.Follow(story.RouteStep{Command: told.Turn().Commands[i], Index: &i}); err != nil {
+		panic(err)
 	}
 }

@@ -2,6 +2,7 @@ package ink
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
@@ -18,67 +19,156 @@ const (
 	searchWork = 2_000_000
 )
 
-// Replay follows a trace until a step cannot be explained. With a seed it first
-// tries inkjs's random numbers. Otherwise, or if those disagree with the log, it
-// keeps the outcomes of each choice that agree best with the next step.
+// Replay follows a trace until a step cannot be explained, and takes it up again at the next jump. With a seed it first
+// tries inkjs's random numbers. Otherwise, or if those disagree with the log, it keeps the outcomes of each
+// step that agree best with the next.
 func (k *mechanics) Replay(steps []story.Step) story.Path {
-	r := &replayer{mechanics: k, runner: k.runners.Get().(*runner), steps: steps}
-	defer k.runners.Put(r.runner)
-	if len(steps) == 0 || steps[len(steps)-1].Verb != "" {
-		r.steps = append(slices.Clip(steps), story.Step{}) // so that every choice has a step after it
+	r := &replayer{mechanics: k, runner: k.runners.Get().(*runner), steps: steps, lastJump: none}
+	defer func() {
+		r.whole = false
+		k.runners.Put(r.runner)
+	}()
+	if len(steps) == 0 {
+		r.steps = []story.Step{{}}
+	} else if last := steps[len(steps)-1]; last.Verb != "" {
+		r.steps = append(slices.Clip(steps), story.Step{Flow: last.Flow}) // so that every choice has a step after it
 	}
+	for i := range steps {
+		if isJump(&steps[i]) {
+			r.lastJump = i
+		}
+	}
+	r.whole = r.lastJump != none
 	var seeded *guess
 	if k.random && r.steps[0].Seed != nil {
-		if seeded = r.bySeed(*r.steps[0].Seed); seeded.step == len(r.steps)-1 && seeded.adjusted == 0 {
-			return r.path(seeded)
+		for _, runsBeginning := range r.beginnings() {
+			g := r.bySeed(*r.steps[0].Seed, runsBeginning)
+			if g.step == len(r.steps)-1 && g.adjusted == 0 {
+				return r.path(g)
+			}
+			if seeded == nil || g.step > seeded.step {
+				seeded = g
+			}
 		}
 	}
 	best := r.bySearch()
-	if seeded != nil && cmp.Or(cmp.Compare(best.step, seeded.step), cmp.Compare(seeded.adjusted, best.adjusted)) <= 0 {
+	if seeded != nil && cmp.Or(cmp.Compare(best.step-best.skipped, seeded.step), cmp.Compare(seeded.adjusted, best.adjusted)) <= 0 {
 		best = seeded
 	}
 	return r.path(best)
 }
 
+func isJump(step *story.Step) bool { return strings.EqualFold(step.Verb, story.Jump) }
+
 type replayer struct {
 	mechanics *mechanics
 	*runner
-	steps  []story.Step
-	logged map[int32]value // the latest value of each global that the steps so far gave
+	steps    []story.Step
+	lastJump int             // or none
+	logged   map[int32]value // the latest value of each global that the steps so far gave
+}
+
+// beginnings says whether the story's own beginning may have run before the first step, the likelier first.
+// A game that starts with a jump has usually run it only if it offers no choice.
+func (r *replayer) beginnings() []bool {
+	if !isJump(&r.steps[0]) {
+		return []bool{true}
+	}
+	stops := stopOf(r.mechanics.openings[0].State) != byNothing
+	return []bool{stops, !stops}
 }
 
 // guess is one account of a trace up to a step.
 type guess struct {
-	parent *guess
-	step   int
-	state  story.State // that the step was taken in
-	choice int         // or none if the step is not possible there
-	// misfit counts the offers and variables that differ from the step's, and adjusted the steps so far whose offers do.
-	misfit, adjusted int
-	offersDiffer     bool
-	chance           float64
+	parent   *guess
+	step     int
+	state    story.State // that the step was taken in
+	possible bool
+	next     move
+	parked   map[string]flow // the flows that the step is not in; never changed
+	// misfit counts the offers and variables that differ from the step's, adjusted the steps so far whose offers do,
+	// and skipped the earlier steps that were not possible.
+	misfit, adjusted, skipped int
+	offersDiffer              bool
+	chance                    float64
 }
 
+// flow is one of a story's conversations that go on side by side. They share the variables and the counts.
+type flow struct {
+	offers    []offer
+	passage   int32
+	stoppedBy stop
+}
+
+// path keeps the states that choices were taken in, and the last. Each has the arrivals since the one before.
 func (r *replayer) path(last *guess) story.Path {
-	path := story.Path{Adjusted: last.adjusted}
-	for step := last.step; step < len(r.steps)-1; step++ {
-		path.Impossible = append(path.Impossible, step)
-	}
+	var guesses []*guess
 	for g := last; g != nil; g = g.parent {
-		if path.States = append(path.States, g.state); g != last {
-			path.Actions, path.Steps = append(path.Actions, r.mechanics.Actions(g.state)[g.choice]), append(path.Steps, g.step)
+		guesses = append(guesses, g)
+	}
+	slices.Reverse(guesses)
+	path, whole := story.Path{Adjusted: last.adjusted}, r.whole
+	var arrived story.State
+	for _, g := range guesses {
+		if !g.possible && g.step < len(r.steps)-1 {
+			path.Impossible = append(path.Impossible, g.step)
+		}
+		arrived = append(arrived, arrivalOf(g.state)...)
+		if g.possible && g.next.entry != nil {
+			path.Handovers = append(path.Handovers, story.Handover{Before: len(path.Actions), From: r.restingPlace(g), To: g.next.entry.path})
+		}
+		if g != last && (!g.possible || g.next.entry != nil) {
+			continue
+		}
+		state := g.state
+		if whole {
+			r.decode(state, r.before)
+			r.whole = false
+			state = withArrivals(future(r.encode(r.before)), arrived)
+		}
+		if path.States, arrived = append(path.States, state), arrived[:0]; g != last {
+			path.Actions, path.Steps = append(path.Actions, r.mechanics.Actions(state)[g.next.offer]), append(path.Steps, g.step)
 		}
 	}
-	slices.Reverse(path.States)
-	slices.Reverse(path.Actions)
-	slices.Reverse(path.Steps)
+	for step := last.step + 1; step < len(r.steps)-1; step++ {
+		path.Impossible = append(path.Impossible, step)
+	}
 	return path
 }
 
-func (r *replayer) bySeed(seed int64) *guess {
+// restingPlace is [story.Handover.From].
+func (r *replayer) restingPlace(g *guess) string {
+	switch {
+	case g.parent == nil:
+		return opening
+	case !g.parent.possible || stopOf(g.state) == byNothing && r.mechanics.Fault(g.state) == "":
+		return ""
+	}
+	return r.mechanics.Place(g.state)
+}
+
+// withArrivals gives a state the arrivals of several turns, as one.
+func withArrivals(future, arrivals story.State) story.State {
+	s := slices.Clone(future)
+	for _, word := range append(arrivals, uint64(passageOf(future))) {
+		if word <= lowHalf && (len(s) == len(future) || s[len(s)-1] != word) {
+			s = append(s, word)
+		}
+	}
+	for _, word := range arrivals {
+		if word > lowHalf {
+			s = append(s, word)
+		}
+	}
+	return s
+}
+
+func (r *replayer) bySeed(seed int64, runsBeginning bool) *guess {
 	m := r.newMachine()
-	m.quiet, m.chance.seed, r.logged = true, seed, map[int32]value{}
-	m.arrive(0)
+	m.quiet, m.chance.seed, m.address, r.logged = true, seed, stopped, map[int32]value{}
+	if runsBeginning {
+		m.begin(beginning)
+	}
 	var g *guess
 	for step := range r.steps {
 		before := slices.Clone(m.variables)
@@ -87,10 +177,10 @@ func (r *replayer) bySeed(seed int64) *guess {
 		r.readVariables(step)
 		r.impose(m)
 		g = r.fit(g, step, m, 1)
-		if g.state = slices.Clone(r.encode(m)); g.choice == none {
+		if g.state = slices.Clone(r.encode(m)); !g.possible {
 			break
 		}
-		m.choose(g.choice)
+		m.begin(g.next)
 	}
 	return g
 }
@@ -101,52 +191,74 @@ func (r *replayer) bySearch() *guess {
 	for step := 0; ; step++ {
 		r.readVariables(step)
 		next := r.extend(guesses, step, r.usualOutcomes)
-		if (r.isLost(next[0]) || next[0].offersDiffer && r.work < searchWork+2*step*stepWork) && r.random {
+		mayGuess := guesses[0] == nil || guesses[0].possible
+		if (r.isLost(next[0]) || next[0].offersDiffer && r.work < searchWork+2*step*stepWork) && r.random && mayGuess {
 			next = best(append(next, r.extend(guesses, step, r.rareOutcomes)...))
 		}
-		if (r.isLost(next[0]) || next[0].offersDiffer) && len(r.logged) > 0 {
+		if (r.isLost(next[0]) || next[0].offersDiffer) && len(r.logged) > 0 && mayGuess {
 			next = best(append(next, r.extend(guesses[:1], step, r.outcomesIfSetEarlier)...))
 		}
-		if guesses = next; guesses[0].choice == none {
+		if guesses = next; !guesses[0].possible && step >= r.lastJump {
 			return guesses[0]
 		}
 	}
 }
 
-func (r *replayer) isLost(g *guess) bool { return g.choice == none && g.step < len(r.steps)-1 }
+func (r *replayer) isLost(g *guess) bool { return !g.possible && g.step < len(r.steps)-1 }
 
 // The ways to find what may follow a guess, or with nil how the story may begin.
 
 func (r *replayer) usualOutcomes(g *guess) []story.Opening {
 	switch {
+	case g == nil && r.whole:
+		return r.wholeOpenings()
 	case g == nil:
 		return r.mechanics.openings
-	case !r.random:
-		return []story.Opening{{State: r.mechanics.movesOf(g.state).Next(g.choice), Chance: 1}}
+	case !g.possible:
+		return []story.Opening{{State: future(g.state), Chance: 1}}
+	case !r.random && !r.whole:
+		return []story.Opening{{State: r.mechanics.movesOf(g.state).Next(g.next.offer), Chance: 1}}
 	}
-	outcomes, _ := r.explore(g.choice, toFollow, r.load(g.state))
+	outcomes, _ := r.explore(g.next, toFollow, r.load(g.state))
 	return outcomes
 }
 
+func (r *replayer) wholeOpenings() (openings []story.Opening) {
+	for i, runsBeginning := range r.beginnings() {
+		r.before.restart()
+		outcomes := []story.Opening{{State: slices.Clone(future(r.encode(r.before))), Chance: 1}}
+		if runsBeginning {
+			outcomes, _ = r.outcomesOf(nil, beginning, toFollow)
+		}
+		for _, o := range outcomes {
+			openings = append(openings, story.Opening{State: o.State, Chance: o.Chance / float64(1+100*i)})
+		}
+	}
+	return openings
+}
+
 func (r *replayer) rareOutcomes(g *guess) []story.Opening {
-	choice, seed := r.loadGuess(g)
-	outcomes, _ := r.explore(choice, toSearch, ^seed)
+	next, seed := r.loadGuess(g)
+	r.machine.answers.fickle = true
+	outcomes, _ := r.explore(next, toSearch, ^seed)
+	r.machine.answers.fickle = false
 	return outcomes
 }
 
 // outcomesIfSetEarlier supposes that the game set the logged variables before the turn ran.
 func (r *replayer) outcomesIfSetEarlier(g *guess) []story.Opening {
-	choice, seed := r.loadGuess(g)
+	next, seed := r.loadGuess(g)
 	r.impose(r.before)
-	outcomes, _ := r.explore(choice, toFollow, seed)
+	next.logged = true
+	outcomes, _ := r.explore(next, toFollow, seed)
 	return outcomes
 }
 
-func (r *replayer) loadGuess(g *guess) (choice int, seed uint64) {
+func (r *replayer) loadGuess(g *guess) (next move, seed uint64) {
 	if g == nil {
-		return none, r.load(nil)
+		return beginning, r.load(nil)
 	}
-	return g.choice, r.load(g.state)
+	return g.next, r.load(g.state)
 }
 
 // extend returns the best guesses at a step.
@@ -161,14 +273,14 @@ func (r *replayer) extend(guesses []*guess, step int, outcomesOf func(*guess) []
 			r.decode(outcome.State, m)
 			r.work += 10 * len(outcome.State)
 			corrected := 0
-			if len(r.logged) > 0 && len(m.offers) > 0 {
+			if len(r.logged) > 0 && (len(m.offers) > 0 || r.whole) {
 				r.findLive(m)
 				corrected = r.countDifferent(m)
 				r.impose(m)
 			}
 			g := r.fit(parent, step, m, outcome.Chance)
 			g.misfit += corrected
-			if g.state = outcome.State; g.misfit > 0 {
+			if g.state = outcome.State; g.misfit > 0 || g.parked != nil {
 				g.state = slices.Concat(future(r.encode(m)), arrivalOf(outcome.State))
 			} else {
 				g.state = slices.Clone(g.state)
@@ -182,7 +294,7 @@ func (r *replayer) extend(guesses []*guess, step int, outcomesOf func(*guess) []
 // best keeps the likeliest of the guesses that fit best, one for each state.
 func best(guesses []*guess) []*guess {
 	fit := func(a, b *guess) int {
-		return cmp.Or(cmp.Compare(min(b.choice, 0), min(a.choice, 0)), cmp.Compare(a.adjusted, b.adjusted), cmp.Compare(a.misfit, b.misfit))
+		return cmp.Or(cmp.Compare(boolean(b.possible).number, boolean(a.possible).number), cmp.Compare(a.adjusted, b.adjusted), cmp.Compare(a.misfit, b.misfit))
 	}
 	slices.SortStableFunc(guesses, func(a, b *guess) int { return cmp.Or(fit(a, b), cmp.Compare(b.chance, a.chance)) })
 	var kept []*guess
@@ -204,7 +316,25 @@ func best(guesses []*guess) []*guess {
 func (r *replayer) fit(parent *guess, step int, m *machine, chance float64) *guess {
 	g, logged := &guess{parent: parent, step: step, chance: chance}, &r.steps[step]
 	if parent != nil {
-		g.adjusted, g.chance = parent.adjusted, parent.chance*chance
+		g.adjusted, g.skipped, g.chance, g.parked = parent.adjusted, parent.skipped, parent.chance*chance, parent.parked
+		if !parent.possible {
+			g.skipped++
+		}
+		if left := r.steps[step-1].Flow; left != logged.Flow && r.whole {
+			g.switchFlow(m, left, logged.Flow)
+		}
+	} else if logged.Flow != "" && isJump(logged) {
+		g.switchFlow(m, "", logged.Flow)
+	}
+	if isJump(logged) {
+		if len(logged.Args) > 0 {
+			g.next = move{offer: none, entry: r.entryAt(logged.Args[0]), args: r.loggedArguments(logged.Args[1:]), logged: len(r.logged) > 0, first: parent == nil}
+		}
+		g.possible = g.next.entry != nil
+		return g
+	}
+	if parent != nil && !parent.possible {
+		return g
 	}
 	wasShown := func(o offer) bool {
 		return slices.ContainsFunc(logged.Offered, func(text string) bool { return story.SameText(text, o.text) })
@@ -227,13 +357,26 @@ func (r *replayer) fit(parent *guess, step int, m *machine, chance float64) *gue
 	if g.offersDiffer = g.misfit > 0; g.offersDiffer {
 		g.adjusted++
 	}
-	g.choice = findChoice(logged, m.offers, g.misfit)
+	g.next.offer = r.findChoice(logged, m.offers, g.misfit)
+	g.possible = g.next.offer != none
 	return g
+}
+
+func (g *guess) switchFlow(m *machine, from, to string) {
+	parked := map[string]flow{}
+	maps.Copy(parked, g.parked)
+	parked[from] = flow{slices.Clone(m.offers), m.passage, m.stoppedBy}
+	resumed, known := parked[to]
+	if !known {
+		resumed = flow{passage: m.passage}
+	}
+	m.offers, m.passage, m.stoppedBy, m.fault, g.parked = append(m.offers[:0], resumed.offers...), resumed.passage, resumed.stoppedBy, "", parked
 }
 
 // findChoice goes by the text, and among equal texts by the index. If only the
 // chosen text differs from what was offered, the choice is taken to be reworded.
-func findChoice(step *story.Step, offers []offer, misfit int) int {
+// A part of the text that varies may have come from the game.
+func (p *program) findChoice(step *story.Step, offers []offer, misfit int) int {
 	if !strings.EqualFold(step.Verb, story.Choose) {
 		return none
 	}
@@ -248,72 +391,13 @@ func findChoice(step *story.Step, offers []offer, misfit int) int {
 	if i := slices.IndexFunc(offers, func(o offer) bool { return story.SameText(text, o.text) }); i >= 0 {
 		return i
 	}
-	if len(offers) > 1 && len(step.Offered) == len(offers) && misfit == 1 {
+	if index == none || len(step.Offered) != len(offers) {
+		return none
+	}
+	parts := strings.Split(p.points[offers[index].point].text, "…")
+	fromGame := len(p.game.calls) > 0 && len(parts) > 1 && strings.HasPrefix(text, parts[0]) && strings.HasSuffix(text, parts[len(parts)-1])
+	if fromGame || len(offers) > 1 && misfit == 1 {
 		return index
 	}
 	return none
-}
-
-// readVariables takes in a step's variables. They add to those of earlier steps,
-// as a game may log only what changed; but a step that logs none says nothing.
-func (r *replayer) readVariables(step int) {
-	if r.steps[step].Variables == nil {
-		clear(r.logged)
-	}
-	for name, logged := range r.steps[step].Variables {
-		if i, known := r.globals.index[name]; known {
-			if v := r.loggedValue(logged, r.initial[i].kind); v.kind != voidKind {
-				r.logged[i] = v
-			}
-		}
-	}
-}
-
-// loggedValue reads a variable's value. A list is its items, in an array or parted by commas.
-func (p *program) loggedValue(logged any, declared kind) value {
-	if declared == targetKind {
-		return value{}
-	}
-	text, isText := logged.(string)
-	names, isArray := logged.([]any)
-	if !isArray && (!isText || declared != listKind) {
-		return fromJSON(logged)
-	}
-	for _, name := range names {
-		if name, ok := name.(string); ok {
-			text += "," + name
-		}
-	}
-	l := new(list)
-	for _, name := range strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == ' ' }) {
-		if item, known := p.lists.itemNamed[name]; known && l.lacks(item) {
-			l.items = append(l.items, item)
-		}
-	}
-	return listValue(l)
-}
-
-func agree(held, logged value) bool {
-	if held.kind == listKind && logged.kind == listKind {
-		return held.list.equals(logged.list)
-	}
-	return held.kind == targetKind || held.isNumber() && logged.isNumber() && float32(held.number) == float32(logged.number) || held == logged
-}
-
-func (r *replayer) countDifferent(m *machine) (n int) {
-	for i, logged := range r.logged {
-		if r.live.has(r.globalMember(i)) && !agree(m.variables[i], logged) {
-			n++
-		}
-	}
-	return n
-}
-
-// impose gives m the logged variables.
-func (r *replayer) impose(m *machine) {
-	for i, logged := range r.logged {
-		if !agree(m.variables[i], logged) {
-			m.assign(&m.variables[i], logged)
-		}
-	}
 }

@@ -12,7 +12,7 @@ import (
 // A state is a machine that waits for a choice, less all that it can no longer read:
 //
 //	word 0        the number of words of the future; above that, the passage
-//	bytes         the fault, or ""; the offers' points and texts; their threads;
+//	bytes         the fault, or ""; the offers' points and texts; their threads or, with none, how the flow stopped;
 //	              and the counters and globals that differ from their first values
 //	further words the arrival
 const lowHalf = 1<<32 - 1
@@ -25,9 +25,11 @@ type codec struct {
 	*liveness
 	// rulesOnly leaves out what only features read.
 	rulesOnly bool
-	live      set
-	bytes     []byte
-	words     story.State
+	// whole keeps all that any part of the story can read, as a trace may jump anywhere.
+	whole bool
+	live  set
+	bytes []byte
+	words story.State
 }
 
 // encode returns m as a state, which is valid until the next call.
@@ -43,13 +45,17 @@ func (c *codec) encode(m *machine) story.State {
 			c.putString(o.text)
 		}
 	}
-	if len(m.offers) > 0 {
+	if len(m.offers) == 0 {
+		c.put(int32(c.stopOf(m)))
+	}
+	if len(m.offers) > 0 || c.whole || len(c.game.entries) > 0 && m.fault == "" {
 		c.findLive(m)
 		for i := range m.offers {
 			c.putOffer(&m.offers[i])
 		}
 		c.putChanged(m)
 	}
+	c.put(0)
 	c.bytes = append(c.bytes, make([]byte, -len(c.bytes)&7)...)
 	c.words = append(c.words[:0], uint64(1+len(c.bytes)/8)|uint64(m.passage)<<32)
 	for word := range slices.Chunk(c.bytes, 8) {
@@ -59,9 +65,21 @@ func (c *codec) encode(m *machine) story.State {
 	return c.words
 }
 
-// findLive gathers what can be read after any of the offers is taken.
+// stopOf tells -> END from -> DONE only where that makes an ending.
+func (c *codec) stopOf(m *machine) stop {
+	if m.stoppedBy == byEnd && !c.game.endsByEnd {
+		return byDone
+	}
+	return m.stoppedBy
+}
+
+// findLive gathers what can be read after any of the offers is taken, or the game starts an entry.
 func (c *codec) findLive(m *machine) {
-	c.live = append(c.live[:0], make(set, c.liveness.words)...)
+	if c.whole || c.tooLarge {
+		c.live = append(c.live[:0], c.all...)
+		return
+	}
+	c.live = append(c.live[:0], c.kept...)
 	for _, o := range m.offers {
 		c.live.addAll(c.from(c.targets[c.points[o.point].target].address))
 		for _, f := range o.frames[1:] {
@@ -142,21 +160,22 @@ func (c *codec) putOffer(o *offer) {
 }
 
 func (c *codec) putChanged(m *machine) {
-	globals := c.globalMember(0)
-	for member := range c.live.below(c.localMember(0)) {
-		if member >= globals {
-			if v := m.variables[member-globals]; !c.same(v, c.initial[member-globals]) {
-				c.put(member + 1)
-				c.putValue(v)
-			}
-		} else if counter := c.counters[member]; m.counts[member] != 0 && (!c.rulesOnly || !counter.forFeatures) {
+	slices.Sort(m.counted)
+	m.counted = slices.Compact(m.counted)
+	for _, member := range m.counted {
+		if counter := c.counters[member]; c.live.has(member) && (!c.rulesOnly || !counter.forFeatures) {
 			if n := counter.reduce(m.counts[member]); n != 0 {
 				c.put(member + 1)
 				c.put(n)
 			}
 		}
 	}
-	c.put(0)
+	for i := range m.variables {
+		if member := c.globalMember(int32(i)); c.live.has(member) && !c.same(m.variables[i], c.initial[i]) {
+			c.put(member + 1)
+			c.putValue(m.variables[i])
+		}
+	}
 }
 
 func (p *program) same(a, b value) bool {
@@ -264,7 +283,7 @@ func (c *codec) decode(s story.State, m *machine) {
 	m.restart()
 	m.address, m.passage = stopped, passageOf(s)
 	if m.fault, m.offers = d.head(m.offers); len(m.offers) == 0 {
-		return
+		m.stoppedBy = stop(d.next())
 	}
 	for i := range m.offers {
 		o := &m.offers[i]
@@ -281,7 +300,7 @@ func (c *codec) decode(s story.State, m *machine) {
 		if global := member - c.globalMember(0); global >= 0 {
 			m.variables[global] = d.value()
 		} else {
-			m.counts[member] = d.next()
+			m.setCount(member, d.next())
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package ink
 
 import (
+	"fmt"
 	"strings"
 
 	"github.com/questlog/questlog/irl/story"
@@ -9,19 +10,40 @@ import (
 // telling is a playthrough with all its text and inkjs's random numbers.
 type telling struct {
 	*machine
-	text string
+	text  string
+	begun bool
 }
 
-func (k *mechanics) Tell(seed int64) story.Telling {
+func (k *mechanics) Prepare(seed int64) story.Telling {
 	t := &telling{machine: k.newMachine()}
-	t.chance.seed = seed
-	t.tell()
+	t.chance.seed, t.address = seed, stopped
 	return t
 }
 
-func (t *telling) Choose(i int) {
-	t.choose(i)
+func (t *telling) Follow(step story.RouteStep) (err error) {
+	next := move{offer: none, first: !t.begun}
+	switch step.Verb {
+	case story.Start:
+	case story.Jump:
+		path := strings.Join(step.Args[:min(1, len(step.Args))], "")
+		if next.entry = t.entryAt(path); next.entry == nil {
+			return fmt.Errorf("the story has no knot or stitch %.100q%s", path, story.Nearest(path, t.passageNames()))
+		}
+		next.args = t.loggedArguments(step.Args[1:])
+	default:
+		if next.offer, err = step.Chosen(t.Turn()); err != nil {
+			return err
+		}
+	}
+	// Where a step says nothing of the game, the fallbacks and the config's first values stand in.
+	if t.answers.route = nil; step.Variables != nil || step.Externals != nil {
+		t.answers.route = &step
+		t.setVariables(none, next)
+	}
+	t.begun = true
+	t.begin(next)
 	t.tell()
+	return nil
 }
 
 func (t *telling) Turn() story.Turn {
@@ -29,8 +51,14 @@ func (t *telling) Turn() story.Turn {
 	for i, o := range t.offers {
 		turn.Choices[i], turn.Commands = o.text, append(turn.Commands, command(o.text))
 	}
-	if len(t.offers) == 0 && t.fault == "" {
+	if len(t.offers) > 0 || t.fault != "" {
+		return turn
+	}
+	if t.isEnding(t.passage, t.stoppedBy) {
 		turn.Ending = t.endingAt(t.passage)
+	}
+	for i := 0; i < len(t.game.starts) && t.rests(t.passage, t.stoppedBy); i++ {
+		turn.Entries = append(turn.Entries, t.game.starts[i].path)
 	}
 	return turn
 }

@@ -52,6 +52,12 @@ func (m *machine) variable(in *instruction) *value {
 
 // get reads a variable. One that is not declared yet is 0.
 func (m *machine) get(in *instruction) value {
+	own := m.locals[m.top().locals:]
+	for i := 0; i < min(len(own), 8) && in.flags&global == 0; i++ {
+		if own[i].name == in.arg && own[i].value.kind != referenceKind {
+			return own[i].value
+		}
+	}
 	if held := m.variable(in); held != nil {
 		return *held
 	}

@@ -25,8 +25,8 @@ import (
 type Options struct {
 	// ID replaces the story's own id. ink and Twine stories have none.
 	ID string
-	// Externals are the values that an ink story's external functions return.
-	Externals map[string]any
+	// Game is for an ink story.
+	Game story.Game
 }
 
 var (
@@ -60,7 +60,7 @@ func Parse(source []byte, options Options) (*story.Story, error) {
 	case twine.Is(text):
 		s, err = twine.Parse(text)
 	case ink.Is(text):
-		s, err = ink.Parse(text, options.Externals)
+		s, err = ink.Parse(text, options.Game)
 	case inkSource.Match(text) && !storyKey.Match(text):
 		err = errors.New("this is ink source: " + howToCompile)
 	default:
@@ -69,8 +69,8 @@ func Parse(source []byte, options Options) (*story.Story, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(options.Externals) > 0 && s.Kind != story.Ink {
-		return nil, errors.New("the config gives it externals, which only ink stories have")
+	if !options.Game.IsZero() && s.Kind != story.Ink {
+		return nil, errors.New("the config gives it entries, interrupts, endings, externals or variables, which only ink stories have")
 	}
 	s.ID, s.Version = cmp.Or(options.ID, s.ID), cmp.Or(s.Version, s.Digest)
 	if s.Source == nil {
@@ -94,4 +94,41 @@ func parseDocument(text []byte) (*story.Story, error) {
 		}
 	}
 	return nil, story.ProblemAt(root.Line, `a story is a mapping with "passages" (a choice story) or "rooms" (a world story); or Twine; or compiled ink. If this is ink source, %s`, howToCompile)
+}
+
+// WithEntries returns an ink story whose game starts some paths, in place of the entries that it had.
+func WithEntries(s *story.Story, entries []string) (*story.Story, error) {
+	game := s.Game
+	game.Entries = entries
+	return reparse(s, game)
+}
+
+// reparse keeps the story's version.
+func reparse(s *story.Story, game story.Game) (*story.Story, error) {
+	again, err := Parse(s.Source, Options{ID: s.ID, Game: game})
+	if err != nil {
+		return nil, err
+	}
+	again.Digest, again.Version, again.Others = s.Digest, s.Version, s.Others
+	return again, nil
+}
+
+// WithJumps returns an ink story in which the game may also start some paths, such as those that traces
+// jump to. Paths that it does not have are passed over. If that adds nothing, it returns s itself.
+func WithJumps(s *story.Story, paths []string) (*story.Story, error) {
+	driver, isInk := s.Mechanics.(story.Driver)
+	if !isInk {
+		return s, nil
+	}
+	game := s.Game
+	game.Jumps = slices.Clone(game.Jumps)
+	for _, path := range slices.Compact(slices.Sorted(slices.Values(paths))) {
+		if driver.Has(path) && !slices.Contains(s.Entries, path) && !slices.Contains(game.Interrupts, path) && !slices.Contains(s.Game.Jumps, path) {
+			game.Jumps = append(game.Jumps, path)
+		}
+	}
+	if len(game.Jumps) == len(s.Game.Jumps) {
+		return s, nil
+	}
+	return reparse(s, game)
 }

@@ -107,7 +107,7 @@ func (g *graph) landings(from position, link int, targets []int) (landings []pos
 			// The path is cut short so that a long chain of redirects takes linear time.
 			last, passed = to, append(slices.Clone(passed[:min(len(passed), 16)]), to)
 			if g.passages[to].staysOpen {
-				landings = append(landings, g.at(to, from.passage, link, passed))
+				landings = append(landings, g.at(to, g.before(from, link, to), link, passed))
 			}
 			for _, onward := range g.passages[to].redirects {
 				queue = append(queue, visit{onward, passed})
@@ -121,6 +121,17 @@ func (g *graph) landings(from position, link int, targets []int) (landings []pos
 		landings = []position{g.at(last, none, link, nil)}
 	}
 	return landings, known
+}
+
+// before is where a link back leads, after a link has led to a passage.
+func (g *graph) before(from position, link, to int) int {
+	switch {
+	case link != none && g.links[link].undoes:
+		return none // to the turn before that one, which a state does not keep
+	case to == from.passage:
+		return from.previous
+	}
+	return from.passage
 }
 
 func (g *graph) follow(from position, link int) ([]position, bool) {

@@ -1,6 +1,7 @@
 package twine
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -12,6 +13,8 @@ const (
 	linkTo mentionKind = iota
 	redirectTo
 	include
+	// call is a SugarCube macro that is not built in: its target is its name, and its text its arguments.
+	call
 )
 
 // mention is a place where a passage's text names another passage.
@@ -21,8 +24,10 @@ type mention struct {
 	// target is a passage's name, or with isExpression the code that computes one.
 	target       string
 	isExpression bool
-	conditional  bool
-	line         int // within the passage, from 1
+	// conditional says that it stands in a hook or a macro's body, and guarded that one of those has a condition.
+	conditional, guarded bool
+	undoes               bool // it goes back a turn, and not on to the passage before
+	line                 int  // within the passage, from 1
 }
 
 const (
@@ -39,34 +44,45 @@ var (
 	hiddenInOthers  = regexp.MustCompile(`(?is)<<script\b.*?(?:<</script>>|\z)|` + comments +
 		`|/\*.*?(?:\*/|\z)|/%.*?(?:%/|\z)|""".*?(?:"""|\z)|<nowiki>.*?(?:</nowiki>|\z)|\{\{\{.*?(?:\}\}\}|\z)`)
 
-	token         = regexp.MustCompile(linkForm + `|` + imageForm + `|data-passage=(` + quoted + `)|<<(/?[\w-]+)|\(([\w-]+):|[\[\]]`)
-	linkPattern   = regexp.MustCompile(linkForm)
-	quotedText    = regexp.MustCompile(quoted)
-	wholeQuoted   = regexp.MustCompile(`^(?:` + quoted + `)$`)
-	sugarCubeArg  = regexp.MustCompile(quoted + "|`[^`]*`|\\[\\[.*?\\]\\]|\\S+")
-	looksLikeURL  = regexp.MustCompile(`^(?:\w+://|mailto:|www\.)`)
-	looksLikeCode = regexp.MustCompile("^_\\w|\\$\\w|\\w\\(|\\([\\w-]+:|`|<<|^setup\\.|[\"']\\s*\\+|\\+\\s*[\"']")
+	token          = regexp.MustCompile(linkForm + `|` + imageForm + `|data-passage=(` + quoted + `)|<<(/?[\w-]+)|\(([\w-]+):|[\[\]]`)
+	linkPattern    = regexp.MustCompile(linkForm)
+	quotedText     = regexp.MustCompile(quoted)
+	endsInVariable = regexp.MustCompile(`[$_]\w+$`)
+	wholeQuoted    = regexp.MustCompile(`^(?:` + quoted + `)$`)
+	sugarCubeArg   = regexp.MustCompile(quoted + "|`[^`]*`|\\[\\[.*?\\]\\]|\\S+")
+	looksLikeURL   = regexp.MustCompile(`^(?:\w+://|mailto:|www\.)`)
+	looksLikeCode  = regexp.MustCompile("^_\\w|\\$\\w|\\w\\(|\\([\\w-]+:|`|<<|^setup\\.|[\"']\\s*\\+|\\+\\s*[\"']")
 )
 
 // longestMacro bounds the search for the end of a macro's arguments.
 const longestMacro = 2000
 
-// goBack stands for the passage that the player came from.
-const goBack = "previous()"
+// Targets that are not the names of passages.
+const (
+	goBack      = "previous()" // the passage that the player came from
+	isStorylet  = "(storylet:)"
+	anyStorylet = "(open-storylets:)"
+)
 
 // scanner finds the mentions in one passage. It runs none of the story's code.
 type scanner struct {
 	text     string
 	at, line int
 	mentions []mention
-	// open has an entry for each hook or macro body that the scanner is in: the
-	// text of the innermost link that must be clicked to get there, or "".
-	open []string
-	// clicked is the text of the link that the next hook belongs to.
-	clicked string
+	open     []body // those that the scanner is in
+	next     body   // what the next hook belongs to
+}
+
+// body is a hook, or the inside of a macro.
+type body struct {
+	clicked string // the text of the innermost link that must be clicked to get there, or ""
+	guarded bool
 }
 
 func scan(text, format string) []mention {
+	if strings.EqualFold(format, "Chapbook") {
+		return scanChapbook(text)
+	}
 	hidden := hiddenInOthers
 	if strings.EqualFold(format, "Harlowe") {
 		hidden = hiddenInHarlowe
@@ -92,7 +108,8 @@ func scan(text, format string) []mention {
 		case group(5) != "":
 			s.harlowe(strings.ToLower(strings.NewReplacer("-", "", "_", "").Replace(group(5))))
 		case group(0) == "[":
-			s.enter(s.clicked)
+			// A hook right after a variable is shown only if that is true.
+			s.enter(body{s.next.clicked, s.next.guarded || endsInVariable.MatchString(rest[max(0, match[0]-60):match[0]])})
 		default:
 			s.leave()
 		}
@@ -106,19 +123,26 @@ func (s *scanner) advance(n int) {
 
 func (s *scanner) ahead() string { return s.text[s.at:min(len(s.text), s.at+longestMacro)] }
 
-func (s *scanner) enter(clicked string) {
-	if clicked == "" && len(s.open) > 0 {
-		clicked = s.open[len(s.open)-1]
+func (s *scanner) innermost() body {
+	if len(s.open) == 0 {
+		return body{}
 	}
-	s.open, s.clicked = append(s.open, clicked), ""
+	return s.open[len(s.open)-1]
+}
+
+func (s *scanner) enter(b body) {
+	outer := s.innermost()
+	s.open, s.next = append(s.open, body{cmp.Or(b.clicked, outer.clicked), b.guarded || outer.guarded}), body{}
 }
 
 func (s *scanner) leave() { s.open = s.open[:max(0, len(s.open)-1)] }
 
 func (s *scanner) add(m mention) {
-	if m.kind == redirectTo && len(s.open) > 0 && s.open[len(s.open)-1] != "" {
-		m.kind, m.text = linkTo, s.open[len(s.open)-1]
+	in := s.innermost()
+	if m.kind == redirectTo && in.clicked != "" {
+		m.kind, m.text = linkTo, in.clicked
 	}
+	m.guarded = m.guarded || in.guarded
 	m.text, m.target, m.conditional, m.line = strings.TrimSpace(m.text), strings.TrimSpace(m.target), len(s.open) > 0, s.line
 	if m.target != "" && !looksLikeURL.MatchString(m.target) {
 		s.mentions = append(s.mentions, m)
@@ -166,9 +190,9 @@ func (s *scanner) sugarCube(name string) {
 	}
 	s.advance(len(inner) + 2)
 	switch name {
-	case "if", "switch":
-		s.enter("")
-	case "/if", "/switch", "/link", "/button", "/click", "/linkappend", "/linkprepend", "/linkreplace":
+	case "if", "switch", "for":
+		s.enter(body{guarded: true})
+	case "/if", "/switch", "/for", "/link", "/button", "/click", "/linkappend", "/linkprepend", "/linkreplace":
 		s.leave()
 	case "link", "button", "click", "linkappend", "linkprepend", "linkreplace":
 		s.sugarCubeLink(name, sugarCubeArg.FindAllString(inner, 2))
@@ -181,17 +205,21 @@ func (s *scanner) sugarCube(name string) {
 		if argument := sugarCubeArg.FindString(inner); argument != "" {
 			text = unquote(argument)
 		}
-		s.add(mention{text: text, target: goBack, isExpression: true})
+		s.add(mention{text: text, target: goBack, isExpression: true, undoes: name == "back"})
 	case "choice", "actions", "print", "=":
 		for _, link := range linkPattern.FindAllStringSubmatch(inner, -1) {
 			s.add(parseLink(link[1]))
+		}
+	default:
+		if name[0] != '/' {
+			s.add(mention{kind: call, target: name, text: inner})
 		}
 	}
 }
 
 func (s *scanner) sugarCubeLink(name string, arguments []string) {
 	if len(arguments) == 0 {
-		s.enter("")
+		s.enter(body{})
 		return
 	}
 	if link := linkPattern.FindStringSubmatch(arguments[0]); link != nil {
@@ -199,7 +227,7 @@ func (s *scanner) sugarCubeLink(name string, arguments []string) {
 	} else if len(arguments) == 2 && slices.Contains([]string{"link", "button", "click"}, name) {
 		s.add(mention{text: unquote(arguments[0]), target: unquote(arguments[1])})
 	}
-	s.enter(unquote(arguments[0]))
+	s.enter(body{clicked: unquote(arguments[0])})
 }
 
 func (s *scanner) sugarCubeTarget(kind mentionKind, argument string) {
@@ -214,8 +242,15 @@ func (s *scanner) sugarCubeTarget(kind mentionKind, argument string) {
 func (s *scanner) harlowe(name string) {
 	isLink := strings.HasPrefix(name, "link") || strings.HasPrefix(name, "click")
 	if !isLink && name != "goto" && name != "redirect" && name != "display" {
-		if name == "if" || name == "else" || name == "elseif" || name == "unless" {
-			s.clicked = ""
+		switch name {
+		case "if", "else", "elseif", "unless":
+			s.next = body{guarded: true}
+		case "for", "event":
+			s.next.guarded = true
+		case "storylet":
+			s.add(mention{kind: call, target: isStorylet})
+		case "openstorylets":
+			s.add(mention{target: anyStorylet, guarded: true})
 		}
 		return
 	}
@@ -233,10 +268,15 @@ func (s *scanner) harlowe(name string) {
 	case "linkgoto", "linkrevealgoto", "clickgoto":
 		s.addNamed(linkTo, first, last)
 	case "linkundo", "clickundo":
-		s.addNamed(linkTo, first, goBack)
+		s.add(mention{text: unquote(first), target: goBack, isExpression: true, undoes: true})
+	case "linkstorylet":
+		if !wholeQuoted.MatchString(first) {
+			first = "" // the link has the storylet's name
+		}
+		s.add(mention{text: unquote(first), target: anyStorylet, guarded: true})
 	default:
 		// The text of a named hook is taken to be its name.
-		s.clicked = strings.TrimPrefix(unquote(first), "?")
+		s.next.clicked = strings.TrimPrefix(unquote(first), "?")
 	}
 }
 

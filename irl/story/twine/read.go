@@ -15,6 +15,7 @@ import (
 // source is a story as either kind of file gives it.
 type source struct {
 	title, start, format string
+	script               string // of published HTML
 	passages             []sourcePassage
 }
 
@@ -74,7 +75,7 @@ func readTwee(text []byte) (*source, error) {
 func readHTML(text []byte) (*source, error) {
 	var s *source
 	var startID string
-	inPassage := false
+	inPassage, inScript := false, false
 	for tokens := html.NewTokenizer(bytes.NewReader(text)); tokens.Next() != html.ErrorToken; {
 		token := tokens.Token()
 		attribute := func(key string) string {
@@ -86,7 +87,10 @@ func readHTML(text []byte) (*source, error) {
 			return ""
 		}
 		opens := token.Type == html.StartTagToken
-		switch {
+		wasInScript := inScript
+		switch inScript = opens && attribute("type") == "text/twine-javascript"; {
+		case token.Type == html.TextToken && wasInScript && s != nil:
+			s.script += token.Data
 		case token.Type == html.TextToken && inPassage:
 			s.passages[len(s.passages)-1].text = token.Data
 			inPassage = false

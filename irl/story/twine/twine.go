@@ -10,9 +10,12 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"hash/fnv"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/questlog/questlog/irl/story"
 )
@@ -40,6 +43,9 @@ type passage struct {
 	// staysOpen is false if it only redirects.
 	staysOpen bool
 	linksBack bool
+	// plain are the passages that it leads to under no condition.
+	plain      []int
+	isEpilogue bool // it is only reached through an ending
 }
 
 // link is a choice. Links with one text that stand under conditions are taken as
@@ -49,6 +55,7 @@ type link struct {
 	targets     []int
 	missing     string // the passage that a broken link names
 	conditional bool
+	undoes      bool
 	varies      bool // its text holds code
 	label       int  // its feature, or none
 }
@@ -71,12 +78,15 @@ func (p *sourcePassage) hasTag(tags ...string) bool {
 
 type builder struct {
 	*graph
-	story    *story.Story
-	source   *source
-	own      []*sourcePassage // by passage
-	mentions map[*sourcePassage][]resolved
-	byName   map[string]*sourcePassage
-	work     int
+	story     *story.Story
+	source    *source
+	own       []*sourcePassage // by passage
+	mentions  map[*sourcePassage][]resolved
+	byName    map[string]*sourcePassage
+	work      int
+	widgets   map[string]*sourcePassage
+	movers    map[string]bool // the macros that scripts add, and that may lead to a passage
+	storylets []int
 }
 
 // resolved is a mention with the passages that it may name.
@@ -104,13 +114,16 @@ func Parse(text []byte) (*story.Story, error) {
 		return nil, fmt.Errorf(`the story starts at %.60q, but has no such passage: name the first passage as "start" in StoryData, or read the whole folder if it is in another file`, src.start)
 	}
 	g.start = start
+	b.findMacros()
 	b.resolveMentions()
 	if err := b.linkPassages(); err != nil {
 		return nil, err
 	}
 	b.findEndings()
+	b.markWays()
+	b.noteDoubts()
 	b.nameFeatures()
-	g.choices, s.Digest = s.Choices, b.digest()
+	g.choices, s.Digest, s.Fingerprint = s.Choices, b.digest(), b.fingerprint()
 	return s, nil
 }
 
@@ -141,25 +154,45 @@ func (b *builder) listPassages() {
 }
 
 func (b *builder) resolveMentions() {
+	scanned := map[*sourcePassage][]mention{}
+	var order []*sourcePassage
 	for i := range b.source.passages {
-		p := &b.source.passages[i]
-		if b.byName[p.name] != p || p.name == "StoryData" || p.hasTag("script", "stylesheet", "Twine.private") {
-			continue
+		if p := &b.source.passages[i]; b.byName[p.name] == p && p.name != "StoryData" && !p.hasTag("script", "stylesheet", "Twine.private") {
+			order = append(order, p)
 		}
-		_, isShown := b.index[p.name]
-		for _, m := range scan(p.text, b.source.format) {
-			r := resolved{m, b.targetsOf(m)}
-			b.mentions[p] = append(b.mentions[p], r)
-			for _, to := range r.targets {
-				switch {
-				case to == broken:
-					b.warn(min(p.line, 1)*(p.line+m.line), "%s", brokenLink(p.name, m.target))
-				case to == computed:
-					b.story.ComputesNames, b.includesByCode = true, b.includesByCode || m.kind == include
-				case to >= 0 && (m.kind == include || !isShown):
-					b.story.Passages[to].Indirect = true
-				}
+	}
+	for _, name := range slices.Sorted(maps.Keys(b.widgets)) {
+		order = append(order, b.widgets[name])
+	}
+	for _, p := range order {
+		scanned[p] = scan(p.text, b.source.format)
+		if i, isShown := b.index[p.name]; isShown && slices.ContainsFunc(scanned[p], func(m mention) bool { return m.target == isStorylet }) {
+			b.storylets = append(b.storylets, i)
+		}
+	}
+	for _, p := range order {
+		for _, m := range scanned[p] {
+			if m.kind == call && b.widgets[m.target] == nil && !b.movers[m.target] {
+				continue
 			}
+			r := resolved{m, b.targetsOf(m)}
+			if b.mentions[p] = append(b.mentions[p], r); b.byName[p.name] == p {
+				b.noteTargets(p, r)
+			}
+		}
+	}
+}
+
+func (b *builder) noteTargets(from *sourcePassage, r resolved) {
+	_, isShown := b.index[from.name]
+	for _, to := range r.targets {
+		switch {
+		case to == broken:
+			b.warn(min(from.line, 1)*(from.line+r.line), "%s", brokenLink(from.name, r.target))
+		case to == computed:
+			b.story.ComputesNames, b.includesByCode = true, b.includesByCode || r.kind == include
+		case to >= 0 && r.kind != call && (r.kind == include || !isShown && !from.hasTag("widget")):
+			b.story.Passages[to].Indirect = true
 		}
 	}
 }
@@ -169,6 +202,16 @@ func brokenLink(from, to string) string {
 }
 
 func (b *builder) targetsOf(m mention) []int {
+	switch {
+	case m.kind == call:
+		targets := b.namedIn(m.text)
+		if len(targets) == 0 && b.movers[m.target] {
+			return []int{computed}
+		}
+		return targets
+	case m.target == anyStorylet && len(b.storylets) > 0:
+		return b.storylets
+	}
 	if i, known := b.index[m.target]; known {
 		return []int{i}
 	}
@@ -183,14 +226,22 @@ func (b *builder) targetsOf(m mention) []int {
 	case !m.isExpression && !looksLikeCode.MatchString(m.target):
 		return []int{broken}
 	}
-	var targets []int
-	for _, name := range quotedText.FindAllString(m.target, -1) {
+	if targets := b.namedIn(m.target); len(targets) > 0 {
+		return targets
+	}
+	return []int{computed}
+}
+
+// namedIn lists the passages that some code names, in quotes or as links.
+func (b *builder) namedIn(code string) (targets []int) {
+	names := quotedText.FindAllString(code, -1)
+	for _, link := range linkPattern.FindAllStringSubmatch(code, -1) {
+		names = append(names, strings.TrimSpace(parseLink(link[1]).target))
+	}
+	for _, name := range names {
 		if i, known := b.index[unquote(name)]; known && !slices.Contains(targets, i) {
 			targets = append(targets, i)
 		}
-	}
-	if len(targets) == 0 {
-		return []int{computed}
 	}
 	return targets
 }
@@ -243,6 +294,9 @@ func (b *builder) nameFeatures() {
 func (b *builder) digest() string {
 	lines := []string{"start " + b.source.start}
 	for p, mentions := range b.mentions {
+		if b.byName[p.name] != p {
+			continue // a widget, which is hashed with the passage that defines it
+		}
 		for i, m := range mentions {
 			lines = append(lines, fmt.Sprintf("%q %d %d %q %q", p.name, i, m.kind, m.text, m.target))
 		}
@@ -253,4 +307,25 @@ func (b *builder) digest() string {
 	slices.Sort(lines)
 	sum := sha256.Sum256([]byte(strings.Join(lines, "\n")))
 	return hex.EncodeToString(sum[:6])
+}
+
+var bracketed = regexp.MustCompile(`\[\[[^\[\]\n]+\]\]`)
+
+// fingerprint is the version that the logger sends: the sum, over the passages that a published
+// page has, of the FNV-1a hash of each one's name and links, but for what is not ASCII.
+func (b *builder) fingerprint() string {
+	var sum uint32
+	for name, p := range b.byName {
+		if name == "StoryTitle" || name == "StoryData" || p.hasTag("script", "stylesheet", "Twine.private") {
+			continue
+		}
+		h := fnv.New32a()
+		for _, c := range []byte(name + strings.Join(bracketed.FindAllString(p.text, -1), "")) {
+			if c <= unicode.MaxASCII {
+				h.Write([]byte{c})
+			}
+		}
+		sum += h.Sum32()
+	}
+	return fmt.Sprintf("twine-%08x", sum)
 }

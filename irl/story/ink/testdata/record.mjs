@@ -1,5 +1,6 @@
 // Compiles the stories of a file such as language.txt with inkjs 2.4.0, plays them at random, and prints what it showed:
 //   npm install --no-save inkjs@2.4.0 && node record.mjs language.txt | gzip -n > language.jsonl.gz
+// With a second argument it only compiles them.
 import { readFileSync } from "node:fs";
 import { Compiler, Story } from "inkjs/full";
 
@@ -29,7 +30,7 @@ for (const part of readFileSync(process.argv[2], "utf8").split(/^---- /m).slice(
   const compiler = new Compiler(part.slice(name.length + 1), { errorHandler() {} });
   try {
     const story = compiler.Compile().ToJson();
-    console.log(JSON.stringify({ name, story, runs: [0, 7, 19, 42, 63, 99].map((seed) => play(story, seed)) }));
+    console.log(JSON.stringify({ name, story, runs: (process.argv[3] ? [] : [0, 7, 19, 42, 63, 99]).map((seed) => play(story, seed)) }));
   } catch (error) {
     console.error(name, compiler.errors, error.message);
     process.exitCode = 1;
