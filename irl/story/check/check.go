@@ -157,7 +157,7 @@ func Run(ctx context.Context, s *story.Story, o Options) (*Report, error) {
 	if s.Kind == story.World {
 		r.listPlotPoints(s)
 	}
-	c.Complete = e.isExact() && len(r.Assumptions)+len(r.Guarded) == 0
+	c.Complete = e.isExact() && len(r.Assumptions)+len(r.Guarded)+len(r.NotReached) == 0
 	r.Endings = append([]string{}, slices.Sorted(maps.Keys(e.endings))...)
 	r.Links = slices.SortedFunc(maps.Keys(e.links), func(a, b Link) int { return cmp.Or(a.From-b.From, a.To-b.To) })
 	return r, nil
