@@ -11,13 +11,16 @@ type AssignmentRequest struct {
 	Player  Name           `json:"player"`
 	Session Name           `json:"session,omitempty"`
 	Context person.Context `json:"context,omitempty"`
-	// Experiments, if nil, stands for all that enrol on request.
+	// With neither Experiments nor Flags, the request is for all experiments that enrol on request. With no Flags, it is for all of those.
 	Experiments []Name `json:"experiments,omitzero"`
+	Flags       []Name `json:"flags,omitzero"`
 }
 
-// Assignments is the answer to POST /v1/assignments, by experiment.
+// Assignments is the answer to POST /v1/assignments.
 type Assignments struct {
 	Assignments map[string]Assignment `json:"assignments"`
+	// Flags has the value of each flag that was asked for, and that the config has.
+	Flags map[string]json.RawMessage `json:"flags"`
 }
 
 // Assignment is what a player is served in one experiment. One who is not enrolled gets the control or the winner.

@@ -38,12 +38,16 @@ const (
 	Config Type = "questlog.config"
 	// Erasure records, by hashes alone, that a player was forgotten. Its player is SystemPlayer.
 	Erasure Type = "questlog.erasure"
+	// Revision is a part of a revision of the config, and Access of a change to the keys. Audit says who had a player exported or erased.
+	Revision Type = "questlog.revision"
+	Access   Type = "questlog.access"
+	Audit    Type = "questlog.audit"
 )
 
 // Types lists the known types.
 var Types = []Type{
 	SessionStart, SessionEnd, Alias, Assignment, QuestProposal, BoardView, QuestAccept, QuestSubmit, QuestAbandon, QuestExpire,
-	StoryAction, PlayerProfile, SurveyResponse, Feedback, Metric, PlayerRow, Config, Erasure,
+	StoryAction, PlayerProfile, SurveyResponse, Feedback, Metric, PlayerRow, Config, Erasure, Revision, Access, Audit,
 }
 
 // PassiveField, if true on an event of a studio's own type, says that nobody was playing, as when a push notification arrives.
@@ -57,7 +61,9 @@ const SystemPlayer = "questlog"
 func (t Type) Administrative() bool { return t.Internal() || t == PlayerRow }
 
 // Internal reports whether the type is about Questlog, and not about a player.
-func (t Type) Internal() bool { return t == Config || t == Erasure }
+func (t Type) Internal() bool {
+	return t == Config || t == Erasure || t == Revision || t == Access || t == Audit
+}
 
 // Limits on one event. Anything past them is invalid.
 const (

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"time"
@@ -40,7 +41,23 @@ type Definition struct {
 	Variants []Variant
 	// Winner, unless empty, is the variant that has been shipped.
 	Winner string
+	// HeldBack is the share of players who do not get the winner yet. Lowering it moves nobody out.
+	HeldBack float64
+	// Overrides names the variant of some players, by id, whatever else is set. They are never enrolled or counted.
+	Overrides map[string]string
 }
+
+// FieldError is a mistake in one field of an experiment or a flag, such as variants.1.weight.
+type FieldError struct {
+	Field string
+	Err   error
+}
+
+func (e *FieldError) Error() string { return e.Err.Error() }
+func (e *FieldError) Unwrap() error { return e.Err }
+
+// InField returns a *FieldError.
+func InField(field string, err error) error { return &FieldError{field, err} }
 
 // Params are a variant's values for the game, as JSON.
 type Params map[string]json.RawMessage
@@ -135,32 +152,39 @@ func (d *Definition) competesWith(other *Definition) bool {
 func (d *Definition) check() error {
 	switch {
 	case d.endsBy(d.Start):
-		return errors.New("its end must be after its start")
+		return InField("end", errors.New("its end must be after its start"))
 	case !(d.Traffic >= 0 && d.Traffic <= 1):
-		return errors.New("traffic must be from 0% to 100%")
+		return InField("traffic", errors.New("traffic must be from 0% to 100%"))
 	case d.Enrol != OnRequest && d.Enrol != AtBoard:
-		return fmt.Errorf("enrol must be %s or %s, not %.40q", OnRequest, AtBoard, d.Enrol)
+		return InField("enrol", fmt.Errorf("enrol must be %s or %s, not %.40q", OnRequest, AtBoard, d.Enrol))
 	case len(d.Variants) < 2:
-		return errors.New("it needs at least two variants; the first is the control")
+		return InField("variants", errors.New("it needs at least two variants; the first is the control"))
 	case d.Variants[0].Stopped:
-		return fmt.Errorf("the control, %q, cannot be stopped, as a stopped variant's players get it: name a winner instead", d.Variants[0].Name)
+		return InField("variants.0.stopped", fmt.Errorf("the control, %q, cannot be stopped, as a stopped variant's players get it: name a winner instead", d.Variants[0].Name))
+	case d.Winner == "" && d.HeldBack > 0:
+		return InField("rollout", errors.New("rollout is the share of players who get the winner: name one, or set traffic to ramp the experiment"))
 	case d.Winner != "" && d.Variant(d.Winner) == nil:
-		return fmt.Errorf("its winner, %.60q, is not one of its variants", d.Winner)
+		return InField("winner", fmt.Errorf("its winner, %.60q, is not one of its variants", d.Winner))
 	case d.Winner != "" && d.Variant(d.Winner).Stopped:
-		return fmt.Errorf("its winner, %q, is stopped: remove one or the other", d.Winner)
+		return InField("winner", fmt.Errorf("its winner, %q, is stopped: remove one or the other", d.Winner))
 	}
 	for i := range d.Variants {
 		switch v := &d.Variants[i]; {
 		case d.Variant(v.Name) != v:
-			return fmt.Errorf("two variants are named %q: rename one", v.Name)
+			return InField(fmt.Sprintf("variants.%d.name", i), fmt.Errorf("two variants are named %q: rename one", v.Name))
 		case !(v.Weight >= 0) || math.IsInf(v.Weight, 0):
-			return fmt.Errorf("the weight of variant %q must be a number of 0 or more", v.Name)
+			return InField(fmt.Sprintf("variants.%d.weight", i), fmt.Errorf("the weight of variant %q must be a number of 0 or more", v.Name))
 		case (v.Director != "") != d.Directs():
-			return errors.New("every variant must name a director, or none")
+			return InField("variants", errors.New("every variant must name a director, or none"))
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(d.Overrides)) {
+		if d.Variant(d.Overrides[id]) == nil {
+			return InField("overrides", fmt.Errorf("the override of %.60q is %.60q, which is not one of its variants", id, d.Overrides[id]))
 		}
 	}
 	if slices.Max(d.Weights()) == 0 {
-		return errors.New("every variant weighs 0 or is stopped: give one a weight, or set traffic to 0%")
+		return InField("variants", errors.New("every variant weighs 0 or is stopped: give one a weight, or set traffic to 0%"))
 	}
 	return nil
 }

@@ -14,12 +14,16 @@ import (
 // Reason says why a player is served what they are.
 type Reason string
 
-// Only Split is in the experiment. Winner is served the winner, and all the rest the control.
+// Only Split is in the experiment. Winner is served the winner, Override what it names, and all the rest the control.
 const (
 	// Split was enrolled, now or earlier, and given a variant by the weights.
 	Split Reason = "split"
 	// Winner qualifies for an experiment that has been shipped.
 	Winner Reason = "winner"
+	// AwaitsRollout qualifies too, but the winner's rollout has not reached them.
+	AwaitsRollout Reason = "rollout"
+	// Override has an id that the config names, as a tester does.
+	Override Reason = "override"
 	// InHoldout is kept out of every experiment.
 	InHoldout Reason = "holdout"
 	// NotStarted and Over asked outside the experiment's dates.
@@ -54,6 +58,8 @@ func (d Decision) Enrolled() bool { return d.Reason == Split }
 type Request struct {
 	// Subject is the id that is hashed, which is the same for all of a person's ids.
 	Subject string
+	// IDs are all of those, with the one that asks first.
+	IDs     []string
 	Context person.Context
 	Now     time.Time
 	History History
@@ -67,15 +73,21 @@ type Outcome struct {
 	Decisions []Decision
 	// Enrolments are the decisions to log, the holdout's included.
 	Enrolments []Decision
+	// Flags has a value for each flag asked about, in order.
+	Flags []FlagValue
 }
 
-// Evaluate decides what a player is served in some of the set's experiments, each named once.
-func (s *Set) Evaluate(r Request, experiments []*Definition) Outcome {
+// Evaluate decides what a player is served in some of the set's experiments and flags, each named once.
+func (s *Set) Evaluate(r Request, experiments []*Definition, flags ...*Flag) Outcome {
 	e := evaluation{Set: s, Request: r}
 	e.Decisions = make([]Decision, len(experiments))
 	e.decideHoldout()
 	for i, d := range experiments {
 		e.Decisions[i] = e.decide(d)
+	}
+	e.Outcome.Flags = make([]FlagValue, len(flags))
+	for i, f := range flags {
+		e.Outcome.Flags[i] = e.decideFlag(f)
 	}
 	return e.Outcome
 }
@@ -96,6 +108,7 @@ type evaluation struct {
 	heldOut bool
 	// input is made when the first condition needs it.
 	input *condition.Input
+	met   map[*condition.Condition]bool
 }
 
 // decideHoldout leaves out a player who is in a running experiment already. They
@@ -126,6 +139,9 @@ func (e *evaluation) runningIn(layer string) []*Definition {
 
 func (e *evaluation) decide(d *Definition) Decision {
 	control := func(reason Reason) Decision { return Decision{Experiment: d, Variant: &d.Variants[0], Reason: reason} }
+	if name, ok := overrideOf(d.Overrides, &e.Request); ok {
+		return Decision{Experiment: d, Variant: d.Variant(name), Reason: Override}
+	}
 	earlier, claim := e.History.standing(d.ID, d.Start)
 	switch state := d.StateAt(e.Now); {
 	case state == Scheduled:
@@ -147,6 +163,8 @@ func (e *evaluation) decide(d *Definition) Decision {
 		return control(InHoldout)
 	case earlier == nil && !e.qualifies(d):
 		return control(NotTargeted)
+	case state == Shipped && (earlier == nil || earlier.Variant != d.Winner) && d.HeldBack > 0 && flagPoint(d.ID, e.Subject) >= 1-d.HeldBack:
+		return control(AwaitsRollout)
 	case state == Shipped:
 		return Decision{Experiment: d, Variant: d.Variant(d.Winner), Reason: Winner}
 	}
@@ -170,11 +188,21 @@ func (e *evaluation) split(d *Definition) Decision {
 	return Decision{Experiment: d, Variant: &d.Variants[abtest.Assign(d.ID, e.Subject, d.Weights())], Reason: Split, New: true}
 }
 
-func (e *evaluation) qualifies(d *Definition) bool {
-	if d.When != nil && e.input == nil {
-		e.input = condition.Prepare(e.Context)
+func (e *evaluation) qualifies(d *Definition) bool { return e.meets(d.When) }
+
+func (e *evaluation) meets(c *condition.Condition) bool {
+	if c == nil {
+		return true
 	}
-	return d.When.HoldsFor(e.input)
+	if e.input == nil {
+		e.input, e.met = condition.Prepare(e.Context), map[*condition.Condition]bool{}
+	}
+	met, known := e.met[c]
+	if !known {
+		met = c.HoldsFor(e.input)
+		e.met[c] = met
+	}
+	return met
 }
 
 // chooseInLayer returns the experiment of d's layer that has the player or would take them, or nil.
@@ -220,18 +248,20 @@ func (s *Set) ForBoard(board string) (experiments []*Definition) {
 	return experiments
 }
 
-// Director returns the director that decisions choose for a board, or "" for the usual one. A running
-// experiment that has the player comes first, then the last winner, then the control of one that runs without them.
+// Director returns the director that decisions choose for a board, or "" for the usual one. An override comes first,
+// then a running experiment that has the player, then the last winner, then the control of one that runs without them.
 func (o Outcome) Director() (director string) {
 	best := 0
 	for _, d := range o.Decisions {
 		rank := 1
 		switch d.Reason {
+		case Override:
+			rank = 5
 		case Split:
 			rank = 4
 		case Stopped:
 			rank = 3
-		case Winner:
+		case Winner, AwaitsRollout:
 			rank = 2
 		case NotStarted, Over, Removed:
 			continue

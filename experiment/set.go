@@ -4,20 +4,24 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/questlog/questlog/condition"
 )
 
-// Set is the experiments in force. It does not change, and is safe for concurrent use.
+// Set is the experiments and the flags in force. It does not change, and is safe for concurrent use.
 type Set struct {
 	all    []*Definition
 	byID   map[string]*Definition
 	layers map[string][]*Definition
 	// holdout is nil if there is none.
-	holdout *Definition
+	holdout     *Definition
+	flags       []*Flag
+	flagsByName map[string]*Flag
 }
 
 // NewSet checks that the experiments can run together. holdout is the share of players who are kept out of all.
-func NewSet(definitions []Definition, holdout float64) (*Set, error) {
-	s := &Set{byID: map[string]*Definition{}, layers: map[string][]*Definition{}}
+func NewSet(definitions []Definition, holdout float64, flags ...Flag) (*Set, error) {
+	s := &Set{byID: map[string]*Definition{}, layers: map[string][]*Definition{}, flagsByName: map[string]*Flag{}}
 	if !(holdout >= 0 && holdout < 1) {
 		return nil, fmt.Errorf("holdout must be under 100%%")
 	}
@@ -43,6 +47,14 @@ func NewSet(definitions []Definition, holdout float64) (*Set, error) {
 			s.layers[d.Layer] = append(s.layers[d.Layer], &d)
 		}
 	}
+	for _, f := range flags {
+		for end := len(f.Name); end > 0; end = strings.LastIndexByte(f.Name[:end], '.') {
+			if name := f.Name[:end]; s.byID[name] != nil {
+				return nil, fmt.Errorf("the flag %q and the experiment %q would share a name in OpenFeature: rename one", f.Name, name)
+			}
+		}
+		s.flags, s.flagsByName[f.Name] = append(s.flags, &f), &f
+	}
 	return s, nil
 }
 
@@ -52,7 +64,16 @@ func (s *Set) All() []*Definition { return s.all }
 // Find returns the experiment with an id, or nil.
 func (s *Set) Find(id string) *Definition { return s.byID[id] }
 
+// Flags lists the flags in the order given. The caller must not change them.
+func (s *Set) Flags() []*Flag { return s.flags }
+
+// Flag returns the flag with a name, or nil.
+func (s *Set) Flag(name string) *Flag { return s.flagsByName[name] }
+
 // Reads reports whether any condition names a field of the context.
 func (s *Set) Reads(field string) bool {
-	return slices.ContainsFunc(s.all, func(d *Definition) bool { return strings.Contains(d.When.String(), field) })
+	reads := func(c *condition.Condition) bool { return strings.Contains(c.String(), field) }
+	return slices.ContainsFunc(s.all, func(d *Definition) bool { return reads(d.When) }) || slices.ContainsFunc(s.flags, func(f *Flag) bool {
+		return slices.ContainsFunc(f.Rules, func(r Rule) bool { return reads(r.When) })
+	})
 }

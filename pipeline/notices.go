@@ -13,17 +13,20 @@ import (
 	"sync/atomic"
 
 	"go.uber.org/zap"
+
+	"github.com/questlog/questlog/events"
 )
 
 const noticeVersion = 1
 
 // notice is one record of the notices topic. One field besides Version is set.
 type notice struct {
-	Version    int      `json:"version"`
-	Partitions int      `json:"partitions,omitempty"`
-	Epoch      int64    `json:"epoch,omitempty"`
-	Erasure    *Erasure `json:"erasure,omitempty"`
-	Secret     string   `json:"secret,omitempty"`
+	Version    int          `json:"version"`
+	Partitions int          `json:"partitions,omitempty"`
+	Epoch      int64        `json:"epoch,omitempty"`
+	Erasure    *Erasure     `json:"erasure,omitempty"`
+	Secret     string       `json:"secret,omitempty"`
+	Journal    *journalPart `json:"journal,omitempty"`
 	// Rejects has the fingerprints of erased rejects.
 	Rejects []uint64 `json:"rejects,omitempty"`
 	// Finished says that the store no longer holds the players of an erasure.
@@ -47,7 +50,10 @@ type Notices struct {
 	erasures map[[sha256.Size]byte]Erasure
 	rejects  map[uint64]bool
 	counts   map[int]int
-	next     int64
+	journal  map[events.Type][]JournalEntry
+	// assembler is shared with later Notices, and belongs to whoever makes those.
+	assembler *assembler
+	next      int64
 }
 
 type noticeBoard struct {
@@ -117,6 +123,7 @@ func (l *Log) applyNotices(batch *Batch) error {
 	fresh := *old
 	fresh.Changed, fresh.next = make(chan struct{}), batch.Next
 	fresh.erasures, fresh.rejects, fresh.counts = maps.Clone(old.erasures), maps.Clone(old.rejects), maps.Clone(old.counts)
+	fresh.journal = maps.Clone(old.journal)
 	for _, r := range batch.Records {
 		if r.Offset < old.next {
 			continue
@@ -131,7 +138,10 @@ func (l *Log) applyNotices(batch *Batch) error {
 }
 
 func noNotices() *Notices {
-	return &Notices{Changed: make(chan struct{}), erasures: map[[sha256.Size]byte]Erasure{}, rejects: map[uint64]bool{}, counts: map[int]int{}}
+	return &Notices{
+		Changed: make(chan struct{}), erasures: map[[sha256.Size]byte]Erasure{}, rejects: map[uint64]bool{}, counts: map[int]int{},
+		journal: map[events.Type][]JournalEntry{}, assembler: new(assembler),
+	}
 }
 
 func (n *Notices) add(record []byte) error {
@@ -143,6 +153,11 @@ func (n *Notices) add(record []byte) error {
 	n.Secret = cmp.Or(n.Secret, posted.Secret)
 	for _, reject := range posted.Rejects {
 		n.rejects[reject] = true
+	}
+	if posted.Journal != nil {
+		if entry, whole := n.assembler.add(*posted.Journal); whole {
+			n.journal[entry.Kind] = append(n.journal[entry.Kind], entry)
+		}
 	}
 	if posted.Finished {
 		n.Finished, n.Adopting = n.Finished+1, false

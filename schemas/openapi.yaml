@@ -62,7 +62,7 @@ paths:
     post:
       tags: [learner]
       operationId: getAssignments
-      summary: What a player is served in each experiment
+      summary: What a player is served in each experiment, and of each flag
       description: Enrols the player where they are due, and logs nothing else. An unknown experiment is 404.
       security: [{gameKey: []}, {adminKey: []}]
       requestBody:
@@ -141,6 +141,64 @@ paths:
           description: One event on each line, and then one reject on each, with `player`, `rejected` (the reason), `received_at`, `source` and `raw`.
           content: {application/x-ndjson: {schema: {type: string}}}
         default: {$ref: "#/components/responses/Error"}
+  /v1/config:
+    get:
+      tags: [report]
+      operationId: getConfig
+      summary: The config in force, in the shape of questlog.yaml, with the catalog's rows as `quests`
+      responses:
+        "200":
+          description: Its revision is the `ETag`.
+          content: {application/json: {schema: {type: object}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/config/history:
+    get:
+      tags: [report]
+      operationId: getConfigHistory
+      summary: The latest 100 revisions, newest first
+      parameters:
+        - {name: before, in: query, schema: {type: integer}, description: Only those before this one.}
+      responses:
+        "200":
+          description: Who changed what, when and why.
+          content: {application/json: {schema: {$ref: "#/components/schemas/History"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/config/rollback:
+    post:
+      tags: [report]
+      operationId: rollBackConfig
+      summary: Put an earlier revision in force again, as a new one
+      parameters: &editing
+        - {name: If-Match, in: header, schema: {type: string}, description: "The `ETag` that the edit was made from. If the config has moved on, the answer is 412."}
+        - {name: reason, in: query, schema: {type: string, maxLength: 2000}, description: "Why, for the history."}
+        - {name: dry_run, in: query, schema: {type: boolean}, description: "Save nothing, and say who would be affected."}
+      requestBody:
+        required: true
+        content: {application/json: {schema: {type: object, required: [revision], properties: {revision: {type: integer}, reason: {type: string}}}}}
+      responses: &saved
+        "200":
+          description: What changed. An edit that changes nothing makes no revision.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Saved"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/config/{collection}/{id}:
+    parameters:
+      - {name: collection, in: path, required: true, schema: {type: string, examples: [experiments, flags, metrics, quests, boards]}}
+      - {name: id, in: path, required: true, schema: {type: string}}
+    put:
+      tags: [report]
+      operationId: putConfigItem
+      summary: Add or replace one item of the config
+      parameters: *editing
+      requestBody:
+        required: true
+        content: {application/json: {schema: {description: "The item, with the fields that it has in questlog.yaml, or for a quest its cells by column."}}}
+      responses: *saved
+    delete:
+      tags: [report]
+      operationId: deleteConfigItem
+      summary: Remove one item of the config
+      parameters: *editing
+      responses: *saved
   /v1/experiments:
     get:
       tags: [report]
@@ -307,6 +365,40 @@ components:
       propertyNames: {minLength: 1, maxLength: 64}
       additionalProperties: {type: [string, number, boolean, "null"], maxLength: 256}
       description: What the game knows of the player, such as their platform or level.
+    Changes:
+      type: array
+      items:
+        type: object
+        additionalProperties: false
+        required: [item]
+        properties:
+          item: {type: string, examples: [staff, experiments/tutorial]}
+          before: {description: Absent if the item was added.}
+          after: {description: Absent if it was removed.}
+    Saved:
+      type: object
+      additionalProperties: false
+      required: [revision, changes]
+      properties:
+        revision: {type: integer, description: The one in force afterwards.}
+        changes: {$ref: "#/components/schemas/Changes"}
+        effects: {type: array, items: {type: object, properties: {item: {type: string}, text: {type: string}}}}
+    History:
+      type: object
+      required: [revisions]
+      properties:
+        revisions:
+          type: array
+          items:
+            type: object
+            additionalProperties: false
+            required: [revision, time, author, reason, changes]
+            properties:
+              revision: {type: integer}
+              time: {type: string, format: date-time}
+              author: {type: string}
+              reason: {type: string}
+              changes: {$ref: "#/components/schemas/Changes"}
     AssignmentRequest:
       type: object
       additionalProperties: false
@@ -315,13 +407,15 @@ components:
         player: {$ref: "#/components/schemas/Name"}
         session: {$ref: "#/components/schemas/Name"}
         context: {$ref: "#/components/schemas/Context"}
-        experiments: {type: array, items: {$ref: "#/components/schemas/Name"}, description: "By default, all that enrol on request."}
+        experiments: {type: array, items: {$ref: "#/components/schemas/Name"}, description: "With neither this nor `flags`, all that enrol on request."}
+        flags: {type: array, items: {$ref: "#/components/schemas/Name"}, description: "By default, all of them. An unknown one is left out of the answer."}
     Assignments:
       type: object
       additionalProperties: false
-      required: [assignments]
+      required: [assignments, flags]
       properties:
         assignments: {type: object, additionalProperties: {$ref: "#/components/schemas/Assignment"}}
+        flags: {type: object, description: Each flag's value.}
     Assignment:
       type: object
       additionalProperties: false
@@ -330,7 +424,7 @@ components:
         variant: {type: string, description: "The player's own if they are enrolled, and otherwise the control or the winner."}
         params: {type: object}
         enrolled: {type: boolean}
-        reason: {enum: [split, winner, holdout, not_started, ended, when, traffic, layer, stopped, removed, not_yet]}
+        reason: {enum: [split, winner, holdout, not_started, ended, when, traffic, layer, stopped, removed, not_yet, rollout, override]}
     BoardRequest:
       type: object
       additionalProperties: false

@@ -21,6 +21,7 @@ type exportCommand struct {
 	To              moment   `placeholder:"TIME" help:"Only events before this date or time."`
 	Erasures        bool     `env:"-" help:"Only the record of who was forgotten, as hashes, to import beside an older export."`
 	privacy.Rulings `embed:""`
+	authorFlag
 }
 
 // moment is a flag that takes a date, or a date and time.
@@ -35,7 +36,7 @@ func (e *exportCommand) Run(ctx context.Context, c *cli) error {
 	if !e.To.at.IsZero() && !e.From.at.Before(e.To.at) {
 		return fmt.Errorf("--from (%s) must be before --to, which is itself left out", e.From.at.Format(time.RFC3339))
 	}
-	requests, err := requestsFor(e.Player, e.Rulings)
+	requests, err := requestsFor(e.Player, e.Rulings, e.author())
 	if err != nil {
 		return err
 	}
@@ -47,7 +48,12 @@ func (e *exportCommand) Run(ctx context.Context, c *cli) error {
 			}
 			return err
 		}
-		count, err := w.People().Export(ctx, requests, exporter.Filter{From: e.From.at, To: e.To.at}, playerTextOutput())
+		var count privacy.Exported
+		if filter := (exporter.Filter{From: e.From.at, To: e.To.at}); len(requests) == 0 {
+			count, err = w.People().ExportAll(ctx, e.author(), filter, playerTextOutput())
+		} else {
+			count, err = w.People().Export(ctx, requests, filter, playerTextOutput())
+		}
 		if err == nil {
 			what := counted(count.Events, "event", "events")
 			if count.Rejects > 0 {

@@ -12,10 +12,11 @@ import (
 type forgetCommand struct {
 	Players         []string `arg:"" name:"player" sep:"none" help:"The ids of the players."`
 	privacy.Rulings `embed:""`
+	authorFlag
 }
 
 func (f *forgetCommand) Run(ctx context.Context, c *cli) error {
-	requests, err := requestsFor(f.Players, f.Rulings)
+	requests, err := requestsFor(f.Players, f.Rulings, f.author())
 	if err != nil {
 		return err
 	}
@@ -36,9 +37,9 @@ func (f *forgetCommand) Run(ctx context.Context, c *cli) error {
 	})
 }
 
-func requestsFor(players []string, rulings privacy.Rulings) (requests []privacy.Request, err error) {
+func requestsFor(players []string, rulings privacy.Rulings, by string) (requests []privacy.Request, err error) {
 	for _, player := range players {
-		request := privacy.Request{Player: player, Rulings: rulings}
+		request := privacy.Request{Player: player, Rulings: rulings, By: by}
 		requests, err = append(requests, request), errors.Join(err, request.Check())
 	}
 	return requests, err

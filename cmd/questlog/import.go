@@ -142,6 +142,9 @@ func (i *importCommand) Run(ctx context.Context, c *cli) error {
 		if err := settle(ctx, w, resumeFacts); err != nil {
 			return err
 		}
+		if err := errors.Join(w.Revisions.Restore(ctx), w.Revisions.Reassert(ctx)); err != nil {
+			return fmt.Errorf("the events are stored, but the imported config was not taken up: %w", err)
+		}
 		if err := adoptErasures(ctx, w); err != nil {
 			return fmt.Errorf("the events are stored, but the imported erasures are not all in force (%w): run questlog rebuild", err)
 		}

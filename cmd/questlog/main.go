@@ -25,9 +25,11 @@ type cli struct {
 }
 
 type serverCommands struct {
-	Demo  demoCommand  `cmd:"" help:"Play a simulated playtest through the real pipeline, print the results and keep serving."`
-	Up    upCommand    `cmd:"" help:"Run every service on one port."`
-	Infra infraCommand `cmd:"" help:"Run only the embedded broker and ClickHouse, for the three services to share."`
+	Demo          demoCommand   `cmd:"" help:"Play a simulated playtest through the real pipeline, print the results and keep serving."`
+	Up            upCommand     `cmd:"" help:"Run every service on one port."`
+	Infra         infraCommand  `cmd:"" help:"Run only the embedded broker and ClickHouse, for the three services to share."`
+	ConfigCommand configCommand `cmd:"" name:"config" help:"Show, apply or roll back the config in force."`
+	Keys          keysCommand   `cmd:"" help:"Add, list or remove named keys."`
 }
 
 type dataCommands struct {

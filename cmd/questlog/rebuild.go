@@ -8,7 +8,7 @@ import (
 type rebuildCommand struct{}
 
 func (*rebuildCommand) Run(ctx context.Context, c *cli) error {
-	return c.with(ctx, reading, func(ctx context.Context, w *workspace) error {
+	return c.with(ctx, configuring, func(ctx context.Context, w *workspace) error {
 		done, err := w.Rebuild(ctx)
 		if err != nil {
 			return err

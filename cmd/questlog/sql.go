@@ -112,7 +112,7 @@ func (w *workspace) checkLoggedConfig(ctx context.Context) error {
 		return errors.Join(app.Declare(w.Process), w.catchUp(ctx))
 	}
 	if !cfg.Declared().Matches(logged) {
-		w.Logger.Warn("the views follow the logged config, which differs from " + cfg.Path + ": `questlog up` and `questlog import` log it")
+		w.Logger.Warn("the views follow the logged config, which differs from " + cfg.Path + ": `questlog config apply` logs it")
 	}
 	return nil
 }

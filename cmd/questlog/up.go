@@ -9,6 +9,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/questlog/questlog/internal/app"
+	"github.com/questlog/questlog/internal/config"
 	"github.com/questlog/questlog/internal/embedded"
 	"github.com/questlog/questlog/internal/lab/demo"
 )
@@ -45,12 +46,17 @@ func (u *upCommand) Run(ctx context.Context, c *cli) error {
 
 // start runs every service, after the parts given.
 func (u *upCommand) start(ctx context.Context, c *cli, first ...app.Part) (*workspace, error) {
+	cfg, err := config.Load(c.Config)
+	if err != nil {
+		return nil, err
+	}
 	server, err := app.Listen(u.HTTP)
 	if err != nil {
 		return nil, err
 	}
 	hold := u.hold(embedded.Holder{Lasting: true, Learner: true}, u.GameKeys, u.AdminKeys)
-	w, err := c.start(ctx, hold, server, func(folder *embedded.Folder) []app.Part {
+	hold.Keyed = hold.Keyed || u.Issuer != ""
+	w, err := c.start(ctx, cfg, hold, server, func(folder *embedded.Folder) []app.Part {
 		switch {
 		case folder == nil || folder.Held:
 		case u.alone:

@@ -28,11 +28,7 @@ type workspace struct {
 
 // start runs a process on the cluster that the flags name, or else on the data
 // folder's servers. parts is told of the folder, which is nil on a cluster.
-func (c *cli) start(ctx context.Context, hold embedded.Options, server *app.Server, parts func(*embedded.Folder) []app.Part) (*workspace, error) {
-	cfg, err := config.Load(c.Config)
-	if err != nil {
-		return nil, err
-	}
+func (c *cli) start(ctx context.Context, cfg *config.Config, hold embedded.Options, server *app.Server, parts func(*embedded.Folder) []app.Part) (_ *workspace, err error) {
 	w, cluster, logger := new(workspace), c.Cluster, c.Logger()
 	if len(cluster.Kafka) == 0 && cluster.ClickHouse == "" {
 		if w.folder, err = c.open(ctx, hold, logger); err != nil {
@@ -81,12 +77,14 @@ func (w *workspace) close(ctx context.Context) (err error) {
 	return err
 }
 
-// access is what a command does with the data.
-type access int
+// use is what a command does with the data.
+type use int
 
 const (
-	// reading needs ClickHouse to be up to date with the log.
-	reading access = iota
+	// reading needs ClickHouse to be up to date with the log. Changes in the command's own config file hold for it alone.
+	reading use = iota
+	// configuring is reading with the logged config, and no file.
+	configuring
 	// writing also needs a learner to be running, so that Log.Settle returns.
 	writing
 	// importing also logs the config, as a learner would, unless another process holds the data.
@@ -100,7 +98,7 @@ const guestPatience = 3 * time.Second
 // folder, its servers and consumers run here until do returns, or the disk has
 // refused them for some seconds. On a damaged folder do runs, so that what is
 // left can be seen and exported, and the command then fails.
-func (c *cli) with(ctx context.Context, need access, do func(context.Context, *workspace) error) (err error) {
+func (c *cli) with(ctx context.Context, need use, do func(context.Context, *workspace) error) (err error) {
 	work, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer func() {
@@ -109,7 +107,14 @@ func (c *cli) with(ctx context.Context, need access, do func(context.Context, *w
 		}
 	}()
 	hold := embedded.Options{Holder: embedded.Holder{Learner: need >= writing}, Stuck: cancel}
-	w, err := c.start(work, hold, nil, func(folder *embedded.Folder) []app.Part {
+	cfg, err := config.Parse(nil, "")
+	if need != configuring {
+		cfg, err = config.Load(c.Config)
+	}
+	if err != nil {
+		return err
+	}
+	w, err := c.start(work, cfg, hold, nil, func(folder *embedded.Folder) []app.Part {
 		return consumers(work, need, folder)
 	})
 	if err != nil {
@@ -133,6 +138,9 @@ func (c *cli) with(ctx context.Context, need access, do func(context.Context, *w
 	if err := w.catchUp(work); err != nil {
 		return err
 	}
+	if err := w.chooseConfig(work, need); err != nil {
+		return err
+	}
 	if err = do(w.Store.Consistent(work), w); w.folder == nil {
 		return err
 	}
@@ -142,8 +150,20 @@ func (c *cli) with(ctx context.Context, need access, do func(context.Context, *w
 	return errors.Join(err, w.folder.Damage())
 }
 
+// chooseConfig gives a command that only reads the config in force with the changes in its own file.
+func (w *workspace) chooseConfig(ctx context.Context, need use) error {
+	if err := w.Revisions.Restore(ctx); err != nil || need != reading {
+		return err
+	}
+	private, err := w.Revisions.Private()
+	if err == nil {
+		w.Config = config.NewLive(private)
+	}
+	return err
+}
+
 // consumers returns those that a command has to run for itself.
-func consumers(ctx context.Context, need access, folder *embedded.Folder) (parts []app.Part) {
+func consumers(ctx context.Context, need use, folder *embedded.Folder) (parts []app.Part) {
 	var ingest, learner app.Part
 	switch {
 	case folder == nil || (!folder.Held && folder.Holder.Learner): // they run elsewhere

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -21,21 +22,42 @@ const (
 	gameSite = "https://play.example.com"
 )
 
-func TestGameKeyOnlySendsEventsAndAsksForBoards(t *testing.T) {
+// mayCall has, apart from the product's own table, what each role is for. Every other route is for admins.
+var mayCall = map[string]*regexp.Regexp{
+	"":        regexp.MustCompile(`^GET /(healthz|readyz|v1/openapi.yaml|v1/event.schema.json)$`),
+	"game":    regexp.MustCompile(`^POST /(ofrep|v1/(events|proposals|assignments|stories))`),
+	"server":  regexp.MustCompile(`^POST /(ofrep|v1/(events|proposals|assignments|stories))|^GET /v1/(status|models)`),
+	"viewer":  regexp.MustCompile(`^GET /(v1/)?(\{\$\}|static|status|models|metrics|funnels|explore|quests|experiment|config|story|history)`),
+	"editor":  regexp.MustCompile(`^GET /(v1/)?(\{\$\}|static|status|models|metrics|funnels|explore|quests|experiment|config|story|history)| /(v1/config|edit$|board$|player$)`),
+	"support": regexp.MustCompile(` /v1/players|^GET /(\{\$\}|static|player$)`),
+	"admin":   regexp.MustCompile(` /([^p]|pl)`),
+}
+
+func TestEachRoleCanCallItsRoutesAndNoOthers(t *testing.T) {
 	t.Parallel()
 	access := httpapi.Access{GameKeys: []string{gameKey}, AdminKeys: []string{adminKey}, RateLimit: 1000}
 	r := apptest.StartWith(t, embeddedtest.Start(t), apptest.Config(t, "quests: quests.csv"), access, app.AllParts...)
-	open := map[string]bool{"GET /healthz": true, "GET /readyz": true, "GET /v1/openapi.yaml": true, "GET /v1/event.schema.json": true}
-	game := map[string]bool{
-		"POST /v1/events": true, "POST /v1/proposals": true, "POST /v1/assignments": true, "POST /v1/stories/{id}/forecast": true,
-		"POST /ofrep/v1/evaluate/flags": true, "POST /ofrep/v1/evaluate/flags/{key}": true,
+	roles := map[string]string{"": "", gameKey + "x": "", gameKey: "game", adminKey: "admin"}
+	for i, role := range httpapi.RoleNames {
+		key, err := r.Keys.Add(t.Context(), "a "+role, 1<<i, "test")
+		if err != nil {
+			t.Fatal(err)
+		}
+		roles[key] = role
 	}
 	for _, pattern := range r.Router.Patterns() {
 		method, path, _ := strings.Cut(strings.NewReplacer("{$}", "", "{", "", "}", "").Replace(pattern), " ")
-		for key, allowed := range map[string]bool{"": open[pattern], gameKey + "x": open[pattern], gameKey: open[pattern] || game[pattern], adminKey: !strings.HasPrefix(path, "/peer/")} {
+		if _, listed := httpapi.Routes[pattern]; !listed {
+			t.Errorf("%s is not in the table of routes", pattern)
+		}
+		for key, role := range roles {
+			allowed := mayCall[""].MatchString(pattern) || mayCall[role].MatchString(pattern)
+			if allowed && method == http.MethodDelete && role == "admin" { // one erasure is enough
+				continue
+			}
 			status, _ := r.Do(method, path, []byte(`{"player":"p1"}`), "Authorization", "Bearer "+key)
 			if refused := status == http.StatusUnauthorized || status == http.StatusForbidden; refused == allowed {
-				t.Errorf("%s with key %q: %d", pattern, key, status)
+				t.Errorf("%s with the role %q: %d", pattern, role, status)
 			}
 		}
 	}
@@ -103,21 +125,25 @@ func TestEachKeyHasItsOwnRateLimit(t *testing.T) {
 }
 
 func TestUnsafeListeningIsRefused(t *testing.T) {
-	keys := []string{gameKey}
+	t.Parallel()
+	keys, stack := []string{gameKey}, embeddedtest.Start(t)
 	for _, c := range []struct {
 		listen string
 		access httpapi.Access
 		want   string
 	}{
-		{":8080", httpapi.Access{}, "beyond loopback"},
-		{"0.0.0.0:8080", httpapi.Access{}, "beyond loopback"},
-		{"questlog.example:8080", httpapi.Access{}, "beyond loopback"},
+		{"0.0.0.0:0", httpapi.Access{}, "beyond loopback"},
 		{"8080", httpapi.Access{}, "host:port"},
 		{":8080", httpapi.Access{GameKeys: []string{"short"}}, "shorter than 16"},
 		{":8080", httpapi.Access{GameKeys: keys, AdminKeys: keys}, "two different keys"},
 		{":8080", httpapi.Access{GameKeys: keys, AllowOrigins: []string{"*"}}, "wildcard"},
 	} {
-		if err := c.access.Check(c.listen); err == nil || !strings.Contains(err.Error(), c.want) {
+		c.access.RateLimit = 1
+		server, err := app.Listen(app.HTTP{Listen: c.listen, Access: c.access})
+		if err == nil {
+			_, err = app.Start(t.Context(), app.Options{Kafka: stack.Kafka, ClickHouse: stack.ClickHouse, Config: apptest.Config(t, ""), Logger: embeddedtest.Logger(t), Server: server})
+		}
+		if err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s %+v: %v", c.listen, c.access, err)
 		}
 	}
@@ -140,4 +166,35 @@ func TestStalledZippedRequestsDoNotUseUpTheMemoryBudget(t *testing.T) {
 			t.Fatalf("%d %s", status, answer)
 		}
 	}
+}
+
+func TestARemovedKeyStopsOnEveryServiceAndRequestsAreRecorded(t *testing.T) {
+	t.Parallel()
+	r := startWithPrivacy(t)
+	other := apptest.StartOn(t, r.Stack, apptest.Config(t, ""), app.Editing, app.Privacy)
+	send(t, r, shown("p1", "b", 0, "kill-a"))
+	key, err := r.Keys.Add(t.Context(), "care", httpapi.Support|httpapi.Viewer, "test")
+	if _, again := r.Keys.Add(t.Context(), "care", httpapi.Admin, "test"); err != nil || again == nil {
+		t.Fatalf("the first key of a name: %v; the second: %v", err, again)
+	}
+	answers := func(key string, want int) {
+		t.Helper()
+		embeddedtest.WaitFor(t, http.StatusText(want), func() bool {
+			status, _ := other.Do("GET", "/v1/config", nil, "Authorization", "Bearer "+key)
+			return status == want
+		})
+	}
+	answers("", http.StatusUnauthorized)
+	answers(key, http.StatusOK)
+	other.Do("GET", "/v1/players/p1/export", nil, "Authorization", "Bearer "+key)
+	other.Do("DELETE", "/v1/players/p1", nil, "Authorization", "Bearer "+key)
+	wantCount(t, r, "audit WHERE asked_by = 'care' AND player_hash = lower(hex(SHA256('p1'))) AND action IN ('export', 'erasure')", 2)
+
+	if err := r.Keys.Remove(t.Context(), "care", "test"); err != nil {
+		t.Fatal(err)
+	}
+	answers(key, http.StatusUnauthorized)
+	answers("", http.StatusUnauthorized) // though no key is left
+	r.Settle()
+	wantCount(t, r, "event_log WHERE position(extra, '"+key+"') > 0", 0)
 }

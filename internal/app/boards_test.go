@@ -156,7 +156,7 @@ func TestStandingBoardLosesRetiredAndFinishedQuests(t *testing.T) {
 	}
 
 	write("quests.csv", header+"a,kill,A,false,true\nb,build,B,false,false\nd,kill,D,,\ne,build,E,,\nf,craft,F,,\n")
-	if err := r.Config.Reload(); err != nil {
+	if err := r.Revisions.Reload(t.Context()); err != nil {
 		t.Fatal(err)
 	}
 	if again := board(r, `{"player":"p"}`); again.Proposal != first.Proposal || len(again.Quests) != 0 {

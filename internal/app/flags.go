@@ -11,6 +11,7 @@ import (
 	"github.com/segmentio/kafka-go/sasl/plain"
 	"github.com/segmentio/kafka-go/sasl/scram"
 
+	"github.com/questlog/questlog/internal/access"
 	"github.com/questlog/questlog/internal/app/httpapi"
 	"github.com/questlog/questlog/pipeline"
 )
@@ -111,4 +112,5 @@ type HTTP struct {
 	Listen         string `default:"${listen}" placeholder:"HOST:PORT" help:"Where to serve (${listen}). Beyond loopback it needs keys."`
 	Advertise      string `placeholder:"URL" help:"How other learners reach this one: a URL, or a host alone (by default, from --listen)."`
 	httpapi.Access `embed:""`
+	access.OIDC    `embed:""`
 }

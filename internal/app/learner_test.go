@@ -107,7 +107,7 @@ func TestRetiredTypeIsNeverShownAndNewTypeIsExplored(t *testing.T) {
 		proposal := fmt.Sprint(i)
 		send(t, r, shown("p1", proposal, 10*i, "kill-a", "craft-b", "build-c"), did("p1", events.QuestAccept, 10*i+1, "kill-a", proposal), did("p1", events.QuestSubmit, 10*i+2, "kill-a", ""))
 	}
-	before, catalog := player(r, "p1"), r.Config.Current().Quests
+	before, catalog := player(r, "p1"), r.Config.Current().Quests.Path
 
 	rewrite(t, catalog, "id,type,title\nk1,kill,K\nk1,kill,Again\n")
 	embeddedtest.WaitFor(t, "the refusal", func() bool { return apptest.Get[app.Status](r, "/v1/status").ConfigRefused })

@@ -26,7 +26,7 @@ import (
 func TestOpenAPIListsEachServicesRoutes(t *testing.T) {
 	t.Parallel()
 	var document struct {
-		Paths map[string]map[string]struct{ Tags []string }
+		Paths map[string]map[string]yaml.Node
 	}
 	if err := yaml.Unmarshal(schemas.OpenAPI, &document); err != nil {
 		t.Fatal(err)
@@ -35,8 +35,9 @@ func TestOpenAPIListsEachServicesRoutes(t *testing.T) {
 	for name, parts := range map[string][]app.Part{"ingest": app.IngestParts, "learner": app.LearnerParts, "report": app.ReportParts} {
 		var documented []string
 		for path, methods := range document.Paths {
-			for method, operation := range methods {
-				if slices.Contains(operation.Tags, name) {
+			for method, node := range methods {
+				var operation struct{ Tags []string }
+				if method != "parameters" && node.Decode(&operation) == nil && slices.Contains(operation.Tags, name) {
 					documented = append(documented, strings.ToUpper(method)+" "+path)
 				}
 			}
@@ -93,6 +94,10 @@ func TestAnswersFitOpenAPI(t *testing.T) {
 		{"POST /v1/proposals", "{}", "Error"},
 		{"GET /v1/players/p1", "", "Player"},
 		{"GET /v1/status", "", "Status"},
+		{"PUT /v1/config/flags/f", `{"value":1}`, "Saved"},
+		{"DELETE /v1/config/experiments/x?dry_run=true", "", "Saved"},
+		{"GET /v1/config/history", "", "History"},
+		{"POST /v1/assignments", `{"player":"p1"}`, "Assignments"},
 		{"GET /v1/experiments", "", "Experiments"},
 		{"GET /v1/experiments/x", "", "Report"},
 		{"GET /v1/models/anchorhead?player=reader-1", "", "Models"},

@@ -1,7 +1,6 @@
 package app
 
 import (
-	"github.com/questlog/questlog/internal/app/httpapi"
 	"github.com/questlog/questlog/internal/privacy"
 )
 
@@ -11,8 +10,8 @@ func (p *Process) People() *privacy.Service { return privacy.New(p.Log, p.Store,
 // Privacy serves the export and the erasure of a person.
 func Privacy(p *Process) error {
 	s := p.People()
-	p.Router.Handle("GET /v1/players/{id}/export", httpapi.Admin, p.RequireStore(s.ServeExport))
-	p.Router.Handle("DELETE /v1/players/{id}", httpapi.Admin, p.RequireStore(s.ServeDelete))
+	p.Router.Handle("GET /v1/players/{id}/export", p.RequireStore(s.ServeExport))
+	p.Router.Handle("DELETE /v1/players/{id}", p.RequireStore(s.ServeDelete))
 	p.Go(s.Run)
 	return nil
 }

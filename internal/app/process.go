@@ -13,10 +13,12 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/questlog/questlog/internal/access"
 	"github.com/questlog/questlog/internal/app/httpapi"
 	"github.com/questlog/questlog/internal/config"
 	"github.com/questlog/questlog/internal/facts"
 	"github.com/questlog/questlog/internal/report"
+	"github.com/questlog/questlog/internal/revisions"
 	"github.com/questlog/questlog/pipeline"
 )
 
@@ -36,12 +38,15 @@ type Part func(*Process) error
 
 // Process is some parts running on one log and one store.
 type Process struct {
-	Log     *pipeline.Log
-	Store   *pipeline.Store
-	Config  *config.Live
-	Logger  *zap.Logger
-	Metrics *prometheus.Registry
-	Router  *httpapi.Router
+	Log   *pipeline.Log
+	Store *pipeline.Store
+	// Config is the config in force, which Revisions keeps in step with the log.
+	Config    *config.Live
+	Revisions *revisions.Service
+	Keys      *access.Keys
+	Logger    *zap.Logger
+	Metrics   *prometheus.Registry
+	Router    *httpapi.Router
 	// Server is nil if the process serves no requests.
 	Server *Server
 	// Facts is nil unless the process runs Ingest.
@@ -63,7 +68,7 @@ type Process struct {
 // Start connects to Kafka, waiting for it while ctx lasts, and starts the parts.
 // They run until Stop, whatever becomes of ctx.
 func Start(ctx context.Context, options Options, parts ...Part) (*Process, error) {
-	p := &Process{Config: config.NewLive(options.Config), Logger: options.Logger, Metrics: prometheus.NewRegistry(), Server: options.Server}
+	p := &Process{Logger: options.Logger, Metrics: prometheus.NewRegistry(), Server: options.Server}
 	p.ctx, p.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	p.work, p.ctx = errgroup.WithContext(p.ctx)
 	p.stop = sync.OnceValue(p.shutDown)
@@ -77,24 +82,23 @@ func (p *Process) start(ctx context.Context, options Options, parts []Part) (err
 	if p.Store, err = pipeline.OpenStore(options.ClickHouse, p.Logger); err != nil {
 		return err
 	}
-	if p.Log, err = pipeline.OpenLog(ctx, options.Kafka, p.Logger); err != nil {
+	if err := p.openLog(ctx, options.Kafka); err != nil {
 		return err
 	}
-	var access httpapi.Access
-	if p.Server != nil {
-		access = p.Server.access
-		p.Go(func(ctx context.Context) error {
-			p.Config.Follow(ctx, p.Logger)
-			return nil
-		})
-	}
+	p.Revisions = revisions.New(p.Log, p.Store, options.Config, p.Logger)
+	p.Config = p.Revisions.Live
+	p.ReadyWhen(p.Revisions.Ready)
+	p.Go(p.Revisions.Run)
 	p.Metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	p.Router = httpapi.NewRouter(access, p.Metrics, p.Logger)
+	p.makeRouter()
 	p.serveStatus()
 	for _, part := range parts {
 		if err := part(p); err != nil {
 			return err
 		}
+	}
+	if p.Server != nil && options.Config.Path != "" {
+		p.Go(func(ctx context.Context) error { return p.Revisions.WatchFile(ctx, options.Config) })
 	}
 	if p.Server != nil {
 		p.Server.router.Store(p.Router)

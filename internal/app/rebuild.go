@@ -16,7 +16,14 @@ func (p *Process) Rebuild(ctx context.Context) (done learner.Rebuilt, err error)
 	if err != nil {
 		return done, fmt.Errorf("erase the forgotten players again: %w", err)
 	}
-	if done, err = learner.Rebuild(ctx, p.Log, p.Store, p.Config.Current()); err != nil {
+	if err := p.Keys.Restore(ctx, p.Store); err != nil {
+		return done, fmt.Errorf("restore the keys: %w", err)
+	}
+	cfg, err := p.Revisions.Logged(ctx)
+	if err != nil {
+		return done, fmt.Errorf("read the logged config: %w", err)
+	}
+	if done, err = learner.Rebuild(ctx, p.Log, p.Store, cfg); err != nil {
 		return done, fmt.Errorf("the rebuild stopped, and the old state stays in force: %w", err)
 	}
 	if err := cmp.Or(p.Facts, facts.New(p.Log, p.Store, p.Logger)).Rebuild(ctx); err != nil {

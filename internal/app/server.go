@@ -25,22 +25,35 @@ type Server struct {
 	// URL is how this machine reaches it, and Advertised is how other learners do.
 	URL, Advertised string
 
-	access httpapi.Access
+	flags HTTP
+	// http is nil until the port is open.
 	http   *http.Server
 	router atomic.Pointer[httpapi.Router]
 	served chan struct{}
 }
 
 // Listen opens the port, before anything slow has started, so that a busy one is reported at once.
+// One beyond loopback, for which the flags give no keys, stays shut until its process has found named keys in the log.
 func Listen(flags HTTP) (*Server, error) {
-	if err := flags.Check(flags.Listen); err != nil {
+	listening, _, err := net.SplitHostPort(flags.Listen)
+	if err != nil {
+		return nil, fmt.Errorf("--listen must be host:port, such as 127.0.0.1:8080, not %q", flags.Listen)
+	}
+	if err := cmp.Or(flags.Access.Check(), flags.OIDC.Check()); err != nil {
 		return nil, err
 	}
-	listener, err := net.Listen("tcp", flags.Listen)
-	if err != nil {
-		return nil, fmt.Errorf("%w: stop what is using that address, or choose another with --listen", err)
+	s := &Server{flags: flags, served: make(chan struct{})}
+	if httpapi.IsLoopback(listening) || flags.HasKeys() || flags.Issuer != "" {
+		err = s.open()
 	}
-	s := &Server{access: flags.Access, served: make(chan struct{})}
+	return s, err
+}
+
+func (s *Server) open() error {
+	listener, err := net.Listen("tcp", s.flags.Listen)
+	if err != nil {
+		return fmt.Errorf("%w: stop what is using that address, or choose another with --listen", err)
+	}
 	address := listener.Addr().(*net.TCPAddr)
 	s.URL = "http://" + address.String()
 	host := address.IP.String()
@@ -48,9 +61,9 @@ func Listen(flags HTTP) (*Server, error) {
 		s.URL = fmt.Sprint("http://127.0.0.1:", address.Port)
 		host, _ = os.Hostname()
 	}
-	if s.Advertised, err = advertised(cmp.Or(flags.Advertise, host), address.Port); err != nil {
+	if s.Advertised, err = advertised(cmp.Or(s.flags.Advertise, host), address.Port); err != nil {
 		_ = listener.Close()
-		return nil, err
+		return err
 	}
 	s.http = &http.Server{
 		Handler:           http.HandlerFunc(s.serve),
@@ -64,7 +77,7 @@ func Listen(flags HTTP) (*Server, error) {
 		defer close(s.served)
 		_ = s.http.Serve(listener) // ends with Close
 	}()
-	return s, nil
+	return nil
 }
 
 // advertised makes a URL of a host, a host and port, or a URL. A host alone, which may be an IPv6 address, gets the port given.
@@ -96,6 +109,9 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 
 // Close takes no more requests, and lets those in progress finish.
 func (s *Server) Close() {
+	if s.http == nil {
+		return
+	}
 	ctx, cancel := context.WithTimeout(context.Background(), drainTimeout)
 	defer cancel()
 	if s.http.Shutdown(ctx) != nil {

@@ -33,19 +33,19 @@ func (p *Process) serveStatus() {
 	p.Metrics.MustRegister(lagCollector{p.Log}, prometheus.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "questlog_config_refused", Help: "1 while the config's files hold something that could not be loaded.",
 	}, func() float64 {
-		if p.Config.Broken() {
+		if p.Revisions.Refused() != nil {
 			return 1
 		}
 		return 0
 	}))
 	metrics := promhttp.HandlerFor(p.Metrics, promhttp.HandlerOpts{})
 
-	p.Router.Handle("GET /healthz", httpapi.Anyone, healthy)
-	p.Router.Handle("GET /readyz", httpapi.Anyone, p.ready)
-	p.Router.Handle("GET /v1/openapi.yaml", httpapi.Anyone, document("application/yaml", schemas.OpenAPI))
-	p.Router.Handle("GET /v1/event.schema.json", httpapi.Anyone, document("application/schema+json", schemas.Event))
-	p.Router.Handle("GET /v1/status", httpapi.Admin, p.status)
-	p.Router.Handle("GET /metrics", httpapi.Admin, func(w http.ResponseWriter, r *http.Request) error {
+	p.Router.Handle("GET /healthz", healthy)
+	p.Router.Handle("GET /readyz", p.ready)
+	p.Router.Handle("GET /v1/openapi.yaml", document("application/yaml", schemas.OpenAPI))
+	p.Router.Handle("GET /v1/event.schema.json", document("application/schema+json", schemas.Event))
+	p.Router.Handle("GET /v1/status", p.status)
+	p.Router.Handle("GET /metrics", func(w http.ResponseWriter, r *http.Request) error {
 		metrics.ServeHTTP(w, r)
 		return nil
 	})
@@ -83,7 +83,7 @@ func (p *Process) status(w http.ResponseWriter, r *http.Request) error {
 	}
 	return httpapi.JSON(w, Status{
 		Lag: lag.Total, LagByGroup: lag.ByGroup, Topic: p.Log.Events.Name, Partitions: p.Log.Homes(),
-		ConfigRefused: p.Config.Broken(), Version: version.String(),
+		ConfigRefused: p.Revisions.Refused() != nil, Version: version.String(),
 	})
 }
 

@@ -1,7 +1,6 @@
 package app
 
 import (
-	"github.com/questlog/questlog/internal/app/httpapi"
 	"github.com/questlog/questlog/internal/trainer"
 )
 
@@ -15,13 +14,13 @@ func Training(p *Process) error {
 // Models serves the current player models.
 func Models(p *Process) error {
 	api := &trainer.API{Store: p.Store}
-	p.Router.Handle("GET /v1/models/{story}", httpapi.Admin, p.RequireStore(api.Serve))
+	p.Router.Handle("GET /v1/models/{story}", p.RequireStore(api.Serve))
 	return nil
 }
 
 // Forecasts tells a game how a playthrough is likely to go on.
 func Forecasts(p *Process) error {
 	f := &trainer.Forecasts{Store: p.Store, Logger: p.Logger}
-	p.Router.Handle("POST /v1/stories/{id}/forecast", httpapi.Game, f.Serve)
+	p.Router.Handle("POST /v1/stories/{id}/forecast", f.Serve)
 	return nil
 }

@@ -14,7 +14,6 @@ import (
 
 	"github.com/questlog/questlog/bandit"
 	"github.com/questlog/questlog/events"
-	"github.com/questlog/questlog/internal/config/catalogfile"
 	"github.com/questlog/questlog/quest"
 )
 
@@ -122,12 +121,8 @@ func (c *Config) completeBoards() error {
 // loadDirectors makes every director that the config names, so that one which
 // cannot work with the catalog is refused now and not at a player's first board.
 func (c *Config) loadDirectors() error {
-	if c.Quests != "" {
-		c.Quests = resolve(c.Path, c.Quests)
-		var err error
-		if c.Catalog, c.Warnings, err = catalogfile.Read(c.Quests, c.BoardNames()); err != nil {
-			return fmt.Errorf("quests: %w", err)
-		}
+	if err := c.loadCatalog(); err != nil {
+		return fmt.Errorf("quests: %w", err)
 	}
 	c.directors = map[directorKey]*bandit.Director{}
 	for _, board := range c.BoardNames() {

@@ -25,13 +25,14 @@ const DefaultPath = "questlog.yaml"
 
 // Config is a checked configuration with its defaults filled in. It does not change once loaded.
 type Config struct {
-	// Quests and Stories are paths, made relative to the working directory on loading.
-	Quests string `yaml:"quests"`
-	Board  Board  `yaml:"board"`
+	// The paths in Quests and Stories are made relative to the working directory on loading.
+	Quests CatalogSource `yaml:"quests"`
+	Board  Board         `yaml:"board"`
 	// Boards has every board once the config is loaded, and Board under the name default.
 	Boards      map[string]Board `yaml:"boards"`
 	Director    string           `yaml:"director"`
 	Experiments []Experiment     `yaml:"experiments"`
+	Flags       map[string]Flag  `yaml:"flags"`
 	Holdout     Percent          `yaml:"holdout"`
 	Staff       []ID             `yaml:"staff"`
 	Stories     []Story          `yaml:"stories"`
@@ -40,18 +41,28 @@ type Config struct {
 
 	// Path is the file that was read, or empty if there was none.
 	Path string `yaml:"-"`
+	// Blank is true if that file has no settings at all.
+	Blank bool `yaml:"-"`
+	// Document is the config as it was written, and Revision is zero unless that is in the log.
+	Document Document `yaml:"-"`
+	Revision Revision `yaml:"-"`
 	// Catalog is nil if Quests is not set.
 	Catalog *bandit.Catalog `yaml:"-"`
 	// Warnings name what in the catalog has no effect.
 	Warnings []string `yaml:"-"`
-	// Serving is the experiments and the holdout, ready to decide what each player gets.
+	// Serving is the experiments, the holdout and the flags, ready to decide what each player gets.
 	Serving *experiment.Set `yaml:"-"`
 
 	directors map[directorKey]*bandit.Director
 	// digest is of the files as they were just before they were read.
 	digest [sha256.Size]byte
-	// blank is true if the file has no settings at all.
-	blank bool
+}
+
+// Revision says which of the log's revisions a config is.
+type Revision struct {
+	Number int
+	ID     string
+	At     time.Time
 }
 
 // Training says when player models are trained.
@@ -95,7 +106,10 @@ func (c *Config) IsStaff(player string) bool {
 // returns the defaults if that does not exist. An error is one line that names the file.
 func Load(path string) (*Config, error) {
 	file := cmp.Or(path, DefaultPath)
-	before := digest(file)
+	if err := awaitWriters(file); err != nil {
+		return nil, err
+	}
+	before, _ := digest(file)
 	data, err := readFile(file)
 	switch {
 	case path == "" && errors.Is(err, fs.ErrNotExist):
@@ -121,18 +135,18 @@ func readFile(path string) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(file, maxFileSize+1))
 }
 
+func defaults() *Config {
+	return &Config{Board: defaultBoard, Director: bandit.DefaultDirector, Training: Training{Schedule: DefaultSchedule, MinNewTraces: 200}}
+}
+
 // Parse is Load for a file that has been read from path.
 func Parse(data []byte, path string) (*Config, error) {
-	c := &Config{
-		Board:    defaultBoard,
-		Director: bandit.DefaultDirector,
-		Training: Training{Schedule: DefaultSchedule, MinNewTraces: 200},
-	}
+	c := defaults()
 	if len(data) > maxFileSize {
 		return nil, fmt.Errorf("%s is larger than %d bytes: check --config", path, maxFileSize)
 	}
 	settings, err := parseYAML(data)
-	if c.blank = settings == nil; !c.blank {
+	if c.Blank = settings == nil; !c.Blank {
 		err = decodeYAML(settings, c)
 	}
 	if err != nil && strings.HasPrefix(err.Error(), "line ") {
@@ -144,6 +158,8 @@ func Parse(data []byte, path string) (*Config, error) {
 	if err := c.complete(); err != nil {
 		return nil, fmt.Errorf("%s%s: %w", path, lineOfMetric(settings, err), err)
 	}
+	settings, _ = parseYAML(data) // checking has respelt its numbers
+	c.Document = documentOf(settings, c.Quests.Rows)
 	return c, nil
 }
 

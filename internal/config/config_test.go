@@ -160,21 +160,3 @@ func TestConfigPastALimitIsRefusedInLittleMemory(t *testing.T) {
 		}
 	}
 }
-
-func TestEmptiedConfigIsRefusedOnReload(t *testing.T) {
-	path := write(t, map[string]string{"questlog.yaml": "director: cmab"})
-	c, err := config.Load(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	live := config.NewLive(c)
-	for _, step := range []struct{ text, director string }{{"", "cmab"}, {"# ours\n", "cmab"}, {"{}", "adaptive"}} {
-		if err := os.WriteFile(path, []byte(step.text), 0o600); err != nil {
-			t.Fatal(err)
-		}
-		err := live.Reload()
-		if refused := step.director == "cmab"; (err != nil) != refused || live.Broken() != refused || live.Current().Director != step.director {
-			t.Errorf("after %q the director is %s (%v)", step.text, live.Current().Director, err)
-		}
-	}
-}

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
@@ -71,7 +72,7 @@ type configEvent struct {
 
 // Declaration returns the events that say this config came into force at a time.
 func (c *Config) Declaration(at time.Time) ([][]byte, error) {
-	d, id := c.Declared(), rand.Text()
+	d, id := c.Declared(), cmp.Or(c.Revision.ID, rand.Text())
 	shared := configEvent{ID: id, Type: events.Config, Time: at.UTC(), Player: events.SystemPlayer, Version: declarationVersion, Group: id}
 	var lines [][]byte
 	for i, e := range d.Experiments {
@@ -110,10 +111,7 @@ func encodeEvent[Event any](event Event) ([]byte, error) {
 
 // Logged returns what the analysis needs of an experiment from a Declaration: all but who qualifies.
 func (e *Experiment) Logged() *experiment.Definition {
-	d := &experiment.Definition{ID: e.ID, Start: e.Start.Time, End: e.End.Time, Traffic: 1, Layer: e.Layer, Enrol: e.Enrol, Board: e.Board, Winner: e.Winner}
-	if e.Traffic != nil {
-		d.Traffic = float64(*e.Traffic)
-	}
+	d := new(e.definition())
 	for _, v := range e.Variants {
 		logged := experiment.Variant{Name: v.Name, Weight: 1, Params: experiment.Params(v.Params), Director: v.Director, Stopped: v.Stopped}
 		if v.Weight != nil {

@@ -10,7 +10,6 @@ import (
 
 	"github.com/questlog/questlog/abtest"
 	"github.com/questlog/questlog/bandit"
-	"github.com/questlog/questlog/condition"
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/experiment"
 )
@@ -22,16 +21,26 @@ type Experiment struct {
 	End   Instant `yaml:"end" json:"end,omitzero"`
 	When  string  `yaml:"when" json:"when,omitempty"`
 	// Traffic is nil for everyone.
-	Traffic        *Percent         `yaml:"traffic" json:"traffic,omitempty"`
-	Layer          string           `yaml:"layer" json:"layer,omitempty"`
-	Enrol          experiment.Enrol `yaml:"enrol" json:"enrol,omitempty"`
-	Board          string           `yaml:"board" json:"board,omitempty"`
-	Winner         string           `yaml:"winner" json:"winner,omitempty"`
-	PlannedPlayers int              `yaml:"planned_players" json:"planned_players"`
+	Traffic *Percent         `yaml:"traffic" json:"traffic,omitempty"`
+	Layer   string           `yaml:"layer" json:"layer,omitempty"`
+	Enrol   experiment.Enrol `yaml:"enrol" json:"enrol,omitempty"`
+	Board   string           `yaml:"board" json:"board,omitempty"`
+	Winner  string           `yaml:"winner" json:"winner,omitempty"`
+	// Rollout is nil for everyone.
+	Rollout   *Percent      `yaml:"rollout" json:"rollout,omitempty"`
+	Overrides map[ID]string `yaml:"overrides" json:"overrides,omitempty"`
+	// OnHarm is StopOnHarm, or empty to leave a harmful variant running.
+	OnHarm         string `yaml:"on_harm" json:"on_harm,omitempty"`
+	Owner          string `yaml:"owner" json:"owner,omitempty"`
+	Hypothesis     string `yaml:"hypothesis" json:"hypothesis,omitempty"`
+	PlannedPlayers int    `yaml:"planned_players" json:"planned_players"`
 	// Variants has the control first.
 	Variants []Variant `yaml:"variants" json:"variants"`
 	Goals    `yaml:",inline"`
 }
+
+// StopOnHarm has a variant stopped once it is shown to be worse.
+const StopOnHarm = "stop"
 
 // Variant is one arm of an experiment.
 type Variant struct {
@@ -64,17 +73,20 @@ func (e *Experiment) Variant(name string) *Variant {
 }
 
 func (c *Config) completeExperiments() (err error) {
-	definitions := make([]experiment.Definition, len(c.Experiments))
+	definitions, known := make([]experiment.Definition, len(c.Experiments)), conditions{}
 	for i := range c.Experiments {
 		e := &c.Experiments[i]
 		if !validName(e.ID) {
-			return fmt.Errorf("experiment %d needs an id of at most %d bytes", i+1, events.MaxNameLength)
+			return experiment.InField("id", fmt.Errorf("experiment %d needs an id of at most %d bytes", i+1, events.MaxNameLength))
 		}
-		if definitions[i], err = e.complete(c.Director); err != nil {
+		if definitions[i], err = e.complete(c.Director, known); err != nil {
 			return fmt.Errorf("experiment %q: %w", e.ID, err)
 		}
 	}
-	c.Serving, err = experiment.NewSet(definitions, float64(c.Holdout))
+	flags, err := c.servedFlags(known)
+	if err == nil {
+		c.Serving, err = experiment.NewSet(definitions, float64(c.Holdout), flags...)
+	}
 	return err
 }
 
@@ -83,18 +95,21 @@ func validName(name string) bool {
 }
 
 // complete fills in the defaults, and returns the experiment as it is served.
-func (e *Experiment) complete(usualDirector string) (d experiment.Definition, err error) {
+func (e *Experiment) complete(usualDirector string, known conditions) (d experiment.Definition, err error) {
 	if e.PlannedPlayers = cmp.Or(e.PlannedPlayers, abtest.DefaultPlannedPlayers); e.PlannedPlayers < 1 {
-		return d, errors.New("planned_players must be at least 1")
+		return d, experiment.InField("planned_players", errors.New("planned_players must be at least 1"))
 	}
 	if err := e.unifyParams(); err != nil {
-		return d, err
+		return d, experiment.InField("variants", err)
+	}
+	if e.OnHarm = strings.ToLower(e.OnHarm); e.OnHarm != "" && e.OnHarm != StopOnHarm {
+		return d, experiment.InField("on_harm", fmt.Errorf("on_harm is %.40q: write %s, or leave it out", e.OnHarm, StopOnHarm))
 	}
 	directs, enrol := false, experiment.AtBoard
 	for i := range e.Variants {
 		v := &e.Variants[i]
 		if !validName(v.Name) {
-			return d, fmt.Errorf("variant %d needs a name of at most %d bytes", i+1, events.MaxNameLength)
+			return d, experiment.InField(fmt.Sprintf("variants.%d.name", i), fmt.Errorf("variant %d needs a name of at most %d bytes", i+1, events.MaxNameLength))
 		}
 		if v.Weight == nil {
 			v.Weight = new(1.0)
@@ -112,12 +127,9 @@ func (e *Experiment) complete(usualDirector string) (d experiment.Definition, er
 		directs = directs || v.Director != ""
 	}
 
-	d = experiment.Definition{ID: e.ID, Start: e.Start.Time, End: e.End.Time, Traffic: 1, Layer: e.Layer, Enrol: e.Enrol, Board: e.Board, Winner: e.Winner}
-	if e.Traffic != nil {
-		d.Traffic = float64(*e.Traffic)
-	}
-	if d.When, err = condition.Compile(e.When); err != nil {
-		return d, fmt.Errorf("when: %w", err)
+	d = e.definition()
+	if d.When, err = known.compile(e.When); err != nil {
+		return d, experiment.InField("when", fmt.Errorf("when: %w", err))
 	}
 	for i := range e.Variants {
 		v := &e.Variants[i]
@@ -131,6 +143,18 @@ func (e *Experiment) complete(usualDirector string) (d experiment.Definition, er
 		d.Variants = append(d.Variants, served)
 	}
 	return d, nil
+}
+
+// definition returns the experiment as it is served, less its condition and its variants.
+func (e *Experiment) definition() experiment.Definition {
+	d := experiment.Definition{
+		ID: e.ID, Start: e.Start.Time, End: e.End.Time, Traffic: e.Traffic.orAll(), Layer: e.Layer, Enrol: e.Enrol, Board: e.Board,
+		Winner: e.Winner, HeldBack: 1 - e.Rollout.orAll(), Overrides: map[string]string{},
+	}
+	for id, variant := range e.Overrides {
+		d.Overrides[string(id)] = variant
+	}
+	return d
 }
 
 // director returns the parameter of that name if it names one of Questlog's directors.

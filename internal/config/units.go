@@ -32,6 +32,14 @@ func (p *Percent) UnmarshalYAML(node *yaml.Node) (err error) {
 	return nil
 }
 
+// orAll returns the share, which is 1 if it was left out.
+func (p *Percent) orAll() float64 {
+	if p == nil {
+		return 1
+	}
+	return float64(*p)
+}
+
 // parseShare reads a finite number, in hundredths if it ends in a percent sign.
 func parseShare(text string) (value float64, percent, ok bool) {
 	digits, percent := strings.CutSuffix(strings.TrimSpace(text), "%")

@@ -75,6 +75,9 @@ func decodeYAML(settings *yaml.Node, c *Config) error {
 
 // oneLine gives the first of the library's complaints.
 func oneLine(err error) error {
+	if ours, ok := errors.AsType[*lineError](err); ok {
+		return ours
+	}
 	if several, ok := errors.AsType[*yaml.TypeError](err); ok {
 		return errors.New(several.Errors[0])
 	}

@@ -69,7 +69,7 @@ func (f *Folder) startServers(ctx context.Context, options Options) error {
 	}
 	f.Endpoints = Endpoints{Format: formatVersion, Holder: options.Holder}
 	var login []kfake.Opt
-	if options.Keyed || (!options.Holder.Lasting && last.KafkaPassword != "") {
+	if options.Keyed || len(f.glob(keyedFile)) > 0 || (!options.Holder.Lasting && last.KafkaPassword != "") {
 		f.KafkaUser, f.KafkaPassword = kafkaUser, derive(password, "kafka")
 		login = []kfake.Opt{kfake.EnableSASL(), kfake.Superuser("PLAIN", f.KafkaUser, f.KafkaPassword)}
 	}
@@ -103,6 +103,18 @@ func (f *Folder) startServers(ctx context.Context, options Options) error {
 	f.broker = broker
 	database.purge.Store(new(http.HandlerFunc(f.servePurge)))
 	return nil
+}
+
+// keyedFile is in a folder whose log has named keys.
+const keyedFile = "keyed"
+
+// SetKeyed says whether the log has named keys, in which case the broker asks for a password from its next start.
+func (f *Folder) SetKeyed(keyed bool) error {
+	path := filepath.Join(f.dir, keyedFile)
+	if !keyed {
+		return os.RemoveAll(path)
+	}
+	return os.WriteFile(path, nil, 0o600)
 }
 
 func listen(port int, last string) (net.Listener, error) {

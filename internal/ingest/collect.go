@@ -49,13 +49,13 @@ func (s *Service) Collect(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	receipt, entries := api.Receipt{Rejected: []api.Refusal{}}, make([]pipeline.Entry, 0, len(items))
-	now, admin := time.Now(), httpapi.RoleOf(r) == httpapi.Admin
+	now, role := time.Now(), httpapi.RoleOf(r)
 	notices := s.log.Notices()
 	var e events.Event
 	for i, record := range items {
 		item, err := record.Text, record.Fault
 		if err == nil {
-			item, err = s.admit(&e, item, admin, now)
+			item, err = s.admit(&e, item, role, now)
 		}
 		if err != nil {
 			receipt.Rejected = append(receipt.Rejected, api.Refusal{Index: i, Error: err.Error()})
@@ -81,18 +81,18 @@ func (s *Service) Collect(w http.ResponseWriter, r *http.Request) error {
 }
 
 // admit decodes an event into e, and returns it as it is to be logged: an alias, and a game's assignment, say who sent them.
-func (s *Service) admit(e *events.Event, data []byte, trusted bool, now time.Time) ([]byte, error) {
+func (s *Service) admit(e *events.Event, data []byte, role httpapi.Role, now time.Time) ([]byte, error) {
 	switch err := e.Decode(data, now); {
 	case err != nil:
 		return nil, err
-	case trusted:
-		return e.KeepSender(data), nil
-	case e.Type.Administrative():
+	case e.Type.Administrative() && role&httpapi.Admin == 0:
 		return nil, fmt.Errorf("events of type %s need an admin key", e.Type)
+	case role&(httpapi.Server|httpapi.Admin) != 0:
+		return e.KeepSender(data), nil
 	case e.Type != events.Alias && e.Type != events.Assignment:
 		return data, nil
 	case e.ReceivedAt.UnixMilli() != now.UnixMilli():
-		return nil, fmt.Errorf("an %s with %q needs an admin key, since the first to be received stands", e.Type, events.ReceivedAtField)
+		return nil, fmt.Errorf("an %s with %q needs an admin key or a server's, since the first to be received stands", e.Type, events.ReceivedAtField)
 	}
 	open := e.Type == events.Assignment && s.config.Current().Serving.Open(e.Experiment, e.Variant, e.Player, e.Context(), now)
 	data = events.MarkFromGame(data, open)

@@ -32,16 +32,16 @@ func (s *Service) Assign(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	offered := s.offered()
-	experiments, err := offered.named(request.Experiments, s.mayKnow(r))
+	asked, err := offered.askedBy(request, s.mayKnow(r))
 	if err != nil {
 		return err
 	}
 	return s.atOwner(w, r, string(request.Player), body, func(state *state) error {
-		decisions, err := s.assign(r.Context(), state, offered.Set, request, experiments)
+		outcome, err := s.assign(r.Context(), state, offered.Set, request, asked)
 		if err == nil {
 			buffer := answerBuffers.Get().(*[]byte)
 			defer answerBuffers.Put(buffer)
-			answer := offered.appendAnswer((*buffer)[:0], decisions)
+			answer := offered.appendAnswer((*buffer)[:0], outcome)
 			*buffer = answer
 			w.Header().Set("Content-Type", "application/json")
 			w.Header().Set("Content-Length", strconv.Itoa(len(answer)))
@@ -53,12 +53,18 @@ func (s *Service) Assign(w http.ResponseWriter, r *http.Request) error {
 
 var answerBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
-// assign decides some experiments for a player, and logs the enrolments.
-func (s *Service) assign(ctx context.Context, state *state, set *experiment.Set, request *api.AssignmentRequest, experiments []*experiment.Definition) ([]experiment.Decision, error) {
+// asked is what a request is about.
+type asked struct {
+	experiments []*experiment.Definition
+	flags       []*experiment.Flag
+}
+
+// assign decides some experiments and flags for a player, and logs the enrolments.
+func (s *Service) assign(ctx context.Context, state *state, set *experiment.Set, request *api.AssignmentRequest, about asked) (experiment.Outcome, error) {
 	id := string(request.Player)
 	var outcome experiment.Outcome
 	evaluate := func(who *subject) {
-		outcome = set.Evaluate(who.request(request.Context, s.now(id), experiment.OnRequest), experiments)
+		outcome = set.Evaluate(who.request(request.Context, s.now(id), experiment.OnRequest), about.experiments, about.flags...)
 	}
 	// Most requests enrol nobody, and need not wait their turn behind a write.
 	err := s.withSubject(ctx, state, id, func(who *subject) error {
@@ -66,14 +72,14 @@ func (s *Service) assign(ctx context.Context, state *state, set *experiment.Set,
 		return nil
 	})
 	if err != nil || len(outcome.Enrolments) == 0 {
-		return outcome.Decisions, err
+		return outcome, err
 	}
 	err = s.decideAndLog(ctx, state, id, func(who *subject) (write, error) {
 		evaluate(who)
 		base := events.Draft{Time: s.now(id), Player: id, Session: string(request.Session), Context: request.Context}
 		return write{events: s.enrolments(outcome, base), exclusive: true}, nil
 	})
-	return outcome.Decisions, err
+	return outcome, err
 }
 
 // offered is the experiments in force, with what can be worked out once for all requests.
@@ -83,6 +89,8 @@ type offered struct {
 	onRequest []*experiment.Definition
 	// openings has each variant's part of an answer, up to the value of "enrolled".
 	openings map[*experiment.Variant][]byte
+	// flagNames has each flag's name as JSON, and a colon.
+	flagNames map[*experiment.Flag][]byte
 }
 
 func (s *Service) offered() *offered {
@@ -90,7 +98,10 @@ func (s *Service) offered() *offered {
 	if o := s.lastOffered.Load(); o != nil && o.Set == set {
 		return o
 	}
-	o := &offered{Set: set, openings: map[*experiment.Variant][]byte{}}
+	o := &offered{Set: set, openings: map[*experiment.Variant][]byte{}, flagNames: map[*experiment.Flag][]byte{}}
+	for _, f := range set.Flags() {
+		o.flagNames[f] = append(mustMarshal(f.Name), ':')
+	}
 	for _, d := range set.All() {
 		if d.Enrol == experiment.OnRequest {
 			o.onRequest = append(o.onRequest, d)
@@ -120,7 +131,7 @@ func paramsOf(v *experiment.Variant) experiment.Params {
 // mayKnow returns whether a caller may learn of an experiment that they have not named. Anyone
 // can extract a game key, so it is not told of one that has yet to start.
 func (s *Service) mayKnow(r *http.Request) func(*experiment.Definition) bool {
-	now, trusted := time.Now(), httpapi.RoleOf(r) != httpapi.Game
+	now, trusted := time.Now(), httpapi.RoleOf(r)&(httpapi.Server|httpapi.Admin) != 0
 	return func(d *experiment.Definition) bool { return trusted || d.StateAt(now) != experiment.Scheduled }
 }
 
@@ -133,19 +144,27 @@ func (o *offered) unnamed(mayKnow func(*experiment.Definition) bool) []*experime
 	return slices.DeleteFunc(slices.Clone(o.onRequest), secret)
 }
 
-// named returns the experiments that a request names, each once.
-func (o *offered) named(ids []api.Name, mayKnow func(*experiment.Definition) bool) (experiments []*experiment.Definition, err error) {
-	if ids == nil {
-		return o.unnamed(mayKnow), nil
+// askedBy returns the experiments and the flags that a request is about, each once.
+func (o *offered) askedBy(request *api.AssignmentRequest, mayKnow func(*experiment.Definition) bool) (a asked, err error) {
+	if request.Flags == nil {
+		a.flags = o.Flags()
 	}
-	for _, id := range slices.Compact(slices.Sorted(slices.Values(ids))) {
+	if request.Flags == nil && request.Experiments == nil {
+		a.experiments = o.unnamed(mayKnow)
+	}
+	for _, id := range slices.Compact(slices.Sorted(slices.Values(request.Experiments))) {
 		d := o.Find(string(id))
 		if d == nil {
-			return nil, httpapi.Errorf(http.StatusNotFound, "there is no experiment %.60q: %s", id, o.known(mayKnow))
+			return a, httpapi.Errorf(http.StatusNotFound, "there is no experiment %.60q: %s", id, o.known(mayKnow))
 		}
-		experiments = append(experiments, d)
+		a.experiments = append(a.experiments, d)
 	}
-	return experiments, nil
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(request.Flags))) {
+		if f := o.Flag(string(name)); f != nil { // a released game may ask for one that has been removed
+			a.flags = append(a.flags, f)
+		}
+	}
+	return a, nil
 }
 
 func (o *offered) known(mayKnow func(*experiment.Definition) bool) string {
@@ -159,14 +178,21 @@ func (o *offered) known(mayKnow func(*experiment.Definition) bool) string {
 }
 
 // appendAnswer appends an api.Assignments. With many experiments, encoding/json would take most of a request's time.
-func (o *offered) appendAnswer(answer []byte, decisions []experiment.Decision) []byte {
+func (o *offered) appendAnswer(answer []byte, outcome experiment.Outcome) []byte {
 	answer = append(answer, `{"assignments":{`...)
-	for i, d := range decisions {
+	for i, d := range outcome.Decisions {
 		if i > 0 {
 			answer = append(answer, ',')
 		}
 		answer = strconv.AppendBool(append(answer, o.openings[d.Variant]...), d.Enrolled())
 		answer = append(append(append(answer, `,"reason":"`...), d.Reason...), `"}`...)
+	}
+	answer = append(answer, `},"flags":{`...)
+	for i, f := range outcome.Flags {
+		if i > 0 {
+			answer = append(answer, ',')
+		}
+		answer = append(append(answer, o.flagNames[f.Flag]...), f.Value...)
 	}
 	return append(answer, "}}\n"...)
 }

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/questlog/questlog/api"
@@ -45,12 +46,12 @@ func (e *flagError) Error() string { return e.Details }
 // EvaluateFlag serves POST /ofrep/v1/evaluate/flags/{key}.
 func (s *Service) EvaluateFlag(w http.ResponseWriter, r *http.Request) error {
 	key, offered := r.PathValue("key"), s.offered()
-	d := offered.ofFlag(key)
-	if d == nil {
+	about, known := offered.ofFlag(key)
+	if !known {
 		return refuseFlag(w, key, &flagError{status: http.StatusNotFound, Code: "FLAG_NOT_FOUND",
-			Details: fmt.Sprintf("%.60q is not an experiment or one of its params: %s", key, offered.known(s.mayKnow(r)))})
+			Details: fmt.Sprintf("%.60q is not a flag, an experiment or one of its params: %s", key, offered.known(s.mayKnow(r)))})
 	}
-	return refuseFlag(w, key, s.evaluateFlags(w, r, offered.Set, []*experiment.Definition{d}, func(flags []flagValue) error {
+	return refuseFlag(w, key, s.evaluateFlags(w, r, offered.Set, about, func(flags []flagValue) error {
 		if i := slices.IndexFunc(flags, func(f flagValue) bool { return f.Key == key }); i >= 0 {
 			return httpapi.JSON(w, flags[i])
 		}
@@ -58,10 +59,10 @@ func (s *Service) EvaluateFlag(w http.ResponseWriter, r *http.Request) error {
 	}))
 }
 
-// EvaluateFlags serves POST /ofrep/v1/evaluate/flags, for all the experiments that enrol on request.
+// EvaluateFlags serves POST /ofrep/v1/evaluate/flags, for all the flags, and the experiments that enrol on request.
 func (s *Service) EvaluateFlags(w http.ResponseWriter, r *http.Request) error {
 	offered := s.offered()
-	return refuseFlag(w, "", s.evaluateFlags(w, r, offered.Set, offered.unnamed(s.mayKnow(r)), func(flags []flagValue) error {
+	return refuseFlag(w, "", s.evaluateFlags(w, r, offered.Set, asked{offered.unnamed(s.mayKnow(r)), offered.Flags()}, func(flags []flagValue) error {
 		answer, err := json.Marshal(map[string][]flagValue{"flags": flags})
 		if err != nil {
 			return err
@@ -88,7 +89,7 @@ func refuseFlag(w http.ResponseWriter, key string, err error) error {
 	return nil
 }
 
-func (s *Service) evaluateFlags(w http.ResponseWriter, r *http.Request, set *experiment.Set, experiments []*experiment.Definition, answer func([]flagValue) error) error {
+func (s *Service) evaluateFlags(w http.ResponseWriter, r *http.Request, set *experiment.Set, about asked, answer func([]flagValue) error) error {
 	body, err := httpapi.ReadBody(r, MaxBody)
 	if err != nil {
 		return err
@@ -98,13 +99,16 @@ func (s *Service) evaluateFlags(w http.ResponseWriter, r *http.Request, set *exp
 		return err
 	}
 	return s.atOwner(w, r, string(request.Player), body, func(state *state) error {
-		decisions, err := s.assign(r.Context(), state, set, request, experiments)
+		outcome, err := s.assign(r.Context(), state, set, request, about)
 		if err != nil {
 			return err
 		}
 		flags := []flagValue{}
-		for _, d := range decisions {
+		for _, d := range outcome.Decisions {
 			flags = appendFlags(flags, d)
+		}
+		for _, f := range outcome.Flags {
+			flags = append(flags, valueOf(f))
 		}
 		return answer(flags)
 	})
@@ -146,18 +150,31 @@ func parseFlagRequest(body []byte, set *experiment.Set) (*api.AssignmentRequest,
 	return request, nil
 }
 
-// ofFlag returns the experiment that has a flag, or nil. Ids and params may have dots of their own.
-func (o *offered) ofFlag(key string) *experiment.Definition {
-	if d := o.Find(key); d != nil {
-		return d
+// ofFlag returns the flag or the experiment that a key stands for. Ids and params may have dots of their own.
+func (o *offered) ofFlag(key string) (asked, bool) {
+	if f := o.Flag(key); f != nil {
+		return asked{flags: []*experiment.Flag{f}}, true
 	}
-	for dot := strings.LastIndexByte(key, '.'); dot >= 0; dot = strings.LastIndexByte(key[:dot], '.') {
-		hasParam := func(v experiment.Variant) bool { return v.Params[key[dot+1:]] != nil }
-		if d := o.Find(key[:dot]); d != nil && slices.ContainsFunc(d.Variants, hasParam) {
-			return d
+	for end := len(key); end >= 0; end = strings.LastIndexByte(key[:end], '.') {
+		hasParam := func(v experiment.Variant) bool { return end == len(key) || v.Params[key[end+1:]] != nil }
+		if d := o.Find(key[:end]); d != nil && slices.ContainsFunc(d.Variants, hasParam) {
+			return asked{experiments: []*experiment.Definition{d}}, true
 		}
 	}
-	return nil
+	return asked{}, false
+}
+
+func valueOf(f experiment.FlagValue) flagValue {
+	flag := flagValue{Key: f.Flag.Name, Value: f.Value, Reason: "TARGETING_MATCH", Variant: string(f.Reason), Metadata: flagMetadata{Reason: f.Reason}}
+	switch {
+	case f.Reason == experiment.ByRule:
+		flag.Variant += "-" + strconv.Itoa(f.Rule)
+	case f.Reason == experiment.ByDefault && len(f.Flag.Rules) > 0:
+		flag.Reason = "DEFAULT"
+	case f.Reason == experiment.ByDefault:
+		flag.Reason = "STATIC"
+	}
+	return flag
 }
 
 func appendFlags(flags []flagValue, d experiment.Decision) []flagValue {
@@ -168,6 +185,8 @@ func appendFlags(flags []flagValue, d experiment.Decision) []flagValue {
 		flag.Reason = "SPLIT"
 	case experiment.Winner:
 		flag.Reason = "STATIC"
+	case experiment.Override:
+		flag.Reason = "TARGETING_MATCH"
 	}
 	flags = append(flags, flag)
 	for _, name := range slices.Sorted(maps.Keys(d.Variant.Params)) {

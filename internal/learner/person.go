@@ -63,7 +63,11 @@ func (w *subject) bandit() *bandit.Player {
 
 // request is what experiments are asked about the person.
 func (w *subject) request(context person.Context, now time.Time, enrol experiment.Enrol) experiment.Request {
-	return experiment.Request{Subject: w.hashed(), Context: context, Now: now, History: w.assignments(), Enrol: enrol}
+	ids := []string{w.id}
+	if len(w.players) > 1 {
+		ids = append(ids, w.ids()...)
+	}
+	return experiment.Request{Subject: w.hashed(), IDs: ids, Context: context, Now: now, History: w.assignments(), Enrol: enrol}
 }
 
 // withSubject passes use the person who goes by an id of the state's partition, with all that is known to

@@ -25,20 +25,24 @@ type rejectLine struct {
 	Raw        string    `json:"raw"`
 }
 
-// Export writes the events of some people as JSON Lines, and then their rejects. With no requests it writes everyone's
-// events, and the erasures. It first waits for all that was acknowledged to be stored. If a request is in doubt it
-// writes nothing, and returns an *UnsettledError.
-func (s *Service) Export(ctx context.Context, requests []Request, filter exporter.Filter, w io.Writer) (count Exported, err error) {
-	if len(requests) == 0 {
-		if err := s.log.Settle(ctx, pipeline.IngestGroup); err != nil {
-			return count, err
-		}
-		if _, err := s.ExportErasures(ctx, w); err != nil {
-			return count, err
-		}
-		count.Events, err = exporter.Export(s.store.Consistent(ctx, "event_log"), s.store, filter, w)
+// ExportAll writes the erasures and everyone's events as JSON Lines, once all that was acknowledged is stored.
+func (s *Service) ExportAll(ctx context.Context, by string, filter exporter.Filter, w io.Writer) (count Exported, err error) {
+	if err := s.audit(ctx, "export", Request{By: by}); err != nil {
 		return count, err
 	}
+	if err := s.log.Settle(ctx, pipeline.IngestGroup); err != nil {
+		return count, err
+	}
+	if _, err := s.ExportErasures(ctx, w); err != nil {
+		return count, err
+	}
+	count.Events, err = exporter.Export(s.store.Consistent(ctx, "event_log"), s.store, filter, w)
+	return count, err
+}
+
+// Export writes the events of some people as JSON Lines, and then their rejects. It first waits for all that was
+// acknowledged to be stored. If a request is in doubt it writes nothing, and returns an *UnsettledError.
+func (s *Service) Export(ctx context.Context, requests []Request, filter exporter.Filter, w io.Writer) (count Exported, err error) {
 	scopes, _, err := s.scopes(ctx, requests)
 	ids := map[string]bool{}
 	var rejects []*heldReject
@@ -47,6 +51,9 @@ func (s *Service) Export(ctx context.Context, requests []Request, filter exporte
 		for _, id := range sc.ids {
 			ids[id] = true
 		}
+	}
+	if err == nil {
+		err = s.audit(ctx, "export", requests...)
 	}
 	if err != nil {
 		return count, err

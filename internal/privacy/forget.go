@@ -35,14 +35,19 @@ func (s *Service) Forget(ctx context.Context, requests ...Request) ([]Erased, er
 		return nil, err
 	}
 	e := &erasure{Service: s, ids: map[string]bool{}, rejects: map[*heldReject]bool{}, claims: claims}
+	var settled []Request
 	results := make([]Erased, len(requests))
 	for i, sc := range scopes {
 		if results[i].Unsettled = sc.unsettled(); results[i].Unsettled == nil {
 			e.add(sc)
+			settled = append(settled, sc.Request)
 		}
 	}
 	if len(e.ids) == 0 {
 		return results, nil
+	}
+	if err := s.audit(ctx, "erasure", settled...); err != nil {
+		return nil, err
 	}
 	if err := e.run(ctx); err != nil {
 		return nil, err

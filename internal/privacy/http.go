@@ -21,7 +21,7 @@ const (
 
 func requestOf(r *http.Request) (Request, error) {
 	query := r.URL.Query()
-	request := Request{Player: r.PathValue("id"), Rulings: Rulings{With: query["with"], Without: query["without"], Others: query.Get("others")}}
+	request := Request{Player: r.PathValue("id"), By: httpapi.CallerOf(r).Name, Rulings: Rulings{With: query["with"], Without: query["without"], Others: query.Get("others")}}
 	if err := request.Check(); err != nil {
 		return request, httpapi.Errorf(http.StatusBadRequest, "%v", err)
 	}

@@ -17,6 +17,8 @@ import (
 type Request struct {
 	Player  string
 	Rulings Rulings
+	// By is who asks, for the record.
+	By string
 }
 
 // Rulings are an admin's answers to the doubts that stopped a request.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/questlog/questlog/api/adminapi"
 	"github.com/questlog/questlog/client"
+	"github.com/questlog/questlog/internal/access"
 	"github.com/questlog/questlog/internal/app/httpapi"
 	"github.com/questlog/questlog/pipeline"
 )
@@ -18,7 +19,7 @@ import (
 // learnerPatience is how long a page waits for a learner that is busy or behind.
 const learnerPatience = 5 * time.Second
 
-// learner is a connection to one, with the visitor's key. Any of them answers for every player.
+// learner is a connection to one, with the services' own key. Any of them answers for every player.
 type learner struct{ *client.Conn }
 
 // dialLearner returns a learner that the caller closes.
@@ -37,7 +38,7 @@ func (s *Site) dialLearner(r *http.Request) (learner, error) {
 		}
 		address = positions[served].Owner
 	}
-	conn := client.Dial(address, httpapi.KeyOf(r))
+	conn := client.Dial(address, access.ServiceKey(s.log.Notices()))
 	conn.Patience = learnerPatience
 	return learner{conn}, nil
 }
@@ -61,7 +62,7 @@ func learnerError(err error) error {
 	case !answered:
 		return fmt.Errorf("reach the learner: %w", err)
 	case refused.Status == http.StatusUnauthorized || refused.Status == http.StatusForbidden:
-		return httpapi.Errorf(http.StatusBadGateway, "the learner does not take your key: give it the same admin key as this service")
+		return httpapi.Errorf(http.StatusBadGateway, "the learner does not take this service's key: check that both are this release, on the same Kafka")
 	}
 	return httpapi.Errorf(refused.Status, "the learner refused: %s", refused.Message)
 }

@@ -77,8 +77,8 @@ func (s *Site) overview(r *http.Request) *page {
 			p.add(firstEvent(r))
 		}
 	}
-	if s.config.Broken() {
-		p.add(&panel{ID: "config", Points: []display.Point{{Tone: display.Doubt, Text: "The config's files were changed to something that could not be loaded, so the last good config is in force. The service's log has the cause."}}})
+	if err := s.revisions.Refused(); err != nil {
+		p.add(&panel{ID: "config", Points: []display.Point{{Tone: display.Doubt, Text: "The config's files were changed to something that could not be loaded, so the last good config is in force: " + display.Shorten(err.Error(), 400)}}})
 	}
 	p.add(s.activity(ctx)...)
 	p.add(s.experimentList(ctx, false))

@@ -22,6 +22,7 @@ import (
 	"github.com/questlog/questlog/internal/display"
 	"github.com/questlog/questlog/internal/facts"
 	"github.com/questlog/questlog/internal/report"
+	"github.com/questlog/questlog/internal/revisions"
 	"github.com/questlog/questlog/pipeline"
 )
 
@@ -40,22 +41,23 @@ type Site struct {
 	// Learner is the URL of a learner. If it is empty, one is found through Kafka.
 	Learner string
 
-	log     *pipeline.Log
-	store   *pipeline.Store
-	config  *config.Live
-	logger  *zap.Logger
-	reports *report.Service
-	results *cache
+	log       *pipeline.Log
+	store     *pipeline.Store
+	revisions *revisions.Service
+	config    *config.Live
+	logger    *zap.Logger
+	reports   *report.Service
+	results   *cache
 	// moving makes the job board's moves take turns, so that each sees the one before.
 	moving sync.Mutex
 }
 
 // New returns a site that does nothing until it is asked.
-func New(log *pipeline.Log, store *pipeline.Store, c *config.Live, reports *report.Service, logger *zap.Logger) *Site {
-	return &Site{log: log, store: store, config: c, logger: logger, reports: reports, results: &cache{erasures: func() int { return log.Notices().Finished }}}
+func New(log *pipeline.Log, store *pipeline.Store, r *revisions.Service, reports *report.Service, logger *zap.Logger) *Site {
+	return &Site{log: log, store: store, revisions: r, config: r.Live, logger: logger, reports: reports, results: &cache{erasures: func() int { return log.Notices().Finished }}}
 }
 
-// Register adds the site's routes, all of them for admins only. Pages sit side by
+// Register adds the site's routes. Pages sit side by
 // side and link to each other relatively, so a proxy may serve them under any prefix.
 func (s *Site) Register(router *httpapi.Router) {
 	for pattern, build := range map[string]func(*http.Request) *page{
@@ -68,10 +70,10 @@ func (s *Site) Register(router *httpapi.Router) {
 		"GET /board":       s.board,
 		"POST /board":      s.play,
 	} {
-		router.Handle(pattern, httpapi.Admin, s.serve(build))
+		router.Handle(pattern, s.serve(build))
 	}
-	router.Handle("GET /experiments/{id}", httpapi.Admin, toExperiment)
-	router.Handle("GET /static/{name}", httpapi.Admin, serveAsset)
+	router.Handle("GET /experiments/{id}", toExperiment)
+	router.Handle("GET /static/{name}", serveAsset)
 }
 
 // toExperiment takes the address of a report's JSON, less its /v1, to the report's page.

@@ -6,5 +6,5 @@ CREATE OR REPLACE VIEW arrivals
 )
 AS SELECT minute, type, sum(events) AS events
 FROM arrival_log
-WHERE type != 'questlog.erasure'
+WHERE NOT startsWith(type, 'questlog.')
 GROUP BY minute, type

@@ -13,4 +13,4 @@ CREATE OR REPLACE VIEW events
 )
 AS SELECT id, type, time, received_at, player, session, extra, sent_time, partition, offset
 FROM event_log FINAL
-WHERE type NOT IN ('questlog.config', 'questlog.erasure')
+WHERE NOT (player = 'questlog' AND startsWith(type, 'questlog.'))

@@ -11,7 +11,6 @@ import (
 	"github.com/questlog/questlog/api"
 	"github.com/questlog/questlog/internal/app"
 	"github.com/questlog/questlog/internal/app/apptest"
-	"github.com/questlog/questlog/internal/app/httpapi"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
 	"github.com/questlog/questlog/pipeline"
 )
@@ -24,7 +23,7 @@ func BenchmarkAssignments(b *testing.B) {
 		yaml += fmt.Sprintf("  - {id: x%d, when: context.level > 1, variants: [{name: a, params: {n: 1}}, {name: b, params: {n: 2}}]}\n", i)
 	}
 	r := apptest.StartOn(b, embeddedtest.Start(b), apptest.Config(b, yaml), app.Learner, func(p *app.Process) error {
-		p.Router.Handle("POST /nothing", httpapi.Game, func(_ http.ResponseWriter, r *http.Request) error {
+		p.Router.Handle("POST /nothing", func(_ http.ResponseWriter, r *http.Request) error {
 			_, err := io.Copy(io.Discard, r.Body)
 			return err
 		})

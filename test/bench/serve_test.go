@@ -76,7 +76,7 @@ func BenchmarkCollect(b *testing.B) {
 	const clients, batches = 32, 3000
 	stack := embeddedtest.Start(b)
 	r := apptest.StartOn(b, stack, apptest.Config(b, ""), func(p *app.Process) error {
-		p.Router.Handle("POST /v1/events", httpapi.Game, ingest.New(p.Log, p.Store, p.Config, p.Metrics, p.Logger).Collect)
+		p.Router.Handle("POST /v1/events", ingest.New(p.Log, p.Store, p.Config, p.Metrics, p.Logger).Collect)
 		return nil
 	})
 	bodies, messages, n := make([][]byte, batches), make([][]kafka.Message, batches), 0
@@ -116,7 +116,7 @@ func BenchmarkProposals(b *testing.B) {
 	learner := apptest.StartOn(b, stack, cfg, app.Learner)
 	record := bytes.Repeat([]byte("x"), 450)
 	bare := apptest.StartOn(b, embeddedtest.Start(b), cfg, func(p *app.Process) error {
-		p.Router.Handle("POST /v1/proposals", httpapi.Game, func(w http.ResponseWriter, r *http.Request) error {
+		p.Router.Handle("POST /v1/proposals", func(w http.ResponseWriter, r *http.Request) error {
 			body, err := io.ReadAll(r.Body)
 			if err == nil {
 				err = p.Log.Append(r.Context(), pipeline.Valid(string(body), record))

@@ -13,7 +13,7 @@ func TestImportsPointOneWay(t *testing.T) {
 	library := append([]string{module + "events", "arrow"}, pure...)
 	service := []string{module + "internal/embedded", "kfake", "purego"}
 	for pkg, barred := range map[string][]string{
-		"bandit": pure, "quest": pure, "api": pure, "experiment": library, "person": library, "condition": library,
+		"bandit": pure, "quest": pure, "api": pure, "experiment": pure, "person": library, "condition": library,
 		"irl": library, "irl/story/load": library, "irl/storymap": library, "abtest": library, "metric": library,
 		"events":       {module + "internal", module + "pipeline"},
 		"client":       {module + "internal", module + "pipeline", module + "bandit", "arrow", "cel-go", "antlr"},
@@ -27,7 +27,7 @@ func TestImportsPointOneWay(t *testing.T) {
 		}
 		for dependency := range strings.FieldsSeq(string(out)) {
 			for _, name := range barred {
-				if strings.Contains(strings.ToLower(dependency), name) {
+				if strings.Contains(strings.ToLower(dependency), name) && dependency != "database/sql/driver" { // which is only interfaces
 					t.Errorf("%s imports %s", pkg, dependency)
 				}
 			}

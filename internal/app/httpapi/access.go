@@ -10,44 +10,27 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync"
 
 	"golang.org/x/time/rate"
-)
-
-// Role is what a caller may do. Each includes those before it.
-type Role int
-
-const (
-	// Anyone may ask whether the service is alive.
-	Anyone Role = iota
-	// Game may send events and ask for boards.
-	Game
-	// Admin may also read players, reports and metrics.
-	Admin
 )
 
 // MinKeyLength keeps keys that could be guessed out.
 const MinKeyLength = 16
 
-// Access says who may call. With no keys, every caller is an Admin and the service must be on loopback.
+// Access is the flags that say who may call.
 type Access struct {
 	GameKeys     []string `name:"game-key" placeholder:"KEY" help:"Keys that may send events and ask for boards."`
-	AdminKeys    []string `name:"admin-key" placeholder:"KEY" help:"Keys that may also read players, reports and metrics."`
+	AdminKeys    []string `name:"admin-key" placeholder:"KEY" help:"Keys that may do everything."`
 	AllowOrigins []string `name:"allow-origin" placeholder:"ORIGIN" help:"Origins of browser games, such as https://play.example.com."`
 	RateLimit    int      `default:"20000" help:"Requests a second that one key may make to one process."`
 }
 
-func (a Access) keyed() bool { return len(a.GameKeys)+len(a.AdminKeys) > 0 }
+// HasKeys reports whether the flags give any.
+func (a Access) HasKeys() bool { return len(a.GameKeys)+len(a.AdminKeys) > 0 }
 
-// Check refuses settings that would let strangers in at the listening address.
-func (a Access) Check(listen string) error {
-	host, _, err := net.SplitHostPort(listen)
-	if err != nil {
-		return fmt.Errorf("--listen must be host:port, such as 127.0.0.1:8080, not %q", listen)
-	}
-	if !a.keyed() && !isLoopback(host) {
-		return fmt.Errorf("%s is beyond loopback, where anyone could call: set QUESTLOG_GAME_KEY and QUESTLOG_ADMIN_KEY, or listen on 127.0.0.1", listen)
-	}
+// Check refuses settings that would let strangers in.
+func (a Access) Check() error {
 	for _, key := range slices.Concat(a.GameKeys, a.AdminKeys) {
 		if len(key) < MinKeyLength {
 			return fmt.Errorf("a key is shorter than %d characters: make one with `openssl rand -hex 24`", MinKeyLength)
@@ -67,67 +50,114 @@ func (a Access) Check(listen string) error {
 	return nil
 }
 
-func isLoopback(host string) bool {
+// IsLoopback reports whether a host is this machine, and can be reached from no other.
+func IsLoopback(host string) bool {
 	return strings.EqualFold(host, "localhost") || net.ParseIP(strings.Trim(host, "[]")).IsLoopback()
+}
+
+// Caller is who a request is from.
+type Caller struct {
+	Name string
+	Role Role
+	// SignedIn is set for a person who has a session, and not a key.
+	SignedIn bool
+}
+
+// The names of the callers who have no named key.
+const localName, gameKeyName, adminKeyName = "local", "game key", "admin key"
+
+// ReservedNames are those that no named key can have.
+var ReservedNames = []string{localName, gameKeyName, adminKeyName, "questlog"}
+
+// Directory knows the callers whom the flags do not.
+type Directory struct {
+	// HasKeys reports whether there are named keys, and Holder returns who has the one with some SHA-256.
+	HasKeys func() bool
+	Holder  func([sha256.Size]byte) (Caller, bool)
+	// Person returns who is signed in. It is nil if nobody can be.
+	Person func(*http.Request) (Caller, bool)
 }
 
 // gate decides who a caller is.
 type gate struct {
 	Access
+	directory Directory
 	// callers is keyed by a hash, so that the time a lookup takes says nothing about a key.
-	callers map[[sha256.Size]byte]caller
-	local   caller
+	callers map[[sha256.Size]byte]Caller
+	// limiters has a *rate.Limiter for each key's hash, and for each name of someone who has none.
+	limiters sync.Map
 }
 
-type caller struct {
-	role    Role
-	limiter *rate.Limiter
-}
-
-func newGate(a Access) *gate {
-	as := func(role Role) caller { return caller{role, rate.NewLimiter(rate.Limit(a.RateLimit), a.RateLimit)} }
-	g := &gate{Access: a, callers: map[[sha256.Size]byte]caller{}, local: as(Admin)}
-	for role, keys := range map[Role][]string{Game: a.GameKeys, Admin: a.AdminKeys} {
+func newGate(a Access, directory Directory) *gate {
+	g := &gate{Access: a, directory: directory, callers: map[[sha256.Size]byte]Caller{}}
+	for caller, keys := range map[Caller][]string{{Name: gameKeyName, Role: Game}: a.GameKeys, {Name: adminKeyName, Role: Admin}: a.AdminKeys} {
 		for _, key := range keys {
-			g.callers[sha256.Sum256([]byte(key))] = as(role)
+			g.callers[sha256.Sum256([]byte(key))] = caller
 		}
 	}
 	return g
 }
 
-const loginPrompt = `Basic realm="Questlog: any user name, and the admin key as password"`
+// open reports whether every caller is an admin. A service starts that way only on loopback.
+func (g *gate) open() bool {
+	return !g.HasKeys() && g.directory.Person == nil && !g.directory.HasKeys()
+}
 
-// admit returns the caller's role if it is at least need.
-func (g *gate) admit(w http.ResponseWriter, r *http.Request, need Role) (Role, error) {
+// identify returns a request's caller, and what their rate is limited by.
+func (g *gate) identify(r *http.Request) (who Caller, limited any, known bool) {
+	key := KeyOf(r)
+	switch {
+	case g.open():
+		return Caller{Name: localName, Role: Admin}, localName, true
+	case key == "" && g.directory.Person != nil:
+		who, known = g.directory.Person(r)
+		return who, who.Name, known
+	}
+	hash := sha256.Sum256([]byte(key))
+	if who, known = g.callers[hash]; !known {
+		who, known = g.directory.Holder(hash)
+	}
+	return who, hash, known
+}
+
+const loginPrompt = `Basic realm="Questlog: any user name, and your key as the password"`
+
+// errSignIn sends a browser to sign in.
+var errSignIn = errors.New("not signed in")
+
+// admit returns the caller if they have one of the roles needed.
+func (g *gate) admit(w http.ResponseWriter, r *http.Request, need Role) (Caller, error) {
 	if need == Anyone {
-		return Anyone, nil
+		return Caller{}, nil
 	}
 	if err := g.checkBrowser(r, need); err != nil {
-		return Anyone, err
+		return Caller{}, err
 	}
-	who := g.local
-	if g.keyed() {
-		var known bool
-		if who, known = g.callers[sha256.Sum256([]byte(KeyOf(r)))]; !known {
-			if need == Admin {
-				w.Header().Set("WWW-Authenticate", loginPrompt)
-			}
-			return Anyone, Errorf(http.StatusUnauthorized, "a valid key is needed: send it as \"Authorization: Bearer KEY\"")
+	who, limited, known := g.identify(r)
+	switch _, _, typed := r.BasicAuth(); {
+	case !known && g.directory.Person != nil && KeyOf(r) == "" && r.Method == http.MethodGet && strings.Contains(r.Header.Get("Accept"), "text/html"):
+		return who, errSignIn
+	case !known:
+		if need&Game == 0 && g.directory.Person == nil {
+			w.Header().Set("WWW-Authenticate", loginPrompt)
 		}
-	}
-	if who.role < need {
+		return who, Errorf(http.StatusUnauthorized, "a valid key is needed: send it as \"Authorization: Bearer KEY\"")
+	case who.Role&need == 0:
 		status := http.StatusForbidden
-		// A browser goes on sending a password until it is asked for another.
-		if _, _, typed := r.BasicAuth(); typed {
+		if typed && who.Role&people == 0 { // a browser goes on sending a password until it is asked for another
 			status = http.StatusUnauthorized
 			w.Header().Set("WWW-Authenticate", loginPrompt)
 		}
-		return Anyone, Errorf(status, "a game key may only send events and ask for boards: use an admin key")
+		return who, Errorf(status, "%q has the role %s, and this needs one of %s", who.Name, who.Role, need)
 	}
-	if !who.limiter.Allow() {
-		return Anyone, Errorf(http.StatusTooManyRequests, "this key is past its limit of %d requests a second: send events in batches, or raise --rate-limit", g.RateLimit)
+	limiter, ok := g.limiters.Load(limited)
+	if !ok {
+		limiter, _ = g.limiters.LoadOrStore(limited, rate.NewLimiter(rate.Limit(g.RateLimit), g.RateLimit))
 	}
-	return who.role, nil
+	if !limiter.(*rate.Limiter).Allow() {
+		return who, Errorf(http.StatusTooManyRequests, "this key is past its limit of %d requests a second: send events in batches, or raise --rate-limit", g.RateLimit)
+	}
+	return who, nil
 }
 
 // KeyOf returns the key that a request carries, as a bearer token, as a password, or in OpenFeature's header X-API-Key.
@@ -140,14 +170,14 @@ func KeyOf(r *http.Request) string {
 }
 
 // checkBrowser stops a web page from using its visitor's place on loopback, or
-// the admin key that their browser remembers.
+// the key or the session that their browser remembers.
 func (g *gate) checkBrowser(r *http.Request, need Role) error {
 	// A name that an attacker points at 127.0.0.1 would make their page our own origin.
-	if host := (&url.URL{Host: r.Host}).Hostname(); !g.keyed() && !isLoopback(host) {
+	if host := (&url.URL{Host: r.Host}).Hostname(); g.open() && !IsLoopback(host) {
 		return Errorf(http.StatusForbidden, "without keys this service answers only as localhost or 127.0.0.1: use that name, or set keys")
 	}
 	origin := r.Header.Get("Origin")
-	if need == Game && slices.ContainsFunc(g.AllowOrigins, func(allowed string) bool { return strings.EqualFold(allowed, origin) }) {
+	if need&Game != 0 && slices.ContainsFunc(g.AllowOrigins, func(allowed string) bool { return strings.EqualFold(allowed, origin) }) {
 		return nil
 	}
 	var foreign bool

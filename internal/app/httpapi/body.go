@@ -78,7 +78,7 @@ func Charge(r *http.Request, bytes int) error {
 
 // call is what the router knows about a request in progress.
 type call struct {
-	role    Role
+	caller  Caller
 	budget  *semaphore.Weighted
 	charged int64
 }
@@ -87,5 +87,8 @@ type callKey struct{}
 
 func callOf(r *http.Request) *call { return r.Context().Value(callKey{}).(*call) }
 
-// RoleOf returns the role of the caller of a request that came through a Router.
-func RoleOf(r *http.Request) Role { return callOf(r).role }
+// CallerOf returns who a request that came through a Router is from.
+func CallerOf(r *http.Request) Caller { return callOf(r).caller }
+
+// RoleOf returns that caller's roles.
+func RoleOf(r *http.Request) Role { return CallerOf(r).Role }

@@ -50,3 +50,10 @@ func WriteError(w http.ResponseWriter, err error) {
 	}
 	_ = WriteJSON(w, failure.Status, map[string]string{"error": failure.Message})
 }
+
+// Redirect sends the caller to an address, which stays relative if it is, so that a proxy may serve the site under any prefix.
+func Redirect(w http.ResponseWriter, address string) error {
+	w.Header().Set("Location", address)
+	w.WriteHeader(http.StatusSeeOther)
+	return nil
+}

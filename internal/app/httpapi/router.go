@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -30,9 +31,9 @@ type Router struct {
 }
 
 // NewRouter returns a router with no routes.
-func NewRouter(access Access, metrics prometheus.Registerer, logger *zap.Logger) *Router {
+func NewRouter(access Access, directory Directory, metrics prometheus.Registerer, logger *zap.Logger) *Router {
 	r := &Router{
-		mux: http.NewServeMux(), gate: newGate(access), budget: semaphore.NewWeighted(bodyBudget), logger: logger,
+		mux: http.NewServeMux(), gate: newGate(access, directory), budget: semaphore.NewWeighted(bodyBudget), logger: logger,
 		latency: promauto.With(metrics).NewHistogramVec(prometheus.HistogramOpts{
 			Name: "questlog_http_request_duration_seconds", Help: "Time taken to answer a request.",
 			Buckets: prometheus.ExponentialBuckets(0.0005, 2, 15),
@@ -48,8 +49,9 @@ func NewRouter(access Access, metrics prometheus.Registerer, logger *zap.Logger)
 	return r
 }
 
-// Handle serves a "METHOD /path" pattern of http.ServeMux to callers with at least the given role.
-func (r *Router) Handle(pattern string, need Role, handle Handler) {
+// Handle serves a "METHOD /path" pattern of http.ServeMux to the callers that Routes allows.
+func (r *Router) Handle(pattern string, handle Handler) {
+	need := rolesFor(pattern)
 	var handler http.Handler = http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		started, out := time.Now(), &statusWriter{ResponseWriter: w, status: http.StatusOK}
 		if err := r.serve(out, req, need, handle); err != nil {
@@ -60,7 +62,7 @@ func (r *Router) Handle(pattern string, need Role, handle Handler) {
 		}
 		r.latency.WithLabelValues(pattern, strconv.Itoa(out.status)).Observe(time.Since(started).Seconds())
 	})
-	if _, path, _ := strings.Cut(pattern, " "); need == Game && r.cors != nil {
+	if _, path, _ := strings.Cut(pattern, " "); need&Game != 0 && r.cors != nil {
 		handler = r.cors.Handler(handler)
 		r.mux.Handle("OPTIONS "+path, r.cors.Handler(http.HandlerFunc(r.noRoute)))
 	}
@@ -69,11 +71,15 @@ func (r *Router) Handle(pattern string, need Role, handle Handler) {
 }
 
 func (r *Router) serve(w http.ResponseWriter, req *http.Request, need Role, handle Handler) error {
-	role, err := r.gate.admit(w, req, need)
+	caller, err := r.gate.admit(w, req, need)
+	if errors.Is(err, errSignIn) {
+		page := strings.TrimPrefix(req.URL.RequestURI(), "/")
+		return Redirect(w, strings.Repeat("../", strings.Count(req.URL.EscapedPath(), "/")-1)+"sign-in?next="+url.QueryEscape(page))
+	}
 	if err != nil {
 		return err
 	}
-	c := &call{role: role, budget: r.budget}
+	c := &call{caller: caller, budget: r.budget}
 	defer func() { r.budget.Release(c.charged) }()
 	return handle(w, req.WithContext(context.WithValue(req.Context(), callKey{}, c)))
 }
@@ -89,7 +95,7 @@ func (r *Router) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 
 func (r *Router) noRoute(w http.ResponseWriter, req *http.Request) {
 	var allowed []string
-	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodDelete} {
+	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodDelete} {
 		probe := *req
 		probe.Method = method
 		if _, pattern := r.mux.Handler(&probe); pattern != "/" {

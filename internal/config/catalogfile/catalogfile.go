@@ -15,22 +15,29 @@ import (
 // MaxQuests bounds a catalog, which is held in memory.
 const MaxQuests = 100_000
 
-// Read returns the catalog in a file, and a warning for each column that has no effect.
-// boards names those that the game has. An error names the file, row and column.
-func Read(path string, boards []string) (catalog *bandit.Catalog, warnings []string, err error) {
-	file, err := os.Open(path)
+// File is a catalog that has been read.
+type File struct {
+	Catalog *bandit.Catalog
+	Rows    []Row
+	// Warnings has one for each column that has no effect.
+	Warnings []string
+}
+
+// Read returns the catalog in a file. boards names those that the game has. An error names the file, row and column.
+func Read(path string, boards []string) (File, error) {
+	src, err := os.Open(path)
 	if err != nil {
-		return nil, nil, err
+		return File{}, err
 	}
-	defer file.Close()
-	catalog, warnings, err = read(file, boards)
+	defer src.Close()
+	file, err := read(src, boards)
 	if err != nil {
-		return nil, nil, fmt.Errorf("%s: %w", path, err)
+		return File{}, fmt.Errorf("%s: %w", path, err)
 	}
-	for i, warning := range warnings {
-		warnings[i] = path + ": " + warning
+	for i, warning := range file.Warnings {
+		file.Warnings[i] = path + ": " + warning
 	}
-	return catalog, warnings, nil
+	return file, nil
 }
 
 // reader is a table with its columns found.
@@ -48,40 +55,51 @@ type reader struct {
 	spellings  map[spellingKey]spelling
 }
 
-func read(src io.Reader, boards []string) (*bandit.Catalog, []string, error) {
-	t, err := table.NewReader(src, table.Options{Columns: required})
-	if err != nil {
-		return nil, nil, err
-	}
-	defer t.Close()
+// newReader takes the decimal mark, or 0 to find it from the file.
+func newReader(t *table.Reader, mark table.Mark, boards []string) *reader {
 	r := &reader{
 		Reader: t, at: map[string]int{}, tags: prefixed(t, tagPrefix), data: prefixed(t, dataPrefix), boards: boards,
-		numbers: t.Numbers(0), conditions: map[string]*condition.Condition{}, spellings: map[spellingKey]spelling{},
+		numbers: t.Numbers(mark), conditions: map[string]*condition.Condition{}, spellings: map[spellingKey]spelling{},
 	}
 	for _, name := range known {
 		r.at[name] = t.Index(name)
 	}
+	return r
+}
+
+func read(src io.Reader, boards []string) (File, error) {
+	t, err := table.NewReader(src, table.Options{Columns: required})
+	if err != nil {
+		return File{}, err
+	}
+	defer t.Close()
+	r := newReader(t, 0, boards)
 	rows, err := r.rows()
 	if err != nil {
-		return nil, nil, err
+		return File{}, err
 	}
+	return r.catalog(rows)
+}
+
+func (r *reader) catalog(rows []table.Row) (file File, err error) {
 	quests := make([]bandit.Quest, len(rows))
 	rowOf := make(map[string]int)
 	for i, row := range rows {
 		if quests[i], err = r.quest(row); err != nil {
-			return nil, nil, err
+			return file, err
 		}
 		id := r.cell(row, "id")
 		if first, ok := rowOf[id]; ok {
-			return nil, nil, r.CellError(row, r.at["id"], fmt.Errorf("%q is also the id in row %d: give each quest its own", id, first))
+			return file, r.CellError(row, r.at["id"], fmt.Errorf("%q is also the id in row %d: give each quest its own", id, first))
 		}
-		rowOf[id] = row.Number
+		rowOf[id], file.Rows = row.Number, append(file.Rows, r.plain(row, quests[i]))
 	}
-	catalog, err := bandit.NewCatalog(quests)
+	file.Catalog, err = bandit.NewCatalog(quests)
 	if fault, ok := errors.AsType[*bandit.QuestError](err); ok {
-		err = r.CellError(rows[fault.Index], t.Index(fault.Column), errors.New(fault.Cause))
+		err = r.CellError(rows[fault.Index], r.Index(fault.Column), errors.New(fault.Cause))
 	}
-	return catalog, unusedColumns(t), err
+	file.Warnings = unusedColumns(r.Reader)
+	return file, err
 }
 
 func (r *reader) cell(row table.Row, column string) string {

@@ -20,11 +20,19 @@ func read(t *testing.T, text string) (*bandit.Catalog, []string, error) {
 	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	return catalogfile.Read(path, []string{"daily", "default"})
+	file, err := catalogfile.Read(path, []string{"daily", "default"})
+	if err == nil { // its rows are what the config logs
+		again, err := catalogfile.FromRows(file.Rows, []string{"daily", "default"})
+		if err != nil || fmt.Sprint(again.Catalog.Quests()) != fmt.Sprint(file.Catalog.Quests()) || !reflect.DeepEqual(again.Rows, file.Rows) {
+			t.Errorf("the rows %v do not read as the file does: %v", file.Rows, err)
+		}
+	}
+	return file.Catalog, file.Warnings, err
 }
 
 func TestExampleCatalog(t *testing.T) {
-	catalog, warnings, err := catalogfile.Read("../../../examples/quests.csv", []string{"default"})
+	file, err := catalogfile.Read("../../../examples/quests.csv", []string{"default"})
+	catalog, warnings := file.Catalog, file.Warnings
 	if err != nil || warnings != nil {
 		t.Fatal(err, warnings)
 	}
@@ -147,7 +155,7 @@ func TestCatalogThatStopsBeforeItsLastTitleIsRefused(t *testing.T) {
 	if err := os.WriteFile(path, []byte("id,type,title\na,kill,A\nb,ki"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if _, _, err := catalogfile.Read(path, nil); err == nil || !strings.Contains(err.Error(), "row 3: the row has fewer cells") {
+	if _, err := catalogfile.Read(path, nil); err == nil || !strings.Contains(err.Error(), "row 3: the row has fewer cells") {
 		t.Errorf("got %v", err)
 	}
 }

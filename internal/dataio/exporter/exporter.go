@@ -17,7 +17,7 @@ import (
 	"github.com/questlog/questlog/pipeline"
 )
 
-// Filter picks events. The zero Filter picks all but the erasures.
+// Filter picks events. The zero Filter picks all but the records of erasures, keys and requests for players.
 type Filter struct {
 	Players []string
 	// From and To bound the corrected time; To itself is outside. The config
@@ -57,12 +57,12 @@ func Export(ctx context.Context, store *pipeline.Store, filter Filter, w io.Writ
 }
 
 func (f Filter) where() (string, []any) {
-	conditions, args := []string{"type != '" + string(events.Erasure) + "'"}, []any{}
+	conditions, args := []string{fmt.Sprintf("type NOT IN ('%s', '%s', '%s')", events.Erasure, events.Access, events.Audit)}, []any{}
 	if len(f.Players) > 0 {
 		conditions, args = append(conditions, "player IN {players:Array(String)}"), append(args, clickhouse.Named("players", f.Players))
 	}
 	if !f.From.IsZero() {
-		conditions = append(conditions, "(time >= fromUnixTimestamp64Milli({from:Int64}) OR type = '"+string(events.Config)+"')")
+		conditions = append(conditions, "(time >= fromUnixTimestamp64Milli({from:Int64}) OR player = '"+events.SystemPlayer+"')")
 		args = append(args, clickhouse.Named("from", f.From.UnixMilli()))
 	}
 	if !f.To.IsZero() {

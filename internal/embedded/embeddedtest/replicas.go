@@ -24,25 +24,24 @@ type replicas struct {
 	engines [2]*url.URL
 	reads   atomic.Uint64
 
-	// order keeps the writes in one order on both.
-	order   sync.Mutex
-	delayed chan delayedWrite
-	done    chan struct{}
+	// queues has a *writeQueue for each database, so that one test's writes do not hold up another's.
+	queues   sync.Map
+	applying sync.WaitGroup
 }
 
-type delayedWrite struct {
-	request *http.Request
-	due     time.Time
-	applied chan struct{}
+// writeQueue keeps one database's writes in one order on both engines.
+type writeQueue struct {
+	sync.Mutex
+	// last is closed once the second engine has the latest.
+	last chan struct{}
 }
 
 // startReplicas takes the DSNs of two engines with one password, and returns the DSN of the pair.
 func startReplicas(first, second string) (*replicas, string) {
-	r := &replicas{delayed: make(chan delayedWrite, 100_000), done: make(chan struct{})}
+	r := new(replicas)
 	r.engines[0], _ = url.Parse(first) // they are the engines' own
 	r.engines[1], _ = url.Parse(second)
 	r.server = httptest.NewServer(r)
-	go r.follow()
 	dsn := *r.engines[0]
 	dsn.Host = r.server.Listener.Addr().String()
 	return r, dsn.String()
@@ -70,15 +69,25 @@ func (r *replicas) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 		proxy.ServeHTTP(w, to(request.Context(), r.reads.Add(1)%2))
 		return
 	}
-	write, answer := delayedWrite{request: to(context.Background(), 1), applied: make(chan struct{})}, httptest.NewRecorder()
-	r.order.Lock()
-	if proxy.ServeHTTP(answer, to(context.Background(), 0)); isInsert.MatchString(statement) {
-		write.due = time.Now().Add(replicaLag)
-	}
-	r.delayed <- write
-	r.order.Unlock()
-	if write.due.IsZero() {
-		<-write.applied
+	found, _ := r.queues.LoadOrStore(request.URL.Query().Get("database"), new(writeQueue))
+	queue, answer, applied, second := found.(*writeQueue), httptest.NewRecorder(), make(chan struct{}), to(context.Background(), 1)
+	queue.Lock()
+	proxy.ServeHTTP(answer, to(context.Background(), 0))
+	earlier := queue.last
+	queue.last = applied
+	queue.Unlock()
+	r.applying.Go(func() {
+		defer close(applied)
+		if isInsert.MatchString(statement) {
+			time.Sleep(replicaLag)
+		}
+		if earlier != nil {
+			<-earlier
+		}
+		proxy.ServeHTTP(httptest.NewRecorder(), second)
+	})
+	if !isInsert.MatchString(statement) {
+		<-applied
 	}
 	for name, values := range answer.Header() {
 		w.Header()[name] = values
@@ -87,20 +96,7 @@ func (r *replicas) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	_, _ = answer.Body.WriteTo(w) // the client has gone
 }
 
-func (r *replicas) follow() {
-	defer close(r.done)
-	for write := range r.delayed {
-		time.Sleep(time.Until(write.due))
-		if response, err := http.DefaultTransport.RoundTrip(write.request); err == nil {
-			_, _ = io.Copy(io.Discard, response.Body)
-			_ = response.Body.Close()
-		}
-		close(write.applied)
-	}
-}
-
 func (r *replicas) close() {
 	r.server.Close()
-	close(r.delayed)
-	<-r.done
+	r.applying.Wait()
 }

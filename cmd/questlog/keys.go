@@ -1,0 +1,88 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/questlog/questlog/internal/access"
+	"github.com/questlog/questlog/internal/app/httpapi"
+	"github.com/questlog/questlog/internal/cli/plaintext"
+)
+
+type keysCommand struct {
+	Add    keysAddCommand    `cmd:"" help:"Make a key, and print it once."`
+	List   keysListCommand   `cmd:"" help:"List the keys' names and roles."`
+	Remove keysRemoveCommand `cmd:"" help:"End a key on every service."`
+}
+
+type keysAddCommand struct {
+	Name string       `arg:"" help:"Whose it is. The history and the audit show this."`
+	Role httpapi.Role `required:"" placeholder:"ROLE" env:"-" help:"game, server, viewer, editor, support or admin, or several with commas."`
+	authorFlag
+}
+
+func (a *keysAddCommand) Run(ctx context.Context, c *cli) error {
+	return c.with(ctx, configuring, func(ctx context.Context, w *workspace) error {
+		key, err := w.Keys.Add(ctx, a.Name, a.Role, a.author())
+		if err != nil {
+			return err
+		}
+		fmt.Println(key)
+		fmt.Fprintf(os.Stderr, "That is the key of %q, which is not kept and cannot be shown again. Every service now asks for a key.\n", a.Name)
+		return w.noteKeys()
+	})
+}
+
+type keysRemoveCommand struct {
+	Name string `arg:"" help:"The key's name."`
+	authorFlag
+}
+
+func (r *keysRemoveCommand) Run(ctx context.Context, c *cli) error {
+	return c.with(ctx, configuring, func(ctx context.Context, w *workspace) error {
+		if err := w.Keys.Remove(ctx, r.Name, r.author()); err != nil {
+			return err
+		}
+		fmt.Printf("Removed the key of %q.\n", r.Name)
+		return w.noteKeys()
+	})
+}
+
+// noteKeys has a data folder's broker ask for a password for as long as there are named keys.
+func (w *workspace) noteKeys() error {
+	if w.folder == nil {
+		return nil
+	}
+	keyed := len(w.Keys.List()) > 0
+	if keyed && w.folder.KafkaPassword == "" && w.folder.Holder.Lasting {
+		w.Logger.Warn("restart the process that serves this folder: until then its broker asks for no password, and lets any local user in")
+	}
+	return w.folder.SetKeyed(keyed)
+}
+
+type keysListCommand struct{ textOrJSON }
+
+type keyList struct {
+	Keys []access.Key `json:"keys"`
+}
+
+func (l keyList) Text() string {
+	var out strings.Builder
+	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "Name\tRole\tAdded\tBy")
+	for _, key := range l.Keys {
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", key.Name, key.Role, key.AddedAt.Format(time.DateOnly), plaintext.Line(key.AddedBy))
+	}
+	_ = table.Flush() // a builder takes all
+	return out.String()
+}
+
+func (l *keysListCommand) Run(ctx context.Context, c *cli) error {
+	return c.with(ctx, configuring, func(_ context.Context, w *workspace) error {
+		return l.print(keyList{append([]access.Key{}, w.Keys.List()...)})
+	})
+}

@@ -1,0 +1,72 @@
+package experiment
+
+import (
+	"encoding/json"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/questlog/questlog/condition"
+)
+
+// Flag is a value for the game that is part of no experiment. Nothing is logged of it.
+type Flag struct {
+	Name string
+	// Value is for the players whom no rule takes.
+	Value json.RawMessage
+	// Rules are tried in order.
+	Rules []Rule
+	// Overrides has the value of some players, by id.
+	Overrides map[string]json.RawMessage
+}
+
+// Rule gives a value to a share of the players who meet a condition.
+type Rule struct {
+	// When is nil for everyone. Traffic is from 0 to 1, and raising it moves nobody out.
+	When    *condition.Condition
+	Traffic float64
+	Value   json.RawMessage
+}
+
+// The reasons for a flag's value, besides Override.
+const (
+	// ByRule is a rule's value.
+	ByRule Reason = "rule"
+	// ByDefault is the flag's own.
+	ByDefault Reason = "default"
+)
+
+// FlagValue is what one player gets of one flag.
+type FlagValue struct {
+	Flag   *Flag
+	Value  json.RawMessage
+	Reason Reason
+	// Rule is the place of the rule that gave it, from 1, or 0.
+	Rule int
+}
+
+func (e *evaluation) decideFlag(f *Flag) FlagValue {
+	if value, ok := overrideOf(f.Overrides, &e.Request); ok {
+		return FlagValue{Flag: f, Value: value, Reason: Override}
+	}
+	for i := range f.Rules {
+		rule := &f.Rules[i]
+		if (rule.Traffic == 1 || flagPoint(f.Name, e.Subject) < rule.Traffic) && e.meets(rule.When) {
+			return FlagValue{Flag: f, Value: rule.Value, Reason: ByRule, Rule: i + 1}
+		}
+	}
+	return FlagValue{Flag: f, Value: f.Value, Reason: ByDefault}
+}
+
+// flagPoint places a player in [0, 1), independently for each flag, and alike for all its rules.
+func flagPoint(flag, subject string) float64 {
+	var buffer [128]byte
+	return float64(xxhash.Sum64(append(append(append(buffer[:0], flag...), 0), subject...))>>11) / (1 << 53)
+}
+
+// overrideOf returns the override of the first of a person's ids that has one.
+func overrideOf[Value any](overrides map[string]Value, r *Request) (value Value, ok bool) {
+	for i := 0; len(overrides) > 0 && i < len(r.IDs) && !ok; i++ {
+		value, ok = overrides[r.IDs[i]]
+	}
+	return value, ok
+}

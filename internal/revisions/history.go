@@ -1,0 +1,206 @@
+// Package revisions keeps the config as a log of revisions, which every service and command reads.
+// A config file, the site, the API and the command line are all authors of it.
+package revisions
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/questlog/questlog/internal/config"
+	"github.com/questlog/questlog/pipeline"
+)
+
+const entryVersion = 1
+
+// entry is what an author posts.
+type entry struct {
+	Version int `json:"version"`
+	// After is the id of the latest entry that stood when the author looked. If another has come in between, this one is void.
+	After   string        `json:"after,omitempty"`
+	Author  string        `json:"author"`
+	Reason  string        `json:"reason,omitempty"`
+	Changes []config.Item `json:"changes,omitempty"`
+	File    *fileVersion  `json:"file,omitempty"`
+}
+
+// fileVersion says what a config file held, so that later only what has changed in it is applied.
+type fileVersion struct {
+	// Source is the machine and the path.
+	Source string `json:"source"`
+	Digest string `json:"digest"`
+	// Changes lead to it from the version Base, or from nothing. They are left out if they
+	// are those of the entry, or if the version is known already.
+	Base    string        `json:"base,omitempty"`
+	Changes []config.Item `json:"changes,omitzero"`
+
+	// applied is set if its entry changed the config.
+	applied bool
+}
+
+// Revision is one change of the config.
+type Revision struct {
+	Number  int       `json:"revision"`
+	Time    time.Time `json:"time"`
+	Author  string    `json:"author"`
+	Reason  string    `json:"reason"`
+	Changes []Change  `json:"changes"`
+
+	id       string
+	fromFile bool
+}
+
+// Change is what a revision did to one item. Before or After is nil if the item was added or removed.
+type Change struct {
+	Item   config.Key      `json:"item"`
+	Before json.RawMessage `json:"before,omitempty"`
+	After  json.RawMessage `json:"after,omitempty"`
+}
+
+// History is the fold of the journal's revisions. One that has been published does not change.
+type History struct {
+	// Revisions are numbered from 1, and Document is what they add up to.
+	Revisions []Revision
+	Document  config.Document
+
+	// read counts the journal's entries that have been folded, and standing has those that were not void.
+	read     int
+	standing []pipeline.JournalEntry
+	// sightings has each time that a file was applied or found to be applied, in order.
+	sightings []fileVersion
+}
+
+// Number is that of the revision in force, or 0 if there is none.
+func (h *History) Number() int { return len(h.Revisions) }
+
+func (h *History) lastEntry() (last pipeline.JournalEntry) {
+	if len(h.standing) > 0 {
+		last = h.standing[len(h.standing)-1]
+	}
+	return last
+}
+
+// with returns the history after some more of the journal.
+func (h *History) with(journal []pipeline.JournalEntry) (*History, error) {
+	if len(journal) <= h.read {
+		return h, nil
+	}
+	next := &History{
+		Revisions: slices.Clip(h.Revisions), Document: h.Document.Clone(),
+		read: len(journal), standing: slices.Clip(h.standing), sightings: slices.Clip(h.sightings),
+	}
+	for _, posted := range journal[h.read:] {
+		var e entry
+		if json.Unmarshal(posted.Data, &e) != nil || e.Version != entryVersion {
+			return h, fmt.Errorf("the config's revision of %s was made by a newer Questlog: upgrade this one", posted.At.Format(time.RFC3339))
+		}
+		if e.After == next.lastEntry().ID {
+			next.add(posted, e)
+		}
+	}
+	return next, nil
+}
+
+func (h *History) add(posted pipeline.JournalEntry, e entry) {
+	h.standing = append(h.standing, posted)
+	if e.File != nil {
+		if e.File.Changes == nil {
+			e.File.Changes = e.Changes
+		}
+		e.File.applied = len(e.Changes) > 0
+		h.sightings = append(h.sightings, *e.File)
+	}
+	if len(e.Changes) > 0 || len(h.Revisions) == 0 {
+		changes := changesOf(h.Document, e.Changes)
+		h.Revisions = append(h.Revisions, Revision{Number: h.Number() + 1, Time: posted.At, Author: e.Author, Reason: e.Reason, Changes: changes, id: posted.ID, fromFile: e.File != nil})
+		h.Document.Apply(e.Changes...)
+	}
+}
+
+func changesOf(before config.Document, items []config.Item) []Change {
+	changes := make([]Change, len(items))
+	for i, item := range items {
+		changes[i] = Change{Item: item.Key, Before: before.Get(item.Key), After: item.Value}
+	}
+	return changes
+}
+
+// At returns the document as it was at a revision, from 0 to Number.
+func (h *History) At(number int) config.Document {
+	var d config.Document
+	for _, r := range h.Revisions[:number] {
+		for _, c := range r.Changes {
+			d.Apply(config.Item{Key: c.Item, Value: c.After})
+		}
+	}
+	return d
+}
+
+// LastChange returns the latest revision that changed an item, or nil.
+func (h *History) LastChange(key config.Key) *Revision {
+	for i, r := range slices.Backward(h.Revisions) {
+		if slices.ContainsFunc(r.Changes, func(c Change) bool { return c.Item == key }) {
+			return &h.Revisions[i]
+		}
+	}
+	return nil
+}
+
+// file is a config file, as it is on one machine now.
+type file struct {
+	source   string
+	document config.Document
+}
+
+func (f file) digest() string {
+	data, _ := f.document.MarshalJSON() // it never fails
+	return fmt.Sprintf("%.16x", sha256.Sum256(data))
+}
+
+// fileAt returns what a file held, or nothing for an empty digest.
+func (h *History) fileAt(digest string) config.Document {
+	i := slices.IndexFunc(h.sightings, func(v fileVersion) bool { return v.Digest == digest })
+	if i < 0 {
+		return config.Document{}
+	}
+	d := h.fileAt(h.sightings[i].Base)
+	d.Apply(h.sightings[i].Changes...)
+	return d
+}
+
+// baseOf returns the digest of the version that a file's changes are counted from. applied is true if they
+// have all been applied already: the file is as it was when it was last read, or another machine has applied it since.
+func (h *History) baseOf(f file) (base string, applied bool) {
+	digest := f.digest()
+	for _, seen := range slices.Backward(h.sightings) {
+		if applied = applied || seen.Digest == digest; seen.Source == f.source {
+			return seen.Digest, applied
+		}
+	}
+	// It is new to this machine, so its changes are counted from the newest version of all.
+	known := map[string]bool{}
+	for _, seen := range h.sightings {
+		if !known[seen.Digest] || seen.applied {
+			base = seen.Digest
+		}
+		known[seen.Digest] = true
+	}
+	return base, applied
+}
+
+// versionOf describes a file for an entry that makes some changes.
+func (h *History) versionOf(f file, changes []config.Item) *fileVersion {
+	v := &fileVersion{Source: f.source, Digest: f.digest()}
+	if slices.ContainsFunc(h.sightings, func(seen fileVersion) bool { return seen.Digest == v.Digest }) {
+		return v
+	}
+	v.Base, _ = h.baseOf(f)
+	own := append([]config.Item{}, h.fileAt(v.Base).ChangesTo(f.document)...)
+	if !reflect.DeepEqual(own, changes) {
+		v.Changes = own
+	}
+	return v
+}
