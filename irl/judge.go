@@ -50,7 +50,7 @@ func Compare(ctx context.Context, s *story.Story, challenger, incumbent []Traine
 	steps := 0
 	for _, m := range challenger {
 		for _, t := range m.heldOut {
-			traces, steps = append(traces, t), steps+t.Counted()
+			traces, steps = append(traces, t), steps+t.Counted()+len(t.Undone)
 		}
 	}
 	if steps == 0 {

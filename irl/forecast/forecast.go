@@ -120,12 +120,12 @@ func (f *Forecaster) Styles(ctx context.Context, prior []float64, traces ...*tra
 			logs[k] = safeLog(prior[k])
 		}
 		for _, trace := range traces {
-			for i, action := range trace.Actions[:trace.Counted()] {
+			for _, c := range trace.Choices() {
 				if ctx.Err() != nil {
 					return nil, ctx.Err()
 				}
-				options := style.Turn(style.Enter(trace.States[i])).Options
-				logs[k] += safeLog(options[slices.IndexFunc(options, func(o policy.Option) bool { return o.Action == action })].Probability)
+				options := style.Turn(style.Enter(c.State)).Options
+				logs[k] += safeLog(options[slices.IndexFunc(options, func(o policy.Option) bool { return o.Action == c.Action })].Probability)
 			}
 		}
 	}

@@ -120,9 +120,10 @@ func plan(s *story.Story, traces []*trace.Trace, workers int) *Graph {
 	var moves story.Moves
 	var key []byte
 	for i, t := range traces {
-		g.steps[i] = make([]step, t.Counted())
-		for j, action := range t.Actions[:t.Counted()] {
-			state := s.Future(t.States[j])
+		choices := t.Choices()
+		g.steps[i] = make([]step, len(choices))
+		for j, c := range choices {
+			state, action := s.Future(c.State), c.Action
 			key = state.AppendKey(key[:0])
 			at, known := roots[string(key)]
 			if !known {

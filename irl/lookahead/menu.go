@@ -101,9 +101,10 @@ func (g *Graph) Menu() *Menu {
 	}
 	for i, steps := range g.steps {
 		m.taken[i] = make([]int32, len(steps))
+		choices := g.Traces[i].Choices()
 		for j, at := range steps {
 			lo, hi := m.Options(m.root(at))
-			m.taken[i][j] = lo + int32(slices.IndexFunc(m.Kind[lo:hi], func(kind int32) bool { return actions[kind] == g.Traces[i].Actions[j] }))
+			m.taken[i][j] = lo + int32(slices.IndexFunc(m.Kind[lo:hi], func(kind int32) bool { return actions[kind] == choices[j].Action }))
 		}
 	}
 	g.listed = m

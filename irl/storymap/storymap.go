@@ -151,6 +151,9 @@ func count(s *story.Story, traces []*trace.Trace) *counts {
 		for _, a := range t.Actions {
 			c.taken[s.Key(a)] = true
 		}
+		for _, undone := range t.Undone {
+			c.taken[s.Key(undone.Action)] = true
+		}
 		if t.Diverted != nil {
 			c.taken[s.Key(*t.Diverted)] = true
 		}

@@ -51,7 +51,7 @@ func Usable(s *story.Story, traces []Trace) ([]*Trace, Intake) {
 	usable, in.Excess = limitPlayers(usable)
 	in.Traces, in.Steps, in.Carried = len(usable), 0, carried
 	for _, t := range usable {
-		in.Steps += t.Counted()
+		in.Steps += t.Counted() + len(t.Undone)
 	}
 	return usable, in
 }
@@ -94,7 +94,7 @@ func limitPlayers(traces []*Trace) ([]*Trace, Excess) {
 	played, steps := map[string]int{}, map[string]int{}
 	for _, t := range traces {
 		played[t.Player]++
-		steps[t.Player] += len(t.Actions)
+		steps[t.Player] += len(t.Actions) + len(t.Undone)
 	}
 	allowance := func(sent map[string]int) int {
 		if len(sent) == 0 {
@@ -117,7 +117,8 @@ func limitPlayers(traces []*Trace) ([]*Trace, Excess) {
 			return true
 		}
 		t.Ignored = max(0, len(t.Actions)-room)
-		steps[t.Player] += t.Counted()
+		t.Undone = t.Undone[:min(len(t.Undone), room-t.Counted())]
+		steps[t.Player] += t.Counted() + len(t.Undone)
 		excess.Steps += t.Ignored
 		return false
 	}), excess

@@ -28,27 +28,59 @@ func Replay(s *story.Story, records []Record, others ...Version) []Trace {
 	return traces
 }
 
-// undoneEndings is how many of a trace's abandoned lines of play are looked through for an ending.
-const undoneEndings = 8
+// abandonedLines is how many of a trace's abandoned lines of play are replayed: the latest.
+const abandonedLines = 32
+
+// line is the steps from a trace's beginning to one of its points, replayed.
+type line struct {
+	Trace
+	points []int // of its steps
+	steps  []int // by action: the index of its step
+}
 
 func replay(s *story.Story, records []Record, others []Version) Trace {
 	t := Trace{Player: records[0].Player, ID: records[0].Trace}
 	records = t.order(records)
 	t.time(records)
-	lines := newTree(records)
-	kept := lines.upTo(lines.last)
-	played := t.follow(s, kept)
+	tree := newTree(records)
+	var lines []line
+	for _, tip := range append([]int{tree.last}, tree.latestAbandoned(abandonedLines)...) {
+		l := line{points: tree.upTo(tip)}
+		l.Trace, l.steps = t.follow(s, tree.recordsAt(l.points))
+		lines = append(lines, l)
+	}
 	// A player who reaches an ending, goes back to try another way and leaves has not quit.
-	for _, tip := range lines.latestAbandoned(undoneEndings) {
-		if s.Ending(played.Last()) != "" || len(played.Handovers) > 0 {
-			break
+	kept := lines[max(0, slices.IndexFunc(lines, func(l line) bool { return s.Ending(l.Last()) != "" && !s.Rests(l.Last()) }))]
+	kept.Undone = undoneChoices(s, kept, lines)
+	kept.findVersion(s, tree.recordsAt(kept.points), others)
+	return kept.Trace
+}
+
+// undoneChoices lists each choice that is on some line and not on the kept one. A single step
+// that was taken back before anything came of it is a slip.
+func undoneChoices(s *story.Story, kept line, lines []line) (undone []Choice) {
+	if len(lines) == 1 {
+		return nil
+	}
+	listed := map[int]bool{}
+	for _, point := range kept.points {
+		listed[point] = true
+	}
+	for _, l := range lines {
+		n := len(l.points)
+		if isOver := len(s.Actions(l.Last())) == 0 && !s.Rests(l.Last()); n == 0 || !isOver && (n == 1 || listed[l.points[n-2]]) {
+			continue
 		}
-		if other := t.follow(s, lines.upTo(tip)); s.Ending(other.Last()) != "" {
-			kept, played = lines.upTo(tip), other
+		for i, step := range l.steps {
+			if !listed[l.points[step]] {
+				undone = append(undone, Choice{l.States[i], l.Actions[i]})
+			}
+		}
+		for _, point := range l.points {
+			listed[point] = true
 		}
 	}
-	played.findVersion(s, kept, others)
-	return played
+	return undone
 }
 
 // order drops the second copies of steps, and puts the rest in order: branch by branch, as those began.
@@ -100,8 +132,8 @@ func (t *Trace) time(records []Record) {
 	}
 }
 
-// follow returns a copy of the trace that has played some records on s.
-func (t *Trace) follow(s *story.Story, records []Record) Trace {
+// follow returns a copy of the trace that has played some records on s, and the index of each action's record.
+func (t *Trace) follow(s *story.Story, records []Record) (Trace, []int) {
 	steps := make([]story.Step, len(records))
 	for i, r := range records {
 		steps[i] = story.Step{Command: r.Command, At: r.At, Index: r.Index, Offered: r.Offered, Variables: r.Variables, Flow: r.Flow}
@@ -118,7 +150,7 @@ func (t *Trace) follow(s *story.Story, records []Record) Trace {
 	// In a world players try what cannot be done. Elsewhere an impossible last step means that we lost them.
 	lost := path.Astray || len(steps) == 0 || s.Kind != story.World && slices.Contains(path.Impossible, len(steps)-1)
 	played.Open = lost && s.Ending(played.Last()) == ""
-	return played
+	return played, path.Steps
 }
 
 // Jumps lists the paths that some records jump to, each once.

@@ -30,12 +30,15 @@ type Record struct {
 	Flow      string
 }
 
-// Trace is one playthrough, replayed on a story. It leaves out what the player undid.
+// Trace is one playthrough, replayed on a story.
 type Trace struct {
 	Player, ID string
 	// States has one more entry than Actions: Actions[i] was taken in States[i].
 	States  []story.State
 	Actions []story.Action
+	// Undone are the choices that the player made and later went back on, but for slips. They count in a likelihood:
+	// without them, players who load a saved game after each death would seem to avoid danger.
+	Undone []Choice
 	// Handovers are the game's jumps, which are no actions of the player's.
 	Handovers []story.Handover
 	Seed      *int64 // of an ink story's random numbers, if it was logged
@@ -57,6 +60,21 @@ type Trace struct {
 	// Another version that it was played on, and the places that it came to there.
 	playedOn string
 	visited  map[string]bool
+}
+
+// Choice is an action, and the state that it was taken in.
+type Choice struct {
+	State  story.State
+	Action story.Action
+}
+
+// Choices lists those that count in a likelihood: the first Counted actions, and then what was undone.
+func (t *Trace) Choices() []Choice {
+	choices := make([]Choice, t.Counted(), t.Counted()+len(t.Undone))
+	for i := range choices {
+		choices[i] = Choice{t.States[i], t.Actions[i]}
+	}
+	return append(choices, t.Undone...)
 }
 
 // Stop is where a trace got to.

@@ -80,7 +80,7 @@ func steps(text string) (records []trace.Record) {
 const cave = `{id: test, start: mouth, passages: {mouth: {choices: {left: pool, right: ledge}}, pool: {choices: {swim: ledge}},
 	ledge: {choices: {climb: top, drop: pool}}, top: {ending: true}}}`
 
-func TestUndoneStepsAreLeftOut(t *testing.T) {
+func TestUndoneStepsAreOffTheLineOfPlay(t *testing.T) {
 	s := storytest.Parse(cave)
 	for logged, want := range map[string]string{
 		"left <0 right climb":               "[right climb]",
@@ -134,6 +134,23 @@ func TestQuitStaysWithTheVersionThatWasPlayed(t *testing.T) {
 		}
 		if got := fmt.Sprint(flow.Finished, flow.Quit, flow.Open, " ", strings.Join(quits, ", ")); got != c.want {
 			t.Errorf("%s: got %s, want %s", name, got, c.want)
+		}
+	}
+}
+
+func TestUndoneChoicesCountButForSlips(t *testing.T) {
+	s := storytest.Parse(strings.Replace(cave, "drop: pool", "drop: pit}}, pit: {features: {x: 1", 1))
+	for logged, want := range map[string]string{
+		"left <0 right climb":             "[]",
+		"right drop <1 climb":             "[drop]", // a death
+		"left swim <0 left swim <0 right": "[left swim left swim]",
+	} {
+		var got []string
+		for _, c := range trace.Replay(s, steps(logged))[0].Undone {
+			got = append(got, s.Words(c.Action))
+		}
+		if fmt.Sprint(got) != want {
+			t.Errorf("%s: got %v, want %s", logged, got, want)
 		}
 	}
 }

@@ -73,14 +73,21 @@ func undoneTo(r Record) (target stepID, isUndo bool) {
 // firstBranch is how an undo's argument names the branch that has no name.
 const firstBranch = "-"
 
-// upTo returns the steps that lead to a point.
-func (t *tree) upTo(point int) []Record {
-	var line []Record
+// upTo returns the points that lead to one, and it.
+func (t *tree) upTo(point int) (points []int) {
 	for ; point != beginning; point = t.before[point] {
-		line = append(line, t.records[point])
+		points = append(points, point)
 	}
-	slices.Reverse(line)
-	return line
+	slices.Reverse(points)
+	return points
+}
+
+func (t *tree) recordsAt(points []int) []Record {
+	records := make([]Record, len(points))
+	for i, point := range points {
+		records[i] = t.records[point]
+	}
+	return records
 }
 
 func (t *tree) latestAbandoned(most int) []int {
@@ -90,14 +97,11 @@ func (t *tree) latestAbandoned(most int) []int {
 }
 
 // NotUndone returns the indexes of the steps that stand, of some that are numbered from 0.
-func NotUndone(steps []story.Step) (kept []int) {
+func NotUndone(steps []story.Step) []int {
 	records := make([]Record, len(steps))
 	for i, step := range steps {
 		records[i] = Record{Step: i, Command: step.Command}
 	}
 	lines := newTree(records)
-	for _, r := range lines.upTo(lines.last) {
-		kept = append(kept, r.Step)
-	}
-	return kept
+	return lines.upTo(lines.last)
 }

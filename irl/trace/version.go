@@ -38,7 +38,7 @@ func (t *Trace) findVersion(s *story.Story, records []Record, others []Version) 
 	if own == nil || own.Digest == s.Digest || last.Version != "" && t.OtherVersion == "" {
 		return
 	}
-	there := t.follow(own.Story, records)
+	there, _ := t.follow(own.Story, records)
 	there.OtherVersion = ""
 	stop := there.Stop(own.Story)
 	if last.Version == "" && there.Impossible > 0 {

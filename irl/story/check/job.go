@@ -11,11 +11,10 @@ import (
 
 // job is a few playthroughs from one start, and what they found.
 type job struct {
-	rng     *rand.Rand
-	from    *trail  // or nil for the story's beginning
-	target  int32   // the signal that it aims at, or none
-	script  *script // or nil
-	isRival bool
+	rng    *rand.Rand
+	from   *trail  // or nil for the story's beginning
+	target int32   // the signal that it aims at, or none
+	script *script // or nil
 
 	work, turns, longestTurn int
 	finds                    []find
@@ -177,11 +176,7 @@ func (w *worker) take(i int, luck uint64) (r *story.Reading, isNew bool) {
 		w.place = passage
 	}
 	w.place = r.Place
-	record := w.steering.broadest.gap
-	if j.isRival {
-		record = w.rival.gap
-	}
-	if breadth := uint32(r.Breadth); breadth > max(j.broadest.gap, record) && len(options) > 0 {
+	if breadth := uint32(r.Breadth); breadth > max(j.broadest.gap, w.steering.broadest.gap) && len(options) > 0 {
 		j.broadest, isNew = find{gap: breadth, trail: t}, true
 	}
 	w.noteEdges(r, options)

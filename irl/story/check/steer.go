@@ -64,11 +64,8 @@ type steering struct {
 	leads []lead // by signal
 	// starts are the signals whose trails can be gone on from, and targets those that have been missed by a known gap.
 	starts, targets []int32
-	untaken         []int32 // options that have been offered
-	// broadest is the trail that has been to most places, with their number as its gap. rival is the same among those that
-	// have grown from one fresh start, which is made again when they stop growing: an early choice may have closed doors to the broadest.
-	broadest, rival find
-	rivalTries      int
+	untaken         []int32           // options that have been offered
+	broadest        find              // the trail that has been to most places, with their number as its gap
 	wants           map[int32][]int32 // by target
 	// By option: how often it was taken, and how often that ended play.
 	takes, endsPlay []uint32
@@ -155,13 +152,8 @@ func (s *steering) plan(rng *rand.Rand) *job {
 	switch u := rng.Float64(); {
 	case len(s.untaken) > 0 && rng.IntN(3) == 0:
 		j.from = s.leads[*least(s.untaken, func(option int32) float64 { return float64(s.leads[option].tries) })].trail
-	case len(s.starts) == 0 || u < 0.02:
-	case u < 0.1:
-		if s.rivalTries++; s.rivalTries > 12 {
-			s.rival, s.rivalTries = find{}, 0
-		}
-		j.from, j.isRival = s.rival.trail, true
-	case u < 0.22 && s.broadest.trail != nil:
+	case len(s.starts) == 0 || u < 0.05:
+	case u < 0.2 && s.broadest.trail != nil:
 		j.from = s.broadest.trail
 	case len(s.targets) > 0 && u < 0.7:
 		j.target = *least(s.targets, func(signal int32) float64 {
@@ -193,9 +185,6 @@ func (s *steering) takeIn(j *job) {
 	s.work, s.turns, s.longestTurn = s.work+j.work, s.turns+j.turns, max(s.longestTurn, j.longestTurn)
 	for _, f := range j.finds {
 		s.improve(f)
-	}
-	if j.isRival && j.broadest.gap > s.rival.gap {
-		s.rival, s.rivalTries = j.broadest, 0
 	}
 	if j.broadest.gap > s.broadest.gap {
 		s.broadest = j.broadest

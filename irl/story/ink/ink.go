@@ -14,12 +14,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"hash/fnv"
 	"maps"
 	"regexp"
 	"slices"
-	"strings"
-	"unicode"
 
 	"github.com/questlog/questlog/irl/story"
 )
@@ -149,41 +146,4 @@ func (p *program) digest(s *story.Story) string {
 		fmt.Fprint(h, p.lists.fullName(int32(i)), item.value)
 	}
 	return hex.EncodeToString(h.Sum(nil)[:6])
-}
-
-// fingerprint is the version that the loggers send: FNV-1a of the strings and the numbers' whole
-// parts in the story's root, but for its text. It is the same for the file as for what a runtime writes of it.
-func fingerprint(root []byte) string {
-	h := fnv.New32a()
-	for i := 0; i < len(root); i++ {
-		start := i
-		switch c := root[i]; {
-		case c == '"':
-			for i++; root[i] != '"'; i++ {
-				if root[i] == '\\' {
-					i++
-				}
-			}
-			if root[start+1] != '^' {
-				h.Write(onlyPlain(root[start:i]))
-			}
-		case c >= '0' && c <= '9':
-			for root[i+1] >= '0' && root[i+1] <= '9' {
-				i++
-			}
-			h.Write(root[start : i+1])
-			for strings.IndexByte(".eE+-0123456789", root[i+1]) >= 0 {
-				i++
-			}
-		}
-	}
-	return fmt.Sprintf("ink-%08x", h.Sum32())
-}
-
-// onlyPlain returns nothing of a string that has an escape or is not ASCII, which writers of JSON spell differently.
-func onlyPlain(text []byte) []byte {
-	if bytes.ContainsFunc(text, func(r rune) bool { return r == '\\' || r > unicode.MaxASCII }) {
-		return nil
-	}
-	return text
 }

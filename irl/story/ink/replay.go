@@ -85,6 +85,7 @@ type guess struct {
 	state    story.State // that the step was taken in
 	possible bool
 	next     move
+	left     *flow           // as it was when the game switched away from it for this step, if it did
 	parked   map[string]flow // the flows that the step is not in; never changed
 	// misfit counts the offers and variables that differ from the step's, adjusted the steps so far whose offers do,
 	// and skipped the earlier steps that were not possible.
@@ -141,6 +142,11 @@ func (r *replayer) restingPlace(g *guess) string {
 	switch {
 	case g.parent == nil:
 		return opening
+	case g.parent.possible && g.left != nil:
+		if g.left.stoppedBy == byNothing && len(g.left.offers) > 0 {
+			return ""
+		}
+		return r.mechanics.passages[g.left.passage].name
 	case !g.parent.possible || stopOf(g.state) == byNothing && r.mechanics.Fault(g.state) == "":
 		return ""
 	}
@@ -365,7 +371,8 @@ func (r *replayer) fit(parent *guess, step int, m *machine, chance float64) *gue
 func (g *guess) switchFlow(m *machine, from, to string) {
 	parked := map[string]flow{}
 	maps.Copy(parked, g.parked)
-	parked[from] = flow{slices.Clone(m.offers), m.passage, m.stoppedBy}
+	g.left = &flow{slices.Clone(m.offers), m.passage, m.stoppedBy}
+	parked[from] = *g.left
 	resumed, known := parked[to]
 	if !known {
 		resumed = flow{passage: m.passage}
