@@ -51,7 +51,7 @@ func QuestItem(row catalogfile.Row) Item {
 	var cells [][]byte
 	for _, column := range catalogfile.Columns(row) {
 		if row[column] != "" {
-			cells = append(cells, field(column, quoted(row[column])))
+			cells = append(cells, field(column, Quoted(row[column])))
 		}
 	}
 	return Item{KeyOf(Quests, row["id"]), enclose('{', cells, '}')}
@@ -110,7 +110,7 @@ func jsonOf(node *yaml.Node, want reflect.Type) json.RawMessage {
 	case node.ShortTag() != "!!str" && want.Kind() != reflect.String && json.Valid([]byte(node.Value)):
 		return json.RawMessage(node.Value)
 	}
-	return quoted(node.Value)
+	return Quoted(node.Value)
 }
 
 func typeWithin(outer reflect.Type, name string) reflect.Type {
@@ -240,7 +240,7 @@ func QuestRow(value json.RawMessage) catalogfile.Row {
 // WithCatalogAt returns the document with a file's path in place of its quests, and those quests.
 func (d Document) WithCatalogAt(path string) (Document, []catalogfile.Row) {
 	settings, rows := d.apart()
-	return settings.With(Item{Quests, quoted(path)}), rows
+	return settings.With(Item{Quests, Quoted(path)}), rows
 }
 
 // locate words a mistake at a path from the top of the settings.

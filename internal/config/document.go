@@ -172,9 +172,10 @@ func (d Document) MarshalJSON() ([]byte, error) {
 	return enclose('{', fields, '}'), nil
 }
 
-func field(name string, value []byte) []byte { return slices.Concat(quoted(name), []byte(":"), value) }
+func field(name string, value []byte) []byte { return slices.Concat(Quoted(name), []byte(":"), value) }
 
-func quoted(text string) []byte {
+// Quoted returns text as JSON.
+func Quoted(text string) json.RawMessage {
 	var out bytes.Buffer
 	encoder := json.NewEncoder(&out)
 	encoder.SetEscapeHTML(false) // a condition has < and &
@@ -288,7 +289,7 @@ func ItemValue(key Key, data []byte) (json.RawMessage, error) {
 	case id.Exists() && id.String() != name:
 		return nil, fmt.Errorf("the body's id is %.60q, and the path's is %.60q", id.String(), name)
 	}
-	fields, row := [][]byte{field("id", quoted(name))}, catalogfile.Row{"id": name}
+	fields, row := [][]byte{field("id", Quoted(name))}, catalogfile.Row{"id": name}
 	for column, cell := range value.ForEach {
 		if column.Str != "id" {
 			fields, row[column.Str] = append(fields, field(column.Str, []byte(cell.Raw))), cell.String()

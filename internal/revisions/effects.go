@@ -2,6 +2,7 @@ package revisions
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"regexp"
@@ -103,6 +104,35 @@ func (s *Service) recentContexts(ctx context.Context) ([]person.Context, error) 
 	return contexts, nil
 }
 
+// ShareMatching returns the share of recent players who meet a condition. It is 1 if that cannot be told.
+func (s *Service) ShareMatching(ctx context.Context, text string) (float64, error) {
+	when, err := condition.Compile(text)
+	if when == nil || readsTraits(text) {
+		return 1, err
+	}
+	contexts, err := s.recentContexts(ctx)
+	if len(contexts) == 0 {
+		return 1, err
+	}
+	if matching(when, contexts) == 0 {
+		return 0, errors.New("no recent player meets the condition")
+	}
+	return float64(matching(when, contexts)) / float64(len(contexts)), nil
+}
+
+var traitField = regexp.MustCompile(`\btraits[.\[]`)
+
+func readsTraits(text string) bool { return traitField.MatchString(text) }
+
+func matching(when *condition.Condition, contexts []person.Context) (matches int) {
+	for _, context := range contexts {
+		if when.Holds(context) {
+			matches++
+		}
+	}
+	return matches
+}
+
 var contextField = regexp.MustCompile(`\bcontext\.(\w+)`)
 
 func describeMatches(text string, contexts []person.Context) string {
@@ -110,15 +140,10 @@ func describeMatches(text string, contexts []person.Context) string {
 	switch {
 	case len(contexts) == 0:
 		return fmt.Sprintf("No player has been seen yet to try %s on.", text)
-	case strings.Contains(text, "traits"):
+	case readsTraits(text):
 		return fmt.Sprintf("%s turns on players' traits, so its matches are not counted here.", text)
 	}
-	matches := 0
-	for _, context := range contexts {
-		if when.Holds(context) {
-			matches++
-		}
-	}
+	matches := matching(when, contexts)
 	said := fmt.Sprintf("%s matches %d of %d recent players (%.0f%%).", text, matches, len(contexts), 100*float64(matches)/float64(len(contexts)))
 	for _, field := range contextField.FindAllStringSubmatch(text, -1) {
 		if !slices.ContainsFunc(contexts, func(c person.Context) bool { _, has := c[field[1]]; return has }) {

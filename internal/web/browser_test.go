@@ -13,10 +13,17 @@ import (
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/chromedp"
 
+	"github.com/questlog/questlog/internal/app"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
 )
 
-func TestMain(m *testing.M) { embeddedtest.Main(m) }
+func TestMain(m *testing.M) {
+	if os.Getenv(asGameServices) != "" {
+		app.Main[gameServices]("services", "Ingest and the learner.")
+		return
+	}
+	embeddedtest.Main(m)
+}
 
 // TestInABrowser takes one browser through several sites.
 func TestInABrowser(t *testing.T) {
@@ -26,6 +33,7 @@ func TestInABrowser(t *testing.T) {
 	b.run("hostile text", hostileText)
 	b.run("a game", aGame)
 	b.run("The Intercept", theIntercept)
+	b.run("live-ops", liveOps)
 	b.run("the demo", theDemo)
 }
 

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/questlog/questlog/internal/app/httpapi"
 	"github.com/questlog/questlog/internal/display"
 	"github.com/questlog/questlog/pipeline"
 )
@@ -64,6 +65,9 @@ type reason struct {
 
 // overview is asked for every few seconds, so whatever in it grows with the game goes through the cache.
 func (s *Site) overview(r *http.Request) *page {
+	if !httpapi.RoleOf(r).May("GET /experiments") { // support has only the players
+		return &page{redirect: "player"}
+	}
 	ctx := r.Context()
 	p := &page{Section: "./", Title: "Overview", Lead: "Who is playing, and what your game is sending.", Every: 2 * time.Second}
 	traffic, lastMinute := s.traffic(ctx)

@@ -4,8 +4,10 @@ import (
 	"iter"
 	"net/url"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/questlog/questlog/internal/app/httpapi"
 	"github.com/questlog/questlog/internal/display"
 )
 
@@ -25,6 +27,9 @@ type page struct {
 	File bool
 	// Waiting has the browser load the page again shortly, as what it lacks is on its way.
 	Waiting bool
+
+	// Visitor is who asked. The navigation has the pages that they may open.
+	Visitor httpapi.Caller
 
 	// status is the HTTP status, or 0 for 200.
 	status int
@@ -65,6 +70,13 @@ func (p *page) Scripts() []string {
 		return slices.Concat(baseScripts, p.scripts, []string{"morphdom.min.js", "live.js"})
 	}
 	return slices.Concat(baseScripts, p.scripts)
+}
+
+// Sections lists the pages that the visitor may open.
+func (p *page) Sections() []anchor {
+	return slices.DeleteFunc(slices.Clone(sections), func(a anchor) bool {
+		return !p.Visitor.Role.May("GET /" + strings.Replace(a.URL, "./", "experiments", 1)) // the overview is for those who may see figures
+	})
 }
 
 // Asks reports whether any of the Fields can be seen.
@@ -134,15 +146,19 @@ type panel struct {
 	Advice string
 	Code   string
 
-	Tiles   []tile
-	Verdict *verdict
-	Points  []display.Point
-	Key     []string
-	Charts  []*display.Chart
-	Boards  []pastBoard
-	Play    *play
-	Map     *drawnMap
-	Table   *display.Table
+	Tiles     []tile
+	Verdict   *verdict
+	Points    []display.Point
+	Key       []string
+	Charts    []*display.Chart
+	Boards    []pastBoard
+	Play      *play
+	Map       *drawnMap
+	Table     *display.Table
+	Editor    *editor
+	Actions   []action
+	Revisions []pastRevision
+	Links     []anchor
 	// Views are alternatives, of which the visitor picks one by its title.
 	Views []*panel
 

@@ -33,6 +33,7 @@ var (
 	baseScripts = []string{"chart.min.js", "charts.js", "site.js"}
 	sections    = []anchor{
 		{"Overview", "./"}, {"Experiments", "experiments"}, {"Quests", "quests"}, {"Player", "player"}, {"Story", "story"}, {"Job board", "board"},
+		{"Config", "config"}, {"History", "history"},
 	}
 )
 
@@ -55,8 +56,7 @@ var assets = func() map[string]asset {
 }()
 
 var templates = template.Must(template.New("").Funcs(template.FuncMap{
-	"sections": func() []anchor { return sections },
-	"asset":    func(name string) string { return link("static/"+name, "v", assets[name].digest[:10]) },
+	"asset": func(name string) string { return link("static/"+name, "v", assets[name].digest[:10]) },
 	"json": func(drawing any) (string, error) {
 		data, err := json.Marshal(drawing)
 		return string(data), err

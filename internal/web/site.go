@@ -12,6 +12,7 @@ import (
 	"mime"
 	"net/http"
 	"net/url"
+	"slices"
 	"sync"
 	"time"
 
@@ -62,13 +63,17 @@ func New(log *pipeline.Log, store *pipeline.Store, r *revisions.Service, reports
 func (s *Site) Register(router *httpapi.Router) {
 	for pattern, build := range map[string]func(*http.Request) *page{
 		"GET /{$}":         s.overview,
-		"GET /experiments": s.experiments,
-		"GET /experiment":  s.experiment,
-		"GET /quests":      s.quests,
-		"GET /player":      s.player,
+		"GET /experiments": s.forEditors(s.experiments, linkTo("New experiment", link("edit", "item", config.Experiments))),
+		"GET /experiment":  s.forEditors(s.experiment, addControls),
+		"GET /quests":      s.forEditors(s.quests, linkTo("Edit quests", "config#quests")),
+		"GET /player":      s.forEditors(s.player, addOverrides),
 		"GET /story":       s.story,
 		"GET /board":       s.board,
 		"POST /board":      s.play,
+		"GET /config":      s.settings,
+		"GET /history":     s.history,
+		"GET /edit":        s.edit,
+		"POST /edit":       s.edit,
 	} {
 		router.Handle(pattern, s.serve(build))
 	}
@@ -85,6 +90,9 @@ func toExperiment(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
+// storeless are the pages that work without ClickHouse, so that a variant can always be stopped.
+var storeless = []string{"/config", "/history", "/edit"}
+
 // serve answers with a page or, given ?csv=ID, with the table of one of its panels.
 func (s *Site) serve(build func(*http.Request) *page) httpapi.Handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
@@ -97,10 +105,14 @@ func (s *Site) serve(build func(*http.Request) *page) httpapi.Handler {
 		query.Del("csv")
 		r.URL.RawQuery = query.Encode()
 
-		p := s.starting(ctx)
+		var p *page
+		if !slices.Contains(storeless, r.URL.Path) {
+			p = s.starting(ctx)
+		}
 		if p == nil {
 			p = build(r)
 		}
+		p.Visitor = httpapi.CallerOf(r)
 		if p.redirect != "" {
 			w.Header().Set("Location", p.redirect)
 			w.WriteHeader(http.StatusSeeOther)
@@ -164,7 +176,7 @@ func expected(err error) bool {
 	return errors.As(err, new(*httpapi.Error)) || errors.Is(err, facts.ErrBuilding)
 }
 
-// fail puts an error in place of a panel's content. Only admins see pages, so it may say all.
+// fail puts an error in place of a panel's content. Only the studio sees pages, so it may say all.
 func (s *Site) fail(ctx context.Context, p *panel, err error) *panel {
 	failed := &panel{ID: p.ID, Title: p.Title, Width: p.Width, Failure: display.Shorten(err.Error(), 600)}
 	if !expected(err) && !errors.Is(ctx.Err(), context.Canceled) {

@@ -63,7 +63,13 @@ func StartOn(tb testing.TB, stack *embeddedtest.Stack, c *config.Config, parts .
 // StartWith is StartOn with keys, origins or a rate limit.
 func StartWith(tb testing.TB, stack *embeddedtest.Stack, c *config.Config, access httpapi.Access, parts ...app.Part) *Running {
 	tb.Helper()
-	server, err := app.Listen(app.HTTP{Listen: "127.0.0.1:0", Access: access})
+	return Serve(tb, stack, c, app.HTTP{Listen: "127.0.0.1:0", Access: access}, parts...)
+}
+
+// Serve is StartOn with any flags.
+func Serve(tb testing.TB, stack *embeddedtest.Stack, c *config.Config, flags app.HTTP, parts ...app.Part) *Running {
+	tb.Helper()
+	server, err := app.Listen(flags)
 	if err != nil {
 		tb.Fatal(err)
 	}
