@@ -20,7 +20,7 @@ type AssignmentRequest struct {
 type Assignments struct {
 	Assignments map[string]Assignment `json:"assignments"`
 	// Flags has the value of each flag that was asked for, and that the config has.
-	Flags map[string]json.RawMessage `json:"flags"`
+	Flags map[string]json.RawMessage `json:"flags,omitempty"`
 }
 
 // Assignment is what a player is served in one experiment. One who is not enrolled gets the control or the winner.

@@ -412,10 +412,10 @@ components:
     Assignments:
       type: object
       additionalProperties: false
-      required: [assignments, flags]
+      required: [assignments]
       properties:
         assignments: {type: object, additionalProperties: {$ref: "#/components/schemas/Assignment"}}
-        flags: {type: object, description: Each flag's value.}
+        flags: {type: object, description: Each flag's value. It is left out if there is none.}
     Assignment:
       type: object
       additionalProperties: false

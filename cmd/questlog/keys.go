@@ -14,9 +14,10 @@ import (
 )
 
 type keysCommand struct {
-	Add    keysAddCommand    `cmd:"" help:"Make a key, and print it once."`
-	List   keysListCommand   `cmd:"" help:"List the keys' names and roles."`
-	Remove keysRemoveCommand `cmd:"" help:"End a key on every service."`
+	Add         keysAddCommand     `cmd:"" help:"Make a key, and print it once."`
+	List        keysListCommand    `cmd:"" help:"List the keys' names and roles."`
+	Remove      keysRemoveCommand  `cmd:"" help:"End a key on every service."`
+	AlertSecret alertSecretCommand `cmd:"" help:"Print the secret that alerts are signed with."`
 }
 
 type keysAddCommand struct {
@@ -84,5 +85,17 @@ func (l keyList) Text() string {
 func (l *keysListCommand) Run(ctx context.Context, c *cli) error {
 	return c.with(ctx, configuring, func(_ context.Context, w *workspace) error {
 		return l.print(keyList{append([]access.Key{}, w.Keys.List()...)})
+	})
+}
+
+type alertSecretCommand struct{}
+
+func (*alertSecretCommand) Run(ctx context.Context, c *cli) error {
+	return c.with(ctx, configuring, func(ctx context.Context, w *workspace) error {
+		err := w.Log.EnsureSecret(ctx)
+		if err == nil {
+			fmt.Println(access.AlertSecret(w.Log.Notices()))
+		}
+		return err
 	})
 }

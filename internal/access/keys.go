@@ -6,6 +6,7 @@ import (
 	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
+	"encoding/base64"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
@@ -91,6 +92,11 @@ func (k *Keys) current() *ring {
 // ServiceKey is the key with which one service calls another, for a visitor whose role it has checked.
 func ServiceKey(notices *pipeline.Notices) string {
 	return hex.EncodeToString(derive(notices, "service key"))
+}
+
+// AlertSecret is what alerts are signed with, in the form of Standard Webhooks.
+func AlertSecret(notices *pipeline.Notices) string {
+	return "whsec_" + base64.StdEncoding.EncodeToString(derive(notices, "alerts"))
 }
 
 // derive makes a secret for one purpose from that of the log.

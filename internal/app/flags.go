@@ -12,6 +12,7 @@ import (
 	"github.com/segmentio/kafka-go/sasl/scram"
 
 	"github.com/questlog/questlog/internal/access"
+	"github.com/questlog/questlog/internal/alerts"
 	"github.com/questlog/questlog/internal/app/httpapi"
 	"github.com/questlog/questlog/pipeline"
 )
@@ -109,8 +110,9 @@ const DefaultListen = "127.0.0.1:8080"
 
 // HTTP is the flags of a process that serves requests.
 type HTTP struct {
-	Listen         string `default:"${listen}" placeholder:"HOST:PORT" help:"Where to serve (${listen}). Beyond loopback it needs keys."`
-	Advertise      string `placeholder:"URL" help:"How other learners reach this one: a URL, or a host alone (by default, from --listen)."`
-	httpapi.Access `embed:""`
-	access.OIDC    `embed:""`
+	Listen           string `default:"${listen}" placeholder:"HOST:PORT" help:"Where to serve (${listen}). Beyond loopback it needs keys."`
+	Advertise        string `placeholder:"URL" help:"How other learners reach this one: a URL, or a host alone (by default, from --listen)."`
+	httpapi.Access   `embed:""`
+	alerts.Receivers `embed:""`
+	access.OIDC      `embed:""`
 }

@@ -39,7 +39,7 @@ func Listen(flags HTTP) (*Server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("--listen must be host:port, such as 127.0.0.1:8080, not %q", flags.Listen)
 	}
-	if err := cmp.Or(flags.Access.Check(), flags.OIDC.Check()); err != nil {
+	if err := cmp.Or(flags.Access.Check(), flags.OIDC.Check(), flags.Receivers.Check()); err != nil {
 		return nil, err
 	}
 	s := &Server{flags: flags, served: make(chan struct{})}

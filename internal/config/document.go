@@ -262,6 +262,11 @@ func differences(path string, before, after json.RawMessage) (found []Difference
 			found = append(found, differences(strings.TrimPrefix(path+"."+name, "."), old[name], fresh[name])...)
 		}
 	}
+	if olds, news := objectsIn(before), objectsIn(after); found == nil && len(olds) == len(news) {
+		for i := range news { // such as a flag's rules
+			found = append(found, differences(fmt.Sprint(path, ".", i+1), []byte(olds[i].Raw), []byte(news[i].Raw))...)
+		}
+	}
 	if found == nil { // it has no parts, or only their order has changed
 		return []Difference{{path, Flow(before), Flow(after)}}
 	}
@@ -302,4 +307,12 @@ func ItemValue(key Key, data []byte) (json.RawMessage, error) {
 		return QuestItem(row).Value, nil
 	}
 	return enclose('{', fields, '}'), nil
+}
+
+// objectsIn returns the members of a list of objects, and nothing for any other value.
+func objectsIn(value json.RawMessage) []gjson.Result {
+	if list := gjson.ParseBytes(value); list.IsArray() && list.Get("0").IsObject() {
+		return list.Array()
+	}
+	return nil
 }

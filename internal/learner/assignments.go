@@ -187,9 +187,10 @@ func (o *offered) appendAnswer(answer []byte, outcome experiment.Outcome) []byte
 		answer = strconv.AppendBool(append(answer, o.openings[d.Variant]...), d.Enrolled())
 		answer = append(append(append(answer, `,"reason":"`...), d.Reason...), `"}`...)
 	}
-	answer = append(answer, `},"flags":{`...)
 	for i, f := range outcome.Flags {
-		if i > 0 {
+		if i == 0 {
+			answer = append(answer, `},"flags":{`...)
+		} else {
 			answer = append(answer, ',')
 		}
 		answer = append(append(answer, o.flagNames[f.Flag]...), f.Value...)

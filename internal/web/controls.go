@@ -79,7 +79,11 @@ func addControls(p *page, cfg *config.Config, r *http.Request) {
 		}
 	}
 	controls.Note = strings.TrimSpace(item.Get("hypothesis").String() + " Each change is shown to you before it is saved.")
-	p.Panels = slices.Insert(p.Panels, min(1, len(p.Panels)), controls)
+	place := min(1, len(p.Panels))
+	if place < len(p.Panels) && p.Panels[0].Width != "" { // the verdict shares its row
+		place++
+	}
+	p.Panels = slices.Insert(p.Panels, place, controls)
 }
 
 func percentText(share float64) string { return strconv.FormatFloat(100*share, 'g', 10, 64) + "%" }

@@ -15,12 +15,20 @@ import (
 	"github.com/questlog/questlog/pipeline"
 )
 
-// BenchmarkAssignments asks for known players' assignments in 50 experiments, and calls a handler that does nothing.
+// BenchmarkAssignments asks for known players' assignments in 50 experiments and 200 flags, and calls a handler that does nothing.
 func BenchmarkAssignments(b *testing.B) {
 	const clients, calls, players = 64, 10_000, 2000
 	yaml := "experiments:\n"
 	for i := range 50 {
 		yaml += fmt.Sprintf("  - {id: x%d, when: context.level > 1, variants: [{name: a, params: {n: 1}}, {name: b, params: {n: 2}}]}\n", i)
+	}
+	yaml += "flags:\n"
+	for i := range 200 { // a quarter have a rule, each with a condition of its own
+		rules := "[]"
+		if i%4 == 0 {
+			rules = fmt.Sprintf(`[{when: context.platform == "phone" && context.level >= %d, traffic: 50%%, value: true}]`, i/4)
+		}
+		yaml += fmt.Sprintf("  flag_%d: {value: false, rules: %s}\n", i, rules)
 	}
 	r := apptest.StartOn(b, embeddedtest.Start(b), apptest.Config(b, yaml), app.Learner, func(p *app.Process) error {
 		p.Router.Handle("POST /nothing", func(_ http.ResponseWriter, r *http.Request) error {

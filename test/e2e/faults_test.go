@@ -2,20 +2,24 @@ package e2e
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"net/http"
 	"os"
 	"path/filepath"
 	"reflect"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
 
 	"github.com/google/renameio/v2"
 
+	"github.com/questlog/questlog/api"
 	"github.com/questlog/questlog/api/adminapi"
 	"github.com/questlog/questlog/bandit"
 	"github.com/questlog/questlog/events"
@@ -63,6 +67,7 @@ func TestFaults(t *testing.T) {
 		address := freeAddress(t)
 		services[name], urls[name] = append(services[name], spawn(t, dir, env, name, "--listen", address)), append(urls[name], "http://"+address)
 	}
+	site, edits := spawn(t, t.TempDir(), env, "report", "--listen", "127.0.0.1:0").await(`"url":"([^"]+)"`), 0
 	load := startLoad(t, urls["ingest"], urls["learner"])
 	load.awaitBoards(50)
 
@@ -77,6 +82,24 @@ func TestFaults(t *testing.T) {
 			p.signal(syscall.SIGSTOP)
 			time.Sleep(2 * sessionTimeout)
 			p.signal(syscall.SIGCONT)
+		},
+		func() { // edits from the site, two at once, which a deploy must not undo
+			var both sync.WaitGroup
+			for range 2 {
+				edits++
+				name, weight := fmt.Sprint("edit-", edits), 1+rng.IntN(9)
+				both.Go(func() {
+					for path, body := range map[string]string{
+						"flags/" + name:      `{"value":true}`,
+						"experiments/edited": fmt.Sprintf(`{"variants":[{"name":"a","params":{"n":1},"weight":%d},{"name":"b","params":{"n":2}}]}`, weight),
+					} {
+						embeddedtest.WaitFor(t, "an edit", func() bool {
+							return call(t.Context(), "PUT", site+"/v1/config/"+path, json.RawMessage(body), new(any)) == http.StatusOK
+						})
+					}
+				})
+			}
+			both.Wait()
 		},
 		func() { // a deploy with other weights and traffic, which also leaves snapshots to be loaded
 			weights := strings.Replace(playtest, "weight: 1", fmt.Sprint("weight: ", 1+rng.IntN(9)), 1) + concurrent(rng)
@@ -107,6 +130,13 @@ func TestFaults(t *testing.T) {
 	t.Logf("after %d faults", rounds*len(faults))
 
 	awaitNoLag(t, urls["ingest"][0])
+	for _, learner := range urls["learner"] {
+		embeddedtest.WaitFor(t, "every edit to be served", func() bool {
+			var answer api.Assignments
+			call(t.Context(), "POST", learner+"/v1/assignments", api.AssignmentRequest{Player: "late", Experiments: []api.Name{}}, &answer)
+			return len(answer.Flags) == edits
+		})
+	}
 	stack := embeddedtest.Connect(t, pipeline.KafkaConfig{Brokers: strings.Split(kafka, ",")}, pipeline.ClickHouseConfig{DSN: dsn})
 	result, err := stack.Store.QueryFormat(t.Context(), "TabSeparated", storedQuery)
 	if err != nil {

@@ -22,6 +22,8 @@ func concurrent(rng *rand.Rand) (yaml string) {
 	return yaml
 }
 
+var sameLayer = map[string]string{"r2": "r3", "r3": "r2"}
+
 // visitor is one person, who plays as a guest and then logs in.
 type visitor struct {
 	guest, account string
@@ -59,6 +61,10 @@ func (l *load) visit(ctx context.Context, v *visitor, id string, recognised bool
 	l.visits.Add(1)
 	for experiment, got := range answer.Assignments {
 		switch first, was := v.served[experiment]; {
+		case !was && got.Enrolled && v.served[sameLayer[experiment]] != "":
+			if recognised {
+				l.t.Errorf("%s is in both experiments of a layer", id)
+			}
 		case !was && got.Enrolled:
 			v.served[experiment] = got.Variant
 		case was && recognised && (!got.Enrolled || got.Variant != first):

@@ -9,6 +9,7 @@
 
   // keep carries over what the visitor has chosen, and says whether to go on into an element.
   function keep(old, fresh) {
+    if (old.matches(".actions.touched")) return false;
     if (old.matches("details")) fresh.open = old.open;
     if (old.matches(".view")) fresh.hidden = old.hidden;
     if (old.matches("[data-views]")) return old.innerHTML !== fresh.innerHTML;
@@ -18,6 +19,8 @@
     }
     return !old.isEqualNode(fresh);
   }
+
+  document.addEventListener("input", ({ target }) => target.closest(".actions")?.classList.add("touched"));
 
   function update(page) {
     for (const part of [".heading", "#panels"]) morphdom(document.querySelector(part), page.querySelector(part), { onBeforeElUpdated: keep });
