@@ -7,8 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"gonum.org/v1/gonum/integrate/quad"
-
 	"github.com/questlog/questlog/quest"
 )
 
@@ -68,7 +66,7 @@ func TestPlayersTasteForATagIsLearnedAndGivenAsTheReason(t *testing.T) {
 	}
 	for _, pick := range must(directorOf(Adaptive, Rules{}, quests).Propose(s.player(), nil, s.request(), rng)).Picks {
 		reason := ParseReason(must(json.Marshal(pick.Reason)))
-		if pick.Tags["zone"] != "marsh" || reason.Factors[0].clause() != "the player favours quests whose zone is marsh" {
+		if pick.Tags["zone"] != "marsh" || clause(reason.Factors[0]) != "the player favours quests whose zone is marsh" {
 			t.Errorf("shows %s in the %s: %s", pick.ID, pick.Tags["zone"], reason)
 		}
 	}
@@ -90,7 +88,7 @@ func TestGoalsCountFromTheFirstBoard(t *testing.T) {
 
 func TestBoardThatIsStillOpenIsNoRefusal(t *testing.T) {
 	s := newScript().rounds(2, "craft")
-	mean := func() float64 { return s.player().Beliefs(nil, nil)[2].Mean }
+	mean := func() float64 { return NewModel().Beliefs(s.player(), nil)[2].Mean }
 	s.board("", "build-1")
 	before := mean()
 	s.board("", "kill-1", "kill-2", "kill-3")
@@ -98,22 +96,5 @@ func TestBoardThatIsStillOpenIsNoRefusal(t *testing.T) {
 	s.do("kill-1")
 	if math.Abs(open-before) > 0.01 || mean() < open+0.05 {
 		t.Errorf("the belief was %v, %v with the board open, and %v once a quest on it was finished", before, open, mean())
-	}
-}
-
-func TestUpdateMatchesTheExactPosterior(t *testing.T) {
-	for _, prior := range []normal{{-1, 0.5}, {0.5, 2}, {-3, 1}} {
-		moment := func(power float64) float64 {
-			return quad.Fixed(func(x float64) float64 {
-				return math.Pow(x, power) * math.Exp(-(x-prior.mean)*(x-prior.mean)/2/prior.variance) / (1 + math.Exp(-x))
-			}, -15, 15, 200, nil, 0)
-		}
-		mean := moment(1) / moment(0)
-		variance := moment(2)/moment(0) - mean*mean
-		slope, curvature := prior.surprise(true)
-		got := normal{prior.mean + prior.variance*slope, prior.variance * (1 - prior.variance*curvature)}
-		if math.Abs(got.mean-mean) > 0.1 || math.Abs(got.variance/variance-1) > 0.1 {
-			t.Errorf("from %v: got %v, want {%v %v}", prior, got, mean, variance)
-		}
 	}
 }

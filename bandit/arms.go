@@ -28,20 +28,6 @@ func (a multiset) overlap(b multiset) int {
 	return n
 }
 
-// fits reports whether no type occurs in a more often than counts allows.
-func (a multiset) fits(counts []int) bool {
-	run := 0
-	for i, t := range a {
-		if i > 0 && t != a[i-1] {
-			run = 0
-		}
-		if run++; run > counts[t] {
-			return false
-		}
-	}
-	return true
-}
-
 // multisets lists those of one size, in lexical order.
 func multisets(types, size int) []multiset {
 	if size == 0 {
@@ -65,6 +51,7 @@ func multisets(types, size int) []multiset {
 // that contain a given multiset, of any size from 1 to the board's.
 type armSet struct {
 	arms      []multiset // in lexical order
+	mixes     [][]int    // for each of arms, how many it has of each type
 	superarms [][]int    // places in arms
 }
 
@@ -75,6 +62,13 @@ func newArmSet(types, size int) (armSet, error) {
 		return armSet{}, fmt.Errorf("cmab cannot hold the %.6g arms that %d quest types make on a board of %d: use adaptive, fewer types or a smaller board.size", arms, types, size)
 	}
 	s := armSet{arms: multisets(types, size)}
+	for _, arm := range s.arms {
+		mix := make([]int, types)
+		for _, t := range arm {
+			mix[t]++
+		}
+		s.mixes = append(s.mixes, mix)
+	}
 	for n := 1; n <= size; n++ {
 		rests := multisets(types, size-n)
 		for _, shared := range multisets(types, n) {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/questlog/questlog/bandit/model"
 	"github.com/questlog/questlog/person"
 	"github.com/questlog/questlog/quest"
 )
@@ -182,13 +183,13 @@ func TestLevelNeedsNoBucketsAndUselessFieldsSuitNobody(t *testing.T) {
 	}
 	census := NewCensus(nil)
 	g.teach(census, 500, 4)
-	model, d := NewModel(census.Tally()), must(NewDirector(Adaptive, Rules{}, g.director.catalog))
+	learned, d := NewModel(census.Tally()), must(NewDirector(Adaptive, Rules{}, g.director.catalog))
 	for level, want := range map[float64]string{3: "easy", 14: "easy", 27: "hard", 45: "hard"} {
 		context := g.context(g.rng)
 		context["level"] = person.NumberValue(level)
 		fitting := 0.0
-		for i, chance := range must(d.Odds(new(Player), model, Request{Context: context})).Shown {
-			if d.catalog.quests[i].Tags["difficulty"] == want {
+		for i, chance := range must(d.Odds(new(Player), learned, Request{Context: context})).Shown {
+			if d.catalog.At(i).Tags["difficulty"] == want {
 				fitting += chance
 			}
 		}
@@ -196,8 +197,8 @@ func TestLevelNeedsNoBucketsAndUselessFieldsSuitNobody(t *testing.T) {
 			t.Errorf("at level %v, %.1f quests of 3 are %s", level, fitting, want)
 		}
 	}
-	for _, q := range model.Qualities(d.catalog) {
-		if len(q.Suits) == 0 || slices.ContainsFunc(q.Suits, func(s Suit) bool { return s.Field != "level" }) {
+	for _, q := range learned.Qualities(d.catalog) {
+		if len(q.Suits) == 0 || slices.ContainsFunc(q.Suits, func(s model.Suit) bool { return s.Field != "level" }) {
 			t.Errorf("%s suits %v", q.Quest, q.Suits)
 		}
 	}
@@ -267,21 +268,6 @@ func TestValuesThatNeverRepeatAreNeitherKeptNorGrowTheModel(t *testing.T) {
 	g.teach(census, 2500, 2)
 	data := must(census.Tally().MarshalBinary())
 	if len(data) > 20_000 || bytes.Contains(data, []byte("secret")) || !bytes.Contains(data, []byte("phone")) {
-		t.Errorf("the tally has %d bytes, and the segments %v", len(data), census.tally.segments)
-	}
-}
-
-func TestEndlessQuestsDoNotGrowTheModel(t *testing.T) {
-	census := NewCensus(nil)
-	for player := range 2 * maxCells / MaxSize {
-		s, ids := scriptOf(player), make([]quest.ID, MaxSize)
-		for i := range ids {
-			ids[i] = quest.ID(fmt.Sprint("kill-", player, "-", i))
-		}
-		s.board("", ids...)
-		s.teach(census)
-	}
-	if n := len(census.Model().weights); n > maxCells {
-		t.Errorf("it has %d weights", n)
+		t.Errorf("the tally has %d bytes", len(data))
 	}
 }

@@ -2,10 +2,9 @@ package bandit
 
 import (
 	"math"
-	"math/rand/v2"
 	"slices"
 
-	"github.com/questlog/questlog/quest"
+	"github.com/questlog/questlog/bandit/player"
 )
 
 // confidence is the c of the upper confidence bound. The paper gives none; this is
@@ -50,7 +49,9 @@ type ucb struct {
 	best   []int
 	odds   []float64 // of each arm
 	types  multiset
-	names  []quest.Type
+	// mixes and shares are those of the arms that may be drawn.
+	mixes  [][]int
+	shares []float64
 }
 
 func (m *cmab) plan(c *choice) {
@@ -59,47 +60,69 @@ func (m *cmab) plan(c *choice) {
 	// Values are worked out from outcomes, which name types and not arms, so that
 	// they outlive a change of catalog. Equal outcomes that have been settled are
 	// applied together: exact for α = 1/N, and for a constant α only their order is lost.
-	for _, o := range c.player.totals.outcomes {
+	taught := 0
+	for o := range c.player.Outcomes() {
 		m.learn(u, o, c.catalog)
-	}
-	taught := c.player.totals.taught
-	for _, board := range c.player.boards {
-		if c.player.details[board.Key].last.teaches {
-			o := outcomeOf(board, u.names[:0])
-			u.names = o.types
-			m.learn(u, o, c.catalog)
-			taught++
-		}
+		taught += o.Times
 	}
 	for a, arm := range m.arms {
-		u.values[a].open = arm.fits(c.available)
+		u.values[a].open = c.fits(arm, m.mixes[a])
 	}
 	u.choose(taught + 1)
-	c.exploit.reset(c.catalog, c.weights, c.rules.Size, c.rules.Size)
-	c.exploit.mixes = u
+
+	u.mixes, u.shares = u.mixes[:0], u.shares[:0]
+	for a, share := range u.odds {
+		// The designer's rules may need an arm that the bandit would not play.
+		if len(c.weighted) > 0 && u.values[a].open {
+			share = max(share, 1e-9)
+		}
+		if share > 0 {
+			u.mixes, u.shares = append(u.mixes, m.mixes[a]), append(u.shares, share)
+		}
+	}
+	for i, w := range c.weights {
+		c.odds[i] = min(math.Ceil(w), 1)
+	}
+	c.exploit.Reset(c.shape(c.rules.Size), c.odds)
+	c.exploit.SetMixes(u.mixes, u.shares)
+	c.exploit.Steer(c.weighted)
+}
+
+// fits reports whether enough quests are allowed for an arm, and it has room for the pins.
+func (c *choice) fits(arm multiset, mix []int) bool {
+	pins := 0
+	for i, t := range arm {
+		if mix[t] > c.available[t] {
+			return false
+		}
+		if i == 0 || t != arm[i-1] {
+			pins += min(c.pinsOf(t), mix[t])
+		}
+	}
+	return pins == len(c.pins)
 }
 
 func (*cmab) explain(*choice, int) Reason { return Reason{Cause: CauseArm} }
 
 // learn rewards each arm by how much it shares with the types accepted. An arm that
 // shares nothing is left alone, unless it was the one shown (section 4.2).
-func (m *cmab) learn(u *ucb, o outcome, catalog *Catalog) {
+func (m *cmab) learn(u *ucb, o player.Outcome, catalog *Catalog) {
 	u.types = u.types[:0]
-	for _, questType := range o.types {
-		if t, ok := catalog.typeAt[questType]; ok {
+	for _, questType := range o.Types {
+		if t, ok := catalog.TypePosition(questType); ok {
 			u.types = append(u.types, t)
 		}
 	}
 	slices.Sort(u.types)
-	if o.refused {
+	if o.Refused {
 		if a, ok := m.find(u.types); ok {
-			u.values[a].reward(0, o.times, m.alpha)
+			u.values[a].reward(0, o.Times, m.alpha)
 		}
 		return
 	}
 	for a, arm := range m.arms {
 		if shared := arm.overlap(u.types); shared > 0 {
-			u.values[a].reward(float64(shared), o.times, m.alpha)
+			u.values[a].reward(float64(shared), o.Times, m.alpha)
 		}
 	}
 }
@@ -145,34 +168,4 @@ func (u *ucb) total(members []int) (q, n, open float64) {
 		}
 	}
 	return q, n, open
-}
-
-func (u *ucb) draw(mix []int, rng *rand.Rand) {
-	clear(mix)
-	for _, t := range u.arms[pick(u.odds, rng)] {
-		mix[t]++
-	}
-}
-
-func (u *ucb) probability(mix []int) float64 {
-	u.types = u.types[:0]
-	for t, n := range mix {
-		for range n {
-			u.types = append(u.types, t)
-		}
-	}
-	a, _ := u.find(u.types)
-	return u.odds[a]
-}
-
-func (u *ucb) counts(chances []float64, t int) {
-	for a, arm := range u.arms {
-		n := 0
-		for _, member := range arm {
-			if member == t {
-				n++
-			}
-		}
-		chances[n] += u.odds[a]
-	}
 }

@@ -15,7 +15,7 @@ func armValues(rules Rules, p *Player) map[string]armValue {
 	for a, arm := range u.arms {
 		name := ""
 		for _, t := range arm {
-			name += string(d.catalog.types[t][:1])
+			name += string(d.types[t][:1])
 		}
 		values[name] = u.values[a]
 	}

@@ -4,11 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"slices"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/questlog/questlog/bandit/goal"
+	"github.com/questlog/questlog/bandit/lottery"
 	"github.com/questlog/questlog/person"
 	"github.com/questlog/questlog/quest"
 )
@@ -42,6 +43,8 @@ type Request struct {
 	Exclude  []quest.ID
 	// Active, unless nil, is what the player holds, and overrides what events say.
 	Active []quest.ID
+	// Effects, unless nil, is what finishing each quest does to the goal. Without it, adaptive aims at quests finished.
+	Effects *goal.Effects
 }
 
 // Board is a director's answer.
@@ -68,8 +71,9 @@ type Director struct {
 	name    string
 	rules   Rules
 	catalog *Catalog
-	// onBoard has the weight of each quest, or 0 if it belongs on other boards.
-	onBoard []float64
+	types   []quest.Type
+	starts  []int
+	steering
 	policy  policy
 	choices sync.Pool
 }
@@ -89,29 +93,18 @@ func NewDirector(name string, rules Rules, catalog *Catalog) (*Director, error) 
 		return nil, err
 	}
 	rules = rules.WithDefaults()
-	d := &Director{name: name, rules: rules, catalog: catalog, onBoard: make([]float64, catalog.Len())}
-	d.choices.New = func() any { return newChoice(catalog, rules) }
-	count := 0
-	for i := range d.onBoard {
-		if q := &catalog.quests[i]; q.OnBoard(rules.Name) {
-			d.onBoard[i] = q.Weight
-			count++
-		}
+	if err := catalog.CheckBoard(rules.Name, rules.Size, rules.key()+".size"); err != nil {
+		return nil, err
 	}
-	// A game with named boards may have no use for the default one, whose quests are then not counted.
-	if rules.Name == quest.DefaultBoard {
-		count = catalog.Len()
-	}
-	if count < rules.Size {
-		return nil, fmt.Errorf("%s.size is %d but the catalog has %d quests to show there: lower it or add quests", rules.key(), rules.Size, count)
-	}
+	d := &Director{name: name, rules: rules, catalog: catalog, types: catalog.Types(), starts: catalog.Layout().Starts, steering: newSteering(catalog, rules)}
+	d.choices.New = func() any { return newChoice(d) }
 	switch name {
 	case Random:
 		d.policy = random{}
 	case Adaptive:
 		d.policy = adaptive{}
 	case CMAB:
-		policy, err := newCMAB(len(catalog.types), rules)
+		policy, err := newCMAB(len(d.types), rules)
 		if err != nil {
 			return nil, err
 		}
@@ -131,8 +124,8 @@ func (d *Director) Rules() Rules { return d.rules }
 // begin finds the quests that are allowed. The caller must release the choice.
 func (d *Director) begin(p *Player, m *Model, request Request) *choice {
 	c := d.choices.Get().(*choice)
-	c.player, c.model, c.request, c.exploreShare = p, m.orEmpty(), request, 0
-	c.allow(d.onBoard)
+	c.player, c.model, c.request, c.exploreShare = p, m, request, 0
+	c.allow()
 	return c
 }
 
@@ -150,20 +143,21 @@ func (d *Director) Allowed(p *Player, request Request) []bool {
 // plan works out the odds of every board. Unless it fails, the caller must release the choice.
 func (d *Director) plan(p *Player, m *Model, request Request) (*choice, error) {
 	c := d.begin(p, m, request)
-	switch allowed := sum(c.available); {
-	case allowed == 0:
+	allowed := sum(c.available)
+	if allowed == 0 {
 		d.release(c)
 		return nil, ErrNoQuests
-	case allowed <= d.rules.Size:
+	}
+	if full := c.pin(); full || allowed <= d.rules.Size {
 		random{}.plan(c)
-	default:
+	} else {
 		d.policy.plan(c)
 	}
 	return c, nil
 }
 
 func (d *Director) release(c *choice) {
-	c.appraisal.release()
+	c.appraisal.Release()
 	c.player, c.model, c.request = nil, nil, Request{}
 	d.choices.Put(c)
 }
@@ -179,15 +173,17 @@ func (d *Director) Propose(p *Player, m *Model, request Request, rng *rand.Rand)
 	if explores {
 		from = &c.explore
 	}
-	positions := from.draw(c.mix, rng)
+	positions := from.Draw(c.mix, rng)
 	// No type is to have the first place every time.
 	rng.Shuffle(len(positions), func(i, j int) { positions[i], positions[j] = positions[j], positions[i] })
 
-	board := Board{Propensity: c.mixChance(), Available: c.availability(), Picks: make([]Pick, len(positions))}
-	chances := c.chances(func(t int) bool { return c.mix[t] > 0 })
+	board := Board{Available: c.availability(), Picks: make([]Pick, len(positions))}
+	board.Propensity = c.chance(func(l *lottery.Lottery) float64 { return l.MixChance(c.mix) })
 	for i, position := range positions {
-		pick := Pick{Quest: &d.catalog.quests[position], Propensity: min(chances[position], 1)}
+		pick := Pick{Quest: d.catalog.At(position), Propensity: c.chance(func(l *lottery.Lottery) float64 { return l.Chance(position) })}
 		switch {
+		case pick.Pin:
+			pick.Reason.Cause = CausePin
 		case sum(c.available) <= d.rules.Size:
 			pick.Reason.Cause = CauseOnly
 		case explores:
@@ -203,7 +199,7 @@ func (d *Director) Propose(p *Player, m *Model, request Request, rng *rand.Rand)
 // Odds is all that a director might do with a request.
 type Odds struct {
 	// Shown and Accepted have, for each of the catalog's Quests, its chance of being on the board, and of being
-	// accepted if it is. The second is the model's, whoever the director, and 0 for a quest that is not allowed.
+	// accepted if it is. The second is the model's, whoever the director, and 0 for a quest that cannot be shown.
 	Shown, Accepted []float64
 	Available       map[quest.Type]int
 }
@@ -215,12 +211,13 @@ func (d *Director) Odds(p *Player, m *Model, request Request) (Odds, error) {
 		return Odds{}, err
 	}
 	defer d.release(c)
-	odds := Odds{Available: c.availability(), Accepted: make([]float64, len(c.weights))}
-	odds.Shown = slices.Clone(c.chances(func(int) bool { return true }))
-	a := c.appraise()
-	for i, w := range c.weights {
-		if w > 0 {
-			odds.Accepted[i] = a.quest(i).logOdds(accept).chance()
+	odds := Odds{Available: c.availability(), Shown: make([]float64, len(c.weights)), Accepted: make([]float64, len(c.weights))}
+	if c.exploit.AddChances(odds.Shown, 1-c.exploreShare); c.exploreShare > 0 {
+		c.explore.AddChances(odds.Shown, c.exploreShare)
+	}
+	for i, shown := range odds.Shown {
+		if shown > 0 || c.weights[i] > 0 {
+			odds.Accepted[i] = c.appraise().Accepts(i)
 		}
 	}
 	return odds, nil

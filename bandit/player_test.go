@@ -11,6 +11,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/questlog/questlog/bandit/player"
 	"github.com/questlog/questlog/person"
 	"github.com/questlog/questlog/quest"
 )
@@ -104,16 +105,16 @@ func TestBoardIsFoundAgainForARetryAndUntilItsRefresh(t *testing.T) {
 	drawn := s.now
 	s.step = 5 * 60 * second
 	p := s.rounds(400, "kill").player()
-	if got, ok := p.Board("wanted"); !ok || len(got.Offers) != 2 || got.Propensity != 0.125 || got.Request != 77 {
-		t.Errorf("got %+v, %v", got, ok)
+	if got := p.Board("wanted"); got == nil || len(got.Offers) != 2 || got.Propensity != 0.125 || got.Request != 77 {
+		t.Errorf("got %+v", got)
 	}
 	weekly := Rules{Name: "weekly", Refresh: 7 * 24 * time.Hour}
 	for now, want := range map[int64]bool{s.now: true, drawn + 7*day - 1: true, drawn + 7*day: false} {
-		if _, ok := p.Standing(weekly, time.UnixMilli(now)); ok != want {
+		if ok := weekly.Standing(p, time.UnixMilli(now)) != nil; ok != want {
 			t.Errorf("%d ms after it was drawn, it stands: %v", now-drawn, ok)
 		}
 	}
-	if _, ok := p.Standing(Rules{Name: "weekly"}, time.UnixMilli(s.now)); ok {
+	if (Rules{Name: "weekly"}).Standing(p, time.UnixMilli(s.now)) != nil {
 		t.Error("a board with no refresh stands")
 	}
 }
@@ -127,7 +128,7 @@ func TestMergeJoinsAGuestsPastToAnAccounts(t *testing.T) {
 	account.end(quest.Submitted, "kill-1")
 	account.board("A", "build-1")
 	a, g := account.player(), guest.player()
-	merged := Merge(a, g)
+	merged := player.Merge(a, g)
 	if got, want := summary(merged), "12 boards, 12 accepted, holds [kill-2]: build 0/11 craft 10/10 kill 2/12"; got != want || favourite(merged) != "craft" {
 		t.Errorf("got %s", got)
 	}
@@ -135,10 +136,10 @@ func TestMergeJoinsAGuestsPastToAnAccounts(t *testing.T) {
 		t.Error("merging changed a player")
 	}
 	account.board("B", "build-2").Held = []quest.ID{}
-	if held := Merge(account.player(), g).Active(); len(held) != 0 {
+	if held := player.Merge(account.player(), g).Active(); len(held) != 0 {
 		t.Errorf("the game said that nothing is held, but %v is", held)
 	}
-	if n := Merge().Boards(); n != 0 {
+	if n := player.Merge().Boards(); n != 0 {
 		t.Errorf("nobody has seen %d boards", n)
 	}
 }
@@ -146,15 +147,14 @@ func TestMergeJoinsAGuestsPastToAnAccounts(t *testing.T) {
 func TestEndlessNamesDoNotGrowAPlayer(t *testing.T) {
 	s, p, sizes := newScript(), new(Player), []int{}
 	for range 2 {
-		for range 3 * maxMarks / 4 {
-			n, from := len(s.events)+1e6, len(s.events)
+		from := len(s.events)
+		for range 6000 {
+			n := len(s.events) + 1e6
 			id := quest.ID(fmt.Sprint(n, "-1"))
-			s.board("", id, "x"+id).Context = person.Context{"request": person.TextValue(string(id))}
+			s.board("", id, "x"+id).Describe(player.Details{Context: person.Context{"request": person.TextValue(string(id))}})
 			s.do(id)
-			for _, e := range s.events[from:] {
-				p.Apply(e)
-			}
 		}
+		p.Apply(s.events[from:]...)
 		sizes = append(sizes, len(stored(p)))
 	}
 	if sizes[1] > sizes[0]*115/100 {
@@ -173,8 +173,11 @@ func chaos(n int, rng *rand.Rand) []Event {
 		switch kind := quest.Kind(1 + rng.IntN(6)); kind {
 		case quest.Proposed:
 			e := s.board(id(), some(), some(), some())
-			e.Context, e.Prefetched = person.Context{"level": person.NumberValue(float64(rng.IntN(9) - 2))}, rng.IntN(5) == 0
-			e.Traits, e.Goals = []Traits{{Tags: map[string]string{"zone": string(id())}, Rewards: []string{"gold"}}}, []string{"gold"}[:rng.IntN(2)]
+			e.Prefetched = rng.IntN(5) == 0
+			e.Describe(player.Details{
+				Context: person.Context{"level": person.NumberValue(float64(rng.IntN(9) - 2))}, MaxActive: DefaultMaxActive,
+				Tags: []map[string]string{{"zone": string(id())}}, Rewards: [][]string{{"gold"}}, Goals: []string{"gold"}[:rng.IntN(2)],
+			})
 			if rng.IntN(4) == 0 {
 				e.Held, e.Director, e.Propensity = []quest.ID{some(), some()}[:rng.IntN(3)], Random, rng.Float64()
 			}
@@ -215,6 +218,12 @@ func TestStateIsTheSameInAnyOrderAndAfterARestart(t *testing.T) {
 		if want := fold(events); !sameState(p, want) {
 			t.Fatalf("got  %s\nwant %s", summary(p), summary(want))
 		}
+		// Nor does it matter where the checkpoints fall.
+		checkpoint := must(player.Advance(nil, "", arrivals[:restart]...))
+		var resumed Player
+		if err := resumed.Restore(string(checkpoint), arrivals[restart:]...); err != nil || !sameState(&resumed, p) || summary(&resumed) != summary(p) {
+			t.Fatalf("from a checkpoint, got %s, %v", summary(&resumed), err)
+		}
 		if err := new(Tally).UnmarshalBinary(must(census.Tally().MarshalBinary())); err != nil {
 			t.Fatal(err)
 		}
@@ -243,7 +252,7 @@ func FuzzStoredState(f *testing.F) {
 	f.Fuzz(func(_ *testing.T, data []byte) {
 		var p Player
 		if p.UnmarshalBinary(data) == nil {
-			p.Beliefs(nil, d.catalog)
+			NewModel().Beliefs(&p, d.catalog)
 			_, _ = d.Propose(&p, nil, Request{}, newRand(1))
 		}
 		var tally Tally

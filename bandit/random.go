@@ -5,8 +5,9 @@ package bandit
 type random struct{}
 
 func (random) plan(c *choice) {
-	size := min(c.rules.Size, sum(c.available))
-	c.exploit.reset(c.catalog, c.weights, size, size)
+	copy(c.odds, c.weights)
+	c.exploit.Reset(c.shape(c.rules.Size), c.odds)
+	c.exploit.Steer(c.capped)
 }
 
 func (random) explain(*choice, int) Reason { return Reason{Cause: CauseRandom} }

@@ -110,24 +110,13 @@ func (r Rules) RefreshesAt(drawn time.Time) time.Time {
 	return r.ResetsAt.after(drawn, r.Refresh)
 }
 
-// Standing returns the board that a request gets again, under rules with a refresh, if there is one.
-func (p *Player) Standing(rules Rules, now time.Time) (PastBoard, bool) {
-	if rules = rules.WithDefaults(); rules.Refresh == 0 {
-		return PastBoard{}, false
+// Standing returns the board that a player's request gets again, under rules with a refresh, or nil.
+func (r Rules) Standing(p *Player, now time.Time) *quest.Board {
+	if r = r.WithDefaults(); r.Refresh == 0 {
+		return nil
 	}
-	return p.latest(func(b *quest.Board) bool {
+	return p.Latest(func(b *quest.Board) bool {
 		drawn := time.UnixMilli(b.ProposedAt)
-		return b.Name == rules.Name && b.Drawn() && now.Before(rules.RefreshesAt(drawn)) && drawn.Before(now.Add(rules.Refresh))
+		return b.Name == r.Name && b.Drawn() && now.Before(r.RefreshesAt(drawn)) && drawn.Before(now.Add(r.Refresh))
 	})
-}
-
-// Remaining returns a standing board without the quests that can no longer be taken from it: those that have
-// been retired or moved, whose season is over, or that the player may finish once and has.
-func (c *Catalog) Remaining(b *quest.Board, p *Player, now time.Time) *quest.Board {
-	remaining := *b
-	remaining.Offers = slices.DeleteFunc(slices.Clone(b.Offers), func(o quest.Offer) bool {
-		q, _ := c.Quest(o.Quest)
-		return !q.showable() || !q.OnBoard(b.Name) || !q.inSeason(now) || q.Once && p.marks[questTrait(q.ID)].finished
-	})
-	return &remaining
 }

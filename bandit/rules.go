@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/questlog/questlog/bandit/lottery"
 	"github.com/questlog/questlog/quest"
 )
 
@@ -15,7 +16,7 @@ const (
 )
 
 // MaxSize is the largest board. Of a longer one in telemetry, the first MaxSize quests are learned from.
-const MaxSize = 32
+const MaxSize = lottery.MaxSize
 
 const maxMaxActive = 1000
 
@@ -32,7 +33,7 @@ type Rules struct {
 	MaxPerType int
 	// Alpha is cmab's step size. The default, 0, stands for 1/N: a plain mean.
 	Alpha float64
-	// Refresh is for how long a board stands once it is drawn. See [Player.Standing].
+	// Refresh is for how long a board stands once it is drawn. See [Rules.Standing].
 	Refresh time.Duration
 	// ResetsAt makes it refresh for everyone at once. Refresh is then a day by default, or a week if it names a weekday.
 	ResetsAt Reset

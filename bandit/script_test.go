@@ -3,18 +3,21 @@ package bandit
 import (
 	"bytes"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/questlog/questlog/bandit/player"
 	"github.com/questlog/questlog/quest"
 )
 
 const (
 	second = 1000
 	hour   = 3600 * second
+	day    = 24 * hour
 	year   = 365 * day
 	noon   = 1_800_000_000_000
 )
@@ -31,8 +34,8 @@ type script struct {
 func newScript() *script { return &script{now: noon, step: second} }
 
 // scriptOf is for one of many players.
-func scriptOf(player int) *script {
-	return &script{now: noon, step: second, who: uint64(player) << 20}
+func scriptOf(number int) *script {
+	return &script{now: noon, step: second, who: uint64(number) << 20}
 }
 
 func (s *script) add(e Event) *Event {
@@ -46,11 +49,12 @@ func (s *script) add(e Event) *Event {
 }
 
 func (s *script) board(id quest.ProposalID, quests ...quest.ID) *Event {
-	e := Event{Event: quest.Event{Kind: quest.Proposed, Proposal: id}, MaxActive: DefaultMaxActive}
+	e := Event{Event: quest.Event{Kind: quest.Proposed, Proposal: id}}
 	for _, q := range quests {
 		questType, _, _ := strings.Cut(string(q), "-")
 		e.Shown = append(e.Shown, quest.Shown{Quest: q, Type: quest.Type(questType)})
 	}
+	e.Describe(player.Details{MaxActive: DefaultMaxActive})
 	return s.add(e)
 }
 
@@ -129,7 +133,7 @@ func summary(p *Player) string {
 }
 
 func favourite(p *Player) quest.Type {
-	return slices.MaxFunc(p.Beliefs(nil, nil), func(a, b Belief) int { return int(1e6 * (a.Mean - b.Mean)) }).Type
+	return slices.MaxFunc(NewModel().Beliefs(p, nil), func(a, b Belief) int { return int(1e6 * (a.Mean - b.Mean)) }).Type
 }
 
 // questsOf returns made-up quests, sorted by id.
@@ -156,6 +160,8 @@ func manyTypes(n int) []Quest {
 	return questsOf(counts)
 }
 
+func logistic(x float64) float64 { return 1 / (1 + math.Exp(-x)) }
+
 func must[T any](value T, err error) T {
 	if err != nil {
 		panic(err)
@@ -181,7 +187,7 @@ func share(tb testing.TB, d *Director, p *Player, m *Model, request Request, pre
 	tb.Helper()
 	total := 0.0
 	for i, chance := range must(d.Odds(p, m, request)).Shown {
-		if strings.HasPrefix(string(d.catalog.quests[i].ID), prefix) {
+		if strings.HasPrefix(string(d.catalog.At(i).ID), prefix) {
 			total += chance
 		}
 	}

@@ -1,5 +1,5 @@
 // Package condition runs the `when` of an experiment or a quest: an expression
-// in CEL (https://cel.dev) over the context of a request.
+// in CEL (https://cel.dev) over the context of a request and the player's traits.
 package condition
 
 import (
@@ -23,21 +23,24 @@ const (
 	MaxDepth  = 32
 )
 
-var environment = sync.OnceValues(func() (*cel.Env, error) { return newEnvironment("context") })
+var environment = sync.OnceValues(func() (*cel.Env, error) {
+	return newEnvironment("context", cel.Variable("traits", cel.MapType(cel.StringType, cel.DynType)))
+})
 
-func newEnvironment(variable string) (*cel.Env, error) {
-	return cel.NewEnv(
+func newEnvironment(variable string, more ...cel.EnvOption) (*cel.Env, error) {
+	return cel.NewEnv(append(more,
 		cel.Variable(variable, cel.MapType(cel.StringType, cel.DynType)),
 		cel.ClearMacros(), cel.Macros(cel.HasMacro),
 		cel.ParserExpressionSizeLimit(MaxLength), cel.ParserRecursionLimit(MaxDepth),
 		cel.CrossTypeNumericComparisons(true), cel.ASTValidators(cel.ValidateRegexLiterals()),
-	)
+	)...)
 }
 
 // Condition is a checked expression. It is safe for concurrent use, and a nil one always holds.
 type Condition struct {
-	text    string
-	program cel.Program
+	text        string
+	program     cel.Program
+	readsTraits bool
 }
 
 // Compile checks an expression. It returns nil for one that is blank. An error is one line.
@@ -45,12 +48,19 @@ func Compile(text string) (*Condition, error) {
 	if strings.TrimSpace(text) == "" {
 		return nil, nil
 	}
-	_, program, err := compile(environment, text, `context.platform == "phone" && context.level < 5`)
+	checked, program, err := compile(environment, text, `context.platform == "phone" && context.level < 5`)
 	if err != nil {
 		return nil, err
 	}
-	return &Condition{text: text, program: program}, nil
+	c := &Condition{text: text, program: program}
+	for _, reference := range checked.ReferenceMap() {
+		c.readsTraits = c.readsTraits || reference.Name == "traits"
+	}
+	return c, nil
 }
+
+// ReadsTraits reports whether the expression looks at the player's traits.
+func (c *Condition) ReadsTraits() bool { return c != nil && c.readsTraits }
 
 // compile checks an expression over the variable that an example starts with.
 func compile(environment func() (*cel.Env, error), text, example string) (*ast.AST, cel.Program, error) {
@@ -103,7 +113,10 @@ func (c *Condition) Holds(context person.Context) bool {
 }
 
 // Input is a context made ready to be put to many conditions.
-type Input struct{ context ref.Val }
+type Input struct {
+	context ref.Val
+	traits  map[string]float64
+}
 
 // Prepare converts a context once.
 func Prepare(context person.Context) *Input {
@@ -118,7 +131,13 @@ func Prepare(context person.Context) *Input {
 			fields[name] = types.Bool(v.Number != 0)
 		}
 	}
-	return &Input{types.NewStringInterfaceMap(types.DefaultTypeAdapter, fields)}
+	return &Input{context: types.NewStringInterfaceMap(types.DefaultTypeAdapter, fields)}
+}
+
+// WithTraits gives the input a player's traits, and returns it.
+func (i *Input) WithTraits(traits person.Traits) *Input {
+	i.traits = traits
+	return i
 }
 
 // number keeps every digit of a whole number that is too long for a double, such as a Steam id.
@@ -146,6 +165,11 @@ func (c *Condition) HoldsFor(input *Input) bool {
 // variables is an Input as CEL reads it.
 type variables Input
 
-func (v *variables) ResolveName(name string) (any, bool) { return v.context, name == "context" }
+func (v *variables) ResolveName(name string) (any, bool) {
+	if name == "traits" {
+		return v.traits, true
+	}
+	return v.context, name == "context"
+}
 
 func (*variables) Parent() cel.Activation { return nil }

@@ -2,6 +2,7 @@ package events
 
 import (
 	"encoding/json"
+	"iter"
 
 	"github.com/tidwall/gjson"
 
@@ -14,15 +15,41 @@ import (
 // Context returns what the game said about the player with the start of a session, an assignment or a board, as far as it is within the limits.
 func (e *Event) Context() person.Context {
 	var context person.Context
-	eachMember(gjson.GetBytes(e.Extra, "context"), func(name string, v gjson.Result) {
-		if value, ok := person.ValueOf(v); ok {
-			if context == nil {
-				context = person.Context{}
-			}
-			context.Add(name, value)
+	for name, value := range ContextFields(gjson.GetBytes(e.Extra, "context")) {
+		if context == nil {
+			context = person.Context{}
 		}
-	})
+		context[name] = value
+	}
 	return context
+}
+
+// ContextFields yields the fields of a logged context that are within the limits.
+func ContextFields(context gjson.Result) iter.Seq2[string, person.Value] {
+	return func(yield func(string, person.Value) bool) {
+		if !context.IsObject() {
+			return
+		}
+		count := 0
+		context.ForEach(func(name, v gjson.Result) bool {
+			value, ok := person.ValueOf(v)
+			if !ok || name.Str == "" || len(name.Str) > person.MaxFieldName || len(value.Text) > person.MaxFieldText {
+				return true
+			}
+			count++
+			return yield(name.Str, value) && count < person.MaxFields
+		})
+	}
+}
+
+// Field returns a top-level field of an event that has just been decoded, without parsing it again.
+func (e *Event) Field(name string) gjson.Result {
+	for i := range e.object.members {
+		if m := &e.object.members[i]; m.name == name {
+			return m.value
+		}
+	}
+	return gjson.Result{}
 }
 
 func eachMember(object gjson.Result, visit func(name string, v gjson.Result)) {

@@ -61,6 +61,7 @@ type Request struct {
 	// IDs are all of those, with the one that asks first.
 	IDs     []string
 	Context person.Context
+	Traits  person.Traits
 	Now     time.Time
 	History History
 	// Enrol is the kind of call. If it is empty, nobody is enrolled.
@@ -195,7 +196,7 @@ func (e *evaluation) meets(c *condition.Condition) bool {
 		return true
 	}
 	if e.input == nil {
-		e.input, e.met = condition.Prepare(e.Context), map[*condition.Condition]bool{}
+		e.input, e.met = condition.Prepare(e.Context).WithTraits(e.Traits), map[*condition.Condition]bool{}
 	}
 	met, known := e.met[c]
 	if !known {

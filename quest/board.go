@@ -22,6 +22,8 @@ type Board struct {
 	Name       string
 	Director   string
 	Propensity float64
+	Request    uint64
+	Note       string
 
 	Status Status
 	// Time and Session are when it was seen: for a prefetched board, when it was opened.
@@ -29,8 +31,10 @@ type Board struct {
 	Session string
 	// Held is how many quests the player held then from boards of this name.
 	// A quest whose board is unknown counts towards DefaultBoard.
-	Held   int
-	Offers []Offer
+	Held int
+	// ToldHeld is set if the game said, with the board, what they held.
+	ToldHeld bool
+	Offers   []Offer
 
 	changed bool // it is listed in the Changes of the Apply under way
 }
@@ -101,7 +105,8 @@ func (f Fate) Accepted() bool { return f != FateIgnored }
 // Ended reports whether the game reported an ending.
 func (f Fate) Ended() bool { return f >= FateSubmitted && f <= FateExpired }
 
-func fateOf(ending Kind) Fate { return FateSubmitted + Fate(ending-Submitted) }
+// Fate returns that of a quest which ends with an event of this kind.
+func (k Kind) Fate() Fate { return FateSubmitted + Fate(k-Submitted) }
 
 // Stray is an accept that no known board accounts for. Clocks differ, so its board may be dated later.
 type Stray struct {

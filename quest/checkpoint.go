@@ -9,7 +9,7 @@ import (
 )
 
 // Version is that of a stored Ledger. It changes when the format does, or what events mean.
-const Version = 1
+const Version = 2
 
 // MarshalBinary returns a checkpoint, from which UnmarshalBinary resumes exactly. It never fails.
 func (l *Ledger) MarshalBinary() ([]byte, error) {
@@ -105,9 +105,12 @@ func (b *Board) write(w *wire.Writer, now int64) {
 	w.Name(b.Name)
 	w.Name(b.Director)
 	writeChance(w, b.Propensity)
+	writeHash(w, b.Request)
+	w.Name(b.Note)
 	w.Count(int(b.Status))
 	w.Name(b.Session)
 	w.Count(b.Held)
+	w.Bool(b.ToldHeld)
 	w.Count(len(b.Offers))
 	for _, o := range b.Offers {
 		o.Shown.write(w)
@@ -119,7 +122,8 @@ func readBoard(r *wire.Reader, now int64) *Board {
 	b := &Board{Key: r.Uint64(), Time: now - r.Int()}
 	b.ProposedAt = b.Time - r.Int()
 	b.Proposal, b.Name, b.Director, b.Propensity = ProposalID(r.Text()), r.Name(), r.Name(), readChance(r)
-	b.Status, b.Session, b.Held = Status(r.Count(int(Replaced))), r.Name(), r.Count(maxHeld)
+	b.Request, b.Note = readHash(r), r.Name()
+	b.Status, b.Session, b.Held, b.ToldHeld = Status(r.Count(int(Replaced))), r.Name(), r.Count(maxHeld), r.Bool()
 	b.Offers = make([]Offer, r.Len())
 	for i := range b.Offers {
 		b.Offers[i] = Offer{readShown(r), readOutcome(r, b.Time)}
@@ -131,16 +135,28 @@ func (s Shown) write(w *wire.Writer) {
 	w.Name(string(s.Quest))
 	w.Name(string(s.Type))
 	writeChance(w, s.Propensity)
+	w.Name(s.Note)
 }
 
-func readShown(r *wire.Reader) Shown { return Shown{ID(r.Name()), Type(r.Name()), readChance(r)} }
+func readShown(r *wire.Reader) Shown {
+	return Shown{ID(r.Name()), Type(r.Name()), readChance(r), r.Name()}
+}
 
-func writeChance(w *wire.Writer, p float64) {
-	w.Bool(p != 0)
-	if p != 0 {
-		w.Float(p)
+func writeHash(w *wire.Writer, hash uint64) {
+	w.Bool(hash != 0)
+	if hash != 0 {
+		w.Uint64(hash)
 	}
 }
+
+func readHash(r *wire.Reader) uint64 {
+	if r.Bool() {
+		return r.Uint64()
+	}
+	return 0
+}
+
+func writeChance(w *wire.Writer, p float64) { writeHash(w, math.Float64bits(p)) }
 
 func readChance(r *wire.Reader) float64 {
 	if r.Bool() {
@@ -168,4 +184,52 @@ func readOutcome(r *wire.Reader, shownAt int64) Outcome {
 		o.EndedAt = shownAt + r.Int()
 	}
 	return o
+}
+
+// Write stores e as part of some larger state, whose version must change with Version. Its time is stored relative to previous.
+func (e *Event) Write(w *wire.Writer, previous int64) {
+	w.Count(int(e.Kind))
+	w.Uint64(e.Key)
+	w.Int(e.Time - previous)
+	w.Name(e.Session)
+	w.Name(string(e.Proposal))
+	if e.Kind != Proposed {
+		w.Name(string(e.Quest))
+		return
+	}
+	w.Name(e.Board)
+	w.Bool(e.Prefetched)
+	w.Name(e.Director)
+	writeChance(w, e.Propensity)
+	writeHash(w, e.Request)
+	w.Name(e.Note)
+	w.Count(len(e.Shown))
+	for _, shown := range e.Shown {
+		shown.write(w)
+	}
+	w.Bool(e.Held != nil)
+	w.Count(len(e.Held))
+	for _, quest := range e.Held {
+		w.Name(string(quest))
+	}
+}
+
+// Read replaces e with what Write stored. The reader reports any fault.
+func (e *Event) Read(r *wire.Reader, previous int64) {
+	*e = Event{Kind: Kind(r.Count(int(Expired))), Key: r.Uint64(), Time: previous + r.Int(), Session: r.Name(), Proposal: ProposalID(r.Name())}
+	if e.Kind != Proposed {
+		e.Quest = ID(r.Name())
+		return
+	}
+	e.Board, e.Prefetched, e.Director, e.Propensity, e.Request, e.Note = r.Name(), r.Bool(), r.Name(), readChance(r), readHash(r), r.Name()
+	e.Shown = make([]Shown, r.Len())
+	for i := range e.Shown {
+		e.Shown[i] = readShown(r)
+	}
+	if r.Bool() {
+		e.Held = []ID{}
+	}
+	for range r.Len() {
+		e.Held = append(e.Held, ID(r.Name()))
+	}
 }

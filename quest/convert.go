@@ -23,7 +23,7 @@ func FromEvent(e *events.Event) Event {
 	if len(e.Quests) > 0 {
 		q.Shown = make([]Shown, len(e.Quests))
 		for i, offer := range e.Quests {
-			q.Shown[i] = Shown{ID(offer.ID), Type(offer.Type), offer.Propensity}
+			q.Shown[i] = Shown{Quest: ID(offer.ID), Type: Type(offer.Type), Propensity: offer.Propensity}
 		}
 	}
 	return q

@@ -54,6 +54,10 @@ type Event struct {
 	Shown      []Shown
 	// Held is the game's own word on what the player held, or nil if it gave none.
 	Held []ID
+	// Request is a hash of the request that the board answered, or 0.
+	Request uint64
+	// Note is the caller's own, as is that of each quest shown. It is kept with the board, and never read.
+	Note string
 }
 
 // Shown is a quest as it was shown on a board.
@@ -62,6 +66,7 @@ type Shown struct {
 	Type  Type
 	// Propensity is the chance that it had of being on the board, or 0 if that is unknown.
 	Propensity float64
+	Note       string
 }
 
 // compareEvents orders events by time. Ids decide only between events that say the same.

@@ -54,8 +54,11 @@ func TestHistoryAgreesWithALedgerThroughDelaysCopiesAndRestarts(t *testing.T) {
 					t.Fatal(err)
 				}
 			}
-			update, _ := h.Add(a.event, 0)
-			got.write(Changes{Boards: update.Final})
+			final, _ := h.Add(a.event, 0)
+			got.write(Changes{Boards: final})
+			if rng.IntN(4) > 0 { // the work that it puts off makes no difference
+				h.Boards()
+			}
 		}
 		got.write(Changes{Boards: h.Boards()})
 
@@ -100,8 +103,8 @@ func TestEveryAcceptFindsItsBoardWhateverThePlayersClock(t *testing.T) {
 			if e.Kind != Proposed {
 				e.Time += skew
 			}
-			update, _ := h.Add(e, received)
-			boards = append(boards, update.Final...)
+			final, _ := h.Add(e, received)
+			boards = append(boards, final...)
 		}
 		got := summary(append(boards, h.Boards()...), h.Held(), nil)
 		if n := strings.Count(got, "x:submitted"); n != 300 || h.Strays() != 0 || len(h.Held()) != 0 {

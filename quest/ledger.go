@@ -133,7 +133,7 @@ func (l *Ledger) touch(b *Board) {
 func (l *Ledger) propose(e *Event) {
 	b := &Board{
 		Key: e.Key, ProposedAt: e.Time, Proposal: e.Proposal, Name: cmp.Or(e.Board, DefaultBoard),
-		Director: e.Director, Propensity: e.Propensity,
+		Director: e.Director, Propensity: e.Propensity, Request: e.Request, Note: e.Note, ToldHeld: e.Held != nil,
 		Status: Unopened, Time: e.Time, Session: e.Session, Offers: make([]Offer, len(e.Shown)),
 	}
 	for i, shown := range e.Shown {
@@ -267,6 +267,6 @@ func (l *Ledger) source(accept *Event) *Board {
 	return nil
 }
 
-func (l *Ledger) end(e *Event) { l.release(e.Quest, fateOf(e.Kind), e.Time) }
+func (l *Ledger) end(e *Event) { l.release(e.Quest, e.Kind.Fate(), e.Time) }
 
 func keepLatest[T any](list []T, n int) []T { return slices.Delete(list, 0, max(len(list)-n, 0)) }

@@ -13,7 +13,9 @@ var ErrDamaged = errors.New("the stored bytes are damaged")
 
 // Writer appends values to Data. Its zero value is ready for use.
 type Writer struct {
-	Data  []byte
+	Data []byte
+	// Plain spells every name out, which is quicker for a short value. Its Reader must be Plain too.
+	Plain bool
 	names map[string]uint64
 }
 
@@ -55,20 +57,25 @@ func (w *Writer) Bytes(b []byte) {
 
 // Name writes a string, or its number if it has been written before.
 func (w *Writer) Name(s string) {
+	if w.Plain {
+		w.Text(s)
+		return
+	}
 	n := w.names[s]
 	w.Data = binary.AppendUvarint(w.Data, n)
 	if n != 0 {
 		return
 	}
+	w.Text(s)
 	if w.names == nil {
 		w.names = map[string]uint64{}
 	}
 	w.names[s] = uint64(len(w.names) + 1)
-	w.Text(s)
 }
 
 // Reader reads what a Writer wrote. After a fault it returns zeros, and Close reports it.
 type Reader struct {
+	Plain bool
 	// data is a string so that the strings read from it share its memory.
 	data    string
 	names   []string
@@ -170,6 +177,9 @@ func (r *Reader) Text() string { return r.take(r.Len()) }
 
 // Name reads what Writer.Name wrote.
 func (r *Reader) Name() string {
+	if r.Plain {
+		return r.Text()
+	}
 	if n := r.Count(len(r.names)); n != 0 {
 		return r.names[n-1]
 	}

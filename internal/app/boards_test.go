@@ -209,7 +209,7 @@ func TestPopulationIsLearnedFromPlayersLastBoardsAndRefitted(t *testing.T) {
 	send(t, r, drafts...)
 	r.Settle()
 	learned := func(r *apptest.Running) bool {
-		byID := map[string]bandit.Quality{}
+		byID := map[string]adminapi.Quality{}
 		for _, q := range apptest.Get[adminapi.Qualities](r, "/v1/quests").Quests {
 			byID[string(q.Quest)] = q
 		}
@@ -230,6 +230,6 @@ func TestPopulationIsLearnedFromPlayersLastBoardsAndRefitted(t *testing.T) {
 		t.Fatal(err)
 	}
 	embeddedtest.WaitFor(t, "a refit", func() bool {
-		return !slices.ContainsFunc(apptest.Get[adminapi.Qualities](r, "/v1/quests").Quests, func(q bandit.Quality) bool { return q.Known })
+		return !slices.ContainsFunc(apptest.Get[adminapi.Qualities](r, "/v1/quests").Quests, func(q adminapi.Quality) bool { return q.Known })
 	})
 }

@@ -59,3 +59,23 @@ func TestBadBoardsAreRefusedWithTheCause(t *testing.T) {
 		}
 	}
 }
+
+func TestPinsAndSharesThatCannotBeMetAreRefusedWithTheirRows(t *testing.T) {
+	for cells, want := range map[[3]string]string{
+		{"true,", ",", "yes,"}:         `2 quests are pinned there at once: unpin some of "c" (row 2), "a" (row 4)`,
+		{",20%", ",0.3", ",40 %"}:      `fill only 0.9 places: raise that of "c" (row 2), "b" (row 3), "a" (row 4)`,
+		{",20", ",", ","}:              `row 2, column "max_share": "20" must be a share`,
+		{",", "true,20%", ","}:         `row 3, column "max_share": "b" is pinned`,
+		{"true,", ",12.5%", "no,100%"}: "",
+	} {
+		dir := t.TempDir()
+		catalog := "id,type,title,pin,max_share\nc,kill,C," + cells[0] + "\nb,kill,B," + cells[1] + "\na,kill,A," + cells[2] + "\n"
+		if err := os.WriteFile(filepath.Join(dir, "quests.csv"), []byte(catalog), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		c, err := config.Parse([]byte("quests: quests.csv\nboard: {size: 1}\n"), filepath.Join(dir, "questlog.yaml"))
+		if want == "" && (err != nil || c.Catalog.At(1).MaxShare != 0.125 || !c.Catalog.At(2).Pin) || want != "" && (err == nil || !strings.Contains(err.Error(), want)) {
+			t.Errorf("%q: got %v, want %s", cells, err, want)
+		}
+	}
+}

@@ -255,8 +255,8 @@ func TestLearnerAndQuestOffersAgree(t *testing.T) {
 			continue
 		}
 		for _, e := range sent {
-			update, _ := learned.Add(quest.FromEvent(e), 0)
-			boards = append(boards, update.Final...)
+			final, _ := learned.Add(quest.FromEvent(e), 0)
+			boards = append(boards, final...)
 			w.append(e)
 		}
 		for _, b := range append(boards, learned.Boards()...) {

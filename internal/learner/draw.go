@@ -27,20 +27,21 @@ func (s *Service) draw(cfg *config.Config, rules bandit.Rules, who *subject, req
 	base := events.Draft{Time: now, Player: who.id, Session: string(request.Session)}
 	fingerprint := fingerprintOf(request, rules.Name)
 
-	past, found := player.Board(quest.ProposalID(proposal))
-	if found && past.Request != 0 && past.Request != fingerprint {
+	past := player.Board(quest.ProposalID(proposal))
+	if past != nil && past.Request != 0 && past.Request != fingerprint {
 		return nil, write{}, httpapi.Errorf(http.StatusConflict, `the id %.60q has been used for another request of this player's: give each board its own, and retry with the same body`, proposal)
 	}
-	if !found {
-		past, found = player.Standing(rules, now)
+	if past == nil {
 		// A board that the catalog has emptied is replaced, unless the player has had something from it.
-		found = found && (past.Taken() || len(cfg.Catalog.Remaining(past.Board, player, now).Offers) > 0)
-	}
-	if found {
-		if rules.Refresh > 0 {
-			past.Board = cfg.Catalog.Remaining(past.Board, player, now)
+		if past = rules.Standing(player, now); past != nil && !past.Taken() && len(cfg.Catalog.Remaining(past, player, now).Offers) == 0 {
+			past = nil
 		}
-		board := answer(cfg.Catalog, rules, past.Board)
+	}
+	if past != nil {
+		if rules.Refresh > 0 {
+			past = cfg.Catalog.Remaining(past, player, now)
+		}
+		board := answer(cfg.Catalog, rules, past)
 		// It enrols nobody, as an experiment that began after the board had no part in it.
 		board.Experiment, board.Variant = cfg.Serving.Evaluate(who.request(request.Context, now, ""), experiments).Shown()
 		if past.Status != quest.Unopened || request.Prefetch {

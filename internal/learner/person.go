@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/questlog/questlog/bandit"
+	directed "github.com/questlog/questlog/bandit/player"
 	"github.com/questlog/questlog/experiment"
 	"github.com/questlog/questlog/person"
 	"github.com/questlog/questlog/pipeline"
@@ -58,7 +59,7 @@ func (w *subject) bandit() *bandit.Player {
 	for i, p := range w.players {
 		states[i] = &p.bandit
 	}
-	return bandit.Merge(states...)
+	return directed.Merge(states...)
 }
 
 // request is what experiments are asked about the person.

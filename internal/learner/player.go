@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/questlog/questlog/bandit"
+	directed "github.com/questlog/questlog/bandit/player"
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/experiment"
 	"github.com/questlog/questlog/internal/config"
@@ -54,9 +55,9 @@ func (p *player) fold(e *events.Event, cfg *config.Config, census *bandit.Census
 		alias.Account, alias.Guest = strings.Clone(alias.Account), strings.Clone(alias.Guest)
 		p.ties.Add(p.id, alias)
 	case census == nil:
-		p.bandit.Apply(bandit.FromEvent(e, cfg.MaxActive))
+		p.bandit.Apply(directed.FromEvent(e, cfg.MaxActive))
 	default:
-		census.Apply(&p.bandit, bandit.FromEvent(e, cfg.MaxActive))
+		census.Apply(&p.bandit, directed.FromEvent(e, cfg.MaxActive))
 	}
 }
 
@@ -89,8 +90,8 @@ func (p *player) appendTo(dst []byte) []byte {
 		w.Int(a.Received)
 		w.Int(a.Time)
 	}
-	data, _ := p.bandit.AppendBinary(w.Data) // it never fails
-	return data
+	data, _ := p.bandit.MarshalBinary() // it never fails
+	return append(w.Data, data...)
 }
 
 // decodePlayer reads a stored form, and keeps no part of data.

@@ -13,6 +13,7 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 
 	"github.com/questlog/questlog/bandit"
+	directed "github.com/questlog/questlog/bandit/player"
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/config"
 	"github.com/questlog/questlog/pipeline"
@@ -33,7 +34,7 @@ type lineage struct {
 }
 
 func lineageOf(notices *pipeline.Notices) lineage {
-	return lineage{Version: stateVersion, Log: fmt.Sprintf("%.8x", sha256.Sum256([]byte(notices.Secret))), Epoch: notices.Epoch, Format: bandit.StateVersion}
+	return lineage{Version: stateVersion, Log: fmt.Sprintf("%.8x", sha256.Sum256([]byte(notices.Secret))), Epoch: notices.Epoch, Format: directed.Version}
 }
 
 // progress is what is stored of a partition beside its players and its census.
@@ -134,7 +135,7 @@ func emptyState(d *disk, partition int, of lineage) (*state, error) {
 
 func (s *state) readProgress() error {
 	err := read(s.db, progressKey, func(data []byte) error { return json.Unmarshal(data, &s.progress) })
-	if err != nil || s.Version != stateVersion || s.Format != bandit.StateVersion {
+	if err != nil || s.Version != stateVersion || s.Format != directed.Version {
 		return err
 	}
 	var tally bandit.Tally

@@ -38,7 +38,7 @@ func (s *Service) view(who *subject) *adminapi.Player {
 	view := &adminapi.Player{
 		Player: who.id, IDs: who.ids(), Staff: slices.ContainsFunc(who.ids(), cfg.IsStaff), Assignments: map[string]api.Assignment{},
 		Boards: player.Boards(), Accepted: player.Accepted(), Active: player.Active(), ActiveByBoard: player.ActiveByBoard(),
-		Beliefs: player.Beliefs(s.population.model.Load(), cfg.Catalog),
+		Beliefs: s.population.model.Load().Beliefs(player, cfg.Catalog),
 	}
 	looking := who.request(nil, s.now(who.id), "")
 	for _, d := range cfg.Serving.Evaluate(looking, cfg.Serving.All()).Decisions {
@@ -65,5 +65,9 @@ func (s *Service) Quests(w http.ResponseWriter, r *http.Request) error {
 		return busy(err.Error())
 	}
 	s.refreshModel(r.Context())
-	return httpapi.JSON(w, adminapi.Qualities{Quests: s.population.model.Load().Qualities(catalog)})
+	var answer adminapi.Qualities
+	for _, q := range s.population.model.Load().Qualities(catalog) {
+		answer.Quests = append(answer.Quests, adminapi.Quality{Quality: q})
+	}
+	return httpapi.JSON(w, answer)
 }

@@ -7,6 +7,7 @@ import (
 	"context"
 
 	"github.com/questlog/questlog/bandit"
+	"github.com/questlog/questlog/bandit/player"
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/config"
 	"github.com/questlog/questlog/pipeline"
@@ -76,7 +77,7 @@ func (s Source) Players(ctx context.Context, of pipeline.Selection, visit func(P
 }
 
 func (s Source) convert(e *events.Event) Event {
-	converted := Event{Event: bandit.FromEvent(e, s.Config.MaxActive)}
+	converted := Event{Event: player.FromEvent(e, s.Config.MaxActive)}
 	if converted.Kind == quest.Proposed {
 		converted.Logged = &events.Event{Type: e.Type, Time: e.Time, Experiment: e.Experiment, Variant: e.Variant, Extra: bytes.Clone(e.Extra)}
 		converted.Logged.Quests = append(converted.Logged.Quests, e.Quests...)

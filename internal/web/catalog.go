@@ -12,6 +12,7 @@ import (
 
 	"github.com/questlog/questlog/api/adminapi"
 	"github.com/questlog/questlog/bandit"
+	"github.com/questlog/questlog/bandit/model"
 	"github.com/questlog/questlog/internal/display"
 	"github.com/questlog/questlog/person"
 	"github.com/questlog/questlog/quest"
@@ -30,7 +31,7 @@ func (s *Site) qualities(r *http.Request, catalog *bandit.Catalog, filter questF
 	if err := l.Call(r.Context(), http.MethodGet, "/v1/quests", nil, &answer); err != nil {
 		return s.fail(r.Context(), p, learnerError(err))
 	}
-	qualities := slices.DeleteFunc(answer.Quests, func(q bandit.Quality) bool {
+	qualities := slices.DeleteFunc(answer.Quests, func(q adminapi.Quality) bool {
 		row, _ := catalog.Quest(q.Quest)
 		return !q.Known || !filter.allows(row)
 	})
@@ -38,7 +39,7 @@ func (s *Site) qualities(r *http.Request, catalog *bandit.Catalog, filter questF
 		p.Note, p.Empty = "", "It has learned nothing yet about these quests."
 		return p
 	}
-	slices.SortStableFunc(qualities, func(a, b bandit.Quality) int { return cmp.Compare(b.Accept.Mean, a.Accept.Mean) })
+	slices.SortStableFunc(qualities, func(a, b adminapi.Quality) int { return cmp.Compare(b.Accept.Mean, a.Accept.Mean) })
 	p.Table = display.NewTable("").With(display.Filed, "Id").With(display.Words, "Quest", "Type").
 		With(display.Figures, "Accepts").With(display.Filed, "Accepts low", "Accepts high").With(display.Drawn, "").
 		With(display.Figures, "Then finishes").With(display.Filed, "Finishes low", "Finishes high").With(display.Drawn, "").With(display.Words, "Suits")
@@ -51,7 +52,7 @@ func (s *Site) qualities(r *http.Request, catalog *bandit.Catalog, filter questF
 	return p
 }
 
-func chanceCells(c *bandit.Chance) []display.Cell {
+func chanceCells(c *model.Chance) []display.Cell {
 	if c == nil {
 		return []display.Cell{display.Figure(nil, display.Percent), {}, {}, {}}
 	}
@@ -61,7 +62,7 @@ func chanceCells(c *bandit.Chance) []display.Cell {
 	}
 }
 
-func suitsCell(suits []bandit.Suit) display.Cell {
+func suitsCell(suits []model.Suit) display.Cell {
 	if len(suits) == 0 {
 		return display.Cell{Detail: "No group stands out"}
 	}

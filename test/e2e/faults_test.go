@@ -22,6 +22,7 @@ import (
 	"github.com/questlog/questlog/api"
 	"github.com/questlog/questlog/api/adminapi"
 	"github.com/questlog/questlog/bandit"
+	"github.com/questlog/questlog/bandit/player"
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
 	"github.com/questlog/questlog/pipeline"
@@ -157,8 +158,8 @@ func TestFaults(t *testing.T) {
 	for id, want := range replayed {
 		got := get[adminapi.Player](t, urls["learner"][rng.IntN(2)]+"/v1/players/"+id)
 		if got.Boards != want.Boards() || got.Accepted != want.Accepted() || !reflect.DeepEqual(got.Active, want.Active()) ||
-			!reflect.DeepEqual(evidence(got.Beliefs), evidence(want.Beliefs(nil, nil))) {
-			t.Fatalf("the learner has %+v, and a replay has %d boards, %d accepts and %+v", got, want.Boards(), want.Accepted(), want.Beliefs(nil, nil))
+			!reflect.DeepEqual(evidence(got.Beliefs), evidence(bandit.NewModel().Beliefs(want, nil))) {
+			t.Fatalf("the learner has %+v, and a replay has %d boards, %d accepts and %+v", got, want.Boards(), want.Accepted(), bandit.NewModel().Beliefs(want, nil))
 		}
 	}
 	if len(replayed) < len(load.variants) {
@@ -170,7 +171,7 @@ func TestFaults(t *testing.T) {
 func replay(t *testing.T, store *pipeline.Store) map[string]*bandit.Player {
 	players := map[string]*bandit.Player{}
 	err := store.ReplayQuests(t.Context(), pipeline.Selection{}, func(e *events.Event, _ int64) error {
-		if event := bandit.FromEvent(e, func(string) int { return bandit.DefaultMaxActive }); event.Kind != 0 {
+		if event := player.FromEvent(e, func(string) int { return bandit.DefaultMaxActive }); event.Kind != 0 {
 			if players[e.Player] == nil {
 				players[e.Player] = new(bandit.Player)
 			}

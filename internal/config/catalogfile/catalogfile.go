@@ -6,10 +6,13 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 
 	"github.com/questlog/questlog/bandit"
+	"github.com/questlog/questlog/bandit/catalog"
 	"github.com/questlog/questlog/condition"
 	"github.com/questlog/questlog/internal/dataio/table"
+	"github.com/questlog/questlog/quest"
 )
 
 // MaxQuests bounds a catalog, which is held in memory.
@@ -83,19 +86,21 @@ func read(src io.Reader, boards []string) (File, error) {
 
 func (r *reader) catalog(rows []table.Row) (file File, err error) {
 	quests := make([]bandit.Quest, len(rows))
-	rowOf := make(map[string]int)
+	rowOf := make(map[quest.ID]int)
 	for i, row := range rows {
 		if quests[i], err = r.quest(row); err != nil {
 			return file, err
 		}
-		id := r.cell(row, "id")
+		id := quests[i].ID
 		if first, ok := rowOf[id]; ok {
 			return file, r.CellError(row, r.at["id"], fmt.Errorf("%q is also the id in row %d: give each quest its own", id, first))
 		}
 		rowOf[id], file.Rows = row.Number, append(file.Rows, r.plain(row, quests[i]))
 	}
-	file.Catalog, err = bandit.NewCatalog(quests)
-	if fault, ok := errors.AsType[*bandit.QuestError](err); ok {
+	if file.Catalog, err = catalog.New(quests); err == nil {
+		file.Catalog.Rows = rowOf
+	}
+	if fault, ok := errors.AsType[*catalog.QuestError](err); ok {
 		err = r.CellError(rows[fault.Index], r.Index(fault.Column), errors.New(fault.Cause))
 	}
 	file.Warnings = unusedColumns(r.Reader)
@@ -124,8 +129,10 @@ func (r *reader) rows() ([]table.Row, error) {
 		case len(rows) == MaxQuests:
 			return nil, fmt.Errorf("the catalog has more than %d quests", MaxQuests)
 		}
-		if r.at["weight"] >= 0 {
-			r.numbers.Observe(r.at["weight"], r.cell(row, "weight"))
+		for _, column := range []string{"weight", "max_share"} {
+			if r.at[column] >= 0 {
+				r.numbers.Observe(r.at[column], strings.TrimRight(r.cell(row, column), "% "))
+			}
 		}
 		r.times.Observe(r.cell(row, "starts"))
 		r.times.Observe(r.cell(row, "ends"))

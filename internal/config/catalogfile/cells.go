@@ -52,7 +52,7 @@ func (r *reader) quest(row table.Row) (bandit.Quest, error) {
 
 // isBlank takes a spreadsheet's words for nothing, such as N/A, as empty. In a column of true and false they could mean either.
 func isBlank(column, cell string) bool {
-	return cell == "" || column != "enabled" && column != "once" && table.IsNull(cell)
+	return cell == "" || column != "enabled" && column != "once" && column != "pin" && table.IsNull(cell)
 }
 
 func with(m map[string]string, name, value string) map[string]string {
@@ -73,6 +73,10 @@ func (r *reader) readCell(q *bandit.Quest, row table.Row, column, cell string) (
 		}
 	case "weight":
 		q.Weight, err = r.readAmount(column, cell)
+	case "pin":
+		q.Pin, err = readBool(cell)
+	case "max_share":
+		q.MaxShare, err = r.readShare(cell)
 	case "enabled":
 		q.Enabled, err = readBool(cell)
 	case "once":
@@ -164,6 +168,19 @@ func (r *reader) readAmount(column, text string) (float64, error) {
 		return 0, fmt.Errorf("%q is negative", text)
 	}
 	return amount, err
+}
+
+// readShare refuses a bare number above 1, which may or may not have been meant as a percentage.
+func (r *reader) readShare(cell string) (float64, error) {
+	digits, percent := strings.CutSuffix(cell, "%")
+	share, err := r.readAmount("max_share", strings.TrimSpace(digits))
+	if percent {
+		share /= 100
+	}
+	if err != nil || share <= 0 || share > 1 {
+		return 0, fmt.Errorf("%.60q must be a share above 0%% and up to 100%%, such as 20%%; to show a quest never, set enabled to false", cell)
+	}
+	return share, nil
 }
 
 func (r *reader) readRewards(row table.Row, cell string) ([]bandit.Reward, error) {

@@ -13,7 +13,7 @@ import (
 // The columns that a catalog may have, besides those that start with a prefix.
 var (
 	required = []string{"id", "type", "title"}
-	known    = append(slices.Clip(required), "weight", "enabled", "rewards", "board", "when", "requires", "once", "cooldown", "starts", "ends")
+	known    = append(slices.Clip(required), "weight", "pin", "max_share", "enabled", "rewards", "board", "when", "requires", "once", "cooldown", "starts", "ends")
 )
 
 const (
@@ -65,7 +65,7 @@ func unusedColumns(r *table.Reader) []string {
 // meanings has words by which designers name a column that is spelled nothing like them.
 var meanings = []struct{ word, column string }{
 	{"level", `"when", as in context.level >= 5`}, {"condition", `"when"`}, {"platform", `"when", as in context.platform == "phone"`},
-	{"prereq", `"requires"`}, {"repeat", `"once"`}, {"expir", `"ends"`}, {"until", `"ends"`},
+	{"pinned", `"pin"`}, {"share", `"max_share"`}, {"prereq", `"requires"`}, {"repeat", `"once"`}, {"expir", `"ends"`}, {"until", `"ends"`},
 }
 
 // nearest returns the column that a heading was most likely meant to be, in quotes.

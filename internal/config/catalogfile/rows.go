@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -45,6 +46,7 @@ func (r *reader) plain(row table.Row, q bandit.Quest) Row {
 	}
 	for column, cell := range map[string]string{
 		"weight": plainNumber(q.Weight), "enabled": strconv.FormatBool(q.Enabled), "once": strconv.FormatBool(q.Once),
+		"pin": strconv.FormatBool(q.Pin), "max_share": plainNumber(math.Round(q.MaxShare*1e11)/1e9) + "%",
 		"rewards": strings.Join(rewards, "|"), "starts": q.Starts.UTC().Format(time.RFC3339Nano), "ends": q.Ends.UTC().Format(time.RFC3339Nano),
 	} {
 		if _, given := cells[column]; given {
@@ -98,6 +100,9 @@ func FromRows(rows []Row, boards []string) (File, error) {
 	file, err := newReader(t, table.Point, boards).catalog(cells)
 	if fault, ok := errors.AsType[*table.RowError](err); ok {
 		return file, &QuestError{Quest: rows[fault.Row-1]["id"], Column: fault.Column, Err: fault.Err}
+	}
+	if err == nil {
+		file.Catalog.Rows = nil // they are those of no file
 	}
 	if err == nil && len(file.Warnings) > 0 {
 		err = errors.New(file.Warnings[0])

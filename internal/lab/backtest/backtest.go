@@ -83,7 +83,7 @@ func (b *Backtest) weigh(state *bandit.Player, e replay.Event, board *quest.Boar
 	}
 	lists := e.Logged.BoardRequest()
 	request := bandit.Request{
-		Time: time.UnixMilli(e.Time), Context: e.Context, Goals: e.Goals, Prefetch: e.Prefetched,
+		Time: time.UnixMilli(e.Time), Context: e.Logged.Context(), Goals: lists.Goals, Prefetch: e.Prefetched,
 		Eligible: quest.IDs(lists.Eligible), Exclude: quest.IDs(lists.Exclude), Active: e.Held,
 	}
 	director := b.director(b.name, board.Name)

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/questlog/questlog/bandit"
+	"github.com/questlog/questlog/bandit/player"
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/lab/sim"
 	"github.com/questlog/questlog/internal/replay"
@@ -61,7 +62,7 @@ func (log playtest) stored(edit func(*events.Draft)) (players []replay.Player) {
 				edit(&draft)
 			}
 			e := must(events.Decode(must(draft.JSON()), draft.Time))
-			p.Events = append(p.Events, replay.Event{Event: bandit.FromEvent(e, func(string) int { return bandit.DefaultMaxActive }), Logged: e})
+			p.Events = append(p.Events, replay.Event{Event: player.FromEvent(e, func(string) int { return bandit.DefaultMaxActive }), Logged: e})
 		}
 		players = append(players, p)
 	}
@@ -86,7 +87,7 @@ func (log playtest) truth(name string, players []replay.Player) float64 {
 		player := log.world.Player(i)
 		for _, e := range p.Events {
 			if e.Kind == quest.Proposed {
-				request := bandit.Request{Context: e.Context, Exclude: quest.IDs(e.Logged.BoardRequest().Exclude)}
+				request := bandit.Request{Context: e.Logged.Context(), Exclude: quest.IDs(e.Logged.BoardRequest().Exclude)}
 				for _, pick := range must(director.Propose(&state, census.Model(), request, rng)).Picks {
 					expected, _ := player.Expected([]quest.ID{pick.ID})
 					accepted, shown = accepted+expected, shown+1

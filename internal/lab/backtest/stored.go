@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"github.com/questlog/questlog/bandit"
+	"github.com/questlog/questlog/bandit/feature"
+	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/lab/sim"
 	"github.com/questlog/questlog/internal/replay"
 	"github.com/questlog/questlog/pipeline"
@@ -28,10 +30,13 @@ func (t Telemetry) Catalog(ctx context.Context) (*bandit.Catalog, error) {
 	seen := map[quest.ID]bandit.Quest{}
 	err := t.Players(ctx, pipeline.Selection{}, func(p replay.Player) error {
 		for _, e := range p.Events {
-			for i, shown := range e.Shown {
+			if e.Kind != quest.Proposed {
+				continue
+			}
+			for _, shown := range e.Logged.Offers() {
 				// A game's own board may not say what a quest's tags are.
-				if old, ok := seen[shown.Quest]; shown.Type != "" && (!ok || len(old.Tags)+len(old.Rewards) == 0) {
-					seen[shown.Quest] = seenQuest(shown, e.Traits[i])
+				if old, ok := seen[quest.ID(shown.ID)]; !ok || len(old.Tags)+len(old.Rewards) == 0 {
+					seen[quest.ID(shown.ID)] = seenQuest(shown)
 				}
 			}
 		}
@@ -49,12 +54,12 @@ func (t Telemetry) Catalog(ctx context.Context) (*bandit.Catalog, error) {
 	return bandit.NewCatalog(slices.Collect(maps.Values(seen)))
 }
 
-func seenQuest(shown quest.Shown, traits bandit.Traits) bandit.Quest {
-	q := bandit.Quest{ID: shown.Quest, Type: shown.Type, Weight: 1, Enabled: true}
-	if len(traits.Tags) <= bandit.MaxTags {
-		q.Tags = traits.Tags
+func seenQuest(shown events.Offer) bandit.Quest {
+	q := bandit.Quest{ID: quest.ID(shown.ID), Type: quest.Type(shown.Type), Weight: 1, Enabled: true}
+	if len(shown.Tags) <= feature.MaxTags {
+		q.Tags = shown.Tags
 	}
-	for _, item := range traits.Rewards[:min(len(traits.Rewards), bandit.MaxRewards)] {
+	for _, item := range shown.Rewards[:min(len(shown.Rewards), feature.MaxRewards)] {
 		q.Rewards = append(q.Rewards, bandit.Reward{Item: item})
 	}
 	return q
@@ -94,11 +99,11 @@ func (t Telemetry) Predict(ctx context.Context) (*Prediction, error) {
 func (t Telemetry) Fit(ctx context.Context, catalog *bandit.Catalog, seed uint64) (*sim.Fit, error) {
 	sample := sim.NewSample(seed)
 	err := t.each(ctx, func(p replay.Player) {
-		events := make([]bandit.Event, len(p.Events))
+		all := make([]bandit.Event, len(p.Events))
 		for i, e := range p.Events {
-			events[i] = e.Event
+			all[i] = e.Event
 		}
-		sample.Add(events)
+		sample.Add(all)
 	})
 	if err != nil {
 		return nil, err

@@ -14,6 +14,7 @@ import (
 	"gonum.org/v1/gonum/optimize"
 
 	"github.com/questlog/questlog/bandit"
+	"github.com/questlog/questlog/bandit/player"
 	"github.com/questlog/questlog/person"
 	"github.com/questlog/questlog/quest"
 )
@@ -115,7 +116,7 @@ func (f *Fit) Population() Population {
 	}
 }
 
-func (f *Fit) draw(rng *rand.Rand) ([]Taste, person.Context) {
+func (f *Fit) draw(rng *rand.Rand) Person {
 	context, shift := f.contexts[rng.IntN(len(f.contexts))], f.Eagerness*rng.NormFloat64()
 	logOdds := make([]float64, len(f.Types))
 	for t, fit := range f.Types {
@@ -130,7 +131,7 @@ func (f *Fit) draw(rng *rand.Rand) ([]Taste, person.Context) {
 			tastes[i].Abandon, tastes[i].Expire = scale*fit.Abandon, scale*fit.Expire
 		}
 	}
-	return tastes, context
+	return Person{Tastes: tastes, Context: context}
 }
 
 const usualConcentration = 20
@@ -144,7 +145,7 @@ func logit(p float64) float64         { return math.Log(p / (1 - p)) }
 type likelihood struct {
 	cells          []cell
 	players        [][]int // places in cells
-	totals         []bandit.Count
+	totals         []player.Count
 	usual          float64 // log-odds of acceptance over all types
 	nodes, weights []float64
 }
@@ -156,7 +157,7 @@ type cell struct {
 }
 
 func newLikelihood(players []sampled, types []quest.Type, effects *effects) *likelihood {
-	l := &likelihood{totals: make([]bandit.Count, len(types)), nodes: make([]float64, eagernessGrid), weights: make([]float64, eagernessGrid)}
+	l := &likelihood{totals: make([]player.Count, len(types)), nodes: make([]float64, eagernessGrid), weights: make([]float64, eagernessGrid)}
 	quad.Hermite{}.FixedLocations(l.nodes, l.weights, math.Inf(-1), math.Inf(1))
 	places := map[cell]int{}
 	shown, accepted := 2.0, 1.0

@@ -3,10 +3,10 @@
 package sim
 
 import (
+	"math"
 	"math/rand/v2"
 	"slices"
 
-	"github.com/questlog/questlog/person"
 	"github.com/questlog/questlog/quest"
 )
 
@@ -21,11 +21,9 @@ const (
 // Player is a simulated player. It finishes or abandons what it accepts before it
 // looks at the next board, or else holds it until it expires.
 type Player struct {
-	// Context is what the game says of the player with each request.
-	Context person.Context
+	Person
 
 	world  *World
-	tastes []Taste // for each of the catalog's quests
 	habits Habits
 	rng    *rand.Rand
 
@@ -35,6 +33,10 @@ type Player struct {
 	lastMix  []int
 	recent   [][]quest.ID // the boards that it will not be shown again yet
 	expiring []expiring
+
+	mood     float64
+	finished map[int]bool // by position
+	lastDone int          // one more than the type of the last quest finished
 }
 
 type expiring struct {
@@ -47,6 +49,8 @@ type Taste struct {
 	Accept float64 // the chance of accepting it
 	// Abandon and Expire are the chances that it then ends in each of these ways, and is not finished.
 	Abandon, Expire float64
+	// Fun is what finishing it adds to a Mood, and Buys the chance that a purchase follows.
+	Fun, Buys float64
 }
 
 func (t Taste) finish() float64 { return t.Accept * (1 - t.Abandon - t.Expire) }
@@ -66,13 +70,28 @@ type Habits struct {
 	Stays int
 	// Excludes is how many of the player's last boards the game keeps off the next.
 	Excludes int
+	// Mood, unless nil, makes the player stay or leave by how much fun their quests have been.
+	Mood *Mood
 }
+
+// Mood is the fun that a player has lately had. After each board they leave with log-odds Leaving less their mood and their keenness.
+type Mood struct {
+	// Lasts is the share of it that is left after a board.
+	Lasts, Leaving float64
+	// Repeat is added to the fun of a quest that they have finished before, and SameType to that of one of the type that they finished last.
+	Repeat, SameType float64
+}
+
+// price is what a purchase costs, on average.
+const price = 5
 
 // Response is what a player does about one board.
 type Response struct {
 	Accepted []quest.ID
 	// Ended are the quests that end before the next board, from this board or earlier ones.
 	Ended []Ending
+	// Spent is what the player paid.
+	Spent float64
 	// Leaves is true if the player opens no more boards.
 	Leaves bool
 }
@@ -90,6 +109,9 @@ func (p *Player) Exclude() []quest.ID { return slices.Concat(p.recent...) }
 func (p *Player) Respond(board []quest.ID, maxActive int) Response {
 	var response Response
 	var mix, typesTaken []int
+	if m := p.habits.Mood; m != nil {
+		p.mood *= m.Lasts
+	}
 	for _, i := range p.rng.Perm(len(board)) {
 		position, ok := p.world.Catalog.Position(board[i])
 		if !ok {
@@ -108,12 +130,13 @@ func (p *Player) Respond(board []quest.ID, maxActive int) Response {
 			p.expiring = append(p.expiring, expiring{board[i], p.boards + expiresAfter})
 		default:
 			response.Ended = append(response.Ended, Ending{board[i], quest.Submitted})
+			response.Spent += p.enjoy(position)
 		}
 	}
 	for len(p.expiring) > 0 && p.expiring[0].at == p.boards {
 		response.Ended, p.expiring = append(response.Ended, Ending{p.expiring[0].quest, quest.Expired}), p.expiring[1:]
 	}
-	p.digest(typesTaken)
+	p.tire(typesTaken)
 	p.recent = append(p.recent, board)
 	p.recent = p.recent[max(len(p.recent)-p.habits.Excludes, 0):]
 
@@ -125,14 +148,49 @@ func (p *Player) Respond(board []quest.ID, maxActive int) Response {
 	p.lastMix = mix
 	p.boards++
 	response.Leaves = p.boards == p.habits.Stays || p.habits.Bores && p.rng.Float64() < leavePerDullness*float64(p.dull)
+	if m := p.habits.Mood; m != nil && p.rng.Float64() < logistic(m.Leaving-p.mood-p.Keenness) {
+		response.Leaves = true
+	}
 	if every := p.habits.ChangesEvery; every > 0 && p.boards%every == 0 {
-		p.tastes, _ = p.world.draw(p.rng)
+		p.Tastes = p.world.draw(p.rng).Tastes
 	}
 	return response
 }
 
-// digest moves the player's appetites on by one board.
-func (p *Player) digest(typesTaken []int) {
+// enjoy has the player finish the quest at a position, and returns what they then spend.
+func (p *Player) enjoy(position int) (spent float64) {
+	if p.habits.Mood == nil {
+		return 0
+	}
+	if p.finished == nil {
+		p.finished = map[int]bool{}
+	}
+	p.mood += p.fun(position)
+	p.finished[position], p.lastDone = true, p.world.typeOf[position]+1
+	if buys := p.Tastes[position].Buys; buys > 0 && p.rng.Float64() < buys {
+		return price * p.rng.ExpFloat64()
+	}
+	return 0
+}
+
+// fun returns what finishing the quest at a position would now add to the player's mood.
+func (p *Player) fun(position int) float64 {
+	fun := p.Tastes[position].Fun
+	if p.finished[position] {
+		fun += p.habits.Mood.Repeat
+	}
+	if p.lastDone == p.world.typeOf[position]+1 {
+		fun += p.habits.Mood.SameType
+	}
+	return fun
+}
+
+// finishes returns the chance that the player would now finish the quest at a position, and enjoyment the fun that they could expect of it.
+func (p *Player) finishes(position int) float64  { return p.taste(position).finish() }
+func (p *Player) enjoyment(position int) float64 { return p.finishes(position) * p.fun(position) }
+
+// tire moves the player's appetites on by one board.
+func (p *Player) tire(typesTaken []int) {
 	if !p.habits.Tires {
 		return
 	}
@@ -146,7 +204,7 @@ func (p *Player) digest(typesTaken []int) {
 
 // taste returns the player's taste for the quest at a position, as it is now.
 func (p *Player) taste(position int) Taste {
-	taste := p.tastes[position]
+	taste := p.Tastes[position]
 	taste.Accept *= p.appetite[p.world.typeOf[position]]
 	return taste
 }
@@ -170,17 +228,21 @@ func (p *Player) Expected(board []quest.ID) (accepted, finished float64) {
 	return accepted, finished
 }
 
-// best returns the allowed quests that the player is likeliest to finish. It has at
+// best returns the allowed quests with the highest scores. It has at
 // most maxPerType of a type, as long as other types can fill the board.
-func (p *Player) best(allowed []bool, size, maxPerType int) []quest.ID {
+func (p *Player) best(allowed []bool, size, maxPerType int, score func(position int) float64) []quest.ID {
 	allowed = slices.Clone(allowed)
 	counts := make([]int, len(p.appetite))
+	scores := make([]float64, len(allowed))
+	for position := range scores {
+		scores[position] = score(position)
+	}
 	var board []quest.ID
 	for len(board) < size && maxPerType <= size {
-		top, most := -1, -1.0
+		top, most := -1, math.Inf(-1)
 		for position, ok := range allowed {
-			if chance := p.taste(position).finish(); ok && chance > most && counts[p.world.typeOf[position]] < maxPerType {
-				top, most = position, chance
+			if ok && counts[p.world.typeOf[position]] < maxPerType && scores[position] > most {
+				top, most = position, scores[position]
 			}
 		}
 		if top < 0 {
@@ -196,7 +258,7 @@ func (p *Player) best(allowed []bool, size, maxPerType int) []quest.ID {
 // regret returns how many more quests the player would finish, on average, from the
 // best board that was allowed than from this one.
 func (p *Player) regret(board []quest.ID, allowed []bool) float64 {
-	_, could := p.Expected(p.best(allowed, len(board), len(board)))
+	_, could := p.Expected(p.best(allowed, len(board), len(board), p.finishes))
 	_, would := p.Expected(board)
 	return max(could-would, 0)
 }

@@ -24,7 +24,7 @@ func TestPlayersDoWhatIsExpectedOfThem(t *testing.T) {
 	catalog, board := must(MakeCatalog(map[quest.Type]int{"build": 1, "kill": 2})), []quest.ID{"kill-1", "kill-2", "build-1"}
 	// By hand: 0.6 + 0.6 + 0.1 quests, or one with probability 1 − 0.4·0.4·0.9. A quarter are not finished.
 	for habits, want := range map[Habits]float64{{}: 1.3, {OnePerBoard: true}: 0.856} {
-		pop := fixedTastes(Taste{0.1, 0.25, 0}, Taste{0.6, 0.1, 0.15})
+		pop := fixedTastes(Taste{Accept: 0.1, Abandon: 0.25}, Taste{Accept: 0.6, Abandon: 0.1, Expire: 0.15})
 		pop.Habits = habits
 		p := pop.World(catalog, 1).Player(0)
 		const boards = 20_000

@@ -33,6 +33,9 @@ func Populations() []Population {
 		{Name: "bored", About: "have a favourite, and leave when boards repeat or offer nothing", Setup: favourite, Habits: Habits{Bores: true}},
 		{Name: "expiring", About: "often accept one type that they seldom finish before it expires", Setup: ByType(firstTypeExpires)},
 		Varied.Population(),
+		Lasting.Population("lasting", "stay while their quests are fun, and readily take a few trivial ones that are not"),
+		Spending.Population("spending", "prefer easy quests, and buy mostly after hard ones"),
+		playtest(),
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 
 	"github.com/questlog/questlog/bandit"
+	"github.com/questlog/questlog/bandit/player"
 	"github.com/questlog/questlog/person"
 	"github.com/questlog/questlog/quest"
 )
@@ -25,7 +26,7 @@ type Sample struct {
 
 type sampled struct {
 	boards int
-	counts []bandit.Count
+	counts []player.Count
 	// context is that of one of the player's boards, and shown has quests from all of them.
 	context person.Context
 	shown   []quest.ID
@@ -39,7 +40,7 @@ func NewSample(seed uint64) *Sample {
 // Add offers the sample one player's events. A player who has seen no quest is passed over.
 func (s *Sample) Add(events []bandit.Event) {
 	var state bandit.Player
-	var player sampled
+	var one sampled
 	boards := 0
 	for _, e := range events {
 		if !s.census.Apply(&state, e) || e.Kind != quest.Proposed {
@@ -47,22 +48,22 @@ func (s *Sample) Add(events []bandit.Event) {
 		}
 		boards++
 		if s.rng.IntN(boards) == 0 {
-			player.context = e.Context
+			one.context = state.Context()
 		}
-		for _, shown := range e.Shown[:min(len(e.Shown), mostSampled-len(player.shown))] {
-			player.shown = append(player.shown, shown.Quest)
+		for _, shown := range e.Shown[:min(len(e.Shown), mostSampled-len(one.shown))] {
+			one.shown = append(one.shown, shown.Quest)
 		}
 	}
 	s.census.Settle()
-	player.boards, player.counts = state.Boards(), state.Counts()
-	if len(player.counts) == 0 {
+	one.boards, one.counts = state.Boards(), state.Counts()
+	if len(one.counts) == 0 {
 		return
 	}
 	s.seen++
 	if len(s.players) < sampleSize {
-		s.players = append(s.players, player)
+		s.players = append(s.players, one)
 	} else if i := s.rng.IntN(s.seen); i < sampleSize {
-		s.players[i] = player
+		s.players[i] = one
 	}
 }
 

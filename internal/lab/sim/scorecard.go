@@ -9,13 +9,14 @@ import (
 )
 
 // tally sums some of one player's turns.
-type tally struct{ boards, shown, accepted, finished, types, regret float64 }
+type tally struct{ boards, shown, accepted, finished, types, regret, spent float64 }
 
 func (t *tally) add(turn *Turn) {
 	t.boards++
 	t.shown += float64(len(turn.Board.Picks))
 	t.accepted += float64(len(turn.Response.Accepted))
 	t.regret += turn.Regret
+	t.spent += turn.Response.Spent
 	for _, ending := range turn.Response.Ended {
 		if ending.Kind == quest.Submitted {
 			t.finished++
@@ -57,11 +58,14 @@ type scorecard struct {
 	ends           []int
 	spans, byBoard []score
 	playing        map[int]tally
+	// stay and spent are of the players from firstLate on.
+	firstLate   int
+	stay, spent abtest.Ratio
 }
 
-func newScorecard(boards int) *scorecard {
+func newScorecard(players, boards int) *scorecard {
 	ends := spanEnds(boards)
-	return &scorecard{ends: ends, spans: make([]score, len(ends)), byBoard: make([]score, boards), playing: map[int]tally{}}
+	return &scorecard{ends: ends, firstLate: players / 2, spans: make([]score, len(ends)), byBoard: make([]score, boards), playing: map[int]tally{}}
 }
 
 func (c *scorecard) add(turn *Turn) {
@@ -79,6 +83,10 @@ func (c *scorecard) add(turn *Turn) {
 func (c *scorecard) finish(player int) {
 	total := c.playing[player]
 	delete(c.playing, player)
+	if player >= c.firstLate {
+		c.stay.Add(total.boards, 1)
+		c.spent.Add(total.spent, 1)
+	}
 	for i, end := range c.ends {
 		if end > int(total.boards) {
 			c.spans[i].add(total)
@@ -87,7 +95,7 @@ func (c *scorecard) finish(player int) {
 }
 
 func (c *scorecard) result(director string) DirectorResult {
-	result := DirectorResult{Director: director}
+	result := DirectorResult{Director: director, Stay: EstimateOf(&c.stay), Spent: EstimateOf(&c.spent)}
 	for i, s := range c.spans {
 		result.First = append(result.First, Span{Figures: s.figures(c.ends[i]), Seen: EstimateOf(&s.seen), playerRate: s.playerRate})
 	}

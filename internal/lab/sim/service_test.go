@@ -68,7 +68,7 @@ func serve(t *testing.T, world *World, maxPerType, players, boards int) *Estimat
 	var rows strings.Builder
 	rows.WriteString("id,type,title,tags.zone,tags.difficulty,rewards\n")
 	for _, q := range world.Catalog.Quests() {
-		fmt.Fprintf(&rows, "%s,%s,,%s,%s,%s\n", q.ID, q.Type, q.Tags["zone"], q.Tags["difficulty"], strings.Join(q.Traits().Rewards, "|"))
+		fmt.Fprintf(&rows, "%s,%s,,%s,%s,%s\n", q.ID, q.Type, q.Tags["zone"], q.Tags["difficulty"], strings.Join(q.RewardItems(), "|"))
 	}
 	path := filepath.Join(t.TempDir(), "quests.csv")
 	must(0, os.WriteFile(path, []byte(rows.String()), 0o600))
@@ -78,8 +78,8 @@ func serve(t *testing.T, world *World, maxPerType, players, boards int) *Estimat
 	defer conn.Close()
 
 	var share abtest.Ratio
-	for first := 0; first < players; first += waveSize {
-		accepted := make([]int, min(waveSize, players-first))
+	for first := 0; first < players; first += world.Wave() {
+		accepted := make([]int, min(world.Wave(), players-first))
 		wave, ctx := errgroup.WithContext(t.Context())
 		for i := range accepted {
 			wave.Go(func() (err error) {

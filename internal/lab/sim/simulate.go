@@ -25,9 +25,11 @@ type Plan struct {
 	// Directors has the control first. If it is empty, all that can follow the rules are run.
 	Directors   []string
 	Populations []Population
-	Players     int // for each director and population
-	Boards      int // for each player
-	Seed        uint64
+	// Goal is adaptive's: see Game.
+	Goal    string
+	Players int // for each director and population
+	Boards  int // for each player
+	Seed    uint64
 	// Start is when each player sees their first board, which the catalog's seasons are held against.
 	Start time.Time
 	// Warnings are passed on in the result.
@@ -61,6 +63,9 @@ type PopulationResult struct {
 // DirectorResult is how one director did.
 type DirectorResult struct {
 	Director string `json:"director"`
+	// Stay is how many boards a player saw, and Spent what they paid, among the later half of the players, who met a director that had learned.
+	Stay  *Estimate `json:"stay"`
+	Spent *Estimate `json:"spent"`
 	// First covers each player's first so many boards, for a few round numbers.
 	First []Span `json:"first"`
 	// ByBoard covers each board number alone.
@@ -120,7 +125,7 @@ func (plan Plan) Run(ctx context.Context) (*Simulation, error) {
 		*r = PopulationResult{Population: pop.Name, About: pop.About, Directors: make([]DirectorResult, len(directors))}
 		games[&r.Oracle] = Game{World: world, Director: random, Oracle: true, Start: plan.Start}
 		for j, director := range directors {
-			games[&r.Directors[j]] = Game{World: world, Director: director, Start: plan.Start}
+			games[&r.Directors[j]] = Game{World: world, Director: director, Goal: plan.Goal, Start: plan.Start}
 		}
 	}
 
@@ -163,7 +168,7 @@ func (plan Plan) directors(catalog *bandit.Catalog, result *Simulation) ([]*band
 
 // play runs one game. Every game in a World meets the same players.
 func (plan Plan) play(ctx context.Context, game Game) (DirectorResult, error) {
-	name, card := game.Director.Name(), newScorecard(plan.Boards)
+	name, card := game.Director.Name(), newScorecard(plan.Players, plan.Boards)
 	if game.Oracle {
 		name = "oracle"
 	}

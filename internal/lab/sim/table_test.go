@@ -41,8 +41,8 @@ func mustFind(t *testing.T, name string) Population {
 	return pop
 }
 
-// lastSpans runs a plan of one population, and returns each director's figures over all boards.
-func lastSpans(t *testing.T, plan Plan) map[string]Span {
+// resultsOf runs a plan of one population.
+func resultsOf(t *testing.T, plan Plan) map[string]DirectorResult {
 	t.Helper()
 	if plan.Catalog == nil {
 		plan.Catalog = NightingaleCatalog()
@@ -51,9 +51,19 @@ func lastSpans(t *testing.T, plan Plan) map[string]Span {
 	if err != nil {
 		t.Fatal(err)
 	}
-	spans := map[string]Span{}
+	results := map[string]DirectorResult{}
 	for _, d := range append(result.Populations[0].Directors, result.Populations[0].Oracle) {
-		spans[d.Director] = d.First[len(d.First)-1]
+		results[d.Director] = d
+	}
+	return results
+}
+
+// lastSpans returns each director's figures over all boards.
+func lastSpans(t *testing.T, plan Plan) map[string]Span {
+	t.Helper()
+	spans := map[string]Span{}
+	for name, d := range resultsOf(t, plan) {
+		spans[name] = d.First[len(d.First)-1]
 	}
 	return spans
 }
@@ -125,6 +135,9 @@ func TestAdaptiveIsNeverWorseThanRandom(t *testing.T) {
 	}
 	for _, plan := range []Plan{{Catalog: NightingaleCatalog()}, {Catalog: other, Rules: bandit.Rules{Size: 5}}} {
 		for _, pop := range Populations() {
+			if pop.Habits.Mood != nil { // they are judged by their goal
+				continue
+			}
 			plan.Directors, plan.Populations, plan.Players, plan.Boards = []string{bandit.Random, bandit.Adaptive}, []Population{pop}, 100, 10
 			if long {
 				plan.Players, plan.Boards = 600, 30

@@ -40,6 +40,9 @@ func (s *Simulation) Text() string {
 	}
 	for _, pop := range s.Populations {
 		fmt.Fprintf(&out, "\n%s: players %s\n%s\n", pop.Population, pop.About, pop.figuresTable())
+		if s.playersLeave(&pop) {
+			fmt.Fprintf(&out, "How long the later half of the players stayed\n%s\n", pop.stayTable())
+		}
 		if len(pop.Power) > 0 {
 			fmt.Fprintf(&out, "Players that a playtest needs to tell acceptance rates apart (two-sided at %.0f%%, %.0f%% power)\n%s\n",
 				100*significance, 100*wantedPower, pop.powerTable())
@@ -74,6 +77,23 @@ func (p *PopulationResult) figuresTable() string {
 			})
 		}
 		t.AppendSeparator()
+	}
+	return t.Render()
+}
+
+func (s *Simulation) playersLeave(p *PopulationResult) bool {
+	return slices.ContainsFunc(p.Directors, func(d DirectorResult) bool { return d.Stay != nil && d.Stay.Value < float64(s.Boards) })
+}
+
+func (p *PopulationResult) stayTable() string {
+	header := table.Row{"Director", "Boards"}
+	spends := p.Oracle.Spent != nil && p.Oracle.Spent.Value > 0
+	if spends {
+		header = append(header, "Spent")
+	}
+	t := plaintext.NewTable(header)
+	for _, d := range append(slices.Clip(p.Directors), p.Oracle) {
+		t.AppendRow(table.Row{d.Director, d.Stay.plusMinus("%5.1f ±%.1f", 1), d.Spent.plusMinus("%5.2f ±%.2f", 1)}[:len(header)])
 	}
 	return t.Render()
 }

@@ -66,7 +66,7 @@ func (v Variety) setup(_ *bandit.Catalog, rng *rand.Rand) (*bandit.Catalog, Draw
 	}
 	platformFits := normals(v.Platforms*v.Types, v.PlatformFit, rng)
 
-	return catalog, func(rng *rand.Rand) ([]Taste, person.Context) {
+	return catalog, func(rng *rand.Rand) Person {
 		platform, tier, wish := rng.IntN(v.Platforms), rng.IntN(v.Difficulties), rng.IntN(v.Items)
 		eagerness, types, zones := v.Eagerness*rng.NormFloat64(), normals(v.Types, v.TypeTaste, rng), normals(v.Zones, v.ZoneTaste, rng)
 		tastes := make([]Taste, len(truths))
@@ -80,9 +80,9 @@ func (v Variety) setup(_ *bandit.Catalog, rng *rand.Rand) (*bandit.Catalog, Draw
 			}
 			tastes[positions[i]].Accept = logistic(logOdds)
 		}
-		return tastes, person.Context{
+		return Person{Tastes: tastes, Context: person.Context{
 			"platform": person.TextValue(fmt.Sprint("platform-", platform+1)), "tier": person.TextValue(fmt.Sprint("tier-", tier+1)),
-		}
+		}}
 	}
 }
 

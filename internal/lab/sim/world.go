@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"math/rand/v2"
 	"slices"
 
@@ -18,10 +19,23 @@ type Population struct {
 	Habits Habits
 	// Stays, if it has any, lists numbers of boards; each player leaves after one of them.
 	Stays []int
+	// Wave is how many play at once, taking a board each in turn. The default is 200.
+	Wave int
 }
 
-// Draw draws one player's taste for each of a catalog's Quests, and their context.
-type Draw func(rng *rand.Rand) ([]Taste, person.Context)
+// Draw draws one player.
+type Draw func(rng *rand.Rand) Person
+
+// Person is what is true of one player from the start.
+type Person struct {
+	// Tastes has one for each of a catalog's Quests.
+	Tastes []Taste
+	// Context is what the game says of the player with each request, and Traits what it has said in a profile.
+	Context person.Context
+	Traits  person.Traits
+	// Keenness is added to the log-odds of staying, for a player with a Mood.
+	Keenness float64
+}
 
 // World is one game with a population.
 type World struct {
@@ -42,6 +56,9 @@ func (pop Population) World(catalog *bandit.Catalog, seed uint64) *World {
 	return w
 }
 
+// Wave returns how many players play at once.
+func (w *World) Wave() int { return cmp.Or(w.population.Wave, 200) }
+
 // typePlaces returns, for each of a catalog's Quests, the place of its type in Types.
 func typePlaces(catalog *bandit.Catalog) []int {
 	types := catalog.Types()
@@ -56,7 +73,7 @@ func typePlaces(catalog *bandit.Catalog) []int {
 func (w *World) Player(number int) *Player {
 	p := &Player{world: w, habits: w.population.Habits, rng: rand.New(rand.NewPCG(w.seed, uint64(number)+1))}
 	p.appetite = slices.Repeat([]float64{1}, w.typeOf[len(w.typeOf)-1]+1)
-	p.tastes, p.Context = w.draw(p.rng)
+	p.Person = w.draw(p.rng)
 	if stays := w.population.Stays; len(stays) > 0 {
 		p.habits.Stays = stays[p.rng.IntN(len(stays))]
 	}
@@ -67,12 +84,12 @@ func (w *World) Player(number int) *Player {
 func ByType(tastes func(types int, rng *rand.Rand) []Taste) func(*bandit.Catalog, *rand.Rand) (*bandit.Catalog, Draw) {
 	return func(catalog *bandit.Catalog, _ *rand.Rand) (*bandit.Catalog, Draw) {
 		places, types := typePlaces(catalog), len(catalog.Types())
-		return catalog, func(rng *rand.Rand) ([]Taste, person.Context) {
+		return catalog, func(rng *rand.Rand) Person {
 			byType, byQuest := tastes(types, rng), make([]Taste, len(places))
 			for i, t := range places {
 				byQuest[i] = byType[t]
 			}
-			return byQuest, nil
+			return Person{Tastes: byQuest}
 		}
 	}
 }

@@ -1,37 +1,34 @@
-"""Plays Vowpal Wabbit on a simulated game, or times its choice. peer_test.go runs it.
+"""Has Vowpal Wabbit choose boards for peer_test.go, which plays the players.
 
-    vw.py play|text|parsed OPTIONS < game.json
+    vw.py OPTIONS
+
+The first line of input is the quests, as JSON. Each later one is a Message, and all but "learn" are answered with a line of JSON.
 """
 
 import json
 import random
 import sys
 import time
-from collections import deque
-from typing import TypedDict
+from typing import Literal, TypedDict
 
 from vowpalwabbit import Workspace
 
-SIZE, MAX_PER_TYPE, WAVE, EXCLUDED_BOARDS = 3, 2, 200, 5
+SIZE, MAX_PER_TYPE = 3, 2
 
 
 class Quest(TypedDict):
     id: str
     type: str
-    traits: list[str]
+    attributes: list[str]
 
 
-class Player(TypedDict):
+class Message(TypedDict):
+    do: Literal["choose", "learn", "text", "parsed"]
+    player: int
     context: list[str]
-    accept: list[float]
-
-
-def shared(number: int, player: Player) -> str:
-    return f"shared |U p{number} |C {' '.join(player['context'])}"
-
-
-def action(quest: Quest) -> str:
-    return f"|Q {quest['id']} |A {' '.join(quest['traits'])}"
+    # The places of the quests that are allowed or, for "learn", of those that were shown, each with its reward.
+    quests: list[int]
+    rewards: list[float]
 
 
 def draw(pmf: list[float], types: list[str], rng: random.Random) -> list[int]:
@@ -46,32 +43,9 @@ def draw(pmf: list[float], types: list[str], rng: random.Random) -> list[int]:
     return board
 
 
-def play(vw: Workspace, quests: list[Quest], players: list[Player], boards: int) -> float:
-    """Returns the share of quests accepted."""
-    rng, actions, accepted = random.Random(1), [action(q) for q in quests], 0
-    for first in range(0, len(players), WAVE):
-        wave = range(first, min(first + WAVE, len(players)))
-        recent: dict[int, deque[list[int]]] = {n: deque(maxlen=EXCLUDED_BOARDS) for n in wave}
-        for _ in range(boards):
-            for n in wave:
-                excluded = {i for board in recent[n] for i in board}
-                allowed = [i for i in range(len(quests)) if i not in excluded]
-                head = shared(n, players[n])
-                pmf = vw.predict([head, *(actions[i] for i in allowed)])
-                board = [allowed[i] for i in draw(pmf, [quests[i]["type"] for i in allowed], rng)]
-                recent[n].append(board)
-                # Each outcome counts alike.
-                for i in board:
-                    taken = rng.random() < players[n]["accept"][i]
-                    accepted += taken
-                    vw.learn([head, f"0:{-int(taken)}:1 {actions[i]}"])
-    return accepted / (len(players) * boards * SIZE)
-
-
-def seconds_to_choose(vw: Workspace, quests: list[Quest], player: Player, parsed: bool) -> float:
+def seconds_to_choose(vw: Workspace, lines: list[str], parsed: bool) -> float:
     """Returns the processor time of one prediction, from text or from examples that have been parsed already."""
-    lines, rounds = [shared(0, player), *map(action, quests)], 100
-    examples = vw.parse(lines) if parsed else lines
+    rounds, examples = 100, vw.parse(lines) if parsed else lines
     start = time.process_time()
     for _ in range(rounds):
         vw.predict(examples)
@@ -79,11 +53,23 @@ def seconds_to_choose(vw: Workspace, quests: list[Quest], player: Player, parsed
 
 
 def main() -> None:
-    game = json.load(sys.stdin)
-    vw = Workspace(f"--cb_explore_adf -q UA -q CA -b 22 --quiet {sys.argv[2]}")
-    share = play(vw, game["quests"], game["players"], game["boards"])
-    mode = sys.argv[1]
-    print(share if mode == "play" else seconds_to_choose(vw, game["quests"], game["players"][0], mode == "parsed"))
+    vw, rng = Workspace(f"--cb_explore_adf -q UA -q CA -b 22 --quiet {sys.argv[1]}"), random.Random(1)
+    quests: list[Quest] = json.loads(sys.stdin.readline())
+    actions = [f"|Q {q['id']} |A {' '.join(q['attributes'])}" for q in quests]
+    for line in sys.stdin:
+        message: Message = json.loads(line)
+        head, places = f"shared |U p{message['player']} |C {' '.join(message['context'])}", message["quests"]
+        if message["do"] == "learn":
+            # Each outcome counts alike.
+            for i, reward in zip(places, message["rewards"]):
+                vw.learn([head, f"0:{-reward}:1 {actions[i]}"])
+            continue
+        lines = [head, *(actions[i] for i in places)]
+        if message["do"] == "choose":
+            board = draw(vw.predict(lines), [quests[i]["type"] for i in places], rng)
+            print(json.dumps([places[i] for i in board]), flush=True)
+        else:
+            print(seconds_to_choose(vw, lines, message["do"] == "parsed"), flush=True)
 
 
 if __name__ == "__main__":

@@ -1,22 +1,22 @@
-package bandit
+package model
 
 import (
 	"cmp"
 	"math"
 	"slices"
 
+	"github.com/questlog/questlog/bandit/catalog"
+	"github.com/questlog/questlog/bandit/feature"
+	"github.com/questlog/questlog/bandit/player"
 	"github.com/questlog/questlog/quest"
 )
 
-// The normal quantiles of a 90% and a 95% interval.
-const (
-	z90 = 1.6448536269514722
-	z95 = 1.959963984540054
-)
+// z90 is the normal quantile of a 90% interval.
+const z90 = 1.6448536269514722
 
 // Belief is what adaptive holds about one player and one type of quest.
 type Belief struct {
-	Count
+	player.Count
 	// Mean is the chance that the player accepts a middling quest of the type and, if the game reports endings, finishes it.
 	Mean float64 `json:"mean"`
 	// Low and High bound that chance with about 90% probability.
@@ -28,23 +28,23 @@ type Belief struct {
 
 // Beliefs returns a belief for each type that the player has been shown, or that the catalog has, sorted by type.
 // They are for the context of the latest board, which is open: only its accepts count. The catalog may be nil.
-func (p *Player) Beliefs(m *Model, catalog *Catalog) []Belief {
-	catalog = cmp.Or(catalog, &Catalog{starts: []int{0}})
-	var audiences []feature
-	if n := len(p.boards); n > 0 {
-		audiences = p.details[p.boards[n-1].Key].audiences
+func (m *Model) Beliefs(p *player.Player, quests *catalog.Catalog) []Belief {
+	quests = cmp.Or(quests, new(catalog.Catalog))
+	var audiences []feature.Feature
+	if boards := p.Recent(); len(boards) > 0 {
+		audiences = player.Audiences(boards[len(boards)-1]).AppendTo(nil)
 	}
-	var a appraisal
-	a.reset(catalog, study(m.orEmpty(), p, p.boards, p.isLatest), audiences, nil)
-	defer a.release()
+	var a Appraisal
+	a.reset(quests, study(m.orEmpty(), p.Traits, p.Recent(), p.IsLatest), audiences, nil)
+	defer a.Release()
 
 	beliefs := []Belief{}
 	for _, count := range p.Counts() {
 		beliefs = append(beliefs, Belief{Count: count})
 	}
-	for _, questType := range catalog.types {
+	for _, questType := range quests.Types() {
 		if !slices.ContainsFunc(beliefs, func(b Belief) bool { return b.Type == questType }) {
-			beliefs = append(beliefs, Belief{Count: Count{Type: questType}})
+			beliefs = append(beliefs, Belief{Count: player.Count{Type: questType}})
 		}
 	}
 	slices.SortFunc(beliefs, func(a, b Belief) int { return cmp.Compare(a.Type, b.Type) })
@@ -61,7 +61,7 @@ func (p *Player) Beliefs(m *Model, catalog *Catalog) []Belief {
 			return chance
 		}
 		b.Low, b.Mean, b.High = at(-z90), at(0), at(z90)
-		if own := a.tastes.find(typeTrait(b.Type)); own != nil {
+		if own := a.tastes.find(feature.Type(b.Type)); own != nil {
 			b.Evidence = own.evidence
 		}
 	}
@@ -72,11 +72,11 @@ func (p *Player) Beliefs(m *Model, catalog *Catalog) []Belief {
 func (n normal) quantile(z float64) float64 { return logistic(n.mean + z*math.Sqrt(n.variance)) }
 
 // ofType returns the doubt about a type, around the mean of its quests.
-func (a *appraisal) ofType(questType quest.Type) estimate {
-	e := a.trait(typeTrait(questType))
+func (a *Appraisal) ofType(questType quest.Type) estimate {
+	e := a.attribute(feature.Type(questType))
 	e.add(&a.base)
-	if t, ok := a.catalog.typeAt[questType]; ok {
-		first, last := a.catalog.starts[t], a.catalog.starts[t+1]
+	if t, ok := a.catalog.TypePosition(questType); ok {
+		first, last := a.layout.Starts[t], a.layout.Starts[t+1]
 		e.mean = [stages]float64{}
 		for position := first; position < last; position++ {
 			for s, mean := range a.quest(position).mean {

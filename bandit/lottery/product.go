@@ -1,4 +1,4 @@
-package bandit
+package lottery
 
 import (
 	"math/rand/v2"
@@ -56,6 +56,7 @@ func convolve(out, a, b []float64) {
 	}
 }
 
+// counts sets chances[n] to the probability of n quests of type t.
 func (p *product) counts(chances []float64, t int) {
 	var others [MaxSize + 1]float64
 	convolve(others[:p.size+1], p.head(t), p.tail(t+1))
@@ -77,10 +78,12 @@ func (p *product) draw(mix []int, rng *rand.Rand) {
 	}
 }
 
-func (p *product) probability(mix []int) float64 {
+func (p *product) probability(mix []int) float64 { return p.odds(mix) / p.tail(0)[p.size] }
+
+func (p *product) odds(mix []int) float64 {
 	odds := 1.0
 	for t, n := range mix {
 		odds *= p.factor(t)[n]
 	}
-	return odds / p.tail(0)[p.size]
+	return odds
 }

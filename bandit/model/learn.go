@@ -1,19 +1,31 @@
-package bandit
+package model
 
 import (
 	"cmp"
+	"maps"
 	"slices"
+
+	"github.com/questlog/questlog/bandit/feature"
 )
 
+// drawnLasts is the share of Tally.drawn that is left after each board.
+const drawnLasts = 0.995
+
 // learn takes in a whole board.
-func (c *Census) learn(l *lesson) {
-	if !l.result.teaches {
+func (c *Census) learn(l *example) {
+	if !l.result.Teaches {
 		return
 	}
 	m := c.Model()
 	c.learned++
+	if l.newcomer {
+		l.weight *= c.newcomers.note(m, l)
+	}
 	c.tally.boards += l.weight
 	m.boards += l.weight
+	if c.tally.drawn *= drawnLasts; l.drawn {
+		c.tally.drawn += 1 - drawnLasts
+	}
 	for _, a := range l.audiences {
 		if s, ok := c.tally.segments[a]; ok {
 			s.boards += l.weight
@@ -24,41 +36,51 @@ func (c *Census) learn(l *lesson) {
 		o := &l.offers[i]
 		c.tally.offers += l.weight
 		m.offers += l.weight
-		c.observe(l, o, accept, l.result.accepted>>i&1 == 1)
+		c.observe(l, o, accept, l.result.Accepted>>i&1 == 1)
 	}
 	c.learnEndings(l)
 }
 
-func (c *Census) learnEndings(l *lesson) {
+func (c *Census) learnEndings(l *example) {
 	for i := range l.offers {
-		if o := &l.offers[i]; (l.result.finished|l.result.failed)>>i&1 == 1 {
+		if o := &l.offers[i]; (l.result.Finished|l.result.Failed)>>i&1 == 1 {
 			c.tally.endings += l.weight
 			c.model.endings += l.weight
-			c.observe(l, o, finish, l.result.finished>>i&1 == 1)
+			c.observe(l, o, finish, l.result.Finished>>i&1 == 1)
 		}
 	}
+	c.model.byPosition.Store(nil)
 	c.makeRoom()
 }
 
 // correct takes in the accepts and endings that came after their board was learned from.
 // An accept differs from the refusal that it was taken for in its slope alone.
-func (c *Census) correct(l *lesson) {
+func (c *Census) correct(l *example) {
 	m := c.Model()
+	if l.newcomer && l.result.Accepted != 0 {
+		c.newcomers.late++
+	}
 	for i := range l.offers {
-		if o := &l.offers[i]; l.result.accepted>>i&1 == 1 {
+		if o := &l.offers[i]; l.result.Accepted>>i&1 == 1 {
 			terms, logOdds, shared := m.terms(c.terms[:0], l.audiences, o, accept)
 			_, curvature := logOdds.surprise(true)
 			// If boards came long before all their accepts, this keeps the accepts from overshooting without end.
 			slope := logOdds.flatten() * min(5*(1-logOdds.chance()), 1)
 			c.update(terms, accept, step{slope, curvature, shared, l.weight, o.repeats, true})
+			c.record(o, accept, outcomes{hits: 1}, l.weight)
 		}
 	}
 	c.learnEndings(l)
 }
 
-func (c *Census) observe(l *lesson, o *lessonOffer, s stage, happened bool) {
+func (c *Census) observe(l *example, o *exampleOffer, s stage, happened bool) {
 	terms, logOdds, shared := c.model.terms(c.terms[:0], l.audiences, o, s)
 	slope, curvature := logOdds.surprise(happened)
+	seen := outcomes{tries: 1, predicted: logOdds.chance(), typical: c.model.typical(o, s, terms).chance()}
+	if happened {
+		seen.hits = 1
+	}
+	c.record(o, s, seen, l.weight)
 	c.update(terms, s, step{slope, curvature, shared, l.weight, o.repeats, false})
 }
 
@@ -88,13 +110,13 @@ func (c *Census) update(terms []term, s stage, st step) {
 	for _, t := range terms {
 		w := t.weight[s]
 		scale := n / (1 - n*st.curvature*t.x*t.x*w.variance)
-		if t.trait.kind() == kindQuest && t.audience != eachPlayer { // one player cannot make or sink a quest
-			scale *= fade(1+st.repeats, fullRepeats)
+		if t.attribute.Kind() == feature.KindQuest && t.audience != eachPlayer { // one player cannot make or sink a quest
+			scale *= sayOnQuest(st.repeats)
 		}
 		e := evidence{shift: scale * t.x * st.slope}
 		if !st.corrects {
 			e.precision = scale * t.x * t.x * st.curvature
-			e.shift += e.precision * bounded(t.audience, t.trait, w.mean)
+			e.shift += e.precision * bounded(t.audience, t.attribute, w.mean)
 		}
 		c.add(t, s, e, copies)
 	}
@@ -102,15 +124,15 @@ func (c *Census) update(terms []term, s stage, st step) {
 
 // add puts evidence on a weight, of which one in so many copies is this census's own.
 func (c *Census) add(t term, s stage, e evidence, copies float64) {
-	key := keyOf(t.audience, t.trait)
+	key := keyOf(t.audience, t.attribute)
 	i, ok := c.places[key]
 	if !ok {
 		// These are the most numerous, and tell the least.
-		if t.audience != all && t.audience != eachPlayer && t.trait.kind() == kindQuest && len(c.tally.cells) >= maxCells/2 {
+		if t.audience != all && t.audience != eachPlayer && t.attribute.Kind() == feature.KindQuest && len(c.tally.cells) >= maxCells/2 {
 			return
 		}
 		i = len(c.tally.cells)
-		c.places[key], c.tally.cells = i, append(c.tally.cells, cell{audience: t.audience, trait: t.trait})
+		c.places[key], c.tally.cells = i, append(c.tally.cells, cell{audience: t.audience, attribute: t.attribute})
 	}
 	t.weight[s] = t.weight[s].given(e)
 	c.model.weights[key] = t.weight
@@ -118,8 +140,8 @@ func (c *Census) add(t term, s stage, e evidence, copies float64) {
 	own := &c.tally.cells[i].evidence[s]
 	own.add(evidence{e.precision / copies, e.shift / copies})
 	most := memory / float64(c.model.parts)
-	if own.precision > most && !hasSpread(t.audience, t.trait) {
-		most /= min(c.model.prior(t.audience, t.trait)[s].variance, 1)
+	if own.precision > most && !hasSpread(t.audience, t.attribute) {
+		most /= min(c.model.prior(t.audience, t.attribute)[s].variance, 1)
 	}
 	if own.precision > most {
 		*own = evidence{most, own.shift * most / own.precision}
@@ -134,4 +156,8 @@ func (c *Census) makeRoom() {
 	slices.SortStableFunc(c.tally.cells, func(a, b cell) int { return cmp.Compare(b.evidence[accept].precision, a.evidence[accept].precision) })
 	c.tally.cells, c.model = c.tally.cells[:maxCells*3/4], nil
 	c.index()
+	maps.DeleteFunc(c.tally.records, func(id feature.Feature, _ record) bool {
+		_, kept := c.places[keyOf(all, id)]
+		return !kept
+	})
 }

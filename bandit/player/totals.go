@@ -1,8 +1,8 @@
-package bandit
+package player
 
 import (
 	"cmp"
-	"maps"
+	"iter"
 	"slices"
 
 	"github.com/questlog/questlog/quest"
@@ -12,7 +12,6 @@ import (
 const (
 	maxCounts   = 256
 	maxOutcomes = 256
-	maxMarks    = 8192
 )
 
 // Count is what a player has ever done with the quests of one type that were shown
@@ -28,28 +27,27 @@ type Count struct {
 // totals sums the boards that are too old for a player to keep.
 type totals struct {
 	boards, accepted int
-	taught           int       // boards learned from
 	counts           []Count   // least recently shown first
-	outcomes         []outcome // likewise
+	outcomes         []Outcome // likewise
 }
 
-// outcome is what cmab learns from a board, with how often it came about.
-type outcome struct {
-	// types are those accepted or, if refused, those shown.
-	types   []quest.Type
-	refused bool
-	times   int
+// Outcome is what cmab learns from a board, with how often it came about.
+type Outcome struct {
+	// Types are those accepted or, if Refused, those shown.
+	Types   []quest.Type
+	Refused bool
+	Times   int
 }
 
 // outcomeOf returns b's outcome, with its types appended to room.
-func outcomeOf(b *quest.Board, room []quest.Type) outcome {
+func outcomeOf(b *quest.Board, room []quest.Type) Outcome {
 	refused := !b.Taken()
-	for _, o := range b.Offers[:min(len(b.Offers), MaxSize)] {
+	for _, o := range Offers(b) {
 		if refused || o.Fate.Accepted() {
 			room = append(room, o.Type)
 		}
 	}
-	return outcome{types: room, refused: refused, times: 1}
+	return Outcome{Types: room, Refused: refused, Times: 1}
 }
 
 func countAccepted(b *quest.Board) int {
@@ -62,16 +60,15 @@ func countAccepted(b *quest.Board) int {
 	return n
 }
 
-func (t *totals) add(b *quest.Board, teaches bool) {
+func (t *totals) add(b *quest.Board) {
 	if b.Status == quest.Seen {
 		t.boards++
 		t.accepted += countAccepted(b)
 	}
-	if teaches {
-		t.taught++
+	if Teaches(b) {
 		t.count(b)
 		o := outcomeOf(b, nil)
-		slices.Sort(o.types)
+		slices.Sort(o.Types)
 		t.addOutcome(o)
 	}
 }
@@ -101,16 +98,16 @@ func (t *totals) addCount(c Count) {
 	t.counts = append(t.counts[max(len(t.counts)+1-maxCounts, 0):], c)
 }
 
-func (t *totals) addOutcome(o outcome) {
-	if i := slices.IndexFunc(t.outcomes, func(old outcome) bool { return old.refused == o.refused && slices.Equal(old.types, o.types) }); i >= 0 {
-		o.times += t.outcomes[i].times
+func (t *totals) addOutcome(o Outcome) {
+	if i := slices.IndexFunc(t.outcomes, func(old Outcome) bool { return old.Refused == o.Refused && slices.Equal(old.Types, o.Types) }); i >= 0 {
+		o.Times += t.outcomes[i].Times
 		t.outcomes = slices.Delete(t.outcomes, i, i+1)
 	}
 	t.outcomes = append(t.outcomes[max(len(t.outcomes)+1-maxOutcomes, 0):], o)
 }
 
 func (t *totals) merge(other *totals) {
-	t.boards, t.accepted, t.taught = t.boards+other.boards, t.accepted+other.accepted, t.taught+other.taught
+	t.boards, t.accepted = t.boards+other.boards, t.accepted+other.accepted
 	for _, c := range other.counts {
 		t.addCount(c)
 	}
@@ -121,9 +118,9 @@ func (t *totals) merge(other *totals) {
 
 // Counts returns a count for each type that the player has been shown, sorted by type.
 func (p *Player) Counts() []Count {
-	t := totals{counts: slices.Clone(p.totals.counts)}
+	t := totals{counts: slices.Clone(p.settled().counts)}
 	for _, b := range p.boards {
-		if p.details[b.Key].teaches(b) {
+		if Teaches(b) {
 			t.count(b)
 		}
 	}
@@ -131,57 +128,34 @@ func (p *Player) Counts() []Count {
 	return t.counts
 }
 
-// marks has what a catalog's rules need to know of each quest, by its trait.
-type marks map[feature]mark
-
-type mark struct {
-	// shown is when it was last on a board that the player no longer keeps, and ended when it last ended. Either may be 0.
-	shown, ended int64
-	finished     bool
-}
-
-func (m *marks) end(id quest.ID, time int64, finished bool) {
-	m.add(questTrait(id), mark{ended: time, finished: finished})
-}
-
-func (m *marks) show(b *quest.Board) {
-	if b.Status == quest.Seen {
-		for _, o := range b.Offers {
-			m.add(questTrait(o.Quest), mark{shown: b.Time})
-		}
-	}
-}
-
-func (m *marks) merge(other marks) {
-	for _, f := range slices.Sorted(maps.Keys(other)) {
-		m.add(f, other[f])
-	}
-}
-
-func (m *marks) add(f feature, next mark) {
-	if *m == nil {
-		*m = marks{}
-	}
-	old := (*m)[f]
-	(*m)[f] = mark{max(old.shown, next.shown), max(old.ended, next.ended), old.finished || next.finished}
-	if len(*m) > maxMarks {
-		m.trim()
-	}
-}
-
-// trim drops an eighth of the marks: those touched longest ago, and finished quests last.
-func (m marks) trim() {
-	order := slices.SortedFunc(maps.Keys(m), func(f, g feature) int {
-		a, b := m[f], m[g]
-		if a.finished != b.finished {
-			if a.finished {
-				return 1
+// Outcomes yields those of all the boards that taught. Equal ones among the older boards come
+// together, and the recent boards follow in order. Each is valid until the next.
+func (p *Player) Outcomes() iter.Seq[Outcome] {
+	return func(yield func(Outcome) bool) {
+		for _, o := range p.settled().outcomes {
+			if !yield(o) {
+				return
 			}
-			return -1
 		}
-		return cmp.Or(cmp.Compare(max(a.shown, a.ended), max(b.shown, b.ended)), cmp.Compare(f, g))
-	})
-	for _, f := range order[:maxMarks/8] {
-		delete(m, f)
+		var room [MaxOffers]quest.Type
+		for _, b := range p.boards {
+			if Teaches(b) && !yield(outcomeOf(b, room[:0])) {
+				return
+			}
+		}
 	}
+}
+
+// settled returns the totals, which for a merged player are those of its parts.
+func (p *Player) settled() *totals {
+	sum := &p.totals
+	for _, part := range p.parts {
+		if other := part.settled(); sum.boards == 0 {
+			sum = other
+		} else if other.boards > 0 {
+			sum = &totals{sum.boards, sum.accepted, slices.Clone(sum.counts), slices.Clone(sum.outcomes)}
+			sum.merge(other)
+		}
+	}
+	return sum
 }

@@ -1,4 +1,4 @@
-package bandit
+package model
 
 import (
 	"cmp"
@@ -6,6 +6,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/questlog/questlog/bandit/catalog"
+	"github.com/questlog/questlog/bandit/feature"
 	"github.com/questlog/questlog/person"
 	"github.com/questlog/questlog/quest"
 )
@@ -46,27 +48,31 @@ const (
 )
 
 // Qualities returns what is known of each of the catalog's Quests.
-func (m *Model) Qualities(catalog *Catalog) []Quality {
+func (m *Model) Qualities(quests *catalog.Catalog) []Quality {
 	m = m.orEmpty()
-	segments := slices.Sorted(maps.Keys(m.segments))
-	shared := make([]traitProfile, len(catalog.traits))
-	for i, trait := range catalog.traits {
-		shared[i] = m.profile(segments, trait.feature)
+	layout, segments := quests.Layout(), slices.Sorted(maps.Keys(m.segments))
+	shared := make([]attributeProfile, len(layout.Attributes))
+	for i, attribute := range layout.Attributes {
+		shared[i] = m.profile(segments, attribute.Feature)
 	}
 	base := m.profile(segments, all)
 
-	qualities := make([]Quality, catalog.Len())
-	for position := range qualities {
-		whole := m.profile(segments, catalog.ids[position])
-		for _, i := range catalog.shares[position] {
+	qualities := make([]Quality, quests.Len())
+	for position, id := range layout.IDs {
+		// What the quest's own weight has learned is in its record, so only the prior for it counts here.
+		whole := m.profile(segments, id)
+		for s, prior := range m.prior(all, id) {
+			whole.mean[s], whole.shared[s] = 0, prior.variance
+		}
+		for _, i := range layout.Shared[position] {
 			whole.add(shared[i])
 		}
-		q := Quality{Quest: catalog.quests[position].ID, Suits: m.suits(segments, whole.bySegment)}
-		_, q.Known = m.weights[keyOf(all, catalog.ids[position])]
+		counted, known := m.records[id]
+		q := Quality{Quest: quests.At(position).ID, Known: known, Suits: m.suits(segments, whole.bySegment)}
 		whole.add(base)
-		q.Accept = whole.chance(accept)
+		q.Accept = counted[accept].chance(whole.overPlayers(accept))
 		if m.endings > 0 {
-			q.Finish = new(whole.chance(finish))
+			q.Finish = new(counted[finish].chance(whole.overPlayers(finish)))
 		}
 		qualities[position] = q
 	}
@@ -75,34 +81,34 @@ func (m *Model) Qualities(catalog *Catalog) []Quality {
 
 // LogOdds returns, for each of the catalog's Quests, the log-odds that a middling player
 // with this context accepts it, and that they then finish it.
-func (m *Model) LogOdds(catalog *Catalog, context person.Context) (ofAccept, ofFinish []float64) {
-	var a appraisal
-	a.reset(catalog, study(m.orEmpty(), nil, nil, nil), audienceFeatures(audiencesOf("", context)), nil)
-	defer a.release()
-	for position := range catalog.Len() {
+func (m *Model) LogOdds(quests *catalog.Catalog, context person.Context) (ofAccept, ofFinish []float64) {
+	var a Appraisal
+	a.reset(quests, study(m.orEmpty(), nil, nil, nil), feature.AppendAudiences(nil, "", context), nil)
+	defer a.Release()
+	for position := range quests.Len() {
 		e := a.quest(position)
 		ofAccept, ofFinish = append(ofAccept, e.mean[accept]), append(ofFinish, e.mean[finish])
 	}
 	return ofAccept, ofFinish
 }
 
-// traitProfile is a trait's part in the log-odds over the whole population. Its own is the variance between players.
-type traitProfile struct {
+// attributeProfile is an attribute's part in the log-odds over the whole population. Its own is the variance between players.
+type attributeProfile struct {
 	estimate
 	// bySegment is how far each segment departs from the rest of its field, on the stage accept.
 	bySegment []normal
 }
 
-func (m *Model) profile(segments []feature, trait feature) traitProfile {
-	p := traitProfile{estimate{own: m.playerSpread(trait)}, make([]normal, len(segments))}
-	for s, w := range m.weight(all, trait) {
+func (m *Model) profile(segments []feature.Feature, attribute feature.Feature) attributeProfile {
+	p := attributeProfile{estimate{own: m.playerSpread(attribute)}, make([]normal, len(segments))}
+	for s, w := range m.weight(all, attribute) {
 		p.mean[s], p.shared[s] = w.mean, w.variance
 	}
 	// The segments of one group are next to each other.
 	for first, last := 0, 0; first < len(segments); first = last {
 		var mean, square [stages]float64
-		for ; last < len(segments) && segments[last].group() == segments[first].group(); last++ {
-			w, share := m.weight(segments[last], trait), m.segments[segments[last]].boards/max(m.boards, 1)
+		for ; last < len(segments) && segments[last].Group() == segments[first].Group(); last++ {
+			w, share := m.weight(segments[last], attribute), m.segments[segments[last]].boards/max(m.boards, 1)
 			p.bySegment[last] = w[accept]
 			for s := range stages {
 				mean[s] += share * w[s].mean
@@ -121,7 +127,7 @@ func (m *Model) profile(segments []feature, trait feature) traitProfile {
 	return p
 }
 
-func (p *traitProfile) add(other traitProfile) {
+func (p *attributeProfile) add(other attributeProfile) {
 	p.estimate.add(&other.estimate)
 	for i, n := range other.bySegment {
 		p.bySegment[i].mean += n.mean
@@ -129,17 +135,17 @@ func (p *traitProfile) add(other traitProfile) {
 	}
 }
 
-func (p *traitProfile) chance(s stage) Chance {
-	at := func(z float64) float64 { return normal{p.mean[s] + z*math.Sqrt(p.shared[s]), p.own[s]}.chance() }
-	return Chance{Mean: at(0), Low: at(-z95), High: at(z95)}
+// overPlayers returns the belief about the log-odds of the chance with a player drawn at random.
+func (p *attributeProfile) overPlayers(s stage) normal {
+	k := normal{variance: p.own[s]}.flatten()
+	return normal{k * p.mean[s], k * k * p.shared[s]}
 }
 
-func (m *Model) suits(segments []feature, effects []normal) []Suit {
+func (m *Model) suits(segments []feature.Feature, effects []normal) []Suit {
 	suits := []Suit{}
 	for i, effect := range effects {
-		if effect.mean > max(leastSuitEffect, leastSuitZ*math.Sqrt(effect.variance)) {
-			s := m.segments[segments[i]]
-			suits = append(suits, Suit{s.field, s.value, math.Exp(effect.mean)})
+		if s := m.segments[segments[i]]; s.Field != "" && effect.mean > max(leastSuitEffect, leastSuitZ*math.Sqrt(effect.variance)) {
+			suits = append(suits, Suit{s.Field, s.Value, math.Exp(effect.mean)})
 		}
 	}
 	slices.SortStableFunc(suits, func(a, b Suit) int { return cmp.Compare(b.Odds, a.Odds) })

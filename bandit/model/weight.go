@@ -1,6 +1,17 @@
-package bandit
+package model
 
-import "math"
+import (
+	"math"
+
+	"github.com/questlog/questlog/bandit/feature"
+)
+
+const (
+	// all is the audience of everyone, and the attribute that every quest has.
+	all = feature.All
+	// eachPlayer is the audience under which the model keeps how far players differ on a group of attributes.
+	eachPlayer = feature.Feature(feature.KindPlayer) << 45
+)
 
 // stage is one of the two chances that the model gives a quest. Their product is what adaptive aims at.
 type stage int
@@ -38,7 +49,15 @@ func (n normal) given(e evidence) normal {
 	return normal{n.mean + variance*(e.shift-e.precision*n.mean), variance}
 }
 
-func logistic(x float64) float64 { return 1 / (1 + math.Exp(-min(max(x, -20), 20))) }
+// logistic is never quite 0 or 1.
+func logistic(x float64) float64 {
+	if x > 20 {
+		x = 20
+	} else if x < -20 {
+		x = -20
+	}
+	return 1 / (1 + math.Exp(-x))
+}
 
 // flatten is the factor by which doubt about log-odds draws their chance towards a half:
 // E[logistic(x)] ≈ logistic(mean / sqrt(1 + π·variance/8)), by the probit approximation.
@@ -59,7 +78,7 @@ func (n normal) surprise(happened bool) (slope, curvature float64) {
 	return slope, k * k * p * (1 - p)
 }
 
-// sign is something about an offer that is not a trait of its quest. Each has one weight, on the stage accept.
+// sign is something about an offer that is not an attribute of its quest. Each has one weight, on the stage accept.
 type sign int
 
 const (
@@ -71,10 +90,12 @@ const (
 	signs
 )
 
-func (s sign) feature() feature { return feature(kindSetting)<<45 | feature(s) }
+func (s sign) feature() feature.Feature {
+	return feature.Feature(feature.KindSetting)<<45 | feature.Feature(s)
+}
 
 // drift is the setting for the share of a player's taste that is drawn afresh with each board.
-const drift = feature(kindSetting)<<45 | 100
+const drift = feature.Feature(feature.KindSetting)<<45 | 100
 
 // The bounds that are put on learned settings.
 const (
@@ -84,7 +105,7 @@ const (
 )
 
 // settingPrior is what is believed of a setting before any data.
-func settingPrior(setting feature) weight {
+func settingPrior(setting feature.Feature) weight {
 	switch setting {
 	case signGoal.feature():
 		return weight{{1.5, 0.25}, {}}
@@ -98,19 +119,19 @@ func settingPrior(setting feature) weight {
 var basePrior = weight{{-1.1, 1}, {1.5, 2}}
 
 // firstSpread is the variance of a group's weights until the population says otherwise.
-func firstSpread(audience, trait featureKind) float64 {
+func firstSpread(audience, attribute feature.Kind) float64 {
 	switch {
-	case audience == kindPlayer && trait == kindType:
+	case audience == feature.KindPlayer && attribute == feature.KindType:
 		return 0.6
-	case audience == kindPlayer && trait == kindAll:
+	case audience == feature.KindPlayer && attribute == feature.KindAll:
 		return 0.3
-	case audience == kindPlayer:
+	case audience == feature.KindPlayer:
 		return 0.15
-	case audience == kindAll && trait == kindQuest:
+	case audience == feature.KindAll && attribute == feature.KindQuest:
 		return 0.3
-	case audience == kindAll:
+	case audience == feature.KindAll:
 		return 0.1
-	case trait == kindQuest:
+	case attribute == feature.KindQuest:
 		return 0.005
 	}
 	return 0.04

@@ -1,0 +1,133 @@
+package goal
+
+import (
+	"math"
+	"slices"
+	"sync/atomic"
+
+	"github.com/questlog/questlog/bandit/catalog"
+	"github.com/questlog/questlog/bandit/player"
+	"github.com/questlog/questlog/quest"
+)
+
+// Effects is what finishing quests does to a goal, over all the play that follows. For Stay that is in the chance that
+// the player is kept, and for a metric in its own units. It names no player, never changes, and can be stored as JSON.
+type Effects struct {
+	Goal Goal `json:"goal"`
+	// Boards is how many it was learned from.
+	Boards int `json:"boards"`
+	// Quests has the effect of each, when it is first finished by a player who is as sated with its type as usual.
+	Quests map[quest.ID]Effect `json:"quests"`
+	// Repeated is added for a quest that the player has finished before, and Sated for each 1 by which their satiety is above UsualSated.
+	Repeated   float64 `json:"repeated"`
+	Sated      float64 `json:"sated"`
+	UsualSated float64 `json:"usual_sated"`
+	// Belief is the chance that it matters to the goal which quests are finished. Directors heed the effects that far.
+	Belief float64 `json:"belief"`
+	// Exploration is the share of boards that is worth drawing at random, to learn more.
+	Exploration float64 `json:"exploration"`
+
+	byPosition atomic.Pointer[worths]
+}
+
+// Effect is a belief about one.
+type Effect struct {
+	Mean     float64 `json:"mean"`
+	Variance float64 `json:"variance"`
+}
+
+// Interval is an effect with its 95% interval.
+type Interval struct {
+	Mean float64 `json:"mean"`
+	Low  float64 `json:"low"`
+	High float64 `json:"high"`
+}
+
+// Of returns a quest's effect, or nil if it is not known. e may be nil.
+func (e *Effects) Of(id quest.ID) *Interval {
+	if e == nil {
+		return nil
+	}
+	effect, ok := e.Quests[id]
+	if !ok {
+		return nil
+	}
+	const z95 = 1.959963984540054
+	margin := z95 * math.Sqrt(effect.Variance)
+	return &Interval{effect.Mean, effect.Mean - margin, effect.Mean + margin}
+}
+
+// worths is Effects for one catalog, as factors on the chance of a finish.
+type worths struct {
+	catalog *catalog.Catalog
+	quests  []float64
+	// perEffect turns an effect into a worth, and usual is the median of quests.
+	perEffect, usual float64
+}
+
+const (
+	// optimism is how many standard deviations of doubt count in a quest's favour.
+	optimism = 1.0
+	// leastWorth is what the better quests are worth at the least, as a share of the typical size of an effect.
+	leastWorth = 0.25
+)
+
+func (e *Effects) worthsOf(quests *catalog.Catalog) *worths {
+	if w := e.byPosition.Load(); w != nil && w.catalog == quests {
+		return w
+	}
+	sign := e.Goal.sign()
+	hope := func(effect Effect) float64 { return sign*effect.Mean + optimism*math.Sqrt(effect.Variance) }
+	var hopes, sizes []float64
+	for _, effect := range e.Quests {
+		hopes, sizes = append(hopes, hope(effect)), append(sizes, math.Sqrt(effect.Mean*effect.Mean+effect.Variance))
+	}
+	size, better := max(quantile(sizes, 0.5), math.SmallestNonzeroFloat64), quantile(hopes, 0.75)
+	// Even if no finish did any good, a board must be filled, and then best with what the player likes.
+	lift := max(leastWorth*size-better, 0)
+	w := &worths{catalog: quests, perEffect: e.Belief / (better + lift)}
+	for position := range quests.Len() {
+		hoped := better // for a quest that has been added since
+		if effect, ok := e.Quests[quests.At(position).ID]; ok {
+			hoped = hope(effect)
+		}
+		w.quests = append(w.quests, 1-e.Belief+w.perEffect*(hoped+lift))
+	}
+	w.perEffect, w.usual = sign*w.perEffect, quantile(slices.Clone(w.quests), 0.5)
+	e.byPosition.Store(w)
+	return w
+}
+
+// Worths sets worths to what it is worth that a player finishes each of a catalog's quests now, by position. The better quests
+// are worth about 1, and one that does harm less than 0. It returns the worth of a middling one.
+func (e *Effects) Worths(worths []float64, quests *catalog.Catalog, p *player.Player) (usual float64) {
+	w, layout := e.worthsOf(quests), quests.Layout()
+	copy(worths, w.quests)
+	for id := range p.Finished() {
+		if position, ok := layout.Positions[id]; ok {
+			worths[position] = w.quests[position] + w.perEffect*e.Repeated
+		}
+	}
+	const remembered = 12 // boards, after which little satiety is left
+	var room [16]float64
+	satiety, left := append(room[:0], make([]float64, len(layout.Starts)-1)...), 1.0
+	for _, b := range slices.Backward(p.Recent()[max(len(p.Recent())-remembered, 0):]) {
+		for i := range b.Offers {
+			if o := &b.Offers[i]; o.Fate == quest.FateSubmitted {
+				if t, ok := quests.TypePosition(o.Type); ok {
+					satiety[t] += left
+				}
+			}
+		}
+		if b.Status == quest.Seen {
+			left *= satedFor
+		}
+	}
+	for t, amount := range satiety {
+		change := w.perEffect * e.Sated * (amount/(amount+1) - e.UsualSated)
+		for position := layout.Starts[t]; position < layout.Starts[t+1]; position++ {
+			worths[position] += change
+		}
+	}
+	return w.usual
+}
