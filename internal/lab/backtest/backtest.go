@@ -118,6 +118,7 @@ func (b *Backtest) weigh(state *bandit.Player, e replay.Event, board *quest.Boar
 			sums.wouldAccept += weight * (accepted - odds.Accepted[position])
 			sums.weight += weight
 			sums.squares += weight * weight
+			sums.heaviest = max(sums.heaviest, weight)
 		}
 	}
 	b.sources[e.Director] = cmp.Or(b.sources[e.Director], new(source))

@@ -11,6 +11,8 @@ import (
 const (
 	fewestBoards  = 30 // effective
 	fewestPlayers = 20 // effective
+	// mostOnOneQuest is the share of all the weight that one showing may have. Where a few have more, the spread that is seen understates the real one.
+	mostOnOneQuest = 0.02
 	// mostUnseen is the share of the director's quests that may be ones that the log could not have shown.
 	mostUnseen = 0.02
 )
@@ -20,12 +22,14 @@ type boardSums struct {
 	boards, shown, accepted float64
 	wouldShow, wouldAccept  float64
 	weight, squares         float64
+	heaviest                float64
 }
 
 func (s *boardSums) add(other boardSums) {
 	*s = boardSums{
 		s.boards + other.boards, s.shown + other.shown, s.accepted + other.accepted,
 		s.wouldShow + other.wouldShow, s.wouldAccept + other.wouldAccept, s.weight + other.weight, s.squares + other.squares,
+		max(s.heaviest, other.heaviest),
 	}
 }
 
@@ -72,6 +76,9 @@ func (s *source) objection(director string) string {
 	if boards, players := s.effectiveBoards(), t.weight*t.weight/s.playerSquares; boards < fewestBoards || players < fewestPlayers {
 		return fmt.Sprintf("these boards are worth %.0f of %s's own, from %.0f players, and an estimate needs %d from %d",
 			math.Floor(boards), director, math.Floor(players), fewestBoards, fewestPlayers)
+	}
+	if t.heaviest > mostOnOneQuest*t.weight {
+		return fmt.Sprintf("a single showing would decide %.0f%% of the estimate, as %s shows quests that these boards seldom did", 100*t.heaviest/t.weight, director)
 	}
 	// Weights average 1 if the log could have shown all that the director would.
 	// Four standard errors keep a sound log from being turned away by chance.
