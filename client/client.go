@@ -24,6 +24,8 @@ type Options struct {
 	Key string
 	// Directory is the folder for the queue, by default questlog-queue.
 	Directory string
+	// Context is what every player starts with, such as the game's version. It adds to what can be told of the device.
+	Context Fields
 	// NoConsent keeps anything from being sent or stored until SetConsent allows it.
 	NoConsent bool
 	// Timeout is how long a board or a parameter may take before the fallback is used, by default 2 s.
@@ -45,17 +47,20 @@ type Client struct {
 	opts Options
 	conn *Conn
 
-	stop    context.CancelFunc
-	running sync.WaitGroup
-	// changed and due wake the goroutines that save and upload.
-	changed, due chan struct{}
-	errors       chan error
+	// background is the context of what the client does by itself, and stop ends it.
+	background context.Context
+	stop       context.CancelFunc
+	running    sync.WaitGroup
+	// changed, due and hasNews wake the goroutines that save, upload and call the game.
+	changed, due, hasNews chan struct{}
+	errors                chan error
 
 	// mu guards all below, the queue and every player. It is never held during I/O.
 	mu      sync.Mutex
 	queue   *queue
 	players map[string]*Player
 	consent bool
+	news    []func()
 	outbox
 }
 
@@ -77,16 +82,16 @@ func Open(opts Options) (*Client, error) {
 	}
 	c := &Client{
 		opts: opts, conn: Dial(opts.URL, opts.Key), consent: !opts.NoConsent, players: map[string]*Player{}, outbox: newOutbox(),
-		changed: make(chan struct{}, 1), due: make(chan struct{}, 1), errors: make(chan error, maxUnreported),
+		changed: make(chan struct{}, 1), due: make(chan struct{}, 1), hasNews: make(chan struct{}, 1), errors: make(chan error, maxUnreported),
 	}
 	c.queue = newQueue(&c.mu, folder(cmp.Or(opts.Directory, "questlog-queue")), cmp.Or(opts.MaxQueueBytes, 16<<20))
 	if err := c.queue.load(); err != nil {
 		c.report(fmt.Errorf("stored events cannot be read: %w", err))
 	}
-	var ctx context.Context
-	ctx, c.stop = context.WithCancel(context.Background())
-	c.running.Go(func() { c.keep(ctx) })
-	c.running.Go(func() { c.uploadWhenDue(ctx) })
+	c.background, c.stop = context.WithCancel(context.Background())
+	c.running.Go(func() { c.keep(c.background) })
+	c.running.Go(func() { c.uploadWhenDue(c.background) })
+	go c.tellNews(c.background) // not waited for, so that a callback may close the client
 	return c, nil
 }
 
@@ -103,7 +108,7 @@ func (c *Client) keep(ctx context.Context) {
 			return
 		case <-c.changed:
 			time.Sleep(saveDelay)
-			_ = c.Save() // which reports it
+			_ = c.save() // which reports it
 			c.uploadIfDue(false)
 		case <-ticker.C:
 			c.eachPlayer((*Player).beat)
@@ -172,13 +177,15 @@ func (c *Client) Player(id string) *Player {
 	isNew := p == nil
 	if isNew {
 		p = newPlayer(c, name, state)
+		if id == "" { // one with an id may be on another machine, as on a game server
+			p.context = deviceContext()
+		}
+		p.context = p.contextWith(c.opts.Context)
 		c.players[name] = p
 	}
 	if isNew && id == "" && stored == nil {
 		p.remember() // before any event, so that no crash leaves one under an id that is then forgotten
-		c.mu.Unlock()
-		_ = c.Save() // which reports it
-		c.mu.Lock()
+		p.saveNow()
 	}
 	defer c.mu.Unlock()
 	if isNew {
@@ -209,6 +216,11 @@ func (c *Client) Dropped() int {
 
 // Save stores what is queued now, as happens anyway within 50 ms.
 func (c *Client) Save() error {
+	c.eachPlayer((*Player).logStart)
+	return c.save()
+}
+
+func (c *Client) save() error {
 	defer c.tellErrors()
 	err := c.queue.save(func() bool { return c.consent })
 	if err != nil {

@@ -86,8 +86,9 @@ func TestPlayersMayBeUsedAtOnce(t *testing.T) {
 		t.Fatal(err)
 	}
 	// Each of four players has one session, with a start and an end.
-	if got := len(q.take(1 << 20)); got != 8*25+4*2 {
-		t.Errorf("%d events are stored", got)
+	stored := slices.DeleteFunc(q.take(1<<20), func(event []byte) bool { return bytes.Contains(event, []byte(`"type":"assignment_`)) })
+	if len(stored) != 8*25+4*2 {
+		t.Errorf("%d events are stored", len(stored))
 	}
 }
 

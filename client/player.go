@@ -1,7 +1,6 @@
 package client
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -27,7 +26,13 @@ type Player struct {
 	guest          string
 	serverIsBehind bool
 
-	served     map[string]*served
+	experiments map[string]*inUse
+	// flags is nil until the game has used one in this run.
+	flags *inUse
+	// known has each answer as the game was last given it or told of it.
+	known    map[subject]string
+	onChange func(name string)
+
 	prefetched map[string]prefetched
 	// changes counts what makes a board that is on its way out of date.
 	changes        int
@@ -36,22 +41,33 @@ type Player struct {
 
 // playerState is what is kept from one run to the next.
 type playerState struct {
-	ID          string                    `json:"id"`
+	ID string `json:"id"`
+	// Secret proves that a guest's id is this device's. An id from an earlier SDK has none.
+	Secret      string                    `json:"secret,omitempty"`
 	LoggedIn    bool                      `json:"loggedIn"`
 	Held        []string                  `json:"held"`
 	Assignments map[string]api.Assignment `json:"assignments"`
+	// Flags is nil until the server has answered.
+	Flags map[string]json.RawMessage `json:"flags"`
+	// Missed lists the experiments whose last request got no answer, so that the game went on without its variant.
+	Missed []string `json:"missed,omitempty"`
 }
 
+// newState is that of a new guest, if the id is empty.
 func newState(id string) playerState {
-	return playerState{ID: cmp.Or(id, "guest-"+randomID()), Assignments: map[string]api.Assignment{}}
+	state := playerState{ID: id, Assignments: map[string]api.Assignment{}}
+	if id == "" {
+		state.ID, state.Secret = newGuest()
+	}
+	return state
 }
 
 func readState(id string, stored []byte) (playerState, error) {
-	state := newState(id)
 	if stored == nil {
-		return state, nil
+		return newState(id), nil
 	}
-	if err := json.Unmarshal(stored, &state); err != nil || state.Assignments == nil {
+	var state playerState
+	if err := json.Unmarshal(stored, &state); err != nil || state.ID == "" || state.Assignments == nil {
 		return newState(id), err
 	}
 	return state, nil
@@ -60,7 +76,7 @@ func readState(id string, stored []byte) (playerState, error) {
 func newPlayer(c *Client, storedAs string, state playerState) *Player {
 	return &Player{
 		client: c, storedAs: storedAs, state: state, session: session{suspended: true},
-		context: person.Context{}, served: map[string]*served{}, prefetched: map[string]prefetched{},
+		context: person.Context{}, experiments: map[string]*inUse{}, known: map[subject]string{}, prefetched: map[string]prefetched{},
 	}
 }
 
@@ -75,7 +91,7 @@ func (p *Player) ID() string {
 	return p.state.ID
 }
 
-// SetContext sets text, numbers and booleans, such as a platform or a level, that go with every request for a board or a parameter.
+// SetContext sets text, numbers and booleans, such as a platform or a level, that go with the start of each session and with every request for a board or a parameter.
 func (p *Player) SetContext(fields Fields) {
 	defer p.lock()()
 	p.context = p.contextWith(fields)
@@ -119,6 +135,10 @@ func (p *Player) Login(account string) {
 		p.become(account)
 	default:
 		p.touch()
+		p.logStart()
+		for _, use := range p.uses() {
+			use.lifeMillis = 0
+		}
 		p.guest, p.state.ID, p.state.LoggedIn = p.state.ID, account, true
 		p.joinGuest()
 	}
@@ -159,8 +179,12 @@ func (p *Player) close() {
 
 func (p *Player) joinGuest() {
 	if p.guest != "" && p.client.consent {
-		p.log(events.Alias, Fields{"previous": p.guest})
-		p.guest, p.serverIsBehind = "", true
+		fields := Fields{"previous": p.guest}
+		if p.state.Secret != "" {
+			fields["proof"] = p.state.Secret
+		}
+		p.log(events.Alias, fields)
+		p.guest, p.state.Secret, p.serverIsBehind = "", "", true
 	}
 	p.remember()
 }
@@ -175,18 +199,18 @@ func (p *Player) become(account string) {
 	p.touch()
 }
 
-func (p *Player) forgetAnswers() {
-	p.state.Assignments = map[string]api.Assignment{}
-	p.changes++
-	clear(p.prefetched)
-	clear(p.served)
-}
-
 func (p *Player) remember() {
 	if p.client.consent {
 		p.client.queue.unsaved[p.storedAs], _ = json.Marshal(p.state) // it was all read from JSON
 		wake(p.client.changed)
 	}
+}
+
+// saveNow is called under mu, and lets go of it meanwhile.
+func (p *Player) saveNow() {
+	p.client.mu.Unlock()
+	defer p.client.mu.Lock()
+	_ = p.client.save() // which reports it
 }
 
 func (p *Player) followConsent() {

@@ -2,6 +2,7 @@ package client
 
 import (
 	"strings"
+	"time"
 
 	"github.com/questlog/questlog/events"
 )
@@ -10,6 +11,8 @@ import (
 type session struct {
 	id        string // empty between sessions
 	suspended bool
+	// startedAt is the time of a start that has yet to be logged, or 0.
+	startedAt int64
 	last      int64 // the time of the latest event, in Unix milliseconds
 }
 
@@ -27,10 +30,28 @@ func (p *Player) touch() int64 {
 	}
 	if s.id == "" && !s.suspended && p.client.consent {
 		s.id = randomID()
-		clear(p.served)
-		p.logAt(now, events.SessionStart, nil)
+		s.last = max(now, s.last)
+		s.startedAt = s.last
+		time.AfterFunc(saveDelay, func() {
+			defer p.lock()()
+			p.logStart()
+		})
 	}
 	return now
+}
+
+// logStart comes a moment after the start, so that it has the context that a game sets right after opening its player.
+func (p *Player) logStart() {
+	at := p.session.startedAt
+	if p.session.startedAt = 0; at != 0 && p.session.id != "" {
+		p.client.add(events.SessionStart, at, p.state.ID, p.session.id, Fields{"context": p.context})
+	}
+}
+
+// note logs an event at any time, and leaves the session as it is.
+func (p *Player) note(at int64, kind events.Type, fields Fields) {
+	p.logStart()
+	p.client.add(kind, at, p.state.ID, p.session.id, fields)
 }
 
 func (p *Player) log(kind events.Type, fields Fields) {
@@ -43,7 +64,7 @@ func (p *Player) log(kind events.Type, fields Fields) {
 
 func (p *Player) logAt(at int64, kind events.Type, fields Fields) {
 	p.session.last = max(at, p.session.last)
-	p.client.add(kind, p.session.last, p.state.ID, p.session.id, fields)
+	p.note(p.session.last, kind, fields)
 }
 
 func (p *Player) endSessionAt(at int64) {
@@ -61,9 +82,13 @@ func (p *Player) endSession() {
 
 func (p *Player) beat() {
 	now := p.touch()
-	if p.session.id != "" && now-p.session.last >= p.client.opts.Heartbeat.Milliseconds() {
+	if p.session.id == "" {
+		return
+	}
+	if now-p.session.last >= p.client.opts.Heartbeat.Milliseconds() {
 		p.logAt(now, "session_heartbeat", nil)
 	}
+	p.refreshAnswers(now)
 }
 
 func (p *Player) suspend() {

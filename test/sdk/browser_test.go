@@ -39,7 +39,7 @@ type tab struct {
 	close context.CancelFunc
 }
 
-func openTab(string) (driver, error) {
+func openTab() (driver, error) {
 	ctx, err := browser()
 	if err != nil {
 		return nil, err
@@ -58,18 +58,34 @@ func (t *tab) call(command []byte) ([]byte, error) {
 	return []byte(answer), err
 }
 
-func (t *tab) stored() (string, error) { return t.evaluate("stored()") }
+func (t *tab) stored(*game) (string, error) { return t.evaluate("stored()") }
+
+func (t *tab) plant(g *game, name, text string) error {
+	_, err := t.evaluate(fmt.Sprintf("localStorage.setItem(%q, %q) ?? ''", "questlog "+g.proxy.URL+" "+name, text))
+	return err
+}
 
 func (t *tab) kill() { t.close() }
 
 func TestInChromium(t *testing.T) {
 	chromium.require(t)
+	t.Parallel()
 	t.Run("a tab that is closed for good has sent its last events", func(t *testing.T) {
 		g := newGame(t, chromium)
 		id := g.open(nil)
 		g.do("track", args{"type": "last_words"})
 		g.kill()
 		expectSQL(t, "SELECT type FROM events WHERE player = '"+id+"' ORDER BY type", "last_words", "session_end", "session_start")
+	})
+
+	t.Run("what is sent as a tab closes is measured in bytes", func(t *testing.T) {
+		g := newGame(t, chromium)
+		id := g.open(nil)
+		for range 8 {
+			g.do("track", args{"type": "letter", "fields": args{"text": strings.Repeat("任", 4000)}})
+		}
+		g.kill()
+		expectSQL(t, "SELECT type, count() FROM events WHERE player = '"+id+"' GROUP BY type ORDER BY type", "letter 2", "session_end 1", "session_start 1")
 	})
 
 	t.Run("a hidden tab is not play", func(t *testing.T) {

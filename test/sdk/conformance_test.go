@@ -6,38 +6,66 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/questlog/questlog/person"
 )
 
+// scenario is played in every runtime but those that it names.
+type scenario struct {
+	name   string
+	play   func(*testing.T, *game)
+	except []string
+}
+
+// WebGL differs from Unity only in its storage, its threads and how it pauses.
+var notWebGL = []string{"WebGL"}
+
+var scenarios = []scenario{
+	{"first steps", firstSteps, nil},
+	{"offline", playOffline, nil},
+	{"only boards that were shown count", onlyShownBoardsCount, notWebGL},
+	{"sessions", sessions, notWebGL},
+	{"sessions start with a context", sessionContext, nil},
+	{"wrong clock", wrongClock, notWebGL},
+	{"login", login, notWebGL},
+	{"a guest of an earlier SDK", earlierGuest, notWebGL},
+	{"a parameter is asked for again", askedAgain, notWebGL},
+	{"a stopped variant is gone", stoppedVariant, notWebGL},
+	{"flags", flags, notWebGL},
+	{"a missed answer is reported", missedAnswer, notWebGL},
+	{"a long frame loses no answer", longFrame, []string{"Go", "DotNet"}},
+	{"the last moments are sent", lastMoments, []string{"Go", "Node", "Chromium"}},
+	{"the setting that refuses http is named", insecureHTTP, []string{"Go", "Node", "Chromium", "DotNet", "WebGL"}},
+	{"consent", consent, notWebGL},
+	{"full queue", fullQueue, notWebGL},
+	{"refusals", refusals, notWebGL},
+	{"backoff", backoff, notWebGL},
+	{"tracking does no IO", trackingDoesNoIO, nil},
+	{"kills and cuts", killsAndCuts, notWebGL},
+}
+
+// The runtimes mostly wait, so they all run at once, however many tests may.
 func TestConformance(t *testing.T) {
+	t.Parallel()
+	var running sync.WaitGroup
 	for _, r := range runtimes {
-		t.Run(r.name, func(t *testing.T) {
-			r.require(t)
-			t.Parallel()
-			for _, scenario := range []struct {
-				name string
-				play func(*testing.T, *game)
-			}{
-				{"first steps", firstSteps},
-				{"offline", playOffline},
-				{"only boards that were shown count", onlyShownBoardsCount},
-				{"sessions", sessions},
-				{"wrong clock", wrongClock},
-				{"login", login},
-				{"consent", consent},
-				{"full queue", fullQueue},
-				{"refusals", refusals},
-				{"backoff", backoff},
-				{"tracking does no IO", trackingDoesNoIO},
-				{"kills and cuts", killsAndCuts},
-			} {
-				t.Run(scenario.name, func(t *testing.T) { scenario.play(t, newGame(t, r)) })
-			}
+		running.Go(func() {
+			t.Run(r.name, func(t *testing.T) {
+				r.require(t)
+				for _, s := range scenarios {
+					if !slices.Contains(s.except, r.name) {
+						t.Run(s.name, func(t *testing.T) { s.play(t, newGame(t, r)) })
+					}
+				}
+			})
 		})
 	}
+	running.Wait()
 }
 
 var phone = args{"name": "platform", "value": "phone"}
@@ -47,7 +75,10 @@ func firstSteps(t *testing.T, g *game) {
 	expect(t, "the player", g.open(args{"player": id}), id)
 	g.do("context", phone)
 	steps := g.steps()
+	expectAsAnswered(t, "Assignment", g.do("assignment", args{"experiment": "tutorial"}), g.proxy.lastAnswer().Get("assignments.tutorial"))
+	expect(t, "a whole number that is written as 2.0", g.do("param", args{"experiment": "tutorial", "name": "pace"}).Int(), 2)
 	b := g.board("")
+	expectAsAnswered(t, "Board.properties.quests.items", g.do("quest", nil), g.proxy.lastAnswer().Get("quests.0"))
 	g.do("accept", args{"quest": b.Quests[0]})
 	g.do("accept", args{"quest": b.Quests[1]})
 	g.do("submit", args{"quest": b.Quests[0]})
@@ -61,7 +92,7 @@ func firstSteps(t *testing.T, g *game) {
 	g.do("close", nil)
 
 	where := " WHERE player = '" + id + "'"
-	expectSQL(t, "SELECT variant FROM assignments"+where, map[int64]string{9: "long", 3: "short"}[steps])
+	expectSQL(t, "SELECT JSONExtractString(extra, 'variant') FROM events"+where+" AND type = 'assignment'", map[int64]string{9: "long", 3: "short"}[steps])
 	expectSQL(t, "SELECT quest, fate FROM quest_offers"+where+" AND board = 'default' ORDER BY position",
 		b.Quests[0]+" submitted", b.Quests[1]+" active", b.Quests[2]+" ignored")
 	expectSQL(t, "SELECT count() FROM quest_offers"+where+" AND board = 'daily'", "2")
@@ -177,10 +208,19 @@ func login(t *testing.T, g *game) {
 	expect(t, "the account's parameter", g.steps(), steps)
 	g.do("login", args{"account": bob})
 	expect(t, "another account's quests", g.do("held", nil).Raw, "[]")
-	if next := g.do("logout", nil).Str; slices.Contains([]string{guest, ann, bob, ""}, next) {
+	next := g.do("logout", nil).Str
+	if slices.Contains([]string{guest, ann, bob, ""}, next) {
 		t.Errorf("the id after logout is %q", next)
 	}
+	g.do("save", nil)
+	g.open(nil)
+	g.do("login", args{"account": "cy-" + rand.Text()})
 	g.flush()
+	var proven []string
+	for _, alias := range g.proxy.events("alias") {
+		proven = append(proven, person.GuestID(alias.Get("proof").Str), fmt.Sprint(len(alias.Get("proof").Str)))
+	}
+	expect(t, "the guests that are proven, and the lengths of their secrets", proven, []string{guest, "32", next, "32"})
 	expectSQL(t, fmt.Sprintf("SELECT player, JSONExtractString(extra, 'previous') FROM event_log FINAL WHERE type = 'alias' AND player IN ('%s', '%s')", ann, bob), ann+" "+guest)
 }
 
@@ -242,7 +282,7 @@ func fullQueue(t *testing.T, g *game) {
 func refusals(t *testing.T, g *game) {
 	id := g.open(nil)
 	g.do("track", args{"type": "metric", "fields": args{"name": "gold"}})
-	g.do("track", args{"type": "vast", "fields": args{"text": strings.Repeat("x", 70_000)}})
+	g.do("track", args{"type": "vast", "fields": args{"text": strings.Repeat("任", 22_000)}})
 	g.do("track", args{"type": "good"})
 	for _, f := range []fault{
 		{status: http.StatusOK, body: "<h1>Welcome to our hotel</h1>"}, {status: http.StatusOK, body: "{}"},
@@ -262,7 +302,7 @@ func refusals(t *testing.T, g *game) {
 	}
 	g.expectError(`"value" is missing`)
 	g.expectError("64 KiB")
-	expectSQL(t, "SELECT type FROM events WHERE player = '"+id+"' ORDER BY type", "good", "session_start")
+	expectSQL(t, "SELECT type FROM events WHERE player = '"+id+"' AND type != 'assignment_missed' ORDER BY type", "good", "session_start")
 }
 
 func backoff(t *testing.T, g *game) {

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -24,21 +25,46 @@ type game struct {
 	driver  driver
 	// clock, if set, is what the SDK's clock shows until the next command.
 	clock func() time.Time
+	// earlier, if set, is the device's state from an earlier SDK, which the next open finds.
+	earlier string
 	// errors has all that the SDK has reported.
 	errors []string
 }
 
 func newGame(t *testing.T, r runtime) *game {
 	g := &game{t: t, runtime: r, proxy: newProxy(t), dir: t.TempDir()}
-	t.Cleanup(g.kill)
+	t.Cleanup(g.end)
 	return g
+}
+
+// spares has, by runtime, a driver that is running and has no game, as starting one takes longer than most scenarios.
+var spares sync.Map
+
+// end leaves the game's driver to the next game, with its client closed and nothing more sent.
+func (g *game) end() {
+	if g.driver == nil || g.t.Failed() {
+		g.kill()
+		return
+	}
+	g.do("discard", nil)
+	if other, had := spares.Swap(g.runtime.name, g.driver); had {
+		other.(driver).kill()
+	}
 }
 
 // open starts the game, and returns its player's id. By default it sends only when told to, and waits long for an answer.
 func (g *game) open(options args) string {
 	g.t.Helper()
 	g.kill()
-	g.driver = must(g.runtime.start(g.dir))(g.t)
+	if spare, ok := spares.LoadAndDelete(g.runtime.name); ok {
+		g.driver = spare.(driver)
+	} else {
+		g.driver = must(g.runtime.start())(g.t)
+	}
+	if g.earlier != "" {
+		must(0, g.driver.plant(g, "v1-device", g.earlier))(g.t)
+		g.earlier = ""
+	}
 	all := args{
 		"url": g.proxy.URL, "key": gameKey, "directory": g.dir, "consent": true,
 		"timeoutMs": 60_000, "flushMs": 600_000, "heartbeatMs": 60_000, "maxQueueBytes": 1 << 20,
@@ -100,7 +126,7 @@ func (g *game) steps() int64 {
 
 func (g *game) stored() string {
 	g.t.Helper()
-	return must(g.driver.stored())(g.t)
+	return must(g.driver.stored(g))(g.t)
 }
 
 // expectSent compares the events that were sent, each as its type and the number of its session.

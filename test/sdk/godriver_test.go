@@ -28,8 +28,8 @@ type goDriver struct {
 	board  client.Board
 	at     atomic.Int64
 
-	mu     sync.Mutex
-	errors []string
+	mu              sync.Mutex
+	errors, changes []string
 }
 
 func runGoDriver() {
@@ -49,11 +49,12 @@ func runGoDriver() {
 
 func (d *goDriver) open(c gjson.Result) string {
 	milliseconds := func(name string) time.Duration { return time.Duration(c.Get(name).Int()) * time.Millisecond }
+	start, _ := c.Get("context").Value().(map[string]any)
 	var err error
 	d.client, err = client.Open(client.Options{
 		URL: c.Get("url").Str, Key: c.Get("key").Str, Directory: c.Get("directory").Str, NoConsent: !c.Get("consent").Bool(),
 		Timeout: milliseconds("timeoutMs"), FlushInterval: milliseconds("flushMs"), Heartbeat: milliseconds("heartbeatMs"),
-		MaxQueueBytes: int(c.Get("maxQueueBytes").Int()),
+		MaxQueueBytes: int(c.Get("maxQueueBytes").Int()), Context: start,
 		OnError: func(err error) {
 			d.mu.Lock()
 			defer d.mu.Unlock()
@@ -70,6 +71,14 @@ func (d *goDriver) open(c gjson.Result) string {
 		panic(err)
 	}
 	d.player = d.client.Player(c.Get("player").Str)
+	if level := c.Get("level"); level.Exists() {
+		d.player.SetContext(client.Fields{"level": level.Num})
+	}
+	d.player.OnChange(func(name string) {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		d.changes = append(d.changes, name)
+	})
 	return d.player.ID()
 }
 
@@ -116,6 +125,17 @@ func (d *goDriver) do(c gjson.Result) any {
 			b.Quests = append(b.Quests, quest.ID)
 		}
 		return b
+	case "quest":
+		return d.board.Quests[0]
+	case "assignment":
+		assignment, _ := p.Assignment(ctx, c.Get("experiment").Str)
+		return assignment
+	case "changes":
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		changes := append([]string{}, d.changes...)
+		d.changes = nil
+		return changes
 	case "prefetch":
 		p.Prefetch(ctx, request)
 	case "accept":
@@ -128,6 +148,8 @@ func (d *goDriver) do(c gjson.Result) any {
 		p.SetHeld(texts(c.Get("quests")))
 	case "param":
 		return client.Param(ctx, p, c.Get("experiment").Str, c.Get("name").Str, -1)
+	case "flag":
+		return client.Flag(ctx, p, c.Get("name").Str, -1)
 	case "login":
 		p.Login(c.Get("account").Str)
 	case "logout":
@@ -142,6 +164,11 @@ func (d *goDriver) do(c gjson.Result) any {
 		return d.client.Save() == nil
 	case "flush":
 		return d.client.Flush(ctx) == nil
+	case "discard":
+		p.OnChange(nil)
+		d.client.SetConsent(false)
+		_ = d.client.Close()
+		d.changes = nil
 	case "close":
 		return d.client.Close() == nil
 	default:

@@ -69,7 +69,7 @@ func killsAndCuts(t *testing.T, g *game) {
 	must(conn.Send(t.Context(), events.Draft{ID: "a", Type: events.Assignment, Time: assigned, Player: id, Experiment: "kills", Variant: "a"}))(t)
 
 	where := " WHERE player = '" + id + "'"
-	expectSQL(t, "SELECT count() FROM assignments"+where, "1") // which came last
+	expectSQL(t, "SELECT count() FROM events"+where+" AND type = 'assignment'", "1") // which came last
 	var stored []int
 	for _, n := range strings.Fields(sql(t, "SELECT JSONExtractInt(extra, 'n') AS n FROM events"+where+" AND type = 'step' ORDER BY n")) {
 		stored = append(stored, must(strconv.Atoi(n))(t))
@@ -142,7 +142,7 @@ func (s *script) live() (id string) {
 		}
 		return id
 	}
-	for _, found := range storedStep.FindAllStringSubmatch(must(killed.stored())(s.t), -1) {
+	for _, found := range storedStep.FindAllStringSubmatch(must(killed.stored(s.game))(s.t), -1) {
 		s.queued[must(strconv.Atoi(found[1]))(s.t)] = true
 	}
 	return id

@@ -19,6 +19,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/questlog/questlog/client"
 	"github.com/questlog/questlog/examples"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
@@ -28,7 +30,7 @@ const (
 	gameKey  = "the-key-of-the-game"
 	adminKey = "the-key-of-the-admin"
 
-	config = `
+	baseConfig = `
 quests: quests.csv
 boards:
   daily: {size: 2, refresh: 24h}
@@ -36,8 +38,8 @@ experiments:
   - id: tutorial
     when: context.platform == "phone"
     variants:
-      - {name: long, params: {steps: 9}}
-      - {name: short, params: {steps: 3}}
+      - {name: long, params: {steps: 9, pace: 2.0}}
+      - {name: short, params: {steps: 3, pace: 2.0}}
 `
 )
 
@@ -70,6 +72,9 @@ func TestMain(m *testing.M) {
 	pages = httptest.NewServer(http.FileServer(http.Dir(work)))
 	defer pages.Close()
 	m.Run()
+	for _, spare := range spares.Range {
+		spare.(driver).kill()
+	}
 	for _, cleanup := range slices.Backward(cleanups) {
 		cleanup()
 	}
@@ -99,11 +104,11 @@ var serverURL = sync.OnceValues(func() (string, error) {
 	if _, err := run(".", "go", "build", "-ldflags=-s -w", "-o", work, "../../cmd/questlog"); err != nil {
 		return "", err
 	}
-	err := errors.Join(os.WriteFile(filepath.Join(work, "questlog.yaml"), []byte(config), 0o600), os.WriteFile(filepath.Join(work, "quests.csv"), catalog(), 0o600))
+	err := errors.Join(stopVariant(""), os.WriteFile(filepath.Join(work, "quests.csv"), catalog(), 0o600))
 	if err != nil {
 		return "", err
 	}
-	up := command(work, "./questlog", "up", "--listen", "127.0.0.1:0", "--game-key", gameKey, "--admin-key", adminKey, "--allow-origin", pages.URL)
+	up := command(work, "./questlog", "up", "--partitions", "2", "--listen", "127.0.0.1:0", "--game-key", gameKey, "--admin-key", adminKey, "--allow-origin", pages.URL)
 	output, err := up.StderrPipe()
 	if err == nil {
 		err = up.Start()
@@ -124,6 +129,28 @@ var serverURL = sync.OnceValues(func() (string, error) {
 	}
 	return "", fmt.Errorf("questlog up ended:\n%s", said)
 })
+
+var (
+	stopped  = map[string]bool{}
+	configMu sync.Mutex
+)
+
+// stopVariant writes the config, in which each runtime has an experiment and a flag of its name. Both go from 2 to 1 for the one named.
+func stopVariant(experiment string) error {
+	configMu.Lock()
+	defer configMu.Unlock()
+	stopped[experiment] = true
+	config := baseConfig
+	for _, r := range runtimes {
+		config += fmt.Sprintf("  - {id: %s, variants: [{name: old, weight: 0.000001, params: {steps: 1}}, {name: new, weight: 1, stopped: %t, params: {steps: 2}}]}\n", r.name, stopped[r.name])
+	}
+	config += "flags:\n  motto: {value: onward}\n  lives: {value: 3, rules: [{when: context.platform == 'phone', value: 5}]}\n"
+	for _, r := range runtimes {
+		config += fmt.Sprintf("  %s_event: {value: %d}\n", strings.ToLower(r.name), map[bool]int{false: 2, true: 1}[stopped[r.name]])
+	}
+	path := filepath.Join(work, "questlog.yaml")
+	return errors.Join(os.WriteFile(path+".new", []byte(config), 0o600), os.Rename(path+".new", path))
+}
 
 func catalog() []byte {
 	data, err := examples.Files.ReadFile("quests.csv")
@@ -159,7 +186,8 @@ func must[T any](value T, err error) func(*testing.T) T {
 func expectSQL(t *testing.T, query string, rows ...string) {
 	t.Helper()
 	want := strings.Join(rows, "\n")
-	for deadline := time.Now().Add(time.Minute); ; time.Sleep(500 * time.Millisecond) {
+	for deadline := time.Now().Add(time.Minute); ; time.Sleep(200 * time.Millisecond) {
+		awaitLog(t)
 		got := sql(t, query)
 		if got == want {
 			return
@@ -170,9 +198,31 @@ func expectSQL(t *testing.T, query string, rows ...string) {
 	}
 }
 
+// awaitLog waits until the server has finished all that it has acknowledged, which is far cheaper to ask than a view.
+func awaitLog(t *testing.T) {
+	t.Helper()
+	conn := admin(must(serverURL())(t))
+	defer conn.Close()
+	waitFor(t, "the log to be read", func() bool {
+		var status struct{ Lag int }
+		must(0, conn.Call(t.Context(), http.MethodGet, "/v1/status", nil, &status))(t)
+		return status.Lag == 0
+	})
+}
+
 func sql(t *testing.T, query string) string {
 	t.Helper()
-	return strings.ReplaceAll(must(run(work, "./questlog", "sql", query))(t), "\t", " ")
+	endpoints := must(os.ReadFile(filepath.Join(work, "questlog-data", "endpoints.json")))(t)
+	response, err := http.Post(gjson.GetBytes(endpoints, "clickhouse").Str, "text/plain", strings.NewReader(query))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	rows := string(must(io.ReadAll(response.Body))(t))
+	if response.StatusCode != http.StatusOK {
+		t.Fatalf("%s: %s", query, rows)
+	}
+	return strings.ReplaceAll(strings.TrimSpace(rows), "\t", " ")
 }
 
 var waitFor = embeddedtest.WaitFor

@@ -45,16 +45,18 @@ var (
 
 type proxy struct {
 	*httptest.Server
+	t      *testing.T
 	server string
 
 	mu       sync.Mutex
 	network  func(request) fault
 	requests []request
 	passing  int
+	answer   string
 }
 
 func newProxy(t *testing.T) *proxy {
-	p := &proxy{server: must(serverURL())(t), network: online}
+	p := &proxy{t: t, server: must(serverURL())(t), network: online}
 	p.Server = httptest.NewServer(p)
 	t.Cleanup(p.Close)
 	return p
@@ -71,6 +73,13 @@ func (p *proxy) seen(path string) []request {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return slices.DeleteFunc(slices.Clone(p.requests), func(r request) bool { return path != "" && r.path != path })
+}
+
+// lastAnswer returns what the server last said of a board or of assignments.
+func (p *proxy) lastAnswer() gjson.Result {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return gjson.Parse(p.answer)
 }
 
 func (p *proxy) idle() bool {
@@ -105,6 +114,12 @@ func (p *proxy) admit(r *http.Request, body []byte) fault {
 	p.passing++
 	if r.Method != http.MethodPost {
 		return fault{}
+	}
+	for _, item := range seen.items[:min(len(seen.items), 20)] {
+		// One scenario sends a metric with no value, to see it refused.
+		if err := fitsOpenAPI(seen.path, item.Raw); err != nil && item.Get("type").Str != "metric" {
+			p.t.Errorf("%s is sent %.300s: %v", seen.path, item.Raw, err)
+		}
 	}
 	p.requests = append(p.requests, seen)
 	return p.network(seen)
@@ -157,5 +172,10 @@ func (p *proxy) forward(r *http.Request, body []byte) *httptest.ResponseRecorder
 	maps.Copy(answer.Header(), response.Header)
 	answer.WriteHeader(response.StatusCode)
 	_, _ = io.Copy(answer, response.Body)
+	if r.URL.Path != "/v1/events" {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.answer = answer.Body.String()
+	}
 	return answer
 }

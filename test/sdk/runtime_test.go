@@ -8,6 +8,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	goruntime "runtime"
+	"strings"
 	"sync"
 	"testing"
 )
@@ -16,8 +18,10 @@ import (
 type driver interface {
 	// call sends a command and returns its answer, both as JSON.
 	call(command []byte) ([]byte, error)
-	// stored returns all that the SDK has stored, in no order.
-	stored() (string, error)
+	// stored returns all that the SDK has stored for a game, in no order.
+	stored(g *game) (string, error)
+	// plant stores a text for a game, as an earlier run would have.
+	plant(g *game, name, text string) error
 	kill()
 }
 
@@ -25,20 +29,24 @@ type driver interface {
 type runtime struct {
 	name  string
 	tools []string
-	// start runs a driver whose queue is in dir.
-	start func(dir string) (driver, error)
+	start func() (driver, error)
+	// platform is what it gives the device's player, and isDevice is set if every player gets that.
+	platform string
+	isDevice bool
 }
 
 var (
-	node     = runtime{"Node", []string{"npm", "node"}, program(nodeDriver)}
-	chromium = runtime{"Chromium", []string{"npm", browserName()}, openTab}
-	runtimes = []runtime{
-		{"Go", nil, program(func() ([]string, error) { return []string{os.Args[0]}, nil })},
-		node,
-		chromium,
-		{"DotNet", []string{"dotnet"}, program(csharpDriver("dotnet"))},
-		{"Mono", []string{"dotnet", "mono"}, program(csharpDriver("mono"))},
-	}
+	system = strings.Replace(goruntime.GOOS, "darwin", "macos", 1)
+
+	golang   = runtime{"Go", nil, program(func() ([]string, error) { return []string{os.Args[0]}, nil }), system, false}
+	node     = runtime{"Node", []string{"npm", "node"}, program(nodeDriver), system, false}
+	chromium = runtime{"Chromium", []string{"npm", browserName()}, openTab, "web", true}
+	dotNet   = runtime{"DotNet", []string{"dotnet"}, program(csharpDriver("dotnet", "dotnet")), system, false}
+	// These two run the Unity layer on a stand-in for the engine.
+	unity = runtime{"Unity", []string{"dotnet", "mono"}, program(csharpDriver("unity", "mono")), "ios", true}
+	webGL = runtime{"WebGL", []string{"dotnet"}, program(csharpDriver("webgl", "dotnet")), "web", true}
+
+	runtimes = []runtime{golang, node, chromium, dotNet, unity, webGL}
 )
 
 func (r runtime) require(t *testing.T) {
@@ -76,29 +84,28 @@ func nodeDriver() ([]string, error) {
 	return []string{"node", filepath.Join(dir, "node.mjs")}, err
 }
 
-func csharpDriver(host string) func() ([]string, error) {
+func csharpDriver(target, host string) func() ([]string, error) {
 	return sync.OnceValues(func() ([]string, error) {
-		dir := filepath.Join(work, host)
-		_, err := run(".", "../../sdk/csharp/Tests~/build", host, dir)
+		dir := filepath.Join(work, target)
+		_, err := run(".", "../../sdk/csharp/Tests~/build", target, dir)
 		return []string{host, filepath.Join(dir, "Driver.exe")}, err
 	})
 }
 
 // process is a driver that reads a command from each line of its input.
 type process struct {
-	dir     string
 	cmd     *exec.Cmd
 	in      io.Writer
 	answers *bufio.Reader
 }
 
-func program(build func() ([]string, error)) func(dir string) (driver, error) {
-	return func(dir string) (driver, error) {
+func program(build func() ([]string, error)) func() (driver, error) {
+	return func() (driver, error) {
 		args, err := build()
 		if err != nil {
 			return nil, err
 		}
-		p := &process{dir: dir, cmd: command(".", args...)}
+		p := &process{cmd: command(".", args...)}
 		p.cmd.Env, p.cmd.Stderr = append(p.cmd.Env, driverVariable+"=1"), os.Stderr
 		in, inErr := p.cmd.StdinPipe()
 		out, outErr := p.cmd.StdoutPipe()
@@ -114,13 +121,17 @@ func (p *process) call(command []byte) ([]byte, error) {
 	return p.answers.ReadBytes('\n')
 }
 
-func (p *process) stored() (all string, err error) {
-	files, err := filepath.Glob(filepath.Join(p.dir, "*"))
+func (p *process) stored(g *game) (all string, err error) {
+	files, err := filepath.Glob(filepath.Join(g.dir, "*"))
 	for _, file := range files {
 		data, _ := os.ReadFile(file) // a running driver may have removed it
 		all += filepath.Base(file) + "\n" + string(data) + "\n"
 	}
 	return all, err
+}
+
+func (p *process) plant(g *game, name, text string) error {
+	return os.WriteFile(filepath.Join(g.dir, name), []byte(text), 0o600)
 }
 
 func (p *process) kill() {

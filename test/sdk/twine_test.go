@@ -80,7 +80,7 @@ func TestRealTwineFormatsAreLogged(t *testing.T) {
 				embeddedtest.WaitFor(t, "the passage "+passage, func() bool { at, _ := p.evaluate(seen); return at == passage })
 			}
 			open := func() {
-				p = must(openTab(""))(t).(*tab)
+				p = must(openTab())(t).(*tab)
 				t.Cleanup(p.kill)
 				if err := chromedp.Do(p.ctx, chromedp.Navigate(pages.URL+"/js/"+f.name+".html")); err != nil {
 					t.Fatal(err)

@@ -11,53 +11,94 @@ using Newtonsoft.Json;
 using Newtonsoft.Json.Linq;
 using Questlog;
 
-/// <summary>Carries out the commands of the suite in test/sdk. On Mono it has one thread for continuations, as Unity has.</summary>
-internal sealed class Driver : SynchronizationContext
+/// <summary>Carries out the commands of the suite in test/sdk. With UNITY it does so in Unity's frames.</summary>
+internal sealed class Driver
 {
-    private readonly BlockingCollection<Action> frame = new BlockingCollection<Action>();
     private readonly ConcurrentQueue<string> errors = new ConcurrentQueue<string>();
+    private ConcurrentQueue<string> changes = new ConcurrentQueue<string>();
     private QuestlogClient client = null!;
     private Player player = null!;
     private Board board = null!;
     private long at;
 
-    public override void Post(SendOrPostCallback d, object? state) => frame.Add(() => d(state));
+#if UNITY
+    private static void Main() => UnityEngine.Engine.Run(() => _ = new Driver().Serve());
 
-    private static void Main()
+    private static QuestlogClient Create(QuestlogOptions options, JObject command)
     {
-        var driver = new Driver();
-        if (Type.GetType("Mono.Runtime") != null)
-        {
-            SetSynchronizationContext(driver);
-        }
-        _ = driver.Serve().ContinueWith(served =>
-        {
-            Console.Error.Write(served.Exception);
-            Environment.Exit(0);
-        });
-        foreach (Action work in driver.frame.GetConsumingEnumerable())
-        {
-            work();
-        }
+        UnityEngine.Application.persistentDataPath = options.Directory;
+        UnityEngine.Engine.AllowsHttp = (bool?)command["allowHttp"] ?? true;
+        UnityEngine.Engine.Components.Clear();
+        options.Directory = "";
+        return QuestlogUnity.Create(options);
     }
+
+    private static bool IsGameThread => UnityEngine.Engine.IsMainThread;
+
+#if UNITY_WEBGL
+    private static void Pause(bool paused) => UnityEngine.Engine.Send("OnApplicationFocus", !paused);
+#else
+    private static void Pause(bool paused) => UnityEngine.Engine.Send("OnApplicationPause", paused);
+#endif
+
+    private static void Quit() => UnityEngine.Engine.Send("OnApplicationQuit");
+#else
+    private static void Main() => new Driver().Serve().Wait();
+
+    private static QuestlogClient Create(QuestlogOptions options, JObject command) => new QuestlogClient(options);
+
+    private static bool IsGameThread => true;
+
+    private void Pause(bool paused) => (paused ? client.Suspend : (Action)client.Resume)();
+
+    private void Quit() => client.Dispose();
+#endif
 
     private async Task Serve()
     {
         using var input = new StreamReader(Console.OpenStandardInput(), Encoding.UTF8);
         using var output = new StreamWriter(Console.OpenStandardOutput(), new UTF8Encoding(false)) { AutoFlush = true };
-        while (await Task.Run(input.ReadLine) is string line)
+        try
         {
-            var command = JObject.Load(new JsonTextReader(new StringReader(line)) { DateParseHandling = DateParseHandling.None });
-            Interlocked.Exchange(ref at, (long?)command["at"] ?? 0);
-            JToken result = await Do(command) ?? player.Id;
-            var reported = new JArray();
-            while (errors.TryDequeue(out string? error))
+            // A game that is paused or has quit runs no frame, so it waits for the next command on its main thread.
+            for (bool frozen = false; (frozen ? input.ReadLine() : await Task.Run(input.ReadLine)) is string line;)
             {
-                reported.Add(error);
+                var command = JObject.Load(new JsonTextReader(new StringReader(line)) { DateParseHandling = DateParseHandling.None });
+                Interlocked.Exchange(ref at, (long?)command["at"] ?? 0);
+                Task<JToken?> done = Do(command);
+                Thread.Sleep((int?)command["stallMs"] ?? 0);
+                JToken result = await done ?? player.Id;
+                output.WriteLine(new JObject { ["result"] = result, ["errors"] = Drain(errors) }.ToString(Formatting.None));
+                frozen = (string?)command["op"] is "pause" or "quit";
             }
-            output.WriteLine(new JObject { ["result"] = result, ["errors"] = reported }.ToString(Formatting.None));
         }
+        catch (Exception error)
+        {
+            Console.Error.WriteLine(error);
+        }
+        Environment.Exit(0);
     }
+
+    private static JArray Drain(ConcurrentQueue<string> queue)
+    {
+        var items = new JArray();
+        while (queue.TryDequeue(out string? item))
+        {
+            items.Add(item);
+        }
+        return items;
+    }
+
+    private static JObject Describe(Quest quest) => new JObject
+    {
+        ["id"] = quest.Id,
+        ["type"] = quest.Type,
+        ["title"] = quest.Title,
+        ["tags"] = JObject.FromObject(quest.Tags),
+        ["rewards"] = new JArray(quest.Rewards.Select(reward => new JObject { ["item"] = reward.Item, ["amount"] = reward.Amount })),
+        ["data"] = JObject.FromObject(quest.Data),
+        ["propensity"] = quest.Propensity,
+    };
 
     private static long ThreadCalls() => File.Exists("/proc/thread-self/io")
         ? Regex.Matches(File.ReadAllText("/proc/thread-self/io"), @"sysc[rw]: (\d+)").Cast<Match>().Sum(count => long.Parse(count.Groups[1].Value))
@@ -76,7 +117,7 @@ internal sealed class Driver : SynchronizationContext
         switch (Text("op"))
         {
             case "open":
-                client = new QuestlogClient(new QuestlogOptions
+                client = Create(new QuestlogOptions
                 {
                     Url = Text("url"),
                     Key = Text("key"),
@@ -88,8 +129,15 @@ internal sealed class Driver : SynchronizationContext
                     MaxQueueBytes = (int)command["maxQueueBytes"]!,
                     OnError = errors.Enqueue,
                     Now = () => Interlocked.Read(ref at) is long time && time != 0 ? DateTimeOffset.FromUnixTimeMilliseconds(time) : DateTimeOffset.UtcNow,
-                });
+                    Context = command["context"] as JObject,
+                }, command);
                 player = await client.PlayerAsync(Text("player"));
+                ConcurrentQueue<string> told = changes = new ConcurrentQueue<string>();
+                player.Changed += name => told.Enqueue(IsGameThread ? name : "a call on another thread");
+                if (command["level"] is JToken level)
+                {
+                    player.SetContext("level", level);
+                }
                 return null;
             case "burst":
                 long before = ThreadCalls();
@@ -107,8 +155,22 @@ internal sealed class Driver : SynchronizationContext
                     ["refreshes"] = board.RefreshesAt > DateTimeOffset.UtcNow,
                     ["quests"] = new JArray(board.Quests.Select(quest => quest.Id)),
                 };
+            case "quest": return Describe(board.Quests[0]);
+            case "assignment":
+                Assignment served = (await player.AssignmentAsync(Text("experiment")))!;
+                return new JObject { ["variant"] = served.Variant, ["params"] = served.Params, ["enrolled"] = served.Enrolled, ["reason"] = served.Reason };
+            case "discard":
+                client.SetConsent(false);
+                await client.CloseAsync();
+                Drain(errors);
+                return null;
+            case "changes": return Drain(changes);
+            case "pause": Pause(true); return null;
+            case "unpause": Pause(false); return null;
+            case "quit": Quit(); return null;
             case "held": return new JArray(player.Held);
             case "param": return await player.ParamAsync(Text("experiment"), Text("name"), -1);
+            case "flag": return await player.FlagAsync(Text("name"), -1);
             case "save": return await client.SaveAsync();
             case "flush": return await client.FlushAsync();
             case "context": player.SetContext(Text("name"), command["value"]!); return null;

@@ -26,7 +26,7 @@ export class Questlog extends Client {
   private readonly listening = new AbortController();
 
   constructor(options: Options) {
-    super(options, local(options.url), 2 << 20);
+    super(options, { storage: local(options.url), maxQueueBytes: 2 << 20, context: () => ({ platform: "web" }) });
     if (typeof document === "undefined") return; // a worker
     const { signal } = this.listening;
     const follow = (): void => this.setHidden(document.visibilityState === "hidden");

@@ -1,7 +1,17 @@
 import { describe } from "./connection.js";
 import { Outbox } from "./outbox.js";
-import { newState, Player, type PlayerState } from "./player.js";
-import type { Options, Storage } from "./types.js";
+import { Player } from "./player.js";
+import { newState, type PlayerState } from "./state.js";
+import { Timeout } from "./timeout.js";
+import type { Context, Options, Storage } from "./types.js";
+
+/** What differs between a browser and Node. */
+interface Host {
+  storage: Storage;
+  maxQueueBytes: number;
+  /** Returns what it can tell of a player, who has no id if they are this device's. */
+  context(id: string | undefined): Context;
+}
 
 /** What a game needs of Questlog, in a browser or in Node. No method throws: see `Options.onError`. */
 export class Client {
@@ -10,8 +20,10 @@ export class Client {
   private readonly opened = new Map<string, Promise<Player>>();
   private readonly loaded: Promise<void>;
   private readonly timer: ReturnType<typeof setInterval>;
+  private readonly contextOf: (id: string | undefined) => Context;
 
-  protected constructor(options: Options, storage: Storage, maxQueueBytes: number) {
+  protected constructor(options: Options, { storage, maxQueueBytes, context }: Host) {
+    this.contextOf = (id) => ({ ...context(id), ...options.context });
     const now = options.now ?? Date.now;
     this.outbox = new Outbox({
       url: options.url ?? "",
@@ -49,7 +61,8 @@ export class Client {
       .get(name)
       .then((text) => JSON.parse(text ?? "null") as PlayerState | null)
       .catch((error: unknown) => this.outbox.report(`a player's stored state cannot be read: ${describe(error)}`));
-    const player: Player = new Player(this.outbox, name, { ...newState(id), ...stored }, () => {
+    const state = { ...newState(stored?.id ?? id), ...stored };
+    const player: Player = new Player(this.outbox, name, state, this.contextOf(id), () => {
       if (this.players.delete(player)) this.opened.delete(name);
     });
     if (!stored && !id) {
@@ -80,6 +93,7 @@ export class Client {
 
   /** Stores what is queued now, as happens anyway within 50 ms, and returns whether it could. */
   save(): Promise<boolean> {
+    for (const player of this.players) player.logStart();
     return this.outbox.save();
   }
 
@@ -95,8 +109,8 @@ export class Client {
   async close(): Promise<void> {
     clearInterval(this.timer);
     for (const player of this.players) player.close();
-    const timer = setTimeout(() => this.outbox.connection.abort(), this.outbox.settings.timeoutMs);
-    await this.flush();
-    clearTimeout(timer);
+    const flushed = this.flush();
+    if (!(await new Timeout(this.outbox.settings.timeoutMs).within(flushed))) this.outbox.connection.abort();
+    await flushed;
   }
 }

@@ -1,7 +1,9 @@
+import type { Timeout } from "./timeout.js";
+
 /** The outcome of a request. The status is 0 if there was no answer, or none in JSON. */
 export type Reply<Answer> = { ok: true; answer: Answer } | { ok: false; status: number; error: string };
 
-export function sleep(ms: number): Promise<void> {
+function sleep(ms: number): Promise<void> {
   return new Promise((resolve) => setTimeout(resolve, ms));
 }
 
@@ -40,10 +42,16 @@ export class Connection {
   }
 
   /** Posts once. With `keepalive` the request outlives the page, and so cannot wait to be gzipped. */
-  async post<Answer>(path: string, text: string, timeoutMs: number, keepalive = false): Promise<Reply<Answer>> {
+  async post<Answer>(path: string, text: string, timeout: Timeout, keepalive = false): Promise<Reply<Answer>> {
     const request = new AbortController();
-    const timer = setTimeout(() => request.abort(), timeoutMs);
     this.inFlight.add(request);
+    const reply = this.send<Answer>(path, text, { keepalive, signal: request.signal });
+    if (!(await timeout.within(reply))) request.abort();
+    this.inFlight.delete(request);
+    return reply;
+  }
+
+  private async send<Answer>(path: string, text: string, { keepalive, signal }: RequestInit): Promise<Reply<Answer>> {
     try {
       const headers: Record<string, string> = { "Content-Type": "application/json" };
       if (this.key) headers.Authorization = `Bearer ${this.key}`;
@@ -54,7 +62,7 @@ export class Connection {
       }
       if (!this.allowed()) return { ok: false, status: 0, error: "there is no consent" };
       if (this.pauseMs(path) > 0) return { ok: false, status: 429, error: "the server has asked for a pause" };
-      const init: RequestInit = { method: "POST", headers, body, keepalive, redirect: "error", signal: request.signal };
+      const init: RequestInit = { method: "POST", headers, body, keepalive, redirect: "error", signal };
       const response = await fetch(this.url + path, init);
       if (response.ok) return { ok: true, answer: (await response.json()) as Answer };
       this.pause(path, response.headers.get("Retry-After"));
@@ -62,9 +70,6 @@ export class Connection {
       return { ok: false, status: response.status, error: `status ${response.status}: ${refusal?.error ?? response.statusText}` };
     } catch (error) {
       return { ok: false, status: 0, error: describe(error) };
-    } finally {
-      clearTimeout(timer);
-      this.inFlight.delete(request);
     }
   }
 
@@ -74,14 +79,13 @@ export class Connection {
   }
 
   /** Posts the same request again after a temporary failure, while there is time. */
-  async ask<Answer>(path: string, request: object, timeoutMs: number): Promise<Reply<Answer>> {
+  async ask<Answer>(path: string, request: object, timeout: Timeout): Promise<Reply<Answer>> {
     const text = JSON.stringify(request);
-    const deadline = performance.now() + timeoutMs;
     for (let tries = 1; ; tries++) {
-      const reply = await this.post<Answer>(path, text, deadline - performance.now());
+      const reply = await this.post<Answer>(path, text, timeout);
       const waitMs = Math.max(this.pauseMs(path) + 1, 50 * tries * (1 + Math.random()));
-      if (reply.ok || !isTemporary(reply.status) || tries === maxTries || performance.now() + waitMs >= deadline) return reply;
-      await sleep(waitMs);
+      if (reply.ok || !isTemporary(reply.status) || tries === maxTries || waitMs >= timeout.leftMs) return reply;
+      await timeout.within(sleep(waitMs));
     }
   }
 }

@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { mkdir, readdir, readFile, rename, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { Client } from "./client.js";
-import type { Options, Storage } from "./types.js";
+import type { Context, Options, Storage } from "./types.js";
 
 export { type InkStory, type InkTrace, logInk } from "./ink.js";
 export type { Player } from "./player.js";
@@ -35,9 +35,16 @@ function folder(directory: string): Storage {
   };
 }
 
+const platforms: Record<string, string> = { darwin: "macos", win32: "windows" };
+
+/** A player with an id may be on another machine, as on a game server. */
+function context(id: string | undefined): Context {
+  return id === undefined ? { platform: platforms[process.platform] ?? process.platform } : {};
+}
+
 /** The client for Node. Call `close` before the process exits. */
 export class Questlog extends Client {
   constructor(options: NodeOptions) {
-    super(options, folder(options.directory ?? "questlog-queue"), 16 << 20);
+    super(options, { storage: folder(options.directory ?? "questlog-queue"), maxQueueBytes: 16 << 20, context });
   }
 }

@@ -1,18 +1,14 @@
 import { Connection, describe } from "./connection.js";
-import { Queue, randomId } from "./queue.js";
-import type { Fields, Options } from "./types.js";
+import { byteLength, Queue, randomId } from "./queue.js";
+import { Timeout } from "./timeout.js";
+import type { Fields, Options, Receipt } from "./types.js";
 
-export type Settings = Required<Omit<Options, "key">> & Pick<Options, "key">;
-
-interface Receipt {
-  accepted?: number;
-  rejected?: { index: number; error: string }[];
-}
+export type Settings = Required<Omit<Options, "key" | "context">> & Pick<Options, "key">;
 
 const eventsPath = "/v1/events";
 const envelope = ["id", "type", "time", "player", "session", "sent_at", "_received_at"];
 const maxEventBytes = 64 << 10;
-const saveDelayMs = 50;
+export const saveDelayMs = 50;
 const uploadTimeoutMs = 30_000;
 const maxBackoffMs = 60_000;
 
@@ -61,8 +57,9 @@ export class Outbox {
       const event: Record<string, unknown> = { id: `${this.run}-${this.count++}`, type, time, player, session };
       for (const [name, value] of Object.entries(fields)) event[envelope.includes(name) ? `original_${name}` : name] = value;
       const text = JSON.stringify(event);
-      if (text.length > maxEventBytes) throw new Error("it is larger than 64 KiB");
-      this.queue.add(text);
+      const bytes = byteLength(text);
+      if (bytes > maxEventBytes) throw new Error("it is larger than 64 KiB");
+      this.queue.add(text, bytes);
     } catch (error) {
       this.report(`an event of type ${type} is left out: ${describe(error)}`);
     }
@@ -122,7 +119,7 @@ export class Outbox {
   /** Sends the newest events in a request that outlives the page. They stay queued, as its answer may never be seen. */
   sendBeforeUnload(): void {
     const events = this.queue.latest(32 << 10);
-    if (events.length > 0) void this.connection.post(eventsPath, this.body(events), uploadTimeoutMs, true);
+    if (events.length > 0) void this.connection.post(eventsPath, this.body(events), new Timeout(uploadTimeoutMs), true);
   }
 
   private body(events: readonly string[]): string {
@@ -148,7 +145,11 @@ export class Outbox {
   }
 
   private async send(events: readonly string[]): Promise<string | undefined> {
-    const reply = await this.connection.post<Receipt | null>(eventsPath, this.body(events), uploadTimeoutMs);
+    const reply = await this.connection.post<Partial<Receipt> | null>(
+      eventsPath,
+      this.body(events),
+      new Timeout(uploadTimeoutMs),
+    );
     if (!reply.ok) {
       if (reply.status === 413) this.batchBytes = Math.max(this.batchBytes / 2, maxEventBytes);
       return reply.error;

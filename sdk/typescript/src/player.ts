@@ -1,26 +1,13 @@
+import type { Asker } from "./answers.js";
 import { describe, isTemporary, type Reply } from "./connection.js";
+import { Experiments } from "./experiments.js";
+import { Flags } from "./flags.js";
 import type { Outbox } from "./outbox.js";
 import { randomId } from "./queue.js";
 import { Session } from "./session.js";
-import type { Assignment, Board, BoardRequest, Context, Fields, Json, Quest } from "./types.js";
-
-/** What is kept of a player from one run to the next. */
-export interface PlayerState {
-  id: string;
-  loggedIn: boolean;
-  held: string[];
-  assignments: Record<string, Assignment>;
-}
-
-export function newState(id = `guest-${randomId()}`): PlayerState {
-  return { id, loggedIn: false, held: [], assignments: {} };
-}
-
-interface BoardAnswer {
-  proposal: string;
-  quests: Quest[];
-  refreshes_at?: string;
-}
+import { newState, type PlayerState } from "./state.js";
+import { Timeout } from "./timeout.js";
+import type { Assignment, Board, BoardAnswer, BoardRequest, Context, Fields, Json, Quest } from "./types.js";
 
 interface Prefetched {
   request: string;
@@ -32,13 +19,18 @@ const maxHeld = 100;
 const prefetchTimeoutMs = 10_000;
 const prefetchLifeMs = 30 * 60_000;
 
+function isLike(value: Json | undefined, fallback: Json): value is Json {
+  return value !== undefined && value !== null && typeof value === typeof fallback;
+}
+
 /** One player's events, boards and experiments. No method throws, and only those that return a promise wait for anything. */
 export class Player {
-  /** Goes with every request for a board or a parameter. */
-  context: Context = {};
+  /** Is told the name of an experiment or a flag whose answer is no longer the one that the game was given. */
+  onChange: ((name: string) => void) | undefined;
 
   private readonly session: Session;
-  private readonly served = new Map<string, Promise<Assignment | undefined>>();
+  private readonly experiments: Experiments;
+  private readonly flags: Flags;
   private readonly prefetched = new Map<string, Prefetched>();
   /** Counts what makes a board that is on its way out of date. */
   private changes = 0;
@@ -52,13 +44,29 @@ export class Player {
     private readonly outbox: Outbox,
     private readonly name: string,
     private state: PlayerState,
+    /** Goes with the start of each session, and with every request for a board or a parameter. */
+    public context: Context,
     private readonly onClose: () => void,
   ) {
     this.session = new Session(
       outbox,
       () => this.id,
-      () => this.served.clear(),
+      () => this.context,
     );
+    const asker: Asker = {
+      outbox,
+      session: this.session,
+      state: () => this.state,
+      question: () => JSON.stringify([this.id, this.session.id, this.signature({})]),
+      ask: (experiments, afterEvents) => {
+        this.serverIsBehind ||= afterEvents;
+        return this.ask("/v1/assignments", { context: { ...this.context }, experiments }, outbox.settings.timeoutMs);
+      },
+      remember: () => this.remember(),
+      tell: (name) => setTimeout(() => this.tell(name)),
+    };
+    this.experiments = new Experiments(asker);
+    this.flags = new Flags(asker);
   }
 
   get id(): string {
@@ -196,52 +204,44 @@ export class Player {
   async param(experiment: string, name: string, fallback: Json): Promise<Json> {
     const assignment = await this.assignment(experiment);
     const value = assignment?.params?.[name];
-    if (value !== undefined && value !== null && typeof value === typeof fallback) return value;
+    if (isLike(value, fallback)) return value;
     if (assignment) this.outbox.report(`variant ${assignment.variant} of ${experiment} has no ${typeof fallback} named ${name}`);
     return fallback;
   }
 
   /**
-   * Enrols the player, if they are due, and returns what they are served. The answer holds for the session.
-   * Offline it is the last one that this device had, if any.
+   * Enrols the player, if they are due, and returns what they are served. It is asked for again when their session, id or
+   * context has changed, and every few minutes. Offline it is the last answer that this device had, if any.
    */
   assignment(experiment: string): Promise<Assignment | undefined> {
     if (!this.outbox.consent) return Promise.resolve(undefined);
-    this.session.touch();
-    const served = this.served.get(experiment) ?? this.askForAssignment(experiment);
-    this.served.set(experiment, served);
-    return served;
+    return this.experiments.get(String(experiment));
   }
 
-  private async askForAssignment(experiment: string): Promise<Assignment | undefined> {
-    const state = this.state;
-    const body = { context: this.context, experiments: [experiment] };
-    type Answer = { assignments?: Record<string, Assignment> } | null;
-    const reply = await this.ask<Answer>("/v1/assignments", body, this.outbox.settings.timeoutMs);
-    if (reply.ok ? reply.answer?.assignments : reply.status === 404) {
-      const assignment = reply.ok ? reply.answer?.assignments?.[experiment] : undefined;
-      if (assignment) state.assignments[experiment] = assignment;
-      else delete state.assignments[experiment];
-      this.remember();
-    }
-    return state.assignments[experiment];
+  /** Returns a flag's value, or the default if there is none of its type. It enrols nobody, and is asked for again as `assignment` is. */
+  flag(name: string, fallback: number): Promise<number>;
+  flag(name: string, fallback: string): Promise<string>;
+  flag(name: string, fallback: boolean): Promise<boolean>;
+  flag<T extends Json>(name: string, fallback: T): Promise<T>;
+  async flag(name: string, fallback: Json): Promise<Json> {
+    const value = this.outbox.consent ? await this.flags.get(String(name)) : undefined;
+    if (isLike(value, fallback)) return value;
+    if (value !== undefined) this.outbox.report(`the flag ${name} is not a ${typeof fallback}`);
+    return fallback;
   }
 
   /** Asks on the player's behalf, after giving events that bear on the answer half of the time to get there first. */
   private async ask<Answer>(path: string, body: object, timeoutMs: number): Promise<Reply<Answer>> {
     if (!this.outbox.consent) return { ok: false, status: 0, error: "there is no consent" };
-    const deadline = performance.now() + timeoutMs;
+    const timeout = new Timeout(timeoutMs);
     this.session.touch();
     const request = { player: this.id, session: this.session.id, ...body };
     if (this.serverIsBehind && !this.outbox.failing) {
       this.serverIsBehind = false;
-      await new Promise<void>((resolve) => {
-        const timer = setTimeout(resolve, timeoutMs / 2);
-        void this.outbox.flush().then(() => resolve(clearTimeout(timer)));
-      });
+      await timeout.within(this.outbox.flush(), timeoutMs / 2);
     }
     const reply = await this.outbox.connection
-      .ask<Answer>(path, request, deadline - performance.now())
+      .ask<Answer>(path, request, timeout)
       .catch((error: unknown): Reply<Answer> => ({ ok: false, status: 400, error: describe(error) }));
     if (!reply.ok && !isTemporary(reply.status)) this.outbox.report(`${path}: ${reply.error}`);
     return reply;
@@ -259,16 +259,19 @@ export class Player {
       return;
     }
     this.session.touch();
+    this.session.logStart();
     this.guest = this.id;
     this.state.id = account;
     this.state.loggedIn = true;
+    this.experiments.expire();
+    this.flags.expire();
     this.joinGuest();
   }
 
   private joinGuest(): void {
     if (this.guest !== undefined && this.outbox.consent) {
-      this.track("alias", { previous: this.guest });
-      this.guest = undefined;
+      this.track("alias", { previous: this.guest, proof: this.state.secret });
+      this.guest = this.state.secret = undefined;
       this.serverIsBehind = true;
     }
     this.remember();
@@ -286,7 +289,8 @@ export class Player {
     this.heldIsComplete = false;
     this.changes++;
     this.prefetched.clear();
-    this.served.clear();
+    this.experiments.forget();
+    this.flags.forget();
     this.remember();
     this.session.touch();
   }
@@ -309,7 +313,23 @@ export class Player {
 
   /** @internal */
   beat(): void {
-    this.session.beat();
+    const now = this.session.beat();
+    if (this.session.id === undefined) return;
+    this.experiments.refresh(now);
+    this.flags.refresh(now);
+  }
+
+  /** @internal */
+  logStart(): void {
+    this.session.logStart();
+  }
+
+  private tell(name: string): void {
+    try {
+      this.onChange?.(name);
+    } catch (error) {
+      this.outbox.report(`onChange threw: ${describe(error)}`);
+    }
   }
 
   /** @internal */
@@ -326,8 +346,11 @@ export class Player {
     }
     this.session.id = undefined;
     this.state.assignments = {};
+    this.state.missed = [];
+    this.state.flags = undefined;
     this.changes++;
     this.prefetched.clear();
-    this.served.clear();
+    this.experiments.forget();
+    this.flags.forget();
   }
 }

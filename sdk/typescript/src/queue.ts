@@ -4,8 +4,19 @@ const eventsPrefix = "v1-events-";
 const droppedName = "v1-dropped";
 const segmentBytes = 64 << 10;
 
-export function randomId(): string {
-  return Array.from(crypto.getRandomValues(new Uint8Array(10)), (byte) => byte.toString(16).padStart(2, "0")).join("");
+export function randomId(bytes = 10): string {
+  return Array.from(crypto.getRandomValues(new Uint8Array(bytes)), (byte) => byte.toString(16).padStart(2, "0")).join("");
+}
+
+/** Returns the size of a text in UTF-8, by which servers and browsers set their limits. */
+export function byteLength(text: string): number {
+  let bytes = text.length;
+  for (let i = 0; i < text.length; i++) {
+    const unit = text.charCodeAt(i);
+    const isHalfOfPair = unit >= 0xd800 && unit < 0xe000;
+    if (unit >= 0x80) bytes += unit < 0x800 || isHalfOfPair ? 1 : 2;
+  }
+  return bytes;
 }
 
 /** A run of events that is stored under one name. */
@@ -54,7 +65,7 @@ export class Queue {
         const text = (await this.storage.read(name)) ?? "";
         const events = text.split("\n").filter((line) => line.startsWith('{"') && line.endsWith("}"));
         const id = name.split(".")[0] ?? name;
-        const segment = { id, name, events, bytes: events.reduce((sum, event) => sum + event.length, 0), gone: false };
+        const segment = { id, name, events, bytes: events.reduce((sum, event) => sum + byteLength(event), 0), gone: false };
         this.stored.set(name, segment);
         this.waiting.push(segment);
         this.waitingBytes += segment.bytes;
@@ -64,15 +75,15 @@ export class Queue {
     });
   }
 
-  add(event: string): void {
+  add(event: string, bytes: number): void {
     let segment = this.waiting[this.waiting.length - 1];
-    if (!segment || segment.bytes + event.length > segmentBytes) {
+    if (!segment || segment.bytes + bytes > segmentBytes) {
       const id = `${eventsPrefix}${Date.now()}-${String(this.changes).padStart(12, "0")}`;
       segment = { id, name: "", events: [], bytes: 0, gone: false };
       this.waiting.push(segment);
     }
     segment.events.push(event);
-    this.resize(segment, event.length);
+    this.resize(segment, bytes);
     this.trim();
   }
 
@@ -89,7 +100,7 @@ export class Queue {
         oldest.gone = true;
         this.waiting.shift();
       } else {
-        this.resize(oldest, -event.length);
+        this.resize(oldest, -byteLength(event));
         this.setDropped(this.dropped + 1);
       }
     }
@@ -126,13 +137,14 @@ export class Queue {
 
   /** Returns the newest events that fit in a size, and leaves them queued. */
   latest(maxBytes: number): string[] {
-    const events = [...this.sending, ...this.waiting].slice(-2).flatMap((segment) => segment.events);
+    const events = [...this.sending, ...this.waiting].slice(-3).flatMap((segment) => segment.events);
     let bytes = 0;
     return events
       .reverse()
       .filter((event) => {
-        bytes += event.length;
-        return bytes <= maxBytes;
+        const fits = bytes + byteLength(event) <= maxBytes;
+        if (fits) bytes += byteLength(event);
+        return fits;
       })
       .reverse();
   }

@@ -11,6 +11,8 @@ export interface Options {
   url: string;
   /** A game key. A server on loopback may need none. */
   key?: string;
+  /** The context that every player starts with, such as `{ version: "1.4.2" }`. It adds to what the SDK can tell. */
+  context?: Context;
   /** While false, nothing is sent or stored. True by default. */
   consent?: boolean;
   /** How long a board or a parameter may take before the fallback is used. 2,000 by default. */
@@ -79,5 +81,40 @@ export interface Assignment {
   variant: string;
   params: Record<string, Json> | null;
   enrolled: boolean;
-  reason: string;
+  reason: Reason;
+}
+
+export type Reason =
+  | "split"
+  | "winner"
+  | "holdout"
+  | "not_started"
+  | "ended"
+  | "when"
+  | "traffic"
+  | "layer"
+  | "stopped"
+  | "removed"
+  | "not_yet"
+  | "rollout"
+  | "override";
+
+/** The body of the answer to `POST /v1/events`. */
+export interface Receipt {
+  accepted: number;
+  rejected: { index: number; error: string }[];
+}
+
+/** What is read of the answer to `POST /v1/proposals`. */
+export interface BoardAnswer {
+  proposal: string;
+  quests: Quest[];
+  refreshes_at?: string;
+}
+
+/** The body of the answer to `POST /v1/assignments`. */
+export interface AssignmentsAnswer {
+  assignments: Record<string, Assignment>;
+  /** Absent if there are none. */
+  flags?: Record<string, Json>;
 }

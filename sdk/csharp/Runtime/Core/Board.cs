@@ -27,6 +27,9 @@ namespace Questlog
         /// <summary>The catalog's data.NAME columns.</summary>
         public IReadOnlyDictionary<string, string> Data { get; set; } = new Dictionary<string, string>();
 
+        /// <summary>The chance that it had of being on the board, or 0 if that is not known.</summary>
+        public double Propensity { get; set; }
+
         internal static Quest From(JObject json) => new Quest
         {
             Id = Json.Text(json["id"]),
@@ -34,8 +37,9 @@ namespace Questlog
             Title = Json.Text(json["title"]),
             Tags = Json.Texts(json["tags"]),
             Rewards = Json.Items(json["rewards"]).OfType<JObject>()
-                .Select(reward => (Json.Text(reward["item"]), reward["amount"] is JToken amount && Json.IsNumber(amount) ? (double)amount : 0)).ToArray(),
+                .Select(reward => (Json.Text(reward["item"]), Json.Number(reward["amount"]))).ToArray(),
             Data = Json.Texts(json["data"]),
+            Propensity = Json.Number(json["propensity"]),
         };
     }
 

@@ -24,6 +24,14 @@ namespace Questlog
         public bool IsTemporary => Status == 0 || Status == 408 || Status == 429 || Status >= 500;
     }
 
+    /// <summary>A request, ready to be posted.</summary>
+    internal sealed class Request
+    {
+        public Dictionary<string, string> Headers { get; } = new Dictionary<string, string> { ["Content-Type"] = "application/json" };
+
+        public byte[] Body { get; set; } = Array.Empty<byte>();
+    }
+
     /// <summary>
     /// Makes requests, and keeps to the server's Retry-After. Nothing in this library awaits with
     /// ConfigureAwait(false), whose continuations never run on WebGL.
@@ -60,42 +68,23 @@ namespace Questlog
             }
         }
 
-        /// <summary>Waits for a task, but no longer than a time, and returns whether it finished.</summary>
-        public async Task<bool> Within(TimeSpan time, Task task)
-        {
-            using var cancel = new CancellationTokenSource();
-            await Task.WhenAny(task, platform.Delay(time > TimeSpan.Zero ? time : TimeSpan.Zero, cancel.Token));
-            cancel.Cancel();
-            return task.IsCompleted;
-        }
-
-        /// <summary>Posts once. The text is made off the game's thread.</summary>
-        public async Task<Reply> PostAsync(string path, Func<string> text, TimeSpan timeout)
+        /// <summary>Posts once. The request has begun when this returns its task.</summary>
+        public async Task<Reply> PostAsync(string path, Request request, NetworkTimeout timeout)
         {
             try
             {
-                var headers = new Dictionary<string, string> { ["Content-Type"] = "application/json" };
-                if (!string.IsNullOrEmpty(options.Key))
+                if (Refusal(path) is Reply refusal)
                 {
-                    headers["Authorization"] = "Bearer " + options.Key;
-                }
-                byte[] body = await platform.Background(() => Encode(text(), headers));
-                if (!allowed())
-                {
-                    return new Reply { Error = "there is no consent" };
-                }
-                if (Pause(path) > TimeSpan.Zero)
-                {
-                    return new Reply { Status = 429, Error = "the server has asked for a pause" };
+                    return refusal;
                 }
                 using var cancel = new CancellationTokenSource();
-                Task<HttpAnswer> request = platform.PostAsync(options.Url.TrimEnd('/') + path, headers, body, cancel.Token);
-                if (await Within(timeout, request))
+                Task<HttpAnswer> answer = platform.PostAsync(UrlOf(path), request.Headers, request.Body, cancel.Token);
+                if (await timeout.Within(answer))
                 {
-                    return Read(path, await request);
+                    return Read(path, await answer);
                 }
                 cancel.Cancel();
-                _ = request.ContinueWith(late => late.Exception, CancellationToken.None, TaskContinuationOptions.ExecuteSynchronously, TaskScheduler.Current);
+                _ = answer.ContinueWith(late => late.Exception, CancellationToken.None, TaskContinuationOptions.ExecuteSynchronously, TaskScheduler.Current);
                 return new Reply { Error = "there was no answer in time" };
             }
             catch (Exception error)
@@ -104,20 +93,46 @@ namespace Questlog
             }
         }
 
-        private byte[] Encode(string text, Dictionary<string, string> headers)
+        /// <summary>Posts once, and reads no answer.</summary>
+        public void PostLast(string path, string text, TimeSpan wait)
         {
-            byte[] plain = Encoding.UTF8.GetBytes(text);
-            if (plain.Length <= 1024 || !platform.CanGzip)
+            if (Refusal(path) == null)
             {
-                return plain;
+                Request request = Encode(text);
+                platform.PostAndWait(UrlOf(path), request.Headers, request.Body, wait);
             }
-            using var zipped = new MemoryStream();
-            using (var gzip = new GZipStream(zipped, CompressionMode.Compress))
+        }
+
+        private string UrlOf(string path) => options.Url.TrimEnd('/') + path;
+
+        /// <summary>Returns why no request may be made now, or null.</summary>
+        private Reply? Refusal(string path)
+        {
+            if (!allowed())
             {
-                gzip.Write(plain, 0, plain.Length);
+                return new Reply { Error = "there is no consent" };
             }
-            headers["Content-Encoding"] = "gzip";
-            return zipped.ToArray();
+            return Pause(path) > TimeSpan.Zero ? new Reply { Status = 429, Error = "the server has asked for a pause" } : null;
+        }
+
+        public Request Encode(string text)
+        {
+            var request = new Request { Body = Encoding.UTF8.GetBytes(text) };
+            if (!string.IsNullOrEmpty(options.Key))
+            {
+                request.Headers["Authorization"] = "Bearer " + options.Key;
+            }
+            if (request.Body.Length > 1024 && platform.CanGzip)
+            {
+                using var zipped = new MemoryStream();
+                using (var gzip = new GZipStream(zipped, CompressionMode.Compress))
+                {
+                    gzip.Write(request.Body, 0, request.Body.Length);
+                }
+                request.Body = zipped.ToArray();
+                request.Headers["Content-Encoding"] = "gzip";
+            }
+            return request;
         }
 
         private Reply Read(string path, HttpAnswer response)
@@ -147,17 +162,18 @@ namespace Questlog
         }
 
         /// <summary>Posts the same request again after a temporary failure, while there is time.</summary>
-        public async Task<Reply> AskAsync(string path, string text, TimeSpan deadline)
+        public async Task<Reply> AskAsync(string path, string text, NetworkTimeout timeout)
         {
+            Request request = Encode(text);
             for (int tries = 1; ; tries++)
             {
-                Reply reply = await PostAsync(path, () => text, deadline - Elapsed);
+                Reply reply = await PostAsync(path, request, timeout);
                 TimeSpan wait = Pause(path) + Jitter(100 * tries);
-                if (!reply.IsTemporary || tries == MaxTries || Elapsed + wait >= deadline)
+                if (!reply.IsTemporary || tries == MaxTries || wait >= timeout.Left)
                 {
                     return reply;
                 }
-                await platform.Delay(wait, CancellationToken.None);
+                await timeout.Within(platform.Delay(wait, CancellationToken.None));
             }
         }
     }

@@ -20,6 +20,9 @@ namespace Questlog
 
         public Task<T> Background<T>(Func<T> work) => Task.Run(work);
 
+        public void PostAndWait(string url, IReadOnlyDictionary<string, string> headers, byte[] body, TimeSpan time) =>
+            PostAsync(url, headers, body, CancellationToken.None).ContinueWith(post => post.Exception, TaskScheduler.Default).Wait(time);
+
         // Looking up a proxy or a name may block, so even the start of a request is kept off the caller's thread.
         public Task<HttpAnswer> PostAsync(string url, IReadOnlyDictionary<string, string> headers, byte[] body, CancellationToken cancel) =>
             Task.Run(async () =>

@@ -3,6 +3,7 @@ using System;
 using System.Collections.Generic;
 using System.Globalization;
 using System.Linq;
+using System.Text;
 
 namespace Questlog
 {
@@ -72,6 +73,8 @@ namespace Questlog
 
         public static string RandomId() => Guid.NewGuid().ToString("N");
 
+        public static int SizeOf(string json) => Encoding.UTF8.GetByteCount(json);
+
         /// <summary>Takes over what earlier runs left. It comes before any event is added.</summary>
         public void Load()
         {
@@ -87,7 +90,7 @@ namespace Questlog
                         if (line.StartsWith("{\"", StringComparison.Ordinal) && line[line.Length - 1] == '}')
                         {
                             segment.Events.Enqueue(line);
-                            segment.Bytes += line.Length;
+                            segment.Bytes += SizeOf(line);
                         }
                     }
                     segments.Add(segment);
@@ -106,16 +109,16 @@ namespace Questlog
             }
         }
 
-        public void Add(string json)
+        public void Add(string json, int bytes)
         {
             Segment? segment = waiting.Last?.Value;
-            if (segment == null || segment.Bytes + json.Length > SegmentBytes)
+            if (segment == null || segment.Bytes + bytes > SegmentBytes)
             {
                 segment = new Segment(FormattableString.Invariant($"{EventsPrefix}{DateTimeOffset.UtcNow.ToUnixTimeMilliseconds()}-{changes:D12}"));
                 waiting.AddLast(segment);
             }
             segment.Events.Enqueue(json);
-            Resize(segment, json.Length);
+            Resize(segment, bytes);
             Trim();
         }
 
@@ -133,7 +136,7 @@ namespace Questlog
             {
                 if (oldest.Events.Count > 0)
                 {
-                    Resize(oldest, -oldest.Events.Dequeue().Length);
+                    Resize(oldest, -SizeOf(oldest.Events.Dequeue()));
                     Dropped++;
                 }
                 else
@@ -156,6 +159,13 @@ namespace Questlog
             }
             Bytes -= bytes;
             return sending.SelectMany(segment => segment.Events).ToList();
+        }
+
+        /// <summary>Returns the newest events that fit in a size, and leaves them queued.</summary>
+        public List<string> Latest(int most)
+        {
+            int bytes = 0;
+            return sending.Concat(waiting).Reverse().TakeWhile(segment => (bytes += segment.Bytes) <= most).Reverse().SelectMany(segment => segment.Events).ToList();
         }
 
         public void Settle(bool sent)

@@ -3,7 +3,6 @@ using System;
 using System.Collections.Generic;
 using System.IO;
 using System.Linq;
-using System.Security.Cryptography;
 using System.Text;
 
 namespace Questlog
@@ -48,8 +47,7 @@ namespace Questlog
         {
             if (name.Length > 100 || !name.All(c => (c >= 'a' && c <= 'z') || (c >= '0' && c <= '9') || c == '-' || c == '.'))
             {
-                using SHA256 hash = SHA256.Create();
-                name = "v1-" + BitConverter.ToString(hash.ComputeHash(Encoding.UTF8.GetBytes(name))).Replace("-", "").ToLowerInvariant();
+                name = "v1-" + Device.Sha256(name);
             }
             return Path.Combine(directory, name);
         }

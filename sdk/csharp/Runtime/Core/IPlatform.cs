@@ -20,6 +20,9 @@ namespace Questlog
 
         /// <summary>Posts a body and follows no redirect. It may throw if there is no answer.</summary>
         Task<HttpAnswer> PostAsync(string url, IReadOnlyDictionary<string, string> headers, byte[] body, CancellationToken cancel);
+
+        /// <summary>Begins a post that needs no further frame to go out, and blocks for up to a time, where that is possible, until it has.</summary>
+        void PostAndWait(string url, IReadOnlyDictionary<string, string> headers, byte[] body, TimeSpan time);
     }
 
     /// <summary>What a server answered.</summary>

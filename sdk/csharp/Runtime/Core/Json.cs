@@ -34,12 +34,16 @@ namespace Questlog
             return text.ToString();
         }
 
+        public static JObject WithoutNulls(JObject json) => new JObject(json.Properties().Where(member => Write(member.Value) != "null"));
+
         public static string Text(JToken? token) => token?.Type == JTokenType.String ? (string)token! : "";
 
         public static Dictionary<string, string> Texts(JToken? token) =>
             (token as JObject ?? new JObject()).Properties().ToDictionary(member => member.Name, member => Text(member.Value));
 
         public static bool IsNumber(JToken token) => token.Type == JTokenType.Integer || token.Type == JTokenType.Float;
+
+        public static double Number(JToken? token) => token != null && IsNumber(token) ? (double)token : 0;
 
         public static DateTimeOffset? Time(JToken? token) =>
             DateTimeOffset.TryParse(Text(token), CultureInfo.InvariantCulture, DateTimeStyles.None, out DateTimeOffset time) ? time : (DateTimeOffset?)null;

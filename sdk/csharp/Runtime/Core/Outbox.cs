@@ -17,9 +17,10 @@ namespace Questlog
     {
         private const string EventsPath = "/v1/events";
         private const int MaxEventBytes = 64 << 10;
+        private const int LastSendBytes = 128 << 10;
         private const double MaxBackoffMs = 60_000;
         private static readonly string[] Envelope = { "id", "type", "time", "player", "session", "sent_at", "_received_at" };
-        private static readonly TimeSpan SaveDelay = TimeSpan.FromMilliseconds(50);
+        public static readonly TimeSpan SaveDelay = TimeSpan.FromMilliseconds(50);
         private static readonly TimeSpan UploadTimeout = TimeSpan.FromSeconds(30);
 
         private readonly string run = EventQueue.RandomId().Substring(0, 20);
@@ -90,8 +91,8 @@ namespace Questlog
             }
         }
 
-        /// <summary>Runs work on the storage off the game's thread, and returns whether it succeeded.</summary>
-        public Task<bool> WithStorage(string failure, Action work) => Platform.Background(() => Try(failure, work));
+        /// <summary>Runs work off the game's thread, and returns whether it succeeded.</summary>
+        public Task<bool> InBackground(string failure, Action work) => Platform.Background(() => Try(failure, work));
 
         private bool Try(string failure, Action work)
         {
@@ -133,12 +134,14 @@ namespace Questlog
                 field.Value.WriteTo(json);
             }
             json.WriteEndObject();
-            if (text.GetStringBuilder().Length > MaxEventBytes)
+            string line = text.ToString();
+            int bytes = EventQueue.SizeOf(line);
+            if (bytes > MaxEventBytes)
             {
                 Report($"an event of type {type} is left out: it is larger than 64 KiB");
                 return;
             }
-            Queue.Add(text.ToString());
+            Queue.Add(line, bytes);
             lastPlayer = player;
             _ = SaveSoon();
         }
@@ -216,6 +219,24 @@ namespace Questlog
             }
         }
 
+        /// <summary>
+        /// Stores the queue and sends its newest events, with no need of another frame, and waits a while for them
+        /// to leave. They stay queued, as the answer may never be seen. The caller does not hold the gate.
+        /// </summary>
+        public void SaveAndSendLast(TimeSpan wait)
+        {
+            Save();
+            List<string> events;
+            lock (Gate)
+            {
+                events = Queue.Latest(LastSendBytes);
+            }
+            if (events.Count > 0)
+            {
+                Try("the last events stay queued", () => Connection.PostLast(EventsPath, Body(events), Failing ? TimeSpan.Zero : wait));
+            }
+        }
+
         private bool ReportDropped()
         {
             int dropped = Queue.Dropped;
@@ -255,7 +276,12 @@ namespace Questlog
 
         private async Task<string?> SendAsync(List<string> events)
         {
-            Reply reply = await Connection.PostAsync(EventsPath, () => Body(events), UploadTimeout);
+            Request? request = null;
+            if (!await InBackground("events cannot be encoded", () => request = Connection.Encode(Body(events))))
+            {
+                return "they cannot be encoded";
+            }
+            Reply reply = await Connection.PostAsync(EventsPath, request!, new NetworkTimeout(Platform, UploadTimeout));
             if (reply.Status == 413)
             {
                 batchBytes = Math.Max(batchBytes / 2, MaxEventBytes);

@@ -17,12 +17,19 @@ namespace Questlog
         private readonly string storedAs;
         private readonly Action<Player> onClose;
         private readonly Session session;
-        private readonly JObject context = new JObject();
+        private readonly JObject context;
 
         // These are kept from one run to the next.
         private bool loggedIn;
         private List<string> held;
         private JObject assignments;
+        private JObject? flags;
+
+        /// <summary>Proves that a guest's id is this device's. An id from an earlier SDK has none.</summary>
+        private string? secret;
+
+        /// <summary>The experiments whose last request got no answer, so that the game went on without its variant.</summary>
+        private readonly List<string> missed;
 
         /// <summary>The id before a login, until there is consent to say so.</summary>
         private string? guest;
@@ -33,8 +40,20 @@ namespace Questlog
             this.outbox = outbox;
             this.storedAs = storedAs;
             this.onClose = onClose;
-            session = new Session(outbox, () => Id!, served.Clear);
-            Id = stored?["id"]?.Type == JTokenType.String ? Json.Text(stored["id"]) : id ?? NewGuest();
+            // A player with an id may be on another machine, as on a game server.
+            context = id == null && Device.Platform != null ? new JObject { ["platform"] = Device.Platform } : new JObject();
+            context.Merge(outbox.Options.Context ?? new JObject());
+            session = new Session(outbox, () => Id!, context);
+            if (stored?["id"]?.Type == JTokenType.String)
+            {
+                (Id, secret) = (Json.Text(stored["id"]), Json.Text(stored["secret"]));
+            }
+            else
+            {
+                (Id, secret) = id == null ? Device.NewGuest() : (id, null);
+            }
+            flags = stored?["flags"] as JObject;
+            missed = Json.Items(stored?["missed"]).Select(Json.Text).ToList();
             loggedIn = JToken.DeepEquals(stored?["loggedIn"], new JValue(true));
             held = Json.Items(stored?["held"]).Select(Json.Text).ToList();
             assignments = stored?["assignments"] as JObject ?? new JObject();
@@ -43,9 +62,7 @@ namespace Questlog
         /// <summary>The id that events are logged under.</summary>
         public string Id { get; private set; }
 
-        private static string NewGuest() => "guest-" + EventQueue.RandomId();
-
-        /// <summary>Sets text, a number or a boolean, such as a platform or a level, that goes with every request for a board or a parameter.</summary>
+        /// <summary>Sets text, a number or a boolean, such as a platform or a level, that goes with the start of each session and with every request for a board or a parameter.</summary>
         public void SetContext(string name, JToken value) => outbox.Guarded(() => context[name] = value);
 
         /// <summary>Logs an event of any type.</summary>
@@ -66,11 +83,16 @@ namespace Questlog
             }
             else if (account != Id && loggedIn)
             {
-                Become(account, isAccount: true);
+                Become(account);
             }
             else if (account != Id)
             {
                 session.Touch();
+                session.LogStart();
+                foreach (InUse use in Uses)
+                {
+                    use.Expire();
+                }
                 (guest, Id, loggedIn) = (Id, account, true);
                 JoinGuest();
             }
@@ -81,7 +103,7 @@ namespace Questlog
         {
             if (loggedIn)
             {
-                Become(NewGuest(), isAccount: false);
+                Become(null);
             }
         });
 
@@ -102,38 +124,49 @@ namespace Questlog
         {
             if (guest != null && outbox.Consent)
             {
-                session.Log("alias", new JObject { ["previous"] = guest });
-                (guest, serverIsBehind) = (null, true);
+                var fields = new JObject { ["previous"] = guest };
+                if (!string.IsNullOrEmpty(secret))
+                {
+                    fields["proof"] = secret;
+                }
+                session.Log("alias", fields);
+                (guest, secret, serverIsBehind) = (null, null, true);
             }
             Remember();
         }
 
-        private void Become(string id, bool isAccount)
+        /// <summary>Goes on as another person: an account, or with none a new guest.</summary>
+        private void Become(string? account)
         {
             session.End();
-            (Id, loggedIn, guest) = (id, isAccount, null);
+            (Id, secret) = account == null ? Device.NewGuest() : (account, null);
+            (loggedIn, guest) = (account != null, null);
             (held, heldIsComplete) = (new List<string>(), false);
             ForgetAnswers();
             Remember();
             session.Touch();
         }
 
-        private void ForgetAnswers()
+        internal void Beat()
         {
-            assignments = new JObject();
-            changes++;
-            prefetched.Clear();
-            served.Clear();
+            long now = session.Beat();
+            if (session.Id != null)
+            {
+                RefreshAnswers(now);
+            }
         }
 
-        internal void Beat() => session.Beat();
+        internal void LogStart() => session.LogStart();
 
         internal void Remember() => outbox.Remember(storedAs, Json.Write(new JObject
         {
             ["id"] = Id,
+            ["secret"] = secret,
+            ["missed"] = Json.List(missed),
             ["loggedIn"] = loggedIn,
             ["held"] = Json.List(held),
             ["assignments"] = assignments.DeepClone(),
+            ["flags"] = flags?.DeepClone(),
         }));
 
         internal void FollowConsent()
@@ -151,7 +184,7 @@ namespace Questlog
         /// <summary>Asks on the player's behalf, after giving events that bear on the answer half of the time to get there first.</summary>
         private async Task<Reply> AskAsync(string path, JObject request, TimeSpan timeout)
         {
-            TimeSpan deadline = Connection.Elapsed + timeout;
+            var patience = new NetworkTimeout(outbox.Platform, timeout);
             bool catchUp;
             lock (outbox.Gate)
             {
@@ -167,9 +200,9 @@ namespace Questlog
             }
             if (catchUp)
             {
-                await outbox.Connection.Within(TimeSpan.FromTicks(timeout.Ticks / 2), outbox.FlushAsync());
+                await patience.Within(outbox.FlushAsync(), TimeSpan.FromTicks(timeout.Ticks / 2));
             }
-            Reply reply = await outbox.Connection.AskAsync(path, Json.Write(request), deadline);
+            Reply reply = await outbox.Connection.AskAsync(path, Json.Write(Json.WithoutNulls(request)), patience);
             if (reply.Answer == null && !reply.IsTemporary)
             {
                 outbox.Report(path + ": " + reply.Error);

@@ -25,7 +25,7 @@ namespace Questlog
         public QuestlogClient(QuestlogOptions options)
         {
             outbox = new Outbox(options?.Copy() ?? new QuestlogOptions());
-            loaded = outbox.WithStorage("stored events cannot be read", outbox.Queue.Load);
+            loaded = outbox.InBackground("stored events cannot be read", outbox.Queue.Load);
             _ = RunAsync();
         }
 
@@ -74,7 +74,7 @@ namespace Questlog
         {
             await loaded;
             JObject? stored = null;
-            await outbox.WithStorage("a player's stored state cannot be read", () => stored = Json.Parse(outbox.Queue.Get(name)));
+            await outbox.InBackground("a player's stored state cannot be read", () => stored = Json.Parse(outbox.Queue.Get(name)));
             var player = new Player(outbox, name, id, stored, closing =>
             {
                 if (players.Remove(closing))
@@ -107,13 +107,16 @@ namespace Questlog
             ForEachPlayer(player => player.FollowConsent());
         });
 
-        /// <summary>Ends every session, and begins to store and send the queue. Call it when the game goes to the background.</summary>
-        public void Suspend() => outbox.Guarded(() =>
+        /// <summary>
+        /// Ends every session, stores the queue and sends its newest events, which blocks for up to
+        /// half a second. Call it when the game goes to the background, from which it may never return.
+        /// </summary>
+        public void Suspend()
         {
-            suspended = true;
+            outbox.Guarded(() => suspended = true);
             ForEachPlayer(player => player.Suspend());
-            _ = FlushAsync();
-        });
+            outbox.SaveAndSendLast(TimeSpan.FromSeconds(0.5));
+        }
 
         /// <summary>Begins a new session for every player.</summary>
         public void Resume() => outbox.Guarded(() =>
@@ -125,6 +128,7 @@ namespace Questlog
         /// <summary>Stores what is queued now, as happens anyway within 50 ms, and returns whether it could.</summary>
         public async Task<bool> SaveAsync()
         {
+            ForEachPlayer(player => player.LogStart());
             await loaded;
             return await outbox.SaveAsync();
         }
@@ -144,15 +148,15 @@ namespace Questlog
             closed = true;
             ForEachPlayer(player => player.Close());
             await SaveAsync();
-            await outbox.Connection.Within(outbox.Options.Timeout, FlushAsync());
+            await new NetworkTimeout(outbox.Platform, outbox.Options.Timeout).Within(FlushAsync());
         }
 
-        /// <summary>Ends every session, and waits until the queue is stored, for the next run to send. It suits a game that is quitting.</summary>
+        /// <summary>Ends every session, stores the queue and sends its newest events, which blocks for up to a second. It suits a game that is quitting.</summary>
         public void Dispose()
         {
             closed = true;
             ForEachPlayer(player => player.Close());
-            outbox.Save();
+            outbox.SaveAndSendLast(TimeSpan.FromSeconds(1));
         }
     }
 }

@@ -1,5 +1,6 @@
 #nullable enable
 using System;
+using Newtonsoft.Json.Linq;
 
 namespace Questlog
 {
@@ -14,6 +15,9 @@ namespace Questlog
 
         /// <summary>The folder for the queue: by default questlog-queue, which Unity keeps in its persistent data path.</summary>
         public string Directory { get; set; } = "questlog-queue";
+
+        /// <summary>The context that every player starts with, such as the game's version. It adds to what the SDK can tell.</summary>
+        public JObject? Context { get; set; }
 
         /// <summary>While false, nothing is sent or stored.</summary>
         public bool Consent { get; set; } = true;

@@ -1,5 +1,7 @@
 #nullable enable
 using System;
+using System.Threading;
+using System.Threading.Tasks;
 using Newtonsoft.Json.Linq;
 
 namespace Questlog
@@ -12,15 +14,18 @@ namespace Questlog
 
         private readonly Outbox outbox;
         private readonly Func<string> player;
-        private readonly Action onStart;
+        private readonly JObject context;
         private bool suspended;
         private long last;
 
-        public Session(Outbox outbox, Func<string> player, Action onStart)
+        /// <summary>The time of a start that has yet to be logged.</summary>
+        private long? startedAt;
+
+        public Session(Outbox outbox, Func<string> player, JObject context)
         {
             this.outbox = outbox;
             this.player = player;
-            this.onStart = onStart;
+            this.context = context;
         }
 
         public string? Id { get; set; }
@@ -39,10 +44,33 @@ namespace Questlog
             if (Id == null && !suspended && outbox.Consent)
             {
                 Id = EventQueue.RandomId();
-                onStart();
-                LogAt(time, "session_start");
+                startedAt = last = Math.Max(time, last);
+                _ = LogStartSoon();
             }
             return time;
+        }
+
+        /// <summary>The start waits a moment, so that it has the context that a game sets right after opening its player.</summary>
+        private async Task LogStartSoon()
+        {
+            await outbox.Platform.Delay(Outbox.SaveDelay, CancellationToken.None);
+            outbox.Guarded(LogStart);
+        }
+
+        public void LogStart()
+        {
+            if (startedAt is long time && Id != null)
+            {
+                outbox.Add("session_start", time, player(), Id, new JObject { ["context"] = context.DeepClone() });
+            }
+            startedAt = null;
+        }
+
+        /// <summary>Logs an event at any time, and leaves the session as it is.</summary>
+        public void Note(long time, string type, JObject? fields)
+        {
+            LogStart();
+            outbox.Add(type, time, player(), Id, fields);
         }
 
         public void Log(string type, JObject? fields)
@@ -55,7 +83,7 @@ namespace Questlog
         private void LogAt(long time, string type, JObject? fields = null)
         {
             last = Math.Max(time, last);
-            outbox.Add(type, last, player(), Id, fields);
+            Note(last, type, fields);
         }
 
         private void EndAt(long time)
@@ -75,13 +103,14 @@ namespace Questlog
             }
         }
 
-        public void Beat()
+        public long Beat()
         {
             long time = Touch();
             if (Id != null && time - last >= outbox.Options.Heartbeat.TotalMilliseconds)
             {
                 LogAt(time, "session_heartbeat");
             }
+            return time;
         }
 
         public void Suspend()

@@ -196,7 +196,7 @@ namespace Questlog
         // What counts of a string that follows a key. Runtimes spell a path to a container around it in several ways.
         private static string Hashed(string key, string text, Stack<string> around)
         {
-            if (key == "CNT?" || text.StartsWith('^') || text.Any(c => c == '\\' || c > 127))
+            if (key == "CNT?" || text.StartsWith("^", StringComparison.Ordinal) || text.Any(c => c == '\\' || c > 127))
             {
                 return "";
             }
@@ -205,7 +205,7 @@ namespace Questlog
                 return text;
             }
             IEnumerable<string> names = text.TrimStart('.', '^').Split('.').TakeWhile(step => !step.All(char.IsDigit));
-            string name = (text.StartsWith('.') ? names.FirstOrDefault() : names.LastOrDefault()) ?? "";
+            string name = (text.StartsWith(".", StringComparison.Ordinal) ? names.FirstOrDefault() : names.LastOrDefault()) ?? "";
             return around.Contains(name) ? "" : name;
         }
 
