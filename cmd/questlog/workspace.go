@@ -30,7 +30,7 @@ type workspace struct {
 // folder's servers. parts is told of the folder, which is nil on a cluster.
 func (c *cli) start(ctx context.Context, cfg *config.Config, hold embedded.Options, server *app.Server, parts func(*embedded.Folder) []app.Part) (_ *workspace, err error) {
 	w, cluster, logger := new(workspace), c.Cluster, c.Logger()
-	if len(cluster.Kafka) == 0 && cluster.ClickHouse == "" {
+	if !c.onCluster() {
 		if w.folder, err = c.open(ctx, hold, logger); err != nil {
 			return nil, err
 		}
@@ -44,7 +44,7 @@ func (c *cli) start(ctx context.Context, cfg *config.Config, hold embedded.Optio
 		all := parts(w.folder)
 		if w.folder != nil {
 			options.Kafka.SASL = w.folder.KafkaConfig().SASL
-			all = append([]app.Part{w.useFolder, app.StateIn(filepath.Join(c.Data, "players"))}, all...)
+			all = append([]app.Part{w.useFolder, app.StateIn(filepath.Join(c.Data, embedded.StateDir))}, all...)
 		}
 		w.Process, err = app.Start(ctx, options, all...)
 	}
@@ -53,6 +53,8 @@ func (c *cli) start(ctx context.Context, cfg *config.Config, hold embedded.Optio
 	}
 	return w, nil
 }
+
+func (c *cli) onCluster() bool { return len(c.Kafka) > 0 || c.ClickHouse != "" }
 
 func (c *cli) open(ctx context.Context, hold embedded.Options, logger *zap.Logger) (*embedded.Folder, error) {
 	hold.TopicPrefix, hold.Derived = c.TopicPrefix, embedded.Derived{Tables: facts.Tables, Reset: facts.Reset}

@@ -37,8 +37,8 @@ type Database struct {
 	server    *http.Server
 	transport *http.Transport
 	refusals  refusals
-	// purge serves pipeline.PurgePath, if the database is part of a data folder.
-	purge atomic.Pointer[http.HandlerFunc]
+	// folder serves the paths under /questlog/, if the database is part of a data folder.
+	folder atomic.Pointer[http.ServeMux]
 
 	stop context.CancelFunc
 	work sync.WaitGroup

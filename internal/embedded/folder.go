@@ -32,7 +32,13 @@ type Options struct {
 	// Stuck, if set, is called with the cause once the disk has gone on refusing writes for some seconds,
 	// or in a guest, once the holder has been gone for as long.
 	Stuck func(error)
+
+	// idle holds the folder without starting its servers, so other processes wait.
+	idle bool
 }
+
+// StateDir is where in a data folder the learner keeps its copy of the players' state.
+const StateDir = "players"
 
 // Folder is a data folder whose servers are running, here or in another process.
 //
@@ -52,6 +58,7 @@ type Folder struct {
 	options  Options
 	store    *pipeline.Store
 	broker   *Broker
+	database *Database
 	refusals []*refusals
 	// failedReads counts the engine's failures to read a part that have been looked into.
 	failedReads uint64
@@ -100,7 +107,9 @@ func (f *Folder) open(ctx context.Context, options Options) (bool, error) {
 	if err != nil {
 		return false, fmt.Errorf("lock the data folder (%w): name a writable one with --data", err)
 	}
-	if held {
+	if f.Held = held; held && options.idle {
+		return true, nil
+	} else if held {
 		return true, f.hold(ctx, options)
 	}
 	guests := f.lock("guests.lock")

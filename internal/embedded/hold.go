@@ -23,7 +23,13 @@ const kafkaUser = "questlog"
 
 // hold starts the folder's servers, repairs what it can, and then lets guests in.
 func (f *Folder) hold(ctx context.Context, options Options) error {
-	f.Held, f.options = true, options
+	f.options = options
+	if len(f.glob(restoringFile)) > 0 {
+		return fmt.Errorf("%s holds only part of a backup: run `questlog restore` again", f.dir)
+	}
+	if err := os.RemoveAll(filepath.Join(f.dir, frozenDir)); err != nil {
+		return err
+	}
 	if err := f.readEndpoints(); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
@@ -100,8 +106,11 @@ func (f *Folder) startServers(ctx context.Context, options Options) error {
 
 	f.refusals = []*refusals{&database.refusals, &broker.refusals}
 	f.Kafka, f.ClickHouse, f.Analyst = broker.Addr(), database.DSN(), database.AnalystDSN()
-	f.broker = broker
-	database.purge.Store(new(http.HandlerFunc(f.servePurge)))
+	f.broker, f.database = broker, database
+	own := http.NewServeMux()
+	own.HandleFunc("POST "+pipeline.PurgePath, f.servePurge)
+	own.HandleFunc("POST "+backupPath, f.serveBackup)
+	database.folder.Store(own)
 	return nil
 }
 

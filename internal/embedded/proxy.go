@@ -44,11 +44,11 @@ func (d *Database) handler() http.Handler {
 			if subtle.ConstantTimeCompare([]byte(given), []byte(password)) != 1 {
 				continue
 			}
-			switch purge := d.purge.Load(); {
-			case r.URL.Path != pipeline.PurgePath || user != chdb.Owner:
+			switch folder := d.folder.Load(); {
+			case !strings.HasPrefix(r.URL.Path, "/questlog/") || user != chdb.Owner:
 				d.forward(w, r, user)
-			case purge != nil:
-				purge.ServeHTTP(w, r)
+			case folder != nil:
+				folder.ServeHTTP(w, r)
 			default:
 				http.NotFound(w, r)
 			}

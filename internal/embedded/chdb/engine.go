@@ -161,6 +161,19 @@ func (e *Engine) Cause() error {
 	return e.cause
 }
 
+// Paused calls do while every thread of the engine is stopped, so that none of its files changes.
+func (e *Engine) Paused(do func() error) error {
+	if err := e.process.Signal(syscall.SIGSTOP); err != nil {
+		return err
+	}
+	defer e.process.Signal(syscall.SIGCONT) //nolint:errcheck // it fails only if the engine has ended
+	var status syscall.WaitStatus
+	if _, err := syscall.Wait4(e.process.Pid, &status, syscall.WUNTRACED, nil); err != nil || !status.Stopped() {
+		return errors.Join(errors.New("the embedded ClickHouse is restarting: try again"), err)
+	}
+	return do()
+}
+
 // stopPatience is how long the engine may take to stop. Killing it loses nothing that it acknowledged.
 const stopPatience = 3 * time.Second
 
