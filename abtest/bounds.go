@@ -66,11 +66,11 @@ func (b Bounds) Read(e Evidence) Reading {
 	if !e.readable() || e.Difference.SE == 0 {
 		return Reading{Change: Unclear}
 	}
-	n, up := float64(e.Observations), e.gain(1)
+	n, up := float64(e.Observations), e.Gain(1)
 	r := Reading{Change: Unclear, limit: b.worstEnd(e.Difference.SE*math.Sqrt(n), b.maxLoss*math.Abs(e.Baseline))}
-	r.worst = e.gain(e.Difference.Value) - e.reach(r.limit(n), up)
-	r.best = e.gain(e.Difference.Value) + e.reach(b.best.limit(n), -up)
-	r.CI = &Interval{min(e.gain(r.worst), e.gain(r.best)), max(e.gain(r.worst), e.gain(r.best))}
+	r.worst = e.Gain(e.Difference.Value) - e.reach(r.limit(n), up)
+	r.best = e.Gain(e.Difference.Value) + e.reach(b.best.limit(n), -up)
+	r.CI = &Interval{min(e.Gain(r.worst), e.Gain(r.best)), max(e.Gain(r.worst), e.Gain(r.best))}
 	switch {
 	case r.best < 0:
 		r.Change = Lost

@@ -31,7 +31,7 @@ func Cap(values []float64, quantile float64) Interval {
 
 func upperLimit(values []float64, quantile float64) float64 {
 	above := max(int(float64(len(values))*(1-quantile)+negligible), 1)
-	limit := largest(values, above+1)
+	limit := Largest(values, above+1)
 	if limit != 0 {
 		return limit
 	}
@@ -43,8 +43,8 @@ func upperLimit(values []float64, quantile float64) float64 {
 	return upperLimit(positive, quantile)
 }
 
-// largest returns the kth largest value, from 1. It sorts only those that might be among the first k.
-func largest(values []float64, k int) float64 {
+// Largest returns the kth largest value, from 1. It sorts only those that might be among the first k.
+func Largest(values []float64, k int) float64 {
 	kept, least := make([]float64, 0, 2*k), math.Inf(-1)
 	for _, v := range values {
 		if v <= least {

@@ -134,8 +134,8 @@ func (e Evidence) reach(z, direction float64) float64 {
 	return max(normal, e.chance.reach(z, direction))
 }
 
-// gain turns a change in the metric into one where more is better.
-func (e Evidence) gain(change float64) float64 {
+// Gain turns a change in the metric into one where more is better.
+func (e Evidence) Gain(change float64) float64 {
 	if e.LowerIsBetter {
 		return -change
 	}

@@ -75,7 +75,7 @@ func square(x float64) float64 { return x * x }
 func sorted(x []float64) []float64 {
 	if !slices.IsSorted(x) {
 		x = slices.Clone(x)
-		slices.Sort(x)
+		Sort(x)
 	}
 	return x
 }

@@ -138,7 +138,7 @@ func (r Rule) Judge(primary Evidence, guardrails ...Guardrail) Verdict {
 		// A difference near zero would never be shown, so plan for no less than a quarter of the half-width.
 		v.Reason, v.Detectable = Undecided, max(math.Abs(primary.Difference.Value), v.Primary.halfWidth()/4)
 		v.Growth = v.Primary.limit.growth(v.Detectable/v.Primary.halfWidth(), primary.Observations)
-		if primary.gain(primary.Difference.Value) > 0 {
+		if primary.Gain(primary.Difference.Value) > 0 {
 			v.Growth = max(v.Growth, settled)
 		}
 	}
@@ -147,7 +147,7 @@ func (r Rule) Judge(primary Evidence, guardrails ...Guardrail) Verdict {
 
 func (r Rule) guard(g Guardrail) GuardrailVerdict {
 	v := GuardrailVerdict{Reading: r.Guardrail(g.MaxLoss).Read(g.Evidence), Safety: Unsettled, Growth: 1}
-	gain, margin := g.gain(g.Difference.Value), g.Margin()
+	gain, margin := g.Gain(g.Difference.Value), g.Margin()
 	switch {
 	case v.Change == Lost && gain < -margin:
 		v.Safety = Breached

@@ -45,6 +45,8 @@ type Definition struct {
 	HeldBack float64
 	// Overrides names the variant of some players, by id, whatever else is set. They are never enrolled or counted.
 	Overrides map[string]string
+	// PlannedPlayers, unless 0, is the size at which its verdict is meant to come. Serving does not read it.
+	PlannedPlayers int
 }
 
 // FieldError is a mistake in one field of an experiment or a flag, such as variants.1.weight.

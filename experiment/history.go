@@ -44,7 +44,8 @@ func AssignmentOf(e *events.Event) Assignment {
 	return a
 }
 
-func (a Assignment) compare(b Assignment) int {
+// Compare orders assignments as a History has them.
+func (a Assignment) Compare(b Assignment) int {
 	return cmp.Or(strings.Compare(a.Experiment, b.Experiment), a.compareTime(b), strings.Compare(a.Variant, b.Variant), cmp.Compare(a.Source, b.Source))
 }
 
@@ -64,7 +65,7 @@ const (
 
 // With returns the history with one more assignment. Like append, it may reuse h's memory.
 func (h History) With(a Assignment) History {
-	at, found := slices.BinarySearchFunc(h, a, Assignment.compare)
+	at, found := slices.BinarySearchFunc(h, a, Assignment.Compare)
 	if found {
 		return h
 	}
@@ -120,7 +121,7 @@ func (h History) standing(experiment string, start time.Time) (binding, claim *A
 	if served == nil {
 		return earliest(Stated, math.MaxInt64), claim
 	}
-	if stated := earliest(Stated, served.Received); stated != nil && stated.compare(*served) < 0 {
+	if stated := earliest(Stated, served.Received); stated != nil && stated.Compare(*served) < 0 {
 		return stated, claim
 	}
 	return served, claim

@@ -40,7 +40,7 @@ func (r Revisions) InForce(t time.Time) int {
 // A Span runs from From up to, not including, Until. A zero time is no limit.
 type Span struct{ From, Until time.Time }
 
-// A Phase is a span in which an experiment had one state, and one split of the same variants.
+// A Phase is a span in which an experiment had one state, and one split of the same players among the same variants.
 type Phase struct {
 	Span
 	// State is Ended while the config does not have the experiment.
@@ -86,7 +86,7 @@ func (p Phase) continuesAs(next Phase) bool {
 	if p.State != Running || next.State != Running {
 		return p.State == next.State && a.Winner == b.Winner
 	}
-	return a.Traffic == b.Traffic && slices.EqualFunc(a.Variants, b.Variants, func(x, y Variant) bool {
+	return a.Traffic == b.Traffic && a.When.String() == b.When.String() && slices.EqualFunc(a.Variants, b.Variants, func(x, y Variant) bool {
 		return x.Name == y.Name && x.Weight == y.Weight && x.Stopped == y.Stopped && x.ServesSame(&y)
 	})
 }

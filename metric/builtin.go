@@ -64,3 +64,11 @@ func number(yes bool) float64 {
 	}
 	return 0
 }
+
+// BuiltInNames lists the built-in metrics.
+func BuiltInNames() (names []string) {
+	for i := range builtIn {
+		names = append(names, builtIn[i].Name)
+	}
+	return names
+}

@@ -128,7 +128,7 @@ func (m *Measurer) value(metric *Metric, w *Window, span Span) Value {
 		return m.ofEvents(metric, w, span, nil)
 	case metric.Story != "":
 		v.Number = number(slices.ContainsFunc(m.history.Playthroughs, func(p Playthrough) bool {
-			return metric.describes(p) && p.Time >= span.From && p.Time < span.Until && w.covers(p.Time, p.Time) && w.owns(0, p.Time)
+			return metric.describes(p) && p.Time >= span.From && p.Time < span.Until && w.Covers(p.Time, p.Time) && w.owns(0, p.Time)
 		}))
 	case metric.Sent():
 		for i := range m.sums.Named {
@@ -176,7 +176,7 @@ func (m *Measurer) ofEvents(metric *Metric, w *Window, span Span, picks func(eve
 	)
 	for i := 0; i < len(amounts) && amounts[i].time < span.Until; i++ {
 		a := &amounts[i]
-		if !w.covers(a.time, a.time) || !w.owns(a.session, a.time) || picks != nil && !picks(int(a.event)) {
+		if !w.Covers(a.time, a.time) || !w.owns(a.session, a.time) || picks != nil && !picks(int(a.event)) {
 			continue
 		}
 		if a.flaw != 0 {
@@ -276,7 +276,7 @@ func (m *Measurer) ByField(metric *Metric, field string, w *Window, visit func(v
 	var values []string
 	valueOf := func(event int) string { return excerpt(at(events.Fields[field], event).String()) }
 	for _, a := range m.readers[metric.index].amountsOf(m.history) {
-		if value := valueOf(int(a.event)); len(values) < most && w.covers(a.time, a.time) && !slices.Contains(values, value) {
+		if value := valueOf(int(a.event)); len(values) < most && w.Covers(a.time, a.time) && !slices.Contains(values, value) {
 			values = append(values, value)
 			visit(value, m.ofEvents(metric, w, w.Ages(metric), func(event int) bool { return valueOf(event) == value }))
 		}

@@ -205,6 +205,7 @@ func (s *Set) InCurrency(name, currency string) *Set {
 
 // A Need is what must be in a History of one type of event.
 type Need struct {
+	// Fields is nil for all of them.
 	Fields []string
 	// FromFirst says that events before any window matter, as the first of a receipt's copies may be among them.
 	FromFirst bool
@@ -215,9 +216,16 @@ type Needs map[string]Need
 
 // Add takes in another need.
 func (n Needs) Add(eventType string, need Need) {
-	fields := slices.Concat(n[eventType].Fields, need.Fields)
-	slices.Sort(fields)
-	n[eventType] = Need{slices.Compact(fields), need.FromFirst || n[eventType].FromFirst}
+	if other, known := n[eventType]; known {
+		if need.FromFirst = need.FromFirst || other.FromFirst; need.Fields == nil || other.Fields == nil {
+			need.Fields = nil
+		} else {
+			need.Fields = append(slices.Clip(need.Fields), other.Fields...)
+		}
+	}
+	need.Fields = slices.Clone(need.Fields)
+	slices.Sort(need.Fields)
+	n[eventType] = Need{slices.Compact(need.Fields), need.FromFirst}
 }
 
 // Needs returns the events that the set's metrics are made of.

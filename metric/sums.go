@@ -37,7 +37,7 @@ func (s *Sums) Variety() int {
 // of that day. If all that they did was of the studio's own types and outside any session, it returns those types too.
 func (s *Sums) PlayedOnDay(n int) (played bool, onlyBy []string, known bool) {
 	from := s.window.Start + int64(n)*Day
-	if !s.window.covers(from, from+Day-1) {
+	if !s.window.Covers(from, from+Day-1) {
 		return false, nil, false
 	}
 	for i := range s.stretches {
@@ -80,7 +80,7 @@ func (s *Sums) addBlocks(blocks []Block) {
 			s.addBlocks(b.Details)
 		case b.Single && b.Tallies[0].What == Play:
 			s.addPlay(b)
-		case w.covers(b.Since, b.Time) && w.owns(b.Session, b.Since):
+		case w.Covers(b.Since, b.Time) && w.owns(b.Session, b.Since):
 			s.addWhole(b)
 		}
 	}
@@ -89,8 +89,8 @@ func (s *Sums) addBlocks(blocks []Block) {
 // addPlay counts play where it arrives. What comes from outside the window starts a session in it.
 func (s *Sums) addPlay(b *Block) {
 	switch w := s.window; {
-	case !w.covers(b.Time, b.Time) || !w.owns(b.Session, b.Time):
-	case w.covers(b.Since, b.Time) && w.owns(b.Session, b.Since):
+	case !w.Covers(b.Time, b.Time) || !w.owns(b.Session, b.Time):
+	case w.Covers(b.Since, b.Time) && w.owns(b.Session, b.Since):
 		s.totals[Play] += b.Tallies[0].Sum
 	default:
 		s.totals[Session]++

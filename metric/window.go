@@ -29,8 +29,8 @@ type Window struct {
 // Between returns the window from one time until another.
 func Between(from, until int64) *Window { return &Window{Span: Span{from, until}, Start: from} }
 
-// covers reports whether all from one time to another is inside, whoever owns it.
-func (w *Window) covers(since, time int64) bool {
+// Covers reports whether all from one time to another is inside, whoever owns it.
+func (w *Window) Covers(since, time int64) bool {
 	if since < w.From || time >= w.Until {
 		return false
 	}

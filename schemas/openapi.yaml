@@ -550,6 +550,9 @@ components:
               harmed: {type: array, items: {type: string}}
               summary: {type: string}
               computed_at: {type: [string, "null"], format: date-time}
+              stale: {type: boolean, description: "True if the facts or the config have changed since, and a refresh is yet to take that in."}
+              tone: {type: string, description: The colour that the site gives the headline.}
+              notes: {type: array, items: {type: string}, description: "What else bears on who is served it, such as a stopped variant or a layer."}
     Report:
       type: object
       description: docs/experiments.md explains every field. A figure that does not exist is null, with the reason under warnings.

@@ -1,9 +1,9 @@
 package schemas
 
 import (
-	"cmp"
 	"embed"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -22,35 +22,11 @@ func ViewNames() (names []string) {
 	return names
 }
 
-var (
-	readsFrom = regexp.MustCompile(`\b(?:FROM|JOIN) (\w+)`)
-	// viewCall matches a use of a view with parameters, if each is given one of the query's own, '' or false.
-	viewCall = regexp.MustCompile(`\b\w+\((?:` + argument.String() + `(?:, )?)+\)`)
-	argument = regexp.MustCompile(`(\w+) = (\{\w+:\w+\}|''|false)`)
-)
+var readsFrom = regexp.MustCompile(`\b(?:FROM|JOIN) (\w+)`)
 
 func viewFile(name string) (string, bool) {
 	sql, err := viewFiles.ReadFile("views/" + name + ".sql")
 	return string(sql), err == nil
-}
-
-// Inline replaces each use of a view with parameters by that view's query.
-// ClickHouse would otherwise analyse it again for every view that it is nested in, which takes seconds.
-// A view that is a key of instead gives way to the one named there, which has the same parameters and columns.
-func Inline(query string, instead map[string]string) string {
-	return viewCall.ReplaceAllStringFunc(query, func(use string) string {
-		name, _, _ := strings.Cut(use, "(")
-		name = cmp.Or(instead[name], name)
-		sql, _ := viewFile(name)
-		_, body, found := strings.Cut(sql, "VIEW "+name+" AS\n")
-		if !found {
-			return use
-		}
-		for _, given := range argument.FindAllStringSubmatch(use, -1) {
-			body = strings.NewReplacer("{"+given[1]+":String}", given[2], "{"+given[1]+":Bool}", given[2]).Replace(body)
-		}
-		return "(\n" + Inline(body, instead) + ")"
-	})
 }
 
 // Views returns the views, each after those that it reads.
@@ -66,10 +42,26 @@ func Views() (ordered []View) {
 		for _, source := range readsFrom.FindAllStringSubmatch(sql, -1) {
 			add(source[1])
 		}
-		ordered = append(ordered, View{name, Inline(sql, nil)})
+		ordered = append(ordered, View{name, sql})
 	}
 	for _, name := range ViewNames() {
 		add(name)
 	}
 	return ordered
 }
+
+// Reads reports whether a query may read any of some tables: by naming one, or a view that reads one.
+func Reads(query string, tables ...string) bool {
+	met := map[string]bool{}
+	for names := word.FindAllString(query, -1); len(names) > 0; names = names[1:] {
+		if sql, _ := viewFile(names[0]); !met[names[0]] {
+			for _, source := range readsFrom.FindAllStringSubmatch(sql, -1) {
+				names = append(names, source[1])
+			}
+		}
+		met[names[0]] = true
+	}
+	return slices.ContainsFunc(tables, func(table string) bool { return met[table] })
+}
+
+var word = regexp.MustCompile(`\w+`)

@@ -64,16 +64,16 @@ func (d *demoCommand) Run(ctx context.Context, c *cli) (err error) {
 }
 
 func printDemo(ctx context.Context, w *workspace, out io.Writer) error {
-	result, err := report.Build(ctx, w.Store, w.Config.Current(), demo.Experiment, report.Options{})
+	result, err := w.Reports().Report(ctx, w.Config.Current(), demo.Experiment, report.Options{})
 	if err != nil {
 		return err
 	}
 	fmt.Fprint(out, "The players below are simulated.\n\n")
-	if err := errors.Join(report.Save(ctx, w.Store, result), result.WriteText(out)); err != nil {
+	if err := result.WriteText(out); err != nil {
 		return err
 	}
 	fmt.Fprint(out, "\nAll three experiments\n")
-	listings, err := report.ListCurrent(ctx, w.Store, w.Config.Current())
+	listings, err := w.Reports().ListCurrent(ctx, w.Config.Current())
 	if err == nil {
 		err = listings.WriteText(out)
 	}

@@ -8,8 +8,8 @@ import (
 	"os"
 	"strings"
 
+	"github.com/questlog/questlog/analysis"
 	"github.com/questlog/questlog/internal/config"
-	"github.com/questlog/questlog/internal/report"
 )
 
 type planCommand struct {
@@ -23,7 +23,7 @@ type planCommand struct {
 	textOrJSON
 }
 
-func (p *planCommand) options() (report.PlanOptions, error) {
+func (p *planCommand) options() (analysis.PlanOptions, error) {
 	var mistakes []error
 	percent := func(flag, text string) config.Percent {
 		share, err := config.ParsePercent(text)
@@ -32,21 +32,21 @@ func (p *planCommand) options() (report.PlanOptions, error) {
 		}
 		return share
 	}
-	o := report.PlanOptions{Primary: cmp.Or(p.Metric, p.Primary), Experiment: p.Experiment, Variants: p.Variants, Lift: float64(percent("--lift", p.Lift))}
+	o := analysis.PlanOptions{Primary: cmp.Or(p.Metric, p.Primary), Variants: p.Variants, Lift: float64(percent("--lift", p.Lift))}
 	if p.Traffic != "" {
 		if o.Traffic = float64(percent("--traffic", p.Traffic)); o.Traffic == 0 {
 			mistakes = append(mistakes, errors.New("--traffic must be above 0%"))
 		}
 	}
 	if p.Guardrail != nil {
-		o.Guardrails = []config.Guardrail{}
+		o.Guardrails = []analysis.Guardrail{}
 	}
 	for _, text := range p.Guardrail {
 		switch name, loss, hasLoss := strings.Cut(text, "="); {
 		case hasLoss:
-			o.Guardrails = append(o.Guardrails, config.Guardrail{Metric: name, MaxLoss: new(percent("--guardrail "+name, loss))})
+			o.Guardrails = append(o.Guardrails, analysis.Guardrail{Metric: name, MaxLoss: new(float64(percent("--guardrail "+name, loss)))})
 		case name != "none":
-			o.Guardrails = append(o.Guardrails, config.Guardrail{Metric: name})
+			o.Guardrails = append(o.Guardrails, analysis.Guardrail{Metric: name})
 		}
 	}
 	return o, cmp.Or(mistakes...)
@@ -58,7 +58,7 @@ func (p *planCommand) Run(ctx context.Context, c *cli) error {
 		return err
 	}
 	return c.with(ctx, reading, func(ctx context.Context, w *workspace) error {
-		plan, err := report.MakePlan(ctx, w.Store, w.Config.Current(), options)
+		plan, err := w.Reports().Plan(ctx, w.Config.Current(), p.Experiment, options)
 		switch {
 		case err != nil:
 			return err

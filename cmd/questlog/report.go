@@ -3,10 +3,9 @@ package main
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"io"
 	"os"
-
-	"go.uber.org/zap"
 
 	"github.com/questlog/questlog/internal/report"
 	"github.com/questlog/questlog/internal/web"
@@ -20,10 +19,18 @@ type reportCommand struct {
 	From       string `placeholder:"TIME" help:"Count only events from this date or time, in UTC."`
 	To         string `placeholder:"TIME" help:"Count only events before this date or time."`
 	By         string `placeholder:"FIELD" help:"Also report on slices of the players, by a context field or a trait that they had when assigned."`
-	Format     string `short:"f" enum:"text,json,markdown,html" default:"text" help:"One of ${enum}."`
+	Players    bool   `help:"Write a row for each player who counts, with their value of each metric, in place of the report."`
+	Format     string `short:"f" enum:",text,json,markdown,html,csv,parquet" default:"" help:"One of text (the default), json, markdown and html. With --players, csv (the default) or parquet."`
+}
+
+var playerFormats = map[string]func(*report.Players, io.Writer) error{
+	"":        (*report.Players).WriteCSV,
+	"csv":     (*report.Players).WriteCSV,
+	"parquet": (*report.Players).WriteParquet,
 }
 
 var reportFormats = map[string]func(*report.Report, io.Writer) error{
+	"":         (*report.Report).WriteText,
 	"text":     (*report.Report).WriteText,
 	"json":     (*report.Report).WriteJSON,
 	"markdown": (*report.Report).WriteMarkdown,
@@ -37,16 +44,23 @@ func (r *reportCommand) Run(ctx context.Context, c *cli) error {
 		return err
 	}
 	options := report.Options{Control: r.Control, Primary: r.Primary, Paired: r.Paired, From: from, To: to, By: r.By}
+	switch {
+	case r.Players && playerFormats[r.Format] == nil:
+		return fmt.Errorf("--players writes csv or parquet, and not %s", r.Format)
+	case !r.Players && reportFormats[r.Format] == nil:
+		return fmt.Errorf("the format %s is for --players: add that, or use text, json, markdown or html", r.Format)
+	}
 	return c.with(ctx, reading, func(ctx context.Context, w *workspace) error {
-		result, err := report.Build(ctx, w.Store, w.Config.Current(), r.Experiment, options)
+		if r.Players {
+			players, err := w.Reports().Players(ctx, w.Config.Current(), r.Experiment, options)
+			if err != nil {
+				return err
+			}
+			return playerFormats[r.Format](players, os.Stdout)
+		}
+		result, err := w.Reports().Report(ctx, w.Config.Current(), r.Experiment, options)
 		if err != nil {
 			return err
-		}
-		if options == (report.Options{}) {
-			// An analyst who may only read still gets the report.
-			if err := report.Save(ctx, w.Store, result); err != nil {
-				w.Logger.Warn("experiment_results was not updated", zap.Error(err))
-			}
 		}
 		return reportFormats[r.Format](result, os.Stdout)
 	})
@@ -58,7 +72,7 @@ type experimentsCommand struct {
 
 func (e *experimentsCommand) Run(ctx context.Context, c *cli) error {
 	return c.with(ctx, reading, func(ctx context.Context, w *workspace) error {
-		listings, err := report.ListCurrent(ctx, w.Store, w.Config.Current())
+		listings, err := w.Reports().ListCurrent(ctx, w.Config.Current())
 		switch {
 		case err != nil:
 			return err

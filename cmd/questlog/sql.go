@@ -19,6 +19,9 @@ import (
 
 	"github.com/questlog/questlog/internal/app"
 	"github.com/questlog/questlog/internal/cli/plaintext"
+	"github.com/questlog/questlog/internal/facts"
+	"github.com/questlog/questlog/internal/report"
+	"github.com/questlog/questlog/schemas"
 )
 
 type sqlCommand struct {
@@ -49,6 +52,11 @@ func (s *sqlCommand) Run(ctx context.Context, c *cli) error {
 	return c.with(ctx, reading, func(ctx context.Context, w *workspace) error {
 		if err := w.checkLoggedConfig(ctx); err != nil {
 			return err
+		}
+		if schemas.Reads(query, facts.PlayerTable, report.LatestTable) {
+			if err := w.Reports().Refresh(ctx); err != nil {
+				return err
+			}
 		}
 		id := rand.Text()
 		defer w.killIfAbandoned(ctx, id)

@@ -13,6 +13,7 @@ import (
 	"github.com/questlog/questlog/internal/config"
 	"github.com/questlog/questlog/internal/embedded"
 	"github.com/questlog/questlog/internal/facts"
+	"github.com/questlog/questlog/internal/report"
 	"github.com/questlog/questlog/pipeline"
 )
 
@@ -57,7 +58,7 @@ func (c *cli) start(ctx context.Context, cfg *config.Config, hold embedded.Optio
 func (c *cli) onCluster() bool { return len(c.Kafka) > 0 || c.ClickHouse != "" }
 
 func (c *cli) open(ctx context.Context, hold embedded.Options, logger *zap.Logger) (*embedded.Folder, error) {
-	hold.TopicPrefix, hold.Derived = c.TopicPrefix, embedded.Derived{Tables: facts.Tables, Reset: facts.Reset}
+	hold.TopicPrefix, hold.Derived = c.TopicPrefix, embedded.Derived{Tables: append([]string{facts.PlayerTable, report.LatestTable}, facts.Tables...), Reset: facts.Reset}
 	return embedded.Open(ctx, c.Data, hold, logger)
 }
 

@@ -82,3 +82,24 @@ func TestErasureReachesTheFactsAndSparesWhatIsSentMeanwhile(t *testing.T) {
 	wantCount(t, r, "page_facts WHERE player = 'guest' OR has(ids, 'guest') OR has(remarks.text, 'before')", 0)
 	wantCount(t, r, "(SELECT player FROM exposure_facts UNION ALL SELECT player FROM alias_facts)", 0)
 }
+
+func TestALongHistoryThatIsFoldedAgainLosesNothing(t *testing.T) {
+	const past, batch = 55_000, 5000
+	r := start(t, "")
+	for first := 0; first < past; first += batch {
+		var drafts []events.Draft
+		for i := first; i < first+batch; i++ {
+			drafts = append(drafts, did("bot", "tick", i, "", ""))
+		}
+		send(t, r, drafts...)
+	}
+	r.Settle()
+	send(t, r, did("bot", "tick", -1e9, "", ""), shown("p", "b", 0, "kill-01"))
+	r.Settle()
+	wantCount(t, r, "quest_offers", 1)
+	send(t, r, shown("bot", "b", past, "kill-01"))
+	embeddedtest.WaitFor(t, "the bot's facts", func() bool {
+		return embeddedtest.Value[uint64](t, r.Store, "SELECT sum(events) FROM page_facts FINAL WHERE player = 'bot'") == past+2
+	})
+	wantCount(t, r, "quest_offers", 2)
+}

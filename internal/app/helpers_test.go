@@ -18,8 +18,10 @@ import (
 	"github.com/questlog/questlog/internal/app"
 	"github.com/questlog/questlog/internal/app/apptest"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
+	"github.com/questlog/questlog/internal/facts"
 	"github.com/questlog/questlog/pipeline"
 	"github.com/questlog/questlog/quest"
+	"github.com/questlog/questlog/schemas"
 )
 
 func TestMain(m *testing.M) { embeddedtest.Main(m) }
@@ -89,6 +91,11 @@ func produce(t *testing.T, log *pipeline.Log, partition int, values ...[]byte) {
 
 func count(t *testing.T, r *apptest.Running, from string) int {
 	t.Helper()
+	if schemas.Reads(from, facts.PlayerTable) {
+		if err := r.Reports().Refresh(t.Context()); err != nil {
+			t.Fatal(err)
+		}
+	}
 	return int(embeddedtest.Value[uint64](t, r.Stack.Store, "SELECT count() FROM "+from))
 }
 

@@ -141,7 +141,7 @@ func TestAcceptInTwoBatchesCountsOnceWhileMergesAreStopped(t *testing.T) {
 	if got := player(r, "p1"); got.Accepted != 1 {
 		t.Errorf("%+v", got)
 	}
-	built, err := report.Build(t.Context(), r.Store, nil, "x", report.Options{})
+	built, err := r.Reports().Report(t.Context(), nil, "x", report.Options{})
 	if text, _ := json.Marshal(built); err != nil || gjson.GetBytes(text, "metrics.quests_accepted.variants.v.sum").Num != 1 {
 		t.Errorf("%v: %s", err, text)
 	}

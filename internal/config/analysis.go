@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -9,23 +10,10 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/questlog/questlog/analysis"
 	"github.com/questlog/questlog/events"
+	"github.com/questlog/questlog/person"
 )
-
-// DefaultPrimary is the verdict's metric where a config names none.
-const DefaultPrimary = "acceptance_rate"
-
-// DefaultGuardrails apply where a config names none.
-var DefaultGuardrails = []Guardrail{{Metric: "playtime_minutes"}, {Metric: "quests_submitted"}}
-
-// DefaultMaxLoss is the share of the control's value that a guardrail may lose, unless the config says.
-const DefaultMaxLoss = 0.05
-
-// BuiltInMetrics lists the metrics that need no definition, in the order that reports show them.
-var BuiltInMetrics = []string{
-	DefaultPrimary, "playtime_minutes", "completion_rate", "abandon_rate", "retention_day_1", "retention_day_7", "sessions",
-	"boards_opened", "variety_seen", "quests_shown", "quests_accepted", "quests_submitted", "quests_abandoned",
-}
 
 // Analysis is the top-level settings of reports. It is logged with each Declaration.
 type Analysis struct {
@@ -63,23 +51,27 @@ func (g Goals) Or(general Goals) Goals {
 	return g
 }
 
+// ForAnalysis returns the goals as an analysis takes them.
+func (g Goals) ForAnalysis() analysis.Goals {
+	goals := analysis.Goals{Primary: g.Primary, MinDays: *cmp.Or(g.MinDays, new(0))}
+	if g.Guardrails != nil {
+		goals.Guardrails = []analysis.Guardrail{}
+	}
+	for _, guardrail := range g.Guardrails {
+		goals.Guardrails = append(goals.Guardrails, analysis.Guardrail{Metric: guardrail.Metric, MaxLoss: (*float64)(guardrail.MaxLoss)})
+	}
+	return goals
+}
+
 // Guardrail is a metric that must be shown not to be much worse. It may be written as the metric's name alone.
 type Guardrail struct {
 	Metric string `yaml:"metric" json:"metric"`
-	// MaxLoss is nil for DefaultMaxLoss.
+	// MaxLoss is nil for the default.
 	MaxLoss *Percent `yaml:"max_loss" json:"max_loss,omitempty"`
 }
 
 // guardrailFields is a Guardrail without its ways of being read and written.
 type guardrailFields Guardrail
-
-// Margin returns the share of the control's value that may be lost.
-func (g Guardrail) Margin() float64 {
-	if g.MaxLoss == nil {
-		return DefaultMaxLoss
-	}
-	return float64(*g.MaxLoss)
-}
 
 // UnmarshalYAML takes a name, or a mapping.
 func (g *Guardrail) UnmarshalYAML(node *yaml.Node) error {
@@ -131,14 +123,6 @@ func (c *Cap) UnmarshalYAML(node *yaml.Node) error {
 	return nil
 }
 
-// LowerIsBetter reports whether a fall in the metric is the good direction.
-func (a Analysis) LowerIsBetter(metric string) bool {
-	if said := a.Metrics[metric].LowerIsBetter; said != nil {
-		return *said
-	}
-	return metric == "abandon_rate" || metric == "quests_abandoned"
-}
-
 // Question is a survey question, answered from 1 (strongly disagree) to 5.
 type Question struct {
 	Text       string `yaml:"text" json:"text"`
@@ -147,6 +131,10 @@ type Question struct {
 
 // completeAnalysis checks the settings of reports.
 func (c *Config) completeAnalysis() error {
+	if slices.Contains(c.Excluded, "*") {
+		return errors.New(`excluded has "*", which would leave out every player: put the start of their ids before it, as in "loadtest-*"`)
+	}
+	c.leftOut = person.NewLeftOut(c.Staff, c.Excluded)
 	if err := c.completeMetrics(); err != nil {
 		return err
 	}

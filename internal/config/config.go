@@ -10,7 +10,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -18,6 +17,7 @@ import (
 
 	"github.com/questlog/questlog/bandit"
 	"github.com/questlog/questlog/experiment"
+	"github.com/questlog/questlog/person"
 )
 
 // DefaultPath is read if it exists and no other file is named.
@@ -54,6 +54,7 @@ type Config struct {
 	Serving *experiment.Set `yaml:"-"`
 
 	directors map[directorKey]*bandit.Director
+	leftOut   *person.LeftOut
 	// digest is of the files as they were just before they were read.
 	digest [sha256.Size]byte
 }
@@ -93,14 +94,9 @@ func checkSchedule(expression string) error {
 	return err
 }
 
-// StaffPrefix starts the id of a player who is staff without being listed.
-const StaffPrefix = "staff:"
-
 // IsStaff reports whether a player is left out of reports and of what is learned about the
 // population: staff, and those listed as excluded, who are treated alike.
-func (c *Config) IsStaff(player string) bool {
-	return strings.HasPrefix(player, StaffPrefix) || slices.Contains(c.Staff, ID(player)) || slices.Contains(c.Excluded, ID(player))
-}
+func (c *Config) IsStaff(player string) bool { return c.leftOut.Reason(player) != "" }
 
 // Load reads the file at path. With an empty path it reads DefaultPath, or
 // returns the defaults if that does not exist. An error is one line that names the file.

@@ -10,8 +10,11 @@ import (
 	"time"
 
 	"github.com/questlog/questlog/abtest"
+	"github.com/questlog/questlog/analysis"
+	"github.com/questlog/questlog/condition"
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/experiment"
+	"github.com/questlog/questlog/person"
 )
 
 // Declaration is the part of a config that reports depend on. It is logged, so that an experiment can be
@@ -39,6 +42,30 @@ func (c *Config) Declared() Declaration {
 		d.Experiments = append(d.Experiments, holdout)
 	}
 	return d
+}
+
+// ParseDeclaration reads the settings of the view configs.
+func ParseDeclaration(settings string) (d Declaration, err error) {
+	err = json.Unmarshal([]byte(settings), &d)
+	return d, err
+}
+
+// Design returns all that the declaration says of an experiment that it does not define.
+func (d Declaration) Design() (analysis.Design, error) {
+	design := analysis.Design{
+		Goals: d.ForAnalysis(), LeftOut: person.NewLeftOut(d.Staff, d.Excluded), Caps: map[string]analysis.Cap{}, Questions: map[string]analysis.Question{},
+	}
+	for name, m := range d.Metrics {
+		if m.Cap != nil {
+			design.Caps[name] = analysis.Cap(*m.Cap)
+		}
+	}
+	for name, question := range d.Surveys {
+		design.Questions[name] = analysis.Question(question)
+	}
+	var err error
+	design.Metrics, err = d.MetricSet()
+	return design, err
 }
 
 // Find returns the experiment with an id, or nil.
@@ -109,9 +136,11 @@ func encodeEvent[Event any](event Event) ([]byte, error) {
 	return line, err
 }
 
-// Logged returns what the analysis needs of an experiment from a Declaration: all but who qualifies.
+// Logged returns what the analysis needs of an experiment from a Declaration.
 func (e *Experiment) Logged() *experiment.Definition {
 	d := new(e.definition())
+	d.When, _ = condition.Compile(e.When) // it was checked before it was logged
+	d.PlannedPlayers = e.PlannedPlayers
 	for _, v := range e.Variants {
 		logged := experiment.Variant{Name: v.Name, Weight: 1, Params: experiment.Params(v.Params), Director: v.Director, Stopped: v.Stopped}
 		if v.Weight != nil {

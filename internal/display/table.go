@@ -185,7 +185,7 @@ func (t *Table) CSV() []byte {
 			case c.Numeric:
 				record = append(record, c.Raw)
 			default:
-				record = append(record, defuse(c.Raw))
+				record = append(record, Defuse(c.Raw))
 			}
 		}
 		_ = w.Write(record) // a buffer never fails
@@ -202,8 +202,8 @@ func (t *Table) CSV() []byte {
 	return out.Bytes()
 }
 
-// defuse puts an apostrophe before each formula, after the last break that comes before it.
-func defuse(s string) string {
+// Defuse puts an apostrophe before each formula, after the last break that comes before it.
+func Defuse(s string) string {
 	return formula.ReplaceAllStringFunc(s, func(found string) string {
 		cut := strings.LastIndexAny(found, ";\t\r\n") + 1
 		return found[:cut] + "'" + found[cut:]

@@ -13,6 +13,7 @@ import (
 
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/facts/history"
+	"github.com/questlog/questlog/metric"
 	"github.com/questlog/questlog/pipeline"
 )
 
@@ -29,26 +30,13 @@ func (p *pass) reduce(ctx context.Context, jobs []*job) error {
 		return fmt.Errorf("read stored events: %w", err)
 	}
 
-	out := newRows(p.Version)
-	folder := history.Folder{Passive: p.all.start.Passive}
+	out := newWriter(p.Version, p.all)
 	var again []*job
 	for i, j := range jobs {
-		pages := j.start.Number
-		err := folder.Fold(j.start, read[i], func(page *history.Page) {
-			out.add(j, page)
-			pages++
-		})
-		if err != nil {
+		if err := out.fold(j, read[i]); err != nil {
 			p.logger.Debug("a history is folded from its start", zap.Error(err))
 			j.restart()
 			again = append(again, j)
-			continue
-		}
-		if pages == 0 { // nothing is left of them, so a Forget that is under way must take these rows too
-			j.erasedAt = 0
-		}
-		for ; pages < j.pages; pages++ {
-			out.add(j, &history.Page{Outline: history.Outline{Number: pages}})
 		}
 	}
 	if err := out.store(ctx, p.store); err != nil {
@@ -80,7 +68,7 @@ func (p *pass) readCheckpoints(ctx context.Context, jobs []*job) error {
 		return nil
 	}, `
 		SELECT player, checkpoint
-		FROM page_facts FINAL
+		FROM `+pageTable+` FINAL
 		WHERE (player, page) IN (SELECT arrayJoin(arrayZip({players:Array(String)}, {pages:Array(UInt32)})))`,
 		clickhouse.Named("players", players), clickhouse.Named("pages", pages))
 }
@@ -88,8 +76,33 @@ func (p *pass) readCheckpoints(ctx context.Context, jobs []*job) error {
 // readEvents returns the events of each job, with any copies. Their text is valid until release is called.
 func (p *pass) readEvents(ctx context.Context, jobs []*job) (read [][]history.Event, release func(), err error) {
 	var (
+		ids   []string
+		since []int64
+		first = int64(metric.Forever)
+	)
+	for _, j := range jobs {
+		ids, since, first = append(ids, j.ids...), append(since, slices.Repeat([]int64{j.sent}, len(j.ids))...), min(first, j.start.First)
+	}
+	if jobs[0].start.Number == 0 {
+		first = metric.Beginning
+		read, release, err = p.readStored(ctx, jobs, "")
+	} else {
+		// The indexes can use the first bound, and the second is each player's own.
+		read, release, err = p.readStored(ctx, jobs, ` AND sent_time >= fromUnixTimestamp64Milli({earliest:Int64})
+			AND toUnixTimestamp64Milli(sent_time) >= transform(player, {ids:Array(String)}, {since:Array(Int64)}, toInt64(0))`,
+			clickhouse.Named("earliest", slices.Min(since)), clickhouse.Named("since", since))
+	}
+	// An event is deleted only once it is sealed, so reading in this order misses none. A Seal may have ended since the pass began.
+	if err == nil && (first < p.all.sealedBefore || first < time.Now().UnixMilli()-metric.Day) {
+		err = p.readSealed(ctx, jobs, first, read, nil)
+	}
+	return read, release, err
+}
+
+// readStored is readEvents for those in event_log that meet a condition, which may use the parameter ids.
+func (p *pass) readStored(ctx context.Context, jobs []*job, condition string, args ...any) (read [][]history.Event, release func(), err error) {
+	var (
 		ids     []string
-		since   []int64
 		jobOf   = map[string]int{}
 		records []arrow.Record
 	)
@@ -101,7 +114,7 @@ func (p *pass) readEvents(ctx context.Context, jobs []*job) (read [][]history.Ev
 	}
 	for i, j := range jobs {
 		for _, id := range j.ids {
-			ids, since, jobOf[id] = append(ids, id), append(since, j.sent), i
+			ids, jobOf[id] = append(ids, id), i
 		}
 	}
 	if len(ids) == 0 {
@@ -110,14 +123,7 @@ func (p *pass) readEvents(ctx context.Context, jobs []*job) (read [][]history.Ev
 	query := `
 		SELECT player, id, toString(type) AS kind, session, extra, sent_time, time, received_at, offset
 		FROM event_log
-		WHERE player IN {ids:Array(String)}`
-	args := []any{clickhouse.Named("ids", ids)}
-	if jobs[0].start.Number > 0 {
-		// The indexes can use the first bound, and the second is each player's own.
-		query += ` AND sent_time >= fromUnixTimestamp64Milli({earliest:Int64})
-			AND toUnixTimestamp64Milli(sent_time) >= transform(player, {ids:Array(String)}, {since:Array(Int64)}, toInt64(0))`
-		args = append(args, clickhouse.Named("earliest", slices.Min(since)), clickhouse.Named("since", since))
-	}
+		WHERE player IN {ids:Array(String)} AND ` + p.isBeforeTarget() + condition + plainArrow
 	err = p.store.QueryArrow(ctx, func(r arrow.Record) error {
 		r.Retain()
 		records = append(records, r)
@@ -141,7 +147,7 @@ func (p *pass) readEvents(ctx context.Context, jobs []*job) (read [][]history.Ev
 			}
 		}
 		return nil
-	}, query, args...)
+	}, query, append(args, clickhouse.Named("ids", ids))...)
 	return read, release, err
 }
 

@@ -8,10 +8,7 @@ package facts
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"slices"
-	"time"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
 	"go.uber.org/zap"
@@ -20,35 +17,20 @@ import (
 	"github.com/questlog/questlog/pipeline"
 )
 
-// PersonalTables lists the tables of facts that name players.
-var PersonalTables = []string{"page_facts", "exposure_facts", "alias_facts"}
+const (
+	pageTable     = "page_facts"
+	dayTable      = "day_facts"
+	exposureTable = "exposure_facts"
+	sealedTable   = "sealed_facts"
+	// PlayerTable is filled by the refresh of reports.
+	PlayerTable = "player_results"
+)
 
-// Tables lists the tables that the reducer writes. All can be made again from event_log, after a Reset.
-var Tables = append(slices.Clip(PersonalTables), "fact_progress")
+// PersonalTables lists the tables that are made from events, and name players.
+var PersonalTables = []string{pageTable, dayTable, exposureTable, "alias_facts", sealedTable, PlayerTable}
 
-// ErrBuilding says that some stored events have never been reduced, as after an upgrade.
-var ErrBuilding = errors.New("the figures of the stored events are still being worked out: try again shortly, and check that ingest is running")
-
-// buildPatience is how long Await waits, which is enough for a small log.
-const buildPatience = 20 * time.Second
-
-// Await returns once the facts have been built, or ErrBuilding if that takes long. They may since have fallen behind.
-func Await(ctx context.Context, store *pipeline.Store) error {
-	for started := time.Now(); time.Since(started) < buildPatience; {
-		all, err := readProgress(ctx, store)
-		if err != nil || all.built() {
-			return err
-		}
-		var stored uint64
-		if err := store.QueryRow(ctx, "SELECT count() FROM (SELECT 1 FROM event_log WHERE player != 'questlog' LIMIT 1)").Scan(&stored); err != nil || stored == 0 {
-			return err
-		}
-		if err := pipeline.Sleep(ctx, 2*pollEvery); err != nil {
-			return err
-		}
-	}
-	return ErrBuilding
-}
+// Tables lists the tables that the reducer writes. All can be made again from the stored and the sealed events, after a Reset.
+var Tables = []string{pageTable, dayTable, exposureTable, "alias_facts", "fact_progress"}
 
 // Reset makes the reducers compute everything again. The facts stay readable meanwhile.
 func Reset(ctx context.Context, store *pipeline.Store) error {
@@ -57,22 +39,31 @@ func Reset(ctx context.Context, store *pipeline.Store) error {
 	if err != nil {
 		return err
 	}
-	return all.restart(ctx, store, settings{format: history.Version, shards: all.start.Shards, passive: all.start.Passive})
+	return all.restart(ctx, store, settings{format: history.Version, shards: all.start.Shards, passive: all.start.Passive}, all.start.Target)
 }
 
 // Reduce brings the facts up to date with a store that no ingest is writing to.
 func Reduce(ctx context.Context, store *pipeline.Store) error {
+	stored, err := storedEnds(ctx, store)
+	if err != nil {
+		return err
+	}
+	_, err = New(nil, store, zap.NewNop()).advance(ctx, stored, nil, nil)
+	return err
+}
+
+// storedEnds returns, for each partition, the offset after its last stored event.
+func storedEnds(ctx context.Context, store *pipeline.Store) ([]int64, error) {
 	var ends map[int32]int64
 	if err := store.QueryRow(ctx, "SELECT maxMap(map(partition, offset + 1)) FROM event_log").Scan(&ends); err != nil {
-		return fmt.Errorf("find the end of the stored events: %w", err)
+		return nil, fmt.Errorf("find the end of the stored events: %w", err)
 	}
 	stored := []int64{0}
 	for partition, end := range ends {
 		stored = append(stored, make([]int64, max(int(partition)+1-len(stored), 0))...)
 		stored[partition] = end
 	}
-	_, err := New(nil, store, zap.NewNop()).advance(ctx, stored, nil)
-	return err
+	return stored, nil
 }
 
 // Rebuild makes the facts afresh, and then deletes any rows that no stored event accounts for.
@@ -98,5 +89,5 @@ func (r *Reducer) Rebuild(ctx context.Context) error {
 			return fmt.Errorf("delete the old rows of %s: %w", table, err)
 		}
 	}
-	return nil
+	return noteRemovals(ctx, r.store)
 }

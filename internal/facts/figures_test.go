@@ -11,10 +11,9 @@ import (
 
 const board = "'proposal':%q,'quests':[{'id':'%[1]s1','type':'kill'},{'id':'%[1]s2','type':'build'}]"
 
-// metrics lists each player's values of some metrics, under a config's settings as JSON.
-func metrics(names, settings string) string {
-	return `SELECT player, metric, value FROM window_metrics(experiment = 'e', from = '', to = '', paired = false, overrides = '` + settings + `')
-		WHERE metric IN (` + names + `) ORDER BY ALL`
+// metrics lists each player's values of some metrics.
+func metrics(names string) string {
+	return "SELECT player, metric, value FROM player_metrics WHERE metric IN (" + names + ") ORDER BY ALL"
 }
 
 // upload sends an event from a clock that is ahead by some amount, in a request that takes a while.
@@ -42,7 +41,7 @@ func TestCorrectingAClockReordersNothing(t *testing.T) {
 	w.upload("late", 5*time.Second, 0, 0, "metric", "'session':'s','name':'gold','value':7")
 	w.assign("earlier", "a", 0)
 	w.upload("earlier", -20*time.Minute, time.Hour, 0, "metric", "'name':'gold','value':7")
-	w.selects(metrics("'gold'", "{}"), "earlier gold 0 | fast gold 0 | late gold 7 | right gold 0 | slow gold 0")
+	w.selects(metrics("'gold'"), "earlier gold 0 | fast gold 0 | late gold 7 | right gold 0 | slow gold 0")
 }
 
 func TestOnlyBoardsThatWereSeenCount(t *testing.T) {
@@ -60,7 +59,7 @@ func TestOnlyBoardsThatWereSeenCount(t *testing.T) {
 	w.send("impatient", 2*time.Second, "quest_proposal", "'proposal':'r','board':'daily','quests':[{'id':'own','type':'kill','propensity':0.5}]")
 	w.selects("SELECT player, quest, toString(time), board, director, propensity FROM quest_offers ORDER BY ALL",
 		`impatient own 2025-03-01 12:00:02.000 daily  0.5 | prefetcher b31 2025-03-01 13:00:00.000 default adaptive \N | prefetcher b32 2025-03-01 13:00:00.000 default adaptive \N`)
-	w.selects(metrics("'boards_opened', 'variety_seen', 'sessions'", "{}"),
+	w.selects(metrics("'boards_opened', 'variety_seen', 'sessions'"),
 		"impatient boards_opened 1 | impatient sessions 1 | impatient variety_seen 1 | prefetcher boards_opened 1 | prefetcher sessions 1 | prefetcher variety_seen 2")
 	w.selects("SELECT sum(shown), uniqExact(quest) FROM quest_funnels", "3 3")
 }
@@ -76,16 +75,25 @@ func TestStudioMetricsNeedNoSQL(t *testing.T) {
 		w.send("buyer", after, "metric", "'name':'gold','value':1")
 		w.send("buyer", after, "metric", "'name':'revenue','value':5")
 	}
-	const defined = `{"metrics":{"revenue":{"event":"purchase","field":"price","window":604800},"ever":{"event":"purchase","field":"price"},` +
-		`"orders":{"event":"purchase"},"paid":{"event":"purchase","aggregate":"any"},"level":{"event":"purchase","field":"item.level","aggregate":"last"},` +
-		`"gold":{"window":86400},"refunds":{"event":"refund"}}}`
-	w.selects(metrics("'revenue', 'ever', 'orders', 'paid', 'level', 'gold', 'refunds'", defined),
+	w.declare(-day, `metrics:
+  revenue: {event: purchase, field: price, window: 7d}
+  ever: {event: purchase, field: price}
+  orders: {event: purchase}
+  paid: {event: purchase, aggregate: any}
+  level: {event: purchase, field: item.level, aggregate: last}
+  gold: {window: 1d}
+  refunds: {event: refund}`)
+	w.selects(metrics("'revenue', 'ever', 'orders', 'paid', 'level', 'gold', 'refunds'"),
 		"buyer ever 102.5 | buyer gold 1 | buyer level 1 | buyer orders 4 | buyer paid 1 | buyer refunds 0 | buyer revenue 2.5 | "+
 			"idle ever 0 | idle gold 0 | idle orders 0 | idle paid 0 | idle refunds 0 | idle revenue 0")
 }
 
 func TestNothingCountsBeforeTheStartOrInAPause(t *testing.T) {
 	w := newWorld(t)
+	const running = "experiments: [{id: e, start: 2025-03-01T12:00:00Z, variants: [{name: a}, {name: b}]}]"
+	w.declare(-2*day, running)
+	w.declare(29*time.Hour, "{}")
+	w.declare(31*time.Hour, running)
 	w.assign("again", "b", -day)
 	w.assign("gone", "a", -day)
 	w.assign("again", "a", time.Hour)
@@ -94,7 +102,7 @@ func TestNothingCountsBeforeTheStartOrInAPause(t *testing.T) {
 		w.send("again", hours*time.Hour, "move", "")
 	}
 	w.send("again", 9*day, "move", "")
-	w.selects(metrics("'gold', 'sessions', 'retention_day_1', 'retention_day_7'", `{"start":"2025-03-01T12:00:00Z","pauses":[["2025-03-02T17:00:00Z","2025-03-02T19:00:00Z"]]}`),
+	w.selects(metrics("'gold', 'sessions', 'retention_day_1', 'retention_day_7'"),
 		"again gold 52 | again retention_day_7 1 | again sessions 4")
 }
 
@@ -164,7 +172,7 @@ func TestSlicesUseWhatWasKnownAtAssignment(t *testing.T) {
 	w.send("p", 0, "player_profile", "'traits':{'bold':1}")
 	w.send("p", time.Hour, "player_profile", "'traits':{'spender':0.9}")
 	w.send("p", day, "assignment", "'experiment':'e','variant':'a','context':{'level':9}")
-	w.selects("SELECT context, traits FROM player_totals(experiment = 'e', from = '', to = '', paired = false, overrides = '') WHERE period = 'during'",
+	w.selects("SELECT context, traits FROM assignments",
 		`{"level":3,"platform":"phone"} {'bold':1,'spender':0.1}`)
 }
 

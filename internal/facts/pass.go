@@ -2,9 +2,6 @@ package facts
 
 import (
 	"context"
-	"fmt"
-	"maps"
-	"math"
 	"slices"
 	"strings"
 
@@ -12,8 +9,6 @@ import (
 	"github.com/cespare/xxhash/v2"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/questlog/questlog/events"
-	"github.com/questlog/questlog/person"
 	"github.com/questlog/questlog/pipeline"
 )
 
@@ -36,16 +31,8 @@ type pass struct {
 	all     *generation
 	shards  []int
 	notices *pipeline.Notices
-}
-
-// change sums up a player's new events.
-type change struct {
-	Player string `ch:"player"`
-	// Events counts a large one as several.
-	Events uint64 `ch:"events"`
-	// Time and Sent are the earliest of their times, as corrected and as sent.
-	Time int64 `ch:"earliest"`
-	Sent int64 `ch:"earliest_sent"`
+	// debtor is nil if the pass may put nobody off.
+	debtor *debtor
 }
 
 // run goes on with the pass that is under way, or else makes one up to some offsets.
@@ -53,31 +40,30 @@ func (p *pass) run(ctx context.Context, stored []int64) error {
 	if p.After == 0 {
 		p.Target = furthest(p.Done, stored)
 	}
-	p.setVersion()
-	p.notices = new(pipeline.Notices)
-	if p.log != nil {
-		if err := p.log.ReadNotices(ctx); err != nil {
-			return err
-		}
-		p.notices = p.log.Notices()
+	p.Version = p.versionAt(p.Target)
+	if err := p.readNotices(ctx); err != nil {
+		return err
 	}
 	after, err := p.begin(ctx)
 	if err != nil {
 		return err
 	}
 	for {
-		changes, more, err := p.changesAfter(ctx, after)
+		changes, last, err := p.changesAfter(ctx, after)
 		if err == nil {
 			err = p.apply(ctx, changes)
+		}
+		if err == nil && last == "" {
+			err = p.settleDebts(ctx)
 		}
 		if err != nil {
 			return err
 		}
-		if !more {
+		if last == "" {
 			p.Done, p.After = p.Target, 0
 			return p.all.record(ctx, p.store, p.shards, p.progress)
 		}
-		after = changes[len(changes)-1].Player
+		after = last
 		p.After = xxhash.Sum64String(after)
 		if err := p.all.record(ctx, p.store, p.shards, p.progress); err != nil {
 			return err
@@ -85,11 +71,23 @@ func (p *pass) run(ctx context.Context, stored []int64) error {
 	}
 }
 
-func (p *pass) setVersion() {
-	p.Version = p.Generation
-	for _, offset := range p.Target {
-		p.Version += uint64(offset)
+func (p *pass) readNotices(ctx context.Context) error {
+	if p.notices = new(pipeline.Notices); p.log == nil {
+		return nil
 	}
+	err := p.log.ReadNotices(ctx)
+	p.notices = p.log.Notices()
+	return err
+}
+
+// erasedAt returns the last erasure of any of some ids, in Unix milliseconds, or 0.
+func (p *pass) erasedAt(ids ...string) (at int64) {
+	for _, id := range ids {
+		if erasure, ok := p.notices.Erasure(id); ok {
+			at = max(at, erasure.At.UnixMilli())
+		}
+	}
+	return at
 }
 
 // begin returns the player after whom the pass goes on. Progress names them by a hash, as erasure does not reach it.
@@ -102,84 +100,20 @@ func (p *pass) begin(ctx context.Context) (after string, err error) {
 	return after, err
 }
 
-// isNew is SQL for the events of the pass. A generation's first takes all, even those of a topic that has been replaced.
-func (p *pass) isNew() string {
-	if len(p.Done) == 0 {
-		return "true"
-	}
-	ranges := []string{"false"}
-	for partition, target := range p.Target {
-		if done := offsetOf(p.Done, partition); done < target {
-			ranges = append(ranges, fmt.Sprintf("partition = %d AND offset >= %d AND offset < %d", partition, done, target))
-		}
-	}
-	return "(" + strings.Join(ranges, " OR ") + ")"
-}
-
-// changesAfter returns those of the next step, in order of player, and whether there may be more.
-func (p *pass) changesAfter(ctx context.Context, after string) (changes []change, more bool, err error) {
-	err = p.store.Select(ctx, &changes, `
-		SELECT player, count() + intDiv(sum(length(extra)), 500) AS events,
-			toUnixTimestamp64Milli(min(if(time > received_at + INTERVAL 360 DAY, received_at, time))) AS earliest, -- as quest.Dated
-			 toUnixTimestamp64Milli(min(sent_time)) AS earliest_sent
-		FROM event_log
-		WHERE player > {after:String} AND `+p.isNew()+`
-		GROUP BY player
-		ORDER BY player
-		LIMIT `+fmt.Sprint(stepPlayers)+`
-		SETTINGS optimize_aggregation_in_order = 1`, clickhouse.Named("after", after))
-	if err != nil {
-		return nil, false, fmt.Errorf("find the new events: %w", err)
-	}
-	var total uint64
-	for i, c := range changes {
-		if total >= stepEvents {
-			return changes[:i], true, nil
-		}
-		total += c.Events
-	}
-	return changes, len(changes) == stepPlayers, nil
-}
-
 func (p *pass) owns(player string) bool {
 	return slices.Contains(p.shards, int(xxhash.Sum64String(player)%uint64(p.all.start.Shards)))
 }
 
 // apply brings the facts of some players up to date, as far as they are in this pass's shards.
 func (p *pass) apply(ctx context.Context, changes []change) error {
-	changes = slices.DeleteFunc(slices.Clone(changes), func(c change) bool { return c.Player == events.SystemPlayer || person.Placeholder(c.Player) })
-	var ids []string
-	for _, c := range changes {
-		ids = append(ids, c.Player)
-	}
-	people, err := resolve(ctx, p.store, ids, p.Version, p.notices)
-	if err != nil {
-		return err
-	}
-	jobs := map[string]*job{}
-	for _, c := range changes {
-		account := people[c.Player][0]
-		if account != c.Player && p.owns(c.Player) {
-			jobs[c.Player] = &job{player: c.Player}
-		}
-		if !p.owns(account) {
-			continue
-		}
-		j := jobs[account]
-		if j == nil {
-			j = &job{player: account, ids: people[c.Player], time: math.MaxInt64, sent: math.MaxInt64}
-			jobs[account] = j
-		}
-		j.events, j.time, j.sent = j.events+int(c.Events), min(j.time, c.Time), min(j.sent, c.Sent)
-	}
-	planned, err := p.plan(ctx, slices.SortedFunc(maps.Values(jobs), func(a, b *job) int { return strings.Compare(a.player, b.player) }))
+	planned, err := p.plan(ctx, changes)
 	if err != nil {
 		return err
 	}
 
 	// Those who start at a checkpoint are read apart from the rest, whose events have no bound in time.
 	var whole, resumed []*job
-	for _, j := range planned {
+	for _, j := range slices.DeleteFunc(planned, p.putOff) {
 		if j.start.Number == 0 {
 			whole = append(whole, j)
 		} else {

@@ -131,7 +131,7 @@ func (p *pass) takeAliases(ctx context.Context) error {
 	if err := pipeline.Insert(ctx, p.store, "alias_facts", rows); err != nil {
 		return fmt.Errorf("store the aliases: %w", err)
 	}
-	if len(p.Done) == 0 { // everyone who has an event is about to be folded
+	if len(p.Done) == 0 { // every account has an event, its alias, and is about to be folded
 		return nil
 	}
 	claims, touched := NewClaims(p.store), map[string]change{}
@@ -139,7 +139,7 @@ func (p *pass) takeAliases(ctx context.Context) error {
 		for _, row := range rows {
 			for _, c := range claims.Of(row.ID) {
 				partner := c.Other(row.ID)
-				touched[partner] = change{Player: partner, Time: math.MaxInt64, Sent: math.MaxInt64}
+				touched[partner] = untouched(partner)
 			}
 		}
 	})

@@ -3,14 +3,19 @@ package facts
 import (
 	"context"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/apache/arrow/go/v15/arrow"
 	"github.com/apache/arrow/go/v15/arrow/array"
 
+	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/facts/history"
+	"github.com/questlog/questlog/internal/facts/packed"
+	"github.com/questlog/questlog/person"
 	"github.com/questlog/questlog/pipeline"
 )
 
@@ -22,30 +27,55 @@ type job struct {
 	// events is about how many will be read. time and sent are the earliest of the new ones, and then sent bounds the read.
 	events     int
 	time, sent int64
-	start      history.Start
-	// pages is how many are in use.
-	pages int
+	// refolded counts the events of this generation's pages that it folds again.
+	refolded int
+	start    history.Start
+	// pages is how many are in use, and versions has theirs.
+	pages    int
+	versions []packed.Page
 	// erasedAt is the last erasure of any of the ids, in Unix milliseconds, or 0.
 	erasedAt int64
 }
 
 // stored is what page_facts has for one id.
 type stored struct {
-	pages []history.Outline
+	pages    []history.Outline
+	versions []packed.Page
 	// current is false if any page was made from other ids, before an erasure or in an earlier generation.
 	current bool
+	// outdated is set for the last two.
+	outdated bool
 }
 
-// plan settles the page that each job starts at, and leaves out those with nothing to do.
-func (p *pass) plan(ctx context.Context, jobs []*job) (planned []*job, err error) {
-	for _, listed := range split(jobs, func(j *job) float64 { return shareOfList(j.player) }) {
-		for _, j := range listed {
-			for _, id := range j.ids {
-				if erasure, ok := p.notices.Erasure(id); ok {
-					j.erasedAt = max(j.erasedAt, erasure.At.UnixMilli())
-				}
-			}
+// plan returns the jobs that some changes make in the pass's shards, each with the page that it starts at.
+func (p *pass) plan(ctx context.Context, changes []change) (planned []*job, err error) {
+	changes = slices.DeleteFunc(slices.Clone(changes), func(c change) bool { return c.Player == events.SystemPlayer || person.Placeholder(c.Player) })
+	var ids []string
+	for _, c := range changes {
+		ids = append(ids, c.Player)
+	}
+	people, err := resolve(ctx, p.store, ids, p.Version, p.notices)
+	if err != nil {
+		return nil, err
+	}
+	jobs := map[string]*job{}
+	for _, c := range changes {
+		account := people[c.Player][0]
+		if account != c.Player && p.owns(c.Player) {
+			jobs[c.Player] = &job{player: c.Player}
 		}
+		if !p.owns(account) {
+			continue
+		}
+		j := jobs[account]
+		if j == nil {
+			j = &job{player: account, ids: people[c.Player], time: math.MaxInt64, sent: math.MaxInt64, erasedAt: p.erasedAt(people[c.Player]...)}
+			jobs[account] = j
+		}
+		j.events, j.time, j.sent = j.events+int(c.Events), min(j.time, c.Time), min(j.sent, c.Sent)
+	}
+	inOrder := slices.SortedFunc(maps.Values(jobs), func(a, b *job) int { return strings.Compare(a.player, b.player) })
+	for _, listed := range split(inOrder, func(j *job) float64 { return shareOfList(j.player) }) {
 		found, err := p.outlines(ctx, listed)
 		if err != nil {
 			return nil, fmt.Errorf("read the stored pages: %w", err)
@@ -65,7 +95,7 @@ func (j *job) choose(s *stored) bool {
 		j.restart()
 		return j.ids != nil
 	}
-	j.pages = s.pages[len(s.pages)-1].Number + 1
+	j.pages, j.versions = s.pages[len(s.pages)-1].Number+1, s.versions
 	if j.ids == nil {
 		return true
 	}
@@ -79,6 +109,9 @@ func (j *job) choose(s *stored) bool {
 	j.start = history.Start{Number: first, First: s.pages[first].First}
 	for _, page := range s.pages[first:] {
 		j.events, j.sent = j.events+page.Events, min(j.sent, page.FirstSent)
+		if !s.outdated {
+			j.refolded += page.Events
+		}
 	}
 	if first == 0 {
 		j.restart()
@@ -116,7 +149,9 @@ func (p *pass) outlines(ctx context.Context, jobs []*job) (map[string]*stored, e
 			for k := range pipeline.Span(lists, i) {
 				madeFrom = append(madeFrom, ids.Value(k))
 			}
-			s.current = s.current && version.Value(i) >= p.Generation && int64(erasedAt[i]) == j.erasedAt && slices.Equal(madeFrom, j.ids)
+			s.outdated = s.outdated || version.Value(i) < p.Generation || int64(erasedAt[i]) != j.erasedAt
+			s.current = s.current && !s.outdated && slices.Equal(madeFrom, j.ids)
+			s.versions = append(s.versions, packed.Page{Version: version.Value(i), Day: packed.DayOf(int64(first[i]))})
 			s.pages = append(s.pages, history.Outline{
 				Number: int(page.Value(i)), Events: int(events.Value(i)), First: int64(first[i]), Last: int64(last[i]),
 				OpenUntil: openUntil.Value(i), FirstSent: firstSent.Value(i), LastSent: lastSent.Value(i),
@@ -125,7 +160,7 @@ func (p *pass) outlines(ctx context.Context, jobs []*job) (map[string]*stored, e
 		return nil
 	}, `
 		SELECT player, page, version, erased_at, ids, events, first_at, last_at, open_until, first_sent, last_sent
-		FROM page_facts FINAL
+		FROM `+pageTable+` FINAL
 		WHERE player IN {players:Array(String)} AND events > 0
 		ORDER BY player, page`, clickhouse.Named("players", players))
 }

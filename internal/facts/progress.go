@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/questlog/questlog/internal/facts/history"
+	"github.com/questlog/questlog/metric"
 	"github.com/questlog/questlog/pipeline"
 )
 
@@ -21,11 +23,22 @@ type progress struct {
 	Target     []int64  `ch:"target"`
 	After      uint64   `ch:"after"`
 	Built      bool     `ch:"built"`
+	Owed       []uint64 `ch:"owed"`
+	OwedSince  uint64   `ch:"owed_since"`
+}
+
+// versionAt returns that of the rows that hold the events before some offsets.
+func (p progress) versionAt(offsets []int64) uint64 {
+	version := p.Generation
+	for _, offset := range offsets {
+		version += uint64(offset)
+	}
+	return version
 }
 
 // samePass reports whether two shards have the same work before them.
 func (p progress) samePass(other progress) bool {
-	return p.After == other.After && slices.Equal(p.Done, other.Done) && slices.Equal(p.Target, other.Target)
+	return p.After == other.After && slices.Equal(p.Done, other.Done) && slices.Equal(p.Target, other.Target) && slices.Equal(p.Owed, other.Owed)
 }
 
 // settings are what the facts depend on besides the events. When they change, a new generation starts.
@@ -38,21 +51,31 @@ type settings struct {
 type generation struct {
 	start  progress
 	shards map[int]progress
+	// sealedBefore is the time before which events are sealed, or 0.
+	sealedBefore int64
 }
 
-const startShard = -1
+// Two rows are of no shard. One starts a generation: its Target has the offsets that events of a topic which has been replaced reach.
+// The other's version changes when facts have been deleted.
+const (
+	startShard    = -1
+	removalsShard = -2
+)
 
 func readProgress(ctx context.Context, store *pipeline.Store) (*generation, error) {
-	var rows []progress
-	if err := store.Select(ctx, &rows, "SELECT * FROM fact_progress FINAL"); err != nil {
+	var rows []struct {
+		progress
+		SealedDay int32 `ch:"sealed_day"`
+	}
+	if err := store.Select(ctx, &rows, "SELECT *, assumeNotNull((SELECT max(day) FROM "+sealedTable+" WHERE player = '')) AS sealed_day FROM fact_progress FINAL"); err != nil {
 		return nil, fmt.Errorf("read the reducer's progress: %w", err)
 	}
 	g := &generation{shards: map[int]progress{}}
 	for _, row := range rows {
-		if row.Shard == startShard {
-			g.start = row
+		if g.sealedBefore = int64(row.SealedDay) * metric.Day; row.Shard == startShard {
+			g.start = row.progress
 		} else {
-			g.shards[int(row.Shard)] = row
+			g.shards[int(row.Shard)] = row.progress
 		}
 	}
 	return g, nil
@@ -63,12 +86,12 @@ func (g *generation) isFor(s settings) bool {
 }
 
 // restart begins a new generation, whose versions are above all before it: there are more nanoseconds than events.
-func (g *generation) restart(ctx context.Context, store *pipeline.Store, s settings) error {
+func (g *generation) restart(ctx context.Context, store *pipeline.Store, s settings, inherited []int64) error {
 	begins := max(uint64(time.Now().UnixNano()), g.start.Version+uint64(time.Second))
 	for _, p := range g.shards {
 		begins = max(begins, p.Version+uint64(time.Second))
 	}
-	g.start = progress{Shard: startShard, Version: begins, Generation: begins, Format: s.format, Shards: s.shards, Passive: s.passive}
+	g.start = progress{Shard: startShard, Version: begins, Generation: begins, Format: s.format, Shards: s.shards, Passive: s.passive, Target: inherited}
 	if err := pipeline.Insert(ctx, store, "fact_progress", []*progress{&g.start}); err != nil {
 		return fmt.Errorf("start the facts afresh: %w", err)
 	}
@@ -79,7 +102,7 @@ func (g *generation) restart(ctx context.Context, store *pipeline.Store, s setti
 func (g *generation) of(shard int) progress {
 	p := g.shards[shard]
 	if p.Generation != g.start.Generation {
-		p = progress{Generation: g.start.Generation, Built: p.Built}
+		p = progress{Generation: g.start.Generation}
 	}
 	return p
 }
@@ -89,7 +112,7 @@ func (g *generation) record(ctx context.Context, store *pipeline.Store, shards [
 	var rows []*progress
 	for _, shard := range shards {
 		row := p
-		row.Shard, row.Built = int32(shard), g.shards[shard].Built || len(p.Done) > 0
+		row.Shard, row.Format, row.Built = int32(shard), g.start.Format, g.shards[shard].readable() || len(p.Done) > 0
 		rows, g.shards[shard] = append(rows, &row), row
 	}
 	if err := pipeline.Insert(ctx, store, "fact_progress", rows); err != nil {
@@ -98,9 +121,12 @@ func (g *generation) record(ctx context.Context, store *pipeline.Store, shards [
 	return nil
 }
 
+// readable reports whether a shard has ever finished a pass whose rows this release can read.
+func (p progress) readable() bool { return p.Built && p.Format/100 == history.Version/100 }
+
 func (g *generation) built() bool {
 	for shard := range int(g.start.Shards) {
-		if !g.shards[shard].Built {
+		if !g.shards[shard].readable() {
 			return false
 		}
 	}

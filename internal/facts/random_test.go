@@ -117,8 +117,8 @@ func (b *book) fold(start history.Start, since int64) error {
 	return new(history.Folder).Fold(start, read, func(p *history.Page) {
 		var text strings.Builder
 		fmt.Fprintln(&text, p.Number, p.Events, p.First, p.Last, p.Replaces, p.Stretches)
-		for _, t := range p.Details {
-			fmt.Fprintln(&text, t.Kind, t.Name, t.Field, t.Since, t.Time, t.Session, t.Value, t.Quest)
+		for _, row := range p.Days {
+			fmt.Fprintf(&text, "%s %d %x %x\n", row.Type, row.Day, row.Totals, row.Details)
 		}
 		for _, o := range p.Offers {
 			fmt.Fprintln(&text, *o.Offer, o.Board.Key, o.Board.Time, o.Board.Session)
@@ -171,16 +171,21 @@ func TestNewEventCostsAVeteranOnlyTheirLastPages(t *testing.T) {
 	}
 }
 
-const overridden = `{"start":"2025-03-01T15:00:00Z","end":"2025-03-12T00:00:00Z","pauses":[["2025-03-04T00:00:00Z","2025-03-05T06:00:00Z"]],` +
-	`"metrics":{"spent":{"event":"purchase","field":"price","window":200000},"m0":{"aggregate":"last"}}}`
+// configure logs a config in which one experiment has a start, an end and a pause, and some metrics read fields.
+func (w *world) configure() {
+	const (
+		metrics = "metrics: {spent: {event: purchase, field: price, window: 55h}, m0: {aggregate: last}}\n"
+		running = metrics + "experiments: [{id: e0, start: 2025-03-01T15:00:00Z, end: 2025-03-12, variants: [{name: a}, {name: b}]}]"
+	)
+	w.declare(-day, running)
+	w.declare(60*time.Hour, metrics)
+	w.declare(90*time.Hour, running)
+}
 
 // everything returns what the views say.
 func (w *world) everything() map[string]string {
 	results := map[string]string{}
-	for _, view := range []string{
-		"quest_offers", "sessions", "people", "assignments", "player_metrics", "survey_answers",
-		"window_metrics(experiment = 'e0', from = '', to = '', paired = false, overrides = '" + overridden + "')",
-	} {
+	for _, view := range []string{"quest_offers", "sessions", "people", "assignments", "player_metrics", "survey_answers"} {
 		results[view] = w.rows("SELECT * FROM " + view + " ORDER BY ALL")
 	}
 	return results
@@ -188,6 +193,7 @@ func (w *world) everything() map[string]string {
 
 func TestFactsEqualARebuildAfterRepeatsLateEventsAndCrashes(t *testing.T) {
 	rng, w := rand.New(rand.NewPCG(3, 4)), newWorld(t)
+	w.configure()
 	var queues [][]*events.Event
 	for i := range 24 {
 		queue := w.messy(rng, fmt.Sprint("p", i), 100+rng.IntN(600))
@@ -231,13 +237,12 @@ func TestFactsEqualARebuildAfterRepeatsLateEventsAndCrashes(t *testing.T) {
 	}
 	w.selects("SELECT countIf(id != player) > 1 FROM people", "1")
 
-	// A page's totals and its details must tell the same story, and so must its offers.
-	w.same("totals", w.rows("SELECT player, totals.kind, totals.name, round(sum(totals.total), 6) FROM page_facts FINAL ARRAY JOIN totals GROUP BY ALL ORDER BY ALL"),
-		w.rows("SELECT player, details.kind, details.name, round(sum(details.value), 6) FROM page_facts FINAL ARRAY JOIN details GROUP BY ALL ORDER BY ALL"))
-	w.same("offers", w.rows(`
-		SELECT player, sumIf(totals.total, totals.kind = 'shown'), sumIf(totals.total, totals.kind = 'accepted'), sumIf(totals.total, totals.kind = 'abandoned')
-		FROM page_facts FINAL ARRAY JOIN totals GROUP BY ALL ORDER BY ALL`),
-		w.rows("SELECT player, count(), countIf(fate != 'ignored'), countIf(fate = 'abandoned') FROM quest_offers GROUP BY ALL ORDER BY ALL"))
+	// The tallies and the offers must tell the same story.
+	for i := range 24 {
+		w.send(fmt.Sprint("p", i), -1000*day, "assignment", "'experiment':'all','variant':'a'")
+	}
+	w.same("offers", w.rows("SELECT player, value FROM player_metrics WHERE experiment = 'all' AND metric = 'quests_accepted' AND value > 0 ORDER BY ALL"),
+		w.rows("SELECT player, count() FROM quest_offers WHERE fate != 'ignored' GROUP BY ALL ORDER BY ALL"))
 }
 
 // The learner keeps a quest.History, and sees each event once, as it arrives.

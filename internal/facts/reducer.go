@@ -52,7 +52,8 @@ func (r *Reducer) Run(ctx context.Context) error {
 		if err := r.store.Migrate(ctx); err != nil {
 			return err
 		}
-		f := follower{Reducer: r, claim: claim, committed: map[int]int64{}}
+		f := follower{Reducer: r, claim: claim, committed: map[int]int64{}, debtor: debtor{ctx: ctx}}
+		defer f.debtor.stop()
 		for {
 			err := pipeline.Retry(ctx, r.logger, "the reducer's next pass", func() error { return f.step(ctx) })
 			if err = cmp.Or(err, pipeline.Sleep(ctx, pollEvery)); err != nil {
@@ -67,6 +68,7 @@ type follower struct {
 	*Reducer
 	claim     *pipeline.Claim
 	committed map[int]int64
+	debtor    debtor
 	// polled is what ingest had stored at the last poll, and has been since moved.
 	polled []int64
 	moved  time.Time
@@ -94,7 +96,7 @@ func (f *follower) step(ctx context.Context) error {
 		return err
 	}
 	started := time.Now()
-	all, err := f.advance(ctx, stored, f.claim.Partitions())
+	all, err := f.advance(ctx, stored, f.claim.Partitions(), &f.debtor)
 	if err != nil {
 		return err
 	}
@@ -112,7 +114,7 @@ func (f *follower) due(ctx context.Context) (bool, error) {
 	rested := time.Since(f.passed)
 	if slices.Equal(f.polled, f.reached) { // its commits may yet wait for the other members' shards
 		waiting := slices.ContainsFunc(f.claim.Partitions(), func(p int) bool { return f.committed[p] < offsetOf(f.polled, p) })
-		return waiting || rested >= recheckEvery, nil
+		return waiting || rested >= recheckEvery || f.debtor.finished(), nil
 	}
 	if rested >= longestRest {
 		return true, nil
@@ -130,7 +132,7 @@ func (r *Reducer) CatchUp(ctx context.Context) error {
 	defer resume()
 	stored, err := r.stored(ctx)
 	if err == nil {
-		_, err = r.advance(ctx, stored, nil)
+		_, err = r.advance(ctx, stored, nil, nil)
 	}
 	return err
 }
@@ -156,9 +158,9 @@ func (r *Reducer) stored(ctx context.Context) ([]int64, error) {
 	return offsets, err
 }
 
-// advance brings some shards, or with nil all of them, up to some offsets.
-func (r *Reducer) advance(ctx context.Context, stored []int64, shards []int) (*generation, error) {
-	ctx = r.store.Consistent(ctx, append([]string{"event_log"}, Tables...)...)
+// advance brings some shards, or with nil all of them, up to some offsets. Without a debtor it leaves nobody owed.
+func (r *Reducer) advance(ctx context.Context, stored []int64, shards []int, d *debtor) (*generation, error) {
+	ctx = r.store.Consistent(ctx, append([]string{"event_log", sealedTable}, Tables...)...)
 	all, err := r.prepare(ctx, stored)
 	if err != nil {
 		return nil, err
@@ -169,18 +171,25 @@ func (r *Reducer) advance(ctx context.Context, stored []int64, shards []int) (*g
 			due = append(due, shard)
 		}
 	}
-	for {
+	for passed := map[int]bool{}; ; {
 		due = slices.DeleteFunc(due, func(shard int) bool {
 			p := all.of(shard)
-			return p.After == 0 && len(p.Done) > 0 && slices.Equal(furthest(p.Done, stored), p.Done)
+			idle := len(p.Owed) == 0 || passed[shard] || d != nil && d.paying != nil && !d.finished()
+			return p.After == 0 && len(p.Done) > 0 && slices.Equal(furthest(p.Done, stored), p.Done) && idle
 		})
 		if len(due) == 0 {
+			if d.finished() && len(passed) == 0 { // someone else has folded them meanwhile
+				d.stop()
+			}
 			return all, nil
 		}
-		p := &pass{Reducer: r, all: all, progress: all.of(due[0])}
+		p := &pass{Reducer: r, all: all, progress: all.of(due[0]), debtor: d}
 		p.shards = slices.DeleteFunc(slices.Clone(due), func(shard int) bool { return !all.of(shard).samePass(p.progress) })
 		if err := p.run(ctx, stored); err != nil {
 			return nil, err
+		}
+		for _, shard := range p.shards {
+			passed[shard] = true
 		}
 	}
 }
@@ -219,7 +228,10 @@ func (r *Reducer) prepare(ctx context.Context, stored []int64) (*generation, err
 		}
 	}
 	if replaced || !all.isFor(wanted) {
-		err = all.restart(ctx, r.store, wanted)
+		var inherited []int64
+		if inherited, err = r.inherited(ctx); err == nil {
+			err = all.restart(ctx, r.store, wanted, inherited)
+		}
 	}
 	return all, err
 }
@@ -233,4 +245,22 @@ func (r *Reducer) topicWasReplaced(ctx context.Context, all *generation) (bool, 
 		}
 	}
 	return false, err
+}
+
+// inherited returns the ends of the stored events if any lie past the end of the log, as those of a topic that has been replaced may.
+func (r *Reducer) inherited(ctx context.Context) ([]int64, error) {
+	if r.log == nil {
+		return nil, nil
+	}
+	ends, err := storedEnds(ctx, r.store)
+	if err != nil {
+		return nil, err
+	}
+	bounds, err := r.log.Events.Bounds(ctx)
+	for partition, end := range ends {
+		if partition >= len(bounds) || end > bounds[partition].End {
+			return ends, err
+		}
+	}
+	return nil, err
 }

@@ -9,8 +9,10 @@ import (
 
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/events/columnar"
+	"github.com/questlog/questlog/internal/config"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
 	"github.com/questlog/questlog/internal/facts"
+	"github.com/questlog/questlog/internal/report"
 	"github.com/questlog/questlog/pipeline"
 )
 
@@ -24,6 +26,7 @@ const day = 24 * time.Hour
 type world struct {
 	testing.TB
 	store   *pipeline.Store
+	reports *report.Service
 	pending columnar.Batch
 	offsets [2]int64
 	ids     int
@@ -36,6 +39,7 @@ func newWorld(tb testing.TB) *world {
 	w.must(err)
 	tb.Cleanup(func() { _ = w.store.Close() })
 	w.must(w.store.Migrate(tb.Context()))
+	w.reports = report.NewService(w.store, nil, embeddedtest.Logger(tb))
 	return w
 }
 
@@ -90,6 +94,19 @@ func (w *world) reduce() {
 	w.Helper()
 	w.flush()
 	w.must(facts.Reduce(w.Context(), w.store))
+	w.must(w.reports.Refresh(w.Context()))
+}
+
+// declare logs a config as loaded some time after the opening.
+func (w *world) declare(after time.Duration, yaml string) {
+	w.Helper()
+	c, err := config.Parse([]byte(yaml), "test.yaml")
+	w.must(err)
+	lines, err := c.Declaration(opening.Add(after))
+	w.must(err)
+	for _, line := range lines {
+		w.receive(line)
+	}
 }
 
 // rows returns a query's result with spaces between columns and " | " between rows.

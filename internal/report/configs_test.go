@@ -64,7 +64,6 @@ func TestPrivateConfigChangesOnlyItsOwnReport(t *testing.T) {
 	for _, lowerIsBetter := range []bool{true, false} {
 		r := w.reportWith(w.config(fmt.Sprintf(team, lowerIsBetter)), "e", report.Options{})
 		r.is("verdict.outcome", map[bool]string{true: "'worse'", false: "'better'"}[lowerIsBetter])
-		w.must(report.Save(t.Context(), w.store, r.Report))
 		w.selects("SELECT text FROM experiment_results WHERE figure = 'outcome' AND variant = ''", "worse")
 	}
 }

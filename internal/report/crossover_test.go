@@ -58,9 +58,11 @@ func TestPairedEventsGoToTheirSessionsVariant(t *testing.T) {
 	r.warns("1 quest_accept event matched no quest")
 }
 
-func TestMemoryFollowsManySessionsAndTypesAndNotTheirSquare(t *testing.T) {
+func TestCrossoverOfManySessionsAndTypes(t *testing.T) {
 	const sessions = 4000
 	w := newWorld(t)
+	w.declare(-day, "metrics: {all: {sql: count()}}")
+	w.assign("p", "e", "a", 0)
 	for i := range sessions {
 		after := time.Duration(i) * time.Hour
 		w.send("bot", after, "assignment", "'experiment':'e','variant':'%c','session':'%d'", 'a'+i%2, i)
@@ -68,9 +70,9 @@ func TestMemoryFollowsManySessionsAndTypesAndNotTheirSquare(t *testing.T) {
 		w.send("bot", after, "quest_expire", "'session':'%d','quest':'q'", i)
 		w.send("bot", after, "move", "'session':'%d'", i)
 	}
-	// A copy of the sessions or the types for each event would take several times this limit.
-	const paired = "(experiment = 'e', from = '', to = '', paired = true, overrides = '') "
-	const limit = "SETTINGS max_memory_usage = 100000000"
-	w.selects("SELECT mapFromArrays(metrics.name, metrics.value)['sessions'], arraySum(quest_types.2) FROM player_totals"+paired+limit, "2000 2000 | 2000 2000")
-	w.selects("SELECT count() FROM window_events"+paired+limit, "16000")
+	r := w.report("e", report.Options{Paired: true})
+	for metric, want := range map[string]string{"sessions": "[2000,2000]", "quests_shown": "[2000,2000]"} {
+		r.is("metrics."+metric+".variants.[a.sum,b.sum]", want)
+	}
+	r.is("metrics.all.variants.a.[n,sum]", "[1,1]") // the bot's turns are too many to put to SQL
 }

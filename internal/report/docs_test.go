@@ -37,11 +37,10 @@ func TestDocumentedQueriesAndConfigWork(t *testing.T) {
 	r := w.report("playtest", report.Options{})
 	r.is("verdict.[primary,guardrails]", "['gold_spent',['crashes','retention_day_1']]")
 	r.is("metrics.[gold_spent.variants.new.sum,bought.variants.new.mean]", "[4,1]")
-	w.must(report.Save(t.Context(), w.store, r.Report))
 
 	// Part of each answer, in the order of the page.
 	want := []string{
-		"Too early to tell", " new -", "p0 old 0 1 | p1 new 0.333", "new 3 | old 2", "q2 4 0.25 | q1 4 0.5", "1 0.75 | 2 0.5 | 3 0.25",
+		"Too early to tell", " new -", "p0 old 0 1 | p1 new 0.333", " new 3 |  old 2", "q2 4 0.25 | q1 4 0.5", "1 0.75 | 2 0.5 | 3 0.25",
 		"kill 60", "staff:qa staff", "repeats new 0.5 | repeats old 0", "new p1 The Board is fine", "2025-03-01 5 6",
 	}
 	queries := w.blocks("sql.md", "sql")
@@ -51,6 +50,15 @@ func TestDocumentedQueriesAndConfigWork(t *testing.T) {
 	for i, query := range queries {
 		if got := w.rows(query); !strings.Contains(got, want[i]) {
 			t.Errorf("%s got %s\nwant %s", query, got, want[i])
+		}
+	}
+	// ClickHouse fails on this comparison where a view declares a String for what is LowCardinality.
+	texts := w.rows("SELECT table, arrayStringConcat(groupArray('`' || name || '` = \\'\\''), ' OR ') FROM system.columns WHERE database = currentDatabase() AND type = 'String'" +
+		" AND table IN (SELECT name FROM system.tables WHERE database = currentDatabase() AND engine = 'View') GROUP BY table")
+	for view := range strings.SplitSeq(texts, " | ") {
+		name, empty, _ := strings.Cut(view, " ")
+		if err := w.store.Exec(t.Context(), "SELECT count() FROM "+name+" WHERE "+empty); err != nil {
+			t.Errorf("%s: %.120s", name, err)
 		}
 	}
 	w.selects(`SELECT uniqExact(table), countIf(comment = '') FROM system.columns WHERE database = currentDatabase() AND table IN (

@@ -37,7 +37,7 @@ func TestANamedGuardrailIsNeverDropped(t *testing.T) {
 		"guardrails: [crashes]": "better: That takes higher gold and lower crashes to be better",
 		"guardrails: [levels]":  "withheld: The guardrail levels is no metric that the game has sent",
 		"guardrails: [gems]":    "withheld: The guardrail gems is 0 for every player",
-		"guardrails: [paid]\nmetrics: {paid: {sql: sum(nothing)}}": "withheld: The SQL of the guardrail paid failed",
+		"guardrails: [paid]\nmetrics: {paid: {sql: sum(nothing)}}": "withheld: The guardrail paid could not be worked out",
 		"guardrails: [retention_day_7]":                            "too_early: The guardrail retention_day_7 has not been observed yet.",
 		"guardrails: [tips]":                                       "too_early: The guardrail tips could still be 100.0% worse, where 5% is allowed",
 		"guardrails: [{metric: level, max_loss: 0.1%}]":            "too_early: more players would settle that",

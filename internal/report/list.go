@@ -3,122 +3,184 @@ package report
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
-	"github.com/questlog/questlog/abtest"
+	"github.com/questlog/questlog/analysis"
 	"github.com/questlog/questlog/experiment"
 	"github.com/questlog/questlog/internal/config"
 	"github.com/questlog/questlog/internal/display"
-	"github.com/questlog/questlog/pipeline"
 )
 
 // Listing is an experiment that can be reported.
 type Listing struct {
-	Experiment string `json:"experiment" ch:"experiment"`
-	Defined    bool   `json:"defined" ch:"defined"`
-	// State, Traffic and Winner are empty for an experiment that no config has had.
+	Experiment string `json:"experiment"`
+	Defined    bool   `json:"defined"`
+	// These are of the config in force, and empty for an experiment that no config has had. Notes say what else bears on who is served it.
 	State   experiment.State `json:"state"`
-	Traffic *float64         `json:"traffic" ch:"traffic"`
-	Winner  string           `json:"winner" ch:"winner"`
-	Start   *time.Time       `json:"start" ch:"start"`
-	End     *time.Time       `json:"end" ch:"end"`
-	// Players counts everyone assigned, staff and those who switched too.
-	Players uint64 `json:"players" ch:"players"`
-	// The rest is of the latest stored report, if there is one.
-	Days       int64      `json:"days" ch:"days"`
-	Outcome    string     `json:"outcome" ch:"outcome"`
-	Headline   string     `json:"headline" ch:"headline"`
-	Summary    string     `json:"summary" ch:"summary"`
-	Harmed     []string   `json:"harmed" ch:"harmed"`
-	ComputedAt *time.Time `json:"computed_at" ch:"computed_at"`
+	Traffic *float64         `json:"traffic"`
+	Winner  string           `json:"winner"`
+	Start   *time.Time       `json:"start"`
+	End     *time.Time       `json:"end"`
+	Notes   []string         `json:"notes,omitempty"`
+
+	// The rest is of the stored report, if there is one. Players counts everyone assigned, staff and those who switched too.
+	Players  uint64   `json:"players"`
+	Days     int64    `json:"days"`
+	Outcome  string   `json:"outcome"`
+	Headline string   `json:"headline"`
+	Summary  string   `json:"summary"`
+	Harmed   []string `json:"harmed"`
+	// Tone is the colour of the headline.
+	Tone       display.Tone `json:"tone"`
+	ComputedAt *time.Time   `json:"computed_at"`
+	// Stale says that the facts or the config have changed since, and that a refresh is yet to take that in.
+	Stale bool `json:"stale"`
 }
 
-// Tone is the colour of the listing's verdict.
-func (l Listing) Tone() display.Tone { return outcomeTone(abtest.Outcome(l.Outcome)) }
-
-// ListSQL gives the rows of List, with its JSON's names for columns.
-const ListSQL = `
-	WITH
-		assigned AS (SELECT experiment, count() AS players, max(assigned_at) AS last_assigned FROM assignments GROUP BY experiment),
-		stored AS (
-			SELECT experiment,
-				toInt64(ifNull(maxIf(value, figure = 'days'), 0)) AS days,
-				maxIf(text, figure = 'outcome') AS outcome,
-				maxIf(text, figure = 'headline') AS headline,
-				maxIf(text, figure = 'summary') AS summary,
-				arraySort(groupArrayIf(text, startsWith(figure, 'harmed.'))) AS harmed,
-				toNullable(max(computed_at)) AS stored_at
-			FROM experiment_results
-			WHERE section IN ('experiment', 'verdict') AND variant = ''
-			GROUP BY experiment
-		)
-	SELECT experiment, toBool(notEmpty(variants)) AS defined, if(defined, traffic, NULL) AS traffic, winner, start, end, players,
-		days, outcome, if(headline = '', summary, headline) AS headline, summary, harmed, stored_at AS computed_at
-	FROM (SELECT * FROM experiments FULL JOIN assigned USING (experiment)) AS known
-	FULL JOIN stored USING (experiment)
-	ORDER BY defined DESC, greatest(last_assigned, defined_at) DESC, experiment`
-
-// List returns every experiment that has a definition or a player: the defined ones first, and then the most recently active.
-func List(ctx context.Context, store *pipeline.Store) ([]Listing, error) {
-	listings := []Listing{}
-	if err := store.Select(ctx, &listings, ListSQL); err != nil {
-		return nil, fmt.Errorf("list the experiments: %w", err)
+// newListing returns what a list says of a report, or of why there is none.
+func newListing(id string, r *Report, refusal error) Listing {
+	if r == nil {
+		return Listing{Experiment: id, Outcome: string(analysis.Withheld), Headline: refusal.Error(), Summary: refusal.Error(), Harmed: []string{}, Tone: display.Doubt}
 	}
-	now := time.Now()
-	for i, l := range listings {
-		if l.Defined {
-			listings[i].State = stateAt(now, l.Start, l.End, l.Winner)
-		}
-	}
-	return listings, nil
+	v := r.Verdict
+	return Listing{Experiment: id, Days: int64(r.Days), Outcome: string(v.Outcome), Headline: v.Headline, Summary: v.Summary, Harmed: v.Harmed, Tone: r.headlineTone()}
 }
 
-// maxUndefined is how many experiments that no config has had are judged for a list. Any game can make them up.
-const maxUndefined = 20
+// ListSQL gives the stored part of each Listing.
+const ListSQL = `SELECT experiment AS Experiment, anyIf(value, figure = 'traffic') AS Traffic, anyIf(value, figure = 'days') AS Days, anyIf(text, figure = 'headline') AS Verdict
+FROM experiment_results
+WHERE section IN ('experiment', 'verdict') AND variant = ''
+GROUP BY Experiment
+ORDER BY Experiment`
 
-// Listings is some experiments, as a command prints them.
+// Listings is every experiment that has a definition or a player: the defined ones first, the latest at the top, and then the rest by size.
 type Listings struct {
 	Experiments []Listing `json:"experiments"`
 }
 
-// ListCurrent is List with the verdicts computed now, and with a given config overlaid as Build overlays it.
-func ListCurrent(ctx context.Context, store *pipeline.Store, given *config.Config) (*Listings, error) {
-	listings, err := List(ctx, store)
+// quickRefresh is the longest that a list waits for a refresh.
+const quickRefresh = 2 * time.Second
+
+// List returns the stored verdicts. It refreshes them first if that is quick, and otherwise marks those that are older than the data.
+func (s *Service) List(ctx context.Context) (*Listings, error) {
+	if time.Duration(s.took.Load()) < quickRefresh/2 {
+		patient, cancel := context.WithTimeout(ctx, quickRefresh)
+		defer cancel()
+		switch err := s.Refresh(patient); {
+		case err == nil:
+			return s.list(ctx, true)
+		case patient.Err() == nil:
+			return nil, err
+		}
+		s.took.Store(int64(quickRefresh))
+	}
+	return s.ListStored(ctx)
+}
+
+// ListStored is List with no refresh.
+func (s *Service) ListStored(ctx context.Context) (*Listings, error) { return s.list(ctx, false) }
+
+// ListCurrent is List with every verdict as of now, and under a private config if one is given as Report takes it.
+func (s *Service) ListCurrent(ctx context.Context, given *config.Config) (*Listings, error) {
+	consistent, l, err := s.begin(ctx, given)
 	if err != nil {
 		return nil, err
 	}
-	var unlogged []Listing
-	for _, e := range given.Declared().Experiments {
-		if i := slices.IndexFunc(listings, func(l Listing) bool { return l.Experiment == e.ID }); i >= 0 {
-			listings[i].Defined = true
-		} else {
-			unlogged = append(unlogged, Listing{Experiment: e.ID, Defined: true})
-		}
+	if l.designs.private {
+		return l.listAfresh(consistent)
 	}
-	listings = slices.Insert(listings, 0, unlogged...)
-	undefined := 0
-	for i := range listings {
-		l := &listings[i]
-		if !l.Defined {
-			if undefined++; undefined > maxUndefined {
+	if err := s.Refresh(ctx); err != nil {
+		return nil, err
+	}
+	return s.list(ctx, true)
+}
+
+// list reads the stored verdicts, which may be known to have just been refreshed.
+func (s *Service) list(ctx context.Context, refreshed bool) (*Listings, error) {
+	stored, err := readStored(s.store.Consistent(ctx), s.store, nil)
+	if err != nil {
+		return nil, err
+	}
+	ctx, l, err := s.begin(ctx, nil)
+	if err == nil {
+		err = l.count(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	r := refresh{stored: stored}
+	return l.list(func(id string) Listing {
+		row, b := stored[id], r.basisOf(id)
+		if row == nil {
+			return Listing{Experiment: id, Players: l.exposures[id], Harmed: []string{}, Stale: true}
+		}
+		listing := row.Listing
+		listing.ComputedAt, listing.Stale = new(row.ComputedAt.UTC()), !refreshed && (b.Facts != l.Mark || b.Configs != l.designs.stamp || !l.now.Before(b.Expires))
+		return listing
+	}), nil
+}
+
+// listAfresh computes every verdict, and stores none.
+func (l *loader) listAfresh(ctx context.Context) (*Listings, error) {
+	if err := l.count(ctx); err != nil {
+		return nil, err
+	}
+	listings := map[string]Listing{}
+	for _, batch := range l.batches(l.ids()) {
+		var tasks []*task
+		for _, id := range batch {
+			d, err := l.designs.of(id)
+			if err != nil {
+				listings[id] = newListing(id, nil, err)
 				continue
 			}
+			t, err := l.newTask(ctx, d, Options{})
+			if tasks = append(tasks, t); err != nil {
+				return nil, err
+			}
 		}
-		switch r, err := Build(ctx, store, given, l.Experiment, Options{}); {
-		case errors.As(err, new(*OptionError)):
-			l.Outcome, l.Headline, l.Summary = string(Withheld), err.Error(), err.Error()
-		case err != nil:
+		if _, err := l.enrol(ctx, tasks, nil); err != nil {
 			return nil, err
-		default:
-			l.State, l.Traffic, l.Winner, l.Start, l.End, l.Days = r.State, r.Traffic, r.Winner, r.Start, r.End, int64(r.Days)
-			l.Outcome, l.Headline, l.Summary, l.Harmed, l.ComputedAt = string(r.Verdict.Outcome), r.Verdict.Headline, r.Verdict.Summary, r.Verdict.Harmed, &r.ComputedAt
+		}
+		if err := l.analyse(ctx, tasks); err != nil {
+			return nil, err
+		}
+		for _, t := range tasks {
+			var listing Listing
+			if t.err != nil {
+				listing = newListing(t.design.ID, nil, t.err)
+			} else {
+				listing = newListing(t.design.ID, newReport(t.result, t.design, Options{}), nil)
+				listing.Players = uint64(len(t.result.Table().Rows))
+			}
+			listing.ComputedAt = new(l.now.UTC())
+			listings[t.design.ID] = listing
 		}
 	}
-	return &Listings{listings}, nil
+	return l.list(func(id string) Listing { return listings[id] }), nil
+}
+
+// list gives each experiment's verdict its state in force, once count has been called.
+func (l *loader) list(verdictOf func(id string) Listing) *Listings {
+	ids, all := l.ids(), &Listings{[]Listing{}}
+	slices.SortStableFunc(ids[:len(l.designs.histories)], func(a, b string) int {
+		x, y := l.designs.histories[a], l.designs.histories[b]
+		return cmp.Or(y.revisions[0].At.Compare(x.revisions[0].At), x.position-y.position)
+	})
+	for _, id := range ids {
+		listing := verdictOf(id)
+		if h := l.designs.histories[id]; h != nil {
+			w, latest := h.revisions.Window(), h.revisions.Latest()
+			listing.Defined, listing.Start, listing.End, listing.Winner = true, analysis.OptionalTime(w.From), analysis.OptionalTime(w.Until), latest.Winner
+			listing.State = analysis.StateAt(l.now, listing.Start, listing.End, listing.Winner)
+			listing.Traffic, listing.Notes = l.designs.served(id, listing.State, l.now)
+		}
+		all.Experiments = append(all.Experiments, listing)
+	}
+	return all
 }
 
 // WriteJSON writes the listings as indented JSON.
@@ -133,37 +195,10 @@ func (l *Listings) WriteText(w io.Writer) error {
 		}
 		t := display.NewTable("").With(display.Words, "Experiment", "State").With(display.Figures, "Traffic", "Players", "Days").With(display.Words, "Verdict")
 		for _, e := range l.Experiments {
-			verdict := display.Text(display.Shorten(e.Headline, textWidth))
-			if len(e.Harmed) > 0 {
-				verdict.Text += " Harmed: " + firstFew(e.Harmed) + "."
-			}
-			t.Row(display.Text(e.Experiment), display.Text(cmp.Or(string(e.State), "not in a config")).Over(e.Winner),
+			verdict := display.Text(display.Shorten(e.Headline, 2*textWidth))
+			t.Row(display.Text(e.Experiment), display.Text(cmp.Or(string(e.State), "not in a config")).Over(strings.Join(e.Notes, " ")),
 				display.Figure(e.Traffic, display.ShortPercent), display.Whole(e.Players), display.Whole(e.Days), verdict)
 		}
 		renderTable(p, t)
 	})
-}
-
-// unknownExperiment returns an error that lists the known experiments, or nil if this is one of them.
-func unknownExperiment(ctx context.Context, store *pipeline.Store, given *config.Config, experiment string) error {
-	listings, err := List(ctx, store)
-	if err != nil {
-		return err
-	}
-	var known []string
-	for _, l := range listings {
-		known = append(known, l.Experiment)
-	}
-	if given != nil {
-		for _, e := range given.Declared().Experiments {
-			known = append(known, e.ID)
-		}
-	}
-	switch slices.Sort(known); {
-	case slices.Contains(known, experiment):
-		return nil
-	case known == nil:
-		return fmt.Errorf("%w %q, nor any other yet: define one in the config, or send assignment events", ErrUnknownExperiment, experiment)
-	}
-	return fmt.Errorf("%w %q: the known ones are %s", ErrUnknownExperiment, experiment, quoted(slices.Compact(known)))
 }

@@ -3,192 +3,313 @@ package report
 import (
 	"cmp"
 	"context"
-	"encoding/json"
+	"errors"
 	"fmt"
+	"maps"
 	"slices"
-	"strconv"
 	"strings"
+	"sync"
 	"time"
 
-	"github.com/apache/arrow/go/v15/arrow"
-	"github.com/apache/arrow/go/v15/arrow/array"
-
+	"github.com/questlog/questlog/analysis"
 	"github.com/questlog/questlog/internal/facts"
-	"github.com/questlog/questlog/person"
+	"github.com/questlog/questlog/internal/storylog"
+	"github.com/questlog/questlog/metric"
 	"github.com/questlog/questlog/pipeline"
 )
 
-const playersQuery = `
-	SELECT player, variant, period, excluded, toBool(table_only) AS from_table, toBool(restarted) AS assigned_earlier,
-		stray_accepts, quests_ended, longest_session_minutes, context,
-		toUnixTimestamp64Milli(assigned_at) AS assigned, toUnixTimestamp64Milli(observed_until) AS horizon,
-		mapKeys(assigned_weights) AS weight_names, mapValues(assigned_weights) AS weights,
-		metrics.name AS metric_names, metrics.value AS metric_values, metrics.boolean AS booleans, metrics.zero_if_absent AS zeroed,
-		quest_types.1 AS types, CAST(quest_types.2, 'Array(Float64)') AS shown,
-		CAST(quest_types.3, 'Array(Float64)') AS accepted, CAST(quest_types.4, 'Array(Float64)') AS submitted,
-		mapKeys(answers) AS questions, mapValues(answers) AS answer_values,
-		mapKeys(traits) AS trait_names, mapValues(traits) AS trait_values, later_traits,
-		loose_types, back_only_by[1] AS back_on_day_1, back_only_by[2] AS back_on_day_7,
-		arrayMap(t -> toUnixTimestamp64Milli(t), feedback_at) AS remarks
-	FROM player_totals` + scopeSQL
+// A loader fills studies from the facts. It takes many at once, so that each person's are read once.
+type loader struct {
+	store *pipeline.Store
+	*facts.State
+	designs *designs
+	stories *stories
+	now     time.Time
+	// exposures has about how many each experiment has, once count has been called.
+	exposures map[string]uint64
+}
 
-// loadPlayers reads the players of a scope, with every metric. The error may be facts.ErrBuilding.
-func loadPlayers(ctx context.Context, store *pipeline.Store, s scope) (*population, error) {
-	if err := facts.Await(ctx, store); err != nil {
+// A task is a study that is being brought up to date.
+type task struct {
+	*analysis.Study
+	design  *design
+	options Options
+	stories map[string]*storylog.Story
+	// idle has what each metric that is written in SQL makes of no events.
+	idle map[string]sqlValue
+	// unsettled has the people who stopped a story so lately that they may yet go on, and when that will be known.
+	unsettled map[string]time.Time
+	// removed lists the people who were in it, and have been replaced.
+	removed []string
+
+	// mu guards what ranges of players share, in the task and in its study's Failed and Idle.
+	mu sync.Mutex
+	// result is nil if err says why there is none.
+	result *analysis.Result
+	err    error
+}
+
+// newTask returns one with no players. The error may be an *analysis.OptionError.
+func (l *loader) newTask(ctx context.Context, d *design, o Options) (*task, error) {
+	study, err := analysis.NewStudy(&d.Design, o)
+	if err != nil {
 		return nil, err
 	}
-	l := loader{
-		population: &population{
-			metrics: table{}, earlier: table{}, answers: table{}, traits: table{}, shown: table{}, accepted: table{}, submitted: table{},
-			received: map[[2]string]int{}, variants: map[string]bool{}, failed: map[string]string{}, horizon: time.Now().UTC(),
-		},
-		before: map[string]int{}, left: map[string]string{}, texts: map[string]string{},
-		weights: map[string]map[string]float64{}, contexts: map[string]person.Context{},
-	}
-	if err := store.QueryArrow(ctx, l.read, s.query(playersQuery), s.arguments()...); err != nil {
-		return nil, fmt.Errorf("read the players: %w", err)
-	}
-	counts := map[string]int{}
-	for _, reason := range l.left {
-		counts[reason]++
-	}
-	l.excluded.Staff, l.excluded.Listed, l.excluded.Switched = counts["staff"], counts["listed"], counts["switched"]
-	for _, u := range l.units {
-		if row, ok := l.before[u.player]; ok {
-			u.before = row
-		}
-	}
-	// A fixed order makes every sum of floats come out the same each time.
-	slices.SortFunc(l.units, func(a, b *unit) int {
-		return cmp.Or(a.assignedAt.Compare(b.assignedAt), cmp.Compare(a.player, b.player), cmp.Compare(a.variant, b.variant))
-	})
-	for name := range s.Analysis.Metrics {
-		if l.metrics[name] == nil {
-			l.metrics[name] = &series{numeric: true}
-		}
-	}
-	return l.population, l.loadCustom(ctx, store, s)
+	t := &task{Study: study, design: d, options: o, unsettled: map[string]time.Time{}}
+	return t, errors.Join(l.openStories(ctx, t), l.checkSQL(ctx, t))
 }
 
-type loader struct {
-	*population
-	before map[string]int
-	// left has the reason for each player who is left out.
-	left map[string]string
-	// These hold one copy of what many players have.
-	texts    map[string]string
-	weights  map[string]map[string]float64
-	contexts map[string]person.Context
+func (l *loader) count(ctx context.Context) (err error) {
+	if l.exposures == nil {
+		l.exposures, err = l.CountExposures(ctx)
+	}
+	return err
 }
 
-func (l *loader) read(r arrow.Record) error {
-	text := func(name string) *array.String { return pipeline.Column[*array.String](r, name) }
-	var (
-		player, variant, period, excluded = text("player"), text("variant"), text("period"), text("excluded")
-
-		tableOnly, restarted = pipeline.Column[*array.Boolean](r, "from_table"), pipeline.Column[*array.Boolean](r, "assigned_earlier")
-		strays, ended        = pipeline.Column[*array.Uint64](r, "stray_accepts"), pipeline.Column[*array.Uint64](r, "quests_ended")
-		assigned, horizon    = pipeline.Column[*array.Int64](r, "assigned"), pipeline.Column[*array.Int64](r, "horizon")
-		longest, context     = pipeline.Column[*array.Float64](r, "longest_session_minutes"), text("context")
-		weights, metrics     = entriesOf(r, "weight_names", "weights"), entriesOf(r, "metric_names", "metric_values")
-		booleans, zeroed     = pipeline.Elements[*array.Boolean](r, "booleans"), pipeline.Elements[*array.Boolean](r, "zeroed")
-		remarks, remarkTimes = pipeline.Column[*array.List](r, "remarks"), pipeline.Elements[*array.Int64](r, "remarks")
-		laterTraits, types   = namesOf(r, "later_traits"), namesOf(r, "loose_types")
-		days                 = []names{namesOf(r, "back_on_day_1"), namesOf(r, "back_on_day_7")}
-	)
-	tables := []struct {
-		entries
-		into table
-	}{
-		{entriesOf(r, "types", "shown"), l.shown}, {entriesOf(r, "types", "accepted"), l.accepted},
-		{entriesOf(r, "types", "submitted"), l.submitted},
-		{entriesOf(r, "questions", "answer_values"), l.answers}, {entriesOf(r, "trait_names", "trait_values"), l.traits},
+// enrol gives some tasks all their players or, unless changed is nil, only those of some people. It returns the tasks that this changed.
+func (l *loader) enrol(ctx context.Context, tasks []*task, changed []facts.Person) (touched []*task, err error) {
+	var reads []string
+	for _, t := range tasks {
+		reads = append(reads, t.design.reads()...)
 	}
-	for i := range int(r.NumRows()) {
-		id, name, during := strings.Clone(player.Value(i)), l.text(variant.Value(i)), period.Value(i) == "during"
-		reason := excluded.Value(i)
-		if reason == "" || reason == "switched" {
-			l.variants[name] = true
-		}
-		if reason != "" {
-			l.left[id] = l.text(reason)
-			continue
-		}
-
-		row, into := l.rows, l.metrics
-		if l.rows++; !during {
-			l.before[id], into = row, l.earlier
-		}
-		metrics.each(i, func(j int, metric string) {
-			s := into.add(metric, row, metrics.values.Value(j))
-			s.numeric = s.numeric || !booleans.Value(j)
-			s.zeroIfAbsent = s.zeroIfAbsent || zeroed.Value(j)
-		})
-		if !during {
-			continue
-		}
-
-		u := &unit{
-			player: id, variant: name, row: row, before: -1, tableOnly: tableOnly.Value(i),
-			weights: l.share(weights, i), context: l.context(context.Value(i)), longestSession: longest.Value(i),
-		}
-		if !u.tableOnly {
-			u.assignedAt, l.horizon = time.UnixMilli(assigned.Value(i)).UTC(), time.UnixMilli(horizon.Value(i)).UTC()
-		}
-		l.units, l.restarted = append(l.units, u), l.restarted || restarted.Value(i)
-		l.endedQuests, l.strayAccepts = l.endedQuests+int(ended.Value(i)), l.strayAccepts+int(strays.Value(i))
-		for _, t := range tables {
-			t.each(i, func(j int, subject string) { t.into.add(subject, row, t.values.Value(j)) })
-		}
-		laterTraits.each(i, func(_ int, trait string) {
-			if l.traits[trait] == nil {
-				l.traits[l.text(trait)] = new(series)
-			}
-		})
-		types.each(i, func(_ int, kind string) { l.received[[2]string{l.text(kind), name}]++ })
-		for _, day := range days {
-			var only []string
-			if day.each(i, func(_ int, kind string) { only = append(only, l.text(kind)) }); only != nil {
-				u.backOnlyBy = append(u.backOnlyBy, only)
+	slices.Sort(reads)
+	reads = slices.Compact(reads)
+	people, err := l.ReadExposures(ctx, reads, changed)
+	if err == nil {
+		err = l.findArms(ctx, people, reads)
+	}
+	if err != nil {
+		return nil, err
+	}
+	byExperiment := map[string][]analysis.Person{}
+	if changed == nil && len(tasks) > 1 {
+		for _, p := range people {
+			for i, x := range p.Exposures {
+				if i == 0 || x.Experiment != p.Exposures[i-1].Experiment {
+					byExperiment[x.Experiment] = append(byExperiment[x.Experiment], p)
+				}
 			}
 		}
-		for j := range pipeline.Span(remarks, i) {
-			l.remarks = append(l.remarks, remarkAt{u, time.UnixMilli(remarkTimes.Value(j)).UTC()})
+	}
+	for _, t := range tasks {
+		own := people
+		if len(byExperiment) > 0 {
+			own = byExperiment[t.design.ID]
+		}
+		removed, added := t.Enrol(own)
+		if t.removed = append(t.removed, removed...); added || removed != nil {
+			touched = append(touched, t)
+		}
+	}
+	return touched, nil
+}
+
+// armsAtOnce bounds the exposures in other experiments that are held in memory.
+const armsAtOnce = 500_000
+
+// findArms gives some people their variants in every experiment that was running when any of them was assigned.
+// They have their exposures in some already.
+func (l *loader) findArms(ctx context.Context, people []analysis.Person, read []string) error {
+	if err := l.count(ctx); err != nil || len(l.exposures) < 2 {
+		return err
+	}
+	var among []facts.Person
+	earliest := int64(metric.Forever)
+	for _, p := range people {
+		among = append(among, facts.Person{ID: p.IDs[0], IDs: p.IDs})
+		for _, x := range p.Exposures {
+			earliest = min(earliest, x.Time)
+		}
+	}
+	finder := analysis.NewArmFinder()
+	var groups [][]string
+	size := uint64(armsAtOnce)
+	for _, id := range slices.Sorted(maps.Keys(l.exposures)) {
+		d, err := l.designs.of(id)
+		if err != nil || !finder.Add(&d.Design, earliest) || slices.Contains(read, id) {
+			continue // an experiment that cannot be reported interacts with none
+		}
+		if size += min(l.exposures[id], uint64(len(people))); size > armsAtOnce {
+			groups, size = append(groups, nil), 0
+		}
+		groups[len(groups)-1] = append(groups[len(groups)-1], id)
+	}
+	for i := range people {
+		people[i].Arms = finder.Append(nil, &people[i])
+	}
+	for _, group := range groups {
+		others, err := l.ReadExposures(ctx, group, among)
+		if err != nil {
+			return err
+		}
+		for i := range among {
+			people[i].Arms = finder.Append(people[i].Arms, &others[i])
 		}
 	}
 	return nil
 }
 
-// text returns a lasting copy of text from a record.
-func (l *loader) text(text string) string {
-	shared, ok := l.texts[text]
-	if !ok {
-		shared = strings.Clone(text)
-		l.texts[shared] = shared
+// analyse measures the players of some tasks who are yet to be, and gives each task its result or its error.
+func (l *loader) analyse(ctx context.Context, tasks []*task) error {
+	for len(tasks) > 0 {
+		if err := l.measure(ctx, tasks); err != nil {
+			return err
+		}
+		tasks = slices.DeleteFunc(slices.Clone(tasks), func(t *task) bool {
+			if t.result = nil; t.err == nil {
+				t.result, t.err = t.Analyse(l.now)
+			}
+			return !errors.Is(t.err, analysis.ErrMeasureAgain)
+		})
 	}
-	return shared
+	return nil
 }
 
-func (l *loader) context(logged string) person.Context {
-	shared, ok := l.contexts[logged]
-	if !ok && logged != "" {
-		_ = json.Unmarshal([]byte(logged), &shared) // the reducer wrote it from a Context
-		l.contexts[strings.Clone(logged)] = shared
-	}
-	return shared
+// due is a player of a task, who is to be measured.
+type due struct {
+	id   string
+	task int
+	*analysis.Player
 }
 
-// share returns row i's weights as a map that all rows with those weights use.
-func (l *loader) share(weights entries, i int) map[string]float64 {
-	key := make([]byte, 0, 128)
-	weights.each(i, func(j int, name string) {
-		key = strconv.AppendFloat(append(append(key, name...), 0), weights.values.Value(j), 'b', -1, 64)
+// measure settles some tasks, and records the players that they ask for. A task that cannot be settled is given its error.
+func (l *loader) measure(ctx context.Context, tasks []*task) error {
+	var all []due
+	needs := metric.Needs{}
+	for i, t := range tasks {
+		var players []*analysis.Player
+		players, t.err = t.Settle()
+		all = slices.Grow(all, len(players))
+		for _, p := range players {
+			all = append(all, due{p.ID(), i, p})
+		}
+		for eventType, need := range t.Needs() {
+			needs.Add(eventType, need)
+		}
+		if len(t.stories) > 0 {
+			needs.Add(storyAction, metric.Need{FromFirst: true})
+		}
+	}
+	slices.SortFunc(all, func(a, b due) int { return cmp.Or(strings.Compare(a.id, b.id), a.task-b.task) })
+	// Each person's players are from one of starts to the next.
+	var people []string
+	var starts []int
+	for i, d := range all {
+		if i == 0 || d.id != all[i-1].id {
+			people, starts = append(people, d.id), append(starts, i)
+		}
+	}
+	starts = append(starts, len(all))
+	return facts.InRanges(ctx, people, func(ctx context.Context, first int, people []string) error {
+		return l.measureRange(ctx, tasks, needs, people, func(n int) []due { return all[starts[first+n]:starts[first+n+1]] })
 	})
-	shared, ok := l.weights[string(key)]
-	if !ok {
-		shared = map[string]float64{}
-		weights.each(i, func(j int, name string) { shared[l.text(name)] = weights.values.Value(j) })
-		l.weights[string(key)] = shared
+}
+
+func (l *loader) measureRange(ctx context.Context, tasks []*task, needs metric.Needs, people []string, playersOf func(n int) []due) error {
+	recorders := make([]*analysis.Recorder, len(tasks))
+	selection := facts.Selection{Span: metric.Span{From: metric.Forever, Until: metric.Beginning}, Needs: needs}
+	for n := range people {
+		for _, d := range playersOf(n) {
+			if recorders[d.task] == nil {
+				recorders[d.task] = tasks[d.task].NewRecorder(l.now.UnixMilli())
+			}
+			span := recorders[d.task].Span(d.Player)
+			selection.Span = metric.Span{From: min(selection.From, span.From), Until: max(selection.Until, span.Until)}
+		}
 	}
-	return shared
+	if _, replays := needs[storyAction]; replays && selection.From < selection.Until { // a playthrough that goes on later was not given up
+		selection.Until = metric.Forever
+	}
+	var windows []metric.Window
+	selection.Windows = func(n int) []metric.Window {
+		windows = windows[:0]
+		for _, d := range playersOf(n) {
+			windows = recorders[d.task].AppendWindows(windows, d.Player)
+		}
+		return windows
+	}
+	err := l.ReadHistories(ctx, people, selection, func(n int, h *metric.History) {
+		for _, d := range playersOf(n) {
+			h.Playthroughs = tasks[d.task].replay(d.id, h, l.now)
+			recorders[d.task].Record(d.Player, h)
+		}
+	})
+	for i, r := range recorders {
+		if r != nil && err == nil {
+			err = l.runSQL(ctx, tasks[i], r)
+			r.Close()
+		}
+	}
+	return err
+}
+
+// report words a task's result, and reads the text of its feedback.
+func (l *loader) report(ctx context.Context, t *task) (*Report, error) {
+	if t.err != nil {
+		return nil, t.err
+	}
+	r := newReport(t.result, t.design, t.options)
+	for _, feedback := range r.Feedback {
+		if len(feedback.Latest) > 0 {
+			if err := l.ReadFeedback(ctx, feedback.Latest); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return r, nil
+}
+
+// load returns a task that has been analysed, for an experiment that is known.
+func (l *loader) load(ctx context.Context, id string, o Options) (*task, error) {
+	d, err := l.known(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	t, err := l.newTask(ctx, d, o)
+	if err == nil {
+		_, err = l.enrol(ctx, []*task{t}, nil)
+	}
+	if err == nil {
+		err = l.analyse(ctx, []*task{t})
+	}
+	if err != nil {
+		return nil, err
+	}
+	return t, t.err
+}
+
+// known returns the design of an experiment that has a definition or a player, or else an error that lists those that have.
+func (l *loader) known(ctx context.Context, id string) (*design, error) {
+	if l.designs.histories[id] == nil {
+		if err := l.count(ctx); err != nil {
+			return nil, err
+		}
+		switch ids := l.ids(); {
+		case len(ids) == 0:
+			return nil, fmt.Errorf("%w %q, nor any other yet: define one in the config, or send assignment events", ErrUnknownExperiment, id)
+		case l.exposures[id] == 0:
+			return nil, fmt.Errorf("%w %q: the known ones are %s", ErrUnknownExperiment, id, analysis.Quoted(slices.Sorted(slices.Values(ids))))
+		}
+	}
+	return l.designs.of(id)
+}
+
+// ids lists every experiment, once count has been called: the defined ones first, and then the rest by their size.
+func (l *loader) ids() []string {
+	undefined := slices.DeleteFunc(slices.Collect(maps.Keys(l.exposures)), func(id string) bool { return l.designs.histories[id] != nil })
+	slices.SortFunc(undefined, func(a, b string) int { return cmp.Or(cmp.Compare(l.exposures[b], l.exposures[a]), cmp.Compare(a, b)) })
+	return append(l.designs.ids(), undefined...)
+}
+
+// batches cuts some experiments into runs that are loaded together, once count has been called.
+func (l *loader) batches(ids []string) (runs [][]string) {
+	const mostExposures, mostExperiments = 200_000, 500
+	size := uint64(mostExposures)
+	for _, id := range ids {
+		if size += l.exposures[id]; size >= mostExposures || len(runs[len(runs)-1]) == mostExperiments {
+			runs, size = append(runs, nil), l.exposures[id]
+		}
+		runs[len(runs)-1] = append(runs[len(runs)-1], id)
+	}
+	return runs
 }

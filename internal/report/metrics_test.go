@@ -3,12 +3,11 @@ package report_test
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/questlog/questlog/internal/config"
+	"github.com/questlog/questlog/analysis"
 	"github.com/questlog/questlog/internal/report"
 )
 
@@ -35,7 +34,8 @@ metrics:
 	}
 	w.assign("turncoat", "e", "b", time.Hour)
 	w.assign("idle", "e", "b", 0)
-	w.assign("newcomer", "e", "b", time.Since(opening)-30*time.Hour)
+	lately := time.Now().Add(-30 * time.Hour)
+	w.receive(fmt.Appendf(nil, `{"id":"1","type":"assignment","time":%d,"player":"newcomer","experiment":"e","variant":"b"}`, lately.UnixMilli()), lately)
 
 	w.play("busy", -time.Hour, 3, time.Minute) // before the assignment
 	w.play("busy", 0, 2, 10*time.Minute)
@@ -57,11 +57,11 @@ metrics:
 	w.selects("SELECT player, variant, excluded FROM assignments ORDER BY player",
 		"bot a listed | busy a  | dev a staff | idle b  | newcomer b  | staff:qa a staff | turncoat a switched")
 	w.selects("SELECT player, arrayStringConcat(arraySort(groupArray(concat(metric, '=', round(value, 3)))), ' ') FROM player_metrics GROUP BY player ORDER BY player", strings.Join([]string{
-		"busy abandon_rate=0 acceptance_rate=0.667 boards_opened=1 combo=9 completion_rate=0.5 fps=5 gold=15 level=1 metric_sessions=15 paid=1 playtime_minutes=40 " +
+		"busy abandon_rate=0 acceptance_rate=0.667 boards_opened=1 combo=9 completion_rate=0.5 fps=5 gold=15 height=37 jumped=1 jumps=4 level=1 metric_sessions=15 paid=1 playtime_minutes=40 " +
 			"quests_abandoned=0 quests_accepted=2 quests_shown=3 quests_submitted=1 retention_day_1=1 retention_day_7=0 sessions=2 variety_seen=3",
-		"idle boards_opened=0 gold=0 metric_sessions=0 paid=0 playtime_minutes=0 " +
+		"idle boards_opened=0 gold=0 jumped=0 jumps=0 metric_sessions=0 paid=0 playtime_minutes=0 " +
 			"quests_abandoned=0 quests_accepted=0 quests_shown=0 quests_submitted=0 retention_day_1=0 retention_day_7=0 sessions=0 variety_seen=0",
-		"newcomer boards_opened=0 gold=0 metric_sessions=0 paid=0 playtime_minutes=0 " +
+		"newcomer boards_opened=0 gold=0 jumped=0 jumps=0 metric_sessions=0 paid=0 playtime_minutes=0 " +
 			"quests_abandoned=0 quests_accepted=0 quests_shown=0 quests_submitted=0 sessions=0 variety_seen=0",
 	}, " | "))
 	w.selects("SELECT question, value, variant FROM survey_answers", "fun 3 a")
@@ -78,12 +78,6 @@ metrics:
 	}
 	r.warns("The SQL of metric broken failed")
 	r.warns("The SQL of metric flat failed, so it has no values: it must reduce")
-	for _, name := range config.BuiltInMetrics {
-		if !slices.Contains(r.MetricOrder, name) {
-			t.Errorf("the view has no metric %s", name)
-		}
-	}
-
 	r = w.reportWith(w.config("experiments: [{id: e, "+twoVariants+"}]\nexcluded: [bot]\nmetrics: {gold: {aggregate: last}, all: {sql: count()}}"), "e",
 		report.Options{From: opening.Add(time.Minute), To: opening.Add(day + 29*time.Minute)})
 	r.is("players", "{'a':2,'b':1}") // dev is staff no more, and the newcomer is yet to come
@@ -136,8 +130,8 @@ func TestCUPEDAndSegmentsUseWhatIsKnownOfPlayers(t *testing.T) {
 		options report.Options
 		lists   string
 	}{{report.Options{By: "shy"}, `"bold"`}, {report.Options{Control: "c"}, `"a", "b"`}, {report.Options{Primary: "glod"}, `"gold"`}} {
-		_, err := report.Build(t.Context(), w.store, nil, "e", c.options)
-		if !errors.As(err, new(*report.OptionError)) || !strings.Contains(err.Error(), c.lists) {
+		_, err := w.reports.Report(t.Context(), nil, "e", c.options)
+		if !errors.As(err, new(*analysis.OptionError)) || !strings.Contains(err.Error(), c.lists) {
 			t.Errorf("%+v: %v", c.options, err)
 		}
 	}

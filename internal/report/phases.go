@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -8,62 +9,63 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/questlog/questlog/analysis"
 	"github.com/questlog/questlog/experiment"
 	"github.com/questlog/questlog/internal/display"
 )
 
-const (
-	day = 24 * time.Hour
-	// maxPhases is how many of the latest phases a report lists.
-	maxPhases = 100
-)
+// maxPhases is how many of the latest phases a report lists.
+const maxPhases = 100
 
-// describePhases fills in the experiment's state, and the phases that led to it.
-func (b *builder) describePhases() {
-	b.Days, b.Phases = b.people.days(), []Phase{}
-	if b.Defined {
-		w := b.definition.window()
-		b.Start, b.End, b.Winner = optionalTime(w.From), optionalTime(w.Until), b.definition.latest().Winner
-		b.State, b.Traffic = stateAt(b.ComputedAt, b.Start, b.End, b.Winner), &b.definition.revisions.Latest().Traffic
-		b.Phases = configuredPhases(b.definition.revisions, w)
+// describePhases fills in the phases that led to the experiment's state.
+func (r *Report) describePhases(d *design) {
+	if r.Phases = []Phase{}; r.Defined {
+		r.Phases = configuredPhases(d.Revisions, d.Window())
 	}
-	if own := b.loggedPhases(); len(b.Phases) < 2 && len(own) > 1 {
-		b.Phases = own
+	if own := r.loggedPhases(); len(r.Phases) < 2 && len(own) > 1 {
+		r.Phases = own
 	}
-	b.Phases = b.Phases[max(len(b.Phases)-maxPhases, 0):]
-	if b.isHoldout() {
-		for _, e := range b.definition.Experiments {
-			if e.Winner != "" {
-				b.Shipped = append(b.Shipped, e.ID+": "+e.Winner)
-			}
+	r.Phases = r.Phases[max(len(r.Phases)-maxPhases, 0):]
+	for _, e := range d.settings.Experiments {
+		if e.Winner != "" && r.IsHoldout() {
+			r.Shipped = append(r.Shipped, e.ID+": "+e.Winner)
 		}
 	}
 }
 
-// isHoldout reports whether the report compares everyone else with the players who were held out.
-func (r *Report) isHoldout() bool {
-	return r.Experiment == experiment.HoldoutID && r.Control == experiment.HeldOut
-}
-
-// stateAt returns the state of an experiment whose events count from start to end, either of which may be nil.
-func stateAt(now time.Time, start, end *time.Time, winner string) experiment.State {
-	d := experiment.Definition{Winner: winner}
-	if end != nil {
-		d.End = *end
+// served returns the share of qualifying players that an experiment now enrols, and what else bears on who is served it.
+func (all *designs) served(id string, state experiment.State, now time.Time) (traffic *float64, notes []string) {
+	h := all.histories[id]
+	d := h.revisions.Latest()
+	switch {
+	case state == experiment.Shipped:
+		return nil, []string{"Everyone who qualifies gets " + d.Winner + "."}
+	case state == experiment.Ended && h.settings != all.inForce:
+		return nil, []string{"It was taken out of the config."}
+	case state == experiment.Ended:
+		return nil, nil
 	}
-	if start != nil && (end == nil || end.After(now)) { // one that was dropped before its start has ended
-		d.Start = *start
+	for _, v := range d.Variants {
+		if v.Stopped {
+			notes = append(notes, v.Name+" is stopped.")
+		} else if v.Weight == 0 {
+			notes = append(notes, v.Name+" takes no new players.")
+		}
 	}
-	return d.StateAt(now)
-}
-
-// days counts the whole days that the reading has had players.
-func (r *reading) days() int {
-	first := firstJoined(r.units)
-	if first.IsZero() {
-		return 0
+	var mates []string
+	total := d.Traffic
+	for _, e := range all.inForce.Experiments {
+		if d.Layer == "" || e.Layer != d.Layer || e.ID == id {
+			continue
+		}
+		if other := all.histories[e.ID].revisions.Latest(); other.StateAt(now) == experiment.Running {
+			mates, total = append(mates, e.ID), total+other.Traffic
+		}
 	}
-	return int(r.window.Length(first, r.horizon) / day)
+	if mates != nil {
+		notes = append(notes, fmt.Sprintf("It shares the layer %s with %s.", d.Layer, analysis.FirstFew(mates)))
+	}
+	return new(d.Traffic / max(total, 1)), notes
 }
 
 // configuredPhases lists the phases of an experiment's history that lie in its window.
@@ -76,7 +78,7 @@ func configuredPhases(history experiment.Revisions, w experiment.Window) (phases
 	for i, p := range all {
 		d := p.Definition
 		phase := Phase{
-			From: optionalTime(p.From), Until: optionalTime(p.Until), Paused: p.State != experiment.Running,
+			From: analysis.OptionalTime(p.From), Until: analysis.OptionalTime(p.Until), Paused: p.State != experiment.Running,
 			Traffic: &d.Traffic, Weights: map[string]float64{}, Summary: "Started.",
 		}
 		weights := d.Weights()
@@ -103,6 +105,9 @@ func changes(before, after *experiment.Definition) (sentences []string) {
 	say := func(format string, args ...any) { sentences = append(sentences, fmt.Sprintf(format, args...)) }
 	if before.Traffic != after.Traffic {
 		say("Traffic went from %s to %s.", display.ShortPercent(before.Traffic), display.ShortPercent(after.Traffic))
+	}
+	if when := after.When.String(); when != before.When.String() {
+		say("Who qualifies went from %s to %s.", cmp.Or(before.When.String(), "everyone"), cmp.Or(when, "everyone"))
 	}
 	reweighed := false
 	for _, v := range after.Variants {
@@ -135,27 +140,13 @@ func changes(before, after *experiment.Definition) (sentences []string) {
 const weightsChanged = "The weights changed."
 
 // loggedPhases lists the weights that more than a few players were assigned under, from when each was first used.
-func (b *builder) loggedPhases() (phases []Phase) {
-	for _, s := range b.people.splits {
-		if s.players == 0 || few(s.players, len(b.people.units)) {
-			continue
-		}
-		phase := Phase{From: optionalTime(s.first), Weights: map[string]float64{}, Summary: "Started."}
-		for i, name := range b.Variants {
-			phase.Weights[name] = s.shares[i]
-		}
+func (r *Report) loggedPhases() (phases []Phase) {
+	for _, s := range r.Splits {
+		phase := Phase{From: analysis.OptionalTime(s.From), Weights: s.Shares, Summary: "Started."}
 		if last := len(phases) - 1; last >= 0 {
 			phases[last].Until, phase.Summary = phase.From, weightsChanged
 		}
 		phases = append(phases, phase)
 	}
 	return phases
-}
-
-// cutShort returns when a variant's comparison ended, if that was before the experiment's own events did.
-func (b *builder) cutShort(variant string) *time.Time {
-	if until := b.readings[variant].window.Until; !until.Equal(b.definition.window().Before(b.options.To).Until) {
-		return optionalTime(until)
-	}
-	return nil
 }

@@ -72,7 +72,7 @@ func TestAVariantThatIsTakenAwayIsJudgedUpToThen(t *testing.T) {
 		r.says(how)
 		r.says("That counts both sides' events before 2025-03-02 12:00:00 UTC")
 		if how == "bad was stopped." {
-			w.tablesAreTheirSQL(r, "lift")
+			w.tablesAreTheirSQL(r)
 		}
 	}
 }

@@ -6,14 +6,14 @@ import (
 	"testing"
 	"time"
 
-	"github.com/questlog/questlog/internal/config"
+	"github.com/questlog/questlog/analysis"
 	"github.com/questlog/questlog/internal/report"
 )
 
 func TestAPlanGivesThePlayersAndDaysOfItsHardestMetric(t *testing.T) {
 	w := newWorld(t)
 	c := w.config("primary: gold")
-	if _, err := report.MakePlan(t.Context(), w.store, c, report.PlanOptions{Lift: 0.05}); err == nil || !strings.Contains(err.Error(), "needs 40 players") {
+	if _, err := w.reports.Plan(t.Context(), c, "", analysis.PlanOptions{Lift: 0.05}); err == nil || !strings.Contains(err.Error(), "needs 40 players") {
 		t.Errorf("with nothing stored: %v", err)
 	}
 	// For 20 days, 100 new players a day get 8 or 12 gold and play for 4 or 12 minutes. None is in an experiment but the first 400.
@@ -26,9 +26,9 @@ func TestAPlanGivesThePlayersAndDaysOfItsHardestMetric(t *testing.T) {
 		}
 	}
 	w.flush()
-	plan := func(o report.PlanOptions) (*report.Plan, string) {
+	plan := func(id string, o analysis.PlanOptions) (*report.Plan, string) {
 		t.Helper()
-		p, err := report.MakePlan(t.Context(), w.store, c, o)
+		p, err := w.reports.Plan(t.Context(), c, id, o)
 		w.must(err)
 		var text strings.Builder
 		w.must(p.WriteText(&text))
@@ -37,19 +37,19 @@ func TestAPlanGivesThePlayersAndDaysOfItsHardestMetric(t *testing.T) {
 
 	// By hand: planned at its own size the interval is 3.04 standard errors, and 80% power takes 0.84 more.
 	// So (3.88 · 2 · 2/0.5)² = 963 players, who come in 10 days.
-	alone, _ := plan(report.PlanOptions{Lift: 0.05, Guardrails: []config.Guardrail{}})
+	alone, _ := plan("", analysis.PlanOptions{Lift: 0.05, Guardrails: []analysis.Guardrail{}})
 	if alone.Summary != "To show a gain of 5% in gold, plan on 970 players in 2 variants, and 10 days." {
 		t.Errorf("with no guardrail: %s", alone.Summary)
 	}
 	// Playtime's spread is 2.5 times gold's, for the same margin: (3.07 + 1.28)² · (2 · 4/0.4)² = 7,570, at half the players a day.
-	guarded, text := plan(report.PlanOptions{Lift: 0.05, Traffic: 0.5})
+	guarded, text := plan("", analysis.PlanOptions{Lift: 0.05, Traffic: 0.5})
 	if guarded.Players < 7300 || guarded.Players > 7800 || *guarded.Days < 145 || *guarded.Days > 160 || !strings.Contains(text, "It is the guardrail playtime_minutes that needs so many") {
 		t.Errorf("with the default guardrails: %s", text)
 	}
-	if _, text = plan(report.PlanOptions{Lift: 0.05, Experiment: "e", Variants: 3}); !strings.Contains(text, "in 3 variants") || !strings.Contains(text, "goes by the 200 players of control in e") {
+	if _, text = plan("e", analysis.PlanOptions{Lift: 0.05, Variants: 3}); !strings.Contains(text, "in 3 variants") || !strings.Contains(text, "goes by the 200 players of control in e") {
 		t.Errorf("from an experiment: %s", text)
 	}
-	if _, err := report.MakePlan(t.Context(), w.store, c, report.PlanOptions{Lift: 0.05, Primary: "glod"}); err == nil || !strings.Contains(err.Error(), `"gold"`) {
+	if _, err := w.reports.Plan(t.Context(), c, "", analysis.PlanOptions{Lift: 0.05, Primary: "glod"}); err == nil || !strings.Contains(err.Error(), `"gold"`) {
 		t.Errorf("a misspelt metric: %v", err)
 	}
 }
@@ -62,7 +62,7 @@ func TestTheListHasEachExperimentsStateAndVerdict(t *testing.T) {
 	w.enrol("new", 30, 0, gold(5))
 	w.assign("p", "made-up", "a", day)
 	w.flush()
-	listings, err := report.ListCurrent(t.Context(), w.store, w.config(logged+"- {id: next, start: 2200-01-01, "+controlAndNew+"}"))
+	listings, err := w.reports.ListCurrent(t.Context(), w.config(logged+"- {id: next, start: 2200-01-01, "+controlAndNew+"}"))
 	w.must(err)
 	var got []string
 	for _, l := range listings.Experiments {

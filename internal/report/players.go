@@ -1,116 +1,215 @@
 package report
 
 import (
+	"context"
+	"fmt"
 	"math"
 	"slices"
 	"strings"
-	"time"
 
-	"github.com/questlog/questlog/person"
+	"github.com/ClickHouse/clickhouse-go/v2"
+	"github.com/apache/arrow/go/v15/arrow"
+	"github.com/apache/arrow/go/v15/arrow/array"
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/questlog/questlog/analysis"
+	"github.com/questlog/questlog/internal/facts"
+	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/rows"
 )
 
-// A unit is a counted player in one variant: a row of player_totals.
-type unit struct {
-	player, variant string
-	// row finds the unit's values in a series, and before those of its previous 14 days, or is -1.
-	row, before int
-	// assignedAt is zero for a player known only from a table.
-	assignedAt time.Time
-	// weights are those logged with the assignment, if any. Units share the map.
-	weights   map[string]float64
-	tableOnly bool
-	// context is as logged with the assignment. Units share the map.
-	context person.Context
-	// longestSession is in minutes.
-	longestSession float64
-	// backOnlyBy has, for each day of retention, the studio's own types of event that alone make the player count as back.
-	backOnlyBy [][]string
+// playerRow is a row of player_results. One with no digest says that the player is gone.
+type playerRow struct {
+	experiment, player string
+	version, digest    uint64
+	variant, excluded  string
+	fromTable          bool
+	start              int64
+	analysis.Logged
+	metrics, samples []analysis.Number
 }
 
-// A series holds one metric's values for the rows that have any.
-type series struct {
-	rows   []int32
-	values []float64
-	// numeric is false if every value is a boolean.
-	numeric bool
-	// zeroIfAbsent gives 0 to a player whose events never mention the metric.
-	zeroIfAbsent bool
+func numberColumns(name string, get func(*playerRow) []analysis.Number) []rows.Column[playerRow] {
+	return rows.Nested(name, get,
+		rows.Text("name", func(n *analysis.Number) string { return n.Name }),
+		rows.Number("value", func(n *analysis.Number) float64 { return n.Value }))
 }
 
-// table holds series by name.
-type table map[string]*series
+var playerColumns = slices.Concat(
+	[]rows.Column[playerRow]{
+		rows.Text("experiment", func(r *playerRow) string { return r.experiment }),
+		rows.Text("player", func(r *playerRow) string { return r.player }),
+		rows.Unsigned("version", func(r *playerRow) uint64 { return r.version }),
+		rows.Unsigned("digest", func(r *playerRow) uint64 { return r.digest }),
+		rows.Text("variant", func(r *playerRow) string { return r.variant }),
+		rows.Text("excluded", func(r *playerRow) string { return r.excluded }),
+		rows.Flag("from_table", func(r *playerRow) bool { return r.fromTable }),
+		rows.Moment("assigned_at", func(r *playerRow) int64 { return r.start }),
+		rows.Text("context", func(r *playerRow) string { return contextOf(r.Context) }),
+	},
+	numberColumns("weights", func(r *playerRow) []analysis.Number { return weightsOf(r.Weights) }),
+	numberColumns("traits", func(r *playerRow) []analysis.Number { return r.Traits }),
+	numberColumns("metrics", func(r *playerRow) []analysis.Number { return r.metrics }),
+	numberColumns("samples", func(r *playerRow) []analysis.Number { return r.samples }),
+)
 
-func (t table) add(name string, row int, value float64) *series {
-	s := t[name]
-	if s == nil {
-		s = new(series)
-		t[strings.Clone(name)] = s
+func contextOf(c *analysis.Context) string {
+	if c == nil {
+		return ""
 	}
-	s.rows, s.values = append(s.rows, int32(row)), append(s.values, value)
-	return s
+	return c.JSON
 }
 
-// total adds up a table of counts.
-func (t table) total() (n int) {
-	for _, s := range t {
-		for _, v := range s.values {
-			n += int(v)
+func weightsOf(w *analysis.Weights) []analysis.Number {
+	if w == nil {
+		return nil
+	}
+	return *w
+}
+
+// playerWriter keeps player_results equal to the reports. It writes only the rows that differ from those stored.
+type playerWriter struct {
+	store   *pipeline.Store
+	version uint64
+	batch   *rows.Batch[playerRow]
+}
+
+// rowsAtOnce bounds the memory of an insert.
+const rowsAtOnce = 100_000
+
+// readDigests returns those of the stored players, by experiment and then by player.
+func (w *playerWriter) readDigests(ctx context.Context, experiments []string) (map[string]map[string]uint64, error) {
+	digests := map[string]map[string]uint64{}
+	for _, id := range experiments {
+		digests[id] = map[string]uint64{}
+	}
+	for listed := range slices.Chunk(experiments, 300) { // within the limit on a parameter
+		err := w.store.QueryArrow(ctx, func(r arrow.Record) error {
+			id, player := pipeline.Column[*array.String](r, "id"), pipeline.Column[*array.String](r, "player")
+			for i, digest := range pipeline.Column[*array.Uint64](r, "digest").Uint64Values() {
+				digests[id.Value(i)][strings.Clone(player.Value(i))] = digest
+			}
+			return nil
+		}, "SELECT toString(experiment) AS id, player, digest FROM "+facts.PlayerTable+" FINAL WHERE experiment IN {ids:Array(String)} AND digest != 0", clickhouse.Named("ids", listed))
+		if err != nil {
+			return nil, fmt.Errorf("read the stored players: %w", err)
 		}
 	}
-	return n
+	return digests, nil
 }
 
-// population is an experiment's players. Its size follows them, not their events.
-type population struct {
-	// units is in order of assignment.
-	units []*unit
-	rows  int
-
-	metrics, earlier, answers, traits table
-	// These three are by quest type.
-	shown, accepted, submitted table
-	remarks                    []remarkAt
-	// received counts the players who have one of the studio's own events as play outside any session, by type and variant.
-	received map[[2]string]int
-
-	// variants has those of excluded players too.
-	variants     map[string]bool
-	excluded     Excluded
-	strayAccepts int
-	// endedQuests counts the accepted quests that were submitted, were abandoned or expired.
-	endedQuests int
-	// horizon is how far the data reach.
-	horizon time.Time
-	// restarted says that a counted player was also assigned before the start.
-	restarted bool
-	// failed has the cause for each metric whose SQL failed.
-	failed map[string]string
-}
-
-type remarkAt struct {
-	unit *unit
-	time time.Time
-}
-
-// spread returns a series by row, with NaN where a row has no value.
-func (p *population) spread(s *series) []float64 {
-	values := slices.Repeat([]float64{math.NaN()}, p.rows)
-	if s == nil {
-		return values
+// write gathers the rows of an experiment's table that have changed, and returns the players who are gone. With stored it
+// goes by those digests. Otherwise each player knows theirs, and removed lists those who may be gone.
+func (w *playerWriter) write(ctx context.Context, id string, t *analysis.Table, stored map[string]uint64, removed []string) (gone []string, err error) {
+	if stored == nil {
+		stored = map[string]uint64{}
+		for _, player := range removed {
+			stored[player] = 1
+		}
 	}
-	if s.zeroIfAbsent {
-		for _, u := range p.units {
-			if !u.tableOnly {
-				values[u.row] = 0
+	// placeOf finds each row among those that have changed, from 1.
+	var changed []playerRow
+	placeOf := make([]int32, len(t.Rows))
+	for i, digest := range digestsOf(t) {
+		row := t.Rows[i]
+		if row.Stored == 0 {
+			row.Stored = stored[row.ID()]
+			delete(stored, row.ID())
+		}
+		if row.Stored != digest {
+			row.Stored, placeOf[i] = digest, int32(len(changed)+1)
+			changed = append(changed, playerRow{id, row.ID(), w.version, digest, row.Variant, row.Excluded, row.FromTable, row.Start, row.Logged, nil, nil})
+		}
+	}
+	for player := range stored {
+		gone = append(gone, player)
+	}
+	if len(changed) == 0 {
+		return gone, nil
+	}
+
+	// The values are gathered by metric, and turned into rows a few at a time.
+	type value struct {
+		place, metric int32
+		number        float64
+	}
+	parts := make([][]value, (len(changed)+rowsAtOnce-1)/rowsAtOnce)
+	for i, name := range t.Metrics {
+		for row, number := range t.Values(name) {
+			if place := placeOf[row] - 1; place >= 0 {
+				parts[place/rowsAtOnce] = append(parts[place/rowsAtOnce], value{place % rowsAtOnce, int32(i), number})
+			}
+		}
+		t.Samples(name, func(row int32, number float64) {
+			if place := placeOf[row] - 1; place >= 0 {
+				changed[place].samples = append(changed[place].samples, analysis.Number{Name: name, Value: number})
+			}
+		})
+	}
+	for i, values := range parts {
+		part, counts, room := changed[i*rowsAtOnce:min((i+1)*rowsAtOnce, len(changed))], make([]int, rowsAtOnce), make([]analysis.Number, len(values))
+		for _, v := range values {
+			counts[v.place]++
+		}
+		for j := range part {
+			part[j].metrics, room = room[:0:counts[j]], room[counts[j]:]
+		}
+		for _, v := range values {
+			part[v.place].metrics = append(part[v.place].metrics, analysis.Number{Name: t.Metrics[v.metric], Value: v.number})
+		}
+		w.batch.Add(part...)
+		clear(part)
+		if parts[i] = nil; w.batch.Len() >= rowsAtOnce {
+			if err := w.flush(ctx); err != nil {
+				return nil, err
 			}
 		}
 	}
-	for i, row := range s.rows {
-		values[row] = s.values[i]
-	}
-	return values
+	return gone, nil
 }
 
-func (s *series) hasValues() bool {
-	return s != nil && slices.ContainsFunc(s.values, func(v float64) bool { return !math.IsNaN(v) })
+// digestsOf returns a hash of all that is stored of each row. None is 0.
+func digestsOf(t *analysis.Table) []uint64 {
+	mix := func(name uint64, value float64) uint64 {
+		h := (name ^ math.Float64bits(value)) * 0x9e3779b97f4a7c15
+		return (h ^ h>>32) * 0xbf58476d1ce4e5b9
+	}
+	digests := make([]uint64, len(t.Rows))
+	for i, row := range t.Rows {
+		digests[i] = mix(xxhash.Sum64String(row.Variant)+3*xxhash.Sum64String(row.Excluded)+5*xxhash.Sum64String(contextOf(row.Context)), float64(row.Start))
+		for _, numbers := range [][]analysis.Number{weightsOf(row.Weights), row.Traits} {
+			for _, n := range numbers {
+				digests[i] += mix(xxhash.Sum64String(n.Name)+1, n.Value)
+			}
+		}
+	}
+	for _, name := range t.Metrics {
+		hash := xxhash.Sum64String(name)
+		for row, value := range t.Values(name) {
+			digests[row] += mix(hash, value)
+		}
+		t.Samples(name, func(row int32, value float64) { digests[row] += mix(hash+2, value) })
+	}
+	for i := range digests {
+		digests[i] = digests[i]<<2 | 2
+	}
+	return digests
+}
+
+// remove takes some players out of an experiment. After an erasure their rows are deleted, as a later row would still name them.
+func (w *playerWriter) remove(ctx context.Context, id string, players []string, erased bool) error {
+	if erased {
+		return w.store.Erase(ctx, facts.PlayerTable, "experiment = {id:String} AND "+pipeline.IsListed("player"), pipeline.Fingerprints(players), clickhouse.Named("id", id))
+	}
+	for _, player := range players {
+		w.batch.Add(playerRow{experiment: id, player: player, version: w.version})
+	}
+	return nil
+}
+
+func (w *playerWriter) flush(ctx context.Context) error {
+	if err := w.batch.Store(ctx, w.store); err != nil {
+		return fmt.Errorf("store the players' values: %w", err)
+	}
+	return nil
 }

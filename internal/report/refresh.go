@@ -4,179 +4,443 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"math"
+	"maps"
 	"slices"
+	"strings"
 	"time"
 
-	"github.com/cespare/xxhash/v2"
 	"go.uber.org/zap"
+
+	"github.com/questlog/questlog/analysis"
+	"github.com/questlog/questlog/internal/facts"
+	"github.com/questlog/questlog/metric"
+	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/rows"
 )
 
 const (
-	// restFactor times the duration of a refresh passes before the next, so that refreshing takes at most 5% of the time.
-	restFactor = 19
-	// staleAfter is when results are refreshed with no new events, as retention depends on the time.
-	staleAfter = time.Hour
-	// lookEvery is how often stale results are looked for.
-	lookEvery = 5 * time.Minute
-	// lateAfterEnd is how long after an experiment's end each new fact brings a refresh. Later ones wait until it is stale.
-	lateAfterEnd = 48 * time.Hour
-	// A refresh takes at least fewestUndefined of the experiments that no config has had, and more until it has lasted undefinedTime.
-	fewestUndefined = 3
-	undefinedTime   = 2 * time.Second
+	// pollEvery is how often Run looks for new facts and configs.
+	pollEvery = 500 * time.Millisecond
+	// restFactor times the duration of a refresh passes before new facts bring the next, up to longestRest. A new config does not wait.
+	restFactor  = 9
+	longestRest = 10 * time.Minute
+	// liveFor is how long a live experiment's report lasts with no new events, as retention depends on the time.
+	liveFor = time.Hour
+	// keptPlayers is how many players' values are kept in memory between refreshes, over all experiments.
+	keptPlayers = 2_000_000
 	// thinEvery is how often experiment_history is thinned.
 	thinEvery = time.Hour
 )
 
-// Run refreshes experiment_results every so often until ctx ends. A failure is logged and tried again next time.
-func (s *Service) Run(ctx context.Context, every time.Duration) error {
+// Run keeps the stored reports up to date until ctx ends. A failure is logged and tried again.
+func (s *Service) Run(ctx context.Context) error {
 	if err := s.store.Migrate(ctx); err != nil {
 		return err
 	}
-	r := s.newRefresher()
-	for wait := every; ; {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(wait):
-		}
+	var rested, thinned time.Time
+	for stamp := uint64(0); pipeline.Sleep(ctx, pollEvery) == nil; {
 		started := time.Now()
-		if err := r.refresh(ctx); err != nil && ctx.Err() == nil {
-			s.logger.Warn("experiment_results was not refreshed", zap.Error(err))
+		configs, err := readStamp(ctx, s.store)
+		if err == nil && (configs != stamp || started.After(rested)) {
+			stamp, err = configs, s.Refresh(ctx)
+			rested = time.Now().Add(min(restFactor*time.Since(started), longestRest))
 		}
-		wait = max(every, restFactor*time.Since(started))
+		if err == nil && time.Since(thinned) >= thinEvery {
+			thinned, err = started, thinHistory(ctx, s.store, started)
+		}
+		if err != nil && ctx.Err() == nil && !errors.Is(err, facts.ErrBuilding) {
+			s.logger.Warn("the stored reports were not refreshed", zap.Error(err))
+			_ = pipeline.Sleep(ctx, 10*pollEvery) // the loop's condition sees the end
+		}
 	}
+	return nil
 }
 
-// refresher remembers enough to skip work that would change nothing.
-type refresher struct {
-	*Service
-	// progress is the reducer's when the facts were last looked at, and due is what is left to do since.
-	progress        uint64
-	due             []pending
-	looked, thinned time.Time
-	built           map[string]builtReport
-	saved           map[string]savedReport
-}
-
-func (s *Service) newRefresher() *refresher {
-	return &refresher{Service: s, built: map[string]builtReport{}, saved: map[string]savedReport{}}
-}
-
-// pending is an experiment to refresh, and the fingerprint of its facts.
-type pending struct {
-	Listing
-	facts uint64
-}
-
-type builtReport struct {
-	facts uint64
-	at    time.Time
-}
-
-type savedReport struct {
-	digest uint64
-	at     int64
-}
-
-// refresh stores the reports of the experiments that have new facts. One experiment's failure does not stop the others.
-func (r *refresher) refresh(ctx context.Context) (failures error) {
-	if err := r.findDue(ctx); err != nil {
+// Refresh brings every stored report, and the views that follow from them, up to date with the facts and the logged config.
+// It measures only the people whose facts have changed, and costs two small queries if none have. The error may be facts.ErrBuilding.
+func (s *Service) Refresh(ctx context.Context) error {
+	release, err := s.refreshing.take(ctx)
+	if err != nil {
 		return err
 	}
-	var left []pending
-	undefined, started := 0, time.Now()
-	for _, p := range r.due {
-		if !p.Defined {
-			if undefined++; undefined > fewestUndefined && time.Since(started) > undefinedTime {
-				left = append(left, p)
-				continue
+	defer release()
+	ctx, l, err := s.begin(ctx, nil)
+	if err != nil {
+		return err
+	}
+	now := basis{Facts: l.Mark, Configs: l.designs.stamp}
+	if s.checked.Facts == now.Facts && s.checked.Configs == now.Configs && l.now.Before(s.checked.Expires) {
+		return nil
+	}
+	r := s.newRefresh(l)
+	if r.stored, err = readStored(ctx, s.store, nil); err != nil {
+		return err
+	}
+	if err := l.count(ctx); err != nil {
+		return err
+	}
+	ids := l.ids()
+	for id, row := range r.stored { // all the players of these have been erased
+		if id != "" && l.designs.histories[id] == nil && l.exposures[id] == 0 && row.Listing.Players > 0 {
+			ids = append(ids, id)
+		}
+	}
+	r.ranks = ids
+	for _, batch := range l.batches(ids) {
+		if _, err := r.update(ctx, batch, false); err != nil {
+			return err
+		}
+	}
+	if err := r.finish(ctx, &now); err != nil {
+		return err
+	}
+	s.checked = now
+	s.took.Store(int64(time.Since(l.now)))
+	return nil
+}
+
+// kept is what the service remembers of an experiment. Whoever has its turn may use it.
+type kept struct {
+	turn turn
+	// task is nil unless its players are in memory. It and the report follow from the basis.
+	task   *task
+	report *Report
+	// refusal says why there is no report.
+	refusal error
+	basis   basis
+	// size and used choose what to forget, and belong to the service's lock.
+	size int
+	used time.Time
+}
+
+// refresh is one bringing up to date of some stored reports.
+type refresh struct {
+	*loader
+	service *Service
+	// stored has what was stored when it began.
+	stored map[string]*storedReport
+	// ranks lists all experiments, the most important first, if all are being refreshed.
+	ranks   []string
+	players playerWriter
+	// changes has the people who have changed since each version that was asked about.
+	changes map[uint64][]facts.Person
+	// expires is when the first report that it has looked at must be made again.
+	expires time.Time
+}
+
+func (s *Service) newRefresh(l *loader) *refresh {
+	return &refresh{
+		loader: l, service: s, changes: map[uint64][]facts.Person{}, expires: l.now.Add(liveFor),
+		players: playerWriter{l.store, uint64(l.now.UnixNano()), rows.NewBatch(facts.PlayerTable, playerColumns)},
+	}
+}
+
+func (r *refresh) changedSince(ctx context.Context, version uint64) (people []facts.Person, err error) {
+	people, known := r.changes[version]
+	if !known {
+		people, err = r.ChangedSince(ctx, version)
+		r.changes[version] = people
+	}
+	return people, err
+}
+
+// basisOf returns what an experiment's stored report is known to follow from.
+func (r *refresh) basisOf(id string) basis {
+	var own basis
+	if row := r.stored[id]; row != nil {
+		own = row.Basis
+		if all := r.stored[""]; all != nil && all.Version >= row.Version { // it has been found current since
+			own.Facts, own.Configs = all.Basis.Facts, all.Basis.Configs
+		}
+	}
+	return own
+}
+
+// job is an experiment in a refresh.
+type job struct {
+	*kept
+	id     string
+	design *design
+	// next is what it is to follow from, and fresh says that all its players are measured.
+	next  basis
+	fresh bool
+	// outcome and failure are the report and the refusal as they were when its turn ended.
+	outcome *Report
+	failure error
+}
+
+// update stores the reports of some experiments, as far as they are out of date. If wanted, it makes sure to have them all.
+func (r *refresh) update(ctx context.Context, ids []string, wanted bool) (all []*job, err error) {
+	var due []*job
+	for _, id := range slices.Sorted(slices.Values(ids)) { // everyone takes their turns in one order
+		j := &job{id: id}
+		var release func()
+		if j.kept, release, err = r.service.take(ctx, id); err != nil {
+			return nil, err
+		}
+		defer release()
+		all = append(all, j)
+	}
+	defer func() {
+		for _, j := range due {
+			if err != nil { // it may be half done
+				j.task, j.report = nil, nil
 			}
 		}
-		err := r.update(ctx, p.Listing)
-		if err == nil || errors.As(err, new(*OptionError)) {
-			r.built[p.Experiment] = builtReport{p.facts, time.Now()}
+	}()
+	if due, err = r.findDue(ctx, all, wanted); err == nil && len(due) > 0 {
+		err = r.measureAndStore(ctx, due)
+	}
+	for _, j := range all {
+		j.outcome, j.failure = j.report, j.refusal
+		if expires := later(j.basis.Expires, r.basisOf(j.id).Expires); expires.After(r.now) && expires.Before(r.expires) {
+			r.expires = expires
+		}
+	}
+	return all, err
+}
+
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}
+
+// findDue returns the jobs whose reports must be made again, with their players enrolled.
+func (r *refresh) findDue(ctx context.Context, jobs []*job, wanted bool) (due []*job, err error) {
+	var fresh []*job
+	byVersion, unsure := map[uint64][]*job{}, map[uint64][]*job{}
+	for _, j := range jobs {
+		if err := r.prepare(ctx, j); err != nil {
+			return nil, err
+		}
+		stored := r.basisOf(j.id)
+		switch {
+		case j.design == nil:
+		case j.task != nil && j.basis.continuesAs(j.next) && len(j.task.Failed) == 0 && r.stored[j.id] != nil:
+			byVersion[j.basis.Facts.Version] = append(byVersion[j.basis.Facts.Version], j)
+		case wanted || !stored.continuesAs(j.next) || !r.now.Before(stored.Expires):
+			fresh = append(fresh, j)
+		case stored.Facts != j.next.Facts:
+			j.basis = stored
+			unsure[stored.Facts.Version] = append(unsure[stored.Facts.Version], j)
+		}
+	}
+	for version, jobs := range byVersion {
+		changed, err := r.enrolChanged(ctx, jobs, version)
+		if due = append(due, changed...); err != nil {
+			return due, err
+		}
+	}
+	for version, jobs := range unsure {
+		changed, err := r.thoseWithChanges(ctx, jobs, version)
+		if fresh = append(fresh, changed...); err != nil {
+			return due, err
+		}
+	}
+	due = append(due, fresh...)
+	for _, j := range fresh {
+		j.fresh = true
+		if j.task, err = r.newTask(ctx, j.design, Options{}); err != nil {
+			return due, err
+		}
+	}
+	if len(fresh) > 0 {
+		_, err = r.enrol(ctx, tasksOf(fresh), nil)
+	}
+	return due, err
+}
+
+// prepare gives a job its design and what it is to follow from. One whose config cannot be used is left without.
+func (r *refresh) prepare(ctx context.Context, j *job) error {
+	d, err := r.designs.of(j.id)
+	if err != nil {
+		j.task, j.report, j.refusal = nil, nil, err
+		return nil
+	}
+	_, stories, err := r.storiesOf(ctx, d)
+	j.design, j.next = d, basis{Facts: r.Mark, Configs: r.designs.stamp, Design: d.digest + stories + resultsVersion}
+	return err
+}
+
+func tasksOf(jobs []*job) (tasks []*task) {
+	for _, j := range jobs {
+		tasks = append(tasks, j.task)
+	}
+	return tasks
+}
+
+// changesFor returns those since a version that could bear on any of some jobs. What players do after an experiment's end does not.
+func (r *refresh) changesFor(ctx context.Context, jobs []*job, version uint64) ([]facts.Person, error) {
+	if !slices.ContainsFunc(jobs, func(j *job) bool { return j.basis.Facts != j.next.Facts }) {
+		return nil, nil
+	}
+	changed, err := r.changedSince(ctx, version)
+	return slices.DeleteFunc(slices.Clone(changed), func(p facts.Person) bool {
+		return !slices.ContainsFunc(jobs, func(j *job) bool { return p.Since < j.basis.Until })
+	}), err
+}
+
+// enrolChanged tells the studies of some jobs, which have the facts up to one version, who has changed. It returns those that are due.
+func (r *refresh) enrolChanged(ctx context.Context, jobs []*job, version uint64) (due []*job, err error) {
+	var open, closed []*job
+	for _, j := range jobs {
+		if j.basis.Until == metric.Forever {
+			open = append(open, j)
 		} else {
-			left = append(left, p) // it may pass
+			closed = append(closed, j)
 		}
-		failures = errors.Join(failures, err)
 	}
-	r.due = left
-	if time.Since(r.thinned) >= thinEvery {
-		r.thinned = time.Now()
-		failures = errors.Join(failures, thinHistory(ctx, r.store, r.thinned))
+	for _, jobs := range [][]*job{open, closed} {
+		changed, err := r.changesFor(ctx, jobs, version)
+		if err == nil {
+			changed, err = r.withSettled(ctx, jobs, changed)
+		}
+		var touched []*task
+		if err == nil && len(changed) > 0 {
+			touched, err = r.enrol(ctx, tasksOf(jobs), changed)
+		}
+		if err != nil {
+			return append(due, jobs...), err
+		}
+		for _, j := range jobs {
+			if slices.Contains(touched, j.task) || !r.now.Before(j.basis.Expires) {
+				due = append(due, j)
+			} else {
+				j.basis.Facts, j.basis.Configs = j.next.Facts, j.next.Configs
+			}
+		}
 	}
-	return failures
+	return due, nil
 }
 
-// fingerprintsQuery gives each experiment a number that changes when its players' facts do. The entry for "" is for the configs.
-const fingerprintsQuery = `
-	SELECT mapFromArrays(groupArray(experiment), groupArray(fingerprint))
-	FROM (
-		SELECT experiment, sum(cityHash64(player, latest)) AS fingerprint
-		FROM (SELECT DISTINCT experiment, person AS player FROM exposure_facts FINAL) AS joined
-		INNER JOIN (SELECT player, max(version) AS latest FROM page_facts GROUP BY player) AS pages USING (player)
-		GROUP BY experiment
-		UNION ALL
-		SELECT '', count() FROM configs
-	)`
+// withSettled adds to some people those who are now known to have given up a story.
+func (r *refresh) withSettled(ctx context.Context, jobs []*job, people []facts.Person) ([]facts.Person, error) {
+	settled := map[string]bool{}
+	for _, j := range jobs {
+		maps.DeleteFunc(j.task.unsettled, func(player string, known time.Time) bool {
+			settled[player] = settled[player] || !known.After(r.now)
+			return !known.After(r.now)
+		})
+	}
+	maps.DeleteFunc(settled, func(_ string, is bool) bool { return !is })
+	found, err := facts.People(ctx, r.store, slices.Collect(maps.Keys(settled)))
+	for _, ids := range found {
+		people = append(people, facts.Person{ID: ids[0], IDs: ids})
+	}
+	slices.SortStableFunc(people, func(a, b facts.Person) int { return strings.Compare(a.ID, b.ID) })
+	return slices.CompactFunc(people, func(a, b facts.Person) bool { return a.ID == b.ID }), err
+}
 
-// findDue lists the experiments whose facts or config have changed, or whose report is stale: the defined
-// ones first. Any game can make up others, so those take turns, by their players and how long they have waited.
-func (r *refresher) findDue(ctx context.Context) error {
-	var progress uint64
-	if err := r.store.QueryRow(ctx, "SELECT sum(version) + sum(after) FROM fact_progress FINAL").Scan(&progress); err != nil {
+// thoseWithChanges returns the jobs whose experiment has any person who has changed since a version.
+func (r *refresh) thoseWithChanges(ctx context.Context, jobs []*job, version uint64) ([]*job, error) {
+	changed, err := r.changesFor(ctx, jobs, version)
+	if err != nil || len(changed) == 0 {
+		return nil, err
+	}
+	var ids []string
+	for _, j := range jobs {
+		ids = append(ids, j.id)
+	}
+	people, err := r.ReadExposures(ctx, ids, changed)
+	since := map[string]int64{}
+	for i, p := range people {
+		for _, x := range p.Exposures {
+			if earlier, met := since[x.Experiment]; !met || changed[i].Since < earlier {
+				since[x.Experiment] = changed[i].Since
+			}
+		}
+	}
+	return slices.DeleteFunc(jobs, func(j *job) bool {
+		earliest, met := since[j.id]
+		return !met || earliest >= j.basis.Until
+	}), err
+}
+
+// measureAndStore finishes some jobs. Their players are stored first, as it is by the report that a later refresh tells what has been done.
+func (r *refresh) measureAndStore(ctx context.Context, jobs []*job) error {
+	if err := r.analyse(ctx, tasksOf(jobs)); err != nil {
 		return err
 	}
-	if progress == r.progress && time.Since(r.looked) < lookEvery {
+	reports := make([]*storedReport, len(jobs))
+	for i, j := range jobs {
+		if j.report, j.refusal = r.report(ctx, j.task); j.refusal != nil && !errors.As(j.refusal, new(*analysis.OptionError)) {
+			return j.refusal
+		}
+		j.basis = j.next.completed(j.task, r.now)
+		reports[i] = r.newStored(j)
+	}
+	err := r.storePlayers(ctx, jobs, reports)
+	if err == nil {
+		err = r.storeReports(ctx, reports)
+	}
+	if err != nil && r.service.mayOnlyRead(err) {
+		for _, j := range jobs {
+			j.task = nil
+		}
 		return nil
 	}
-	var fingerprints map[string]uint64
-	if err := r.store.QueryRow(ctx, fingerprintsQuery).Scan(&fingerprints); err != nil {
-		return fmt.Errorf("look for new facts: %w", err)
+	for i, j := range jobs {
+		if hook := r.service.OnRefresh; err == nil && hook != nil && j.report != nil {
+			hook(ctx, cmp.Or(r.stored[j.id], new(storedReport)).Listing, j.report)
+		}
+		r.stored[j.id] = reports[i]
 	}
-	listings, err := List(ctx, r.store)
+	return err
+}
+
+func (r *refresh) storePlayers(ctx context.Context, jobs []*job, reports []*storedReport) error {
+	var fresh []string
+	for _, j := range jobs {
+		if j.fresh {
+			fresh = append(fresh, j.id)
+		}
+	}
+	digests, err := r.players.readDigests(ctx, fresh)
 	if err != nil {
 		return err
 	}
-	now := time.Now()
-	r.progress, r.looked, r.due = progress, now, nil
-	for _, l := range listings {
-		p, last := pending{l, fingerprints[""]}, r.built[l.Experiment]
-		// The players of an experiment that is long over still play, and that changes nothing in it.
-		if l.End == nil || now.Sub(*l.End) < lateAfterEnd {
-			p.facts += fingerprints[l.Experiment]
+	for i, j := range jobs {
+		table := new(analysis.Table)
+		if j.task.result != nil {
+			table = j.task.result.Table()
+		} else if !j.fresh { // its players stay as they were, until it can be reported again
+			j.task = nil
+			continue
 		}
-		if p.facts != last.facts || now.Sub(last.at) >= staleAfter {
-			r.due = append(r.due, p)
+		reports[i].Listing.Players = uint64(len(table.Rows))
+		reports[i].Zeroed = slices.DeleteFunc(slices.Clone(table.Metrics), func(name string) bool { return !table.Zeroed(name) })
+		gone, err := r.players.write(ctx, j.id, table, digests[j.id], j.task.removed)
+		if err == nil {
+			err = r.players.remove(ctx, j.id, gone, r.basisOf(j.id).Facts.Removals != r.Removals)
+		}
+		if j.task.removed = nil; err != nil {
+			return err
+		}
+		if j.task.result == nil {
+			j.task = nil
 		}
 	}
-	urgency := func(p pending) float64 {
-		if p.Defined {
-			return math.Inf(1)
-		}
-		return float64(p.Players) * min(now.Sub(r.built[p.Experiment].at), 2*staleAfter).Seconds()
-	}
-	slices.SortStableFunc(r.due, func(a, b pending) int { return cmp.Compare(urgency(b), urgency(a)) })
-	return nil
+	return r.players.flush(ctx)
 }
 
-func (r *refresher) update(ctx context.Context, l Listing) error {
-	report, err := Build(ctx, r.store, nil, l.Experiment, Options{}) // what is stored follows the logged config alone
+// finish ends a refresh of all experiments, and records what they all now follow from.
+func (r *refresh) finish(ctx context.Context, now *basis) error {
+	d, err := r.designs.of("")
 	if err != nil {
 		return err
 	}
-	digest := xxhash.New()
-	if err := report.WriteJSON(digest); err != nil {
-		return err
-	}
-	if l.ComputedAt != nil && r.saved[l.Experiment] == (savedReport{digest.Sum64(), l.ComputedAt.UnixMilli()}) {
+	before := r.basisOf("")
+	now.Design, now.Expires = d.digest, r.expires
+	if before.Facts == now.Facts && before.Configs == now.Configs && before.Design == now.Design {
 		return nil
 	}
-	if err := Save(ctx, r.store, report); err != nil {
-		return err
+	if err = r.leaveOut(ctx); err == nil {
+		err = r.storeReports(ctx, []*storedReport{{Version: r.players.version, ComputedAt: r.now, Basis: *now}})
 	}
-	r.saved[l.Experiment] = savedReport{digest.Sum64(), report.ComputedAt.UnixMilli()}
-	return nil
+	if r.service.mayOnlyRead(err) {
+		return nil
+	}
+	return err
 }

@@ -1,55 +1,30 @@
 package report
 
 import (
-	"context"
 	"encoding/json"
-	"fmt"
+	"math"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/tidwall/gjson"
-
-	"github.com/questlog/questlog/pipeline"
 )
 
-// result is a row of result_log.
+// result is a figure of a report. Its Value is NaN if it is text, or does not exist.
 type result struct {
-	Experiment string    `ch:"experiment"`
-	ComputedAt time.Time `ch:"computed_at"`
-	Section    string    `ch:"section"`
-	Metric     string    `ch:"metric"`
-	Variant    string    `ch:"variant"`
-	Figure     string    `ch:"figure"`
-	Value      *float64  `ch:"value"`
-	Text       string    `ch:"text"`
-}
-
-// Save stores a report made with the default options as the latest in experiment_results.
-// It leaves out one that follows a private copy of the config, which must not change what the team sees.
-func Save(ctx context.Context, store *pipeline.Store, r *Report) error {
-	if r.private {
-		return nil
-	}
-	rows, err := r.results()
-	if err == nil {
-		err = pipeline.Insert(ctx, store, "result_log", rows)
-	}
-	if err != nil {
-		return fmt.Errorf("store the results of experiment %q: %w", r.Experiment, err)
-	}
-	return nil
+	Section, Metric, Variant, Figure string
+	Value                            float64
+	Text                             string
 }
 
 // results flattens the report's JSON, so that a figure added to one is in the other.
-func (r *Report) results() ([]*result, error) {
+func (r *Report) results() ([]result, error) {
 	data, err := json.Marshal(r)
 	if err != nil {
 		return nil, err
 	}
 	var f flattener
 	for key, value := range gjson.ParseBytes(data).ForEach {
-		at := result{Experiment: r.Experiment, ComputedAt: r.ComputedAt, Section: key.Str}
+		at := result{Section: key.Str, Value: math.NaN()}
 		switch key.Str {
 		case "experiment", "variants", "metric_order", "fields":
 		case "health":
@@ -77,15 +52,15 @@ func (r *Report) results() ([]*result, error) {
 			f.add(at, key.Str, value)
 		}
 	}
-	for _, row := range f.rows {
-		for _, ids := range r.playersNamed {
-			row.Text = strings.ReplaceAll(row.Text, ids, "")
+	for _, ids := range r.PlayersNamed { // so that forgetting a player is complete
+		for i := range f.rows {
+			f.rows[i].Text = strings.ReplaceAll(f.rows[i].Text, ids, "")
 		}
 	}
 	return f.rows, nil
 }
 
-type flattener struct{ rows []*result }
+type flattener struct{ rows []result }
 
 func (f *flattener) byVariant(at result, figure string, variants gjson.Result) {
 	for name, value := range variants.ForEach {
@@ -119,7 +94,7 @@ func (f *flattener) add(at result, figure string, value gjson.Result) {
 		return
 	}
 	if at.Figure, at.Text = figure, value.Str; value.Type == gjson.Number || value.IsBool() {
-		at.Value = new(value.Float())
+		at.Value = value.Float()
 	}
-	f.rows = append(f.rows, &at)
+	f.rows = append(f.rows, at)
 }

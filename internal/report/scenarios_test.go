@@ -57,9 +57,7 @@ func TestSecondExperimentLeavesTheFirstAlone(t *testing.T) {
 		w.send(player, 21*day, "quest_submit", "'quest':'q0'")
 		w.send(player, 21*day, "survey_response", "'question':'fun','value':4")
 	}
-	if w.reportWith(w.config(second), "first", report.Options{}).json != before.json {
-		t.Error("the first experiment's report moved")
-	}
+	w.reportWith(w.config(second), "first", report.Options{}).same(before)
 	w.selects("SELECT experiment, end, variants, weights FROM experiments ORDER BY 1", `first 2025-03-21 12:00:00.000 ['a','z'] [3,1] | second \N ['a','z'] [1,1]`)
 }
 

@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"strings"
 	"testing"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -28,7 +27,7 @@ func TestServiceReportsOverHTTPAndRefreshesResults(t *testing.T) {
 				fmt.Sprintf(`{"id":2,"type":"metric","time":"2025-03-02T00:00:00Z","player":"p%d","name":"gold","value":%[1]d}`, i))
 		}
 		apptest.Post[struct{}](running, "/v1/events", strings.Join(lines, "\n"))
-		embeddedtest.WaitFor(t, "ingest", func() bool { return w.rows("SELECT count() FROM events") == fmt.Sprint(2*to) })
+		embeddedtest.WaitFor(t, "the facts", func() bool { return w.rows("SELECT sum(events) FROM page_facts FINAL") == fmt.Sprint(2*to) })
 	}
 	enrol(0, 4)
 
@@ -58,7 +57,7 @@ func TestServiceReportsOverHTTPAndRefreshesResults(t *testing.T) {
 		ctx, stop := context.WithCancel(t.Context())
 		var group errgroup.Group
 		group.Go(func() error {
-			return report.NewService(w.store, running.Config, running.Logger).Run(ctx, time.Millisecond)
+			return report.NewService(w.store, running.Config, running.Logger).Run(ctx)
 		})
 		embeddedtest.WaitFor(t, "a refresh", func() bool {
 			return w.rows("SELECT sum(value) FROM experiment_results WHERE section = 'players'") == players

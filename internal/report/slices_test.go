@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/questlog/questlog/analysis"
 	"github.com/questlog/questlog/internal/report"
 )
 
@@ -26,7 +27,7 @@ func TestSlicesGoByContextAtAssignment(t *testing.T) {
 	r.is("fields", "['level','payer','platform','tier']")
 	r.is("segments.#.[players.new,metrics.gold.comparisons.new.difference,metrics.gold.comparisons.new.judged.change]", "[[200,0,'unclear'],[100,0,'unclear'],[100,6,'better']]")
 	r.says("What new does to gold depends on platform: +6 where that is phone, and 0 where it is pc.")
-	w.tablesAreTheirSQL(r, "segment-2")
+	w.tablesAreTheirSQL(r)
 
 	for by, names := range map[string]string{
 		"level": "['below 26','26 or more, and below 51','51 or more, and below 76','76 or more']", "context.payer": "['false','true']", "tier": "['9','10']",
@@ -42,8 +43,8 @@ func TestSlicesGoByContextAtAssignment(t *testing.T) {
 	if *whole.Holm != 3**whole.P || (part[1]-6) / *whole.SE < 3.45 {
 		t.Errorf("p is %g, adjusted to %g, and the interval reaches %.2f standard errors", *whole.P, *whole.Holm, (part[1]-6) / *whole.SE)
 	}
-	_, err := report.Build(t.Context(), w.store, nil, "e", report.Options{By: "platforms"})
-	if !errors.As(err, new(*report.OptionError)) || !strings.Contains(err.Error(), `"payer", "platform"`) {
+	_, err := w.reports.Report(t.Context(), nil, "e", report.Options{By: "platforms"})
+	if !errors.As(err, new(*analysis.OptionError)) || !strings.Contains(err.Error(), `"payer", "platform"`) {
 		t.Errorf("a misspelt field: %v", err)
 	}
 }

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math"
@@ -8,101 +9,138 @@ import (
 	"strings"
 
 	"github.com/questlog/questlog/abtest"
+	"github.com/questlog/questlog/analysis"
 	"github.com/questlog/questlog/internal/display"
 )
 
+// A judgement is the verdict on one variant.
+type judgement struct {
+	*Report
+	variant string
+	*analysis.VariantVerdict
+}
+
+// wordContrasts says where a variant's effect is shown to depend on a slice, or on another experiment.
+func (r *Report) wordContrasts() {
+	primary := r.Verdict.Primary
+	write := func(effect float64) string { return scaleOf(r.Metrics[primary]).difference(effect) }
+	for i, x := range r.Interactions {
+		summary := fmt.Sprintf("What %s does to %s depends on the experiment %s: %s with %s, and %s with %s. The verdict is for the two as they are now mixed.",
+			x.Variant, primary, x.Experiment, write(x.Effects[0]), x.Among[0], write(x.Effects[1]), x.Among[1])
+		r.Interactions[i].Summary, r.Warnings = summary, append(r.Warnings, summary)
+		r.Health = append(r.Health, analysis.Check{Name: "interaction:" + x.Experiment + ":" + x.Variant, Status: analysis.Warned, Summary: summary})
+	}
+	var sentences []string
+	for _, variant := range r.Variants {
+		if x, shown := r.SegmentContrasts[variant]; shown {
+			sentences = append(sentences, fmt.Sprintf("What %s does to %s depends on %s: %s where that is %s, and %s where it is %s.",
+				variant, primary, r.By, write(x.Effects[0]), x.Among[0], write(x.Effects[1]), x.Among[1]))
+		}
+	}
+	if r.SegmentContrasts != nil {
+		r.SegmentsSummary = cmp.Or(strings.Join(sentences, " "), fmt.Sprintf("No variant's effect on %s is shown to depend on %s.", primary, r.By))
+	}
+}
+
 // headline gives the verdict in a sentence. The judgements are in order of standing.
-func (b *builder) headline(judgements []*judgement) string {
-	v := &b.Verdict
+func (r *Report) headline(judgements []*judgement) string {
+	v := &r.Verdict
 	var leaders []string
 	for _, j := range judgements {
 		if j.Outcome == v.Outcome {
 			leaders = append(leaders, j.variant)
 		}
 	}
-	_, useless := b.failures()
+	_, useless := r.Failures()
 	switch {
-	case v.Outcome == Withheld && useless != nil:
+	case v.Withholding != "":
+		return "No verdict: " + v.Withholding
+	case v.Outcome == analysis.Withheld && useless != nil:
 		return fmt.Sprintf("No verdict: the guardrail %s cannot be measured, so nothing can be shown to be safe.", display.List(useless))
-	case v.Outcome == Withheld:
+	case v.Outcome == analysis.Withheld:
 		return fmt.Sprintf("No verdict: %s moved, but nobody has said which way is better. In the config, set primary: %[1]s if higher is better, or metrics: {%[1]s: {lower_is_better: true}} if lower is.", v.Primary)
 	case v.Outcome == abtest.TooEarly && v.MorePlayers != nil:
 		return fmt.Sprintf("Too early to tell: it needs about %s.", display.Plural(*v.MorePlayers, "more player"))
-	case v.Outcome == abtest.TooEarly && leaders != nil && judgements[0].Reason == BeforeMinDays:
+	case v.Outcome == abtest.TooEarly && leaders != nil && judgements[0].Reason == analysis.BeforeMinDays:
 		return fmt.Sprintf("Too early to tell: it must run for %s.", display.Plural(v.MinDays, "day"))
 	case v.Outcome == abtest.TooEarly:
 		return "Too early to tell."
-	case b.ControlAssumed:
+	case r.ControlAssumed:
 		j := judgements[0]
 		metric := j.decidedBy()
-		return fmt.Sprintf("%s is %s than %s on %s.", j.variant, side(b.judgedOf(metric, j.variant)), b.Control, metric)
-	case b.isHoldout() && v.Outcome == abtest.Better:
+		return fmt.Sprintf("%s is %s than %s on %s.", j.variant, side(r.JudgedOf(metric, j.variant)), r.Control, metric)
+	case r.IsHoldout() && v.Outcome == abtest.Better:
 		return fmt.Sprintf("Better: the changes add up to a gain in %s, against the players held out.", v.Primary)
-	case b.isHoldout():
+	case r.IsHoldout():
 		return fmt.Sprintf("Worse: the changes add up to a loss in %s, against the players held out.", judgements[0].decidedBy())
 	case v.Outcome == abtest.Better:
-		return fmt.Sprintf("Better: %s beat %s on %s.", display.List(leaders), b.Control, v.Primary)
+		return fmt.Sprintf("Better: %s beat %s on %s.", display.List(leaders), r.Control, v.Primary)
 	}
-	return fmt.Sprintf("Worse: keep %s.", b.Control)
+	return fmt.Sprintf("Worse: keep %s.", r.Control)
 }
 
 // summarise words the verdict: the best variant and what it costs, then the others, then what is still unknown.
-func (b *builder) summarise(judgements []*judgement) {
-	v := &b.Verdict
+func (r *Report) summarise() {
+	r.wordContrasts()
+	v := &r.Verdict
+	var judgements []*judgement
+	for _, variant := range r.Standing {
+		judgements = append(judgements, &judgement{r, variant, v.Variants[variant]})
+	}
+	v.Headline = r.headline(judgements)
 	sentences := []string{v.Headline}
 	for _, j := range judgements {
-		finding, harms := j.finding(), j.harms()
+		finding, harms := j.finding(), j.listHarms()
 		j.Summary = strings.Join(append([]string{finding}, harms...), " ")
-		v.Variants[j.variant] = j.VariantVerdict
 		sentences = append(sentences, j.Summary)
-		v.findings = append(v.findings, display.Point{Tone: b.toneOf(j.Outcome), Text: finding})
+		r.findings = append(r.findings, display.Point{Tone: r.toneOf(j.Outcome), Text: finding})
 		for _, harm := range harms {
-			v.harms = append(v.harms, display.Point{Tone: display.Bad, Text: harm})
+			r.harms = append(r.harms, display.Point{Tone: display.Bad, Text: harm})
 		}
 	}
-	for _, caveat := range b.caveats(judgements) {
+	for _, caveat := range r.listCaveats(judgements) {
 		sentences = append(sentences, caveat)
-		v.caveats = append(v.caveats, display.Point{Tone: display.Neutral, Text: caveat})
+		r.caveats = append(r.caveats, display.Point{Tone: display.Neutral, Text: caveat})
 	}
 	v.Summary = strings.Join(sentences, " ")
 }
 
-// caveats returns what a reader must know of the verdict as a whole. A cap that changes little is only noted.
-func (b *builder) caveats(judgements []*judgement) (sentences []string) {
+// listCaveats returns what a reader must know of the verdict as a whole. A cap that changes little is only noted.
+func (r *Report) listCaveats(judgements []*judgement) (sentences []string) {
 	say := func(format string, args ...any) { sentences = append(sentences, fmt.Sprintf(format, args...)) }
-	if b.Verdict.Provisional {
-		say("This is provisional until %s, as late events may still come in.", display.Time(b.End.Add(provisionalFor)))
+	if r.Verdict.Provisional {
+		say("This is provisional until %s, as late events may still come in.", display.Time(r.End.Add(analysis.ProvisionalFor)))
 	}
-	if len(judgements) == 0 || len(b.people.units) == 0 {
+	if len(judgements) == 0 || r.counted() == 0 {
 		return sentences
 	}
-	if b.Verdict.Outcome == abtest.TooEarly && b.End != nil && b.End.Before(b.ComputedAt) {
+	if r.Verdict.Outcome == abtest.TooEarly && r.End != nil && r.End.Before(r.ComputedAt) {
 		say("The experiment has ended, so it would have to run again.")
 	}
-	if b.Shipped != nil {
-		say("Everyone else gets the experiments that are running, and what was shipped: %s.", strings.Join(b.Shipped, ", "))
+	if r.Shipped != nil {
+		say("Everyone else gets the experiments that are running, and what was shipped: %s.", strings.Join(r.Shipped, ", "))
 	}
-	if b.ControlAssumed {
-		say("No variant is named as the control, so %s stands in: to choose one, use --control.", b.Control)
+	if r.ControlAssumed {
+		say("No variant is named as the control, so %s stands in: to choose one, use --control.", r.Control)
 	}
-	if b.goals.dropped != nil {
-		say("Nothing guards %s, which the game does not send.", display.List(b.goals.dropped))
+	if r.Unguarded != nil {
+		say("Nothing guards %s, which the game does not send.", display.List(r.Unguarded))
 	}
 	var assumed []string
-	for _, name := range b.Verdict.metrics() {
-		m := b.Metrics[name]
+	for _, name := range r.Verdict.Metrics() {
+		m := r.Metrics[name]
 		if m == nil {
 			continue
 		}
 		if m.Cap != nil {
 			sentence := fmt.Sprintf("The verdict caps %s at %s for %s.", name, scaleOf(m).value(m.Cap.High), display.Plural(m.Cap.Players, "player"))
-			if b.capMatters(name) {
+			if r.capMatters(name) {
 				say("%s", sentence)
 			} else {
-				b.warn("%s", sentence)
+				r.Warnings = append(r.Warnings, sentence)
 			}
 		}
-		if m.Directed && !b.directionStated(name) && !b.ControlAssumed {
+		if m.Assumed && !r.ControlAssumed {
 			direction := "higher"
 			if m.LowerIsBetter {
 				direction = "lower"
@@ -113,17 +151,17 @@ func (b *builder) caveats(judgements []*judgement) (sentences []string) {
 	if assumed != nil {
 		say("That takes %s to be better: if not, set lower_is_better in the config.", display.List(assumed))
 	}
-	for _, interaction := range b.Interactions {
+	for _, interaction := range r.Interactions {
 		say("%s", interaction.Summary)
 	}
 	return sentences
 }
 
 // capMatters reports whether capping a metric could have moved a difference by a quarter of its standard error.
-func (b *builder) capMatters(metric string) bool {
-	return slices.ContainsFunc(b.contenders, func(variant string) bool {
-		e := b.judgedOf(metric, variant).evidence
-		return b.Metrics[metric].Cap.removed > float64(e.Smallest)*e.Difference.SE/4
+func (r *Report) capMatters(metric string) bool {
+	return slices.ContainsFunc(r.Standing, func(variant string) bool {
+		e := r.JudgedOf(metric, variant).Evidence
+		return r.Metrics[metric].Cap.Removed > float64(e.Smallest)*e.Difference.SE/4
 	})
 }
 
@@ -157,8 +195,8 @@ func (j *judgement) reasoning() (sentences []string) {
 	say := func(format string, args ...any) { sentences = append(sentences, fmt.Sprintf(format, args...)) }
 	name := j.Verdict.Primary
 	primary, standing := j.change(name), string(j.Outcome)
-	if j.ControlAssumed || j.Outcome == Withheld {
-		standing = side(j.judgedOf(j.decidedBy(), j.variant))
+	if j.ControlAssumed || j.Outcome == analysis.Withheld {
+		standing = side(j.JudgedOf(j.decidedBy(), j.variant))
 	}
 	switch j.Reason {
 	case abtest.PrimaryMoved:
@@ -178,13 +216,13 @@ func (j *judgement) reasoning() (sentences []string) {
 	case abtest.GuardrailDoubtful:
 		say("Do not ship %s yet: %s.", j.variant, primary)
 		sentences = append(sentences, j.costs()...)
-	case BeforeMinDays:
-		say("%s is ahead of %s, after %s of %d: %s.", j.variant, j.Control, display.Plural(j.readings[j.variant].days(), "day"), j.Verdict.MinDays, primary)
+	case analysis.BeforeMinDays:
+		say("%s is ahead of %s, after %s of %d: %s.", j.variant, j.Control, display.Plural(j.VariantVerdict.Days, "day"), j.Verdict.MinDays, primary)
 		sentences = append(sentences, j.costs()...)
 	case abtest.Undecided:
 		say("For %s, %s.", j.variant, primary)
 		if j.MorePlayers != nil {
-			say("About %s would settle it, if the difference is at least %s.", display.Plural(*j.MorePlayers, "more player"), scaleOf(j.Metrics[name]).size(j.rule.Detectable))
+			say("About %s would settle it, if the difference is at least %s.", display.Plural(*j.MorePlayers, "more player"), scaleOf(j.Metrics[name]).size(j.Detectable))
 		}
 	case abtest.FewPlayers:
 		groups := "each of"
@@ -192,7 +230,7 @@ func (j *judgement) reasoning() (sentences []string) {
 			groups = "each order of"
 		}
 		say("A verdict needs at least %d players with a value for %s in %s %s and %s, and one has %d.",
-			abtest.MinPlayers, name, groups, j.variant, j.Control, j.judgedOf(name, j.variant).evidence.Smallest)
+			abtest.MinPlayers, name, groups, j.variant, j.Control, j.JudgedOf(name, j.variant).Evidence.Smallest)
 	case abtest.NoVariation:
 		say("Every player of %s and %s has the same %s, so there is nothing to test.", j.variant, j.Control, name)
 	}
@@ -203,7 +241,7 @@ func (j *judgement) reasoning() (sentences []string) {
 func (j *judgement) costs() (sentences []string) {
 	say := func(format string, args ...any) { sentences = append(sentences, fmt.Sprintf(format, args...)) }
 	for _, name := range j.Verdict.Guardrails {
-		g, judged := j.Guardrails[name], j.judgedOf(name, j.variant)
+		g, judged := j.Guardrails[name], j.JudgedOf(name, j.variant)
 		allowed := display.ShortPercent(g.MaxLoss)
 		switch {
 		case g.Safety == abtest.Safe && *g.PossibleLoss == 0:
@@ -212,7 +250,7 @@ func (j *judgement) costs() (sentences []string) {
 			say("The guardrail %s is at most %s worse, within the %s allowed.", name, display.Percent(*g.PossibleLoss), allowed)
 		case judged.Estimate == nil:
 			say("The guardrail %s has not been observed yet.", name)
-		case judged.Change == FewPlayers:
+		case judged.Change == analysis.FewPlayers:
 			say("Too few players have a value for the guardrail %s.", name)
 		case g.PossibleLoss == nil:
 			say("The guardrail %s, and the control has none to allow a share of.", j.change(name))
@@ -226,16 +264,16 @@ func (j *judgement) costs() (sentences []string) {
 	return sentences
 }
 
-// harms has a sentence for each thing that the variant is shown to make worse, unless that decided its outcome.
-func (j *judgement) harms() (sentences []string) {
+// listHarms has a sentence for each thing that the variant is shown to make worse, unless that decided its outcome.
+func (j *judgement) listHarms() (sentences []string) {
 	for _, name := range j.MetricOrder {
 		told := j.Guardrails[name].Safety == abtest.Breached || name == j.Verdict.Primary
-		if !told && j.judgedOf(name, j.variant).Change == Harmed {
+		if !told && j.JudgedOf(name, j.variant).Change == analysis.Harmed {
 			sentences = append(sentences, fmt.Sprintf("Under %s, %s.", j.variant, j.change(name)))
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(j.Surveys)) {
-		if answers := j.Surveys[name][j.variant].Judged; answers.Change == Harmed {
+		if answers := j.Surveys[name][j.variant].Judged; answers.Change == analysis.Harmed {
 			sentences = append(sentences, fmt.Sprintf("Under %s, players answer the question %s less happily: agreement is %s.", j.variant, name, describeChange(answers, amounts)))
 		}
 	}
@@ -244,7 +282,7 @@ func (j *judgement) harms() (sentences []string) {
 
 // change says how far the variant moved a metric.
 func (j *judgement) change(metric string) string {
-	judged := j.judgedOf(metric, j.variant)
+	judged := j.JudgedOf(metric, j.variant)
 	if judged.Estimate == nil {
 		return metric + " has no values"
 	}
@@ -252,7 +290,7 @@ func (j *judgement) change(metric string) string {
 }
 
 // describeChange words a difference, as "up 5.0 points (+12.5%), from 40.0% to 45.0%, likely by +2.1 to +7.9 points".
-func describeChange(j *Judged, s scale) string {
+func describeChange(j *analysis.Judged, s scale) string {
 	d := *j.Estimate
 	text := "up " + s.size(d)
 	if d < 0 {
@@ -274,8 +312,8 @@ func describeChange(j *Judged, s scale) string {
 	return text
 }
 
-func side(j *Judged) string {
-	if j.evidence.Difference.Value < 0 {
+func side(j *analysis.Judged) string {
+	if j.Evidence.Difference.Value < 0 {
 		return "lower"
 	}
 	return "higher"
@@ -289,7 +327,7 @@ var (
 	shares  = scale{display.Percent, display.Points}
 )
 
-func scaleOf(m *Metric) scale {
+func scaleOf(m *analysis.Metric) scale {
 	if m.Share {
 		return shares
 	}

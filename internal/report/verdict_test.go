@@ -43,7 +43,7 @@ func TestNoDirectionIsGuessedForAStudiosOwnMetric(t *testing.T) {
 	r.says("That takes higher crashes to be better")
 }
 
-func TestSessionOfAYearIsNamedAndCapped(t *testing.T) {
+func TestSessionOfMonthsIsNamedAndCapped(t *testing.T) {
 	w := newWorld(t)
 	for i := range 100 {
 		length := time.Duration(30+i%5) * time.Minute
@@ -51,15 +51,14 @@ func TestSessionOfAYearIsNamedAndCapped(t *testing.T) {
 		w.play(fmt.Sprint("a", i), 0, i%2, length)
 		if length -= 10 * time.Minute; i == 0 {
 			length = 0
-			w.script("b0", "1 session_start left-open, 525601 session_end left-open")
+			w.script("b0", "1 session_start left-open, 432001 session_end left-open")
 		}
 		w.assign(fmt.Sprint("b", i), "e", "b", 0)
 		w.play(fmt.Sprint("b", i), 0, 2+i%2, length)
 	}
 	r := w.report("e", report.Options{})
 	r.is(`health.#(name="long_sessions").status`, "'warning'")
-	r.warns(`1 player had a session of over 24 hours, which distorts mean playtime: "b0" (8760 hours).`)
-	w.must(report.Save(t.Context(), w.store, r.Report))
+	r.warns(`1 player had a session of over 24 hours, which distorts mean playtime: "b0" (7200 hours).`)
 	w.selects("SELECT countIf(text LIKE '%over 24 hours%'), countIf(text LIKE '%b0%') FROM experiment_history", "2 0")
 	r.is("verdict.[outcome,variants.b.reason]", "['worse','guardrail_harmed']")
 	r.says("The verdict caps playtime_minutes at 34 for 1 player.")

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/questlog/questlog/abtest"
+	"github.com/questlog/questlog/analysis"
 	"github.com/questlog/questlog/internal/display"
 )
 
@@ -43,12 +44,12 @@ type Section struct {
 // View lays the report out for someone at a command line.
 func (r *Report) View() *View {
 	v := &View{
-		Title: r.Experiment, Lead: r.introduction(), Headline: display.Point{Tone: r.toneOf(r.Verdict.Outcome), Text: r.Verdict.Headline},
-		Findings: slices.Clone(r.Verdict.findings), Harms: slices.Clone(r.Verdict.harms), Caveats: slices.Clone(r.Verdict.caveats),
+		Title: r.Experiment, Lead: r.introduction(), Headline: display.Point{Tone: r.headlineTone(), Text: r.Verdict.Headline},
+		Findings: slices.Clone(r.findings), Harms: slices.Clone(r.harms), Caveats: slices.Clone(r.caveats),
 		Health: r.healthPoints(),
 	}
 	for _, warning := range r.Warnings {
-		if !slices.ContainsFunc(r.Health, func(c Check) bool { return c.Summary == warning }) {
+		if !slices.ContainsFunc(r.Health, func(c analysis.Check) bool { return c.Summary == warning }) {
 			v.Notes = append(v.Notes, display.Point{Tone: display.Neutral, Text: warning})
 		}
 	}
@@ -59,7 +60,7 @@ func (r *Report) View() *View {
 
 	var deciding, others []string
 	for _, name := range r.MetricOrder {
-		if r.Verdict.restsOn(name) {
+		if r.Verdict.RestsOn(name) {
 			deciding = append(deciding, name)
 		} else {
 			others = append(others, name)
@@ -97,22 +98,37 @@ func (r *Report) PageView() *View {
 
 // add appends the sections that are not nil.
 func (v *View) add(sections ...*Section) {
-	v.Sections = append(v.Sections, slices.DeleteFunc(sections, func(s *Section) bool { return s == nil })...)
+	for _, s := range slices.DeleteFunc(sections, func(s *Section) bool { return s == nil }) {
+		for _, part := range append([]*Section{s}, s.Views...) {
+			if part.Table != nil && part.Table.SQL == "" {
+				part.Table.Source = "With the same options, questlog report --players writes the rows behind this."
+			}
+		}
+		v.Sections = append(v.Sections, s)
+	}
 }
 
 // outcomeTone is the colour of a verdict.
 func outcomeTone(outcome abtest.Outcome) display.Tone {
 	return map[abtest.Outcome]display.Tone{
-		abtest.Better: display.Good, abtest.Worse: display.Bad, abtest.TooEarly: display.Neutral, Withheld: display.Doubt,
+		abtest.Better: display.Good, abtest.Worse: display.Bad, abtest.TooEarly: display.Neutral, analysis.Withheld: display.Doubt,
 	}[outcome]
 }
 
 // toneOf is outcomeTone, but neither good nor bad where nobody has said which variant is the control.
 func (r *Report) toneOf(outcome abtest.Outcome) display.Tone {
-	if r.ControlAssumed && outcome != Withheld {
+	if r.ControlAssumed && outcome != analysis.Withheld {
 		return display.Neutral
 	}
 	return outcomeTone(outcome)
+}
+
+// headlineTone is that of the outcome, but is never good while any variant is shown to do harm.
+func (r *Report) headlineTone() display.Tone {
+	if tone := r.toneOf(r.Verdict.Outcome); len(r.Verdict.Harmed) == 0 || tone == display.Bad || r.ControlAssumed {
+		return tone
+	}
+	return display.Doubt
 }
 
 func (r *Report) counted() (players int) {
@@ -157,13 +173,22 @@ func (r *Report) introduction() string {
 }
 
 func (r *Report) healthPoints() (points []display.Point) {
-	tones := map[Status]display.Tone{Passed: display.Good, Warned: display.Doubt, Failed: display.Bad}
+	tones := map[analysis.Status]display.Tone{analysis.Passed: display.Good, analysis.Warned: display.Doubt, analysis.Failed: display.Bad}
 	for _, check := range r.Health {
 		points = append(points, display.Point{Tone: tones[check.Status], Text: check.Summary})
 	}
 	e := r.Excluded
-	points = append(points, display.Point{Tone: display.Neutral, Text: fmt.Sprintf("Left out: %s staff, %s listed, %s switched, %s stray.",
-		display.Commas(e.Staff), display.Commas(e.Listed), display.Commas(e.Switched), display.Commas(e.Stray))})
+	left := fmt.Sprintf("Left out: %s staff, %s listed, %s switched, %s stray", display.Commas(e.Staff), display.Commas(e.Listed), display.Commas(e.Switched), display.Commas(e.Stray))
+	if e.Overridden > 0 {
+		left += ", " + display.Commas(e.Overridden) + " with an override"
+	}
+	if e.InLayer > 0 {
+		left += ", " + display.Commas(e.InLayer) + " who had joined another experiment of the layer"
+	}
+	if e.Unanswered > 0 {
+		left += ", " + display.Commas(e.Unanswered) + " whose game never had the answer"
+	}
+	points = append(points, display.Point{Tone: display.Neutral, Text: left + "."})
 	var orders []string
 	for _, order := range slices.Sorted(maps.Keys(r.Orders)) {
 		orders = append(orders, fmt.Sprintf("%s (%s)", order, display.Commas(r.Orders[order])))
@@ -202,11 +227,11 @@ func (r *Report) phasesSection() *Section {
 
 func (r *Report) segmentSections() (sections []*Section) {
 	for i, segment := range r.Segments {
-		s := &Section{ID: fmt.Sprint("segment-", i+1), Title: fmt.Sprintf("Players whose %s is %s", r.By, segment.description)}
+		s := &Section{ID: fmt.Sprint("segment-", i+1), Title: fmt.Sprintf("Players whose %s is %s", r.By, segment.Description)}
 		if i == 0 {
 			s.Note = strings.TrimSpace(r.SegmentsSummary + " Slices go by what was known at assignment, and their intervals allow for their number.")
 		}
-		sections = append(sections, r.changesSection(s, r.MetricOrder, segment.Metrics, segment.condition))
+		sections = append(sections, r.changesSection(s, r.MetricOrder, segment.Metrics, sliceSQL(segment.Slice)))
 	}
 	return sections
 }

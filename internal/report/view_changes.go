@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/questlog/questlog/abtest"
+	"github.com/questlog/questlog/analysis"
 	"github.com/questlog/questlog/internal/display"
 )
 
@@ -17,7 +18,7 @@ func (r *Report) metricCell(name string) display.Cell {
 	switch {
 	case name == r.Verdict.Primary:
 		c.Detail = "primary"
-	case r.Verdict.restsOn(name):
+	case r.Verdict.RestsOn(name):
 		c.Detail = "guardrail"
 	}
 	return c
@@ -25,14 +26,14 @@ func (r *Report) metricCell(name string) display.Cell {
 
 // changesSection fills a section with each metric of each variant against the control, among
 // the players who meet a condition in SQL. It is nil if no metric has values.
-func (r *Report) changesSection(section *Section, names []string, metrics map[string]*Metric, condition string) *Section {
+func (r *Report) changesSection(section *Section, names []string, metrics map[string]*analysis.Metric, condition string) *Section {
 	names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return metrics[name].Edges == nil })
 	if len(names) == 0 {
 		return nil
 	}
 	t := display.NewTable(r.queries.means(names, condition)).With(display.Words, "Metric", "Variant").With(display.Figures, "Players", "Mean", "Difference")
 	if r.Paired {
-		t = display.NewTable(r.queries.pairs(names, condition)).With(display.Words, "Metric", "Variant").
+		t = display.NewTable("").With(display.Words, "Metric", "Variant").
 			With(display.Figures, "Pairs", "Mean", "Control's mean", "Difference", "Allowing for order")
 	}
 	t.With(display.Figures, "Lift").With(display.Filed, "Low", "High").With(display.Worded, "Likely range").With(display.Drawn, "").With(display.Words, "Change")
@@ -46,6 +47,8 @@ func (r *Report) changesSection(section *Section, names []string, metrics map[st
 			switch {
 			case r.Paired && c == nil:
 				continue
+			case r.Paired && c.SignedRank == nil:
+				row = append(row, display.Cell{}, display.Figure(summary.Mean, s.value), display.Figure(m.Variants[r.Control].Mean, s.value), display.Figure(c.Difference, s.difference))
 			case r.Paired:
 				row = append(row, pairCells(c, s)...)
 			default:
@@ -66,7 +69,7 @@ func (r *Report) changesSection(section *Section, names []string, metrics map[st
 	return section
 }
 
-func pairCells(c *Comparison, s scale) []display.Cell {
+func pairCells(c *analysis.Comparison, s scale) []display.Cell {
 	var variant, control *float64
 	if c.PairMeans != nil {
 		variant, control = &c.PairMeans.Variant, &c.PairMeans.Control
@@ -77,7 +80,7 @@ func pairCells(c *Comparison, s scale) []display.Cell {
 }
 
 // differenceCell gives the judged difference, and says why if it is not that of the means beside it.
-func (r *Report) differenceCell(m *Metric, variant string) display.Cell {
+func (r *Report) differenceCell(m *analysis.Metric, variant string) display.Cell {
 	c, write := m.Comparisons[variant], scaleOf(m).difference
 	cell := display.Figure(c.Judged.Estimate, write)
 	x, y := m.Variants[variant].Mean, m.Variants[r.Control].Mean
@@ -87,7 +90,7 @@ func (r *Report) differenceCell(m *Metric, variant string) display.Cell {
 	var reasons []string
 	for reason, holds := range map[string]bool{
 		"by phase": c.TestsPoolPhases, "capped": m.Cap != nil, "given past play": c.Judged.VarianceReduction > 0,
-		"while it ran": r.queries.apart(variant),
+		"while it ran": r.Apart[variant],
 	} {
 		if holds {
 			reasons = append(reasons, reason)
@@ -98,10 +101,10 @@ func (r *Report) differenceCell(m *Metric, variant string) display.Cell {
 }
 
 // changeCell says which way a variant moved a metric.
-func (r *Report) changeCell(j *Judged) display.Cell {
-	tone, moved := map[Change]display.Tone{Improved: display.Good, Harmed: display.Bad, Higher: display.Neutral, Lower: display.Neutral}[j.Change]
+func (r *Report) changeCell(j *analysis.Judged) display.Cell {
+	tone, moved := map[analysis.Change]display.Tone{analysis.Improved: display.Good, analysis.Harmed: display.Bad, analysis.Higher: display.Neutral, analysis.Lower: display.Neutral}[j.Change]
 	if !moved {
-		why := map[Change]string{Unclear: "Not clear", FewPlayers: "Too few", Untrusted: "Withheld"}[j.Change]
+		why := map[analysis.Change]string{analysis.Unclear: "Not clear", analysis.FewPlayers: "Too few", analysis.Untrusted: "Withheld"}[j.Change]
 		return display.Cell{Detail: why, Raw: why}
 	}
 	if r.ControlAssumed {
@@ -114,7 +117,7 @@ func (r *Report) changeCell(j *Judged) display.Cell {
 }
 
 // liftReach is the lifts at the edges of the drawn intervals. One wild metric may not shrink the rest to nothing.
-func liftReach(names []string, metrics map[string]*Metric) abtest.Interval {
+func liftReach(names []string, metrics map[string]*analysis.Metric) abtest.Interval {
 	low, high := -0.02, 0.02
 	for _, name := range names {
 		for _, c := range metrics[name].Comparisons {
@@ -127,14 +130,14 @@ func liftReach(names []string, metrics map[string]*Metric) abtest.Interval {
 }
 
 // liftSpan draws a lift's interval, with a rule at zero.
-func liftSpan(j *Judged, reach abtest.Interval, tone display.Tone) *display.Span {
+func liftSpan(j *analysis.Judged, reach abtest.Interval, tone display.Tone) *display.Span {
 	if j.LiftCI == nil {
 		return nil
 	}
 	return spanOf(j, reach, 0, tone)
 }
 
-func spanOf(j *Judged, reach abtest.Interval, rule float64, tone display.Tone) *display.Span {
+func spanOf(j *analysis.Judged, reach abtest.Interval, rule float64, tone display.Tone) *display.Span {
 	place := func(v float64) float64 { return 3 + 94*(reach.Clamp(v)-reach[0])/(reach[1]-reach[0]) }
 	from := place(j.LiftCI[0])
 	return &display.Span{From: from, Width: place(j.LiftCI[1]) - from, Dot: new(place(*j.Lift)), Rule: new(place(rule)), Tone: cmp.Or(tone, display.Neutral)}
@@ -146,16 +149,16 @@ func (r *Report) guardrailsSection() *Section {
 		With(display.Figures, "Lift", "Possible loss", "Allowed loss").With(display.Drawn, "").With(display.Words, "Standing")
 	t.Grouped, t.Derived = true, true
 	for _, name := range r.Verdict.Guardrails {
-		for _, variant := range r.treatments() {
-			g, judged := r.Verdict.Variants[variant].Guardrails[name]
-			if !judged {
+		for _, variant := range r.Treatments() {
+			if r.Verdict.Variants[variant] == nil {
 				continue
 			}
-			j, standing := r.judgedOf(name, variant), standingCell(g)
+			g := r.Verdict.Variants[variant].Guardrails[name]
+			j, standing := r.JudgedOf(name, variant), standingCell(g)
 			var drawing display.Cell
 			if j.LiftCI != nil {
 				margin, reach := -g.MaxLoss, max(4*g.MaxLoss, 0.02)
-				if j.evidence.LowerIsBetter {
+				if j.Evidence.LowerIsBetter {
 					margin = g.MaxLoss
 				}
 				drawing.Span = spanOf(j, abtest.Interval{-reach, reach}, margin, standing.Tone)
@@ -170,7 +173,7 @@ func (r *Report) guardrailsSection() *Section {
 	return &Section{ID: "guardrails", Title: "Guardrails", Note: "A variant can win only once no guardrail's possible loss is more than it is allowed.", Table: t}
 }
 
-func standingCell(g GuardrailVerdict) display.Cell {
+func standingCell(g analysis.GuardrailVerdict) display.Cell {
 	switch {
 	case g.Safety == abtest.Safe:
 		return display.Text("Safe").Toned(display.Good)
@@ -198,7 +201,7 @@ func (r *Report) timelinesSection(names []string) *Section {
 		}
 		t := display.NewTable(r.queries.values([]string{name})).With(display.Words, "Variant", "Joined by").With(display.Figures, "Players", "Difference", "Low", "High")
 		t.Derived = true
-		for j, variant := range r.treatments() {
+		for j, variant := range r.Treatments() {
 			line := display.Series{Name: variant, Swatch: display.Swatch(j + 1)}
 			for _, at := range m.Comparisons[variant].Timeline {
 				line.X, line.Y = append(line.X, float64(at.Time.UnixMilli())), append(line.Y, &at.Difference)
@@ -231,7 +234,7 @@ func (r *Report) testsSection() *Section {
 	note := "These are of the raw values, and hold for a single look at one metric."
 	pooled := false
 	for _, name := range r.MetricOrder {
-		for _, variant := range r.treatments() {
+		for _, variant := range r.Treatments() {
 			pooled = pooled || r.Metrics[name].Comparisons[variant].TestsPoolPhases
 			for _, test := range r.classicalTests(name, variant) {
 				if test.P == nil {
@@ -258,7 +261,7 @@ func (r *Report) testsSection() *Section {
 type classicalTest struct {
 	name      string
 	statistic *float64
-	Effect
+	analysis.Effect
 	holm  *float64
 	write func(float64) string
 }
@@ -267,8 +270,8 @@ type classicalTest struct {
 func (r *Report) classicalTests(metric, variant string) (tests []classicalTest) {
 	m := r.Metrics[metric]
 	c, write := m.Comparisons[variant], scaleOf(m).difference
-	add := func(name string, statistic, estimate *float64, ci *abtest.Interval, s Significance) {
-		tests = append(tests, classicalTest{name, statistic, Effect{estimate, ci, s.P}, s.Holm, write})
+	add := func(name string, statistic, estimate *float64, ci *abtest.Interval, s analysis.Significance) {
+		tests = append(tests, classicalTest{name, statistic, analysis.Effect{Estimate: estimate, CI: ci, P: s.P}, s.Holm, write})
 	}
 	middle := func(ci *abtest.Interval) *float64 {
 		if ci == nil {
@@ -280,13 +283,15 @@ func (r *Report) classicalTests(metric, variant string) (tests []classicalTest) 
 	case c.SignedRank != nil:
 		add("Signed-rank V", c.SignedRank.V, c.SignedRank.MedianDifference, nil, c.SignedRank.Significance)
 		return tests
+	case c.Welch == nil:
+		return nil
 	case c.Proportions != nil:
 		add("Proportions χ²", c.Proportions.ChiSquare, middle(c.Welch.CI), c.Proportions.CI, c.Proportions.Significance)
 	default:
 		add("Welch t", c.Welch.T, middle(c.Welch.CI), c.Welch.CI, c.Welch.Significance)
 		add("Mann-Whitney W", c.MannWhitney.W, c.HodgesLehmann.Estimate, c.HodgesLehmann.CI, c.MannWhitney.Significance)
 	}
-	if !r.Verdict.restsOn(metric) {
+	if !r.Verdict.RestsOn(metric) {
 		return tests
 	}
 	tests = append(tests, classicalTest{name: "Relative lift", Effect: *c.Lift, write: display.Signed(display.Percent)})

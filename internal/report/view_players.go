@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/questlog/questlog/analysis"
 	"github.com/questlog/questlog/internal/display"
 )
 
@@ -28,14 +29,17 @@ func (r *Report) distributionsSection() *Section {
 				bars.Y = append(bars.Y, display.Ratio(n, summary.N))
 			}
 			c.Series = append(c.Series, bars)
-			row := []display.Cell{r.variantCell(variant), display.Whole(summary.N)}
-			for _, value := range []*float64{summary.Mean, summary.SD, summary.Min, summary.Q1, summary.Median, summary.Q3, summary.Max} {
+			row, mean := []display.Cell{r.variantCell(variant), display.Whole(summary.N)}, summary.Mean
+			if summary.N > 0 && (m.Ratio != nil || m.Percentile != 0) { // this table is of each player's own
+				mean = new(summary.Sum / float64(summary.N))
+			}
+			for _, value := range []*float64{mean, summary.SD, summary.Min, summary.Q1, summary.Median, summary.Q3, summary.Max} {
 				row = append(row, display.Figure(value, scaleOf(m).value))
 			}
 			t.Row(row...)
 		}
 		section.Views = append(section.Views, &Section{
-			ID: fmt.Sprint("distribution-", i+1), Title: name, Charts: []*display.Chart{c}, Table: t, ChartOnly: m.Boolean || !r.Verdict.restsOn(name),
+			ID: fmt.Sprint("distribution-", i+1), Title: name, Charts: []*display.Chart{c}, Table: t, ChartOnly: m.Boolean || !r.Verdict.RestsOn(name),
 		})
 	}
 	if section.Views == nil {
@@ -46,7 +50,7 @@ func (r *Report) distributionsSection() *Section {
 }
 
 // binLabels names each bin by its edges, and says so where an outer bin also holds what lies beyond it.
-func binLabels(m *Metric) []string {
+func binLabels(m *analysis.Metric) []string {
 	write := func(v float64) string { return strconv.FormatFloat(v, 'g', 10, 64) }
 	if m.Share {
 		write = display.ShortPercent
@@ -79,7 +83,7 @@ func binLabels(m *Metric) []string {
 }
 
 // isCount reports whether a metric's bins and totals are whole numbers, as those of a count are.
-func isCount(m *Metric) bool {
+func isCount(m *analysis.Metric) bool {
 	values := slices.Clone(m.Edges)
 	for _, summary := range m.Variants {
 		values = append(values, summary.Sum)
@@ -145,13 +149,13 @@ func (r *Report) surveysSection() *Section {
 
 func (r *Report) surveyCaption(question string) string {
 	var findings []string
-	for _, variant := range r.treatments() {
-		how := map[Change]string{Improved: "does better", Harmed: "does worse", Higher: "is agreed with more", Lower: "is agreed with less"}
+	for _, variant := range r.Treatments() {
+		how := map[analysis.Change]string{analysis.Improved: "does better", analysis.Harmed: "does worse", analysis.Higher: "is agreed with more", analysis.Lower: "is agreed with less"}
 		if words, moved := how[r.Surveys[question][variant].Judged.Change]; moved {
 			findings = append(findings, fmt.Sprintf("%s %s than %s.", variant, words, r.Control))
 		}
 	}
-	if findings == nil && !r.untrusted() {
+	if findings == nil && !r.Untrusted() {
 		findings = []string{"No clear difference."}
 	}
 	if r.Questions[question].AgreeIsBad {

@@ -2,50 +2,35 @@ package report
 
 import (
 	"fmt"
-	"slices"
+	"math"
 	"strings"
 
+	"github.com/questlog/questlog/analysis"
 	"github.com/questlog/questlog/internal/display"
 )
 
-// queries writes the SQL behind a report's tables, for a reader to copy. It covers just the report's players and
-// events, under whatever options, and names its columns as the table does. Tests and intervals are computed in Go.
+// queries writes the SQL behind a report's tables, for a reader to copy. It names its columns as the table does. Tests and intervals
+// are computed in Go. Only the default report's players are stored, so one that counts others' or other events has no SQL.
 type queries struct {
 	experiment string
 	variants   []string
-	// sources has the control's first.
-	sources []source
+	metrics    map[string]*analysis.Metric
+	stored     bool
 }
 
-// A source is the variants that share a reading.
-type source struct {
-	scope    scope
-	variants []string
-	// strays are those whom their variant's name does not rule out.
-	strays []string
+func newQueries(r *Report, d *design, o Options) queries {
+	same := !d.private && !o.Paired && o.From.IsZero() && o.To.IsZero() && (o.Control == "" || len(d.Revisions) < 2)
+	return queries{r.Experiment, r.Variants, r.Metrics, same}
 }
 
-func (b *builder) newQueries() queries {
-	q := queries{experiment: b.Experiment, variants: b.Variants}
-	places := map[*reading]int{}
-	for _, variant := range b.Variants {
-		r := b.readings[variant]
-		if _, known := places[r]; !known {
-			places[r], q.sources = len(q.sources), append(q.sources, source{scope: r.scope})
-		}
-		s := &q.sources[places[r]]
-		s.variants = append(s.variants, variant)
-		for _, u := range r.strays {
-			if u.variant == variant {
-				s.strays = append(s.strays, u.player)
-			}
-		}
+// sql fills in a query, in which $experiment and $variants stand for those of the report.
+func (q queries) sql(format string, args ...any) string {
+	if !q.stored {
+		return ""
 	}
-	return q
+	format = strings.NewReplacer("$experiment", "%[1]s", "$variants", "%[2]s").Replace(format)
+	return fmt.Sprintf(format, append([]any{literal(q.experiment), literals(q.variants)}, args...)...)
 }
-
-// apart reports whether a variant is measured over other times than the control's own figures.
-func (q queries) apart(variant string) bool { return !slices.Contains(q.sources[0].variants, variant) }
 
 func literal(text string) string { return display.SQLString(text) }
 
@@ -57,107 +42,100 @@ func literals(texts []string) string {
 	return "[" + strings.Join(written, ", ") + "]"
 }
 
-func contextHasSQL(field string) string { return "JSONHas(context, " + literal(field) + ")" }
-
-func contextTextSQL(field string) string {
-	return "JSONExtract(context, " + literal(field) + ", 'String')"
-}
-
-func contextNumberSQL(field string) string {
-	return "toFloat64OrNull(JSONExtractRaw(context, " + literal(field) + "))"
-}
-
-const countedSQL = "period = 'during' AND excluded = ''"
-
-// with starts a query with a table of each source's rows.
-func (q queries) with(name string, rows func(scope) (from, condition string)) string {
-	var selects []string
-	for _, s := range q.sources {
-		from, condition := rows(s.scope)
-		conditions := []string{"variant IN " + literals(s.variants), condition}
-		if s.strays != nil {
-			conditions = append(conditions, "player NOT IN "+literals(s.strays))
-		}
-		selects = append(selects, fmt.Sprintf("    SELECT * FROM %s\n    WHERE %s", from, strings.Join(conditions, " AND ")))
+// sliceSQL is a condition on the view assignments.
+func sliceSQL(s analysis.Slice) string {
+	field := literal(s.Field)
+	has, text, number := "JSONHas(context, "+field+")", "JSONExtract(context, "+field+", 'String')", "toFloat64OrNull(JSONExtractRaw(context, "+field+"))"
+	if s.Trait {
+		has, number = "mapContains(traits, "+field+")", "traits["+field+"]"
+	} else if s.Numeric {
+		has = number + " IS NOT NULL"
 	}
-	return "WITH " + name + " AS (\n" + strings.Join(selects, "\n    UNION ALL\n") + "\n)\n"
+	switch {
+	case s.Lacking:
+		return "NOT (" + has + ")"
+	case s.Among != nil:
+		return has + " AND " + text + " IN " + literals(s.Among)
+	case !s.Numeric:
+		return has + " AND " + text + " NOT IN " + literals(s.Except)
+	}
+	if !math.IsInf(s.Low, 0) {
+		has += fmt.Sprint(" AND ", number, " >= ", s.Low)
+	}
+	if !math.IsInf(s.High, 0) {
+		has += fmt.Sprint(" AND ", number, " < ", s.High)
+	}
+	return has
 }
 
-// withPlayers starts a query with the table players, which has a row for each who counts.
-func (q queries) withPlayers() string {
-	return q.with("players", func(s scope) (string, string) { return s.totalsSQL(), countedSQL })
-}
-
-// withValues starts a query with the table measured, which has the values of some metrics for the players who meet a condition, if any.
-func (q queries) withValues(metrics []string, condition string) string {
-	return q.with("measured", func(s scope) (string, string) {
-		where := "metric IN " + literals(metrics)
-		if condition != "" {
-			where += fmt.Sprintf("\n        AND (player, variant) IN (SELECT player, variant FROM %s WHERE %s AND %s)", s.totalsSQL(), countedSQL, condition)
-		}
-		return s.metricsSQL(), where
-	})
-}
-
-func (q queries) variantOrder() string { return "indexOf(" + literals(q.variants) + ", Variant)" }
-
+// means takes the players who meet a condition, if there is one.
 func (q queries) means(metrics []string, condition string) string {
-	return q.withValues(metrics, condition) + `SELECT metric AS Metric, variant AS Variant, count() AS Players, avg(value) AS Mean
-FROM measured
+	where, mean := "experiment = "+literal(q.experiment), "avg(value)"
+	if condition != "" {
+		where += "\n    AND player IN (SELECT player FROM assignments WHERE " + where + " AND " + condition + ")"
+	}
+	for _, name := range metrics {
+		switch m := q.metrics[name]; {
+		case m.Ratio != nil:
+			mean = fmt.Sprintf("if(Metric = %s, (SELECT mapFromArrays(groupArray(variant), groupArray(ratio)) FROM (\n"+
+				"        SELECT variant, sum(part) / sum(whole) AS ratio FROM (\n"+
+				"            SELECT variant, sumIfOrNull(value, metric = %s) AS part, sumIfOrNull(value, metric = %s) AS whole FROM player_metrics WHERE %s GROUP BY variant, player)\n"+
+				"        WHERE part + whole IS NOT NULL GROUP BY variant))[Variant],\n    %s)", literal(name), literal(m.Ratio[0]), literal(m.Ratio[1]), where, mean)
+		case m.Percentile != 0:
+			mean = fmt.Sprintf("if(Metric = %s, arraySort(groupArrayArray(samples))[toUInt64(greatest(ceil(sum(length(samples)) * %v / 100 - 1e-9), 1))],\n    %s)", literal(name), m.Percentile, mean)
+		}
+	}
+	return q.sql(`SELECT metric AS Metric, variant AS Variant, count() AS Players, %[3]s AS Mean
+FROM player_metrics
+WHERE %[4]s AND metric IN %[5]s
 GROUP BY Metric, Variant
-ORDER BY indexOf(` + literals(metrics) + `, Metric), ` + q.variantOrder()
-}
-
-func (q queries) pairs(metrics []string, condition string) string {
-	return q.withValues(metrics, condition) + `SELECT own.metric AS Metric, own.variant AS Variant, count() AS Pairs,
-    avg(own.value) AS Mean, avg(control.value) AS "Control's mean", avg(own.value - control.value) AS Difference
-FROM measured AS own
-INNER JOIN measured AS control ON own.player = control.player AND own.metric = control.metric
-WHERE control.variant = ` + literal(q.variants[0]) + ` AND own.variant != control.variant
-GROUP BY Metric, Variant
-ORDER BY indexOf(` + literals(metrics) + `, Metric), ` + q.variantOrder()
+ORDER BY indexOf(%[5]s, Metric), indexOf($variants, Variant)`, mean, where, literals(metrics))
 }
 
 // values gives what a table's tests and intervals are computed from.
 func (q queries) values(metrics []string) string {
-	return q.withValues(metrics, "") + `SELECT metric, variant, assigned_at, player, value
-FROM measured
-ORDER BY metric, variant, assigned_at, player`
+	return q.sql(`SELECT metric, variant, assigned_at, player, value
+FROM player_metrics
+WHERE experiment = $experiment AND metric IN %[3]s
+ORDER BY metric, indexOf($variants, variant), assigned_at, player`, literals(metrics))
 }
 
 func (q queries) distribution(metric string) string {
-	return q.withValues([]string{metric}, "") + `SELECT variant AS Variant, count() AS Players, avg(value) AS Mean, stddevSampStable(value) AS SD, min(value) AS Min,
+	return q.sql(`SELECT variant AS Variant, count() AS Players, avg(value) AS Mean, stddevSampStable(value) AS SD, min(value) AS Min,
     quantileExactInclusive(0.25)(value) AS Q1, quantileExactInclusive(0.5)(value) AS Median, quantileExactInclusive(0.75)(value) AS Q3, max(value) AS Max
-FROM measured
+FROM player_metrics
+WHERE experiment = $experiment AND metric = %[3]s
 GROUP BY Variant
-ORDER BY ` + q.variantOrder()
+ORDER BY indexOf($variants, Variant)`, literal(metric))
 }
 
 func (q queries) questTypes() string {
-	return q.withPlayers() + `SELECT counts.1 AS Type, variant AS Variant, sum(counts.2) AS Shown, sum(counts.3) AS Accepted, sum(counts.4) AS Submitted, Accepted / Shown AS Acceptance
-FROM players
-ARRAY JOIN quest_types AS counts
+	return q.sql(`SELECT metric AS Type, variant AS Variant, sumIf(value, figure = 'shown') AS Shown, sumIf(value, figure = 'accepted') AS Accepted,
+    sumIf(value, figure = 'submitted') AS Submitted, Accepted / Shown AS Acceptance
+FROM experiment_results
+WHERE experiment = $experiment AND section = 'quest_types'
 GROUP BY Type, Variant
 HAVING Shown > 0
-ORDER BY Type, ` + q.variantOrder()
+ORDER BY Type, indexOf($variants, Variant)`)
 }
 
 func (q queries) surveys() string {
-	return q.withPlayers() + `SELECT question AS Question, variant AS Variant, count() AS Answers,
-    countIf(answer = 1) AS "1", countIf(answer = 2) AS "2", countIf(answer = 3) AS "3", countIf(answer = 4) AS "4", countIf(answer = 5) AS "5",
-    quantileExactInclusive(0.5)(answer) AS Median
-FROM players
-ARRAY JOIN mapKeys(answers) AS question, mapValues(answers) AS answer
+	return q.sql(`SELECT metric AS Question, variant AS Variant, sumIf(value, figure = 'n') AS Answers,
+    sumIf(value, figure = 'counts.1') AS "1", sumIf(value, figure = 'counts.2') AS "2", sumIf(value, figure = 'counts.3') AS "3",
+    sumIf(value, figure = 'counts.4') AS "4", sumIf(value, figure = 'counts.5') AS "5", sumIf(value, figure = 'median') AS Median
+FROM experiment_results
+WHERE experiment = $experiment AND section = 'surveys'
 GROUP BY Question, Variant
-ORDER BY Question, ` + q.variantOrder()
+HAVING Answers > 0
+ORDER BY Question, indexOf($variants, Variant)`)
 }
 
 func (q queries) feedback(variant string) string {
-	return q.withPlayers() + `SELECT DISTINCT text AS Remark, player AS Player, time AS Time
+	return q.sql(`SELECT text AS Remark, player AS Player, time AS Time
 FROM feedback
-WHERE (player, time) IN (SELECT player, arrayJoin(feedback_at) FROM players WHERE variant = ` + literal(variant) + `)
-ORDER BY Time DESC, Player
-LIMIT ` + fmt.Sprint(MaxFeedback)
+WHERE variants[$experiment] = %[3]s AND player IN (SELECT player FROM assignments WHERE experiment = $experiment AND excluded = '')
+ORDER BY Time DESC, Player, Remark
+LIMIT %[4]d`, literal(variant), MaxFeedback)
 }
 
 // history gives what phases are worked out from: the logged definitions, and the weights that assignments carried.

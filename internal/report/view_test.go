@@ -16,13 +16,11 @@ import (
 )
 
 // tablesAreTheirSQL runs the SQL under a report's tables, and compares each column of the result with the table's.
-// Planning each query takes seconds, so a short run takes only the sections named. Of a section's views it takes the first.
-func (w *world) tablesAreTheirSQL(r built, sections ...string) {
+// Of a section's views it takes the first.
+func (w *world) tablesAreTheirSQL(r built) {
 	w.Helper()
+	w.must(w.reports.Refresh(w.Context()))
 	for _, section := range r.View().Sections {
-		if !long && !slices.Contains(sections, section.ID) {
-			continue
-		}
 		if section.Views != nil {
 			section = section.Views[0]
 		}
@@ -56,9 +54,10 @@ func sameValue(cell display.Cell, got gjson.Result) bool {
 	return got.String() == cell.Raw || cell.Text != "" && got.String() == cell.Text+".000"
 }
 
-func TestTheSQLUnderEachTableGivesItUnderEveryOption(t *testing.T) {
+func TestTheSQLUnderEachTableGivesIt(t *testing.T) {
 	w := newWorld(t)
-	w.declare(-day, "staff: [a0]\nmetrics: {spent: {event: purchase, field: price}, bought: {sql: \"countIf(type = 'purchase')\"}}\nsurveys: {fun: {text: It was fun.}}")
+	w.declare(-day, "staff: [a0]\nmetrics: {spent: {event: purchase, field: price}, bought: {sql: \"countIf(type = 'purchase')\"}, "+
+		"basket: {ratio: [spent, bought]}, dear: {event: purchase, field: price, percentile: 90}}\nsurveys: {fun: {text: It was fun.}}")
 	for v, variant := range []string{"a", "it's b"} {
 		for n := range 30 {
 			player := variant + strconv.Itoa(n)
@@ -76,10 +75,13 @@ func TestTheSQLUnderEachTableGivesItUnderEveryOption(t *testing.T) {
 			w.send(player, 9*day, "session_start", "")
 		}
 	}
-	o := report.Options{By: "bold", Control: "it's b", From: opening.Add(day), To: opening.Add(3 * day)}
-	w.tablesAreTheirSQL(w.report("e", o), "other-metrics", "survey")
-	w.crossover("latin", "abc", "bca", "cab")
-	w.tablesAreTheirSQL(w.report("latin", report.Options{Paired: true, Primary: "playtime_minutes", To: opening.Add(day)}), "lift")
+	w.report("e", report.Options{})
+	w.tablesAreTheirSQL(w.report("e", report.Options{By: "bold", Control: "it's b"}))
+	for _, section := range w.report("e", report.Options{From: opening.Add(day)}).View().Sections {
+		if section.Table != nil && section.Table.SQL != "" {
+			t.Errorf("the stored players are not those of %s, which has the SQL %s", section.ID, section.Table.SQL)
+		}
+	}
 }
 
 func TestThePageAdvisesOptionsAndTheTerminalFlags(t *testing.T) {

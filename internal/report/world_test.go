@@ -30,6 +30,7 @@ const day = 24 * time.Hour
 type world struct {
 	testing.TB
 	store   *pipeline.Store
+	reports *report.Service
 	pending columnar.Batch
 	offset  int64
 }
@@ -41,6 +42,7 @@ func newWorld(tb testing.TB) *world {
 	w.must(err)
 	tb.Cleanup(func() { _ = w.store.Close() })
 	w.must(w.store.Migrate(tb.Context()))
+	w.reports = report.NewService(w.store, nil, embeddedtest.Logger(tb))
 	return w
 }
 
@@ -129,7 +131,7 @@ func (w *world) report(experiment string, o report.Options) built {
 func (w *world) reportWith(given *config.Config, experiment string, o report.Options) built {
 	w.Helper()
 	w.flush()
-	r, err := report.Build(w.Context(), w.store, given, experiment, o)
+	r, err := w.reports.Report(w.Context(), given, experiment, o)
 	w.must(err)
 	var out bytes.Buffer
 	w.must(r.WriteJSON(&out))
@@ -177,7 +179,9 @@ func (b built) warns(words string) {
 // rows returns a query's result with spaces between columns and " | " between rows.
 func (w *world) rows(query string) string {
 	w.Helper()
-	w.flush()
+	if w.flush(); w.reports != nil {
+		w.must(w.reports.Refresh(w.Context()))
+	}
 	result, err := w.store.QueryFormat(w.Context(), "TabSeparatedRaw", query)
 	w.must(err)
 	defer result.Close()
@@ -191,5 +195,17 @@ func (w *world) selects(query, want string) {
 	w.Helper()
 	if got := w.rows(query); got != want {
 		w.Errorf("%s\n got %s\nwant %s", query, got, want)
+	}
+}
+
+// same reports the first line in which two reports' JSON differs.
+func (b built) same(want built) {
+	b.Helper()
+	got := strings.Split(b.json, "\n")
+	for i, line := range strings.Split(want.json, "\n") {
+		if got[i] != line {
+			b.Errorf("the report has\n%s\nin place of\n%s", strings.Join(got[max(i-8, 0):i+1], "\n"), line)
+			return
+		}
 	}
 }

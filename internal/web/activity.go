@@ -14,8 +14,7 @@ const daysDrawn = 30
 
 // playedDays leaves out the days that a wrong clock has put in the future.
 const playedDays = `FROM player_days
-    WHERE day <= toDate(now('UTC')) AND NOT startsWith(player, 'staff:')
-        AND player NOT IN (SELECT arrayJoin(arrayConcat(staff, JSONExtract(settings, 'excluded', 'Array(String)'))) FROM configs WHERE replaced_at IS NULL)`
+    WHERE day <= toDate(now('UTC')) AND player NOT IN (SELECT player FROM left_out)`
 
 var daysQuery = newQuery(`
 SELECT toString(day) AS Day, count() AS Players, countIf(day = first) AS New, countIf(day = last) AS "Not seen since",

@@ -20,6 +20,7 @@ import (
 	"github.com/questlog/questlog/internal/app/httpapi"
 	"github.com/questlog/questlog/internal/config"
 	"github.com/questlog/questlog/internal/display"
+	"github.com/questlog/questlog/person"
 	"github.com/questlog/questlog/pipeline"
 	"github.com/questlog/questlog/quest"
 )
@@ -122,14 +123,14 @@ func starts(cfg *config.Config, request api.BoardRequest) (starts []start) {
 			return starts
 		}
 	}
-	return []start{{Director: cmp.Or(firstBoard(cfg, request, config.StaffPrefix).Director(), cfg.Director)}}
+	return []start{{Director: cmp.Or(firstBoard(cfg, request, person.StaffPrefix).Director(), cfg.Director)}}
 }
 
 // newStaffPlayer makes up an id that will be assigned to a variant, unless that is empty.
 func newStaffPlayer(cfg *config.Config, request api.BoardRequest, variant string) (string, error) {
 	const tries = 100_000
 	for range tries {
-		id := config.StaffPrefix + strings.ToLower(rand.Text()[:8])
+		id := person.StaffPrefix + strings.ToLower(rand.Text()[:8])
 		if _, assigned := firstBoard(cfg, request, id).Shown(); variant == "" || assigned == variant {
 			return id, nil
 		}

@@ -74,8 +74,8 @@ func (a boardAddress) request(cfg *config.Config) (api.BoardRequest, error) {
 	mistake := func(format string, args ...any) (api.BoardRequest, error) {
 		return api.BoardRequest{}, httpapi.Errorf(http.StatusBadRequest, format, args...)
 	}
-	if a.player != "" && !strings.HasPrefix(a.player, config.StaffPrefix) {
-		return mistake("only a player whose id starts with %q can be played here, so that no real player's record changes", config.StaffPrefix)
+	if a.player != "" && !strings.HasPrefix(a.player, person.StaffPrefix) {
+		return mistake("only a player whose id starts with %q can be played here, so that no real player's record changes", person.StaffPrefix)
 	}
 	if _, err := cfg.Rules(a.boardName()); err != nil {
 		return mistake("%v", err)

@@ -16,6 +16,7 @@ import (
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
 
+	"github.com/questlog/questlog/analysis"
 	"github.com/questlog/questlog/internal/app/httpapi"
 	"github.com/questlog/questlog/internal/config"
 	"github.com/questlog/questlog/internal/display"
@@ -331,7 +332,7 @@ func (e *editing) planOf(draft, when string) (*report.Plan, error) {
 		if err != nil {
 			return nil, err
 		}
-		return report.MakePlan(e.Context(), e.store, cfg, report.PlanOptions{Experiment: id, Lift: 0.05, Traffic: share * cfg.Serving.Find(id).Traffic})
+		return e.reports.Plan(e.Context(), cfg, id, analysis.PlanOptions{Lift: 0.05, Traffic: share * cfg.Serving.Find(id).Traffic})
 	})
 	return plan, err
 }

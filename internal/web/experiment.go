@@ -24,7 +24,7 @@ var reportOptions = []string{"control", "primary", "from", "to", "by", "paired"}
 
 func (s *Site) experiments(r *http.Request) *page {
 	p := &page{Section: "experiments", Title: "Experiments", Lead: "Where each one stands.", Every: experimentsEvery}
-	return p.add(cmp.Or(s.experimentList(r.Context(), true), &panel{
+	return p.add(s.refusedConfig()).add(cmp.Or(s.experimentList(r.Context(), true), &panel{
 		ID: "no-experiment", Title: "No experiment yet",
 		Note: "Add one to questlog.yaml, and players are assigned as they open the job board. If your game assigns them itself, send assignment events.",
 		Code: `experiments:
@@ -35,24 +35,27 @@ func (s *Site) experiments(r *http.Request) *page {
 	}))
 }
 
-var listSQL = `SELECT experiment AS Experiment, traffic AS Traffic, days AS Days, players AS Assigned, headline AS Verdict, harmed, start, end, winner
-FROM (` + strings.ReplaceAll(report.ListSQL, "\t", "  ") + "\n)"
-
 // experimentList is nil if there is no experiment.
 func (s *Site) experimentList(ctx context.Context, alone bool) *panel {
 	p := &panel{ID: "experiments", Title: "Experiments"}
-	listings, _, err := kept(ctx, s.results, "experiments", func() ([]report.Listing, error) { return report.List(ctx, s.store) })
+	if err := s.awaitFacts(ctx); err != nil {
+		return s.fail(ctx, p, err)
+	}
+	listings, at, err := kept(ctx, s.results, "experiments", func() (*report.Listings, error) { return s.reports.List(ctx) })
 	if err != nil {
 		return s.fail(ctx, p, err)
 	}
-	if len(listings) == 0 {
+	if len(listings.Experiments) == 0 {
 		return nil
 	}
-	p.Table = display.NewTable(listSQL).With(display.Words, "Experiment", "State").With(display.Figures, "Traffic", "Days", "Assigned").With(display.Words, "Verdict")
-	if p.Table.Tall = alone; alone {
-		p.Title, p.Note = "All experiments", "Assigned counts everyone, staff too. Each verdict is the latest that was stored: open an experiment to compute it now."
+	p.Table = display.NewTable(report.ListSQL).With(display.Words, "Experiment", "State").With(display.Figures, "Traffic", "Days", "Assigned").With(display.Words, "Verdict")
+	if p.Table.Tall, p.Table.Derived = alone, true; alone {
+		p.Title, p.Note = "All experiments", "Assigned counts everyone, staff too."
 	}
-	for _, l := range listings {
+	if time.Since(at) > experimentsEvery {
+		p.Note = strings.TrimSpace(p.Note + " As of " + display.Time(at) + ".")
+	}
+	for _, l := range listings.Experiments {
 		p.Table.Row(display.Linked(l.Experiment, link("experiment", "id", l.Experiment)), stateCell(l),
 			display.Figure(l.Traffic, display.ShortPercent), display.Whole(l.Days), display.Whole(l.Players), verdictCell(l))
 	}
@@ -60,28 +63,21 @@ func (s *Site) experimentList(ctx context.Context, alone bool) *panel {
 }
 
 func stateCell(l report.Listing) display.Cell {
-	switch l.State {
-	case experiment.Running:
-		return display.Text("Running")
-	case experiment.Scheduled:
-		return display.Text("Scheduled").Over("From " + display.Time(*l.Start))
-	case experiment.Shipped:
-		return display.Text("Shipped").Over(l.Winner)
-	case experiment.Ended:
-		return display.Text("Ended")
+	state := map[experiment.State]string{experiment.Running: "Running", experiment.Scheduled: "Scheduled", experiment.Shipped: "Shipped", experiment.Ended: "Ended"}[l.State]
+	if l.State == experiment.Scheduled {
+		l.Notes = append([]string{"From " + display.Time(*l.Start) + "."}, l.Notes...)
 	}
-	return display.Text("Not in a config")
+	return display.Prose(cmp.Or(state, "Not in a config")).Over(strings.Join(l.Notes, " "))
 }
 
 func verdictCell(l report.Listing) display.Cell {
-	if l.ComputedAt == nil {
+	switch {
+	case l.ComputedAt == nil:
 		return display.Cell{Detail: "Not judged yet: open it to see.", Prose: true}
+	case l.Stale:
+		return display.Prose(l.Headline).Toned(display.Neutral).Over("Older than the data: as of " + display.Time(*l.ComputedAt) + ". Open it for the present verdict.")
 	}
-	detail := "As of " + display.Time(*l.ComputedAt) + "."
-	if len(l.Harmed) > 0 {
-		detail = "Harmed: " + display.Shorten(display.List(l.Harmed), 200) + ". " + detail
-	}
-	return display.Prose(l.Headline).Toned(l.Tone()).Over(detail)
+	return display.Prose(l.Headline).Toned(l.Tone)
 }
 
 func (s *Site) experiment(r *http.Request) *page {
@@ -98,6 +94,9 @@ func (s *Site) experiment(r *http.Request) *page {
 	var p *page
 	if err == nil {
 		p = reportPage(result)
+		if refused := s.refusedConfig(); refused != nil {
+			p.Panels = slices.Insert(p.Panels, 0, refused)
+		}
 		p.Every = experimentsEvery
 		p.Links = []anchor{{"JSON", strings.TrimSuffix("v1/experiments/"+url.PathEscape(id)+"?"+options.Encode(), "?")}}
 	} else {

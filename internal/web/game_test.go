@@ -144,7 +144,7 @@ func (g game) experiments(b *browser) {
 	g.sendShop(b)
 	shop := g.site.URL + "/experiment?id=shop"
 	b.open(g.site.URL + "/experiment")
-	b.shows("#experiments td", "later | ScheduledFrom 2099-01-01 UTC | 5%")
+	b.shows("#experiments td", "later | ScheduledFrom 2099-01-01 UTC. | 5%")
 	b.shows("#experiments td", "shop | Not in a config")
 	b.checkSQL(g.site)
 

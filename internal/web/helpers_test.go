@@ -130,7 +130,7 @@ func downloads(t *testing.T, r *apptest.Running, path string) (paths []string) {
 // mail writes a report as a file, and returns its address.
 func mail(t *testing.T, r *apptest.Running, experiment string) string {
 	t.Helper()
-	result, err := report.Build(t.Context(), r.Store, nil, experiment, report.Options{})
+	result, err := r.Reports().Report(t.Context(), nil, experiment, report.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -81,9 +81,7 @@ func (s *Site) overview(r *http.Request) *page {
 			p.add(firstEvent(r))
 		}
 	}
-	if err := s.revisions.Refused(); err != nil {
-		p.add(&panel{ID: "config", Points: []display.Point{{Tone: display.Doubt, Text: "The config's files were changed to something that could not be loaded, so the last good config is in force: " + display.Shorten(err.Error(), 400)}}})
-	}
+	p.add(s.refusedConfig())
 	p.add(s.activity(ctx)...)
 	p.add(s.experimentList(ctx, false))
 	return p.add(&panel{ID: "now", Tiles: []tile{lastMinute, lastDay, s.lag(ctx), rejected}}, traffic, types, tail, rejects)
@@ -178,4 +176,14 @@ func (s *Site) rejects(ctx context.Context) (*panel, tile) {
 		p.Table.Row(display.Prose(r.Reason), display.Whole(r.Rejected), display.Moment(r.Latest).Over(display.Shorten(r.Sender, 80)), display.Text(r.Sender), display.Code(r.Example))
 	}
 	return p, count
+}
+
+// refusedConfig is nil unless an edit of the config is not in force.
+func (s *Site) refusedConfig() *panel {
+	err := s.revisions.Refused()
+	if err == nil {
+		return nil
+	}
+	text := "The config's files were changed to something that could not be loaded, so the last good config is in force: " + display.Shorten(err.Error(), 400)
+	return &panel{ID: "config", Points: []display.Point{{Tone: display.Doubt, Text: text}}}
 }

@@ -2,14 +2,11 @@ package web
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"net/http"
 	"slices"
 	"strings"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/questlog/questlog/bandit"
 	"github.com/questlog/questlog/internal/display"
@@ -31,27 +28,64 @@ func (f questFilter) allows(q bandit.Quest) bool {
 	return (f.questType == "" || string(q.Type) == f.questType) && (f.board == "" || q.OnBoard(f.board))
 }
 
-// funnelRow has whichever of Id, Type and Board its query groups by.
-type funnelRow struct {
-	ID         string    `ch:"Id"`
-	Type       string    `ch:"Type"`
-	Board      string    `ch:"Board"`
-	Shown      uint64    `ch:"Shown"`
-	Accepted   uint64    `ch:"Accepted"`
-	Finished   uint64    `ch:"Finished"`
-	Abandoned  uint64    `ch:"Abandoned"`
-	Expired    uint64    `ch:"Expired"`
-	Acceptance float64   `ch:"Acceptance"`
-	Completion *float64  `ch:"Completion"`
-	ShownTo    uint64    `ch:"players_shown"`
-	EndedBy    uint64    `ch:"players_ended"`
-	LastShown  time.Time `ch:"latest"`
+// keeps reports whether the filter lets a row of quest_funnels through.
+func (f questFilter) keeps(row funnelRow) bool {
+	return (f.questType == "" || row.Type == f.questType) && (f.board == "" || row.Board == f.board)
 }
 
-// funnels is a query's rows.
+// funnelKey has whichever parts its rows are grouped by.
+type funnelKey struct {
+	ID    string `ch:"quest"`
+	Type  string `ch:"quest_type"`
+	Board string `ch:"board"`
+}
+
+// funnelRow is one or more rows of quest_funnels.
+type funnelRow struct {
+	funnelKey
+	Shown     uint64    `ch:"shown"`
+	Accepted  uint64    `ch:"accepted"`
+	Finished  uint64    `ch:"submitted"`
+	Abandoned uint64    `ch:"abandoned"`
+	Expired   uint64    `ch:"expired"`
+	ShownTo   uint64    `ch:"shown_to"`
+	EndedBy   uint64    `ch:"ended_by"`
+	LastShown time.Time `ch:"last_shown_at"`
+}
+
+// add takes a quest's players from its busiest board, as some may have seen it on several.
+func (f *funnelRow) add(other funnelRow) {
+	f.Shown, f.Accepted, f.Finished = f.Shown+other.Shown, f.Accepted+other.Accepted, f.Finished+other.Finished
+	f.Abandoned, f.Expired = f.Abandoned+other.Abandoned, f.Expired+other.Expired
+	f.ShownTo, f.EndedBy = max(f.ShownTo, other.ShownTo), max(f.EndedBy, other.EndedBy)
+	if other.LastShown.After(f.LastShown) {
+		f.LastShown = other.LastShown
+	}
+}
+
+// funnels is some grouped rows, and the query that would give them.
 type funnels struct {
 	query query
 	rows  []funnelRow
+}
+
+// group adds up the rows that the filter keeps by a key, the most shown first. The view is read once, for all the tables of the page.
+func (f questFilter) group(all []funnelRow, columns, keys string, keyOf func(funnelRow) funnelKey) *funnels {
+	grouped, places := &funnels{query: f.query(columns, keys)}, map[funnelKey]int{}
+	for _, row := range all {
+		if !f.keeps(row) {
+			continue
+		}
+		key := keyOf(row)
+		if _, met := places[key]; !met {
+			places[key], grouped.rows = len(grouped.rows), append(grouped.rows, funnelRow{funnelKey: key})
+		}
+		grouped.rows[places[key]].add(row)
+	}
+	slices.SortFunc(grouped.rows, func(a, b funnelRow) int {
+		return cmp.Or(cmp.Compare(b.Shown, a.Shown), cmp.Compare(a.ID, b.ID), cmp.Compare(a.Type, b.Type), cmp.Compare(a.Board, b.Board))
+	})
+	return grouped
 }
 
 func (f questFilter) query(columns, keys string) query {
@@ -76,22 +110,24 @@ ORDER BY Shown DESC, %[3]s
 LIMIT %d`, columns, where, keys, questsRead), "type", f.questType, "board", f.board)
 }
 
-// byQuest takes a quest's players from its busiest board, as some may have seen it on several.
-func (f questFilter) byQuest() query {
-	return f.query("quest AS Id, quest_type AS Type, max(shown_to) AS players_shown, max(ended_by) AS players_ended, max(last_shown_at) AS latest", "Id, Type")
+func (f questFilter) byQuest(all []funnelRow) *funnels {
+	return f.group(all, "quest AS Id, quest_type AS Type", "Id, Type", func(row funnelRow) funnelKey { return funnelKey{ID: row.ID, Type: row.Type} })
 }
 
 func (s *Site) quests(r *http.Request) *page {
 	ctx, cfg := r.Context(), s.config.Current()
 	filter := questFilter{r.URL.Query().Get("type"), r.URL.Query().Get("board")}
 	p := &page{Section: "quests", Title: "Quests", Lead: "What came of every quest that was shown, staff left out."}
-	everything, peers, quests := &funnels{query: questFilter{}.byQuest()}, &funnels{query: questFilter{board: filter.board}.byQuest()}, &funnels{query: filter.byQuest()}
-	types := &funnels{query: filter.query("quest_type AS Type", "Type")}
-	boards := &funnels{query: questFilter{questType: filter.questType}.query("board AS Board", "Board")}
-	at, err := s.fetchFunnels(ctx, everything, peers, quests, types, boards)
+	if err := s.awaitFacts(ctx); err != nil {
+		return s.failPage(ctx, p, err)
+	}
+	all, at, err := fetchKept[funnelRow](ctx, s, newQuery(fmt.Sprint("SELECT * FROM quest_funnels ORDER BY shown DESC, quest, quest_type, board LIMIT ", questsRead)))
 	if err != nil {
 		return s.failPage(ctx, p, err)
 	}
+	everything, peers, quests := questFilter{}.byQuest(all), questFilter{board: filter.board}.byQuest(all), filter.byQuest(all)
+	types := filter.group(all, "quest_type AS Type", "Type", func(row funnelRow) funnelKey { return funnelKey{Type: row.Type} })
+	boards := questFilter{questType: filter.questType}.group(all, "board AS Board", "Board", func(row funnelRow) funnelKey { return funnelKey{Board: row.Board} })
 	if len(everything.rows) == 0 {
 		return p.add(&panel{
 			ID: "no-quests", Title: "No board has been shown yet",
@@ -100,7 +136,7 @@ func (s *Site) quests(r *http.Request) *page {
 		})
 	}
 	p.Lead += " Counted " + display.Time(at) + "."
-	if len(everything.rows) == questsRead {
+	if len(all) == questsRead {
 		p.Lead += " Only the " + display.Commas(questsRead) + " most shown are counted."
 	}
 	p.Fields = []field{picker("type", "Type", filter.questType, "All types", everything.names(func(f funnelRow) string { return f.Type }))}
@@ -129,24 +165,6 @@ func (s *Site) quests(r *http.Request) *page {
 	return p
 }
 
-// fetchFunnels runs each different query once, and returns when the earliest of the results was computed.
-func (s *Site) fetchFunnels(ctx context.Context, all ...*funnels) (time.Time, error) {
-	if err := s.awaitFacts(ctx); err != nil {
-		return time.Time{}, err
-	}
-	// The cache shares a query among those who ask at once.
-	var queries errgroup.Group
-	times := make([]time.Time, len(all))
-	for i, f := range all {
-		queries.Go(func() (err error) {
-			f.rows, times[i], err = fetchKept[funnelRow](ctx, s, f.query)
-			return err
-		})
-	}
-	err := queries.Wait()
-	return slices.MinFunc(times, time.Time.Compare), err
-}
-
 func (f *funnels) names(of func(funnelRow) string) (names []string) {
 	for _, row := range f.rows {
 		names = append(names, of(row))
@@ -159,8 +177,7 @@ func (f *funnels) names(of func(funnelRow) string) (names []string) {
 func (f *funnels) tiles() []tile {
 	var sum funnelRow
 	for _, row := range f.rows {
-		sum.Shown, sum.Accepted, sum.Finished = sum.Shown+row.Shown, sum.Accepted+row.Accepted, sum.Finished+row.Finished
-		sum.Abandoned, sum.Expired = sum.Abandoned+row.Abandoned, sum.Expired+row.Expired
+		sum.add(row)
 	}
 	part := func(label string, n, of uint64, what string) tile {
 		return tile{Label: label, Value: display.Commas(n), Detail: display.Figure(display.Ratio(n, of), display.Percent).Text + " of " + what}
@@ -177,7 +194,7 @@ var funnelColumns = []string{"Shown", "Accepted", "Finished", "Abandoned", "Expi
 func (f funnelRow) cells() []display.Cell {
 	return []display.Cell{
 		display.Whole(f.Shown), display.Whole(f.Accepted), display.Whole(f.Finished), display.Whole(f.Abandoned), display.Whole(f.Expired),
-		display.Share(&f.Acceptance), display.Share(f.Completion),
+		display.Share(display.Ratio(f.Accepted, f.Shown)), display.Share(display.Ratio(f.Finished, f.Finished+f.Abandoned+f.Expired)),
 	}
 }
 

@@ -143,15 +143,17 @@ func (s *Site) starting(ctx context.Context) *page {
 	return s.failPage(ctx, &page{Title: "Starting"}, httpapi.Errorf(http.StatusServiceUnavailable, "ClickHouse does not answer yet, or its tables are still being made"))
 }
 
-// awaitFacts is facts.Await for a page, which would rather say that it is waiting.
+// awaitFacts returns once the facts have been built, and it is known whom they leave out. A page would rather say that it is waiting than take long.
 func (s *Site) awaitFacts(ctx context.Context) error {
 	patient, cancel := context.WithTimeout(ctx, startPatience)
 	defer cancel()
-	err := facts.Await(patient, s.store)
-	if err != nil && patient.Err() != nil {
+	switch err := facts.Await(patient, s.store); {
+	case err != nil && patient.Err() != nil:
 		return facts.ErrBuilding
+	case err != nil:
+		return err
 	}
-	return err
+	return s.reports.RefreshLeftOut(ctx)
 }
 
 func serveCSV(w http.ResponseWriter, p *page, id string) error {

@@ -9,4 +9,6 @@ CREATE OR REPLACE VIEW experiment_history
     value       Nullable(Float64) COMMENT 'Its number, with a boolean as 0 or 1; NULL if it is text or does not exist',
     text        String COMMENT 'Its words, such as a verdict; else empty'
 )
-AS SELECT * FROM result_log FINAL
+AS SELECT * FROM experiment_results
+UNION ALL
+SELECT * FROM result_log FINAL WHERE (experiment, computed_at) NOT IN (SELECT experiment, computed_at FROM latest_results FINAL)

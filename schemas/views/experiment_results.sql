@@ -9,5 +9,6 @@ CREATE OR REPLACE VIEW experiment_results
     value       Nullable(Float64) COMMENT 'Its number, with a boolean as 0 or 1; NULL if it is text or does not exist',
     text        String COMMENT 'Its words, such as a verdict; else empty'
 )
-AS SELECT * FROM result_log FINAL
-WHERE (experiment, computed_at) IN (SELECT experiment, max(computed_at) FROM result_log GROUP BY experiment)
+AS SELECT experiment, computed_at, figures.section AS section, figures.metric AS metric, figures.variant AS variant, figures.figure AS figure, figures.value AS value, figures.text AS text
+FROM latest_results FINAL
+ARRAY JOIN figures

@@ -6,11 +6,14 @@ CREATE OR REPLACE VIEW feedback
     session    String COMMENT 'The session, or empty',
     experiment String COMMENT 'The experiment that they had joined last, of those that had not ended, or empty',
     variant    String COMMENT 'Their variant in it, or empty',
-    excluded   String COMMENT 'Why reports leave the player out: staff, listed or switched. Empty if they count',
+    excluded   String COMMENT 'Why reports leave the player out, as in assignments. Empty if they count',
     variants   Map(String, String) COMMENT 'Their variant in each experiment that they were in'
 )
-AS SELECT
-    player, text, time, session, experiments_in[-1].1 AS experiment, experiments_in[-1].2 AS variant, experiments_in[-1].3 AS excluded,
-    mapFromArrays(experiments_in.1, experiments_in.2) AS variants
-FROM player_remarks
-WHERE question = ''
+AS WITH arrayFilter(stint -> stint.1 <= time AND ifNull(time < stint.2, true), stints) AS stints_then
+SELECT
+    player, remarks.text AS text, remarks.time AS time, remarks.session AS session,
+    stints_then[-1].3 AS experiment, stints_then[-1].4 AS variant, stints_then[-1].5 AS excluded, mapFromArrays(stints_then.3, stints_then.4) AS variants
+FROM page_facts FINAL
+LEFT JOIN (SELECT player, arraySort(groupArray((assigned_at, ends_at, experiment, variant, excluded))) AS stints FROM assignments GROUP BY player) AS joined USING (player)
+ARRAY JOIN remarks
+WHERE remarks.question = ''

@@ -1,47 +1,38 @@
--- The styles of a mixture replace each other as a set; any other model replaces that of its own group.
 CREATE OR REPLACE VIEW models
 (
-    story         String COMMENT 'The id of the story',
-    story_version String COMMENT 'The version that the story declares, or else its digest',
-    digest        String COMMENT 'A hash of the story''s rules; models are compared only within one',
-    group_by      String COMMENT 'How traces were grouped: none, ending, profile or style',
-    `group`       String COMMENT 'The group of traces that it models',
-    current       Bool COMMENT 'Whether it is the model of its group that is served now',
-    reigning      Bool COMMENT 'Whether it is the latest promoted model of its group for its own version of the story',
-    promoted      Bool COMMENT 'Whether it became current when it was trained; the reason is in model',
-    paper         Bool COMMENT 'Whether it followed the protocol of the RHIRL paper; such a model is never promoted',
-    trained_at    DateTime64(6, 'UTC') COMMENT 'When its job finished',
-    job           String COMMENT 'The id of its training job',
-    offsets       Array(Int64) COMMENT 'For each partition, the offset before which its job read events',
-    settings      String COMMENT 'The settings of its job, as JSON',
-    traces        UInt64 COMMENT 'The traces in its group',
-    horizon       UInt64 COMMENT 'How many actions it looks ahead',
-    beta          Float64 COMMENT 'How sharply it prefers better actions',
-    gamma         Float64 COMMENT 'The discount for each action ahead',
-    reward        String COMMENT 'The kind of reward: progress or state',
-    weights       Map(String, Float64) COMMENT 'The weight of each feature',
-    held_out      Nullable(Float64) COMMENT 'The log-likelihood per step of held-out traces',
-    uniform       Nullable(Float64) COMMENT 'The same for uniformly random play',
-    jaccard       Nullable(Float64) COMMENT 'The mean Jaccard index between the plot points of its playthrough and of players',
-    ending        Nullable(String) COMMENT 'The ending that its playthrough reaches',
-    model         String COMMENT 'The model with its whole evaluation, as JSON that questlog score and play can read'
+    story String COMMENT 'The story',
+    story_version String COMMENT 'Its declared version, or its digest',
+    digest String COMMENT 'A hash of its rules',
+    group_by String COMMENT 'none, ending, profile or style',
+    `group` String COMMENT 'The traces modelled',
+    current Bool COMMENT 'Served now',
+    reigning Bool COMMENT 'Last promoted for its group and digest',
+    promoted Bool COMMENT 'Became current when trained',
+    paper Bool COMMENT 'Follows the RHIRL paper',
+    trained_at DateTime64(6, 'UTC') COMMENT 'When its job ended',
+    job String COMMENT 'That job',
+    offsets Array(Int64) COMMENT 'How far it read each partition',
+    settings String COMMENT 'Its settings, as JSON',
+    traces UInt64 COMMENT 'Their number',
+    horizon UInt64 COMMENT 'Actions looked ahead',
+    beta Float64 COMMENT 'How sharply it chooses',
+    gamma Float64 COMMENT 'The discount per action',
+    reward String COMMENT 'progress or state',
+    weights Map(String, Float64) COMMENT 'By feature',
+    held_out Nullable(Float64) COMMENT 'Held-out log-likelihood per step',
+    uniform Nullable(Float64) COMMENT 'That of random play',
+    jaccard Nullable(Float64) COMMENT 'Overlap of its plot points with players''',
+    ending Nullable(String) COMMENT 'The one that it reaches',
+    model String COMMENT 'All of it, as JSON'
 )
-AS SELECT story, story_version, digest, group_by, `group`,
-    toBool(reigning AND digest = argMaxIf(digest, trained_at, NOT paper) OVER (PARTITION BY story)) AS current,
-    reigning, promoted, paper, trained_at, job, offsets, settings,
-    JSONExtractUInt(model, 'traces') AS traces, JSONExtractUInt(model, 'horizon') AS horizon,
-    JSONExtractFloat(model, 'beta') AS beta, JSONExtractFloat(model, 'gamma') AS gamma,
-    JSONExtractString(model, 'reward') AS reward, JSONExtract(model, 'weights', 'Map(String, Float64)') AS weights,
-    JSONExtract(model, 'held_out', 'log_likelihood_per_step', 'Nullable(Float64)') AS held_out,
-    JSONExtract(model, 'held_out', 'uniform', 'Nullable(Float64)') AS uniform,
-    JSONExtract(model, 'jaccard', 'mean', 'Nullable(Float64)') AS jaccard,
-    JSONExtract(model, 'playthrough', 'ending', 'Nullable(String)') AS ending,
-    model
-FROM
-(
+AS WITH JSONExtract(model, 'Tuple(traces UInt64, horizon UInt64, beta Float64, gamma Float64, reward String, weights Map(String, Float64),
+    held_out Tuple(log_likelihood_per_step Nullable(Float64), uniform Nullable(Float64)), jaccard Tuple(mean Nullable(Float64)), playthrough Tuple(ending Nullable(String)))') AS m
+SELECT *, toBool(reigning AND digest = argMaxIf(digest, trained_at, NOT paper) OVER (PARTITION BY story)) AS current,
+    m.1 AS traces, m.2 AS horizon, m.3 AS beta, m.4 AS gamma, m.5 AS reward, m.6 AS weights, (m.7).1 AS held_out, (m.7).2 AS uniform, (m.8).1 AS jaccard, (m.9).1 AS ending
+FROM (
+    -- A mixture's styles are replaced as a set.
     SELECT story, story_version, digest, group_by, `group`, promoted, paper, trained_at, job, offsets, settings, model,
-        toBool(promoted AND job = argMaxIf(job, trained_at, promoted)
-            OVER (PARTITION BY story, digest, group_by, if(group_by = 'style', '', `group`))) AS reigning
+        toBool(promoted AND job = argMaxIf(job, trained_at, promoted) OVER (PARTITION BY story, digest, group_by, if(group_by = 'style', '', `group`))) AS reigning
     FROM training_log FINAL
     ARRAY JOIN groupings AS group_by, group_names AS `group`, promotions AS promoted, bodies AS model
 )

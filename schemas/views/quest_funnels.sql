@@ -14,7 +14,7 @@ CREATE OR REPLACE VIEW quest_funnels
 )
 -- This groups quest_offers, but reads the pages itself, which is four times as fast.
 AS SELECT
-    offers.quest AS quest, offers.quest_type AS quest_type, offers.board AS board,
+    offers.quest::String AS quest, offers.quest_type::String AS quest_type, offers.board::String AS board,
     count() AS shown, countIf(offers.fate != 'ignored') AS accepted,
     countIf(offers.fate = 'submitted') AS submitted, countIf(offers.fate = 'abandoned') AS abandoned, countIf(offers.fate = 'expired') AS expired,
     uniqCombined(12)(who) AS shown_to, uniqCombinedIf(12)(who, offers.fate IN ('submitted', 'abandoned', 'expired')) AS ended_by,
@@ -24,9 +24,8 @@ FROM (
         arrayMap(key -> NOT has(replaced, key), offers.key) AS stands
     FROM page_facts FINAL
     LEFT JOIN replaced_boards USING (player, page)
-    WHERE NOT startsWith(player, 'staff:')
-        AND player NOT IN (SELECT arrayJoin(arrayConcat(staff, JSONExtract(settings, 'excluded', 'Array(String)'))) FROM configs WHERE replaced_at IS NULL)
+    WHERE player NOT IN (SELECT player FROM left_out)
 )
 ARRAY JOIN offers, stands
 WHERE stands
-GROUP BY quest, quest_type, board
+GROUP BY offers.quest, offers.quest_type, offers.board

@@ -15,11 +15,11 @@ CREATE OR REPLACE VIEW quest_offers
     propensity  Nullable(Float64) COMMENT 'The chance that the quest had of being on the board, if that was logged'
 )
 AS SELECT
-    player, offers.proposal AS proposal, offers.quest AS quest, offers.quest_type AS quest_type, offers.position AS position,
-    offers.fate AS fate, offers.time AS time, offers.session AS session,
-    if(fate = 'ignored', NULL, offers.accepted_at) AS accepted_at,
-    if(fate IN ('ignored', 'active'), NULL, offers.ended_at) AS ended_at,
-    offers.board AS board, offers.director AS director, nullIf(offers.propensity, 0) AS propensity
+    player, offers.proposal AS proposal, offers.quest::String AS quest, offers.quest_type::String AS quest_type, offers.position AS position,
+    offers.fate::String AS fate, offers.time AS time, offers.session AS session,
+    if(offers.fate = 'ignored', NULL, offers.accepted_at) AS accepted_at,
+    if(offers.fate IN ('ignored', 'active'), NULL, offers.ended_at) AS ended_at,
+    offers.board::String AS board, offers.director::String AS director, nullIf(offers.propensity, 0) AS propensity
 FROM page_facts FINAL
 LEFT JOIN replaced_boards USING (player, page)
 ARRAY JOIN offers

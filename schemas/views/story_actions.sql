@@ -1,14 +1,14 @@
 CREATE OR REPLACE VIEW story_actions
 (
     story       LowCardinality(String) COMMENT 'The id of the story',
-    version     String COMMENT 'The version of the story that was played, or empty if the game did not say',
+    version     String COMMENT 'The version that was played, if the game said',
     player      String COMMENT 'The id that it was sent under; the view people gives the person',
     session     String COMMENT 'The session, or empty',
     trace       String COMMENT 'The playthrough; with player, it identifies one',
     step        Int64 COMMENT 'The position of the action in its trace, from 0',
     verb        String COMMENT 'What the player did, such as take or choose',
     args        Array(String) COMMENT 'What they did it to',
-    at          String COMMENT 'The passage that a choice story started at, or that a Twine link was in; or empty',
+    at          String COMMENT 'The passage of a start or a Twine link, or empty',
     time        DateTime64(3, 'UTC') COMMENT 'When it happened',
     received_at DateTime64(3, 'UTC') COMMENT 'When Questlog received it',
     id          String COMMENT 'The id of the event',
@@ -16,10 +16,10 @@ CREATE OR REPLACE VIEW story_actions
     offset      Int64 COMMENT 'Its offset in that partition',
     `index`     Nullable(Int64) COMMENT 'The place of the choice among those offered, from 0',
     offered     Array(String) COMMENT 'The choices that were shown, if the game said',
-    variables   String COMMENT 'The story''s variables at the time, as a JSON object, or empty',
+    variables   String COMMENT 'The story''s variables then, as JSON, or empty',
     seed        Nullable(Int64) COMMENT 'The seed of the story''s random numbers, on the first step',
-    flow        String COMMENT 'The flow of an ink story, or empty for its default flow',
-    branch      String COMMENT 'The stretch of the trace that the step is numbered in, as after a saved game is loaded; or empty'
+    flow        String COMMENT 'An ink flow, or empty for the default',
+    branch      String COMMENT 'The stretch that the step is numbered in, as after loading a save'
 )
 AS SELECT story, JSONExtractString(extra, 'version') AS version, player, session,
     JSONExtractString(extra, 'trace') AS trace, JSONExtractInt(extra, 'step') AS step,

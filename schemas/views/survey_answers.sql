@@ -6,10 +6,15 @@ CREATE OR REPLACE VIEW survey_answers
     time       DateTime64(3, 'UTC') COMMENT 'When they gave it',
     experiment String COMMENT 'The experiment that they were in, or empty',
     variant    String COMMENT 'Their variant in it, or empty',
-    excluded   String COMMENT 'Why reports leave the player out: staff, listed or switched. Empty if they count'
+    excluded   String COMMENT 'Why reports leave the player out, as in assignments. Empty if they count'
 )
-AS SELECT player, question, argMax(answer, (said.time, position)) AS value, max(said.time) AS time, stint.1 AS experiment, stint.2 AS variant, stint.3 AS excluded
-FROM player_remarks AS said
-LEFT ARRAY JOIN experiments_in AS stint
-WHERE question != ''
-GROUP BY player, question, stint
+AS SELECT player, question, argMax(answer, (said_at, position)) AS value, max(said_at) AS time, stint.3 AS experiment, stint.4 AS variant, stint.5 AS excluded
+FROM (
+    SELECT player, remarks.question AS question, remarks.answer AS answer, remarks.time AS said_at, position
+    FROM page_facts FINAL
+    ARRAY JOIN remarks, arrayEnumerate(remarks.time) AS position
+    WHERE question != ''
+) AS answers
+LEFT JOIN (SELECT player, arraySort(groupArray((assigned_at, ends_at, experiment, variant, excluded))) AS stints FROM assignments GROUP BY player) AS joined USING (player)
+LEFT ARRAY JOIN arrayFilter(one -> one.1 <= said_at AND ifNull(said_at < one.2, true), stints) AS stint
+GROUP BY player, question, experiment, variant, excluded

@@ -13,7 +13,6 @@ import (
 	"github.com/questlog/questlog/events/columnar"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
 	"github.com/questlog/questlog/internal/facts"
-	"github.com/questlog/questlog/internal/report"
 	"github.com/questlog/questlog/pipeline"
 )
 
@@ -79,15 +78,6 @@ func (d *database) query(sql string) func() {
 	}
 }
 
-func (d *database) report(players int) func() {
-	return func() {
-		r, err := report.Build(d.Context(), d.store, nil, Experiment, report.Options{})
-		if d.must(err); r.Players["random"]+r.Players["adaptive"] != players {
-			d.Fatalf("the report has the players %v", r.Players)
-		}
-	}
-}
-
 // cpu returns the seconds of processor time that work takes, ClickHouse's included, as the mean of some runs.
 func (d *database) cpu(runs int, work func()) float64 {
 	before := embeddedtest.CPU(d.B)
@@ -119,7 +109,7 @@ func BenchmarkFacts(b *testing.B) {
 			count := Scaled(count)
 			for b.Loop() {
 				d, players := newDatabase(b), count/500
-				d.insert(telemetry(count, players, asItIs))
+				d.insert(telemetry(count, players, withShop(players)))
 				d.merge("event_log")
 				var rebuild float64
 				_, heap := measure(func() { rebuild = d.cpu(1, d.reduce) })
@@ -129,11 +119,13 @@ func BenchmarkFacts(b *testing.B) {
 				const size = "SELECT sum(bytes_on_disk) FROM system.parts WHERE database = currentDatabase() AND table LIKE '%facts' AND active"
 				b.ReportMetric(float64(embeddedtest.Value[uint64](b, d.store, size))/float64(count), "facts-B/event")
 
-				peer, ours := d.cpu(3, d.query(scan)), d.cpu(3, d.report(players))
+				peer, ours := d.cpu(3, d.query(scan)), d.cpu(3, d.report(Experiment, players))
 				b.ReportMetric(peer, "scan-cpu-s")
 				b.ReportMetric(ours, "report-cpu-s")
 				b.ReportMetric(ours/peer, "report-x-scan")
 				b.ReportMetric(d.cpu(3, d.query("SELECT * FROM quest_funnels"))/peer, "quests-x-scan")
+				d.declare(time.Date(2025, 1, 1, 0, 0, 0, 0, time.UTC), shopConfig)
+				b.ReportMetric(d.cpu(3, d.report("shop", players))/peer, "revenue-x-scan")
 
 				// One player in 20 goes on for 100 events more.
 				d.insert(telemetry(count+100*players, players, func(n int, line []byte) []byte {
@@ -165,7 +157,7 @@ func BenchmarkOtherPlayers(b *testing.B) {
 			}))
 			d.reduce()
 			d.merge(append([]string{"event_log"}, facts.Tables...)...)
-			return d.cpu(5, d.report(players))
+			return d.cpu(5, d.report(Experiment, players))
 		}
 		alone := timed(true)
 		b.ReportMetric(timed(false)/alone, "x-alone")

@@ -80,7 +80,7 @@ func TestUsersOwnToolsReachTheEmbeddedServers(t *testing.T) {
 			t.Errorf("%q gave %q", query, got)
 		}
 	}
-	if plan := questlog(t, dir, "sql", "explain SELECT * FROM player_metrics"); !strings.Contains(plan, "Aggregating") {
+	if plan := questlog(t, dir, "sql", "explain SELECT * FROM player_metrics"); !strings.Contains(plan, "ReadFromMergeTree") {
 		t.Errorf("the plan is %.200q", plan)
 	}
 	if _, stderr, err := try(dir, nil, "sql", "SELECT number, throwIf(number = 999999) FROM numbers(1000000)"); err == nil || !strings.Contains(stderr, "throwIf") {

@@ -13,7 +13,7 @@ func TestImportsPointOneWay(t *testing.T) {
 	library := append([]string{module + "events", "arrow"}, pure...)
 	service := []string{module + "internal/embedded", "kfake", "purego"}
 	for pkg, barred := range map[string][]string{
-		"bandit": pure, "quest": pure, "api": pure, "experiment": pure, "person": library, "condition": library,
+		"bandit": pure, "quest": pure, "api": pure, "experiment": pure, "analysis": pure, "person": library, "condition": library,
 		"irl": library, "irl/story/load": library, "irl/storymap": library, "abtest": library, "metric": library,
 		"events":       {module + "internal", module + "pipeline"},
 		"client":       {module + "internal", module + "pipeline", module + "bandit", "arrow", "cel-go", "antlr"},

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/questlog/questlog/internal/dataio/playertable"
+	"github.com/questlog/questlog/internal/report"
 )
 
 var players = &playertable.Options{Experiment: "gate", Player: "user", Variant: "group"}
@@ -58,19 +59,32 @@ func TestPlayerInTwoVariantsHasSwitchedUntilCorrected(t *testing.T) {
 
 func TestColumnOfZerosAndOnesIsBooleanUntilCorrectedOtherwise(t *testing.T) {
 	s := start(t)
-	const values = "SELECT value FROM player_metrics WHERE metric = 'paid' ORDER BY player"
+	reported := func(want string) {
+		t.Helper()
+		listed, err := s.Reports().ListCurrent(t.Context(), nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		r, err := s.Reports().Report(t.Context(), nil, listed.Experiments[0].Experiment, report.Options{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if paid := r.Metrics["paid"]; fmt.Sprint(paid.Boolean, *paid.Variants["a"].Min, *paid.Variants["a"].Max) != want {
+			t.Errorf("want %s: %+v", want, paid)
+		}
+	}
 	s.load("user,group,paid\n1,a,0\n2,a,1\n", players)
 	s.expect(latestRows, `1 a {"paid":false}`, `2 a {"paid":true}`)
-	s.expect(values, "0", "1")
+	reported("true 0 1")
 	if got := s.load("user,group,paid\n1,a,0.0\n2,a,1.0\n", players); got.Unchanged != 2 {
 		t.Errorf("as pandas writes it: got %+v", got)
 	}
 	s.load("user,group,paid\n1,a,0\n2,a,2\n", players)
 	s.expect(latestRows, `1 a {"paid":0}`, `2 a {"paid":2}`)
 	s.load("user,group,paid\n1,a,1\n", players)
-	s.expect(values, "1", "2")
+	reported("false 1 2")
 	s.load("user,group,paid\n1,a,1\n2,a,0\n", players)
-	s.expect("SELECT metrics.boolean FROM player_totals(experiment = '', from = '', to = '', paired = false, overrides = '')", "[true]", "[true]")
+	reported("true 0 1")
 }
 
 func TestCombinedRowsAreUnchangedTheSecondTime(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/cespare/xxhash/v2"
+	"github.com/tidwall/gjson"
 
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/person"
@@ -25,8 +26,12 @@ type Event struct {
 	session string
 	// stamped is set if the event had a sent_at, by which its time was corrected.
 	stamped bool
-	role    role
-	turn    uint8
+	// sealed is set if it was read back from sealed facts.
+	sealed bool
+	role   role
+	turn   uint8
+	// rank is its place among the events of its instant.
+	rank int
 }
 
 // Key hashes the event's identity.
@@ -36,12 +41,17 @@ func (e *Event) Key() uint64 {
 	return xxhash.Sum64(append(append(append(identity, e.Player...), 0), e.ID...))
 }
 
-// sessionKey is 0 for no session, and otherwise what xxHash64 gives in SQL.
-func sessionKey(session string) uint64 {
+// SessionKey is 0 for no session, and otherwise the low half of what xxHash64 gives in SQL.
+func SessionKey(session string) uint32 {
 	if session == "" {
 		return 0
 	}
-	return xxhash.Sum64String(session)
+	return uint32(xxhash.Sum64String(session))
+}
+
+// says reports whether a field of the event is true.
+func (e *Event) says(field string) bool {
+	return strings.Contains(e.Extra, field) && gjson.Get(e.Extra, field).Type == gjson.True
 }
 
 // compareIdentities puts the shorter of two ids first, so that 10 follows 9.
@@ -58,16 +68,21 @@ func distinct(all []Event) []Event {
 	return slices.CompactFunc(all, func(a, b Event) bool { return compareIdentities(&a, &b) == 0 })
 }
 
+// sessionOf returns the session that an event names, which is none for what a server sends in place of one.
+func sessionOf(e *Event) string {
+	if e.Session == "-1" || person.Placeholder(e.Session) {
+		return ""
+	}
+	return e.Session
+}
+
 // putInOrder takes distinct events, and sorts them by when they happened.
 func putInOrder(all []Event) {
 	corrected := false
 	for i := range all {
 		e := &all[i]
-		e.stored, e.session = e.Time, e.Session
-		if e.session == "-1" || person.Placeholder(e.session) { // what a server sends for no session
-			e.session = ""
-		}
-		e.stamped = e.Time != e.Sent || strings.Contains(e.Extra, `"sent_at"`)
+		e.stored, e.session = e.Time, sessionOf(e)
+		e.stamped = e.stamped || e.Time != e.Sent || strings.Contains(e.Extra, `"sent_at"`)
 		corrected = corrected || e.Time != e.Sent
 	}
 	if corrected {

@@ -5,6 +5,7 @@
 package history
 
 import (
+	"cmp"
 	"errors"
 	"math"
 	"slices"
@@ -14,7 +15,8 @@ import (
 )
 
 // Version changes when the same events would give other pages, which makes the reducer start again.
-const Version = 200 + quest.Version
+// Its hundreds change when the pages of the last version can no longer be read.
+const Version = 300 + quest.Version
 
 // Times and lengths of time are in milliseconds.
 const (
@@ -44,10 +46,12 @@ type Start struct {
 type Folder struct {
 	// Passive lists the studio's own types that are never play.
 	Passive []string
+	// SealedBefore, unless 0, is the time before which metrics read events from their SealedRow, so that pages need not have them.
+	SealedBefore int64
 
 	state
 	page    Page
-	totals  map[subject]int
+	days    days
 	ahead   lookahead
 	decoded events.Event
 	// quests are the page's quest events.
@@ -60,18 +64,18 @@ type Folder struct {
 // sent since the FirstSent of any of those pages, in any order and with any copies, and
 // reorders them. A page is valid only during the call. After an error nothing has been emitted.
 func (f *Folder) Fold(start Start, all []Event, emit func(*Page)) error {
+	if start.Number > 0 && len(start.Checkpoint) == 0 { // it went when the page was sealed
+		return ErrEarlier
+	}
 	if err := f.restore(start.Checkpoint); err != nil {
 		return err
 	}
-	all = distinct(all)
-	for i := range all {
-		all[i].Time = quest.Dated(all[i].Time, all[i].Received)
-	}
+	all = prepare(all)
 	if start.Number > 0 {
 		all = slices.DeleteFunc(all, func(e Event) bool { return e.Time < start.First })
 	}
 	putInOrder(all)
-	named := slices.ContainsFunc(all, func(e Event) bool { return e.session != "" && !f.isPassive(e.Type) })
+	named := slices.ContainsFunc(all, func(e Event) bool { return e.session != "" && !f.isPassive(&e) })
 	if start.Number > 0 && (len(all) == 0 || all[0].Time < start.First || named && !f.namesSessions) {
 		return ErrEarlier
 	}
@@ -80,6 +84,7 @@ func (f *Folder) Fold(start Start, all []Event, emit func(*Page)) error {
 
 	for number := start.Number; len(all) > 0; number++ {
 		f.open(number, all[0].Time)
+		opened := all
 		for stored := int64(never); len(all) > 0; {
 			instant := firstInstant(all)
 			// Events are read back by their stored times, which must therefore fall on the same side.
@@ -93,7 +98,7 @@ func (f *Folder) Fold(start Start, all []Event, emit func(*Page)) error {
 			all = all[len(instant):]
 		}
 		f.settleQuests()
-		f.close()
+		f.days.pack(&f.page, opened[:f.page.Events], cmp.Or(f.SealedBefore, never))
 		emit(&f.page)
 	}
 	return nil
@@ -119,6 +124,9 @@ func (f *Folder) endsBefore(instant []Event) bool {
 
 // fold takes in the events of one instant.
 func (f *Folder) fold(instant []Event) {
+	for i := range instant {
+		instant[i].rank = i
+	}
 	f.play(instant)
 	exposed := len(f.page.Exposures)
 	for i := range instant {

@@ -1,9 +1,8 @@
 package history
 
 import (
-	"slices"
-
 	"github.com/questlog/questlog/events"
+	"github.com/questlog/questlog/experiment"
 	"github.com/questlog/questlog/person"
 	"github.com/questlog/questlog/quest"
 )
@@ -11,17 +10,11 @@ import (
 // Page is the facts of a run of one person's events.
 type Page struct {
 	Outline
-	// Seen is the time of its last event, or 0 if it has only rows of tables, which are dated by their import.
-	Seen int64
-	// Joined lists the experiments that it has assignments in.
-	Joined []string
 	// Checkpoint is the state of the fold before its first event.
 	Checkpoint []byte
 
-	// Details is all that the page adds to any metric, and Totals is the same added up. A report
-	// reads the details only of a page in which one of its windows starts or ends.
-	Details []Tally
-	Totals  []Total
+	// Days has all that the page adds to any metric.
+	Days []DayRow
 
 	// Offers are those of the boards that were shown or changed in this page, and Replaces lists their earlier rows.
 	Offers    []Offer
@@ -58,15 +51,13 @@ func FirstChanged(pages []Outline, time, sent int64) int {
 // Offer is a quest on a board that was seen.
 type Offer struct {
 	*quest.Offer
-	Board    *quest.Board
-	Position int
+	Board *quest.Board
+	// Place is the board's among those of the page, and Position the offer's on the board.
+	Place, Position int
 }
 
 // BoardRow names the offers that one page has for one board.
-type BoardRow struct {
-	Page int
-	Key  uint64
-}
+type BoardRow struct{ Page, Place int }
 
 // Remark is a survey answer, or a piece of feedback.
 type Remark struct {
@@ -75,11 +66,14 @@ type Remark struct {
 	Answer         float64
 }
 
-// Exposure is an assignment, or a row of a table of players.
+// Exposure is an assignment, a row of a table of players, or a game's word on whether it had the answer to its request for assignments.
 type Exposure struct {
 	*Event
 	Experiment, Variant string
-	SessionKey          uint64
+	SessionKey          uint32
+	// Source and FromGame say on whose word an assignment rests.
+	Source   experiment.Source
+	FromGame bool
 	// Numbers are an assignment's weights, or a row's metrics.
 	Numbers []events.Number
 	Context person.Context
@@ -94,25 +88,18 @@ func (f *Folder) open(number int, first int64) {
 	p := &f.page
 	*p = Page{
 		Outline: Outline{Number: number, First: first, FirstSent: -never, LastSent: never},
-		Details: p.Details[:0], Totals: p.Totals[:0], Offers: p.Offers[:0], Replaces: p.Replaces[:0],
+		Days:    p.Days[:0], Offers: p.Offers[:0], Replaces: p.Replaces[:0],
 		Stretches: p.Stretches[:0], Remarks: p.Remarks[:0], Exposures: p.Exposures[:0],
 	}
 	if p.OpenUntil = first; number > 0 {
 		p.Checkpoint = f.checkpoint()
 	}
-	if f.totals == nil {
-		f.totals = map[subject]int{}
-	}
-	clear(f.totals)
 	f.drawn = never
 }
 
 func (p *Page) note(e *Event) {
 	p.Events, p.Last, p.FirstSent = p.Events+1, e.Time, min(p.FirstSent, e.Sent)
 	p.keepOpen(e.Time)
-	if e.Type != events.PlayerRow {
-		p.Seen = e.Time
-	}
 	if e.stamped {
 		p.LastSent = max(p.LastSent, e.Sent)
 	}
@@ -120,17 +107,3 @@ func (p *Page) note(e *Event) {
 
 // keepOpen records that the page depends on what happens up to some time.
 func (p *Page) keepOpen(until int64) { p.OpenUntil = max(p.OpenUntil, until) }
-
-func (f *Folder) close() {
-	for i := range f.page.Stretches {
-		f.tallyStretch(&f.page.Stretches[i])
-	}
-	for i := range f.page.Totals {
-		total := &f.page.Totals[i]
-		if total.Kind == KindAssignment {
-			f.page.Joined = append(f.page.Joined, total.Name)
-		}
-		slices.Sort(total.Quests)
-		total.Quests = slices.Compact(total.Quests)
-	}
-}

@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"github.com/questlog/questlog/events"
+	"github.com/questlog/questlog/internal/facts/packed"
+	"github.com/questlog/questlog/metric"
 )
 
 const (
@@ -26,8 +28,9 @@ const (
 	expiry       // a quest can expire while they are away, so it is play only near other play
 )
 
-func (f *Folder) isPassive(t events.Type) bool {
-	return slices.Contains(f.Passive, string(t)) && !slices.Contains(events.Types, t)
+// isPassive reports whether an event of a studio's own is never play: by its type, or by its own word.
+func (f *Folder) isPassive(e *Event) bool {
+	return (slices.Contains(f.Passive, string(e.Type)) || e.says(events.PassiveField)) && !slices.Contains(events.Types, e.Type)
 }
 
 func (f *Folder) roleOf(e *Event) role {
@@ -35,7 +38,7 @@ func (f *Folder) roleOf(e *Event) role {
 	case events.QuestExpire:
 		return expiry
 	case events.QuestProposal:
-		if isPrefetched(e) {
+		if e.says("prefetched") {
 			return idle
 		}
 		return playing
@@ -43,7 +46,7 @@ func (f *Folder) roleOf(e *Event) role {
 		return playing
 	}
 	// Where a game names its sessions, an event of the studio's own outside them comes from a server.
-	if slices.Contains(events.Types, e.Type) || f.isPassive(e.Type) || f.namesSessions && e.session == "" {
+	if slices.Contains(events.Types, e.Type) || f.isPassive(e) || f.namesSessions && e.session == "" {
 		return idle
 	}
 	return playing
@@ -222,12 +225,12 @@ func (f *Folder) extend(s *session, e *Event) {
 	if begins {
 		f.sessionCount++
 		s.number, s.length = f.sessionCount, 0
-		f.tallyAt(e, KindSession, "", "", 1)
+		f.count(e, metric.Session, "", 1)
 	} else {
 		if counts {
 			playtime, s.length = f.cover(s.last, e.Time), s.length+e.Time-s.last
 		}
-		f.tally(Tally{Kind: KindPlay, Since: s.last, Time: e.Time, Session: sessionKey(s.name), Value: float64(playtime)})
+		f.add(packed.Contribution{What: metric.Play, Since: s.last, Time: e.Time, Session: SessionKey(s.name), Value: float64(playtime)})
 	}
 	s.bare = e.Type == events.SessionStart && (begins || s.ended)
 	s.last, s.ended = e.Time, e.Type == events.SessionEnd
@@ -236,7 +239,7 @@ func (f *Folder) extend(s *session, e *Event) {
 	stretch.End, stretch.Events, stretch.Playtime, stretch.Length = e.Time, stretch.Events+1, stretch.Playtime+playtime, s.length
 	loose := s.name == "" && !slices.Contains(events.Types, e.Type)
 	if loose {
-		f.tallyAt(e, KindLoose, string(e.Type), "", 1)
+		f.count(e, metric.Loose, string(e.Type), 1)
 	}
 	switch {
 	case !loose || len(stretch.Types) == maxTypes:
@@ -254,7 +257,7 @@ func (f *Folder) stretch(s *session, e *Event, unbroken bool) *Stretch {
 	p := &f.page
 	for i := len(p.Stretches) - 1; unbroken && i >= max(len(p.Stretches)-maxSessions, 0); i-- {
 		if stretch := &p.Stretches[i]; stretch.Number == s.number {
-			if dayOf(stretch.End) == dayOf(e.Time) {
+			if packed.DayOf(stretch.End) == packed.DayOf(e.Time) {
 				return stretch
 			}
 			break
@@ -262,19 +265,6 @@ func (f *Folder) stretch(s *session, e *Event, unbroken bool) *Stretch {
 	}
 	p.Stretches = append(p.Stretches, Stretch{Number: s.number, Session: s.name, Start: e.Time})
 	return &p.Stretches[len(p.Stretches)-1]
-}
-
-// dayOf counts from before 1900, as division rounds towards zero.
-func dayOf(t int64) int64 { return (t + 30_000*day) / day }
-
-func (f *Folder) tallyStretch(s *Stretch) {
-	t := Tally{Kind: KindStretch, Since: s.Start, Time: s.End, Session: sessionKey(s.Session), Value: float64(s.Length)}
-	if s.Types == nil {
-		f.tally(t)
-	}
-	for _, t.Name = range s.Types {
-		f.tally(t)
-	}
 }
 
 type span struct{ from, to int64 }

@@ -1,61 +1,64 @@
 package history
 
 import (
-	"math"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/questlog/questlog/events"
+	"github.com/questlog/questlog/experiment"
+	"github.com/questlog/questlog/internal/facts/packed"
+	"github.com/questlog/questlog/metric"
 )
 
+// maxTraits is how many of a person's traits are kept: the first that they were given.
+const maxTraits = 256
+
+// A game sends these when it had to do without the answer to a request for assignments, and when it next has one.
 const (
-	// MaxValue is the limit on a metric's value. Beyond it, the cubes that a skewness takes would overflow.
-	MaxValue = 1e100
-	// maxTraits is how many of a person's traits are kept: the first that they were given.
-	maxTraits = 256
-	// maxFields is how many of an event's numbers a metric can be made of: the first.
-	maxFields = 100
+	AssignmentMissed   events.Type = "assignment_missed"
+	AssignmentReceived events.Type = "assignment_received"
 )
 
 // read takes in what an event says, apart from its being play.
 func (f *Folder) read(e *Event) {
-	f.tallyAt(e, KindEvent, string(e.Type), "", 1)
+	if e.Type != events.PlayerRow { // which is dated by its import
+		f.count(e, packed.Seen, "", 0)
+	}
 	switch e.Type {
-	case events.QuestAccept, events.QuestSubmit, events.QuestAbandon, events.QuestExpire:
-		f.readFields(e, "", gjson.Parse(e.Extra), maxFields)
-	case events.Assignment, events.PlayerRow, events.QuestProposal, events.BoardView, events.Metric, events.SurveyResponse, events.Feedback, events.PlayerProfile:
+	case events.QuestProposal, events.BoardView, events.QuestAccept, events.QuestSubmit, events.QuestAbandon, events.QuestExpire:
+	case events.Assignment, events.PlayerRow, events.Metric, events.SurveyResponse, events.Feedback, events.PlayerProfile:
+	case AssignmentMissed, AssignmentReceived:
+		f.page.Exposures = append(f.page.Exposures, Exposure{Event: e, Experiment: gjson.Get(e.Extra, "experiment").String()})
+		return
 	default:
-		f.readFields(e, "", gjson.Parse(e.Extra), maxFields)
 		return
 	}
 
 	d := &f.decoded
 	d.Type, d.Extra = e.Type, append(d.Extra[:0], e.Extra...)
-	d.Proposal, d.Quest, d.Board, d.Prefetched, d.Director, d.Propensity, d.Active = "", "", "", false, "", 0, nil // of the last event
-	if d.DecodeExtra() != nil {                                                                                    // it was stored when its type was a studio's own
+	if d.DecodeExtra() != nil { // it was stored when its type was a studio's own
 		return
 	}
 	switch e.Type {
 	case events.Assignment, events.PlayerRow:
 		f.expose(e, d)
 	case events.Metric:
-		kind := KindMetric
+		what := metric.Number
 		if d.Numbers[0].Boolean {
-			kind = KindFlag
+			what = metric.Flag
 		}
-		f.tallyAt(e, kind, d.Numbers[0].Name, "", d.Numbers[0].Value)
+		f.count(e, what, d.Numbers[0].Name, d.Numbers[0].Value)
 	case events.SurveyResponse:
-		f.tallyAt(e, KindAnswer, d.Numbers[0].Name, "", d.Numbers[0].Value)
+		f.count(e, metric.Answer, d.Numbers[0].Name, d.Numbers[0].Value)
 		f.page.Remarks = append(f.page.Remarks, Remark{Event: e, Question: d.Numbers[0].Name, Answer: d.Numbers[0].Value})
 	case events.Feedback:
-		f.tallyAt(e, KindFeedback, "", "", 1)
+		f.count(e, metric.Feedback, "", 1)
 		f.page.Remarks = append(f.page.Remarks, Remark{Event: e, Text: gjson.Get(e.Extra, "text").Str})
 	case events.PlayerProfile:
 		for _, trait := range d.Numbers {
-			f.tallyAt(e, KindTrait, trait.Name, "", trait.Value)
+			f.count(e, metric.Trait, trait.Name, 1)
 			f.learn(trait)
 		}
 	default:
@@ -63,45 +66,14 @@ func (f *Folder) read(e *Event) {
 	}
 }
 
-// readFields tallies the numbers in an event, so that a metric can be defined after its events
-// came. A nested field is named with dots, and a number that was sent as text counts.
-// It returns how many more there is room for.
-func (f *Folder) readFields(e *Event, prefix string, object gjson.Result, room int) int {
-	object.ForEach(func(key, v gjson.Result) bool {
-		value := math.NaN()
-		switch {
-		case prefix == "" && (key.Str == "" || key.Str == "sent_at" || key.Str == "quest" || key.Str == "proposal"): // no amounts
-		case len(prefix)+len(key.Str) > events.MaxNameLength:
-		case v.IsObject():
-			room = f.readFields(e, prefix+key.Str+".", v, room)
-		case v.Type == gjson.Number || v.IsBool():
-			value = v.Float()
-		case v.Type == gjson.String && looksNumeric(v.Str):
-			if n, err := strconv.ParseFloat(v.Str, 64); err == nil {
-				value = n
-			}
-		}
-		if math.Abs(value) <= MaxValue {
-			f.tallyAt(e, KindEvent, string(e.Type), prefix+key.Str, value)
-			room--
-		}
-		return room > 0
-	})
-	return room
-}
-
-func looksNumeric(text string) bool {
-	return text != "" && len(text) <= 32 && strings.Trim(text, "0123456789.-") == ""
-}
-
 func (f *Folder) expose(e *Event, d *events.Event) {
 	exposure := Exposure{
-		Event: e, Experiment: d.Experiment, Variant: d.Variant, SessionKey: sessionKey(e.session), Numbers: slices.Clone(d.Numbers),
+		Event: e, Experiment: d.Experiment, Variant: d.Variant, SessionKey: SessionKey(e.session), Numbers: slices.Clone(d.Numbers),
 		SeenBefore: f.page.Number > 0 || e.Time > f.page.First,
 	}
 	if e.Type == events.Assignment {
-		exposure.Context = d.Context()
-		f.tallyAt(e, KindAssignment, d.Experiment, "", 1)
+		exposure.Context, exposure.Source, exposure.FromGame = d.Context(), experiment.AssignmentOf(d).Source, d.Sender == events.FromGame
+		f.count(e, metric.Assignment, d.Experiment, 1)
 	}
 	f.page.Exposures = append(f.page.Exposures, exposure)
 }

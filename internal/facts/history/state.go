@@ -36,7 +36,8 @@ func (s *state) checkpoint() []byte {
 	kept := make(map[*quest.Board]written, len(boards))
 	for _, b := range boards {
 		kept[b] = s.written[b]
-		w.Count(kept[b].page)
+		w.Count(kept[b].row.Page)
+		w.Count(kept[b].row.Place)
 	}
 	s.written = kept
 
@@ -74,7 +75,7 @@ func (f *Folder) restore(checkpoint []byte) error {
 		return fmt.Errorf("read a checkpoint: %w", err)
 	}
 	for _, b := range f.ledger.Boards() {
-		f.remember(b, r.Count(maxCount))
+		f.remember(b, BoardRow{r.Count(maxCount), r.Count(maxCount)})
 	}
 
 	f.namesSessions, f.sessionCount, f.lastPlay = r.Bool(), r.Count(maxCount), r.Int()

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/questlog/questlog/analysis"
 	"github.com/questlog/questlog/bandit"
 	"github.com/questlog/questlog/internal/config"
 	"github.com/questlog/questlog/internal/config/catalogfile"
@@ -49,7 +50,7 @@ func choices(none string, values ...string) []Choice {
 }
 
 func metricNames(c *config.Config) []string {
-	return slices.Concat(c.Document.Names(config.Metrics), config.BuiltInMetrics)
+	return slices.Concat(c.Document.Names(config.Metrics), metric.BuiltInNames())
 }
 
 const whenHint = `context.platform == "phone" && context.level < 5`
@@ -87,7 +88,7 @@ func experimentForm(c *config.Config, item json.RawMessage) *Form {
 			&Field{Name: "end", Label: "End", Hint: "Never", spelling: text},
 			&Field{Name: "when", Label: "Who qualifies", Hint: whenHint, Help: "Everyone, if it is empty.", Wide: true, spelling: text}),
 		group("How it is judged",
-			&Field{Name: "primary", Label: "Main metric", Hint: cmp.Or(c.Primary, config.DefaultPrimary), Suggestions: metricNames(c), spelling: text},
+			&Field{Name: "primary", Label: "Main metric", Hint: cmp.Or(c.Primary, analysis.DefaultPrimary), Suggestions: metricNames(c), spelling: text},
 			&Field{Name: "lift", Label: "Smallest gain worth finding", Hint: "5%", spelling: share},
 			&Field{Name: "guardrails", Label: "Guardrails", Hint: "revenue: 3%", Help: "A metric on each line, and the most that it may lose. Empty is the usual ones, and none is none.", Lines: true, spelling: guardrails},
 			&Field{Name: "on_harm", Label: "If a variant does harm", Choices: []Choice{{"", "Only say so"}, {config.StopOnHarm, "Stop it"}}, spelling: text}),

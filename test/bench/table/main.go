@@ -44,6 +44,8 @@ var benchmarks = []struct {
 	{5, "test ./test/bench -benchtime 1x -bench Consumers$"},
 	{5, "test ./test/bench -benchtime 1x -bench ^BenchmarkPlayers$"},
 	{5, "test ./test/bench -benchtime 1x -bench Facts/events=10000000"},
+	{3, "test ./test/bench -benchtime 1x -bench ManyPlayers$"},
+	{5, "test ./test/bench -benchtime 1x -bench SmallReports$"},
 	{5, "test ./test/bench -benchtime 1x -bench OtherPlayers$"},
 	{5, "test ./test/bench -benchtime 1x -bench Veteran$"},
 	{1, "test ./test/e2e -benchtime 1x -bench Growth$"},

@@ -1,0 +1,128 @@
+package facts
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"strings"
+
+	"github.com/ClickHouse/clickhouse-go/v2"
+)
+
+// change sums up a player's new events.
+type change struct {
+	Player string `ch:"player"`
+	// Events counts a large one as several.
+	Events uint64 `ch:"events"`
+	// Time and Sent are the earliest of their times, as corrected and as sent.
+	Time int64 `ch:"earliest"`
+	Sent int64 `ch:"earliest_sent"`
+}
+
+// untouched is the change of someone with no new event, whose ids may have changed.
+func untouched(player string) change {
+	return change{Player: player, Time: math.MaxInt64, Sent: math.MaxInt64}
+}
+
+// everything is the change that has a whole history folded again.
+func everything(player string) change {
+	return change{Player: player, Events: 1, Time: math.MinInt64, Sent: math.MinInt64}
+}
+
+// datedSQL is an event's time as quest.Dated gives it.
+const datedSQL = "if(time > received_at + INTERVAL 360 DAY, received_at, time)"
+
+// isNew is SQL for the events of the pass.
+func (p *pass) isNew() string {
+	if len(p.Done) == 0 {
+		return p.isBeforeTarget()
+	}
+	ranges := []string{"false"}
+	for partition, target := range p.Target {
+		if done := offsetOf(p.Done, partition); done < target {
+			ranges = append(ranges, fmt.Sprintf("partition = %d AND offset >= %d AND offset < %d", partition, done, target))
+		}
+	}
+	return "(" + strings.Join(ranges, " OR ") + ")"
+}
+
+// isBeforeTarget is SQL for all the events that the pass may read. The rows of one version then hold the same, whoever wrote them.
+func (p *pass) isBeforeTarget() string {
+	ends := strings.Fields(fmt.Sprint(append(furthest(p.Target, p.all.start.Target), 0)))
+	return "offset < CAST(" + strings.Join(ends, ", ") + " AS Array(Int64))[partition + 1]"
+}
+
+// changesSQL gives the changes that some events make, for the players of one step.
+func changesSQL(events string) string {
+	return `
+		SELECT player, count() + intDiv(sum(length(extra)), 500) AS events,
+			toUnixTimestamp64Milli(min(` + datedSQL + `)) AS earliest, toUnixTimestamp64Milli(min(sent_time)) AS earliest_sent
+		FROM event_log
+		WHERE player > {after:String} AND ` + events + `
+		GROUP BY player
+		ORDER BY player
+		LIMIT ` + fmt.Sprint(stepPlayers)
+}
+
+// changesAfter returns the changes of the next step to the people of the pass's shards, and its last player unless no step follows.
+func (p *pass) changesAfter(ctx context.Context, after string) (changes []change, last string, err error) {
+	own := fmt.Sprintf("xxHash64(player) %% %d IN (%s)", p.all.start.Shards, strings.Trim(strings.Join(strings.Fields(fmt.Sprint(p.shards)), ", "), "[]"))
+	query := changesSQL(p.isNew() + " AND " + own)
+	if len(p.Done) == 0 && p.all.sealedBefore != 0 { // some may have no event left but sealed ones
+		query = `
+			SELECT player, sum(n) AS events, toInt64(0) AS earliest, toInt64(0) AS earliest_sent
+			FROM (SELECT player, events AS n FROM (` + query + `) UNION ALL (
+				SELECT player, intDiv(sum(length(events)), 10) + 1 FROM ` + sealedTable + ` WHERE player > {after:String} AND ` + own + `
+				GROUP BY player ORDER BY player LIMIT ` + fmt.Sprint(stepPlayers) + `))
+			GROUP BY player ORDER BY player LIMIT ` + fmt.Sprint(stepPlayers)
+	}
+	changes, more, err := p.stepAfter(ctx, after, query)
+	if more {
+		last = changes[len(changes)-1].Player
+	}
+	if err != nil || after != "" || len(p.Done) == 0 || len(p.shards) == int(p.all.start.Shards) {
+		return changes, last, err
+	}
+	guests, err := p.changesOfGuests(ctx, own)
+	return append(changes, guests...), last, err
+}
+
+// stepAfter runs a query of changes, and returns as many as one step takes and whether there may be more.
+func (p *pass) stepAfter(ctx context.Context, after, query string, args ...any) (changes []change, more bool, err error) {
+	if err = p.store.Select(ctx, &changes, query+" SETTINGS optimize_aggregation_in_order = 1", append(args, clickhouse.Named("after", after))...); err != nil {
+		return nil, false, fmt.Errorf("find the new events: %w", err)
+	}
+	var total uint64
+	for i, c := range changes {
+		if total >= stepEvents {
+			return changes[:i], true, nil
+		}
+		total += c.Events
+	}
+	return changes, len(changes) == stepPlayers, nil
+}
+
+// changesOfGuests returns those of the ids in other shards that may have joined an account in the pass's own, for which it takes SQL.
+// Of the other shards' events it reads only who sent them, and only in a game that has aliases.
+func (p *pass) changesOfGuests(ctx context.Context, own string) (changes []change, err error) {
+	var aliases uint64
+	var senders []string
+	if err = p.store.QueryRow(ctx, "SELECT count() FROM alias_facts").Scan(&aliases); err == nil && aliases > 0 {
+		err = p.store.QueryRow(ctx, "SELECT arraySort(groupUniqArray(player)) FROM event_log WHERE "+p.isNew()+" AND NOT "+own).Scan(&senders)
+	}
+	for _, listed := range split(senders, func(id string) float64 { return shareOfList(id) }) {
+		var guests []string
+		var found []change
+		if err == nil {
+			err = p.store.QueryRow(ctx, "SELECT groupUniqArray(id) FROM alias_facts WHERE id IN {ids:Array(String)} AND id = previous AND "+own, clickhouse.Named("ids", listed)).Scan(&guests)
+		}
+		if err == nil && len(guests) > 0 {
+			err = p.store.Select(ctx, &found, changesSQL(p.isNew()+" AND player IN {ids:Array(String)}"), clickhouse.Named("after", ""), clickhouse.Named("ids", guests))
+		}
+		changes = append(changes, found...)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("find guests' new events: %w", err)
+	}
+	return changes, nil
+}

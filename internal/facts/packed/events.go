@@ -1,0 +1,218 @@
+package packed
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/questlog/questlog/metric"
+	"github.com/questlog/questlog/wire"
+)
+
+// Events of one type are packed a field at a time, so that a reader passes over the fields that
+// it does not need. Each value starts with a count whose low bits are one of these.
+const (
+	tagAbsent  = iota // the rest counts the events that lack the field
+	tagNumber         // the number follows
+	tagBoolean        // the rest is 0 or 1
+	tagText           // the text follows
+	tagList           // likewise, as JSON
+	tagObject
+	tagDigits // a number, and then its digits as text
+	tags      = 8
+)
+
+type column struct {
+	wire.Writer
+	// filled counts the events that it has a value or an absence for.
+	filled int
+}
+
+// An EventWriter packs some events of one type, which must be given in order of time.
+type EventWriter struct {
+	count    int
+	last     int64
+	times    wire.Writer
+	sessions []sessionRun
+	names    list[string]
+	columns  []column
+	out      wire.Writer
+}
+
+type sessionRun struct {
+	session uint32
+	events  int
+}
+
+// Reset starts again, with events from a day on.
+func (w *EventWriter) Reset(day int64) {
+	w.count, w.last, w.times.Data, w.sessions, w.columns = 0, day*metric.Day, w.times.Data[:0], w.sessions[:0], w.columns[:0]
+	w.names.reset()
+}
+
+// Add starts an event.
+func (w *EventWriter) Add(time int64, session uint32) {
+	w.times.Count(int(time - w.last))
+	w.count, w.last = w.count+1, time
+	if n := len(w.sessions); n == 0 || w.sessions[n-1].session != session {
+		w.sessions = append(w.sessions, sessionRun{session: session})
+	}
+	w.sessions[len(w.sessions)-1].events++
+}
+
+// Set gives the latest event a field, unless it has one of that name. The name must last until Reset.
+func (w *EventWriter) Set(name string, f metric.Field) {
+	if f.Kind == metric.Absent {
+		return
+	}
+	place := w.names.place(name)
+	if place == len(w.columns) {
+		w.columns = slices.Grow(w.columns, 1)[:place+1]
+		w.columns[place].Data, w.columns[place].filled = w.columns[place].Data[:0], 0
+	}
+	c := &w.columns[place]
+	if c.filled == w.count {
+		return
+	}
+	if lacking := w.count - 1 - c.filled; lacking > 0 {
+		c.Count(lacking*tags + tagAbsent)
+	}
+	c.filled = w.count
+	switch {
+	case f.Kind == metric.Numeric && f.Text == "":
+		c.Count(tagNumber)
+		writeNumber(&c.Writer, f.Number)
+	case f.Kind == metric.Numeric:
+		c.Count(tagDigits)
+		c.Uint64(math.Float64bits(f.Number))
+		c.Text(f.Text)
+	case f.Kind == metric.Boolean:
+		c.Count(int(f.Number)*tags + tagBoolean)
+	case f.Kind == metric.Object:
+		c.Count(tagObject)
+	case f.Kind == metric.List:
+		c.Count(tagList)
+		c.Text(f.Text)
+	default:
+		c.Count(tagText)
+		c.Text(f.Text)
+	}
+}
+
+// Bytes returns the events, which last until the writer is next used.
+func (w *EventWriter) Bytes() []byte {
+	w.out.Data = w.out.Data[:0]
+	w.out.Count(w.count)
+	w.out.Data = append(w.out.Data, w.times.Data...)
+	for _, run := range w.sessions {
+		w.out.Count(run.events - 1)
+		w.out.Uint32(run.session)
+	}
+	for i, name := range w.names.items {
+		w.out.Text(name)
+		w.out.Bytes(w.columns[i].Data)
+	}
+	return w.out.Data
+}
+
+// ReadEvents appends what an EventWriter packed from a day on to the history's events of a type, with some fields or, for nil, with all.
+func (u *Reader) ReadEvents(eventType string, day int64, data string, fields []string) error {
+	events := u.Events[eventType]
+	if events == nil {
+		events = &metric.Events{Fields: map[string][]metric.Field{}}
+		if u.Events == nil {
+			u.Events = map[string]*metric.Events{}
+		}
+		u.Events[eventType] = events
+	}
+	r, first, time := wire.NewReader(data), len(events.Times), day*metric.Day
+	for range r.Len() {
+		time += int64(r.Count(maxCount))
+		events.Times = append(events.Times, time)
+	}
+	for len(events.Sessions) < len(events.Times) {
+		n, session := r.Count(len(events.Times)-len(events.Sessions)-1), r.Uint32()
+		for range n + 1 {
+			events.Sessions = append(events.Sessions, session)
+		}
+	}
+	for r.Rest() != "" {
+		name, values := r.Text(), r.Text()
+		if at := slices.Index(fields, name); at >= 0 {
+			name = fields[at] // which outlasts the data
+		} else if fields != nil {
+			continue
+		} else {
+			name = strings.Clone(name)
+		}
+		column, err := readColumn(events.Fields[name], first, len(events.Times), values)
+		if err != nil {
+			return err
+		}
+		events.Fields[name] = column
+	}
+	return r.Close()
+}
+
+// readColumn appends the values of the events from first to before end. Those after its last value are left off.
+func readColumn(column []metric.Field, first, end int, values string) ([]metric.Field, error) {
+	column = append(column, make([]metric.Field, max(first-len(column), 0))...)
+	r := wire.NewReader(values)
+	for r.Rest() != "" && len(column) < end {
+		var f metric.Field
+		switch tag := r.Count((end - len(column) + 1) * tags); tag % tags {
+		case tagAbsent:
+			column = append(column, make([]metric.Field, tag/tags)...)
+			continue
+		case tagNumber:
+			f.Kind, f.Number = metric.Numeric, readNumber(r)
+		case tagDigits:
+			f.Kind, f.Number, f.Text = metric.Numeric, math.Float64frombits(r.Uint64()), r.Text()
+		case tagBoolean:
+			f.Kind, f.Number = metric.Boolean, float64(tag/tags)
+		case tagObject:
+			f.Kind = metric.Object
+		case tagList:
+			f.Kind, f.Text = metric.List, r.Text()
+		default:
+			f.Kind, f.Text = metric.Text, r.Text()
+		}
+		column = append(column, f)
+	}
+	return column, r.Close()
+}
+
+// Arrange puts events that were read in any order in order of time, without those from some time on.
+// One that names no session is put in the stretch around it.
+func (u *Reader) Arrange(before int64) {
+	for _, events := range u.Events {
+		var order []int
+		for i, time := range events.Times {
+			if time < before {
+				order = append(order, i)
+			}
+			around := func(s metric.Stretch) bool {
+				return events.Sessions[i] == 0 && s.Session != 0 && s.Since <= time && time <= s.Time
+			}
+			if at := slices.IndexFunc(u.Stretches, around); at >= 0 {
+				events.Sessions[i] = u.Stretches[at].Session
+			}
+		}
+		slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(events.Times[a], events.Times[b]) })
+		events.Times, events.Sessions = inOrder(events.Times, order), inOrder(events.Sessions, order)
+		for name, column := range events.Fields {
+			events.Fields[name] = inOrder(column, order)
+		}
+	}
+}
+
+func inOrder[T any](items []T, order []int) []T {
+	arranged := make([]T, len(order))
+	for i, from := range order {
+		if from < len(items) {
+			arranged[i] = items[from]
+		}
+	}
+	return arranged
+}

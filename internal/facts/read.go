@@ -1,0 +1,304 @@
+package facts
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/ClickHouse/clickhouse-go/v2"
+	"github.com/apache/arrow/go/v15/arrow"
+	"github.com/apache/arrow/go/v15/arrow/array"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/questlog/questlog/internal/facts/history"
+	"github.com/questlog/questlog/internal/facts/packed"
+	"github.com/questlog/questlog/metric"
+	"github.com/questlog/questlog/pipeline"
+)
+
+// plainArrow ends a query whose result is large, and not worth compressing on its way.
+const plainArrow = " SETTINGS output_format_arrow_compression_method = 'none'"
+
+// InRanges calls read with runs of some people, who are in order, side by side. Each run is few enough for one query.
+func InRanges(ctx context.Context, people []string, read func(ctx context.Context, first int, people []string) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(min(runtime.GOMAXPROCS(0), 8))
+	next := 0
+	for _, run := range split(people, func(id string) float64 { return shareOfList(id) }) {
+		first := next
+		next += len(run)
+		group.Go(func() error { return read(ctx, first, run) })
+	}
+	return group.Wait()
+}
+
+// A Selection is the part of some people's histories that is to be read.
+type Selection struct {
+	// Span must hold every window that will be measured. Whole days are read.
+	metric.Span
+	Needs metric.Needs
+	// Windows returns those of the nth person. The blocks that they cut are read with their Details, and if it is nil all are.
+	Windows func(n int) []metric.Window
+}
+
+// ReadHistories passes visit the history of each of one run of people, in no set order.
+// People go by the ids of their accounts. A history and its text are valid only during the call.
+func (s *State) ReadHistories(ctx context.Context, people []string, selection Selection, visit func(n int, h *metric.History)) error {
+	r := &reading{State: s, Selection: selection, people: people, types: append([]string{""}, slices.Sorted(maps.Keys(selection.Needs))...)}
+	defer r.release()
+	if selection.From >= selection.Until {
+		for n := range people {
+			visit(n, new(metric.History))
+		}
+		return nil
+	}
+	waiting, err := r.readTotals(ctx, visit)
+	if err == nil && len(waiting) > 0 {
+		err = r.readDetails(ctx, waiting, visit)
+	}
+	if err != nil {
+		return fmt.Errorf("read players' facts: %w", err)
+	}
+	return nil
+}
+
+// reading is one call of ReadHistories.
+type reading struct {
+	*State
+	Selection
+	people []string
+	// types starts with the empty one, for tallies.
+	types []string
+	// rows has each person's, and sealed those of their sealed events.
+	rows    [][]storedDay
+	sealed  [][]history.SealedRow
+	records []arrow.Record
+	// cutDays are those whose details are needed.
+	cutDays map[int64]bool
+
+	person   packed.Person
+	unpacker packed.Reader
+}
+
+// storedDay is a row of day_facts.
+type storedDay struct {
+	// kind is the place of its type.
+	kind, day, page int32
+	version         uint64
+	totals, details string
+	// detailed is set if the details of tallies have been read.
+	detailed bool
+}
+
+func (r *reading) release() {
+	for _, record := range r.records {
+		record.Release()
+	}
+}
+
+// readTotals visits those whose windows cut no block, and returns the rest.
+func (r *reading) readTotals(ctx context.Context, visit func(int, *metric.History)) (waiting []int, err error) {
+	var fromFirst []string
+	for name, need := range r.Needs {
+		if need.FromFirst {
+			fromFirst = append(fromFirst, name)
+		}
+	}
+	days := `day <= {last:Int64} AND (day >= {first:Int64} OR day = ` + fmt.Sprint(personDay) + ` OR type IN {from_first:Array(String)})`
+	args := []any{
+		clickhouse.Named("first", packed.DayOf(r.From)), clickhouse.Named("last", max(packed.DayOf(r.Until-1), personDay)), clickhouse.Named("from_first", fromFirst),
+	}
+	r.rows, r.cutDays = make([][]storedDay, len(r.people)), map[int64]bool{}
+	tallies := map[bool]string{true: "details", false: "''"}[r.Windows == nil]
+	if err := r.fetch(ctx, r.people, r.rows, "totals", tallies, "type = '' AND "+days, args...); err != nil {
+		return nil, err
+	}
+	if len(r.Needs) > 0 {
+		args := append(args, clickhouse.Named("unsealed", packed.DayOf(cmp.Or(r.SealedBefore, metric.Beginning))))
+		if err := r.fetch(ctx, r.people, r.rows, "''", "details", "type IN {types:Array(String)} AND type != '' AND day >= {unsealed:Int64} AND "+days, args...); err != nil {
+			return nil, err
+		}
+	}
+	for n := range r.rows {
+		if r.rows[n], err = r.inUse(n); err != nil {
+			return nil, err
+		}
+	}
+	if err := r.fetchSealed(ctx, fromFirst); err != nil {
+		return nil, err
+	}
+	for n := range r.people {
+		whole, err := r.unpack(n)
+		if err != nil {
+			return nil, err
+		}
+		if whole {
+			visit(n, &r.unpacker.History)
+		} else {
+			waiting = append(waiting, n)
+		}
+	}
+	return waiting, nil
+}
+
+// readDetails visits those who were waiting for them.
+func (r *reading) readDetails(ctx context.Context, waiting []int, visit func(int, *metric.History)) error {
+	people := make([]string, len(waiting))
+	for i, n := range waiting {
+		people[i] = r.people[n]
+	}
+	found := make([][]storedDay, len(people))
+	if err := r.fetch(ctx, people, found, "''", "details", "type = '' AND day IN {days:Array(Int64)}", clickhouse.Named("days", slices.Sorted(maps.Keys(r.cutDays)))); err != nil {
+		return err
+	}
+	var changed []int
+	for i, n := range waiting {
+		for _, row := range found[i] {
+			if at, known := slices.BinarySearchFunc(r.rows[n], row, compareDays); known {
+				r.rows[n][at].details, r.rows[n][at].detailed = row.details, true
+			}
+		}
+		switch whole, err := r.unpack(n); {
+		case err != nil:
+			return err
+		case whole:
+			visit(n, &r.unpacker.History)
+		default: // their rows were replaced between the two queries
+			people[len(changed)], changed = r.people[n], append(changed, n)
+		}
+	}
+	if changed == nil {
+		return nil
+	}
+	return r.ReadHistories(ctx, people[:len(changed)], Selection{Span: r.Span, Needs: r.Needs}, func(i int, h *metric.History) { visit(changed[i], h) })
+}
+
+// fetch appends to each person's rows, of any version. It takes SQL for two columns, and for the rows.
+func (r *reading) fetch(ctx context.Context, people []string, into [][]storedDay, totals, details, where string, args ...any) error {
+	places := make(map[string]int, len(people))
+	for n, id := range people {
+		places[id] = n
+	}
+	return r.store.QueryArrow(ctx, func(record arrow.Record) error {
+		record.Retain()
+		r.records = append(r.records, record)
+		var (
+			player, version = pipeline.Column[*array.String](record, "player"), pipeline.Column[*array.Uint64](record, "version").Uint64Values()
+			kind, day       = pipeline.Column[*array.Int32](record, "kind").Int32Values(), pipeline.Column[*array.Int32](record, "day").Int32Values()
+			page            = pipeline.Column[*array.Uint32](record, "page").Uint32Values()
+			first, second   = pipeline.Column[*array.String](record, "its_totals"), pipeline.Column[*array.String](record, "its_details")
+		)
+		for i := range day {
+			n := places[player.Value(i)]
+			into[n] = append(into[n], storedDay{kind[i], day[i], int32(page[i]), version[i], first.Value(i), second.Value(i), details != "''"})
+		}
+		return nil
+	}, `SELECT player, toInt32(indexOf({types:Array(String)}, type) - 1) AS kind, day, page, version, `+totals+` AS its_totals, `+details+` AS its_details
+		FROM `+dayTable+` WHERE player IN {people:Array(String)} AND `+where+plainArrow,
+		append(slices.Clip(args), clickhouse.Named("types", r.types), clickhouse.Named("people", people))...)
+}
+
+// compareDays puts the latest version of a row first.
+func compareDays(a, b storedDay) int {
+	if a.kind != b.kind || a.day != b.day {
+		return cmp.Or(cmp.Compare(a.kind, b.kind), cmp.Compare(a.day, b.day))
+	}
+	return cmp.Or(cmp.Compare(a.page, b.page), cmp.Compare(b.version, a.version))
+}
+
+// inUse returns a person's rows in order, without the old ones. The first is their packed.Person.
+func (r *reading) inUse(n int) ([]storedDay, error) {
+	rows := r.rows[n]
+	slices.SortFunc(rows, compareDays)
+	if len(rows) == 0 || rows[0].day != personDay {
+		return nil, nil
+	}
+	if err := r.person.Read(r.people[n], rows[0].version, rows[0].totals); err != nil {
+		return nil, err
+	}
+	rows = slices.CompactFunc(rows, func(a, b storedDay) bool { return a.kind == b.kind && a.day == b.day && a.page == b.page })
+	return slices.DeleteFunc(rows, func(row storedDay) bool { return row.day != personDay && !r.person.InUse(int(row.page), row.version) }), nil
+}
+
+// unpack makes a person's history, and reports whether it has all the details that their windows need.
+func (r *reading) unpack(n int) (whole bool, err error) {
+	u, whole := &r.unpacker, true
+	u.Reset()
+	var windows []metric.Window
+	if r.Windows != nil {
+		windows = r.Windows(n)
+	}
+	wanted := func(b *metric.Block) bool {
+		for i := range windows {
+			if windows[i].Cuts(b) {
+				return true
+			}
+		}
+		return r.Windows == nil
+	}
+	rows := r.rows[n][min(1, len(r.rows[n])):]
+	for ; len(rows) > 0 && rows[0].kind == 0 && err == nil; rows = rows[1:] {
+		first, day := len(u.Blocks), int64(rows[0].day)
+		if err = u.ReadTotals(day, rows[0].totals); rows[0].detailed {
+			err = errors.Join(err, u.ReadDetails(u.Blocks[first:], rows[0].details, wanted))
+			continue
+		}
+		for i := first; i < len(u.Blocks); i++ {
+			if wanted(&u.Blocks[i]) {
+				whole, r.cutDays[day] = false, true
+			}
+		}
+	}
+	if !whole || err != nil {
+		return false, err
+	}
+	slices.SortStableFunc(u.Blocks, func(a, b metric.Block) int { return cmp.Compare(a.Since, b.Since) })
+	err = r.unpackSealed(n)
+	for ; len(rows) > 0 && err == nil; rows = rows[1:] {
+		name := r.types[rows[0].kind]
+		err = u.ReadEvents(name, int64(rows[0].day), rows[0].details, r.Needs[name].Fields)
+	}
+	return true, err
+}
+
+// A Person is someone who has facts, or the id of a guest who has joined an account.
+type Person struct {
+	ID string
+	// IDs has ID first, and is empty for such a guest.
+	IDs []string
+	// Since is, from ChangedSince, a time before which none of their new events is.
+	Since int64
+}
+
+// ChangedSince returns, in order, the people whose facts may have changed since an earlier State had some Version. For 0 it returns everyone.
+func (s *State) ChangedSince(ctx context.Context, version uint64) (people []Person, err error) {
+	var stored packed.Person
+	err = s.store.QueryArrow(ctx, func(record arrow.Record) error {
+		player, data := pipeline.Column[*array.String](record, "player"), pipeline.Column[*array.String](record, "totals")
+		for i := range player.Len() {
+			if err := stored.Read(player.Value(i), pipeline.Column[*array.Uint64](record, "version").Value(i), data.Value(i)); err != nil {
+				return err
+			}
+			p := Person{ID: strings.Clone(player.Value(i)), Since: metric.Beginning}
+			if first := slices.IndexFunc(stored.Pages, func(p packed.Page) bool { return p.Version > version }); first >= 0 {
+				p.Since = stored.Pages[first].Day * metric.Day
+			}
+			for _, id := range stored.IDs {
+				p.IDs = append(p.IDs, strings.Clone(id))
+			}
+			people = append(people, p)
+		}
+		return nil
+	}, `SELECT player, version, totals FROM `+dayTable+`
+		WHERE type = '' AND day = `+fmt.Sprint(personDay)+` AND version > {version:UInt64}
+		ORDER BY player, version DESC`+plainArrow, clickhouse.Named("version", version))
+	if err != nil {
+		return nil, fmt.Errorf("find whose facts have changed: %w", err)
+	}
+	return slices.CompactFunc(people, func(a, b Person) bool { return a.ID == b.ID }), nil
+}

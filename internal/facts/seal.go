@@ -1,0 +1,217 @@
+package facts
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ClickHouse/clickhouse-go/v2"
+	"github.com/apache/arrow/go/v15/arrow"
+	"github.com/apache/arrow/go/v15/arrow/array"
+
+	"github.com/questlog/questlog/events"
+	"github.com/questlog/questlog/internal/facts/history"
+	"github.com/questlog/questlog/internal/facts/packed"
+	"github.com/questlog/questlog/metric"
+	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/rows"
+)
+
+// sealedRow is a row of sealed_facts. Those with no player say, by their day, that all before it was sealed.
+type sealedRow struct {
+	history.SealedRow
+	version  uint64
+	erasedAt int64
+}
+
+var sealedColumns = []rows.Column[sealedRow]{
+	rows.Text("player", func(r *sealedRow) string { return r.Player }),
+	rows.Integer("day", func(r *sealedRow) int64 { return r.Day }),
+	rows.Text("type", func(r *sealedRow) string { return string(r.Type) }),
+	rows.Unsigned("version", func(r *sealedRow) uint64 { return r.version }),
+	rows.Moment("erased_at", func(r *sealedRow) int64 { return r.erasedAt }),
+	rows.Text("events", func(r *sealedRow) string { return r.Events }),
+}
+
+// Seal makes sure that the facts never again need the stored events from before a day, which is given by any time in it. It returns
+// a condition in SQL on event_log for the events that may then be deleted. Aliases and Questlog's own events are never among them.
+//
+// A bound never moves back. An older event that is stored later is folded as usual, and metrics that read events
+// by type have it once Seal has been called again. Seal may be repeated, but only one call may run at a time.
+func (r *Reducer) Seal(ctx context.Context, before time.Time) (sealed string, err error) {
+	ctx = r.store.Consistent(ctx)
+	all, err := readProgress(ctx, r.store)
+	if err != nil {
+		return "", err
+	}
+	bound := max(packed.DayOf(before.UnixMilli())*metric.Day, all.sealedBefore)
+	// Only what the facts have is sealed, so that nothing goes that a pass has yet to see.
+	p := &pass{Reducer: r, all: all, progress: progress{Version: uint64(time.Now().UnixNano())}}
+	for partition := range all.of(0).Done {
+		p.Target = append(p.Target, all.reduced(partition))
+	}
+	sealed = fmt.Sprintf("toUnixTimestamp64Milli(%s) < %d AND type != 'alias' AND player != 'questlog' AND %s", datedSQL, bound, p.isBeforeTarget())
+	for after, more := "", true; more; {
+		var changes []change
+		if changes, more, err = p.stepAfter(ctx, after, changesSQL(sealed)); err != nil {
+			return "", err
+		}
+		var jobs []*job
+		for _, c := range changes {
+			jobs, after = append(jobs, &job{player: c.Player, ids: []string{c.Player}, events: int(c.Events), time: c.Time}), c.Player
+		}
+		for _, batch := range batches(jobs) {
+			if err := p.seal(ctx, batch, bound); err != nil {
+				return "", fmt.Errorf("seal old events: %w", err)
+			}
+		}
+	}
+	mark := rows.NewBatch(sealedTable, sealedColumns)
+	mark.Add(sealedRow{SealedRow: history.SealedRow{Day: packed.DayOf(bound)}, version: p.Version})
+	if err := mark.Store(ctx, r.store); err != nil {
+		return "", fmt.Errorf("record how far events are sealed: %w", err)
+	}
+	return sealed, r.dropUnsealed(ctx, bound)
+}
+
+// dropUnsealed deletes the facts that sealed events take the place of. A fold that finds no checkpoint starts from the first event.
+func (r *Reducer) dropUnsealed(ctx context.Context, bound int64) error {
+	for _, statement := range []string{
+		fmt.Sprintf("ALTER TABLE %s DELETE WHERE type != '' AND day < %d", dayTable, packed.DayOf(bound)),
+		fmt.Sprintf("ALTER TABLE %s UPDATE checkpoint = '' WHERE toUnixTimestamp64Milli(last_at) < %d AND checkpoint != ''", pageTable, bound),
+	} {
+		if err := r.store.Exec(ctx, statement+" SETTINGS mutations_sync = 2"); err != nil {
+			return fmt.Errorf("delete what sealed events replace: %w", err)
+		}
+	}
+	return nil
+}
+
+// seal adds the stored events of some ids to their sealed ones.
+func (p *pass) seal(ctx context.Context, jobs []*job, bound int64) error {
+	if err := p.readNotices(ctx); err != nil {
+		return err
+	}
+	since := int64(math.MaxInt64)
+	for _, j := range jobs {
+		j.erasedAt, since = p.erasedAt(j.ids...), min(since, j.time-metric.Day)
+	}
+	read, release, err := p.readStored(ctx, jobs, fmt.Sprintf(" AND toUnixTimestamp64Milli(%s) < %d", datedSQL, bound+metric.Day))
+	defer release()
+	if err != nil {
+		return err
+	}
+	// A row is emptied if its events have all moved to another, as putting a clock right can make them.
+	out, old := rows.NewBatch(sealedTable, sealedColumns), map[history.SealedRow]bool{}
+	err = p.readSealed(ctx, jobs, since, read, func(row history.SealedRow) {
+		old[history.SealedRow{Player: row.Player, Day: row.Day, Type: row.Type}] = true
+	})
+	if err != nil {
+		return err
+	}
+	for i, j := range jobs {
+		for _, row := range history.Seal(read[i], bound) {
+			out.Add(sealedRow{row, p.Version, j.erasedAt})
+			row.Events = ""
+			delete(old, row)
+		}
+	}
+	for row := range old {
+		out.Add(sealedRow{row, p.Version, p.erasedAt(row.Player)})
+	}
+	if err := out.Store(ctx, p.store); err != nil {
+		return err
+	}
+
+	// An erasure that came meanwhile may have looked for these rows too soon.
+	err = p.readNotices(ctx)
+	for _, j := range jobs {
+		if at := p.erasedAt(j.player); err == nil && at != j.erasedAt {
+			err = p.store.Erase(ctx, sealedTable, pipeline.IsListed("player")+erasedBefore, pipeline.Fingerprints(j.ids), clickhouse.Named("at", at))
+		}
+	}
+	return err
+}
+
+// readSealed appends to each job's events the sealed ones from about some time on. It also passes each row to seen, unless that is nil.
+func (p *pass) readSealed(ctx context.Context, jobs []*job, since int64, read [][]history.Event, seen func(history.SealedRow)) error {
+	var ids []string
+	jobOf := map[string]int{}
+	for i, j := range jobs {
+		for _, id := range j.ids {
+			ids, jobOf[id] = append(ids, id), i
+		}
+	}
+	return querySealed(ctx, p.store, ids, "day >= {since:Int64}", func(row sealedRow) (err error) {
+		if row.erasedAt < p.erasedAt(row.Player) { // a Forget that is under way will delete it
+			return nil
+		}
+		if seen != nil {
+			seen(row.SealedRow)
+		}
+		read[jobOf[row.Player]], err = row.Unseal(read[jobOf[row.Player]])
+		return err
+	}, clickhouse.Named("since", history.FirstSealedDay(since)))
+}
+
+// querySealed passes visit the rows of some ids that meet a condition, and that have events.
+func querySealed(ctx context.Context, store *pipeline.Store, ids []string, where string, visit func(sealedRow) error, args ...any) error {
+	for _, listed := range split(ids, func(id string) float64 { return shareOfList(id) }) {
+		err := store.QueryArrow(ctx, func(record arrow.Record) error {
+			text := func(name string, i int) string {
+				return strings.Clone(pipeline.Column[*array.String](record, name).Value(i))
+			}
+			for i, day := range pipeline.Column[*array.Int32](record, "day").Int32Values() {
+				row := history.SealedRow{Player: text("player", i), Day: int64(day), Type: events.Type(text("kind", i)), Events: text("events", i)}
+				if err := visit(sealedRow{SealedRow: row, erasedAt: int64(times(record, "erased_at")[i])}); err != nil {
+					return err
+				}
+			}
+			return nil
+		}, `SELECT player, day, toString(type) AS kind, erased_at, events FROM `+sealedTable+` FINAL
+			WHERE player IN {ids:Array(String)} AND events != '' AND `+where+plainArrow, append(slices.Clip(args), clickhouse.Named("ids", listed))...)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// fetchSealed reads the sealed events that a selection needs, given the types that it needs from the first.
+func (r *reading) fetchSealed(ctx context.Context, fromFirst []string) error {
+	if r.SealedBefore == 0 || len(r.Needs) == 0 || r.From >= r.SealedBefore && fromFirst == nil {
+		return nil
+	}
+	var ids []string
+	places := map[string]int{}
+	for n, rows := range r.rows {
+		if len(rows) > 0 {
+			_ = r.person.Read(r.people[n], 0, rows[0].totals) // it has been read once
+			for _, id := range r.person.IDs {
+				ids, places[id] = append(ids, id), n
+			}
+		}
+	}
+	r.sealed = make([][]history.SealedRow, len(r.people))
+	return querySealed(ctx, r.store, ids, "type IN {types:Array(String)} AND day <= {last:Int64} AND (day >= {first:Int64} OR type IN {from_first:Array(String)})", func(row sealedRow) error {
+		r.sealed[places[row.Player]] = append(r.sealed[places[row.Player]], row.SealedRow)
+		return nil
+	}, clickhouse.Named("types", r.types), clickhouse.Named("from_first", fromFirst), clickhouse.Named("first", history.FirstSealedDay(r.From)), clickhouse.Named("last", packed.DayOf(r.Until)))
+}
+
+// unpackSealed gives a person's history their sealed events, once it has their stretches.
+func (r *reading) unpackSealed(n int) error {
+	if r.sealed == nil {
+		return nil
+	}
+	for _, row := range r.sealed[n] {
+		if err := row.Read(&r.unpacker, r.Needs[string(row.Type)].Fields); err != nil {
+			return err
+		}
+	}
+	r.unpacker.Arrange(r.SealedBefore)
+	return nil
+}
