@@ -3,6 +3,7 @@ package events
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -86,6 +87,14 @@ func (o *object) player(m *member) string {
 		o.fail(m.name, "is %q, %s", id, person.PlaceholderCause)
 	}
 	return id
+}
+
+// Known returns the type of a stored event. If that is a known one, it shares no memory with name.
+func Known(name string) Type {
+	if i := slices.Index(Types, Type(name)); i >= 0 {
+		return Types[i]
+	}
+	return Type(name)
 }
 
 // canonical respells a known type given in another letter case.

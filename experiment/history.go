@@ -86,6 +86,24 @@ func (h History) With(a Assignment) History {
 	return h
 }
 
+// Merge returns the history of a person who has two. It changes neither, and may return one of them.
+func (h History) Merge(other History) History {
+	if len(h) == 0 {
+		return other
+	}
+	if len(other) == 0 {
+		return h
+	}
+	merged := make(History, 0, len(h)+len(other))
+	for len(h) > 0 && len(other) > 0 {
+		if h[0].compare(other[0]) > 0 {
+			h, other = other, h
+		}
+		merged, h = append(merged, h[0]), h[1:]
+	}
+	return append(append(merged, h...), other...)
+}
+
 // byWorth puts first what Questlog is least bound to serve, and of those the oldest.
 func byWorth(a, b Assignment) int {
 	worth := [...]int{Claimed: 0, Stated: 1, Served: 2}

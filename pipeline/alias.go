@@ -2,8 +2,6 @@ package pipeline
 
 import (
 	"bytes"
-	"context"
-	"fmt"
 	"math"
 	"time"
 
@@ -61,13 +59,4 @@ func (n *Notices) TieErased(a person.Alias) bool {
 	account, _ := n.Erasure(a.Account)
 	guest, _ := n.Erasure(a.Guest)
 	return a.Received <= max(account.At.UnixMilli(), guest.At.UnixMilli())
-}
-
-// ReplayAliases passes visit each stored alias. It streams, and reuses the event.
-func (s *Store) ReplayAliases(ctx context.Context, visit func(*events.Event) error) error {
-	err := s.replay(ctx, Selection{}, []events.Type{events.Alias}, func(e *events.Event, _ int64) error { return visit(e) })
-	if err != nil {
-		return fmt.Errorf("replay aliases: %w", err)
-	}
-	return nil
 }

@@ -103,7 +103,7 @@ func (l *Log) post(ctx context.Context, notices ...notice) error {
 // ReadNotices brings Notices up to date with all that has been posted. They also
 // arrive by themselves, a moment later.
 func (l *Log) ReadNotices(ctx context.Context) error {
-	return l.notices.scanFrom(ctx, 0, l.Notices().next, l.applyNotices)
+	return l.notices.ScanFrom(ctx, 0, l.Notices().next, l.applyNotices)
 }
 
 func (l *Log) followNotices() {

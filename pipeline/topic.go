@@ -171,10 +171,11 @@ func (t *Topic) Follow(ctx context.Context, partition int, offset int64, handle 
 
 // Scan passes handle the records that a partition holds now, and stops at its end.
 func (t *Topic) Scan(ctx context.Context, partition int, handle func(*Batch) error) error {
-	return t.scanFrom(ctx, partition, 0, handle)
+	return t.ScanFrom(ctx, partition, 0, handle)
 }
 
-func (t *Topic) scanFrom(ctx context.Context, partition int, offset int64, handle func(*Batch) error) error {
+// ScanFrom is Scan for the records from an offset on.
+func (t *Topic) ScanFrom(ctx context.Context, partition int, offset int64, handle func(*Batch) error) error {
 	for {
 		var bounds Bounds
 		err := Retry(ctx, t.log.logger, "Kafka", func() (err error) {

@@ -20,11 +20,13 @@ type Player struct {
 	// Assignments has every experiment of the config, as for a request with no context that enrols nobody.
 	Assignments map[string]api.Assignment `json:"assignments"`
 	// Director would choose the next board.
-	Director string     `json:"director"`
-	Staff    bool       `json:"staff"`
-	Boards   int        `json:"boards"`
-	Accepted int        `json:"accepted"`
-	Active   []quest.ID `json:"active"`
+	Director string `json:"director"`
+	Staff    bool   `json:"staff"`
+	// Traits are the latest that player_profile events gave.
+	Traits   map[string]float64 `json:"traits,omitempty"`
+	Boards   int                `json:"boards"`
+	Accepted int                `json:"accepted"`
+	Active   []quest.ID         `json:"active"`
 	// ActiveByBoard is Active, by the name of the board whose limit each quest counts towards.
 	ActiveByBoard map[string][]quest.ID `json:"active_by_board"`
 	Beliefs       []bandit.Belief       `json:"beliefs"`

@@ -13,20 +13,20 @@ import (
 	"time"
 
 	"github.com/questlog/questlog/api"
-	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/experiment"
 	"github.com/questlog/questlog/internal/app/httpapi"
+	"github.com/questlog/questlog/internal/learner/serve"
 )
 
 // Assign serves POST /v1/assignments. A new enrolment is answered only once Kafka has it, and nothing else is logged.
 func (s *Service) Assign(w http.ResponseWriter, r *http.Request) error {
-	body, err := httpapi.ReadBody(r, MaxBody)
+	body, err := httpapi.ReadBody(r, serve.MaxBody)
 	if err != nil {
 		return err
 	}
-	request, err := decodeRequest[api.AssignmentRequest](body)
+	request, err := serve.DecodeRequest[api.AssignmentRequest](body)
 	if err == nil {
-		err = checkPlayer("player", request.Player, request.Context)
+		err = serve.CheckPlayer("player", request.Player, request.Context)
 	}
 	if err != nil {
 		return err
@@ -36,8 +36,8 @@ func (s *Service) Assign(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return s.atOwner(w, r, string(request.Player), body, func(state *state) error {
-		outcome, err := s.assign(r.Context(), state, offered.Set, request, asked)
+	return s.atOwner(w, r, string(request.Player), body, func(p *partition) error {
+		outcome, err := s.assign(r.Context(), p, offered.Set, request, asked)
 		if err == nil {
 			buffer := answerBuffers.Get().(*[]byte)
 			defer answerBuffers.Put(buffer)
@@ -60,24 +60,23 @@ type asked struct {
 }
 
 // assign decides some experiments and flags for a player, and logs the enrolments.
-func (s *Service) assign(ctx context.Context, state *state, set *experiment.Set, request *api.AssignmentRequest, about asked) (experiment.Outcome, error) {
+func (s *Service) assign(ctx context.Context, p *partition, set *experiment.Set, request *api.AssignmentRequest, about asked) (experiment.Outcome, error) {
 	id := string(request.Player)
 	var outcome experiment.Outcome
 	evaluate := func(who *subject) {
-		outcome = set.Evaluate(who.request(request.Context, s.now(id), experiment.OnRequest), about.experiments, about.flags...)
+		outcome = set.Evaluate(who.Request(request.Context, experiment.OnRequest), about.experiments, about.flags...)
 	}
 	// Most requests enrol nobody, and need not wait their turn behind a write.
-	err := s.withSubject(ctx, state, id, func(who *subject) error {
-		evaluate(who)
-		return nil
-	})
-	if err != nil || len(outcome.Enrolments) == 0 {
+	who, err := s.find(ctx, p, id, identityAlone)
+	if err != nil {
 		return outcome, err
 	}
-	err = s.decideAndLog(ctx, state, id, func(who *subject) (write, error) {
+	if evaluate(who); len(outcome.Enrolments) == 0 {
+		return outcome, nil
+	}
+	err = s.decideAndLog(ctx, p, id, identityAlone, func(who *subject) (serve.Write, error) {
 		evaluate(who)
-		base := events.Draft{Time: s.now(id), Player: id, Session: string(request.Session), Context: request.Context}
-		return write{events: s.enrolments(outcome, base), exclusive: true}, nil
+		return serve.Write{Events: who.Enrolments(outcome, string(request.Session), request.Context), Exclusive: true}, nil
 	})
 	return outcome, err
 }

@@ -19,6 +19,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/questlog/questlog/internal/config"
+	"github.com/questlog/questlog/internal/learner/population"
+	"github.com/questlog/questlog/internal/learner/store"
 	"github.com/questlog/questlog/pipeline"
 )
 
@@ -38,66 +40,75 @@ type Service struct {
 	// claimed is the partitions held, or nil between claims.
 	claimed atomic.Pointer[pipeline.Claim]
 	// serving has, for each partition, its state if it is held here and has caught up.
-	serving  []atomic.Pointer[state]
+	serving  []atomic.Pointer[partition]
 	wasReady atomic.Bool
 	// followers outlive a claim, so that a partition kept through a rebalance is not loaded again.
 	followers map[int]*follower
 
 	// disk is open while Run runs.
-	disk       *disk
-	population *population
+	disk       *store.Disk
+	population *population.Population
 	// lastOffered is of the config that the last request saw.
 	lastOffered atomic.Pointer[offered]
 
-	peers   peers
-	turns   turns
-	players prometheus.Gauge
-	boards  *prometheus.CounterVec
-	voided  prometheus.Counter
+	peers  peers
+	turns  turns
+	boards *prometheus.CounterVec
+	voided prometheus.Counter
 }
 
 // New returns a learner that has not started. Other learners forward requests to address, which may be empty.
-func New(log *pipeline.Log, store *pipeline.Store, cfg *config.Live, address string, metrics prometheus.Registerer, logger *zap.Logger) *Service {
-	return &Service{
-		log: log, store: store, config: cfg, logger: logger,
+func New(log *pipeline.Log, stored *pipeline.Store, cfg *config.Live, address string, metrics prometheus.Registerer, logger *zap.Logger) *Service {
+	s := &Service{
+		log: log, store: stored, config: cfg, logger: logger,
 		Clock:      func(string) time.Time { return time.Now() },
-		serving:    make([]atomic.Pointer[state], log.Homes()),
-		population: newPopulation(log.Homes()),
+		serving:    make([]atomic.Pointer[partition], log.Homes()),
+		population: population.New(log.Homes(), cfg, logger),
 		followers:  map[int]*follower{},
 		peers:      newPeers(log, address),
-		players:    promauto.With(metrics).NewGauge(prometheus.GaugeOpts{Name: "questlog_players", Help: "Players whose state this learner holds."}),
 		boards:     promauto.With(metrics).NewCounterVec(prometheus.CounterOpts{Name: "questlog_boards_total", Help: "Boards drawn and logged."}, []string{"director"}),
 		voided:     promauto.With(metrics).NewCounter(prometheus.CounterOpts{Name: "questlog_boards_overtaken_total", Help: "Boards and enrolments that were void once logged."}),
 	}
+	promauto.With(metrics).NewGaugeFunc(prometheus.GaugeOpts{Name: "questlog_players", Help: "Players whose state this learner holds."}, s.countPlayers)
+	return s
+}
+
+func (s *Service) countPlayers() (players float64) {
+	for i := range s.serving {
+		// A player is known to be new only once they are saved.
+		if p := s.serving[i].Load(); p != nil && p.Save() == nil {
+			players += float64(p.Progress().Players)
+		}
+	}
+	return players
 }
 
 // Run folds this learner's share of the log until ctx ends.
 func (s *Service) Run(ctx context.Context) (err error) {
-	if s.disk, err = openDisk(s.Folder, s.logger); err != nil {
+	if s.disk, err = store.OpenDisk(s.Folder, s.logger); err != nil {
 		return err
 	}
 	// A store that is being opened on a full disk would otherwise keep its claim, and so Run, from ending.
-	stopWaiting := sync.OnceFunc(func() { close(s.disk.closing) })
-	defer context.AfterFunc(ctx, stopWaiting)()
+	defer context.AfterFunc(ctx, s.disk.StopWaiting)()
 	defer func() {
-		stopWaiting()
+		s.disk.StopWaiting()
 		s.eachFollower((*follower).close)
-		err = errors.Join(err, s.disk.close())
+		err = errors.Join(err, s.disk.Close())
 	}()
 	defer s.peers.client.CloseIdleConnections()
 	var background sync.WaitGroup
 	defer background.Wait()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	background.Go(func() { s.keepCounting(ctx) })
+	background.Go(func() { s.population.Run(ctx) })
 	background.Go(func() { s.keepSharing(ctx) })
-	background.Go(func() { s.keepRefitting(ctx) })
-	return s.log.Events.ConsumeSticky(ctx, pipeline.LearnerGroup, s.disk.partitions, func(held context.Context, claim *pipeline.Claim) error {
+	return s.log.Events.ConsumeSticky(ctx, pipeline.LearnerGroup, s.disk.Partitions, func(held context.Context, claim *pipeline.Claim) error {
 		err := s.hold(held, claim)
 		if ctx.Err() != nil {
 			// While the claim lasts, so that the next owner finds the snapshots.
 			parting, cancel := context.WithTimeout(context.WithoutCancel(ctx), partingTimeout)
 			defer cancel()
+			s.population.Finish(parting)
 			s.eachFollower(func(f *follower) { f.leaveSnapshot(parting) })
 		}
 		return err
@@ -121,7 +132,7 @@ func (s *Service) hold(ctx context.Context, claim *pipeline.Claim) error {
 	defer s.claimed.Store(nil)
 
 	// No erasure would reach the store of a partition that has gone to another learner.
-	for _, partition := range s.disk.partitions() {
+	for _, partition := range s.disk.Partitions() {
 		if _, held := claim.Offsets[partition]; !held && partition < s.log.Homes() {
 			s.follower(partition).discard()
 			delete(s.followers, partition)
@@ -166,7 +177,7 @@ func (s *Service) skip(ctx context.Context, claim *pipeline.Claim, partition int
 // Ready reports whether the learner has joined its group and caught up, and has room on its disk.
 // While it takes over a partition, it is still ready, as it serves its others.
 func (s *Service) Ready(context.Context) error {
-	if isFull(cmp.Or(s.Folder, os.TempDir())) {
+	if store.IsFull(cmp.Or(s.Folder, os.TempDir())) {
 		return errors.New("the disk that the learner keeps its players on is full")
 	}
 	if s.wasReady.Load() {

@@ -14,6 +14,7 @@ import (
 	"github.com/questlog/questlog/api"
 	"github.com/questlog/questlog/experiment"
 	"github.com/questlog/questlog/internal/app/httpapi"
+	"github.com/questlog/questlog/internal/learner/serve"
 	"github.com/questlog/questlog/person"
 )
 
@@ -90,7 +91,7 @@ func refuseFlag(w http.ResponseWriter, key string, err error) error {
 }
 
 func (s *Service) evaluateFlags(w http.ResponseWriter, r *http.Request, set *experiment.Set, about asked, answer func([]flagValue) error) error {
-	body, err := httpapi.ReadBody(r, MaxBody)
+	body, err := httpapi.ReadBody(r, serve.MaxBody)
 	if err != nil {
 		return err
 	}
@@ -98,8 +99,8 @@ func (s *Service) evaluateFlags(w http.ResponseWriter, r *http.Request, set *exp
 	if err != nil {
 		return err
 	}
-	return s.atOwner(w, r, string(request.Player), body, func(state *state) error {
-		outcome, err := s.assign(r.Context(), state, set, request, about)
+	return s.atOwner(w, r, string(request.Player), body, func(p *partition) error {
+		outcome, err := s.assign(r.Context(), p, set, request, about)
 		if err != nil {
 			return err
 		}
@@ -144,7 +145,7 @@ func parseFlagRequest(body []byte, set *experiment.Set) (*api.AssignmentRequest,
 			request.Context.Add(name, value)
 		}
 	}
-	if err := checkPlayer(targetingKey, request.Player, nil); err != nil {
+	if err := serve.CheckPlayer(targetingKey, request.Player, nil); err != nil {
 		return refuse("TARGETING_KEY_MISSING", err)
 	}
 	return request, nil

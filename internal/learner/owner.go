@@ -24,11 +24,11 @@ func busy(why string) error {
 
 // atOwner calls serve with the state of the player's partition if that is held
 // here, and otherwise forwards the request, whose body has been read, to its owner.
-func (s *Service) atOwner(w http.ResponseWriter, r *http.Request, player string, body []byte, serve func(*state) error) error {
+func (s *Service) atOwner(w http.ResponseWriter, r *http.Request, player string, body []byte, serve func(*partition) error) error {
 	home := s.log.Home(player)
 	for deadline := time.Now().Add(patience); time.Now().Before(deadline); {
-		if state := s.current(home); state != nil {
-			if err := serve(state); !errors.Is(err, errWithdrawn) {
+		if p := s.current(home); p != nil {
+			if err := serve(p); !errors.Is(err, errWithdrawn) {
 				return err
 			}
 		}
@@ -43,9 +43,9 @@ func (s *Service) atOwner(w http.ResponseWriter, r *http.Request, player string,
 }
 
 // current returns the state of a partition if it is served here and no rebuild has replaced it, or else nil.
-func (s *Service) current(partition int) *state {
-	if state := s.serving[partition].Load(); state != nil && state.Epoch >= s.log.Notices().Epoch {
-		return state
+func (s *Service) current(number int) *partition {
+	if p := s.serving[number].Load(); p != nil && p.lineage.Epoch >= s.log.Notices().Epoch {
+		return p
 	}
 	return nil
 }
@@ -65,43 +65,46 @@ const freshFor = 250 * time.Millisecond
 // awaitWrites returns once the state has all that this process or another learner
 // is known to have logged for a player. State comes from the log alone, so this is
 // how a board follows the last one, and in `questlog up` also the events just sent.
+// It returns an offset below which the state then has all of their conditional writes.
 //
 // If the log has not been heard from lately, it first waits to have read to the
 // log's end. That costs little on a quiet partition, and lets a learner that was
 // paused and replaced find what its successor has logged.
-func (s *Service) awaitWrites(ctx context.Context, state *state, player string) error {
-	state.mu.RLock()
-	fetched := state.fetched
-	state.mu.RUnlock()
+func (s *Service) awaitWrites(ctx context.Context, p *partition, player string) (since int64, err error) {
+	p.mu.RLock()
+	fetched := p.fetched
+	p.mu.RUnlock()
 	if asked := time.Now(); asked.Sub(fetched) > freshFor {
-		bounds, err := s.log.Events.PartitionBounds(ctx, state.partition)
+		bounds, err := s.log.Events.PartitionBounds(ctx, p.Number)
 		if err != nil {
-			return busy("Kafka does not answer")
+			return 0, busy("Kafka does not answer")
 		}
-		if err := s.await(ctx, state, func() bool { return state.horizon.next >= bounds.End }); err != nil {
-			return err
+		if err := s.await(ctx, p, func() bool { return p.horizon.next >= bounds.End }); err != nil {
+			return 0, err
 		}
-		state.mu.Lock()
-		state.fetched = asked
-		state.mu.Unlock()
+		p.mu.Lock()
+		p.fetched = asked
+		p.mu.Unlock()
 	}
 	written := s.log.Written(player)
-	return s.await(ctx, state, func() bool {
-		return state.Next >= max(state.required, written, state.horizon.unfolded[player])
+	err = s.await(ctx, p, func() bool {
+		since = p.caughtUpOffset(player)
+		return p.next >= max(p.required, written, p.horizon.unfolded[player])
 	})
+	return since, err
 }
 
 // await returns once reached does, which it calls under the state's lock.
-func (s *Service) await(ctx context.Context, state *state, reached func() bool) error {
+func (s *Service) await(ctx context.Context, p *partition, reached func() bool) error {
 	var timeout <-chan time.Time
 	for {
-		state.mu.RLock()
-		done, advanced := reached(), state.advanced
-		state.mu.RUnlock()
+		p.mu.RLock()
+		done, advanced := reached(), p.advanced
+		p.mu.RUnlock()
 		switch {
 		case done:
 			return nil
-		case s.serving[state.partition].Load() != state:
+		case s.serving[p.Number].Load() != p:
 			return errWithdrawn
 		case timeout == nil:
 			timeout = time.After(patience)

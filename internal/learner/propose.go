@@ -7,8 +7,10 @@ import (
 	"net/http"
 
 	"github.com/questlog/questlog/api"
+	"github.com/questlog/questlog/bandit"
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/app/httpapi"
+	"github.com/questlog/questlog/internal/learner/serve"
 )
 
 var errNoCatalog = httpapi.Errorf(http.StatusConflict, `there are no quests to show: name a catalog under "quests" in questlog.yaml, and start with --config`)
@@ -16,19 +18,19 @@ var errNoCatalog = httpapi.Errorf(http.StatusConflict, `there are no quests to s
 // Propose serves POST /v1/proposals. A board is answered only once Kafka has it,
 // along with the player's assignment in each experiment that it enrols them in.
 func (s *Service) Propose(w http.ResponseWriter, r *http.Request) error {
-	body, err := httpapi.ReadBody(r, MaxBody)
+	body, err := httpapi.ReadBody(r, serve.MaxBody)
 	if err != nil {
 		return err
 	}
-	request, err := parseBoardRequest(body)
+	request, err := serve.ParseBoardRequest(body)
 	if err != nil {
 		return err
 	}
 	if _, known := s.config.Current().Boards[string(request.Board)]; !known && request.Board != "" && httpapi.RoleOf(r) == httpapi.Game {
-		return badRequest("there is no board %.60q: check it against the config", request.Board) // the others may be unreleased
+		return httpapi.Errorf(http.StatusBadRequest, "there is no board %.60q: check it against the config", request.Board) // the others may be unreleased
 	}
-	return s.atOwner(w, r, string(request.Player), body, func(state *state) error {
-		board, err := s.propose(r.Context(), state, request)
+	return s.atOwner(w, r, string(request.Player), body, func(p *partition) error {
+		board, err := s.propose(r.Context(), p, request)
 		if err != nil {
 			return err
 		}
@@ -36,22 +38,26 @@ func (s *Service) Propose(w http.ResponseWriter, r *http.Request) error {
 	})
 }
 
-func (s *Service) propose(ctx context.Context, state *state, request *api.BoardRequest) (board *api.Board, err error) {
+func (s *Service) propose(ctx context.Context, p *partition, request *api.BoardRequest) (board *api.Board, err error) {
 	cfg := s.config.Current()
 	if cfg.Catalog == nil {
 		return nil, errNoCatalog
 	}
 	rules, err := cfg.Rules(string(request.Board))
 	if err != nil {
-		return nil, badRequest("%v", err)
+		return nil, httpapi.Errorf(http.StatusBadRequest, "%v", err)
 	}
 	proposal := cmp.Or(string(request.ID), rand.Text()[:16])
-	var logged write
-	err = s.decideAndLog(ctx, state, string(request.Player), func(who *subject) (_ write, err error) {
-		board, logged, err = s.draw(cfg, rules, who, request, proposal)
+	var logged serve.Write
+	err = s.decideAndLog(ctx, p, string(request.Player), questsToo, func(who *subject) (serve.Write, error) {
+		drawer := serve.Drawer{Config: cfg, Model: s.population.Model()}
+		err := who.withPlayer(func(player *bandit.Player) (err error) {
+			board, logged, err = drawer.Draw(rules, &who.Subject, player, request, proposal)
+			return err
+		})
 		return logged, err
 	})
-	if err == nil && len(logged.events) > 0 && logged.events[0].Type != events.BoardView {
+	if err == nil && len(logged.Events) > 0 && logged.Events[0].Type != events.BoardView {
 		s.boards.WithLabelValues(board.Director).Inc()
 	}
 	return board, err

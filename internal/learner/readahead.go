@@ -39,11 +39,11 @@ func (h *horizon) extend(batch *pipeline.Batch, folded int64) {
 }
 
 // caughtUpOffset returns an offset below which the state has all of a player's conditional writes. The caller holds mu.
-func (s *state) caughtUpOffset(player string) int64 {
-	if s.horizon.unfolded[player] > s.Next {
-		return s.Next
+func (p *partition) caughtUpOffset(player string) int64 {
+	if p.horizon.unfolded[player] > p.next {
+		return p.next
 	}
-	return s.horizon.next
+	return p.horizon.next
 }
 
 // readAhead reads ahead of a fold that has fallen behind, to extend its state's horizon.
@@ -53,28 +53,28 @@ type readAhead struct {
 }
 
 // start reads on from a batch that the fold has fetched. It does nothing if it is reading already.
-func (c *readAhead) start(ctx context.Context, log *pipeline.Log, s *state, fetched *pipeline.Batch) {
+func (c *readAhead) start(ctx context.Context, log *pipeline.Log, p *partition, fetched *pipeline.Batch) {
 	if c.cancel != nil {
 		return
 	}
 	ctx, c.cancel = context.WithCancel(ctx)
-	from := s.see(fetched)
+	from := p.see(fetched)
 	c.reading.Go(func() {
 		// If a gap ends this early, boards wait for the fold instead.
-		_ = log.Events.Follow(ctx, s.partition, from, func(batch *pipeline.Batch) error {
-			s.see(batch)
+		_ = log.Events.Follow(ctx, p.Number, from, func(batch *pipeline.Batch) error {
+			p.see(batch)
 			return nil
 		})
 	})
 }
 
 // see extends the horizon over a batch that has yet to be folded, and returns how far it then reaches.
-func (s *state) see(batch *pipeline.Batch) int64 {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.horizon.extend(batch, s.Next)
-	s.wake()
-	return s.horizon.next
+func (p *partition) see(batch *pipeline.Batch) int64 {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.horizon.extend(batch, p.next)
+	p.wake()
+	return p.horizon.next
 }
 
 func (c *readAhead) stop() {

@@ -4,15 +4,20 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"runtime"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/questlog/questlog/bandit"
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/config"
+	"github.com/questlog/questlog/internal/learner/population"
+	"github.com/questlog/questlog/internal/learner/snapshot"
+	"github.com/questlog/questlog/internal/learner/state"
+	"github.com/questlog/questlog/internal/learner/store"
 	"github.com/questlog/questlog/internal/replay"
 	"github.com/questlog/questlog/pipeline"
 )
@@ -25,35 +30,45 @@ type Rebuilt struct {
 
 // Rebuild folds every player again from ClickHouse, in a temporary folder, and writes the result as the
 // snapshots of a new epoch, which running learners then load. If it is interrupted, the old state stays in force.
-func Rebuild(ctx context.Context, log *pipeline.Log, store *pipeline.Store, cfg *config.Config) (done Rebuilt, err error) {
-	d, err := openDisk("", zap.NewNop())
+func Rebuild(ctx context.Context, log *pipeline.Log, stored *pipeline.Store, cfg *config.Config) (done Rebuilt, err error) {
+	disk, err := store.OpenDisk("", zap.NewNop())
 	if err != nil {
 		return done, err
 	}
-	states := map[int]*state{}
+	partitions := map[int]*store.Partition{}
 	defer func() {
-		close(d.closing)
-		for _, s := range states {
-			_ = s.close() // nothing of it is kept
+		disk.StopWaiting()
+		for _, p := range partitions {
+			_ = p.Close() // nothing of it is kept
 		}
-		err = errors.Join(err, d.close())
+		err = errors.Join(err, disk.Close())
 	}()
-	of := lineageOf(log.Notices())
-	of.Epoch = max(time.Now().UnixMilli(), of.Epoch+1)
-	for partition := range log.Homes() {
-		s, err := emptyState(d, partition, of)
+	for number := range log.Homes() {
+		p, err := disk.Create(number)
 		if err != nil {
 			return done, err
 		}
-		states[partition] = s
+		partitions[number] = p
 	}
-	if done, err = foldStored(ctx, log, store, cfg, states, newPopulation(log.Homes())); err != nil {
+	of := lineageOf(log.Notices())
+	of.Epoch = max(time.Now().UnixMilli(), of.Epoch+1)
+	if done, err = foldStored(ctx, log, stored, cfg, partitions, of); err != nil {
 		return done, err
 	}
-	for _, s := range states {
-		if _, _, err := s.writeSnapshot(ctx, log); err != nil {
-			return done, err
-		}
+	model := population.New(log.Homes(), config.NewLive(cfg), zap.NewNop())
+	for _, p := range partitions {
+		model.Hold(p)
+	}
+	if err := model.Refit(ctx); err != nil {
+		return done, err
+	}
+	var writers errgroup.Group
+	writers.SetLimit(runtime.GOMAXPROCS(0))
+	for _, p := range partitions {
+		writers.Go(func() error { return snapshot.Add(ctx, log.Snapshots, p) })
+	}
+	if err := writers.Wait(); err != nil {
+		return done, err
 	}
 	return done, log.PostEpoch(ctx, of.Epoch)
 }
@@ -79,65 +94,103 @@ func storedUpTo(ctx context.Context, log *pipeline.Log) ([]int64, error) {
 	return offsets, nil
 }
 
-// foldStored fills the empty states of some partitions, which nobody else uses yet, from ClickHouse.
-// Their censuses learn against model, which takes them in.
-func foldStored(ctx context.Context, log *pipeline.Log, store *pipeline.Store, cfg *config.Config, states map[int]*state, model *population) (count Rebuilt, err error) {
+// filler fills empty partitions, which nobody else uses yet.
+type filler struct {
+	log        *pipeline.Log
+	store      *pipeline.Store
+	config     *config.Config
+	notices    *pipeline.Notices
+	partitions map[int]*store.Partition
+	// events counts those folded, aliases aside.
+	events atomic.Int64
+}
+
+// foldStored fills partitions from ClickHouse, and gives them a lineage once they are whole.
+func foldStored(ctx context.Context, log *pipeline.Log, stored *pipeline.Store, cfg *config.Config, partitions map[int]*store.Partition, of store.Lineage) (count Rebuilt, err error) {
 	resume, err := storedUpTo(ctx, log)
 	if err != nil {
 		return count, err
 	}
-	notices := log.Notices()
-	for _, s := range states {
-		s.Version = 0 // until it is whole, in case it is found on disk after a crash
-	}
-	var censuses map[int]*bandit.Census
-	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() (err error) {
-		count.Events, err = foldPlayers(ctx, log, store, cfg, notices, states)
-		return err
-	})
-	group.Go(func() (err error) {
-		censuses, err = model.refit(ctx, log, replay.Source{Store: store, Config: cfg, Notices: notices}, slices.Sorted(maps.Keys(states)))
-		return err
-	})
-	if err := group.Wait(); err != nil {
-		return count, err
-	}
-	for partition, s := range states {
-		s.census = censuses[partition]
-		s.Version, s.Next, s.Erasures = stateVersion, resume[partition], notices.Erasures(partition)
-		count.Players += s.Players
-	}
-	return count, nil
-}
-
-// foldPlayers folds the stored events into states, and returns how many there were, aliases aside. It teaches no census.
-func foldPlayers(ctx context.Context, log *pipeline.Log, store *pipeline.Store, cfg *config.Config, notices *pipeline.Notices, states map[int]*state) (count int64, err error) {
-	fold := func(id string, e *events.Event) error {
-		s := states[log.Home(id)]
-		if s == nil {
-			return nil
-		}
-		return errors.Join(s.fold(id, e, cfg, notices, nil), s.evict(cachedBytes/len(states)))
-	}
-	var of pipeline.Selection
-	if len(states) < log.Homes() {
-		of.Partitions = slices.Collect(maps.Keys(states))
-	}
-	err = store.ReplayQuests(ctx, of, func(e *events.Event, offset int64) error {
-		if !folds(e.Type) || notices.Erased(e, offset) {
-			return nil
-		}
-		count++
-		return fold(e.Player, e)
-	})
+	f := &filler{log: log, store: stored, config: cfg, notices: log.Notices(), partitions: partitions}
+	ranges, err := replay.Ranges(ctx, stored, runtime.GOMAXPROCS(0))
 	if err != nil {
 		return count, err
 	}
-	return count, store.ReplayAliases(ctx, func(e *events.Event) error {
-		if notices.AliasErased(e) {
+	scans, scanning := errgroup.WithContext(ctx)
+	for _, players := range ranges {
+		scans.Go(func() error { return f.foldRange(scanning, players) })
+	}
+	if err := scans.Wait(); err != nil {
+		return count, err
+	}
+	if err := f.foldAliases(ctx); err != nil {
+		return count, err
+	}
+	for number, p := range partitions {
+		p.Begin(of, resume[number], f.notices.Erasures(number))
+		if err := p.Save(); err != nil {
+			return count, err
+		}
+		count.Players += p.Progress().Players
+	}
+	count.Events = f.events.Load()
+	return count, nil
+}
+
+// foldRange folds all but the aliases of a range of players.
+func (f *filler) foldRange(ctx context.Context, players replay.Range) error {
+	scan := replay.Scan{Range: players, Types: slices.DeleteFunc(slices.Clone(events.Types), func(t events.Type) bool { return !state.Folds(t) || t == events.Alias })}
+	if len(f.partitions) < f.log.Homes() {
+		scan.Partitions = slices.Collect(maps.Keys(f.partitions))
+	}
+	var (
+		current *state.Whole
+		count   int64
+	)
+	put := func() error {
+		if current == nil {
 			return nil
 		}
-		return errors.Join(fold(e.Player, e), fold(e.Previous, e))
+		if p := f.partitions[f.log.Home(current.Identity.ID)]; p != nil {
+			return p.Put(current)
+		}
+		return nil
+	}
+	err := scan.Each(ctx, f.store, func(e *events.Event, offset int64) error {
+		if f.notices.Erased(e, offset) {
+			return nil
+		}
+		if current == nil || e.Player != current.Identity.ID {
+			if err := put(); err != nil {
+				return err
+			}
+			current = state.NewWhole(&state.Identity{ID: e.Player, AfterErasure: erasures{f.notices}.ErasedAt(e.Player)}, "")
+		}
+		count++
+		return current.Fold(e, f.config.MaxActive)
+	})
+	if f.events.Add(count); err != nil {
+		return err
+	}
+	return put()
+}
+
+// foldAliases folds each into both of its ids, which may lie in any two ranges.
+func (f *filler) foldAliases(ctx context.Context) error {
+	return replay.Scan{Types: []events.Type{events.Alias}}.Each(ctx, f.store, func(e *events.Event, _ int64) error {
+		for _, id := range []string{e.Player, e.Previous} {
+			p := f.partitions[f.log.Home(id)]
+			if p == nil || f.notices.AliasErased(e) {
+				continue
+			}
+			err := p.Fold(0, erasures{f.notices}, nil, func(b *store.Batch) error { return b.Apply(id, e, state.NoOffset) })
+			if err == nil && p.Buffered() > bufferedBytes/len(f.partitions) {
+				err = p.Save()
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
 	})
 }

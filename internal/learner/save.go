@@ -2,104 +2,127 @@ package learner
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"go.uber.org/zap"
 
+	"github.com/questlog/questlog/internal/learner/snapshot"
 	"github.com/questlog/questlog/pipeline"
 )
 
 const (
-	// A snapshot is due after snapshotRecords, or after recordsPerPlayer for each
-	// player if that is more, so that writing them stays a small share of the work.
+	// A snapshot is due after snapshotRecords, or after one for every playersPerRecord if that is more, since each
+	// brings the day nearer on which a range is written whole.
 	snapshotRecords  = 50_000
-	recordsPerPlayer = 10
+	playersPerRecord = 4
 	// snapshotEvery keeps a quiet partition's snapshot within Kafka's retention.
 	snapshotEvery = 24 * time.Hour
 	// persistEvery bounds what is folded again after a crash.
 	persistEvery = 30 * time.Second
 	// rollEvery is how often the snapshots topic is written to, whatever happens.
 	rollEvery = time.Hour
+	// bufferedBytes is how much a learner folds, over all its partitions, before it hands that to their stores.
+	// The more it is, the more of a player's events go in one write.
+	bufferedBytes = 24 << 20
 )
 
 // snapshotDue reports whether to write a snapshot now.
-func (s *state) snapshotDue() bool {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	due, since := max(snapshotRecords, recordsPerPlayer*s.Players), s.Next-s.SnapshotNext
-	if s.horizon.end-s.Next > snapshotRecords {
+func (p *partition) snapshotDue() bool {
+	due := max(snapshotRecords, p.Progress().Players/playersPerRecord)
+	since, behind, age := p.unsaved()
+	if behind > snapshotRecords {
 		due *= 10 // a replay is quicker than the snapshots that would shorten the next
 	}
-	return s.Purged != s.Purges || s.refitted || since >= due || (since > 0 && time.Since(s.SnapshotTime) > snapshotEvery)
+	return p.mayHoldErased() || since >= due || since > 0 && age > snapshotEvery
+}
+
+// unsaved returns the records since the last snapshot, those that are yet to be folded, and that snapshot's age.
+func (p *partition) unsaved() (since, behind int64, age time.Duration) {
+	p.mu.RLock()
+	defer p.mu.RUnlock()
+	if since = p.next; p.saved != nil {
+		since -= p.saved.Progress.Next
+	}
+	return since, p.horizon.end - p.next, time.Since(p.savedAt)
+}
+
+// snapshot writes one, and lets the embedded broker delete what it replaces. Only one is written at a time.
+func (p *partition) snapshot(ctx context.Context, log *pipeline.Log) error {
+	saved, err := snapshot.Replace(ctx, log.Snapshots, p.Partition, p.saved)
+	if err != nil {
+		return err
+	}
+	err = errors.Join(
+		log.Events.Mark(ctx, pipeline.SnapshotGroup, p.Number, saved.Progress.Next),
+		log.Snapshots.Mark(ctx, pipeline.SnapshotGroup, p.Number, saved.Start))
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.saved, p.savedAt, p.sweep = saved, saved.Time, false
+	return err
 }
 
 // keepSaving writes the partition to disk and to snapshots, beside the fold, until ctx ends.
-func (f *follower) keepSaving(ctx context.Context) {
+func (f *follower) keepSaving(ctx context.Context, bufferLimit int) {
 	persisting, rolling := time.NewTicker(persistEvery), time.NewTicker(rollEvery)
 	defer persisting.Stop()
 	defer rolling.Stop()
-	for s, persisted := f.state, int64(-1); ctx.Err() == nil; {
+	for p, persisted := f.state, int64(-1); ctx.Err() == nil; {
 		var err error
-		if s.snapshotDue() {
-			if err = s.snapshot(ctx, f.log); err == nil {
+		switch {
+		case p.snapshotDue():
+			if err = p.snapshot(ctx, f.log); err == nil {
 				f.commit()
-				continue
 			}
-			_ = pipeline.Sleep(ctx, time.Second)
-		} else {
+		case p.Buffered() > bufferLimit:
+			err = p.Save()
+		default:
 			select {
 			case <-ctx.Done():
 			case <-f.saveNow:
 			case <-rolling.C:
-				err = rollSnapshots(ctx, f.log, f.partition)
+				err = snapshot.Roll(ctx, f.log.Snapshots, f.partition)
 			case <-persisting.C:
-				if next := s.next(); next != persisted {
-					persisted, err = next, s.persist()
+				if next := p.Progress().Next; next != persisted {
+					persisted, err = next, p.Persist()
 				}
 			}
 		}
 		if err != nil && ctx.Err() == nil {
 			f.logger.Warn("players' state was not saved, and will be tried again", zap.Error(err))
+			_ = pipeline.Sleep(ctx, time.Second)
 		}
 	}
 }
 
-func (s *state) next() int64 {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	return s.Next
-}
-
-// partingTimeout is how long a learner that is stopping spends on a last snapshot.
+// partingTimeout is how long a learner that is stopping spends on last snapshots.
 const partingTimeout = 10 * time.Second
 
-// leaveSnapshot writes one for the next owner, if that is less work than the replay that it saves. The follower is not running.
+// leaveSnapshot writes one for the next owner, if it adds to the last or is less work than the replay that it saves. The follower is not running.
 func (f *follower) leaveSnapshot(ctx context.Context) {
-	s := f.state
-	if s == nil {
+	p := f.state
+	if p == nil || p.Failure() != nil {
 		return
 	}
-	s.settle()
-	s.folding.Lock()
-	err := s.erase(f.log.Notices())
-	s.folding.Unlock()
-	if err == nil && (s.Purged != s.Purges || s.Next-s.SnapshotNext > s.Players/2) {
-		err = s.snapshot(ctx, f.log)
+	err := p.erase(f.log.Notices())
+	since, _, _ := p.unsaved()
+	if err == nil && (p.mayHoldErased() || since > 0 && p.KnowsChanges() || since > p.Progress().Players/2) {
+		err = p.snapshot(ctx, f.log)
 	}
 	if err != nil {
 		f.logger.Warn("a last snapshot was not written", zap.Error(err))
 	}
 }
 
-// close puts the state on disk, if the disk will outlast the process. The follower is not running.
+// close puts the partition on disk, if the disk will outlast the process. The follower is not running.
 func (f *follower) close() {
 	if f.state == nil {
 		return
 	}
-	if f.disk.lock != nil && f.state.failure.Load() == nil {
-		if err := f.state.persist(); err != nil {
+	if f.disk.Lasts() && f.state.Failure() == nil {
+		if err := f.state.Persist(); err != nil {
 			f.logger.Warn("players' state was not saved, so the next start will take longer", zap.Error(err))
 		}
 	}
-	_ = f.state.close() // it holds nothing more
+	_ = f.state.Close() // it holds nothing more
 }

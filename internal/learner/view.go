@@ -8,22 +8,28 @@ import (
 
 	"github.com/questlog/questlog/api"
 	"github.com/questlog/questlog/api/adminapi"
+	"github.com/questlog/questlog/bandit"
 	"github.com/questlog/questlog/experiment"
 	"github.com/questlog/questlog/internal/app/httpapi"
+	"github.com/questlog/questlog/internal/learner/serve"
 	"github.com/questlog/questlog/quest"
 )
 
 // Player serves GET /v1/players/{id}.
 func (s *Service) Player(w http.ResponseWriter, r *http.Request) error {
 	id := r.PathValue("id")
-	return s.atOwner(w, r, id, nil, func(state *state) error {
+	return s.atOwner(w, r, id, nil, func(p *partition) error {
 		s.refreshModel(r.Context())
+		who, err := s.find(r.Context(), p, id, questsToo)
+		if err != nil {
+			return err
+		}
+		if len(who.Identities) == 0 {
+			return httpapi.Errorf(http.StatusNotFound, "player %.60q has no board, assignment, profile or quest event yet", id)
+		}
 		var view *adminapi.Player
-		err := s.withSubject(r.Context(), state, id, func(who *subject) error {
-			if len(who.players) == 0 {
-				return httpapi.Errorf(http.StatusNotFound, "player %.60q has no board, assignment or quest event yet", id)
-			}
-			view = s.view(who)
+		err = who.withPlayer(func(player *bandit.Player) error {
+			view = s.view(&who.Subject, player)
 			return nil
 		})
 		if err != nil {
@@ -33,14 +39,14 @@ func (s *Service) Player(w http.ResponseWriter, r *http.Request) error {
 	})
 }
 
-func (s *Service) view(who *subject) *adminapi.Player {
-	cfg, player := s.config.Current(), who.bandit()
+func (s *Service) view(who *serve.Subject, player *bandit.Player) *adminapi.Player {
+	cfg := s.config.Current()
 	view := &adminapi.Player{
-		Player: who.id, IDs: who.ids(), Staff: slices.ContainsFunc(who.ids(), cfg.IsStaff), Assignments: map[string]api.Assignment{},
-		Boards: player.Boards(), Accepted: player.Accepted(), Active: player.Active(), ActiveByBoard: player.ActiveByBoard(),
-		Beliefs: s.population.model.Load().Beliefs(player, cfg.Catalog),
+		Player: who.ID, IDs: who.IDs(), Staff: slices.ContainsFunc(who.IDs(), cfg.IsStaff), Assignments: map[string]api.Assignment{},
+		Traits: player.Traits, Boards: player.Boards(), Accepted: player.Accepted(), Active: player.Active(), ActiveByBoard: player.ActiveByBoard(),
+		Beliefs: s.population.Model().Beliefs(player, cfg.Catalog),
 	}
-	looking := who.request(nil, s.now(who.id), "")
+	looking := who.Request(nil, "")
 	for _, d := range cfg.Serving.Evaluate(looking, cfg.Serving.All()).Decisions {
 		view.Assignments[d.Experiment.ID] = api.Assignment{Variant: d.Variant.Name, Params: paramsOf(d.Variant), Enrolled: d.Enrolled(), Reason: string(d.Reason)}
 	}
@@ -66,7 +72,7 @@ func (s *Service) Quests(w http.ResponseWriter, r *http.Request) error {
 	}
 	s.refreshModel(r.Context())
 	var answer adminapi.Qualities
-	for _, q := range s.population.model.Load().Qualities(catalog) {
+	for _, q := range s.population.Model().Qualities(catalog) {
 		answer.Quests = append(answer.Quests, adminapi.Quality{Quality: q})
 	}
 	return httpapi.JSON(w, answer)

@@ -1,15 +1,16 @@
-// Package replay reads players' quest events back from ClickHouse, as directors learn from them.
-// Refits and backtests both fold stored players from here.
+// Package replay reads stored events back from ClickHouse, a range of players at a time, for rebuilds and backtests.
 package replay
 
 import (
 	"bytes"
 	"context"
+	"slices"
 
 	"github.com/questlog/questlog/bandit"
 	"github.com/questlog/questlog/bandit/player"
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/config"
+	"github.com/questlog/questlog/person"
 	"github.com/questlog/questlog/pipeline"
 	"github.com/questlog/questlog/quest"
 )
@@ -29,6 +30,8 @@ type Source struct {
 type Player struct {
 	ID     string
 	Events []Event
+	// Profile is as it is now, since a trait is taken to have held before it was known.
+	Profile person.Profile
 }
 
 // Event is a stored quest event.
@@ -38,24 +41,19 @@ type Event struct {
 	Logged *events.Event
 }
 
-// Players passes visit each selected player who has a quest event, one at a time. Staff are left out.
-func (s Source) Players(ctx context.Context, of pipeline.Selection, visit func(Player) error) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
+// Players passes visit each player who has a quest event, one at a time. Staff are left out.
+func (s Source) Players(ctx context.Context, visit func(Player) error) error {
 	var current Player
 	flush := func() error {
 		if len(current.Events) == 0 {
 			return nil
 		}
 		current.Events = current.Events[max(len(current.Events)-MaxEvents, 0):]
-		err := visit(current)
-		if err != nil {
-			cancel() // or closing the query would read the rest
-		}
-		return err
+		return visit(current)
 	}
-	err := s.Store.ReplayQuests(ctx, of, func(e *events.Event, offset int64) error {
-		if quest.KindOf(e.Type) == 0 || s.Config.IsStaff(e.Player) || s.Notices != nil && s.Notices.Erased(e, offset) {
+	scan := Scan{Types: slices.DeleteFunc(slices.Clone(events.Types), func(t events.Type) bool { return quest.KindOf(t) == 0 && t != events.PlayerProfile })}
+	err := scan.Each(ctx, s.Store, func(e *events.Event, offset int64) error {
+		if s.Config.IsStaff(e.Player) || s.Notices != nil && s.Notices.Erased(e, offset) {
 			return nil
 		}
 		if e.Player != current.ID {
@@ -63,6 +61,12 @@ func (s Source) Players(ctx context.Context, of pipeline.Selection, visit func(P
 				return err
 			}
 			current = Player{ID: e.Player}
+		}
+		if e.Type == events.PlayerProfile {
+			for _, trait := range e.Numbers {
+				current.Profile = current.Profile.With(person.Trait{Name: trait.Name, Value: trait.Value, Time: e.Time.UnixMilli()})
+			}
+			return nil
 		}
 		if len(current.Events) == 2*MaxEvents {
 			current.Events = append(current.Events[:0], current.Events[MaxEvents:]...)
@@ -83,16 +87,6 @@ func (s Source) convert(e *events.Event) Event {
 		converted.Logged.Quests = append(converted.Logged.Quests, e.Quests...)
 	}
 	return converted
-}
-
-// Teach has a census learn from all of the player's events.
-func (p Player) Teach(census *bandit.Census) *bandit.Player {
-	state := new(bandit.Player)
-	for _, e := range p.Events {
-		census.Apply(state, e.Event)
-	}
-	census.Settle()
-	return state
 }
 
 // Boards returns what came of each of the player's boards in the end, by the Key of its event.

@@ -61,7 +61,7 @@ func (b *Backtest) director(name, board string) *bandit.Director {
 
 // Observe takes the next player.
 func (b *Backtest) Observe(p replay.Player) {
-	var state bandit.Player
+	state := bandit.Player{Traits: p.Profile.Traits()}
 	boards := p.Boards()
 	for _, e := range p.Events {
 		if board := boards[e.Key]; e.Kind == quest.Proposed && board.Status == quest.Seen {

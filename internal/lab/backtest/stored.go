@@ -11,7 +11,6 @@ import (
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/lab/sim"
 	"github.com/questlog/questlog/internal/replay"
-	"github.com/questlog/questlog/pipeline"
 	"github.com/questlog/questlog/quest"
 )
 
@@ -28,7 +27,7 @@ func (t Telemetry) Catalog(ctx context.Context) (*bandit.Catalog, error) {
 		return t.Config.Catalog, nil
 	}
 	seen := map[quest.ID]bandit.Quest{}
-	err := t.Players(ctx, pipeline.Selection{}, func(p replay.Player) error {
+	err := t.Players(ctx, func(p replay.Player) error {
 		for _, e := range p.Events {
 			if e.Kind != quest.Proposed {
 				continue
@@ -112,7 +111,7 @@ func (t Telemetry) Fit(ctx context.Context, catalog *bandit.Catalog, seed uint64
 }
 
 func (t Telemetry) each(ctx context.Context, visit func(replay.Player)) error {
-	return t.Players(ctx, pipeline.Selection{}, func(p replay.Player) error {
+	return t.Players(ctx, func(p replay.Player) error {
 		visit(p)
 		return nil
 	})

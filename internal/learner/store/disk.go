@@ -1,37 +1,41 @@
-package learner
+package store
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/gofrs/flock"
+	"github.com/maypok86/otter/v2"
 	"go.uber.org/zap"
 )
 
-// blockCacheSize is the memory that all partitions share for what they read from disk.
-const blockCacheSize = 64 << 20
+// All partitions share blockCacheSize for what they read from disk, and cachedBytes for the players who were asked about lately.
+const blockCacheSize, cachedBytes = 64 << 20, 192 << 20
 
-// disk is the folder in which a learner keeps its partitions, a Pebble store for each.
+// Disk is the folder in which a learner keeps its partitions, a Pebble store for each.
 // All of it can be made again, so no write waits for the disk.
-type disk struct {
+type Disk struct {
 	dir string
 	// lock is nil for a temporary folder.
 	lock    *flock.Flock
 	cache   *pebble.Cache
 	logger  *zap.Logger
+	players *otter.Cache[cacheKey, *cachedPlayer]
 	closing chan struct{}
+	// StopWaiting ends the wait of writes that found the disk full. It goes before closing the stores.
+	StopWaiting func()
 }
 
-// openDisk takes dir, or makes a temporary folder if dir is empty or another learner has it.
-func openDisk(dir string, logger *zap.Logger) (d *disk, err error) {
-	d = &disk{dir: dir, logger: logger, closing: make(chan struct{})}
+// OpenDisk takes dir, or makes a temporary folder if dir is empty or another learner has it.
+func OpenDisk(dir string, logger *zap.Logger) (d *Disk, err error) {
+	d = &Disk{dir: dir, logger: logger, closing: make(chan struct{})}
 	var locked bool
 	if dir != "" {
 		lock := flock.New(filepath.Join(dir, "lock"))
@@ -50,12 +54,24 @@ func openDisk(dir string, logger *zap.Logger) (d *disk, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("make a folder for players' state (%w): name a writable one with --state", err)
 	}
-	d.cache = pebble.NewCache(blockCacheSize)
+	d.cache, d.StopWaiting = pebble.NewCache(blockCacheSize), sync.OnceFunc(func() { close(d.closing) })
+	d.players = otter.Must(&otter.Options[cacheKey, *cachedPlayer]{
+		MaximumWeight: cachedBytes, Weigher: func(_ cacheKey, c *cachedPlayer) uint32 { return c.weight.Load() },
+	})
 	return d, nil
 }
 
-// close follows the closing of every store.
-func (d *disk) close() error {
+// Lasts reports whether the folder will outlast the process.
+func (d *Disk) Lasts() bool { return d.lock != nil }
+
+// reweigh tells the cache that a player has grown. One who has left it must not return, as the fold has stopped telling them of events.
+func (d *Disk) reweigh(key cacheKey, c *cachedPlayer, weight uint32) {
+	c.weight.Store(weight)
+	d.players.ComputeIfPresent(key, func(present *cachedPlayer) (*cachedPlayer, otter.ComputeOp) { return present, otter.WriteOp })
+}
+
+// Close follows the closing of every store.
+func (d *Disk) Close() error {
 	d.cache.Unref()
 	if d.lock == nil {
 		return os.RemoveAll(d.dir)
@@ -65,12 +81,12 @@ func (d *disk) close() error {
 
 const partitionPrefix = "partition-"
 
-func (d *disk) path(partition int) string {
+func (d *Disk) path(partition int) string {
 	return filepath.Join(d.dir, partitionPrefix+strconv.Itoa(partition))
 }
 
-// partitions lists those that have a store here.
-func (d *disk) partitions() (partitions []int) {
+// Partitions lists those that have a store here.
+func (d *Disk) Partitions() (partitions []int) {
 	entries, _ := os.ReadDir(d.dir) // what cannot be listed cannot be used
 	for _, entry := range entries {
 		var partition int
@@ -81,9 +97,10 @@ func (d *disk) partitions() (partitions []int) {
 	return partitions
 }
 
-func (d *disk) remove(partition int) error { return os.RemoveAll(d.path(partition)) }
+// Remove deletes a partition's store, which must not be open.
+func (d *Disk) Remove(partition int) error { return os.RemoveAll(d.path(partition)) }
 
-func (d *disk) open(partition int) (*pebble.DB, error) {
+func (d *Disk) openPebble(partition int) (*pebble.DB, error) {
 	options := &pebble.Options{
 		Cache: d.cache, FormatMajorVersion: pebble.FormatTableFormatV6, MaxManifestFileSize: 1 << 20,
 		// The events topic is the write-ahead log. A crash leaves the store as it was after some earlier batch.
@@ -99,13 +116,17 @@ func (d *disk) open(partition int) (*pebble.DB, error) {
 			DataCorruption: func(pebble.DataCorruptionInfo) {},
 		},
 	}
+	// Small files make an erasure rewrite little.
+	for level := range options.TargetFileSizes {
+		options.TargetFileSizes[level] = 2 << 20
+	}
 	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
 	return pebble.Open(d.path(partition), options)
 }
 
 // awaitSpace holds up a write that found the disk full, since Pebble ends the process over some of those.
-func (d *disk) awaitSpace() {
-	for isFull(d.dir) {
+func (d *Disk) awaitSpace() {
+	for IsFull(d.dir) {
 		select {
 		case <-d.closing:
 			return
@@ -114,7 +135,8 @@ func (d *disk) awaitSpace() {
 	}
 }
 
-func isFull(dir string) bool {
+// IsFull reports whether a folder's disk has no room to speak of.
+func IsFull(dir string) bool {
 	const enough = 4 << 20
 	usage, err := vfs.Default.GetDiskUsage(dir)
 	return err == nil && usage.AvailBytes < enough
@@ -124,16 +146,3 @@ func isFull(dir string) bool {
 type quietLogger struct{ *zap.SugaredLogger }
 
 func (quietLogger) Infof(string, ...any) {}
-
-// read passes use the value of a key, which is valid until it returns. It does not call it if there is none.
-func read(db *pebble.DB, key []byte, use func([]byte) error) error {
-	value, closer, err := db.Get(key)
-	if errors.Is(err, pebble.ErrNotFound) {
-		return nil
-	}
-	if err != nil {
-		return err
-	}
-	defer closer.Close()
-	return use(value)
-}

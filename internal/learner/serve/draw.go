@@ -1,4 +1,4 @@
-package learner
+package serve
 
 import (
 	"cmp"
@@ -14,6 +14,7 @@ import (
 
 	"github.com/questlog/questlog/api"
 	"github.com/questlog/questlog/bandit"
+	"github.com/questlog/questlog/bandit/goal"
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/experiment"
 	"github.com/questlog/questlog/internal/app/httpapi"
@@ -21,15 +22,25 @@ import (
 	"github.com/questlog/questlog/quest"
 )
 
-// draw returns a board, and the events that log it. A board that the log already has is not logged again.
-func (s *Service) draw(cfg *config.Config, rules bandit.Rules, who *subject, request *api.BoardRequest, proposal string) (*api.Board, write, error) {
-	now, player, experiments := s.now(who.id), who.bandit(), cfg.Serving.ForBoard(rules.Name)
-	base := events.Draft{Time: now, Player: who.id, Session: string(request.Session)}
+// Drawer draws boards under one config, with what is known of the population.
+type Drawer struct {
+	Config *config.Config
+	Model  *bandit.Model
+	// Effects is nil while nothing is known of the goal.
+	Effects *goal.Effects
+}
+
+// Draw returns a board, and the events that log it. A board that the log already has is not logged again.
+// proposal is the request's id, or else a new one.
+func (d Drawer) Draw(rules bandit.Rules, who *Subject, player *bandit.Player, request *api.BoardRequest, proposal string) (*api.Board, Write, error) {
+	cfg, now := d.Config, who.Now
+	experiments := cfg.Serving.ForBoard(rules.Name)
+	base := events.Draft{Time: now, Player: who.ID, Session: string(request.Session)}
 	fingerprint := fingerprintOf(request, rules.Name)
 
 	past := player.Board(quest.ProposalID(proposal))
 	if past != nil && past.Request != 0 && past.Request != fingerprint {
-		return nil, write{}, httpapi.Errorf(http.StatusConflict, `the id %.60q has been used for another request of this player's: give each board its own, and retry with the same body`, proposal)
+		return nil, Write{}, httpapi.Errorf(http.StatusConflict, `the id %.60q has been used for another request of this player's: give each board its own, and retry with the same body`, proposal)
 	}
 	if past == nil {
 		// A board that the catalog has emptied is replaced, unless the player has had something from it.
@@ -43,23 +54,23 @@ func (s *Service) draw(cfg *config.Config, rules bandit.Rules, who *subject, req
 		}
 		board := answer(cfg.Catalog, rules, past)
 		// It enrols nobody, as an experiment that began after the board had no part in it.
-		board.Experiment, board.Variant = cfg.Serving.Evaluate(who.request(request.Context, now, ""), experiments).Shown()
+		board.Experiment, board.Variant = cfg.Serving.Evaluate(who.Request(request.Context, ""), experiments).Shown()
 		if past.Status != quest.Unopened || request.Prefetch {
-			return board, write{}, nil
+			return board, Write{}, nil
 		}
 		base.ID, base.Type, base.Proposal = cryptorand.Text()[:16], events.BoardView, board.Proposal
-		return board, write{events: []events.Draft{base}}, nil
+		return board, Write{Events: []events.Draft{base}}, nil
 	}
 
-	outcome := cfg.Serving.Evaluate(who.request(request.Context, now, experiment.AtBoard), experiments)
+	outcome := cfg.Serving.Evaluate(who.Request(request.Context, experiment.AtBoard), experiments)
 	director := cfg.DirectorOf(rules.Name, cmp.Or(outcome.Director(), cfg.Director))
 	asked := bandit.Request{
 		Time: now, Context: request.Context, Goals: texts(request.Goals), Prefetch: request.Prefetch,
-		Eligible: quest.IDs(request.Eligible), Exclude: quest.IDs(request.Exclude), Active: quest.IDs(request.Active),
+		Eligible: quest.IDs(request.Eligible), Exclude: quest.IDs(request.Exclude), Active: quest.IDs(request.Active), Effects: d.Effects,
 	}
-	drawn, err := director.Propose(player, s.population.model.Load(), asked, rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())))
+	drawn, err := director.Propose(player, d.Model, asked, rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())))
 	if err != nil {
-		return nil, write{}, refusal(err, cfg.Catalog, asked)
+		return nil, Write{}, refusal(err, cfg.Catalog, asked)
 	}
 	shown := &quest.Board{Proposal: quest.ProposalID(proposal), Name: rules.Name, ProposedAt: now.UnixMilli(), Director: director.Name(), Propensity: drawn.Propensity}
 	for _, pick := range drawn.Picks {
@@ -68,11 +79,10 @@ func (s *Service) draw(cfg *config.Config, rules bandit.Rules, who *subject, req
 	board := answer(cfg.Catalog, rules, shown)
 	board.Experiment, board.Variant = outcome.Shown()
 
-	base.Context = request.Context
-	enrolments := s.enrolments(outcome, base)
+	enrolments := who.Enrolments(outcome, base.Session, request.Context)
 	logged := director.Draft(base, asked, drawn)
 	logged.ID, logged.Proposal, logged.Experiment, logged.Variant, logged.Fingerprint = proposal, proposal, board.Experiment, board.Variant, fingerprint
-	return board, write{events: append(enrolments, logged), exclusive: request.ID != "" || rules.Refresh > 0 || len(enrolments) > 0}, nil
+	return board, Write{Events: append(enrolments, logged), Exclusive: request.ID != "" || rules.Refresh > 0 || len(enrolments) > 0}, nil
 }
 
 // refusal says why a request leaves nothing to show.

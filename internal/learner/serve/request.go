@@ -1,4 +1,4 @@
-package learner
+package serve
 
 import (
 	"bytes"
@@ -27,8 +27,8 @@ func badRequest(format string, args ...any) error {
 	return httpapi.Errorf(http.StatusBadRequest, format, args...)
 }
 
-// decodeRequest refuses an unknown field: a misspelt "exclude" would otherwise show the quests that it rules out.
-func decodeRequest[Request any](body []byte) (*Request, error) {
+// DecodeRequest refuses an unknown field: a misspelt "exclude" would otherwise show the quests that it rules out.
+func DecodeRequest[Request any](body []byte) (*Request, error) {
 	request, decoder := new(Request), json.NewDecoder(bytes.NewReader(body))
 	decoder.DisallowUnknownFields()
 	err := decoder.Decode(request)
@@ -64,8 +64,8 @@ func shapeOf(t reflect.Type) string {
 	return "an id, which is text or a number"
 }
 
-// checkPlayer checks whom a request is about. field is what the request calls the id.
-func checkPlayer(field string, id api.Name, context person.Context) error {
+// CheckPlayer checks whom a request is about. field is what the request calls the id.
+func CheckPlayer(field string, id api.Name, context person.Context) error {
 	switch {
 	case strings.TrimSpace(string(id)) == "":
 		return badRequest(`%q is missing: send {%[1]q:"p1"}`, field)
@@ -78,8 +78,9 @@ func checkPlayer(field string, id api.Name, context person.Context) error {
 	return nil
 }
 
-func parseBoardRequest(body []byte) (*api.BoardRequest, error) {
-	request, err := decodeRequest[api.BoardRequest](body)
+// ParseBoardRequest reads the body of POST /v1/proposals.
+func ParseBoardRequest(body []byte) (*api.BoardRequest, error) {
+	request, err := DecodeRequest[api.BoardRequest](body)
 	switch {
 	case err != nil:
 		return nil, err
@@ -90,5 +91,5 @@ func parseBoardRequest(body []byte) (*api.BoardRequest, error) {
 	case len(request.Goals) > MaxGoals:
 		return nil, badRequest(`"goals" lists more than %d items`, MaxGoals)
 	}
-	return request, checkPlayer("player", request.Player, request.Context)
+	return request, CheckPlayer("player", request.Player, request.Context)
 }

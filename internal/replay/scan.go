@@ -1,0 +1,110 @@
+package replay
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ClickHouse/clickhouse-go/v2"
+	"github.com/apache/arrow/go/v15/arrow"
+	"github.com/apache/arrow/go/v15/arrow/array"
+
+	"github.com/questlog/questlog/events"
+	"github.com/questlog/questlog/pipeline"
+)
+
+// Range is the players whose ids are from From up to, and not including, Before. An empty Before is no bound, so the zero value is everyone.
+type Range struct{ From, Before string }
+
+// Ranges cuts the stored players into at most n ranges with about as many events each.
+func Ranges(ctx context.Context, store *pipeline.Store, n int) ([]Range, error) {
+	const every = 8192 // one row in so many is looked at
+	var firsts []string
+	err := store.QueryRow(ctx, `SELECT groupArraySample(4096, 1)(player) FROM event_log WHERE _part_offset % {every:UInt64} = 0`, clickhouse.Named("every", every)).Scan(&firsts)
+	if err != nil {
+		return nil, fmt.Errorf("cut the stored players into ranges: %w", err)
+	}
+	slices.Sort(firsts)
+	ranges := []Range{{}}
+	for i := 1; i < n && len(firsts) > 0; i++ {
+		if last, cut := &ranges[len(ranges)-1], firsts[i*len(firsts)/n]; cut > last.From {
+			last.Before, ranges = cut, append(ranges, Range{From: cut})
+		}
+	}
+	return ranges, nil
+}
+
+// Scan is which stored events to read.
+type Scan struct {
+	Range
+	Types []events.Type
+	// Partitions, unless empty, are the only ones of the log.
+	Partitions []int
+}
+
+// Each passes visit the events, each once: player by player, and a player's in the order of the log. It streams, and reuses the event.
+func (s Scan) Each(ctx context.Context, store *pipeline.Store, visit func(e *events.Event, offset int64) error) error {
+	query := `
+		SELECT player, id, toString(type) AS kind, session, sent_time, time, received_at, extra, offset
+		FROM event_log FINAL
+		WHERE type IN {types:Array(String)} AND player >= {from:String}`
+	if s.Before != "" {
+		query += " AND player < {before:String}"
+	}
+	if len(s.Partitions) > 0 {
+		query += " AND partition IN {partitions:Array(Int32)}"
+	}
+	types := make([]string, len(s.Types))
+	for i, t := range s.Types {
+		types[i] = string(t)
+	}
+	ctx, cancel := context.WithCancel(store.Consistent(ctx, "event_log"))
+	defer cancel()
+	var (
+		e      events.Event
+		failed error
+	)
+	err := store.QueryArrow(ctx, func(r arrow.Record) error {
+		if failed = visitRows(r, &e, visit); failed != nil {
+			cancel() // or closing the query would read the rest
+		}
+		return failed
+	}, query+" ORDER BY player, offset", clickhouse.Named("types", types), clickhouse.Named("from", s.From), clickhouse.Named("before", s.Before),
+		clickhouse.Named("partitions", append([]int{}, s.Partitions...)))
+	if failed == nil && err != nil {
+		return fmt.Errorf("read stored events: %w", err)
+	}
+	return failed
+}
+
+func visitRows(r arrow.Record, e *events.Event, visit func(e *events.Event, offset int64) error) error {
+	text := func(name string) *array.String { return pipeline.Column[*array.String](r, name) }
+	times := func(name string) []arrow.Timestamp {
+		return pipeline.Column[*array.Timestamp](r, name).TimestampValues()
+	}
+	var (
+		player, id, kind, session, extra = text("player"), text("id"), text("kind"), text("session"), text("extra")
+		sent, at, received               = times("sent_time"), times("time"), times("received_at")
+		offset                           = pipeline.Column[*array.Int64](r, "offset")
+	)
+	for i := range int(r.NumRows()) {
+		// The record's text lasts no longer than the record, and callers keep these.
+		if player.Value(i) != e.Player {
+			e.Player = strings.Clone(player.Value(i))
+		}
+		if session.Value(i) != e.Session {
+			e.Session = strings.Clone(session.Value(i))
+		}
+		e.ID, e.Type, e.Extra = id.Value(i), events.Known(kind.Value(i)), append(e.Extra[:0], extra.Value(i)...)
+		e.SentTime, e.Time, e.ReceivedAt = time.UnixMilli(int64(sent[i])).UTC(), time.UnixMilli(int64(at[i])).UTC(), time.UnixMilli(int64(received[i])).UTC()
+		if e.DecodeExtra() != nil {
+			continue // it was stored as a studio's own, before its type had a meaning
+		}
+		if err := visit(e, offset.Value(i)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
