@@ -470,28 +470,42 @@ components:
         propensity: {type: number, minimum: 0, maximum: 1, description: The probability of this mix of types.}
     Qualities:
       type: object
-      required: [quests]
+      required: [goal, quests]
       properties:
+        goal:
+          type: object
+          description: What adaptive aims at.
+          additionalProperties: false
+          required: [name, lower_is_better, boards, steering]
+          properties:
+            name: {type: string}
+            lower_is_better: {type: boolean}
+            boards: {type: integer, description: How many the effects were learned from.}
+            steering: {type: boolean, description: "Whether the effects are clear enough to go by. If not, adaptive aims at quests finished."}
+            why: {type: string, description: Why they are not.}
         quests:
           type: array
           items:
             type: object
             additionalProperties: false
-            required: [quest, known, accept, finish, suits]
+            required: [quest, known, accept, finish, suits, effect]
             properties:
               quest: {type: string}
               known: {type: boolean, description: Whether any board with it has been learned from.}
-              accept: {$ref: "#/components/schemas/Chance", description: That a player drawn at random accepts it.}
+              accept: {$ref: "#/components/schemas/Interval", description: That a player drawn at random accepts it.}
               finish:
                 description: That they then finish it. Null if the game reports no endings.
-                oneOf: [{$ref: "#/components/schemas/Chance"}, {type: "null"}]
+                oneOf: [{$ref: "#/components/schemas/Interval"}, {type: "null"}]
+              effect:
+                description: What finishing it does to the goal, with a 95% interval. Null if that is not known.
+                oneOf: [{$ref: "#/components/schemas/Interval"}, {type: "null"}]
               suits:
                 type: array
                 description: The context values with which its odds of an accept are clearly higher.
                 items: {type: object, required: [field, value, odds], properties: {field: {type: string}, value: {type: string}, odds: {type: number}}}
-    Chance:
+    Interval:
       type: object
-      description: A probability with its 95% interval.
+      description: An estimate with its 95% interval.
       required: [mean, low, high]
       properties: {mean: {type: number}, low: {type: number}, high: {type: number}}
     Player:
@@ -506,6 +520,7 @@ components:
         ids: {type: array, items: {type: string}, description: "The person's account, then its guests."}
         assignments: {type: object, additionalProperties: {$ref: "#/components/schemas/Assignment"}, description: As for a request with no context that enrols nobody.}
         staff: {type: boolean}
+        traits: {type: object, additionalProperties: {type: number}, description: The latest that player_profile events gave.}
         boards: {type: integer}
         accepted: {type: integer}
         active: {type: array, items: {type: string}}

@@ -21,6 +21,7 @@ import (
 	"github.com/questlog/questlog/internal/config"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
 	"github.com/questlog/questlog/internal/learner"
+	"github.com/questlog/questlog/internal/privacy"
 	"github.com/questlog/questlog/person"
 )
 
@@ -34,18 +35,22 @@ build-c,build,F,hills,gold:10,daily,,,,
 craft-a,craft,G,hills,gold:10,daily,,,,
 `
 
-// startRuled serves ruledCatalog on a clock that the test moves, in seconds from epoch.
-func startRuled(t *testing.T, yaml string) (*apptest.Running, *atomic.Int64) {
-	path, clock := filepath.Join(t.TempDir(), "quests.csv"), new(atomic.Int64)
+func ruledConfig(t *testing.T, yaml string) *config.Config {
+	path := filepath.Join(t.TempDir(), "quests.csv")
 	if err := os.WriteFile(path, []byte(ruledCatalog), 0o600); err != nil {
 		t.Fatal(err)
 	}
+	return apptest.Config(t, fmt.Sprintf("quests: %q\nboards:\n  daily: {size: 2, max_active: 1, refresh: 24h}\n%s", path, yaml))
+}
+
+// startRuled serves ruledCatalog on a clock that the test moves, in seconds from epoch.
+func startRuled(t *testing.T, yaml string) (*apptest.Running, *atomic.Int64) {
+	clock := new(atomic.Int64)
 	setClock := func(p *app.Process) error {
 		p.Clock = func(string) time.Time { return at(int(clock.Add(1))) }
 		return nil
 	}
-	cfg := apptest.Config(t, fmt.Sprintf("quests: %q\nboards:\n  daily: {size: 2, max_active: 1, refresh: 24h}\n%s", path, yaml))
-	return apptest.StartOn(t, embeddedtest.Start(t), cfg, append([]app.Part{setClock}, core...)...), clock
+	return apptest.StartOn(t, embeddedtest.Start(t), ruledConfig(t, yaml), append([]app.Part{setClock}, core...)...), clock
 }
 
 func questsOn(b api.Board) string {
@@ -197,8 +202,9 @@ func TestRequestIDReusedWithAnotherBodyIsAConflict(t *testing.T) {
 	}
 }
 
-func TestPopulationIsLearnedFromPlayersLastBoardsAndRefitted(t *testing.T) {
-	r, _ := startRuled(t, "training: {schedule: \"@every 1s\"}\n")
+func TestPopulationIsLearnedFromPlayersLastBoardsAndUnlearnsThoseListedOrErased(t *testing.T) {
+	t.Parallel()
+	r, _ := startRuled(t, "")
 	var drafts []events.Draft
 	for i := range 200 {
 		id, platform := fmt.Sprint("p", i), []string{"phone", "desk"}[i%2]
@@ -225,11 +231,56 @@ func TestPopulationIsLearnedFromPlayersLastBoardsAndRefitted(t *testing.T) {
 	r.Settle()
 	embeddedtest.WaitFor(t, "the rebuild to give the same", func() bool { return learned(r) })
 
-	// Only a refit can take back what was learned.
-	if err := r.Stack.Store.Exec(t.Context(), "TRUNCATE TABLE event_log"); err != nil {
+	unlearned := func() bool {
+		return !slices.ContainsFunc(apptest.Get[adminapi.Qualities](r, "/v1/quests").Quests, func(q adminapi.Quality) bool { return q.Known })
+	}
+	var ids []string
+	var requests []privacy.Request
+	for i := range 200 {
+		ids, requests = append(ids, fmt.Sprint("p", i)), append(requests, privacy.Request{Player: fmt.Sprint("p", i)})
+	}
+	_ = apptest.StartOn(t, r.Stack, ruledConfig(t, "excluded: ["+strings.Join(ids, ",")+"]"), app.Declare).Stop()
+	embeddedtest.WaitFor(t, "the excluded to be unlearned", unlearned)
+	_ = apptest.StartOn(t, r.Stack, ruledConfig(t, "excluded: [another]"), app.Declare).Stop()
+	embeddedtest.WaitFor(t, "them to be learned again", func() bool { return learned(r) })
+	if _, err := r.People().Forget(t.Context(), requests...); err != nil {
 		t.Fatal(err)
 	}
-	embeddedtest.WaitFor(t, "a refit", func() bool {
-		return !slices.ContainsFunc(apptest.Get[adminapi.Qualities](r, "/v1/quests").Quests, func(q adminapi.Quality) bool { return q.Known })
+	embeddedtest.WaitFor(t, "the erased to be unlearned", unlearned)
+}
+
+func TestAPlayersTraitsReachRulesAndTheirFirstBoard(t *testing.T) {
+	t.Parallel()
+	r, _ := startRuled(t, "board: {size: 1}\nexperiments: [{id: x, when: traits.bold > 0.5, variants: [{name: a}, {name: b}]}]")
+	profile := func(id string, bold float64) events.Draft {
+		return events.Draft{ID: "profile", Type: events.PlayerProfile, Time: at(0), Player: id, Traits: map[string]float64{"bold": bold}}
+	}
+	var drafts []events.Draft
+	for i := range 600 {
+		id := fmt.Sprint("p", i)
+		drafts = append(drafts, profile(id, float64(i%2)), shown(id, "b", 1, "kill-a", "build-a"), did(id, events.QuestAccept, 2, []string{"build-a", "kill-a"}[i%2], "b"))
+	}
+	for i := range 100 {
+		guest := fmt.Sprint("guest", i)
+		drafts = append(drafts, profile(guest, float64(i%2)), events.Draft{ID: "login", Type: events.Alias, Time: at(1), Player: fmt.Sprint("account", i), Previous: guest})
+	}
+	send(t, r, drafts...)
+	r.Settle()
+	embeddedtest.WaitFor(t, "the quests to be learned", func() bool {
+		return slices.ContainsFunc(apptest.Get[adminapi.Qualities](r, "/v1/quests").Quests, func(q adminapi.Quality) bool { return len(q.Suits) > 0 })
 	})
+	suited := 0
+	for i := range 100 {
+		account := fmt.Sprint("account", i)
+		got := board(r, fmt.Sprintf(`{"player":%q,"eligible":["kill-a","build-a"]}`, account))
+		if (got.Experiment == "x") != (i%2 == 1) {
+			t.Fatalf("%s is in the experiment %q", account, got.Experiment)
+		}
+		if got.Quests[0].ID == []string{"build-a", "kill-a"}[i%2] {
+			suited++
+		}
+	}
+	if suited < 75 || player(r, "account1").Traits["bold"] != 1 {
+		t.Errorf("%d of 100 first boards had what players with that trait accept, and one has the traits %v", suited, player(r, "account1").Traits)
+	}
 }

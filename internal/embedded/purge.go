@@ -48,6 +48,9 @@ func (f *Folder) openLog(ctx context.Context, prefix string) (*pipeline.Log, err
 func (f *Folder) purge(ctx context.Context, log *pipeline.Log) error {
 	request, err := erasedRecords(ctx, log)
 	if err == nil {
+		err = request.addDeleted(ctx, log.Snapshots)
+	}
+	if err == nil {
 		err = f.broker.purge(request)
 	}
 	if damaged := f.damagedFiles(); err == nil && len(damaged) > 0 {
@@ -82,6 +85,26 @@ func erasedRecords(ctx context.Context, log *pipeline.Log) (purgeRequest, error)
 		}
 	}
 	return erased, nil
+}
+
+// addDeleted lists the records of a compacted topic that a later one with no value has deleted.
+func (request purgeRequest) addDeleted(ctx context.Context, topic *pipeline.Topic) error {
+	partitions, err := topic.Partitions(ctx)
+	for partition := 0; partition < partitions && err == nil; partition++ {
+		name, live := fmt.Sprint(topic.Name, "-", partition), map[string][]int64{}
+		err = topic.Scan(ctx, partition, func(batch *pipeline.Batch) error {
+			for _, record := range batch.Records {
+				if key := string(record.Key); len(record.Value) > 0 {
+					live[key] = append(live[key], record.Offset)
+				} else {
+					request[name] = append(request[name], live[key]...)
+					delete(live, key)
+				}
+			}
+			return nil
+		})
+	}
+	return err
 }
 
 // purge removes from the files the records listed, and all that has been trimmed.

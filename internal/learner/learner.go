@@ -42,6 +42,8 @@ type Service struct {
 	// serving has, for each partition, its state if it is held here and has caught up.
 	serving  []atomic.Pointer[partition]
 	wasReady atomic.Bool
+	// caughtUp is when all of them were first seen to have.
+	caughtUp atomic.Pointer[time.Time]
 	// followers outlive a claim, so that a partition kept through a rebalance is not loaded again.
 	followers map[int]*follower
 
@@ -174,6 +176,9 @@ func (s *Service) skip(ctx context.Context, claim *pipeline.Claim, partition int
 	}
 }
 
+// fitPatience is how long a learner that has caught up would sooner not be ready than draw boards with no model.
+const fitPatience = 10 * time.Second
+
 // Ready reports whether the learner has joined its group and caught up, and has room on its disk.
 // While it takes over a partition, it is still ready, as it serves its others.
 func (s *Service) Ready(context.Context) error {
@@ -191,6 +196,10 @@ func (s *Service) Ready(context.Context) error {
 		if partition < len(s.serving) && s.serving[partition].Load() == nil {
 			return fmt.Errorf("the learner is catching up on partition %d", partition)
 		}
+	}
+	s.caughtUp.CompareAndSwap(nil, new(time.Now()))
+	if !s.population.Fitted() && time.Since(*s.caughtUp.Load()) < fitPatience {
+		return errors.New("the learner is fitting its model to the players")
 	}
 	s.wasReady.Store(true)
 	return nil

@@ -30,7 +30,8 @@ func Ranges(ctx context.Context, store *pipeline.Store, n int) ([]Range, error) 
 	ranges := []Range{{}}
 	for i := 1; i < n && len(firsts) > 0; i++ {
 		if last, cut := &ranges[len(ranges)-1], firsts[i*len(firsts)/n]; cut > last.From {
-			last.Before, ranges = cut, append(ranges, Range{From: cut})
+			last.Before = cut
+			ranges = append(ranges, Range{From: cut})
 		}
 	}
 	return ranges, nil

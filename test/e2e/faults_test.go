@@ -25,6 +25,7 @@ import (
 	"github.com/questlog/questlog/bandit/player"
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
+	"github.com/questlog/questlog/internal/replay"
 	"github.com/questlog/questlog/pipeline"
 )
 
@@ -154,7 +155,7 @@ func TestFaults(t *testing.T) {
 		t.Errorf("%d players have two variants", n)
 	}
 
-	replayed := replay(t, stack.Store)
+	replayed := foldStored(t, stack.Store)
 	for id, want := range replayed {
 		got := get[adminapi.Player](t, urls["learner"][rng.IntN(2)]+"/v1/players/"+id)
 		if got.Boards != want.Boards() || got.Accepted != want.Accepted() || !reflect.DeepEqual(got.Active, want.Active()) ||
@@ -167,10 +168,10 @@ func TestFaults(t *testing.T) {
 	}
 }
 
-// replay folds the stored events in one undisturbed pass. The broker will not do, as it trims its log.
-func replay(t *testing.T, store *pipeline.Store) map[string]*bandit.Player {
+// foldStored folds the stored events in one undisturbed pass. The broker will not do, as it trims its log.
+func foldStored(t *testing.T, store *pipeline.Store) map[string]*bandit.Player {
 	players := map[string]*bandit.Player{}
-	err := store.ReplayQuests(t.Context(), pipeline.Selection{}, func(e *events.Event, _ int64) error {
+	err := replay.Scan{Types: events.Types}.Each(t.Context(), store, func(e *events.Event, _ int64) error {
 		if event := player.FromEvent(e, func(string) int { return bandit.DefaultMaxActive }); event.Kind != 0 {
 			if players[e.Player] == nil {
 				players[e.Player] = new(bandit.Player)

@@ -30,6 +30,8 @@ type Population struct {
 	config *config.Live
 	logger *zap.Logger
 	model  atomic.Pointer[bandit.Model]
+	// lastStaff is of the config that was last asked about.
+	lastStaff atomic.Pointer[staffList]
 
 	// teaching is held by whoever uses the censuses, and guards the fields below it.
 	teaching chan struct{}
@@ -74,8 +76,19 @@ type Census struct {
 	lastTaught time.Time
 }
 
-func staffOf(cfg *config.Config) uint64 {
-	return xxhash.Sum64(fmt.Append(nil, cfg.Staff, cfg.Excluded))
+// staffList is a hash of whom a config leaves out.
+type staffList struct {
+	config *config.Config
+	hash   uint64
+}
+
+func (p *Population) staffOf(cfg *config.Config) uint64 {
+	list := p.lastStaff.Load()
+	if list == nil || list.config != cfg {
+		list = &staffList{cfg, xxhash.Sum64(fmt.Append(nil, cfg.Staff, cfg.Excluded))}
+		p.lastStaff.Store(list)
+	}
+	return list.hash
 }
 
 // Hold takes up a partition, with the census that its store has. One that cannot be read is fitted again.
@@ -85,7 +98,7 @@ func (p *Population) Hold(players *store.Partition) *Census {
 	r := wire.NewReader(stored)
 	stale, staff := r.Bool(), r.Uint64()
 	if err != nil || tally.UnmarshalBinary([]byte(r.Rest())) != nil {
-		stale, staff, tally = players.Progress().Players > 0, staffOf(p.config.Current()), new(bandit.Tally)
+		stale, staff, tally = players.Progress().Players > 0, p.staffOf(p.config.Current()), new(bandit.Tally)
 	}
 	if c.census = bandit.NewCensus(tally); stale {
 		c.Refit()

@@ -104,7 +104,7 @@ func (p *Population) refit(ctx context.Context, censuses []*Census) error {
 	for i, c := range censuses {
 		c.census, c.changed = fresh[c], true
 		c.census.Present = time.Time{}
-		c.staff.Store(staffOf(cfg))
+		c.staff.Store(p.staffOf(cfg))
 		defer c.queue.refitted(began[i]) // once the tally is out, as the two are stored together
 	}
 	p.publish(censuses)

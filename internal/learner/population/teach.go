@@ -103,7 +103,7 @@ func (p *Population) Finish(ctx context.Context) {
 func (p *Population) Fitted() bool { return !slices.ContainsFunc(p.censuses(), p.isStale) }
 
 func (p *Population) isStale(c *Census) bool {
-	return c.queue.isStale() || c.staff.Load() != staffOf(p.config.Current())
+	return c.queue.isStale() || c.staff.Load() != p.staffOf(p.config.Current())
 }
 
 // teach visits the partitions' players in turn, for as long as allow agrees.
