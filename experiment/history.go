@@ -96,7 +96,7 @@ func (h History) Merge(other History) History {
 	}
 	merged := make(History, 0, len(h)+len(other))
 	for len(h) > 0 && len(other) > 0 {
-		if h[0].compare(other[0]) > 0 {
+		if h[0].Compare(other[0]) > 0 {
 			h, other = other, h
 		}
 		merged, h = append(merged, h[0]), h[1:]
