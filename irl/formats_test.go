@@ -27,7 +27,7 @@ func TestPlantedTasteIsRecoveredOnTheIntercept(t *testing.T) {
 			records = append(records, storyplay.Records(s, trace)...)
 		}
 		for _, p := range train(t, s, trace.Replay(s, records), irl.Settings{Seed: seed}).Models[0].Preferences {
-			if want := truth.Weights[p.Feature]; want*p.Weight <= 0 {
+			if want := p.In(truth.Weights); want*p.Weight <= 0 {
 				unplanted++
 			} else if found++; p.CI[0] < want && want < p.CI[1] {
 				covered++

@@ -31,11 +31,11 @@ func (r *rates) add(truth model.Model, result *irl.Result) {
 	}
 	m, right := result.Models[0], 0
 	for _, p := range m.Preferences {
-		count(&right, p.Weight*truth.Weights[p.Feature] > 0)
+		count(&right, p.Over == nil && p.Weight*p.In(truth.Weights) > 0)
 	}
 	r.runs++
-	count(&r.wrongSign, slices.ContainsFunc(m.Preferences, func(p fit.Weight) bool { return p.Weight*truth.Weights[p.Feature] < 0 }))
-	count(&r.unplanted, slices.ContainsFunc(m.Preferences, func(p fit.Weight) bool { return truth.Weights[p.Feature] == 0 }))
+	count(&r.wrongSign, slices.ContainsFunc(m.Preferences, func(p fit.Weight) bool { return p.Weight*p.In(truth.Weights) < 0 }))
+	count(&r.unplanted, slices.ContainsFunc(m.Preferences, func(p fit.Weight) bool { return p.In(truth.Weights) == 0 }))
 	count(&r.found, right == len(truth.Weights))
 	count(&r.secondStyle, len(result.Models) > 2)
 	count(&r.promoted, irl.BeatsUniform(result.Models[:1]))

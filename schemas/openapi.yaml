@@ -699,6 +699,7 @@ components:
                   required: [feature, weight, ci]
                   properties:
                     feature: {type: string}
+                    over: {type: array, items: {type: string}, description: The features that it is preferred to. `weight` is then its lead over the first.}
                     weight: {type: number}
                     ci: {type: array, items: {type: number}, minItems: 2, maxItems: 2}
         player: {type: string}

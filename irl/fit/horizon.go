@@ -73,11 +73,8 @@ func (st *Study) fitHorizons(ctx context.Context) error {
 }
 
 // rank sets how far behind the best each candidate is, counting the prior.
-func rank(g *lookahead.Graph, candidates []candidate) []candidate {
-	penalty := func(c candidate) float64 {
-		x := floats.MulTo(make([]float64, len(c.Weights)), c.Weights, g.Units(c.planner))
-		return weakPrior / 2 * floats.Dot(x, x)
-	}
+func (st *Study) rank(candidates []candidate) []candidate {
+	penalty := func(c candidate) float64 { return penalty(c.Weights, st.Units(c.planner), st.prior) }
 	best := slices.MaxFunc(candidates, func(a, b candidate) int {
 		return cmp.Compare(floats.Sum(a.logs)-penalty(a), floats.Sum(b.logs)-penalty(b))
 	})
@@ -92,7 +89,7 @@ func rank(g *lookahead.Graph, candidates []candidate) []candidate {
 // refit fits ranked candidates again on more players, but for those far behind, and ranks them anew.
 func (st *Study) refit(ctx context.Context, candidates []candidate, players *lookahead.Sample) (refitted []candidate, err error) {
 	for _, c := range within(candidates, worthRefitting) {
-		if c.Peak, err = newObjective(players, c.planner, nil).maximise(ctx, c.Weights, maxIterations); err != nil {
+		if c.Peak, err = newObjective(players, c.planner, st.prior).maximise(ctx, c.Weights, maxIterations); err != nil {
 			return nil, err
 		}
 		if !slices.ContainsFunc(refitted, func(other candidate) bool {
@@ -102,13 +99,14 @@ func (st *Study) refit(ctx context.Context, candidates []candidate, players *loo
 			refitted = append(refitted, c)
 		}
 	}
-	return rank(st.Graph, refitted), nil
+	return st.rank(refitted), nil
 }
 
 func within(candidates []candidate, deviance float64) []candidate {
 	return slices.DeleteFunc(slices.Clone(candidates), func(c candidate) bool { return c.behind >= deviance })
 }
 
+// HorizonsOf lists the horizons of some candidates, in order.
 func HorizonsOf(candidates []candidate) (horizons []int) {
 	for _, c := range candidates {
 		horizons = append(horizons, c.planner.Horizon)

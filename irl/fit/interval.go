@@ -1,6 +1,7 @@
 package fit
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -15,63 +16,132 @@ import (
 // maxTested bounds the features that get an interval: those with the largest effects.
 const maxTested = 500
 
-// standardErrors returns the standard error of each weight, at a peak found with the weak
-// prior. It is +Inf where the traces say nothing.
+// claim is something that the traces may establish: a feature's weight, or by how much it is over another's.
+type claim struct{ feature, over int }
+
+const nothing = -1
+
+func (c claim) of(w []float64) float64 {
+	if c.over == nothing {
+		return w[c.feature]
+	}
+	return w[c.feature] - w[c.over]
+}
+
+// spread is how uncertain the weights at a peak are.
 //
 // With A the Fisher information plus the prior's precision, and g a player's gradient,
 // the variance is A⁻¹ (Σ g gᵀ) A⁻¹ (White 1982), which holds when players differ or the
 // model is wrong. It runs low with few players, so A⁻¹ is taken where that is larger.
-func standardErrors(ctx context.Context, s *lookahead.Sample, p model.Planner, w []float64, player []int) ([]float64, error) {
-	stdErrs := slices.Repeat([]float64{math.Inf(1)}, len(w))
-	unit := s.Units(p)
-	tested := largestEffects(w, unit)
+type spread struct {
+	sample             *lookahead.Sample
+	planner            model.Planner
+	w, unit, precision []float64 // by feature
+
+	// The rest is in the units of the prior, with a column for each feature that the traces say something of.
+	features    []int
+	column      map[int]int
+	information *mat.SymDense // without the prior
+	inverse     mat.SymDense
+	influence   mat.Dense // by player
+}
+
+// newSpread measures a peak that was found with a prior of the given precision.
+func newSpread(ctx context.Context, s *lookahead.Sample, p model.Planner, w, precision []float64, player []int) (*spread, error) {
+	sp := &spread{sample: s, planner: p, w: w, unit: s.Units(p), precision: precision, column: map[int]int{}}
+	tested := largestEffects(w, sp.unit)
 	position, players := positions(s, player)
 	if len(tested) == 0 || players < 2 {
-		return stdErrs, nil
+		return sp, nil
 	}
 	information, gradients, err := s.Information(ctx, p, w, tested)
 	if err != nil {
 		return nil, err
 	}
-	informed := make([]bool, len(tested))
+	var informed []int
 	for j := range tested {
-		informed[j] = information.At(j, j) > 1e-5
-		information.SetSym(j, j, information.At(j, j)+weakPrior)
+		if information.At(j, j) > 1e-5 {
+			informed = append(informed, j)
+		}
 	}
-	byPlayer, mean := mat.NewDense(players, len(tested), nil), make([]float64, len(tested))
+	if len(informed) == 0 {
+		return sp, nil
+	}
+	sp.information = &mat.SymDense{}
+	sp.information.SubsetSym(information, informed)
+	sharpness := mat.NewSymDense(len(informed), nil)
+	sharpness.CopySym(sp.information)
+	for a, j := range informed {
+		sharpness.SetSym(a, a, sharpness.At(a, a)+precision[tested[j]])
+	}
+	byPlayer, mean, gradient := mat.NewDense(players, len(informed), nil), make([]float64, len(informed)), make([]float64, len(informed))
 	for i, weight := range s.Weights {
-		floats.AddScaled(byPlayer.RawRowView(position[i]), weight, gradients.RawRowView(i))
-		floats.AddScaled(mean, weight/float64(players), gradients.RawRowView(i))
+		for a, j := range informed {
+			gradient[a] = gradients.At(i, j)
+		}
+		floats.AddScaled(byPlayer.RawRowView(position[i]), weight, gradient)
+		floats.AddScaled(mean, weight/float64(players), gradient)
 		// A trace that may be of another style tells less (Louis 1982).
 		if doubt := weight * (1 - weight); doubt > negligible {
-			information.SymRankOne(information, -doubt, gradients.RowView(i))
+			sharpness.SymRankOne(sharpness, -doubt, mat.NewVecDense(len(gradient), gradient))
 		}
 	}
 	for i := range players {
 		floats.Sub(byPlayer.RawRowView(i), mean)
 	}
-	var factors mat.Cholesky
-	var inverse mat.SymDense
-	if solved := factors.Factorize(information) && factors.InverseTo(&inverse) == nil; !solved {
-		return stdErrs, nil
+	if !invert(&sp.inverse, sharpness) {
+		return sp, nil
 	}
+	sp.influence.Mul(byPlayer, &sp.inverse)
+	for a, j := range informed {
+		sp.features, sp.column[tested[j]] = append(sp.features, tested[j]), a
+	}
+	return sp, nil
+}
+
+func invert(dst, a *mat.SymDense) bool {
+	var factors mat.Cholesky
+	return factors.Factorize(a) && factors.InverseTo(dst) == nil
+}
+
+// variance is that of a claim if the model is right. It is +Inf where the traces say nothing.
+func (sp *spread) variance(c claim) float64 {
+	covariance := func(i, j int) float64 { return sp.inverse.At(sp.column[i], sp.column[j]) / (sp.unit[i] * sp.unit[j]) }
+	_, informed := sp.column[c.feature]
+	_, otherInformed := sp.column[c.over]
+	switch {
+	case !informed || c.over != nothing && !otherInformed:
+		return math.Inf(1)
+	case c.over == nothing:
+		return covariance(c.feature, c.feature)
+	}
+	return covariance(c.feature, c.feature) + covariance(c.over, c.over) - 2*covariance(c.feature, c.over)
+}
+
+// stdErrs returns the standard error of each claim.
+func (sp *spread) stdErrs(ctx context.Context, claims []claim) ([]float64, error) {
+	s, stdErrs := sp.sample, make([]float64, len(claims))
 	// A refit cannot allow for doubt about styles.
-	skewed := p.Horizon > 1 && s.Edges() < restartEdges && floats.Min(s.Weights) == 1
-	var influence mat.Dense
-	influence.Mul(byPlayer, &inverse)
-	for j, feature := range tested {
-		if !informed[j] {
+	skewed := sp.planner.Horizon > 1 && s.Edges() < restartEdges && floats.Min(s.Weights) == 1
+	for i, c := range claims {
+		variance := sp.variance(c)
+		if stdErrs[i] = variance; math.IsInf(variance, 1) {
 			continue
 		}
-		variance := inverse.At(j, j)
-		sandwich := mat.Dot(influence.ColView(j), influence.ColView(j)) * float64(players) / float64(players-1)
-		inflation := max(1, sandwich/variance)
-		if z := math.Abs(w[feature]*unit[feature]) / math.Sqrt(variance*inflation); z > 1.5 && z < 6 && skewed {
-			if variance, err = profileVariance(ctx, s, p, w, feature); err != nil {
+		var influence mat.VecDense
+		influence.ScaleVec(1/sp.unit[c.feature], sp.influence.ColView(sp.column[c.feature]))
+		if c.over != nothing {
+			influence.AddScaledVec(&influence, -1/sp.unit[c.over], sp.influence.ColView(sp.column[c.over]))
+		}
+		players := float64(influence.Len())
+		inflation := max(1, mat.Dot(&influence, &influence)*players/(players-1)/variance)
+		if z := math.Abs(c.of(sp.w)) / math.Sqrt(variance*inflation); z > 1.5 && z < 6 && skewed && c.over == nothing {
+			var err error
+			if variance, err = sp.profileVariance(ctx, c.feature); err != nil {
 				return nil, err
 			}
 		}
-		stdErrs[feature] = math.Sqrt(variance*inflation) / unit[feature]
+		stdErrs[i] = math.Sqrt(variance * inflation)
 	}
 	return stdErrs, nil
 }
@@ -79,10 +149,10 @@ func standardErrors(ctx context.Context, s *lookahead.Sample, p model.Planner, w
 // profileVariance is the variance at which a weight's z score agrees with the likelihood ratio
 // test of its being 0. Looking ahead skews a likelihood, so its curvature at the peak misleads
 // about weights near the edge of being established. It takes a fit, so it is for small stories.
-func profileVariance(ctx context.Context, s *lookahead.Sample, p model.Planner, w []float64, feature int) (float64, error) {
-	o, start := newObjective(s, p, nil), slices.Clone(w)
-	free, x := o.likelihood, floats.MulTo(make([]float64, len(w)), w, o.unit)
-	peak := free(w, nil) - weakPrior/2*floats.Dot(x, x)
+func (sp *spread) profileVariance(ctx context.Context, feature int) (float64, error) {
+	o, start := newObjective(sp.sample, sp.planner, sp.precision), slices.Clone(sp.w)
+	free := o.likelihood
+	peak := free(sp.w, nil) - penalty(sp.w, sp.unit, sp.precision)
 	o.likelihood = func(w, gradient []float64) float64 {
 		w[feature] = 0
 		log := free(w, gradient)
@@ -91,16 +161,24 @@ func profileVariance(ctx context.Context, s *lookahead.Sample, p model.Planner, 
 	}
 	start[feature] = 0
 	f, err := o.maximise(ctx, start, maxIterations)
-	return x[feature] * x[feature] / max(0, 2*(peak+f.loss*s.Weight)), err
+	return sp.w[feature] * sp.w[feature] / max(0, 2*(peak+f.loss*sp.sample.Weight)), err
+}
+
+// penalty is minus the log of the prior.
+func penalty(w, unit, precision []float64) (sum float64) {
+	for i := range w {
+		sum += precision[i] / 2 * w[i] * w[i] * unit[i] * unit[i]
+	}
+	return sum
 }
 
 // largestEffects returns up to maxTested features, in order.
 func largestEffects(w, unit []float64) []int {
-	effects, features := make([]float64, len(w)), make([]int, len(w))
-	for i := range effects {
-		effects[i] = -math.Abs(w[i] * unit[i])
+	features := make([]int, len(w))
+	for i := range features {
+		features[i] = i
 	}
-	floats.ArgsortStable(effects, features)
+	slices.SortStableFunc(features, func(i, j int) int { return cmp.Compare(math.Abs(w[j]*unit[j]), math.Abs(w[i]*unit[i])) })
 	features = features[:min(len(features), maxTested)]
 	slices.Sort(features)
 	return features

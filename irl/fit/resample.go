@@ -63,7 +63,7 @@ func Resample(ctx context.Context, g *lookahead.Graph, styles []Style, rng *rand
 func (s Style) EstablishedOnly(ctx context.Context) (Style, error) {
 	s.resamplePrecision = slices.Repeat([]float64{slices.Max(strongPriors)}, len(s.Story.Features))
 	for i, f := range s.Story.Features {
-		if slices.ContainsFunc(s.Preferences, func(p Weight) bool { return p.Feature == f.Name }) {
+		if slices.ContainsFunc(s.Preferences, func(p Weight) bool { return p.Feature == f.Name || slices.Contains(p.Over, f.Name) }) {
 			s.resamplePrecision[i] = weakPrior
 		}
 	}

@@ -55,10 +55,11 @@ type Study struct {
 	candidates []candidate // as fitted on the training players, best first by validation
 	Trials     []HorizonFit
 	chosen     candidate // as fitted on the seen players
-	precision  []float64 // by feature
-	shrinkage  shrinkage
-	Model      model.Model
-	Stopped    string
+	// By feature: the precision of the prior that preferences are tested under, and of the model's.
+	prior, precision []float64
+	shrinkage        shrinkage
+	Model            model.Model
+	Stopped          string
 
 	// These are from all players, and have no part in the model.
 	Contenders  []candidate // those that fit as well as the best
@@ -71,11 +72,12 @@ func (t *Fitter) Learn(ctx context.Context, sp Split, claims []float64, report P
 		Fitter: t, Split: sp, report: report, train: claimed(t.Graph, sp.train, claims), validation: claimed(t.Graph, sp.validation, claims),
 		Seen: claimed(t.Graph, sp.Seen(), claims), all: claimed(t.Graph, slices.Concat(sp.Seen(), sp.HeldOut), claims),
 	}
+	st.prior = slices.Repeat([]float64{weakPrior}, len(t.Scale))
 	if err := st.fitHorizons(ctx); err != nil {
 		return nil, err
 	}
 	report("weighing the evidence", 0.6)
-	candidates, err := st.refit(ctx, rank(st.Graph, st.candidates), st.Seen)
+	candidates, err := st.refit(ctx, st.rank(st.candidates), st.Seen)
 	if err != nil {
 		return nil, err
 	}
@@ -129,18 +131,16 @@ func (st *Study) logs(s *lookahead.Sample, p model.Planner, w []float64) []float
 // choosePriors decides, on the validation players, how hard to shrink the weights
 // that may well be 0, and then the own weights.
 func (st *Study) choosePriors(ctx context.Context) error {
-	c := st.chosen
-	stdErrs, err := standardErrors(ctx, st.Seen, c.planner, c.Weights, st.player)
+	standsOut, err := st.standOut(ctx)
 	if err != nil {
 		return err
 	}
+	c := st.chosen
 	weights, best := c.trained.Weights, floats.Sum(c.validation)
 	for _, strong := range strongPriors {
 		precision := slices.Repeat([]float64{strong}, len(weights))
-		for i, stdErr := range stdErrs {
-			if math.Abs(c.Weights[i]) > 2*stdErr {
-				precision[i] = weakPrior
-			}
+		for i := range standsOut {
+			precision[i] = weakPrior
 		}
 		if !slices.Contains(precision, strong) {
 			break
@@ -160,6 +160,33 @@ func (st *Study) choosePriors(ctx context.Context) error {
 	}
 	st.shrinkage, err = chooseShrinkage(ctx, st.train, st.validation, st.Seen.Logits(c.planner, weights))
 	return err
+}
+
+// standOut sets the study's prior, and returns the features that have a part in a claim of over two standard errors.
+func (st *Study) standOut(ctx context.Context) (map[int]bool, error) {
+	c := &st.chosen
+	sp, err := newSpread(ctx, st.Seen, c.planner, c.Weights, st.prior, st.player)
+	if err != nil {
+		return nil, err
+	}
+	if prior := sp.priorOfPlaces(); !slices.Equal(prior, st.prior) {
+		st.prior, st.precision = prior, prior
+		if c.Peak, err = newObjective(st.Seen, c.planner, prior).maximise(ctx, c.Weights, maxIterations); err != nil {
+			return nil, err
+		}
+		if sp, err = newSpread(ctx, st.Seen, c.planner, c.Weights, prior, st.player); err != nil {
+			return nil, err
+		}
+	}
+	claims, features := sp.claims(), map[int]bool{}
+	stdErrs, err := sp.stdErrs(ctx, claims)
+	for i, stdErr := range stdErrs {
+		if claim := claims[i]; math.Abs(claim.of(c.Weights)) > 2*stdErr {
+			features[claim.feature], features[claim.over] = true, true
+		}
+	}
+	delete(features, nothing)
+	return features, err
 }
 
 // complete makes a model of weights, with own weights and quitting fitted on a sample.

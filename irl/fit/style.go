@@ -48,7 +48,7 @@ func DescribeStyle(styles []Style, k int) string {
 	var marks []string
 	for _, p := range styles[k].Preferences {
 		weaker := func(other Style) bool {
-			w := other.Model.Weights[p.Feature]
+			w := p.In(other.Model.Weights)
 			return p.Weight > 0 && w < p.CI[0] || p.Weight < 0 && w > p.CI[1]
 		}
 		if len(marks) < 3 && slices.ContainsFunc(styles, weaker) {

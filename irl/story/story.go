@@ -52,6 +52,8 @@ func (c Command) String() string { return strings.Join(append([]string{c.Verb}, 
 type Feature struct {
 	Name  string // the key in a model's weights
 	Words string // completes "these players seek ..."
+	// OfPlace marks a feature that the author did not name: a passage has it for being that passage.
+	OfPlace bool
 }
 
 // Term is one non-zero entry of a feature vector.

@@ -21,6 +21,12 @@ func (f *features) add(name, words string) int32 {
 	return int32(len(f.list) - 1)
 }
 
+func (f *features) addKnot(name string) int32 {
+	feature := f.add("knot:"+name, "reaching "+name)
+	f.list[feature].OfPlace = true
+	return feature
+}
+
 func (p *program) nameVariables() {
 	f := &p.features
 	f.globals = slices.Repeat([]int32{none}, len(p.initial))

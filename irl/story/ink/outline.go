@@ -40,7 +40,7 @@ func (p *program) outline(s *story.Story) {
 			knot.walk(func(c *container) { c.passage = none })
 			continue
 		}
-		own := passage{knot.name, int32(len(p.passages)), int32(len(s.PlotPoints)), p.newCounter(), p.features.add("knot:"+knot.name, "reaching "+knot.name), nil}
+		own := passage{knot.name, int32(len(p.passages)), int32(len(s.PlotPoints)), p.newCounter(), p.features.addKnot(knot.name), nil}
 		p.counters[own.seen] = counter{limit: 1, period: 1, forFeatures: true}
 		s.PlotPoints = append(s.PlotPoints, story.PlotPoint{Name: knot.name})
 		p.addPassage(knot, own)

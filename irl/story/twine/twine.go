@@ -278,6 +278,7 @@ func (b *builder) nameFeatures() {
 	tags := map[string]int{}
 	for i, p := range b.own {
 		b.passages[i].features = []int{add("passage:"+p.name, "going to "+p.name)}
+		s.Features[len(s.Features)-1].OfPlace = true
 		for _, tag := range slices.Compact(slices.Sorted(slices.Values(p.tags))) {
 			if _, known := tags[tag]; !known {
 				tags[tag] = add("tag:"+tag, "passages tagged "+tag)
