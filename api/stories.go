@@ -57,6 +57,8 @@ type Forecast struct {
 	Choices []ChoiceForecast `json:"choices"`
 	// Styles is the chance of each model being this player's.
 	Styles map[string]float64 `json:"styles"`
+	// Goals is the chance that the player is after each plot point or ending. It is empty if the model has no goals.
+	Goals map[string]float64 `json:"goals"`
 	// Runs is the number of sampled runs behind each choice's outlook, or 0 if those are exact.
 	Runs     int      `json:"runs"`
 	Warnings []string `json:"warnings"`
@@ -77,5 +79,7 @@ type ChoiceForecast struct {
 	Verb        string   `json:"verb"`
 	Args        []string `json:"args"`
 	Probability float64  `json:"probability"`
+	// Towards lists the goals that it is a step towards.
+	Towards []string `json:"towards,omitempty"`
 	Outlook
 }

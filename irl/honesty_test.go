@@ -178,3 +178,25 @@ func TestTracesOfAnotherVersionCountAsFarAsTheyReplay(t *testing.T) {
 		t.Errorf("the paper's protocol used %d traces of another version", in.Traces)
 	}
 }
+
+func TestStylesAreFoundByDefaultAndKeepTheirNames(t *testing.T) {
+	s, rng := storytest.Example(t, "lighthouse"), storytest.Seeded(1)
+	timid := storytest.Simulate(t, s, storytest.Taste(1, map[string]float64{"danger": -3, "lore": 2}), "timid", 260, rng)
+	bold := storytest.Simulate(t, s, storytest.Taste(1, map[string]float64{"danger": 3}), "bold", 260, rng)
+	if one := train(t, s, timid, irl.Settings{Runs: 1}); len(one.Models) != 1 || one.StylesLead || len(one.Untrained) > 0 {
+		t.Errorf("players of one kind got %d models, and %v", len(one.Models), one.Untrained)
+	}
+	first := train(t, s, slices.Concat(timid, bold[:140]), irl.Settings{Runs: 1})
+	if len(first.Models) != 3 || !first.StylesLead || !strings.Contains(first.Models[1].About, "avoids passages with danger") {
+		t.Fatalf("players of two kinds got %d models", len(first.Models))
+	}
+	for _, p := range first.Models[0].Preferences {
+		if p.Feature != "danger" && p.Feature != "lore" {
+			t.Errorf("nobody %s", p.Words)
+		}
+	}
+	later := storytest.Must(irl.Train(t.Context(), s, slices.Concat(timid[:140], bold), irl.Options{Settings: irl.Settings{Runs: 1}, Earlier: first.Models[1:]}))
+	if commonest := later.Models[1]; commonest.Group != "style-2" || !strings.Contains(commonest.About, "seeks passages with danger") {
+		t.Errorf("now that the bold are the most, they are %s, %s", commonest.Group, commonest.About)
+	}
+}

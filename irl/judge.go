@@ -3,6 +3,8 @@ package irl
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -88,7 +90,7 @@ func sumByPlayer(traces []*trace.Trace, values []float64) []float64 {
 
 // StyleOf returns the probability that each style of a mixture is the one behind all of a player's traces.
 func StyleOf(ctx context.Context, s *story.Story, styles []Trained, traces []*trace.Trace, r lookahead.Resources) ([]float64, error) {
-	shares, logs, err := explain(ctx, s, styles, traces, r)
+	shares, logs, err := explain(ctx, s, withoutGoals(styles), traces, r)
 	if err != nil {
 		return nil, err
 	}
@@ -103,25 +105,42 @@ func StyleOf(ctx context.Context, s *story.Story, styles []Trained, traces []*tr
 	return probabilities, nil
 }
 
+// withoutGoals leaves the part of each model that tells a player's style.
+func withoutGoals(models []Trained) []Trained {
+	models = slices.Clone(models)
+	for i := range models {
+		models[i].Goals = nil
+	}
+	return models
+}
+
 // explain returns the models' shares, scaled to sum to 1, and their log-likelihoods by trace.
 func explain(ctx context.Context, s *story.Story, models []Trained, traces []*trace.Trace, r lookahead.Resources) (shares []float64, logs [][]float64, err error) {
 	if len(models) == 0 {
 		return nil, nil, errors.New("there are no models")
 	}
-	horizon := 0
+	horizon, goals := 0, []string(nil)
 	for _, m := range models {
 		if err := m.Suits(s); err != nil {
 			return nil, nil, err
 		}
-		horizon = max(horizon, m.Horizon)
+		if horizon = max(horizon, m.Horizon); m.Goals != nil {
+			goals = slices.Collect(maps.Keys(m.Goals.Desires)) // the styles of a mixture have the same
+		}
 	}
 	g, err := lookahead.Build(ctx, s, traces, horizon, horizon, r)
 	if err != nil {
 		return nil, nil, err
 	}
+	var readings *fit.Readings
+	if goals != nil {
+		if readings, err = fit.NewReadings(ctx, g, goals); err != nil {
+			return nil, nil, err
+		}
+	}
 	all := g.Sample(g.EveryTrace(), nil)
 	for _, m := range models {
-		shares, logs = append(shares, m.Share), append(logs, all.Explain(m.Model))
+		shares, logs = append(shares, m.Share), append(logs, readings.Explain(all, m.Model))
 	}
 	floats.Scale(1/floats.Sum(shares), shares)
 	return shares, logs, nil

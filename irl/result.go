@@ -5,6 +5,7 @@ import (
 
 	"github.com/questlog/questlog/irl/evaluate"
 	"github.com/questlog/questlog/irl/fit"
+	"github.com/questlog/questlog/irl/goal"
 	"github.com/questlog/questlog/irl/model"
 	"github.com/questlog/questlog/irl/policy"
 	"github.com/questlog/questlog/irl/trace"
@@ -17,9 +18,9 @@ func (m Trained) Uniform() Trained {
 }
 
 // Format is the latest version of the JSON form of a [Trained]. Version 2 added own
-// weights, quitting and preferences. A model of the paper's protocol has none, and is version 1.
+// weights, quitting and preferences, and version 3 contrasts, conversations and goals. A model of the paper's protocol has none, and is version 1.
 const (
-	Format      = 2
+	Format      = 3
 	plainFormat = 1
 )
 
@@ -32,6 +33,8 @@ type Result struct {
 	StoryVersion string       `json:"story_version"`
 	Intake       trace.Intake `json:"intake"`
 	Models       []Trained    `json:"models"`
+	// StylesLead says that the styles predict held-out players better than one model of all.
+	StylesLead bool `json:"styles_lead"`
 	// Untrained lists the groups that got no model.
 	Untrained []Untrained `json:"untrained"`
 	// Placements says which style each trace belongs to, when grouping by style.
@@ -83,6 +86,8 @@ type Trained struct {
 	// Preferences are the weights that the traces establish, largest effect first. It is
 	// empty if none is clear, and nil in version 1, whose weights were not tested.
 	Preferences []fit.Weight `json:"preferences,omitzero"`
+	// Pursuits say what players are after and where they give it up, if the model has goals.
+	Pursuits []goal.Pursuit `json:"pursuits,omitempty"`
 	// Horizons are those that fit about as well as the model's. A preference holds at each.
 	Horizons []int `json:"horizons,omitempty"`
 	// Flow is counted from the group's traces. It keeps the busiest places and moves, and is nil in version 1.

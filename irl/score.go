@@ -2,9 +2,12 @@ package irl
 
 import (
 	"context"
+	"maps"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/questlog/questlog/irl/fit"
 	"github.com/questlog/questlog/irl/lookahead"
 	"github.com/questlog/questlog/irl/model"
 	"github.com/questlog/questlog/irl/story"
@@ -41,9 +44,16 @@ func ScoreOf(ctx context.Context, m model.Model, s *story.Story, traces []trace.
 	}
 	data := g.Sample(g.EveryTrace(), nil)
 	var log float64
-	if m.Own == nil {
+	switch {
+	case m.Goals != nil:
+		readings, err := fit.NewReadings(ctx, g, slices.Collect(maps.Keys(m.Goals.Desires)))
+		if err != nil {
+			return Score{}, err
+		}
+		log = floats.Sum(readings.Explain(data, m))
+	case m.Own == nil:
 		log = data.Evaluate(m.Planner, m.Vector(s), nil)
-	} else {
+	default:
 		log = floats.Sum(data.Explain(m))
 	}
 	return Score{

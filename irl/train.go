@@ -30,7 +30,7 @@ const (
 
 // Settings say what to train. A zero value asks for the default.
 type Settings struct {
-	// GroupBy defaults to ByNone or, with Paper, to ByEnding and ByProfile.
+	// GroupBy defaults to ByNone and, if the traces show several, ByStyle; or, with Paper, to ByEnding and ByProfile.
 	GroupBy []GroupBy `json:"group_by"`
 	// Paper follows the protocol of Rivera-Villicana et al. 2019.
 	Paper bool `json:"paper"`
@@ -42,14 +42,18 @@ type Settings struct {
 	Reward  model.Reward `json:"reward"`
 	// Styles fixes the number of styles, which is otherwise chosen on validation players.
 	Styles int `json:"styles"`
+	// NoGoals leaves out the model of goals, which is otherwise tried for all players and for each style.
+	NoGoals bool `json:"no_goals,omitempty"`
 	// Runs is the number of sampled playthroughs of each model.
 	Runs int    `json:"runs"`
 	Seed uint64 `json:"seed"`
 }
 
+var defaultGroupings = []GroupBy{ByNone, ByStyle}
+
 // WithDefaults fills in what is left to a default, other than what training chooses.
 func (s Settings) WithDefaults() Settings {
-	groupBy := []GroupBy{ByNone}
+	groupBy := slices.Clone(defaultGroupings)
 	if s.Paper {
 		groupBy = []GroupBy{ByEnding, ByProfile}
 		s.Horizon, s.Beta, s.Reward = cmp.Or(s.Horizon, paperHorizon), cmp.Or(s.Beta, paperBetas[0]), cmp.Or(s.Reward, model.StateReward)
@@ -95,6 +99,8 @@ type Options struct {
 	Settings
 	lookahead.Resources
 	Profiles Profiles
+	// Earlier are the styles that were trained before. A style that is found again keeps its name.
+	Earlier []Trained
 	// Progress, if set, is told what is starting and roughly what share of the work is done.
 	Progress func(doing string, done float64)
 }
@@ -103,8 +109,9 @@ type training struct {
 	*lookahead.Graph
 	Options
 	result      *Result
-	done, total int    // groups
-	whole       *whole // nil until a grouping needs it
+	done, total int         // groups
+	whole       *whole      // nil until a grouping needs it
+	styles      []fit.Style // nil unless the traces show several
 }
 
 // Train fits and evaluates a model for each group of traces. A group that is too
@@ -137,6 +144,7 @@ func Train(ctx context.Context, s *story.Story, traces []trace.Trace, o Options)
 		}
 		t.done++
 	}
+	t.unpool()
 	t.report("done", 0)
 	return t.result, nil
 }
@@ -177,6 +185,9 @@ func (t *training) trainGroup(ctx context.Context, gr group) error {
 		train, least = t.trainStyles, fit.MinTraces*cmp.Or(t.Styles, 2)
 	}
 	if n := withChoices(t.Pick(gr.traces)); n < least {
+		if gr.by == ByStyle && t.onlyLooksForStyles() {
+			return nil
+		}
 		t.skip(gr, fmt.Sprintf("too few traces: it has %d and needs %d", n, least))
 		return nil
 	}
@@ -195,6 +206,7 @@ func withChoices(traces []*trace.Trace) (n int) {
 type whole struct {
 	*fit.Study
 	fit.Baselines
+	readings *fit.Readings // nil if the group has no goals to look for
 }
 
 // learnGroup studies a group. The study of all traces serves both ByNone and ByStyle.
@@ -208,6 +220,14 @@ func (t *training) learnGroup(ctx context.Context, gr group, report fit.Progress
 		return nil, err
 	}
 	w := &whole{Study: st}
+	if everyone && !t.NoGoals {
+		if w.readings, err = fit.NewReadings(ctx, t.Graph, fit.GoalsOf(t.Graph, st.Seen.Members)); err != nil {
+			return nil, err
+		}
+		if err := st.LearnGoals(ctx, w.readings); err != nil {
+			return nil, err
+		}
+	}
 	if w.Baselines, err = fit.NewBaselines(ctx, t.Graph, st.Split); everyone {
 		t.whole = w
 	}
@@ -221,7 +241,7 @@ func (t *training) trainDefault(ctx context.Context, gr group) error {
 	}
 	t.report(gr.name+": playing", 0.8)
 	heldOut := t.Sample(w.HeldOut, nil)
-	m, err := t.describe(ctx, w.Study, gr, heldOut, floats.Sum(heldOut.Explain(w.Model)), w.Split.Seen(), w.Baselines)
+	m, err := t.describe(ctx, w.Study, gr, heldOut, floats.Sum(w.readings.Explain(heldOut, w.Model)), w.Split.Seen(), w.Baselines)
 	t.result.Models = append(t.result.Models, m)
 	return err
 }
@@ -229,7 +249,7 @@ func (t *training) trainDefault(ctx context.Context, gr group) error {
 // describe evaluates the study's model on some held-out traces, whose log-likelihood is given.
 func (t *training) describe(ctx context.Context, st *fit.Study, gr group, heldOut *lookahead.Sample, logLikelihood float64, peers []int, b fit.Baselines) (Trained, error) {
 	m, err := t.evaluate(ctx, gr, st.Model, heldOut.Members, peers)
-	m.Stopped, m.heldOut = st.Stopped, st.Pick(heldOut.Members)
+	m.Stopped, m.Pursuits, m.heldOut = st.Stopped, st.Pursuits, st.Pick(heldOut.Members)
 	stage := t.stage(st.Seen.Members)
 	for _, trial := range st.Trials {
 		run := stage.Greedy(trial.Planner, trial.Weights)

@@ -642,7 +642,7 @@ components:
       allOf:
         - $ref: "#/components/schemas/Outlook"
         - type: object
-          required: [story, story_version, place, quit_now, choices, styles, runs, warnings]
+          required: [story, story_version, place, quit_now, choices, styles, goals, runs, warnings]
           properties:
             story: {type: string}
             story_version: {type: string}
@@ -660,6 +660,11 @@ components:
                       verb: {type: string}
                       args: {type: array, items: {type: string}}
                       probability: {type: number, description: "Of being the next action, if there is one."}
+                      towards: {type: array, items: {type: string}, description: The goals that it is a step towards.}
+            goals:
+              type: object
+              additionalProperties: {type: number}
+              description: The chance that the player is after each plot point or ending. It is empty if the model has no goals.
             styles: {type: object, additionalProperties: {type: number}, description: The chance of each model being this player's.}
             runs: {type: integer, description: "The sampled runs behind each choice's outlook, or 0 if those are exact."}
             warnings: {type: array, items: {type: string}}

@@ -21,13 +21,14 @@ import (
 type trainCommand struct {
 	Story string `arg:"" help:"A configured story's id, or a story file."`
 
-	GroupBy     []irl.GroupBy `placeholder:"HOW" help:"Which traces share a model: none (the default), ending, profile or style."`
+	GroupBy     []irl.GroupBy `placeholder:"HOW" help:"Which traces share a model: none, ending, profile or style (none, and style if there are several)."`
 	Paper       bool          `help:"Run the protocol of the RHIRL paper, and print its Table 2 and Figure 1."`
 	Horizon     *int          `placeholder:"H" help:"Actions to look ahead (chosen from 1 to 5 on validation players). With --paper, the last of the grid (4)."`
 	Beta        *float64      `placeholder:"B" help:"How sharply better actions are preferred (1, or 0.1 with --paper)."`
 	Gamma       *float64      `placeholder:"G" help:"The discount for each action ahead (0.95)."`
 	Reward      model.Reward  `placeholder:"KIND" help:"progress, or the paper's state."`
 	Styles      int           `placeholder:"N" help:"How many styles to find (chosen from 1 to 4 on validation players)."`
+	NoGoals     bool          `help:"Do not try the model of players' goals."`
 	Runs        int           `placeholder:"N" help:"Sampled playthroughs of each model (200)."`
 	Seed        uint64        `placeholder:"N" help:"Fixes which players are held out, and every random draw."`
 	MaxTraces   int           `placeholder:"N" help:"How many of the latest traces to read (10000)."`
@@ -50,7 +51,7 @@ func given[T int | float64](flag string, value *T, errs *[]error) T {
 func (t *trainCommand) settings() (trainer.Settings, error) {
 	var errs []error
 	settings := trainer.Settings{MaxTraces: t.MaxTraces, Settings: irl.Settings{
-		GroupBy: t.GroupBy, Paper: t.Paper, Reward: t.Reward, Styles: t.Styles, Runs: t.Runs, Seed: t.Seed,
+		GroupBy: t.GroupBy, Paper: t.Paper, Reward: t.Reward, Styles: t.Styles, NoGoals: t.NoGoals, Runs: t.Runs, Seed: t.Seed,
 		Horizon: given("horizon", t.Horizon, &errs), Beta: given("beta", t.Beta, &errs), Gamma: given("gamma", t.Gamma, &errs),
 	}}
 	return settings, errors.Join(append(errs, settings.Validate())...)

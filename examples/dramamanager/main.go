@@ -1,4 +1,4 @@
-// Command dramamanager plays a trained story in the terminal, and gives a hint when the player seems stuck.
+// Command dramamanager plays a trained story in the terminal, and gives a hint when the player strays from their goal or seems stuck.
 // All that it knows of the story comes from Questlog's forecasts.
 //
 //	go run ./examples/dramamanager -story lighthouse
@@ -11,6 +11,7 @@ import (
 	"flag"
 	"fmt"
 	"log"
+	"maps"
 	"os"
 	"slices"
 	"strconv"
@@ -26,19 +27,39 @@ const (
 	worthSaying = 0.05
 )
 
+// A player is taken to be after a goal that has this chance.
+const likelyGoal = 0.4
+
 // manager follows one playthrough.
 type manager struct {
 	questlog *client.Conn
 	story    string
 	request  api.ForecastRequest
+	goal     string // what the player seemed to be after at the last look, or ""
+	missed   string // the same, if they then took a step that was not towards it
 }
 
 func finishing(o api.Outlook) float64 { return 1 - o.Quit - o.Unfinished }
 
-// look returns the forecast, and the choice to point the player to, if any.
-func (m *manager) look(ctx context.Context) (f api.Forecast, hint *api.ChoiceForecast, err error) {
+// hint points to a choice, and perhaps to the goal that it leads to.
+type hint struct {
+	api.ChoiceForecast
+	goal string
+}
+
+// look returns the forecast, and a hint if one is called for.
+func (m *manager) look(ctx context.Context) (f api.Forecast, h *hint, err error) {
 	if f, err = m.questlog.Forecast(ctx, m.story, m.request); err != nil || len(f.Choices) == 0 {
 		return f, nil, err
+	}
+	m.goal = ""
+	for _, goal := range slices.Sorted(maps.Keys(f.Goals)) {
+		if f.Goals[goal] >= max(likelyGoal, f.Goals[m.goal]) {
+			m.goal = goal
+		}
+	}
+	if i := slices.IndexFunc(f.Choices, func(c api.ChoiceForecast) bool { return slices.Contains(c.Towards, m.missed) }); i >= 0 {
+		return f, &hint{f.Choices[i], m.missed}, nil
 	}
 	unaided := 0.0
 	for _, c := range f.Choices {
@@ -46,12 +67,15 @@ func (m *manager) look(ctx context.Context) (f api.Forecast, hint *api.ChoiceFor
 	}
 	best := slices.MaxFunc(f.Choices, func(a, b api.ChoiceForecast) int { return cmp.Compare(finishing(a.Outlook), finishing(b.Outlook)) })
 	if unaided < atRisk && finishing(best.Outlook) > unaided+worthSaying {
-		hint = &best
+		h = &hint{ChoiceForecast: best}
 	}
-	return f, hint, nil
+	return f, h, nil
 }
 
 func (m *manager) take(c api.ChoiceForecast) {
+	if m.missed = m.goal; slices.Contains(c.Towards, m.goal) {
+		m.missed = ""
+	}
 	m.request.Actions = append(m.request.Actions, api.StoryAction{Verb: c.Verb, Args: c.Args, Index: &c.Index})
 }
 
@@ -64,7 +88,7 @@ func main() {
 	story := flag.String("story", "lighthouse", "The id of a trained story.")
 	player := flag.String("player", "local", "Who is playing.")
 	flag.Parse()
-	m := &manager{client.Dial(*url, os.Getenv("QUESTLOG_GAME_KEY")), *story, api.ForecastRequest{Player: api.Name(*player)}}
+	m := &manager{questlog: client.Dial(*url, os.Getenv("QUESTLOG_GAME_KEY")), story: *story, request: api.ForecastRequest{Player: api.Name(*player)}}
 	for typed := bufio.NewScanner(os.Stdin); ; {
 		f, hint, err := m.look(context.Background())
 		if err != nil {
@@ -74,8 +98,10 @@ func main() {
 		for _, c := range f.Choices {
 			fmt.Printf("  %d. %s\n", c.Index+1, words(c))
 		}
-		if hint != nil {
-			fmt.Printf("Something tells you to try this: %s\n", words(*hint))
+		if hint != nil && hint.goal != "" {
+			fmt.Printf("If it is %s that you are after, try this: %s\n", hint.goal, words(hint.ChoiceForecast))
+		} else if hint != nil {
+			fmt.Printf("Something tells you to try this: %s\n", words(hint.ChoiceForecast))
 		}
 		if len(f.Choices) == 0 || !typed.Scan() {
 			return

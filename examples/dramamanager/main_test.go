@@ -3,16 +3,20 @@ package main
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
+	"github.com/questlog/questlog/api"
 	"github.com/questlog/questlog/client"
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/app"
 	"github.com/questlog/questlog/internal/app/apptest"
 	"github.com/questlog/questlog/internal/config/storyfile"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
+	"github.com/questlog/questlog/internal/lab/sim/storyplay"
 	"github.com/questlog/questlog/internal/trainer"
+	"github.com/questlog/questlog/irl"
 	"github.com/questlog/questlog/pipeline"
 )
 
@@ -75,5 +79,46 @@ func TestHintsGetMorePlayersToAnEnding(t *testing.T) {
 	t.Logf("of %d players, %d finish unaided and %d with hints", players, unaided, steered)
 	if steered < unaided+players/8 {
 		t.Error("the hints did too little")
+	}
+}
+
+// The simulated players of the playtest make for side plots and an ending, by the shortest ways.
+func TestAPlayerWhoStraysIsPointedToTheirGoal(t *testing.T) {
+	cfg := apptest.Config(t, "stories: [anchorhead.yaml]")
+	r := apptest.StartOn(t, embeddedtest.Start(t), cfg, app.Ingest, app.Forecasts)
+	questlog, rng := client.Dial(r.URL, ""), rand.New(rand.NewPCG(1, 0))
+	defer questlog.Close()
+	check := func(_ any, err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	s, err := storyfile.Find("anchorhead", cfg.Stories)
+	check(s, err)
+	for _, p := range storyplay.Population(s, "p", 100, rng) {
+		check(questlog.Send(t.Context(), p.Events(s, "t", time.Now().Add(-time.Hour), rng)...))
+	}
+	check(nil, r.Log.Settle(t.Context(), pipeline.IngestGroup))
+	settings := trainer.Settings{Settings: irl.Settings{GroupBy: []irl.GroupBy{irl.ByNone}, Horizon: 1, Runs: 1}}
+	check((&trainer.Trainer{Store: r.Store, IsStaff: cfg.IsStaff}).TrainNow(t.Context(), s, trainer.Manual, settings))
+
+	const goal = "discover-book-in-sewer"
+	m := &manager{questlog: questlog, story: s.ID}
+	state, _ := s.Start("")
+	route, err := s.Route(state, goal)
+	check(route, err)
+	for _, action := range route[:len(route)-2] {
+		m.request.Actions = append(m.request.Actions, api.StoryAction{Verb: s.Command(action).Verb, Args: s.Command(action).Args})
+		state = s.Apply(state, action)
+	}
+	f, _, err := m.look(t.Context())
+	if check(f, err); m.goal != goal || f.Endings[goal] < 0.7 {
+		t.Fatalf("two steps from %s, the goals are %v and the endings %v", goal, f.Goals, f.Endings)
+	}
+	m.take(f.Choices[slices.IndexFunc(f.Choices, func(c api.ChoiceForecast) bool { return c.Verb == "examine" && c.Towards == nil })])
+	_, h, err := m.look(t.Context())
+	if check(h, err); h == nil || h.goal != goal || words(h.ChoiceForecast) != s.Words(route[len(route)-2]) {
+		t.Errorf("the hint is %+v", h)
 	}
 }

@@ -94,7 +94,7 @@ func (a *API) fit(ctx context.Context, id, digest string, styles []irl.Trained, 
 		return fit, nil
 	}
 	if len(styles) == 0 {
-		return unknown("the story has no styles yet: run questlog train --group-by style")
+		return unknown("the story has no styles: its traces show only one, or it has not been trained by style")
 	}
 	s, err := a.story(ctx, id, digest)
 	if err != nil {

@@ -89,12 +89,12 @@ func (f *Forecasts) forecast(ctx context.Context, id string, request api.Forecas
 	if err != nil {
 		return nil, err
 	}
-	answer.Place, answer.Runs = s.Place(path.States[len(path.States)-1]), forecast.Runs
+	answer.Place, answer.Runs, answer.Goals = s.Place(path.States[len(path.States)-1]), forecast.Runs, allRounded(forecast.Goals)
 	answer.QuitNow, answer.Outlook, answer.Styles = rounded(forecast.QuitNow), outlookOf(forecast.Outlook), allRounded(forecast.Styles)
 	for i, c := range forecast.Choices {
 		command := s.Command(c.Action)
 		answer.Choices = append(answer.Choices, api.ChoiceForecast{
-			Index: i, Verb: command.Verb, Args: command.Args, Probability: rounded(c.Probability), Outlook: outlookOf(c.Outlook),
+			Index: i, Verb: command.Verb, Args: command.Args, Probability: rounded(c.Probability), Towards: c.Towards, Outlook: outlookOf(c.Outlook),
 		})
 	}
 	return answer, nil

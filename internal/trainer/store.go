@@ -132,6 +132,14 @@ func Reigning(ctx context.Context, store *pipeline.Store, s *story.Story) ([]Mod
 	return models, err
 }
 
+// latestStyles returns the last mixture of several styles that was promoted, on any version of a story.
+func latestStyles(ctx context.Context, store *pipeline.Store, storyID string) ([]irl.Trained, error) {
+	models, _, err := readModels(ctx, store, storyID, `group_by = 'style' AND job = (
+		SELECT job FROM models WHERE story = {story:String} AND group_by = 'style' AND promoted
+		GROUP BY job HAVING count() > 1 ORDER BY max(trained_at) DESC LIMIT 1)`)
+	return bySlot(models)[modelSlot{by: irl.ByStyle}], err
+}
+
 // OfJob returns the models that one job made, promoted or not.
 func OfJob(ctx context.Context, store *pipeline.Store, storyID, job string) ([]Model, error) {
 	models, _, err := readModels(ctx, store, storyID, "job = {job:String}", clickhouse.Named("job", job))

@@ -35,6 +35,13 @@ type Model struct {
 	Promotion
 }
 
+// StylesFirst returns some models with the styles moved to the front.
+func StylesFirst(models []Model) []Model {
+	isStyle := func(m Model) bool { return m.GroupBy == irl.ByStyle }
+	others := slices.DeleteFunc(slices.Clone(models), isStyle)
+	return append(slices.DeleteFunc(slices.Clone(models), func(m Model) bool { return !isStyle(m) }), others...)
+}
+
 // Outcome is what came of a job.
 type Outcome struct {
 	irl.Result
@@ -82,6 +89,11 @@ func (t *Trainer) Run(ctx context.Context, s *story.Story, job Job) (*Outcome, e
 			return nil, err
 		}
 		read.accounts.Fill(options.Profiles)
+	}
+	if slices.Contains(options.GroupBy, irl.ByStyle) {
+		if options.Earlier, err = latestStyles(ctx, t.Store, s.ID); err != nil {
+			return nil, err
+		}
 	}
 	result, err := irl.Train(ctx, s, traces, options)
 	if err != nil {

@@ -28,12 +28,15 @@ func firstGuesses(g *lookahead.Graph, traces []int, styles int, rng *rand.Rand) 
 	var terms []story.Term
 	for _, t := range g.Pick(traces) {
 		total, rate := make([]float64, size), make([]float64, size)
-		terms = g.Story.Change(terms[:0], t.States[0], t.Last())
-		for _, term := range terms {
-			total[term.Feature%size] += term.Value / g.Scale[term.Feature]
-		}
-		for _, state := range t.States[1:] {
-			terms = g.Story.Change(terms[:0], nil, state)
+		for i, state := range t.States[1:] {
+			terms = g.Story.Change(terms[:0], t.States[i], state)
+			for _, term := range terms {
+				total[term.Feature%size] += term.Value / g.Scale[term.Feature]
+			}
+			// The features of ink and Twine are changes only.
+			if g.Story.Kind == story.World || g.Story.Kind == story.Choice {
+				terms = g.Story.Change(terms[:0], nil, state)
+			}
 			for _, term := range terms {
 				rate[term.Feature%size] += term.Value / g.Scale[term.Feature] / float64(len(t.Actions))
 			}

@@ -105,11 +105,20 @@ func (sp *spread) claims() (claims []claim) {
 		}
 	}
 	for _, i := range tested {
-		if restsOnPrior := sp.inverse.At(sp.column[i], sp.column[i])*weakPrior > 0.05; !paired[i] || !restsOnPrior {
+		if !paired[i] || !sp.restsOnPrior(i) {
 			claims = append(claims, claim{i, nothing})
 		}
 	}
 	return claims
+}
+
+// restsOnPrior reports whether nearly all of a weight's variance is the prior's, so that more traces would not narrow it.
+func (sp *spread) restsOnPrior(feature int) bool {
+	a, ofPrior := sp.column[feature], 0.0
+	for b, other := range sp.features {
+		ofPrior += sp.precision[other] * sp.inverse.At(a, b) * sp.inverse.At(a, b)
+	}
+	return ofPrior > 0.8*sp.inverse.At(a, a)
 }
 
 // family is what the features that can be set against each other share, such as "tag".

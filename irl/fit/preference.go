@@ -72,7 +72,7 @@ func (st *Study) findPreferences(ctx context.Context, candidates []candidate) er
 	for c, ci := range maps.Clone(intervals) {
 		_, first := intervals[claim{c.feature, nothing}]
 		_, second := intervals[claim{c.over, nothing}]
-		if c.over == nothing || first && second {
+		if c.over == nothing || first || second {
 			continue
 		}
 		if ci[0] < 0 {

@@ -9,6 +9,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/questlog/questlog/irl/goal"
 	"github.com/questlog/questlog/irl/lookahead"
 	"github.com/questlog/questlog/irl/model"
 	"github.com/questlog/questlog/irl/story"
@@ -60,6 +61,7 @@ type Study struct {
 	shrinkage        shrinkage
 	Model            model.Model
 	Stopped          string
+	Pursuits         []goal.Pursuit // nil unless the model has goals
 
 	// These are from all players, and have no part in the model.
 	Contenders  []candidate // those that fit as well as the best

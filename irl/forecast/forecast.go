@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/questlog/questlog/irl"
 	"github.com/questlog/questlog/irl/evaluate"
+	"github.com/questlog/questlog/irl/goal"
 	"github.com/questlog/questlog/irl/policy"
 	"github.com/questlog/questlog/irl/story"
 	"github.com/questlog/questlog/irl/trace"
@@ -23,11 +25,14 @@ type Forecaster struct {
 	story  *story.Story
 	endAt  map[string]int // an ending's place in an outlook
 	styles []forecastStyle
+	ways   *goal.Ways    // nil unless a model has goals
 	busy   chan struct{} // held while the chains are used
 }
 
 type forecastStyle struct {
 	*policy.Chain
+	mind  *goal.Mind // or nil
+	steps int        // about how many actions the rest of a playthrough takes
 	name  string
 	share float64
 	limit int  // actions in a sampled run
@@ -54,6 +59,8 @@ type Forecast struct {
 	Choices []ChoiceForecast
 	// Styles is the chance of each model being this player's.
 	Styles map[string]float64
+	// Goals is the chance that the player is after each plot point or ending. The rest is the chance that they are after none.
+	Goals map[string]float64
 	// Runs is the number of sampled runs behind each choice's outlook, or 0 if those are exact.
 	Runs int
 }
@@ -62,6 +69,8 @@ type Forecast struct {
 type ChoiceForecast struct {
 	Action      story.Action
 	Probability float64
+	// Towards lists those of the forecast's goals that it is a step towards.
+	Towards []string
 	Outlook
 }
 
@@ -89,6 +98,15 @@ func New(ctx context.Context, s *story.Story, models []irl.Trained) (*Forecaster
 			return nil, err
 		}
 		style := forecastStyle{Chain: policy.NewChain(player), name: m.Group, share: m.Share, limit: max(evaluate.PaperLimit, m.Sampled.Limit)}
+		if m.Goals != nil && f.ways == nil {
+			// The styles of a mixture have the same goals.
+			if f.ways, err = goal.NewWays(ctx, s, slices.Collect(maps.Keys(m.Goals.Desires))); err != nil {
+				return nil, err
+			}
+		}
+		if m.Goals != nil {
+			style.mind, style.steps = f.ways.NewMind(m.Goals), max(4, m.Playthrough.Steps)
+		}
 		for _, opening := range s.Openings() {
 			style.vast = style.vast || !f.solve(ctx, style.Chain, style.Enter(opening.State), solveWork)
 		}
@@ -161,12 +179,20 @@ func (f *Forecaster) Forecast(ctx context.Context, trace *trace.Trace, prior []f
 		return nil, err
 	}
 	defer f.unlock()
-	forecast := &Forecast{Styles: map[string]float64{}, Choices: []ChoiceForecast{}}
+	goals, presents := f.intentions(trace, chances)
+	forecast := &Forecast{Styles: map[string]float64{}, Goals: goals, Choices: []ChoiceForecast{}}
 	overall := f.newOutlook()
 	var given []outlook // by option
 	for k, style := range f.styles {
 		forecast.Styles[style.name] = chances[k]
-		here, after, runs := f.look(ctx, style, trace.Last())
+		var here policy.Turn
+		var after []outlook
+		var runs int
+		if presents[k] == nil {
+			here, after, runs = f.look(ctx, style, trace.Last())
+		} else {
+			here, after, runs = f.pursue(ctx, style, trace, presents[k])
+		}
 		if len(here.Links) == 0 {
 			overall = f.end(&here)
 			forecast.QuitNow = overall[len(overall)-1]
@@ -185,6 +211,9 @@ func (f *Forecaster) Forecast(ctx context.Context, trace *trace.Trace, prior []f
 			if i < 0 {
 				i = len(forecast.Choices)
 				forecast.Choices, given = append(forecast.Choices, ChoiceForecast{Action: o.Action}), append(given, f.newOutlook())
+			}
+			if presents[k] != nil {
+				forecast.Choices[i].Towards = presents[k].Towards[j]
 			}
 			// The floor gives an outlook even to a choice that nobody would take.
 			chance := max(chances[k]*(1-here.Quit)*o.Probability, 1e-300)
@@ -247,14 +276,8 @@ func (f *Forecaster) look(ctx context.Context, style forecastStyle, state story.
 		return here, after, 0
 	}
 	// Options that are sure to lead to one state, as all idle ones do, share their runs.
-	outcomes, shared := make([][]policy.Link, len(here.Options)), map[int32]outlook{}
-	distinct := map[int32]bool{}
-	for _, l := range here.Links {
-		if outcomes[l.Option] = append(outcomes[l.Option], l); len(outcomes[l.Option]) == 1 {
-			distinct[l.To] = true
-		}
-	}
-	runs = min(max(style.runs/max(1, len(distinct)), leastRuns), mostRuns)
+	outcomes, shared := outcomesOf(&here), map[int32]outlook{}
+	runs = min(max(style.runs/distinct(outcomes), leastRuns), mostRuns)
 	for _, links := range outcomes {
 		if len(links) > 1 {
 			after = append(after, f.sample(ctx, style, links, runs))
@@ -268,16 +291,40 @@ func (f *Forecaster) look(ctx context.Context, style forecastStyle, state story.
 	return here, after, runs
 }
 
+// outcomesOf returns a turn's links, by option.
+func outcomesOf(t *policy.Turn) (outcomes [][]policy.Link) {
+	for option := range t.Options {
+		outcomes = append(outcomes, t.LinksOf(option))
+	}
+	return outcomes
+}
+
+// distinct counts the states that options are likeliest to lead to, and at least 1.
+func distinct(outcomes [][]policy.Link) int {
+	states := map[int32]bool{}
+	for _, links := range outcomes {
+		states[links[0].To] = true
+	}
+	return max(1, len(states))
+}
+
+// drawOutcome picks one of an option's links by a number from 0 to 1.
+func drawOutcome(links []policy.Link, u float64) policy.Link {
+	for _, l := range links {
+		if u -= l.Chance; u <= 0 {
+			return l
+		}
+	}
+	return links[len(links)-1]
+}
+
 // sample plays on from the outcomes of one option. Every option gets the same
 // random numbers, so that differences between them are less noisy.
 func (f *Forecaster) sample(ctx context.Context, style forecastStyle, outcomes []policy.Link, runs int) outlook {
 	sum := f.newOutlook()
 	for run := 0; run < runs && ctx.Err() == nil; run++ {
-		i := 0
-		for u := (float64(run)+0.5)/float64(runs) - outcomes[0].Chance; u > 0 && i < len(outcomes)-1; u -= outcomes[i].Chance {
-			i++
-		}
-		id, rng := style.Enter(outcomes[i].Next), rand.New(rand.NewPCG(uint64(run), 0))
+		first := drawOutcome(outcomes, (float64(run)+0.5)/float64(runs))
+		id, rng := style.Enter(first.Next), rand.New(rand.NewPCG(uint64(run), 0))
 		for range style.limit {
 			t := style.Turn(id)
 			l, goesOn := t.Step(true, rng)

@@ -144,14 +144,12 @@ func (s *Sample) ByTrace(p model.Planner, w []float64) []float64 {
 	return logs
 }
 
-// Explain returns the log-likelihood of each trace's choices under a whole model.
+// Explain returns the log-likelihood of each trace's choices under a model, but for its goals.
 func (s *Sample) Explain(m model.Model) []float64 {
 	if m.Own == nil {
 		return s.ByTrace(m.Planner, m.Vector(s.Story))
 	}
-	logits := s.Logits(m.Planner, m.Vector(s.Story))
-	s.Menu().AddOwn(logits, m.Own)
-	return s.LogsUnder(logits)
+	return s.LogsUnder(s.LogitsOf(m))
 }
 
 // Uniform is the log-likelihood of a player who picks any possible action alike.

@@ -129,6 +129,22 @@ func (m *Menu) root(at step) int32 { return m.firstRoot[at.part] + at.root }
 
 func (m *Menu) Options(root int32) (lo, hi int32) { return m.first[root], m.first[root+1] }
 
+// OptionsAt returns the options of one of a trace's choices, and the one that was taken.
+func (g *Graph) OptionsAt(trace, choice int) (lo, hi, taken int32) {
+	m := g.Menu()
+	lo, hi = m.Options(m.root(g.steps[trace][choice]))
+	return lo, hi, m.taken[trace][choice]
+}
+
+// LogitsOf is [Sample.Logits] with a model's own weights.
+func (s *Sample) LogitsOf(m model.Model) []float64 {
+	logits := s.Logits(m.Planner, m.Vector(s.Story))
+	if m.Own != nil {
+		s.Menu().AddOwn(logits, m.Own)
+	}
+	return logits
+}
+
 // Logits returns βQ_h by option, for the parts that the sample visits.
 func (s *Sample) Logits(p model.Planner, w []float64) []float64 {
 	m := s.Menu()

@@ -5,7 +5,7 @@
 //	V_d(s)    = Σ_a π_d(a|s) Q_d(s, a)
 //
 // Where an action has several outcomes, Q is their mean. A trained model adds
-// [OwnWeights] to βQ_h for what features cannot say, and the chance of [Quitting].
+// [OwnWeights] to βQ_h for what features cannot say, the chance of [Quitting], and perhaps [Goals].
 package model
 
 import (
@@ -69,17 +69,21 @@ type Model struct {
 	Quitting *Quitting   `json:"quitting,omitempty"`
 	// Conversations is nil unless the traces have jumps.
 	Conversations *Conversations `json:"conversations,omitempty"`
+	// Goals is nil unless they predict players better.
+	Goals *Goals `json:"goals,omitempty"`
 }
 
 // Validate says which setting or weight is out of range.
 func (m Model) Validate() error {
-	return cmp.Or(checkWeights(m.Weights), m.Own.validate(), m.Quitting.validate(), m.Conversations.validate(), m.Planner.Validate())
+	return cmp.Or(checkWeights(m.Weights), m.Own.validate(), m.Quitting.validate(), m.Conversations.validate(), m.Goals.validate(), m.Planner.Validate())
 }
 
-func checkWeights(weights map[string]float64) error {
+func checkWeights(weights map[string]float64) error { return checkWithin(weights, maxWeight) }
+
+func checkWithin(weights map[string]float64, limit float64) error {
 	var wrong []string
 	for name, w := range weights {
-		if !(math.Abs(w) <= maxWeight) {
+		if !(math.Abs(w) <= limit) {
 			wrong = append(wrong, name)
 		}
 	}
@@ -87,7 +91,7 @@ func checkWeights(weights map[string]float64) error {
 		return nil
 	}
 	name := slices.Min(wrong)
-	return fmt.Errorf("the weight of %q is %g: it must be within ±%g", name, weights[name], maxWeight)
+	return fmt.Errorf("the weight of %q is %g: it must be within ±%g", name, weights[name], limit)
 }
 
 // Suits says why the model cannot play s.

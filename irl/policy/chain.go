@@ -52,6 +52,15 @@ type Link struct {
 // Chance is that of a link, if the player goes on.
 func (t *Turn) Chance(l Link) float64 { return t.Options[l.Option].Probability * l.Chance }
 
+// LinksOf returns the outcomes of one option.
+func (t *Turn) LinksOf(option int) []Link {
+	first := func(option int) int {
+		i, _ := slices.BinarySearchFunc(t.Links, option, func(l Link, option int) int { return int(l.Option) - option })
+		return i
+	}
+	return t.Links[first(option):first(option+1)]
+}
+
 // NewChain returns a chain that has not been walked.
 func NewChain(p *Policy) *Chain { return &Chain{Policy: p, after: map[string]afterwards{}} }
 

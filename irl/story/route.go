@@ -3,6 +3,7 @@ package story
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 )
 
@@ -28,6 +29,18 @@ type Guide interface {
 	Goal(name string) (Goal, bool)
 	// Unread gives the bits of a state that only features read.
 	Unread() State
+}
+
+// NoWay is the number of actions to what cannot be reached.
+const NoWay = math.MaxInt32
+
+// Sketcher is what [Mechanics] add if their states may be too many to search.
+type Sketcher interface {
+	Inspector
+	// Sketch returns, for some plot points and then by choice, the fewest choices that might lead there if that is the first.
+	Sketch(plotPoints []string) [][]int32
+	// ChoiceOf returns an action's index among the story's choices.
+	ChoiceOf(a Action) int
 }
 
 // Route returns a shortest list of actions from a state to a plot point or an

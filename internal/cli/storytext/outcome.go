@@ -16,12 +16,14 @@ import (
 	"github.com/questlog/questlog/internal/trainer"
 	"github.com/questlog/questlog/irl/evaluate"
 	"github.com/questlog/questlog/irl/fit"
+	"github.com/questlog/questlog/irl/goal"
 	"github.com/questlog/questlog/irl/trace"
 )
 
 // How much of each list is printed. The JSON has all of it.
 const (
 	weightsShown = 8
+	goalsShown   = 6
 	gapsShown    = 3
 	quitsShown   = 3
 	plotsShown   = 30
@@ -40,9 +42,14 @@ func Outcome(w io.Writer, o *trainer.Outcome) {
 	case o.Job.Settings.Paper:
 		paperTables(w, o.Models)
 	default:
-		predictions(w, o.Models)
-		likenesses(w, "Playthrough", o.Models)
-		for _, m := range o.Models {
+		models := o.Models
+		if o.StylesLead {
+			models = trainer.StylesFirst(models)
+			fmt.Fprintln(w, "These players are of several styles, which predict them better than one model of all does.")
+		}
+		predictions(w, models)
+		likenesses(w, "Playthrough", models)
+		for _, m := range models {
 			details(w, m)
 		}
 	}
@@ -135,6 +142,7 @@ func details(w io.Writer, m trainer.Model) {
 		preferences = []string{"none is clear from these traces"}
 	}
 	line("Preferences", preferences)
+	line("Goals", each(m.Pursuits, goalsShown, pursuit))
 	plots := each(m.Playthrough.PlotPoints, plotsShown, strings.Clone)
 	run := fmt.Sprintf("%d actions to %s: %s", m.Playthrough.Steps, ending(m.Playthrough.Ending), cmp.Or(strings.Join(plots, ", "), "no plot points"))
 	line("Playthrough", each(strings.Split(text.WrapSoft(run, 84), "\n"), plotsShown, strings.TrimSpace))
@@ -168,6 +176,14 @@ func details(w io.Writer, m trainer.Model) {
 		promotion += fmt.Sprintf(" (%.4f per step against %.4f)", c.Challenger, c.Incumbent)
 	}
 	line("Promotion", []string{promotion})
+}
+
+func pursuit(p goal.Pursuit) string {
+	words := fmt.Sprintf("%s: %s are after it, and %s of attempts reach it", p.Goal, percent(p.Share), percent(p.Reached))
+	if len(p.Places) > 0 && p.Places[0].Share >= 0.05 {
+		words += fmt.Sprintf("; %s stop in %s", percent(p.Places[0].Share), p.Places[0].Place)
+	}
+	return words
 }
 
 func each[T any](items []T, most int, words func(T) string) []string {

@@ -30,10 +30,11 @@ type modelFile struct {
 	Own           *model.OwnWeights    `json:"own_weights"`
 	Quitting      *model.Quitting      `json:"quitting"`
 	Conversations *model.Conversations `json:"conversations"`
+	Goals         *model.Goals         `json:"goals"`
 	Models        []modelFile          `json:"models"`
 }
 
-// Model reads a model. If the file holds several, group says which.
+// Model reads a model. If the file holds several, group says which, or else it is that of all players.
 func Model(path, group string) (model.Model, error) {
 	data, err := read(path, maxModelBytes)
 	if err != nil {
@@ -78,7 +79,7 @@ func parseModel(data []byte, group string) (model.Model, error) {
 	reward := model.Reward(strings.ToLower(string(*f.Reward)))
 	m := model.Model{
 		Planner: model.Planner{Horizon: int(*f.Horizon), Beta: *f.Beta, Gamma: *f.Gamma, Reward: reward},
-		Weights: f.Weights, Own: f.Own, Quitting: f.Quitting, Conversations: f.Conversations,
+		Weights: f.Weights, Own: f.Own, Quitting: f.Quitting, Conversations: f.Conversations, Goals: f.Goals,
 	}
 	return m, m.Validate()
 }
@@ -90,7 +91,7 @@ func (f modelFile) pick(group string) (modelFile, error) {
 	}
 	var groups []string
 	for _, m := range models {
-		if group == "" && len(models) == 1 || group != "" && m.Group == group {
+		if group == "" && (len(models) == 1 || m.Group == "all") || group != "" && m.Group == group {
 			return m, nil
 		}
 		groups = append(groups, fmt.Sprintf("%q", m.Group))

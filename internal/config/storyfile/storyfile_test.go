@@ -103,7 +103,7 @@ func TestModelFiles(t *testing.T) {
 		{content: "{\n\nhorizon: 2}", fault: "line 3: a model is JSON"},
 		{content: "{" + strings.Replace(model, "2", "99", 1) + "}", fault: "horizon is 99"},
 		{content: "{" + strings.Replace(model, "{}", `{"x":1e300}`, 1) + "}", fault: `the weight of "x"`},
-		{content: "{" + model + `,"format":3}`, fault: "format 3"},
+		{content: "{" + model + `,"format":4}`, fault: "format 4"},
 	} {
 		m, err := storyfile.Model(write(t, c.content), c.group)
 		if m.Horizon != c.horizon || (err == nil) != (c.fault == "") || err != nil && !strings.Contains(err.Error(), c.fault) {

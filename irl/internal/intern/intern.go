@@ -35,15 +35,22 @@ func (x *Index) Intern(hash uint64, same func(id int32) bool) (id int32, added b
 	if 2*int(x.count) >= len(x.slots) {
 		x.grow()
 	}
-	short, mask := uint32(hash>>32^hash), uint32(len(x.slots)-1)
+	s := x.slotOf(hash, same)
+	if added = s.id == 0; added {
+		x.count++
+		*s = slot{shorten(hash), x.count}
+	}
+	return s.id - 1, added
+}
+
+func shorten(hash uint64) uint32 { return uint32(hash>>32 ^ hash) }
+
+// slotOf returns the slot of the id for which same is true, or else the empty one where that belongs.
+func (x *Index) slotOf(hash uint64, same func(id int32) bool) *slot {
+	short, mask := shorten(hash), uint32(len(x.slots)-1)
 	for i := short & mask; ; i = (i + 1) & mask {
-		switch s := &x.slots[i]; {
-		case s.id == 0:
-			x.count++
-			*s = slot{short, x.count}
-			return s.id - 1, true
-		case s.hash == short && same(s.id-1):
-			return s.id - 1, false
+		if s := &x.slots[i]; s.id == 0 || s.hash == short && same(s.id-1) {
+			return s
 		}
 	}
 }
@@ -83,12 +90,25 @@ func (s *States) At(id int32) story.State {
 	return s.Words[s.ends[id-1]:s.ends[id]]
 }
 
-func (s *States) Add(state story.State) (id int32, added bool) {
-	var hash uint64
+func hashOf(state story.State) (hash uint64) {
 	for _, word := range state {
 		hash = Mix(hash, word)
 	}
-	id, added = s.index.Intern(hash, func(id int32) bool { return slices.Equal(s.At(id), state) })
+	return hash
+}
+
+// Find returns the number of a state that has been added.
+func (s *States) Find(state story.State) (id int32, known bool) {
+	if len(s.index.slots) == 0 {
+		return 0, false
+	}
+	at := s.index.slotOf(hashOf(state), func(id int32) bool { return slices.Equal(s.At(id), state) })
+	return at.id - 1, at.id != 0
+}
+
+// Add numbers a copy of a state, unless it is known.
+func (s *States) Add(state story.State) (id int32, added bool) {
+	id, added = s.index.Intern(hashOf(state), func(id int32) bool { return slices.Equal(s.At(id), state) })
 	if added {
 		s.Words = append(s.Words, state...)
 		s.ends = append(s.ends, int32(len(s.Words)))

@@ -52,6 +52,12 @@ func Population(s *story.Story, prefix string, n int, rng *rand.Rand) []Player {
 
 // Play plays the story once, and returns the steps of a trace with the given id.
 func (p Player) Play(s *story.Story, id string, rng *rand.Rand) []trace.Record {
+	records, _ := p.Pursue(s, id, rng)
+	return records
+}
+
+// Pursue is Play, and also says what the player was after at each step, with "" for nothing.
+func (p Player) Pursue(s *story.Story, id string, rng *rand.Rand) (records []trace.Record, goals []string) {
 	g := game{Player: p, story: s, rng: rng}
 	g.state, _ = s.Start("")
 	for _, plotPoint := range s.PlotPoints {
@@ -59,13 +65,12 @@ func (p Player) Play(s *story.Story, id string, rng *rand.Rand) []trace.Record {
 			g.sidePlots = append(g.sidePlots, plotPoint.Name)
 		}
 	}
-	var records []trace.Record
 	for len(records) < maxSteps {
 		action, ok := g.next()
 		if !ok {
 			break
 		}
-		records = append(records, record(s, p.ID, id, len(records), g.state, action))
+		records, goals = append(records, record(s, p.ID, id, len(records), g.state, action)), append(goals, g.goal)
 		g.state = s.Apply(g.state, action)
 		for _, reached := range s.Reached(nil, g.state) {
 			g.drop(s.PlotPoints[reached].Name)
@@ -74,7 +79,7 @@ func (p Player) Play(s *story.Story, id string, rng *rand.Rand) []trace.Record {
 			break
 		}
 	}
-	return records
+	return records, goals
 }
 
 type game struct {
