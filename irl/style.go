@@ -44,6 +44,7 @@ func (t *training) trainStyles(ctx context.Context, gr group) error {
 	}
 	fit.Posterior(shares, claims)
 	placed, logs := likeliest(claims), fit.Posterior(shares, foreseen)
+	lead := floats.Sum(logs) - floats.Sum(w.readings.Explain(heldOut, w.Model))
 	names := t.nameStyles(all, placed, len(styles))
 	for k, s := range styles {
 		own := func(traces []int) []int {
@@ -67,7 +68,7 @@ func (t *training) trainStyles(ctx context.Context, gr group) error {
 		if err != nil {
 			return err
 		}
-		if model.Share, model.Warnings = s.Share, warnings; model.HeldOut == nil {
+		if model.Share, model.Warnings, model.Behind = s.Share, warnings, len(styles) > 1 && lead < 0; model.HeldOut == nil {
 			t.warn("no held-out trace is of %s, so it has no held-out figures", names[k])
 		}
 		t.result.Models = append(t.result.Models, model)
@@ -76,8 +77,7 @@ func (t *training) trainStyles(ctx context.Context, gr group) error {
 		}
 	}
 	if len(styles) > 1 && shown {
-		t.result.StylesLead = floats.Sum(logs) > floats.Sum(w.readings.Explain(heldOut, w.Model))
-		t.styles = styles
+		t.result.StylesLead, t.styles = lead > 0, styles
 	}
 	return nil
 }

@@ -151,7 +151,7 @@ func (f *Forecasts) load(ctx context.Context, id string, held *servedStory) (*se
 	return served, nil
 }
 
-// ofEveryone picks the models that stand for all players: the styles, unless the model of all is newer.
+// ofEveryone picks the models that stand for all players: the styles, unless the model of all is newer or predicts better.
 func ofEveryone(models []Model) []irl.Trained {
 	trainedAt := func(by irl.GroupBy) (at time.Time) {
 		if i := slices.IndexFunc(models, func(m Model) bool { return m.GroupBy == by }); i >= 0 {
@@ -159,10 +159,11 @@ func ofEveryone(models []Model) []irl.Trained {
 		}
 		return at
 	}
-	if trainedAt(irl.ByNone).After(trainedAt(irl.ByStyle)) {
-		return bySlot(models)[modelSlot{irl.ByNone, "all"}]
+	all, styles := bySlot(models)[modelSlot{irl.ByNone, "all"}], bySlot(models)[modelSlot{by: irl.ByStyle}]
+	if all != nil && (trainedAt(irl.ByNone).After(trainedAt(irl.ByStyle)) || len(styles) > 0 && styles[0].Behind) {
+		return all
 	}
-	return bySlot(models)[modelSlot{by: irl.ByStyle}]
+	return styles
 }
 
 // prior returns what a player's finished traces say of their style, or nil. The playthrough

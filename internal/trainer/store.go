@@ -121,6 +121,16 @@ func MapOf(ctx context.Context, store *pipeline.Store, storyID, job string) (*st
 	return summary, nil
 }
 
+// DigestOf returns the digest of the story that a job was for.
+func DigestOf(ctx context.Context, store *pipeline.Store, storyID, job string) (digest string, err error) {
+	err = store.QueryRow(ctx, `SELECT any(digest) FROM training_log WHERE story = {story:String} AND job = {job:String}`,
+		clickhouse.Named("story", storyID), clickhouse.Named("job", job)).Scan(&digest)
+	if err != nil {
+		return "", fmt.Errorf("read a job of story %q: %w", storyID, err)
+	}
+	return digest, nil
+}
+
 // Current returns the models that are served for a story, and the digest of the version that they are for.
 func Current(ctx context.Context, store *pipeline.Store, storyID string) (models []Model, digest string, err error) {
 	return readModels(ctx, store, storyID, "current")

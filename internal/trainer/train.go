@@ -35,6 +35,9 @@ type Model struct {
 	Promotion
 }
 
+// StylesLead reports whether some models have several styles, which are the ones that forecasts use.
+func StylesLead(models []Model) bool { return len(ofEveryone(models)) > 1 }
+
 // StylesFirst returns some models with the styles moved to the front.
 func StylesFirst(models []Model) []Model {
 	isStyle := func(m Model) bool { return m.GroupBy == irl.ByStyle }

@@ -33,6 +33,7 @@ func TestInABrowser(t *testing.T) {
 	b.run("hostile text", hostileText)
 	b.run("a game", aGame)
 	b.run("The Intercept", theIntercept)
+	b.run("a story in the making", storyInTheMaking)
 	b.run("live-ops", liveOps)
 	b.run("the demo", theDemo)
 }

@@ -3,12 +3,16 @@ package web
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
 
 	"github.com/questlog/questlog/internal/app/httpapi"
+	"github.com/questlog/questlog/internal/config"
 	"github.com/questlog/questlog/internal/config/storyfile"
 	"github.com/questlog/questlog/internal/display"
 	"github.com/questlog/questlog/internal/trainer"
@@ -24,16 +28,16 @@ var storiesQuery = newQuery(`SELECT story FROM training_runs GROUP BY story ORDE
 func (s *Site) story(r *http.Request) *page {
 	ctx, query := r.Context(), r.URL.Query()
 	p := &page{Section: "story", Title: "Story", Lead: "Where players go, where they quit, and what they value.", scripts: []string{"dagre.min.js", "storymap.js"}}
-	ids, configured, err := s.stories(ctx)
+	ids, files, err := s.stories(ctx)
 	if err != nil {
 		return s.failPage(ctx, p, err)
 	}
 	id := query.Get("id")
 	if id == "" && ids == nil {
-		return p.add(&panel{
+		return p.add(notices(files.faults), &panel{
 			ID: "no-story", Title: "No story yet",
 			Note: "Send story_action events and list the story's file under stories in questlog.yaml. It is then mapped and trained every night, or now:",
-			Code: "questlog train anchorhead.yaml --group-by ending",
+			Code: "questlog train anchorhead.yaml",
 		})
 	}
 	if id == "" {
@@ -50,19 +54,32 @@ func (s *Site) story(r *http.Request) *page {
 	}
 
 	m := mapView{story: id, job: query.Get("job"), asked: query.Get("passages")}
+	file, points := files.byID[id], files.faults
+	if len(runs) > 0 && runs[0].Error != "" && m.job == "" {
+		points = append(slices.Clip(points), display.Point{Tone: display.Bad, Text: fmt.Sprintf("The last training failed, %s: %s", display.Time(runs[0].TrainedAt), runs[0].Error)})
+	}
+	if query.Get("map") == "file" && file != nil {
+		p.Lead, p.Links = "The story's file as it is now, with no players on it.", []anchor{{"As it was last trained", link("story", "id", id)}}
+		p.Fields = []field{hidden("id", id), hidden("map", "file")}
+		return s.addMap(ctx, p.add(notices(points)), mapView{story: id, asked: m.asked}, file, files.stamp)
+	}
 	if m.job != "" {
 		p.Lead, p.Links = "What training run "+display.Shorten(m.job, 100)+" found.", []anchor{{"Latest", link("story", "id", id)}}
 		p.Fields = []field{hidden("id", id), hidden("job", m.job)}
 	} else if i := slices.IndexFunc(runs, func(run trainer.Run) bool { return run.Error == "" }); i >= 0 {
 		m.job = runs[i].Job
 		p.Lead += " Counted when it was last trained, " + display.Time(runs[i].TrainedAt) + "."
+		digest, err := trainer.DigestOf(ctx, s.store, id, m.job)
+		if err != nil {
+			return s.failPage(ctx, p, err)
+		}
+		if file != nil && file.Digest != digest {
+			points = append(slices.Clip(points), display.Point{Tone: display.Doubt, Text: "The story's file has changed since it was last trained, so the map and the models " +
+				"below are of the earlier version. Training brings them up to date: questlog train " + display.Shorten(id, 100)})
+			p.Links = []anchor{{"Map of the new file", link("story", "id", id, "map", "file")}}
+		}
 	}
-	if err := s.loadMap(ctx, &m, configured[id]); err != nil {
-		p.add(s.fail(ctx, &panel{ID: "map", Title: "Map"}, err))
-	} else if m.Summary != nil {
-		p.add(m.panels()...)
-		p.Fields = append(p.Fields, m.fields()...)
-	}
+	s.addMap(ctx, p.add(notices(points)), m, file, files.stamp)
 
 	v, err := s.loadModels(ctx, id, query.Get("job"), runs)
 	switch {
@@ -82,46 +99,75 @@ func (s *Site) story(r *http.Request) *page {
 		if len(groups) > 1 {
 			p.Fields = append(p.Fields, field{Name: "model", Label: "Model in detail", Value: modelKey(chosen), Choices: groups})
 		}
-		p.add(v.preferences(), v.summary())
+		p.add(v.preferences(), v.goals(chosen), v.summary())
 		p.add(sideBySide(v.reached(chosen), v.playthrough(chosen))...)
 		p.add(v.convergence(chosen), v.similarity())
 	}
 	return p.add(trainingRuns(id, runs))
 }
 
+func notices(points []display.Point) *panel {
+	if len(points) == 0 {
+		return nil
+	}
+	return &panel{ID: "notices", Points: points}
+}
+
+// storyFiles are the config's stories, as their files are now.
+type storyFiles struct {
+	byID   map[string]*story.Story
+	faults []display.Point
+	stamp  string
+}
+
 // stories returns the ids of those that have been trained, the latest first, and then of the config's other ones.
-func (s *Site) stories(ctx context.Context) (ids []string, configured map[string]*story.Story, err error) {
+func (s *Site) stories(ctx context.Context) (ids []string, files storyFiles, err error) {
 	trained, err := fetch[struct {
 		Story string `ch:"story"`
 	}](ctx, s.store, storiesQuery)
 	for _, row := range trained {
 		ids = append(ids, row.Story)
 	}
-	// A report service may not have the files. The trainer, which must, reports what is wrong with them.
 	listed := s.config.Current().Stories
-	files, _, _ := kept(ctx, s.results, "stories/"+storyfile.Stamp(listed), func() ([]*story.Story, error) {
-		readable, _ := storyfile.Stories(listed)
-		return readable, nil
+	stamp := storyfile.Stamp(listed)
+	files, _, _ = kept(ctx, s.results, "stories/"+stamp, func() (storyFiles, error) {
+		files := storyFiles{byID: map[string]*story.Story{}, stamp: stamp}
+		for _, entry := range listed {
+			// A report service may not have the files.
+			if read, err := storyfile.Stories([]config.Story{entry}); err == nil {
+				files.byID[read[0].ID] = read[0]
+			} else if !errors.Is(err, fs.ErrNotExist) {
+				files.faults = append(files.faults, display.Point{Tone: display.Bad, Text: "A story cannot be trained until its file is fixed. " + display.Shorten(err.Error(), 500)})
+			}
+		}
+		return files, nil
 	})
-	configured = map[string]*story.Story{}
-	for _, file := range files {
-		if configured[file.ID] = file; !slices.Contains(ids, file.ID) {
-			ids = append(ids, file.ID)
+	for _, id := range slices.Sorted(maps.Keys(files.byID)) {
+		if !slices.Contains(ids, id) {
+			ids = append(ids, id)
 		}
 	}
-	return ids, configured, err
+	return ids, files, err
 }
 
-// loadMap reads the map of the view's job or, if there is none, makes one with no players from the story's file, which may be nil.
-func (s *Site) loadMap(ctx context.Context, m *mapView, file *story.Story) (err error) {
+// addMap shows the map of the view's job or, if there is none, one with no players from the story's file, which may be nil.
+func (s *Site) addMap(ctx context.Context, p *page, m mapView, file *story.Story, stamp string) *page {
+	var err error
 	if m.job != "" {
 		m.Summary, err = trainer.MapOf(ctx, s.store, m.story, m.job)
 	}
 	if err == nil && m.Summary == nil && file != nil {
 		m.job = ""
-		m.Summary, _, err = kept(ctx, s.results, "map/"+file.Digest, func() (*storymap.Summary, error) { return storymap.Summarize(ctx, file, nil) })
+		m.Summary, _, err = kept(ctx, s.results, "map/"+file.ID+"/"+stamp, func() (*storymap.Summary, error) { return storymap.Summarize(ctx, file, nil) })
 	}
-	return err
+	if err != nil {
+		return p.add(s.fail(ctx, &panel{ID: "map", Title: "Map"}, err))
+	}
+	if m.Summary != nil {
+		p.add(m.panels()...)
+		p.Fields = append(p.Fields, m.fields()...)
+	}
+	return p
 }
 
 // loadModels reads a job's models. Given none, it reads the current ones or, if none was promoted, the latest.
@@ -135,6 +181,9 @@ func (s *Site) loadModels(ctx context.Context, id, job string, runs []trainer.Ru
 	}
 	if v.job != "" {
 		v.models, err = trainer.OfJob(ctx, s.store, id, v.job)
+	}
+	if trainer.StylesLead(v.models) {
+		v.models = trainer.StylesFirst(v.models)
 	}
 	return v, err
 }

@@ -85,6 +85,9 @@ func (m mapView) drawing() *panel {
 	if m.Players != nil {
 		p.Map.Traces, p.Note = m.Players.Traces, "Each share is of all playthroughs, and a link is as wide as its share. One that nobody took is drawn only if it leads where nobody came."
 	}
+	for _, assumption := range m.Assumptions {
+		p.Points = append(p.Points, display.Point{Tone: display.Doubt, Text: assumption})
+	}
 	if len(cut.Passages) < m.Totals.Passages || len(cut.Links) < len(m.Links) {
 		p.Note += fmt.Sprintf(" These are the busiest %s, and %d of the %s.", display.Plural(len(cut.Links), "link"), len(cut.Passages), display.Plural(m.Totals.Passages, "passage"))
 	}
@@ -113,7 +116,7 @@ func (m mapView) quits() *panel {
 		With(display.Words, "Place").With(display.Figures, "Quit", "Came", "Rate").With(display.Filed, "Low", "High").With(display.Drawn, "")
 	for _, q := range m.Players.Quits {
 		rate, low, high := display.Ratio(q.Quit, q.Arrived), q.QuitCI[0], q.QuitCI[1]
-		p.Table.Row(display.Prose(q.Place), display.Whole(q.Quit), display.Whole(q.Arrived),
+		p.Table.Row(display.Prose(q.Place).Over(strings.Trim(strings.TrimPrefix(q.Name(), q.Place), " ()")), display.Whole(q.Quit), display.Whole(q.Arrived),
 			display.Figure(rate, display.WholePercent).Over(display.WholePercent(low)+" to "+display.WholePercent(high)),
 			display.Figure(&low, display.Percent), display.Figure(&high, display.Percent), display.Interval(low, *rate, high))
 	}
@@ -123,18 +126,20 @@ func (m mapView) quits() *panel {
 // missed lists what no player can reach, what none has seen, and what all pass over.
 func (m mapView) missed() *panel {
 	p := &panel{ID: "unseen", Title: "What nobody sees"}
-	t := m.table(`JSONExtractString(item.2, 'place') AS Place, JSONExtractString(item.2, 'kind') AS Kind, JSONExtractString(item.2, 'text') AS Text, item.1 AS Finding`, `arrayConcat(
+	t := m.table(`JSONExtractString(item.2, 'place') AS Place, JSONExtractString(item.2, 'kind') AS Kind, JSONExtractString(item.2, 'text') AS Text, item.1 AS Finding,
+    JSONExtractInt(item.2, 'players') AS "Came near"`, `arrayConcat(
     arrayMap(part -> ('Not seen', part), JSONExtractArrayRaw(story_map, 'players', 'unseen')),
     arrayMap(part -> ('Offered, never taken', part), JSONExtractArrayRaw(story_map, 'players', 'untaken')),
     arrayMap(part -> ('Cannot be reached', part), JSONExtractArrayRaw(story_map, 'unreachable')))`).
-		With(display.Words, "Place").With(display.Filed, "Kind", "Text").With(display.Words, "Finding")
-	list := func(finding string, parts []check.Content) {
+		With(display.Words, "Place").With(display.Filed, "Kind", "Text").With(display.Words, "Finding").With(display.Figures, "Came near")
+	type finding struct {
+		check.Content
+		words string
+	}
+	var findings []finding
+	list := func(words string, parts []check.Content) {
 		for _, part := range parts {
-			what := strings.ReplaceAll(string(part.Kind), "_", " ")
-			if part.Text != "" {
-				what += ": " + display.Shorten(part.Text, 120)
-			}
-			t.Row(display.Prose(part.Place).Over(what), display.Text(string(part.Kind)), display.Text(part.Text), display.Text(finding))
+			findings = append(findings, finding{part, words})
 		}
 	}
 	if m.Players != nil {
@@ -142,18 +147,29 @@ func (m mapView) missed() *panel {
 		list("Offered, never taken", m.Players.Untaken)
 	}
 	list("Cannot be reached", m.Unreachable)
-	if found := m.Totals.Unseen + m.Totals.Untaken + m.Totals.Unreachable; len(t.Rows) < found {
-		p.Note = fmt.Sprintf("These are %d of %s. questlog check lists them all.", len(t.Rows), display.Commas(found))
-	} else if m.Coverage.Stopped {
-		p.Note = "The check stopped at " + display.Plural(m.Coverage.States, "state") + ". questlog check goes further, and may find more."
+	slices.SortStableFunc(findings, func(a, b finding) int { return storymap.ByPlayers(a.Content, b.Content) })
+	for _, f := range findings {
+		what := strings.ReplaceAll(string(f.Kind), "_", " ")
+		if f.Text != "" {
+			what += ": " + display.Shorten(f.Text, 120)
+		}
+		t.Row(display.Prose(f.Place).Over(what), display.Text(string(f.Kind)), display.Text(f.Text), display.Text(f.words), display.Whole(f.Players))
 	}
-	switch {
+	if m.Players != nil {
+		p.Note = "First is what most playthroughs came near: they were offered it, or were in a passage that leads to it."
+	}
+	if found := m.Totals.Unseen + m.Totals.Untaken + m.Totals.Unreachable; len(t.Rows) < found {
+		p.Note += fmt.Sprintf(" These are %d of %s. questlog check lists them all.", len(t.Rows), display.Commas(found))
+	} else if m.Coverage.Stopped {
+		p.Note += " The search was cut short: questlog check goes further, and may find more."
+	}
+	switch p.Note = strings.TrimSpace(p.Note); {
 	case t.Rows != nil:
 		p.Table = t
 	case m.Players == nil:
 		return nil
 	default:
-		p.Empty = "Players have seen every part that the check reached."
+		p.Note, p.Empty = "", "Players have seen every part that the check reached."
 	}
 	return p
 }

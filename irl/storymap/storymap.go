@@ -50,12 +50,13 @@ type Players struct {
 	// Quits is where traces stopped short of an ending, most first.
 	Quits []trace.PlaceFlow `json:"quits"`
 	// Unseen is what can be reached, but no player has come to or been offered. It leaves out the choices of such passages.
+	// In both lists, what most players came near to is first.
 	Unseen []check.Content `json:"unseen"`
 	// Untaken is the choices that players were offered, and none took.
 	Untaken []check.Content `json:"untaken"`
 }
 
-// Build maps a story, given its check and traces such as [irl.Usable] returns, if there are any.
+// Build maps a story, given its check and traces such as [trace.Usable] returns, if there are any.
 func Build(s *story.Story, report *check.Report, traces []*trace.Trace) *Map {
 	m := &Map{Passages: make([]Passage, len(s.Passages)), Links: []Link{}}
 	named := map[string]*Passage{}
@@ -115,28 +116,37 @@ func (m *Map) findDepths(s *story.Story, traces []*trace.Trace) {
 }
 
 type counts struct {
-	arrived        []int // by passage
-	links          map[check.Link]int
-	offered, taken map[string]bool // by key of choice
-	plotPoints     map[int]bool
+	arrived    []int // by passage
+	links      map[check.Link]int
+	offered    map[string]int // by key of choice
+	taken      map[string]bool
+	plotPoints map[int]bool
 }
 
 func count(s *story.Story, traces []*trace.Trace) *counts {
-	c := &counts{make([]int, len(s.Passages)), map[check.Link]int{}, map[string]bool{}, map[string]bool{}, map[int]bool{}}
-	arrived, linked, looked := map[int]bool{}, map[check.Link]bool{}, map[string]bool{}
+	c := &counts{make([]int, len(s.Passages)), map[check.Link]int{}, map[string]int{}, map[string]bool{}, map[int]bool{}}
+	arrived, linked, offered := map[int]bool{}, map[check.Link]bool{}, map[string]bool{}
+	offers := map[string][]string{} // by state
 	var passed []int
 	for _, t := range traces {
 		clear(arrived)
 		clear(linked)
+		clear(offered)
 		passed = passed[:0]
 		for _, state := range t.States {
 			passed = s.Passed(passed, state)
-			if key := s.Future(state).Key(); s.Choices != nil && !looked[key] {
-				looked[key] = true
+			future := s.Future(state).Key()
+			if s.Choices != nil && offers[future] == nil {
 				for _, a := range s.Actions(state) {
-					c.offered[s.Key(a)] = true
+					offers[future] = append(offers[future], s.Key(a))
 				}
 			}
+			for _, key := range offers[future] {
+				offered[key] = true
+			}
+		}
+		for key := range offered {
+			c.offered[key]++
 		}
 		for i, passage := range passed {
 			if !arrived[passage] {
@@ -166,17 +176,25 @@ func count(s *story.Story, traces []*trace.Trace) *counts {
 
 func (c *counts) missed(s *story.Story, report *check.Report) (unseen, untaken []check.Content) {
 	unseen, untaken = []check.Content{}, []check.Content{}
+	near := make([]int, len(s.Passages)) // those who came to the busiest passage that leads there
+	for link := range c.links {
+		near[link.To] = max(near[link.To], c.arrived[link.From])
+	}
+	seenBy := func(players int, part check.Content) check.Content {
+		part.Players = players
+		return part
+	}
 	for i, reachable := range report.Passages {
 		if reachable && c.arrived[i] == 0 && !s.Passages[i].Epilogue && !s.Passages[i].Indirect {
-			unseen = append(unseen, check.PassageContent(s, i))
+			unseen = append(unseen, seenBy(near[i], check.PassageContent(s, i)))
 		}
 	}
 	for i, choice := range s.Choices {
-		switch offered := c.offered[choice.Key]; {
+		switch offered := c.offered[choice.Key] > 0; {
 		case offered && !c.taken[choice.Key]:
-			untaken = append(untaken, check.ChoiceContent(s, i))
+			untaken = append(untaken, seenBy(c.offered[choice.Key], check.ChoiceContent(s, i)))
 		case !offered && report.Choices[i] && c.arrived[choice.Passage] > 0 && (s.Kind != story.Twine || !report.EndsIn[choice.Passage]):
-			unseen = append(unseen, check.ChoiceContent(s, i))
+			unseen = append(unseen, seenBy(c.arrived[choice.Passage], check.ChoiceContent(s, i)))
 		}
 	}
 	// The plot points of other kinds of story are passages.
@@ -186,8 +204,13 @@ func (c *counts) missed(s *story.Story, report *check.Report) (unseen, untaken [
 			unseen = append(unseen, check.Content{Kind: check.PlotPoint, Place: name})
 		}
 	}
+	slices.SortStableFunc(unseen, ByPlayers)
+	slices.SortStableFunc(untaken, ByPlayers)
 	return unseen, untaken
 }
+
+// ByPlayers puts first the part of a story that more players came near to.
+func ByPlayers(a, b check.Content) int { return b.Players - a.Players }
 
 // Playthroughs gives traces to a check.
 func Playthroughs(traces []*trace.Trace) []check.Playthrough {

@@ -28,6 +28,8 @@ type Summary struct {
 	Coverage    check.Coverage  `json:"coverage"`
 	Traps       []check.Trap    `json:"traps"`
 	Unreachable []check.Content `json:"unreachable"`
+	// Assumptions are the story's: what was guessed about its game, or not understood.
+	Assumptions []string `json:"assumptions,omitempty"`
 	// Totals counts what there was before the cut.
 	Totals struct {
 		Passages    int `json:"passages"`
@@ -48,7 +50,7 @@ func Summarize(ctx context.Context, s *story.Story, traces []*trace.Trace) (*Sum
 	// Nobody is ever in a passage that is only included in others.
 	whole = whole.only(func(i int) bool { return !s.Passages[i].Indirect || whole.Passages[i].Arrived > 0 })
 	summary := &Summary{
-		Format: Format, Map: *whole.Busiest(summaryPassages, summaryLinks), Coverage: report.Coverage,
+		Format: Format, Map: *whole.Busiest(summaryPassages, summaryLinks), Coverage: report.Coverage, Assumptions: s.Assumptions,
 		Traps: first(report.Traps, summaryItems), Unreachable: first(report.Unreachable, summaryItems),
 	}
 	summary.Totals.Passages, summary.Totals.Traps, summary.Totals.Unreachable = len(whole.Passages), len(report.Traps), len(report.Unreachable)

@@ -189,6 +189,9 @@ func contentLine(c check.Content) string {
 	if c.Accepted {
 		line += " (in the baseline)"
 	}
+	if c.Players > 0 {
+		line += " (" + display.Commas(c.Players) + " came near)"
+	}
 	return line
 }
 

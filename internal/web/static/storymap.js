@@ -3,8 +3,8 @@
 
 (() => {
   const [longestLine, mostLines, lineHeight] = [18, 4, 13];
-  // A map shrinks to fit its panel, but not to less than this, where its text could not be read.
-  const leastScale = 0.8;
+  // Below this scale a map's text is hard to read. A narrow screen starts with the whole map all the same, and a button zooms in.
+  const [leastScale, narrow] = [0.8, 700];
 
   function add(parent, tag, attributes = {}, text = "") {
     const element = parent.appendChild(document.createElementNS("http://www.w3.org/2000/svg", tag));
@@ -105,12 +105,37 @@
     return group;
   }
 
+  // offerZoom sizes a map. One that is too wide to read whole gets a button, and a press on the whole map zooms in there.
+  function offerZoom(box, svg, graph) {
+    const { width, height } = graph.graph();
+    const start = graph.node(graph.nodes()[0]);
+    const fits = Math.min(1, (box.clientWidth - 16) / width);
+    const button = Object.assign(document.createElement("button"), { type: "button", className: "zoom" });
+    const show = (whole, { x, y } = start) => {
+      const scale = whole ? fits : Math.max(fits, leastScale);
+      svg.setAttribute("width", scale * width);
+      svg.setAttribute("height", scale * height);
+      box.classList.toggle("whole", whole);
+      button.textContent = whole ? "Zoom in" : "Show the whole map";
+      box.scrollTo(scale * x - box.clientWidth / 2, scale * y - (y === start.y ? 60 : box.clientHeight / 2));
+    };
+    show(box.clientWidth < narrow);
+    if (fits >= leastScale) return;
+    box.before(button);
+    button.addEventListener("click", () => show(!box.classList.contains("whole")));
+    svg.addEventListener("click", (event) => {
+      if (!box.classList.contains("whole")) return;
+      const { left, top } = svg.getBoundingClientRect();
+      show(false, { x: (event.clientX - left) / fits, y: (event.clientY - top) / fits });
+      box.scrollIntoView({ block: "nearest" });
+    });
+  }
+
   for (const box of document.querySelectorAll("[data-map]")) {
     const map = JSON.parse(box.dataset.map);
     const graph = fitted(map, box);
     const { width, height } = graph.graph();
-    const scale = Math.max(leastScale, Math.min(1, (box.clientWidth - 16) / width));
-    const svg = add(box, "svg", { viewBox: `0 0 ${width} ${height}`, width: scale * width, height: scale * height });
+    const svg = add(box, "svg", { viewBox: `0 0 ${width} ${height}` });
     const arrow = { id: "arrow", viewBox: "0 0 8 8", refX: 8, refY: 4, markerWidth: 7, markerHeight: 7, markerUnits: "userSpaceOnUse", orient: "auto-start-reverse" };
     add(add(svg, "marker", arrow), "path", { d: "M0 0L8 4L0 8z" });
 
@@ -124,7 +149,6 @@
       group.addEventListener("pointerenter", () => pick(id));
       group.addEventListener("pointerleave", () => pick(null));
     }
-    const start = graph.node(graph.nodes()[0]);
-    box.scrollTo(scale * start.x - box.clientWidth / 2, scale * start.y - 60);
+    offerZoom(box, svg, graph);
   }
 })();
