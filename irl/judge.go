@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
@@ -88,21 +89,34 @@ func sumByPlayer(traces []*trace.Trace, values []float64) []float64 {
 	return sums
 }
 
-// StyleOf returns the probability that each style of a mixture is the one behind all of a player's traces.
-func StyleOf(ctx context.Context, s *story.Story, styles []Trained, traces []*trace.Trace, r lookahead.Resources) ([]float64, error) {
+// StylesOf returns, for each player, the probability that each style of a mixture is the one behind all of their traces.
+func StylesOf(ctx context.Context, s *story.Story, styles []Trained, traces []*trace.Trace, r lookahead.Resources) (map[string][]float64, error) {
+	byPlayer := map[string][]float64{}
+	if len(traces) == 0 {
+		return byPlayer, nil
+	}
 	shares, logs, err := explain(ctx, s, withoutGoals(styles), traces, r)
 	if err != nil {
 		return nil, err
 	}
-	for k := range logs {
-		logs[k] = []float64{floats.Sum(logs[k])}
+	for i, t := range traces {
+		if byPlayer[t.Player] == nil {
+			byPlayer[t.Player] = make([]float64, len(styles))
+		}
+		for k := range styles {
+			byPlayer[t.Player][k] += logs[k][i]
+		}
 	}
-	fit.Posterior(shares, logs)
-	probabilities := make([]float64, len(logs))
-	for k := range logs {
-		probabilities[k] = logs[k][0]
+	for _, joint := range byPlayer {
+		for k := range joint {
+			joint[k] += math.Log(shares[k])
+		}
+		total := floats.LogSumExp(joint)
+		for k := range joint {
+			joint[k] = math.Exp(joint[k] - total)
+		}
 	}
-	return probabilities, nil
+	return byPlayer, nil
 }
 
 // withoutGoals leaves the part of each model that tells a player's style.

@@ -17,15 +17,22 @@ type Accounts map[string]string
 
 // ReadAccounts returns those of the guests who have played a story.
 func ReadAccounts(ctx context.Context, store *pipeline.Store, storyID string) (Accounts, error) {
+	return readAccounts(ctx, store, `id IN (SELECT player FROM event_log WHERE story = {story:String})`, clickhouse.Named("story", storyID))
+}
+
+// GuestsOf returns the guests that have been joined to some accounts.
+func GuestsOf(ctx context.Context, store *pipeline.Store, accounts []string) (Accounts, error) {
+	return readAccounts(ctx, store, `player IN {accounts:Array(String)}`, clickhouse.Named("accounts", accounts))
+}
+
+func readAccounts(ctx context.Context, store *pipeline.Store, condition string, arg any) (Accounts, error) {
 	var rows []struct {
 		Guest   string `ch:"id"`
 		Account string `ch:"player"`
 	}
-	err := store.Select(ctx, &rows, `
-		SELECT id, player FROM people WHERE id != player AND id IN (SELECT player FROM event_log WHERE story = {story:String})`,
-		clickhouse.Named("story", storyID))
+	err := store.Select(ctx, &rows, `SELECT id, player FROM people WHERE id != player AND `+condition, arg)
 	if err != nil {
-		return nil, fmt.Errorf("read the accounts of story %q's players: %w", storyID, err)
+		return nil, fmt.Errorf("read the accounts of a story's players: %w", err)
 	}
 	found := Accounts{}
 	for _, row := range rows {

@@ -20,7 +20,7 @@ import (
 )
 
 // tracesOfOnePlayer keeps a player who sends without end from crowding the others out of a job.
-const tracesOfOnePlayer = "1000"
+const tracesOfOnePlayer = 1000
 
 // Selection picks the latest traces of a story.
 type Selection struct {
@@ -28,6 +28,7 @@ type Selection struct {
 	Steps, Traces string
 	Args          []any // of the conditions
 	Limit         int   // of traces
+	OfOnePlayer   int   // is a lower limit than the usual on those of one player, unless it is 0
 }
 
 // Records returns the steps of some traces, in the order they arrived.
@@ -41,7 +42,7 @@ func Records(ctx context.Context, store *pipeline.Store, storyID string, of Sele
 			SELECT player, trace FROM story_actions WHERE story = {story:String} AND ` + steps + `
 			GROUP BY player, trace HAVING ` + traces + `
 			ORDER BY max(least(time, received_at)) DESC, player, trace
-			LIMIT ` + tracesOfOnePlayer + ` BY player LIMIT {limit:UInt64})
+			LIMIT ` + fmt.Sprint(cmp.Or(of.OfOnePlayer, tracesOfOnePlayer)) + ` BY player LIMIT {limit:UInt64})
 		ORDER BY partition, offset
 		SETTINGS output_format_arrow_string_as_string = 1, output_format_arrow_compression_method = 'none'`
 	var records []trace.Record

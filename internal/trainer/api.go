@@ -107,12 +107,13 @@ func (a *API) fit(ctx context.Context, id, digest string, styles []irl.Trained, 
 	if fit.Traces, fit.Steps = intake.Traces, intake.Steps; len(traces) == 0 {
 		return unknown("the player has no usable trace on this version of the story")
 	}
-	probabilities, err := irl.StyleOf(ctx, s, styles, traces, lookahead.Resources{Workers: 1, MemoryLimit: styleMemory})
+	byPlayer, err := irl.StylesOf(ctx, s, styles, traces, lookahead.Resources{Workers: 1, MemoryLimit: styleMemory})
 	if _, tooLong := errors.AsType[*lookahead.MemoryError](err); tooLong {
 		return unknown("the player's traces are too long to judge at the horizon of these styles")
 	} else if err != nil {
 		return nil, err
 	}
+	probabilities := byPlayer[player]
 	for k, style := range styles {
 		fit.Probabilities[style.Group] = probabilities[k]
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/questlog/questlog/internal/config"
 	"github.com/questlog/questlog/internal/storylog"
@@ -19,7 +20,7 @@ import (
 // Group is the consumer group of the jobs topic.
 const Group pipeline.Group = "trainer"
 
-// Service queues and runs training jobs. Every learner has one, but the jobs
+// Service queues and runs training jobs, and logs players' styles as traits. Every learner has one, but the jobs
 // topic has a single partition, and only the service that holds it does anything.
 type Service struct {
 	// Poll is the least time between two looks at whether a job is due.
@@ -61,27 +62,38 @@ func (s *Service) Run(ctx context.Context) error {
 			<-ctx.Done()
 			return nil
 		}
-		// Jobs are queued only while none is waiting, so what is due can be read from the finished ones.
-		for {
-			var queued bool
-			var took time.Duration
-			err := pipeline.Retry(ctx, s.logger, "Kafka and ClickHouse", func() (err error) {
-				if err = s.drain(ctx, claim, &next); err == nil {
-					began := time.Now()
-					queued, err = s.queueDue(ctx)
-					took = time.Since(began)
-				}
-				return err
-			})
-			if err == nil && !queued {
-				// However large the log, looking takes at most a twentieth of the time.
-				err = pipeline.Sleep(ctx, min(max(s.Poll, 20*took), 60*s.Poll))
-			}
-			if err != nil {
-				return err
-			}
-		}
+		work, ctx := errgroup.WithContext(ctx)
+		work.Go(func() error { return s.keepTraining(ctx, claim, next) })
+		work.Go(func() error { return s.keepRating(ctx) })
+		return work.Wait()
 	})
+}
+
+// keepTraining queues jobs only while none is waiting, so what is due can be read from the finished ones.
+func (s *Service) keepTraining(ctx context.Context, claim *pipeline.Claim, next int64) error {
+	for {
+		var queued bool
+		var took time.Duration
+		err := pipeline.Retry(ctx, s.logger, "Kafka and ClickHouse", func() (err error) {
+			if err = s.drain(ctx, claim, &next); err == nil {
+				began := time.Now()
+				queued, err = s.queueDue(ctx)
+				took = time.Since(began)
+			}
+			return err
+		})
+		if err == nil && !queued {
+			err = pipeline.Sleep(ctx, s.pause(took))
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// pause is the wait after a look for work. However large the log, looking takes at most a twentieth of the time.
+func (s *Service) pause(took time.Duration) time.Duration {
+	return min(max(s.Poll, 20*took), 60*s.Poll)
 }
 
 // drain runs the jobs that are on the topic now.

@@ -31,7 +31,7 @@ func storedOffsets(ctx context.Context, store *pipeline.Store, storyID string) (
 	}
 	err := store.Select(ctx, &rows, `
 		SELECT partition, max(offset) + 1 AS next FROM event_log
-		WHERE type = 'story_action' AND story = {story:String} OR type = 'player_profile'
+		WHERE type = 'story_action' AND story = {story:String} OR type = 'player_profile' AND NOT startsWith(id, '`+ratingPrefix+`')
 		GROUP BY partition ORDER BY partition`, clickhouse.Named("story", storyID))
 	if err != nil {
 		return nil, fmt.Errorf("find the latest events of story %q: %w", storyID, err)
@@ -43,7 +43,7 @@ func storedOffsets(ctx context.Context, store *pipeline.Store, storyID string) (
 	return offsets, nil
 }
 
-// readProfiles returns the latest value of each trait of the players who have played a job's story.
+// readProfiles returns the latest value of each trait of the players who have played a job's story, but for their styles.
 func readProfiles(ctx context.Context, store *pipeline.Store, job Job) (irl.Profiles, error) {
 	var rows []struct {
 		Player string  `ch:"player"`
@@ -53,7 +53,7 @@ func readProfiles(ctx context.Context, store *pipeline.Store, job Job) (irl.Prof
 	err := store.Select(ctx, &rows, `
 		SELECT player, toString(name) AS trait, argMax(number, (time, offset)) AS value
 		FROM event_log FINAL ARRAY JOIN names AS name, numbers AS number
-		WHERE type = 'player_profile' AND `+covered+`
+		WHERE type = 'player_profile' AND NOT match(toString(name), '`+styleTraits+`') AND `+covered+`
 			AND player IN (SELECT player FROM event_log WHERE story = {story:String})
 		GROUP BY player, name`, clickhouse.Named("story", job.Story), offsetsParameter(job.Offsets))
 	if err != nil {
