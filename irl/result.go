@@ -76,7 +76,7 @@ type Trained struct {
 	Players int     `json:"players"`
 	// Share is a style's prior probability, and 1 for any other model.
 	Share float64 `json:"share"`
-	// Behind marks the styles of a mixture that predicts held-out players worse than one model of all does.
+	// Behind marks the styles of a mixture that predicts held-out players clearly worse than one model of all does.
 	Behind bool `json:"behind,omitempty"`
 	// Paper marks a model trained by the paper's protocol.
 	Paper bool `json:"paper"`

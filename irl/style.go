@@ -44,7 +44,9 @@ func (t *training) trainStyles(ctx context.Context, gr group) error {
 	}
 	fit.Posterior(shares, claims)
 	placed, logs := likeliest(claims), fit.Posterior(shares, foreseen)
-	lead := floats.Sum(logs) - floats.Sum(w.readings.Explain(heldOut, w.Model))
+	pooled := w.readings.Explain(heldOut, w.Model)
+	// Styles carry over from one of a player's traces to the next, so they are passed over only if they are clearly worse.
+	behind := len(styles) > 1 && fit.LeadOf(sumByPlayer(t.Pick(w.HeldOut), pooled), sumByPlayer(t.Pick(w.HeldOut), logs)).Clear(contestLevel)
 	names := t.nameStyles(all, placed, len(styles))
 	for k, s := range styles {
 		own := func(traces []int) []int {
@@ -68,7 +70,7 @@ func (t *training) trainStyles(ctx context.Context, gr group) error {
 		if err != nil {
 			return err
 		}
-		if model.Share, model.Warnings, model.Behind = s.Share, warnings, len(styles) > 1 && lead < 0; model.HeldOut == nil {
+		if model.Share, model.Warnings, model.Behind = s.Share, warnings, behind; model.HeldOut == nil {
 			t.warn("no held-out trace is of %s, so it has no held-out figures", names[k])
 		}
 		t.result.Models = append(t.result.Models, model)
@@ -77,7 +79,7 @@ func (t *training) trainStyles(ctx context.Context, gr group) error {
 		}
 	}
 	if len(styles) > 1 && shown {
-		t.result.StylesLead, t.styles = lead > 0, styles
+		t.result.StylesLead, t.styles = floats.Sum(logs) > floats.Sum(pooled), styles
 	}
 	return nil
 }

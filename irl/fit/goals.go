@@ -135,7 +135,8 @@ type goalSample struct {
 }
 
 // LearnGoals gives the study's model goals, if with them it predicts the validation players clearly better, both than
-// without and than with only a memory of what was tried.
+// without and than with only a memory of what was tried. A style has fewer players to show that, and is asked
+// only once all players have: any lead over its model without goals is enough.
 func (st *Study) LearnGoals(ctx context.Context, r *Readings) error {
 	if len(r.ways.Goals) == 0 {
 		return nil
@@ -158,18 +159,20 @@ func (st *Study) LearnGoals(ctx context.Context, r *Readings) error {
 		return LeadOf(byPlayer(s, st.player, logs), byPlayer(s, st.player, others))
 	}
 	x, err := trial.maximise(ctx, nil, trialIterations)
-	if err != nil || leadOver(judged.ByTrace(x), without).total < LeastEvidence {
+	if err != nil || leadOver(judged.ByTrace(x), without).total <= 0 {
 		return err
 	}
-	train := g.sample(st.train, goalSteps)
-	if x, err = train.maximise(ctx, x, maxIterations); err != nil {
-		return err
-	}
-	logs := judged.ByTrace(x)
-	train.WandersOnly, judged.WandersOnly = true, true
-	wandering, err := train.maximise(ctx, nil, trialIterations)
-	if err != nil || !leadOver(logs, without).Clear(goalLevel) || !leadOver(logs, judged.ByTrace(wandering)).Clear(goalLevel) {
-		return err
+	if isStyle := floats.Min(st.all.Weights) < 1; !isStyle {
+		train := g.sample(st.train, goalSteps)
+		if x, err = train.maximise(ctx, x, maxIterations); err != nil {
+			return err
+		}
+		logs := judged.ByTrace(x)
+		train.WandersOnly, judged.WandersOnly = true, true
+		wandering, err := train.maximise(ctx, nil, trialIterations)
+		if err != nil || !leadOver(logs, without).Clear(goalLevel) || !leadOver(logs, judged.ByTrace(wandering)).Clear(goalLevel) {
+			return err
+		}
 	}
 	seen := g.sample(st.Seen, goalSteps)
 	if x, err = seen.maximise(ctx, x, maxIterations); err != nil {
