@@ -18,7 +18,7 @@ func sessionContext(t *testing.T, g *game) {
 	g.do("suspend", nil)
 	g.do("resume", nil)
 	g.flush()
-	g.open(args{"player": rand.Text()})
+	g.reopen(args{"player": rand.Text()})
 	g.flush()
 	var got []string
 	for _, start := range g.proxy.events("session_start") {
@@ -34,7 +34,7 @@ func sessionContext(t *testing.T, g *game) {
 	}
 	expect(t, "the contexts", got, []string{"2.0/7/phone", "2.0/7/phone", named})
 
-	g.open(nil)
+	g.reopen(nil)
 	g.flush()
 	starts := g.proxy.events("session_start")
 	expect(t, "the device's platform", starts[len(starts)-1].Get("context.platform"), g.runtime.platform)
@@ -67,32 +67,41 @@ func askedAgain(t *testing.T, g *game) {
 	expect(t, "who asks then", g.proxy.seen("/v1/assignments")[2].items[0].Get("player"), account)
 }
 
-func stoppedVariant(t *testing.T, g *game) {
-	experiment := args{"experiment": g.runtime.name, "name": "steps"}
-	id := g.open(args{"flushMs": 20})
-	g.steps() // which does not enrol, and must not do so unasked either
-	g.do("context", phone)
-	expect(t, "the parameter", g.do("param", experiment), 2)
-	flag := args{"name": strings.ToLower(g.runtime.name) + "_event"}
-	expect(t, "the flag", g.do("flag", flag), 2)
+// One change of the config serves all the runtimes that are installed.
+func TestOpenSessionsLoseAStoppedVariantAndAChangedFlag(t *testing.T) {
+	t.Parallel()
+	experiment, flag := args{"experiment": "event", "name": "steps"}, args{"name": "event_days"}
+	var games []*game
+	var id string
+	for _, r := range runtimes {
+		if r.missingTool() != nil || r.name == webGL.name {
+			continue
+		}
+		g := newGame(t, r)
+		games, id = append(games, g), g.open(args{"flushMs": 50})
+		g.steps() // which does not enrol, and must not do so unasked either
+		g.do("context", phone)
+		expect(t, r.name+": the parameter and the flag", []int64{g.do("param", experiment).Int(), g.do("flag", flag).Int()}, []int{2, 2})
+	}
 
-	must(0, stopVariant(g.runtime.name))(t)
-	conn := admin(g.proxy.server)
+	must(0, writeConfig(strings.NewReplacer("stopped: false", "stopped: true", "event_days: {value: 2}", "event_days: {value: 1}").Replace(config)))(t)
+	conn := admin(games[0].proxy.server)
 	defer conn.Close()
 	waitFor(t, "the server to stop the variant", func() bool {
-		answer := must(conn.Assignments(t.Context(), api.AssignmentRequest{Player: api.Name(id), Experiments: []api.Name{api.Name(g.runtime.name)}}))(t)
-		return answer.Assignments[g.runtime.name].Variant == "old"
+		answer := must(conn.Assignments(t.Context(), api.AssignmentRequest{Player: api.Name(id), Experiments: []api.Name{"event"}}))(t)
+		return answer.Assignments["event"].Variant == "old"
 	})
-	g.clock = func() time.Time { return time.Now().Add(290 * time.Second) }
-	var told []string
-	waitFor(t, "the game to be told", func() bool {
-		told = append(told, texts(g.do("changes", nil))...)
-		return len(told) > 1
-	})
-	expect(t, "what the game is told of", slices.Sorted(slices.Values(told)), []any{g.runtime.name, flag["name"]})
-	expect(t, "the requests", len(g.proxy.seen("/v1/assignments")), 5)
-	expect(t, "the flag, later", g.do("flag", flag), 1)
-	expect(t, "the parameter, later", g.do("param", experiment), 1)
+	for _, g := range games {
+		g.clock = func() time.Time { return time.Now().Add(290 * time.Second) }
+		var told []string
+		waitFor(t, g.runtime.name+" to tell the game", func() bool {
+			told = append(told, texts(g.do("changes", nil))...)
+			return len(told) > 1
+		})
+		expect(t, g.runtime.name+": what the game is told of", slices.Sorted(slices.Values(told)), []string{"event", "event_days"})
+		expect(t, g.runtime.name+": the requests", len(g.proxy.seen("/v1/assignments")), 5)
+		expect(t, g.runtime.name+": the parameter and the flag, later", []int64{g.do("param", experiment).Int(), g.do("flag", flag).Int()}, []int{1, 1})
+	}
 }
 
 func flags(t *testing.T, g *game) {
@@ -107,7 +116,7 @@ func flags(t *testing.T, g *game) {
 	g.expectError("motto")
 
 	g.proxy.set(offline)
-	g.open(nil)
+	g.reopen(nil)
 	expect(t, "the flag offline", value("lives"), 5)
 	g.do("login", args{"account": rand.Text()})
 	g.do("logout", nil)
@@ -129,7 +138,7 @@ func missedAnswer(t *testing.T, g *game) {
 	g.do("save", nil)
 
 	g.proxy.set(online)
-	g.open(nil)
+	g.reopen(nil)
 	g.do("context", phone)
 	if steps := g.steps(); steps < 0 || len(g.proxy.seen("/v1/assignments")) != asked+1 {
 		t.Fatalf("the parameter is %d", steps)
@@ -149,7 +158,7 @@ func missedAnswer(t *testing.T, g *game) {
 
 	g.do("save", nil)
 	g.proxy.set(offline)
-	g.open(nil)
+	g.reopen(nil)
 	g.steps()
 	g.proxy.set(online)
 	g.flush()

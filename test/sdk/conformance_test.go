@@ -35,7 +35,6 @@ var scenarios = []scenario{
 	{"login", login, notWebGL},
 	{"a guest of an earlier SDK", earlierGuest, notWebGL},
 	{"a parameter is asked for again", askedAgain, notWebGL},
-	{"a stopped variant is gone", stoppedVariant, notWebGL},
 	{"flags", flags, notWebGL},
 	{"a missed answer is reported", missedAnswer, notWebGL},
 	{"a long frame loses no answer", longFrame, []string{"Go", "DotNet"}},
@@ -111,7 +110,7 @@ func playOffline(t *testing.T, g *game) {
 	g.do("save", nil)
 
 	g.proxy.set(offline)
-	expect(t, "the guest after a restart", g.open(nil), id)
+	expect(t, "the guest after a restart", g.reopen(nil), id)
 	expect(t, "the cached parameter", g.steps(), steps)
 	expect(t, "the quests held", g.do("held", nil).Value(), []string{held})
 	b := g.board("")
@@ -122,7 +121,7 @@ func playOffline(t *testing.T, g *game) {
 	expect(t, "flushing offline", g.do("flush", nil), false)
 
 	g.proxy.set(online)
-	g.open(nil)
+	g.reopen(nil)
 	g.board("")
 	g.do("setHeld", args{"quests": []string{}})
 	g.board("")
@@ -149,7 +148,7 @@ func onlyShownBoardsCount(t *testing.T, g *game) {
 	g.do("save", nil)
 
 	g.proxy.set(always(fault{delay: time.Second}))
-	g.open(args{"timeoutMs": 200})
+	g.reopen(args{"timeoutMs": 200})
 	late := g.board("")
 	expect(t, "boards with no answer in time are the fallback", lost.Fallback && late.Fallback, true)
 	g.proxy.set(online)
@@ -203,7 +202,7 @@ func login(t *testing.T, g *game) {
 	g.flush()
 	expectSQL(t, "SELECT count() FROM quest_offers WHERE player = '"+ann+"'", "3")
 
-	expect(t, "the id after a restart", g.open(nil), ann)
+	expect(t, "the id after a restart", g.reopen(nil), ann)
 	g.do("context", phone)
 	expect(t, "the account's parameter", g.steps(), steps)
 	g.do("login", args{"account": bob})
@@ -213,7 +212,7 @@ func login(t *testing.T, g *game) {
 		t.Errorf("the id after logout is %q", next)
 	}
 	g.do("save", nil)
-	g.open(nil)
+	g.reopen(nil)
 	g.do("login", args{"account": "cy-" + rand.Text()})
 	g.flush()
 	var proven []string
@@ -264,7 +263,7 @@ func fullQueue(t *testing.T, g *game) {
 	if size := len(g.stored()); size > limit*11/10 || size < limit*9/10 {
 		t.Errorf("%d bytes are stored", size)
 	}
-	g.open(small)
+	g.reopen(small)
 	g.flush()
 	g.expectError("dropped")
 	kept := g.proxy.events("step")

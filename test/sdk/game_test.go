@@ -52,7 +52,7 @@ func (g *game) end() {
 	}
 }
 
-// open starts the game, and returns its player's id. By default it sends only when told to, and waits long for an answer.
+// open kills the game if it runs, starts it, and returns its player's id. By default it sends only when told to, and waits long for an answer.
 func (g *game) open(options args) string {
 	g.t.Helper()
 	g.kill()
@@ -61,6 +61,21 @@ func (g *game) open(options args) string {
 	} else {
 		g.driver = must(g.runtime.start())(g.t)
 	}
+	return g.newClient(options)
+}
+
+// reopen is open for a game that has saved all, and sends only when told to. Its client then does no more, so the
+// next can start in the same process. In a page it would wake when that closes.
+func (g *game) reopen(options args) string {
+	g.t.Helper()
+	if _, isTab := g.driver.(*tab); isTab {
+		return g.open(options)
+	}
+	return g.newClient(options)
+}
+
+func (g *game) newClient(options args) string {
+	g.t.Helper()
 	if g.earlier != "" {
 		must(0, g.driver.plant(g, "v1-device", g.earlier))(g.t)
 		g.earlier = ""

@@ -30,7 +30,7 @@ const (
 	gameKey  = "the-key-of-the-game"
 	adminKey = "the-key-of-the-admin"
 
-	baseConfig = `
+	config = `
 quests: quests.csv
 boards:
   daily: {size: 2, refresh: 24h}
@@ -40,6 +40,14 @@ experiments:
     variants:
       - {name: long, params: {steps: 9, pace: 2.0}}
       - {name: short, params: {steps: 3, pace: 2.0}}
+  - id: event
+    variants:
+      - {name: old, weight: 0.000001, params: {steps: 1}}
+      - {name: new, stopped: false, params: {steps: 2}}
+flags:
+  event_days: {value: 2}
+  motto: {value: onward}
+  lives: {value: 3, rules: [{when: context.platform == "phone", value: 5}]}
 `
 )
 
@@ -104,7 +112,7 @@ var serverURL = sync.OnceValues(func() (string, error) {
 	if _, err := run(".", "go", "build", "-ldflags=-s -w", "-o", work, "../../cmd/questlog"); err != nil {
 		return "", err
 	}
-	err := errors.Join(stopVariant(""), os.WriteFile(filepath.Join(work, "quests.csv"), catalog(), 0o600))
+	err := errors.Join(writeConfig(config), os.WriteFile(filepath.Join(work, "quests.csv"), catalog(), 0o600))
 	if err != nil {
 		return "", err
 	}
@@ -130,26 +138,9 @@ var serverURL = sync.OnceValues(func() (string, error) {
 	return "", fmt.Errorf("questlog up ended:\n%s", said)
 })
 
-var (
-	stopped  = map[string]bool{}
-	configMu sync.Mutex
-)
-
-// stopVariant writes the config, in which each runtime has an experiment and a flag of its name. Both go from 2 to 1 for the one named.
-func stopVariant(experiment string) error {
-	configMu.Lock()
-	defer configMu.Unlock()
-	stopped[experiment] = true
-	config := baseConfig
-	for _, r := range runtimes {
-		config += fmt.Sprintf("  - {id: %s, variants: [{name: old, weight: 0.000001, params: {steps: 1}}, {name: new, weight: 1, stopped: %t, params: {steps: 2}}]}\n", r.name, stopped[r.name])
-	}
-	config += "flags:\n  motto: {value: onward}\n  lives: {value: 3, rules: [{when: context.platform == 'phone', value: 5}]}\n"
-	for _, r := range runtimes {
-		config += fmt.Sprintf("  %s_event: {value: %d}\n", strings.ToLower(r.name), map[bool]int{false: 2, true: 1}[stopped[r.name]])
-	}
+func writeConfig(text string) error {
 	path := filepath.Join(work, "questlog.yaml")
-	return errors.Join(os.WriteFile(path+".new", []byte(config), 0o600), os.Rename(path+".new", path))
+	return errors.Join(os.WriteFile(path+".new", []byte(text), 0o600), os.Rename(path+".new", path))
 }
 
 func catalog() []byte {
@@ -205,6 +196,7 @@ func awaitLog(t *testing.T) {
 	defer conn.Close()
 	waitFor(t, "the log to be read", func() bool {
 		var status struct{ Lag int }
+		time.Sleep(50 * time.Millisecond)
 		must(0, conn.Call(t.Context(), http.MethodGet, "/v1/status", nil, &status))(t)
 		return status.Lag == 0
 	})

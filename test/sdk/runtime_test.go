@@ -49,14 +49,23 @@ var (
 	runtimes = []runtime{golang, node, chromium, dotNet, unity, webGL}
 )
 
+func (r runtime) missingTool() error {
+	for _, tool := range r.tools {
+		if _, err := exec.LookPath(tool); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (r runtime) require(t *testing.T) {
 	t.Helper()
-	for _, tool := range r.tools {
-		if _, err := exec.LookPath(tool); err != nil && os.Getenv("QUESTLOG_TEST_ALL_SDKS") != "" {
-			t.Fatal(err)
-		} else if err != nil {
-			t.Skipf("%s is not on PATH: `.ci/run sdk` installs it", tool)
-		}
+	switch err := r.missingTool(); {
+	case err == nil:
+	case os.Getenv("QUESTLOG_TEST_ALL_SDKS") != "":
+		t.Fatal(err)
+	default:
+		t.Skipf("%v: `.ci/run sdk` installs it", err)
 	}
 }
 

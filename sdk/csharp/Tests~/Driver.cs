@@ -95,7 +95,8 @@ internal sealed class Driver
         ["type"] = quest.Type,
         ["title"] = quest.Title,
         ["tags"] = JObject.FromObject(quest.Tags),
-        ["rewards"] = new JArray(quest.Rewards.Select(reward => new JObject { ["item"] = reward.Item, ["amount"] = reward.Amount })),
+        ["rewards"] = new JArray(quest.Rewards.Select(reward =>
+            reward.Amount == 0 ? new JObject { ["item"] = reward.Item } : new JObject { ["item"] = reward.Item, ["amount"] = reward.Amount })),
         ["data"] = JObject.FromObject(quest.Data),
         ["propensity"] = quest.Propensity,
     };
