@@ -56,12 +56,13 @@ func TestImportReadsAnExportBackWhole(t *testing.T) {
 	to := apptest.StartOn(t, embeddedtest.Start(t), apptest.Config(t, "quests: quests.csv"), app.Ingest, app.Learner)
 	im := importer.Importer{Log: to.Log, Store: to.Store}
 	file := export(t, from, exporter.Filter{})
-	if got, err := im.Import(t.Context(), "export", strings.NewReader(file)); err != nil || got.Sent != 4 {
+	if got, err := im.Import(t.Context(), "export", strings.NewReader(file)); err != nil || got.Sent != strings.Count(file, "\n") {
 		t.Fatalf("got %+v, %v", got, err)
 	}
 	to.Settle()
+	// Each log also has the revisions of its own config.
 	const everything = `SELECT toString(groupArray((id, type, player, session, time, sent_time, received_at, replaceAll(extra, '\n', ' '))))
-		FROM (SELECT * FROM event_log FINAL ORDER BY player, offset)`
+		FROM (SELECT * FROM event_log FINAL WHERE type != 'questlog.revision' ORDER BY player, offset)`
 	want := embeddedtest.Value[string](t, from.Store, everything)
 	if got := embeddedtest.Value[string](t, to.Store, everything); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
@@ -116,7 +117,7 @@ func TestFilters(t *testing.T) {
 		{exporter.Filter{Players: []string{`it's "q"`}}, []string{"loot"}},
 		{exporter.Filter{From: day(1), To: day(2)}, []string{"session_start"}},
 		{exporter.Filter{To: day(1)}, nil},
-		{exporter.Filter{From: time.Now().Add(time.Hour)}, []string{"questlog.config"}},
+		{exporter.Filter{From: time.Now().Add(time.Hour)}, []string{"questlog.revision", "questlog.revision", "questlog.config"}},
 	} {
 		var got []string
 		for line := range strings.Lines(export(t, r, c.filter)) {
