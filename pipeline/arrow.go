@@ -12,6 +12,17 @@ import (
 
 // InsertArrow durably stores records of one schema, whose fields are named after a table's columns.
 func (s *Store) InsertArrow(ctx context.Context, table string, records ...arrow.Record) error {
+	l := s.layout.Load()
+	split, err := l.split(table, records)
+	if err != nil {
+		return err
+	}
+	return onEach(l.everyShard(ctx), func(shard int, there context.Context) error {
+		return s.insertArrow(there, l.local(table), split[shard])
+	})
+}
+
+func (s *Store) insertArrow(ctx context.Context, table string, records []arrow.Record) error {
 	if len(records) == 0 {
 		return nil
 	}
@@ -57,6 +68,21 @@ func (s *Store) QueryArrow(ctx context.Context, visit func(arrow.Record) error, 
 		}
 	}
 	return records.Err()
+}
+
+// QueryShards is QueryArrow of each shard's own rows in turn, which spares one of them from gathering the rest. It suits
+// a query of tables, not views, whose rows need no order and no sum across shards.
+func (s *Store) QueryShards(ctx context.Context, visit func(arrow.Record) error, query string, args ...any) error {
+	l, err := s.settledLayout(ctx)
+	if err != nil {
+		return err
+	}
+	for _, there := range l.everyShard(ctx) {
+		if err := s.QueryArrow(there, visit, l.localize(query), args...); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Column returns a record's column. It panics if the query does not give one of that name and type.

@@ -36,6 +36,10 @@ type sessions struct {
 	idle []string
 	// writes counts those made under the context. A session that began before one may lack it.
 	writes int
+
+	syncing sync.Mutex
+	// synced is writes plus one, as it was when every shard's replicas were last brought up to date.
+	synced int
 }
 
 // forWrite returns a context for a write, which any replica may take, and a function to call after it.
@@ -74,30 +78,67 @@ func (s *sessions) take(ctx context.Context) (id string, release func(), err err
 
 // begin starts a session, and waits until its server has all that has been stored.
 func (s *sessions) begin(caller context.Context, id string) error {
-	// The caller's context holds the settings and the parameters of its own query.
-	ctx, cancel := context.WithCancel(context.Background())
+	ctx, cancel := bare(caller)
 	defer cancel()
-	defer context.AfterFunc(caller, cancel)()
-	conn := s.store.conn
-	var tables []string
-	err := conn.QueryRow(context.WithValue(ctx, sessionKey{}, session{id: id, isNew: true}),
-		"SELECT groupArray(name) FROM system.tables WHERE database = currentDatabase() AND match(engine, '^(Replicated|Shared)')").Scan(&tables)
+	var (
+		tables  []string
+		sharded bool
+	)
+	err := s.store.conn.QueryRow(context.WithValue(ctx, sessionKey{}, session{id: id, isNew: true}),
+		"SELECT groupArrayIf(name, "+isReplicated+"), toBool(countIf(engine = 'Distributed' AND name = 'event_log')) FROM system.tables WHERE database = currentDatabase()").Scan(&tables, &sharded)
 	if err != nil {
 		return err
+	}
+	if sharded {
+		s.store.followLayout(ctx)
+		return errors.New("the data has been spread over several shards: try again")
 	}
 	within := context.WithValue(ctx, sessionKey{}, session{id: id})
 	if len(tables) == 0 {
 		return s.store.awaitProbe(ctx, within, id)
 	}
-	if len(s.tables) > 0 {
-		tables = s.tables
-	}
-	for _, table := range tables {
-		if err := conn.Exec(within, "SYSTEM SYNC REPLICA `"+table+"` LIGHTWEIGHT"); err != nil {
+	return s.sync(within, tables)
+}
+
+const isReplicated = "match(engine, '^(Replicated|Shared)')"
+
+// sync brings one server's tables up to date: those that the context is for, or else all.
+func (s *sessions) sync(ctx context.Context, all []string) error {
+	l := s.store.layout.Load()
+	for _, table := range all {
+		if len(s.tables) > 0 && !slices.ContainsFunc(s.tables, func(name string) bool { return l.local(name) == table }) {
+			continue
+		}
+		if err := s.store.conn.Exec(ctx, "SYSTEM SYNC REPLICA `"+table+"` LIGHTWEIGHT"); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// syncShards stands for a session where there are shards. A query may read any replica of each, so all that are up are brought up to date.
+func (s *sessions) syncShards(caller context.Context) error {
+	s.syncing.Lock()
+	defer s.syncing.Unlock()
+	s.mu.Lock()
+	wanted := s.writes + 1
+	s.mu.Unlock()
+	if s.synced == wanted {
+		return nil
+	}
+	ctx, cancel := bare(caller)
+	defer cancel()
+	err := s.store.onLiveNodes(ctx, func(there context.Context) error {
+		var tables []string
+		if err := s.store.conn.QueryRow(there, "SELECT groupArray(name) FROM system.tables WHERE database = currentDatabase() AND "+isReplicated).Scan(&tables); err != nil {
+			return err
+		}
+		return s.sync(there, tables)
+	})
+	if err == nil {
+		s.synced = wanted
+	}
+	return err
 }
 
 // probePatience is how long a server may take to show what was written to its address.
@@ -138,7 +179,7 @@ const sessionTries = 30
 
 var errSessionLost = errors.New("the ClickHouse server that was brought up to date cannot be reached again")
 
-// sessionTransport carries one connection's requests.
+// sessionTransport carries requests where there is one shard.
 type sessionTransport struct {
 	*http.Transport
 	// hosts are those of the DSN, any of which may have a session.
@@ -189,7 +230,7 @@ func (t sessionTransport) search(r *http.Request, query []byte, s session) (*htt
 		case err != nil && try == 0:
 			return nil, err
 		case err != nil: // one of the other hosts is down
-		case !slices.Contains(sessionErrors, response.Header.Get("X-ClickHouse-Exception-Code")):
+		case !slices.Contains(sessionErrors, response.Header.Get(codeHeader)):
 			return response, nil
 		default:
 			_ = response.Body.Close()

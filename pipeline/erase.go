@@ -61,6 +61,14 @@ const oldPartsGoWithin = 5 * time.Second
 // AwaitOldParts returns once ClickHouse has removed the files of the parts that it has replaced so far.
 // On a data folder it cancels the analyst's queries that keep them.
 func (s *Store) AwaitOldParts(ctx context.Context, tables []string) error {
+	local := make([]string, len(tables))
+	for i, table := range tables {
+		local[i] = s.layout.Load().local(table)
+	}
+	return s.onLiveNodes(ctx, func(there context.Context) error { return s.awaitOldParts(there, local) })
+}
+
+func (s *Store) awaitOldParts(ctx context.Context, tables []string) error {
 	const old = `SELECT groupArray(table || '/' || name) FROM system.parts
 		WHERE database = currentDatabase() AND table IN {tables:Array(String)} AND NOT active`
 	list := func() (names []string, err error) {
@@ -68,7 +76,7 @@ func (s *Store) AwaitOldParts(ctx context.Context, tables []string) error {
 		return names, err
 	}
 	awaited, err := list()
-	if exception, ok := errors.AsType[*clickhouse.Exception](err); ok && exception.Code == accessDenied {
+	if hasCode(err, accessDenied) {
 		return Sleep(ctx, oldPartsGoWithin)
 	}
 	for started, cancelled := time.Now(), false; err == nil && len(awaited) > 0; {

@@ -6,7 +6,6 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"io/fs"
 	"regexp"
 	"strings"
 	"sync/atomic"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/pressly/goose/v3"
+	"github.com/pressly/goose/v3/database"
 
 	"github.com/questlog/questlog/schemas"
 )
@@ -61,22 +61,41 @@ func (s *Store) Migrate(ctx context.Context) error {
 // refused reports whether waiting cannot cure an error from ClickHouse.
 func refused(err error) bool {
 	const unknownIdentifier, syntaxError, requiredPassword, authenticationFailed = 47, 62, 194, 516
-	var certificate *tls.CertificateVerificationError
-	var exception *clickhouse.Exception
-	if errors.As(err, &exception) {
-		switch exception.Code {
-		case unknownIdentifier, syntaxError, requiredPassword, accessDenied, authenticationFailed:
-			return true
-		}
-	}
-	return errors.As(err, &certificate)
+	return hasCode(err, unknownIdentifier, syntaxError, requiredPassword, accessDenied, authenticationFailed) ||
+		errors.As(err, new(*tls.CertificateVerificationError))
 }
 
-func (s *Store) migrate(ctx context.Context) error {
-	if err := s.meetServer(ctx); err != nil {
+func (s *Store) migrate(caller context.Context) error {
+	ctx, cancel := bare(caller)
+	defer cancel()
+	met, err := s.meetServer(atHome(ctx))
+	if err != nil {
 		return err
 	}
-	files, err := migrations(s.schema.replicated.Load())
+	l, err := s.storedLayout(atHome(ctx))
+	if err == nil && (!l.sharded() || l.moving() && l.Generation == 1) {
+		err = s.firstLayout(ctx, met, l)
+	}
+	if err == nil {
+		l, err = s.loadLayout(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	s.layout.Store(l)
+	if err := s.migrateTables(ctx, l); err != nil || l.moving() {
+		return err
+	}
+	return s.applyViews(ctx, l)
+}
+
+// migrateTables applies the migrations on each shard, which has its own record of them.
+func (s *Store) migrateTables(ctx context.Context, l *layout) error {
+	files := fstest.MapFS{}
+	for name, sql := range schemas.Migrations() {
+		files[name] = &fstest.MapFile{Data: []byte(s.withEngines(l.localize(sql)))}
+	}
+	versions, err := database.NewStore(database.DialectClickHouse, l.local("schema_versions"))
 	if err != nil {
 		return Permanent(err)
 	}
@@ -84,55 +103,67 @@ func (s *Store) migrate(ctx context.Context) error {
 	options.MaxOpenConns, options.MaxIdleConns = 0, 0 // database/sql has a pool of its own
 	db := clickhouse.OpenDB(&options)
 	defer db.Close()
-	provider, err := goose.NewProvider(goose.DialectClickHouse, db, files,
-		goose.WithTableName("schema_versions"), goose.WithAllowOutofOrder(true), goose.WithIsolateDDL(true))
-	if err != nil {
-		return Permanent(err)
-	}
-	if _, err = provider.Up(ctx); err != nil {
-		return err
-	}
-	return s.applyViews(ctx)
-}
-
-// applyViews replaces the views, unless they are this release's already. Their digest is stored
-// last, so a process that is killed on the way leaves the work to the next.
-func (s *Store) applyViews(ctx context.Context) error {
-	views := schemas.Views()
-	digest := fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, views)))
-	var applied string
-	if err := s.QueryRow(ctx, "SELECT argMax(digest, applied_at) FROM view_versions").Scan(&applied); err != nil || applied == digest {
-		return err
-	}
-	for _, view := range views {
-		if err := s.Exec(ctx, view.SQL); err != nil {
-			return fmt.Errorf("make the view %s: %w", view.Name, err)
+	for _, there := range l.everyShard(ctx) {
+		provider, err := goose.NewProvider("", db, files, goose.WithStore(versionTable{versions, s}), goose.WithAllowOutofOrder(true), goose.WithIsolateDDL(true))
+		if err != nil {
+			return Permanent(err)
+		}
+		if _, err = provider.Up(there); err != nil {
+			return err
 		}
 	}
-	return s.Exec(ctx, "INSERT INTO view_versions SELECT {digest:String}, now64(6)", clickhouse.Named("digest", digest))
+	return nil
+}
+
+// versionTable is goose's own, but replicated where the other tables are, so that no replica runs the migrations again.
+type versionTable struct {
+	database.Store
+	owner *Store
+}
+
+func (v versionTable) CreateVersionTable(ctx context.Context, db database.DBTxConn) error {
+	_, err := db.ExecContext(ctx, v.owner.withEngines("CREATE TABLE IF NOT EXISTS "+v.Tablename()+
+		" (version_id Int64, is_applied UInt8, date Date DEFAULT now(), tstamp DateTime DEFAULT now()) ENGINE = MergeTree ORDER BY version_id SETTINGS fsync_after_insert = 1"))
+	return err
+}
+
+// applyViews replaces the views, and on shards the Distributed tables, unless they are this release's already.
+// Their digest is stored last, so a process that is killed on the way leaves the work to the next.
+func (s *Store) applyViews(ctx context.Context, l *layout) error {
+	views, basis := schemas.Views(), []byte(nil)
+	if l.sharded() {
+		views, basis = append(l.distributed(), views...), fmt.Append(nil, schemas.Migrations())
+	}
+	digest := fmt.Sprintf("%x", sha256.Sum256(fmt.Append(basis, views)))
+	// A view may ask every shard about its columns, so none is made until all have the tables under it.
+	var stale []context.Context
+	for _, there := range l.everyShard(ctx) {
+		var applied string
+		if err := s.QueryRow(there, "SELECT argMax(digest, applied_at) FROM view_versions").Scan(&applied); err != nil {
+			return err
+		} else if applied != digest {
+			stale = append(stale, there)
+		}
+	}
+	for _, view := range views {
+		for _, there := range stale {
+			if err := s.Exec(there, view.SQL); err != nil {
+				return fmt.Errorf("make %s: %w", view.Name, err)
+			}
+		}
+	}
+	return onEach(stale, func(_ int, there context.Context) error {
+		return s.Exec(there, "INSERT INTO view_versions SELECT {digest:String}, now64(6)", clickhouse.Named("digest", digest))
+	})
 }
 
 var mergeTree = regexp.MustCompile(`(?s)ENGINE = (\w*MergeTree.*?)SETTINGS`)
 
-// migrations returns the SQL for a database. In a replicated
-// one, which runs each statement on every replica, the tables are replicated too.
-func migrations(isReplicated bool) (fs.FS, error) {
-	files, err := fs.Sub(schemas.Migrations, "migrations")
-	if err != nil || !isReplicated {
-		return files, err
+// withEngines makes tables replicated in a replicated database, which runs each statement on every replica.
+func (s *Store) withEngines(sql string) string {
+	if !s.schema.replicated.Load() {
+		return sql
 	}
-	names, err := fs.Glob(files, "*.sql")
-	if err != nil {
-		return nil, err
-	}
-	replicated := fstest.MapFS{}
-	for _, name := range names {
-		sql, err := fs.ReadFile(files, name)
-		if err != nil {
-			return nil, err
-		}
-		// Newer servers deduplicate inserts into replicated tables whatever insert_deduplicate says.
-		replicated[name] = &fstest.MapFile{Data: mergeTree.ReplaceAll(sql, []byte("ENGINE = Replicated${1}SETTINGS replicated_deduplication_window = 0,"))}
-	}
-	return replicated, nil
+	// Newer servers deduplicate inserts into replicated tables whatever insert_deduplicate says.
+	return mergeTree.ReplaceAllString(sql, "ENGINE = Replicated${1}SETTINGS replicated_deduplication_window = 0,")
 }

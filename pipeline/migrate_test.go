@@ -1,21 +1,17 @@
 package pipeline
 
 import (
-	"io/fs"
 	"strings"
 	"testing"
+
+	"github.com/questlog/questlog/schemas"
 )
 
 func TestEveryTableOfAReplicatedDatabaseIsReplicatedWithoutDeduplication(t *testing.T) {
-	files, err := migrations(true)
-	if err != nil {
-		t.Fatal(err)
-	}
-	names, _ := fs.Glob(files, "*.sql")
-	tables := 0
-	for _, name := range names {
-		sql, _ := fs.ReadFile(files, name)
-		for _, statement := range strings.Split(string(sql), "CREATE TABLE")[1:] {
+	store, tables := new(Store), 0
+	store.schema.replicated.Store(true)
+	for name, sql := range schemas.Migrations() {
+		for _, statement := range strings.Split(store.withEngines(sql), "CREATE TABLE")[1:] {
 			if tables++; strings.Contains(statement, "ENGINE = Memory") {
 				continue
 			}

@@ -33,17 +33,16 @@ func (s server) check(hosts int) error {
 }
 
 // meetServer checks the server, and notes whether its tables are replicated.
-func (s *Store) meetServer(ctx context.Context) error {
-	var met server
+func (s *Store) meetServer(ctx context.Context) (met server, err error) {
 	var name string
-	err := s.QueryRow(ctx, "SELECT version(), engine, displayName() FROM system.databases WHERE name = currentDatabase()").Scan(&met.version, &met.engine, &name)
+	err = s.QueryRow(ctx, "SELECT version(), engine, displayName() FROM system.databases WHERE name = currentDatabase()").Scan(&met.version, &met.engine, &name)
 	if err != nil {
-		return err
+		return met, err
 	}
 	if err := met.check(len(s.options.Addr)); err != nil {
-		return Permanent(err)
+		return met, Permanent(err)
 	}
 	s.schema.replicated.Store(met.replicated())
 	s.schema.embedded.Store(name == EmbeddedName)
-	return nil
+	return met, nil
 }

@@ -7,7 +7,10 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
@@ -25,6 +28,8 @@ type ClickHouseConfig struct {
 	DSN string
 	// TLS replaces the system's roots for an https DSN.
 	TLS *tls.Config
+	// Cluster names the one to shard on, if the server is in several.
+	Cluster string
 }
 
 // Store is Questlog's database in ClickHouse. It is safe for concurrent use.
@@ -35,6 +40,10 @@ type Store struct {
 	options *clickhouse.Options
 	logger  *zap.Logger
 	schema  schemaState
+
+	cluster   string
+	layout    atomic.Pointer[layout]
+	following sync.Mutex
 }
 
 // OpenStore checks the DSN without connecting. Call Migrate before the first query.
@@ -65,19 +74,25 @@ func OpenStore(config ClickHouseConfig, logger *zap.Logger) (*Store, error) {
 	}
 	// Results must not depend on where the server stands.
 	options.Settings["session_timezone"] = "UTC"
-	options.TransportFunc = func(t *http.Transport) (http.RoundTripper, error) { return sessionTransport{t, options.Addr}, nil }
-	conn, err := clickhouse.Open(options)
-	if err != nil {
+	s := &Store{options: options, logger: logger, schema: schemaState{turn: make(chan struct{}, 1)}, cluster: config.Cluster}
+	s.layout.Store(new(layout))
+	options.TransportFunc = func(t *http.Transport) (http.RoundTripper, error) {
+		t.MaxIdleConns, t.MaxIdleConnsPerHost = 0, 1
+		return transport{sessionTransport{t, options.Addr}, s}, nil
+	}
+	if s.conn, err = clickhouse.Open(options); err != nil {
 		return nil, fmt.Errorf("open ClickHouse at %s: %w", strings.Join(options.Addr, ","), err)
 	}
-	return &Store{conn: conn, options: options, logger: logger, schema: schemaState{turn: make(chan struct{}, 1)}}, nil
+	return s, nil
 }
 
 // Close disconnects.
 func (s *Store) Close() error { return s.conn.Close() }
 
-// Ping reports whether ClickHouse answers.
-func (s *Store) Ping(ctx context.Context) error { return s.conn.Ping(ctx) }
+// Ping reports whether ClickHouse answers, on every shard.
+func (s *Store) Ping(ctx context.Context) error {
+	return onEach(s.layout.Load().everyShard(ctx), func(_ int, there context.Context) error { return s.conn.Ping(there) })
+}
 
 // Select reads a query's rows into a pointer to a slice of structs, by their `ch` tags.
 func (s *Store) Select(ctx context.Context, into any, query string, args ...any) error {
@@ -100,13 +115,14 @@ func (s *Store) QueryFormat(ctx context.Context, format, query string, args ...a
 }
 
 // Exec runs a statement that gives no rows. An INSERT ... SELECT is as durable as any other insert, but reads any replica.
+// A mutation is made on every shard.
 func (s *Store) Exec(ctx context.Context, statement string, args ...any) error {
 	ctx, written := forWrite(ctx)
 	defer written()
 	if strings.HasPrefix(strings.TrimSpace(statement), "INSERT") {
 		ctx = s.durably(ctx)
 	}
-	return s.conn.Exec(ctx, statement, args...)
+	return s.exec(ctx, statement, args...)
 }
 
 // InsertFormat durably stores data that is in one of ClickHouse's formats.
@@ -125,8 +141,9 @@ func (s *Store) durably(ctx context.Context) context.Context {
 	settings := clickhouse.Settings{
 		// After a crash, deduplication can report success for a block that was
 		// never written. Readers collapse copies instead.
-		"insert_deduplicate": 0,
-		"async_insert":       0,
+		"insert_deduplicate":            0,
+		"async_insert":                  0,
+		"distributed_foreground_insert": 1,
 		// Merges collapse copies anyway.
 		"optimize_on_insert": 0,
 	}
@@ -154,8 +171,15 @@ func (s *Store) InsertEvents(ctx context.Context, batches ...*columnar.Batch) er
 func (s *Store) InsertRejects(ctx context.Context, rejects []*Reject) error {
 	ctx, cancel := context.WithTimeout(ctx, insertTimeout)
 	defer cancel()
-	if err := Insert(ctx, s, "reject_log", rejects); err != nil {
-		return fmt.Errorf("store rejects: %w", err)
+	l := s.layout.Load()
+	for shard, there := range l.everyShard(ctx) {
+		own := slices.DeleteFunc(slices.Clone(rejects), func(r *Reject) bool { return l.shardOfPartition(r.Partition) != shard })
+		if len(own) == 0 {
+			continue
+		}
+		if err := Insert(there, s, l.local("reject_log"), own); err != nil {
+			return fmt.Errorf("store rejects: %w", err)
+		}
 	}
 	return nil
 }

@@ -19,21 +19,22 @@ import (
 
 // Cluster is the flags that say how to reach Kafka and ClickHouse.
 type Cluster struct {
-	Kafka            []string      `placeholder:"HOST:PORT" help:"Kafka's brokers."`
-	KafkaTLS         bool          `name:"kafka-tls" help:"Reach Kafka over TLS."`
-	KafkaCA          string        `name:"kafka-ca" placeholder:"FILE" help:"PEM certificates to trust for Kafka; turns TLS on."`
-	KafkaCert        string        `placeholder:"FILE" help:"A PEM client certificate for Kafka; turns TLS on."`
-	KafkaKey         string        `placeholder:"FILE" help:"The PEM key of --kafka-cert."`
-	KafkaSASL        string        `name:"kafka-sasl" enum:"none,plain,scram-sha-256,scram-sha-512" default:"none" help:"How to log in to Kafka: ${enum}."`
-	KafkaUser        string        `placeholder:"NAME" help:"The user for --kafka-sasl."`
-	KafkaPassword    string        `placeholder:"SECRET" help:"The password for --kafka-sasl."`
-	TopicPrefix      string        `default:"questlog" help:"Starts the names of topics and consumer groups."`
-	Partitions       int           `placeholder:"N" help:"Partitions of a new events topic (24, or 4 when embedded). Fixed from then on."`
-	Replication      int           `placeholder:"N" help:"Replication factor of new topics (3, or less on a smaller cluster)."`
-	Retention        time.Duration `placeholder:"TIME" help:"How long a new events topic keeps records, such as 336h (the broker's default)."`
-	SessionTimeout   time.Duration `default:"10s" help:"How long a consumer that has gone silent keeps its partitions."`
-	ClickHouse       string        `name:"clickhouse" placeholder:"DSN" help:"ClickHouse, as http[s]://user:password@host:port/database."`
-	ClickHouseCAFile string        `name:"clickhouse-ca" placeholder:"FILE" help:"PEM certificates to trust for an https DSN."`
+	Kafka             []string      `placeholder:"HOST:PORT" help:"Kafka's brokers."`
+	KafkaTLS          bool          `name:"kafka-tls" help:"Reach Kafka over TLS."`
+	KafkaCA           string        `name:"kafka-ca" placeholder:"FILE" help:"PEM certificates to trust for Kafka; turns TLS on."`
+	KafkaCert         string        `placeholder:"FILE" help:"A PEM client certificate for Kafka; turns TLS on."`
+	KafkaKey          string        `placeholder:"FILE" help:"The PEM key of --kafka-cert."`
+	KafkaSASL         string        `name:"kafka-sasl" enum:"none,plain,scram-sha-256,scram-sha-512" default:"none" help:"How to log in to Kafka: ${enum}."`
+	KafkaUser         string        `placeholder:"NAME" help:"The user for --kafka-sasl."`
+	KafkaPassword     string        `placeholder:"SECRET" help:"The password for --kafka-sasl."`
+	TopicPrefix       string        `default:"questlog" help:"Starts the names of topics and consumer groups."`
+	Partitions        int           `placeholder:"N" help:"Partitions of a new events topic (24, or 4 when embedded). Fixed from then on."`
+	Replication       int           `placeholder:"N" help:"Replication factor of new topics (3, or less on a smaller cluster)."`
+	Retention         time.Duration `placeholder:"TIME" help:"How long a new events topic keeps records, such as 336h (the broker's default)."`
+	SessionTimeout    time.Duration `default:"10s" help:"How long a consumer that has gone silent keeps its partitions."`
+	ClickHouse        string        `name:"clickhouse" placeholder:"DSN" help:"ClickHouse, as http[s]://user:password@host:port/database."`
+	ClickHouseCluster string        `name:"clickhouse-cluster" placeholder:"NAME" help:"The cluster to shard on, if ClickHouse is in several."`
+	ClickHouseCAFile  string        `name:"clickhouse-ca" placeholder:"FILE" help:"PEM certificates to trust for an https DSN."`
 }
 
 // Configs checks the flags and reads the files that they name.
@@ -42,7 +43,7 @@ func (c Cluster) Configs() (pipeline.KafkaConfig, pipeline.ClickHouseConfig, err
 		Brokers: c.Kafka, Prefix: c.TopicPrefix, Partitions: c.Partitions, Replication: c.Replication,
 		Retention: c.Retention, SessionTimeout: c.SessionTimeout,
 	}
-	clickHouse := pipeline.ClickHouseConfig{DSN: c.ClickHouse}
+	clickHouse := pipeline.ClickHouseConfig{DSN: c.ClickHouse, Cluster: c.ClickHouseCluster}
 	var err error
 	switch {
 	case len(c.Kafka) == 0 || c.ClickHouse == "":

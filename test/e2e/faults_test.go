@@ -49,6 +49,12 @@ func TestKilledUpKeepsEveryAcknowledgedEventOnce(t *testing.T) {
 // QUESTLOG_TEST_SEED sets their order, and QUESTLOG_TEST_APACHE, a version, puts three Apache Kafka nodes in the embedded broker's place.
 func TestFaults(t *testing.T) {
 	t.Parallel()
+	t.Run("one node", func(t *testing.T) { testFaults(t, oneNode) })
+	t.Run("two shards", func(t *testing.T) { testFaults(t, twoShards) })
+}
+
+func testFaults(t *testing.T, startClickHouse func(*testing.T, *rand.Rand) (string, []func())) {
+	t.Parallel()
 	seed, err := strconv.ParseUint(cmp.Or(os.Getenv("QUESTLOG_TEST_SEED"), "2027"), 10, 64)
 	if err != nil {
 		t.Fatal("QUESTLOG_TEST_SEED: ", err)
@@ -60,8 +66,8 @@ func TestFaults(t *testing.T) {
 		startKafka = apacheKafka
 	}
 	kafka, faults := startKafka(t, rng)
-	database, clickHouse := spawnServer(t, "database")
-	dir, dsn := project(t, playtest+concurrent(rng)), "http://default:"+password+"@"+clickHouse+"/questlog"
+	dsn, ofClickHouse := startClickHouse(t, rng)
+	dir := project(t, playtest+concurrent(rng))
 	const sessionTimeout = 2 * time.Second
 	env := []string{"QUESTLOG_KAFKA=" + kafka, "QUESTLOG_CLICKHOUSE=" + dsn, "QUESTLOG_PARTITIONS=4", "QUESTLOG_SESSION_TIMEOUT=" + sessionTimeout.String()}
 	services, urls := map[string][]*process{}, map[string][]string{}
@@ -74,11 +80,9 @@ func TestFaults(t *testing.T) {
 	load.awaitBoards(50)
 
 	one := func(name string) *process { return services[name][rng.IntN(2)] }
-	faults = append(faults,
+	faults = append(append(faults, ofClickHouse...),
 		func() { one("ingest").crash(rng) },
 		func() { one("learner").crash(rng) },
-		func() { database.crashServer(rng) },
-		func() { database.signal(syscall.SIGUSR1) },
 		func() { // long enough to be replaced, and then back with what it knew
 			p := one("learner")
 			p.signal(syscall.SIGSTOP)
