@@ -124,13 +124,13 @@ func TestNoAnswerComesFromSomeOfTheShards(t *testing.T) {
 	load.awaitBoards(100)
 	awaitReport := func(when string, want int) {
 		embeddedtest.WaitFor(t, "a report "+when+" to answer "+strconv.Itoa(want), func() bool {
-			return call(t.Context(), "GET", urls[0]+"/v1/experiments/x/report", nil, new(any)) == want
+			return call(t.Context(), "GET", urls[0]+"/v1/experiments/x", nil, new(any)) == want
 		})
 	}
 	awaitReport("at first", 200)
 	cluster.Nodes[1].Kill()
 	load.awaitBoards(100)
-	if status := call(t.Context(), "GET", urls[0]+"/v1/experiments/x/report", nil, new(any)); status == 200 {
+	if status := call(t.Context(), "GET", urls[0]+"/v1/experiments/x", nil, new(any)); status == 200 {
 		t.Error("with a shard down, there was a report")
 	}
 	must(t, cluster.Nodes[1].Start(t.Context()))
