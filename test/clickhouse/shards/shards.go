@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log"
 	"math/rand/v2"
 	"net"
 	"net/http"
@@ -31,6 +32,7 @@ type Cluster struct {
 type Node struct {
 	dir       string
 	http, tcp int
+	relayed   net.Listener
 	engine    *chdb.Engine
 }
 
@@ -51,18 +53,28 @@ func Start(ctx context.Context, shards int) (*Cluster, error) {
 // Grow adds shards, and tells the others of them. These engines read their config only at start, so they are restarted.
 func (c *Cluster) Grow(ctx context.Context, by int) error {
 	for range by {
-		c.Nodes = append(c.Nodes, &Node{dir: filepath.Join(c.dir, fmt.Sprint(len(c.Nodes))), http: freePort(), tcp: freePort()})
+		relayed, err := net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
+			return err
+		}
+		n := &Node{dir: filepath.Join(c.dir, fmt.Sprint(len(c.Nodes))), http: freePort(), tcp: freePort(), relayed: relayed}
+		c.Nodes = append(c.Nodes, n)
+		go relay(relayed, fmt.Sprint("127.0.0.1:", n.tcp))
 	}
 	return c.Describe(ctx, c.Nodes...)
 }
 
 // Describe restarts every node, with a config in which the cluster has some shards in some order.
 func (c *Cluster) Describe(ctx context.Context, shards ...*Node) error {
-	var listed strings.Builder
-	for _, n := range shards {
-		fmt.Fprintf(&listed, "<shard><replica><host>127.0.0.1</host><port>%d</port></replica></shard>", n.tcp)
-	}
 	for _, n := range c.Nodes {
+		var listed strings.Builder
+		for _, shard := range shards {
+			port := shard.relayed.Addr().(*net.TCPAddr).Port
+			if shard == n { // a node knows itself by its port
+				port = n.tcp
+			}
+			fmt.Fprintf(&listed, "<shard><replica><host>127.0.0.1</host><port>%d</port></replica></shard>", port)
+		}
 		config := fmt.Sprintf(`<clickhouse><http_port>%d</http_port><tcp_port>%d</tcp_port>
 			<http_handlers replace="replace"><defaults/></http_handlers><remote_servers><games>%s</games></remote_servers></clickhouse>`, n.http, n.tcp, &listed)
 		folder := filepath.Join(n.dir, "config.d")
@@ -92,6 +104,7 @@ func freePort() int {
 func (c *Cluster) Close() {
 	for _, n := range c.Nodes {
 		n.Kill()
+		_ = n.relayed.Close()
 	}
 	_ = os.RemoveAll(c.dir)
 }
@@ -111,6 +124,11 @@ func (n *Node) Start(ctx context.Context) error {
 	if n.engine, err = chdb.Start(ctx, chdb.Options{Library: library, Dir: n.dir, Name: "shard", Database: "questlog", Refused: func(error) {}}); err != nil {
 		return err
 	}
+	go func(engine *chdb.Engine) {
+		if cause := engine.Cause(); !strings.Contains(cause.Error(), "killed") {
+			log.Print(cause)
+		}
+	}(n.engine)
 	_, err = n.Query(ctx, "SYSTEM START LISTEN TCP")
 	return err
 }
