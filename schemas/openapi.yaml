@@ -563,6 +563,8 @@ components:
               outcome: {type: string}
               headline: {type: string}
               harmed: {type: array, items: {type: string}}
+              worse_variants: {type: array, items: {type: string}}
+              failed_checks: {type: object, additionalProperties: {type: string}, description: "What each failed health check says, by its name."}
               summary: {type: string}
               computed_at: {type: [string, "null"], format: date-time}
               stale: {type: boolean, description: "True if the facts or the config have changed since, and a refresh is yet to take that in."}

@@ -83,6 +83,26 @@ groups:
         annotations:
           summary: A changed config or catalog was refused. The old one is in force, and a restart would fail.
 
+      - alert: QuestlogHarmfulVariantServed
+        expr: max by (experiment, variant) (questlog_experiment_harm) == 1
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.variant }} of {{ $labels.experiment }} is shown to do harm, and is still being served."
+
+      - alert: QuestlogExperimentUnhealthy
+        expr: max by (experiment, check) (questlog_experiment_check_failed) == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.experiment }} fails its {{ $labels.check }} check, so it gets no verdict."
+
+      - alert: QuestlogAlertsUndelivered
+        expr: max(max_over_time(questlog_alert_receivers_failing[5m])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: A receiver of Questlog's own alerts does not take them.
+
       - alert: QuestlogModelStale
         expr: min by (story) (questlog_model_age_seconds) > 50 * 3600
         labels: {severity: warning}

@@ -18,6 +18,8 @@ tests:
       - {series: 'questlog_http_request_duration_seconds_bucket{route="POST /v1/proposals",le="0.512"}', values: 0+1000x60}
       - {series: 'questlog_http_request_duration_seconds_bucket{route="POST /v1/proposals",le="+Inf"}', values: 0+1000x60}
       - {series: 'questlog_config_refused', values: 0x60}
+      - {series: 'questlog_experiment_harm{experiment="canary",variant="stopped"}', values: 0x60}
+      - {series: 'questlog_alert_receivers_failing', values: 0x60}
       - {series: 'questlog_model_age_seconds{story="cellar"}', values: 90000+60x60}
     promql_expr_test:
       - {expr: 'ALERTS{alertstate="firing"}', eval_time: 30m, exp_samples: []}
@@ -38,6 +40,9 @@ tests:
       - {series: 'questlog_http_request_duration_seconds_bucket{route="POST /v1/proposals",le="0.512"}', values: 0+1000x60}
       - {series: 'questlog_http_request_duration_seconds_bucket{route="POST /v1/proposals",le="+Inf"}', values: 0+1000x60}
       - {series: 'questlog_config_refused', values: 1x60}
+      - {series: 'questlog_experiment_harm{experiment="canary",variant="new"}', values: 1x60}
+      - {series: 'questlog_experiment_check_failed{experiment="canary",check="sample_ratio"}', values: 1x60}
+      - {series: 'questlog_alert_receivers_failing', values: 1x60}
       - {series: 'questlog_model_age_seconds{story="cellar"}', values: 190000+60x60}
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
@@ -53,6 +58,9 @@ tests:
           - {labels: '{alertname="QuestlogRequestsFailing"}', value: 1}
           - {labels: '{alertname="QuestlogBoardsSlow"}', value: 1}
           - {labels: '{alertname="QuestlogConfigRefused"}', value: 1}
+          - {labels: '{alertname="QuestlogHarmfulVariantServed"}', value: 1}
+          - {labels: '{alertname="QuestlogExperimentUnhealthy"}', value: 1}
+          - {labels: '{alertname="QuestlogAlertsUndelivered"}', value: 1}
           - {labels: '{alertname="QuestlogModelStale"}', value: 1}
 
   - name: a gap found before the first scrape raises its alert for an hour, in a new pod and in a restarted one

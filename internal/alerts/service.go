@@ -14,9 +14,12 @@ import (
 	"github.com/tidwall/sjson"
 	"go.uber.org/zap"
 
+	"github.com/questlog/questlog/abtest"
+	"github.com/questlog/questlog/analysis"
 	"github.com/questlog/questlog/experiment"
 	"github.com/questlog/questlog/internal/config"
 	"github.com/questlog/questlog/internal/display"
+	"github.com/questlog/questlog/internal/report"
 	"github.com/questlog/questlog/internal/revisions"
 	"github.com/questlog/questlog/pipeline"
 )
@@ -26,8 +29,7 @@ const lookEvery = 2 * time.Second
 
 // Service watches the stored verdicts. Any number can run on one log.
 type Service struct {
-	// Read returns the status of every experiment that has a stored verdict, less its Stopped.
-	Read      func(context.Context) ([]Status, error)
+	Read      func(context.Context) ([]report.Standing, error)
 	Log       *pipeline.Log
 	Revisions *revisions.Service
 	Logger    *zap.Logger
@@ -53,14 +55,19 @@ func (s *Service) look(ctx context.Context) error {
 		return err
 	}
 	var running []Status
-	for _, status := range all {
-		if d := s.Revisions.Live.Current().Serving.Find(status.Experiment); d == nil || d.StateAt(time.Now()) != experiment.Running {
+	for _, stored := range all {
+		d := s.Revisions.Live.Current().Serving.Find(stored.Experiment)
+		if d == nil || d.StateAt(time.Now()) != experiment.Running || stored.From.Before(d.Start.Truncate(time.Second)) {
 			continue
+		}
+		status := Status{
+			Experiment: stored.Experiment, Outcome: stored.Outcome, Headline: stored.Headline, Harmful: stored.WorseVariants, Failed: stored.FailedChecks,
+			Decided: stored.Outcome != string(abtest.TooEarly) && stored.Outcome != string(analysis.Withheld),
 		}
 		if err := s.stopHarmful(ctx, status); err != nil && ctx.Err() == nil {
 			s.Logger.Error("a harmful variant could not be stopped", zap.String("experiment", status.Experiment), zap.Error(err))
 		}
-		d := s.Revisions.Live.Current().Serving.Find(status.Experiment)
+		d = s.Revisions.Live.Current().Serving.Find(status.Experiment)
 		status.Stopped = slices.DeleteFunc(slices.Clone(status.Harmful), func(name string) bool { return isServed(d, name) })
 		running = append(running, status)
 	}

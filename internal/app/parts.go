@@ -15,7 +15,7 @@ import (
 var (
 	IngestParts  = []Part{Ingest}
 	LearnerParts = []Part{Declare, Learner, Training, Forecasts, Privacy}
-	ReportParts  = []Part{Queries, Reporting, Editing, Models, Web}
+	ReportParts  = []Part{Queries, Reporting, Alerting, Editing, Models, Web}
 	AllParts     = slices.Concat(IngestParts, LearnerParts, ReportParts)
 )
 

@@ -33,6 +33,7 @@ type Listing struct {
 	Headline string   `json:"headline"`
 	Summary  string   `json:"summary"`
 	Harmed   []string `json:"harmed"`
+	Alarms
 	// Tone is the colour of the headline.
 	Tone       display.Tone `json:"tone"`
 	ComputedAt *time.Time   `json:"computed_at"`
@@ -46,7 +47,7 @@ func newListing(id string, r *Report, refusal error) Listing {
 		return Listing{Experiment: id, Outcome: string(analysis.Withheld), Headline: refusal.Error(), Summary: refusal.Error(), Harmed: []string{}, Tone: display.Doubt}
 	}
 	v := r.Verdict
-	return Listing{Experiment: id, Days: int64(r.Days), Outcome: string(v.Outcome), Headline: v.Headline, Summary: v.Summary, Harmed: v.Harmed, Tone: r.headlineTone()}
+	return Listing{Experiment: id, Days: int64(r.Days), Outcome: string(v.Outcome), Headline: v.Headline, Summary: v.Summary, Harmed: v.Harmed, Alarms: r.alarms(), Tone: r.headlineTone()}
 }
 
 // ListSQL gives the stored part of each Listing.

@@ -1,7 +1,6 @@
 package report
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -382,9 +381,6 @@ func (r *refresh) measureAndStore(ctx context.Context, jobs []*job) error {
 		return nil
 	}
 	for i, j := range jobs {
-		if hook := r.service.OnRefresh; err == nil && hook != nil && j.report != nil {
-			hook(ctx, cmp.Or(r.stored[j.id], new(storedReport)).Listing, j.report)
-		}
 		r.stored[j.id] = reports[i]
 	}
 	return err

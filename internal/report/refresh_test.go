@@ -96,12 +96,6 @@ func TestOnlyThePlayersWhoChangedAreStoredAgain(t *testing.T) {
 func TestTheListFollowsARampAStopAndAWinner(t *testing.T) {
 	const three = "variants: [{name: control}, {name: good}, {name: bad, stopped: %v}]"
 	w := newWorld(t)
-	var hooked []string
-	w.reports.OnRefresh = func(_ context.Context, before report.Listing, r *report.Report) {
-		if before.Outcome != string(r.Verdict.Outcome) && r.Experiment == "e" {
-			hooked = append(hooked, before.Outcome+">"+string(r.Verdict.Outcome))
-		}
-	}
 	for i, step := range []struct{ settings, want string }{
 		{"traffic: 10%, " + fmt.Sprintf(three, false), "e running 0 too_early"},
 		{fmt.Sprintf(three, true), "e running 150 better bad is stopped."},
@@ -117,9 +111,6 @@ func TestTheListFollowsARampAStopAndAWinner(t *testing.T) {
 				w.enrol(variant, 50, 0, gold(amount))
 			}
 		}
-	}
-	if got := strings.Join(hooked, " "); got != ">too_early too_early>better" {
-		t.Errorf("the hook saw %s", got)
 	}
 }
 

@@ -28,10 +28,6 @@ const maxBuilds = 2
 
 // Service computes reports, and keeps the default one of each experiment stored. Those follow the logged config.
 type Service struct {
-	// OnRefresh, unless nil, is called with each report that has been stored, and what the one before it said. Set it before
-	// any other use. Several processes may each store the same change, and the call must not ask the service for a report.
-	OnRefresh func(ctx context.Context, before Listing, r *Report)
-
 	store   *pipeline.Store
 	logger  *zap.Logger
 	stories stories

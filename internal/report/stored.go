@@ -32,6 +32,8 @@ type basis struct {
 	// Configs is the stamp of all the logged configs, and Design the digest of what they say of this experiment.
 	Configs uint64 `json:"configs"`
 	Design  uint64 `json:"design"`
+	// From is when events begin to count.
+	From time.Time `json:"from"`
 	// Until is the time from which no event can change the report, and Expires when time alone may have.
 	Until   int64     `json:"until"`
 	Expires time.Time `json:"expires"`
@@ -53,6 +55,7 @@ func (b basis) completed(t *task, now time.Time) basis {
 		}
 	}
 	w := t.design.Window()
+	b.From = w.From
 	for _, at := range []time.Time{w.From, w.Until, w.Until.Add(analysis.ProvisionalFor)} {
 		expire(at)
 	}
