@@ -100,11 +100,14 @@ func BenchmarkSmallReports(b *testing.B) {
 		d := newDatabase(b)
 		yaml := []string{"experiments:"}
 		for i := range experiments {
-			yaml = append(yaml, fmt.Sprintf("- {id: e%d, variants: [{name: random}, {name: adaptive}]}", i))
+			yaml = append(yaml, fmt.Sprintf("- {id: e%d, variants: [{name: a}, {name: b}]}", i))
 		}
 		d.declare(time.Date(2025, 1, 1, 0, 0, 0, 0, time.UTC), strings.Join(yaml, "\n"))
 		d.insert(telemetry(20*players*experiments, players*experiments, func(n int, line []byte) []byte {
-			return bytes.Replace(line, []byte(`"`+Experiment+`"`), fmt.Appendf(nil, `"e%d"`, n%experiments), 1)
+			if n < players*experiments {
+				line = []byte(strings.NewReplacer(`"`+Experiment+`"`, fmt.Sprintf(`"e%d"`, n%experiments), "random", "a", "adaptive", "b").Replace(string(line)))
+			}
+			return line
 		}))
 		d.reduce()
 		d.merge(facts.Tables...)
