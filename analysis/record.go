@@ -27,6 +27,7 @@ type Recorder struct {
 	shapes  []metric.Window
 	sheets  []sheet
 	earlier sheet
+	columns map[valueKey]*column
 	players []*Player
 	// queries are what the metrics that are written in SQL wait for.
 	queries []Query
@@ -37,7 +38,7 @@ type Recorder struct {
 
 // NewRecorder returns a recorder for the players that Settle last returned.
 func (s *Study) NewRecorder(now int64) *Recorder {
-	r := &Recorder{study: s, now: now, measurer: s.metrics.NewMeasurer(), earlier: sheet{}}
+	r := &Recorder{study: s, now: now, measurer: s.metrics.NewMeasurer(), earlier: sheet{}, columns: map[valueKey]*column{}}
 	r.hasSQL = slices.ContainsFunc(s.metrics.All(), func(m *metric.Metric) bool { return m.SQL != "" })
 	for _, w := range s.windows {
 		var shape metric.Window
@@ -104,7 +105,7 @@ func (r *Recorder) Record(p *Player, h *metric.History) {
 			r.recordDetails(into, row, measured)
 		}
 		for j := range measured.Values {
-			recordValue(into, row, &measured.Values[j])
+			r.recordValue(into, min(i, len(r.sheets)), row, &measured.Values[j])
 		}
 		if r.hasSQL {
 			r.queries = append(r.queries, newQuery(p, h, w, into, row))
@@ -120,7 +121,8 @@ func aboutIf(boolean bool) about {
 	return 0
 }
 
-func recordValue(into sheet, row int32, v *metric.Value) {
+// recordValue takes the sheet of the nth window.
+func (r *Recorder) recordValue(into sheet, n int, row int32, v *metric.Value) {
 	m := v.Metric
 	switch {
 	case m.Kind == metric.Percentile:
@@ -130,8 +132,20 @@ func recordValue(into sheet, row int32, v *metric.Value) {
 		}
 	case m.Kind == metric.Ratio || math.IsNaN(v.Number): // a ratio is made of its parts
 	case v.Number != 0 || m.Sent() || !m.ZeroIfAbsent(false):
-		into.column(subject{about: aboutNumber + aboutIf(v.Boolean), name: m.Name}).add(row, v.Number)
+		key := valueKey{m, 2*n + int(aboutIf(v.Boolean))}
+		c := r.columns[key]
+		if c == nil {
+			c = into.column(subject{about: aboutNumber + aboutIf(v.Boolean), name: m.Name})
+			r.columns[key] = c
+		}
+		c.add(row, v.Number)
 	}
+}
+
+// A valueKey finds the column of a metric's values, which is quicker than by its name.
+type valueKey struct {
+	metric *metric.Metric
+	place  int
 }
 
 // recordDetails keeps what the report says besides the metrics' values.

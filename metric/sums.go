@@ -1,6 +1,9 @@
 package metric
 
-import "slices"
+import (
+	"math/bits"
+	"slices"
+)
 
 // Sums is a person's tallies in one window, added up.
 type Sums struct {
@@ -14,8 +17,11 @@ type Sums struct {
 	stretches []Stretch
 	totals    [Kinds]float64
 	quests    []uint32
-	// places finds a tally in a long list of Named.
+	// byKind has the places in Named of the first few tallies of each kind, and places those of the rest.
+	byKind [Kinds][]int
 	places map[subject]int
+	// met is a hash table of quests.
+	met []uint32
 }
 
 type subject struct {
@@ -28,9 +34,19 @@ func (s *Sums) Of(what Counted) float64 { return s.totals[what] }
 
 // Variety counts the different quests that were shown.
 func (s *Sums) Variety() int {
-	slices.Sort(s.quests)
-	s.quests = slices.Compact(s.quests)
-	return len(s.quests)
+	size := 2 << bits.Len(uint(len(s.quests)))
+	s.met = append(s.met[:0], make([]uint32, size)...)
+	variety := 0
+	for _, quest := range s.quests { // none of which is 0
+		i := int(quest) & (size - 1)
+		for s.met[i] != 0 && s.met[i] != quest {
+			i = (i + 1) & (size - 1)
+		}
+		if s.met[i] == 0 {
+			s.met[i], variety = quest, variety+1
+		}
+	}
+	return variety
 }
 
 // PlayedOnDay reports whether the person played on the nth day after their start, which is known only if the window holds all
@@ -67,7 +83,10 @@ func (s *Sums) LongestSession() (length int64) {
 // add replaces the sums with those of some blocks.
 func (s *Sums) add(blocks []Block, stretches []Stretch, w *Window) {
 	clear(s.places)
-	*s = Sums{Named: s.Named[:0], Feedback: s.Feedback[:0], quests: s.quests[:0], places: s.places, window: w, stretches: stretches}
+	for what := range s.byKind {
+		s.byKind[what] = s.byKind[what][:0]
+	}
+	s.Named, s.Feedback, s.quests, s.totals, s.window, s.stretches = s.Named[:0], s.Feedback[:0], s.quests[:0], [Kinds]float64{}, w, stretches
 	s.addBlocks(blocks)
 }
 
@@ -109,24 +128,27 @@ func (s *Sums) addWhole(b *Block) {
 			sum := s.named(Flag, t.Name)
 			sum.What = Number
 			sum.Add(t)
-		case t.What >= Shown:
+		case t.Count > 0:
 			s.named(t.What, t.Name).Add(t)
+		case t.What >= Shown:
+			s.named(t.What, t.Name).Sum += t.Sum
 		}
 	}
 }
 
 // named returns the sum of one subject. A Flag's may have become a Number's.
 func (s *Sums) named(what Counted, name string) *Tally {
-	const fewest = 32 // that are quicker to find in a map
-	for i := range s.Named[:min(len(s.Named), fewest)] {
-		if t := &s.Named[i]; (t.What == what || t.What == Number && what == Flag) && t.Name == name {
-			return t
-		}
-	}
-	if len(s.Named) >= fewest {
-		if i, known := s.places[subject{what, name}]; known {
+	const few = 16 // that are quicker to search than to look up
+	for _, i := range s.byKind[what] {
+		if s.Named[i].Name == name {
 			return &s.Named[i]
 		}
+	}
+	if len(s.byKind[what]) < few {
+		s.byKind[what] = append(s.byKind[what], len(s.Named))
+	} else if i, known := s.places[subject{what, name}]; known {
+		return &s.Named[i]
+	} else {
 		if s.places == nil {
 			s.places = map[subject]int{}
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/apache/arrow/go/v15/arrow"
 	"github.com/apache/arrow/go/v15/arrow/array"
 	"github.com/apache/arrow/go/v15/arrow/ipc"
+	"github.com/apache/arrow/go/v15/arrow/memory"
 )
 
 // InsertArrow durably stores records of one schema, whose fields are named after a table's columns.
@@ -52,12 +53,17 @@ func writeArrow(w io.Writer, records []arrow.Record) error {
 
 // QueryArrow streams a query's result to visit. A record is valid only during the call, unless it is retained.
 func (s *Store) QueryArrow(ctx context.Context, visit func(arrow.Record) error, query string, args ...any) error {
+	return s.QueryArrowIn(ctx, memory.DefaultAllocator, visit, query, args...)
+}
+
+// QueryArrowIn is QueryArrow with the records in some memory.
+func (s *Store) QueryArrowIn(ctx context.Context, room memory.Allocator, visit func(arrow.Record) error, query string, args ...any) error {
 	result, err := s.QueryFormat(ctx, "ArrowStream", query, args...)
 	if err != nil {
 		return err
 	}
 	defer result.Close()
-	records, err := ipc.NewReader(result)
+	records, err := ipc.NewReader(result, ipc.WithAllocator(room))
 	if err != nil {
 		return err
 	}

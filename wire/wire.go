@@ -136,6 +136,11 @@ func (r *Reader) Len() int { return r.Count(len(r.data)) }
 
 // Int reads a signed number.
 func (r *Reader) Int() int64 {
+	if len(r.data) > 0 && r.data[0] < 0x80 {
+		n := int64(r.data[0])
+		r.data = r.data[1:]
+		return n>>1 ^ -(n & 1)
+	}
 	n, size := binary.Varint([]byte(r.peek()))
 	if size <= 0 {
 		r.Fail()

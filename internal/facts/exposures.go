@@ -40,7 +40,7 @@ func (s *State) ReadExposures(ctx context.Context, experiments []string, among [
 					toUInt8(if(from_table, 3, toInt8(answer))) AS kind, toUInt8(source) AS origin, from_game, seen_before,
 					numbers.name, numbers.value, numbers.boolean, traits.name, traits.value
 				FROM `+exposureTable+` FINAL
-				WHERE experiment IN {experiments:Array(String)}`+where+plainArrow, append(args, clickhouse.Named("experiments", listed))...)
+				WHERE experiment IN {experiments:Array(String)}`+where+plainArrow+", max_block_size = 4096", append(args, clickhouse.Named("experiments", listed))...)
 			if err != nil {
 				return fmt.Errorf("read who was assigned: %w", err)
 			}

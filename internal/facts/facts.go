@@ -19,7 +19,7 @@ import (
 
 const (
 	pageTable     = "page_facts"
-	dayTable      = "day_facts"
+	weekTable     = "week_facts"
 	exposureTable = "exposure_facts"
 	sealedTable   = "sealed_facts"
 	// PlayerTable is filled by the refresh of reports.
@@ -27,10 +27,10 @@ const (
 )
 
 // PersonalTables lists the tables that are made from events, and name players.
-var PersonalTables = []string{pageTable, dayTable, exposureTable, "alias_facts", sealedTable, PlayerTable}
+var PersonalTables = []string{pageTable, weekTable, exposureTable, "alias_facts", sealedTable, PlayerTable}
 
 // Tables lists the tables that the reducer writes. All can be made again from the stored and the sealed events, after a Reset.
-var Tables = []string{pageTable, dayTable, exposureTable, "alias_facts", "fact_progress"}
+var Tables = []string{pageTable, weekTable, exposureTable, "alias_facts", "fact_progress"}
 
 // Reset makes the reducers compute everything again. The facts stay readable meanwhile.
 func Reset(ctx context.Context, store *pipeline.Store) error {

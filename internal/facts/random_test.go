@@ -117,7 +117,7 @@ func (b *book) fold(start history.Start, since int64) error {
 	return new(history.Folder).Fold(start, read, func(p *history.Page) {
 		var text strings.Builder
 		fmt.Fprintln(&text, p.Number, p.Events, p.First, p.Last, p.Replaces, p.Stretches)
-		for _, row := range p.Days {
+		for _, row := range p.Weeks {
 			fmt.Fprintf(&text, "%s %d %x %x\n", row.Type, row.Day, row.Totals, row.Details)
 		}
 		for _, o := range p.Offers {
@@ -238,6 +238,8 @@ func TestFactsEqualARebuildAfterRepeatsLateEventsAndCrashes(t *testing.T) {
 	w.selects("SELECT countIf(id != player) > 1 FROM people", "1")
 
 	// The tallies and the offers must tell the same story.
+	w.same("funnels", w.rows("SELECT quest, quest_type, board, shown, accepted, submitted, expired FROM quest_funnels ORDER BY ALL"), w.rows(`
+		SELECT quest, quest_type, board, count(), countIf(fate != 'ignored'), countIf(fate = 'submitted'), countIf(fate = 'expired') FROM quest_offers GROUP BY ALL ORDER BY ALL`))
 	for i := range 24 {
 		w.send(fmt.Sprint("p", i), -1000*day, "assignment", "'experiment':'all','variant':'a'")
 	}

@@ -19,10 +19,14 @@ import (
 	"github.com/questlog/questlog/internal/facts/packed"
 	"github.com/questlog/questlog/metric"
 	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/rows"
 )
 
 // plainArrow ends a query whose result is large, and not worth compressing on its way.
 const plainArrow = " SETTINGS output_format_arrow_compression_method = 'none'"
+
+// inSmallBlocks follows plainArrow in a query that runs beside others. It keeps the rows in the processor's cache on their way.
+const inSmallBlocks = ", max_threads = 1, max_block_size = 2048, optimize_move_to_prewhere = 0"
 
 // InRanges calls read with runs of some people, who are in order, side by side. Each run is few enough for one query.
 func InRanges(ctx context.Context, people []string, read func(ctx context.Context, first int, people []string) error) error {
@@ -39,7 +43,7 @@ func InRanges(ctx context.Context, people []string, read func(ctx context.Contex
 
 // A Selection is the part of some people's histories that is to be read.
 type Selection struct {
-	// Span must hold every window that will be measured. Whole days are read.
+	// Span must hold every window that will be measured. Whole weeks are read.
 	metric.Span
 	Needs metric.Needs
 	// Windows returns those of the nth person. The blocks that they cut are read with their Details, and if it is nil all are.
@@ -75,18 +79,18 @@ type reading struct {
 	// types starts with the empty one, for tallies.
 	types []string
 	// rows has each person's, and sealed those of their sealed events.
-	rows    [][]storedDay
+	rows    [][]storedWeek
 	sealed  [][]history.SealedRow
 	records []arrow.Record
-	// cutDays are those whose details are needed.
-	cutDays map[int64]bool
+	// cutWeeks are those whose details are needed.
+	cutWeeks map[int64]bool
 
 	person   packed.Person
 	unpacker packed.Reader
 }
 
-// storedDay is a row of day_facts.
-type storedDay struct {
+// storedWeek is a row of week_facts.
+type storedWeek struct {
 	// kind is the place of its type.
 	kind, day, page int32
 	version         uint64
@@ -111,9 +115,14 @@ func (r *reading) readTotals(ctx context.Context, visit func(int, *metric.Histor
 	}
 	days := `day <= {last:Int64} AND (day >= {first:Int64} OR day = ` + fmt.Sprint(personDay) + ` OR type IN {from_first:Array(String)})`
 	args := []any{
-		clickhouse.Named("first", packed.DayOf(r.From)), clickhouse.Named("last", max(packed.DayOf(r.Until-1), personDay)), clickhouse.Named("from_first", fromFirst),
+		clickhouse.Named("first", packed.WeekOf(r.From)), clickhouse.Named("last", max(packed.DayOf(r.Until-1), personDay)), clickhouse.Named("from_first", fromFirst),
 	}
-	r.rows, r.cutDays = make([][]storedDay, len(r.people)), map[int64]bool{}
+	r.rows, r.cutWeeks = make([][]storedWeek, len(r.people)), map[int64]bool{}
+	const usual = 6
+	room := make([]storedWeek, usual*len(r.people))
+	for n := range r.rows {
+		r.rows[n] = room[usual*n : usual*n : usual*(n+1)]
+	}
 	tallies := map[bool]string{true: "details", false: "''"}[r.Windows == nil]
 	if err := r.fetch(ctx, r.people, r.rows, "totals", tallies, "type = '' AND "+days, args...); err != nil {
 		return nil, err
@@ -152,14 +161,14 @@ func (r *reading) readDetails(ctx context.Context, waiting []int, visit func(int
 	for i, n := range waiting {
 		people[i] = r.people[n]
 	}
-	found := make([][]storedDay, len(people))
-	if err := r.fetch(ctx, people, found, "''", "details", "type = '' AND day IN {days:Array(Int64)}", clickhouse.Named("days", slices.Sorted(maps.Keys(r.cutDays)))); err != nil {
+	found := make([][]storedWeek, len(people))
+	if err := r.fetch(ctx, people, found, "''", "details", "type = '' AND day IN {days:Array(Int64)}", clickhouse.Named("days", slices.Sorted(maps.Keys(r.cutWeeks)))); err != nil {
 		return err
 	}
 	var changed []int
 	for i, n := range waiting {
 		for _, row := range found[i] {
-			if at, known := slices.BinarySearchFunc(r.rows[n], row, compareDays); known {
+			if at, known := slices.BinarySearchFunc(r.rows[n], row, compareWeeks); known {
 				r.rows[n][at].details, r.rows[n][at].detailed = row.details, true
 			}
 		}
@@ -179,12 +188,12 @@ func (r *reading) readDetails(ctx context.Context, waiting []int, visit func(int
 }
 
 // fetch appends to each person's rows, of any version. It takes SQL for two columns, and for the rows.
-func (r *reading) fetch(ctx context.Context, people []string, into [][]storedDay, totals, details, where string, args ...any) error {
+func (r *reading) fetch(ctx context.Context, people []string, into [][]storedWeek, totals, details, where string, args ...any) error {
 	places := make(map[string]int, len(people))
 	for n, id := range people {
 		places[id] = n
 	}
-	return r.store.QueryArrow(ctx, func(record arrow.Record) error {
+	return r.store.QueryArrowIn(ctx, rows.Reused, func(record arrow.Record) error {
 		record.Retain()
 		r.records = append(r.records, record)
 		var (
@@ -193,18 +202,21 @@ func (r *reading) fetch(ctx context.Context, people []string, into [][]storedDay
 			page            = pipeline.Column[*array.Uint32](record, "page").Uint32Values()
 			first, second   = pipeline.Column[*array.String](record, "its_totals"), pipeline.Column[*array.String](record, "its_details")
 		)
+		n := 0
 		for i := range day {
-			n := places[player.Value(i)]
-			into[n] = append(into[n], storedDay{kind[i], day[i], int32(page[i]), version[i], first.Value(i), second.Value(i), details != "''"})
+			if i == 0 || player.Value(i) != people[n] {
+				n = places[player.Value(i)]
+			}
+			into[n] = append(into[n], storedWeek{kind[i], day[i], int32(page[i]), version[i], first.Value(i), second.Value(i), details != "''"})
 		}
 		return nil
 	}, `SELECT player, toInt32(indexOf({types:Array(String)}, type) - 1) AS kind, day, page, version, `+totals+` AS its_totals, `+details+` AS its_details
-		FROM `+dayTable+` WHERE player IN {people:Array(String)} AND `+where+plainArrow,
+		FROM `+weekTable+` WHERE player IN {people:Array(String)} AND `+where+plainArrow+inSmallBlocks,
 		append(slices.Clip(args), clickhouse.Named("types", r.types), clickhouse.Named("people", people))...)
 }
 
-// compareDays puts the latest version of a row first.
-func compareDays(a, b storedDay) int {
+// compareWeeks puts the latest version of a row first.
+func compareWeeks(a, b storedWeek) int {
 	if a.kind != b.kind || a.day != b.day {
 		return cmp.Or(cmp.Compare(a.kind, b.kind), cmp.Compare(a.day, b.day))
 	}
@@ -212,17 +224,17 @@ func compareDays(a, b storedDay) int {
 }
 
 // inUse returns a person's rows in order, without the old ones. The first is their packed.Person.
-func (r *reading) inUse(n int) ([]storedDay, error) {
+func (r *reading) inUse(n int) ([]storedWeek, error) {
 	rows := r.rows[n]
-	slices.SortFunc(rows, compareDays)
+	slices.SortFunc(rows, compareWeeks)
 	if len(rows) == 0 || rows[0].day != personDay {
 		return nil, nil
 	}
 	if err := r.person.Read(r.people[n], rows[0].version, rows[0].totals); err != nil {
 		return nil, err
 	}
-	rows = slices.CompactFunc(rows, func(a, b storedDay) bool { return a.kind == b.kind && a.day == b.day && a.page == b.page })
-	return slices.DeleteFunc(rows, func(row storedDay) bool { return row.day != personDay && !r.person.InUse(int(row.page), row.version) }), nil
+	rows = slices.CompactFunc(rows, func(a, b storedWeek) bool { return a.kind == b.kind && a.day == b.day && a.page == b.page })
+	return slices.DeleteFunc(rows, func(row storedWeek) bool { return row.day != personDay && !r.person.InUse(int(row.page), row.version) }), nil
 }
 
 // unpack makes a person's history, and reports whether it has all the details that their windows need.
@@ -250,7 +262,7 @@ func (r *reading) unpack(n int) (whole bool, err error) {
 		}
 		for i := first; i < len(u.Blocks); i++ {
 			if wanted(&u.Blocks[i]) {
-				whole, r.cutDays[day] = false, true
+				whole, r.cutWeeks[day] = false, true
 			}
 		}
 	}
@@ -294,7 +306,7 @@ func (s *State) ChangedSince(ctx context.Context, version uint64) (people []Pers
 			people = append(people, p)
 		}
 		return nil
-	}, `SELECT player, version, totals FROM `+dayTable+`
+	}, `SELECT player, version, totals FROM `+weekTable+`
 		WHERE type = '' AND day = `+fmt.Sprint(personDay)+` AND version > {version:UInt64}
 		ORDER BY player, version DESC`+plainArrow, clickhouse.Named("version", version))
 	if err != nil {

@@ -36,7 +36,7 @@ var sealedColumns = []rows.Column[sealedRow]{
 	rows.Text("events", func(r *sealedRow) string { return r.Events }),
 }
 
-// Seal makes sure that the facts never again need the stored events from before a day, which is given by any time in it. It returns
+// Seal makes sure that the facts never again need the stored events from before a packed.Week, which is given by any time in it. It returns
 // a condition in SQL on event_log for the events that may then be deleted. Aliases and Questlog's own events are never among them.
 //
 // A bound never moves back. An older event that is stored later is folded as usual, and metrics that read events
@@ -47,7 +47,7 @@ func (r *Reducer) Seal(ctx context.Context, before time.Time) (sealed string, er
 	if err != nil {
 		return "", err
 	}
-	bound := max(packed.DayOf(before.UnixMilli())*metric.Day, all.sealedBefore)
+	bound := max(packed.WeekOf(before.UnixMilli())*metric.Day, all.sealedBefore)
 	// Only what the facts have is sealed, so that nothing goes that a pass has yet to see.
 	p := &pass{Reducer: r, all: all, progress: progress{Version: uint64(time.Now().UnixNano())}}
 	for partition := range all.of(0).Done {
@@ -80,7 +80,7 @@ func (r *Reducer) Seal(ctx context.Context, before time.Time) (sealed string, er
 // dropUnsealed deletes the facts that sealed events take the place of. A fold that finds no checkpoint starts from the first event.
 func (r *Reducer) dropUnsealed(ctx context.Context, bound int64) error {
 	for _, statement := range []string{
-		fmt.Sprintf("ALTER TABLE %s DELETE WHERE type != '' AND day < %d", dayTable, packed.DayOf(bound)),
+		fmt.Sprintf("ALTER TABLE %s DELETE WHERE type != '' AND day < %d", weekTable, packed.DayOf(bound)),
 		fmt.Sprintf("ALTER TABLE %s UPDATE checkpoint = '' WHERE toUnixTimestamp64Milli(last_at) < %d AND checkpoint != ''", pageTable, bound),
 	} {
 		if err := r.store.Exec(ctx, statement+" SETTINGS mutations_sync = 2"); err != nil {

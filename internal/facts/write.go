@@ -62,6 +62,12 @@ var pageColumns = slices.Concat(
 		rows.Integer("page", func(b *history.BoardRow) int64 { return int64(b.Page) }),
 		rows.Unsigned("key", func(b *history.BoardRow) uint64 { return uint64(b.Place) }),
 	),
+	rows.Nested("fates", func(r *pageRow) []history.FateCount { return r.fact.Fates },
+		rows.Text("quest", func(c *history.FateCount) string { return string(c.Quest) + "\x00" + string(c.Type) + "\x00" + c.Board }),
+		rows.Enum("fate", func(c *history.FateCount) int8 { return int8(c.Fate) }),
+		rows.Integer("offers", func(c *history.FateCount) int64 { return int64(c.Offers) }),
+		rows.Moment("last_at", func(c *history.FateCount) int64 { return c.Last }),
+	),
 	rows.Nested("stretches", func(r *pageRow) []history.Stretch { return r.fact.Stretches },
 		rows.Integer("number", func(s *history.Stretch) int64 { return int64(s.Number) }),
 		rows.Text("session", func(s *history.Stretch) string { return s.Session }),
@@ -120,25 +126,25 @@ func contextJSON(r *exposureRow) string {
 	return string(data)
 }
 
-// dayRow is a part of a page or, on personDay, a packed.Person.
-type dayRow struct {
+// weekRow is a part of a page or, on personDay, a packed.Person.
+type weekRow struct {
 	*job
 	version uint64
 	page    int
-	*history.DayRow
+	*history.WeekRow
 }
 
 const personDay = math.MinInt32
 
-var dayColumns = []rows.Column[dayRow]{
-	rows.Text("type", func(r *dayRow) string { return string(r.Type) }),
-	rows.Integer("day", func(r *dayRow) int64 { return r.Day }),
-	rows.Text("player", func(r *dayRow) string { return r.player }),
-	rows.Integer("page", func(r *dayRow) int64 { return int64(r.page) }),
-	rows.Unsigned("version", func(r *dayRow) uint64 { return r.version }),
-	rows.Moment("erased_at", func(r *dayRow) int64 { return r.erasedAt }),
-	rows.Bytes("totals", func(r *dayRow) []byte { return r.Totals }),
-	rows.Bytes("details", func(r *dayRow) []byte { return r.Details }),
+var weekColumns = []rows.Column[weekRow]{
+	rows.Text("type", func(r *weekRow) string { return string(r.Type) }),
+	rows.Integer("day", func(r *weekRow) int64 { return r.Day }),
+	rows.Text("player", func(r *weekRow) string { return r.player }),
+	rows.Integer("page", func(r *weekRow) int64 { return int64(r.page) }),
+	rows.Unsigned("version", func(r *weekRow) uint64 { return r.version }),
+	rows.Moment("erased_at", func(r *weekRow) int64 { return r.erasedAt }),
+	rows.Bytes("totals", func(r *weekRow) []byte { return r.Totals }),
+	rows.Bytes("details", func(r *weekRow) []byte { return r.Details }),
 }
 
 // writer folds people, and gathers their rows.
@@ -146,17 +152,17 @@ type writer struct {
 	version   uint64
 	folder    history.Folder
 	pages     *rows.Batch[pageRow]
-	days      *rows.Batch[dayRow]
+	weeks     *rows.Batch[weekRow]
 	exposures *rows.Batch[exposureRow]
-	// dayRows and exposureRows are a page's.
-	dayRows      []dayRow
+	// weekRows and exposureRows are a page's.
+	weekRows     []weekRow
 	exposureRows []exposureRow
 }
 
 func newWriter(version uint64, all *generation) *writer {
 	return &writer{
 		version: version, folder: history.Folder{Passive: all.start.Passive, SealedBefore: all.sealedBefore},
-		pages: rows.NewBatch(pageTable, pageColumns), days: rows.NewBatch(dayTable, dayColumns), exposures: rows.NewBatch(exposureTable, exposureColumns),
+		pages: rows.NewBatch(pageTable, pageColumns), weeks: rows.NewBatch(weekTable, weekColumns), exposures: rows.NewBatch(exposureTable, exposureColumns),
 	}
 }
 
@@ -164,15 +170,15 @@ func newWriter(version uint64, all *generation) *writer {
 func (w *writer) fold(j *job, all []history.Event) error {
 	person := packed.Person{IDs: j.ids, Pages: slices.Clip(j.versions[:j.start.Number])}
 	err := w.folder.Fold(j.start, all, func(page *history.Page) {
-		w.dayRows, w.exposureRows, person.Pages = w.dayRows[:0], w.exposureRows[:0], append(person.Pages, packed.Page{Version: w.version, Day: packed.DayOf(page.First)})
-		for i := range page.Days {
-			w.dayRows = append(w.dayRows, dayRow{j, w.version, page.Number, &page.Days[i]})
+		w.weekRows, w.exposureRows, person.Pages = w.weekRows[:0], w.exposureRows[:0], append(person.Pages, packed.Page{Version: w.version, Day: packed.DayOf(page.First)})
+		for i := range page.Weeks {
+			w.weekRows = append(w.weekRows, weekRow{j, w.version, page.Number, &page.Weeks[i]})
 		}
 		for i := range page.Exposures {
 			w.exposureRows = append(w.exposureRows, exposureRow{j, w.version, &page.Exposures[i]})
 		}
 		w.pages.Add(pageRow{j, w.version, page})
-		w.days.Add(w.dayRows...)
+		w.weeks.Add(w.weekRows...)
 		w.exposures.Add(w.exposureRows...)
 	})
 	if err != nil {
@@ -184,7 +190,7 @@ func (w *writer) fold(j *job, all []history.Event) error {
 	for number := len(person.Pages); number < j.pages; number++ {
 		w.pages.Add(pageRow{j, w.version, &history.Page{Outline: history.Outline{Number: number}}})
 	}
-	w.days.Add(dayRow{j, w.version, 0, &history.DayRow{Day: personDay, Totals: person.Bytes(w.version)}})
+	w.weeks.Add(weekRow{j, w.version, 0, &history.WeekRow{Day: personDay, Totals: person.Bytes(w.version)}})
 	return nil
 }
 
@@ -192,7 +198,7 @@ func (w *writer) fold(j *job, all []history.Event) error {
 func (w *writer) store(ctx context.Context, store *pipeline.Store) error {
 	var first errgroup.Group
 	first.Go(func() error { return w.exposures.Store(ctx, store) })
-	first.Go(func() error { return w.days.Store(ctx, store) })
+	first.Go(func() error { return w.weeks.Store(ctx, store) })
 	err := first.Wait()
 	if err == nil {
 		err = w.pages.Store(ctx, store)

@@ -101,15 +101,15 @@ func (w *playerWriter) readDigests(ctx context.Context, experiments []string) (m
 // write gathers the rows of an experiment's table that have changed, and returns the players who are gone. With stored it
 // goes by those digests. Otherwise each player knows theirs, and removed lists those who may be gone.
 func (w *playerWriter) write(ctx context.Context, id string, t *analysis.Table, stored map[string]uint64, removed []string) (gone []string, err error) {
+	expected := max(len(t.Rows)-len(stored), 0)
 	if stored == nil {
-		stored = map[string]uint64{}
+		expected, stored = len(removed), map[string]uint64{}
 		for _, player := range removed {
 			stored[player] = 1
 		}
 	}
 	// placeOf finds each row among those that have changed, from 1.
-	var changed []playerRow
-	placeOf := make([]int32, len(t.Rows))
+	changed, placeOf := make([]playerRow, 0, expected), make([]int32, len(t.Rows))
 	for i, digest := range digestsOf(t) {
 		row := t.Rows[i]
 		if row.Stored == 0 {
@@ -134,6 +134,9 @@ func (w *playerWriter) write(ctx context.Context, id string, t *analysis.Table, 
 		number        float64
 	}
 	parts := make([][]value, (len(changed)+rowsAtOnce-1)/rowsAtOnce)
+	for i := range parts {
+		parts[i] = make([]value, 0, min(len(changed), rowsAtOnce)*min(len(t.Metrics), 20))
+	}
 	for i, name := range t.Metrics {
 		for row, number := range t.Values(name) {
 			if place := placeOf[row] - 1; place >= 0 {
@@ -147,7 +150,7 @@ func (w *playerWriter) write(ctx context.Context, id string, t *analysis.Table, 
 		})
 	}
 	for i, values := range parts {
-		part, counts, room := changed[i*rowsAtOnce:min((i+1)*rowsAtOnce, len(changed))], make([]int, rowsAtOnce), make([]analysis.Number, len(values))
+		part, counts, room := changed[i*rowsAtOnce:min((i+1)*rowsAtOnce, len(changed))], make([]int, min(len(changed), rowsAtOnce)), make([]analysis.Number, len(values))
 		for _, v := range values {
 			counts[v.place]++
 		}

@@ -18,8 +18,9 @@ import (
 )
 
 const (
-	// pollEvery is how often Run looks for new facts and configs.
-	pollEvery = 500 * time.Millisecond
+	// pollEvery is how often Run looks for new facts and configs, and recheckEvery how often for reports that time alone has changed.
+	pollEvery    = 500 * time.Millisecond
+	recheckEvery = 10 * time.Second
 	// restFactor times the duration of a refresh passes before new facts bring the next, up to longestRest. A new config does not wait.
 	restFactor  = 9
 	longestRest = 10 * time.Minute
@@ -37,11 +38,14 @@ func (s *Service) Run(ctx context.Context) error {
 		return err
 	}
 	var rested, thinned time.Time
-	for stamp := uint64(0); pipeline.Sleep(ctx, pollEvery) == nil; {
+	for last := (basis{}); pipeline.Sleep(ctx, pollEvery) == nil; {
 		started := time.Now()
-		configs, err := readStamp(ctx, s.store)
-		if err == nil && (configs != stamp || started.After(rested)) {
-			stamp, err = configs, s.Refresh(ctx)
+		seen, err := s.glance(ctx)
+		due := seen.Facts != last.Facts || started.After(last.Expires)
+		if err == nil && (seen.Configs != last.Configs || due && started.After(rested)) {
+			if err = s.Refresh(ctx); err == nil {
+				last = basis{Facts: seen.Facts, Configs: seen.Configs, Expires: started.Add(recheckEvery)}
+			}
 			rested = time.Now().Add(min(restFactor*time.Since(started), longestRest))
 		}
 		if err == nil && time.Since(thinned) >= thinEvery {

@@ -14,7 +14,6 @@ import (
 
 	"github.com/ClickHouse/clickhouse-go/v2"
 	"go.uber.org/zap"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/questlog/questlog/analysis"
 	"github.com/questlog/questlog/internal/app/httpapi"
@@ -42,10 +41,10 @@ type Service struct {
 	leftOut    basis
 	leftOutAt  time.Time
 	// took is how long the last refresh that had work took.
-	took atomic.Int64
+	took    atomic.Int64
+	designs atomic.Pointer[designs]
 
 	mu       sync.Mutex
-	designs  *designs
 	kept     map[string]*kept
 	keptSize int
 }
@@ -119,29 +118,35 @@ func (s *Service) forgetOldest(spared *kept) {
 func (s *Service) begin(ctx context.Context, given *config.Config) (context.Context, *loader, error) {
 	ctx = s.store.Consistent(ctx)
 	l := &loader{store: s.store, stories: &s.stories, now: time.Now()}
-	var reads errgroup.Group
-	reads.Go(func() (err error) {
+	stamp, err := readStamp(ctx, s.store)
+	if err == nil {
 		l.State, err = facts.ReadState(ctx, s.store)
-		return err
-	})
-	reads.Go(func() error {
-		stamp, err := readStamp(ctx, s.store)
-		s.mu.Lock()
-		l.designs = s.designs
-		s.mu.Unlock()
-		if err == nil && (l.designs == nil || l.designs.stamp != stamp) {
-			if l.designs, err = readDesigns(ctx, s.store, stamp, nil); err == nil {
-				s.mu.Lock()
-				s.designs = l.designs
-				s.mu.Unlock()
-			}
+	}
+	if err != nil {
+		return ctx, nil, err
+	}
+	if l.designs = s.designs.Load(); l.designs == nil || l.designs.stamp != stamp {
+		if l.designs, err = readDesigns(ctx, s.store, stamp, nil); err != nil {
+			return ctx, nil, err
 		}
-		if err == nil && l.designs.differsFrom(given) {
-			l.designs, err = readDesigns(ctx, s.store, stamp, given)
-		}
-		return err
-	})
-	return ctx, l, reads.Wait()
+		s.designs.Store(l.designs)
+	}
+	if l.designs.differsFrom(given) {
+		l.designs, err = readDesigns(ctx, s.store, stamp, given)
+	}
+	return ctx, l, err
+}
+
+// glance returns how far the facts and the configs have come on any one replica, which is cheaper than to begin.
+func (s *Service) glance(ctx context.Context) (seen basis, err error) {
+	if seen.Configs, err = readStamp(ctx, s.store); err != nil {
+		return seen, err
+	}
+	state, err := facts.ReadState(ctx, s.store)
+	if err == nil {
+		seen.Facts = state.Mark
+	}
+	return seen, err
 }
 
 // Report returns an experiment's report as of now. With no options and no private config it is the stored one, brought up to date.

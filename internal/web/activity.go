@@ -27,7 +27,7 @@ GROUP BY Day
 ORDER BY Day DESC
 LIMIT ` + fmt.Sprint(daysDrawn))
 
-type dayRow struct {
+type weekRow struct {
 	Day      string  `ch:"Day"`
 	Players  uint64  `ch:"Players"`
 	New      uint64  `ch:"New"`
@@ -72,7 +72,7 @@ func (s *Site) activity(ctx context.Context) []*panel {
 		p.Empty, p.Width = "The stored events are being counted. If this stays, check that ingest is running.", ""
 		return []*panel{p}
 	}
-	days, at, err := fetchKept[dayRow](ctx, s, daysQuery)
+	days, at, err := fetchKept[weekRow](ctx, s, daysQuery)
 	if err != nil {
 		return []*panel{s.fail(ctx, p, err), s.retention(ctx)}
 	}
@@ -90,19 +90,19 @@ func (s *Site) activity(ctx context.Context) []*panel {
 }
 
 // calendarOf returns a row for each of the days up to the latest, which comes first, whether or not anyone played.
-func calendarOf(days []dayRow) []dayRow {
+func calendarOf(days []weekRow) []weekRow {
 	latest, _ := time.Parse(time.DateOnly, days[0].Day) // ClickHouse wrote it
-	calendar := make([]dayRow, daysDrawn)
+	calendar := make([]weekRow, daysDrawn)
 	for back := range calendar {
 		calendar[back].Day = latest.AddDate(0, 0, -back).Format(time.DateOnly)
-		if i := slices.IndexFunc(days, func(d dayRow) bool { return d.Day == calendar[back].Day }); i >= 0 {
+		if i := slices.IndexFunc(days, func(d weekRow) bool { return d.Day == calendar[back].Day }); i >= 0 {
 			calendar[back] = days[i]
 		}
 	}
 	return calendar
 }
 
-func activityTiles(calendar []dayRow, now time.Time) []tile {
+func activityTiles(calendar []weekRow, now time.Time) []tile {
 	latest, when, upTo := calendar[0], "today", "Up to today"
 	if latest.Day != now.UTC().Format(time.DateOnly) {
 		when, upTo = "on "+latest.Day, "Up to "+latest.Day
@@ -121,7 +121,7 @@ func activityTiles(calendar []dayRow, now time.Time) []tile {
 	}
 }
 
-func activityCharts(calendar []dayRow) []*display.Chart {
+func activityCharts(calendar []weekRow) []*display.Chart {
 	const fewestDrawn = 14
 	for len(calendar) > fewestDrawn && calendar[len(calendar)-1].Players == 0 {
 		calendar = calendar[:len(calendar)-1]

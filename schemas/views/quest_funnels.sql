@@ -12,20 +12,17 @@ CREATE OR REPLACE VIEW quest_funnels
     ended_by      UInt64 COMMENT 'About how many submitted or abandoned it, or let it expire',
     last_shown_at DateTime64(3, 'UTC') COMMENT 'The time of its latest offer'
 )
--- This groups quest_offers, but reads the pages itself, which is four times as fast.
-AS SELECT
-    offers.quest::String AS quest, offers.quest_type::String AS quest_type, offers.board::String AS board,
-    count() AS shown, countIf(offers.fate != 'ignored') AS accepted,
-    countIf(offers.fate = 'submitted') AS submitted, countIf(offers.fate = 'abandoned') AS abandoned, countIf(offers.fate = 'expired') AS expired,
-    uniqCombined(12)(who) AS shown_to, uniqCombinedIf(12)(who, offers.fate IN ('submitted', 'abandoned', 'expired')) AS ended_by,
-    max(offers.time) AS last_shown_at
+AS WITH splitByChar('\0', fates.quest::String) AS parts, fates.fate IN ('submitted', 'abandoned', 'expired') AS has_ended
+SELECT
+    parts[1] AS quest, parts[2] AS quest_type, parts[3] AS board,
+    sum(fates.offers) AS shown, sumIf(fates.offers, fates.fate != 'ignored') AS accepted, sumIf(fates.offers, fates.fate = 'submitted') AS submitted,
+    sumIf(fates.offers, fates.fate = 'abandoned') AS abandoned, sumIf(fates.offers, fates.fate = 'expired') AS expired,
+    uniqCombined(12)(who) AS shown_to, uniqCombinedIf(12)(who, has_ended) AS ended_by, max(fates.last_at) AS last_shown_at
 FROM (
-    SELECT cityHash64(player) AS who, `offers.quest`, `offers.quest_type`, `offers.board`, `offers.fate`, `offers.time`,
-        arrayMap(key -> NOT has(replaced, key), offers.key) AS stands
+    SELECT cityHash64(player) AS who, `fates.quest`, `fates.fate`, `fates.offers`, `fates.last_at`
     FROM page_facts FINAL
-    LEFT JOIN replaced_boards USING (player, page)
     WHERE player NOT IN (SELECT player FROM left_out)
 )
-ARRAY JOIN offers, stands
-WHERE stands
-GROUP BY offers.quest, offers.quest_type, offers.board
+ARRAY JOIN fates
+GROUP BY fates.quest
+HAVING shown > 0

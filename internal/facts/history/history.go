@@ -16,7 +16,7 @@ import (
 
 // Version changes when the same events would give other pages, which makes the reducer start again.
 // Its hundreds change when the pages of the last version can no longer be read.
-const Version = 300 + quest.Version
+const Version = 400 + quest.Version
 
 // Times and lengths of time are in milliseconds.
 const (
@@ -51,7 +51,7 @@ type Folder struct {
 
 	state
 	page    Page
-	days    days
+	weeks   weeks
 	ahead   lookahead
 	decoded events.Event
 	// quests are the page's quest events.
@@ -98,7 +98,7 @@ func (f *Folder) Fold(start Start, all []Event, emit func(*Page)) error {
 			all = all[len(instant):]
 		}
 		f.settleQuests()
-		f.days.pack(&f.page, opened[:f.page.Events], cmp.Or(f.SealedBefore, never))
+		f.weeks.pack(&f.page, opened[:f.page.Events], cmp.Or(f.SealedBefore, never))
 		emit(&f.page)
 	}
 	return nil

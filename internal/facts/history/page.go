@@ -13,12 +13,14 @@ type Page struct {
 	// Checkpoint is the state of the fold before its first event.
 	Checkpoint []byte
 
-	// Days has all that the page adds to any metric.
-	Days []DayRow
+	// Weeks has all that the page adds to any metric.
+	Weeks []WeekRow
 
 	// Offers are those of the boards that were shown or changed in this page, and Replaces lists their earlier rows.
-	Offers    []Offer
-	Replaces  []BoardRow
+	Offers   []Offer
+	Replaces []BoardRow
+	// Fates adds up the Offers, less those that they replace.
+	Fates     []FateCount
 	Stretches []Stretch
 	Remarks   []Remark
 	Exposures []Exposure
@@ -88,7 +90,7 @@ func (f *Folder) open(number int, first int64) {
 	p := &f.page
 	*p = Page{
 		Outline: Outline{Number: number, First: first, FirstSent: -never, LastSent: never},
-		Days:    p.Days[:0], Offers: p.Offers[:0], Replaces: p.Replaces[:0],
+		Weeks:   p.Weeks[:0], Offers: p.Offers[:0], Replaces: p.Replaces[:0], Fates: p.Fates[:0],
 		Stretches: p.Stretches[:0], Remarks: p.Remarks[:0], Exposures: p.Exposures[:0],
 	}
 	if p.OpenUntil = first; number > 0 {

@@ -32,6 +32,7 @@ func (f *Folder) queue(e *Event, d *events.Event) {
 func (f *Folder) settleQuests() {
 	changes := f.ledger.Apply(f.quests)
 	f.quests = f.quests[:0]
+	clear(f.fates)
 
 	var before, after []packed.Contribution
 	for place, b := range changes.Boards {
@@ -39,7 +40,9 @@ func (f *Folder) settleQuests() {
 		if old, ok := f.written[b]; ok {
 			f.page.Replaces = append(f.page.Replaces, old.row)
 			before = appendBoard(before, &old.board)
+			f.countFates(&old.board, -1)
 		}
+		f.countFates(b, 1)
 		f.addDifference(before, after)
 		f.remember(b, BoardRow{f.page.Number, place})
 		if b.Status == quest.Seen {
@@ -57,6 +60,38 @@ func (f *Folder) settleQuests() {
 			t.Value = -1
 			f.add(t)
 		}
+	}
+}
+
+// A FateCount is how many offers of a quest on one board came to one fate, and when the last was.
+type FateCount struct {
+	FateKey
+	Offers int
+	Last   int64
+}
+
+// A FateKey is what a FateCount is of.
+type FateKey struct {
+	Quest quest.ID
+	Type  quest.Type
+	Board string
+	Fate  quest.Fate
+}
+
+// countFates adds a board's offers to the page's Fates, or with -1 takes them back.
+func (f *Folder) countFates(b *quest.Board, sign int) {
+	if f.fates == nil {
+		f.fates = map[FateKey]int{}
+	}
+	for i := 0; i < len(b.Offers) && b.Status == quest.Seen; i++ {
+		key := FateKey{b.Offers[i].Quest, b.Offers[i].Type, b.Name, b.Offers[i].Fate}
+		place, known := f.fates[key]
+		if !known {
+			place, f.fates[key] = len(f.page.Fates), len(f.page.Fates)
+			f.page.Fates = append(f.page.Fates, FateCount{FateKey: key, Last: b.Time})
+		}
+		count := &f.page.Fates[place]
+		count.Offers, count.Last = count.Offers+sign, max(count.Last, b.Time)
 	}
 }
 

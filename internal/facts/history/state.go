@@ -12,6 +12,8 @@ import (
 type state struct {
 	ledger  quest.Ledger
 	written map[*quest.Board]written
+	// fates finds a count in the page.
+	fates map[FateKey]int
 
 	// namesSessions is set if any event of the whole history names a session.
 	namesSessions bool

@@ -92,3 +92,12 @@ func pick[T any](r *wire.Reader, items []T) (item T) {
 }
 
 const maxCount = math.MaxInt >> 1
+
+// Week is the span of one row of facts. Most of the cost of a row does not depend on its size, so a day would be too short.
+const Week = 7 * metric.Day
+
+// WeekOf returns the first day of the week that a time is in. Weeks are counted from the start of 1970.
+func WeekOf(time int64) int64 {
+	day := DayOf(time)
+	return day - (day%7+7)%7
+}

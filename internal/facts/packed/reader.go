@@ -1,6 +1,8 @@
 package packed
 
 import (
+	"slices"
+
 	"github.com/questlog/questlog/metric"
 	"github.com/questlog/questlog/wire"
 )
@@ -28,7 +30,7 @@ func (u *Reader) Reset() {
 	}
 }
 
-// ReadTotals appends the blocks and stretches that a TallyWriter packed for a day.
+// ReadTotals appends the blocks and stretches that a TallyWriter packed for the week from a day.
 func (u *Reader) ReadTotals(day int64, totals string) error {
 	r := wire.NewReader(totals)
 	u.names, u.sessions = u.names[:0], u.sessions[:0]
@@ -57,15 +59,16 @@ func (u *Reader) ReadTotals(day int64, totals string) error {
 }
 
 func (u *Reader) readBlock(r *wire.Reader, b *metric.Block) {
-	first := len(u.tallies)
-	for range r.Len() {
-		subject := r.Count(len(u.names)*metric.Kinds - 1)
-		if len(u.names) == 0 {
-			r.Fail()
-			return
-		}
-		u.tallies = append(u.tallies, metric.Tally{What: metric.Counted(subject % metric.Kinds), Name: u.names[subject/metric.Kinds], Sum: readNumber(r)})
-		if t := &u.tallies[len(u.tallies)-1]; hasValues(t.What) {
+	first, n := len(u.tallies), r.Len()
+	if n > 0 && len(u.names) == 0 {
+		r.Fail()
+		return
+	}
+	u.tallies = slices.Grow(u.tallies, n)[:first+n]
+	for i := first; i < len(u.tallies); i++ {
+		t, subject := &u.tallies[i], uint(r.Count(len(u.names)*metric.Kinds-1))
+		t.What, t.Name, t.Sum, t.Count = metric.Counted(subject%metric.Kinds), u.names[subject/metric.Kinds], readNumber(r), 0
+		if hasValues(t.What) {
 			if t.Count, t.Highest, t.Last = r.Count(maxCount), t.Sum, t.Sum; t.Count > 1 {
 				t.Highest, t.Last = readNumber(r), readNumber(r)
 			}

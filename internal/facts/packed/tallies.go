@@ -49,7 +49,7 @@ type subject struct {
 	name string
 }
 
-// A TallyWriter packs one day of one page after another.
+// A TallyWriter packs one week of one page after another.
 type TallyWriter struct {
 	blocks   []block
 	open     []int
@@ -63,7 +63,7 @@ type TallyWriter struct {
 	body, totals, details, chunk wire.Writer
 }
 
-// Write takes the contributions of one day, in order of Time, and the day's stretches. It returns their
+// Write takes the contributions of the week from a day, in order of Time, and its stretches. It returns their
 // totals by block, and apart from those the details of the blocks. Both last until it is next called.
 func (w *TallyWriter) Write(day int64, all []Contribution, stretches []metric.Stretch) (totals, details []byte) {
 	w.gather(all)
@@ -134,7 +134,7 @@ func (w *TallyWriter) gather(all []Contribution) {
 			w.blocks[b].members = append(w.blocks[b].members, i)
 		}
 	}
-	// A block with nothing in it is kept only to say when the person was last seen that day.
+	// A block with nothing in it is kept only to say when the person was last seen that week.
 	kept := 0
 	for i, b := range w.blocks {
 		if len(b.members) > 0 || b.time == all[len(all)-1].Time {

@@ -6,6 +6,13 @@
 ALTER TABLE page_facts
     DROP COLUMN IF EXISTS details, DROP COLUMN IF EXISTS totals, DROP COLUMN IF EXISTS seen_at, DROP COLUMN IF EXISTS joined;
 
+-- ClickHouse groups by one key six times as fast as by three.
+ALTER TABLE page_facts
+    ADD COLUMN IF NOT EXISTS `fates.quest` Array(LowCardinality(String)) COMMENT 'A quest, its type and a board, parted by NUL',
+    ADD COLUMN IF NOT EXISTS `fates.fate` Array(Enum8('ignored' = 0, 'active', 'submitted', 'abandoned', 'expired', 'lapsed')),
+    ADD COLUMN IF NOT EXISTS `fates.offers` Array(Int32) COMMENT 'How many of the page''s offers came to that fate, less those that it replaces',
+    ADD COLUMN IF NOT EXISTS `fates.last_at` Array(DateTime64(3, 'UTC'));
+
 ALTER TABLE page_facts MODIFY SETTING default_compression_codec = 'ZSTD(1)';
 
 ALTER TABLE fact_progress
@@ -17,11 +24,11 @@ ALTER TABLE exposure_facts
     ADD COLUMN IF NOT EXISTS from_game Bool COMMENT 'Whether it came with a game''s key',
     ADD COLUMN IF NOT EXISTS answer Enum8('' = 0, 'missed', 'received') COMMENT 'Set if it is no assignment, but the game''s word on whether it had the answer to its request';
 
--- Reports read a span of days and a range of people, and of the studio's own events only the types that they need.
-CREATE TABLE IF NOT EXISTS day_facts
+-- Reports read a span of weeks and a range of people, and of the studio's own events only the types that they need.
+CREATE TABLE IF NOT EXISTS week_facts
 (
     type      LowCardinality(String) COMMENT 'A type of event, or empty for what all types add to the built-in metrics',
-    day       Int32 COMMENT 'The day in UTC, counted from 1970. The lowest has a row for each person, which says which of their rows are in use',
+    day       Int32 COMMENT 'The first of its seven days in UTC, counted from 1970. The lowest has a row for each person, which says which of their rows are in use',
     player    String COMMENT 'The person, by the id of their account' CODEC(ZSTD(1)),
     page      UInt32 COMMENT 'The page of their history that it is a part of' CODEC(ZSTD(1)),
     version   UInt64 COMMENT 'As in page_facts' CODEC(ZSTD(1)),

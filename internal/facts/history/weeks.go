@@ -9,8 +9,8 @@ import (
 	"github.com/questlog/questlog/metric"
 )
 
-// A DayRow is what a page has for one day in UTC: its tallies, or its events of one type.
-type DayRow struct {
+// A WeekRow is what a page has for the packed.Week from a Day: its tallies, or its events of one type.
+type WeekRow struct {
 	// Type is empty for the tallies.
 	Type events.Type
 	Day  int64
@@ -18,12 +18,12 @@ type DayRow struct {
 	Totals, Details []byte
 }
 
-// days packs pages into rows.
-type days struct {
+// weeks packs pages into rows.
+type weeks struct {
 	contributions []packed.Contribution
 	stretches     []metric.Stretch
 	tallies       packed.TallyWriter
-	// types has the writer of each type of event that the day has.
+	// types has the writer of each type of event that the week has.
 	types   map[events.Type]*packed.EventWriter
 	order   []events.Type
 	writers []*packed.EventWriter
@@ -37,28 +37,28 @@ func (f *Folder) count(e *Event, what metric.Counted, name string, value float64
 	f.add(packed.Contribution{What: what, Name: name, Since: e.Time, Time: e.Time, Session: SessionKey(e.session), Value: value, Rank: e.rank})
 }
 
-func (f *Folder) add(c packed.Contribution) { f.days.contributions = append(f.days.contributions, c) }
+func (f *Folder) add(c packed.Contribution) { f.weeks.contributions = append(f.weeks.contributions, c) }
 
 // pack gives a page the rows of its contributions, stretches and those of its events that are not sealed.
-func (d *days) pack(p *Page, all []Event, sealedBefore int64) {
+func (d *weeks) pack(p *Page, all []Event, sealedBefore int64) {
 	d.room = d.room[:0]
 	slices.SortStableFunc(d.contributions, func(a, b packed.Contribution) int { return cmp.Compare(a.Time, b.Time) })
 	stretches := p.Stretches // which are in order of their start
 	for left := d.contributions; len(left) > 0; {
-		day := packed.DayOf(left[0].Time)
-		n, _ := slices.BinarySearchFunc(left, (day+1)*metric.Day, func(c packed.Contribution, end int64) int { return cmp.Compare(c.Time, end) })
-		for d.stretches = d.stretches[:0]; len(stretches) > 0 && packed.DayOf(stretches[0].Start) == day; stretches = stretches[1:] {
+		day := packed.WeekOf(left[0].Time)
+		n, _ := slices.BinarySearchFunc(left, day*metric.Day+packed.Week, func(c packed.Contribution, end int64) int { return cmp.Compare(c.Time, end) })
+		for d.stretches = d.stretches[:0]; len(stretches) > 0 && packed.WeekOf(stretches[0].Start) == day; stretches = stretches[1:] {
 			s := &stretches[0]
 			d.stretches = append(d.stretches, metric.Stretch{Since: s.Start, Time: s.End, Session: SessionKey(s.Session), Length: s.Length, Types: s.Types})
 		}
 		totals, details := d.tallies.Write(day, left[:n], d.stretches)
-		p.Days, left = append(p.Days, DayRow{Day: day, Totals: d.keep(totals), Details: d.keep(details)}), left[n:]
+		p.Weeks, left = append(p.Weeks, WeekRow{Day: day, Totals: d.keep(totals), Details: d.keep(details)}), left[n:]
 	}
 	d.contributions = d.contributions[:0]
 
 	for len(all) > 0 {
-		day := packed.DayOf(all[0].Time)
-		for ; len(all) > 0 && all[0].Time < (day+1)*metric.Day; all = all[1:] {
+		day := packed.WeekOf(all[0].Time)
+		for ; len(all) > 0 && all[0].Time < day*metric.Day+packed.Week; all = all[1:] {
 			if e := &all[0]; e.Time >= sealedBefore && e.Type != events.PlayerRow {
 				w := d.writerOf(e.Type, day)
 				w.Add(e.Time, SessionKey(e.session))
@@ -66,14 +66,14 @@ func (d *days) pack(p *Page, all []Event, sealedBefore int64) {
 			}
 		}
 		for i, eventType := range d.order {
-			p.Days = append(p.Days, DayRow{Type: eventType, Day: day, Details: d.keep(d.writers[i].Bytes())})
+			p.Weeks = append(p.Weeks, WeekRow{Type: eventType, Day: day, Details: d.keep(d.writers[i].Bytes())})
 		}
 		d.order = d.order[:0]
 		clear(d.types)
 	}
 }
 
-func (d *days) writerOf(eventType events.Type, day int64) *packed.EventWriter {
+func (d *weeks) writerOf(eventType events.Type, day int64) *packed.EventWriter {
 	w := d.types[eventType]
 	if w != nil {
 		return w
@@ -90,7 +90,7 @@ func (d *days) writerOf(eventType events.Type, day int64) *packed.EventWriter {
 	return w
 }
 
-func (d *days) keep(data []byte) []byte {
+func (d *weeks) keep(data []byte) []byte {
 	d.room = append(d.room, data...)
 	return d.room[len(d.room)-len(data):]
 }
