@@ -204,7 +204,7 @@ func TestCatalogRulesBindEveryDirector(t *testing.T) {
 }
 
 func TestHiddenNamesTheQuestsThatNobodyCanSee(t *testing.T) {
-	catalog, contexts := must(NewCatalog(ruledQuests())), []person.Context{{"level": person.NumberValue(2)}, nil}
+	catalog, contexts := must(NewCatalog(ruledQuests())), []*condition.Input{condition.Prepare(person.Context{"level": person.NumberValue(2)}), condition.Prepare(nil)}
 	got := fmt.Sprint(catalog.Hidden(time.UnixMilli(noon+3*day), contexts, func(quest.ID) bool { return false }))
 	want := "[{q-1 No recent request has met its condition, context.level >= 5.} {q-2 It requires tutorial, which nobody has finished or can be shown.} " +
 		"{q-5 Its season ended at 2027-01-17T08:00:00Z.}]"

@@ -2,6 +2,7 @@
 quests: quests.csv
 board: {size: 3, max_active: 5}
 director: adaptive
+goal: stay
 experiments:
   - id: board-2027
     planned_players: 252
@@ -12,8 +13,8 @@ experiments:
 staff: [dev-1, dev-2]
 stories: [anchorhead.yaml, lighthouse.yaml]
 training: {schedule: "0 3 * * *", min_new_traces: 200}
-primary: acceptance_rate
-guardrails: [playtime_minutes]
+primary: playtime_minutes
+guardrails: [acceptance_rate]
 surveys: # answered from 1 (strongly disagree) to 5, in survey_response events
   variety: {text: The board offered many kinds of quest.}
   repeats: {text: The same quests kept coming back., agree_is_bad: true}

@@ -99,6 +99,9 @@ var fateNames = [...]string{"ignored", "active", "submitted", "abandoned", "expi
 
 func (f Fate) String() string { return fateNames[f] }
 
+// FateNamed is the reverse of String. It gives FateIgnored for any other name.
+func FateNamed(name string) Fate { return Fate(max(slices.Index(fateNames[:], name), 0)) }
+
 // Accepted reports whether the quest was accepted, whatever happened next.
 func (f Fate) Accepted() bool { return f != FateIgnored }
 

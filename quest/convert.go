@@ -5,6 +5,16 @@ import "github.com/questlog/questlog/events"
 // KindOf returns the kind of an event of this type, or 0 if it has no part in the life of a quest.
 func KindOf(t events.Type) Kind { return kinds[t] }
 
+// Type is the reverse of KindOf.
+func (k Kind) Type() events.Type {
+	for t, kind := range kinds {
+		if kind == k {
+			return t
+		}
+	}
+	return ""
+}
+
 var kinds = map[events.Type]Kind{
 	events.QuestProposal: Proposed,
 	events.BoardView:     Viewed,

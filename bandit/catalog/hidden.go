@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/questlog/questlog/condition"
-	"github.com/questlog/questlog/person"
 	"github.com/questlog/questlog/quest"
 )
 
@@ -17,17 +16,13 @@ type Hidden struct {
 	Why string
 }
 
-// Hidden returns the enabled quests that nobody can be shown now, sorted by type and then by id. contexts are some that
-// the game has really sent: a quest whose When holds of none of them is hidden. If there are none, or it reads traits, When is passed over.
-// A retired quest that others require may be handed out by the game, so finished says whether anyone has finished one.
-func (c *Catalog) Hidden(now time.Time, contexts []person.Context, finished func(quest.ID) bool) []Hidden {
-	inputs := make([]*condition.Input, len(contexts))
-	for i, context := range contexts {
-		inputs[i] = condition.Prepare(context)
-	}
+// Hidden returns the enabled quests that nobody can be shown now, sorted by type and then by id. inputs are some that
+// the game has really sent: a quest whose When holds of none of them is hidden. If there are none, When is passed over.
+// The game may hand out a hidden quest that others require, so finished is asked whether anyone has finished it.
+func (c *Catalog) Hidden(now time.Time, inputs []*condition.Input, finished func(quest.ID) bool) []Hidden {
 	matched := map[string]bool{}
 	for _, when := range c.conditions {
-		matched[when.String()] = len(inputs) == 0 || when.ReadsTraits() || slices.ContainsFunc(inputs, when.HoldsFor)
+		matched[when.String()] = len(inputs) == 0 || slices.ContainsFunc(inputs, when.HoldsFor)
 	}
 	reasons := map[quest.ID]string{}
 	var why func(q *Quest) string
@@ -35,7 +30,7 @@ func (c *Catalog) Hidden(now time.Time, contexts []person.Context, finished func
 		if reason, ok := reasons[q.ID]; ok {
 			return reason
 		}
-		blocked := slices.IndexFunc(q.Requires, func(id quest.ID) bool { return !finished(id) && why(&c.quests[c.index[id]]) != "" })
+		blocked := slices.IndexFunc(q.Requires, func(id quest.ID) bool { return why(&c.quests[c.index[id]]) != "" && !finished(id) })
 		reason := ""
 		switch {
 		case !q.showable():

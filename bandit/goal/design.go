@@ -125,8 +125,8 @@ func (d *design) count(histories []History, quests *catalog.Catalog) {
 	})
 	var shown, finished float64
 	for _, h := range histories {
-		d.boards += len(h.latest())
-		for _, b := range h.latest() {
+		d.boards += len(h.Latest())
+		for _, b := range h.Latest() {
 			for i := range b.Offers {
 				o := &b.Offers[i]
 				q := d.quests[o.Quest]

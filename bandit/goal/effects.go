@@ -101,11 +101,18 @@ func (e *Effects) worthsOf(quests *catalog.Catalog) *worths {
 // Worths sets worths to what it is worth that a player finishes each of a catalog's quests now, by position. The better quests
 // are worth about 1, and one that does harm less than 0. It returns the worth of a middling one.
 func (e *Effects) Worths(worths []float64, quests *catalog.Catalog, p *player.Player) (usual float64) {
-	w, layout := e.worthsOf(quests), quests.Layout()
+	w := e.worthsOf(quests)
 	copy(worths, w.quests)
+	e.AddOwn(worths, w.perEffect, quests, p)
+	return w.usual
+}
+
+// AddOwn adds to a list, by position, scale times how far each quest's effect on a player now differs from its usual one.
+func (e *Effects) AddOwn(list []float64, scale float64, quests *catalog.Catalog, p *player.Player) {
+	layout := quests.Layout()
 	for id := range p.Finished() {
 		if position, ok := layout.Positions[id]; ok {
-			worths[position] = w.quests[position] + w.perEffect*e.Repeated
+			list[position] += scale * e.Repeated
 		}
 	}
 	const remembered = 12 // boards, after which little satiety is left
@@ -124,10 +131,9 @@ func (e *Effects) Worths(worths []float64, quests *catalog.Catalog, p *player.Pl
 		}
 	}
 	for t, amount := range satiety {
-		change := w.perEffect * e.Sated * (amount/(amount+1) - e.UsualSated)
+		change := scale * e.Sated * (amount/(amount+1) - e.UsualSated)
 		for position := layout.Starts[t]; position < layout.Starts[t+1]; position++ {
-			worths[position] += change
+			list[position] += change
 		}
 	}
-	return w.usual
 }

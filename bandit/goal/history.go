@@ -1,6 +1,7 @@
 package goal
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"time"
@@ -14,8 +15,8 @@ type History struct {
 	Boards []Board
 	// LastPlayed is the time of their last play of any kind.
 	LastPlayed int64
-	// Imported is set if that play came in a file, and not from the live game.
-	Imported bool
+	// Since, unless 0, is when the time began in which they had to play to be among the histories. What came of earlier boards says nothing.
+	Since int64
 }
 
 // Board is one that was seen.
@@ -46,28 +47,32 @@ const (
 type observation struct {
 	// wait is the silence after which a player is taken to have left.
 	wait int64
-	// breaks has the start of each blackout. The data end at liveEnd, or at importedEnd for a player who was last seen in a file.
-	breaks               []int64
-	liveEnd, importedEnd int64
+	// breaks has the start of each blackout.
+	breaks []int64
+	// end is that of the data. Those on one director's boards may end sooner, as an export's do.
+	end  int64
+	ends map[string]int64
 }
 
 func observe(histories []History) observation {
-	var gaps, times, live, imported []int64
+	var gaps, times []int64
+	ends := map[string][]int64{}
 	for _, h := range histories {
 		for i, b := range h.Boards {
 			if times = append(times, b.Time); i > 0 {
 				gaps = append(gaps, b.Time-h.Boards[i-1].Time)
 			}
 		}
-		if times = append(times, h.end()); h.Imported {
-			imported = append(imported, h.end())
-		} else {
-			live = append(live, h.end())
-		}
+		last := h.Boards[len(h.Boards)-1].Director
+		times, ends[last] = append(times, h.end()), append(ends[last], h.end())
 	}
 	// A few clocks say anything.
 	const rightClocks = 0.99
-	o := observation{liveEnd: quantile(live, rightClocks), importedEnd: quantile(imported, rightClocks)}
+	o := observation{ends: map[string]int64{}}
+	for director, ended := range ends {
+		o.ends[director] = quantile(ended, rightClocks)
+		o.end = max(o.end, o.ends[director])
+	}
 	o.wait = min(max(quantile(gaps, returnShare)*3/2, 1000), longestWait)
 	slices.Sort(times)
 	for i := 1; i < len(times); i++ {
@@ -78,7 +83,8 @@ func observe(histories []History) observation {
 	return o
 }
 
-func (h *History) latest() []Board { return h.Boards[max(len(h.Boards)-MaxBoards, 0):] }
+// Latest returns the boards that are learned from.
+func (h *History) Latest() []Board { return h.Boards[max(len(h.Boards)-MaxBoards, 0):] }
 
 func (h *History) end() int64 { return max(h.LastPlayed, h.Boards[len(h.Boards)-1].Time) }
 
@@ -93,15 +99,12 @@ func quantile[T int64 | float64](values []T, share float64) T {
 
 // outcome reports whether the player stayed after one of their boards, and whether the data can tell.
 func (o *observation) outcome(h *History, board int) (stayed, known bool) {
-	seen, end := h.Boards[board].Time, o.liveEnd
-	if h.Imported {
-		end = o.importedEnd
-	}
+	seen, end := h.Boards[board].Time, cmp.Or(o.ends[h.Boards[board].Director], o.end)
 	if i, _ := slices.BinarySearch(o.breaks, seen); i < len(o.breaks) {
 		end = min(end, o.breaks[i])
 	}
 	stayed = board < len(h.Boards)-1 || h.LastPlayed-seen >= max(o.wait, afterPlay)
-	return stayed, seen+o.wait <= end && (stayed || h.LastPlayed+o.wait/2 <= end)
+	return stayed, (h.Since == 0 || seen >= h.Since) && seen+o.wait <= end && (stayed || h.LastPlayed+o.wait/2 <= end)
 }
 
 // logging cuts the boards into periods, and counts what each director showed in each.
@@ -123,7 +126,7 @@ type source struct {
 func newLogging(histories []History) *logging {
 	var times []int64
 	for i := range histories {
-		for _, b := range histories[i].latest() {
+		for _, b := range histories[i].Latest() {
 			times = append(times, b.Time)
 		}
 	}
@@ -133,7 +136,7 @@ func newLogging(histories []History) *logging {
 		l.cuts = append(l.cuts, times[i*len(times)/periods])
 	}
 	for i := range histories {
-		for _, b := range histories[i].latest() {
+		for _, b := range histories[i].Latest() {
 			from := source{b.Director, l.period(&b)}
 			if l.sources[from] == nil {
 				l.sources[from] = &showings{shown: map[quest.ID]float64{}}

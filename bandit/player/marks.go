@@ -38,9 +38,15 @@ func (p *Player) Mark(id feature.Feature) (mark Mark) {
 // Finished yields each quest that the player has ever finished. A merged player may yield one twice.
 func (p *Player) Finished() iter.Seq[feature.Feature] {
 	return func(yield func(feature.Feature) bool) {
-		for _, part := range append(slices.Clip(p.parts), p) {
+		parts := append(slices.Clip(p.parts), p)
+		for n, part := range parts {
 			for i := range part.marks {
-				if part.marks[i].Finished && !yield(part.marks[i].Quest) {
+				mark := &part.marks[i]
+				told := func(earlier *Player) bool {
+					at, found := earlier.marks.find(mark.Quest)
+					return found && earlier.marks[at].Finished
+				}
+				if mark.Finished && !slices.ContainsFunc(parts[:n], told) && !yield(mark.Quest) {
 					return
 				}
 			}

@@ -17,12 +17,13 @@ import (
 
 type simulateCommand struct {
 	Director   []string `placeholder:"NAME" help:"The directors to compare, the control first (random, cmab, adaptive)."`
-	Population []string `placeholder:"NAME" help:"The players to simulate (all of favourite, nightingale, fickle, indifferent, tiring, restless, one-at-a-time, abandoning, bored, expiring, varied)."`
+	Population []string `placeholder:"NAME" help:"The players to simulate (all of favourite, nightingale, fickle, indifferent, tiring, restless, one-at-a-time, abandoning, bored, expiring, varied, lasting, spending, playtest)."`
 	Fit        bool     `help:"Simulate players fitted to the stored telemetry."`
 	Power      bool     `help:"Say how many players a playtest needs to tell each director from the control."`
 	Players    int      `default:"1000" help:"Players for each director and population."`
 	Boards     int      `default:"30" help:"The most boards that a player sees."`
 	Board      string   `placeholder:"NAME" help:"The board whose rules and quests to use (default)."`
+	Goal       string   `placeholder:"NAME" help:"Try this in place of the config's goal: stay, finished, or any other name for what the players spend."`
 	MaxPerType int      `placeholder:"N" help:"Try this in place of the config's board.max_per_type."`
 	Seed       uint64   `default:"1" help:"The same seed gives the same result."`
 	textOrJSON `embed:""`
@@ -63,7 +64,7 @@ func (s *simulateCommand) plan(ctx context.Context, c *cli) (plan sim.Plan, fit 
 	if err != nil {
 		return plan, nil, err
 	}
-	plan = sim.Plan{Catalog: cfg.Catalog, Rules: rules, Warnings: cfg.Warnings, Start: time.Now(), Directors: s.Director, Players: s.Players, Boards: s.Boards, Seed: s.Seed}
+	plan = sim.Plan{Catalog: cfg.Catalog, Rules: rules, Warnings: cfg.Warnings, Start: time.Now(), Directors: s.Director, Goal: cmp.Or(s.Goal, cfg.Goal), Players: s.Players, Boards: s.Boards, Seed: s.Seed}
 	if s.MaxPerType != 0 {
 		plan.Rules.MaxPerType = s.MaxPerType
 	}

@@ -13,7 +13,9 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/questlog/questlog/bandit"
+	"github.com/questlog/questlog/bandit/goal"
 	"github.com/questlog/questlog/events"
+	"github.com/questlog/questlog/metric"
 	"github.com/questlog/questlog/quest"
 )
 
@@ -78,6 +80,30 @@ func (c *Config) Rules(name string) (bandit.Rules, error) {
 func (c *Config) MaxActive(board string) int {
 	rules, _ := c.Rules(board)
 	return rules.MaxActive
+}
+
+// Aim returns the goal as the directors take it.
+func (c *Config) Aim() goal.Goal { return c.aim }
+
+func (c *Config) completeGoal() error {
+	set, err := c.MetricSet()
+	if err != nil {
+		return err
+	}
+	m := set.Defined(c.Goal)
+	if lower := strings.ToLower(c.Goal); m == nil && (lower == goal.Stay || lower == goal.Finished) {
+		c.Goal = lower
+	}
+	switch c.aim.Name = c.Goal; {
+	case c.Goal == goal.Stay || c.Goal == goal.Finished:
+	case m == nil:
+		return fmt.Errorf("goal: there is no metric %.60q: use %s, %s, a built-in metric, or one that is listed under metrics, as in `metrics: {revenue: {}}`", c.Goal, goal.Stay, goal.Finished)
+	case slices.ContainsFunc([]*metric.Metric{m, m.Parts[0], m.Parts[1]}, func(part *metric.Metric) bool { return part != nil && part.SQL != "" }):
+		return fmt.Errorf("goal: %s is written in SQL, which does not say after which board it moved: define it by event, field and where", c.Goal)
+	default:
+		c.aim.LowerIsBetter = m.Direction == metric.Lower
+	}
+	return nil
 }
 
 type directorKey struct{ board, name string }

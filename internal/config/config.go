@@ -16,6 +16,7 @@ import (
 	"github.com/robfig/cron/v3"
 
 	"github.com/questlog/questlog/bandit"
+	"github.com/questlog/questlog/bandit/goal"
 	"github.com/questlog/questlog/experiment"
 	"github.com/questlog/questlog/person"
 )
@@ -31,6 +32,7 @@ type Config struct {
 	// Boards has every board once the config is loaded, and Board under the name default.
 	Boards      map[string]Board `yaml:"boards"`
 	Director    string           `yaml:"director"`
+	Goal        string           `yaml:"goal"`
 	Experiments []Experiment     `yaml:"experiments"`
 	Flags       map[string]Flag  `yaml:"flags"`
 	Holdout     Percent          `yaml:"holdout"`
@@ -54,6 +56,7 @@ type Config struct {
 	Serving *experiment.Set `yaml:"-"`
 
 	directors map[directorKey]*bandit.Director
+	aim       goal.Goal
 	leftOut   *person.LeftOut
 	// digest is of the files as they were just before they were read.
 	digest [sha256.Size]byte
@@ -132,7 +135,7 @@ func readFile(path string) ([]byte, error) {
 }
 
 func defaults() *Config {
-	return &Config{Board: defaultBoard, Director: bandit.DefaultDirector, Training: Training{Schedule: DefaultSchedule, MinNewTraces: 200}}
+	return &Config{Board: defaultBoard, Director: bandit.DefaultDirector, Goal: goal.Stay, Training: Training{Schedule: DefaultSchedule, MinNewTraces: 200}}
 }
 
 // Parse is Load for a file that has been read from path.
@@ -168,6 +171,9 @@ func (c *Config) complete() error {
 	}
 	c.Director = strings.ToLower(c.Director)
 	if err := cmp.Or(c.completeStories(), c.completeExperiments(), c.completeBoards(), c.completeAnalysis()); err != nil {
+		return err
+	}
+	if err := c.completeGoal(); err != nil {
 		return err
 	}
 	if _, err := c.Declaration(time.Now()); err != nil {

@@ -19,6 +19,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/questlog/questlog/internal/config"
+	"github.com/questlog/questlog/internal/effects"
 	"github.com/questlog/questlog/internal/learner/population"
 	"github.com/questlog/questlog/internal/learner/store"
 	"github.com/questlog/questlog/pipeline"
@@ -50,6 +51,7 @@ type Service struct {
 	// disk is open while Run runs.
 	disk       *store.Disk
 	population *population.Population
+	effects    *effects.Keeper
 	// lastOffered is of the config that the last request saw.
 	lastOffered atomic.Pointer[offered]
 
@@ -66,6 +68,7 @@ func New(log *pipeline.Log, stored *pipeline.Store, cfg *config.Live, address st
 		Clock:      func(string) time.Time { return time.Now() },
 		serving:    make([]atomic.Pointer[partition], log.Homes()),
 		population: population.New(log.Homes(), cfg, logger),
+		effects:    effects.NewKeeper(stored, cfg, logger),
 		followers:  map[int]*follower{},
 		peers:      newPeers(log, address),
 		boards:     promauto.With(metrics).NewCounterVec(prometheus.CounterOpts{Name: "questlog_boards_total", Help: "Boards drawn and logged."}, []string{"director"}),
@@ -103,6 +106,7 @@ func (s *Service) Run(ctx context.Context) (err error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	background.Go(func() { s.population.Run(ctx) })
+	background.Go(func() { s.effects.Run(ctx, s.disk.File("effects.json")) })
 	background.Go(func() { s.keepSharing(ctx) })
 	return s.log.Events.ConsumeSticky(ctx, pipeline.LearnerGroup, s.disk.Partitions, func(held context.Context, claim *pipeline.Claim) error {
 		err := s.hold(held, claim)
@@ -188,6 +192,21 @@ func (s *Service) Ready(context.Context) error {
 	if s.wasReady.Load() {
 		return nil
 	}
+	if err := s.caughtUpOnce(); err != nil {
+		return err
+	}
+	if fitted := s.population.Fitted() && s.effects.Looked(); !fitted && time.Since(*s.caughtUp.Load()) < fitPatience {
+		return errors.New("the learner is fitting its model to the players")
+	}
+	s.wasReady.Store(true)
+	return nil
+}
+
+// caughtUpOnce fails until all the learner's partitions have been seen to be served.
+func (s *Service) caughtUpOnce() error {
+	if s.caughtUp.Load() != nil {
+		return nil
+	}
 	claim := s.claimed.Load()
 	if claim == nil {
 		return errors.New("the learner is joining its consumer group")
@@ -198,9 +217,5 @@ func (s *Service) Ready(context.Context) error {
 		}
 	}
 	s.caughtUp.CompareAndSwap(nil, new(time.Now()))
-	if !s.population.Fitted() && time.Since(*s.caughtUp.Load()) < fitPatience {
-		return errors.New("the learner is fitting its model to the players")
-	}
-	s.wasReady.Store(true)
 	return nil
 }

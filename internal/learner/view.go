@@ -2,6 +2,7 @@ package learner
 
 import (
 	"cmp"
+	"context"
 	"net/http"
 	"slices"
 	"time"
@@ -63,17 +64,21 @@ func (s *Service) view(who *serve.Subject, player *bandit.Player) *adminapi.Play
 
 // Quests serves GET /v1/quests.
 func (s *Service) Quests(w http.ResponseWriter, r *http.Request) error {
-	catalog := s.config.Current().Catalog
-	if catalog == nil {
+	cfg := s.config.Current()
+	if cfg.Catalog == nil {
 		return errNoCatalog
 	}
-	if err := s.Ready(r.Context()); err != nil {
+	if err := s.caughtUpOnce(); err != nil {
 		return busy(err.Error())
 	}
+	fitting, cancel := context.WithTimeout(r.Context(), patience)
+	defer cancel()
+	s.effects.Hurry(fitting)
 	s.refreshModel(r.Context())
-	var answer adminapi.Qualities
-	for _, q := range s.population.Model().Qualities(catalog) {
-		answer.Quests = append(answer.Quests, adminapi.Quality{Quality: q})
+	about, effects := s.effects.Describe(cfg)
+	answer := adminapi.Qualities{Goal: about}
+	for _, q := range s.population.Model().Qualities(cfg.Catalog) {
+		answer.Quests = append(answer.Quests, adminapi.Quality{Quality: q, Effect: effects.Of(q.Quest)})
 	}
 	return httpapi.JSON(w, answer)
 }

@@ -13,10 +13,7 @@ import (
 	"github.com/questlog/questlog/analysis"
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/config"
-	"github.com/questlog/questlog/internal/config/storyfile"
-	facts "github.com/questlog/questlog/internal/facts/history"
 	"github.com/questlog/questlog/internal/storylog"
-	"github.com/questlog/questlog/irl/trace"
 	"github.com/questlog/questlog/metric"
 )
 
@@ -81,31 +78,12 @@ func (l *loader) openStories(ctx context.Context, t *task) (err error) {
 }
 
 // replay returns how a person's playthroughs of the task's stories ended.
-func (t *task) replay(player string, h *metric.History, now time.Time) (ended []metric.Playthrough) {
-	steps := h.Events[storyAction]
-	if len(t.stories) == 0 || steps == nil {
-		return nil
-	}
-	records := map[string][]trace.Record{}
-	for i, extra := range facts.Extras(steps) {
-		e := events.Event{Type: events.StoryAction, Player: player, Extra: []byte(extra)}
-		if e.DecodeExtra() == nil && t.stories[e.Story] != nil {
-			record := storyfile.RecordOf(&e)
-			record.Time, record.Received = time.UnixMilli(steps.Times[i]), time.UnixMilli(steps.Times[i])
-			records[e.Story] = append(records[e.Story], record)
-		}
-	}
-	for id, own := range records {
-		for _, p := range t.stories[id].Playthroughs(own) {
-			switch known := p.Stopped.Add(storylog.IdleAfter); {
-			case p.Quit && known.After(now):
-				t.mu.Lock()
-				t.unsettled[player] = known
-				t.mu.Unlock()
-			case p.Quit || p.Ending != "":
-				ended = append(ended, metric.Playthrough{Story: id, Time: p.Stopped.UnixMilli(), Ending: p.Ending, Place: p.Place})
-			}
-		}
+func (t *task) replay(player string, h *metric.History, now time.Time) []metric.Playthrough {
+	ended, known := storylog.Ended(t.stories, player, h, now)
+	if !known.IsZero() {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.unsettled[player] = known
 	}
 	return ended
 }

@@ -32,9 +32,13 @@ func (g game) jobBoard(b *browser) {
 	t := b.t
 	address := func() string { return evaluate[string](b, "location.href") }
 	b.open(g.site.URL + "/board")
+	b.fill("context", "level=7")
 	b.press("button[name=start][value=new]")
 	b.shows("#play header", "adaptive drew")
-	player := evaluate[string](b, `new URLSearchParams(location.search).get("player")`)
+	player, playing := evaluate[string](b, `new URLSearchParams(location.search).get("player")`), address()
+	b.open(g.site.URL + "/player?id=" + player)
+	b.waitFor("#boards li:first-child > p", "Context: level 7.")
+	b.open(playing)
 	now := func() adminapi.Player { return apptest.Get[adminapi.Player](g.learner, "/v1/players/"+player) }
 
 	first := b.text(".offer b")
@@ -86,9 +90,8 @@ func (g game) jobBoard(b *browser) {
 	b.submit(map[string]string{"context": "", "goals": "crwon"})
 	b.shows(".failure", "the rewards are crown, gold, pelt")
 
-	g.ingest.Settle()
 	b.open(g.site.URL + "/player?id=" + player)
-	b.shows("#boards li:first-child > p", "The daily board, drawn by adaptive.Context: level 50, platform pc.The player was after crown.")
+	b.waitFor("#boards li:first-child > p", "The daily board, drawn by adaptive.Context: level 50, platform pc.The player was after crown.")
 	if got := apptest.Get[report.Report](g.site, "/v1/experiments/test"); got.Excluded.Staff != 1 || got.Players["new"] != 0 {
 		t.Errorf("the report counts %v and leaves out %+v", got.Players, got.Excluded)
 	}

@@ -19,18 +19,21 @@ import (
 	"github.com/questlog/questlog/person"
 )
 
-const gameCatalog = `id,type,title,rewards,board,when,ends
-hunt-1,hunt,Wolves,pelt:2,,,
-hunt-2,hunt,Boars,pelt,,,
-hunt-3,hunt,Bears,pelt,,,
-fetch-1,fetch,Water,gold:5,,,
-fetch-2,fetch,Wood,gold:5,,,
-fetch-3,fetch,Salt,gold:5,,,
-build-1,build,A fence,gold:9,,,
-build-2,build,A barn,gold:9,,,
-raid,hunt,The raid,crown,daily,context.level >= 50,
-typo,hunt,For phones,gold,,"context.platform == ""fone""",
-winter,fetch,Snow,gold,,,2020-01-01
+const gameCatalog = `id,type,title,rewards,board,when,ends,requires
+hunt-1,hunt,Wolves,pelt:2,,,,
+hunt-2,hunt,Boars,pelt,,,,
+hunt-3,hunt,Bears,pelt,,,,
+fetch-1,fetch,Water,gold:5,,,,
+fetch-2,fetch,Wood,gold:5,,,,
+fetch-3,fetch,Salt,gold:5,,,,
+build-1,build,A fence,gold:9,,,,
+build-2,build,A barn,gold:9,,,,
+raid,hunt,The raid,crown,daily,context.level >= 50,,
+typo,hunt,For phones,gold,,"context.platform == ""fone""",,
+winter,fetch,Snow,gold,,,2020-01-01,
+sled,fetch,A sled,gold,,traits.bold > 0.5,,winter
+thaw,build,The thaw,gold,,,,typo
+locked,hunt,Locked today,gold,,context.level > 900,,
 `
 
 const gameConfig = `

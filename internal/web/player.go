@@ -18,6 +18,7 @@ import (
 	"github.com/questlog/questlog/internal/display"
 	"github.com/questlog/questlog/internal/facts"
 	"github.com/questlog/questlog/person"
+	"github.com/questlog/questlog/pipeline"
 )
 
 // In these, {ids} stands for the person's ids, and {account:String} for the first of them.
@@ -82,6 +83,10 @@ func (s *Site) player(r *http.Request) *page {
 	if id == "" {
 		return p.add(s.findPlayers(ctx, ""))
 	}
+	if strings.HasPrefix(id, person.StaffPrefix) && !s.settled(ctx) { // as when they come straight from the job board
+		p.Every = time.Second
+		p.add(&panel{ID: "storing", Title: "The latest boards are still being stored", Note: "They will show here by themselves."})
+	}
 	people, err := facts.People(ctx, s.store, []string{id})
 	if err != nil {
 		return s.failPage(ctx, p, err)
@@ -118,6 +123,13 @@ func (s *Site) player(r *http.Request) *page {
 	p.add(boards)
 	p.add(sideBySide(chances, beliefsPanel(now))...)
 	return p.add(s.recentEvents(ctx, ids))
+}
+
+// settled waits a little for all that has been logged to be in the facts, and reports whether it is.
+func (s *Site) settled(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, learnerPatience)
+	defer cancel()
+	return s.log.Settle(ctx, pipeline.IngestGroup, pipeline.FactsGroup) == nil
 }
 
 func (s *Site) playerNow(r *http.Request, id string) (adminapi.Player, error) {

@@ -58,9 +58,6 @@ func (f *funnelRow) add(other funnelRow) {
 	f.Shown, f.Accepted, f.Finished = f.Shown+other.Shown, f.Accepted+other.Accepted, f.Finished+other.Finished
 	f.Abandoned, f.Expired = f.Abandoned+other.Abandoned, f.Expired+other.Expired
 	f.ShownTo, f.EndedBy = max(f.ShownTo, other.ShownTo), max(f.EndedBy, other.EndedBy)
-	if other.LastShown.After(f.LastShown) {
-		f.LastShown = other.LastShown
-	}
 }
 
 // funnels is some grouped rows, and the query that would give them.

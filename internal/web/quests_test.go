@@ -3,6 +3,7 @@ package web_test
 import (
 	"fmt"
 	"maps"
+	"time"
 
 	"github.com/questlog/questlog/events"
 )
@@ -37,6 +38,10 @@ func (g game) quests(b *browser) {
 		s.offer("tester", events.Offer{ID: "dull", Type: "hunt"}, events.QuestAccept, done)
 	}
 	s.add("p0", events.QuestProposal, events.Draft{Proposal: "today", Board: "daily", Quests: []events.Offer{{ID: "hunt-1", Type: "hunt"}}})
+	// The game hands out one prerequisite itself. Another quest was still shown a moment ago, before its condition was edited.
+	s.add("p1", events.QuestSubmit, events.Draft{Quest: "winter"})
+	s.add("p1", events.PlayerProfile, events.Draft{Traits: map[string]float64{"bold": 1}})
+	s.add("p2", events.QuestProposal, events.Draft{Proposal: "now", Time: time.Now(), Quests: []events.Offer{{ID: "locked", Type: "hunt"}}})
 	s.send(b.t, g.ingest)
 
 	b.open(g.site.URL + "/quests")
@@ -53,6 +58,10 @@ func (g game) quests(b *browser) {
 	b.shows("#unshown td", "Snowwinter | fetch | Its season ended")
 	b.shows("#unshown td", "For phonestypo | hunt | No recent request has met its condition")
 	b.shows("#unshown td", "A barnbuild-2 | build | The rules allow it")
+	b.shows("#unshown td", "A sledsled | fetch | The rules allow it")
+	b.shows("#unshown td", "The thawthaw | build | It requires typo, which nobody has finished")
+	b.shows("#unshown td", "Locked todaylocked | hunt | No recent request has met its condition")
+	b.shows("#quality", "The goal is to keep players playing")
 	accepts := evaluate[map[string]float64](b, `Object.fromEntries([...document.querySelectorAll("#quality tbody tr")].map((tr) => [tr.cells[0].dataset.value, +tr.cells[2].dataset.value]))`)
 	if accepts["Wolves"] < 2*accepts["Water"] || accepts["Water"] == 0 {
 		b.t.Errorf("of quests that 70%% and 10%% took, it has learned %v", accepts)

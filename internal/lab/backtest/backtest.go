@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/questlog/questlog/bandit"
+	"github.com/questlog/questlog/bandit/goal"
 	"github.com/questlog/questlog/internal/replay"
 	"github.com/questlog/questlog/quest"
 )
@@ -22,6 +23,9 @@ const maxSources = 32
 // This is the doubly robust estimate (Dudík, Langford and Li, 2011): the logged chances keep it unbiased however poor
 // the model, and a good model makes it tight.
 type Backtest struct {
+	// Effects, unless nil, are what adaptive goes by, and what the effect on the goal is estimated from. They may be set before Observe.
+	Effects *goal.Effects
+
 	name    string
 	catalog *bandit.Catalog
 	boards  map[string]bandit.Rules
@@ -84,7 +88,7 @@ func (b *Backtest) weigh(state *bandit.Player, e replay.Event, board *quest.Boar
 	lists := e.Logged.BoardRequest()
 	request := bandit.Request{
 		Time: time.UnixMilli(e.Time), Context: e.Logged.Context(), Goals: lists.Goals, Prefetch: e.Prefetched,
-		Eligible: quest.IDs(lists.Eligible), Exclude: quest.IDs(lists.Exclude), Active: e.Held,
+		Eligible: quest.IDs(lists.Eligible), Exclude: quest.IDs(lists.Exclude), Active: e.Held, Effects: b.Effects,
 	}
 	director := b.director(b.name, board.Name)
 	if director == nil {
@@ -123,6 +127,7 @@ func (b *Backtest) weigh(state *bandit.Player, e replay.Event, board *quest.Boar
 	}
 	b.sources[e.Director] = cmp.Or(b.sources[e.Director], new(source))
 	b.sources[e.Director].current.add(sums)
+	b.sources[e.Director].shift.add(b, state, odds, board)
 }
 
 // within reports whether no type has more quests allowed now than were available when a board was logged.

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/questlog/questlog/bandit/goal"
 	"github.com/questlog/questlog/internal/lab/sim"
 )
 
@@ -14,11 +15,14 @@ import (
 const Meaning = "Each estimate is the share of quests that would have been accepted had this director chosen " +
 	"one board, for a player whose earlier boards were those in the log. It is not the result of running the director " +
 	"from a player's first board: one that learns would then have shown other boards, and learned other things. " +
-	"Nor does it see effects on how long players stay, or of one quest on the others beside it."
+	"Nor does it see the effect of one quest on the others beside it."
 
 // Result is a backtest's answer.
 type Result struct {
 	Director string `json:"director"`
+	// Goal is the config's. NoGoal says why the effect on it is not estimated, if it is not.
+	Goal   string `json:"goal"`
+	NoGoal string `json:"no_goal_estimate,omitempty"`
 	// Logs has an entry for each director that chose logged boards. They are not
 	// pooled, as each left its players with other histories.
 	Logs []LogResult `json:"logs"`
@@ -45,6 +49,8 @@ type LogResult struct {
 	Logged *sim.Estimate `json:"logged"`
 	// Estimate is that share under the director tested. It is nil if Declined says why.
 	Estimate *sim.Estimate `json:"estimate"`
+	// GoalChange is what one of the director's boards adds to the goal in place of a logged one, by the quests' effects. It may be nil.
+	GoalChange *goal.Interval `json:"goal_change"`
 	// EffectiveSampleSize is how many boards of the director's own the log is worth: (Σw)²/Σw².
 	EffectiveSampleSize float64 `json:"effective_sample_size"`
 	Declined            string  `json:"declined,omitempty"`
@@ -60,7 +66,7 @@ func (b *Backtest) Result() *Result {
 			EffectiveSampleSize: src.effectiveBoards(), Declined: src.objection(result.Director),
 		}
 		if log.Declined == "" {
-			log.Estimate = sim.EstimateOf(&src.estimated).Share()
+			log.Estimate, log.GoalChange = sim.EstimateOf(&src.estimated).Share(), b.goalChange(src)
 		}
 		result.Logs = append(result.Logs, log)
 	}

@@ -41,6 +41,7 @@ type source struct {
 	meanWeight        abtest.Ratio
 	// playerSquares sums the square of each player's weight.
 	playerSquares float64
+	shift         shift
 }
 
 func (s *source) finishPlayer() {

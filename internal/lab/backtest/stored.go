@@ -2,13 +2,17 @@ package backtest
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/questlog/questlog/bandit"
 	"github.com/questlog/questlog/bandit/feature"
+	"github.com/questlog/questlog/bandit/goal"
 	"github.com/questlog/questlog/events"
+	"github.com/questlog/questlog/internal/effects"
+	"github.com/questlog/questlog/internal/facts"
 	"github.com/questlog/questlog/internal/lab/sim"
 	"github.com/questlog/questlog/internal/replay"
 	"github.com/questlog/questlog/quest"
@@ -79,10 +83,22 @@ func (t Telemetry) Backtest(ctx context.Context, director string) (*Result, erro
 	if err != nil {
 		return nil, err
 	}
+	noGoal := "it is not estimated apart from the accepts"
+	if t.Config.Goal != goal.Finished {
+		withCatalog := *t.Config
+		withCatalog.Catalog, noGoal = catalog, ""
+		if b.Effects, err = effects.Fit(ctx, t.Store, &withCatalog); effects.IsTooLittle(err) || errors.Is(err, facts.ErrBuilding) {
+			noGoal = err.Error()
+		} else if err != nil {
+			return nil, err
+		}
+	}
 	if err := t.each(ctx, b.Observe); err != nil {
 		return nil, err
 	}
-	return b.Result(), nil
+	result := b.Result()
+	result.Goal, result.NoGoal = t.Config.Goal, noGoal
+	return result, nil
 }
 
 // Predict measures how well adaptive's model foretells the stored boards' accepts.

@@ -7,6 +7,7 @@ import (
 	"github.com/jedib0t/go-pretty/v6/table"
 	"github.com/jedib0t/go-pretty/v6/text"
 
+	"github.com/questlog/questlog/bandit/goal"
 	"github.com/questlog/questlog/internal/cli/plaintext"
 )
 
@@ -25,6 +26,9 @@ func (r *Result) Text() string {
 			estimate = "declined"
 			notes = append(notes, fmt.Sprintf("No estimate from %s's boards: %s.", name, log.Declined))
 		}
+		if change := log.GoalChange; change != nil {
+			notes = append(notes, fmt.Sprintf("In place of one of %s's boards, one of %s's changes %s.", name, r.Director, r.goalWords(change)))
+		}
 		t.AppendRow(table.Row{name, log.Players, log.Boards, log.Logged.Percent(), estimate, int(log.EffectiveSampleSize)})
 	}
 	if n := r.LeftOut.NoPropensity; n > 0 {
@@ -33,6 +37,9 @@ func (r *Result) Text() string {
 	if n := r.LeftOut.OtherQuests; n > 0 {
 		notes = append(notes, fmt.Sprintf("Boards left out, as they were chosen from other quests than this config allows: %d.", n))
 	}
+	if r.Err() == nil && r.NoGoal != "" {
+		notes = append(notes, fmt.Sprintf("The effect on the goal, %s, is not known: %s.", r.Goal, r.NoGoal))
+	}
 	if r.Err() == nil {
 		notes = append(notes, r.Meaning)
 	}
@@ -40,6 +47,13 @@ func (r *Result) Text() string {
 		notes[i] = text.WrapSoft(note, textWidth)
 	}
 	return fmt.Sprintf("Share of quests accepted, with 95%% intervals\n%s\n\n%s\n", t.Render(), strings.Join(notes, "\n\n"))
+}
+
+func (r *Result) goalWords(change *goal.Interval) string {
+	if r.Goal == goal.Stay {
+		return fmt.Sprintf("the chance that the player is kept by %+.2f points (%+.2f to %+.2f)", 100*change.Mean, 100*change.Low, 100*change.High)
+	}
+	return fmt.Sprintf("%s by %+.3g (%+.3g to %+.3g)", r.Goal, change.Mean, change.Low, change.High)
 }
 
 // Text returns the prediction for a terminal.

@@ -20,7 +20,6 @@ import (
 	"github.com/questlog/questlog/internal/app"
 	"github.com/questlog/questlog/internal/config"
 	"github.com/questlog/questlog/internal/config/storyfile"
-	"github.com/questlog/questlog/internal/lab/sim"
 	"github.com/questlog/questlog/internal/lab/sim/storyplay"
 	"github.com/questlog/questlog/internal/trainer"
 	"github.com/questlog/questlog/irl"
@@ -82,10 +81,6 @@ func (t *Playtest) Clock(p *app.Process) error {
 // and returns once all of it is stored and learned from.
 func (t *Playtest) Play(ctx context.Context, p *app.Process) error {
 	cfg := p.Config.Current()
-	population, err := sim.FindPopulation("favourite")
-	if err != nil {
-		return err
-	}
 	if err := t.mark(ctx, p.Log, began); err != nil {
 		return err
 	}
@@ -100,7 +95,7 @@ func (t *Playtest) Play(ctx context.Context, p *app.Process) error {
 		ids = append(ids, string(id))
 	}
 
-	world := population.World(cfg.Catalog, seed)
+	world := population().World(cfg.Catalog, seed)
 	players, playing := errgroup.WithContext(ctx)
 	players.SetLimit(atOnce)
 	for i, id := range ids {

@@ -27,6 +27,8 @@ type player struct {
 	context person.Context
 	// batching says which renderer the player has.
 	batching bool
+	// bored is set once they have had enough of the game.
+	bored bool
 
 	now     time.Time
 	session string
@@ -37,12 +39,12 @@ type player struct {
 	seen                                               map[string]bool
 }
 
-// live plays sessions until the player stays away or the playtest ends.
+// live plays sessions until the player is bored away or the playtest ends.
 func (p *player) live(ctx context.Context) error {
 	defer p.test.clocks.Delete(p.id)
 	p.seen = map[string]bool{}
 	keenness := math.Exp(0.5 * p.rng.NormFloat64())
-	for n := 1; p.now.Before(p.test.End.Add(-4 * time.Hour)); n++ {
+	for n := 1; !p.bored && p.now.Before(p.test.End.Add(-4*time.Hour)); n++ {
 		p.session = fmt.Sprintf("%s-s%d", p.id, n)
 		p.log(events.Draft{Type: events.SessionStart})
 		if n == 1 {
@@ -52,9 +54,6 @@ func (p *player) live(ctx context.Context) error {
 		}
 		if err := p.playSession(ctx, keenness); err != nil {
 			return err
-		}
-		if p.rng.Float64() > 0.45+0.5*p.share(p.accepted, p.shown) {
-			break
 		}
 		p.now = p.now.Add(time.Duration(18+p.rng.ExpFloat64()*30) * time.Hour)
 	}
@@ -76,7 +75,9 @@ func (p *player) playSession(ctx context.Context, keenness float64) error {
 		if err != nil {
 			return err
 		}
-		gold += p.respond(board)
+		if gold += p.respond(board); p.bored {
+			break
+		}
 	}
 	p.wait(2)
 	p.log(events.Draft{Type: events.Metric, Name: "gold_earned", Value: fmt.Append(nil, gold)})
@@ -87,9 +88,6 @@ func (p *player) playSession(ctx context.Context, keenness float64) error {
 	}
 	return nil
 }
-
-// tedious quests are given up more often than the rest of their type, as some always are.
-var tedious = map[string]bool{"build-07": true, "kill-13": true, "acquire-04": true}
 
 // respond accepts and plays what appeals, and returns the gold earned.
 func (p *player) respond(board api.Board) (gold int) {
@@ -103,27 +101,21 @@ func (p *player) respond(board api.Board) (gold int) {
 	}
 	p.shown, p.types = p.shown+len(offers), p.types+len(types)
 
-	var taken []string
-	for _, id := range p.taste.Respond(offers, bandit.DefaultMaxActive).Accepted {
-		if quest := string(id); !tedious[quest] || p.rng.Float64() < 0.2 {
-			p.now, taken = p.now.Add(4*time.Second), append(taken, quest)
-			p.log(events.Draft{Type: events.QuestAccept, Quest: quest, Proposal: board.Proposal})
-		}
+	response := p.taste.Respond(offers, bandit.DefaultMaxActive)
+	for _, id := range response.Accepted {
+		p.now = p.now.Add(4 * time.Second)
+		p.log(events.Draft{Type: events.QuestAccept, Quest: string(id), Proposal: board.Proposal})
 	}
-	p.accepted += len(taken)
-	for _, quest := range taken {
+	p.accepted, p.bored = p.accepted+len(response.Accepted), response.Leaves
+	for _, ending := range response.Ended {
 		p.wait(2.5)
-		end := events.QuestSubmit
-		switch chance := p.rng.Float64(); {
-		case chance < 0.1 || (tedious[quest] && chance < 0.7):
-			end = events.QuestAbandon
+		switch ending.Kind {
+		case quest.Abandoned:
 			p.abandoned++
-		case chance > 0.96:
-			end = events.QuestExpire
-		default:
+		case quest.Submitted:
 			gold += 20 + p.rng.IntN(30)
 		}
-		p.log(events.Draft{Type: end, Quest: quest})
+		p.log(events.Draft{Type: ending.Kind.Type(), Quest: string(ending.Quest)})
 	}
 	return gold
 }

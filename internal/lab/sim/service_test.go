@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -13,10 +15,13 @@ import (
 
 	"github.com/questlog/questlog/abtest"
 	"github.com/questlog/questlog/api"
+	"github.com/questlog/questlog/api/adminapi"
 	"github.com/questlog/questlog/bandit"
 	"github.com/questlog/questlog/client"
 	"github.com/questlog/questlog/events"
+	"github.com/questlog/questlog/internal/app"
 	"github.com/questlog/questlog/internal/app/apptest"
+	"github.com/questlog/questlog/internal/config"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
 	"github.com/questlog/questlog/quest"
 )
@@ -63,8 +68,28 @@ func TestVariedQuestsThroughHTTPAndKafka(t *testing.T) {
 	}
 }
 
-// serve plays a game against a running service, a wave of players at a time, and returns the share of quests accepted.
+// serve plays a game against a running service, and returns the share of quests accepted.
 func serve(t *testing.T, world *World, maxPerType, players, boards int) *Estimate {
+	var share abtest.Ratio
+	for _, p := range startGame(t, world, fmt.Sprintf("board: {max_per_type: %d}", maxPerType)).play(0, players, boards) {
+		share.Add(float64(p.accepted), float64(p.boards*bandit.DefaultSize))
+	}
+	return EstimateOf(&share)
+}
+
+// liveGame is a world's players at a running service.
+type liveGame struct {
+	*apptest.Running
+	t       *testing.T
+	world   *World
+	conn    *client.Conn
+	catalog string
+	// start, unless zero, is when the first wave plays. Each of the rest plays half a day after the last, by the clocks.
+	start  time.Time
+	clocks sync.Map
+}
+
+func startGame(t *testing.T, world *World, yaml string) *liveGame {
 	var rows strings.Builder
 	rows.WriteString("id,type,title,tags.zone,tags.difficulty,rewards\n")
 	for _, q := range world.Catalog.Quests() {
@@ -72,65 +97,139 @@ func serve(t *testing.T, world *World, maxPerType, players, boards int) *Estimat
 	}
 	path := filepath.Join(t.TempDir(), "quests.csv")
 	must(0, os.WriteFile(path, []byte(rows.String()), 0o600))
-	running := apptest.Start(t, fmt.Sprintf("quests: %q\nboard: {max_per_type: %d}\n", path, maxPerType))
-	conn := client.Dial(running.URL, "")
-	conn.Patience = time.Minute
-	defer conn.Close()
+	g := &liveGame{t: t, world: world, catalog: path}
+	setClock := func(p *app.Process) error {
+		p.Clock = g.now
+		return nil
+	}
+	parts := slices.Concat([]app.Part{setClock, app.Declare, app.Learner}, app.IngestParts)
+	if long {
+		parts = append(parts, app.Reporting)
+	}
+	g.Running = apptest.StartOn(t, embeddedtest.Start(t), g.config(yaml), parts...)
+	g.conn = client.Dial(g.URL, "")
+	g.conn.Patience = time.Minute
+	t.Cleanup(func() { g.conn.Close() })
+	return g
+}
 
-	var share abtest.Ratio
-	for first := 0; first < players; first += world.Wave() {
-		accepted := make([]int, min(world.Wave(), players-first))
-		wave, ctx := errgroup.WithContext(t.Context())
-		for i := range accepted {
+func (g *liveGame) config(yaml string) *config.Config {
+	return apptest.Config(g.t, fmt.Sprintf("quests: %q\n%s", g.catalog, yaml))
+}
+
+// declare puts another config in force.
+func (g *liveGame) declare(yaml string) {
+	_ = apptest.StartOn(g.t, g.Stack, g.config(yaml), app.Declare).Stop()
+}
+
+func (g *liveGame) now(player string) time.Time {
+	if at, simulated := g.clocks.Load(player); simulated {
+		return at.(time.Time)
+	}
+	return time.Now()
+}
+
+type visit struct{ boards, accepted int }
+
+// play has some of the world's players play, a wave at a time.
+func (g *liveGame) play(from, to, boards int) []visit {
+	all := make([]visit, to-from)
+	for first := from; first < to; first += g.world.Wave() {
+		wave, ctx := errgroup.WithContext(g.t.Context())
+		for n := first; n < min(first+g.world.Wave(), to); n++ {
+			if !g.start.IsZero() {
+				g.clocks.Store(fmt.Sprint("p", n), g.start.Add(time.Duration(first/g.world.Wave())*12*time.Hour))
+			}
 			wave.Go(func() (err error) {
-				accepted[i], err = playOverHTTP(ctx, conn, fmt.Sprint("p", first+i), world.Player(first+i), boards)
+				all[n-from], err = g.playOne(ctx, fmt.Sprint("p", n), g.world.Player(n), boards)
 				return err
 			})
 		}
-		if err := wave.Wait(); err != nil {
-			t.Fatal(err)
-		}
-		for _, n := range accepted {
-			share.Add(float64(n), float64(boards*bandit.DefaultSize))
+		if must(0, wave.Wait()); !g.start.IsZero() {
+			g.qualities() // as half a day is time enough to learn
 		}
 	}
-	return EstimateOf(&share)
+	return all
 }
 
-func playOverHTTP(ctx context.Context, conn *client.Conn, id string, player *Player, boards int) (accepted int, err error) {
-	endings := map[quest.Kind]events.Type{quest.Submitted: events.QuestSubmit, quest.Abandoned: events.QuestAbandon, quest.Expired: events.QuestExpire}
-	for range boards {
+// qualities returns what the service makes of all that it has been sent.
+func (g *liveGame) qualities() adminapi.Qualities {
+	g.Settle()
+	return apptest.Get[adminapi.Qualities](g.Running, "/v1/quests")
+}
+
+func (g *liveGame) playOne(ctx context.Context, id string, player *Player, boards int) (done visit, err error) {
+	for left := false; !left && done.boards < boards; done.boards++ {
 		request := api.BoardRequest{Player: api.Name(id), Context: player.Context}
 		for _, q := range player.Exclude() {
 			request.Exclude = append(request.Exclude, api.Name(q))
 		}
-		board, err := conn.Board(ctx, request)
+		board, err := g.conn.Board(ctx, request)
 		if err != nil {
-			return 0, err
+			return done, err
 		}
 		var shown []quest.ID
 		for _, q := range board.Quests {
 			shown = append(shown, quest.ID(q.ID))
 		}
-		var drafts []events.Draft
-		log := func(kind events.Type, q quest.ID) {
-			drafts = append(drafts, events.Draft{
-				ID: fmt.Sprint(board.Proposal, len(drafts)), Type: kind, Time: time.Now(), Player: id, Proposal: board.Proposal, Quest: string(q),
-			})
-		}
-		response := player.Respond(shown, bandit.DefaultMaxActive)
-		for _, q := range response.Accepted {
-			log(events.QuestAccept, q)
-			accepted++
-		}
-		for _, ending := range response.Ended {
-			log(endings[ending.Kind], ending.Quest)
-		}
+		response, at := player.Respond(shown, bandit.DefaultMaxActive), g.now(id)
+		drafts := draftsOf(response, events.Draft{Player: id, Proposal: board.Proposal, Time: at})
 		if len(drafts) > 0 {
-			if _, err := conn.Send(ctx, drafts...); err != nil {
-				return 0, err
+			if _, err := g.conn.Send(ctx, drafts...); err != nil {
+				return done, err
 			}
 		}
+		if !g.start.IsZero() {
+			g.clocks.Store(id, at.Add(time.Duration(1+2*len(response.Accepted))*time.Minute))
+		}
+		left, done.accepted = response.Leaves, done.accepted+len(response.Accepted)
 	}
-	return accepted, nil
+	return done, nil
+}
+
+func draftsOf(response Response, base events.Draft) (drafts []events.Draft) {
+	log := func(kind events.Type, q quest.ID) {
+		base.ID, base.Type, base.Quest = fmt.Sprint(base.Proposal, "-", len(drafts)), kind, string(q)
+		drafts = append(drafts, base)
+	}
+	for _, q := range response.Accepted {
+		log(events.QuestAccept, q)
+	}
+	for _, ending := range response.Ended {
+		log(ending.Kind.Type(), ending.Quest)
+	}
+	if response.Spent > 0 {
+		base.Name, base.Value = "revenue", fmt.Append(nil, response.Spent)
+		log(events.Metric, "")
+	}
+	return drafts
+}
+
+// history returns a month of the game's own random boards, with no propensities, as an export has them.
+func history(t *testing.T, world *World, players int) (drafts []events.Draft) {
+	const month = 30 * 24 * time.Hour
+	end := time.Now().Add(-72 * time.Hour)
+	game := &Game{World: world, Director: must(bandit.NewDirector(bandit.Random, bandit.Rules{}, world.Catalog))}
+	must(0, game.Play(t.Context(), players, 60, func(turn *Turn) {
+		// Four boards a day, and the export ends in the midst of the last players' stay.
+		at := end.Add(-month + month/time.Duration(players)*time.Duration(turn.Player) + time.Duration(turn.Number/4)*24*time.Hour + time.Duration(turn.Number%4)*5*time.Minute)
+		if at.After(end) {
+			return
+		}
+		board := events.Draft{Player: fmt.Sprint("p", turn.Player), Proposal: fmt.Sprint("b", turn.Number), Time: at}
+		board.Time = at.Add(time.Minute)
+		then := draftsOf(turn.Response, board)
+		board.ID, board.Type, board.Time = board.Proposal, events.QuestProposal, at
+		for _, pick := range turn.Board.Picks {
+			board.Quests = append(board.Quests, events.Offer{ID: string(pick.ID), Type: string(pick.Type)})
+		}
+		drafts = append(append(drafts, board), then...)
+	}, nil))
+	return drafts
+}
+
+func (g *liveGame) send(drafts []events.Draft) {
+	for some := range slices.Chunk(drafts, 1000) {
+		must(g.conn.Send(g.t.Context(), some...))
+	}
 }

@@ -79,6 +79,9 @@ func (d *Disk) Close() error {
 	return d.lock.Unlock()
 }
 
+// File returns the path of one that the learner keeps beside its partitions.
+func (d *Disk) File(name string) string { return filepath.Join(d.dir, name) }
+
 const partitionPrefix = "partition-"
 
 func (d *Disk) path(partition int) string {

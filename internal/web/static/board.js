@@ -14,7 +14,10 @@ document.addEventListener("submit", async (event) => {
   const place = [...main.querySelectorAll(`button[name=${name}]`)].indexOf(event.submitter);
   try {
     const body = new URLSearchParams(new FormData(event.target, event.submitter));
-    const { page, response } = await load(new URL(event.target.action).search, { method: "POST", body });
+    // The request above holds as it is typed, whether or not it was sent with Show.
+    const address = new URL(event.target.action).searchParams;
+    for (const [field, value] of new FormData(main.querySelector(".controls form"))) address.set(field, value);
+    const { page, response } = await load(`?${address}`, { method: "POST", body });
     main.replaceChildren(...page.querySelector("main").children);
     history.replaceState(null, "", new URL(response.url).search);
     (main.querySelectorAll(`button[name=${name}]`)[place] ?? main.querySelector(".play button"))?.focus({ preventScroll: true });
