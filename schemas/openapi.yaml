@@ -488,7 +488,7 @@ components:
           items:
             type: object
             additionalProperties: false
-            required: [quest, known, accept, finish, suits, effect]
+            required: [quest, known, accept, finish, suits, effect, against_usual]
             properties:
               quest: {type: string}
               known: {type: boolean, description: Whether any board with it has been learned from.}
@@ -498,6 +498,9 @@ components:
                 oneOf: [{$ref: "#/components/schemas/Interval"}, {type: "null"}]
               effect:
                 description: What finishing it does to the goal, with a 95% interval. Null if that is not known.
+                oneOf: [{$ref: "#/components/schemas/Interval"}, {type: "null"}]
+              against_usual:
+                description: How far that is above the effect of the catalog's average quest, which is known far better.
                 oneOf: [{$ref: "#/components/schemas/Interval"}, {type: "null"}]
               suits:
                 type: array

@@ -27,4 +27,6 @@ type Quality struct {
 	model.Quality
 	// Effect is what finishing it does to the goal, or nil if that is not known.
 	Effect *goal.Interval `json:"effect"`
+	// AgainstUsual is how far that is above the effect of the catalog's average quest.
+	AgainstUsual *goal.Interval `json:"against_usual"`
 }

@@ -18,6 +18,8 @@ type Effects struct {
 	Boards int `json:"boards"`
 	// Quests has the effect of each, when it is first finished by a player who is as sated with its type as usual.
 	Quests map[quest.ID]Effect `json:"quests"`
+	// Usual is their average.
+	Usual float64 `json:"usual"`
 	// Repeated is added for a quest that the player has finished before, and Sated for each 1 by which their satiety is above UsualSated.
 	Repeated   float64 `json:"repeated"`
 	Sated      float64 `json:"sated"`
@@ -34,6 +36,8 @@ type Effects struct {
 type Effect struct {
 	Mean     float64 `json:"mean"`
 	Variance float64 `json:"variance"`
+	// VarianceApart is that of its difference from the usual effect.
+	VarianceApart float64 `json:"variance_apart"`
 }
 
 // Interval is an effect with its 95% interval.
@@ -45,16 +49,36 @@ type Interval struct {
 
 // Of returns a quest's effect, or nil if it is not known. e may be nil.
 func (e *Effects) Of(id quest.ID) *Interval {
-	if e == nil {
+	if !e.has(id) {
 		return nil
 	}
-	effect, ok := e.Quests[id]
-	if !ok {
+	return interval(e.Quests[id].Mean, e.Quests[id].Variance)
+}
+
+// AgainstUsual is like Of, for how far the effect is above that of the average quest. That is known far
+// better, since much of the doubt is over what it does to finish any quest at all.
+func (e *Effects) AgainstUsual(id quest.ID) *Interval {
+	if !e.has(id) {
 		return nil
 	}
+	apart := interval(e.Quests[id].Mean-e.Usual, e.Quests[id].VarianceApart)
+	if apart.Mean *= e.Belief; e.Belief < 0.975 { // it may well be that no quest differs
+		apart.Low, apart.High = min(apart.Low, 0), max(apart.High, 0)
+	}
+	return apart
+}
+
+func (e *Effects) has(id quest.ID) (ok bool) {
+	if e != nil {
+		_, ok = e.Quests[id]
+	}
+	return ok
+}
+
+func interval(mean, variance float64) *Interval {
 	const z95 = 1.959963984540054
-	margin := z95 * math.Sqrt(effect.Variance)
-	return &Interval{effect.Mean, effect.Mean - margin, effect.Mean + margin}
+	margin := z95 * math.Sqrt(variance)
+	return &Interval{mean, mean - margin, mean + margin}
 }
 
 // worths is Effects for one catalog, as factors on the chance of a finish.

@@ -10,6 +10,8 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat"
 	"gonum.org/v1/gonum/stat/distuv"
 
@@ -165,29 +167,24 @@ func (d *design) standardAmounts() (y []float64, mean, deviation float64) {
 func (e *Effects) add(d *design, p *posterior, quests *catalog.Catalog, worth, exploration float64) {
 	worth /= 1 - p.decay
 	e.UsualSated = d.finishes[sated] / max(d.finishes[feature.All], 1)
-	var doubts []float64
-	for _, q := range quests.Quests() {
-		entries, unknown := []entry{{d.columns[sated], e.UsualSated}}, 0.0
-		features := featuresOf(q.ID, q.Type, quests)
-		if seen := d.quests[q.ID]; seen != nil {
-			features = seen.features
+	all, unknowns := quests.Quests(), make([]float64, len(quests.Quests()))
+	sums, usual := make([][]entry, len(all)), mat.NewVecDense(len(p.mean), nil)
+	for i, q := range all {
+		sums[i], unknowns[i] = e.weightsOf(q, d, p, quests)
+		for _, weight := range sums[i] {
+			usual.SetVec(weight.column, usual.AtVec(weight.column)+weight.x/float64(len(all)))
 		}
-		for _, f := range features {
-			g := group{f.Group(), effect}
-			if column, ok := d.columns[f]; ok {
-				entries = append(entries, entry{column, 1})
-			} else if spread, ok := p.spreads[g]; ok {
-				unknown += spread
-			} else {
-				first, _ := g.firstSpread()
-				unknown += first
-			}
-		}
-		mean, variance := p.sum(entries)
-		old := e.Quests[q.ID]
-		doubts = append(doubts, variance+unknown)
-		e.Quests[q.ID] = Effect{old.Mean + worth*mean, old.Variance + worth*worth*(variance+unknown)}
 	}
+	var withUsual mat.VecDense
+	withUsual.MulVec(&p.covariance, usual)
+	usualVariance, doubts := mat.Dot(usual, &withUsual), make([]float64, len(all))
+	for i, q := range all {
+		mean, variance := p.sum(sums[i])
+		doubts[i] = variance + unknowns[i]
+		apart, old := max(doubts[i]-2*dot(sums[i], withUsual.RawVector().Data)+usualVariance, 0), e.Quests[q.ID]
+		e.Quests[q.ID] = Effect{old.Mean + worth*mean, old.Variance + worth*worth*doubts[i], old.VarianceApart + worth*worth*apart}
+	}
+	e.Usual += worth * floats.Dot(usual.RawVector().Data, p.mean)
 	e.Exploration = max(e.Exploration, exploration*min(quantile(doubts, 0.5)/fullDoubt, 1))
 	e.Repeated += worth * p.mean[d.columns[repeated]]
 	e.Sated += worth * p.mean[d.columns[sated]]
@@ -207,4 +204,25 @@ func (e *Effects) add(d *design, p *posterior, quests *catalog.Catalog, worth, e
 	helps := distuv.UnitNormal.CDF(math.Copysign(1, worth) * e.Goal.sign() * mean / math.Sqrt(variance))
 	odds := max(math.Exp(min(p.logBayesFactor(differences), 100))/againstDifferences, (1-helps)/max(helps, 1e-30)/againstHarm)
 	e.Belief = max(e.Belief, odds/(1+odds))
+}
+
+// weightsOf returns those that add up to a quest's effect, and the variance of those that the fit has no column for.
+func (e *Effects) weightsOf(q catalog.Quest, d *design, p *posterior, quests *catalog.Catalog) (weights []entry, unknown float64) {
+	weights = []entry{{d.columns[sated], e.UsualSated}}
+	features := featuresOf(q.ID, q.Type, quests)
+	if seen := d.quests[q.ID]; seen != nil {
+		features = seen.features
+	}
+	for _, f := range features {
+		g := group{f.Group(), effect}
+		if column, ok := d.columns[f]; ok {
+			weights = append(weights, entry{column, 1})
+		} else if spread, ok := p.spreads[g]; ok {
+			unknown += spread
+		} else {
+			first, _ := g.firstSpread()
+			unknown += first
+		}
+	}
+	return weights, unknown
 }

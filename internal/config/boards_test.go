@@ -42,6 +42,8 @@ func TestNamedBoardsTakeTheDefaultsAndNotEachOthersSettings(t *testing.T) {
 func TestBadBoardsAreRefusedWithTheCause(t *testing.T) {
 	for yaml, want := range map[string]string{
 		"boards: {daily: {size: 0}}":                                                      "line 2: board.size and board.max_active must be at least 1",
+		"goal: revenu":                                                                    `goal: there is no metric "revenu"`,
+		"goal: odd\nmetrics: {odd: {sql: count()}}":                                       "goal: odd is written in SQL",
 		"boards: {daily: {size: 4}}":                                                      "boards.daily.size is 4 but the catalog has 3",
 		"boards: {daily: {max_per_type: 7}}":                                              "boards.daily.max_per_type is 7",
 		"boards: {daily: {refresh: daily}}":                                               "line 2",

@@ -78,7 +78,7 @@ func (s *Service) Quests(w http.ResponseWriter, r *http.Request) error {
 	about, effects := s.effects.Describe(cfg)
 	answer := adminapi.Qualities{Goal: about}
 	for _, q := range s.population.Model().Qualities(cfg.Catalog) {
-		answer.Quests = append(answer.Quests, adminapi.Quality{Quality: q, Effect: effects.Of(q.Quest)})
+		answer.Quests = append(answer.Quests, adminapi.Quality{Quality: q, Effect: effects.Of(q.Quest), AgainstUsual: effects.AgainstUsual(q.Quest)})
 	}
 	return httpapi.JSON(w, answer)
 }

@@ -107,7 +107,7 @@ func (s *Service) recentContexts(ctx context.Context) ([]person.Context, error) 
 // ShareMatching returns the share of recent players who meet a condition. It is 1 if that cannot be told.
 func (s *Service) ShareMatching(ctx context.Context, text string) (float64, error) {
 	when, err := condition.Compile(text)
-	if when == nil || readsTraits(text) {
+	if when == nil || when.ReadsTraits() {
 		return 1, err
 	}
 	contexts, err := s.recentContexts(ctx)
@@ -119,10 +119,6 @@ func (s *Service) ShareMatching(ctx context.Context, text string) (float64, erro
 	}
 	return float64(matching(when, contexts)) / float64(len(contexts)), nil
 }
-
-var traitField = regexp.MustCompile(`\btraits[.\[]`)
-
-func readsTraits(text string) bool { return traitField.MatchString(text) }
 
 func matching(when *condition.Condition, contexts []person.Context) (matches int) {
 	for _, context := range contexts {
@@ -140,7 +136,7 @@ func describeMatches(text string, contexts []person.Context) string {
 	switch {
 	case len(contexts) == 0:
 		return fmt.Sprintf("No player has been seen yet to try %s on.", text)
-	case readsTraits(text):
+	case when.ReadsTraits():
 		return fmt.Sprintf("%s turns on players' traits, so its matches are not counted here.", text)
 	}
 	matches := matching(when, contexts)

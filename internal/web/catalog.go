@@ -37,15 +37,16 @@ func (s *Site) qualities(r *http.Request, catalog *bandit.Catalog, filter questF
 		p.Note, p.Empty = "", "It has learned nothing yet about these quests."
 		return p
 	}
-	// Those that do the goal clear harm come first.
+	// Those that are clearly worse for the goal than the rest come first.
 	slices.SortStableFunc(qualities, func(a, b adminapi.Quality) int {
-		return cmp.Or(cmp.Compare(harm(answer.Goal, b.Effect), harm(answer.Goal, a.Effect)), cmp.Compare(b.Accept.Mean, a.Accept.Mean))
+		return cmp.Or(cmp.Compare(harm(answer.Goal, b.AgainstUsual), harm(answer.Goal, a.AgainstUsual)), cmp.Compare(b.Accept.Mean, a.Accept.Mean))
 	})
 	p.Table = display.NewTable("").With(display.Filed, "Id").With(display.Words, "Quest", "Type").
 		With(display.Figures, "Accepts").With(display.Filed, "Accepts low", "Accepts high").With(display.Drawn, "").
 		With(display.Figures, "Then finishes").With(display.Filed, "Finishes low", "Finishes high").With(display.Drawn, "")
 	if withEffects {
-		p.Table.With(display.Figures, "Effect on the goal").With(display.Filed, "Effect low", "Effect high")
+		p.Table.With(display.Figures, "Effect on the goal").With(display.Filed, "Effect low", "Effect high").
+			With(display.Figures, "Against the average quest").With(display.Filed, "Against low", "Against high")
 	}
 	p.Table.With(display.Words, "Suits")
 	p.Table.Source, p.Table.Sortable = "From the learner: GET /v1/quests", true
@@ -54,7 +55,7 @@ func (s *Site) qualities(r *http.Request, catalog *bandit.Catalog, filter questF
 		names := []display.Cell{display.Text(string(q.Quest)), questCell(catalog, string(q.Quest)), display.Text(string(row.Type))}
 		cells := slices.Concat(names, chanceCells(&q.Accept), chanceCells(q.Finish))
 		if withEffects {
-			cells = append(cells, effectCells(answer.Goal, q.Effect)...)
+			cells = slices.Concat(cells, effectCells(answer.Goal, q.Effect), effectCells(answer.Goal, q.AgainstUsual))
 		}
 		p.Table.Row(append(cells, suitsCell(q.Suits))...)
 	}

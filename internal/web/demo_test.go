@@ -157,14 +157,15 @@ func showsReport(b *browser, want *report.Report) {
 	for _, check := range want.Health {
 		b.shows("#health", check.Summary)
 	}
-	rate, bars, lines := want.Metrics["acceptance_rate"], b.drawn("#distribution-1 canvas"), b.drawn("#over-time-1 canvas")
+	rate, bars, lines := want.Metrics["playtime_minutes"], b.drawn("#distribution-1 canvas"), b.drawn("#over-time-1 canvas")
 	types, firstType := b.drawn("#quest-types canvas"), slices.Min(slices.Collect(maps.Keys(want.QuestTypes)))
 	answers, firstQuestion := b.drawn("#survey canvas"), slices.Min(slices.Collect(maps.Keys(want.Surveys)))
 	for i, variant := range want.Variants {
 		summary, survey := rate.Variants[variant], want.Surveys[firstQuestion][variant]
-		cells := fmt.Sprintf("%s | %d | %.1f%%", variant, summary.N, 100**summary.Mean)
+		cells := fmt.Sprintf("%s | %d | %s", variant, summary.N, display.Number(*summary.Mean))
 		if c := rate.Comparisons[variant]; c != nil {
-			cells += fmt.Sprintf(" | %s | %s", display.Points(*c.Judged.Estimate), display.Signed(display.Percent)(*c.Judged.Lift))
+			cells += " | " + display.Signed(display.Number)(*c.Judged.Estimate)
+			b.shows(fmt.Sprintf("#lift tbody tr:nth-child(%d) td", i+1), display.Signed(display.Percent)(*c.Judged.Lift))
 			equals(b.t, variant+"'s last effect", fmt.Sprint(lines[variant][len(lines[variant])-1]), *c.Judged.Estimate)
 		}
 		b.shows(fmt.Sprintf("#lift tbody tr:nth-child(%d) td", i+1), cells)
@@ -178,7 +179,7 @@ func showsReport(b *browser, want *report.Report) {
 		}
 	}
 
-	b.do(chromedp.Focus(chromedp.CSS("#distribution select")), chromedp.KeyEvent("playtime"))
-	b.waitFor("#distribution .view:not([hidden]) .sql", "playtime_minutes")
+	b.do(chromedp.Focus(chromedp.CSS("#distribution select")), chromedp.KeyEvent("acceptance"))
+	b.waitFor("#distribution .view:not([hidden]) .sql", "acceptance_rate")
 	b.check()
 }

@@ -34,7 +34,7 @@ func TestDemoPrintsItsReportAndKeepsServing(t *testing.T) {
 			t.Errorf("the demo does not say %q", want)
 		}
 	}
-	if got := questlog(t, dir, "sql", "SELECT count() FROM assignments WHERE experiment = 'playtest' AND excluded = ''"); got != "252" {
+	if got := questlog(t, dir, "sql", "SELECT count() FROM assignments WHERE experiment = 'playtest' AND excluded = ''"); got != "500" {
 		t.Errorf("%s players count", got)
 	}
 	if canary := get[report.Report](t, url+"/v1/experiments/renderer").Verdict; canary.Outcome != "worse" || !slices.Contains(canary.Harmed, "crashed") {

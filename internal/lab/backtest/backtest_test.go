@@ -36,18 +36,26 @@ func newPlaytest(director string, players int, seed uint64) playtest {
 	game.Quests = 30
 	pop := game.Population()
 	pop.Stays, pop.Habits.Excludes = []int{2, 5, 10, 15}, 1
+	return playtestOf(pop, director, players, seed)
+}
+
+func playtestOf(pop sim.Population, director string, players int, seed uint64) playtest {
 	log := playtest{pop.World(nil, seed), make([][]events.Draft, players)}
 	g := sim.Game{World: log.world, Director: must(bandit.NewDirector(director, bandit.Rules{}, log.world.Catalog)), Start: time.Unix(1_700_000_000, 0)}
 	must(0, g.Play(context.Background(), players, 15, func(turn *sim.Turn) {
 		for _, e := range turn.Events {
 			draft := events.Draft{
-				ID: fmt.Sprint(e.Key), Type: map[quest.Kind]events.Type{quest.Accepted: events.QuestAccept, quest.Submitted: events.QuestSubmit}[e.Kind],
+				ID: fmt.Sprint(e.Key), Type: e.Kind.Type(),
 				Time: time.UnixMilli(e.Time), Player: fmt.Sprintf("%s-%04d", director, turn.Player), Proposal: string(e.Proposal), Quest: string(e.Quest),
 			}
 			if e.Kind == quest.Proposed {
 				draft = g.Director.Draft(draft, turn.Request, turn.Board)
 			}
 			log.players[turn.Player] = append(log.players[turn.Player], draft)
+		}
+		if own := log.players[turn.Player]; turn.Response.Spent > 0 {
+			paid := own[len(own)-1]
+			log.players[turn.Player] = append(own, events.Draft{ID: paid.ID + "-paid", Type: events.Metric, Time: paid.Time, Player: paid.Player, Name: "revenue", Value: fmt.Append(nil, turn.Response.Spent)})
 		}
 	}, nil))
 	return log

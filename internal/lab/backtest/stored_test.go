@@ -12,6 +12,7 @@ import (
 	"github.com/questlog/questlog/bandit"
 	"github.com/questlog/questlog/internal/app/apptest"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
+	"github.com/questlog/questlog/internal/lab/sim"
 	"github.com/questlog/questlog/internal/replay"
 	"github.com/questlog/questlog/internal/shareddata"
 )
@@ -32,18 +33,51 @@ func store(t *testing.T, yaml string, lines [][]byte, times int) Telemetry {
 
 func linesOf(data []byte) [][]byte { return bytes.Split(bytes.TrimSpace(data), []byte("\n")) }
 
-func TestStoredLogGivesTheSameAnswerWithStaffLeftOut(t *testing.T) {
-	log := newPlaytest(bandit.Random, 120, 1)
-	var lines [][]byte
+func (log playtest) lines() (lines [][]byte) {
 	for _, drafts := range log.players {
 		for _, draft := range drafts {
 			lines = append(lines, must(draft.JSON()))
 		}
 	}
+	return lines
+}
+
+func TestTheEffectOnTheGoalIsEstimatedOrSaidNotToBe(t *testing.T) {
+	spending := sim.Spending
+	spending.Quests, spending.MeanFun, spending.FunSpread = 12, 0, 0
+	log := playtestOf(spending.Population("", ""), bandit.Random, 600, 1)
+	stored := store(t, "goal: revenue\nmetrics: {revenue: {}, unsent: {}}", log.lines(), 1)
+
+	// The truth is what a board earns under each director, as no quest makes anyone stay.
+	perBoard := func(director string) float64 {
+		var spent, boards float64
+		g := sim.Game{World: log.world, Director: must(bandit.NewDirector(director, bandit.Rules{}, log.world.Catalog)), Goal: "revenue"}
+		must(0, g.Play(t.Context(), 1500, 15, func(turn *sim.Turn) {
+			if turn.Player >= 600 {
+				spent, boards = spent+turn.Response.Spent, boards+1
+			}
+		}, nil))
+		return spent / boards
+	}
+	for director, truth := range map[string]float64{bandit.Random: 0, bandit.Adaptive: perBoard(bandit.Adaptive) - perBoard(bandit.Random)} {
+		result := must(stored.Backtest(t.Context(), director))
+		got := result.Logs[0].GoalChange
+		if t.Logf("%s: %.3f, and truly %.3f", director, got, truth); got == nil || truth < got.Low-0.01 || truth > got.High+0.01 || math.Abs(got.Mean-truth) > 0.02+truth/2 {
+			t.Error(result.Text())
+		}
+	}
+	stored.Config = apptest.Config(t, "goal: unsent\nmetrics: {unsent: {}}")
+	if result := must(stored.Backtest(t.Context(), bandit.Adaptive)); result.Logs[0].GoalChange != nil || !strings.Contains(result.Text(), "The effect on the goal, unsent, is not known") {
+		t.Error(result.Text())
+	}
+}
+
+func TestStoredLogGivesTheSameAnswerWithStaffLeftOut(t *testing.T) {
+	log := newPlaytest(bandit.Random, 120, 1)
 	// With no catalog in the config, the quests and their tags are those that the log shows.
-	got := must(store(t, "staff: [random-0000]\n", lines, 2).Backtest(t.Context(), bandit.Adaptive))
+	got := must(store(t, "staff: [random-0000]\ngoal: finished", log.lines(), 2).Backtest(t.Context(), bandit.Adaptive))
 	want := log.judge(bandit.Adaptive, bandit.Rules{}, log.stored(nil)[1:])
-	if got.Err() != nil || got.Text() != want.Text() {
+	if want.Goal, want.NoGoal = got.Goal, got.NoGoal; got.Err() != nil || got.Text() != want.Text() {
 		t.Errorf("got %s\nwant %s", got.Text(), want.Text())
 	}
 }

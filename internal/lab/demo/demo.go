@@ -32,8 +32,8 @@ const (
 	exampleExperiment = "board-2027"
 	// Story is the id of the story that the players also play.
 	Story = "anchorhead"
-	// Players is as many as the Nightingale playtest had.
-	Players = 252
+	// Players is twice as many as the Nightingale playtest had, since playtime varies far more than acceptance.
+	Players = 500
 
 	storyPlayers = 60
 	length       = 12 * 24 * time.Hour

@@ -98,9 +98,10 @@ func TestKeenPlayersTasteForHardQuestsIsNotTakenForTheirEffect(t *testing.T) {
 	for seed := range seeds {
 		game, _ := played(t, bandit.Adaptive, onlyKeenness.Population("", ""), goal.Stay, players, seed+1)
 		for _, q := range game.World.quests {
-			effect := game.Effects().Of(q.ID)
-			if intervals++; effect.Low > 0 || effect.High < 0 {
-				missed++
+			for _, effect := range []*goal.Interval{game.Effects().Of(q.ID), game.Effects().AgainstUsual(q.ID)} {
+				if intervals++; effect.Low > 0 || effect.High < 0 {
+					missed++
+				}
 			}
 		}
 		t.Logf("seed %d: belief %.2f, %d of %d intervals miss 0", seed+1, game.Effects().Belief, missed, intervals)

@@ -34,15 +34,22 @@ func TestAHistoryFollowedByBoardsOverHTTPKeepsPlayersOfLasting(t *testing.T) {
 			g := startGame(t, world, "")
 			g.send(history(t, world, players))
 			var fillers, rest abtest.Ratio
+			marked := map[bool]int{}
 			for _, q := range g.steering(8 * players).Quests {
 				if strings.HasPrefix(string(q.Quest), "filler") {
 					fillers.Add(q.Effect.Mean, 1)
 				} else {
 					rest.Add(q.Effect.Mean, 1)
 				}
+				if q.AgainstUsual.High < 0 {
+					marked[strings.HasPrefix(string(q.Quest), "filler")]++
+				}
 			}
 			if f, r := EstimateOf(&fillers), EstimateOf(&rest); f.Value >= 0 || r.Value <= 0 {
 				t.Errorf("a filler's effect is %.4f, and another quest's %.4f", *f, *r)
+			}
+			if t.Logf("%d of 12 fillers are clearly worse than the average quest, and %d of the other 108", marked[true], marked[false]); marked[true] < 4 {
+				t.Error("want more fillers")
 			}
 			if !long {
 				return
