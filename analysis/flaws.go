@@ -1,6 +1,7 @@
 package analysis
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -24,7 +25,7 @@ func (b *builder) sourcesOf(name string) []*metric.Metric {
 func (b *builder) checkFlaws() {
 	for _, name := range b.MetricOrder {
 		for _, m := range b.sourcesOf(name) {
-			if m.EventType() == "" {
+			if !m.ReadsEvents() {
 				continue
 			}
 			sentences, unreadable := b.flawsOf(m)
@@ -45,6 +46,22 @@ func (b *builder) flawsOf(m *metric.Metric) (sentences []string, unreadable int)
 			counts[flaw.Kind][flaw.Text] += int(n)
 		}
 	}
+	var unmet []string
+	for of, c := range r.sheet.all(aboutFieldMet) {
+		if players, met := r.count(c); of.name == m.Name && players > 0 && met == 0 {
+			unmet = append(unmet, of.detail)
+		}
+	}
+	return WordFlaws(m, counts, unmet, b.study.currencies[m.Name])
+}
+
+// WordFlaws says what a metric leaves out, and counts the events whose worth is unknown. It takes the number of events with each flaw,
+// the fields that it reads and no event has, and the currency that it is counted in if no config has given that one a rate.
+func WordFlaws(m *metric.Metric, counts map[metric.FlawKind]map[string]int, unmet []string, currency string) (sentences []string, unreadable int) {
+	event, needRates := cmp.Or(m.EventType(), "step")+" event", "each"
+	if currency != "" {
+		needRates = FirstFew(append([]string{currency}, byCount(counts[metric.NoRate])...)) + " each"
+	}
 	for _, kind := range slices.Sorted(maps.Keys(counts)) {
 		texts, n := byCount(counts[kind]), 0
 		for i, text := range texts {
@@ -52,35 +69,21 @@ func (b *builder) flawsOf(m *metric.Metric) (sentences []string, unreadable int)
 		}
 		why := map[metric.FlawKind]string{
 			metric.NotANumber: fmt.Sprintf("whose value is not a number: %s.", FirstFew(texts)),
-			metric.NoRate:     fmt.Sprintf("in a currency that has no rate: %s. Give %s one under currencies.", FirstFew(texts), b.allCurrencies(m, counts)),
+			metric.NoRate:     fmt.Sprintf("in a currency that has no rate: %s. Give %s one under currencies.", FirstFew(texts), needRates),
 			metric.Undecided:  fmt.Sprintf("of which its where cannot be decided: %s.", FirstFew(texts)),
 			metric.NoValue:    fmt.Sprintf("with no %s.", texts[0]),
 		}[kind]
 		if why != "" {
-			sentences = append(sentences, fmt.Sprintf("%s leaves out %s %s", m.Name, plural(n, m.EventType()+" event"), why))
+			sentences = append(sentences, fmt.Sprintf("%s leaves out %s %s", m.Name, plural(n, event), why))
 		}
 		if (metric.Flaw{Kind: kind}).Unreadable() {
 			unreadable += n
 		}
 	}
-	var unmet []string
-	for of, c := range r.sheet.all(aboutFieldMet) {
-		if players, met := r.count(c); of.name == m.Name && players > 0 && met == 0 {
-			unmet = append(unmet, of.detail)
-		}
-	}
 	if slices.Sort(unmet); unmet != nil {
-		sentences = append(sentences, fmt.Sprintf("%s reads %s, which no %s event has: check the spelling.", m.Name, Quoted(unmet), m.EventType()))
+		sentences = append(sentences, fmt.Sprintf("%s reads %s, which no %s has: check the spelling.", m.Name, Quoted(unmet), event))
 	}
 	return sentences, unreadable
-}
-
-// allCurrencies words those that need a rate: with the one that a metric is counted in, if no config has given it one either.
-func (b *builder) allCurrencies(m *metric.Metric, flaws map[metric.FlawKind]map[string]int) string {
-	if currency := b.study.currencies[m.Name]; currency != "" {
-		return FirstFew(append([]string{currency}, byCount(flaws[metric.NoRate])...)) + " each"
-	}
-	return "each"
 }
 
 // doubt returns how far a variant's difference in a metric could be too low, and too high, for the events that could not be

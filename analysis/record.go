@@ -30,8 +30,8 @@ type Recorder struct {
 	columns map[valueKey]*column
 	players []*Player
 	// queries are what the metrics that are written in SQL wait for.
-	queries []Query
-	hasSQL  bool
+	queries            []Query
+	hasSQL, hasFunnels bool
 
 	windows []metric.Window
 }
@@ -40,6 +40,7 @@ type Recorder struct {
 func (s *Study) NewRecorder(now int64) *Recorder {
 	r := &Recorder{study: s, now: now, measurer: s.metrics.NewMeasurer(), earlier: sheet{}, columns: map[valueKey]*column{}}
 	r.hasSQL = slices.ContainsFunc(s.metrics.All(), func(m *metric.Metric) bool { return m.SQL != "" })
+	r.hasFunnels = slices.ContainsFunc(s.metrics.All(), func(m *metric.Metric) bool { return m.Funnel != "" })
 	for _, w := range s.windows {
 		var shape metric.Window
 		shape.Span, shape.Gaps = spansOf(w)
@@ -58,6 +59,9 @@ func (r *Recorder) Span(p *Player) metric.Span {
 	r.windows = r.AppendWindows(r.windows[:0], p)
 	for _, w := range r.windows {
 		span = metric.Span{From: min(span.From, w.From), Until: max(span.Until, w.Until)}
+	}
+	if r.hasFunnels {
+		span.From -= metric.LeadIn
 	}
 	if !r.study.live && p.firstAt != metric.Forever { // to see how far the data reach
 		span = metric.Span{From: min(span.From, p.firstAt), Until: metric.Forever}
@@ -184,7 +188,7 @@ func (r *Recorder) recordDetails(into sheet, row int32, measured metric.Measurem
 				add(subject{about: aboutReturn, name: strings.Join(onlyBy, "\x00")}, float64(day))
 			}
 		}
-		if m.EventType() == "" {
+		if !m.ReadsEvents() {
 			continue
 		}
 		add(subject{about: aboutLargest, name: m.Name}, v.Largest)

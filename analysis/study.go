@@ -226,11 +226,15 @@ func (s *Study) reach(now int64) int64 {
 	if len(seen) == 0 {
 		return now
 	}
-	doubted := 0
-	if len(seen) >= 3 {
-		doubted = (len(seen) + 99) / 100
+	return int64(abtest.Largest(seen, 1+DoubtedClocks(len(seen))))
+}
+
+// DoubtedClocks returns how many of an export's players, those who were seen last, say nothing of how far it reaches.
+func DoubtedClocks(players int) int {
+	if players < 3 {
+		return 0
 	}
-	return int64(abtest.Largest(seen, 1+doubted))
+	return (players + 99) / 100
 }
 
 // Needs returns the events that measuring reads.

@@ -1,6 +1,7 @@
 package metric
 
 import (
+	"fmt"
 	"math"
 	"time"
 )
@@ -11,8 +12,8 @@ var builtIn = []Metric{
 	total("playtime_minutes", func(s *Sums) float64 { return s.Of(Play) / 60_000 }),
 	rate("completion_rate", "quests_submitted", "quests_accepted").ofQuests(),
 	rate("abandon_rate", "quests_abandoned", "quests_accepted").ofQuests().unwanted(),
-	retention("retention_day_1", 1),
-	retention("retention_day_7", 7),
+	*Retention(1),
+	*Retention(7),
 	count("sessions", Session),
 	count("boards_opened", Board).ofQuests(),
 	total("variety_seen", func(s *Sums) float64 { return float64(s.Variety()) }).ofQuests(),
@@ -36,10 +37,10 @@ func rate(name, part, whole string) Metric {
 	return Metric{Name: name, Kind: Rate, BuiltIn: true, Direction: Higher, Definition: Definition{Ratio: []string{part, whole}}}
 }
 
-// retention is whether a player played on the nth day after their start. It has no value unless the window holds all of that day.
-func retention(name string, n int) Metric {
+// Retention is whether a player played on the nth day after their start. It has no value unless the window holds all of that day.
+func Retention(n int) *Metric {
 	day := Definition{After: time.Duration(n) * 24 * time.Hour, Window: time.Duration(n+1) * 24 * time.Hour}
-	return Metric{Name: name, Kind: YesOrNo, BuiltIn: true, Direction: Higher, Definition: day, fromSums: func(s *Sums) float64 {
+	return &Metric{Name: fmt.Sprint("retention_day_", n), Kind: YesOrNo, BuiltIn: true, Direction: Higher, Definition: day, fromSums: func(s *Sums) float64 {
 		played, _, known := s.PlayedOnDay(n)
 		if !known {
 			return math.NaN()

@@ -38,6 +38,10 @@ type Definition struct {
 	Story, Ending, At string
 	Quit              bool
 
+	// Funnel makes the metric whether a player took the Steps of that funnel, in order.
+	Funnel string
+	Steps  []Step
+
 	// SQL is an aggregate over a player's events. Whoever has a database works it out.
 	SQL string
 
@@ -65,7 +69,7 @@ type setting struct {
 
 func (d Definition) settings() []setting {
 	return []setting{
-		{"ratio", d.Ratio != nil}, {"sql", d.SQL != ""}, {"story", d.Story != ""}, {"event", d.Event != ""}, {"field", d.Field != ""},
+		{"ratio", d.Ratio != nil}, {"sql", d.SQL != ""}, {"story", d.Story != ""}, {"funnel", d.Funnel != ""}, {"event", d.Event != ""}, {"field", d.Field != ""},
 		{"where", d.Where != ""}, {"currency", d.Currency != ""}, {"once_per", d.OncePer != ""}, {"aggregate", d.Aggregate != ""},
 		{"percentile", d.Percentile != 0}, {"ending", d.Ending != ""}, {"quit", d.Quit}, {"at", d.At != ""}, {"after", d.After != 0}, {"window", d.Window != 0},
 	}
@@ -98,6 +102,8 @@ func (d Definition) check() error {
 		return only("ratio")
 	case d.SQL != "":
 		return only("sql", "after", "window")
+	case d.Funnel != "":
+		return only("funnel", "after", "window")
 	case d.Story != "" && d.Quit:
 		return only("quit", "story", "at", "after", "window")
 	case d.At != "":

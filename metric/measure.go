@@ -43,15 +43,22 @@ type Measurer struct {
 	sums    Sums
 	values  []Value
 	samples []float64
+	// steps has the readers of each funnel. The two after it are of the steps that the person is being followed through.
+	steps      map[*Metric][]reader
+	stepTimes  []int64
+	stepEvents []takenEvent
 	// undefined holds the metrics that were only ever sent.
 	undefined map[string]*Metric
 }
 
 // NewMeasurer returns a measurer of the set's metrics.
 func (s *Set) NewMeasurer() *Measurer {
-	m := &Measurer{set: s, readers: make([]reader, len(s.metrics)), undefined: map[string]*Metric{}}
+	m := &Measurer{set: s, readers: make([]reader, len(s.metrics)), steps: map[*Metric][]reader{}, undefined: map[string]*Metric{}}
 	for i, metric := range s.metrics {
 		m.readers[i].eventSource = metric.fromEvents
+		for _, source := range metric.steps {
+			m.steps[metric] = append(m.steps[metric], reader{eventSource: source})
+		}
 	}
 	return m
 }
@@ -61,6 +68,11 @@ func (m *Measurer) Of(h *History) *Measurer {
 	m.history = h
 	for i := range m.readers {
 		m.readers[i].read = false
+	}
+	for _, readers := range m.steps {
+		for i := range readers {
+			readers[i].read = false
+		}
 	}
 	return m
 }
@@ -97,7 +109,7 @@ func (m *Measurer) Value(metric *Metric, w *Window) Value {
 
 // valueOver takes some of the history's blocks, and the events of a span.
 func (m *Measurer) valueOver(metric *Metric, blocks []Block, w *Window, span Span) Value {
-	if m.samples = m.samples[:0]; metric.fromEvents == nil {
+	if m.samples = m.samples[:0]; !metric.ReadsEvents() {
 		m.sums.add(blocks, m.history.Stretches, w)
 	}
 	return m.orZero(metric, w, span)
@@ -126,6 +138,8 @@ func (m *Measurer) value(metric *Metric, w *Window, span Span) Value {
 		}
 	case metric.fromEvents != nil:
 		return m.ofEvents(metric, w, span, nil)
+	case metric.steps != nil:
+		return m.ofFunnel(metric, w, span)
 	case metric.Story != "":
 		v.Number = number(slices.ContainsFunc(m.history.Playthroughs, func(p Playthrough) bool {
 			return metric.describes(p) && p.Time >= span.From && p.Time < span.Until && w.Covers(p.Time, p.Time) && w.owns(0, p.Time)
@@ -262,7 +276,7 @@ func (m *Metric) HasDays() bool {
 	if m.Ratio != nil {
 		return m.Parts[0].HasDays() && m.Parts[1].HasDays()
 	}
-	return m.SQL == "" && m.Story == "" && !(m.BuiltIn && m.Kind == YesOrNo)
+	return m.SQL == "" && m.Story == "" && m.Funnel == "" && !(m.BuiltIn && m.Kind == YesOrNo)
 }
 
 // ByField passes visit a metric's value among the events that have each value of a field, which is empty where
@@ -286,19 +300,21 @@ func (m *Measurer) ByField(metric *Metric, field string, w *Window, visit func(v
 // FieldsMet passes visit each field that a metric's `where` or once_per reads, and whether any
 // of the person's events has it. It does nothing for a person with no events of the type.
 func (m *Measurer) FieldsMet(metric *Metric, visit func(field string, met bool)) {
-	events := m.history.Events[metric.EventType()]
-	if events == nil || len(events.Times) == 0 {
-		return
-	}
-	check := func(field string) {
-		visit(field, slices.ContainsFunc(events.Fields[field], func(f Field) bool { return f.Kind != Absent }))
-	}
-	if where := metric.fromEvents.where; where != nil {
-		for _, field := range where.Fields {
-			check(field)
+	for _, source := range metric.sources() {
+		events := m.history.Events[source.eventType]
+		if events == nil || len(events.Times) == 0 {
+			continue
 		}
-	}
-	if metric.OncePer != "" && metric.OncePer != "session" {
-		check(metric.OncePer)
+		check := func(field string) {
+			visit(field, slices.ContainsFunc(events.Fields[field], func(f Field) bool { return f.Kind != Absent }))
+		}
+		if source.where != nil {
+			for _, field := range source.where.Fields {
+				check(field)
+			}
+		}
+		if source.oncePer != "" && source.oncePer != "session" {
+			check(source.oncePer)
+		}
 	}
 }

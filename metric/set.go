@@ -55,11 +55,13 @@ type Metric struct {
 	fromSums func(*Sums) float64
 	// fromEvents is set if it is made of single events, with their fields.
 	fromEvents *eventSource
+	// steps are those of a funnel.
+	steps []*eventSource
 }
 
 // Sent reports whether the metric is made of the metric events of its name, and so exists only once one has been sent.
 func (m *Metric) Sent() bool {
-	return !m.BuiltIn && m.Event == "" && m.Story == "" && m.SQL == "" && m.Ratio == nil
+	return !m.BuiltIn && m.Event == "" && m.Story == "" && m.Funnel == "" && m.SQL == "" && m.Ratio == nil
 }
 
 // ZeroIfAbsent reports whether a player with no events for the metric has 0, rather than no value.
@@ -135,6 +137,9 @@ func (s *Set) define(name string, d Definition, currencies map[string]float64) (
 	if d.LowerIsBetter != nil {
 		m.Direction = map[bool]Direction{true: Lower, false: Higher}[*d.LowerIsBetter]
 	}
+	if d.Funnel != "" {
+		m.steps, err = newSteps(d.Steps)
+	}
 	// What needs more of metric events than a page's totals reads them one by one.
 	if d.Event != "" || m.Sent() && d.surplus("aggregate") != "" {
 		m.fromEvents, key, err = newEventSource(m, currencies)
@@ -148,7 +153,7 @@ func kindOf(d Definition) Kind {
 		return Ratio
 	case d.Percentile != 0:
 		return Percentile
-	case d.Aggregate == "any" || d.Story != "":
+	case d.Aggregate == "any" || d.Story != "" || d.Funnel != "":
 		return YesOrNo
 	}
 	return Total
@@ -232,12 +237,31 @@ func (n Needs) Add(eventType string, need Need) {
 func (s *Set) Needs() Needs {
 	needs := Needs{}
 	for _, m := range s.metrics {
-		if source := m.fromEvents; source != nil {
-			needs.Add(source.eventType, Need{source.fields(), source.oncePer != ""})
-		}
+		m.AddNeeds(needs)
 	}
 	return needs
 }
+
+// AddNeeds adds the events that the metric is made of.
+func (m *Metric) AddNeeds(needs Needs) {
+	for _, source := range m.sources() {
+		needs.Add(source.eventType, Need{source.fields(), source.oncePer != ""})
+	}
+	if m.Ratio != nil {
+		m.Parts[0].AddNeeds(needs)
+		m.Parts[1].AddNeeds(needs)
+	}
+}
+
+func (m *Metric) sources() []*eventSource {
+	if m.fromEvents != nil {
+		return []*eventSource{m.fromEvents}
+	}
+	return m.steps
+}
+
+// ReadsEvents reports whether the metric reads events one by one: of its EventType, or as the steps of a funnel.
+func (m *Metric) ReadsEvents() bool { return m.fromEvents != nil || m.steps != nil }
 
 // EventType returns the type of the events that the metric reads one by one, or nothing.
 func (m *Metric) EventType() string {

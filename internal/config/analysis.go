@@ -19,6 +19,7 @@ import (
 type Analysis struct {
 	Goals   `yaml:",inline"`
 	Metrics map[string]Metric `yaml:"metrics" json:"metrics,omitempty"`
+	Funnels map[string][]Step `yaml:"funnels" json:"funnels,omitempty"`
 	// Currencies has each one's worth in the unit that is reported.
 	Currencies map[string]float64  `yaml:"currencies" json:"currencies,omitempty"`
 	Surveys    map[string]Question `yaml:"surveys" json:"surveys,omitempty"`
@@ -135,7 +136,7 @@ func (c *Config) completeAnalysis() error {
 		return errors.New(`excluded has "*", which would leave out every player: put the start of their ids before it, as in "loadtest-*"`)
 	}
 	c.leftOut = person.NewLeftOut(c.Staff, c.Excluded)
-	if err := c.completeMetrics(); err != nil {
+	if err := cmp.Or(c.completeFunnels(), c.completeMetrics()); err != nil {
 		return err
 	}
 	for _, name := range c.PassiveEvents {

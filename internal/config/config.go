@@ -39,7 +39,9 @@ type Config struct {
 	Staff       []ID             `yaml:"staff"`
 	Stories     []Story          `yaml:"stories"`
 	Training    Training         `yaml:"training"`
-	Analysis    `yaml:",inline"`
+	// RevenueMetric is the one that the Overview shows as revenue, if there is such a metric.
+	RevenueMetric string `yaml:"revenue_metric"`
+	Analysis      `yaml:",inline"`
 
 	// Path is the file that was read, or empty if there was none.
 	Path string `yaml:"-"`
@@ -135,7 +137,7 @@ func readFile(path string) ([]byte, error) {
 }
 
 func defaults() *Config {
-	return &Config{Board: defaultBoard, Director: bandit.DefaultDirector, Goal: goal.Stay, Training: Training{Schedule: DefaultSchedule, MinNewTraces: 200}}
+	return &Config{Board: defaultBoard, Director: bandit.DefaultDirector, RevenueMetric: DefaultRevenueMetric, Goal: goal.Stay, Training: Training{Schedule: DefaultSchedule, MinNewTraces: 200}}
 }
 
 // Parse is Load for a file that has been read from path.

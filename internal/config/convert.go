@@ -268,6 +268,9 @@ func FieldOf(err error) (field string, cause error) {
 	if wrong, ok := errors.AsType[*metric.DefinitionError](err); ok {
 		return wrong.Key, wrong.Cause
 	}
+	if wrong, ok := errors.AsType[*metric.StepError](err); ok {
+		return fmt.Sprint("steps.", wrong.Step, ".", wrong.Key), wrong.Cause
+	}
 	if wrong, ok := errors.AsType[*catalogfile.QuestError](err); ok {
 		return wrong.Column, wrong.Err
 	}

@@ -25,6 +25,7 @@ type Key string
 const (
 	Experiments = "experiments"
 	Flags       = "flags"
+	Funnels     = "funnels"
 	Metrics     = "metrics"
 	Quests      = "quests"
 )

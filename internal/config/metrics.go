@@ -31,6 +31,7 @@ type Metric struct {
 	Ending     string   `yaml:"ending" json:"ending,omitempty"`
 	Quit       bool     `yaml:"quit" json:"quit,omitempty"`
 	At         string   `yaml:"at" json:"at,omitempty"`
+	Funnel     string   `yaml:"funnel" json:"funnel,omitempty"`
 	SQL        string   `yaml:"sql" json:"sql,omitempty"`
 	// Cap is nil for the default.
 	Cap           *Cap  `yaml:"cap" json:"cap,omitempty"`
@@ -44,8 +45,11 @@ func (a Analysis) MetricSet() (*metric.Set, error) {
 		definitions[name] = metric.Definition{
 			Event: m.Event, Field: m.Field, Where: m.Where, Currency: m.Currency, OncePer: m.OncePer, Aggregate: m.Aggregate,
 			After: time.Duration(m.After), Window: time.Duration(m.Window), Ratio: m.Ratio, Percentile: m.Percentile,
-			Story: m.Story, Ending: m.Ending, Quit: m.Quit, At: m.At, SQL: m.SQL, LowerIsBetter: m.LowerIsBetter,
+			Story: m.Story, Ending: m.Ending, Quit: m.Quit, At: m.At, Funnel: m.Funnel, SQL: m.SQL, LowerIsBetter: m.LowerIsBetter,
 		}
+	}
+	if err := a.defineFunnels(definitions); err != nil {
+		return nil, err
 	}
 	return metric.NewSet(definitions, a.Currencies)
 }
@@ -73,14 +77,18 @@ func (c *Config) completeMetrics() error {
 	return err
 }
 
-// lineOfMetric returns ", line 7" if an error is about a metric that the settings define there, and otherwise nothing.
+// lineOfMetric returns ", line 7" if an error is about a metric or a funnel that the settings define there, and otherwise nothing.
 func lineOfMetric(settings *yaml.Node, err error) string {
-	wrong, ok := errors.AsType[*metric.DefinitionError](err)
-	if !ok {
+	var path []string
+	if wrong, ok := errors.AsType[*metric.DefinitionError](err); ok {
+		path = []string{Metrics, wrong.Metric, wrong.Key}
+	} else if wrong, ok := errors.AsType[*FunnelError](err); ok {
+		path = []string{Funnels, wrong.Funnel}
+	} else {
 		return ""
 	}
 	line := 0
-	for _, name := range []string{"metrics", wrong.Metric, wrong.Key} {
+	for _, name := range path {
 		pairs := cmp.Or(settings.Alias, settings).Content
 		for pair := range slices.Chunk(pairs, 2) {
 			if pair[0].Value == name && len(pair) == 2 {

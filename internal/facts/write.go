@@ -75,6 +75,7 @@ var pageColumns = slices.Concat(
 		rows.Moment("ended_at", func(s *history.Stretch) int64 { return s.End }),
 		rows.Integer("events", func(s *history.Stretch) int64 { return int64(s.Events) }),
 		rows.Integer("playtime", func(s *history.Stretch) int64 { return s.Playtime }),
+		rows.Text("context", func(s *history.Stretch) string { return s.Context }),
 	),
 	rows.Nested("remarks", func(r *pageRow) []history.Remark { return r.fact.Remarks },
 		rows.Moment("time", func(r *history.Remark) int64 { return r.Time }),
@@ -184,7 +185,7 @@ func (w *writer) fold(j *job, all []history.Event) error {
 	if err != nil {
 		return err
 	}
-	if len(person.Pages) == 0 { // nothing is left of them, so a Forget that is under way must take these rows too
+	if person.Played = w.folder.Played(); len(person.Pages) == 0 { // nothing is left of them, so a Forget that is under way must take these rows too
 		j.erasedAt, person.IDs = 0, nil
 	}
 	for number := len(person.Pages); number < j.pages; number++ {

@@ -28,12 +28,13 @@ func (s *Site) settings(r *http.Request) *page {
 		p.Lead = fmt.Sprintf("Revision %d is in force, since %s.", cfg.Revision.Number, display.Time(cfg.Revision.At))
 	}
 	p.Fields = []field{{Name: "q", Label: "Find", Type: "search", Value: search, Hint: "A name, or any word in it"}}
-	for _, collection := range []string{config.Experiments, config.Flags, config.Metrics, config.Quests} {
+	editable := []string{config.Experiments, config.Flags, config.Metrics, config.Funnels, config.Quests}
+	for _, collection := range editable {
 		p.add(collectionPanel(r, cfg.Document, collection, search))
 	}
 	rest := cfg.Document.Clone()
 	for item := range cfg.Document.All() {
-		if section, _ := item.Key.Split(); slices.Contains([]string{config.Experiments, config.Flags, config.Metrics, config.Quests}, section) {
+		if section, _ := item.Key.Split(); slices.Contains(editable, section) {
 			rest.Apply(config.Item{Key: item.Key})
 		}
 	}

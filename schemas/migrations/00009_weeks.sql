@@ -13,6 +13,9 @@ ALTER TABLE page_facts
     ADD COLUMN IF NOT EXISTS `fates.offers` Array(Int32) COMMENT 'How many of the page''s offers came to that fate, less those that it replaces',
     ADD COLUMN IF NOT EXISTS `fates.last_at` Array(DateTime64(3, 'UTC'));
 
+ALTER TABLE page_facts
+    ADD COLUMN IF NOT EXISTS `stretches.context` Array(String) COMMENT 'The context of its first session_start as JSON, or empty';
+
 ALTER TABLE page_facts MODIFY SETTING default_compression_codec = 'ZSTD(1)';
 
 ALTER TABLE fact_progress

@@ -3,6 +3,8 @@ package history
 import (
 	"slices"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/facts/packed"
 	"github.com/questlog/questlog/metric"
@@ -105,6 +107,8 @@ type Stretch struct {
 	Playtime, Length int64
 	// Types lists its types of event if all are a studio's own, outside any session. They may come from a server.
 	Types []string
+	// Context is that of its first session_start, as JSON.
+	Context string
 }
 
 // play takes in the play of one instant, and puts what names no session in the one around it.
@@ -154,8 +158,23 @@ func (f *Folder) playOne(e *Event) {
 		if f.lastPlay = e.Time; names {
 			s.lastPlay = e.Time
 		}
+		f.live = !e.sealed && max(e.Received-e.Time, e.Time-e.Received) < hour
+	}
+	if f.firstPlay == never && e.Time >= ResetClocks {
+		f.firstPlay = e.Time
 	}
 	f.extend(s, e)
+}
+
+// ResetClocks is the start of 2002. A clock that has lost its time starts again in 1970, 1980, 2000 or 2001, and says nothing of when its player began.
+const ResetClocks = 1_009_843_200_000
+
+// Played returns when the person who was last folded began and last played.
+func (f *Folder) Played() packed.Played {
+	if f.firstPlay == never {
+		return packed.Played{}
+	}
+	return packed.Played{First: f.firstPlay, Last: max(f.firstPlay, f.lastPlay), Live: f.live}
 }
 
 // nearPlay reports whether an expiry is within a pause of other play: of its session, if it names one.
@@ -237,6 +256,9 @@ func (f *Folder) extend(s *session, e *Event) {
 
 	stretch := f.stretch(s, e, unbroken)
 	stretch.End, stretch.Events, stretch.Playtime, stretch.Length = e.Time, stretch.Events+1, stretch.Playtime+playtime, s.length
+	if e.Type == events.SessionStart && stretch.Context == "" {
+		stretch.Context = contextOf(e)
+	}
 	loose := s.name == "" && !slices.Contains(events.Types, e.Type)
 	if loose {
 		f.count(e, metric.Loose, string(e.Type), 1)
@@ -247,6 +269,13 @@ func (f *Folder) extend(s *session, e *Event) {
 	case stretch.Events == 1 || stretch.Types != nil && !slices.Contains(stretch.Types, string(e.Type)):
 		stretch.Types = append(stretch.Types, string(e.Type))
 	}
+}
+
+func contextOf(e *Event) string {
+	if context := gjson.Get(e.Extra, "context"); context.IsObject() {
+		return context.Raw
+	}
+	return ""
 }
 
 // maxTypes is more types of event than a server sends to one player at once.

@@ -24,6 +24,9 @@ type state struct {
 	// lastPlay leaves out expiries.
 	lastPlay int64
 	covered  []span
+	// firstPlay is never until there is one. live is set if the last play arrived as it happened.
+	firstPlay int64
+	live      bool
 
 	// traits is in order of name.
 	traits []events.Number
@@ -46,6 +49,8 @@ func (s *state) checkpoint() []byte {
 	w.Bool(s.namesSessions)
 	w.Count(s.sessionCount)
 	w.Int(s.lastPlay)
+	w.Int(s.lastPlay - s.firstPlay)
+	w.Bool(s.live)
 	s.unnamed.write(&w)
 	w.Count(len(s.sessions))
 	for i := range s.sessions {
@@ -68,7 +73,7 @@ const maxCount = 1 << 40
 
 // restore replaces the state with a checkpoint, or without one with that of a new person.
 func (f *Folder) restore(checkpoint []byte) error {
-	f.state = state{written: map[*quest.Board]written{}, lastPlay: never}
+	f.state = state{written: map[*quest.Board]written{}, lastPlay: never, firstPlay: never}
 	if len(checkpoint) == 0 {
 		return nil
 	}
@@ -81,6 +86,7 @@ func (f *Folder) restore(checkpoint []byte) error {
 	}
 
 	f.namesSessions, f.sessionCount, f.lastPlay = r.Bool(), r.Count(maxCount), r.Int()
+	f.firstPlay, f.live = f.lastPlay-r.Int(), r.Bool()
 	f.unnamed = readSession(r)
 	for range r.Count(maxSessions) {
 		f.sessions = append(f.sessions, readSession(r))

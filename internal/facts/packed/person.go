@@ -8,6 +8,14 @@ type Person struct {
 	IDs []string
 	// A row of an older version than its page's, or of a later page, is left over from an earlier fold.
 	Pages []Page
+	Played
+}
+
+// Played has the times of a person's first and last play, which are 0 if they have none.
+type Played struct {
+	First, Last int64
+	// Live is set if the last arrived as it happened, as from a live game and not an export.
+	Live bool
 }
 
 // A Page is the version of one, and the day that it starts on.
@@ -35,6 +43,9 @@ func (p *Person) Bytes(version uint64) []byte {
 		w.Int(page.Day - last.Day)
 		last = page
 	}
+	w.Int(p.First)
+	w.Int(p.Last - p.First)
+	w.Bool(p.Live)
 	return w.Data
 }
 
@@ -53,5 +64,7 @@ func (p *Person) Read(id string, version uint64, data string) error {
 		last = Page{last.Version + uint64(r.Int()), last.Day + r.Int()}
 		p.Pages = append(p.Pages, last)
 	}
+	p.First = r.Int()
+	p.Last, p.Live = p.First+r.Int(), r.Bool()
 	return r.Close()
 }

@@ -46,7 +46,7 @@ func (p *player) live(ctx context.Context) error {
 	keenness := math.Exp(0.5 * p.rng.NormFloat64())
 	for n := 1; !p.bored && p.now.Before(p.test.End.Add(-4*time.Hour)); n++ {
 		p.session = fmt.Sprintf("%s-s%d", p.id, n)
-		p.log(events.Draft{Type: events.SessionStart})
+		p.log(events.Draft{Type: events.SessionStart, Context: p.context})
 		if n == 1 {
 			if err := p.arrive(ctx); err != nil {
 				return err

@@ -74,6 +74,9 @@ type Form struct {
 	Groups []*Group
 	// Error is a refusal that is about no one field.
 	Error string
+
+	// toFields and fromFields, if set, turn an item that is no object into one that has the form's fields, and back.
+	toFields, fromFields func(json.RawMessage) json.RawMessage
 }
 
 // maxRows bounds a group that repeats.
@@ -82,6 +85,13 @@ const maxRows = 100
 // Fill shows an item, which may be nil, with the values that were posted in place of its own. It returns the item as those leave
 // it. Fields that were not posted or not changed stay exactly as they are, as does all that the form has no field for.
 func (f *Form) Fill(item json.RawMessage, posted url.Values) json.RawMessage {
+	if f.toFields != nil {
+		return f.fromFields(f.fill(f.toFields(item), posted))
+	}
+	return f.fill(item, posted)
+}
+
+func (f *Form) fill(item json.RawMessage, posted url.Values) json.RawMessage {
 	edited := cmp.Or(string(item), "{}")
 	for _, g := range f.Groups {
 		if g.row != nil {

@@ -57,3 +57,24 @@ func TestARefusalStandsBesideItsFieldAfterARowIsRemoved(t *testing.T) {
 		t.Errorf("%+v", row[1])
 	}
 }
+
+func TestAFunnelIsEditedStepByStep(t *testing.T) {
+	c, _ := config.Parse(nil, "")
+	const funnel = `["start",{"event":"level","where":"event.n == 1"},"buy"]`
+	for query, want := range map[string]string{
+		"":                                   funnel,
+		"steps.1.where=&steps.3.event=again": `["start","level","buy","again"]`,
+		"steps.0.event=&steps.2.where=true":  `[{"event":"level","where":"event.n == 1"},{"event":"buy","where":"true"}]`,
+	} {
+		posted, _ := url.ParseQuery(query)
+		if got := form.For(config.Funnels, c, []byte(funnel)).Fill([]byte(funnel), posted); !config.Same(got, []byte(want)) {
+			t.Errorf("%q gives %s, want %s", query, got, want)
+		}
+	}
+
+	f := form.For(config.Funnels, c, nil)
+	_, err := config.Parse(fmt.Appendf(nil, "funnels: {new: %s}", f.Fill(nil, url.Values{"steps.0.event": {"a"}, "steps.2.event": {"b"}, "steps.2.where": {"n = 1"}})), "")
+	if f.Refuse(err); f.Groups[0].Rows[2][1].Error == "" {
+		t.Errorf("%v is not shown beside its step", err)
+	}
+}

@@ -25,6 +25,8 @@ func For(collection string, c *config.Config, item json.RawMessage) *Form {
 		return flagForm()
 	case config.Metrics:
 		return metricForm()
+	case config.Funnels:
+		return funnelForm()
 	case config.Quests:
 		return questForm(c, item)
 	}
@@ -50,7 +52,7 @@ func choices(none string, values ...string) []Choice {
 }
 
 func metricNames(c *config.Config) []string {
-	return slices.Concat(c.Document.Names(config.Metrics), metric.BuiltInNames())
+	return slices.Concat(c.Document.Names(config.Metrics), c.Document.Names(config.Funnels), metric.BuiltInNames())
 }
 
 const whenHint = `context.platform == "phone" && context.level < 5`
@@ -145,9 +147,40 @@ func metricForm() *Form {
 		folded("Other kinds",
 			&Field{Name: "ratio", Label: "A ratio of two metrics", Hint: "revenue, bought", spelling: names},
 			&Field{Name: "percentile", Label: "A percentile of the field", Hint: "95", spelling: scalar},
+			&Field{Name: "funnel", Label: "Finishing a funnel", spelling: text},
 			&Field{Name: "story", Label: "A story", spelling: text},
 			&Field{Name: "ending", Label: "Its ending", Hint: "Any", spelling: text}),
 	}}
+}
+
+// funnelForm shows a funnel's list as an object's, and each step as a mapping.
+func funnelForm() *Form {
+	step := func(i int) []*Field {
+		at := fmt.Sprintf("steps.%d.", i)
+		return []*Field{
+			{Name: at + "event", Label: fmt.Sprint("Step ", i+1), Hint: "level_complete", spelling: text},
+			{Name: at + "where", Label: "Only where", Hint: "event.level == 1", spelling: text},
+		}
+	}
+	return &Form{
+		Groups: []*Group{{Title: "Steps", Help: "Types of event, in the order that players should reach them. Clear a row to remove it.", More: "Add a step", list: "steps", row: step, least: 3}},
+		toFields: func(item json.RawMessage) json.RawMessage {
+			return json.RawMessage(`{"steps":[` + joinEach(gjson.ParseBytes(item), ",", func(_, step gjson.Result) string {
+				if step.IsObject() {
+					return step.Raw
+				}
+				return `{"event":` + step.Raw + "}"
+			}) + "]}")
+		},
+		fromFields: func(fields json.RawMessage) json.RawMessage {
+			return json.RawMessage("[" + joinEach(gjson.GetBytes(fields, "steps"), ",", func(_, step gjson.Result) string {
+				if step.Get("where").Exists() {
+					return step.Raw
+				}
+				return step.Get("event").Raw
+			}) + "]")
+		},
+	}
 }
 
 var cellHints = map[string]string{

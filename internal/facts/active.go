@@ -1,0 +1,99 @@
+package facts
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/ClickHouse/clickhouse-go/v2"
+	"github.com/apache/arrow/go/v15/arrow"
+	"github.com/apache/arrow/go/v15/arrow/array"
+
+	"github.com/questlog/questlog/internal/facts/packed"
+	"github.com/questlog/questlog/metric"
+	"github.com/questlog/questlog/pipeline"
+)
+
+// A Visitor is someone who has had events.
+type Visitor struct {
+	// IDs has the account's first.
+	IDs []string
+	packed.Played
+
+	version uint64
+}
+
+// Visitors returns, in order of id, everyone with an event in the weeks that a span touches. It may give a few who have none there.
+func (s *State) Visitors(ctx context.Context, span metric.Span) (people []Visitor, err error) {
+	var stored packed.Person
+	err = s.store.QueryShards(ctx, func(record arrow.Record) error {
+		player, data := pipeline.Column[*array.String](record, "player"), pipeline.Column[*array.String](record, "totals")
+		for i, version := range pipeline.Column[*array.Uint64](record, "version").Uint64Values() {
+			if err := stored.Read(player.Value(i), version, data.Value(i)); err != nil {
+				return err
+			}
+			v := Visitor{IDs: []string{strings.Clone(player.Value(i))}, version: version}
+			for _, guest := range stored.IDs[min(1, len(stored.IDs)):] {
+				v.IDs = append(v.IDs, strings.Clone(guest))
+			}
+			if len(stored.IDs) == 0 { // a guest who has joined an account
+				v.Last = -1
+			} else {
+				v.Played = stored.Played
+			}
+			people = append(people, v)
+		}
+		return nil
+	}, `SELECT player, version, totals FROM `+weekTable+`
+		WHERE type = '' AND day = `+fmt.Sprint(personDay)+` AND player IN (
+			SELECT player FROM `+weekTable+` WHERE type = '' AND day >= {first:Int64} AND day <= {last:Int64} AND day != `+fmt.Sprint(personDay)+`)`+plainArrow,
+		clickhouse.Named("first", packed.WeekOf(span.From)), clickhouse.Named("last", packed.DayOf(span.Until-1)))
+	if err != nil {
+		return nil, fmt.Errorf("find who played: %w", err)
+	}
+	slices.SortFunc(people, func(a, b Visitor) int {
+		return cmp.Or(strings.Compare(a.IDs[0], b.IDs[0]), cmp.Compare(b.version, a.version))
+	})
+	people = slices.CompactFunc(people, func(a, b Visitor) bool { return a.IDs[0] == b.IDs[0] })
+	return slices.DeleteFunc(people, func(v Visitor) bool { return v.Last < 0 }), nil
+}
+
+// A Week is one that has events.
+type Week struct {
+	Start int64 `ch:"start"`
+	// Rows is about the number of people who have them.
+	Rows uint64 `ch:"rows"`
+}
+
+// Weeks lists them, the latest first. It reads only the table's key.
+func (s *State) Weeks(ctx context.Context) (weeks []Week, err error) {
+	query := fmt.Sprintf("SELECT toInt64(day) * %d AS start, count() AS rows FROM %s WHERE type = '' AND day > %d GROUP BY day ORDER BY day DESC", metric.Day, weekTable, personDay)
+	if err := s.store.Select(ctx, &weeks, query); err != nil {
+		return nil, fmt.Errorf("find the weeks that have events: %w", err)
+	}
+	return weeks, nil
+}
+
+// CountPeople returns about how many there have ever been.
+func (s *State) CountPeople(ctx context.Context) (int, error) {
+	var n uint64
+	if err := s.store.QueryRow(ctx, fmt.Sprintf("SELECT uniq(player) FROM %s WHERE type = '' AND day = %d", weekTable, personDay)).Scan(&n); err != nil {
+		return 0, fmt.Errorf("count the players: %w", err)
+	}
+	return int(n), nil
+}
+
+// EventTypes lists the types of event that there have ever been, the commonest first, up to some number.
+func (s *State) EventTypes(ctx context.Context, most int) (types []string, err error) {
+	query := fmt.Sprintf(`SELECT groupArray(name) FROM (
+		SELECT name FROM (
+			SELECT type::String AS name, count() AS n FROM %s WHERE type != '' GROUP BY type
+			UNION ALL SELECT type::String AS name, count() AS n FROM %s WHERE type != '' GROUP BY type)
+		WHERE NOT startsWith(name, 'questlog.') GROUP BY name ORDER BY sum(n) DESC, name LIMIT %d)`, weekTable, sealedTable, most)
+	if err := s.store.QueryRow(ctx, query).Scan(&types); err != nil {
+		return nil, fmt.Errorf("list the types of event: %w", err)
+	}
+	return types, nil
+}
