@@ -67,7 +67,7 @@ func (r *Result) Table() *Table {
 // Zeroed reports whether a metric has a value for every row that counts and is not from a table, which is 0 for most.
 func (t *Table) Zeroed(name string) bool {
 	m := t.builder.study.metrics.Find(name)
-	return m.Sent() && m.Wait() == 0 && t.builder.natureOf(m).zero
+	return m.Sent() && m.Wait() == 0 && t.builder.study.Failed[name] == "" && t.builder.natureOf(m).zero
 }
 
 // Values yields a metric's value for each row that has one, but for the zeros of one that is Zeroed.
@@ -102,7 +102,7 @@ func (t *Table) Samples(name string, visit func(row int32, value float64)) {
 	for r, rowOf := range t.rowOf {
 		waited := r.waited(m.Wait().Milliseconds())
 		r.each(r.sheet[subject{about: aboutSample, name: name}], func(place int32, v float64) {
-			if m.Kind == metric.Percentile && int(place) < waited && rowOf[place] >= 0 {
+			if m.Kind == metric.Percentile && t.builder.study.Failed[name] == "" && int(place) < waited && rowOf[place] >= 0 {
 				visit(rowOf[place], v)
 			}
 		})

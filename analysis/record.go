@@ -6,13 +6,14 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/questlog/questlog/metric"
 )
 
 const (
-	// earlierDays is how long before their start a player's past is measured.
-	earlierDays = 14
+	// EarlierSpan is how long before their start a player's past is measured.
+	EarlierSpan = 14 * 24 * time.Hour
 	// maxSessionHours is longer than anyone plays at a sitting.
 	maxSessionHours = 24
 	hour            = metric.Day / 24
@@ -83,7 +84,7 @@ func (r *Recorder) AppendWindows(windows []metric.Window, p *Player) []metric.Wi
 		windows = append(windows, w)
 	}
 	if p.seenBefore {
-		windows = append(windows, metric.Window{Span: metric.Span{From: p.Start - earlierDays*metric.Day, Until: p.Start}, Start: p.Start, AnyAge: true})
+		windows = append(windows, metric.Window{Span: metric.Span{From: p.Start - EarlierSpan.Milliseconds(), Until: p.Start}, Start: p.Start, AnyAge: true})
 	}
 	return windows
 }

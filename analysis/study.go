@@ -237,6 +237,11 @@ func DoubtedClocks(players int) int {
 	return (players + 99) / 100
 }
 
+// Earliest returns the first time at which any event counts, once the study is settled. It passes over a few early players, as from a wrong clock.
+func (s *Study) Earliest() int64 {
+	return max(millis(firstJoined(s.own.players), metric.Forever), millis(s.options.From, metric.Beginning))
+}
+
 // Needs returns the events that measuring reads.
 func (s *Study) Needs() metric.Needs { return s.metrics.Needs() }
 

@@ -95,7 +95,11 @@ func (b *builder) ownValues(r *reading, m *metric.Metric, wait int64) *values {
 			}
 		}
 	case metric.Percentile:
-		v.samples, v.raw = r.samplesOf(m, r.waited(wait))
+		waited := r.waited(wait)
+		if b.study.Failed[m.Name] != "" {
+			waited = 0
+		}
+		v.samples, v.raw = r.samplesOf(m, waited)
 	default:
 		v.raw, v.boolean = b.rawOf(r, m, wait), b.natureOf(m).boolean
 	}

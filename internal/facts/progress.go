@@ -2,6 +2,7 @@ package facts
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"time"
@@ -53,6 +54,7 @@ type generation struct {
 	shards map[int]progress
 	// sealedBefore is the time before which events are sealed, or 0.
 	sealedBefore int64
+	kept         keptFields
 }
 
 // Two rows are of no shard. One starts a generation: its Target has the offsets that events of a topic which has been replaced reach.
@@ -65,12 +67,20 @@ const (
 func readProgress(ctx context.Context, store *pipeline.Store) (*generation, error) {
 	var rows []struct {
 		progress
-		SealedDay int32 `ch:"sealed_day"`
+		SealedDay int32  `ch:"sealed_day"`
+		Kept      string `ch:"kept"`
 	}
-	if err := store.Select(ctx, &rows, "SELECT *, assumeNotNull((SELECT max(day) FROM "+sealedTable+" WHERE player = '')) AS sealed_day FROM fact_progress FINAL"); err != nil {
+	const query = "WITH assumeNotNull((SELECT (max(day), argMax(events, (day, version))) FROM " + sealedTable + ` WHERE player = '')) AS sealed
+		SELECT *, sealed.1 AS sealed_day, sealed.2 AS kept FROM fact_progress FINAL`
+	if err := store.Select(ctx, &rows, query); err != nil {
 		return nil, fmt.Errorf("read the reducer's progress: %w", err)
 	}
 	g := &generation{shards: map[int]progress{}}
+	if len(rows) > 0 && rows[0].Kept != "" {
+		if err := json.Unmarshal([]byte(rows[0].Kept), &g.kept); err != nil {
+			return nil, fmt.Errorf("read which fields were sealed: %w", err)
+		}
+	}
 	for _, row := range rows {
 		if g.sealedBefore = int64(row.SealedDay) * metric.Day; row.Shard == startShard {
 			g.start = row.progress

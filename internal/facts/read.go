@@ -128,8 +128,7 @@ func (r *reading) readTotals(ctx context.Context, visit func(int, *metric.Histor
 		return nil, err
 	}
 	if len(r.Needs) > 0 {
-		args := append(args, clickhouse.Named("unsealed", packed.DayOf(cmp.Or(r.SealedBefore, metric.Beginning))))
-		if err := r.fetch(ctx, r.people, r.rows, "''", "details", "type IN {types:Array(String)} AND type != '' AND day >= {unsealed:Int64} AND "+days, args...); err != nil {
+		if err := r.fetch(ctx, r.people, r.rows, "''", "details", "type IN {types:Array(String)} AND type != '' AND "+days, args...); err != nil {
 			return nil, err
 		}
 	}
@@ -270,10 +269,12 @@ func (r *reading) unpack(n int) (whole bool, err error) {
 		return false, err
 	}
 	slices.SortStableFunc(u.Blocks, func(a, b metric.Block) int { return cmp.Compare(a.Since, b.Since) })
-	err = r.unpackSealed(n)
 	for ; len(rows) > 0 && err == nil; rows = rows[1:] {
 		name := r.types[rows[0].kind]
 		err = u.ReadEvents(name, int64(rows[0].day), rows[0].details, r.Needs[name].Fields)
+	}
+	if err == nil {
+		err = r.unpackSealed(n)
 	}
 	return true, err
 }

@@ -2,6 +2,8 @@ package facts
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -20,7 +22,7 @@ import (
 	"github.com/questlog/questlog/pipeline/rows"
 )
 
-// sealedRow is a row of sealed_facts. Those with no player say, by their day, that all before it was sealed.
+// sealedRow is a row of sealed_facts. Those with no player say, by their day, that all before it was sealed, and have the keptFields as JSON.
 type sealedRow struct {
 	history.SealedRow
 	version  uint64
@@ -36,24 +38,30 @@ var sealedColumns = []rows.Column[sealedRow]{
 	rows.Text("events", func(r *sealedRow) string { return r.Events }),
 }
 
-// Seal makes sure that the facts never again need the stored events from before a packed.Week, which is given by any time in it. It returns
-// a condition in SQL on event_log for the events that may then be deleted. Aliases and Questlog's own events are never among them.
+// SealedBound returns the time before which Seal, given some time, seals events: the start of its packed.Week.
+func SealedBound(before time.Time) time.Time {
+	return time.UnixMilli(packed.WeekOf(before.UnixMilli()) * metric.Day).UTC()
+}
+
+// Seal makes sure that the facts never again need the stored events from before a SealedBound. It returns a condition in SQL on
+// event_log for the events that may then be deleted. Aliases and Questlog's own events are never among them. Besides the fields
+// that Questlog gives a meaning to, events keep only those that some metrics need.
 //
-// A bound never moves back. An older event that is stored later is folded as usual, and metrics that read events
-// by type have it once Seal has been called again. Seal may be repeated, but only one call may run at a time.
-func (r *Reducer) Seal(ctx context.Context, before time.Time) (sealed string, err error) {
+// A bound never moves back. An older event that is stored later counts as usual, and is sealed by the next call. Only one may run at a time.
+func (r *Reducer) Seal(ctx context.Context, before time.Time, keep metric.Needs) (sealed string, err error) {
 	ctx = r.store.Consistent(ctx)
 	all, err := readProgress(ctx, r.store)
 	if err != nil {
 		return "", err
 	}
-	bound := max(packed.WeekOf(before.UnixMilli())*metric.Day, all.sealedBefore)
+	bound := max(SealedBound(before).UnixMilli(), all.sealedBefore)
 	// Only what the facts have is sealed, so that nothing goes that a pass has yet to see.
 	p := &pass{Reducer: r, all: all, progress: progress{Version: uint64(time.Now().UnixNano())}}
 	for partition := range all.of(0).Done {
 		p.Target = append(p.Target, all.reduced(partition))
 	}
 	sealed = fmt.Sprintf("toUnixTimestamp64Milli(%s) < %d AND type != 'alias' AND player != 'questlog' AND %s", datedSQL, bound, p.isBeforeTarget())
+	changed := bound > all.sealedBefore
 	for after, more := "", true; more; {
 		var changes []change
 		if changes, more, err = p.stepAfter(ctx, after, changesSQL(sealed)); err != nil {
@@ -64,23 +72,28 @@ func (r *Reducer) Seal(ctx context.Context, before time.Time) (sealed string, er
 			jobs, after = append(jobs, &job{player: c.Player, ids: []string{c.Player}, events: int(c.Events), time: c.Time}), c.Player
 		}
 		for _, batch := range batches(jobs) {
-			if err := p.seal(ctx, batch, bound); err != nil {
+			changed = true
+			if err := p.seal(ctx, batch, bound, keep); err != nil {
 				return "", fmt.Errorf("seal old events: %w", err)
 			}
 		}
 	}
+	if !changed {
+		return sealed, r.dropUnsealed(ctx, bound, all.mark().Version)
+	}
 	mark := rows.NewBatch(sealedTable, sealedColumns)
-	mark.Add(sealedRow{SealedRow: history.SealedRow{Day: packed.DayOf(bound)}, version: p.Version})
+	kept, _ := json.Marshal(all.kept.after(all.sealedBefore, keep)) // it has only text and numbers
+	mark.Add(sealedRow{SealedRow: history.SealedRow{Day: packed.DayOf(bound), Events: string(kept)}, version: p.Version})
 	if err := mark.Store(ctx, r.store); err != nil {
 		return "", fmt.Errorf("record how far events are sealed: %w", err)
 	}
-	return sealed, r.dropUnsealed(ctx, bound)
+	return sealed, errors.Join(r.dropUnsealed(ctx, bound, all.mark().Version), noteRemovals(ctx, r.store))
 }
 
-// dropUnsealed deletes the facts that sealed events take the place of. A fold that finds no checkpoint starts from the first event.
-func (r *Reducer) dropUnsealed(ctx context.Context, bound int64) error {
+// dropUnsealed deletes the facts that sealed events take the place of, up to the version that had those events. A fold that finds no checkpoint starts from the first event.
+func (r *Reducer) dropUnsealed(ctx context.Context, bound int64, version uint64) error {
 	for _, statement := range []string{
-		fmt.Sprintf("ALTER TABLE %s DELETE WHERE type != '' AND day < %d", weekTable, packed.DayOf(bound)),
+		fmt.Sprintf("ALTER TABLE %s DELETE WHERE type != '' AND day < %d AND version <= %d", weekTable, packed.DayOf(bound), version),
 		fmt.Sprintf("ALTER TABLE %s UPDATE checkpoint = '' WHERE toUnixTimestamp64Milli(last_at) < %d AND checkpoint != ''", pageTable, bound),
 	} {
 		if err := r.store.Exec(ctx, statement+" SETTINGS mutations_sync = 2"); err != nil {
@@ -91,7 +104,7 @@ func (r *Reducer) dropUnsealed(ctx context.Context, bound int64) error {
 }
 
 // seal adds the stored events of some ids to their sealed ones.
-func (p *pass) seal(ctx context.Context, jobs []*job, bound int64) error {
+func (p *pass) seal(ctx context.Context, jobs []*job, bound int64, keep metric.Needs) error {
 	if err := p.readNotices(ctx); err != nil {
 		return err
 	}
@@ -113,7 +126,7 @@ func (p *pass) seal(ctx context.Context, jobs []*job, bound int64) error {
 		return err
 	}
 	for i, j := range jobs {
-		for _, row := range history.Seal(read[i], bound) {
+		for _, row := range history.Seal(read[i], bound, keep) {
 			out.Add(sealedRow{row, p.Version, j.erasedAt})
 			row.Events = ""
 			delete(old, row)
@@ -202,16 +215,17 @@ func (r *reading) fetchSealed(ctx context.Context, fromFirst []string) error {
 	}, clickhouse.Named("types", r.types), clickhouse.Named("from_first", fromFirst), clickhouse.Named("first", history.FirstSealedDay(r.From)), clickhouse.Named("last", packed.DayOf(r.Until)))
 }
 
-// unpackSealed gives a person's history their sealed events, once it has their stretches.
+// unpackSealed gives a person's history their sealed events, once it has all else.
 func (r *reading) unpackSealed(n int) error {
-	if r.sealed == nil {
+	if r.sealed == nil || r.sealed[n] == nil {
 		return nil
 	}
-	for _, row := range r.sealed[n] {
-		if err := row.Read(&r.unpacker, r.Needs[string(row.Type)].Fields); err != nil {
-			return err
+	return r.unpacker.AddSealed(r.SealedBefore, func() error {
+		for _, row := range r.sealed[n] {
+			if err := row.Read(&r.unpacker, r.Needs[string(row.Type)].Fields); err != nil {
+				return err
+			}
 		}
-	}
-	r.unpacker.Arrange(r.SealedBefore)
-	return nil
+		return nil
+	})
 }

@@ -16,7 +16,9 @@ import (
 func (w *world) seal(after time.Duration) {
 	w.Helper()
 	w.reduce()
-	sealed, err := facts.New(nil, w.store, embeddedtest.Logger(w)).Seal(w.Context(), opening.Add(after))
+	keep, err := w.reports.Needs(w.Context())
+	w.must(err)
+	sealed, err := facts.New(nil, w.store, embeddedtest.Logger(w)).Seal(w.Context(), opening.Add(after), keep)
 	w.must(err)
 	w.must(w.store.Exec(w.Context(), "ALTER TABLE event_log DELETE WHERE "+sealed+" SETTINGS mutations_sync = 2"))
 }
@@ -45,7 +47,7 @@ func TestSealedEventsAreNeverNeededAgain(t *testing.T) {
 			w.append(e)
 		}
 	})
-	sealed.seal(2 * day)
+	sealed.seal(0)
 	sealed.seal(5 * day)
 	sealed.selects(fmt.Sprintf("SELECT count() BETWEEN 100 AND %d FROM event_log", len(sent)/2), "1")
 	compare("once sealed")
@@ -53,6 +55,7 @@ func TestSealedEventsAreNeverNeededAgain(t *testing.T) {
 	both(func(w *world) {
 		w.send("p1", 30*day, "alias", "'previous':'p2'")
 		w.send("p3", -3*day, "session_start", "'session':'before all else'")
+		w.send("p3", -day, "purchase", "'price':7")
 		w.send("p3", -3*day, "assignment", "'experiment':'e1','variant':'a'")
 		for i := range 16 {
 			w.send(fmt.Sprint("p", i), 20*day, "session_start", "'session':'perhaps their first'")
@@ -62,6 +65,8 @@ func TestSealedEventsAreNeverNeededAgain(t *testing.T) {
 		}
 	})
 	compare("after an alias, early events and copies")
+	sealed.seal(5 * day)
+	compare("once those are sealed too")
 
 	both(func(w *world) {
 		w.declare(40*day, "passive_events: [move]\nmetrics: {dear: {event: purchase, field: price, where: event.price > 4, once_per: price}}")
@@ -73,4 +78,39 @@ func TestSealedEventsAreNeverNeededAgain(t *testing.T) {
 	}
 	sealed.reduce()
 	compare("after a rebuild")
+}
+
+func TestWhatHasExpiredIsSaidAndAFinishedReportStands(t *testing.T) {
+	w := newWorld(t)
+	const (
+		metrics     = "metrics: {spent: {event: purchase, field: price}, orders: {sql: \"countIf(type = 'purchase')\"}"
+		experiments = "}\nexperiments: [{id: e, end: 2025-03-10, variants: [{name: a}, {name: b}]}, {id: open, variants: [{name: a}, {name: b}]}]"
+	)
+	w.declare(-day, metrics+experiments)
+	for i := range 6 {
+		player := fmt.Sprint("p", i)
+		w.assign(player, []string{"a", "b"}[i%2], 0)
+		w.send(player, 0, "assignment", "'experiment':'open','variant':'a'")
+		for n := range i {
+			w.send(player, time.Duration(n-1)*day, "purchase", "'price':%d,'tax':1,'email':'ann@example.com'", i)
+			w.send(player, time.Duration(n)*day, "session_start", "'email':'ann@example.com','context':{'platform':'pc'}")
+		}
+	}
+	w.reduce()
+	from, id, err := w.reports.RawNeededFrom(t.Context())
+	if w.must(err); id != "open" || !from.Equal(opening.Add(-14*day)) {
+		t.Errorf("%s needs the events from %v", id, from)
+	}
+	const figures = "SELECT * EXCEPT computed_at FROM experiment_results WHERE experiment = 'e' ORDER BY ALL"
+	before := w.rows(figures)
+	w.seal(30 * day)
+	w.reduce()
+	w.same("the finished report", w.rows(figures), before)
+	w.selects("SELECT countIf(events LIKE '%ann@%'), countIf(events LIKE '%platform%') > 0 FROM sealed_facts", "0 1")
+	w.selects("SELECT countIf(details LIKE '%ann@%') FROM week_facts", "0")
+
+	w.declare(40*day, metrics+", tax: {event: purchase, field: tax}, purchases: {event: purchase}"+experiments)
+	const sums = "SELECT experiment, metric, sum(value) FROM player_metrics WHERE metric IN ('spent', 'orders', 'tax', 'purchases') GROUP BY ALL ORDER BY ALL"
+	w.selects(sums, "e orders 10 | e purchases 10 | e spent 40 | open purchases 10 | open spent 40")
+	w.selects("SELECT count() FROM experiment_results WHERE text = 'The metric tax has no values, as it reads events from before 2025-03-27, which have expired.'", "2")
 }

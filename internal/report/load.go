@@ -37,6 +37,8 @@ type task struct {
 	stories map[string]*storylog.Story
 	// idle has what each metric that is written in SQL makes of no events.
 	idle map[string]sqlValue
+	// answers has, by player, the values of those that are stored with them.
+	answers map[string][]analysis.Number
 	// unsettled has the people who stopped a story so lately that they may yet go on, and when that will be known.
 	unsettled map[string]time.Time
 	// removed lists the people who were in it, and have been replaced.
@@ -55,7 +57,7 @@ func (l *loader) newTask(ctx context.Context, d *design, o Options) (*task, erro
 	if err != nil {
 		return nil, err
 	}
-	t := &task{Study: study, design: d, options: o, unsettled: map[string]time.Time{}}
+	t := &task{Study: study, design: d, options: o, unsettled: map[string]time.Time{}, answers: map[string][]analysis.Number{}}
 	return t, errors.Join(l.openStories(ctx, t), l.checkSQL(ctx, t))
 }
 
@@ -178,7 +180,9 @@ func (l *loader) measure(ctx context.Context, tasks []*task) error {
 	needs := metric.Needs{}
 	for i, t := range tasks {
 		var players []*analysis.Player
-		players, t.err = t.Settle()
+		if players, t.err = t.Settle(); t.err == nil {
+			l.failExpired(t)
+		}
 		all = slices.Grow(all, len(players))
 		for _, p := range players {
 			all = append(all, due{p.ID(), i, p})

@@ -26,7 +26,7 @@ type playerRow struct {
 	fromTable          bool
 	start              int64
 	analysis.Logged
-	metrics, samples []analysis.Number
+	metrics, samples, answers []analysis.Number
 }
 
 func numberColumns(name string, get func(*playerRow) []analysis.Number) []rows.Column[playerRow] {
@@ -50,6 +50,7 @@ var playerColumns = slices.Concat(
 	numberColumns("weights", func(r *playerRow) []analysis.Number { return weightsOf(r.Weights) }),
 	numberColumns("traits", func(r *playerRow) []analysis.Number { return r.Traits }),
 	numberColumns("metrics", func(r *playerRow) []analysis.Number { return r.metrics }),
+	numberColumns("answers", func(r *playerRow) []analysis.Number { return r.answers }),
 	numberColumns("samples", func(r *playerRow) []analysis.Number { return r.samples }),
 )
 
@@ -99,8 +100,9 @@ func (w *playerWriter) readDigests(ctx context.Context, experiments []string) (m
 }
 
 // write gathers the rows of an experiment's table that have changed, and returns the players who are gone. With stored it
-// goes by those digests. Otherwise each player knows theirs, and removed lists those who may be gone.
-func (w *playerWriter) write(ctx context.Context, id string, t *analysis.Table, stored map[string]uint64, removed []string) (gone []string, err error) {
+// goes by those digests. Otherwise each player knows theirs, and the task lists those who may be gone.
+func (w *playerWriter) write(ctx context.Context, id string, t *analysis.Table, stored map[string]uint64, from *task) (gone []string, err error) {
+	removed := from.removed
 	expected := max(len(t.Rows)-len(stored), 0)
 	if stored == nil {
 		expected, stored = len(removed), map[string]uint64{}
@@ -110,7 +112,7 @@ func (w *playerWriter) write(ctx context.Context, id string, t *analysis.Table, 
 	}
 	// placeOf finds each row among those that have changed, from 1.
 	changed, placeOf := make([]playerRow, 0, expected), make([]int32, len(t.Rows))
-	for i, digest := range digestsOf(t) {
+	for i, digest := range digestsOf(t, from.answers) {
 		row := t.Rows[i]
 		if row.Stored == 0 {
 			row.Stored = stored[row.ID()]
@@ -118,7 +120,7 @@ func (w *playerWriter) write(ctx context.Context, id string, t *analysis.Table, 
 		}
 		if row.Stored != digest {
 			row.Stored, placeOf[i] = digest, int32(len(changed)+1)
-			changed = append(changed, playerRow{id, row.ID(), w.version, digest, row.Variant, row.Excluded, row.FromTable, row.Start, row.Logged, nil, nil})
+			changed = append(changed, playerRow{id, row.ID(), w.version, digest, row.Variant, row.Excluded, row.FromTable, row.Start, row.Logged, nil, nil, from.answers[row.ID()]})
 		}
 	}
 	for player := range stored {
@@ -172,7 +174,7 @@ func (w *playerWriter) write(ctx context.Context, id string, t *analysis.Table, 
 }
 
 // digestsOf returns a hash of all that is stored of each row. None is 0.
-func digestsOf(t *analysis.Table) []uint64 {
+func digestsOf(t *analysis.Table, answers map[string][]analysis.Number) []uint64 {
 	mix := func(name uint64, value float64) uint64 {
 		h := (name ^ math.Float64bits(value)) * 0x9e3779b97f4a7c15
 		return (h ^ h>>32) * 0xbf58476d1ce4e5b9
@@ -180,7 +182,7 @@ func digestsOf(t *analysis.Table) []uint64 {
 	digests := make([]uint64, len(t.Rows))
 	for i, row := range t.Rows {
 		digests[i] = mix(xxhash.Sum64String(row.Variant)+3*xxhash.Sum64String(row.Excluded)+5*xxhash.Sum64String(contextOf(row.Context)), float64(row.Start))
-		for _, numbers := range [][]analysis.Number{weightsOf(row.Weights), row.Traits} {
+		for _, numbers := range [][]analysis.Number{weightsOf(row.Weights), row.Traits, answers[row.ID()]} {
 			for _, n := range numbers {
 				digests[i] += mix(xxhash.Sum64String(n.Name)+1, n.Value)
 			}

@@ -411,7 +411,7 @@ func (r *refresh) storePlayers(ctx context.Context, jobs []*job, reports []*stor
 		}
 		reports[i].Listing.Players = uint64(len(table.Rows))
 		reports[i].Zeroed = slices.DeleteFunc(slices.Clone(table.Metrics), func(name string) bool { return !table.Zeroed(name) })
-		gone, err := r.players.write(ctx, j.id, table, digests[j.id], j.task.removed)
+		gone, err := r.players.write(ctx, j.id, table, digests[j.id], j.task)
 		if err == nil {
 			err = r.players.remove(ctx, j.id, gone, r.basisOf(j.id).Facts.Removals != r.Removals)
 		}

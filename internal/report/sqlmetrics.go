@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -67,8 +68,17 @@ func (l *loader) checkSQL(ctx context.Context, t *task) error {
 func (l *loader) runSQL(ctx context.Context, t *task, r *analysis.Recorder) error {
 	// parameterBytes keeps a list of windows within ClickHouse's default limit of 128 KiB on a parameter.
 	const parameterBytes = 60_000
-	for name, idle := range t.idle {
-		m, queries := t.design.Metrics.Find(name), r.Queries()
+	queries := r.Queries()
+	if len(queries) == 0 {
+		return nil
+	}
+	answers, err := l.readAnswers(ctx, t, queries)
+	if err != nil {
+		return err
+	}
+	defer t.keepAnswers(answers)
+	for _, name := range slices.Sorted(maps.Keys(t.idle)) {
+		m, idle := t.design.Metrics.Find(name), t.idle[name]
 		values := slices.Repeat([]sqlValue{idle}, len(queries))
 		var ids, windows []string
 		for n, size := 0, 0; n < len(queries); n++ {
@@ -92,6 +102,7 @@ func (l *loader) runSQL(ctx context.Context, t *task, r *analysis.Recorder) erro
 			}
 			ids, windows, size = nil, nil, 0
 		}
+		l.settleExpired(t, m, queries, values, answers)
 		for n, v := range values {
 			r.Answer(n, name, v.Value, v.Boolean)
 		}

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -15,7 +16,7 @@ import (
 	"github.com/questlog/questlog/quest"
 )
 
-// Sealed events are cut down to what a fold and a metric read of them: they lose their ids, and most of what is logged with a board.
+// Sealed events are cut down to what a fold and a metric read of them: they lose their ids, and the fields that nothing reads.
 // A fold takes them in place of the events themselves and gives the same pages, so nothing needs an event once it is sealed.
 
 // sealVersion starts a SealedRow's Events. It is stored data: a later release must read every earlier version.
@@ -50,8 +51,8 @@ const (
 func Seals(t events.Type) bool { return t != events.Alias && t != events.Config }
 
 // Seal packs those of one id's events that happened before a bound, of which some may be sealed already.
-// It needs those of the day after the bound too, by which clocks are put right.
-func Seal(all []Event, bound int64) (sealed []SealedRow) {
+// It needs those of the day after the bound too, by which clocks are put right. They keep the fields that some metrics need.
+func Seal(all []Event, bound int64, keep metric.Needs) (sealed []SealedRow) {
 	all = prepare(all)
 	putInOrder(all)
 	all = slices.DeleteFunc(all, func(e Event) bool { return e.Time >= bound || !Seals(e.Type) })
@@ -65,7 +66,7 @@ func Seal(all []Event, bound int64) (sealed []SealedRow) {
 				writers[e.Type] = new(packed.EventWriter)
 				writers[e.Type].Reset(day)
 			}
-			e.seal(writers[e.Type], &fields, sameSent[e.Sent])
+			e.seal(writers[e.Type], &fields, sameSent[e.Sent], keep)
 			sameSent[e.Sent]++
 		}
 		for _, eventType := range slices.Sorted(maps.Keys(writers)) {
@@ -76,7 +77,7 @@ func Seal(all []Event, bound int64) (sealed []SealedRow) {
 }
 
 // seal packs an event. In place of its id it keeps its place among those that were sent at the same time.
-func (e *Event) seal(w *packed.EventWriter, fields *fieldReader, place int) {
+func (e *Event) seal(w *packed.EventWriter, fields *fieldReader, place int, keep metric.Needs) {
 	number := func(name string, n int64) {
 		if n != 0 {
 			w.Set(name, metric.Field{Kind: metric.Numeric, Number: float64(n)})
@@ -95,12 +96,21 @@ func (e *Event) seal(w *packed.EventWriter, fields *fieldReader, place int) {
 	} else {
 		number(sealedID, int64(place))
 	}
+	e.eachSealable(fields, func(name string, f metric.Field) {
+		if isKept(e.Type, name, keep) {
+			w.Set(name, f)
+		}
+	})
+}
+
+// eachSealable passes visit the fields that an event can be sealed with.
+func (e *Event) eachSealable(fields *fieldReader, visit func(name string, f metric.Field)) {
 	fields.read(e, forSealing, func(name string, f metric.Field) {
 		if e.Type == events.QuestProposal && name == "quests" {
 			f.Text = gjson.Get(f.Text, "#.{id,type,propensity}").Raw
 		}
 		if !strings.HasPrefix(name, reserved) {
-			w.Set(name, f)
+			visit(name, f)
 		}
 	})
 }
@@ -153,43 +163,67 @@ func prepare(all []Event) []Event {
 	return all
 }
 
-// dropSealedCopies takes events in order of Sent. With its id gone, a sealed event's copy is known by saying the same at the same time.
+// dropSealedCopies takes events in order of Sent. With its id gone, a sealed event's copy is known by saying all that it does at the same time.
 // It is the sealed one that goes, so that events of one instant keep the order of their ids.
 func dropSealedCopies(all []Event) []Event {
 	if !slices.ContainsFunc(all, func(e Event) bool { return e.sealed }) {
 		return all
 	}
 	var fields fieldReader
-	says := func(e Event) string {
-		var w packed.EventWriter
-		e.Time, e.Sent, e.stored, e.Received, e.stamped, e.session = 0, 0, 0, 0, false, sessionOf(&e)
-		e.seal(&w, &fields, 0)
-		again, _ := SealedRow{Events: string(rune(sealVersion)) + string(w.Bytes())}.Unseal(nil) // it has just been packed
-		return fmt.Sprintf("%q %q %q %s", e.Player, e.Type, e.session, again[0].Extra)
-	}
 	kept := all[:0]
 	for len(all) > 0 {
 		n := 1
 		for n < len(all) && all[n].Sent == all[0].Sent {
 			n++
 		}
-		instant, copies := all[:n], map[string]int(nil)
-		if slices.ContainsFunc(instant, func(e Event) bool { return e.sealed != instant[0].sealed }) {
-			copies = map[string]int{}
-			for _, e := range instant {
-				if !e.sealed {
-					copies[says(e)]++
-				}
-			}
+		var copied []bool
+		if slices.ContainsFunc(all[:n], func(e Event) bool { return e.sealed != all[0].sealed }) {
+			copied = findCopied(all[:n], &fields)
 		}
-		for _, e := range instant {
-			if copies != nil && e.sealed && copies[says(e)] > 0 {
-				copies[says(e)]--
-			} else {
+		for i, e := range all[:n] {
+			if copied == nil || !copied[i] {
 				kept = append(kept, e)
 			}
 		}
 		all = all[n:]
 	}
 	return kept
+}
+
+// findCopied marks the sealed events of one instant that have a whole copy in it.
+func findCopied(instant []Event, reader *fieldReader) []bool {
+	// Sealed events are taken by the names of their fields, those with most first.
+	fields, byNames := make([]map[string]metric.Field, len(instant)), map[string][]int{}
+	for i := range instant {
+		fields[i] = map[string]metric.Field{}
+		if instant[i].eachSealable(reader, func(name string, f metric.Field) { fields[i][name] = f }); instant[i].sealed {
+			names := strings.Join(slices.Sorted(maps.Keys(fields[i])), reserved)
+			byNames[names] = append(byNames[names], i)
+		}
+	}
+	paired := make([]bool, len(instant))
+	for _, names := range slices.SortedFunc(maps.Keys(byNames), func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) }) {
+		says := func(i int) string {
+			text := fmt.Appendf(nil, "%q %q %q", instant[i].Player, instant[i].Type, sessionOf(&instant[i]))
+			for name := range strings.SplitSeq(names, reserved) {
+				text = fmt.Appendf(text, " %#v", fields[i][name])
+			}
+			return string(text)
+		}
+		whole := map[string][]int{}
+		for i := range instant {
+			if !instant[i].sealed && !paired[i] {
+				whole[says(i)] = append(whole[says(i)], i)
+			}
+		}
+		for _, i := range byNames[names] {
+			if copies := whole[says(i)]; len(copies) > 0 {
+				paired[i], paired[copies[0]], whole[says(i)] = true, true, copies[1:]
+			}
+		}
+	}
+	for i := range paired {
+		paired[i] = paired[i] && instant[i].sealed
+	}
+	return paired
 }

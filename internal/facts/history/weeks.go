@@ -39,7 +39,8 @@ func (f *Folder) count(e *Event, what metric.Counted, name string, value float64
 
 func (f *Folder) add(c packed.Contribution) { f.weeks.contributions = append(f.weeks.contributions, c) }
 
-// pack gives a page the rows of its contributions, stretches and those of its events that are not sealed.
+// pack gives a page the rows of its contributions, stretches and events. Before the sealed bound it takes
+// only the instants that have an event which is not sealed, as one that came late. Readers prefer those to the sealed ones.
 func (d *weeks) pack(p *Page, all []Event, sealedBefore int64) {
 	d.room = d.room[:0]
 	slices.SortStableFunc(d.contributions, func(a, b packed.Contribution) int { return cmp.Compare(a.Time, b.Time) })
@@ -58,11 +59,17 @@ func (d *weeks) pack(p *Page, all []Event, sealedBefore int64) {
 
 	for len(all) > 0 {
 		day := packed.WeekOf(all[0].Time)
-		for ; len(all) > 0 && all[0].Time < day*metric.Day+packed.Week; all = all[1:] {
-			if e := &all[0]; e.Time >= sealedBefore && e.Type != events.PlayerRow {
-				w := d.writerOf(e.Type, day)
-				w.Add(e.Time, SessionKey(e.session))
-				d.fields.read(e, forMetrics, w.Set)
+		for len(all) > 0 && all[0].Time < day*metric.Day+packed.Week {
+			instant := firstInstant(all)
+			if all = all[len(instant):]; instant[0].Time < sealedBefore && !slices.ContainsFunc(instant, func(e Event) bool { return !e.sealed }) {
+				continue
+			}
+			for i := range instant {
+				if e := &instant[i]; e.Type != events.PlayerRow {
+					w := d.writerOf(e.Type, day)
+					w.Add(e.Time, SessionKey(e.session))
+					d.fields.read(e, forMetrics, w.Set)
+				}
 			}
 		}
 		for i, eventType := range d.order {

@@ -183,20 +183,27 @@ func readColumn(column []metric.Field, first, end int, values string) ([]metric.
 	return column, r.Close()
 }
 
-// Arrange puts events that were read in any order in order of time, without those from some time on.
-// One that names no session is put in the stretch around it.
-func (u *Reader) Arrange(before int64) {
-	for _, events := range u.Events {
+// AddSealed calls read, which appends sealed events in any order, and then puts them among the others. It leaves out those from
+// some time on, and those of an instant that the others have. One that names no session is put in the stretch around it.
+func (u *Reader) AddSealed(before int64, read func() error) error {
+	others := map[string]int{}
+	for name, events := range u.Events {
+		others[name] = len(events.Times)
+	}
+	if err := read(); err != nil {
+		return err
+	}
+	for name, events := range u.Events {
 		var order []int
 		for i, time := range events.Times {
-			if time < before {
+			if _, had := slices.BinarySearch(events.Times[:others[name]], time); i < others[name] || time < before && !had {
 				order = append(order, i)
 			}
-			around := func(s metric.Stretch) bool {
-				return events.Sessions[i] == 0 && s.Session != 0 && s.Since <= time && time <= s.Time
-			}
-			if at := slices.IndexFunc(u.Stretches, around); at >= 0 {
-				events.Sessions[i] = u.Stretches[at].Session
+			around := func(s metric.Stretch) bool { return s.Session != 0 && s.Since <= time && time <= s.Time }
+			if i >= others[name] && events.Sessions[i] == 0 {
+				if at := slices.IndexFunc(u.Stretches, around); at >= 0 {
+					events.Sessions[i] = u.Stretches[at].Session
+				}
 			}
 		}
 		slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(events.Times[a], events.Times[b]) })
@@ -205,6 +212,7 @@ func (u *Reader) Arrange(before int64) {
 			events.Fields[name] = inOrder(column, order)
 		}
 	}
+	return nil
 }
 
 func inOrder[T any](items []T, order []int) []T {

@@ -25,9 +25,7 @@ func FuzzReadersRefuseWhatTheyCannotRead(f *testing.F) {
 		if r.ReadTotals(1, string(first)) == nil {
 			_ = r.ReadDetails(r.Blocks, string(second), func(*metric.Block) bool { return true })
 		}
-		if r.ReadEvents("purchase", 1, string(first), nil) == nil {
-			r.Arrange(metric.Day)
-		}
+		_ = r.AddSealed(metric.Day, func() error { return r.ReadEvents("purchase", 1, string(first), nil) })
 		_ = new(packed.Person).Read("p", 5, string(second))
 	})
 }
