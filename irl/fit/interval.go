@@ -69,7 +69,7 @@ func newSpread(ctx context.Context, s *lookahead.Sample, p model.Planner, w, pre
 	}
 	sp.information = &mat.SymDense{}
 	sp.information.SubsetSym(information, informed)
-	sharpness := mat.NewSymDense(len(informed), nil)
+	sharpness, doubts := mat.NewSymDense(len(informed), nil), mat.NewSymDense(len(informed), nil)
 	sharpness.CopySym(sp.information)
 	for a, j := range informed {
 		sharpness.SetSym(a, a, sharpness.At(a, a)+precision[tested[j]])
@@ -81,15 +81,14 @@ func newSpread(ctx context.Context, s *lookahead.Sample, p model.Planner, w, pre
 		}
 		floats.AddScaled(byPlayer.RawRowView(position[i]), weight, gradient)
 		floats.AddScaled(mean, weight/float64(players), gradient)
-		// A trace that may be of another style tells less (Louis 1982).
 		if doubt := weight * (1 - weight); doubt > negligible {
-			sharpness.SymRankOne(sharpness, -doubt, mat.NewVecDense(len(gradient), gradient))
+			doubts.SymRankOne(doubts, doubt, mat.NewVecDense(len(gradient), gradient))
 		}
 	}
 	for i := range players {
 		floats.Sub(byPlayer.RawRowView(i), mean)
 	}
-	if !invert(&sp.inverse, sharpness) {
+	if !invertLess(&sp.inverse, sharpness, doubts) {
 		return sp, nil
 	}
 	sp.influence.Mul(byPlayer, &sp.inverse)
@@ -97,6 +96,35 @@ func newSpread(ctx context.Context, s *lookahead.Sample, p model.Planner, w, pre
 		sp.features, sp.column[tested[j]] = append(sp.features, tested[j]), a
 	}
 	return sp, nil
+}
+
+// invertLess inverts a − doubts, since a trace that may be of another style tells less (Louis 1982). In the few
+// directions where that would leave next to nothing, it leaves a twentieth, so that the others can still be judged.
+func invertLess(dst, a, doubts *mat.SymDense) bool {
+	if doubts.Trace() == 0 {
+		return invert(dst, a)
+	}
+	// With a = UᵀU, the eigenvalues of U⁻ᵀ doubts U⁻¹ are the shares of the information that are lost.
+	var factors mat.Cholesky
+	var root, whiten mat.TriDense
+	if !factors.Factorize(a) {
+		return false
+	}
+	if factors.UTo(&root); whiten.InverseTri(&root) != nil {
+		return false
+	}
+	var whitened, directions, scaled mat.Dense
+	var eigen mat.EigenSym
+	whitened.Product(whiten.T(), doubts, &whiten)
+	if !eigen.Factorize(mat.NewSymDense(a.SymmetricDim(), whitened.RawMatrix().Data), true) {
+		return false
+	}
+	eigen.VectorsTo(&directions)
+	lost := eigen.Values(nil)
+	directions.Apply(func(_, j int, v float64) float64 { return v / math.Sqrt(max(1-lost[j], 0.05)) }, &directions)
+	scaled.Mul(&whiten, &directions)
+	dst.SymOuterK(1, &scaled)
+	return true
 }
 
 func invert(dst, a *mat.SymDense) bool {

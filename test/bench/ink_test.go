@@ -1,14 +1,7 @@
 package bench
 
 import (
-	"bytes"
-	"encoding/json"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
-	"strconv"
-	"strings"
 	"testing"
 	"time"
 
@@ -62,35 +55,10 @@ func BenchmarkInk(b *testing.B) {
 	for i, t := range transitions {
 		transitions[i].Offers = s.Scene(states[t.To]).Exits
 	}
-	ours, theirs := float64(b.N*len(transitions))/spent.Seconds(), float64(len(transitions))/inkjsSeconds(b, path, transitions)
+	ours, theirs := float64(b.N*len(transitions))/spent.Seconds(), float64(len(transitions))/number(b, withInkjs(b)(transitions, "ink.mjs", path))
 	b.ReportMetric(float64(len(states)), "states")
 	b.ReportMetric(float64(len(transitions)), "transitions")
 	b.ReportMetric(ours, "transitions/cpu-s")
 	b.ReportMetric(theirs, "inkjs-transitions/cpu-s")
 	b.ReportMetric(ours/theirs, "x-inkjs")
-}
-
-func inkjsSeconds(b *testing.B, storyPath string, transitions []transition) float64 {
-	dir := b.TempDir()
-	if err := os.CopyFS(dir, os.DirFS("testdata")); err != nil {
-		b.Fatal(err)
-	}
-	if out, err := exec.Command("npm", "install", "--prefix", dir, "--no-audit", "--no-fund", "inkjs@2.4.0").CombinedOutput(); err != nil {
-		b.Fatalf("install inkjs: %v\n%s", err, out)
-	}
-	input, err := json.Marshal(transitions)
-	if err != nil {
-		b.Fatal(err)
-	}
-	node := exec.Command("node", filepath.Join(dir, "ink.mjs"), storyPath)
-	node.Stdin, node.Stderr = bytes.NewReader(input), os.Stderr
-	out, err := node.Output()
-	if err != nil {
-		b.Fatalf("inkjs: %v", err)
-	}
-	seconds, err := strconv.ParseFloat(strings.TrimSpace(string(out)), 64)
-	if err != nil {
-		b.Fatal(err)
-	}
-	return seconds
 }

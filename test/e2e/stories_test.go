@@ -2,9 +2,11 @@ package e2e
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -114,5 +116,45 @@ func TestCheckSaysWhereSimulatedPlayersQuitAndWhatAnEditChanges(t *testing.T) {
 	// The edit comes after the river, so as many as before get past it.
 	if finish := after["burned"] + after["delivered"]; after["soaked"] != 0 || after["burned"] == 0 || math.Abs(finish-0.6) > 0.05 {
 		t.Errorf("forecast %v", after)
+	}
+}
+
+func TestADrivenStoryIsCheckedAgainstABaselineAndItsRoutesPlay(t *testing.T) {
+	t.Parallel()
+	harbour, _ := examples.Files.ReadFile("harbour.ink.json")
+	dir := storyProject(t, map[string]string{
+		"harbour.json": string(harbour),
+		"maze.twee":    ":: Start\n[[Hall]]\n\n:: Hall\n[[Maze]] [[Out]]\n\n:: Maze\n[[Deeper]]\n\n:: Deeper\n[[Maze]]\n\n:: Out [ending]\nOut.\n",
+	})
+	status := func(args ...string) (int, string) {
+		stdout, stderr, err := try(dir, nil, append([]string{"check"}, args...)...)
+		if exit, failed := errors.AsType[*exec.ExitError](err); failed {
+			return exit.ExitCode(), stdout + stderr
+		}
+		return 0, stdout
+	}
+	for _, c := range []struct {
+		args   string
+		status int
+		says   string
+	}{
+		{"harbour.json --max-states 5000", 0, "entries"},
+		{"harbour.json --entry smiht", 1, "the nearest are smith"},
+		{"maze.twee --max-states 1", 3, "under half"},
+		{"maze.twee", 1, "Maze"},
+	} {
+		if got, out := status(strings.Fields(c.args)...); got != c.status || !strings.Contains(out, c.says) {
+			t.Errorf("check %s exits with %d: %s", c.args, got, out)
+		}
+	}
+	report, _, _ := try(dir, nil, "check", "maze.twee", "--format", "json")
+	if err := os.WriteFile(filepath.Join(dir, "accepted.json"), []byte(report), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if got, out := status("maze.twee", "--baseline", "accepted.json"); got != 0 {
+		t.Errorf("with its baseline the check exits with %d: %s", got, out)
+	}
+	if out, err := playWith(dir, "", "maze.twee", "--route", "accepted.json"); err != nil || !strings.Contains(out, "Deeper") {
+		t.Errorf("%v: %s", err, out)
 	}
 }

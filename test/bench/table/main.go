@@ -41,6 +41,7 @@ var benchmarks = []struct {
 	{5, "test ./test/bench -benchtime 1x -bench Assignments$"},
 	{5, "test ./bandit -benchtime 300ms -bench Board$/boards=100"},
 	{5, "test ./irl/lookahead -benchtime 1x -bench Gradient$"},
+	{3, "test ./test/bench -benchtime 1x -bench Check$"},
 	{5, "test ./test/bench -benchtime 1x -bench Consumers$"},
 	{5, "test ./test/bench -benchtime 1x -bench ^BenchmarkPlayers$"},
 	{5, "test ./test/bench -benchtime 1x -bench Facts/events=10000000"},
