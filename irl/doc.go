@@ -9,7 +9,8 @@
 //	trace      logged steps, replayed
 //	model      what a model is
 //	lookahead  the likelihood of traces under a reward, and its gradient
-//	fit        weights, preferences, styles and quitting, from that likelihood
+//	goal       their likelihood if players are also after plot points
+//	fit        weights, preferences, styles, goals and quitting, from those likelihoods
 //	policy     a model at play
 //	evaluate   a model's runs beside its players'
 //	forecast   how a playthrough will go on

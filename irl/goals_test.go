@@ -98,3 +98,20 @@ func TestPlayersWithoutGoalsGetNone(t *testing.T) {
 		t.Error("that is over one in twenty")
 	}
 }
+
+// One model of both kinds of player can pass their tastes off as goals.
+func TestStylesAreNotTakenForGoals(t *testing.T) {
+	s, stated, runs := storytest.Example(t, "lighthouse"), 0, 2*int(seeds())
+	for seed := range uint64(runs) {
+		rng := storytest.Seeded(seed)
+		traces := slices.Concat(
+			storytest.Simulate(t, s, storytest.Taste(1, map[string]float64{"danger": -3, "lore": 2}), "timid", 200, rng),
+			storytest.Simulate(t, s, storytest.Taste(1, map[string]float64{"danger": 3}), "bold", 200, rng))
+		if slices.ContainsFunc(train(t, s, traces, irl.Settings{Seed: seed, Runs: 1}).Models, func(m irl.Trained) bool { return m.Pursuits != nil }) {
+			stated++
+		}
+	}
+	if t.Logf("pursuits were stated in %d of %d runs", stated, runs); 10*stated > runs {
+		t.Error("that is over one in ten")
+	}
+}

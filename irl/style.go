@@ -31,15 +31,16 @@ func (t *training) trainStyles(ctx context.Context, gr group) error {
 		t.warn("%s", warnings[0])
 	}
 
+	if len(styles) > 1 && w.Model.Goals != nil {
+		if err := fit.LearnGoalsOfStyles(ctx, styles, w.readings); err != nil {
+			return err
+		}
+	}
+
 	// The group is every trace, so a position in it is also an index into the graph.
 	all, heldOut := t.Sample(gr.traces, nil), t.Sample(w.HeldOut, nil)
 	shares, claims, foreseen := make([]float64, len(styles)), make([][]float64, len(styles)), make([][]float64, len(styles))
 	for k, s := range styles {
-		if len(styles) > 1 && w.Model.Goals != nil {
-			if err := s.LearnGoals(ctx, w.readings); err != nil {
-				return err
-			}
-		}
 		shares[k], claims[k], foreseen[k] = s.Share, all.Explain(s.Model), w.readings.Explain(heldOut, s.Model)
 	}
 	fit.Posterior(shares, claims)
@@ -79,7 +80,7 @@ func (t *training) trainStyles(ctx context.Context, gr group) error {
 		}
 	}
 	if len(styles) > 1 && shown {
-		t.result.StylesLead, t.styles = floats.Sum(logs) > floats.Sum(pooled), styles
+		t.result.StylesLead, t.styles, t.stylesAreBehind = floats.Sum(logs) > floats.Sum(pooled), styles, behind
 	}
 	return nil
 }
@@ -130,7 +131,8 @@ func (t *training) nameStyles(all *lookahead.Sample, placed []int, styles int) [
 	return names
 }
 
-// unpool takes from the model of all players the preferences that come of pooling styles: those that none has half as strongly.
+// unpool takes from the model of all players what only comes of pooling styles: the preferences that none has half as
+// strongly, and the pursuits if styles without goals do as well.
 func (t *training) unpool() {
 	i := slices.IndexFunc(t.result.Models, func(m Trained) bool { return m.GroupBy == ByNone })
 	if i < 0 || t.styles == nil {
@@ -141,5 +143,8 @@ func (t *training) unpool() {
 		return !slices.ContainsFunc(t.styles, func(s fit.Style) bool { return p.In(s.Model.Weights)/p.Weight > 0.5 })
 	})
 	m.TopWeights = m.Preferences[:min(len(m.Preferences), topWeights)]
+	if !t.stylesAreBehind && !slices.ContainsFunc(t.styles, func(s fit.Style) bool { return s.Model.Goals != nil }) {
+		m.Pursuits = nil
+	}
 	m.About = fmt.Sprintf("all players, as a mean of %d styles that differ", len(t.styles))
 }

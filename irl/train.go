@@ -108,10 +108,11 @@ type Options struct {
 type training struct {
 	*lookahead.Graph
 	Options
-	result      *Result
-	done, total int         // groups
-	whole       *whole      // nil until a grouping needs it
-	styles      []fit.Style // nil unless the traces show several
+	result          *Result
+	done, total     int         // groups
+	whole           *whole      // nil until a grouping needs it
+	styles          []fit.Style // nil unless the traces show several
+	stylesAreBehind bool
 }
 
 // Train fits and evaluates a model for each group of traces. A group that is too

@@ -154,12 +154,12 @@ func TestAStyleInAStoryImprovesFirstBoards(t *testing.T) {
 				own, drafts := rand.New(rand.NewPCG(uint64(w), uint64(i))), []events.Draft(nil)
 				for _, q := range board.Quests {
 					chance := 0.15
-					if strings.HasPrefix(string(q.ID), []string{"gather", "hunt"}[i/3%2]) {
+					if strings.HasPrefix(q.ID, []string{"gather", "hunt"}[i/3%2]) {
 						chance = 0.75
 					}
 					if shares[i] += chance / float64(len(board.Quests)); own.Float64() < chance {
 						for _, kind := range []events.Type{events.QuestAccept, events.QuestSubmit} {
-							drafts = append(drafts, events.Draft{ID: string(kind) + string(q.ID), Type: kind, Time: time.Now(), Player: name(i), Proposal: board.Proposal, Quest: string(q.ID)})
+							drafts = append(drafts, events.Draft{ID: string(kind) + q.ID, Type: kind, Time: time.Now(), Player: name(i), Proposal: board.Proposal, Quest: q.ID})
 						}
 					}
 				}

@@ -36,6 +36,7 @@ func Describe(s *story.Story, t *trace.Trace) Playthrough {
 	return p
 }
 
+// EndingOf returns the ending that a trace reached, or nil.
 func EndingOf(s *story.Story, t *trace.Trace) *string {
 	if ending := s.Ending(t.Last()); ending != "" {
 		return &ending

@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// paperLimit is the most actions in one of the paper's playthroughs.
+	// PaperLimit is the most actions in one of the paper's playthroughs.
 	PaperLimit = 100
 	// maxLimit bounds a run when players' traces are very long.
 	maxLimit = 1000

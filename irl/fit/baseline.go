@@ -33,6 +33,7 @@ var backOffs = []float64{0.3, 1, 3, 10, 20, 40, 100, 1000}
 // Baselines holds each predictor's logits, by option.
 type Baselines struct{ popularity, counts, logit []float64 }
 
+// NewBaselines fits each predictor on the seen players.
 func NewBaselines(ctx context.Context, g *lookahead.Graph, sp Split) (b Baselines, err error) {
 	train, validation, seen := g.Sample(sp.train, nil).Tally(), g.Sample(sp.validation, nil), g.Sample(sp.Seen(), nil)
 	choose := func(values []float64, logits func(float64) []float64) float64 {
@@ -62,6 +63,7 @@ func NewBaselines(ctx context.Context, g *lookahead.Graph, sp Split) (b Baseline
 	return b, err
 }
 
+// Judge scores each predictor on a sample.
 func (b Baselines) Judge(s *lookahead.Sample) *Predictors {
 	perStep := func(logits []float64) float64 { return floats.Sum(s.LogsUnder(logits)) / s.Weight }
 	return &Predictors{s.Uniform() / s.Weight, perStep(b.popularity), perStep(b.counts), perStep(b.logit)}

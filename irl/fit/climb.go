@@ -32,7 +32,7 @@ const (
 // Peak is the result of a search for weights.
 type Peak struct {
 	Weights []float64
-	// curve is the log-likelihood per step at the start and after each iteration.
+	// Curve is the log-likelihood per step at the start and after each iteration.
 	Curve   []float64
 	Stopped string
 	loss    float64 // minus the penalised log-likelihood per step

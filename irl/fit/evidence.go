@@ -21,6 +21,7 @@ type lead struct {
 	players       int
 }
 
+// LeadOf compares two models' log-likelihoods, which are by player.
 func LeadOf(logs, others []float64) lead {
 	gains := floats.SubTo(make([]float64, len(logs)), logs, others)
 	l := lead{total: floats.Sum(gains), players: len(gains)}

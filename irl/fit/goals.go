@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
@@ -125,6 +126,8 @@ type goalStudy struct {
 	*Study
 	readings *Readings
 	logits   [tasteFolds][]float64 // by option, with own weights that have not seen the fold's players
+	judged   goalSample            // of the validation players
+	figures  []float64
 }
 
 // goalSample is a likelihood, with the traces of the graph that it is of.
@@ -135,52 +138,91 @@ type goalSample struct {
 }
 
 // LearnGoals gives the study's model goals, if with them it predicts the validation players clearly better, both than
-// without and than with only a memory of what was tried. A style has fewer players to show that, and is asked
-// only once all players have: any lead over its model without goals is enough.
+// without and than with only a memory of what was tried.
 func (st *Study) LearnGoals(ctx context.Context, r *Readings) error {
+	g, err := st.tryGoals(ctx, r)
+	if g == nil || g.lead().total < LeastEvidence {
+		return err
+	}
+	train := g.sample(st.train, goalSteps)
+	if g.figures, err = train.maximise(ctx, g.figures, maxIterations); err != nil {
+		return err
+	}
+	logs, isClear := g.judged.ByTrace(g.figures), g.lead().Clear(goalLevel)
+	train.WandersOnly, g.judged.WandersOnly = true, true
+	wandering, err := train.maximise(ctx, nil, trialIterations)
+	if err != nil || !isClear || !g.leadOf(logs, g.judged.ByTrace(wandering)).Clear(goalLevel) {
+		return err
+	}
+	return g.adopt(ctx)
+}
+
+// LearnGoalsOfStyles gives goals to all the styles of a mixture or to none, as together they predict the validation players
+// clearly better. It is for players who are known to have goals as one group, which may only be the work of their styles.
+func LearnGoalsOfStyles(ctx context.Context, styles []Style, r *Readings) error {
+	var tried []*goalStudy
+	var all lead
+	for _, s := range styles {
+		g, err := s.tryGoals(ctx, r)
+		if err != nil {
+			return err
+		} else if g != nil {
+			l := g.lead()
+			tried, all = append(tried, g), lead{all.total + l.total, math.Hypot(all.stdErr, l.stdErr), max(all.players, l.players)}
+		}
+	}
+	for i := 0; all.Clear(goalLevel) && i < len(tried); i++ {
+		if err := tried[i].adopt(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// tryGoals makes a quick fit on some of the training players. It returns nil if there is nothing to fit or to judge it by.
+func (st *Study) tryGoals(ctx context.Context, r *Readings) (*goalStudy, error) {
 	if len(r.ways.Goals) == 0 {
-		return nil
+		return nil, nil
 	}
 	st.report("fitting goals", 0.7)
 	g := &goalStudy{Study: st, readings: r}
-	if err := g.fitTastes(ctx); err != nil {
-		return err
+	err := g.fitTastes(ctx)
+	if err != nil {
+		return nil, err
 	}
-	trial, judged := g.sample(st.train, trialSteps), g.sample(st.validation, goalSteps/3)
-	if len(trial.members) == 0 || len(judged.members) == 0 {
-		return nil
+	trial := g.sample(st.train, trialSteps)
+	if g.judged = g.sample(st.validation, goalSteps/3); len(trial.members) == 0 || len(g.judged.members) == 0 {
+		return nil, nil
 	}
-	without := make([]float64, len(judged.members))
-	for i, trace := range judged.members {
-		without[i] = r.logsUnder(g.logits[st.player[trace]%tasteFolds], trace, 0, st.Traces[trace].Counted())
+	if g.figures, err = trial.maximise(ctx, nil, trialIterations); err != nil {
+		return nil, err
 	}
-	leadOver := func(logs, others []float64) lead {
-		s := st.Sample(judged.members, judged.Weights)
-		return LeadOf(byPlayer(s, st.player, logs), byPlayer(s, st.player, others))
+	return g, nil
+}
+
+// lead is that of the present figures over the model without goals.
+func (g *goalStudy) lead() lead {
+	without := make([]float64, len(g.judged.members))
+	for i, trace := range g.judged.members {
+		without[i] = g.readings.logsUnder(g.logits[g.player[trace]%tasteFolds], trace, 0, g.Traces[trace].Counted())
 	}
-	x, err := trial.maximise(ctx, nil, trialIterations)
-	if err != nil || leadOver(judged.ByTrace(x), without).total <= 0 {
-		return err
+	return g.leadOf(g.judged.ByTrace(g.figures), without)
+}
+
+func (g *goalStudy) leadOf(logs, others []float64) lead {
+	s := g.Sample(g.judged.members, g.judged.Weights)
+	return LeadOf(byPlayer(s, g.player, logs), byPlayer(s, g.player, others))
+}
+
+// adopt fits the figures on the seen players, and gives them to the model.
+func (g *goalStudy) adopt(ctx context.Context) error {
+	seen := g.sample(g.Seen, goalSteps)
+	figures, err := seen.maximise(ctx, g.figures, maxIterations)
+	if err == nil {
+		g.Model.Goals = seen.Goals(figures)
+		g.Pursuits = g.readings.ways.NewMind(g.Model.Goals).Pursuits(seen.Traces, seen.Weights)
 	}
-	if isStyle := floats.Min(st.all.Weights) < 1; !isStyle {
-		train := g.sample(st.train, goalSteps)
-		if x, err = train.maximise(ctx, x, maxIterations); err != nil {
-			return err
-		}
-		logs := judged.ByTrace(x)
-		train.WandersOnly, judged.WandersOnly = true, true
-		wandering, err := train.maximise(ctx, nil, trialIterations)
-		if err != nil || !leadOver(logs, without).Clear(goalLevel) || !leadOver(logs, judged.ByTrace(wandering)).Clear(goalLevel) {
-			return err
-		}
-	}
-	seen := g.sample(st.Seen, goalSteps)
-	if x, err = seen.maximise(ctx, x, maxIterations); err != nil {
-		return err
-	}
-	st.Model.Goals = seen.Goals(x)
-	st.Pursuits = r.ways.NewMind(st.Model.Goals).Pursuits(seen.Traces, seen.Weights)
-	return nil
+	return err
 }
 
 // fitTastes fits the own weights again without each fold. On the players that those have seen, they would take the goals' credit.

@@ -14,6 +14,7 @@ import (
 // stopCount is how often players could have quit in a place, and did or went on.
 type stopCount struct{ quit, wentOn float64 }
 
+// Stops counts, by place, how often traces came there and how often they stopped.
 type Stops map[string]stopCount
 
 // CountStops counts each place's quits, with as many goings on as give its rate.

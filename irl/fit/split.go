@@ -20,6 +20,7 @@ type Split struct {
 	player                     []int // by trace of the graph: a number for whoever was placed as one
 }
 
+// Seen lists the traces that are not held out.
 func (s Split) Seen() []int { return slices.Concat(s.train, s.validation) }
 
 // place gives each name a fixed place in [0, 1).

@@ -104,7 +104,8 @@ func NewWays(ctx context.Context, s *story.Story, goals []string) (*Ways, error)
 		return w, ctx.Err()
 	}
 	for goal, name := range w.Goals {
-		v, known := &survey{Ways: w, goals: all[goal : goal+1], start: starts[0]}, false
+		var known bool
+		v := &survey{Ways: w, goals: all[goal : goal+1], start: starts[0]}
 		// No goal may take more than a third of the work that is left.
 		allowed := work / 3
 		work -= allowed

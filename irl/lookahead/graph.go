@@ -16,6 +16,7 @@ import (
 	"github.com/questlog/questlog/irl/trace"
 )
 
+// Pick returns the traces with some indexes.
 func (g *Graph) Pick(indexes []int) []*trace.Trace {
 	traces := make([]*trace.Trace, len(indexes))
 	for i, index := range indexes {
@@ -192,6 +193,7 @@ func (g *Graph) measureFeatures() {
 	}
 }
 
+// EveryTrace lists the indexes of all traces.
 func (g *Graph) EveryTrace() []int {
 	all := make([]int, len(g.Traces))
 	for i := range all {

@@ -11,6 +11,7 @@ import (
 	"github.com/questlog/questlog/irl/model"
 )
 
+// Edges counts those of the parts that the sample visits.
 func (s *Sample) Edges() (n int) {
 	for _, share := range s.shares {
 		n += len(share.part.label)

@@ -68,10 +68,11 @@ type Menu struct {
 	taken     [][]int32     // by trace and step: the option
 
 	// Options of one kind have the same names, and so the same own weights.
-	Ids   [][model.Families]int32 // by kind and family: an index into names, or noName
+	Ids   [][model.Families]int32 // by kind and family: an index into names, or NoName
 	Names [model.Families][]string
 }
 
+// NoName stands for a family in which an option has no own weight.
 const NoName = -1
 
 // Menu builds the graph's menu when it is first needed.
@@ -127,6 +128,7 @@ func (m *Menu) intern(index [model.Families]map[string]int32, names [model.Famil
 
 func (m *Menu) root(at step) int32 { return m.firstRoot[at.part] + at.root }
 
+// Options returns the range of a root's options.
 func (m *Menu) Options(root int32) (lo, hi int32) { return m.first[root], m.first[root+1] }
 
 // OptionsAt returns the options of one of a trace's choices, and the one that was taken.
@@ -187,6 +189,7 @@ type Tally struct {
 	Chosen  []float64 // by option
 }
 
+// Tally counts the sample's choices.
 func (s *Sample) Tally() *Tally {
 	m := s.Menu()
 	t := &Tally{Menu: m, Visits: make([]float64, len(m.first)), Chosen: make([]float64, len(m.edge))}

@@ -61,6 +61,7 @@ func (t term) plus(other term) term { return term{t.value + other.value, t.exp *
 
 func resize[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }
 
+// Zeroed returns n zeros, in the memory of a slice if that has room.
 func Zeroed(s []float64, n int) []float64 {
 	s = resize(s, n)
 	clear(s)

@@ -97,6 +97,7 @@ func checkWithin(weights map[string]float64, limit float64) error {
 // Suits says why the model cannot play s.
 func (m Model) Suits(s *story.Story) error { return cmp.Or(m.Validate(), m.Reward.Suits(s)) }
 
+// Suits says why the reward cannot be used in s.
 func (r Reward) Suits(s *story.Story) error {
 	if r == StateReward && (s.Kind == story.Ink || s.Kind == story.Twine) {
 		return fmt.Errorf("the features of %s stories are changes, which the %q reward cannot pay for: use the reward %q", s.Kind, r, ProgressReward)
@@ -113,6 +114,7 @@ func (m Model) UnknownFeatures(s *story.Story) []string {
 	return slices.Sorted(maps.Keys(unknown))
 }
 
+// Vector returns the weights in the order of a story's features.
 func (m Model) Vector(s *story.Story) []float64 {
 	w := make([]float64, len(s.Features))
 	for i, f := range s.Features {
@@ -121,6 +123,7 @@ func (m Model) Vector(s *story.Story) []float64 {
 	return w
 }
 
+// New returns a plain model, given weights in the order of a story's features.
 func New(s *story.Story, p Planner, w []float64) Model {
 	m := Model{Planner: p, Weights: make(map[string]float64, len(w))}
 	for i, f := range s.Features {
@@ -129,6 +132,7 @@ func New(s *story.Story, p Planner, w []float64) Model {
 	return m
 }
 
+// Dot is the reward of some terms under the weights w.
 func Dot(terms []story.Term, w []float64) float64 {
 	sum := 0.0
 	for _, t := range terms {

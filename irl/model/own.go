@@ -9,9 +9,10 @@ import (
 	"github.com/questlog/questlog/irl/story"
 )
 
+// Idle stands in place of the index of a move, for an action that changes nothing.
 const Idle = -1
 
-// EachOption yields everything possible in a state, with its index in moves or idle.
+// EachOption yields everything possible in a state, with its index in moves or Idle.
 func EachOption(s *story.Story, state story.State, moves *story.Moves) iter.Seq2[story.Action, int] {
 	return func(yield func(story.Action, int) bool) {
 		actions := moves.Actions
@@ -49,6 +50,7 @@ const (
 	Families
 )
 
+// ByFamily returns the weights of each family.
 func (o *OwnWeights) ByFamily() [Families]map[string]float64 {
 	return [Families]map[string]float64{OfAction: o.Actions, ofPlace: o.Places, ofChoice: o.Choices}
 }
@@ -64,6 +66,7 @@ func (o *OwnWeights) validate() error {
 	return err
 }
 
+// Sum adds up the weights of an option's names.
 func (o *OwnWeights) Sum(names [Families]string) float64 {
 	return o.Actions[names[OfAction]] + o.Places[names[ofPlace]] + o.Choices[names[ofChoice]]
 }
@@ -74,6 +77,7 @@ type Situation struct {
 	action   story.Action
 }
 
+// Situate places an action, given the state's moves and its index in them or Idle.
 func Situate(s *story.Story, state story.State, moves *story.Moves, action story.Action, move int) Situation {
 	at := Situation{From: s.Place(state), action: action}
 	if at.to = at.From; move != Idle {
@@ -83,13 +87,13 @@ func Situate(s *story.Story, state story.State, moves *story.Moves, action story
 }
 
 // Names returns the keys of a situation's own weights, with "" for none.
-func (at Situation) Names(s *story.Story) (Names [Families]string) {
-	Names[OfAction], Names[ofChoice] = s.Command(at.action).String(), s.Key(at.action)
+func (at Situation) Names(s *story.Story) (names [Families]string) {
+	names[OfAction], names[ofChoice] = s.Command(at.action).String(), s.Key(at.action)
 	if s.Kind == story.World {
-		Names[ofChoice] = at.From + "/" + Names[ofChoice]
+		names[ofChoice] = at.From + "/" + names[ofChoice]
 	}
 	if at.to != at.From {
-		Names[ofPlace] = at.to
+		names[ofPlace] = at.to
 	}
-	return Names
+	return names
 }

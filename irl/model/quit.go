@@ -14,6 +14,7 @@ type Quitting struct {
 	Places map[string]float64 `json:"places"`
 }
 
+// At returns the chance of quitting at one visit to a place. It is 0 if q is nil.
 func (q *Quitting) At(place string) float64 {
 	if q == nil {
 		return 0

@@ -69,12 +69,14 @@ func New(ctx context.Context, s *story.Story, m model.Model) (*Policy, error) {
 	return Unchecked(m, s), nil
 }
 
+// Unchecked is [New] for a model that is known to suit the story.
 func Unchecked(m model.Model, s *story.Story) *Policy {
 	p := Plain(s, m.Planner, m.Vector(s))
 	p.own, p.quitting, p.conversations = m.Own, m.Quitting, m.Conversations
 	return p
 }
 
+// Plain returns a player with weights alone, which are in the order of the story's features.
 func Plain(s *story.Story, planner model.Planner, w []float64) *Policy {
 	p := &Policy{story: s, planner: planner, w: w, q: make([][]float64, planner.Horizon+1)}
 	if planner.Reward == model.ProgressReward {

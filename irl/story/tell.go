@@ -72,7 +72,7 @@ func (s *Story) Tell(at string, seed int64) (Telling, error) {
 
 // Chosen finds the step's choice among a turn's: by its index if the text there agrees, and otherwise by its text.
 func (step RouteStep) Chosen(turn Turn) (int, error) {
-	same := func(c Command) bool { return c.String() == step.Command.String() }
+	same := func(c Command) bool { return c.String() == step.String() }
 	if i := step.Index; i != nil && *i >= 0 && *i < len(turn.Commands) && same(turn.Commands[*i]) {
 		return *i, nil
 	}
@@ -139,7 +139,8 @@ func (w *walk) Follow(step RouteStep) error {
 	s := w.story
 	var landings []State
 	if step.Verb == Start {
-		at, known := strings.Join(step.Args, " "), false
+		var known bool
+		at := strings.Join(step.Args, " ")
 		if w.state, known = s.Start(at); !known {
 			return s.NoPassage(at)
 		}

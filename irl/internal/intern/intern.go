@@ -20,11 +20,13 @@ type slot struct {
 	id   int32 // plus one; zero is an empty slot
 }
 
+// Mix adds a word to a hash.
 func Mix(hash, word uint64) uint64 {
 	hi, lo := bits.Mul64(hash^word^0xa0761d6478bd642f, 0x9e3779b97f4a7c15)
 	return hi ^ lo
 }
 
+// Reset forgets every value, and keeps the memory.
 func (x *Index) Reset() {
 	clear(x.slots)
 	x.count = 0
@@ -78,11 +80,13 @@ type States struct {
 	Words []uint64
 }
 
+// Reset forgets every state, and keeps the memory.
 func (s *States) Reset() {
 	s.index.Reset()
 	s.ends, s.Words = s.ends[:0], s.Words[:0]
 }
 
+// At returns the state with a number. It must not be changed.
 func (s *States) At(id int32) story.State {
 	if id == 0 {
 		return s.Words[:s.ends[0]]
@@ -123,4 +127,5 @@ func (s *States) Reserve() int32 {
 	return s.index.count - 1
 }
 
+// Bytes is about how much memory the states take.
 func (s *States) Bytes() int64 { return int64(8*len(s.Words) + 28*int(s.index.count)) }

@@ -100,7 +100,7 @@ func newSteering(e *explorer, code story.CodeInspection, budget int) *steering {
 	s.conditions = s.taken + int32(s.Options)
 	s.values = s.conditions + 2*int32(s.Conditions)
 	s.signals.passages = s.values + int32(s.Values)
-	s.signals.end = s.signals.passages + int32(len(e.story.Passages))
+	s.end = s.signals.passages + int32(len(e.story.Passages))
 	s.workers = []*worker{{steering: s, probe: code.Probe()}}
 	return s
 }
@@ -109,7 +109,7 @@ func (s *steering) rest() int32 { return int32(s.Options) }
 
 // run searches until its budget is spent, or nothing has been new for most of the search.
 func (s *steering) run(ctx context.Context, playthroughs []Playthrough) {
-	s.leads = slices.Repeat([]lead{{gap: unmet}}, int(s.signals.end))
+	s.leads = slices.Repeat([]lead{{gap: unmet}}, int(s.end))
 	s.takes, s.endsPlay = make([]uint32, s.Options), make([]uint32, s.Options)
 	s.before, s.changers, s.testers = make([][]int32, s.Options+1), make([][]int32, s.Changes), make([][]int32, s.Conditions)
 	s.edges, s.wants, s.suspects = map[[2]int32]bool{}, map[int32][]int32{}, map[uint64]int{}

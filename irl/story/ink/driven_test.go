@@ -76,7 +76,7 @@ func TestAnyStoryFollowsAJump(t *testing.T) {
 
 // Stored models and logged traces name these, so they must stay as the releases had them.
 func TestDigestsStayTheSame(t *testing.T) {
-	source := []byte(recorded(t, "the game's functions").Source)
+	source := recorded(t, "the game's functions").Source
 	got := parse(t, ferrySource(t)).Digest
 	for _, externals := range []map[string]any{nil, {"luck": 9}} {
 		s, _ := Parse(source, story.Game{Externals: externals})

@@ -118,7 +118,7 @@ func (in *inspection) Probe() story.Probe {
 	m.quiet, m.watching, m.covered, m.answers = true, true, make([]bool, len(in.code)), answers{lucky: true, checking: true}
 	p := &probe{
 		machine: m, probing: in.probing, codec: codec{liveness: in.liveness, rulesOnly: true},
-		tested: make([]test, in.probing.Conditions), opening: int32(len(in.mechanics.choices)), temporaries: make([]shadow, len(in.program.temporaries.list)),
+		tested: make([]test, in.probing.Conditions), opening: int32(len(in.mechanics.choices)), temporaries: make([]shadow, len(in.temporaries.list)),
 	}
 	in.probes = append(in.probes, p)
 	return p

@@ -75,7 +75,7 @@ func (p *program) guessAnswers() {
 		}
 		u.follow(u.reads[slot{nil, int32(i)}])
 		values := slices.DeleteFunc(u.values, func(v value) bool {
-			return p.same(v, p.initial[i]) || v.kind != p.initial[i].kind && !(v.isNumber() && p.initial[i].isNumber())
+			return p.same(v, p.initial[i]) || v.kind != p.initial[i].kind && (!v.isNumber() || !p.initial[i].isNumber())
 		})
 		// One that goes into arithmetic is more likely a constant.
 		if len(values) > 0 && !u.computed {
