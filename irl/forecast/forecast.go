@@ -191,7 +191,7 @@ func (f *Forecaster) Forecast(ctx context.Context, trace *trace.Trace, prior []f
 		if presents[k] == nil {
 			here, after, runs = f.look(ctx, style, trace.Last())
 		} else {
-			here, after, runs = f.pursue(ctx, style, trace, presents[k])
+			here, after, runs = f.pursue(ctx, style, trace, presents[k], chances[k])
 		}
 		if len(here.Links) == 0 {
 			overall = f.end(&here)

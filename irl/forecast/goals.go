@@ -11,7 +11,7 @@ import (
 	"github.com/questlog/questlog/irl/trace"
 )
 
-// Runs with goals, for each choice. They share a number of steps, unless the story's steps are costly.
+// Runs with goals, for each choice. They share a number of steps, unless the story has too many states to keep.
 const (
 	pursuitSteps    = 8000
 	mostPursuitRuns = 512
@@ -61,7 +61,8 @@ func (f *Forecaster) Goals(ctx context.Context, t *trace.Trace, prior []float64)
 }
 
 // pursue is [Forecaster.look] for a player with goals. What they do depends on all that they have seen, so it is always sampled.
-func (f *Forecaster) pursue(ctx context.Context, style forecastStyle, t *trace.Trace, now *goal.Present) (here policy.Turn, after []outlook, runs int) {
+// A style gets runs in proportion to its chance.
+func (f *Forecaster) pursue(ctx context.Context, style forecastStyle, t *trace.Trace, now *goal.Present, chance float64) (here policy.Turn, after []outlook, runs int) {
 	here = *style.Turn(style.Enter(t.Last()))
 	here.Options = append([]policy.Option(nil), here.Options...)
 	for o, chance := range now.Options {
@@ -69,7 +70,10 @@ func (f *Forecaster) pursue(ctx context.Context, style forecastStyle, t *trace.T
 	}
 	outcomes, shared := outcomesOf(&here), map[int32]outlook{}
 	total := min(pursuitSteps/style.steps, 4*style.runs)
-	runs = min(max(total/distinct(outcomes), leastRuns), mostPursuitRuns)
+	if style.vast {
+		total = style.runs / 2
+	}
+	runs = min(max(int(chance*float64(total))/distinct(outcomes), leastRuns), mostPursuitRuns)
 	for o, links := range outcomes {
 		if len(links) == 1 && shared[links[0].To] != nil {
 			after = append(after, shared[links[0].To])

@@ -43,9 +43,11 @@ func TestDemoPrintsItsReportAndKeepsServing(t *testing.T) {
 	if got := get[adminapi.Player](t, url+"/v1/players/player-001"); got.Boards == 0 {
 		t.Errorf("%+v", got)
 	}
-	stored := questlog(t, dir, "sql", "SELECT count() FROM events")
+	// The learner may still be logging the players' styles.
+	const played = "SELECT count() FROM events WHERE NOT startsWith(id, 'questlog-style-')"
+	stored := questlog(t, dir, "sql", played)
 	demo.stop()
-	if questlog(t, dir, "demo", "--exit"); questlog(t, dir, "sql", "SELECT count() FROM events") != stored {
+	if questlog(t, dir, "demo", "--exit"); questlog(t, dir, "sql", played) != stored {
 		t.Error("a second demo played again")
 	}
 }
