@@ -26,7 +26,7 @@ func TestPlantedTasteIsRecoveredOnTheIntercept(t *testing.T) {
 		for _, trace := range storytest.Simulate(t, s, truth, "p", 300, storytest.Seeded(seed)) {
 			records = append(records, storyplay.Records(s, trace)...)
 		}
-		for _, p := range train(t, s, trace.Replay(s, records), irl.Settings{Seed: seed}).Models[0].Preferences {
+		for _, p := range train(t, s, trace.Replay(s, records), irl.Settings{GroupBy: oneModel.GroupBy, NoGoals: true, Seed: seed}).Models[0].Preferences {
 			if want := p.In(truth.Weights); want*p.Weight <= 0 {
 				unplanted++
 			} else if found++; p.CI[0] < want && want < p.CI[1] {
@@ -48,7 +48,7 @@ func TestModelQuitsAsOftenAsPlayersWhoGiveUpOnArriving(t *testing.T) {
 	s := storytest.Must(storyfile.Story(shareddata.Path(t, "ink/the-intercept/story.json")))
 	traces := storytest.Simulate(t, s, storytest.Taste(1, nil), "p", 150, storytest.Seeded(1))
 	quitAt(s, traces, "start.waited", 60)
-	if q := train(t, s, traces, irl.Settings{Horizon: 1, Runs: 3000}).Models[0].Sampled.Quits[0]; q.Name != "start.waited" || q.Players != 0.4 || math.Abs(q.Model-0.4) > 0.03 {
+	if q := train(t, s, traces, irl.Settings{GroupBy: oneModel.GroupBy, NoGoals: true, Horizon: 1, Runs: 3000}).Models[0].Sampled.Quits[0]; q.Name != "start.waited" || q.Players != 0.4 || math.Abs(q.Model-0.4) > 0.03 {
 		t.Errorf("most quit at %+v", q)
 	}
 }

@@ -64,7 +64,7 @@ func TestErrorRatesOfPreferencesAndStyles(t *testing.T) {
 				for seed := range uint64(runs) {
 					rng := rand.New(rand.NewPCG(seed, uint64(players+horizon)))
 					truth := storytest.Taste(horizon, plant[planted](rng))
-					settings := irl.Settings{GroupBy: []irl.GroupBy{irl.ByNone, irl.ByStyle}, Seed: seed, Runs: 1}
+					settings := irl.Settings{GroupBy: []irl.GroupBy{irl.ByNone, irl.ByStyle}, Seed: seed, Runs: 1, NoGoals: !storytest.Long()}
 					r.add(truth, train(t, s, storytest.Simulate(t, s, truth, "p", players, rng), settings))
 				}
 				row := fmt.Sprintf("%s, %d traces, h=%d: %+v", planted, players, horizon, r)
@@ -111,7 +111,7 @@ func TestNoPlayerOutweighsTheRest(t *testing.T) {
 	}
 	for name, records := range map[string][]trace.Record{"one long trace": looping, "many traces": flooding} {
 		for seed := range uint64(6) { // so that the bot falls on each side of the split
-			r := train(t, s, slices.Concat(honest, trace.Replay(s, records)), irl.Settings{Seed: seed})
+			r := train(t, s, slices.Concat(honest, trace.Replay(s, records)), irl.Settings{GroupBy: oneModel.GroupBy, NoGoals: true, Seed: seed})
 			m := r.Models[0]
 			if r.Intake.Excess.Players < 1 || m.Weights["danger"] > -0.7 || m.Weights["lore"] < 1 || m.Flow.Quit > 6 || m.Sampled.Finished < 170 {
 				t.Errorf("%s, seed %d: weights %v, %d quit, %d runs finish, after leaving out %+v", name, seed, m.Weights, m.Flow.Quit, m.Sampled.Finished, r.Intake.Excess)

@@ -138,7 +138,7 @@ func TestStyleRecoversTwoKindsOfPlayer(t *testing.T) {
 				explorer[players[i].ID] = true
 			}
 		}
-		settings := irl.Settings{GroupBy: []irl.GroupBy{irl.ByStyle}, Seed: seed, Runs: 10}
+		settings := irl.Settings{GroupBy: []irl.GroupBy{irl.ByStyle}, Seed: seed, Runs: 10, NoGoals: true}
 		if !storytest.Long() {
 			settings.Horizon = 2
 		}

@@ -47,7 +47,8 @@ func TestWikispeediaScoresAndTrainsAsComputedElsewhere(t *testing.T) {
 		t.Errorf("score is %+v (%v)", score, err)
 	}
 
-	result, err := irl.Train(t.Context(), s, traces, irl.Options{Settings: irl.Settings{Horizon: 2, Gamma: 0.9, Reward: "state", Runs: 5}})
+	all := []irl.GroupBy{irl.ByNone}
+	result, err := irl.Train(t.Context(), s, traces, irl.Options{Settings: irl.Settings{GroupBy: all, Horizon: 2, Gamma: 0.9, Reward: "state", Runs: 5}})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -61,7 +62,7 @@ func TestWikispeediaScoresAndTrainsAsComputedElsewhere(t *testing.T) {
 	}
 
 	// The same calculation gives -3.474 for popularity and -3.302 for counts, on the held-out players.
-	if result, err = irl.Train(t.Context(), s, traces, irl.Options{Settings: irl.Settings{Runs: 5}}); err != nil {
+	if result, err = irl.Train(t.Context(), s, traces, irl.Options{Settings: irl.Settings{GroupBy: all, Runs: 5}}); err != nil {
 		t.Fatal(err)
 	}
 	heldOut := result.Models[0].HeldOut
