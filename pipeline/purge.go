@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
 )
 
 // A data folder's ClickHouse goes by EmbeddedName, and its port also takes a POST to PurgePath.
@@ -17,12 +18,13 @@ const (
 )
 
 // PurgeBroker has the process that holds a data folder remove the records of all forgotten players from its broker's files.
+// It removes those from before expired too, if every consumer has finished with them.
 // Call it once every consumer has passed the erasure. It reports false for a broker that Questlog does not run.
-func PurgeBroker(ctx context.Context, log *Log, store *Store) (purged bool, err error) {
+func PurgeBroker(ctx context.Context, log *Log, store *Store, expired time.Time) (purged bool, err error) {
 	if !store.schema.embedded.Load() {
 		return false, nil
 	}
-	address := url.URL{Scheme: "http", Host: store.options.Addr[0], Path: PurgePath, RawQuery: url.Values{"prefix": {log.config.Prefix}}.Encode()}
+	address := url.URL{Scheme: "http", Host: store.options.Addr[0], Path: PurgePath, RawQuery: url.Values{"prefix": {log.config.Prefix}, "expired": {expired.Format(time.RFC3339)}}.Encode()}
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address.String(), nil)
 	if err != nil {
 		return false, err

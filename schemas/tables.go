@@ -25,11 +25,15 @@ var Migrations = sync.OnceValue(func() map[string]string {
 	return migrations
 })
 
+// SealedPlayers is the table of what the learner made of events that have expired.
+const SealedPlayers = "sealed_players"
+
 // ShardedBy gives the column that decides a row's shard. The other tables are small, and stay on the first.
 // Copies of a row have the same value there, so they meet and collapse.
 var ShardedBy = map[string]string{
 	"event_log": "partition", "reject_log": "partition",
 	"page_facts": "player", "exposure_facts": "player", "day_facts": "player", "sealed_facts": "player", "player_results": "player",
+	SealedPlayers: "player",
 }
 
 // Counters are the materialized views, and Counted the tables that they fill, on whichever shard a row is stored.

@@ -61,6 +61,9 @@ func (e *exportCommand) Run(ctx context.Context, c *cli) error {
 			}
 			fmt.Fprintln(os.Stderr, what, "exported")
 		}
+		if !count.ExpiredBefore.IsZero() {
+			fmt.Fprintf(os.Stderr, "Events from before %s have expired, so this is not a whole copy: take a backup for that.\n", count.ExpiredBefore.Format(time.DateOnly))
+		}
 		return askForRulings(err)
 	})
 }

@@ -36,6 +36,7 @@ type dataCommands struct {
 	SQL     sqlCommand     `cmd:"" name:"sql" help:"Run a ClickHouse query."`
 	Forget  forgetCommand  `cmd:"" help:"Erase a player, so that no replay brings them back."`
 	Rebuild rebuildCommand `cmd:"" help:"Compute every player's director state again from ClickHouse."`
+	Expire  expireCommand  `cmd:"" help:"Show which events are older than keep_events, or delete them now."`
 	Reshard reshardCommand `cmd:"" help:"Spread the data over all the shards that ClickHouse's cluster now has."`
 }
 

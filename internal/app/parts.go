@@ -13,7 +13,7 @@ import (
 
 // The parts of each production service, and of all three in one process.
 var (
-	IngestParts  = []Part{Ingest}
+	IngestParts  = []Part{Ingest, Expiring}
 	LearnerParts = []Part{Declare, Learner, Training, Forecasts, Privacy}
 	ReportParts  = []Part{Queries, Reporting, Alerting, Editing, Models, Web}
 	AllParts     = slices.Concat(IngestParts, LearnerParts, ReportParts)

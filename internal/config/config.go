@@ -41,7 +41,9 @@ type Config struct {
 	Training    Training         `yaml:"training"`
 	// RevenueMetric is the one that the Overview shows as revenue, if there is such a metric.
 	RevenueMetric string `yaml:"revenue_metric"`
-	Analysis      `yaml:",inline"`
+	// KeepEvents is 0 if events are kept for ever.
+	KeepEvents Duration `yaml:"keep_events"`
+	Analysis   `yaml:",inline"`
 
 	// Path is the file that was read, or empty if there was none.
 	Path string `yaml:"-"`
@@ -170,6 +172,9 @@ func (c *Config) complete() error {
 	}
 	if c.Training.MinNewTraces < 1 {
 		return errors.New("training.min_new_traces must be at least 1")
+	}
+	if c.KeepEvents != 0 && c.KeepEvents < Duration(24*time.Hour) {
+		return fmt.Errorf("keep_events is %s, and must be at least a day: write 30d for a month, or leave it out to keep everything", c.KeepEvents)
 	}
 	c.Director = strings.ToLower(c.Director)
 	if err := cmp.Or(c.completeStories(), c.completeExperiments(), c.completeBoards(), c.completeAnalysis()); err != nil {

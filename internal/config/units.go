@@ -76,3 +76,13 @@ func (d *Duration) UnmarshalJSON(data []byte) error {
 	*d = Duration(math.Round(seconds*1000)) * Duration(time.Millisecond)
 	return err
 }
+
+// KeepEventsKey is that of the item keep_events.
+const KeepEventsKey Key = "keep_events"
+
+// KeepEventsIn reads that item, as a config that was checked had it. It is 0 if there is none.
+func KeepEventsIn(item []byte) time.Duration {
+	var d Duration
+	_ = yaml.Unmarshal(item, &d)
+	return time.Duration(d)
+}

@@ -3,11 +3,13 @@ package embedded
 import (
 	"context"
 	"fmt"
+	"math"
 	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/pipeline"
@@ -17,7 +19,7 @@ import (
 type purgeRequest map[string][]int64
 
 // servePurge removes from the broker's files the records of every player who has been
-// forgotten, and the snapshots that have been replaced. It answers pipeline.PurgeBroker.
+// forgotten, those that have expired, and the snapshots that have been replaced. It answers pipeline.PurgeBroker.
 func (f *Folder) servePurge(w http.ResponseWriter, r *http.Request) {
 	log, err := f.openLog(r.Context(), r.URL.Query().Get("prefix"))
 	if log == nil && err == nil {
@@ -26,7 +28,8 @@ func (f *Folder) servePurge(w http.ResponseWriter, r *http.Request) {
 	}
 	if err == nil {
 		defer log.Close()
-		err = f.purge(r.Context(), log)
+		expired, _ := time.Parse(time.RFC3339, r.URL.Query().Get("expired")) // or else none has
+		err = f.purge(r.Context(), log, expired)
 	}
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
@@ -45,8 +48,8 @@ func (f *Folder) openLog(ctx context.Context, prefix string) (*pipeline.Log, err
 	return pipeline.OpenLog(ctx, kafka, f.logger)
 }
 
-func (f *Folder) purge(ctx context.Context, log *pipeline.Log) error {
-	request, err := erasedRecords(ctx, log)
+func (f *Folder) purge(ctx context.Context, log *pipeline.Log, expired time.Time) error {
+	request, err := unwantedRecords(ctx, log, expired)
 	if err == nil {
 		err = request.addDeleted(ctx, log.Snapshots)
 	}
@@ -59,10 +62,20 @@ func (f *Folder) purge(ctx context.Context, log *pipeline.Log) error {
 	return err
 }
 
-func erasedRecords(ctx context.Context, log *pipeline.Log) (purgeRequest, error) {
+func unwantedRecords(ctx context.Context, log *pipeline.Log, expired time.Time) (purgeRequest, error) {
 	partitions, err := log.Events.Partitions(ctx)
 	if err != nil {
 		return nil, err
+	}
+	finished := slices.Repeat([]int64{math.MaxInt64}, partitions)
+	for _, group := range append([]pipeline.Group{pipeline.SnapshotGroup}, pipeline.EventGroups...) {
+		positions, err := log.Events.Positions(ctx, group)
+		if err != nil {
+			return nil, err
+		}
+		for partition := range finished {
+			finished[partition] = min(finished[partition], positions[partition].Offset)
+		}
 	}
 	var e events.Event
 	erased := purgeRequest{}
@@ -72,9 +85,17 @@ func erasedRecords(ctx context.Context, log *pipeline.Log) (purgeRequest, error)
 			for i := range batch.Records {
 				record := &batch.Records[i]
 				record.Condition = pipeline.Unconditional // a void record is theirs too
-				verdict, _ := log.Classify(&e, partition, record)
-				// The marker of an erasure is empty, and stays.
-				if verdict == pipeline.Erased && len(record.Key)+len(record.Value) > 0 {
+				var unwanted bool
+				switch verdict, reject := log.Classify(&e, partition, record); {
+				case verdict == pipeline.Erased: // the marker of an erasure is empty, and stays
+					unwanted = len(record.Key)+len(record.Value) > 0
+				case record.Offset >= finished[partition]:
+				case verdict == pipeline.Invalid:
+					unwanted = reject.ReceivedAt.Before(expired)
+				default:
+					unwanted = e.Time.Before(expired) && e.Type != events.Alias && e.Player != events.SystemPlayer
+				}
+				if unwanted {
 					erased[name] = append(erased[name], record.Offset)
 				}
 			}

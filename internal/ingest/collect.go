@@ -82,11 +82,14 @@ func (s *Service) Collect(w http.ResponseWriter, r *http.Request) error {
 
 // admit decodes an event into e, and returns it as it is to be logged: an alias, and a game's assignment, say who sent them.
 func (s *Service) admit(e *events.Event, data []byte, role httpapi.Role, now time.Time) ([]byte, error) {
+	keep := s.config.Current().KeepEvents
 	switch err := e.Decode(data, now); {
 	case err != nil:
 		return nil, err
 	case e.Type.Administrative() && role&httpapi.Admin == 0:
 		return nil, fmt.Errorf("events of type %s need an admin key", e.Type)
+	case keep > 0 && now.Sub(e.Time) > time.Duration(keep) && e.Type != events.Alias && !e.Type.Internal():
+		return nil, fmt.Errorf("it is dated %s, which is older than keep_events (%s): send sent_at if the clock is wrong, or bring history in with questlog import", e.Time.Format(time.DateOnly), keep)
 	case role&(httpapi.Server|httpapi.Admin) != 0:
 		return e.KeepSender(data), nil
 	case e.Type != events.Alias && e.Type != events.Assignment:

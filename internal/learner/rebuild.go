@@ -139,40 +139,18 @@ func foldStored(ctx context.Context, log *pipeline.Log, stored *pipeline.Store, 
 
 // foldRange folds all but the aliases of a range of players.
 func (f *filler) foldRange(ctx context.Context, players replay.Range) error {
-	scan := replay.Scan{Range: players, Types: slices.DeleteFunc(slices.Clone(events.Types), func(t events.Type) bool { return !state.Folds(t) || t == events.Alias })}
+	scan := replay.Scan{Range: players}
 	if len(f.partitions) < f.log.Homes() {
 		scan.Partitions = slices.Collect(maps.Keys(f.partitions))
 	}
-	var (
-		current *state.Whole
-		count   int64
-	)
-	put := func() error {
-		if current == nil {
-			return nil
-		}
-		if p := f.partitions[f.log.Home(current.Identity.ID)]; p != nil {
-			return p.Put(current)
+	folded, err := refolder{f.store, f.config, f.notices}.each(ctx, scan, nil, func(player *sealedPlayer) error {
+		if p := f.partitions[f.log.Home(player.Identity.ID)]; p != nil {
+			return p.Put(player.Whole)
 		}
 		return nil
-	}
-	err := scan.Each(ctx, f.store, func(e *events.Event, offset int64) error {
-		if f.notices.Erased(e, offset) {
-			return nil
-		}
-		if current == nil || e.Player != current.Identity.ID {
-			if err := put(); err != nil {
-				return err
-			}
-			current = state.NewWhole(&state.Identity{ID: e.Player, AfterErasure: erasures{f.notices}.ErasedAt(e.Player)}, "")
-		}
-		count++
-		return current.Fold(e, f.config.MaxActive)
 	})
-	if f.events.Add(count); err != nil {
-		return err
-	}
-	return put()
+	f.events.Add(folded)
+	return err
 }
 
 // foldAliases folds each into both of its ids, which may lie in any two ranges.

@@ -9,12 +9,27 @@ import (
 	"slices"
 	"time"
 
+	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/dataio/exporter"
+	"github.com/questlog/questlog/internal/facts"
 	"github.com/questlog/questlog/pipeline"
 )
 
 // Exported counts the lines of an export.
-type Exported struct{ Events, Rejects int }
+type Exported struct {
+	Events, Rejects int
+	// ExpiredBefore, unless zero, is the time before which an export of everyone lacks events.
+	ExpiredBefore time.Time
+}
+
+// expiredLine is what is left of an expired event, which has lost its id and cannot be imported.
+type expiredLine struct {
+	Player  string          `json:"player"`
+	Expired events.Type     `json:"expired"`
+	Time    time.Time       `json:"time"`
+	Session string          `json:"session,omitempty"`
+	Fields  json.RawMessage `json:"fields,omitempty"`
+}
 
 // rejectLine is a reject in an export. No event lacks a type, so that tells the two apart.
 type rejectLine struct {
@@ -36,11 +51,18 @@ func (s *Service) ExportAll(ctx context.Context, by string, filter exporter.Filt
 	if _, err := s.ExportErasures(ctx, w); err != nil {
 		return count, err
 	}
-	count.Events, err = exporter.Export(s.store.Consistent(ctx, "event_log"), s.store, filter, w)
+	ctx = s.store.Consistent(ctx)
+	if count.Events, err = exporter.Export(ctx, s.store, filter, w); err != nil {
+		return count, err
+	}
+	if count.ExpiredBefore, err = facts.SealedBefore(ctx, s.store); !filter.From.Before(count.ExpiredBefore) {
+		count.ExpiredBefore = time.Time{}
+	}
 	return count, err
 }
 
-// Export writes the events of some people as JSON Lines, and then their rejects. It first waits for all that was
+// Export writes the events of some people as JSON Lines, then what is left of the expired ones, and then their rejects.
+// It first waits for all that was
 // acknowledged to be stored. If a request is in doubt it writes nothing, and returns an *UnsettledError.
 func (s *Service) Export(ctx context.Context, requests []Request, filter exporter.Filter, w io.Writer) (count Exported, err error) {
 	scopes, _, err := s.scopes(ctx, requests)
@@ -58,7 +80,7 @@ func (s *Service) Export(ctx context.Context, requests []Request, filter exporte
 	if err != nil {
 		return count, err
 	}
-	ctx = s.store.Consistent(ctx, "event_log")
+	ctx = s.store.Consistent(ctx, "event_log", facts.SealedTable)
 	for filter.Players = range slices.Chunk(slices.Sorted(maps.Keys(ids)), idsPerQuery) {
 		n, err := exporter.Export(ctx, s.store, filter, w)
 		if count.Events += n; err != nil {
@@ -67,8 +89,19 @@ func (s *Service) Export(ctx context.Context, requests []Request, filter exporte
 	}
 	lines, written := json.NewEncoder(w), map[string]bool{}
 	lines.SetEscapeHTML(false)
+	outside := func(at time.Time) bool { return at.Before(filter.From) || !filter.To.IsZero() && !at.Before(filter.To) }
+	expired, err := facts.SealedEvents(ctx, s.store, slices.Collect(maps.Keys(ids)))
+	for _, e := range expired {
+		if at := time.UnixMilli(e.Time).UTC(); err == nil && !outside(at) {
+			count.Events++
+			err = lines.Encode(expiredLine{Player: e.Player, Expired: e.Type, Time: at, Session: e.Session, Fields: json.RawMessage(e.Extra)})
+		}
+	}
+	if err != nil {
+		return count, err
+	}
 	for _, r := range rejects {
-		if written[rejectName(&r.Reject)] || r.ReceivedAt.Before(filter.From) || !filter.To.IsZero() && !r.ReceivedAt.Before(filter.To) {
+		if written[rejectName(&r.Reject)] || outside(r.ReceivedAt) {
 			continue
 		}
 		written[rejectName(&r.Reject)] = true

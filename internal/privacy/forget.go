@@ -13,6 +13,7 @@ import (
 	"github.com/questlog/questlog/internal/facts"
 	"github.com/questlog/questlog/person"
 	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/schemas"
 )
 
 // Erased says what was erased of one person. The counts include copies.
@@ -117,13 +118,13 @@ func (e *erasure) run(ctx context.Context) error {
 
 // Finish waits until no file holds the rows that have been erased, and reports whether the broker's were rewritten too.
 func (s *Service) Finish(ctx context.Context) (purged bool, err error) {
-	if err := s.store.AwaitOldParts(s.store.Consistent(ctx), append([]string{"event_log", "reject_log"}, facts.PersonalTables...)); err != nil {
+	if err := s.store.AwaitOldParts(s.store.Consistent(ctx), append([]string{"event_log", "reject_log", schemas.SealedPlayers}, facts.PersonalTables...)); err != nil {
 		return false, fmt.Errorf("wait for the old files to go: %w", err)
 	}
 	if err := s.log.PostFinished(ctx); err != nil {
 		return false, err
 	}
-	return pipeline.PurgeBroker(ctx, s.log, s.store)
+	return pipeline.PurgeBroker(ctx, s.log, s.store, time.Time{})
 }
 
 // guestSQL is the guest of an alias, and is empty in any other event. An alias names both its ids, so it goes with either.
@@ -160,6 +161,13 @@ func (e *erasure) list(ctx context.Context, ids []string) (*pipeline.Erasing, er
 			}
 		}
 	}
+	expired, err := facts.SealedEvents(ctx, e.store, ids)
+	if err != nil {
+		return nil, fmt.Errorf("read expired events: %w", err)
+	}
+	for _, event := range expired {
+		e.events[event.Player]++
+	}
 	for r := range e.rejects {
 		erasing.Rejects = append(erasing.Rejects, pipeline.RejectFingerprint(r.Player, r.Raw))
 	}
@@ -171,6 +179,9 @@ func (e *erasure) eraseLogs(ctx context.Context, erasing *pipeline.Erasing, at t
 	const before = " AND (offset < {ends:Array(Int64)}[partition + 1] OR toUnixTimestamp64Milli(received_at) <= {at:Int64})"
 	args, listed := []any{clickhouse.Named("ends", ends), clickhouse.Named("at", at.UnixMilli())}, pipeline.Fingerprints(erasing.Players)
 	if err := e.store.Erase(ctx, "event_log", namesListed+before, listed, args...); err != nil {
+		return err
+	}
+	if err := e.store.Erase(ctx, schemas.SealedPlayers, pipeline.IsListed("player")+" AND toUnixTimestamp64Milli(erased_at) < {at:Int64}", listed, args...); err != nil {
 		return err
 	}
 	if left := e.leftOfRejects(); len(left) > 0 {

@@ -9,7 +9,9 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2"
 
 	"github.com/questlog/questlog/events"
+	"github.com/questlog/questlog/internal/facts"
 	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/schemas"
 )
 
 // An erasure is kept twice: as a notice, which consumers go by, and as an event, which
@@ -48,10 +50,11 @@ func (s *Service) Adopt(ctx context.Context) (found bool, err error) {
 		return false, err
 	}
 	erasures, _ = s.log.Notices().All()
-	ctx = s.store.Consistent(ctx, "event_log")
+	ctx = s.store.Consistent(ctx, "event_log", facts.SealedTable)
 	for some := range slices.Chunk(erasures, pipeline.FingerprintsPerQuery) {
 		listed, _, _ := columns(some)
-		err := s.store.QueryRow(ctx, "SELECT toBool(count()) FROM (SELECT 1 FROM event_log WHERE "+namesListed+" LIMIT 1)", clickhouse.Named("listed", listed)).Scan(&found)
+		err := s.store.QueryRow(ctx, "SELECT toBool(count()) FROM ((SELECT 1 FROM event_log WHERE "+namesListed+" LIMIT 1) UNION ALL (SELECT 1 FROM "+
+			facts.SealedTable+" WHERE "+pipeline.IsListed("player")+" LIMIT 1))", clickhouse.Named("listed", listed)).Scan(&found)
 		if err != nil || found {
 			return found, err
 		}
@@ -77,17 +80,22 @@ func (s *Service) Repeat(ctx context.Context) (known bool, err error) {
 		return true, err
 	}
 	ctx = s.store.Consistent(ctx)
+	limit := func(id, name string) string {
+		return "transform(" + pipeline.FingerprintSQL(id) + ", {listed:Array(UInt64)}, {" + name + ":Array(Int64)}, toInt64(-9e18))"
+	}
 	before := func(id string) string {
-		limit := func(name string) string {
-			return "transform(" + pipeline.FingerprintSQL(id) + ", {listed:Array(UInt64)}, {" + name + ":Array(Int64)}, toInt64(-9e18))"
-		}
-		return "toUnixTimestamp64Milli(received_at) <= " + limit("at") + " OR toUnixTimestamp64Milli(time) <= " + limit("from")
+		return "toUnixTimestamp64Milli(received_at) <= " + limit(id, "at") + " OR toUnixTimestamp64Milli(time) <= " + limit(id, "from")
 	}
 	for some := range slices.Chunk(erasures, pipeline.FingerprintsPerQuery) {
 		listed, at, from := columns(some)
 		condition := namesListed + " AND (" + before("player") + " OR " + before(guestSQL) + ")"
 		if err := s.store.Erase(ctx, "event_log", condition, listed, clickhouse.Named("at", at), clickhouse.Named("from", from)); err != nil {
 			return true, err
+		}
+		for _, table := range []string{facts.SealedTable, schemas.SealedPlayers} {
+			if err := s.store.Erase(ctx, table, "toUnixTimestamp64Milli(erased_at) < "+limit("player", "at"), listed, clickhouse.Named("at", at)); err != nil {
+				return true, err
+			}
 		}
 	}
 	return true, s.store.Erase(ctx, "reject_log", pipeline.IsListedReject, rejects)

@@ -43,6 +43,17 @@ type Scan struct {
 	Types []events.Type
 	// Partitions, unless empty, are the only ones of the log.
 	Partitions []int
+	// BeforeOffset, unless 0, is where the scan ends in each.
+	BeforeOffset int64
+}
+
+// TypeNames gives types as a query's parameter takes them.
+func TypeNames(types []events.Type) []string {
+	names := make([]string, len(types))
+	for i, t := range types {
+		names[i] = string(t)
+	}
+	return names
 }
 
 // Each passes visit the events, each once: player by player, and a player's in the order of the log. It streams, and reuses the event.
@@ -57,9 +68,8 @@ func (s Scan) Each(ctx context.Context, store *pipeline.Store, visit func(e *eve
 	if len(s.Partitions) > 0 {
 		query += " AND partition IN {partitions:Array(Int32)}"
 	}
-	types := make([]string, len(s.Types))
-	for i, t := range s.Types {
-		types[i] = string(t)
+	if s.BeforeOffset > 0 {
+		query += fmt.Sprint(" AND offset < ", s.BeforeOffset)
 	}
 	ctx, cancel := context.WithCancel(store.Consistent(ctx, "event_log"))
 	defer cancel()
@@ -72,7 +82,7 @@ func (s Scan) Each(ctx context.Context, store *pipeline.Store, visit func(e *eve
 			cancel() // or closing the query would read the rest
 		}
 		return failed
-	}, query+" ORDER BY player, offset", clickhouse.Named("types", types), clickhouse.Named("from", s.From), clickhouse.Named("before", s.Before),
+	}, query+" ORDER BY player, offset", clickhouse.Named("types", TypeNames(s.Types)), clickhouse.Named("from", s.From), clickhouse.Named("before", s.Before),
 		clickhouse.Named("partitions", append([]int{}, s.Partitions...)))
 	if failed == nil && err != nil {
 		return fmt.Errorf("read stored events: %w", err)

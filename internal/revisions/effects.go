@@ -54,6 +54,13 @@ func (s *Service) Effects(ctx context.Context, plan *Plan) (effects []Effect, er
 			}
 			texts = append(texts, moved...)
 		}
+		if c.Item == config.KeepEventsKey && plan.Config.KeepEvents > 0 {
+			text, err := s.describeExpiry(ctx, plan.Config.KeepEvents)
+			if err != nil {
+				return nil, err
+			}
+			texts = append(texts, text)
+		}
 		for _, text := range texts {
 			effects = append(effects, Effect{c.Item, text})
 		}

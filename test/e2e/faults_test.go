@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -10,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
-	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -55,12 +53,7 @@ func TestFaults(t *testing.T) {
 
 func testFaults(t *testing.T, startClickHouse func(*testing.T, *rand.Rand) (string, []func())) {
 	t.Parallel()
-	seed, err := strconv.ParseUint(cmp.Or(os.Getenv("QUESTLOG_TEST_SEED"), "2027"), 10, 64)
-	if err != nil {
-		t.Fatal("QUESTLOG_TEST_SEED: ", err)
-	}
-	t.Log("seed", seed)
-	rng := rand.New(rand.NewPCG(seed, 0))
+	rng := rand.New(rand.NewPCG(embeddedtest.Seed(t), 0))
 	startKafka := embeddedKafka
 	if os.Getenv(apacheVariable) != "" {
 		startKafka = apacheKafka

@@ -8,12 +8,14 @@
 package embeddedtest
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"net"
 	"net/url"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -204,4 +206,15 @@ func WaitFor(tb testing.TB, what string, holds func() bool) {
 			tb.Fatalf("gave up waiting for %s", what)
 		}
 	}
+}
+
+// Seed returns QUESTLOG_TEST_SEED, or else the seed that random tests always use.
+func Seed(tb testing.TB) uint64 {
+	tb.Helper()
+	seed, err := strconv.ParseUint(cmp.Or(os.Getenv("QUESTLOG_TEST_SEED"), "2027"), 10, 64)
+	if err != nil {
+		tb.Fatal("QUESTLOG_TEST_SEED: ", err)
+	}
+	tb.Log("seed", seed)
+	return seed
 }

@@ -1,0 +1,48 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/questlog/questlog/internal/app"
+	"github.com/questlog/questlog/internal/expiry"
+)
+
+type expireCommand struct {
+	Now bool `env:"-" help:"Delete them now, and do not wait for the services to."`
+}
+
+func (e *expireCommand) Run(ctx context.Context, c *cli) error {
+	need := reading
+	if e.Now {
+		need = importing
+	}
+	return c.with(ctx, need, func(ctx context.Context, w *workspace) error {
+		keep := w.Config.Current().KeepEvents
+		if keep == 0 {
+			return errors.New("the config in force keeps every event: set keep_events, such as 180d, and apply it")
+		}
+		service := w.Expiry()
+		plan, err := service.Plan(ctx, time.Duration(keep))
+		if err != nil {
+			return err
+		}
+		if plan.HeldBy != "" {
+			fmt.Printf("Later events are kept until %s ends, as its SQL metrics read them.\n", plan.HeldBy)
+		}
+		if !e.Now {
+			fmt.Printf("With keep_events at %s, %s will go. Add --now to delete them.\n", keep, plan)
+			return nil
+		}
+		if err := unlessRunning(ctx, expiry.Group, app.Expiring)(w.Process); err != nil {
+			return err
+		}
+		if err := service.Now(ctx); err != nil {
+			return err
+		}
+		fmt.Printf("Deleted %s.\n", plan)
+		return nil
+	})
+}
