@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -90,8 +91,7 @@ func (s *sessions) begin(caller context.Context, id string) error {
 		return err
 	}
 	if sharded {
-		s.store.followLayout(ctx)
-		return errors.New("the data has been spread over several shards: try again")
+		return cmp.Or(s.store.adoptLayout(ctx), errSharded)
 	}
 	within := context.WithValue(ctx, sessionKey{}, session{id: id})
 	if len(tables) == 0 {
@@ -179,14 +179,11 @@ const sessionTries = 30
 
 var errSessionLost = errors.New("the ClickHouse server that was brought up to date cannot be reached again")
 
-// sessionTransport carries requests where there is one shard.
-type sessionTransport struct {
-	*http.Transport
-	// hosts are those of the DSN, any of which may have a session.
-	hosts []string
-}
+// errSharded says that the store has only now learned of its shards.
+var errSharded = errors.New("the data is on several shards")
 
-func (t sessionTransport) RoundTrip(r *http.Request) (*http.Response, error) {
+// toReplica carries a request where there is one shard.
+func (t transport) toReplica(r *http.Request) (*http.Response, error) {
 	own, inSession := r.Context().Value(sessionKey{}).(session)
 	pool, _ := r.Context().Value(sessionsKey{}).(*sessions)
 	if !inSession && pool == nil {
@@ -212,6 +209,11 @@ func (t sessionTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 			response.Body = &releasingBody{ReadCloser: response.Body, release: sync.OnceFunc(release)}
 			return response, nil
 		}
+		if errors.Is(err, errSharded) && t.store.layout.Load().sharded() {
+			r = r.Clone(r.Context())
+			r.Body = io.NopCloser(bytes.NewReader(query))
+			return t.route(r)
+		}
 		if !errors.Is(err, errSessionLost) || tries == 3 { // a session ends with its server, or after a minute's rest
 			return nil, fmt.Errorf("read from a replica that is up to date: %w", err)
 		}
@@ -222,7 +224,7 @@ func (t sessionTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 const handshake = "SELECT displayName()"
 
 // search sends a query until it reaches the server that has its session.
-func (t sessionTransport) search(r *http.Request, query []byte, s session) (*http.Response, error) {
+func (t transport) search(r *http.Request, query []byte, s session) (*http.Response, error) {
 	host := r.URL.Host
 	for try := range sessionTries {
 		response, err := t.send(r, query, host, s)
@@ -235,15 +237,16 @@ func (t sessionTransport) search(r *http.Request, query []byte, s session) (*htt
 		default:
 			_ = response.Body.Close()
 		}
-		t.CloseIdleConnections() // a balancer may choose by connection
-		if host = t.hosts[try%len(t.hosts)]; Sleep(r.Context(), time.Duration(try)*time.Millisecond) != nil {
+		t.CloseIdleConnections()      // a balancer may choose by connection
+		hosts := t.store.options.Addr // any of which may have the session
+		if host = hosts[try%len(hosts)]; Sleep(r.Context(), time.Duration(try)*time.Millisecond) != nil {
 			return nil, r.Context().Err()
 		}
 	}
 	return nil, errSessionLost
 }
 
-func (t sessionTransport) send(r *http.Request, query []byte, host string, s session) (*http.Response, error) {
+func (t transport) send(r *http.Request, query []byte, host string, s session) (*http.Response, error) {
 	r = r.Clone(r.Context())
 	r.Body, r.ContentLength, r.URL.Host, r.Host = io.NopCloser(bytes.NewReader(query)), int64(len(query)), host, ""
 	if s.id != "" {

@@ -191,15 +191,24 @@ func (s *Store) locate(ctx context.Context, l *layout) error {
 
 // followLayout takes up the latest layout, if it can be read and nobody else is doing so.
 func (s *Store) followLayout(caller context.Context) {
-	if !s.Migrated() || !s.following.TryLock() {
+	if !s.following.TryLock() {
 		return
 	}
 	defer s.following.Unlock()
 	ctx, cancel := bare(caller)
 	defer cancel()
-	if l, err := s.loadLayout(ctx); err == nil {
+	_ = s.adoptLayout(ctx) // the caller has an error of its own
+}
+
+func (s *Store) adoptLayout(ctx context.Context) error {
+	if _, err := s.meetServer(atHome(ctx)); err != nil {
+		return err
+	}
+	l, err := s.loadLayout(ctx)
+	if err == nil {
 		s.layout.Store(l)
 	}
+	return err
 }
 
 // settledLayout returns the layout if it may be read and changed. One that is not settled may only be added to.

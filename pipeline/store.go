@@ -78,7 +78,7 @@ func OpenStore(config ClickHouseConfig, logger *zap.Logger) (*Store, error) {
 	s.layout.Store(new(layout))
 	options.TransportFunc = func(t *http.Transport) (http.RoundTripper, error) {
 		t.MaxIdleConns, t.MaxIdleConnsPerHost = 0, 1
-		return transport{sessionTransport{t, options.Addr}, s}, nil
+		return transport{t, s}, nil
 	}
 	if s.conn, err = clickhouse.Open(options); err != nil {
 		return nil, fmt.Errorf("open ClickHouse at %s: %w", strings.Join(options.Addr, ","), err)

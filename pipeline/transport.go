@@ -18,13 +18,13 @@ var layoutErrors = []string{"48", "60", "288"}
 
 // transport carries one connection's requests to the servers that must have them.
 type transport struct {
-	sessionTransport
+	*http.Transport
 	store *Store
 }
 
 func (t transport) RoundTrip(r *http.Request) (*http.Response, error) {
 	response, err := t.route(r)
-	if err == nil && slices.Contains(layoutErrors, response.Header.Get(codeHeader)) {
+	if err == nil && t.store.Migrated() && slices.Contains(layoutErrors, response.Header.Get(codeHeader)) {
 		t.store.followLayout(r.Context()) // for the caller's next try
 	}
 	return response, err
@@ -37,7 +37,7 @@ func (t transport) route(r *http.Request) (*http.Response, error) {
 	case routed && to == nil:
 		return t.Transport.RoundTrip(r)
 	case !routed && !t.store.layout.Load().sharded():
-		return t.sessionTransport.RoundTrip(r)
+		return t.toReplica(r)
 	case !routed:
 		var err error
 		if to, err = t.store.anyShard(ctx); err != nil {

@@ -19,7 +19,7 @@ import (
 // each can be killed without the other, and can cut its connections on SIGUSR1.
 const roleVariable, password = "E2E_SERVER", "not-a-secret"
 
-func spawnServer(t *testing.T, role string) (*process, string) {
+func spawnServer(t testing.TB, role string) (*process, string) {
 	t.Helper()
 	self, err := os.Executable()
 	if err != nil {

@@ -13,7 +13,7 @@ import (
 	"github.com/questlog/questlog/test/clickhouse/shards"
 )
 
-func startShards(t *testing.T, n int) *shards.Cluster {
+func startShards(t testing.TB, n int) *shards.Cluster {
 	t.Helper()
 	cluster, err := shards.Start(t.Context(), n)
 	must(t, err)
@@ -21,7 +21,7 @@ func startShards(t *testing.T, n int) *shards.Cluster {
 	return cluster
 }
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
