@@ -53,11 +53,10 @@ func writeArrow(w io.Writer, records []arrow.Record) error {
 
 // QueryArrow streams a query's result to visit. A record is valid only during the call, unless it is retained.
 func (s *Store) QueryArrow(ctx context.Context, visit func(arrow.Record) error, query string, args ...any) error {
-	return s.QueryArrowIn(ctx, memory.DefaultAllocator, visit, query, args...)
+	return s.queryArrow(ctx, memory.DefaultAllocator, visit, query, args...)
 }
 
-// QueryArrowIn is QueryArrow with the records in some memory.
-func (s *Store) QueryArrowIn(ctx context.Context, room memory.Allocator, visit func(arrow.Record) error, query string, args ...any) error {
+func (s *Store) queryArrow(ctx context.Context, room memory.Allocator, visit func(arrow.Record) error, query string, args ...any) error {
 	result, err := s.QueryFormat(ctx, "ArrowStream", query, args...)
 	if err != nil {
 		return err
@@ -76,16 +75,18 @@ func (s *Store) QueryArrowIn(ctx context.Context, room memory.Allocator, visit f
 	return records.Err()
 }
 
-// QueryShards is QueryArrow of each shard's own rows in turn, which spares one of them from gathering the rest. It suits
-// a query of tables, not views, whose rows need no order and no sum across shards.
-func (s *Store) QueryShards(ctx context.Context, visit func(arrow.Record) error, query string, args ...any) error {
+// QueryShards is QueryArrow of each shard's own rows in turn, with the records in some memory. That spares one shard from
+// gathering the rest. It suits a query of tables, not views, whose rows need no order and no sum across shards.
+func (s *Store) QueryShards(ctx context.Context, room memory.Allocator, visit func(arrow.Record) error, query string, args ...any) error {
 	l, err := s.settledLayout(ctx)
 	if err != nil {
 		return err
 	}
-	for _, there := range l.everyShard(ctx) {
-		if err := s.QueryArrow(there, visit, l.localize(query), args...); err != nil {
-			return err
+	for shard, there := range l.everyShard(ctx) {
+		if own, wanted := l.argsFor(shard, args); wanted {
+			if err := s.queryArrow(there, room, visit, l.localize(query), own...); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

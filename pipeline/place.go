@@ -4,8 +4,10 @@ import (
 	"context"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
+	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/apache/arrow/go/v15/arrow"
 	"github.com/apache/arrow/go/v15/arrow/array"
 	"github.com/apache/arrow/go/v15/arrow/memory"
@@ -34,13 +36,38 @@ func (l *layout) shardOf(table string, record arrow.Record) func(row int) int {
 		return func(row int) int { return l.shardOfPartition(partitions.Value(row)) }
 	case "player":
 		players := Column[*array.String](record, "player")
-		return func(row int) int { return int(xxhash.Sum64String(players.Value(row)) % uint64(l.Shards)) }
+		return func(row int) int { return l.shardOfPlayer(players.Value(row)) }
 	}
 	return func(int) int { return 0 }
 }
 
+func (l *layout) shardOfPlayer(id string) int { return int(xxhash.Sum64String(id) % uint64(l.Shards)) }
+
 func (l *layout) shardOfPartition(partition int32) int {
 	return int(uint32(partition) % max(l.Shards, 1))
+}
+
+// Players is a parameter of QueryShards that lists the only players wanted from a table that is sharded by them.
+// Each shard is told of its own.
+type Players struct {
+	Name string
+	IDs  []string
+}
+
+// argsFor returns a query's parameters for one shard, and whether that can have any row that is wanted.
+func (l *layout) argsFor(shard int, args []any) (own []any, wanted bool) {
+	own = slices.Clone(args)
+	for i, arg := range args {
+		if players, ok := arg.(Players); ok {
+			if l.sharded() {
+				players.IDs = slices.DeleteFunc(slices.Clone(players.IDs), func(id string) bool { return l.shardOfPlayer(id) != shard })
+			}
+			if own[i] = clickhouse.Named(players.Name, players.IDs); len(players.IDs) == 0 {
+				return nil, false
+			}
+		}
+	}
+	return own, true
 }
 
 // split sorts the rows of some records by their shard.

@@ -32,7 +32,7 @@ const SealedPlayers = "sealed_players"
 // Copies of a row have the same value there, so they meet and collapse.
 var ShardedBy = map[string]string{
 	"event_log": "partition", "reject_log": "partition",
-	"page_facts": "player", "exposure_facts": "player", "day_facts": "player", "sealed_facts": "player", "player_results": "player",
+	"page_facts": "player", "exposure_facts": "player", "week_facts": "player", "sealed_facts": "player", "player_results": "player",
 	SealedPlayers: "player",
 }
 

@@ -197,10 +197,11 @@ func (s *Service) expire(ctx context.Context, keep time.Duration) error {
 }
 
 func (s *Service) expireEvents(ctx context.Context, before time.Time) error {
-	if err := s.Reports.Refresh(ctx); err != nil {
+	needs, err := s.Reports.Needs(ctx)
+	if err != nil {
 		return err
 	}
-	sealed, err := facts.New(s.Log, s.Store, s.Logger).Seal(ctx, before)
+	sealed, err := facts.New(s.Log, s.Store, s.Logger).Seal(ctx, before, needs)
 	if err != nil {
 		return err
 	}

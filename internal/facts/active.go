@@ -10,6 +10,7 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/apache/arrow/go/v15/arrow"
 	"github.com/apache/arrow/go/v15/arrow/array"
+	"github.com/apache/arrow/go/v15/arrow/memory"
 
 	"github.com/questlog/questlog/internal/facts/packed"
 	"github.com/questlog/questlog/metric"
@@ -28,7 +29,7 @@ type Visitor struct {
 // Visitors returns, in order of id, everyone with an event in the weeks that a span touches. It may give a few who have none there.
 func (s *State) Visitors(ctx context.Context, span metric.Span) (people []Visitor, err error) {
 	var stored packed.Person
-	err = s.store.QueryShards(ctx, func(record arrow.Record) error {
+	err = s.store.QueryShards(ctx, memory.DefaultAllocator, func(record arrow.Record) error {
 		player, data := pipeline.Column[*array.String](record, "player"), pipeline.Column[*array.String](record, "totals")
 		for i, version := range pipeline.Column[*array.Uint64](record, "version").Uint64Values() {
 			if err := stored.Read(player.Value(i), version, data.Value(i)); err != nil {

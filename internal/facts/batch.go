@@ -9,6 +9,7 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/apache/arrow/go/v15/arrow"
 	"github.com/apache/arrow/go/v15/arrow/array"
+	"github.com/apache/arrow/go/v15/arrow/memory"
 	"go.uber.org/zap"
 
 	"github.com/questlog/questlog/events"
@@ -60,7 +61,7 @@ func (p *pass) readCheckpoints(ctx context.Context, jobs []*job) error {
 	for _, j := range jobs {
 		players, pages, byPlayer[j.player] = append(players, j.player), append(pages, j.start.Number), j
 	}
-	return p.store.QueryArrow(ctx, func(r arrow.Record) error {
+	return p.store.QueryShards(ctx, memory.DefaultAllocator, func(r arrow.Record) error {
 		player, checkpoint := pipeline.Column[*array.String](r, "player"), pipeline.Column[*array.String](r, "checkpoint")
 		for i := range int(r.NumRows()) {
 			byPlayer[player.Value(i)].start.Checkpoint = []byte(checkpoint.Value(i))
@@ -124,7 +125,7 @@ func (p *pass) readStored(ctx context.Context, jobs []*job, condition string, ar
 		SELECT player, id, toString(type) AS kind, session, extra, sent_time, time, received_at, offset
 		FROM event_log
 		WHERE player IN {ids:Array(String)} AND ` + p.isBeforeTarget() + condition + plainArrow
-	err = p.store.QueryArrow(ctx, func(r arrow.Record) error {
+	err = p.store.QueryShards(ctx, memory.DefaultAllocator, func(r arrow.Record) error {
 		r.Retain()
 		records = append(records, r)
 		text := func(name string) *array.String { return pipeline.Column[*array.String](r, name) }

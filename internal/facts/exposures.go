@@ -12,6 +12,7 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/apache/arrow/go/v15/arrow"
 	"github.com/apache/arrow/go/v15/arrow/array"
+	"github.com/apache/arrow/go/v15/arrow/memory"
 	"github.com/tidwall/gjson"
 
 	"github.com/questlog/questlog/analysis"
@@ -35,7 +36,7 @@ func (s *State) ReadExposures(ctx context.Context, experiments []string, among [
 	r := exposureReader{texts: map[string]string{}, weights: map[string]*analysis.Weights{}, contexts: map[string]*analysis.Context{}}
 	read := func(where string, args ...any) error {
 		for _, listed := range split(append([]string{""}, experiments...), func(id string) float64 { return shareOfList(id) }) {
-			err := s.store.QueryArrow(ctx, r.read, `
+			err := s.store.QueryShards(ctx, memory.DefaultAllocator, r.read, `
 				SELECT experiment, player, if(length(ids) > 1, ids, []) AS all_ids, time, received_at, variant, toUInt32(session) AS session_key, context,
 					toUInt8(if(from_table, 3, toInt8(answer))) AS kind, toUInt8(source) AS origin, from_game, seen_before,
 					numbers.name, numbers.value, numbers.boolean, traits.name, traits.value
@@ -57,7 +58,7 @@ func (s *State) ReadExposures(ctx context.Context, experiments []string, among [
 	}
 	slices.Sort(ids)
 	for _, listed := range split(ids, func(id string) float64 { return shareOfList(id) }) {
-		if err := read(" AND player IN {ids:Array(String)}", clickhouse.Named("ids", listed)); err != nil {
+		if err := read(" AND player IN {ids:Array(String)}", pipeline.Players{Name: "ids", IDs: listed}); err != nil {
 			return nil, err
 		}
 	}

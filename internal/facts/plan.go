@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/apache/arrow/go/v15/arrow"
 	"github.com/apache/arrow/go/v15/arrow/array"
+	"github.com/apache/arrow/go/v15/arrow/memory"
 
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/facts/history"
@@ -128,7 +128,7 @@ func (p *pass) outlines(ctx context.Context, jobs []*job) (map[string]*stored, e
 		byPlayer[j.player], players[i] = j, j.player
 	}
 	found := map[string]*stored{}
-	return found, p.store.QueryArrow(ctx, func(r arrow.Record) error {
+	return found, p.store.QueryShards(ctx, memory.DefaultAllocator, func(r arrow.Record) error {
 		var (
 			player, version       = pipeline.Column[*array.String](r, "player"), pipeline.Column[*array.Uint64](r, "version")
 			lists, ids            = pipeline.Column[*array.List](r, "ids"), pipeline.Elements[*array.String](r, "ids")
@@ -162,7 +162,7 @@ func (p *pass) outlines(ctx context.Context, jobs []*job) (map[string]*stored, e
 		SELECT player, page, version, erased_at, ids, events, first_at, last_at, open_until, first_sent, last_sent
 		FROM `+pageTable+` FINAL
 		WHERE player IN {players:Array(String)} AND events > 0
-		ORDER BY player, page`, clickhouse.Named("players", players))
+		ORDER BY player, page`, pipeline.Players{Name: "players", IDs: players})
 }
 
 func times(r arrow.Record, name string) []arrow.Timestamp {

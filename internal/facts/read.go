@@ -192,7 +192,7 @@ func (r *reading) fetch(ctx context.Context, people []string, into [][]storedWee
 	for n, id := range people {
 		places[id] = n
 	}
-	return r.store.QueryArrowIn(ctx, rows.Reused, func(record arrow.Record) error {
+	return r.store.QueryShards(ctx, rows.Reused, func(record arrow.Record) error {
 		record.Retain()
 		r.records = append(r.records, record)
 		var (
@@ -211,7 +211,7 @@ func (r *reading) fetch(ctx context.Context, people []string, into [][]storedWee
 		return nil
 	}, `SELECT player, toInt32(indexOf({types:Array(String)}, type) - 1) AS kind, day, page, version, `+totals+` AS its_totals, `+details+` AS its_details
 		FROM `+weekTable+` WHERE player IN {people:Array(String)} AND `+where+plainArrow+inSmallBlocks,
-		append(slices.Clip(args), clickhouse.Named("types", r.types), clickhouse.Named("people", people))...)
+		append(slices.Clip(args), clickhouse.Named("types", r.types), pipeline.Players{Name: "people", IDs: people})...)
 }
 
 // compareWeeks puts the latest version of a row first.

@@ -13,6 +13,7 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/apache/arrow/go/v15/arrow"
 	"github.com/apache/arrow/go/v15/arrow/array"
+	"github.com/apache/arrow/go/v15/arrow/memory"
 
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/facts/history"
@@ -173,7 +174,7 @@ func (p *pass) readSealed(ctx context.Context, jobs []*job, since int64, read []
 // querySealed passes visit the rows of some ids that meet a condition, and that have events.
 func querySealed(ctx context.Context, store *pipeline.Store, ids []string, where string, visit func(sealedRow) error, args ...any) error {
 	for _, listed := range split(ids, func(id string) float64 { return shareOfList(id) }) {
-		err := store.QueryArrow(ctx, func(record arrow.Record) error {
+		err := store.QueryShards(ctx, memory.DefaultAllocator, func(record arrow.Record) error {
 			text := func(name string, i int) string {
 				return strings.Clone(pipeline.Column[*array.String](record, name).Value(i))
 			}
@@ -185,7 +186,7 @@ func querySealed(ctx context.Context, store *pipeline.Store, ids []string, where
 			}
 			return nil
 		}, `SELECT player, day, toString(type) AS kind, erased_at, events FROM `+sealedTable+` FINAL
-			WHERE player IN {ids:Array(String)} AND events != '' AND `+where+plainArrow, append(slices.Clip(args), clickhouse.Named("ids", listed))...)
+			WHERE player IN {ids:Array(String)} AND events != '' AND `+where+plainArrow, append(slices.Clip(args), pipeline.Players{Name: "ids", IDs: listed})...)
 		if err != nil {
 			return err
 		}
