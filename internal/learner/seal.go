@@ -102,29 +102,36 @@ func (r refolder) erasedAt(id string) int64 { return erasures{r.notices}.ErasedA
 // sealed yields the states of a range of ids in order, but for those whose erasure is under way.
 func (r refolder) sealed(ctx context.Context, ids replay.Range) iter.Seq2[*sealedPlayer, error] {
 	return func(yield func(*sealedPlayer, error) bool) {
-		ctx, cancel := context.WithCancel(r.store.Consistent(ctx, schemas.SealedPlayers))
-		defer cancel()
-		found, err := r.store.Query(ctx, `SELECT last_offset, toUnixTimestamp64Milli(last_received), state FROM `+schemas.SealedPlayers+` FINAL
-			WHERE player >= {from:String} AND ({before:String} = '' OR player < {before:String}) ORDER BY player`,
-			clickhouse.Named("from", ids.From), clickhouse.Named("before", ids.Before))
-		for err == nil && found.Next() {
-			p, packed := &sealedPlayer{Whole: new(state.Whole)}, ""
-			if err = found.Scan(&p.lastOffset, &p.lastReceived, &packed); err == nil {
-				err = p.UnmarshalBinary([]byte(packed))
-			}
-			if err == nil && p.Identity.AfterErasure >= r.erasedAt(p.Identity.ID) && !yield(p, nil) {
-				cancel() // or closing would read the rest
-				_ = found.Close()
-				return
-			}
-		}
-		if found != nil {
-			err = errors.Join(err, found.Err(), found.Close())
-		}
-		if err != nil {
+		if err := r.readSealed(ctx, ids, func(p *sealedPlayer) bool { return yield(p, nil) }); err != nil {
 			yield(nil, fmt.Errorf("read the sealed players: %w", err))
 		}
 	}
+}
+
+func (r refolder) readSealed(ctx context.Context, ids replay.Range, more func(*sealedPlayer) bool) error {
+	ctx, cancel := context.WithCancel(r.store.Consistent(ctx, schemas.SealedPlayers))
+	found, err := r.store.Query(ctx, `SELECT last_offset, toUnixTimestamp64Milli(last_received), state FROM `+schemas.SealedPlayers+` FINAL
+		WHERE player >= {from:String} AND ({before:String} = '' OR player < {before:String}) ORDER BY player`,
+		clickhouse.Named("from", ids.From), clickhouse.Named("before", ids.Before))
+	if err != nil {
+		cancel()
+		return err
+	}
+	defer found.Close()
+	defer cancel() // first, or closing would read the rest
+	for found.Next() {
+		p, packed := &sealedPlayer{Whole: new(state.Whole)}, ""
+		if err := found.Scan(&p.lastOffset, &p.lastReceived, &packed); err != nil {
+			return err
+		}
+		if err := p.UnmarshalBinary([]byte(packed)); err != nil {
+			return err
+		}
+		if p.Identity.AfterErasure >= r.erasedAt(p.Identity.ID) && !more(p) {
+			return nil
+		}
+	}
+	return found.Err()
 }
 
 // sealedAtOnce is how many ids' state is held in memory.
