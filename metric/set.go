@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -191,6 +192,20 @@ func (s *Set) sentAs(name string) string {
 		return "metric_" + name
 	}
 	return name
+}
+
+// SentIn yields the metric of each tally of metric events that a history has in a span, and whether it is a Number or a Flag.
+func (s *Set) SentIn(h *History, span Span) iter.Seq2[string, Counted] {
+	return func(yield func(string, Counted) bool) {
+		for i := range h.Blocks {
+			b := &h.Blocks[i]
+			for j := 0; j < len(b.Tallies) && b.Time >= span.From && b.Since < span.Until; j++ {
+				if t := &b.Tallies[j]; (t.What == Number || t.What == Flag) && !yield(s.sentAs(t.Name), t.What) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // InCurrency returns the set with a metric that has no rates counted in one currency. Any other is then a Flaw.

@@ -227,6 +227,44 @@ paths:
           description: The same as `questlog report --format json`.
           content: {application/json: {schema: {$ref: "#/components/schemas/Report"}}}
         default: {$ref: "#/components/responses/Error"}
+  /v1/metrics/{name}:
+    get:
+      tags: [report]
+      operationId: getMetric
+      summary: A metric by day, outside any experiment
+      description: 404 for an unknown metric, 410 if all the events that it reads have expired, and 422 if its SQL or its story is at fault.
+      parameters:
+        - {name: name, in: path, required: true, schema: {type: string}, description: "Any metric, a funnel, or retention_day_N for N up to 365."}
+        - $ref: "#/components/parameters/From"
+        - $ref: "#/components/parameters/To"
+        - $ref: "#/components/parameters/By"
+        - $ref: "#/components/parameters/Only"
+        - $ref: "#/components/parameters/Players"
+      responses:
+        "200":
+          description: The figures of everyone and of each group, over all the days and on each.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Metric"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/funnels/{name}:
+    get:
+      tags: [report]
+      operationId: getFunnel
+      summary: How far players came through a funnel
+      description: 404 for an unknown funnel, and 410 if all the events that it reads have expired.
+      parameters:
+        - {name: name, in: path, required: true, schema: {type: string}, description: "A funnel of the config, or any name if `step` is given."}
+        - $ref: "#/components/parameters/From"
+        - $ref: "#/components/parameters/To"
+        - $ref: "#/components/parameters/By"
+        - $ref: "#/components/parameters/Only"
+        - $ref: "#/components/parameters/Players"
+        - {name: step, in: query, schema: {type: array, items: {type: string}}, description: "Each step of a funnel that is not in the config, as `purchase` or `level_complete where event.level == 1`."}
+        - {name: within, in: query, schema: {type: string}, description: "How long a player has from the first step, such as `24h`. By default they have until `to`."}
+      responses:
+        "200":
+          description: The players at each step, of everyone and of each group.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Funnel"}}}
+        default: {$ref: "#/components/responses/Error"}
   /v1/stories/{id}/forecast:
     post:
       tags: [learner]
@@ -312,6 +350,11 @@ components:
     gameKey: {type: http, scheme: bearer, description: Needed only if the service has keys.}
     adminKey: {type: http, scheme: bearer, description: Needed only if the service has keys.}
   parameters:
+    From: {name: from, in: query, schema: {type: string}, description: "The first date or time. By default it is 30 days before `to`."}
+    To: {name: to, in: query, schema: {type: string}, description: The first date or time left out. By default it is the end of the latest day with play.}
+    By: {name: by, in: query, schema: {type: string}, description: "A field of the sessions' context. Its 12 commonest values each get a group, and the rest are `(other)`."}
+    Only: {name: only, in: query, schema: {type: array, items: {type: string}}, description: "A field of the context and its value, as `platform=ios`. A field that is named twice may have either value."}
+    Players: {name: players, in: query, schema: {enum: [all, new]}, description: "`new` leaves out those who first played before `from`."}
     with: {name: with, in: query, schema: {type: array, items: {type: string}}, description: "An id or a reject that is in doubt, and is this person's."}
     without: {name: without, in: query, schema: {type: array, items: {type: string}}, description: One that is not.}
     others: {name: others, in: query, schema: {enum: [with, without]}, description: The same for all others that are in doubt.}
@@ -612,6 +655,85 @@ components:
           description: By question, then by variant.
           additionalProperties: {type: object, additionalProperties: {type: object, required: [n, counts, median]}}
         warnings: {type: array, items: {type: string}}
+    Scope:
+      type: object
+      required: [from, to, data_until, notes]
+      properties:
+        from: {type: string, format: date-time, description: Later than was asked for if events have expired.}
+        to: {type: string, format: date-time, description: The first moment left out.}
+        data_until: {type: string, format: date-time, description: "How far the data reach: now for a live game, and its end for an export."}
+        by: {type: string}
+        values: {type: integer, description: How many values that field has.}
+        notes: {type: array, items: {type: string}, description: Sentences about what could mislead.}
+    Figure:
+      type: object
+      required: [players, nonzero, value, interval]
+      properties:
+        players: {type: integer, description: Those whom the value is over.}
+        nonzero: {type: integer, description: "Those whose own value is not 0, such as payers."}
+        value: {type: [number, "null"]}
+        interval: {$ref: "#/components/schemas/Range"}
+        total: {type: number, description: "Only for a metric that adds up, or is written in SQL."}
+    Range: {type: [array, "null"], items: {type: number}, minItems: 2, maxItems: 2, description: A 95% interval.}
+    Series:
+      $ref: "#/components/schemas/Figure"
+      required: [days]
+      properties:
+        group: {type: string}
+        days:
+          type: array
+          items:
+            $ref: "#/components/schemas/Figure"
+            required: [day]
+            properties:
+              day: {type: string, format: date}
+              partial: {type: boolean, description: "The data or the range do not cover all of the day, or some of its cohort have yet to be counted."}
+    Metric:
+      $ref: "#/components/schemas/Scope"
+      required: [metric, kind, cohorts, all]
+      properties:
+        metric: {type: string}
+        kind: {enum: [mean, share, ratio, percentile]}
+        cohorts: {type: boolean, description: "The metric is counted from each player's first play, and a day is of those who began on it."}
+        all: {$ref: "#/components/schemas/Series"}
+        groups: {type: array, items: {$ref: "#/components/schemas/Series"}}
+    Flow:
+      type: object
+      required: [steps, days]
+      properties:
+        group: {type: string}
+        steps:
+          type: array
+          items:
+            type: object
+            required: [event, players, lost, share, share_interval, conversion, conversion_interval, median_seconds, loses_most]
+            properties:
+              event: {type: string}
+              where: {type: string}
+              players: {type: integer, description: Those who took this step and all before it.}
+              lost: {type: integer, description: "Those who took the step before, and not this."}
+              share: {type: [number, "null"], description: Of those who took the first step.}
+              share_interval: {$ref: "#/components/schemas/Range"}
+              conversion: {type: [number, "null"], description: Of those who took the step before.}
+              conversion_interval: {$ref: "#/components/schemas/Range"}
+              median_seconds: {type: [number, "null"], description: Since the step before.}
+              loses_most: {type: boolean, description: This step loses the largest share of those who took the one before.}
+              worse_than_elsewhere: {type: number, description: "The conversion of all the other groups, if this one's is lower by more than chance explains."}
+        days:
+          type: array
+          items:
+            type: object
+            required: [day, players]
+            properties:
+              day: {type: string, format: date, description: The day of their first step.}
+              players: {type: array, items: {type: integer}, description: At each step.}
+    Funnel:
+      $ref: "#/components/schemas/Scope"
+      required: [funnel, all]
+      properties:
+        funnel: {type: string}
+        all: {$ref: "#/components/schemas/Flow"}
+        groups: {type: array, items: {$ref: "#/components/schemas/Flow"}}
     ForecastRequest:
       description: Beside the actions, `at`, `offered` and `variables` say what the player is looking at now.
       allOf:

@@ -100,6 +100,10 @@ func TestAnswersFitOpenAPI(t *testing.T) {
 		{"POST /v1/assignments", `{"player":"p1"}`, "Assignments"},
 		{"GET /v1/experiments", "", "Experiments"},
 		{"GET /v1/experiments/x", "", "Report"},
+		{"GET /v1/metrics/sessions", "", "Metric"},
+		{"GET /v1/metrics/retention_day_30", "", "Metric"},
+		{"GET /v1/metrics/nothing", "", "Error"},
+		{"GET /v1/funnels/any?step=quest_proposal&step=quest_accept", "", "Funnel"},
 		{"GET /v1/models/anchorhead?player=reader-1", "", "Models"},
 		{"POST /v1/stories/anchorhead/forecast", forecast, "Forecast"},
 	} {

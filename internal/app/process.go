@@ -16,6 +16,7 @@ import (
 	"github.com/questlog/questlog/internal/access"
 	"github.com/questlog/questlog/internal/app/httpapi"
 	"github.com/questlog/questlog/internal/config"
+	"github.com/questlog/questlog/internal/explore"
 	"github.com/questlog/questlog/internal/facts"
 	"github.com/questlog/questlog/internal/report"
 	"github.com/questlog/questlog/internal/revisions"
@@ -63,6 +64,7 @@ type Process struct {
 	stop   func() error
 
 	reportService *report.Service
+	explorer      *explore.Service
 }
 
 // Start connects to Kafka, waiting for it while ctx lasts, and starts the parts.

@@ -26,8 +26,8 @@ func (s *sample) measure(ctx context.Context, store *pipeline.Store, state *fact
 	for _, part := range []*metric.Metric{m, m.Parts[0], m.Parts[1]} {
 		switch {
 		case part == nil:
-		case part.EventType() != "":
-			selection.Needs.Add(part.EventType(), set.Needs()[part.EventType()])
+		case part.ReadsEvents():
+			part.AddNeeds(selection.Needs)
 		case part.Story != "":
 			story, err := storylog.Open(ctx, store, cfg.Stories, part.Story)
 			if err != nil && !errors.Is(err, storylog.ErrNoStory) {

@@ -79,8 +79,10 @@ func (s *State) Weeks(ctx context.Context) (weeks []Week, err error) {
 
 // CountPeople returns about how many there have ever been.
 func (s *State) CountPeople(ctx context.Context) (int, error) {
-	var n uint64
-	if err := s.store.QueryRow(ctx, fmt.Sprintf("SELECT uniq(player) FROM %s WHERE type = '' AND day = %d", weekTable, personDay)).Scan(&n); err != nil {
+	var n int64
+	joinedGuest := len(new(packed.Person).Bytes(0)) // whose row is the shortest
+	query := fmt.Sprintf("SELECT uniq(player) - uniqIf(player, length(totals) = %d) FROM %s WHERE type = '' AND day = %d", joinedGuest, weekTable, personDay)
+	if err := s.store.QueryRow(ctx, query).Scan(&n); err != nil {
 		return 0, fmt.Errorf("count the players: %w", err)
 	}
 	return int(n), nil

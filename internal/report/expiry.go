@@ -116,7 +116,7 @@ func (l *loader) readAnswers(ctx context.Context, t *task, queries []analysis.Qu
 
 // settleExpired gives the queries that reach before the sealed bound their stored answers, and adds the other values to those.
 // A metric fails if over 1% of the players have none. The rest of them have no value.
-func (l *loader) settleExpired(t *task, m *metric.Metric, queries []analysis.Query, values []sqlValue, answers map[string][]analysis.Number) {
+func (l *loader) settleExpired(t *task, m *metric.Metric, queries []analysis.Query, values []SQLValue, answers map[string][]analysis.Number) {
 	lost := 0
 	for n, q := range queries {
 		player, name, expired := q.IDs[0], answerName(m, q), l.SealedBefore != 0 && q.Ages(m).From < l.SealedBefore

@@ -36,7 +36,7 @@ type task struct {
 	options Options
 	stories map[string]*storylog.Story
 	// idle has what each metric that is written in SQL makes of no events.
-	idle map[string]sqlValue
+	idle map[string]SQLValue
 	// answers has, by player, the values of those that are stored with them.
 	answers map[string][]analysis.Number
 	// unsettled has the people who stopped a story so lately that they may yet go on, and when that will be known.

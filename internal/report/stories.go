@@ -3,14 +3,11 @@ package report
 import (
 	"context"
 	"errors"
-	"fmt"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/questlog/questlog/analysis"
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/config"
 	"github.com/questlog/questlog/internal/storylog"
@@ -66,12 +63,8 @@ func (l *loader) storiesOf(ctx context.Context, d *design) (found map[string]*st
 func (l *loader) openStories(ctx context.Context, t *task) (err error) {
 	t.stories, _, err = l.storiesOf(ctx, t.design)
 	for _, m := range t.design.Metrics.All() {
-		switch story := t.stories[m.Story]; {
-		case m.Story == "" || err != nil:
-		case story == nil:
-			t.Failed[m.Name] = fmt.Sprintf("The metric %s has no values, as the story %q is neither in the config nor stored.", m.Name, m.Story)
-		case m.Ending != "" && !slices.Contains(story.Endings(), m.Ending):
-			t.Failed[m.Name] = fmt.Sprintf("The metric %s has no values, as the story %s has no ending %q: it has %s.", m.Name, m.Story, m.Ending, analysis.Quoted(story.Endings()))
+		if failure := storylog.CannotMeasure(m, t.stories[m.Story]); failure != "" && err == nil {
+			t.Failed[m.Name] = failure
 		}
 	}
 	return err

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/questlog/questlog/abtest"
 	"github.com/questlog/questlog/irl/story"
 )
 
@@ -157,9 +158,6 @@ func (f Flow) Busiest() *Flow {
 
 // wilson is Wilson's 95% interval for k of n, to four places.
 func wilson(k, n int) [2]float64 {
-	const z = 1.959964
-	x, total := float64(k), float64(n)
-	centre, margin := x+z*z/2, z*math.Sqrt(x*(total-x)/total+z*z/4)
-	bound := func(count float64) float64 { return math.Abs(math.Round(count/(total+z*z)*1e4) / 1e4) }
-	return [2]float64{bound(centre - margin), bound(centre + margin)}
+	interval := abtest.Wilson(k, n, 0.95)
+	return [2]float64{math.Round(interval[0]*1e4) / 1e4, math.Round(interval[1]*1e4) / 1e4}
 }

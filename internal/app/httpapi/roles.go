@@ -65,6 +65,8 @@ var Routes = map[string]Role{
 	"GET /v1/quests":           readers,
 	"GET /v1/experiments":      readers,
 	"GET /v1/experiments/{id}": readers,
+	"GET /v1/metrics/{name}":   readers,
+	"GET /v1/funnels/{name}":   readers,
 	"GET /v1/config":           readers,
 	"GET /v1/config/history":   readers,
 

@@ -1,0 +1,152 @@
+package explore
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/questlog/questlog/events"
+	"github.com/questlog/questlog/internal/facts"
+	"github.com/questlog/questlog/internal/storylog"
+	"github.com/questlog/questlog/metric"
+)
+
+// A counter takes in players, one at a time and in no set order.
+type counter interface {
+	// plan adds what it needs to have read.
+	plan(*plan)
+	// reset forgets everyone.
+	reset()
+	add(*player)
+	// finish reports whether what it has seen shows that it must count everyone again in another way.
+	finish(context.Context) (again bool, err error)
+}
+
+// A plan is what one pass reads.
+type plan struct {
+	// It takes those with events in span, or with newcomers only those who began in it. It reads up to until.
+	span      metric.Span
+	newcomers bool
+	until     int64
+	needs     metric.Needs
+	stories   map[string]*storylog.Story
+	// cuts are the windows in which tallies are added up. With detailed, they may be any.
+	cuts     []metric.Window
+	detailed bool
+}
+
+// take widens the plan to all those who were there in a span.
+func (p *plan) take(span metric.Span) {
+	p.takeNewcomers(span)
+	p.newcomers = false
+}
+
+func (p *plan) takeNewcomers(span metric.Span) {
+	p.span = metric.Span{From: min(p.span.From, span.From), Until: max(p.span.Until, span.Until)}
+	p.until = max(p.until, span.Until)
+}
+
+// count passes everyone whom the query takes to some counters, which share one reading of their facts.
+func (e *exploration) count(ctx context.Context, counters ...counter) error {
+	select {
+	case e.passes <- struct{}{}:
+		defer func() { <-e.passes }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	p := &plan{span: metric.Span{From: metric.Forever, Until: metric.Beginning}, newcomers: true, needs: metric.Needs{}}
+	for _, c := range counters {
+		c.plan(p)
+	}
+	if len(e.groups.fields) > 0 {
+		p.needs.Add(sessionStart, e.groups.need())
+		p.until = max(p.until, p.span.Until+justBefore)
+	}
+	if len(p.stories) > 0 { // a playthrough that goes on later was not given up
+		p.needs.Add(string(events.StoryAction), metric.Need{FromFirst: true})
+		p.until = metric.Forever
+	}
+	people, err := e.visitors(ctx, p.span)
+	if err != nil {
+		return err
+	}
+	if p.newcomers || e.New {
+		people = slices.DeleteFunc(people, func(v facts.Visitor) bool { return !beganIn(&v, p.span) })
+	}
+
+	for again := true; again; {
+		for _, c := range counters {
+			c.reset()
+		}
+		if err := e.read(ctx, p, people, counters); err != nil {
+			return err
+		}
+		if again = e.groups.settle(); again {
+			continue
+		}
+		for _, c := range counters {
+			its, err := c.finish(ctx)
+			if err != nil {
+				return err
+			}
+			again = again || its
+		}
+	}
+	return nil
+}
+
+// visitors returns those with events in about a span, without staff and excluded players.
+func (e *exploration) visitors(ctx context.Context, span metric.Span) ([]facts.Visitor, error) {
+	if span.From >= span.Until {
+		return nil, nil
+	}
+	people, err := e.Visitors(ctx, span)
+	return slices.DeleteFunc(people, func(v facts.Visitor) bool { return e.design.LeftOut.Reason(v.IDs...) != "" }), err
+}
+
+func idsOf(people []facts.Visitor) []string {
+	ids := make([]string, len(people))
+	for i := range people {
+		ids[i] = people[i].IDs[0]
+	}
+	return ids
+}
+
+// read fetches and unpacks ranges of people side by side, and has them counted in turn.
+func (e *exploration) read(ctx context.Context, p *plan, people []facts.Visitor, counters []counter) error {
+	var mu sync.Mutex
+	counted := &player{groups: e.groups}
+	add := func(v *facts.Visitor, h *metric.History) {
+		h.Playthroughs, _ = storylog.Ended(p.stories, v.IDs[0], h, e.now)
+		mu.Lock()
+		defer mu.Unlock()
+		counted.become(v, h)
+		for _, c := range counters {
+			c.add(counted)
+		}
+	}
+
+	selection := facts.Selection{Span: metric.Span{From: p.span.From, Until: p.until}, Needs: p.needs}
+	if !p.detailed {
+		selection.Windows = func(int) []metric.Window { return p.cuts }
+	}
+	withEarlierStarts := selection
+	withEarlierStarts.Needs = metric.Needs{sessionStart: {Fields: []string{}, FromFirst: true}}
+	for eventType, need := range p.needs {
+		withEarlierStarts.Needs.Add(eventType, need)
+	}
+	return facts.InRanges(ctx, idsOf(people), func(ctx context.Context, first int, ids []string) error {
+		var waiting []facts.Visitor
+		err := e.ReadHistories(ctx, ids, selection, func(n int, h *metric.History) {
+			if v := &people[first+n]; len(e.groups.fields) > 0 && v.First < p.span.From && needsEarlierStarts(h, p.span) {
+				waiting = append(waiting, *v)
+			} else {
+				add(v, h)
+			}
+		})
+		if err != nil || waiting == nil {
+			return err
+		}
+		return e.ReadHistories(ctx, idsOf(waiting), withEarlierStarts, func(n int, h *metric.History) { add(&waiting[n], h) })
+	})
+}
