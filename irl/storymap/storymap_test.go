@@ -59,7 +59,8 @@ func TestMapShowsWhereSimulatedPlayersQuitAndWhatNoneSaw(t *testing.T) {
 	storytext.Players(&text, m.Players)
 	for _, want := range []string{
 		"90 reached an ending and 60 quit", "river: 60 of the 150 who came there (40%",
-		"No player has seen: passages (4)\n  search\n  hold\n  burned\n  soaked\n", "choices (2)\n  river: Ask her to hide you\n  weir: Light the lantern\n", "  gangway: Tell the truth\n",
+		"No player has seen: passages (4)\n  search (150 came near)\n  hold (150 came near)\n  soaked (90 came near)\n  burned\n",
+		"choices (2)\n  river: Ask her to hide you (150 came near)\n  weir: Light the lantern (90 came near)\n", "  gangway: Tell the truth (150 came near)\n",
 	} {
 		if !strings.Contains(text.String(), want) {
 			t.Errorf("%q is not in:\n%s", want, &text)
