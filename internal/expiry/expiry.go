@@ -190,6 +190,9 @@ func (s *Service) expire(ctx context.Context, keep time.Duration) error {
 		}
 	}
 	if plan.Events+plan.Rejects > 0 {
+		if err := s.Store.AwaitOldParts(s.Store.Consistent(ctx), append([]string{"event_log", "reject_log"}, facts.PersonalTables...)); err != nil {
+			return fmt.Errorf("wait for the old files to go: %w", err)
+		}
 		s.Logger.Info("deleted " + plan.String())
 	}
 	_, err = pipeline.PurgeBroker(ctx, s.Log, s.Store, plan.Before)

@@ -61,7 +61,7 @@ func try(dir string, env []string, args ...string) (stdout, stderr string, err e
 	return out.String(), errs.String(), err
 }
 
-func questlog(t *testing.T, dir string, args ...string) string {
+func questlog(t testing.TB, dir string, args ...string) string {
 	t.Helper()
 	stdout, stderr, err := try(dir, nil, args...)
 	if err != nil {
@@ -166,7 +166,7 @@ func freeAddress(t testing.TB) string {
 }
 
 // project returns a folder with the example catalog and a config.
-func project(t *testing.T, yaml string) string {
+func project(t testing.TB, yaml string) string {
 	t.Helper()
 	dir := t.TempDir()
 	catalog, _ := examples.Files.ReadFile("quests.csv")
