@@ -53,7 +53,7 @@ CREATE TABLE IF NOT EXISTS sealed_facts
     type      LowCardinality(String) COMMENT 'Their type',
     version   UInt64 COMMENT 'When they were sealed, in Unix nanoseconds' CODEC(ZSTD(3)),
     erased_at DateTime64(3, 'UTC') COMMENT 'As in page_facts' CODEC(ZSTD(3)),
-    events    String COMMENT 'The events, packed, after a byte that has the version of the packing' CODEC(ZSTD(3))
+    events    String COMMENT 'The events, packed, after a byte that has the version of the packing' CODEC(ZSTD(9))
 )
 ENGINE = ReplacingMergeTree(version)
 ORDER BY (player, day, type)

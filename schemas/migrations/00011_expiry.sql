@@ -6,12 +6,12 @@ ALTER TABLE event_log ADD INDEX IF NOT EXISTS ages least(time, received_at) TYPE
 
 CREATE TABLE IF NOT EXISTS sealed_players
 (
-    player         String COMMENT 'The id that the events were sent under' CODEC(ZSTD(3)),
-    version        UInt64 COMMENT 'When they were sealed, in Unix nanoseconds' CODEC(ZSTD(3)),
-    erased_at      DateTime64(3, 'UTC') COMMENT 'As in page_facts' CODEC(ZSTD(3)),
-    last_offset    Int64 COMMENT 'The offset up to which their events are in the state' CODEC(T64, ZSTD(3)),
-    last_received  DateTime64(3, 'UTC') COMMENT 'The latest receipt among those, which tells them from the events of a later log' CODEC(ZSTD(3)),
-    state          String COMMENT 'Their assignments, their traits and what directors know of them, after the version of that packing' CODEC(ZSTD(3))
+    player         String COMMENT 'The id that the events were sent under' CODEC(ZSTD(9)),
+    version        UInt64 COMMENT 'When they were sealed, in Unix nanoseconds' CODEC(ZSTD(9)),
+    erased_at      DateTime64(3, 'UTC') COMMENT 'As in page_facts' CODEC(ZSTD(9)),
+    last_offset    Int64 COMMENT 'The offset up to which their events are in the state' CODEC(T64, ZSTD(9)),
+    last_received  DateTime64(3, 'UTC') COMMENT 'The latest receipt among those, which tells them from the events of a later log' CODEC(ZSTD(9)),
+    state          String COMMENT 'Their assignments, their traits and what directors know of them, after the version of that packing' CODEC(ZSTD(9))
 )
 ENGINE = ReplacingMergeTree(version)
 ORDER BY player

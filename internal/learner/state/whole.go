@@ -57,11 +57,16 @@ func (w *Whole) Quests() ([]byte, error) {
 
 // MarshalBinary seals the state, with its version.
 func (w *Whole) MarshalBinary() ([]byte, error) {
-	quests, err := w.Quests()
+	const shortTail = 16 // a checkpoint of more events takes less room than they do
+	if w.tail > shortTail {
+		if err := w.checkpoint(); err != nil {
+			return nil, err
+		}
+	}
 	out := wire.Writer{}
 	out.Count(Version)
 	out.Bytes(w.Identity.AppendTo(nil))
-	return append(out.Data, quests...), err
+	return append(out.Data, w.quests...), nil
 }
 
 // UnmarshalBinary replaces w with a sealed state. Damage to the directors' part shows only once that is read.
