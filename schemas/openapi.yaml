@@ -350,11 +350,11 @@ components:
     gameKey: {type: http, scheme: bearer, description: Needed only if the service has keys.}
     adminKey: {type: http, scheme: bearer, description: Needed only if the service has keys.}
   parameters:
-    From: {name: from, in: query, schema: {type: string}, description: "The first date or time. By default it is 30 days before `to`."}
+    From: {name: from, in: query, schema: {type: string}, description: "The first date or time. By default it is 30 days before `to`, or 60 for a metric that is counted from first play."}
     To: {name: to, in: query, schema: {type: string}, description: The first date or time left out. By default it is the end of the latest day with play.}
     By: {name: by, in: query, schema: {type: string}, description: "A field of the sessions' context. Its 12 commonest values each get a group, and the rest are `(other)`."}
     Only: {name: only, in: query, schema: {type: array, items: {type: string}}, description: "A field of the context and its value, as `platform=ios`. A field that is named twice may have either value."}
-    Players: {name: players, in: query, schema: {enum: [all, new]}, description: "`new` leaves out those who first played before `from`."}
+    Players: {name: players, in: query, schema: {enum: [all, new]}, description: "`new` leaves out those who first played before `from`. It is the default for a funnel."}
     with: {name: with, in: query, schema: {type: array, items: {type: string}}, description: "An id or a reject that is in doubt, and is this person's."}
     without: {name: without, in: query, schema: {type: array, items: {type: string}}, description: One that is not.}
     others: {name: others, in: query, schema: {enum: [with, without]}, description: The same for all others that are in doubt.}
@@ -657,8 +657,9 @@ components:
         warnings: {type: array, items: {type: string}}
     Scope:
       type: object
-      required: [from, to, data_until, notes]
+      required: [from, to, data_until, players, notes]
       properties:
+        players: {enum: [all, new]}
         from: {type: string, format: date-time, description: Later than was asked for if events have expired.}
         to: {type: string, format: date-time, description: The first moment left out.}
         data_until: {type: string, format: date-time, description: "How far the data reach: now for a live game, and its end for an export."}

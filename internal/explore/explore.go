@@ -4,6 +4,7 @@
 package explore
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -91,6 +92,13 @@ func (s *Service) begin(ctx context.Context, q Query) (_ context.Context, e *exp
 	return ctx, e, nil
 }
 
+// takeCohorts makes it of new players. Unless the query says where to begin, it begins early enough for some to have had a month.
+func (e *exploration) takeCohorts() {
+	if e.Players = NewPlayers; e.From.IsZero() {
+		e.span.From -= UsualDays * metric.Day
+	}
+}
+
 func (s *Service) designOf(c *config.Config) (analysis.Design, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -145,6 +153,7 @@ type Scope struct {
 	To   time.Time `json:"to"`
 	// DataUntil is how far the data reach: to now for a live game, and to its end for an export.
 	DataUntil time.Time `json:"data_until"`
+	Players   string    `json:"players"`
 	By        string    `json:"by,omitempty"`
 	// Values counts those of that field. All but the commonest are put together as Other.
 	Values int `json:"values,omitempty"`
@@ -166,7 +175,7 @@ func (e *exploration) scope(ctx context.Context, span metric.Span) (Scope, error
 		}
 	}
 	utc := func(at int64) time.Time { return time.UnixMilli(at).UTC() }
-	return Scope{From: utc(span.From), To: utc(span.Until), DataUntil: utc(e.reach), By: e.By, Values: g.values, Notes: append([]string{}, e.notes...)}, nil
+	return Scope{From: utc(span.From), To: utc(span.Until), DataUntil: utc(e.reach), Players: cmp.Or(e.Players, AllPlayers), By: e.By, Values: g.values, Notes: append([]string{}, e.notes...)}, nil
 }
 
 // days yields the start of each day that a span touches. Unless the query says where to begin, it begins with the first that has anything.

@@ -1,6 +1,7 @@
 package explore
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"net/http"
@@ -56,6 +57,7 @@ type FlowDay struct {
 
 // Funnel follows players through the query's steps or, if it has none, through a funnel of the config. Its errors are as Metric's.
 func (s *Service) Funnel(ctx context.Context, name string, q Query) (*Funnel, error) {
+	q.Players = cmp.Or(q.Players, NewPlayers) // an old player who starts a session would be lost at the tutorial
 	ctx, e, err := s.begin(ctx, q)
 	if err != nil {
 		return nil, err
@@ -74,7 +76,7 @@ func (s *Service) Funnel(ctx context.Context, name string, q Query) (*Funnel, er
 		return nil, err
 	}
 	result := c.result()
-	c.noteDoubts(result.All)
+	c.noteDoubts()
 	result.Scope, err = e.scope(ctx, c.span)
 	return result, err
 }
@@ -91,8 +93,8 @@ type following struct {
 	flaws    flaws
 	// sent has the types of event that anyone has.
 	sent map[string]bool
-	// Of those who took the first step, veterans had played before these days, and tooLate have not had their time.
-	veterans, tooLate int
+	// tooLate counts those who took the first step, and have not had their time.
+	tooLate int
 }
 
 // passages counts the players at each step. Over all days, it has the time that each took since the one before.
@@ -152,8 +154,6 @@ func (c *following) add(p *player) {
 	case c.Within > 0 && times[0]+c.Within.Milliseconds() > c.reach:
 		c.tooLate++
 		return
-	case p.First != 0 && p.First < c.span.From:
-		c.veterans++
 	}
 	for _, group := range groups {
 		all, day := at(c.tallies.of(group), allDays), at(c.tallies.of(group), midnight(times[0]))
@@ -266,13 +266,9 @@ func (f *Funnel) markWorseGroups() {
 	}
 }
 
-func (c *following) noteDoubts(all Flow) {
+func (c *following) noteDoubts() {
 	c.notes = append(c.notes, c.flaws.sentences(c.funnel, "")...)
-	if entered := all.Steps[0].Players; 20*c.veterans > entered {
-		c.note("%s of the %s who took the first step had played before these days. If the later steps happen only once, as in a tutorial, they count as lost: ask for new players only.",
-			display.Commas(c.veterans), display.Commas(entered))
-	}
 	if c.tooLate > 0 {
-		c.note("It leaves out %s who took the first step too lately to have had all their time.", display.Plural(c.tooLate, "player"))
+		c.note("It leaves out %s whose time since the first step is not over yet.", display.Plural(c.tooLate, "player"))
 	}
 }

@@ -325,7 +325,7 @@ func TestAMessyExportGivesTheSimulationsOwnCounts(t *testing.T) {
 	})
 
 	w.run("the funnel", func(w *world) {
-		f := w.funnel("onboarding", "by=platform&players=new&from=2025-03-05")
+		f := w.funnel("onboarding", "by=platform&from=2025-03-05")
 		want := map[string][]int{"": make([]int, 5), "ios": make([]int, 5), "android": make([]int, 5), "pc": make([]int, 5)}
 		for _, p := range g.players {
 			for step := 0; step <= len(p.levels) && within(p.plays[0].at, f.Scope); step++ {
@@ -350,7 +350,6 @@ func TestAMessyExportGivesTheSimulationsOwnCounts(t *testing.T) {
 		// Level 4 takes a second session, for which fewer come back on android.
 		w.same("what is worse in one group", worse, "[android event.level == 3 true android event.level == 4 false]")
 		w.same("its notes", f.Notes, "[]")
-		w.says(w.funnel("onboarding", "").Notes, "ask for new players only")
 
 		// ClickHouse's own function, on the events themselves.
 		var counts []uint64
@@ -361,7 +360,7 @@ func TestAMessyExportGivesTheSimulationsOwnCounts(t *testing.T) {
 				FROM events GLOBAL JOIN people ON events.player = people.id
 				WHERE time >= '2025-03-10' AND time < '2025-04-10' AND people.player GLOBAL NOT IN (SELECT player FROM left_out)
 				GROUP BY people.player)`).Scan(&counts))
-		w.same("picked steps", players(w.funnel("picked", "from=2025-03-10&to=2025-04-10&step=level_complete where event.seconds > 200&step=session_start&step=purchase").All), counts)
+		w.same("picked steps", players(w.funnel("picked", "players=all&from=2025-03-10&to=2025-04-10&step=level_complete where event.seconds > 200&step=session_start&step=purchase").All), counts)
 	})
 
 	w.run("the overview", func(w *world) {

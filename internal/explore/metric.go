@@ -67,6 +67,9 @@ func (s *Service) Metric(ctx context.Context, name string, q Query) (*Metric, er
 	if retention := metric.Retention(day); e.design.Metrics.Defined(name) == nil && retention.Name == name && day >= 1 && day <= maxRetentionDay {
 		m = retention
 	}
+	if m.Wait() > 0 {
+		e.takeCohorts()
+	}
 	c, err := e.newMeasuring(ctx, m, m.Wait() > 0)
 	if err == nil {
 		err = e.count(ctx, c)

@@ -70,9 +70,9 @@ func (e *exploration) count(ctx context.Context, counters ...counter) error {
 	if err != nil {
 		return err
 	}
-	if p.newcomers || e.New {
-		people = slices.DeleteFunc(people, func(v facts.Visitor) bool { return !beganIn(&v, p.span) })
-	}
+	people = slices.DeleteFunc(people, func(v facts.Visitor) bool {
+		return p.newcomers && !beganIn(&v, p.span) || e.Players == NewPlayers && v.First != 0 && v.First < p.span.From
+	})
 
 	for again := true; again; {
 		for _, c := range counters {

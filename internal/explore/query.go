@@ -18,7 +18,7 @@ import (
 	"github.com/questlog/questlog/person"
 )
 
-// A Query says which days and players are asked about. Its zero value is everyone, in the latest 30 days.
+// A Query says which days and players are asked about. Its zero value is the latest UsualDays.
 type Query struct {
 	// To is the first moment left out.
 	From, To time.Time
@@ -26,13 +26,19 @@ type Query struct {
 	By string
 	// Only has the values that each of some fields may have.
 	Only map[string][]string
-	// New leaves out those who first played before From.
-	New bool
+	// Players is NewPlayers or AllPlayers. If it is empty, a funnel is of the first and a metric of the second.
+	Players string
 
 	// Steps, if there are any, are a funnel that is not in the config. Within, unless 0, is how long a player has to get through one.
 	Steps  []metric.Step
 	Within time.Duration
 }
+
+// NewPlayers leaves out those who first played before a query's days, and AllPlayers does not.
+const (
+	NewPlayers = "new"
+	AllPlayers = "all"
+)
 
 // Parameters are those that ParseQuery takes.
 var Parameters = []string{"from", "to", "by", "only", "players", "step", "within"}
@@ -75,7 +81,7 @@ func (q *Query) set(name, value string) (err error) {
 	case "only":
 		err = q.addOnly(value)
 	case "players":
-		if q.New = strings.EqualFold(value, "new"); !q.New && !strings.EqualFold(value, "all") {
+		if q.Players = strings.ToLower(value); q.Players != NewPlayers && q.Players != AllPlayers {
 			err = mistake("players is %.40q: write new or all", value)
 		}
 	case "step":

@@ -40,6 +40,7 @@ func (s *Service) Retention(ctx context.Context, q Query) (*Retention, error) {
 	if err != nil {
 		return nil, err
 	}
+	e.takeCohorts()
 	c := &returning{exploration: e, span: e.span}
 	if err := e.count(ctx, c); err != nil {
 		return nil, err
