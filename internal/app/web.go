@@ -8,7 +8,7 @@ import (
 
 // Web serves the site.
 func Web(p *Process) error {
-	site := web.New(p.Log, p.Store, p.Revisions, p.Reports(), p.Logger)
+	site := web.New(p.Log, p.Store, p.Revisions, p.Reports(), p.Explorer(), p.Logger)
 	if p.Server != nil && slices.Contains(p.Router.Patterns(), "POST /v1/proposals") {
 		site.Learner = p.Server.URL
 	}

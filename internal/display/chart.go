@@ -1,5 +1,7 @@
 package display
 
+import "github.com/questlog/questlog/abtest"
+
 // Chart is what the site hands to Chart.js. It is drawn on a canvas, where text can only be text.
 type Chart struct {
 	Kind ChartKind `json:"kind"`
@@ -17,6 +19,8 @@ type Chart struct {
 	Points  bool `json:"points,omitempty"`
 	Percent bool `json:"percent,omitempty"`
 	Time    bool `json:"time,omitempty"`
+	// Days says that each time stands for a whole day.
+	Days bool `json:"days,omitempty"`
 	// Zero keeps zero in view on a line chart.
 	Zero bool `json:"zero,omitempty"`
 	// Low makes a chart of columns less tall, for one that shares a panel.
@@ -57,6 +61,8 @@ type Series struct {
 	// Low and High bound a band around a line.
 	Low  []float64 `json:"low,omitempty"`
 	High []float64 `json:"high,omitempty"`
+	// Bands does the same for a line on which some points have none.
+	Bands []*abtest.Interval `json:"bands,omitempty"`
 }
 
 // Swatches is how many colours the site has for series.

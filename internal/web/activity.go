@@ -1,168 +1,139 @@
 package web
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"math"
 	"slices"
 	"time"
 
 	"github.com/questlog/questlog/internal/display"
+	"github.com/questlog/questlog/internal/explore"
 )
 
-const daysDrawn = 30
-
-// playedDays leaves out the days that a wrong clock has put in the future.
-const playedDays = `FROM player_days
-    WHERE day <= toDate(now('UTC')) AND player NOT IN (SELECT player FROM left_out)`
-
-var daysQuery = newQuery(`
-SELECT toString(day) AS Day, count() AS Players, countIf(day = first) AS New, countIf(day = last) AS "Not seen since",
-    sum(sessions) AS Sessions, avg(playtime_minutes) AS "Minutes a player"
-FROM (
-    SELECT *, min(day) OVER (PARTITION BY player) AS first, max(day) OVER (PARTITION BY player) AS last
-    ` + playedDays + `
-)
-GROUP BY Day
-ORDER BY Day DESC
-LIMIT ` + fmt.Sprint(daysDrawn))
-
-type weekRow struct {
-	Day      string  `ch:"Day"`
-	Players  uint64  `ch:"Players"`
-	New      uint64  `ch:"New"`
-	Last     uint64  `ch:"Not seen since"`
-	Sessions uint64  `ch:"Sessions"`
-	Minutes  float64 `ch:"Minutes a player"`
-}
-
-// cohortsQuery groups players by an expression of their first day. A player counts towards a day once it is over.
-func cohortsQuery(cohort string) query {
-	return newQuery(`
-SELECT toString(` + cohort + `) AS Cohort, count() AS Players,
-    avgOrNullIf(has(days, first + 1), first + 1 <= over) AS "Day 1",
-    avgOrNullIf(has(days, first + 3), first + 3 <= over) AS "Day 3",
-    avgOrNullIf(has(days, first + 7), first + 7 <= over) AS "Day 7",
-    avgOrNullIf(has(days, first + 14), first + 14 <= over) AS "Day 14",
-    avgOrNullIf(has(days, first + 30), first + 30 <= over) AS "Day 30"
-FROM (
-    SELECT min(day) AS first, groupArray(day) AS days, least(max(max(day)) OVER (), toDate32(now('UTC')) - 1) AS over
-    ` + playedDays + `
-    GROUP BY player
-)
-GROUP BY Cohort
-ORDER BY Cohort DESC
-LIMIT 45`)
-}
-
-type cohortRow struct {
-	Cohort  string   `ch:"Cohort"`
-	Players uint64   `ch:"Players"`
-	Day1    *float64 `ch:"Day 1"`
-	Day3    *float64 `ch:"Day 3"`
-	Day7    *float64 `ch:"Day 7"`
-	Day14   *float64 `ch:"Day 14"`
-	Day30   *float64 `ch:"Day 30"`
-}
-
-// activity returns the panels about who plays, or none if nobody has.
+// activity returns the panels about who plays and what they spend, or none if nobody has played.
 func (s *Site) activity(ctx context.Context) []*panel {
 	p := &panel{ID: "activity", Title: "Players and sessions", Width: half}
 	if err := s.awaitFacts(ctx); expected(err) {
 		p.Empty, p.Width = "The stored events are being counted. If this stays, check that ingest is running.", ""
 		return []*panel{p}
 	}
-	days, at, err := fetchKept[weekRow](ctx, s, daysQuery)
+	o, at, err := kept(ctx, s.results, "overview", func() (*explore.Overview, error) { return s.explorer.Overview(ctx) })
 	if err != nil {
-		return []*panel{s.fail(ctx, p, err), s.retention(ctx)}
+		p.Width = ""
+		return []*panel{s.fail(ctx, p, err)}
 	}
-	if len(days) == 0 {
+	if len(o.Days) == 0 {
 		return nil
 	}
 	p.Note = "By day, staff left out. Counted at " + at.UTC().Format(time.TimeOnly) + "."
-	p.Table = display.NewTable(daysQuery.String()).With(display.Words, "Day").With(display.Figures, "Players", "New", "Not seen since", "Sessions", "Minutes a player")
-	for _, d := range days {
-		p.Table.Row(display.Text(d.Day), display.Whole(d.Players), display.Whole(d.New), display.Whole(d.Last), display.Whole(d.Sessions), display.Figure(&d.Minutes, display.Number))
+	if time.Since(o.DataUntil) > time.Hour {
+		p.Note = "By day, staff left out. The data end at about " + o.DataUntil.Format("15:04 on 2 Jan 2006") + "."
 	}
-	calendar := calendarOf(days)
-	p.Charts = activityCharts(calendar)
-	return []*panel{{ID: "playing", Tiles: activityTiles(calendar, at)}, p, s.retention(ctx)}
-}
-
-// calendarOf returns a row for each of the days up to the latest, which comes first, whether or not anyone played.
-func calendarOf(days []weekRow) []weekRow {
-	latest, _ := time.Parse(time.DateOnly, days[0].Day) // ClickHouse wrote it
-	calendar := make([]weekRow, daysDrawn)
-	for back := range calendar {
-		calendar[back].Day = latest.AddDate(0, 0, -back).Format(time.DateOnly)
-		if i := slices.IndexFunc(days, func(d weekRow) bool { return d.Day == calendar[back].Day }); i >= 0 {
-			calendar[back] = days[i]
+	p.Links = []anchor{{"Explore", link("explore", "metric", "sessions")}}
+	p.Table = inputs("sessions", "started_at", o.From, o.To).With(display.Words, "Day").With(display.Figures, "Players", "New", "Not seen since", "Sessions", "Minutes a player")
+	for _, d := range slices.Backward(o.Days) {
+		if d.Players > 0 {
+			p.Table.Row(display.Text(d.Day), display.Whole(d.Players), display.Whole(d.New), display.Whole(d.Last), display.Figure(d.Sessions.Total, display.Number), display.Figure(d.Minutes.Value, display.Number))
 		}
 	}
-	return calendar
+	p.Charts = activityCharts(drawnDays(o))
+
+	cohorts := cohortsPanel(o.Cohorts, cmp.Or(o.CohortsFrom, o.FirstWeek), o.To)
+	if cohorts.Width = half; !o.CohortsFrom.IsZero() {
+		cohorts.Note += " These began on " + o.CohortsFrom.Format("2 Jan 2006") + " or later."
+		cohorts.Links = []anchor{{"All cohorts", link("explore", "show", showRetention, "from", o.FirstWeek.Format(time.DateOnly))}}
+	}
+	return append([]*panel{{ID: "playing", Tiles: activityTiles(o, at)}, p, cohorts}, revenuePanels(o, at)...)
 }
 
-func activityTiles(calendar []weekRow, now time.Time) []tile {
-	latest, when, upTo := calendar[0], "today", "Up to today"
-	if latest.Day != now.UTC().Format(time.DateOnly) {
-		when, upTo = "on "+latest.Day, "Up to "+latest.Day
+// drawnDays leaves out the first days, as far as nobody played on them.
+func drawnDays(o *explore.Overview) []explore.ActiveDay {
+	const fewest = 14
+	days := o.Days
+	for len(days) > fewest && days[0].Players == 0 {
+		days = days[1:]
 	}
+	return days
+}
+
+// lastDay words the last of the days, as "today" or "on 2027-01-08".
+func lastDay(o *explore.Overview, now time.Time) (on, upTo string) {
+	if day := o.Days[len(o.Days)-1].Day; day != now.UTC().Format(time.DateOnly) {
+		return "on " + day, "Up to " + day
+	}
+	return "today", "Up to today"
+}
+
+func activityTiles(o *explore.Overview, now time.Time) []tile {
+	when, upTo := lastDay(o, now)
+	latest, before := o.Days[len(o.Days)-1], o.Days[len(o.Days)-2]
 	within := func(days int) tile {
-		var players, newcomers uint64
-		for _, d := range calendar[:days] {
+		var players, newcomers int
+		for _, d := range o.Days[len(o.Days)-days:] {
 			players, newcomers = players+d.Last, newcomers+d.New
 		}
 		return tile{Label: fmt.Sprintf("Players in %d days", days), Value: display.Commas(players), Detail: upTo + "; " + display.Commas(newcomers) + " new"}
 	}
 	return []tile{
-		{Label: "Players " + when, Value: display.Commas(latest.Players), Detail: display.Commas(calendar[1].Players) + " the day before"},
-		within(7), within(daysDrawn),
-		{Label: "Sessions " + when, Value: display.Commas(latest.Sessions), Detail: display.Number(latest.Minutes) + " min a player"},
+		{Label: "Players " + when, Value: display.Commas(latest.Players), Detail: display.Commas(before.Players) + " the day before"},
+		within(7), within(explore.UsualDays),
+		{Label: "Sessions " + when, Value: display.Number(*latest.Sessions.Total), Detail: display.Figure(latest.Minutes.Value, display.Number).Text + " min a player"},
 	}
 }
 
-func activityCharts(calendar []weekRow) []*display.Chart {
-	const fewestDrawn = 14
-	for len(calendar) > fewestDrawn && calendar[len(calendar)-1].Players == 0 {
-		calendar = calendar[:len(calendar)-1]
-	}
+func activityCharts(days []explore.ActiveDay) []*display.Chart {
 	players := &display.Chart{Kind: display.ColumnBars, Piled: true, Low: true, Up: "Players", About: "Returning and new players on each day", Series: []display.Series{
 		{Name: "Returning", Swatch: display.Swatch(1)}, {Name: "New", Swatch: display.Swatch(2)},
 	}}
-	sessions := &display.Chart{Kind: display.ColumnBars, Low: true, Up: "Sessions", About: "Sessions on each day", Series: []display.Series{{Name: "Sessions", Swatch: display.Swatch(1)}}}
-	for _, d := range slices.Backward(calendar) {
-		day, _ := time.Parse(time.DateOnly, d.Day) // calendarOf wrote it
-		players.Labels = append(players.Labels, day.Format("2 Jan"))
+	for _, d := range days {
+		players.Labels = append(players.Labels, dayOf(d.Day).Format("2 Jan"))
 		players.Series[0].Y = append(players.Series[0].Y, new(float64(d.Players-d.New)))
 		players.Series[1].Y = append(players.Series[1].Y, new(float64(d.New)))
-		sessions.Series[0].Y = append(sessions.Series[0].Y, new(float64(d.Sessions)))
 	}
-	sessions.Labels = players.Labels
-	return []*display.Chart{players, sessions}
+	return []*display.Chart{players, dayColumns(days, "Sessions", func(d explore.ActiveDay) *float64 { return d.Sessions.Total })}
 }
 
-func (s *Site) retention(ctx context.Context) *panel {
-	p := &panel{ID: "retention", Title: "Retention by cohort", Width: half, Note: "Of the players who began then, the share who played so many days later."}
-	for _, view := range []struct{ id, title, cohort string }{{"retention-by-day", "By day", "first"}, {"retention-by-week", "By week", "toMonday(first)"}} {
-		q := cohortsQuery(view.cohort)
-		cohorts, _, err := fetchKept[cohortRow](ctx, s, q)
-		if err != nil {
-			return s.fail(ctx, p, err)
-		}
-		t := display.NewTable(q.String()).With(display.Words, "Cohort").With(display.Figures, "Players", "Day 1", "Day 3", "Day 7", "Day 14", "Day 30")
-		for _, c := range cohorts {
-			t.Row(display.Text(c.Cohort), display.Whole(c.Players), shaded(c.Day1), shaded(c.Day3), shaded(c.Day7), shaded(c.Day14), shaded(c.Day30))
-		}
-		p.Views = append(p.Views, &panel{ID: view.id, Title: view.title, Table: t})
-	}
-	return p
-}
-
-// shaded darkens with the root of the share, as most retention is low.
-func shaded(share *float64) display.Cell {
-	c := display.Figure(share, display.WholePercent)
-	if share != nil {
-		c.Shade = int(math.Ceil(5 * math.Sqrt(*share)))
+func dayColumns(days []explore.ActiveDay, name string, value func(explore.ActiveDay) *float64) *display.Chart {
+	c := &display.Chart{Kind: display.ColumnBars, Low: true, Up: name, About: name + " on each day", Series: []display.Series{{Name: name, Swatch: display.Swatch(1)}}}
+	for _, d := range days {
+		c.Labels, c.Series[0].Y = append(c.Labels, dayOf(d.Day).Format("2 Jan")), append(c.Series[0].Y, value(d))
 	}
 	return c
+}
+
+// revenuePanels returns none unless the game has a revenue metric.
+func revenuePanels(o *explore.Overview, now time.Time) []*panel {
+	p := &panel{ID: "revenue", Title: "Revenue"}
+	for _, note := range o.Notes {
+		p.Points = append(p.Points, display.Point{Tone: display.Doubt, Text: note})
+	}
+	if o.Revenue == nil && p.Points == nil {
+		return nil
+	} else if o.Revenue == nil {
+		return []*panel{p}
+	}
+	when, _ := lastDay(o, now)
+	all, latest, before := o.Revenue.All, o.Days[len(o.Days)-1].Revenue, o.Days[len(o.Days)-2].Revenue
+	in := " in " + display.Plural(int(o.To.Sub(o.Revenue.From).Hours())/24, "day")
+	p.Note, p.Links = "The metric "+o.Revenue.Metric+" by day, staff left out.", []anchor{{"Explore", link("explore", "metric", o.Revenue.Metric)}}
+	p.Table = eventInputs(o.Scope, o.To, o.Revenue.Definition).With(display.Words, "Day").With(display.Figures, "Revenue", "Payers", "For each active player")
+	activeDays := 0
+	for _, d := range slices.Backward(o.Days) {
+		if f := d.Revenue; f.Players+f.Nonzero > 0 {
+			p.Table.Row(display.Text(d.Day), display.Figure(f.Total, amount), display.Whole(f.Nonzero), display.Figure(f.Value, display.Number))
+			activeDays += f.Players
+		}
+	}
+	days := drawnDays(o)
+	p.Charts = []*display.Chart{
+		dayColumns(days, "Revenue", func(d explore.ActiveDay) *float64 { return d.Revenue.Total }),
+		dayColumns(days, "For each player", func(d explore.ActiveDay) *float64 { return d.Revenue.Value }),
+	}
+	return []*panel{{ID: "paying", Tiles: []tile{
+		{Label: "Revenue " + when, Value: display.Figure(latest.Total, amount).Text, Detail: display.Figure(before.Total, amount).Text + " the day before"},
+		{Label: "Revenue" + in, Value: amount(*all.Total), Detail: amount(*all.Total/float64(max(all.Nonzero, 1))) + " for each payer"},
+		{Label: "Payers" + in, Value: display.Commas(all.Nonzero), Detail: display.Figure(display.Ratio(all.Nonzero, all.Players), display.Percent).Text + " of players"},
+		{Label: "For each active player", Value: display.Figure(all.Value, amount).Text, Detail: display.Number(*all.Total/float64(max(activeDays, 1))) + " for each day that they play"},
+	}}, p}
 }

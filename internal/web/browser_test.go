@@ -32,6 +32,7 @@ func TestInABrowser(t *testing.T) {
 	b.run("an empty site", emptySite)
 	b.run("hostile text", hostileText)
 	b.run("a game", aGame)
+	b.run("exploring", exploring)
 	b.run("The Intercept", theIntercept)
 	b.run("a story in the making", storyInTheMaking)
 	b.run("live-ops", liveOps)
@@ -202,7 +203,7 @@ func (b *browser) submit(values map[string]string) {
 	b.t.Helper()
 	data, _ := json.Marshal(values)
 	b.do(chromedp.Navigate(evaluate[string](b, `(() => {
-		const form = document.querySelector(".controls form");
+		const form = document.querySelector(".controls form, .question");
 		for (const [name, value] of Object.entries(`+string(data)+`)) Object.assign(form.elements[name], { value, checked: true });
 		return location.origin + location.pathname + "?" + new URLSearchParams(new FormData(form));
 	})()`)))

@@ -148,13 +148,6 @@ func reportFields(id string, chosen url.Values, r *report.Report) (fields, optio
 	if len(r.Fields) > 0 || chosen.Has("by") {
 		fields = append(fields, picker("by", "Slice by", chosen.Get("by"), "Nothing", r.Fields))
 	}
-	date := func(name, label string) field {
-		f := field{Name: name, Label: label, Value: chosen.Get(name), Type: "date"}
-		if _, err := time.Parse(time.DateOnly, f.Value); err != nil && f.Value != "" {
-			f.Type = "text" // a date input would drop it
-		}
-		return f
-	}
 	paired, _ := strconv.ParseBool(chosen.Get("paired"))
 	tick := field{Name: "paired", Label: "Paired (crossover)", Type: "checkbox"}
 	if paired {
@@ -163,7 +156,7 @@ func reportFields(id string, chosen url.Values, r *report.Report) (fields, optio
 	return fields, []field{
 		picker("control", "Control", chosen.Get("control"), "As configured", r.Variants),
 		picker("primary", "Primary metric", chosen.Get("primary"), "As configured", r.MetricOrder),
-		date("from", "Events from"), date("to", "Events before"), tick,
+		dateField("from", "Events from", chosen.Get("from")), dateField("to", "Events before", chosen.Get("to")), tick,
 	}
 }
 

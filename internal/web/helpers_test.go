@@ -25,7 +25,7 @@ import (
 	"github.com/questlog/questlog/internal/web"
 )
 
-var pages = []string{"/", "/experiments", "/quests", "/player", "/story", "/board"}
+var pages = []string{"/", "/explore", "/experiments", "/quests", "/player", "/story", "/board"}
 
 func get(t *testing.T, r *apptest.Running, path string) string {
 	t.Helper()

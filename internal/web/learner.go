@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/questlog/questlog/api/adminapi"
@@ -46,7 +47,8 @@ func (s *Site) dialLearner(r *http.Request) (learner, error) {
 // player returns what the learner holds of a player, which is nothing if it has not met them.
 func (l learner) player(ctx context.Context, id string) (adminapi.Player, error) {
 	var view adminapi.Player
-	err := l.Call(ctx, http.MethodGet, "/v1/players/"+url.PathEscape(id), nil, &view)
+	segment := strings.ReplaceAll(url.PathEscape(id), ".", "%2E") // or the id .. would be a step up the path
+	err := l.Call(ctx, http.MethodGet, "/v1/players/"+segment, nil, &view)
 	if refused, ok := errors.AsType[*client.Error](err); ok && refused.Status == http.StatusNotFound {
 		return adminapi.Player{Player: id}, nil
 	}

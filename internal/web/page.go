@@ -155,6 +155,7 @@ type panel struct {
 	Play      *play
 	Map       *drawnMap
 	Table     *display.Table
+	Question  *question
 	Editor    *editor
 	Actions   []action
 	Revisions []pastRevision
@@ -162,6 +163,8 @@ type panel struct {
 	// Views are alternatives, of which the visitor picks one by its title.
 	Views []*panel
 
+	// Unfolded keeps the table in view under a chart.
+	Unfolded bool
 	// InFile is set on a page that may be read with no scripts, and so must start with nothing hidden.
 	InFile bool
 	// Download is the address of Table's CSV, on a page that has a server.
@@ -172,7 +175,9 @@ type panel struct {
 func (p *panel) FileName() string { return p.ID + ".csv" }
 
 // Folded reports whether the table repeats what the panel already shows, and so starts out closed.
-func (p *panel) Folded() bool { return p.Charts != nil || p.Boards != nil || p.Map != nil }
+func (p *panel) Folded() bool {
+	return !p.Unfolded && (p.Charts != nil || p.Boards != nil || p.Map != nil)
+}
 
 // tile is one headline figure.
 type tile struct {

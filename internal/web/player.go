@@ -47,9 +47,11 @@ ORDER BY Time DESC, offset DESC, Id
 LIMIT 100`
 
 	playersSQL = `
-SELECT DISTINCT player AS Player
-FROM people
-WHERE startsWith(player, {start:String})
+SELECT DISTINCT Player
+FROM (
+    SELECT player AS Player FROM people WHERE startsWith(player, {start:String})
+    UNION ALL SELECT id FROM alias_facts WHERE startsWith(id, {start:String}) AND {start:String} != ''
+)
 ORDER BY Player
 LIMIT 25`
 )
@@ -179,6 +181,14 @@ func (s *Site) findPlayers(ctx context.Context, start string) *panel {
 	}
 	q := newQuery(playersSQL, "start", start)
 	players, err := fetch[playerRow](ctx, s.store, q)
+	var ids []string
+	var people map[string][]string
+	for _, row := range players {
+		ids = append(ids, row.Player)
+	}
+	if ids != nil {
+		people, err = facts.People(ctx, s.store, ids)
+	}
 	switch {
 	case err != nil:
 		return s.fail(ctx, p, err)
@@ -188,8 +198,12 @@ func (s *Site) findPlayers(ctx context.Context, start string) *panel {
 		p.Note, p.Empty = "", "Nor does any id start with it. Letter case counts: try fewer characters above."
 	default:
 		p.Table = display.NewTable(q.String()).With(display.Words, "Player")
-		for _, row := range players {
-			p.Table.Row(display.Player(row.Player))
+		for _, id := range ids {
+			cell := display.Player(id)
+			if account := people[id][0]; account != id {
+				cell.Detail = "A guest of " + account
+			}
+			p.Table.Row(cell)
 		}
 	}
 	return p

@@ -2,6 +2,7 @@ package web_test
 
 import (
 	"encoding/json"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -47,5 +48,14 @@ func (g game) player(b *browser) {
 	}
 	b.open(g.site.URL + "/player?id=vet")
 	b.shows("#players", "veteran")
+	b.open(g.site.URL + "/player?id=guest-")
+	b.shows("#players td", "guest-7A guest of kim")
 	b.checkSQL(g.site)
+
+	for _, id := range []string{"..", ".", "../a//b/"} {
+		apptest.Post[api.Board](g.learner, "/v1/proposals", `{"player":`+quoted(id)+"}")
+		g.ingest.Settle()
+		b.open(g.site.URL + "/player?id=" + url.QueryEscape(id))
+		b.shows("#summary dt, #summary .value", "Boards | 1")
+	}
 }

@@ -32,7 +32,7 @@ const styleSheet = "site.css"
 var (
 	baseScripts = []string{"chart.min.js", "charts.js", "site.js"}
 	sections    = []anchor{
-		{"Overview", "./"}, {"Experiments", "experiments"}, {"Quests", "quests"}, {"Player", "player"}, {"Story", "story"}, {"Job board", "board"},
+		{"Overview", "./"}, {"Explore", "explore"}, {"Experiments", "experiments"}, {"Quests", "quests"}, {"Player", "player"}, {"Story", "story"}, {"Job board", "board"},
 		{"Config", "config"}, {"History", "history"},
 	}
 )

@@ -21,6 +21,7 @@ import (
 	"github.com/questlog/questlog/internal/app/httpapi"
 	"github.com/questlog/questlog/internal/config"
 	"github.com/questlog/questlog/internal/display"
+	"github.com/questlog/questlog/internal/explore"
 	"github.com/questlog/questlog/internal/facts"
 	"github.com/questlog/questlog/internal/report"
 	"github.com/questlog/questlog/internal/revisions"
@@ -48,14 +49,15 @@ type Site struct {
 	config    *config.Live
 	logger    *zap.Logger
 	reports   *report.Service
+	explorer  *explore.Service
 	results   *cache
 	// moving makes the job board's moves take turns, so that each sees the one before.
 	moving sync.Mutex
 }
 
 // New returns a site that does nothing until it is asked.
-func New(log *pipeline.Log, store *pipeline.Store, r *revisions.Service, reports *report.Service, logger *zap.Logger) *Site {
-	return &Site{log: log, store: store, revisions: r, config: r.Live, logger: logger, reports: reports, results: &cache{erasures: func() int { return log.Notices().Finished }}}
+func New(log *pipeline.Log, store *pipeline.Store, r *revisions.Service, reports *report.Service, explorer *explore.Service, logger *zap.Logger) *Site {
+	return &Site{log: log, store: store, revisions: r, config: r.Live, logger: logger, reports: reports, explorer: explorer, results: &cache{erasures: func() int { return log.Notices().Finished }}}
 }
 
 // Register adds the site's routes. Pages sit side by
@@ -63,6 +65,7 @@ func New(log *pipeline.Log, store *pipeline.Store, r *revisions.Service, reports
 func (s *Site) Register(router *httpapi.Router) {
 	for pattern, build := range map[string]func(*http.Request) *page{
 		"GET /{$}":         s.overview,
+		"GET /explore":     s.explore,
 		"GET /experiments": s.forEditors(s.experiments, linkTo("New experiment", link("edit", "item", config.Experiments))),
 		"GET /experiment":  s.forEditors(s.experiment, addControls),
 		"GET /quests":      s.forEditors(s.quests, linkTo("Edit quests", "config#quests")),

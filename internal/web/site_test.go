@@ -19,6 +19,7 @@ import (
 	"github.com/questlog/questlog/internal/app/apptest"
 	"github.com/questlog/questlog/internal/app/httpapi"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
+	"github.com/questlog/questlog/person"
 )
 
 const twoDirectors = `
@@ -30,6 +31,7 @@ func emptySite(b *browser) {
 	t := b.t
 	r := apptest.Start(t, "")
 	for path, advice := range map[string]string{
+		"/explore": "No event has arrived yet", "/explore?show=retention": "No event has arrived yet", "/explore?show=funnel": "Pick two or more steps",
 		"/experiment": "No experiment yet", "/quests": "No board has been shown yet", "/player": "No player has sent an event yet",
 		"/player?id=nobody": "No player has this id", "/story": "No story yet", "/board": "There are no quests to show",
 	} {
@@ -93,6 +95,7 @@ func hostileText(b *browser) {
 	var s script
 	for i, variant := range []string{named("variant"), "a", named("variant"), "a"} {
 		player := named(fmt.Sprint("player", i))
+		s.add(player, events.SessionStart, events.Draft{Context: person.Context{"=1+1;<img src=x>'": person.TextValue(named("platform"))}})
 		s.add(player, events.Assignment, events.Draft{Experiment: named("experiment"), Variant: variant})
 		s.offer(player, events.Offer{ID: named("quest"), Type: named("type")}, events.QuestAccept)
 		s.add(player, events.Metric, events.Draft{Name: named("metric"), Value: json.RawMessage(fmt.Sprint(-i))})
@@ -109,6 +112,8 @@ func hostileText(b *browser) {
 	expected := map[string][]string{
 		"/": {"experiment", "player", "reject"}, experimentPage: {"experiment", "variant", "metric", "question", "feedback", "type", "player0"},
 		"/quests?type=" + url.QueryEscape(named("type")): {"quest", "title", "type"}, "/player": {"player0"}, playerPage: {"player0", "variant", "title", "type"}, "/board": {"variant"}, "/story": nil,
+		"/explore?" + url.Values{"metric": {named("metric")}, "by": {"=1+1;<img src=x>'"}}.Encode():               {"metric", "platform"},
+		"/explore?" + url.Values{"step": {"session_start", named("event")}, "by": {"=1+1;<img src=x>'"}}.Encode(): {"event", "platform"},
 	}
 	t.Run("CSV", func(t *testing.T) {
 		// A spreadsheet may cut cells at any of these, whatever the quotes say.

@@ -81,6 +81,7 @@ var Routes = map[string]Role{
 	"GET /{$}":              people,
 	"GET /static/{name}":    people,
 	"POST /sign-out":        people,
+	"GET /explore":          readers,
 	"GET /experiments":      readers,
 	"GET /experiments/{id}": readers,
 	"GET /experiment":       readers,

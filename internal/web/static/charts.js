@@ -35,7 +35,7 @@ const drawCharts = (() => {
     const every = Math.ceil((series.x ?? []).length / 12);
     const line = {
       label: clip(series.name, 32), data: along(series.y), borderColor: colour, backgroundColor: colour, borderWidth: 2,
-      borderDash: dashes[series.swatch - 1], pointStyle: markers[series.swatch - 1], pointRadius: (at) => (at.dataIndex % every ? 0 : 3), series,
+      borderDash: dashes[series.swatch - 1], pointStyle: markers[series.swatch - 1], pointRadius: ({ dataIndex: i }) => (i % every && (series.y[i - 1] ?? series.y[i + 1] ?? null) !== null ? 0 : 3), series,
     };
     if (!series.low) return [line];
     const edge = { band: true, borderWidth: 0, pointRadius: 0, pointHoverRadius: 0, order: 1 };
@@ -109,6 +109,7 @@ const drawCharts = (() => {
     const lying = isStack || spec.kind === "rows";
     const places = (spec.marks ?? []).map((mark) => mark.x);
     const all = spec.series ?? [];
+    for (const series of all.filter((series) => series.bands)) [series.low, series.high] = [0, 1].map((end) => series.bands.map((band) => band?.[end] ?? null));
     const write = spec.points ? (share) => percent(share).replace("%", " pts") : spec.percent ? percent : plain;
     const title = (text) => ({ display: Boolean(text), text: clip(text ?? "", 70) });
     const whole = all.every((series) => (series.y ?? []).every(Number.isInteger));
@@ -131,13 +132,13 @@ const drawCharts = (() => {
       const days = (Math.max(...xs) - Math.min(...xs)) / 864e5;
       Object.assign(categories, { type: "linear", min: Math.min(...xs), max: Math.max(...xs), bounds: "data" });
       categories.ticks.precision = 0;
-      if (spec.time) categories.ticks.callback = (at) => (days > 3 ? day(at) : dayAndTime(at));
-      if (spec.time && days > 3) categories.afterBuildTicks = (axis) => (axis.ticks = midnights(axis, Math.ceil(days / 10)));
+      if (spec.time) categories.ticks.callback = (at) => (days > 3 || spec.days ? day(at) : dayAndTime(at));
+      if (spec.time && (days > 3 || spec.days)) categories.afterBuildTicks = (axis) => (axis.ticks = midnights(axis, Math.ceil(days / 10) || 1));
     }
 
     const label = ({ dataset: { series }, dataIndex: i }) =>
-      ` ${clip(series.name, 40)}: ${write(series.y[i])}` + (series.low ? ` (${write(series.low[i])} to ${write(series.high[i])})` : "");
-    const heading = ([first]) => first && (spec.time ? dayAndTime(first.parsed.x) : clip(isLine ? `${spec.across} ${first.parsed.x}` : first.label, 60));
+      ` ${clip(series.name, 40)}: ${write(series.y[i])}` + (Number.isFinite(series.low?.[i]) ? ` (${write(series.low[i])} to ${write(series.high[i])})` : "");
+    const heading = ([first]) => first && (spec.time ? (spec.days ? day : dayAndTime)(first.parsed.x) : clip(isLine ? `${spec.across} ${first.parsed.x}` : first.label, 60));
     return {
       type: isLine ? "line" : "bar",
       data: { labels: spec.labels ?? undefined, datasets: isLine ? all.flatMap(lineSets) : all.map((series) => barSet(series, spec)) },
