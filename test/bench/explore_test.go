@@ -1,0 +1,121 @@
+package bench
+
+import (
+	"bytes"
+	"fmt"
+	"net/url"
+	"slices"
+	"testing"
+
+	"github.com/questlog/questlog/internal/config"
+	"github.com/questlog/questlog/internal/explore"
+	"github.com/questlog/questlog/internal/facts"
+)
+
+const exploreConfig = `
+metrics:
+  revenue: {event: purchase, field: price, where: event.store != "test", once_per: receipt}
+  large: {event: purchase, field: price, percentile: 95}
+funnels: {shop: [session_start, quest_accept, {event: quest_submit, where: event.quest != "kill-01"}, {event: purchase, where: event.price > 18}]}`
+
+// withContext is withShop, with a context on each session_start.
+func withContext(players int) func(n int, line []byte) []byte {
+	shop := withShop(players)
+	return func(n int, line []byte) []byte {
+		if before, after, starts := bytes.Cut(line, []byte(`"session_start"`)); starts {
+			number := n % players
+			return fmt.Appendf(nil, `%s"session_start","context":{"platform":%q,"version":"1.%d","city":"city-%d"}%s`,
+				before, []string{"ios", "android", "pc"}[number%3], n/players/200, number*number%2003, after)
+		}
+		return shop(n, line)
+	}
+}
+
+// explore returns the CPU time of each of Explore's kinds of query on January 2026, by name. Each is the first that its service is asked.
+func (d *database) explore(players int) map[string]float64 {
+	c, err := config.Parse([]byte(exploreConfig), "bench.yaml")
+	d.must(err)
+	times := map[string]float64{}
+	for name, asked := range map[string][2]string{
+		"playtime": {"playtime_minutes", ""}, "revenue": {"revenue", "by=platform"}, "percentile": {"large", "by=version&only=platform=ios&only=platform=pc&only=platform=android"},
+		"cities": {"revenue", "by=city"}, "retention": {"", "by=platform"}, "funnel": {"shop", "by=platform"},
+	} {
+		parameters, _ := url.ParseQuery(asked[1] + "&from=2026-01-01&to=2026-02-01")
+		q, err := explore.ParseQuery(parameters)
+		d.must(err)
+		times[name] = d.cpu(3, func() {
+			s, counted := explore.NewService(d.store, func() *config.Config { return c }), 0
+			switch name {
+			case "retention":
+				r, err := s.Retention(d.Context(), q)
+				d.must(err)
+				counted = r.All.Players
+			case "funnel":
+				f, err := s.Funnel(d.Context(), asked[0], q)
+				d.must(err)
+				counted = f.All.Steps[0].Players
+			default:
+				m, err := s.Metric(d.Context(), asked[0], q)
+				d.must(err)
+				counted = m.All.Players
+			}
+			if counted > players || counted < players/2 {
+				d.Fatalf("%s counts %d players of %d", name, counted, players)
+			}
+		})
+	}
+	return times
+}
+
+// reportRatios reports each of some times over its peer's, and the highest of those.
+func reportRatios(b *testing.B, unit string, times map[string]float64, peer func(name string) float64) {
+	var ratios []float64
+	for name, time := range times {
+		ratios = append(ratios, time/peer(name))
+		b.ReportMetric(time/peer(name), name+"-"+unit)
+	}
+	b.ReportMetric(slices.Max(ratios), "worst-"+unit)
+}
+
+// BenchmarkExplore times its queries on 10 million events of players with 500 each.
+func BenchmarkExplore(b *testing.B) {
+	count := Scaled(10_000_000)
+	for b.Loop() {
+		d, players := newDatabase(b), count/500
+		d.insert(telemetry(count, players, withContext(players)))
+		d.reduce()
+		d.merge(append([]string{"event_log"}, facts.Tables...)...)
+		peer := d.cpu(3, d.query(scan))
+		b.ReportMetric(peer, "scan-cpu-s")
+		reportRatios(b, "x-scan", d.explore(players), func(string) float64 { return peer })
+	}
+}
+
+// BenchmarkOtherDays times them before and after other days come to hold 10 times more: five earlier
+// months of other players, whose ids lie among the month's own, and five later months of the same ones.
+func BenchmarkOtherDays(b *testing.B) {
+	const each = 200
+	players := Scaled(5000)
+	for b.Loop() {
+		d := newDatabase(b)
+		add := func(month, id string) {
+			rewrite := withContext(players)
+			d.insert(telemetry(players*each, players, func(n int, line []byte) []byte {
+				line = bytes.Replace(rewrite(n, line), []byte(`"time":"2026-01`), []byte(`"time":"`+month), 1)
+				return bytes.Replace(line, []byte(`","session":"`), []byte(id+`","session":"`+month), 1)
+			}))
+		}
+		timed := func() map[string]float64 {
+			d.reduce()
+			d.merge(append([]string{"event_log"}, facts.Tables...)...)
+			return d.explore(players)
+		}
+		add("2026-01", "")
+		alone := timed()
+		for month := 4; month <= 8; month++ {
+			add(fmt.Sprint("2025-0", month), fmt.Sprint("-", month))
+			add(fmt.Sprint("2026-0", month), "")
+		}
+		reportRatios(b, "x-alone", timed(), func(name string) float64 { return alone[name] })
+	}
+}
