@@ -122,12 +122,12 @@ funnels:
 		status                int
 		says                  string
 	}{
-		{"revenu", "", "", 404, "the nearest are revenue,"},
+		{"revenuq", "", "", 404, "the nearest are revenue,"},
 		{"Gold_Spent", "", "", 404, "the nearest are gold_spent,"},
 		{"retention_day_0", "", "", 404, "the nearest are retention_day_1,"},
 		{"broken", "", "", 422, "The SQL of metric broken failed"},
 		{"saved", "", "", 422, `the story "ferry" is neither`},
-		{"sessions", "", "by=platfrom", 400, "the nearest are platform"},
+		{"sessions", "", "by=platfxrm", 400, "the nearest are platform"},
 		{"sessions", "", "only=os=ios", 400, `has the field "os"`},
 		{"sessions", "", "only=ios", 400, "as in platform=ios"},
 		{"sessions", "", "only=platform!=ios", 400, "as in platform=ios"},
@@ -137,7 +137,7 @@ funnels:
 		{"sessions", "", "players=old", 400, "write new or all"},
 		{"sessions", "", "platform=ios", 400, `there is no parameter "platform"`},
 		{"sessions", "", "within=1d", 400, "are for a funnel"},
-		{"", "onbording", "", 404, "the nearest are onboarding"},
+		{"", "onbxarding", "", 404, "the nearest are onboarding"},
 		{"", "x", "step=session_start&step=purchas", 400, `step 2: no event has the type "purchas": the nearest are purchase`},
 		{"", "x", "step=session_start", 400, "from 2 to 50 steps"},
 		{"", "x", "step=a&step=b where level = 1", 400, "step 2: where: "},

@@ -98,7 +98,7 @@ funnels: {onboarding: [session_start, {event: level, where: event.n == 1}, {even
 		b.t.Errorf("the funnel was kept as %+v", kept)
 	}
 
-	b.openFailing(r.URL+"/explore?metric=revenu&by=platform", "the nearest are revenue")
+	b.openFailing(r.URL+"/explore?metric=revenuq&by=platform", "the nearest are revenue")
 	b.shows("[name=by] [selected]", "platform")
-	b.openFailing(r.URL+"/explore?step=session_start&step=levle", "the nearest are level")
+	b.openFailing(r.URL+"/explore?step=session_start&step=levxl", "the nearest are level")
 }
