@@ -82,9 +82,10 @@ func (s *Store) nextLayout(ctx context.Context, met server) (*layout, error) {
 // firstLayout shards an empty database, if the server is in a cluster. Several processes may do so at once.
 // It leaves a database that has rows to Reshard.
 func (s *Store) firstLayout(ctx context.Context, met server, begun *layout) error {
-	l, err := begun, error(nil)
+	l := begun
 	if !begun.sharded() {
-		if made, err := s.existing(atHome(ctx), "event_log"); len(made) > 0 || err != nil {
+		made, err := s.existing(atHome(ctx), "event_log")
+		if len(made) > 0 || err != nil {
 			return err
 		}
 		if l, err = s.nextLayout(ctx, met); l == nil {

@@ -11,7 +11,7 @@ jobs:
   archive:
     strategy:
       matrix:
-        runner: [ubuntu-24.04, ubuntu-24.04-arm, macos-15]
+        runner: [ubuntu-24.04, ubuntu-24.04-arm, macos-15, macos-15-intel]
     runs-on: ${{ matrix.runner }}
     timeout-minutes: 30
     steps:
@@ -29,8 +29,30 @@ jobs:
           name: ${{ matrix.runner }}
           path: dist/
 
+  windows:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-go@v5
+        with: {go-version-file: go.mod}
+      - run: GOOS=windows GOARCH=amd64 deploy/release.sh "$GITHUB_REF_NAME"
+      - uses: actions/upload-artifact@v4
+        with: {name: windows, path: dist/}
+
+  try-windows:
+    needs: windows
+    runs-on: windows-2025
+    steps:
+      - uses: actions/download-artifact@v4
+        with: {name: windows}
+      - shell: bash
+        run: |
+          unzip -q ./*.zip && cd questlog-*/examples
+          ../questlog.exe check anchorhead.yaml
+          ../questlog.exe simulate --players 50 --population favourite
+
   draft:
-    needs: archive
+    needs: [archive, try-windows]
     runs-on: ubuntu-latest
     permissions:
       contents: write

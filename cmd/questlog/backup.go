@@ -4,11 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"time"
-
-	"github.com/google/renameio/v2"
 
 	"github.com/questlog/questlog/internal/embedded"
 )
@@ -27,15 +26,8 @@ func (b *backupCommand) Run(ctx context.Context, c *cli) error {
 		return embedded.Backup(ctx, c.Data, os.Stdout, c.Logger())
 	}
 	// An earlier backup of that name stays until this one is whole.
-	file, err := renameio.NewPendingFile(b.File, renameio.WithTempDir(filepath.Dir(b.File)), renameio.WithStaticPermissions(0o600))
+	err := embedded.WriteWhole(b.File, filepath.Dir(b.File), func(file io.Writer) error { return embedded.Backup(ctx, c.Data, file, c.Logger()) })
 	if err != nil {
-		return err
-	}
-	defer file.Cleanup() //nolint:errcheck // the backup's own error says more
-	if err := embedded.Backup(ctx, c.Data, file, c.Logger()); err != nil {
-		return err
-	}
-	if err := file.CloseAtomicallyReplace(); err != nil {
 		return err
 	}
 	fmt.Printf("Backed up %s to %s.\n", c.Data, b.File)

@@ -129,10 +129,10 @@ type yamlBuilder struct{ paths []string }
 func (b *yamlBuilder) node(value gjson.Result, path string, depth int) *yaml.Node {
 	b.paths = append(b.paths, path)
 	node := &yaml.Node{Kind: yaml.ScalarNode, Value: value.Raw, Line: len(b.paths)}
-	switch {
-	case value.Type == gjson.String:
+	switch value.Type {
+	case gjson.String:
 		node.Tag, node.Value = "!!str", value.Str
-	case value.Type == gjson.JSON:
+	case gjson.JSON:
 		if node.Kind, node.Value = yaml.SequenceNode, ""; value.IsObject() {
 			node.Kind = yaml.MappingNode
 		}

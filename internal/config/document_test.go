@@ -98,7 +98,7 @@ func TestARefusedItemNamesItsField(t *testing.T) {
 		{"experiments/x", `{"variants":[{"name":"a"},{"name":"a"}]}`, "variants.1.name"},
 		{"experiments/x", `{"overrides":{"qa":"c"},` + two + `}`, "overrides"},
 		{"experiments/x", `{"rollout":"5%",` + two + `}`, "rollout"},
-		{"experiments/x", `{"trafic":1,` + two + `}`, "trafic"},
+		{"experiments/x", `{"traffik":1,` + two + `}`, "traffik"},
 		{"flags/f", `{"value":1,"rules":[{"value":2},{"when":"(","value":3}]}`, "rules.1.when"},
 		{"flags/f", `{"value":1,"rules":[{"value":"2"}]}`, "value"},
 		{"metrics/m", `{"event":"buy","where":"1 +"}`, "where"},

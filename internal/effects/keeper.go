@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/cespare/xxhash/v2"
-	"github.com/google/renameio/v2"
+	"github.com/google/renameio/v2/maybe"
 	"go.uber.org/zap"
 
 	"github.com/questlog/questlog/api/adminapi"
@@ -184,7 +184,7 @@ func (k *Keeper) look(ctx context.Context, file string, hurried bool) error {
 	k.latest.Store(next)
 	data, err := json.Marshal(next)
 	if err == nil {
-		err = renameio.WriteFile(file, data, 0o600)
+		err = maybe.WriteFile(file, data, 0o600)
 	}
 	if err != nil {
 		return fmt.Errorf("save them for the next start: %w", err)

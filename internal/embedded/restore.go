@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/klauspost/compress/flate"
 	"github.com/klauspost/compress/gzip"
@@ -60,7 +59,7 @@ func Restore(ctx context.Context, dir string, from io.Reader, logger *zap.Logger
 			return manifest, errors.Join(err, left)
 		}
 	}
-	syscall.Sync()
+	syncDisks()
 	return manifest, errors.Join(err, os.Remove(marker))
 }
 
@@ -80,7 +79,7 @@ func (f *Folder) extract(ctx context.Context, archive *tar.Reader) error {
 	defer root.Close()
 	for ctx.Err() == nil {
 		header, err := archive.Next()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return err

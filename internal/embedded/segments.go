@@ -5,13 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/google/renameio/v2"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
@@ -142,24 +142,10 @@ func (r removal) apply(batch *kmsg.RecordBatch) error {
 	return nil
 }
 
-// replaceFile gives a file, which only its owner can then read, all of data or none, even across a power cut.
-// The copy is made in the folder work.
+// replaceFile is WriteWhole of some bytes.
 func replaceFile(path string, data []byte, work string) error {
-	pending, err := renameio.NewPendingFile(path, renameio.WithTempDir(work), renameio.WithStaticPermissions(0o600))
-	if err != nil {
+	return WriteWhole(path, work, func(w io.Writer) error {
+		_, err := w.Write(data)
 		return err
-	}
-	defer pending.Cleanup() //nolint:errcheck // the write's own error says more
-	if _, err := pending.Write(data); err != nil {
-		return err
-	}
-	if err := pending.CloseAtomicallyReplace(); err != nil {
-		return err
-	}
-	dir, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	return dir.Sync()
+	})
 }

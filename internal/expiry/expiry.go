@@ -67,10 +67,9 @@ type entry struct {
 	Answers int `json:"answers,omitempty"`
 }
 
-const (
-	entryKind    events.Type = "questlog.expiry"
-	entryVersion             = 1
-)
+const entryKind events.Type = "questlog.expiry"
+
+const entryVersion = 1
 
 func (s *Service) post(ctx context.Context, e entry) error {
 	e.Version = entryVersion

@@ -2,7 +2,7 @@ package privacy
 
 import (
 	"encoding/json"
-	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -69,7 +69,7 @@ func TestWhatAMentionShows(t *testing.T) {
 		for _, m := range f.mentions(text) {
 			got = append(got, m.ruling())
 		}
-		if fmt.Sprint(got) != fmt.Sprint(want) {
+		if !slices.Equal(got, want) {
 			t.Errorf("%s: got %v, want %v", text, got, want)
 		}
 	}

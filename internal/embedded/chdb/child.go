@@ -1,33 +1,20 @@
+//go:build unix
+
 package chdb
 
 import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"os/signal"
 	"path/filepath"
-	"sync/atomic"
 	"syscall"
 
 	"github.com/ebitengine/purego"
 	"github.com/gofrs/flock"
 	"golang.org/x/sys/unix"
 )
-
-// The parent runs its own executable with childCommand. A byte on standard input asks
-// the child to stop, and the end of that input means that the parent has died. The
-// child reports on standard output, a line at a time.
-const (
-	childCommand    = "embedded-clickhouse"
-	portReport      = "port "
-	refusedReport   = "refused %d\n"
-	exitWriteFailed = 74 // EX_IOERR
-
-	secretVariable = "QUESTLOG_ENGINE_SECRET"
-	secretHeader   = "X-Questlog-Engine"
-)
-
-var canRun atomic.Bool
 
 // RunIfAsked runs the engine and exits, if Start began this process, and otherwise returns at once.
 // It cannot be an init function: Go holds back calls from the library's threads until main has begun.
@@ -120,4 +107,19 @@ func followParent() (*os.File, error) {
 		}
 	}()
 	return running, errors.Join(err, unix.Dup2(int(null.Fd()), 0))
+}
+
+// detach keeps Ctrl-C from the child, which is stopped last.
+func detach(child *exec.Cmd) { child.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} }
+
+func whilePaused(child *os.Process, do func() error) error {
+	if err := child.Signal(syscall.SIGSTOP); err != nil {
+		return err
+	}
+	defer child.Signal(syscall.SIGCONT) //nolint:errcheck // it fails only if the engine has ended
+	var status syscall.WaitStatus
+	if _, err := syscall.Wait4(child.Pid, &status, syscall.WUNTRACED, nil); err != nil || !status.Stopped() {
+		return errors.Join(errors.New("the embedded ClickHouse is restarting: try again"), err)
+	}
+	return do()
 }

@@ -19,6 +19,7 @@ import (
 	"os"
 	"os/exec"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -48,6 +49,21 @@ const (
 	Analyst User = "analyst"
 )
 
+// The parent runs its own executable with childCommand. A byte on standard input asks
+// the child to stop, and the end of that input means that the parent has died. The
+// child reports on standard output, a line at a time.
+const (
+	childCommand    = "embedded-clickhouse"
+	portReport      = "port "
+	refusedReport   = "refused %d\n"
+	exitWriteFailed = 74 // EX_IOERR
+
+	secretVariable = "QUESTLOG_ENGINE_SECRET"
+	secretHeader   = "X-Questlog-Engine"
+)
+
+var canRun atomic.Bool
+
 // Engine is one run of ClickHouse on a folder.
 type Engine struct {
 	process  *os.Process
@@ -76,7 +92,7 @@ func Start(ctx context.Context, options Options) (*Engine, error) {
 	e := &Engine{database: options.Database, secret: rand.Text(), ended: make(chan struct{})}
 	child := exec.Command(self, childCommand, options.Library, options.Dir, options.Database)
 	child.Env = append(os.Environ(), secretVariable+"="+e.secret)
-	child.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // Ctrl-C is for us, and we stop it last
+	detach(child)
 	complaint := new(firstBytes)
 	child.Stderr = complaint
 	if e.lifeline, err = child.StdinPipe(); err != nil {
@@ -162,17 +178,7 @@ func (e *Engine) Cause() error {
 }
 
 // Paused calls do while every thread of the engine is stopped, so that none of its files changes.
-func (e *Engine) Paused(do func() error) error {
-	if err := e.process.Signal(syscall.SIGSTOP); err != nil {
-		return err
-	}
-	defer e.process.Signal(syscall.SIGCONT) //nolint:errcheck // it fails only if the engine has ended
-	var status syscall.WaitStatus
-	if _, err := syscall.Wait4(e.process.Pid, &status, syscall.WUNTRACED, nil); err != nil || !status.Stopped() {
-		return errors.Join(errors.New("the embedded ClickHouse is restarting: try again"), err)
-	}
-	return do()
-}
+func (e *Engine) Paused(do func() error) error { return whilePaused(e.process, do) }
 
 // stopPatience is how long the engine may take to stop. Killing it loses nothing that it acknowledged.
 const stopPatience = 3 * time.Second

@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"text/template"
 
-	"github.com/google/renameio/v2"
+	"github.com/google/renameio/v2/maybe"
 )
 
 //go:embed settings.xml
@@ -50,7 +50,7 @@ func prepareFolder(options Options) error {
 	if _, err := os.Stat(theirs); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	return renameio.WriteFile(theirs, []byte("<clickhouse/>\n"), 0o600)
+	return maybe.WriteFile(theirs, []byte("<clickhouse/>\n"), 0o600)
 }
 
 func ensureFile(path string, content []byte) error {
@@ -60,7 +60,7 @@ func ensureFile(path string, content []byte) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	return renameio.WriteFile(path, content, 0o600)
+	return maybe.WriteFile(path, content, 0o600)
 }
 
 // removeUnfinished deletes what earlier releases could leave: results on their way to a client, and definitions

@@ -68,7 +68,7 @@ func Library(ctx context.Context, logger *zap.Logger) (string, error) {
 	if cacheErr != nil {
 		return "", fmt.Errorf("no folder to keep the embedded ClickHouse in (%w): set CHDB_LIB_PATH to a copy of %s", cacheErr, libraryName)
 	}
-	return fetch(ctx, cache, logger)
+	return Fetch(ctx, runtime.GOOS+"/"+runtime.GOARCH, cache, logger)
 }
 
 func isFile(path string) bool {
@@ -76,8 +76,8 @@ func isFile(path string) bool {
 	return err == nil && info.Mode().IsRegular()
 }
 
-func fetch(ctx context.Context, cache string, logger *zap.Logger) (string, error) {
-	platform := runtime.GOOS + "/" + runtime.GOARCH
+// Fetch puts the library of a platform, such as darwin/arm64, in a folder unless it is there, and returns its path.
+func Fetch(ctx context.Context, platform, cache string, logger *zap.Logger) (string, error) {
 	dist, ok := distributions[platform]
 	if !ok {
 		return "", fmt.Errorf("the embedded ClickHouse is not built for %s: set QUESTLOG_KAFKA and QUESTLOG_CLICKHOUSE to use servers", platform)

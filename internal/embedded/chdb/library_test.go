@@ -11,7 +11,7 @@ import (
 
 func TestWithoutNpmTheErrorSaysWhatToInstall(t *testing.T) {
 	t.Setenv("PATH", t.TempDir())
-	if _, err := fetch(t.Context(), t.TempDir(), zap.NewNop()); err == nil || !strings.Contains(err.Error(), "install npm") {
+	if _, err := Fetch(t.Context(), "linux/amd64", t.TempDir(), zap.NewNop()); err == nil || !strings.Contains(err.Error(), "install npm") {
 		t.Error(err)
 	}
 }
