@@ -108,6 +108,9 @@ func (s *Store) chooseCluster(ctx context.Context, database server) (string, err
 
 // findShards asks the server where a cluster's nodes are. One that is down is taken to have the DSN's port.
 func (s *Store) findShards(ctx context.Context, cluster string) (shards []*shard, err error) {
+	if cluster == "" {
+		return nil, nil
+	}
 	var nodes []struct {
 		Shard  uint32 `ch:"shard_num"`
 		Weight uint32 `ch:"shard_weight"`
