@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
@@ -11,6 +12,7 @@ import (
 	"github.com/apache/arrow/go/v15/arrow/array"
 	"github.com/apache/arrow/go/v15/arrow/memory"
 	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/facts/history"
@@ -18,8 +20,35 @@ import (
 	"github.com/questlog/questlog/pipeline"
 )
 
-// reduce does a batch of jobs, which all start at a checkpoint or all at the beginning.
-func (p *pass) reduce(ctx context.Context, jobs []*job) error {
+// reduce does some batches of jobs. Those of one all start at a checkpoint, or all at the beginning.
+func (p *pass) reduce(ctx context.Context, batches ...[]*job) error {
+	var taken atomic.Int64
+	group, ctx := errgroup.WithContext(ctx)
+	for range min(workers, len(batches)) {
+		group.Go(func() error {
+			out, unwritten := newWriter(p.Version, p.all), 0
+			for n := taken.Add(1); n <= int64(len(batches)); n = taken.Add(1) {
+				if err := p.fold(ctx, out, batches[n-1]); err != nil {
+					return err
+				}
+				for _, j := range batches[n-1] {
+					unwritten += j.events
+				}
+				if unwritten >= writeEvents {
+					if err := out.store(ctx, p.store); err != nil {
+						return err
+					}
+					unwritten = 0
+				}
+			}
+			return out.store(ctx, p.store)
+		})
+	}
+	return group.Wait()
+}
+
+// fold gives a writer the rows of one batch.
+func (p *pass) fold(ctx context.Context, out *writer, jobs []*job) error {
 	if jobs[0].start.Number > 0 {
 		if err := p.readCheckpoints(ctx, jobs); err != nil {
 			return fmt.Errorf("read the checkpoints: %w", err)
@@ -31,7 +60,6 @@ func (p *pass) reduce(ctx context.Context, jobs []*job) error {
 		return fmt.Errorf("read stored events: %w", err)
 	}
 
-	out := newWriter(p.Version, p.all)
 	var again []*job
 	for i, j := range jobs {
 		if err := out.fold(j, read[i]); err != nil {
@@ -40,12 +68,9 @@ func (p *pass) reduce(ctx context.Context, jobs []*job) error {
 			again = append(again, j)
 		}
 	}
-	if err := out.store(ctx, p.store); err != nil {
-		return err
-	}
 	// Their whole histories may be long.
 	for listed := range slices.Chunk(again, 16) {
-		if err := p.reduce(ctx, listed); err != nil {
+		if err := p.fold(ctx, out, listed); err != nil {
 			return err
 		}
 	}

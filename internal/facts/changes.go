@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
@@ -64,8 +65,14 @@ func changesSQL(events string) string {
 		LIMIT ` + fmt.Sprint(stepPlayers)
 }
 
-// changesAfter returns the changes of the next step to the people of the pass's shards, and its last player unless no step follows.
-func (p *pass) changesAfter(ctx context.Context, after string) (changes []change, last string, err error) {
+// step is some changes, and the last of their players unless no step follows.
+type step struct {
+	changes []change
+	last    string
+}
+
+// stepsAfter returns the next steps for the people of the pass's shards. There is at least one.
+func (p *pass) stepsAfter(ctx context.Context, after string) (steps []step, err error) {
 	own := fmt.Sprintf("xxHash64(player) %% %d IN (%s)", p.all.start.Shards, strings.Trim(strings.Join(strings.Fields(fmt.Sprint(p.shards)), ", "), "[]"))
 	query := changesSQL(p.isNew() + " AND " + own)
 	if len(p.Done) == 0 && p.all.sealedBefore != 0 { // some may have no event left but sealed ones
@@ -76,28 +83,27 @@ func (p *pass) changesAfter(ctx context.Context, after string) (changes []change
 				GROUP BY player ORDER BY player LIMIT ` + fmt.Sprint(stepPlayers) + `))
 			GROUP BY player ORDER BY player LIMIT ` + fmt.Sprint(stepPlayers)
 	}
-	changes, more, err := p.stepAfter(ctx, after, query)
-	if more {
-		last = changes[len(changes)-1].Player
+	changes, more, err := p.changesAfter(ctx, after, query)
+	for _, some := range split(changes, func(c change) float64 { return float64(c.Events) / stepEvents }) {
+		steps = append(steps, step{slices.Clip(some), some[len(some)-1].Player})
+	}
+	if len(steps) == 0 {
+		steps = []step{{}}
+	} else if !more {
+		steps[len(steps)-1].last = ""
 	}
 	if err != nil || after != "" || len(p.Done) == 0 || len(p.shards) == int(p.all.start.Shards) {
-		return changes, last, err
+		return steps, err
 	}
 	guests, err := p.changesOfGuests(ctx, own)
-	return append(changes, guests...), last, err
+	steps[0].changes = append(steps[0].changes, guests...)
+	return steps, err
 }
 
-// stepAfter runs a query of changes, and returns as many as one step takes and whether there may be more.
-func (p *pass) stepAfter(ctx context.Context, after, query string, args ...any) (changes []change, more bool, err error) {
+// changesAfter runs a query of changes, and also returns whether there may be more.
+func (p *pass) changesAfter(ctx context.Context, after, query string, args ...any) (changes []change, more bool, err error) {
 	if err = p.store.Select(ctx, &changes, query+" SETTINGS optimize_aggregation_in_order = 1", append(args, clickhouse.Named("after", after))...); err != nil {
 		return nil, false, fmt.Errorf("find the new events: %w", err)
-	}
-	var total uint64
-	for i, c := range changes {
-		if total >= stepEvents {
-			return changes[:i], true, nil
-		}
-		total += c.Events
 	}
 	return changes, len(changes) == stepPlayers, nil
 }

@@ -125,7 +125,7 @@ func (p *pass) catchUpWith(ctx context.Context, paid *payment, hash uint64) erro
 		return err
 	}
 	since := &pass{Reducer: p.Reducer, progress: progress{Done: paid.pass.Target, Target: p.Target}}
-	changes, _, err := since.stepAfter(ctx, "", changesSQL(since.isNew()+" AND player IN {ids:Array(String)}"), clickhouse.Named("ids", people[paid.player]))
+	changes, _, err := since.changesAfter(ctx, "", changesSQL(since.isNew()+" AND player IN {ids:Array(String)}"), clickhouse.Named("ids", people[paid.player]))
 	if err != nil {
 		return err
 	}

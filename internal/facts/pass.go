@@ -7,7 +7,6 @@ import (
 
 	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/cespare/xxhash/v2"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/questlog/questlog/pipeline"
 )
@@ -16,8 +15,10 @@ const (
 	// A pass records its progress after each step, which takes at most this many players and events.
 	stepPlayers = 50_000
 	stepEvents  = 1_000_000
-	// A batch is read, folded and written as one. It bounds the memory, unless one person has more events to fold.
-	batchEvents = 50_000
+	// A batch is read and folded as one. It bounds the memory, unless one person has more events to fold.
+	batchEvents = 125_000
+	// The rows of at least writeEvents go in one insert, if there are that many. Small ones would cost more to merge than to make.
+	writeEvents = 400_000
 	// listBytes keeps a list of ids within ClickHouse's default limit of 128 KiB on a parameter.
 	listBytes = 100_000
 	// workers is how many batches are under way, so that one is folded while ClickHouse serves another.
@@ -48,11 +49,13 @@ func (p *pass) run(ctx context.Context, stored []int64) error {
 	if err != nil {
 		return err
 	}
-	for {
-		changes, last, err := p.changesAfter(ctx, after)
-		if err == nil {
-			err = p.apply(ctx, changes)
+	for steps := []step(nil); ; steps = steps[1:] {
+		if len(steps) == 0 {
+			if steps, err = p.stepsAfter(ctx, after); err != nil {
+				return err
+			}
 		}
+		last, err := steps[0].last, p.apply(ctx, steps[0].changes)
 		if err == nil && last == "" {
 			err = p.settleDebts(ctx)
 		}
@@ -120,12 +123,7 @@ func (p *pass) apply(ctx context.Context, changes []change) error {
 			resumed = append(resumed, j)
 		}
 	}
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(workers)
-	for _, batch := range slices.Concat(batches(whole), batches(resumed)) {
-		group.Go(func() error { return p.reduce(ctx, batch) })
-	}
-	return group.Wait()
+	return p.reduce(ctx, slices.Concat(batches(whole), batches(resumed))...)
 }
 
 func batches(jobs []*job) [][]*job {

@@ -65,7 +65,7 @@ func (r *Reducer) Seal(ctx context.Context, before time.Time, keep metric.Needs)
 	changed := bound > all.sealedBefore
 	for after, more := "", true; more; {
 		var changes []change
-		if changes, more, err = p.stepAfter(ctx, after, changesSQL(sealed)); err != nil {
+		if changes, more, err = p.changesAfter(ctx, after, changesSQL(sealed)); err != nil {
 			return "", err
 		}
 		var jobs []*job

@@ -20,6 +20,8 @@ const (
 	insertEvery = 250 * time.Millisecond
 	// catchUpWait is how long an insert waits to fill up while the log has more to read.
 	catchUpWait = 2 * time.Second
+	// One that has busyBytes waits as long, unless nothing comes for insertEvery. Larger parts are merged fewer times.
+	busyBytes = 2 << 20
 	// drainTimeout is how long an insert in flight may take once the claim has ended.
 	drainTimeout = 5 * time.Second
 )
@@ -79,10 +81,10 @@ func (s *Service) load(ctx context.Context, claim *pipeline.Claim) error {
 // gather groups chunks into inserts until ctx ends.
 func gather(ctx context.Context, in <-chan *chunk, out chan<- []*chunk) {
 	var (
-		batch      []*chunk
-		size       int
-		behind     = map[int]bool{}
-		last, open time.Time
+		batch              []*chunk
+		size               int
+		behind             = map[int]bool{}
+		last, open, latest time.Time
 	)
 	timer := time.NewTimer(0)
 	defer timer.Stop()
@@ -91,6 +93,8 @@ func gather(ctx context.Context, in <-chan *chunk, out chan<- []*chunk) {
 		due := later(last.Add(insertEvery), open.Add(5*time.Millisecond))
 		if len(behind) > 0 {
 			due = open.Add(catchUpWait)
+		} else if size >= busyBytes {
+			due = open.Add(min(latest.Sub(open)+insertEvery, catchUpWait))
 		}
 		receive, send, wake := in, out, timer.C
 		switch wait := time.Until(due); {
@@ -107,7 +111,7 @@ func gather(ctx context.Context, in <-chan *chunk, out chan<- []*chunk) {
 			if len(batch) == 0 {
 				open = time.Now()
 			}
-			batch, size = append(batch, c), size+c.bytes
+			batch, size, latest = append(batch, c), size+c.bytes, time.Now()
 			if behind[c.partition] = true; !c.behind {
 				delete(behind, c.partition)
 			}
