@@ -3,6 +3,7 @@ package bench
 import (
 	"errors"
 	"fmt"
+	"iter"
 	"os"
 	"runtime"
 	"runtime/metrics"
@@ -11,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/app"
 	"github.com/questlog/questlog/internal/app/apptest"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
@@ -20,7 +22,7 @@ import (
 
 func TestMain(m *testing.M) { embeddedtest.Main(m) }
 
-func fill(b *testing.B, log *pipeline.Log, events, players int) {
+func fill(b *testing.B, log *pipeline.Log, telemetry iter.Seq2[string, []byte]) {
 	var entries []pipeline.Entry
 	flush := func() {
 		if err := log.Append(b.Context(), entries...); err != nil {
@@ -28,8 +30,15 @@ func fill(b *testing.B, log *pipeline.Log, events, players int) {
 		}
 		entries = nil
 	}
-	for player, data := range Telemetry(events, players) {
-		if entries = append(entries, pipeline.Valid(player, data)); len(entries) == 4000 {
+	for player, data := range telemetry {
+		if events.ClaimedType(data) == events.Alias {
+			var alias events.Event
+			if err := alias.Decode(data, time.Now()); err != nil {
+				b.Fatal(err)
+			}
+			entries = append(entries, pipeline.GuestCopy(&alias, data))
+		}
+		if entries = append(entries, pipeline.Valid(player, data)); len(entries) >= 4000 {
 			flush()
 		}
 	}
@@ -131,7 +140,7 @@ func BenchmarkIngest(b *testing.B) {
 	b.Run(broker, func(b *testing.B) {
 		for b.Loop() {
 			stack := embeddedtest.Start(b)
-			fill(b, stack.Log, logged, 20_000)
+			fill(b, stack.Log, LiveTelemetry(logged, 20_000))
 			peer := embeddedtest.Connect(b, stack.Kafka, embeddedtest.ClickHouse(b)).Store
 			theirs, _ := measure(func() {
 				for statement := range strings.SplitSeq(fmt.Sprintf(kafkaEngine, stack.Kafka.Brokers[0], stack.Log.Events.Name), ";") {
@@ -160,7 +169,7 @@ func BenchmarkIngest(b *testing.B) {
 func BenchmarkConsumers(b *testing.B) {
 	for b.Loop() {
 		stack := embeddedtest.Start(b)
-		fill(b, stack.Log, logged, 20_000)
+		fill(b, stack.Log, LiveTelemetry(logged, 20_000))
 		ingest, _ := ingestAll(b, stack)
 		reducer, heap := measure(func() {
 			if err := errors.Join(facts.Reset(b.Context(), stack.Store), facts.Reduce(b.Context(), stack.Store)); err != nil {

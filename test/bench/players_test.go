@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/questlog/questlog/api"
 	"github.com/questlog/questlog/internal/app"
@@ -15,9 +14,8 @@ import (
 	"github.com/questlog/questlog/pipeline"
 )
 
-// BenchmarkAssignments asks for known players' assignments in 50 experiments and 200 flags, and calls a handler that does nothing.
-func BenchmarkAssignments(b *testing.B) {
-	const clients, calls, players = 64, 10_000, 2000
+// manyExperiments is a config with 50 experiments and 200 flags.
+func manyExperiments() string {
 	yaml := "experiments:\n"
 	for i := range 50 {
 		yaml += fmt.Sprintf("  - {id: x%d, when: context.level > 1, variants: [{name: a, params: {n: 1}}, {name: b, params: {n: 2}}]}\n", i)
@@ -30,7 +28,13 @@ func BenchmarkAssignments(b *testing.B) {
 		}
 		yaml += fmt.Sprintf("  flag_%d: {value: false, rules: %s}\n", i, rules)
 	}
-	r := apptest.StartOn(b, embeddedtest.Start(b), apptest.Config(b, yaml), app.Learner, func(p *app.Process) error {
+	return yaml
+}
+
+// BenchmarkAssignments asks for known players' assignments in 50 experiments and 200 flags, and calls a handler that does nothing.
+func BenchmarkAssignments(b *testing.B) {
+	const clients, calls, players = 64, 10_000, 2000
+	r := apptest.StartOn(b, embeddedtest.Start(b), apptest.Config(b, manyExperiments()), app.Learner, func(p *app.Process) error {
 		p.Router.Handle("POST /nothing", func(_ http.ResponseWriter, r *http.Request) error {
 			_, err := io.Copy(io.Discard, r.Body)
 			return err
@@ -73,9 +77,7 @@ func holdPlayers(b *testing.B, players int) {
 	var r *apptest.Running
 	start := func() {
 		r = apptest.StartOn(b, stack, cfg, app.StateIn(folder), app.Learner)
-		for !ready(r) || lag(b, stack.Log, pipeline.LearnerGroup) > 0 {
-			time.Sleep(5 * time.Millisecond)
-		}
+		awaitLearner(b, r)
 	}
 	logBoards(b, stack.Log, players)
 	seconds, heap := measure(start)
@@ -124,7 +126,7 @@ func coldOverWarm(b *testing.B, r *apptest.Running, players int) float64 {
 	for round := range 5 {
 		ask := func(id string) float64 {
 			_, p99 := drive(clients, calls, func(i int) {
-				post(b, r, "/v1/proposals", fmt.Appendf(nil, `{"player":"p%d","id":%q}`, (round*calls+i)*7919%players, id))
+				post(b, r, "/v1/proposals", fmt.Appendf(nil, `{"player":"p%d","id":%q}`, (round*calls+i)*scatter%players, id))
 			})
 			return p99
 		}

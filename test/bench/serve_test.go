@@ -113,7 +113,7 @@ func BenchmarkProposals(b *testing.B) {
 	cfg := apptest.Config(b, "quests: "+largeCatalog(b)+"\nstories: [anchorhead.yaml]\nexperiments: [{id: x, variants: [{name: a, director: cmab}, {name: b}]}]")
 	stack := embeddedtest.Start(b)
 	traces := storeTraces(b, stack, cfg.Stories)
-	learner := apptest.StartOn(b, stack, cfg, app.Learner)
+	learner := learnerOf(b, stack, cfg, players, players/10)
 	record := bytes.Repeat([]byte("x"), 450)
 	bare := apptest.StartOn(b, embeddedtest.Start(b), cfg, func(p *app.Process) error {
 		p.Router.Handle("POST /v1/proposals", func(w http.ResponseWriter, r *http.Request) error {
@@ -128,11 +128,9 @@ func BenchmarkProposals(b *testing.B) {
 		})
 		return nil
 	})
-	var asked atomic.Int64
 	ask := func(r *apptest.Running) (rate, p99 float64) {
 		return drive(clients, calls, func(i int) {
-			post(b, r, "/v1/proposals", fmt.Appendf(nil, `{"player":"p%d","id":"b%d","context":{"level":%d,"platform":%q}}`,
-				i%players, asked.Add(1), 1+i%40, []string{"phone", "pc", "console"}[i%3]))
+			askBoard(b, r, i*scatter%players)
 		})
 	}
 	compare := func(suffix string) {

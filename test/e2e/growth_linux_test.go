@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"net/http"
 	"os"
 	"strings"
@@ -41,18 +42,18 @@ func (g growth) report(name string, started time.Time, peakKB int64) {
 	g.ReportMetric(float64(peakKB)/1024, name+"-MB")
 }
 
-func (g growth) commands(events int) {
-	file, err := os.Create(g.dir + "/events.jsonl")
-	if err != nil {
-		g.Fatal(err)
-	}
+func writeEvents(tb testing.TB, path string, events iter.Seq2[string, []byte]) {
+	file, err := os.Create(path)
+	stopOn(tb, err)
 	out := bufio.NewWriter(file)
-	for _, data := range bench.Telemetry(events, 20_000) {
+	for _, data := range events {
 		_, _ = out.Write(append(data, '\n'))
 	}
-	if err := errors.Join(out.Flush(), file.Close()); err != nil {
-		g.Fatal(err)
-	}
+	stopOn(tb, errors.Join(out.Flush(), file.Close()))
+}
+
+func (g growth) commands(events int) {
+	writeEvents(g, g.dir+"/events.jsonl", bench.Telemetry(events, 20_000))
 	for _, args := range [][]string{{"import", "events.jsonl"}, {"report", bench.Experiment}, {"rebuild"}} {
 		cmd, started := command(g.dir, nil, "questlog", args...), time.Now()
 		var said strings.Builder
