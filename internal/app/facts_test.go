@@ -43,7 +43,7 @@ func TestReducersShareThePeopleAndCountInTheLag(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	if err := first.Facts.Rebuild(t.Context()); err != nil {
+	if err := first.Facts.Rebuild(t.Context(), nil); err != nil {
 		t.Fatal(err)
 	}
 	wantCount(t, first, "quest_offers", 3*(players-2))

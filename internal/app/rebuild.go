@@ -23,11 +23,8 @@ func (p *Process) Rebuild(ctx context.Context) (done learner.Rebuilt, err error)
 	if err != nil {
 		return done, fmt.Errorf("read the logged config: %w", err)
 	}
-	if done, err = learner.Rebuild(ctx, p.Log, p.Store, cfg); err != nil {
-		return done, fmt.Errorf("the rebuild stopped, and the old state stays in force: %w", err)
-	}
-	if err := cmp.Or(p.Facts, facts.New(p.Log, p.Store, p.Logger)).Rebuild(ctx); err != nil {
-		return done, fmt.Errorf("the players were rebuilt, but not yet the facts, which ingest will go on with: %w", err)
+	if done, err = learner.RebuildWithFacts(ctx, p.Log, p.Store, cfg, cmp.Or(p.Facts, facts.New(p.Log, p.Store, p.Logger))); err != nil {
+		return done, fmt.Errorf("the rebuild stopped, and the players' old state stays in force: %w", err)
 	}
 	if !erased {
 		return done, nil

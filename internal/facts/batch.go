@@ -111,7 +111,9 @@ func (p *pass) readEvents(ctx context.Context, jobs []*job) (read [][]history.Ev
 	}
 	if jobs[0].start.Number == 0 {
 		first = metric.Beginning
-		read, release, err = p.readStored(ctx, jobs, "")
+		if read, release, err = p.readStored(ctx, jobs, ""); err == nil && p.scanned != nil {
+			err = p.scanned(ctx, ids, read)
+		}
 	} else {
 		// The indexes can use the first bound, and the second is each player's own.
 		read, release, err = p.readStored(ctx, jobs, ` AND sent_time >= fromUnixTimestamp64Milli({earliest:Int64})

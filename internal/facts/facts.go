@@ -66,9 +66,14 @@ func storedEnds(ctx context.Context, store *pipeline.Store) ([]int64, error) {
 	return stored, nil
 }
 
+// Scanned takes the stored events of some ids, in any order and with any copies. It may be called for several lists at once.
+// The events are valid during the call, and must not be changed.
+type Scanned func(ctx context.Context, ids []string, stored [][]history.Event) error
+
 // Rebuild makes the facts afresh, and then deletes any rows that no stored event accounts for.
-func (r *Reducer) Rebuild(ctx context.Context) error {
-	if err := Reset(ctx, r.store); err != nil {
+// scanned, unless nil, is given each player who has a stored event, with all that they had at the start. It seldom gets one twice.
+func (r *Reducer) Rebuild(ctx context.Context, scanned Scanned) error {
+	if err := r.startAfresh(ctx, scanned); err != nil {
 		return err
 	}
 	// Someone else may start the facts afresh meanwhile, and only what every shard has replaced can go.
@@ -90,4 +95,38 @@ func (r *Reducer) Rebuild(ctx context.Context) error {
 		}
 	}
 	return noteRemovals(ctx, r.store)
+}
+
+// startAfresh begins a generation, and makes all of its first pass whatever other reducers do.
+func (r *Reducer) startAfresh(ctx context.Context, scanned Scanned) error {
+	resume, err := r.Postpone(ctx)
+	if err != nil {
+		return err
+	}
+	defer resume()
+	stored, err := r.stored(ctx)
+	if err != nil {
+		return err
+	}
+	ctx = r.store.Consistent(ctx, append([]string{"event_log", sealedTable}, Tables...)...)
+	// The pass reads all that is stored, even past ingest's offsets: scanned has no later pass to wait for.
+	ends, err := storedEnds(ctx, r.store)
+	if err != nil {
+		return err
+	}
+	if err := Reset(ctx, r.store); err != nil { // which also gives up the facts of a later release
+		return err
+	}
+	all, err := r.prepare(ctx, stored)
+	if err == nil {
+		err = all.restart(ctx, r.store, settings{all.start.Format, all.start.Shards, all.start.Passive}, ends)
+	}
+	if err != nil {
+		return err
+	}
+	p := &pass{Reducer: r, all: all, progress: all.of(0), scanned: scanned}
+	for shard := range int(all.start.Shards) {
+		p.shards = append(p.shards, shard)
+	}
+	return p.run(ctx, stored)
 }

@@ -34,6 +34,10 @@ type pass struct {
 	notices *pipeline.Notices
 	// debtor is nil if the pass may put nobody off.
 	debtor *debtor
+	// scanned is nil except in a rebuild.
+	scanned Scanned
+	// firstOfStep is the first player of the step that a generation's first pass is taking, and is otherwise empty.
+	firstOfStep string
 }
 
 // run goes on with the pass that is under way, or else makes one up to some offsets.
@@ -55,7 +59,11 @@ func (p *pass) run(ctx context.Context, stored []int64) error {
 				return err
 			}
 		}
+		if len(p.Done) == 0 && len(steps[0].changes) > 0 {
+			p.firstOfStep = steps[0].changes[0].Player
+		}
 		last, err := steps[0].last, p.apply(ctx, steps[0].changes)
+		p.firstOfStep = ""
 		if err == nil && last == "" {
 			err = p.settleDebts(ctx)
 		}

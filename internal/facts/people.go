@@ -90,7 +90,7 @@ func People(ctx context.Context, store *pipeline.Store, ids []string) (map[strin
 func resolve(ctx context.Context, store *pipeline.Store, ids []string, version uint64, notices *pipeline.Notices) (map[string][]string, error) {
 	claims, people := NewClaims(store), map[string][]string{}
 	claims.version = version
-	tiesOf := func(id string) (ties person.Ties, _ error) {
+	tiesOf := func(id string) (ties person.Ties, _ error) { //nolint:unparam // person.IDs takes a lookup that may fail
 		for _, c := range claims.Of(id) {
 			if !notices.TieErased(c.Alias) {
 				ties.Add(id, c.Alias)

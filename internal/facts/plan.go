@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/apache/arrow/go/v15/arrow"
 	"github.com/apache/arrow/go/v15/arrow/array"
 	"github.com/apache/arrow/go/v15/arrow/memory"
@@ -72,7 +73,12 @@ func (p *pass) plan(ctx context.Context, changes []change) (planned []*job, err 
 			j = &job{player: account, ids: people[c.Player], time: math.MaxInt64, sent: math.MaxInt64, erasedAt: p.erasedAt(people[c.Player]...)}
 			jobs[account] = j
 		}
-		j.events, j.time, j.sent = j.events+int(c.Events), min(j.time, c.Time), min(j.sent, c.Sent)
+		j.add(c)
+	}
+	if p.firstOfStep != "" {
+		if err := p.joinSteps(ctx, changes, jobs); err != nil {
+			return nil, fmt.Errorf("count the events of people's other ids: %w", err)
+		}
 	}
 	inOrder := slices.SortedFunc(maps.Values(jobs), func(a, b *job) int { return strings.Compare(a.player, b.player) })
 	for _, listed := range split(inOrder, func(j *job) float64 { return shareOfList(j.player) }) {
@@ -82,11 +88,48 @@ func (p *pass) plan(ctx context.Context, changes []change) (planned []*job, err 
 		}
 		for _, j := range listed {
 			if j.choose(found[j.player]) {
+				if p.scanned != nil { // another reducer may have been here first
+					j.restart()
+				}
 				planned = append(planned, j)
 			}
 		}
 	}
 	return planned, nil
+}
+
+// joinSteps makes a first pass fold a person once, in the step of their first id, and allow for the events that their others have.
+func (p *pass) joinSteps(ctx context.Context, changes []change, jobs map[string]*job) error {
+	jobOf := map[string]*job{}
+	for _, j := range jobs {
+		for _, id := range j.ids {
+			jobOf[id] = j
+		}
+	}
+	for _, c := range changes {
+		delete(jobOf, c.Player)
+	}
+	var folded []*job
+	for _, listed := range split(slices.Sorted(maps.Keys(jobOf)), func(id string) float64 { return shareOfList(id) }) {
+		others, _, err := p.changesAfter(ctx, "", changesSQL(p.isNew()+" AND player IN {ids:Array(String)}"), clickhouse.Named("ids", listed))
+		if err != nil {
+			return err
+		}
+		for _, c := range others {
+			j := jobOf[c.Player]
+			if j.add(c); c.Player < p.firstOfStep && p.owns(c.Player) {
+				folded = append(folded, j)
+			}
+		}
+	}
+	for _, j := range folded {
+		j.events = 0 // with which they are passed over, if their pages are current
+	}
+	return nil
+}
+
+func (j *job) add(c change) {
+	j.events, j.time, j.sent = j.events+int(c.Events), min(j.time, c.Time), min(j.sent, c.Sent)
 }
 
 // choose picks the job's first page, and reports whether there is anything to write.

@@ -57,7 +57,7 @@ type generation struct {
 	kept         keptFields
 }
 
-// Two rows are of no shard. One starts a generation: its Target has the offsets that events of a topic which has been replaced reach.
+// Two rows are of no shard. One starts a generation: its Target has offsets that stored events reach beyond ingest's, as those of a topic which has been replaced do.
 // The other's version changes when facts have been deleted.
 const (
 	startShard    = -1

@@ -145,3 +145,10 @@ func (w *world) same(what, got, want string) {
 		w.Errorf("%s has %d rows, want %d", what, len(a), len(b))
 	}
 }
+
+// skipIfShort leaves out a test of what the facts say. Those that remain are about how they are stored and read, which shards change.
+func skipIfShort(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it does not depend on how the facts are stored")
+	}
+}

@@ -14,6 +14,8 @@ import (
 
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/config"
+	"github.com/questlog/questlog/internal/facts"
+	"github.com/questlog/questlog/internal/facts/history"
 	"github.com/questlog/questlog/internal/learner/population"
 	"github.com/questlog/questlog/internal/learner/snapshot"
 	"github.com/questlog/questlog/internal/learner/state"
@@ -30,7 +32,30 @@ type Rebuilt struct {
 
 // Rebuild folds every player again from ClickHouse, in a temporary folder, and writes the result as the
 // snapshots of a new epoch, which running learners then load. If it is interrupted, the old state stays in force.
-func Rebuild(ctx context.Context, log *pipeline.Log, stored *pipeline.Store, cfg *config.Config) (done Rebuilt, err error) {
+func Rebuild(ctx context.Context, log *pipeline.Log, stored *pipeline.Store, cfg *config.Config) (Rebuilt, error) {
+	return rebuild(ctx, log, stored, cfg, (*filler).foldRanges)
+}
+
+// RebuildWithFacts is Rebuild, from the same scan as a reducer makes the facts afresh from.
+func RebuildWithFacts(ctx context.Context, log *pipeline.Log, stored *pipeline.Store, cfg *config.Config, reducer *facts.Reducer) (Rebuilt, error) {
+	return rebuild(ctx, log, stored, cfg, func(f *filler, ctx context.Context) error {
+		if err := reducer.Rebuild(ctx, f.foldScanned); err != nil {
+			return err
+		}
+		// Some may have had no event left to scan.
+		for player, err := range f.sealed(ctx, "true") {
+			if err == nil {
+				err = f.put(player)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func rebuild(ctx context.Context, log *pipeline.Log, stored *pipeline.Store, cfg *config.Config, fill fillPlayers) (done Rebuilt, err error) {
 	disk, err := store.OpenDisk("", zap.NewNop())
 	if err != nil {
 		return done, err
@@ -52,7 +77,7 @@ func Rebuild(ctx context.Context, log *pipeline.Log, stored *pipeline.Store, cfg
 	}
 	of := lineageOf(log.Notices())
 	of.Epoch = max(time.Now().UnixMilli(), of.Epoch+1)
-	if done, err = foldStored(ctx, log, stored, cfg, partitions, of); err != nil {
+	if done, err = foldStored(ctx, log, stored, cfg, partitions, of, fill); err != nil {
 		return done, err
 	}
 	model := population.New(log.Homes(), config.NewLive(cfg), zap.NewNop())
@@ -96,31 +121,24 @@ func storedUpTo(ctx context.Context, log *pipeline.Log) ([]int64, error) {
 
 // filler fills empty partitions, which nobody else uses yet.
 type filler struct {
+	refolder
 	log        *pipeline.Log
-	store      *pipeline.Store
-	config     *config.Config
-	notices    *pipeline.Notices
 	partitions map[int]*store.Partition
 	// events counts those folded, aliases aside.
 	events atomic.Int64
 }
 
+// fillPlayers gives a filler every id's state, but for its aliases.
+type fillPlayers func(*filler, context.Context) error
+
 // foldStored fills partitions from ClickHouse, and gives them a lineage once they are whole.
-func foldStored(ctx context.Context, log *pipeline.Log, stored *pipeline.Store, cfg *config.Config, partitions map[int]*store.Partition, of store.Lineage) (count Rebuilt, err error) {
+func foldStored(ctx context.Context, log *pipeline.Log, stored *pipeline.Store, cfg *config.Config, partitions map[int]*store.Partition, of store.Lineage, fill fillPlayers) (count Rebuilt, err error) {
 	resume, err := storedUpTo(ctx, log)
 	if err != nil {
 		return count, err
 	}
-	f := &filler{log: log, store: stored, config: cfg, notices: log.Notices(), partitions: partitions}
-	ranges, err := replay.Ranges(ctx, stored, runtime.GOMAXPROCS(0))
-	if err != nil {
-		return count, err
-	}
-	scans, scanning := errgroup.WithContext(ctx)
-	for _, players := range ranges {
-		scans.Go(func() error { return f.foldRange(scanning, players) })
-	}
-	if err := scans.Wait(); err != nil {
+	f := &filler{refolder: refolder{stored, cfg, log.Notices()}, log: log, partitions: partitions}
+	if err := fill(f, ctx); err != nil {
 		return count, err
 	}
 	if err := f.foldAliases(ctx); err != nil {
@@ -137,20 +155,43 @@ func foldStored(ctx context.Context, log *pipeline.Log, stored *pipeline.Store, 
 	return count, nil
 }
 
-// foldRange folds all but the aliases of a range of players.
-func (f *filler) foldRange(ctx context.Context, players replay.Range) error {
-	scan := replay.Scan{Range: players}
-	if len(f.partitions) < f.log.Homes() {
-		scan.Partitions = slices.Collect(maps.Keys(f.partitions))
+// foldRanges scans ranges of players side by side.
+func (f *filler) foldRanges(ctx context.Context) error {
+	ranges, err := replay.Ranges(ctx, f.store, runtime.GOMAXPROCS(0))
+	if err != nil {
+		return err
 	}
-	folded, err := refolder{f.store, f.config, f.notices}.each(ctx, scan, nil, func(player *sealedPlayer) error {
-		if p := f.partitions[f.log.Home(player.Identity.ID)]; p != nil {
-			return p.Put(player.Whole)
+	scans, ctx := errgroup.WithContext(ctx)
+	for _, players := range ranges {
+		scan := replay.Scan{Range: players}
+		if len(f.partitions) < f.log.Homes() {
+			scan.Partitions = slices.Collect(maps.Keys(f.partitions))
 		}
-		return nil
-	})
+		scans.Go(func() error {
+			folded, err := f.inRange(ctx, scan, nil, f.put)
+			f.events.Add(folded)
+			return err
+		})
+	}
+	return scans.Wait()
+}
+
+func (f *filler) foldScanned(ctx context.Context, ids []string, stored [][]history.Event) error {
+	folded, err := f.ofScanned(ctx, ids, stored, f.put)
 	f.events.Add(folded)
 	return err
+}
+
+// put stores a player, unless they are of another partition or have been stored already.
+func (f *filler) put(player *sealedPlayer) error {
+	p := f.partitions[f.log.Home(player.Identity.ID)]
+	if p == nil {
+		return nil
+	}
+	if known, err := p.IdentityOf(store.KeyOf(player.Identity.ID)); known != nil || err != nil {
+		return err
+	}
+	return p.Put(player.Whole)
 }
 
 // foldAliases folds each into both of its ids, which may lie in any two ranges.

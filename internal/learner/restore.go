@@ -117,7 +117,7 @@ func (r *restorer) recover(ctx context.Context, of store.Lineage) error {
 	if err := r.store.Migrate(ctx); err != nil {
 		return err
 	}
-	if _, err := foldStored(ctx, r.log, r.store, r.config.Current(), map[int]*store.Partition{r.partition: r.players}, of); err != nil {
+	if _, err := foldStored(ctx, r.log, r.store, r.config.Current(), map[int]*store.Partition{r.partition: r.players}, of, (*filler).foldRanges); err != nil {
 		return fmt.Errorf("recover partition %d from ClickHouse: %w", r.partition, err)
 	}
 	return nil

@@ -12,6 +12,7 @@ import (
 
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/config"
+	"github.com/questlog/questlog/internal/facts/history"
 	"github.com/questlog/questlog/internal/learner/state"
 	"github.com/questlog/questlog/internal/replay"
 	"github.com/questlog/questlog/pipeline"
@@ -42,11 +43,26 @@ type refolder struct {
 	notices *pipeline.Notices
 }
 
-// each passes visit, in order, every id of the scan's range that has a sealed state or an event, and returns how many events it folded.
+// stream passes visit events player by player, and a player's in the order of the log.
+type stream func(visit func(e *events.Event, offset int64) error) error
+
+// inRange passes visit, in order, every id of the scan's range that has a sealed state or an event, and returns how many events it folded.
 // It leaves out the events for which skip, unless it is nil, is true.
-func (r refolder) each(ctx context.Context, scan replay.Scan, skip func(id string, offset int64) bool, visit func(*sealedPlayer) error) (folded int64, err error) {
+func (r refolder) inRange(ctx context.Context, scan replay.Scan, skip func(id string, offset int64) bool, visit func(*sealedPlayer) error) (folded int64, err error) {
+	scan.Types = foldedTypes
+	sealed := r.sealed(ctx, "player >= {from:String} AND ({before:String} = '' OR player < {before:String})", clickhouse.Named("from", scan.From), clickhouse.Named("before", scan.Before))
+	return r.each(sealed, func(visit func(*events.Event, int64) error) error { return scan.Each(ctx, r.store, visit) }, skip, visit)
+}
+
+// ofScanned is inRange for some ids whose events have been read already.
+func (r refolder) ofScanned(ctx context.Context, ids []string, stored [][]history.Event, visit func(*sealedPlayer) error) (folded int64, err error) {
+	sealed := r.sealed(ctx, "player IN {ids:Array(String)}", clickhouse.Named("ids", ids))
+	return r.each(sealed, func(visit func(*events.Event, int64) error) error { return replay.EachOf(stored, foldedTypes, visit) }, nil, visit)
+}
+
+func (r refolder) each(sealed iter.Seq2[*sealedPlayer, error], stored stream, skip func(id string, offset int64) bool, visit func(*sealedPlayer) error) (folded int64, err error) {
 	// The sealed states are asked for only after the events have been, so they have any that expire in between.
-	nextSealed, stop := iter.Pull2(r.sealed(ctx, scan.Range))
+	nextSealed, stop := iter.Pull2(sealed)
 	defer stop()
 	var (
 		ahead, current *sealedPlayer
@@ -71,8 +87,7 @@ func (r refolder) each(ctx context.Context, scan replay.Scan, skip func(id strin
 			}
 		}
 	}
-	scan.Types = foldedTypes
-	err = scan.Each(ctx, r.store, func(e *events.Event, offset int64) (err error) {
+	err = stored(func(e *events.Event, offset int64) (err error) {
 		if r.notices.Erased(e, offset) || skip != nil && skip(e.Player, offset) {
 			return nil
 		}
@@ -99,20 +114,19 @@ func (r refolder) each(ctx context.Context, scan replay.Scan, skip func(id strin
 
 func (r refolder) erasedAt(id string) int64 { return erasures{r.notices}.ErasedAt(id) }
 
-// sealed yields the states of a range of ids in order, but for those whose erasure is under way.
-func (r refolder) sealed(ctx context.Context, ids replay.Range) iter.Seq2[*sealedPlayer, error] {
+// sealed yields the states of the ids that meet a condition in order, but for those whose erasure is under way.
+func (r refolder) sealed(ctx context.Context, condition string, args ...any) iter.Seq2[*sealedPlayer, error] {
 	return func(yield func(*sealedPlayer, error) bool) {
-		if err := r.readSealed(ctx, ids, func(p *sealedPlayer) bool { return yield(p, nil) }); err != nil {
+		if err := r.readSealed(ctx, func(p *sealedPlayer) bool { return yield(p, nil) }, condition, args); err != nil {
 			yield(nil, fmt.Errorf("read the sealed players: %w", err))
 		}
 	}
 }
 
-func (r refolder) readSealed(ctx context.Context, ids replay.Range, more func(*sealedPlayer) bool) error {
+func (r refolder) readSealed(ctx context.Context, more func(*sealedPlayer) bool, condition string, args []any) error {
 	ctx, cancel := context.WithCancel(r.store.Consistent(ctx, schemas.SealedPlayers))
 	found, err := r.store.Query(ctx, `SELECT last_offset, toUnixTimestamp64Milli(last_received), state FROM `+schemas.SealedPlayers+` FINAL
-		WHERE player >= {from:String} AND ({before:String} = '' OR player < {before:String}) ORDER BY player`,
-		clickhouse.Named("from", ids.From), clickhouse.Named("before", ids.Before))
+		WHERE `+condition+` ORDER BY player`, args...)
 	if err != nil {
 		cancel()
 		return err
@@ -183,7 +197,7 @@ func sealRange(ctx context.Context, log *pipeline.Log, r refolder, scan replay.S
 		limit, listed := last[id]
 		return !listed || offset > limit
 	}
-	_, err := r.each(ctx, scan, beyond, func(p *sealedPlayer) error {
+	_, err := r.inRange(ctx, scan, beyond, func(p *sealedPlayer) error {
 		if _, listed := last[p.Identity.ID]; !listed {
 			return nil
 		}

@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"github.com/apache/arrow/go/v15/arrow/array"
 
 	"github.com/questlog/questlog/events"
+	"github.com/questlog/questlog/internal/facts/history"
 	"github.com/questlog/questlog/pipeline"
 )
 
@@ -101,21 +103,66 @@ func visitRows(r arrow.Record, e *events.Event, visit func(e *events.Event, offs
 		offset                           = pipeline.Column[*array.Int64](r, "offset")
 	)
 	for i := range int(r.NumRows()) {
-		// The record's text lasts no longer than the record, and callers keep these.
-		if player.Value(i) != e.Player {
-			e.Player = strings.Clone(player.Value(i))
+		row := history.Event{
+			Player: player.Value(i), ID: id.Value(i), Type: events.Type(kind.Value(i)), Session: session.Value(i), Extra: extra.Value(i),
+			Sent: int64(sent[i]), Time: int64(at[i]), Received: int64(received[i]), Offset: offset.Value(i),
 		}
-		if session.Value(i) != e.Session {
-			e.Session = strings.Clone(session.Value(i))
-		}
-		e.ID, e.Type, e.Extra = id.Value(i), events.Known(kind.Value(i)), append(e.Extra[:0], extra.Value(i)...)
-		e.SentTime, e.Time, e.ReceivedAt = time.UnixMilli(int64(sent[i])).UTC(), time.UnixMilli(int64(at[i])).UTC(), time.UnixMilli(int64(received[i])).UTC()
-		if e.DecodeExtra() != nil {
-			continue // it was stored as a studio's own, before its type had a meaning
-		}
-		if err := visit(e, offset.Value(i)); err != nil {
+		if err := visitRow(&row, e, visit); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// EachOf is like [Scan.Each], for the events of some types among rows that have been read already, in any order and with any copies.
+func EachOf(read [][]history.Event, types []events.Type, visit func(e *events.Event, offset int64) error) error {
+	var players [][]*history.Event
+	for _, rows := range read {
+		var wanted []*history.Event
+		for i := range rows {
+			if slices.Contains(types, rows[i].Type) {
+				wanted = append(wanted, &rows[i])
+			}
+		}
+		identity := func(a, b *history.Event) int {
+			if a.Sent != b.Sent {
+				return cmp.Compare(a.Sent, b.Sent)
+			}
+			return cmp.Or(strings.Compare(a.ID, b.ID), strings.Compare(a.Player, b.Player))
+		}
+		slices.SortFunc(wanted, func(a, b *history.Event) int { return cmp.Or(identity(a, b), cmp.Compare(a.Offset, b.Offset)) })
+		wanted = slices.CompactFunc(wanted, func(a, b *history.Event) bool { return identity(a, b) == 0 })
+		slices.SortFunc(wanted, func(a, b *history.Event) int { return cmp.Or(strings.Compare(a.Player, b.Player), cmp.Compare(a.Offset, b.Offset)) })
+		for start, i := 0, 1; i <= len(wanted); i++ {
+			if i == len(wanted) || wanted[i].Player != wanted[start].Player {
+				players, start = append(players, wanted[start:i]), i
+			}
+		}
+	}
+	slices.SortFunc(players, func(a, b []*history.Event) int { return strings.Compare(a[0].Player, b[0].Player) })
+	var e events.Event
+	for _, rows := range players {
+		for _, row := range rows {
+			if err := visitRow(row, &e, visit); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func visitRow(row *history.Event, e *events.Event, visit func(e *events.Event, offset int64) error) error {
+	// The row's text does not last, and callers keep these.
+	if row.Player != e.Player {
+		e.Player = strings.Clone(row.Player)
+	}
+	if row.Session != e.Session {
+		e.Session = strings.Clone(row.Session)
+	}
+	e.ID, e.Type, e.Extra = row.ID, events.Known(string(row.Type)), append(e.Extra[:0], row.Extra...)
+	e.SentTime, e.Time, e.ReceivedAt = time.UnixMilli(row.Sent).UTC(), time.UnixMilli(row.Time).UTC(), time.UnixMilli(row.Received).UTC()
+	if e.DecodeExtra() != nil {
+		return nil // it was stored as a studio's own, before its type had a meaning
+	}
+	return visit(e, row.Offset)
 }
