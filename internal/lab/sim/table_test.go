@@ -115,15 +115,20 @@ func TestAdaptiveGetsSevenTenthsOfTheWayOnVariedQuests(t *testing.T) {
 	}
 }
 
+// What is learned differs from game to game by more than one game's interval says, so the target is held against the mean of three.
 func TestAdaptiveAimsAtQuestsFinished(t *testing.T) {
-	plan := Plan{Directors: []string{bandit.Random, bandit.Adaptive}, Populations: []Population{mustFind(t, "expiring")}, Players: 400, Boards: 15, Seed: 1}
+	const games = 3
+	plan := Plan{Directors: []string{bandit.Random, bandit.Adaptive}, Populations: []Population{mustFind(t, "expiring")}, Players: 400, Boards: 15}
 	if long {
 		plan.Players, plan.Boards = 3000, 30
 	}
-	spans := lastSpans(t, plan)
-	random, adaptive := spans[bandit.Random].Finished, spans[bandit.Adaptive].Finished
-	t.Logf("finished: random %s, adaptive %s", random.Percent(), adaptive.Percent())
-	if adaptive.Value < 1.1*random.Value {
+	var random, adaptive float64
+	for seed := range uint64(games) {
+		plan.Seed = seed + 1
+		spans := lastSpans(t, plan)
+		random, adaptive = random+spans[bandit.Random].Finished.Value/games, adaptive+spans[bandit.Adaptive].Finished.Value/games
+	}
+	if t.Logf("finished: random %.3f, adaptive %.3f", random, adaptive); adaptive < 1.1*random {
 		t.Error("want a tenth more than random")
 	}
 }
