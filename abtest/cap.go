@@ -8,12 +8,15 @@ import (
 // DefaultCap is the quantile at which a verdict caps a metric that has no bounds.
 const DefaultCap = 0.999
 
+// Up to mostStrays values that are strayGap times the next are taken for bots, and not for the largest spenders.
+const mostStrays, strayGap = 3, 30
+
 // Unlimited caps nothing.
 var Unlimited = Interval{math.Inf(-1), math.Inf(1)}
 
 // Cap returns the limits to clamp all variants' values to, so that one bot or one whale does not
-// decide an experiment. The upper is at the quantile, and below the single largest value however
-// few the players are. A metric with negative values has a lower limit too, found in the same way.
+// decide an experiment. The upper is at the quantile, and below the single largest value and any strays however
+// few the players are. So at the quantile 1 it tames only those. A metric with negative values has a lower limit too, found in the same way.
 func Cap(values []float64, quantile float64) Interval {
 	limits := Unlimited
 	if len(values) < 2 {
@@ -32,6 +35,14 @@ func Cap(values []float64, quantile float64) Interval {
 func upperLimit(values []float64, quantile float64) float64 {
 	above := max(int(float64(len(values))*(1-quantile)+negligible), 1)
 	limit := Largest(values, above+1)
+	if above < mostStrays && len(values) > 2*mostStrays {
+		largest := largestFirst(values, mostStrays+1)
+		for i := above + 1; i <= mostStrays; i++ {
+			if largest[i] > 0 && largest[i-1] >= strayGap*largest[i] {
+				limit = largest[i]
+			}
+		}
+	}
 	if limit != 0 {
 		return limit
 	}
@@ -43,8 +54,11 @@ func upperLimit(values []float64, quantile float64) float64 {
 	return upperLimit(positive, quantile)
 }
 
-// Largest returns the kth largest value, from 1. It sorts only those that might be among the first k.
-func Largest(values []float64, k int) float64 {
+// Largest returns the kth largest value, from 1.
+func Largest(values []float64, k int) float64 { return largestFirst(values, k)[k-1] }
+
+// largestFirst returns the k largest values. It sorts only those that might be among them.
+func largestFirst(values []float64, k int) []float64 {
 	kept, least := make([]float64, 0, 2*k), math.Inf(-1)
 	for _, v := range values {
 		if v <= least {
@@ -57,7 +71,8 @@ func Largest(values []float64, k int) float64 {
 		}
 	}
 	slices.Sort(kept)
-	return kept[len(kept)-k]
+	slices.Reverse(kept)
+	return kept[:k]
 }
 
 // Clamp returns the nearest value within the interval.

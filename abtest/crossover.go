@@ -20,7 +20,7 @@ type Order struct {
 
 // Crossover gathers the evidence from players who played both sides. It weighs the orders'
 // mean differences so that the effect of each place in the sequence cancels. With two
-// places that is the plain mean of the two orders (Hills and Armitage). The caller sets the Baseline.
+// places that is the plain mean of the two orders (Hills and Armitage). The caller must call SetBaseline.
 func Crossover(orders ...Order) Evidence {
 	var e Evidence
 	if Separable(orders...) {

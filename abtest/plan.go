@@ -8,32 +8,29 @@ import (
 
 // A Need is a distance that one metric's interval must be able to resolve.
 type Need struct {
-	// SD is the metric's standard deviation among players.
-	SD float64
+	// SD is the metric's standard deviation among players, or with Units among those.
+	SD    float64
+	Units bool
 	// Distance is the lift to be shown or, for a guardrail that does not move, its margin. It must be positive.
-	Distance  float64
-	Guardrail bool
+	Distance float64
+	// Guardrail marks one, and EitherWay one that must be within its margin on both sides.
+	Guardrail, EitherWay bool
 }
 
-// Players returns how many players a variant and the control need together, for the rule to meet the need at
-// their last look with a chance of power. The variant has the given share of them. If the rule has
-// no Planned size, the answer is for an experiment that is planned at that many players.
+// Players returns how many players, or units, a variant and the control need together, for the rule to meet the need with a chance
+// of power when they have come. The variant has the given share of them. The answer is for an experiment that is Planned at that size.
 func (r Rule) Players(need Need, share, power float64) int {
-	spread := need.SD / math.Sqrt(share*(1-share))
-	players := MinPlayers / min(share, 1-share)
-	// The interval's width in standard errors changes slowly with the players, so this soon settles.
-	for range 20 {
-		sized := r
-		if r.Planned == 0 {
-			sized.Planned = int(players)
-		}
-		limit := sized.Primary().worstEnd(spread, 0)
-		if need.Guardrail {
-			limit = sized.Guardrail(0).worstEnd(spread, need.Distance)
-		}
-		z := limit(players) + distuv.UnitNormal.Quantile(power)
-		wanted := min(square(z*spread/need.Distance), maxForecast)
-		players = max(math.Sqrt(players*wanted), MinPlayers/min(share, 1-share))
+	bounds, least := r.Primary(), float64(MinPlayers)
+	if need.Guardrail {
+		bounds = r.Guardrail(Margin{})
 	}
-	return int(math.Ceil(players))
+	if need.EitherWay {
+		power = (1 + power) / 2
+	}
+	c := bounds.worst.limit()
+	players := square((c+distuv.UnitNormal.Quantile(power))*need.SD/need.Distance) / (share * (1 - share))
+	if need.Units { // for the few degrees of freedom, of which units of unequal size have about half
+		players, least = players+c*c, MinUnits
+	}
+	return int(math.Ceil(min(max(players, least/min(share, 1-share)), maxGrowth)))
 }

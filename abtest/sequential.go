@@ -1,6 +1,9 @@
 package abtest
 
-import "math"
+import (
+	"cmp"
+	"math"
+)
 
 // DefaultPlannedPlayers stands in when an experiment does not say how large it will be.
 const DefaultPlannedPlayers = 500
@@ -10,7 +13,7 @@ const DefaultPlannedPlayers = 500
 type Sequential struct {
 	// Alpha bounds the chance that the interval ever misses the truth.
 	Alpha float64
-	// Planned is the number of players near which the interval is tightest.
+	// Planned is the number of players near which the interval is tightest, or 0 for the default.
 	// It must be fixed before the data are seen.
 	Planned int
 }
@@ -28,7 +31,7 @@ func (s Sequential) P(e Estimate, n int) float64 {
 // k is nρ², with ρ² = (−2 ln α + ln(1 − 2 ln α))/Planned.
 func (s Sequential) k(n float64) float64 {
 	a := -2 * math.Log(s.Alpha)
-	return n * (a + math.Log1p(a)) / float64(s.Planned)
+	return n * (a + math.Log1p(a)) / float64(cmp.Or(s.Planned, DefaultPlannedPlayers))
 }
 
 // limit is the interval's half-width in standard errors.

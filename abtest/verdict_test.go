@@ -8,7 +8,7 @@ import (
 	"github.com/questlog/questlog/abtest"
 )
 
-var standard = abtest.Rule{Sequential: abtest.Sequential{Alpha: 0.05, Planned: abtest.DefaultPlannedPlayers}, Comparisons: 1}
+var standard = abtest.Rule{Alpha: 0.05, Lift: 0.05, Comparisons: 1}
 
 func compare(variant, control []float64) abtest.Evidence {
 	return abtest.Independent(abtest.Stratum{Variant: variant, Control: control})
@@ -29,7 +29,7 @@ func happened(some, n int) []float64 {
 }
 
 func TestVerdicts(t *testing.T) {
-	// The guardrail's margin is 0.2, and its interval reaches about 0.08 down and 0.1 up.
+	// The guardrail's margin is 0.2, and its interval reaches about 0.11 down and 0.1 up.
 	moved := func(by float64) abtest.Evidence { return compare(ramp(200, 4+by), ramp(200, 4)) }
 	lowerIsBetter := func(e abtest.Evidence) abtest.Evidence {
 		e.LowerIsBetter = true
@@ -48,12 +48,13 @@ func TestVerdicts(t *testing.T) {
 		{"less of a bad thing", lowerIsBetter(moved(-0.3)), lowerIsBetter(moved(-0.3)), abtest.Better, abtest.PrimaryMoved},
 		{"more of a bad thing", moved(0.3), lowerIsBetter(moved(0.3)), abtest.Worse, abtest.GuardrailHarmed},
 		{"a gain while the guardrail falls", moved(0.3), moved(-0.3), abtest.Worse, abtest.GuardrailHarmed},
-		{"a gain at a price within the margin", moved(0.3), moved(-0.11), abtest.Better, abtest.PrimaryMoved},
+		{"a gain at a price within the margin", moved(0.3), moved(-0.08), abtest.Better, abtest.PrimaryMoved},
 		{"a gain at a price near the margin", moved(0.3), moved(-0.17), abtest.TooEarly, abtest.GuardrailDoubtful},
 		{"a gain, with a guardrail too noisy to tell", moved(0.3), compare(happened(6, 200), happened(6, 200)), abtest.TooEarly, abtest.GuardrailDoubtful},
 		{"a gain, with a guardrail not yet observed", moved(0.3), abtest.Independent(), abtest.TooEarly, abtest.GuardrailDoubtful},
 		{"a gain, and nobody crashes", moved(0.3), lowerIsBetter(compare(happened(0, 200), happened(0, 200))), abtest.Better, abtest.PrimaryMoved},
-		{"only the guardrail gains", moved(0), moved(0.3), abtest.TooEarly, abtest.Undecided},
+		{"only the guardrail gains", moved(0), moved(0.3), abtest.NoDifference, abtest.WithinLift},
+		{"nothing is settled", compare(ramp(200, 1), ramp(200, 1)), moved(0), abtest.TooEarly, abtest.Undecided},
 		{"five a side", compare(ramp(5, 0), ramp(5, 9)), moved(0), abtest.TooEarly, abtest.FewPlayers},
 		{"ten who do better", compare(ramp(10, 9), ramp(200, 0)), moved(0), abtest.TooEarly, abtest.FewPlayers},
 		{"ten who all crash", moved(0), lowerIsBetter(compare(happened(10, 10), happened(1, 200))), abtest.Worse, abtest.GuardrailHarmed},
@@ -64,7 +65,7 @@ func TestVerdicts(t *testing.T) {
 		{"going first helps, in unequal orders", twoOrders(ramp(150, 1), ramp(30, -1)), moved(0), abtest.TooEarly, abtest.Undecided},
 		{"a gain in both orders", twoOrders(ramp(150, 1.5), ramp(30, -0.5)), moved(0), abtest.Better, abtest.PrimaryMoved},
 	} {
-		if got := rule.Judge(c.primary, abtest.Guardrail{Evidence: c.guardrail, MaxLoss: 0.05}); got.Outcome != c.outcome || got.Reason != c.reason {
+		if got := rule.Judge(c.primary, abtest.Guardrail{Evidence: c.guardrail, Margin: abtest.Margin{Share: 0.05}}); got.Outcome != c.outcome || got.Reason != c.reason {
 			t.Errorf("%s: %s (%s), want %s (%s)", c.name, got.Outcome, got.Reason, c.outcome, c.reason)
 		}
 	}
@@ -96,7 +97,7 @@ func TestStrataAreWeighedByTheirInformation(t *testing.T) {
 
 func TestOrdinaryValuesGetTheOrdinaryInterval(t *testing.T) {
 	e := compare(ramp(2000, 1), ramp(3000, 0))
-	got, want := standard.Primary().Read(e).CI, standard.Interval(e.Difference, 5000)
+	got, want := standard.Among(1).Read(e).CI, abtest.Sequential{Alpha: 0.05}.Interval(e.Difference, 5000)
 	near(t, "low", got[0], want[0], 1e-4)
 	near(t, "high", got[1], want[1], 1e-4)
 }
@@ -145,7 +146,7 @@ func TestCaps(t *testing.T) {
 
 func TestAGuardrailThatIsWellAheadNeedsFewMorePlayers(t *testing.T) {
 	// The gain is 2.9 standard errors, and the margin a fortieth of it. To settle an unchanged one would take 10,000 times the players.
-	ahead := abtest.Guardrail{Evidence: compare(ramp(50, 1.17), ramp(50, 1)), MaxLoss: 0.004}
+	ahead := abtest.Guardrail{Evidence: compare(ramp(50, 1.17), ramp(50, 1)), Margin: abtest.Margin{Share: 0.004}}
 	if got := standard.Judge(compare(ramp(50, 1), ramp(50, 0)), ahead); got.Reason != abtest.GuardrailDoubtful || got.Growth > 10 {
 		t.Errorf("%s, with %.0f times the players", got.Reason, got.Growth)
 	}
@@ -156,10 +157,11 @@ func TestTheForecastNumberOfPlayersBringsTheVerdict(t *testing.T) {
 	rule.Guardrails = 1
 	for name, c := range map[string]struct{ gain, maxLoss float64 }{"the primary metric": {0.05, 0.5}, "a guardrail": {0.5, 0.03}} {
 		judge := func(n float64) abtest.Verdict {
-			return rule.Judge(compare(ramp(int(n), c.gain), ramp(int(n), 0)), abtest.Guardrail{Evidence: compare(ramp(int(n), 1), ramp(int(n), 1)), MaxLoss: c.maxLoss})
+			return rule.Judge(compare(ramp(int(n), c.gain), ramp(int(n), 0)), abtest.Guardrail{Evidence: compare(ramp(int(n), 1), ramp(int(n), 1)), Margin: abtest.Margin{Share: c.maxLoss}})
 		}
 		needed := 100 * judge(100).Growth
-		if early, late := judge(needed*0.95), judge(needed*1.01); early.Outcome != abtest.TooEarly || late.Outcome != abtest.Better {
+		// A guardrail's forecast allows for the noise in its estimate, of which these values have none.
+		if early, late := judge(needed*map[bool]float64{true: 0.95, false: 0.7}[c.gain < 0.1]), judge(needed*1.01); early.Outcome != abtest.TooEarly || late.Outcome != abtest.Better {
 			t.Errorf("%s, around %.0f players a side: %s, then %s", name, needed, early.Outcome, late.Outcome)
 		}
 	}

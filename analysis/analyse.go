@@ -50,6 +50,14 @@ func (s *Study) Analyse(now time.Time) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
+	if s.followed != b.Verdict.Primary { // which the players' values have only now settled
+		s.followed = b.Verdict.Primary
+		if b.people.timed() < len(b.people.players) {
+			s.forget()
+			return nil, ErrMeasureAgain
+		}
+	}
+	b.findUnits()
 	everyone := b.groups(1, func(*reading, int) int { return 0 })[0]
 	b.describe(everyone)
 	b.checkSplit(everyone[b.Control])
@@ -169,10 +177,7 @@ func (b *builder) chooseRule() {
 	b.contenders = slices.DeleteFunc(slices.Clone(b.Treatments()), func(name string) bool {
 		return len(b.people.players) > 0 && b.Players[name] == 0 && b.SampleRatio.Expected[name] == 0
 	})
-	b.rule = abtest.Rule{
-		Sequential:  abtest.Sequential{Alpha: alpha, Planned: b.PlannedPlayers},
-		Comparisons: len(b.contenders), Guardrails: len(b.Verdict.Guardrails),
-	}
+	b.rule = abtest.Rule{Alpha: alpha, Lift: b.Verdict.Lift, Planned: b.study.original.PlannedPlayers, Comparisons: len(b.contenders), Guardrails: len(b.Verdict.Guardrails)}
 }
 
 // measure works out every metric, side by side: for everyone, and for the group of each of the Segments.

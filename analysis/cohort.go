@@ -123,11 +123,22 @@ func (c *cohort) strata(all []float64, variant, control string) []abtest.Stratum
 	var strata []abtest.Stratum
 	x, y := c.bySplit(variant), c.bySplit(control)
 	for i := range x {
-		if s := (abtest.Stratum{Variant: valuesAt(x[i], all), Control: valuesAt(y[i], all)}); len(s.Variant)+len(s.Control) > 0 {
+		s := abtest.Stratum{Variant: valuesAt(x[i], all), Control: valuesAt(y[i], all), VariantUnits: c.unitsAt(x[i], all), ControlUnits: c.unitsAt(y[i], all)}
+		if len(s.Variant)+len(s.Control) > 0 {
 			strata = append(strata, s)
 		}
 	}
 	return strata
+}
+
+// unitsAt returns the units of the players whose values valuesAt does, or nil if there are none.
+func (r *reading) unitsAt(places []int32, all []float64) (units []int32) {
+	for i := 0; i < len(places) && r.units != nil; i++ {
+		if hasValue(all[places[i]]) {
+			units = append(units, r.units[places[i]])
+		}
+	}
+	return units
 }
 
 // pairs holds variant less control for each player who has a value under both, by where they met the two.

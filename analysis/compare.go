@@ -33,7 +33,7 @@ func (m measurement) metric() *Metric {
 	}
 	own, direction := m.values[m.Control], m.direction(m.name)
 	figures := &Metric{
-		Boolean: own.boolean, Share: own.share, Cap: own.cap, Percentile: own.Percentile,
+		Boolean: own.boolean, Share: own.share, Cap: own.cap, Percentile: own.Percentile, OfQuests: own.OfQuests,
 		Directed: direction != metric.Unstated, LowerIsBetter: direction == metric.Lower, Assumed: direction != own.Direction,
 		Edges: edges(samples), Variants: map[string]*Summary{}, Comparisons: map[string]*Comparison{},
 	}
@@ -88,13 +88,13 @@ func (m measurement) compareOverAll(variant string) *Comparison {
 	return c
 }
 
-// allowForPhases replaces the difference with one that compares only players who were assigned under the same weights.
+// allowForPhases replaces the difference with one that compares only players who were assigned under the same weights, and counts units as one.
 func (m measurement) allowForPhases(c *Comparison, variant string) {
-	if len(m.players[variant].splits) == 1 {
+	if len(m.players[variant].splits) == 1 && m.Unit == "" {
 		return
 	}
 	strata := m.players[variant].strata(m.values[variant].raw, variant, m.Control)
-	if c.TestsPoolPhases = len(strata) > 1; !c.TestsPoolPhases {
+	if c.TestsPoolPhases = len(strata) > 1; !c.TestsPoolPhases && m.Unit == "" {
 		return
 	}
 	c.Difference, c.AlwaysValid = nil, new(Effect)

@@ -24,6 +24,9 @@ var DefaultGuardrails = []Guardrail{{Metric: "playtime_minutes"}, {Metric: "ques
 // DefaultMaxLoss is the share of the control's value that a guardrail may lose, unless it says.
 const DefaultMaxLoss = 0.05
 
+// DefaultLift is the smallest gain worth finding, unless someone says.
+const DefaultLift = 0.05
+
 // A Design is what the configs have said about an experiment.
 type Design struct {
 	ID string
@@ -47,13 +50,21 @@ type Goals struct {
 	Guardrails []Guardrail
 	// MinDays is how long an experiment must have run before a variant can be better.
 	MinDays int
+	// Lift is the smallest gain worth finding, as a share of the primary metric, or 0 for the default.
+	Lift float64
 }
 
 // A Guardrail is a metric that must be shown not to be much worse.
 type Guardrail struct {
 	Metric string
-	// MaxLoss is a share of the control's value, and nil for the default.
-	MaxLoss *float64
+	// MaxLoss is nil for the default.
+	MaxLoss *Loss
+}
+
+// A Loss is a share of the control's value or, InPoints, an amount: 0.5 points is 0.005.
+type Loss struct {
+	Value    float64
+	InPoints bool
 }
 
 // A Cap is the most that one player's value counts for in a verdict. The zero Cap is none.
@@ -119,7 +130,7 @@ type Options struct {
 	Paired bool
 	// Only events from From and before To count. Either may be zero.
 	From, To time.Time
-	// By names a context field or a trait to slice the players by.
+	// By names a context field or a trait to slice the players by, or an EventField.
 	By string
 }
 

@@ -272,10 +272,11 @@ func (e *enroller) place(player *Player, p *Person, assigned []*Exposure) []*Exp
 	}
 	player.Variant, player.Start, player.Logged, player.seenBefore = stands.Variant, stands.Time, stands.Logged, stands.SeenBefore
 
-	// A guest and an account may each have met a variant before they were joined, and that is no switch.
+	// A guest and an account may each have met a variant before they were joined, and that is no switch. Nor is a move to another unit.
+	unit := e.design.Latest().Unit
 	for _, x := range assigned {
 		firstOfID := assigned[slices.IndexFunc(assigned, func(other *Exposure) bool { return other.ID == x.ID })]
-		switch excused := x.ID != stands.ID && x.Variant == firstOfID.Variant; {
+		switch excused := x.ID != stands.ID && x.Variant == firstOfID.Variant || unit != "" && unitOf(x.Logged, unit) != unitOf(stands.Logged, unit); {
 		case x.Variant != stands.Variant && !excused && !e.paired:
 			player.switchedAt = min(player.switchedAt, x.Time)
 		case x.Time < player.Start && x.Time/1000 == stands.Time/1000:

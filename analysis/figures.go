@@ -22,6 +22,8 @@ type Metric struct {
 	LowerIsBetter bool `json:"lower_is_better"`
 	// Assumed says that it has a direction only by being named as a goal.
 	Assumed bool `json:"-"`
+	// OfQuests marks a built-in metric of those.
+	OfQuests bool `json:"-"`
 	// Ratio names the numerator and the denominator of a ratio, and Percentile is that of a percentile. The Mean of
 	// each variant is then that figure of all its players, and the rest of its Summary is of each player's own.
 	Ratio      []string `json:"ratio,omitempty"`
@@ -43,9 +45,11 @@ type Metric struct {
 // Capping is the limits that a verdict held a metric's values to. Every other figure is of the raw values.
 type Capping struct {
 	// Low is nil for a metric with no negative value.
-	Low     *float64 `json:"low,omitempty"`
-	High    float64  `json:"high"`
-	Players int      `json:"players"`
+	Low  *float64 `json:"low,omitempty"`
+	High float64  `json:"high"`
+	// Players counts all whose values were changed, and Raised those below Low.
+	Players int `json:"players"`
+	Raised  int `json:"raised,omitempty"`
 
 	// Removed is the sum of what was cut off.
 	Removed float64 `json:"-"`
@@ -90,10 +94,40 @@ type Comparison struct {
 	CUPED  *CUPED  `json:"cuped,omitempty"`
 	// Timeline follows the primary metric and the guardrails as players joined.
 	Timeline []Point `json:"timeline,omitempty"`
+	// ByDay follows the primary metric by the days since assignment. Fades is nil unless the latest of those are shown to be worse.
+	ByDay []Day   `json:"by_day,omitempty"`
+	Fades *Fading `json:"fades,omitempty"`
+	// SoFar is a guardrail among all players, while the window of some is open.
+	SoFar *Judged `json:"so_far,omitempty"`
 }
 
-// Judged is a difference as the verdict reads it: of capped values, by phase, and adjusted for each
-// player's past where that helps. Its interval is the one that summaries, tables and charts quote.
+// Day is the difference in some Days since assignment, of which the first is 0, among the players who have had them. A sum is for each day.
+type Day struct {
+	Day        int             `json:"day"`
+	Days       int             `json:"days"`
+	Players    int             `json:"players"`
+	Baseline   float64         `json:"baseline"`
+	Difference float64         `json:"difference"`
+	CI         abtest.Interval `json:"ci"`
+}
+
+// Fading is the difference from some day since assignment on. A sum is for each day.
+type Fading struct {
+	From int `json:"from_day"`
+	*Judged
+}
+
+// Tail says that the players beyond a metric's cap went against the rest.
+type Tail struct {
+	// Capped is the difference with the cap, and Whole that without.
+	Capped float64 `json:"capped"`
+	Whole  float64 `json:"whole"`
+	// Counted says that the cap was therefore lifted. One that the studio has set is not.
+	Counted bool `json:"counted"`
+}
+
+// Judged is a difference as the verdict reads it: of capped values, by phase, and adjusted for what was
+// known of each player where that helps. Its interval is the one that summaries, tables and charts quote.
 type Judged struct {
 	// Baseline is the control's mean on the same terms.
 	Baseline *float64 `json:"baseline"`
@@ -104,10 +138,13 @@ type Judged struct {
 	Lift   *float64         `json:"lift"`
 	LiftCI *abtest.Interval `json:"lift_ci"`
 	Change Change           `json:"change"`
-	// VarianceReduction is the share of the variance that players' earlier values took out.
+	// VarianceReduction is the share of the variance that was taken out by players' earlier values, context and traits.
 	VarianceReduction float64 `json:"variance_reduction,omitempty"`
 
+	Tail *Tail `json:"tail,omitempty"`
+
 	Evidence abtest.Evidence `json:"-"`
+	Reading  abtest.Reading  `json:"-"`
 }
 
 // Change is what a Judged difference establishes.

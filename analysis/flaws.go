@@ -161,7 +161,7 @@ func (b *builder) inDoubt(name, variant string) bool {
 		if b.Verdict.RestsOn(name) {
 			return string(b.applyRule(evidence).Outcome)
 		}
-		return string(b.boundsOf(name, 1).Read(evidence(name)).Change)
+		return string(b.boundsOf(name, 1, evidence(name)).Read(evidence(name)).Change)
 	}
 	return many || said(low) != said(0) || said(-high) != said(0)
 }

@@ -3,7 +3,6 @@ package analysis
 import (
 	"cmp"
 	"math"
-	"regexp"
 	"slices"
 
 	"github.com/questlog/questlog/abtest"
@@ -14,8 +13,10 @@ import (
 type goals struct {
 	// named says that someone chose the primary metric, and guarding that they chose the guardrails.
 	named, guarding bool
-	// maxLoss is by guardrail.
-	maxLoss map[string]float64
+	// maxLoss is by guardrail, and nil for the default.
+	maxLoss map[string]*Loss
+	// yesOrNo marks the guardrails that are.
+	yesOrNo map[string]bool
 	// directed and undirected count the other metrics and questions, by whether they have a good direction.
 	directed, undirected int
 }
@@ -55,8 +56,8 @@ func (b *builder) chooseGoals(said Goals, asked string) error {
 	}
 
 	v := &b.Verdict
-	v.Primary, v.MinDays = cmp.Or(asked, said.Primary, DefaultPrimary), said.MinDays
-	b.goals = goals{named: asked+said.Primary != "", guarding: said.Guardrails != nil, maxLoss: map[string]float64{}}
+	v.Primary, v.MinDays, v.Lift = cmp.Or(asked, said.Primary, DefaultPrimary), said.MinDays, cmp.Or(said.Lift, DefaultLift)
+	b.goals = goals{named: asked+said.Primary != "", guarding: said.Guardrails != nil, maxLoss: map[string]*Loss{}, yesOrNo: map[string]bool{}}
 	if !b.goals.named && !b.sent(DefaultPrimary, hasValue) {
 		if own = slices.DeleteFunc(own, func(name string) bool { return !b.sent(name, hasValue) }); len(own) == 1 {
 			v.Primary = own[0]
@@ -72,7 +73,8 @@ func (b *builder) chooseGoals(said Goals, asked string) error {
 		case !b.goals.guarding && len(b.people.players) > 0 && !b.sent(g.Metric, isNonZero):
 			b.Unguarded = append(b.Unguarded, g.Metric)
 		default:
-			v.Guardrails, b.goals.maxLoss[g.Metric] = append(v.Guardrails, g.Metric), *cmp.Or(g.MaxLoss, new(DefaultMaxLoss))
+			v.Guardrails, b.goals.maxLoss[g.Metric] = append(v.Guardrails, g.Metric), g.MaxLoss
+			b.goals.yesOrNo[g.Metric] = b.natureOf(b.study.metrics.Find(g.Metric)).boolean
 		}
 	}
 	b.orderMetrics(names)
@@ -147,35 +149,46 @@ func (v *Verdict) RestsOn(metric string) bool {
 	return metric == v.Primary || slices.Contains(v.Guardrails, metric)
 }
 
-// direction returns the way in which a metric is better. One that states none, and is named as a goal, is one to raise.
+// direction returns the way in which a metric is better. One that states none is one to raise if it is named as the
+// primary, and the numerator of a primary ratio goes the way of that. A guardrail's name says nothing.
 func (b *builder) direction(name string) metric.Direction {
-	stated := b.study.metrics.Find(name).Direction
-	guards := slices.ContainsFunc(b.design.Guardrails, func(g Guardrail) bool { return g.Metric == name })
+	stated, primary := b.study.metrics.Find(name).Direction, b.study.metrics.Find(b.Verdict.Primary)
 	switch {
 	case stated != metric.Unstated:
-	case guards && unwanted.MatchString(name) && !negated.MatchString(name):
-		return metric.Lower
-	case guards || name == b.design.Primary || b.goals.named && name == b.Verdict.Primary:
+	case name == b.design.Primary || b.goals.named && name == primary.Name:
 		return metric.Higher
+	case primary.Kind == metric.Ratio && name == primary.Ratio[0]:
+		return b.direction(primary.Name)
 	}
 	return stated
 }
 
-var (
-	unwanted = regexp.MustCompile(`(?i)(^|[^a-z])(crash|error|failure|churn|refund|uninstall|disconnect|latency)`)
-	negated  = regexp.MustCompile(`(?i)free|without|(^|[^a-z])(no|non|not)[^a-z]`)
-)
+// marginOf returns the loss that a guardrail is allowed, where its mean is at some level.
+func (b *builder) marginOf(name string, level float64) abtest.Margin {
+	direction := b.direction(name)
+	m := abtest.Margin{EitherWay: direction == metric.Unstated}
+	switch said := b.goals.maxLoss[name]; {
+	case said != nil && said.InPoints:
+		m.Amount = said.Value
+	case said != nil:
+		m.Share = said.Value
+	case b.goals.yesOrNo[name]:
+		m.Share, m.Amount = DefaultMaxLoss, abtest.RareMargin(level, DefaultMaxLoss, direction != metric.Lower)
+	default:
+		m.Share = DefaultMaxLoss
+	}
+	return m
+}
 
-// boundsOf returns the bounds of a metric's interval, where the players are cut into some slices.
-func (b *builder) boundsOf(name string, parts int) abtest.Bounds {
-	maxLoss, guarded := b.goals.maxLoss[name]
+// boundsOf returns the bounds for some evidence of a metric, where the players are cut into some slices.
+func (b *builder) boundsOf(name string, parts int, e abtest.Evidence) abtest.Bounds {
 	switch {
 	case !b.Verdict.RestsOn(name):
 		return b.boundsOfOthers(b.direction(name) != metric.Unstated, parts)
 	case parts > 1:
 		return b.rule.Among(parts * len(b.Verdict.Metrics()))
-	case guarded:
-		return b.rule.Guardrail(maxLoss)
+	case name != b.Verdict.Primary:
+		return b.rule.Guardrail(b.marginOf(name, e.Level))
 	}
 	return b.rule.Primary()
 }

@@ -76,7 +76,7 @@ func (b *builder) checkGuardrail(name string) {
 		b.check(check, Failed, "The guardrail %s is no metric that the game has sent or the config defines. Check its spelling, or list it under metrics.", name)
 	case len(values) == 0:
 		b.check(check, Warned, "No player has a value for the guardrail %s yet.", name)
-	case b.direction(name) == metric.Higher && !slices.ContainsFunc(values, isNonZero):
+	case b.direction(name) != metric.Lower && !slices.ContainsFunc(values, isNonZero):
 		b.check(check, Failed, "The guardrail %s is 0 for every player, so it could show no loss. Check that the game sends it, or set its lower_is_better.", name)
 	}
 }
@@ -159,8 +159,19 @@ func (b *builder) checkSplit(c *cohort) {
 	for _, career := range c.careers {
 		count(int(career[0]))
 	}
-	for place := 0; place < len(c.players) && !b.Paired; place++ {
+	for place := 0; place < len(c.players) && !b.Paired && c.units == nil; place++ {
 		count(place)
+	}
+	counted := "players"
+	for _, place := range c.firstOfUnits() {
+		count(place)
+		counted = "units (" + b.Unit + ")"
+	}
+	if c.units != nil {
+		b.Units = map[string]int{}
+		for i, name := range b.Variants {
+			b.Units[name] = observed[i]
+		}
 	}
 	assumed := false
 	for i, s := range c.splits {
@@ -178,7 +189,7 @@ func (b *builder) checkSplit(c *cohort) {
 		b.SampleRatio.Expected[name] = expected[i]
 		got, want = append(got, fmt.Sprint(observed[i])), append(want, strconv.FormatFloat(math.Round(10*expected[i])/10, 'f', -1, 64))
 	}
-	split := fmt.Sprintf("players split %s where the weights give %s", strings.Join(got, "/"), strings.Join(want, "/"))
+	split := fmt.Sprintf("%s split %s where the weights give %s", counted, strings.Join(got, "/"), strings.Join(want, "/"))
 	switch p := strconv.FormatFloat(test.P, 'g', 4, 64); {
 	case errors.Is(err, abtest.ErrEmpty):
 		b.check("sample_ratio", Warned, "No player counts, so there is no sample ratio to test.")

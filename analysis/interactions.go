@@ -121,7 +121,7 @@ func (b *builder) findInteractions() {
 		for _, variant := range b.contenders {
 			effects := make([]abtest.Evidence, len(groups))
 			for i, g := range groups {
-				effects[i], _ = b.evidence(g[variant], b.primary[variant], variant)
+				effects[i], _ = b.evidence(g[variant], b.primary[variant], variant, tamed)
 			}
 			if contrast, shown := widestContrast(o.variants, effects, b.rule.Among(len(overlaps)*pairsAmong(len(groups)))); shown {
 				b.Interactions = append(b.Interactions, Interaction{Experiment: o.experiment, Variant: variant, Contrast: contrast})

@@ -3,17 +3,19 @@ package analysis
 import (
 	"math"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/questlog/questlog/abtest"
 	"github.com/questlog/questlog/metric"
 )
 
-// evidence is what the rule reads from one metric, with the share of its variance that earlier values took out.
-func (b *builder) evidence(c *cohort, v *values, variant string) (e abtest.Evidence, reduction float64) {
-	numbers, fewest := c.linear(v, tamed, variant, b.Control)
-	if v.cappedEarlier == nil {
+// evidence is what the rule reads from one metric, with the share of its variance that was taken out by what was known beforehand.
+func (b *builder) evidence(c *cohort, v *values, variant string, t taming) (e abtest.Evidence, reduction float64) {
+	numbers, fewest := c.linear(v, t, variant, b.Control)
+	if v.expected == nil {
 		e = b.evidenceOf(c, numbers, variant)
 	} else {
-		e, reduction = abtest.Adjusted(c.strata(numbers, variant, b.Control), c.strata(v.cappedEarlier, variant, b.Control))
+		e, reduction = abtest.Adjusted(c.strata(numbers, variant, b.Control), c.strata(v.expected, variant, b.Control))
 	}
 	e.Smallest = min(e.Smallest, fewest)
 	return e, reduction
@@ -25,30 +27,59 @@ func (b *builder) evidenceOf(c *cohort, numbers []float64, variant string) abtes
 		return abtest.Independent(c.strata(numbers, variant, b.Control)...)
 	}
 	e := abtest.Crossover(c.pairs(numbers, variant, b.Control)...)
-	e.Baseline = abtest.Crossover(c.pairsOf(numbers, variant, b.Control, underControl)...).Difference.Value
+	e.SetBaseline(abtest.Crossover(c.pairsOf(numbers, variant, b.Control, underControl)...).Difference.Value)
 	return e
+}
+
+// judge reads some values among some players.
+func (m measurement) judge(players *cohort, v *values, variant string, t taming) *Judged {
+	e, reduction := m.evidence(players, v, variant, t)
+	direction := m.direction(m.name)
+	e.LowerIsBetter = direction == metric.Lower
+	j := judged(e, m.boundsOf(m.name, m.parts, e), direction != metric.Unstated)
+	if j.VarianceReduction = reduction; j.LiftCI != nil && !v.negative {
+		j.LiftCI[0] = max(j.LiftCI[0], -1) // no more than all of it can be lost
+	}
+	return j
+}
+
+// judgeWithTail reads capped values, unless what they show may be the cap's doing. A cap that the studio has set stands even so.
+func (m measurement) judgeWithTail(variant string) (*Judged, taming) {
+	players, v := m.players[variant], m.values[variant]
+	held := m.judge(players, v, variant, tamed)
+	if !v.hasTail() || held.Reading.Change == abtest.Unclear && !m.Verdict.RestsOn(m.name) {
+		return held, tamed
+	}
+	whole := m.judge(players, v, variant, straysTamed)
+	all, _ := players.linear(v, straysTamed, variant, m.Control)
+	within, _ := players.linear(v, tamed, variant, m.Control)
+	tail := m.evidenceOf(players, floats.SubTo(make([]float64, len(all)), all, within), variant)
+	if !m.boundsOf(m.name, m.parts, held.Evidence).CapMisleads(held.Evidence, whole.Evidence, tail) {
+		return held, tamed
+	}
+	_, set := m.design.Caps[m.name]
+	held.Tail = &Tail{Capped: held.Evidence.Difference.Value, Whole: whole.Evidence.Difference.Value, Counted: !set}
+	if set {
+		return held, tamed
+	}
+	whole.Tail = held.Tail
+	return whole, straysTamed
 }
 
 // judgeComparison adds the difference as the verdict reads it, and for the verdict's own metrics how that came about.
 func (m measurement) judgeComparison(c *Comparison, variant string) {
-	direction, bounds, v := m.direction(m.name), m.boundsOf(m.name, m.parts), m.values[variant]
-	among := func(players *cohort) *Judged {
-		e, reduction := m.evidence(players, v, variant)
-		e.LowerIsBetter = direction == metric.Lower
-		j := judged(e, bounds, direction != metric.Unstated)
-		if j.VarianceReduction = reduction; j.LiftCI != nil && !v.negative {
-			j.LiftCI[0] = max(j.LiftCI[0], -1) // no more than all of it can be lost
-		}
-		return j
-	}
-	players := m.players[variant]
-	if c.Judged = among(players); m.Paired || m.parts > 1 || !m.Verdict.RestsOn(m.name) {
+	players, v := m.players[variant], m.values[variant]
+	var t taming
+	if c.Judged, t = m.judgeWithTail(variant); m.Paired || m.parts > 1 || !m.Verdict.RestsOn(m.name) {
 		return
+	}
+	if m.followDays(c, variant); m.name != m.Verdict.Primary && v.Wait() > 0 && players.waited(v.Wait().Milliseconds()) < len(players.players) {
+		c.SoFar = m.judge(players, m.valuesAfter(players.reading, v.Metric, 0), variant, tamed)
 	}
 	last := int64(metric.Beginning)
 	for _, at := range players.joinTimes(variant, m.Control) {
 		if at > last {
-			if j := among(players.joinedBy(at)); j.CI != nil {
+			if j := m.judge(players.joinedBy(at), v, variant, t); j.CI != nil {
 				c.Timeline, last = append(c.Timeline, Point{Time: timeOf(at), Players: j.Evidence.Observations, Difference: *j.Estimate, CI: *j.CI}), at
 			}
 		}
@@ -81,7 +112,7 @@ func (c *cohort) joinTimes(variant, control string) (times []int64) {
 // judged reads some evidence. Only a directed metric can be better or worse.
 func judged(e abtest.Evidence, bounds abtest.Bounds, directed bool) *Judged {
 	reading := bounds.Read(e)
-	j := &Judged{CI: reading.CI, Change: Unclear, Evidence: e}
+	j := &Judged{CI: reading.CI, Change: Unclear, Evidence: e, Reading: reading}
 	if e.Observations > 0 {
 		j.Baseline, j.Estimate = &e.Baseline, &e.Difference.Value
 	}
@@ -92,7 +123,7 @@ func judged(e abtest.Evidence, bounds abtest.Bounds, directed bool) *Judged {
 		}
 	}
 	switch {
-	case reading.Change == abtest.Unclear && e.Smallest < abtest.MinPlayers:
+	case reading.Change == abtest.Unclear && !e.Enough():
 		j.Change = FewPlayers
 	case reading.Change == abtest.Unclear:
 	case !directed && e.Difference.Value > 0:

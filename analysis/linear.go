@@ -10,22 +10,32 @@ import (
 // A ratio or a percentile is no mean of players' values, but it varies as one does: that of each player's influence on it.
 // So each is turned into a number for each player whose mean over a variant is its figure, and is then judged as any other metric.
 
-// taming says whether outliers are held to the caps.
-type taming bool
+// taming says what is done to outliers.
+type taming uint8
 
 const (
-	asTheyAre taming = false
-	tamed     taming = true
+	asTheyAre taming = iota
+	// straysTamed holds back only what may be bots, and tamed holds all to the caps.
+	straysTamed
+	tamed
 )
 
 // overAll reports whether a metric is a figure of all of a variant's players together.
 func (v *values) overAll() bool { return v.Kind == metric.Ratio || v.Kind == metric.Percentile }
 
 func (v *values) under(t taming) []float64 {
-	if t == tamed {
-		return v.capped
+	switch {
+	case t == asTheyAre:
+		return v.raw
+	case t == straysTamed && v.whole != nil:
+		return v.whole
 	}
-	return v.raw
+	return v.capped
+}
+
+// hasTail reports whether the caps hold back more than strays.
+func (v *values) hasTail() bool {
+	return v.whole != nil || v.Kind == metric.Ratio && (v.parts[0].whole != nil || v.parts[1].whole != nil)
 }
 
 // linear returns numbers whose means are a metric's figures for some variants, and the fewest players that any of those rests on.
@@ -107,7 +117,7 @@ func (s *samples) linear(numbers []float64, players []weighted, percentile float
 	perEvent, below := make([]float64, len(numbers)), make([]float64, len(numbers))
 	var total float64
 	for _, p := range players {
-		if perEvent[p.place] = p.weight; t == tamed {
+		if perEvent[p.place] = p.weight; t != asTheyAre {
 			perEvent[p.place] *= min(1, s.most/s.counts[p.place])
 		}
 		total += perEvent[p.place] * s.counts[p.place]

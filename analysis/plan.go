@@ -19,9 +19,9 @@ const (
 	leastToPlanFrom = 2 * abtest.MinPlayers
 )
 
-// PlanOptions describe an experiment to size. Only Lift is needed.
+// PlanOptions describe an experiment to size. None is needed.
 type PlanOptions struct {
-	// Lift is the gain to be shown, as a share of the metric's present value.
+	// Lift is the gain to be shown, as a share of the metric's present value, or 0 for the design's.
 	Lift    float64
 	Primary string
 	// Guardrails is nil for those of the design.
@@ -39,6 +39,9 @@ type Plan struct {
 	// Players counts those of all variants. Days is nil if too few new players come to tell.
 	Players int  `json:"players"`
 	Days    *int `json:"days"`
+	// Unit is the context field that they will be assigned by, if any. Units then counts those of all variants.
+	Unit  string `json:"unit,omitempty"`
+	Units int    `json:"units,omitempty"`
 	// PlannedPlayers is the setting that suits it.
 	PlannedPlayers int `json:"planned_players"`
 	// Metrics has the primary first.
@@ -86,7 +89,7 @@ func (s *Study) CanPlan() bool {
 // Plan sizes an experiment by the players of the study's control, under the rule that will judge it.
 // The design gives whatever the options leave out. The errors are those of Analyse.
 func (s *Study) Plan(d *Design, o PlanOptions, now time.Time) (*Plan, error) {
-	if o.Lift <= 0 || o.Variants == 1 || o.Variants < 0 || o.Variants > maxVariants {
+	if o.Lift = cmp.Or(o.Lift, d.Lift, DefaultLift); o.Lift < 0 || o.Variants == 1 || o.Variants < 0 || o.Variants > maxVariants {
 		return nil, OptionErrorf("a plan needs a lift above 0%%, and from 2 to %d variants", maxVariants)
 	}
 	if !s.CanPlan() {
@@ -106,8 +109,11 @@ func (s *Study) Plan(d *Design, o PlanOptions, now time.Time) (*Plan, error) {
 	if err := b.chooseGoals(goals, o.Primary); err != nil {
 		return nil, err
 	}
+	if err := p.findUnitsToCome(d); err != nil {
+		return nil, err
+	}
 	plan := &Plan{
-		Lift: o.Lift, Power: planPower, Days: new(b.Verdict.MinDays),
+		Unit: b.Unit, Lift: o.Lift, Power: planPower, Days: new(b.Verdict.MinDays),
 		Variants: len(p.shares), GoesBy: len(p.everyone.byVariant[b.Control]), Control: b.Control, Unguarded: b.Unguarded,
 	}
 	for i, name := range b.Verdict.Metrics() {
@@ -124,7 +130,40 @@ func (s *Study) Plan(d *Design, o PlanOptions, now time.Time) (*Plan, error) {
 			plan.Days = new(max(*plan.Days, *m.Days))
 		}
 	}
+	if p.Unit != "" {
+		plan.Units = roundUp(float64(plan.Players) * float64(len(p.people.firstOfUnits())) / float64(len(p.people.players)))
+	}
 	return plan, nil
+}
+
+// findUnitsToCome numbers the units that the measured players would have been assigned in.
+func (p *planner) findUnitsToCome(d *Design) error {
+	if p.people.units = nil; d == p.design {
+		p.findUnits()
+	} else if p.Unit = d.Latest().Unit; p.Unit != "" {
+		if few(len(those(p.people.players, func(player *Player) bool { return unitOf(player.Logged, p.Unit) != "" })), len(p.people.players)) {
+			return OptionErrorf("a plan for the unit %s needs players who have it in the context of their session_start, and of late none have", p.Unit)
+		}
+		p.people.units = numberUnits(p.people.players, p.Unit)
+	}
+	return nil
+}
+
+// spread returns the standard deviation of some numbers among the control's players, as the verdict will read them. With units it is among those, of some mean size.
+func (p *planner) spread(numbers, expected []float64) (sd, size float64) {
+	controls := p.everyone.byVariant[p.Control]
+	values := valuesAt(controls, numbers)
+	if expected != nil {
+		if adjusted, _, err := abtest.CUPED(values, valuesAt(controls, expected)); err == nil {
+			values = adjusted
+		}
+	}
+	units := p.people.unitsAt(controls, numbers)
+	if units == nil {
+		return math.Sqrt(abtest.Describe(values).Variance), 1
+	}
+	merged := abtest.MergeUnits(values, units)
+	return math.Sqrt(abtest.Describe(merged).Variance), float64(len(values)) / float64(len(merged))
 }
 
 func (p *planner) chooseShares(d *Design) {
@@ -151,24 +190,26 @@ func (p *planner) chooseShares(d *Design) {
 func (p *planner) size(name string, guardrail bool) (m PlannedMetric, pair int, err error) {
 	controls, v := p.everyone.byVariant[p.Control], p.valuesOf(p.people, p.study.metrics.Find(name))
 	numbers, _ := p.everyone.linear(v, tamed, p.Control)
-	moments, part := abtest.Describe(valuesAt(controls, numbers)), p.Lift
+	moments, margin := abtest.Describe(valuesAt(controls, numbers)), abtest.Margin{Share: p.Lift}
 	if guardrail {
-		part = p.goals.maxLoss[name]
+		margin = p.marginOf(name, moments.Mean)
 	}
-	m = PlannedMetric{Metric: name, Guardrail: guardrail, Share: v.share, Mean: moments.Mean, SD: math.Sqrt(moments.Variance), Change: part * math.Abs(moments.Mean)}
+	m = PlannedMetric{Metric: name, Guardrail: guardrail, Share: v.share, Mean: moments.Mean, SD: math.Sqrt(moments.Variance), Change: margin.Of(abtest.Evidence{Baseline: moments.Mean})}
 	switch {
 	case moments.N < abtest.MinPlayers:
 		return m, 0, OptionErrorf("%s have a value for %s, which is too few to plan from: the metrics are %s", plural(moments.N, "player"), name, Quoted(p.MetricOrder))
 	case m.Change == 0 && (m.SD > 0 || !guardrail):
-		return m, 0, OptionErrorf("%.3g%% of the mean of %s is 0, and no number of players can show that", 100*part, name)
+		return m, 0, OptionErrorf("%.3g%% of the mean of %s is 0, and no number of players can show that", 100*margin.Share, name)
 	}
 
 	// Each metric may fall short, so they share the chance that one does.
 	power := 1 - (1-planPower)/float64(len(p.Verdict.Metrics()))
-	rule := abtest.Rule{Sequential: abtest.Sequential{Alpha: alpha}, Comparisons: len(p.shares) - 1, Guardrails: len(p.Verdict.Guardrails)}
+	rule := abtest.Rule{Alpha: alpha, Comparisons: len(p.shares) - 1, Guardrails: len(p.Verdict.Guardrails)}
 	smallest := slices.Min(p.shares[1:])
 	together := smallest + p.shares[0]
-	pair = rule.Players(abtest.Need{SD: m.SD, Distance: cmp.Or(m.Change, 1), Guardrail: guardrail}, smallest/together, power)
+	sd, size := p.spread(numbers, v.expected)
+	need := abtest.Need{SD: sd, Units: p.Unit != "", Distance: cmp.Or(m.Change, 1), Guardrail: guardrail, EitherWay: margin.EitherWay}
+	pair = int(size * float64(rule.Players(need, smallest/together, power)))
 
 	// A metric with a window waits for it to close. One that some players lack, such as a rate, needs that many more.
 	wait := v.Wait().Milliseconds()

@@ -29,6 +29,8 @@ type reading struct {
 	// splits are the different weights that players were assigned under, in order of first use.
 	splits  []*split
 	splitOf []int32
+	// units numbers the one that each player was assigned with. It is nil if each was by themselves.
+	units []int32
 
 	sheet, earlier sheet
 	// placeOf finds the player of a row of the sheets, and is -1 for one that does not count.

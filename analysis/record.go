@@ -29,7 +29,13 @@ type Recorder struct {
 	sheets  []sheet
 	earlier sheet
 	columns map[valueKey]*column
-	players []*Player
+	// followed is nil unless the study's can be measured by day. dayColumns has the two of each period in each sheet.
+	followed   *metric.Metric
+	dayColumns [][]*column
+	divisible  []*metric.Metric
+	// eventFields is for the study's.
+	eventFields map[string]bool
+	players     []*Player
 	// queries are what the metrics that are written in SQL wait for.
 	queries            []Query
 	hasSQL, hasFunnels bool
@@ -42,7 +48,11 @@ func (s *Study) NewRecorder(now int64) *Recorder {
 	r := &Recorder{study: s, now: now, measurer: s.metrics.NewMeasurer(), earlier: sheet{}, columns: map[valueKey]*column{}}
 	r.hasSQL = slices.ContainsFunc(s.metrics.All(), func(m *metric.Metric) bool { return m.SQL != "" })
 	r.hasFunnels = slices.ContainsFunc(s.metrics.All(), func(m *metric.Metric) bool { return m.Funnel != "" })
+	if r.divisible, r.eventFields = s.divisible(), map[string]bool{}; s.metrics.Find(s.followed).HasDays() {
+		r.followed = s.metrics.Find(s.followed)
+	}
 	for _, w := range s.windows {
+		r.dayColumns = append(r.dayColumns, make([]*column, 2*len(periods)))
 		var shape metric.Window
 		shape.Span, shape.Gaps = spansOf(w)
 		shape.From = max(shape.From, millis(s.options.From, metric.Beginning))
@@ -111,6 +121,12 @@ func (r *Recorder) Record(p *Player, h *metric.History) {
 		}
 		for j := range measured.Values {
 			r.recordValue(into, min(i, len(r.sheets)), row, &measured.Values[j])
+		}
+		if i < len(r.sheets) {
+			r.recordDays(i, row, w)
+		}
+		if i == 0 {
+			r.recordParts(row, h, w)
 		}
 		if r.hasSQL {
 			r.queries = append(r.queries, newQuery(p, h, w, into, row))
@@ -235,6 +251,7 @@ func (r *Recorder) Close() {
 		s.sheets[i].append(own, s.rows)
 	}
 	s.earlier.append(r.earlier, s.rows)
+	maps.Copy(s.eventFields, r.eventFields)
 	for _, p := range r.players {
 		p.row = s.rows
 		s.rows++

@@ -41,6 +41,9 @@ type Result struct {
 	Players     map[string]int `json:"players"`
 	Excluded    Excluded       `json:"excluded"`
 	SampleRatio SampleRatio    `json:"sample_ratio"`
+	// Unit is the context field that players were assigned by, if any, and Units counts its values by variant.
+	Unit  string         `json:"unit,omitempty"`
+	Units map[string]int `json:"units,omitempty"`
 	// Orders counts a paired report's players by the variants that they played, as "a then b".
 	Orders map[string]int `json:"orders,omitempty"`
 
@@ -58,6 +61,7 @@ type Result struct {
 	Segments        []Segment     `json:"segments,omitempty"`
 	SegmentsSummary string        `json:"segments_summary,omitempty"`
 	Interactions    []Interaction `json:"interactions,omitempty"`
+	Breakdowns      []Breakdown   `json:"breakdowns,omitempty"`
 	// SegmentContrasts is by variant, and nil if the slices were not compared.
 	SegmentContrasts map[string]Contrast `json:"-"`
 
@@ -112,11 +116,11 @@ type Check struct {
 // or nobody has said which way is better.
 const Withheld abtest.Outcome = "withheld"
 
-// Verdict is the answer for the whole experiment: better if any variant is, and
-// worse if all are.
+// Verdict is the answer for the whole experiment: better if any variant is, worse if
+// all are, and no different once the rest are.
 type Verdict struct {
 	Outcome abtest.Outcome `json:"outcome"`
-	// Headline is the first sentence of Summary.
+	// Headline is how Summary starts.
 	Headline string `json:"headline"`
 	Summary  string `json:"summary"`
 	// Winner is the better variant that gains most.
@@ -125,11 +129,13 @@ type Verdict struct {
 	Harmed []string `json:"harmed"`
 	// Provisional says that the experiment has only just ended, and events may still come in.
 	Provisional bool `json:"provisional"`
-	// MorePlayers is how many more would settle the variant that is shown to be ahead or, if none is, the first to be settled.
-	MorePlayers *int     `json:"more_players"`
-	Primary     string   `json:"primary"`
-	Guardrails  []string `json:"guardrails"`
-	MinDays     int      `json:"min_days,omitempty"`
+	// Forecast is for the variant that is shown to be ahead or, if none is, for the first to be settled. That one is Awaited.
+	Forecast
+	Awaited    string   `json:"-"`
+	Primary    string   `json:"primary"`
+	Lift       float64  `json:"lift"`
+	Guardrails []string `json:"guardrails"`
+	MinDays    int      `json:"min_days,omitempty"`
 	// Variants is empty when the data cannot be trusted or there is nothing to judge.
 	Variants map[string]*VariantVerdict `json:"variants"`
 	// Withholding says why no variant could be judged, if none could.
@@ -142,30 +148,53 @@ type VariantVerdict struct {
 	Reason  abtest.Reason  `json:"reason"`
 	Summary string         `json:"summary"`
 	// CI is the primary metric's Judged interval.
-	CI          *abtest.Interval `json:"ci"`
-	MorePlayers *int             `json:"more_players"`
-	Harmed      []string         `json:"harmed"`
+	CI *abtest.Interval `json:"ci"`
+	Forecast
+	// Horizon is the primary metric's, and nil if it has none.
+	Horizon *Horizon `json:"horizon"`
+	// LikelyHarmed lists the verdict's metrics that are not settled, and that a test with one look would show to be worse, if only so far.
+	Harmed       []string `json:"harmed"`
+	LikelyHarmed []string `json:"likely_harmed"`
 	// Guardrails is by metric.
 	Guardrails map[string]GuardrailVerdict `json:"guardrails"`
 	// Until is when the variant was stopped, removed or changed. Its comparison has no later events, on either side.
 	Until *time.Time `json:"until,omitempty"`
 
-	// Days is how long its comparison has had players, and Detectable the difference that MorePlayers would reveal.
-	Days       int     `json:"-"`
-	Detectable float64 `json:"-"`
+	// Days is how long its comparison has had players.
+	Days int `json:"-"`
 }
 
-// BeforeMinDays is the reason that a variant which would be better is still too early.
-const BeforeMinDays abtest.Reason = "min_days"
+// Horizon is the players, of a variant and the control, at which a metric's answer is due.
+type Horizon struct {
+	Players int `json:"players"`
+	// Progress is the share of them that have come, and may be above 1.
+	Progress float64 `json:"progress"`
+}
+
+// The reasons that a variant which would have a verdict is still too early.
+const (
+	BeforeMinDays abtest.Reason = "min_days"
+	// Fades is for one whose latest days are shown to be worse.
+	Fades abtest.Reason = "fades"
+	// NumeratorDoubtful is for a ratio that gains while its numerator may have lost.
+	NumeratorDoubtful abtest.Reason = "numerator_doubtful"
+)
 
 // GuardrailVerdict is how one guardrail stands against its margin. Losses are shares of the control's value.
 type GuardrailVerdict struct {
-	Safety  abtest.Safety `json:"safety"`
-	MaxLoss float64       `json:"max_loss"`
+	Safety abtest.Safety `json:"safety"`
+	// MaxLoss is nil if the margin is an amount, and the control has none. Margin is in the metric's units.
+	MaxLoss *float64 `json:"max_loss"`
+	Margin  float64  `json:"margin"`
+	// InPoints says that the margin was set as an amount, and EitherWay that a rise counts as a loss too.
+	InPoints  bool `json:"in_points,omitempty"`
+	EitherWay bool `json:"either_way,omitempty"`
 	// PossibleLoss is the largest that the interval has not ruled out.
 	PossibleLoss *float64 `json:"possible_loss"`
-	// MorePlayers is how many more would settle it.
-	MorePlayers *int `json:"more_players"`
+	// WorstCase is that in the metric's units.
+	WorstCase float64 `json:"-"`
+	Forecast
+	Horizon *Horizon `json:"horizon"`
 }
 
 // Interaction is a variant whose effect on the primary metric is shown to depend on a player's variant in another experiment.

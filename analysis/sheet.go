@@ -19,8 +19,9 @@ type column struct {
 // subject is what a column is of.
 type subject struct {
 	about about
-	// flaw and detail are set for a few kinds.
+	// flaw, period and detail are set for a few kinds.
 	flaw         metric.FlawKind
+	period       uint8
 	name, detail string
 }
 
@@ -38,6 +39,7 @@ const (
 	aboutSample   // each value behind a percentile
 	aboutLargest  // the size of a metric's largest amount
 	aboutFlaw     // how many of a metric's events had a flaw, whose text is the detail
+	aboutPart     // a metric among its events that have the value of a field which is the detail
 	aboutFieldMet // whether any of a metric's events had the field that is the detail
 
 	aboutAnswer // by question
@@ -49,6 +51,8 @@ const (
 	aboutLoose      // a type of the studio's own that was play outside any session
 	aboutReturn     // the day of retention on which only some such types were played, which are the name
 	// These have no name.
+	aboutDayPart  // the followed metric in a period, or its numerator
+	aboutDayWhole // and its denominator
 	aboutUnmatched
 	aboutEnded
 	aboutLongSession // in hours

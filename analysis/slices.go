@@ -31,14 +31,18 @@ type Slice struct {
 	Low, High        float64
 }
 
-func (s *Slice) has(p *Player) bool {
-	v, known := p.Context.Get(s.Field)
-	if s.Trait {
-		i := slices.IndexFunc(p.Traits, func(t Number) bool { return t.Name == s.Field })
-		if known = i >= 0; known {
-			v = person.NumberValue(p.Traits[i].Value)
-		}
+func (s *Slice) valueOf(p *Player) (person.Value, bool) {
+	if !s.Trait {
+		return p.Context.Get(s.Field)
 	}
+	if i := slices.IndexFunc(p.Traits, func(t Number) bool { return t.Name == s.Field }); i >= 0 {
+		return person.NumberValue(p.Traits[i].Value), true
+	}
+	return person.Value{}, false
+}
+
+func (s *Slice) has(p *Player) bool {
+	v, known := s.valueOf(p)
 	switch known = known && (!s.Numeric || v.Kind == person.Number); {
 	case s.Lacking || !known:
 		return s.Lacking && !known
@@ -69,7 +73,7 @@ func (r *reading) fields() (context, traits map[string]int) {
 	return context, traits
 }
 
-// findFields lists the context fields and the traits that more than a few players had.
+// findFields lists the context fields and the traits that more than a few players had, and then the EventFields.
 func (b *builder) findFields() []string {
 	players, traits := b.people.fields()
 	for name, n := range traits {
@@ -79,13 +83,16 @@ func (b *builder) findFields() []string {
 	fields := byCount(players)
 	fields = append([]string{}, fields[:min(len(fields), maxFields)]...)
 	slices.Sort(fields)
+	for _, name := range slices.Sorted(maps.Keys(b.study.eventFields))[:min(len(b.study.eventFields), maxFields)] {
+		fields = append(fields, EventField+name)
+	}
 	return fields
 }
 
 // slice cuts the players by the field asked for, and returns the group of each of the Segments.
 func (b *builder) slice() (groups []group, err error) {
-	if b.By == "" {
-		return nil, nil
+	if b.By == "" || strings.HasPrefix(b.By, EventField) {
+		return nil, b.breakDown()
 	}
 	segments, err := b.chooseSegments()
 	if err != nil {

@@ -33,6 +33,8 @@ type Study struct {
 
 	// What follows is how the players were measured. If any of it must change, they are all measured again.
 	metrics *metric.Set
+	// followed is the one that is measured by day too.
+	followed string
 	// currencies has the one that each metric is counted in for want of rates.
 	currencies map[string]string
 	// windows has the experiment's own first. A variant that was stopped or changed is compared over another, which windowOf finds.
@@ -45,6 +47,8 @@ type Study struct {
 	sheets  []sheet
 	earlier sheet
 	rows    int32
+	// eventFields are those that the events behind the verdict's metrics have.
+	eventFields map[string]bool
 	// Failed has the cause for each metric that could not be worked out, and Idle what
 	// each that is written in SQL makes of no events. Whoever reads the histories sets both.
 	Failed map[string]string
@@ -56,7 +60,16 @@ func NewStudy(d *Design, o Options) (*Study, error) {
 	if !o.From.IsZero() && !o.To.IsZero() && !o.From.Before(o.To) {
 		return nil, OptionErrorf("from must be before to, which is the first moment left out")
 	}
-	return &Study{design: d, options: o, enroller: newEnroller(d, o), metrics: d.Metrics, currencies: map[string]string{}, Failed: map[string]string{}, Idle: map[string]float64{}}, nil
+	s := &Study{
+		design: d, options: o, enroller: newEnroller(d, o), metrics: d.Metrics, followed: cmp.Or(o.Primary, d.Primary, DefaultPrimary),
+		currencies: map[string]string{}, eventFields: map[string]bool{}, Failed: map[string]string{}, Idle: map[string]float64{},
+	}
+	for _, name := range s.named() {
+		if strings.HasPrefix(o.By, EventField) {
+			s.metrics = s.metrics.ByEvent(name)
+		}
+	}
+	return s, nil
 }
 
 // Design returns what the study was made with.
@@ -243,7 +256,15 @@ func (s *Study) Earliest() int64 {
 }
 
 // Needs returns the events that measuring reads.
-func (s *Study) Needs() metric.Needs { return s.metrics.Needs() }
+func (s *Study) Needs() metric.Needs {
+	needs := s.metrics.Needs()
+	for _, m := range s.divisible() {
+		if field, asked := strings.CutPrefix(s.options.By, EventField); asked {
+			needs.Add(m.EventType(), metric.Need{Fields: []string{field}})
+		}
+	}
+	return needs
+}
 
 // remeasure reports whether what was measured shows that it must be measured in another way, and prepares for that.
 // A metric whose amounts are in several currencies, with no rates, is counted in the commonest alone.

@@ -15,9 +15,11 @@ type values struct {
 	*metric.Metric
 	// raw has each player's own. capped is what the verdict reads, and is nil for a ratio or a percentile.
 	raw, capped []float64
-	cap         *Capping
-	// earlier is of the previous 14 days, and nil if there are none. The verdict uses cappedEarlier, if that is not nil.
-	earlier, cappedEarlier []float64
+	// whole has only the strays tamed. It is nil if that is no different from capped.
+	whole []float64
+	cap   *Capping
+	// earlier is of the previous 14 days, and nil if there are none. The verdict adjusts by expected, if that is not nil.
+	earlier, expected []float64
 	// boolean says that every value is a yes or a no, and share that all are from 0 to 1 by their nature.
 	boolean, share, negative bool
 
@@ -111,23 +113,37 @@ func (b *builder) ownValues(r *reading, m *metric.Metric, wait int64) *values {
 
 // valuesOf reads a metric. A player has a value once its own window has closed for them.
 func (b *builder) valuesOf(r *reading, m *metric.Metric) *values {
-	v := b.ownValues(r, m, m.Wait().Milliseconds())
+	return b.valuesAfter(r, m, m.Wait().Milliseconds())
+}
+
+// valuesAfter reads a metric, among the players who have had some time.
+func (b *builder) valuesAfter(r *reading, m *metric.Metric, wait int64) *values {
+	v := b.ownValues(r, m, wait)
 	switch m.Kind {
 	case metric.Ratio:
 		for _, part := range v.parts {
-			part.capped, part.cap = capped(part.raw, b.capOf(part, m.Name))
+			part.holdTo(b.capOf(part, m.Name))
 		}
 		v.cap = v.parts[0].cap
 	case metric.Percentile:
 	default:
 		said := b.capOf(v, m.Name)
-		v.capped, v.cap = capped(v.raw, said)
+		v.holdTo(said)
 		// After a restart, the days before a player's assignment were already spent under their variant.
 		if v.earlier = b.earlierValues(r, v); v.earlier != nil && !r.restarted {
-			v.cappedEarlier, _ = capped(v.earlier, said)
+			v.expected, _ = capped(v.earlier, said)
+		}
+		if b.Verdict.RestsOn(m.Name) && !b.Paired {
+			v.expected = r.predict(v.capped, v.expected)
 		}
 	}
 	return v
+}
+
+func (v *values) holdTo(said Cap) {
+	if v.capped, v.cap = capped(v.raw, said); v.cap != nil && (v.cap.Players > 1 || said.Value > 0) {
+		v.whole, _ = capped(v.raw, Cap{Quantile: 1})
+	}
 }
 
 // capOf returns the cap of some values: that of the metric that they are read for, or their own, or the default.
@@ -159,6 +175,9 @@ func capped(raw []float64, said Cap) ([]float64, *Capping) {
 		if beyond(v) {
 			held[place] = limits.Clamp(v)
 			applied.Players, applied.Removed = applied.Players+1, applied.Removed+math.Abs(v-held[place])
+			if v < limits[0] {
+				applied.Raised++
+			}
 		}
 	}
 	if !math.IsInf(limits[0], 0) {

@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/questlog/questlog/abtest"
+	"github.com/questlog/questlog/metric"
 )
 
 // ProvisionalFor is how long after an experiment's end its players' events may still be on their way.
@@ -68,7 +70,7 @@ func (b *builder) withholdChangesOf(name string) {
 	}
 	for _, m := range all {
 		for _, c := range m.Comparisons {
-			c.Judged.Change = Untrusted
+			c.Judged.Change, c.Fades, c.SoFar = Untrusted, nil, nil
 		}
 	}
 }
@@ -85,7 +87,7 @@ func (r *Result) JudgedOf(metric, variant string) *Judged {
 func (b *builder) applyRule(evidence func(metric string) abtest.Evidence) abtest.Verdict {
 	var guardrails []abtest.Guardrail
 	for _, name := range b.Verdict.Guardrails {
-		guardrails = append(guardrails, abtest.Guardrail{Evidence: evidence(name), MaxLoss: b.goals.maxLoss[name]})
+		guardrails = append(guardrails, abtest.Guardrail{Evidence: evidence(name), Margin: b.marginOf(name, evidence(name).Level)})
 	}
 	return b.rule.Judge(evidence(b.Verdict.Primary), guardrails...)
 }
@@ -94,69 +96,114 @@ func (b *builder) judgeVariant(variant string) *VariantVerdict {
 	r, primary := b.readings[variant], b.JudgedOf(b.Verdict.Primary, variant)
 	rule := b.applyRule(func(name string) abtest.Evidence { return b.JudgedOf(name, variant).Evidence })
 	v := &VariantVerdict{
-		Outcome: rule.Outcome, Reason: rule.Reason, CI: primary.CI, Days: r.days(), Detectable: rule.Detectable,
-		Harmed: b.harmedBy(variant), Guardrails: map[string]GuardrailVerdict{},
+		Outcome: rule.Outcome, Reason: rule.Reason, CI: primary.CI, Days: r.days(), Horizon: horizonOf(primary),
+		LikelyHarmed: []string{}, Guardrails: map[string]GuardrailVerdict{},
 	}
 	if r.until != b.study.own.until {
 		v.Until = OptionalTime(r.window.Until)
 	}
-	for i, name := range b.Verdict.Guardrails {
-		g := b.guard(name, variant, rule.Guardrails[i])
-		if g.Safety == abtest.Unsettled {
-			g.MorePlayers = b.morePlayers(v, rule.Guardrails[i].Growth)
-		}
-		v.Guardrails[name] = g
+	if primary.Change == Unclear && rule.Primary.LikelyLost && rule.Outcome != abtest.NoDifference && b.direction(b.Verdict.Primary) != metric.Unstated {
+		v.LikelyHarmed = append(v.LikelyHarmed, b.Verdict.Primary)
 	}
+	slowest := b.Verdict.Primary
+	for i, name := range b.Verdict.Guardrails {
+		g := rule.Guardrails[i]
+		if v.Guardrails[name] = b.guard(name, variant, g); g.Safety == abtest.Unsettled && g.Growth == rule.Growth {
+			slowest = name
+		}
+		if g.Safety == abtest.Unsettled && (g.LikelyBreached || b.harmedSoFar(name, variant)) {
+			v.LikelyHarmed = append(v.LikelyHarmed, name)
+		}
+	}
+	v.Harmed = b.harmedBy(variant, v.Guardrails)
 
+	claims := v.Outcome == abtest.Better || v.Outcome == abtest.NoDifference
 	switch _, useless := b.Failures(); {
 	case v.Reason == abtest.GuardrailHarmed:
 	case primary.Change == Higher || primary.Change == Lower:
 		v.Outcome, v.Reason = Withheld, abtest.PrimaryMoved
 	case useless != nil && v.Outcome != abtest.Worse:
 		v.Outcome = Withheld
-	case v.Outcome == abtest.Better && r.timed() < len(r.players) && v.Days < b.Verdict.MinDays:
-		v.Outcome, v.Reason = abtest.TooEarly, BeforeMinDays
+	case (claims || primary.Change == Improved) && b.Metrics[b.Verdict.Primary].Comparisons[variant].Fades != nil:
+		v.Outcome, v.Reason = abtest.TooEarly, Fades
+	case primary.Change == Improved && b.numeratorInDoubt(variant):
+		v.Outcome, v.Reason = abtest.TooEarly, NumeratorDoubtful
+	case claims && r.timed() < len(r.players) && v.Days < b.Verdict.MinDays:
+		v.Outcome, v.Reason, v.MoreDays = abtest.TooEarly, BeforeMinDays, new(b.Verdict.MinDays-v.Days)
 	case v.Reason == abtest.FewPlayers && len(b.people.players) == 0: // there is no rate of arrival to go by
 		v.MorePlayers = new(roundUp(float64(abtest.MinPlayers * len(b.Variants))))
 	case v.Outcome == abtest.TooEarly:
-		v.MorePlayers = b.morePlayers(v, rule.Growth)
+		if v.Forecast = b.forecast(variant, slowest, rule.Growth); v.MoreDays != nil && v.Reason == abtest.GuardrailDoubtful {
+			*v.MoreDays = max(*v.MoreDays, b.Verdict.MinDays-v.Days)
+		}
 	}
 	return v
 }
 
+func horizonOf(j *Judged) *Horizon {
+	if j.Reading.Progress == 0 {
+		return nil
+	}
+	return &Horizon{Players: roundUp(math.Round(float64(j.Evidence.Observations) / j.Reading.Progress)), Progress: j.Reading.Progress}
+}
+
 func (b *builder) guard(name, variant string, rule abtest.GuardrailVerdict) GuardrailVerdict {
-	g := GuardrailVerdict{Safety: rule.Safety, MaxLoss: b.goals.maxLoss[name]}
-	switch judged := b.JudgedOf(name, variant); {
-	case judged.LiftCI != nil && judged.Evidence.LowerIsBetter:
-		g.PossibleLoss = new(max(judged.LiftCI[1], 0))
+	judged := b.JudgedOf(name, variant)
+	margin, baseline := b.marginOf(name, judged.Evidence.Level), math.Abs(judged.Evidence.Baseline)
+	g := GuardrailVerdict{Safety: rule.Safety, Margin: margin.Of(judged.Evidence), EitherWay: margin.EitherWay, Horizon: horizonOf(judged)}
+	if g.InPoints = margin.Amount > margin.Share*baseline; !g.InPoints {
+		g.MaxLoss = &margin.Share
+	} else if baseline > 0 {
+		g.MaxLoss = new(g.Margin / baseline)
+	}
+	// worst returns the largest loss in an interval.
+	worst := func(ci *abtest.Interval) float64 {
+		if margin.EitherWay {
+			return max(-ci[0], ci[1])
+		}
+		return max(-judged.Evidence.Gain(ci[0]), -judged.Evidence.Gain(ci[1]), 0)
+	}
+	if judged.CI != nil {
+		g.WorstCase = worst(judged.CI)
+	}
+	switch {
 	case judged.LiftCI != nil:
-		g.PossibleLoss = new(max(-judged.LiftCI[0], 0))
-	case g.Safety == abtest.Safe:
+		g.PossibleLoss = new(worst(judged.LiftCI))
+	case g.Safety == abtest.Safe && judged.CI == nil:
 		g.PossibleLoss = new(0.0)
+	}
+	if g.Safety == abtest.Unsettled {
+		g.Forecast = b.forecast(variant, name, rule.Growth)
 	}
 	return g
 }
 
-// morePlayers turns a factor of growth into players of all variants. It is nil if there is no telling, or the variant gets no more.
-func (b *builder) morePlayers(v *VariantVerdict, growth float64) *int {
-	if growth == 0 || v.Until != nil {
-		return nil
+// harmedSoFar reports whether a guardrail is likely to be breached among all players, of whom some have their window open.
+func (b *builder) harmedSoFar(name, variant string) bool {
+	m := b.Metrics[name]
+	if m == nil || m.Comparisons[variant].SoFar == nil {
+		return false
 	}
-	counts, players := b.Players, 0
-	if b.Paired {
-		counts = b.Orders
+	e := m.Comparisons[variant].SoFar.Evidence
+	return b.rule.Judge(abtest.Evidence{}, abtest.Guardrail{Evidence: e, Margin: b.marginOf(name, e.Level)}).Guardrails[0].LikelyBreached
+}
+
+// numeratorInDoubt reports whether the primary metric is a ratio whose gain may be no more than a loss in its denominator.
+func (b *builder) numeratorInDoubt(variant string) bool {
+	m := b.Metrics[b.Verdict.Primary]
+	if m.Ratio == nil {
+		return false
 	}
-	for _, n := range counts {
-		players += n
-	}
-	return new(roundUp(float64(players) * (growth - 1)))
+	part, whole := b.JudgedOf(m.Ratio[0], variant).Evidence, b.JudgedOf(m.Ratio[1], variant).Evidence
+	part.LowerIsBetter, whole.LowerIsBetter = m.LowerIsBetter, m.LowerIsBetter
+	return b.rule.RatioMisleads(part, whole, DefaultMaxLoss)
 }
 
 // harmedBy lists the metrics and then the questions that a variant is shown to make worse.
-func (b *builder) harmedBy(variant string) []string {
+func (b *builder) harmedBy(variant string, guardrails map[string]GuardrailVerdict) []string {
 	harmed := []string{}
 	for _, name := range b.MetricOrder {
-		if b.JudgedOf(name, variant).Change == Harmed {
+		if b.JudgedOf(name, variant).Change == Harmed || guardrails[name].Safety == abtest.Breached {
 			harmed = append(harmed, name)
 		}
 	}
@@ -170,7 +217,7 @@ func (b *builder) harmedBy(variant string) []string {
 
 // byStanding puts the better variants first and the worse last, and among equals those that gain most.
 func (b *builder) byStanding(x, y string) int {
-	order := []abtest.Outcome{abtest.Better, Withheld, abtest.TooEarly, abtest.Worse}
+	order := []abtest.Outcome{abtest.Better, Withheld, abtest.TooEarly, abtest.NoDifference, abtest.Worse}
 	rank := func(variant string) int { return slices.Index(order, b.Verdict.Variants[variant].Outcome) }
 	gain := func(variant string) float64 {
 		e := b.JudgedOf(b.Verdict.Primary, variant).Evidence
@@ -192,7 +239,7 @@ func (b *builder) decide() {
 	for _, variant := range b.Standing {
 		own := v.Variants[variant]
 		if v.Outcome == abtest.TooEarly && own.MorePlayers != nil && (v.MorePlayers == nil || *own.MorePlayers < *v.MorePlayers) {
-			v.MorePlayers = own.MorePlayers
+			v.Forecast, v.Awaited = own.Forecast, variant
 		}
 		for _, name := range own.Harmed {
 			if !slices.Contains(v.Harmed, name) {
@@ -201,6 +248,6 @@ func (b *builder) decide() {
 		}
 	}
 	if v.Outcome == abtest.TooEarly && best.Reason != abtest.Undecided && best.Reason != abtest.FewPlayers {
-		v.MorePlayers = best.MorePlayers // the others cannot settle whether to ship the one that is ahead
+		v.Forecast, v.Awaited = best.Forecast, b.Standing[0] // the others cannot settle whether to ship the one that is ahead
 	}
 }

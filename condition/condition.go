@@ -4,6 +4,7 @@ package condition
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -41,6 +42,7 @@ type Condition struct {
 	text        string
 	program     cel.Program
 	readsTraits bool
+	fields      []string
 }
 
 // Compile checks an expression. It returns nil for one that is blank. An error is one line.
@@ -56,7 +58,20 @@ func Compile(text string) (*Condition, error) {
 	for _, reference := range checked.ReferenceMap() {
 		c.readsTraits = c.readsTraits || reference.Name == "traits"
 	}
+	for _, use := range ast.MatchDescendants(ast.NavigateAST(checked), ast.KindMatcher(ast.IdentKind)) {
+		if path, tested := pathFrom(use); use.AsIdent() == "context" && path != nil && !tested && !slices.Contains(c.fields, path[0]) {
+			c.fields = append(c.fields, path[0])
+		}
+	}
 	return c, nil
+}
+
+// Fields lists those of the context whose values the expression reads.
+func (c *Condition) Fields() []string {
+	if c == nil {
+		return nil
+	}
+	return slices.Clone(c.fields)
 }
 
 // ReadsTraits reports whether the expression looks at the player's traits.

@@ -5,7 +5,6 @@ director: adaptive
 goal: stay
 experiments:
   - id: board-2027
-    planned_players: 500
     variants: # the first is the control
       - {name: random, director: random, weight: 1}
       - {name: cmab, director: cmab, weight: 1}

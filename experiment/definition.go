@@ -45,6 +45,8 @@ type Definition struct {
 	HeldBack float64
 	// Overrides names the variant of some players, by id, whatever else is set. They are never enrolled or counted.
 	Overrides map[string]string
+	// Unit, unless empty, is a field of the context. All who share its value get one variant.
+	Unit string
 	// PlannedPlayers, unless 0, is the size at which its verdict is meant to come. Serving does not read it.
 	PlannedPlayers int
 }
@@ -187,6 +189,22 @@ func (d *Definition) check() error {
 	}
 	if slices.Max(d.Weights()) == 0 {
 		return InField("variants", errors.New("every variant weighs 0 or is stopped: give one a weight, or set traffic to 0%"))
+	}
+	return nil
+}
+
+// CanBecome returns why an edit would move whole units of a running experiment to another variant, if it would. Nothing remembers a unit's variant.
+func (d *Definition) CanBecome(next *Definition, now time.Time) error {
+	serves := slices.ContainsFunc(d.Variants, func(v Variant) bool { return len(v.Params) > 0 || v.Director != "" })
+	if d.Unit+next.Unit == "" || !serves || d.StateAt(now) != Running || next.StateAt(now) != Running || !next.Start.Equal(d.Start) {
+		return nil
+	}
+	const instead = "to ramp it, change traffic, and to run it again, set a later start"
+	switch {
+	case d.Unit != next.Unit:
+		return InField("unit", errors.New("its unit cannot change while it runs: to run it again, set a later start"))
+	case !slices.EqualFunc(d.Variants, next.Variants, func(a, b Variant) bool { return a.Name == b.Name && a.Weight == b.Weight }):
+		return InField("variants", fmt.Errorf("its variants and their weights cannot change while it runs, as each %s would be dealt again: %s", d.Unit, instead))
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package experiment
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/binary"
 	"slices"
@@ -31,6 +32,8 @@ const (
 	Over       Reason = "ended"
 	// NotTargeted has a context that does not meet the condition.
 	NotTargeted Reason = "when"
+	// NoUnit has a context that lacks the field which the experiment assigns by.
+	NoUnit Reason = "unit"
 	// OutsideTraffic qualifies, but is not in the share that is enrolled.
 	OutsideTraffic Reason = "traffic"
 	// InLayer belongs to another experiment of the layer.
@@ -153,6 +156,8 @@ func (e *evaluation) decide(d *Definition) Decision {
 		switch variant := d.Variant(earlier.Variant); {
 		case d.Layer != "" && e.History.FirstOf(e.runningIn(d.Layer)) != d:
 			return control(InLayer)
+		case d.Unit != "" && e.subjectOf(d) != "" && earlier.Source == Served:
+			return e.serveUnit(d, earlier.Variant)
 		case variant == nil:
 			return control(Removed)
 		case variant.Stopped:
@@ -164,7 +169,9 @@ func (e *evaluation) decide(d *Definition) Decision {
 		return control(InHoldout)
 	case earlier == nil && !e.qualifies(d):
 		return control(NotTargeted)
-	case state == Shipped && (earlier == nil || earlier.Variant != d.Winner) && d.HeldBack > 0 && flagPoint(d.ID, e.Subject) >= 1-d.HeldBack:
+	case state != Shipped && d.Unit != "" && e.subjectOf(d) == "":
+		return control(NoUnit)
+	case state == Shipped && (earlier == nil || earlier.Variant != d.Winner) && d.HeldBack > 0 && flagPoint(d.ID, cmp.Or(e.subjectOf(d), e.Subject)) >= 1-d.HeldBack:
 		return control(AwaitsRollout)
 	case state == Shipped:
 		return Decision{Experiment: d, Variant: d.Variant(d.Winner), Reason: Winner}
@@ -178,7 +185,10 @@ func (e *evaluation) decide(d *Definition) Decision {
 		return control(NotYet)
 	}
 	decision := e.split(d)
-	if claim != nil && d.Variant(claim.Variant).open() { // the game has shown it already
+	if decision.Variant.Stopped { // only a unit's can be
+		return control(Stopped)
+	}
+	if claim != nil && d.Variant(claim.Variant).open() && d.Unit == "" { // the game has shown it already
 		decision.Variant = d.Variant(claim.Variant)
 	}
 	e.Enrolments = append(e.Enrolments, decision)
@@ -186,7 +196,34 @@ func (e *evaluation) decide(d *Definition) Decision {
 }
 
 func (e *evaluation) split(d *Definition) Decision {
-	return Decision{Experiment: d, Variant: &d.Variants[abtest.Assign(d.ID, e.Subject, d.Weights())], Reason: Split, New: true}
+	weights := d.Weights()
+	for i := 0; i < len(weights) && d.Unit != ""; i++ { // nothing remembers a unit's variant, so stopping one must move no other's units
+		weights[i] = d.Variants[i].Weight
+	}
+	return Decision{Experiment: d, Variant: &d.Variants[abtest.Assign(d.ID, e.subjectOf(d), weights)], Reason: Split, New: true}
+}
+
+// subjectOf returns what is hashed for an experiment, which is nothing if the player lacks its unit.
+func (e *evaluation) subjectOf(d *Definition) string {
+	if d.Unit == "" {
+		return e.Subject
+	}
+	if unit, has := e.Context[d.Unit]; has {
+		return unit.String()
+	}
+	return ""
+}
+
+// serveUnit gives a player who is enrolled what the unit that they are now in gets. They go on counting under their first.
+func (e *evaluation) serveUnit(d *Definition, earlier string) Decision {
+	switch variant := e.split(d).Variant; {
+	case variant.Name != earlier && trafficPoint(d.ID, e.subjectOf(d)) >= d.Traffic: // less traffic moves nobody out
+		return Decision{Experiment: d, Variant: &d.Variants[0], Reason: OutsideTraffic}
+	case variant.Stopped:
+		return Decision{Experiment: d, Variant: &d.Variants[0], Reason: Stopped}
+	default:
+		return Decision{Experiment: d, Variant: variant, Reason: Split}
+	}
 }
 
 func (e *evaluation) qualifies(d *Definition) bool { return e.meets(d.When) }
@@ -217,14 +254,14 @@ func (e *evaluation) chooseInLayer(d *Definition) *Definition {
 		}
 		open, total = nil, 0
 		for _, other := range running {
-			if e.qualifies(other) {
+			if e.qualifies(other) && (other.Unit == "" || e.subjectOf(other) != "") {
 				open, total = append(open, other), total+other.Traffic
 			}
 		}
 	}
 	left := max(total, 1)
 	for _, other := range open {
-		if trafficPoint(other.ID, e.Subject)*left < other.Traffic {
+		if trafficPoint(other.ID, e.subjectOf(other))*left < other.Traffic {
 			return other
 		}
 		left -= other.Traffic

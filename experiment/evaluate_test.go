@@ -218,3 +218,45 @@ func TestAFloodOfAssignmentsIsBoundedAndMovesNobody(t *testing.T) {
 		t.Errorf("%d assignments, of which %+v stands", len(h), first)
 	}
 }
+
+func TestAUnitGetsOneVariant(t *testing.T) {
+	byGuild := func(d *experiment.Definition) {
+		d.Unit, d.Variants = "guild", append(d.Variants, experiment.Variant{Name: "c", Weight: 1, Params: experiment.Params{"x": nil}})
+	}
+	ask := func(set *experiment.Set, p *player, guild string) string {
+		context := person.Context{"guild": person.TextValue(guild)}
+		outcome := set.Evaluate(experiment.Request{Subject: p.id, Context: context, Now: today, History: p.history, Enrol: experiment.OnRequest}, set.All())
+		for _, d := range outcome.Enrolments {
+			p.history = p.history.With(experiment.Assignment{Experiment: "e", Variant: d.Variant.Name, Time: today.UnixMilli(), Source: experiment.Served})
+		}
+		return fmt.Sprint(outcome.Decisions[0].Variant.Name, " ", outcome.Decisions[0].Reason)
+	}
+	running := define("e", byGuild, traffic(0.5))
+	stopping := define("e", byGuild, traffic(0.5), func(d *experiment.Definition) { d.Variants[1].Stopped = true })
+	set, stopped, closed := newSet(t, 0, running), newSet(t, 0, stopping), newSet(t, 0, define("e", byGuild, traffic(0)))
+	mover, counts := &player{id: "mover"}, map[string]int{}
+	for n := range 600 {
+		guild, founder := fmt.Sprint("g", n), &player{id: fmt.Sprint("founder", n)}
+		want := ask(set, founder, guild)
+		counts[want]++
+		if got := ask(set, &player{id: fmt.Sprint("recruit", n)}, guild); got != want {
+			t.Fatalf("%s: a recruit gets %s, and its founder %s", guild, got, want)
+		}
+		if got := ask(stopped, &player{id: "late"}, guild); got != strings.Replace(want, "b split", "a stopped", 1) {
+			t.Fatalf("%s had %s, and with b stopped has %s", guild, want, got)
+		}
+		if got := ask(set, mover, guild); strings.HasSuffix(want, "split") && (got != want || ask(closed, founder, guild) != want || ask(set, founder, "") != want) {
+			t.Fatalf("%s has %s, and one who moves to it gets %s", guild, want, got)
+		}
+	}
+	if len(mover.history) != 1 || counts["a traffic"] < 260 || counts["a traffic"] > 340 || min(counts["a split"], counts["b split"], counts["c split"]) < 70 {
+		t.Errorf("%v, and the mover has %v", counts, mover.history)
+	}
+	if got := ask(set, &player{id: "loner"}, ""); got != "a unit" {
+		t.Errorf("a player with no guild gets %s", got)
+	}
+	reweighed := define("e", byGuild, func(d *experiment.Definition) { d.Variants[1].Weight = 2 })
+	if running.CanBecome(&stopping, today) != nil || running.CanBecome(&reweighed, today) == nil {
+		t.Error("a variant may be stopped, and the weights may not change")
+	}
+}

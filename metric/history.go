@@ -93,6 +93,8 @@ type Events struct {
 	Sessions []uint32
 	// Fields has a value for each event, for the fields that were asked for. A nested one is named with dots.
 	Fields map[string][]Field
+	// Unread has the names of some others, which events of this person or of one who was read before them had.
+	Unread map[string]bool
 }
 
 // FieldKind is the type of a Field.

@@ -79,6 +79,7 @@ func (m *Measurer) Of(h *History) *Measurer {
 
 // Measure returns every metric in a window. The result lasts until the measurer is next used.
 func (m *Measurer) Measure(w *Window) Measurement {
+	m.sums.brief = false
 	m.sums.add(m.history.Blocks, m.history.Stretches, w)
 	m.values, m.samples = m.values[:0], m.samples[:0]
 	for _, metric := range m.set.metrics {
@@ -110,6 +111,7 @@ func (m *Measurer) Value(metric *Metric, w *Window) Value {
 // valueOver takes some of the history's blocks, and the events of a span.
 func (m *Measurer) valueOver(metric *Metric, blocks []Block, w *Window, span Span) Value {
 	if m.samples = m.samples[:0]; !metric.ReadsEvents() {
+		m.sums.brief = true
 		m.sums.add(blocks, m.history.Stretches, w)
 	}
 	return m.orZero(metric, w, span)
@@ -276,7 +278,7 @@ func (m *Metric) HasDays() bool {
 	if m.Ratio != nil {
 		return m.Parts[0].HasDays() && m.Parts[1].HasDays()
 	}
-	return m.SQL == "" && m.Story == "" && m.Funnel == "" && !(m.BuiltIn && m.Kind == YesOrNo)
+	return m.SQL == "" && m.Kind != Percentile && m.Story == "" && m.Funnel == "" && !(m.BuiltIn && m.Kind == YesOrNo)
 }
 
 // ByField passes visit a metric's value among the events that have each value of a field, which is empty where

@@ -210,13 +210,30 @@ func (s *Set) SentIn(h *History, span Span) iter.Seq2[string, Counted] {
 
 // InCurrency returns the set with a metric that has no rates counted in one currency. Any other is then a Flaw.
 func (s *Set) InCurrency(name, currency string) *Set {
+	return s.with(name, func(m *Metric) {
+		source := *m.fromEvents
+		m.fromEvents, source.rates = &source, map[string]float64{currency: 1}
+	})
+}
+
+// ByEvent returns the set with a metric that is Sent read from its events one by one, so that it has an EventType.
+func (s *Set) ByEvent(name string) *Set {
+	if m := s.Find(name); !m.Sent() || m.fromEvents != nil {
+		return s
+	}
+	return s.with(name, func(m *Metric) { m.fromEvents, _, _ = newEventSource(m, nil) }) // it has no setting that could be wrong
+}
+
+// with returns a copy in which one metric is defined and changed.
+func (s *Set) with(name string, change func(*Metric)) *Set {
 	copied := &Set{byName: map[string]*Metric{}}
 	for _, m := range s.metrics {
-		if added := copied.add(*m); m.Name == name {
-			source := *m.fromEvents
-			added.fromEvents, source.rates = &source, map[string]float64{currency: 1}
-		}
+		copied.add(*m)
 	}
+	if copied.byName[name] == nil {
+		copied.add(Metric{Name: name})
+	}
+	change(copied.byName[name])
 	for _, m := range copied.metrics {
 		_ = copied.findParts(m) // they were found before
 	}

@@ -20,6 +20,8 @@ type Sums struct {
 	// byKind has the places in Named of the first few tallies of each kind, and places those of the rest.
 	byKind [Kinds][]int
 	places map[subject]int
+	// brief leaves out of Named what only counts things.
+	brief bool
 	// met is a hash table of quests.
 	met []uint32
 }
@@ -130,7 +132,7 @@ func (s *Sums) addWhole(b *Block) {
 			sum.Add(t)
 		case t.Count > 0:
 			s.named(t.What, t.Name).Add(t)
-		case t.What >= Shown:
+		case t.What >= Shown && !s.brief:
 			s.named(t.What, t.Name).Sum += t.Sum
 		}
 	}

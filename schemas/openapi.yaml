@@ -467,7 +467,7 @@ components:
         variant: {type: string, description: "The player's own if they are enrolled, and otherwise the control or the winner."}
         params: {type: object}
         enrolled: {type: boolean}
-        reason: {enum: [split, winner, holdout, not_started, ended, when, traffic, layer, stopped, removed, not_yet, rollout, override]}
+        reason: {enum: [split, winner, holdout, not_started, ended, when, traffic, layer, stopped, removed, not_yet, rollout, override, unit]}
     BoardRequest:
       type: object
       additionalProperties: false

@@ -15,8 +15,8 @@ import (
 type planCommand struct {
 	Metric     string   `arg:"" optional:"" help:"The metric to raise (the config's primary, or acceptance_rate)."`
 	Primary    string   `aliases:"metric" hidden:"" help:"The same, as a flag."`
-	Lift       string   `default:"5%" placeholder:"PERCENT" help:"The gain to show, as a share of the metric's present value (${default})."`
-	Guardrail  []string `placeholder:"METRIC[=LOSS]" help:"A guardrail in place of the config's, such as revenue=3%, or none."`
+	Lift       string   `placeholder:"PERCENT" help:"The gain to show, as a share of the metric's present value (the config's lift, or 5%)."`
+	Guardrail  []string `placeholder:"METRIC[=LOSS]" help:"A guardrail in place of the config's, such as revenue=3% or crashed=0.5points, or none."`
 	Experiment string   `placeholder:"ID" help:"Take this experiment's goals, weights and traffic, and go by its players once it has some."`
 	Variants   int      `placeholder:"N" help:"How many variants share the players equally, with the control (2)."`
 	Traffic    string   `placeholder:"PERCENT" help:"The share of players to enrol (100%)."`
@@ -32,7 +32,12 @@ func (p *planCommand) options() (analysis.PlanOptions, error) {
 		}
 		return share
 	}
-	o := analysis.PlanOptions{Primary: cmp.Or(p.Metric, p.Primary), Variants: p.Variants, Lift: float64(percent("--lift", p.Lift))}
+	o := analysis.PlanOptions{Primary: cmp.Or(p.Metric, p.Primary), Variants: p.Variants}
+	if p.Lift != "" {
+		if o.Lift = float64(percent("--lift", p.Lift)); o.Lift == 0 {
+			mistakes = append(mistakes, errors.New("--lift must be above 0%"))
+		}
+	}
 	if p.Traffic != "" {
 		if o.Traffic = float64(percent("--traffic", p.Traffic)); o.Traffic == 0 {
 			mistakes = append(mistakes, errors.New("--traffic must be above 0%"))
@@ -44,7 +49,11 @@ func (p *planCommand) options() (analysis.PlanOptions, error) {
 	for _, text := range p.Guardrail {
 		switch name, loss, hasLoss := strings.Cut(text, "="); {
 		case hasLoss:
-			o.Guardrails = append(o.Guardrails, analysis.Guardrail{Metric: name, MaxLoss: new(float64(percent("--guardrail "+name, loss)))})
+			maxLoss, err := config.ParseLoss(loss)
+			if err != nil {
+				mistakes = append(mistakes, fmt.Errorf("--guardrail %s: %w", name, err))
+			}
+			o.Guardrails = append(o.Guardrails, analysis.Guardrail{Metric: name, MaxLoss: new(analysis.Loss(maxLoss))})
 		case name != "none":
 			o.Guardrails = append(o.Guardrails, analysis.Guardrail{Metric: name})
 		}

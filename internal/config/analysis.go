@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -12,6 +13,7 @@ import (
 
 	"github.com/questlog/questlog/analysis"
 	"github.com/questlog/questlog/events"
+	"github.com/questlog/questlog/experiment"
 	"github.com/questlog/questlog/person"
 )
 
@@ -36,6 +38,8 @@ type Goals struct {
 	Guardrails []Guardrail `yaml:"guardrails" json:"guardrails,omitzero"`
 	// MinDays is how long an experiment must have run before a variant can be better.
 	MinDays *int `yaml:"min_days" json:"min_days,omitempty"`
+	// Lift is the smallest gain worth finding.
+	Lift *Percent `yaml:"lift" json:"lift,omitempty"`
 }
 
 // Or returns the goals with what they leave out taken from general.
@@ -49,17 +53,18 @@ func (g Goals) Or(general Goals) Goals {
 	if g.MinDays == nil {
 		g.MinDays = general.MinDays
 	}
+	g.Lift = cmp.Or(g.Lift, general.Lift)
 	return g
 }
 
 // ForAnalysis returns the goals as an analysis takes them.
 func (g Goals) ForAnalysis() analysis.Goals {
-	goals := analysis.Goals{Primary: g.Primary, MinDays: *cmp.Or(g.MinDays, new(0))}
+	goals := analysis.Goals{Primary: g.Primary, MinDays: *cmp.Or(g.MinDays, new(0)), Lift: float64(*cmp.Or(g.Lift, new(Percent)))}
 	if g.Guardrails != nil {
 		goals.Guardrails = []analysis.Guardrail{}
 	}
 	for _, guardrail := range g.Guardrails {
-		goals.Guardrails = append(goals.Guardrails, analysis.Guardrail{Metric: guardrail.Metric, MaxLoss: (*float64)(guardrail.MaxLoss)})
+		goals.Guardrails = append(goals.Guardrails, analysis.Guardrail{Metric: guardrail.Metric, MaxLoss: (*analysis.Loss)(guardrail.MaxLoss)})
 	}
 	return goals
 }
@@ -68,7 +73,48 @@ func (g Goals) ForAnalysis() analysis.Goals {
 type Guardrail struct {
 	Metric string `yaml:"metric" json:"metric"`
 	// MaxLoss is nil for the default.
-	MaxLoss *Percent `yaml:"max_loss" json:"max_loss,omitempty"`
+	MaxLoss *Loss `yaml:"max_loss" json:"max_loss,omitempty"`
+}
+
+// Loss is a guardrail's margin. The config writes it as 5% or 0.5 points, and JSON as 0.05 or "0.5 points".
+type Loss analysis.Loss
+
+var pointsSuffix = regexp.MustCompile(`(?i)\s*(percentage\s+)?(points?|pts?|pp)$`)
+
+// ParseLoss reads one as the config writes it.
+func ParseLoss(text string) (Loss, error) {
+	number := strings.TrimSpace(text)
+	inPoints := pointsSuffix.MatchString(number)
+	if inPoints {
+		number = pointsSuffix.ReplaceAllString(number, "%")
+	}
+	share, err := ParsePercent(number)
+	if err != nil {
+		return Loss{}, fmt.Errorf("%.40q must be a percentage from 0%% to 100%%, such as 5%%, or points, such as 0.5 points", text)
+	}
+	return Loss{float64(share), inPoints}, nil
+}
+
+// UnmarshalYAML takes what ParseLoss does.
+func (l *Loss) UnmarshalYAML(node *yaml.Node) (err error) {
+	if *l, err = ParseLoss(node.Value); err != nil {
+		return errorAt(node, "%v", err)
+	}
+	return nil
+}
+
+// MarshalJSON writes a number, or text for points.
+func (l Loss) MarshalJSON() ([]byte, error) {
+	if l.InPoints {
+		return json.Marshal(fmt.Sprintf("%.12g points", 100*l.Value))
+	}
+	return json.Marshal(l.Value)
+}
+
+// UnmarshalJSON takes either.
+func (l *Loss) UnmarshalJSON(data []byte) (err error) {
+	*l, err = ParseLoss(strings.Trim(string(data), `"`))
+	return err
 }
 
 // guardrailFields is a Guardrail without its ways of being read and written.
@@ -158,6 +204,9 @@ func (c *Config) completeAnalysis() error {
 func (g Goals) checkGoals() error {
 	if g.MinDays != nil && *g.MinDays < 0 {
 		return errors.New("min_days must be 0 or more")
+	}
+	if g.Lift != nil && *g.Lift == 0 {
+		return experiment.InField("lift", errors.New("lift must be above 0%: it is the smallest gain worth finding"))
 	}
 	named := map[string]bool{}
 	for _, guardrail := range g.Guardrails {

@@ -74,7 +74,7 @@ metrics:
 		t.Fatal(err)
 	}
 	want := config.Analysis{
-		Goals:    config.Goals{Guardrails: []config.Guardrail{{Metric: "crashes"}, {Metric: "revenue", MaxLoss: new(config.Percent(0.03))}}, MinDays: new(7)},
+		Goals:    config.Goals{Guardrails: []config.Guardrail{{Metric: "crashes"}, {Metric: "revenue", MaxLoss: &config.Loss{Value: 0.03}}}, MinDays: new(7)},
 		Excluded: []config.ID{"007"}, PassiveEvents: []string{"push_sent"},
 		Funnels: map[string][]config.Step{"onboarding": {{Event: "session_start"}, {Event: "level", Where: "event.n == 1"}}},
 		Metrics: map[string]config.Metric{

@@ -44,7 +44,7 @@ staff: [007, 76561198000000001, dev-1]
 			t.Fatalf("%s: %v", name, err)
 		}
 		e := c.Experiments[0]
-		if c.Catalog.Len() != 4 || c.Board.Size != 2 || c.MaxActive("") != 5 || e.ID != "2027" || e.PlannedPlayers != 500 ||
+		if c.Catalog.Len() != 4 || c.Board.Size != 2 || c.MaxActive("") != 5 || e.ID != "2027" || e.PlannedPlayers != 0 ||
 			e.Variants[0].Director != "random" || e.Variants[1].Director != "adaptive" || e.Weights()[0] != 1 || e.Weights()[1] != 0 {
 			t.Errorf("%s: got %+v", name, c)
 		}

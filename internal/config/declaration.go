@@ -35,7 +35,7 @@ const declarationVersion = 2
 func (c *Config) Declared() Declaration {
 	d := Declaration{Experiments: slices.Clone(c.Experiments), Staff: c.Staff, Analysis: c.Analysis}
 	if c.Holdout > 0 {
-		holdout := Experiment{ID: experiment.HoldoutID, Enrol: experiment.OnRequest, PlannedPlayers: abtest.DefaultPlannedPlayers}
+		holdout := Experiment{ID: experiment.HoldoutID, Enrol: experiment.OnRequest}
 		for _, v := range experiment.Holdout(float64(c.Holdout)).Variants {
 			holdout.Variants = append(holdout.Variants, Variant{Name: v.Name, Weight: &v.Weight})
 		}
@@ -140,7 +140,9 @@ func encodeEvent[Event any](event Event) ([]byte, error) {
 func (e *Experiment) Logged() *experiment.Definition {
 	d := new(e.definition())
 	d.When, _ = condition.Compile(e.When) // it was checked before it was logged
-	d.PlannedPlayers = e.PlannedPlayers
+	if e.Planned || e.PlannedPlayers != abtest.DefaultPlannedPlayers {
+		d.PlannedPlayers = e.PlannedPlayers
+	}
 	for _, v := range e.Variants {
 		logged := experiment.Variant{Name: v.Name, Weight: 1, Params: experiment.Params(v.Params), Director: v.Director, Stopped: v.Stopped}
 		if v.Weight != nil {

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/questlog/questlog/abtest"
 	"github.com/questlog/questlog/bandit"
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/experiment"
@@ -30,10 +29,13 @@ type Experiment struct {
 	Rollout   *Percent      `yaml:"rollout" json:"rollout,omitempty"`
 	Overrides map[ID]string `yaml:"overrides" json:"overrides,omitempty"`
 	// OnHarm is StopOnHarm, or empty to leave a harmful variant running.
-	OnHarm         string `yaml:"on_harm" json:"on_harm,omitempty"`
-	Owner          string `yaml:"owner" json:"owner,omitempty"`
-	Hypothesis     string `yaml:"hypothesis" json:"hypothesis,omitempty"`
-	PlannedPlayers int    `yaml:"planned_players" json:"planned_players"`
+	OnHarm     string `yaml:"on_harm" json:"on_harm,omitempty"`
+	Owner      string `yaml:"owner" json:"owner,omitempty"`
+	Hypothesis string `yaml:"hypothesis" json:"hypothesis,omitempty"`
+	Unit       string `yaml:"unit" json:"unit,omitempty"`
+	// PlannedPlayers is 0 if it was not given. Earlier releases logged 500 then, and so Planned is logged with one that was.
+	PlannedPlayers int  `yaml:"planned_players" json:"planned_players,omitempty"`
+	Planned        bool `yaml:"-" json:"planned,omitempty"`
 	// Variants has the control first.
 	Variants []Variant `yaml:"variants" json:"variants"`
 	Goals    `yaml:",inline"`
@@ -96,8 +98,11 @@ func validName(name string) bool {
 
 // complete fills in the defaults, and returns the experiment as it is served.
 func (e *Experiment) complete(usualDirector string, known conditions) (d experiment.Definition, err error) {
-	if e.PlannedPlayers = cmp.Or(e.PlannedPlayers, abtest.DefaultPlannedPlayers); e.PlannedPlayers < 1 {
+	if e.Planned = e.PlannedPlayers > 0; e.PlannedPlayers < 0 {
 		return d, experiment.InField("planned_players", errors.New("planned_players must be at least 1"))
+	}
+	if e.Unit = strings.TrimPrefix(strings.TrimSpace(e.Unit), "context."); e.Unit == "player" {
+		e.Unit = ""
 	}
 	if err := e.unifyParams(); err != nil {
 		return d, experiment.InField("variants", err)
@@ -148,7 +153,7 @@ func (e *Experiment) complete(usualDirector string, known conditions) (d experim
 // definition returns the experiment as it is served, less its condition and its variants.
 func (e *Experiment) definition() experiment.Definition {
 	d := experiment.Definition{
-		ID: e.ID, Start: e.Start.Time, End: e.End.Time, Traffic: e.Traffic.orAll(), Layer: e.Layer, Enrol: e.Enrol, Board: e.Board,
+		ID: e.ID, Start: e.Start.Time, End: e.End.Time, Traffic: e.Traffic.orAll(), Layer: e.Layer, Unit: e.Unit, Enrol: e.Enrol, Board: e.Board,
 		Winner: e.Winner, HeldBack: 1 - e.Rollout.orAll(), Overrides: map[string]string{},
 	}
 	for id, variant := range e.Overrides {

@@ -216,9 +216,11 @@ func (s *State) ReadLatePlayers(ctx context.Context, id string, days int) (peopl
 		IDs        []string `ch:"all_ids"`
 		Time       int64    `ch:"time"`
 		SeenBefore bool     `ch:"seen_before"`
+		Context    string   `ch:"context"`
 	}
 	err = s.store.Select(ctx, &rows, `
-		SELECT any(ids) AS all_ids, toUnixTimestamp64Milli(min(stretches.started_at)) AS time, toBool(min(page) > 0 OR min(first_at) < min(stretches.started_at)) AS seen_before
+		SELECT any(ids) AS all_ids, toUnixTimestamp64Milli(min(stretches.started_at)) AS time, toBool(min(page) > 0 OR min(first_at) < min(stretches.started_at)) AS seen_before,
+			argMinIf(stretches.context, stretches.started_at, stretches.context != '') AS context
 		FROM `+pageTable+` FINAL
 		ARRAY JOIN stretches
 		WHERE stretches.started_at >= toDateTime64({since:Int64} * 86400, 3, 'UTC')
@@ -227,9 +229,11 @@ func (s *State) ReadLatePlayers(ctx context.Context, id string, days int) (peopl
 	if err != nil {
 		return nil, fmt.Errorf("find who has played lately: %w", err)
 	}
+	contexts := exposureReader{contexts: map[string]*analysis.Context{}}
 	for _, row := range rows {
 		// With no time of receipt they count as imported, so that the data reach only as far as the events do.
 		first := analysis.Exposure{Assignment: experiment.Assignment{Experiment: id, Time: row.Time}, SeenBefore: row.SeenBefore, ID: row.IDs[0]}
+		first.Context = contexts.context(row.Context)
 		people = append(people, analysis.Person{IDs: row.IDs, Exposures: []analysis.Exposure{first}})
 	}
 	return people, nil

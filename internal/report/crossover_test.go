@@ -31,7 +31,7 @@ func TestThreeWayCrossoverIsNotFooledByPlace(t *testing.T) {
 	r := w.report("latin", o)
 	r.near("metrics.playtime_minutes.comparisons.b.always_valid.estimate", 0)
 	r.near("metrics.playtime_minutes.comparisons.c.always_valid.estimate", 5)
-	r.is("verdict.variants.[b.outcome,c.outcome]", "['too_early','better']")
+	r.is("verdict.variants.[b.outcome,c.outcome]", "['no_difference','better']")
 
 	r = w.report("lopsided", o)
 	r.is(`[health.#(name="order_balance").status,verdict.outcome]`, "['failed','withheld']")

@@ -23,8 +23,12 @@ type trial struct {
 	shares []float64
 	// metrics gives a player's values. Their age is the days that they have had to play.
 	metrics func(rng *rand.Rand, inVariant bool, age float64) map[string]float64
-	// bot is how many events of one point the first player sends, in the control.
-	bot int
+	// bots are the first players, in the control, who each have 100,000 more points.
+	bots int
+	// guilds, unless 0, is how many there are. Each is assigned whole, and has a level that its players' values are times.
+	guilds int
+	// play, unless nil, sends more of a player's events.
+	play func(rng *rand.Rand, inVariant bool, send func(days float64, kind string, value float64))
 	// wanted lists the right outcomes, and least is the share of runs that must have one.
 	wanted []abtest.Outcome
 	least  float64
@@ -41,8 +45,11 @@ func pick(inVariant bool, control, variant float64) float64 {
 	return control
 }
 
+const directed = "metrics: {revenue: {lower_is_better: false}, minutes: {lower_is_better: false}, crashes: {lower_is_better: true}}"
+
 func trials() []trial {
-	none := []abtest.Outcome{abtest.TooEarly}
+	none := []abtest.Outcome{abtest.TooEarly, abtest.NoDifference}
+	notBetter := append([]abtest.Outcome{abtest.Worse}, none...)
 	all := []trial{
 		{
 			name: "a ramp", players: 2000, shares: []float64{0.05, 0.5}, wanted: none, least: 0.95,
@@ -51,36 +58,76 @@ func trials() []trial {
 			},
 		},
 		{
-			name: "revenue down 25%", settings: "guardrails: [revenue]", players: 7000, shares: []float64{0.5}, wanted: []abtest.Outcome{abtest.TooEarly, abtest.Worse}, least: 0.95,
+			name: "revenue down 25%", settings: "guardrails: [revenue]\n" + directed, players: 7000, shares: []float64{0.5}, wanted: []abtest.Outcome{abtest.TooEarly, abtest.Worse}, least: 0.95,
 			metrics: func(rng *rand.Rand, inVariant bool, _ float64) map[string]float64 {
 				return map[string]float64{"goal": pick(inVariant, 10, 10.5) + rng.NormFloat64(), "revenue": pick(inVariant, 1, 0.75) * chance(rng, 0.03) * lognormal(rng)}
 			},
 		},
 		{
-			name: "a broken canary", settings: "guardrails: [revenue, crashes]", players: 20000, shares: []float64{0.05}, wanted: []abtest.Outcome{abtest.Worse}, least: 0.99,
+			name: "a broken canary", settings: "guardrails: [revenue, crashes]\n" + directed, players: 20000, shares: []float64{0.05}, wanted: []abtest.Outcome{abtest.Worse}, least: 0.99,
 			metrics: func(rng *rand.Rand, inVariant bool, _ float64) map[string]float64 {
 				return map[string]float64{"goal": chance(rng, 0.1), "revenue": chance(rng, pick(inVariant, 0.04, 0)) * lognormal(rng), "crashes": chance(rng, pick(inVariant, 0.005, 0.05))}
 			},
 		},
 		{
-			name: "a harmless gain", settings: "guardrails: [minutes]", players: 40000, shares: []float64{0.5}, wanted: []abtest.Outcome{abtest.Better}, least: 0.9,
+			name: "a harmless gain", settings: "guardrails: [minutes]\n" + directed, players: 40000, shares: []float64{0.5}, wanted: []abtest.Outcome{abtest.Better}, least: 0.9,
 			metrics: func(rng *rand.Rand, inVariant bool, _ float64) map[string]float64 {
 				return map[string]float64{"goal": pick(inVariant, 10, 10.5) + rng.NormFloat64(), "minutes": rng.ExpFloat64()}
 			},
 		},
 		{
-			name: "a bot", players: 4000, shares: []float64{0.5}, bot: 100000, wanted: []abtest.Outcome{abtest.Better}, least: 0.95,
+			name: "three bots", players: 4000, shares: []float64{0.5}, bots: 3, wanted: []abtest.Outcome{abtest.Better}, least: 0.95,
 			metrics: func(rng *rand.Rand, inVariant bool, _ float64) map[string]float64 {
 				return map[string]float64{"goal": pick(inVariant, 1, 1.25) * rng.ExpFloat64()}
 			},
 		},
 		{
-			name: "Nightingale", settings: "guardrails: [minutes]", players: 208, shares: []float64{75.0 / 208}, wanted: []abtest.Outcome{abtest.TooEarly, abtest.Worse}, least: 0.95,
+			name: "Nightingale", settings: "guardrails: [minutes]\n" + directed, players: 208, shares: []float64{75.0 / 208}, wanted: []abtest.Outcome{abtest.TooEarly, abtest.Worse}, least: 0.95,
 			metrics: func(rng *rand.Rand, inVariant bool, _ float64) map[string]float64 {
 				return map[string]float64{"goal": pick(inVariant, 10, 10.3) + rng.NormFloat64(), "minutes": pick(inVariant, 1, 0.8) * rng.ExpFloat64()}
 			},
 		},
 	}
+	oneBot := all[4]
+	oneBot.name, oneBot.bots = "one bot", 1
+	scaled := func(factor float64) func(*rand.Rand, bool, float64) map[string]float64 {
+		return func(rng *rand.Rand, inVariant bool, _ float64) map[string]float64 {
+			return map[string]float64{"goal": pick(inVariant, 1, factor) * rng.ExpFloat64()}
+		}
+	}
+	even, decided := []float64{0.5}, []abtest.Outcome{abtest.Better, abtest.Worse, abtest.TooEarly}
+	all = append(all, oneBot,
+		trial{name: "a gain of the lift", settings: "lift: 20%", players: 1400, shares: even, metrics: scaled(1.2), wanted: decided, least: 0.9},
+		trial{name: "a loss of the lift", settings: "lift: 20%", players: 1400, shares: even, metrics: scaled(0.8), wanted: decided, least: 0.9},
+		trial{name: "guilds", players: 1500, guilds: 60, shares: even, metrics: scaled(1), wanted: none, least: 0.95},
+		trial{name: "whales", players: 20000, shares: even, wanted: notBetter, least: 0.95, metrics: func(rng *rand.Rand, inVariant bool, _ float64) map[string]float64 {
+			return map[string]float64{"goal": chance(rng, 0.001)*pick(inVariant, 1, 0.1)*(1000+2000*rng.Float64()) + chance(rng, 0.08)*pick(inVariant, 1, 3)*(5+9*rng.Float64())}
+		}},
+		trial{
+			name: "novelty", settings: "min_days: 13\nmetrics: {goal: {event: spin, field: value}}", players: 2000, shares: even, wanted: notBetter, least: 0.95,
+			play: func(rng *rand.Rand, inVariant bool, send func(float64, string, float64)) {
+				for n := range 14 {
+					send(float64(n), "spin", pick(inVariant, 1, pick(n < 2, 0.8, 2))*rng.ExpFloat64())
+				}
+			},
+		},
+		trial{
+			name: "open windows", settings: "metrics: {goal: {event: order, aggregate: any, window: 7d}}", players: 2000, shares: even, wanted: none, least: 0.95,
+			play: func(rng *rand.Rand, inVariant bool, send func(float64, string, float64)) {
+				if rng.IntN(3) == 0 {
+					send(pick(inVariant, 6.5, 0.5), "order", 1)
+				}
+			},
+		},
+		trial{
+			name: "small payers stop", players: 3000, shares: even, wanted: notBetter, least: 0.95,
+			settings: "metrics: {revenue: {event: buy, field: value}, bought: {event: buy, aggregate: any}, goal: {ratio: [revenue, bought]}}",
+			play: func(rng *rand.Rand, inVariant bool, send func(float64, string, float64)) {
+				if chance := rng.Float64(); chance < pick(inVariant, 0.3, 0.14) {
+					send(0, "buy", pick(chance < 0.1, 1, 10+20*rng.Float64()))
+				}
+			},
+		})
 	for i, draw := range []func(*rand.Rand) float64{
 		lognormal, func(rng *rand.Rand) float64 { return chance(rng, 0.03) * lognormal(rng) }, func(rng *rand.Rand) float64 { return chance(rng, 0.005) },
 	} {
@@ -98,18 +145,31 @@ func trials() []trial {
 
 // run sends one experiment's events, and returns its outcome.
 func (c trial) run(w *world, id string, rng *rand.Rand) abtest.Outcome {
+	guilds := make([]float64, c.guilds)
+	for i := range guilds {
+		guilds[i] = math.Exp(0.5*rng.NormFloat64()) * pick(rng.IntN(2) == 0, -1, 1)
+	}
 	for n := range c.players {
 		player, share, joined := fmt.Sprint(id, "-", n), c.shares[n*len(c.shares)/c.players], 14*float64(n)/float64(c.players)
-		inVariant, after := n > 0 && rng.Float64() < share, time.Duration(joined*float64(day))
-		w.send(player, after, "assignment", "'experiment':%q,'variant':%q,'weights':{'control':%v,'new':%v}", id, map[bool]string{false: "control", true: "new"}[inVariant], 1-share, share)
-		for name, value := range c.metrics(rng, inVariant, 14-joined) {
-			if value != 0 {
-				w.send(player, after, "metric", "'name':%q,'value':%v", name, value)
+		inVariant, guild, level := n >= c.bots && rng.Float64() < share, n, 1.0
+		if c.guilds > 0 {
+			guild = rng.IntN(c.guilds)
+			inVariant, level = guilds[guild] > 0, math.Abs(guilds[guild])
+		}
+		send := func(days float64, kind string, value float64, fields string) {
+			if joined+days < 14 && value != 0 {
+				w.send(player, time.Duration((joined+days-30)*float64(day)), kind, "'value':%v%s", value, fields)
 			}
 		}
-	}
-	for n := range c.bot {
-		w.send(id+"-0", time.Duration(n)*time.Second, "metric", "'name':'goal','value':1")
+		send(0, "assignment", 1, fmt.Sprintf(`,"experiment":%q,"variant":%q,"weights":{"control":%v,"new":%v},"context":{"guild":"g%d"}`,
+			id, map[bool]string{false: "control", true: "new"}[inVariant], 1-share, share, guild))
+		if c.play != nil {
+			c.play(rng, inVariant, func(days float64, kind string, value float64) { send(days, kind, value, "") })
+			continue
+		}
+		for name, value := range c.metrics(rng, inVariant, 14-joined) {
+			send(0, "metric", level*value+pick(n < c.bots, 0, 100_000), fmt.Sprintf(`,"name":%q`, name))
+		}
 	}
 	return w.reportWith(w.config("primary: goal\n"+c.settings), id, report.Options{}).Verdict.Outcome
 }

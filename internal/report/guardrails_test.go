@@ -33,14 +33,16 @@ func TestANamedGuardrailIsNeverDropped(t *testing.T) {
 		})
 	}
 	for settings, want := range map[string]string{
-		"guardrails: [level]":   "better: The guardrail level is at most 0.55% worse, within the 5% allowed.",
-		"guardrails: [crashes]": "better: That takes higher gold and lower crashes to be better",
-		"guardrails: [levels]":  "withheld: The guardrail levels is no metric that the game has sent",
-		"guardrails: [gems]":    "withheld: The guardrail gems is 0 for every player",
-		"guardrails: [paid]\nmetrics: {paid: {sql: sum(nothing)}}": "withheld: The guardrail paid could not be worked out",
-		"guardrails: [retention_day_7]":                            "too_early: The guardrail retention_day_7 has not been observed yet.",
-		"guardrails: [tips]":                                       "too_early: The guardrail tips could still be 100.0% worse, where 5% is allowed",
-		"guardrails: [{metric: level, max_loss: 0.1%}]":            "too_early: more players would settle that",
+		"guardrails: [level]":   "better: The guardrail level is at most 0.66% worse, within the 5% allowed.",
+		"guardrails: [crashes]": "withheld: The guardrail crashes is 0 for every player",
+		"guardrails: [crashes]\nmetrics: {crashes: {lower_is_better: true}}": "better: The guardrail crashes is no worse.",
+		"guardrails: [level, {metric: tips, max_loss: 30 points}]":           "better: A change either way in level and tips counts as a loss",
+		"guardrails: [levels]": "withheld: The guardrail levels is no metric that the game has sent",
+		"guardrails: [gems]":   "withheld: The guardrail gems is 0 for every player",
+		"guardrails: [paid]\nmetrics: {paid: {sql: sum(nothing)}}":      "withheld: The guardrail paid could not be worked out",
+		"guardrails: [retention_day_7]":                                 "too_early: The guardrail retention_day_7 has not been observed yet.",
+		"guardrails: [tips]\nmetrics: {tips: {lower_is_better: false}}": "too_early: The guardrail tips could still be 100.0% worse, where 5% is allowed",
+		"guardrails: [{metric: level, max_loss: 0.1%}]":                 "too_early: more players would settle that",
 	} {
 		r := w.reportWith(w.config("primary: gold\n"+settings), "e", report.Options{To: opening.Add(2 * day)})
 		outcome, words, _ := strings.Cut(want, ": ")
@@ -65,7 +67,7 @@ experiments: [{id: e, primary: gold, guardrails: [revenue], variants: [{name: co
 	r := w.report("e", report.Options{})
 	r.is("verdict.[outcome,harmed,variants.canary.guardrails.revenue.safety]", "['worse',['revenue','bugs'],'breached']")
 	r.is("metrics.[bugs,chats].#.comparisons.canary.judged.change", "['worse','higher']")
-	r.says("Worse: keep control. - canary is worse than control: the guardrail revenue is down 0.399 (-100.0%), from 0.399 to 0")
+	r.says("Worse: keep control. canary lowers revenue by 100%; canary raises bugs from 0 to 0.5. - canary is worse than control: the guardrail revenue is down 0.399 (-100.0%), from 0.399 to 0")
 	r.says("Under canary, bugs is up 0.5")
 }
 
@@ -118,5 +120,5 @@ func TestTheControlIsKnownByItsName(t *testing.T) {
 	r := w.report("e", report.Options{Primary: "gold"})
 	r.is("[control_assumed,verdict.headline]", "[true,'offer is lower than adaptive on gold.']")
 	r.never("keep", "worse", "Worse")
-	w.report("e", report.Options{Primary: "gold", Control: "adaptive"}).is("verdict.headline", "'Worse: keep adaptive.'")
+	w.report("e", report.Options{Primary: "gold", Control: "adaptive"}).is("verdict.headline", "'Worse: keep adaptive. offer lowers gold by 33%.'")
 }

@@ -153,8 +153,10 @@ func (l *loader) listAfresh(ctx context.Context) (*Listings, error) {
 			var listing Listing
 			if t.err != nil {
 				listing = newListing(t.design.ID, nil, t.err)
+			} else if r, err := l.report(ctx, t); err != nil {
+				return nil, err
 			} else {
-				listing = newListing(t.design.ID, newReport(t.result, t.design, Options{}), nil)
+				listing = newListing(t.design.ID, r, nil)
 				listing.Players = uint64(len(t.result.Table().Rows))
 			}
 			listing.ComputedAt = new(l.now.UTC())

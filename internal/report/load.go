@@ -27,6 +27,8 @@ type loader struct {
 	now     time.Time
 	// exposures has about how many each experiment has, once count has been called.
 	exposures map[string]uint64
+	// contextFields are those of recent contexts, once they have been asked for.
+	contextFields []string
 }
 
 // A task is a study that is being brought up to date.
@@ -252,7 +254,11 @@ func (l *loader) report(ctx context.Context, t *task) (*Report, error) {
 	if t.err != nil {
 		return nil, t.err
 	}
-	r := newReport(t.result, t.design, t.options)
+	unmet, err := l.unmetField(ctx, t)
+	if err != nil {
+		return nil, err
+	}
+	r := newReport(t.result, t.design, t.options, unmet)
 	for _, feedback := range r.Feedback {
 		if len(feedback.Latest) > 0 {
 			if err := l.ReadFeedback(ctx, feedback.Latest); err != nil {

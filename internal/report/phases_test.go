@@ -44,7 +44,7 @@ func TestARampIsNoEffect(t *testing.T) {
 		}
 		r := w.report("e", report.Options{Primary: "gold"})
 		r.near("metrics.gold.comparisons.new.difference", 0)
-		r.is("[verdict.outcome,sample_ratio.mismatch,metrics.gold.comparisons.new.tests_pool_phases]", "['too_early',false,true]")
+		r.is("[verdict.outcome,sample_ratio.mismatch,metrics.gold.comparisons.new.tests_pool_phases]", "['no_difference',false,true]")
 		r.is("phases.#.[summary,weights.new]", "[['Started.',0.05],['The weights changed.',0.5]]")
 		r.says("0 (by phase)")
 		r.says("They pool the phases")
@@ -67,7 +67,7 @@ func TestAVariantThatIsTakenAwayIsJudgedUpToThen(t *testing.T) {
 			w.earn(variant, 2*day, amounts[1])
 		}
 		r := w.report("e", report.Options{})
-		r.is("verdict.variants.[bad.outcome,bad.until,fine.outcome,fine.until]", "['worse','2025-03-02T12:00:00Z','too_early']")
+		r.is("verdict.variants.[bad.outcome,bad.until,fine.outcome,fine.until]", "['worse','2025-03-02T12:00:00Z','no_difference']")
 		r.is("metrics.gold.[variants.control.mean,variants.bad.mean,comparisons.bad.difference,comparisons.bad.judged.baseline]", "[30,5,-5,10]")
 		r.says(how)
 		r.says("That counts both sides' events before 2025-03-02 12:00:00 UTC")
@@ -98,6 +98,7 @@ func TestAPauseIsLeftOutAndAWinnerFreezes(t *testing.T) {
 	for after, amount := range map[time.Duration]int{2 * day: 100, 4 * day: 1, 6 * day: 1000} {
 		w.earn("control", after, amount)
 	}
+	w.earn("new", 4*day, 1)
 	r := w.report("e", report.Options{})
 	r.is("[metrics.gold.variants.control.mean,verdict.outcome,verdict.provisional,state,end,days]", "[11,'better',false,'shipped','2025-03-06T12:00:00Z',3]")
 	r.is("phases.#.summary", "['Started.','Paused: no events count.','Resumed.']")

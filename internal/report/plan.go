@@ -69,6 +69,9 @@ func (l *loader) loadEveryone(ctx context.Context, d *design) (*task, error) {
 
 func (p *Plan) summarise() {
 	p.Summary = fmt.Sprintf("To show a gain of %s in %s, plan on %s in %d variants", display.ShortPercent(p.Lift), p.Metrics[0].Metric, display.Plural(p.Players, "player"), p.Variants)
+	if p.Unit != "" {
+		p.Summary += fmt.Sprintf(" (about %s of %s)", display.Plural(p.Units, "unit"), p.Unit)
+	}
 	if p.Days != nil {
 		p.Summary += ", and " + display.Plural(*p.Days, "day")
 	} else {

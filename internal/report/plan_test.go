@@ -35,15 +35,15 @@ func TestAPlanGivesThePlayersAndDaysOfItsHardestMetric(t *testing.T) {
 		return p, strings.Join(strings.Fields(text.String()), " ")
 	}
 
-	// By hand: planned at its own size the interval is 3.04 standard errors, and 80% power takes 0.84 more.
-	// So (3.88 · 2 · 2/0.5)² = 963 players, who come in 10 days.
+	// By hand: planned at its own size the interval is 2.41 standard errors, and 80% power takes 0.84 more.
+	// So (3.25 · 2 · 2/0.5)² = 676 players, who come in 7 days.
 	alone, _ := plan("", analysis.PlanOptions{Lift: 0.05, Guardrails: []analysis.Guardrail{}})
-	if alone.Summary != "To show a gain of 5% in gold, plan on 970 players in 2 variants, and 10 days." {
+	if alone.Summary != "To show a gain of 5% in gold, plan on 680 players in 2 variants, and 7 days." {
 		t.Errorf("with no guardrail: %s", alone.Summary)
 	}
-	// Playtime's spread is 2.5 times gold's, for the same margin: (3.07 + 1.28)² · (2 · 4/0.4)² = 7,570, at half the players a day.
+	// Playtime's spread is 2.5 times gold's, for the same margin: (2.13 + 1.28)² · (2 · 4/0.4)² = 4,650, at half the players a day.
 	guarded, text := plan("", analysis.PlanOptions{Lift: 0.05, Traffic: 0.5})
-	if guarded.Players < 7300 || guarded.Players > 7800 || *guarded.Days < 145 || *guarded.Days > 160 || !strings.Contains(text, "It is the guardrail playtime_minutes that needs so many") {
+	if guarded.Players < 4600 || guarded.Players > 4800 || *guarded.Days < 90 || *guarded.Days > 96 || !strings.Contains(text, "It is the guardrail playtime_minutes that needs so many") {
 		t.Errorf("with the default guardrails: %s", text)
 	}
 	if _, text = plan("e", analysis.PlanOptions{Lift: 0.05, Variants: 3}); !strings.Contains(text, "in 3 variants") || !strings.Contains(text, "goes by the 200 players of control in e") {

@@ -24,6 +24,8 @@ type Report struct {
 	// The sentences after the verdict's headline, as a View has them.
 	findings, harms, caveats []display.Point
 	queries                  queries
+	// unmetField says which field of the context keeps anyone from being enrolled, or is empty.
+	unmetField string
 }
 
 // Phase is a time in which the experiment had one state, traffic and split.
@@ -51,9 +53,11 @@ type Feedback struct {
 }
 
 // newReport puts a result into words. The text of its feedback is yet to be read.
-func newReport(result *analysis.Result, d *design, o Options) *Report {
-	r := &Report{Result: *result, Feedback: map[string]*Feedback{}}
-	r.Detach()
+func newReport(result *analysis.Result, d *design, o Options, unmetField string) *Report {
+	r := &Report{Result: *result, Feedback: map[string]*Feedback{}, unmetField: unmetField}
+	if r.Detach(); unmetField != "" {
+		r.Verdict.Forecast, r.Standing = analysis.Forecast{}, nil
+	}
 	for variant, remarks := range r.Remarks {
 		r.Feedback[variant] = &Feedback{Total: len(remarks), Latest: append([]analysis.Remark{}, remarks[:min(len(remarks), MaxFeedback)]...)}
 	}

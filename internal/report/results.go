@@ -79,7 +79,7 @@ func (f *flattener) add(at result, figure string, value gjson.Result) {
 			switch name := key.Str; {
 			case value.IsArray():
 				f.add(at, figure+strconv.Itoa(int(key.Num)+1), inner)
-			case name == "edges" || name == "histogram" || name == "timeline" || name == "latest": // for drawing and reading
+			case name == "edges" || name == "histogram" || name == "timeline" || name == "by_day" || name == "latest": // for drawing and reading
 			case name == "variants" || name == "comparisons":
 				f.byVariant(at, "", inner)
 			case name == "expected":

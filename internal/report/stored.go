@@ -24,7 +24,7 @@ import (
 const LatestTable = "latest_results"
 
 // resultsVersion changes when the same facts and configs would give other reports, which has them all made again.
-const resultsVersion = 1
+const resultsVersion = 2
 
 // A basis is what a report follows from.
 type basis struct {
@@ -65,6 +65,9 @@ func (b basis) completed(t *task, now time.Time) basis {
 	if r := t.result; r != nil {
 		if b.Until = r.Closed(); r.Live && b.Until == metric.Forever || len(t.Failed) > 0 {
 			expire(now.Add(liveFor))
+		}
+		if t.Size() == 0 && r.State == experiment.Running { // a field that it waits for may come
+			expire(now.Add(liveFor / 12))
 		}
 	}
 	return b

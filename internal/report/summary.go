@@ -42,43 +42,6 @@ func (r *Report) wordContrasts() {
 	}
 }
 
-// headline gives the verdict in a sentence. The judgements are in order of standing.
-func (r *Report) headline(judgements []*judgement) string {
-	v := &r.Verdict
-	var leaders []string
-	for _, j := range judgements {
-		if j.Outcome == v.Outcome {
-			leaders = append(leaders, j.variant)
-		}
-	}
-	_, useless := r.Failures()
-	switch {
-	case v.Withholding != "":
-		return "No verdict: " + v.Withholding
-	case v.Outcome == analysis.Withheld && useless != nil:
-		return fmt.Sprintf("No verdict: the guardrail %s cannot be measured, so nothing can be shown to be safe.", display.List(useless))
-	case v.Outcome == analysis.Withheld:
-		return fmt.Sprintf("No verdict: %s moved, but nobody has said which way is better. In the config, set primary: %[1]s if higher is better, or metrics: {%[1]s: {lower_is_better: true}} if lower is.", v.Primary)
-	case v.Outcome == abtest.TooEarly && v.MorePlayers != nil:
-		return fmt.Sprintf("Too early to tell: it needs about %s.", display.Plural(*v.MorePlayers, "more player"))
-	case v.Outcome == abtest.TooEarly && leaders != nil && judgements[0].Reason == analysis.BeforeMinDays:
-		return fmt.Sprintf("Too early to tell: it must run for %s.", display.Plural(v.MinDays, "day"))
-	case v.Outcome == abtest.TooEarly:
-		return "Too early to tell."
-	case r.ControlAssumed:
-		j := judgements[0]
-		metric := j.decidedBy()
-		return fmt.Sprintf("%s is %s than %s on %s.", j.variant, side(r.JudgedOf(metric, j.variant)), r.Control, metric)
-	case r.IsHoldout() && v.Outcome == abtest.Better:
-		return fmt.Sprintf("Better: the changes add up to a gain in %s, against the players held out.", v.Primary)
-	case r.IsHoldout():
-		return fmt.Sprintf("Worse: the changes add up to a loss in %s, against the players held out.", judgements[0].decidedBy())
-	case v.Outcome == abtest.Better:
-		return fmt.Sprintf("Better: %s beat %s on %s.", display.List(leaders), r.Control, v.Primary)
-	}
-	return fmt.Sprintf("Worse: keep %s.", r.Control)
-}
-
 // summarise words the verdict: the best variant and what it costs, then the others, then what is still unknown.
 func (r *Report) summarise() {
 	r.wordContrasts()
@@ -90,12 +53,15 @@ func (r *Report) summarise() {
 	v.Headline = r.headline(judgements)
 	sentences := []string{v.Headline}
 	for _, j := range judgements {
-		finding, harms := j.finding(), j.listHarms()
-		j.Summary = strings.Join(append([]string{finding}, harms...), " ")
+		finding, harms, changes := j.finding(), j.listHarms(), j.listLargeChanges()
+		j.Summary = strings.Join(slices.Concat([]string{finding}, harms, changes), " ")
 		sentences = append(sentences, j.Summary)
 		r.findings = append(r.findings, display.Point{Tone: r.toneOf(j.Outcome), Text: finding})
 		for _, harm := range harms {
 			r.harms = append(r.harms, display.Point{Tone: display.Bad, Text: harm})
+		}
+		for _, change := range changes {
+			r.harms = append(r.harms, display.Point{Tone: display.Doubt, Text: change})
 		}
 	}
 	for _, caveat := range r.listCaveats(judgements) {
@@ -126,27 +92,36 @@ func (r *Report) listCaveats(judgements []*judgement) (sentences []string) {
 	if r.Unguarded != nil {
 		say("Nothing guards %s, which the game does not send.", display.List(r.Unguarded))
 	}
-	var assumed []string
+	var assumed, eitherWay []string
 	for _, name := range r.Verdict.Metrics() {
 		m := r.Metrics[name]
 		if m == nil {
 			continue
 		}
 		if m.Cap != nil {
-			sentence := fmt.Sprintf("The verdict caps %s at %s for %s.", name, scaleOf(m).value(m.Cap.High), display.Plural(m.Cap.Players, "player"))
-			if r.capMatters(name) {
+			lifted := !slices.ContainsFunc(r.Standing, func(variant string) bool { tail := r.JudgedOf(name, variant).Tail; return tail == nil || !tail.Counted })
+			if sentence := describeCap(name, m); !lifted && r.capMatters(name) {
 				say("%s", sentence)
-			} else {
+			} else if !lifted {
 				r.Warnings = append(r.Warnings, sentence)
 			}
 		}
 		if m.Assumed && !r.ControlAssumed {
-			direction := "higher"
-			if m.LowerIsBetter {
-				direction = "lower"
-			}
-			assumed = append(assumed, direction+" "+name)
+			assumed = append(assumed, map[bool]string{false: "higher ", true: "lower "}[m.LowerIsBetter]+name)
 		}
+		if !m.Directed && name != r.Verdict.Primary {
+			eitherWay = append(eitherWay, name)
+		}
+	}
+	if eitherWay != nil {
+		say("A change either way in %s counts as a loss: to say which way is better, set its lower_is_better in the config.", display.List(eitherWay))
+	}
+	if r.Unit != "" {
+		say("Each %s counts as one.", r.Unit)
+	}
+	if i := slices.IndexFunc(r.Fields, func(name string) bool { return strings.HasPrefix(name, analysis.EventField) }); i >= 0 && r.Breakdowns == nil &&
+		slices.ContainsFunc(judgements, func(j *judgement) bool { return j.guardrailsThatAre(abtest.Breached) != nil }) {
+		say("To see which events a harm lies in, use --by with a field of theirs: %s.", analysis.FirstFew(r.Fields[i:]))
 	}
 	if assumed != nil {
 		say("That takes %s to be better: if not, set lower_is_better in the config.", display.List(assumed))
@@ -155,6 +130,17 @@ func (r *Report) listCaveats(judgements []*judgement) (sentences []string) {
 		say("%s", interaction.Summary)
 	}
 	return sentences
+}
+
+func describeCap(name string, m *analysis.Metric) string {
+	var clauses []string
+	if lowered := m.Cap.Players - m.Cap.Raised; lowered > 0 {
+		clauses = append(clauses, fmt.Sprintf("caps %s at %s for %s", name, scaleOf(m).value(m.Cap.High), display.Plural(lowered, "player")))
+	}
+	if m.Cap.Raised > 0 {
+		clauses = append(clauses, fmt.Sprintf("has the %s of %s raised to %s", name, display.Plural(m.Cap.Raised, "player"), scaleOf(m).value(*m.Cap.Low)))
+	}
+	return "The verdict " + strings.Join(clauses, ", and ") + "."
 }
 
 // capMatters reports whether capping a metric could have moved a difference by a quarter of its standard error.
@@ -184,7 +170,7 @@ func (j *judgement) guardrailsThatAre(safety abtest.Safety) (names []string) {
 
 // finding says what the variant did to the primary metric and to the guardrails.
 func (j *judgement) finding() string {
-	sentences := j.reasoning()
+	sentences := append(j.reasoning(), j.details()...)
 	if j.Until != nil {
 		sentences = append(sentences, fmt.Sprintf("That counts both sides' events before %s, when %s was stopped or changed.", display.Time(*j.Until), j.variant))
 	}
@@ -219,20 +205,58 @@ func (j *judgement) reasoning() (sentences []string) {
 	case analysis.BeforeMinDays:
 		say("%s is ahead of %s, after %s of %d: %s.", j.variant, j.Control, display.Plural(j.VariantVerdict.Days, "day"), j.Verdict.MinDays, primary)
 		sentences = append(sentences, j.costs()...)
+	case analysis.Fades, analysis.NumeratorDoubtful:
+		say("Do not ship %s yet, though %s.", j.variant, primary)
+	case abtest.WithinLift:
+		say("%s is no different from %s: %s.", j.variant, j.Control, primary)
 	case abtest.Undecided:
-		say("For %s, %s.", j.variant, primary)
-		if j.MorePlayers != nil {
-			say("About %s would settle it, if the difference is at least %s.", display.Plural(*j.MorePlayers, "more player"), scaleOf(j.Metrics[name]).size(j.Detectable))
+		if say("For %s, %s.", j.variant, primary); needs(j.Forecast) != "" {
+			say("If that stays, about %s would settle it.", needs(j.Forecast))
 		}
 	case abtest.FewPlayers:
-		groups := "each of"
+		groups, counted, e := "each of", "players", j.JudgedOf(name, j.variant).Evidence
+		if e.Units > 0 {
+			counted = "units (" + j.Unit + ")"
+		}
 		if j.Paired {
 			groups = "each order of"
 		}
-		say("A verdict needs at least %d players with a value for %s in %s %s and %s, and one has %d.",
-			abtest.MinPlayers, name, groups, j.variant, j.Control, j.JudgedOf(name, j.variant).Evidence.Smallest)
+		say("A verdict needs at least %d %s with a value for %s in %s %s and %s, and one has %d.", e.Least(), counted, name, groups, j.variant, j.Control, e.Smallest)
 	case abtest.NoVariation:
 		say("Every player of %s and %s has the same %s, so there is nothing to test.", j.variant, j.Control, name)
+	}
+	return sentences
+}
+
+// ratioParts returns those of the primary metric, if it is a ratio.
+func (j *judgement) ratioParts() []string {
+	return cmp.Or(j.Metrics[j.Verdict.Primary], new(analysis.Metric)).Ratio
+}
+
+// details says what lies behind the figures of the verdict's metrics.
+func (j *judgement) details() (sentences []string) {
+	say := func(format string, args ...any) { sentences = append(sentences, fmt.Sprintf(format, args...)) }
+	if parts := j.ratioParts(); parts != nil && j.CI != nil {
+		say("Of its parts, %s; and %s.", j.change(parts[0]), j.change(parts[1]))
+	}
+	for _, name := range j.Verdict.Metrics() {
+		m := j.Metrics[name]
+		if m == nil {
+			continue
+		}
+		c, s := m.Comparisons[j.variant], scaleOf(m)
+		switch tail := c.Judged.Tail; {
+		case tail != nil && tail.Counted:
+			say("In %s the largest spenders went the other way from the rest. With a cap the difference would be %s, so they count in full. If they are bots, list them under excluded.", name, s.difference(tail.Capped))
+		case tail != nil:
+			say("In %s the largest spenders went the other way from the rest: without its cap, the difference is %s.", name, s.difference(tail.Whole))
+		}
+		if c.Fades != nil && j.Outcome != abtest.Worse {
+			say("From day %d after assignment, %s is %s.", c.Fades.From, name, describeChange(c.Fades.Judged, s))
+		}
+		if c.SoFar != nil && slices.Contains(j.LikelyHarmed, name) && c.SoFar.Estimate != nil {
+			say("So far, with some players' windows still open, the guardrail %s is %s.", name, describeChange(c.SoFar, s))
+		}
 	}
 	return sentences
 }
@@ -242,23 +266,25 @@ func (j *judgement) costs() (sentences []string) {
 	say := func(format string, args ...any) { sentences = append(sentences, fmt.Sprintf(format, args...)) }
 	for _, name := range j.Verdict.Guardrails {
 		g, judged := j.Guardrails[name], j.JudgedOf(name, j.variant)
-		allowed := display.ShortPercent(g.MaxLoss)
+		possible, allowed := j.lossOf(name, display.Percent)
 		switch {
-		case g.Safety == abtest.Safe && *g.PossibleLoss == 0:
+		case g.Safety == abtest.Safe && g.WorstCase == 0:
 			say("The guardrail %s is no worse.", name)
 		case g.Safety == abtest.Safe:
-			say("The guardrail %s is at most %s worse, within the %s allowed.", name, display.Percent(*g.PossibleLoss), allowed)
+			say("The guardrail %s is at most %s worse, within the %s allowed.", name, possible, allowed)
 		case judged.Estimate == nil:
 			say("The guardrail %s has not been observed yet.", name)
 		case judged.Change == analysis.FewPlayers:
 			say("Too few players have a value for the guardrail %s.", name)
-		case g.PossibleLoss == nil:
+		case g.Margin == 0 && g.PossibleLoss == nil:
 			say("The guardrail %s, and the control has none to allow a share of.", j.change(name))
+		case g.InPoints || judged.Lift == nil:
+			say("The guardrail %s could still be %s worse, where %s are allowed: so far it is %s.", name, possible, allowed, shares.difference(*judged.Estimate))
 		default:
-			say("The guardrail %s could still be %s worse, where %s is allowed: so far it is %s.", name, display.Percent(*g.PossibleLoss), allowed, display.Signed(display.Percent)(*judged.Lift))
+			say("The guardrail %s could still be %s worse, where %s is allowed: so far it is %s.", name, possible, allowed, display.Signed(display.Percent)(*judged.Lift))
 		}
-		if g.MorePlayers != nil {
-			say("About %s would settle that.", display.Plural(*g.MorePlayers, "more player"))
+		if needs(g.Forecast) != "" {
+			say("About %s would settle that.", needs(g.Forecast))
 		}
 	}
 	return sentences
@@ -267,7 +293,7 @@ func (j *judgement) costs() (sentences []string) {
 // listHarms has a sentence for each thing that the variant is shown to make worse, unless that decided its outcome.
 func (j *judgement) listHarms() (sentences []string) {
 	for _, name := range j.MetricOrder {
-		told := j.Guardrails[name].Safety == abtest.Breached || name == j.Verdict.Primary
+		told := j.Guardrails[name].Safety == abtest.Breached || name == j.Verdict.Primary || slices.Contains(j.ratioParts(), name)
 		if !told && j.JudgedOf(name, j.variant).Change == analysis.Harmed {
 			sentences = append(sentences, fmt.Sprintf("Under %s, %s.", j.variant, j.change(name)))
 		}
@@ -276,6 +302,19 @@ func (j *judgement) listHarms() (sentences []string) {
 		if answers := j.Surveys[name][j.variant].Judged; answers.Change == analysis.Harmed {
 			sentences = append(sentences, fmt.Sprintf("Under %s, players answer the question %s less happily: agreement is %s.", j.variant, name, describeChange(answers, amounts)))
 		}
+	}
+	return sentences
+}
+
+// listLargeChanges has a sentence for each of the largest changes in metrics that have no direction.
+func (j *judgement) listLargeChanges() (sentences []string) {
+	const most = 5
+	names := j.largeChanges()
+	for _, name := range names[:min(len(names), most)] {
+		sentences = append(sentences, fmt.Sprintf("Under %s, %s.", j.variant, j.change(name)))
+	}
+	if len(names) > most {
+		sentences = append(sentences, fmt.Sprintf("It moves %s too.", analysis.FirstFew(names[most:])))
 	}
 	return sentences
 }
@@ -299,17 +338,21 @@ func describeChange(j *analysis.Judged, s scale) string {
 	if j.Lift != nil {
 		text += " (" + display.Signed(display.Percent)(*j.Lift) + ")"
 	}
-	after := *j.Baseline + d
-	if math.Abs(after) < 1e-12*math.Abs(d) {
-		after = 0
-	}
-	if text += fmt.Sprintf(", from %s to %s", s.value(*j.Baseline), s.value(after)); d == 0 {
-		text = "level, at " + s.value(after)
+	if text += fmt.Sprintf(", from %s to %s", s.value(*j.Baseline), s.value(after(j))); d == 0 {
+		text = "level, at " + s.value(after(j))
 	}
 	if j.CI != nil {
 		text += ", likely by " + display.Between(j.CI, s.difference)
 	}
 	return text
+}
+
+// after returns the control's value with the difference.
+func after(j *analysis.Judged) float64 {
+	if value := *j.Baseline + *j.Estimate; math.Abs(value) >= 1e-12*math.Abs(*j.Estimate) {
+		return value
+	}
+	return 0
 }
 
 func side(j *analysis.Judged) string {

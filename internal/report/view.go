@@ -71,7 +71,8 @@ func (r *Report) View() *View {
 	if first == nil && rest != nil {
 		rest.Title = "Metrics"
 	}
-	v.add(first, r.guardrailsSection(), r.phasesSection(), r.distributionsSection(), r.timelinesSection(deciding), rest)
+	v.add(first, r.guardrailsSection(), r.horizonsSection(), r.phasesSection(), r.distributionsSection(), r.timelinesSection(deciding), r.daysSection(), rest)
+	v.add(r.breakdownSections()...)
 	v.add(r.segmentSections()...)
 	v.add(r.questTypesSection(), r.surveysSection())
 	v.add(r.feedbackSections()...)
@@ -82,7 +83,7 @@ func (r *Report) View() *View {
 // pageAdvice turns advice about flags into advice about the options of the site's page.
 var pageAdvice = strings.NewReplacer(
 	"use --paired", "tick Paired under Options", "Leave out --paired", "Untick Paired under Options",
-	"use --primary", "pick one under Options", "use --control", "pick it under Options")
+	"use --primary", "pick one under Options", "use --control", "pick it under Options", "use --by with", "slice by")
 
 // PageView is View for someone at the site, who has options and no flags.
 func (r *Report) PageView() *View {
@@ -100,7 +101,7 @@ func (r *Report) PageView() *View {
 func (v *View) add(sections ...*Section) {
 	for _, s := range slices.DeleteFunc(sections, func(s *Section) bool { return s == nil }) {
 		for _, part := range append([]*Section{s}, s.Views...) {
-			if part.Table != nil && part.Table.SQL == "" {
+			if part.Table != nil && part.Table.SQL == "" && part.Table.Source == "" {
 				part.Table.Source = "With the same options, questlog report --players writes the rows behind this."
 			}
 		}
@@ -111,7 +112,7 @@ func (v *View) add(sections ...*Section) {
 // outcomeTone is the colour of a verdict.
 func outcomeTone(outcome abtest.Outcome) display.Tone {
 	return map[abtest.Outcome]display.Tone{
-		abtest.Better: display.Good, abtest.Worse: display.Bad, abtest.TooEarly: display.Neutral, analysis.Withheld: display.Doubt,
+		abtest.Better: display.Good, abtest.Worse: display.Bad, abtest.TooEarly: display.Neutral, abtest.NoDifference: display.Neutral, analysis.Withheld: display.Doubt,
 	}[outcome]
 }
 
@@ -123,9 +124,13 @@ func (r *Report) toneOf(outcome abtest.Outcome) display.Tone {
 	return outcomeTone(outcome)
 }
 
-// headlineTone is that of the outcome, but is never good while any variant is shown to do harm.
+// headlineTone is that of the outcome, but is never good while any variant is shown or likely to do harm.
 func (r *Report) headlineTone() display.Tone {
-	if tone := r.toneOf(r.Verdict.Outcome); len(r.Verdict.Harmed) == 0 || tone == display.Bad || r.ControlAssumed {
+	harm := len(r.Verdict.Harmed) > 0 || r.unmetField != ""
+	for _, v := range r.Verdict.Variants {
+		harm = harm || len(v.LikelyHarmed) > 0 || v.Reason == analysis.Fades
+	}
+	if tone := r.toneOf(r.Verdict.Outcome); !harm || tone == display.Bad || r.ControlAssumed {
 		return tone
 	}
 	return display.Doubt

@@ -89,7 +89,7 @@ func (r *Report) differenceCell(m *analysis.Metric, variant string) display.Cell
 	}
 	var reasons []string
 	for reason, holds := range map[string]bool{
-		"by phase": c.TestsPoolPhases, "capped": m.Cap != nil, "given past play": c.Judged.VarianceReduction > 0,
+		"by phase": c.TestsPoolPhases, "capped": m.Cap != nil, "adjusted": c.Judged.VarianceReduction > 0,
 		"while it ran": r.Apart[variant],
 	} {
 		if holds {
@@ -156,15 +156,19 @@ func (r *Report) guardrailsSection() *Section {
 			g := r.Verdict.Variants[variant].Guardrails[name]
 			j, standing := r.JudgedOf(name, variant), standingCell(g)
 			var drawing display.Cell
-			if j.LiftCI != nil {
-				margin, reach := -g.MaxLoss, max(4*g.MaxLoss, 0.02)
-				if j.Evidence.LowerIsBetter {
-					margin = g.MaxLoss
+			if j.LiftCI != nil && g.MaxLoss != nil {
+				margin, reach := -*g.MaxLoss, max(4**g.MaxLoss, 0.02)
+				if j.Evidence.LowerIsBetter || g.EitherWay && *j.Lift > 0 {
+					margin = *g.MaxLoss
 				}
 				drawing.Span = spanOf(j, abtest.Interval{-reach, reach}, margin, standing.Tone)
 			}
+			allowed := display.Figure(g.MaxLoss, display.ShortPercent)
+			if g.InPoints {
+				allowed = allowed.Over(shares.size(g.Margin))
+			}
 			t.Row(display.Text(name), r.variantCell(variant), display.Figure(j.Lift, display.Signed(display.Percent)),
-				display.Figure(g.PossibleLoss, display.Percent), display.Figure(&g.MaxLoss, display.ShortPercent), drawing, standing)
+				display.Figure(g.PossibleLoss, display.Percent), allowed, drawing, standing)
 		}
 	}
 	if t.Rows == nil {
@@ -179,8 +183,8 @@ func standingCell(g analysis.GuardrailVerdict) display.Cell {
 		return display.Text("Safe").Toned(display.Good)
 	case g.Safety == abtest.Breached:
 		return display.Text("Breached").Toned(display.Bad)
-	case g.MorePlayers != nil:
-		return display.Text("Not settled").Toned(display.Doubt).Over("about " + display.Plural(*g.MorePlayers, "more player"))
+	case needs(g.Forecast) != "":
+		return display.Text("Not settled").Toned(display.Doubt).Over("about " + needs(g.Forecast))
 	}
 	return display.Text("Not settled").Toned(display.Doubt)
 }
@@ -251,6 +255,9 @@ func (r *Report) testsSection() *Section {
 	}
 	if t.Rows == nil {
 		return nil
+	}
+	if r.Unit != "" {
+		note += " They take each player for independent, which the players of one " + r.Unit + " are not."
 	}
 	if pooled {
 		note += " They pool the phases, and so mistake a difference between early and late players for an effect."

@@ -24,6 +24,9 @@ func (w *world) tablesAreTheirSQL(r built) {
 		if section.Views != nil {
 			section = section.Views[0]
 		}
+		if section.ID == "by-day-1" { // which no view has
+			continue
+		}
 		result, err := w.store.QueryFormat(w.Context(), "JSONEachRow", section.Table.SQL)
 		w.must(err)
 		data, err := io.ReadAll(result)

@@ -332,7 +332,7 @@ func (e *editing) planOf(draft, when string) (*report.Plan, error) {
 		if err != nil {
 			return nil, err
 		}
-		return e.reports.Plan(e.Context(), cfg, id, analysis.PlanOptions{Lift: 0.05, Traffic: share * cfg.Serving.Find(id).Traffic})
+		return e.reports.Plan(e.Context(), cfg, id, analysis.PlanOptions{Traffic: share * cfg.Serving.Find(id).Traffic})
 	})
 	return plan, err
 }

@@ -278,6 +278,7 @@ var servedBecause = map[experiment.Reason]string{
 	experiment.InLayer:        "Belongs to another experiment of its layer, so gets the control.",
 	experiment.Stopped:        "Their variant was stopped, so they get the control.",
 	experiment.Removed:        "Their variant was removed, so they get the control.",
+	experiment.NoUnit:         "Gets what their unit does, once a request names it.",
 	experiment.NotYet:         "Not enrolled yet, and will be when the game next asks.",
 }
 

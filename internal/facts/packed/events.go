@@ -23,6 +23,9 @@ const (
 	tags      = 8
 )
 
+// mostUnread bounds the names that are kept of fields which were not asked for.
+const mostUnread = 50
+
 type column struct {
 	wire.Writer
 	// filled counts the events that it has a value or an absence for.
@@ -120,7 +123,7 @@ func (w *EventWriter) Bytes() []byte {
 func (u *Reader) ReadEvents(eventType string, day int64, data string, fields []string) error {
 	events := u.Events[eventType]
 	if events == nil {
-		events = &metric.Events{Fields: map[string][]metric.Field{}}
+		events = &metric.Events{Fields: map[string][]metric.Field{}, Unread: map[string]bool{}}
 		if u.Events == nil {
 			u.Events = map[string]*metric.Events{}
 		}
@@ -142,6 +145,9 @@ func (u *Reader) ReadEvents(eventType string, day int64, data string, fields []s
 		if at := slices.Index(fields, name); at >= 0 {
 			name = fields[at] // which outlasts the data
 		} else if fields != nil {
+			if !events.Unread[name] && len(events.Unread) < mostUnread && name != "" && name[0] > ' ' && name[0] != '_' {
+				events.Unread[strings.Clone(name)] = true
+			}
 			continue
 		} else {
 			name = strings.Clone(name)

@@ -96,6 +96,7 @@ export type Reason =
   | "stopped"
   | "removed"
   | "not_yet"
+  | "unit"
   | "rollout"
   | "override";
 
