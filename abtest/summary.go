@@ -34,7 +34,7 @@ func Describe(x []float64) Moments {
 		return Moments{}
 	}
 	// Summing equal values such as 1/3 would leave a variance made of rounding.
-	if slices.Min(x) == slices.Max(x) {
+	if !slices.ContainsFunc(x, func(v float64) bool { return v != x[0] }) {
 		return Moments{N: len(x), Mean: x[0]}
 	}
 	mean, variance := stat.MeanVariance(x, nil)

@@ -39,7 +39,7 @@ func (b *builder) natureOf(m *metric.Metric) nature {
 	numbers, booleans := has(aboutNumber), has(aboutBoolean)
 	measured := b.people.timed() < len(b.people.players) && !m.Sent() && m.SQL == ""
 	return nature{
-		boolean: (booleans || has(aboutTableBoolean) || m.Kind == metric.YesOrNo) && !numbers && !has(aboutTableNumber) && !(measured && m.Kind != metric.YesOrNo),
+		boolean: (booleans || has(aboutTableBoolean) || m.Kind == metric.YesOrNo) && !numbers && !has(aboutTableNumber) && (!measured || m.Kind == metric.YesOrNo),
 		zero:    m.ZeroIfAbsent(booleans) && (numbers || booleans || !m.Sent()),
 	}
 }

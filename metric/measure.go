@@ -278,7 +278,7 @@ func (m *Metric) HasDays() bool {
 	if m.Ratio != nil {
 		return m.Parts[0].HasDays() && m.Parts[1].HasDays()
 	}
-	return m.SQL == "" && m.Kind != Percentile && m.Story == "" && m.Funnel == "" && !(m.BuiltIn && m.Kind == YesOrNo)
+	return m.SQL == "" && m.Kind != Percentile && m.Story == "" && m.Funnel == "" && (!m.BuiltIn || m.Kind != YesOrNo)
 }
 
 // ByField passes visit a metric's value among the events that have each value of a field, which is empty where
