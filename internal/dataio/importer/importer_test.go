@@ -1,6 +1,7 @@
 package importer_test
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -12,6 +13,7 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 
+	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/app/apptest"
 	"github.com/questlog/questlog/internal/dataio/importer"
 	"github.com/questlog/questlog/internal/dataio/playertable"
@@ -220,4 +222,18 @@ func TestRejectOfAFolderNamesItsFile(t *testing.T) {
 	}
 	s.Settle()
 	s.expect("SELECT source FROM rejects WHERE reason LIKE '%pass --dates%'", "logs/day.json:1")
+}
+
+func TestAnotherDeploymentsRevisionsAndKeysAreLeftOut(t *testing.T) {
+	s := start(t)
+	own, err := pipeline.NewJournalEntry(events.Revision, time.Now(), struct{}{})
+	if err = errors.Join(err, s.Log.PostJournal(t.Context(), own)); err != nil {
+		t.Fatal(err)
+	}
+	summary := s.load(`{"id":"theirs-1","type":"questlog.revision","player":"questlog","time":"2026-03-01T10:00:00Z","journal":{}}
+{"id":"theirs-2","type":"questlog.access","player":"questlog","time":"2026-03-01T10:00:00Z","journal":{}}
+{"id":"theirs-3","type":"loot","player":"p1","time":"2026-03-01T10:00:00Z"}`, nil)
+	s.expect("SELECT id FROM event_log WHERE startsWith(id, 'theirs')", "theirs-3")
+	s.expectNote(summary, "the config here stays as it is")
+	s.expectNote(summary, "keys were left out")
 }

@@ -65,9 +65,25 @@ func (s *sender) Offer(line int, data []byte) (fault, err error) {
 		s.Forgotten++
 		return nil, nil
 	}
+	if s.passesOver(s.event.Type) {
+		return nil, nil
+	}
 	s.events++
 	s.copies.add(line, &s.event)
 	return nil, s.add(pipeline.Valid(s.event.Player, stamped), len(stamped))
+}
+
+// passesOver notes the records that would be taken for this deployment's own when it is next rebuilt, restored or exported.
+func (s *sender) passesOver(t events.Type) bool {
+	switch {
+	case t == events.Access:
+		s.Note("its records of keys were left out: make keys with questlog keys add")
+	case t == events.Revision && len(s.im.Log.Notices().JournalOf(t)) > 0:
+		s.Note("its revisions of the config were left out, and the config here stays as it is")
+	default:
+		return false
+	}
+	return true
 }
 
 // maxNotes keeps a folder of many files from filling the screen.
