@@ -14,6 +14,7 @@ import (
 	"github.com/apache/arrow/go/v15/arrow"
 	"github.com/apache/arrow/go/v15/arrow/array"
 
+	"github.com/questlog/questlog/internal/facts"
 	"github.com/questlog/questlog/irl/story"
 	"github.com/questlog/questlog/irl/trace"
 	"github.com/questlog/questlog/pipeline"
@@ -91,4 +92,24 @@ func Records(ctx context.Context, store *pipeline.Store, storyID string, of Sele
 		return nil, fmt.Errorf("read the traces of story %q: %w", storyID, err)
 	}
 	return records, nil
+}
+
+// WithBeginnings leaves out the traces whose first steps are gone, if any events have expired, and reports whether any have.
+// The rest of such a trace would be replayed from the wrong place. Guests' steps must have been joined to their accounts'.
+func WithBeginnings(ctx context.Context, store *pipeline.Store, records []trace.Record) (kept []trace.Record, expired bool, err error) {
+	before, err := facts.SealedBefore(ctx, store)
+	if err != nil || before.IsZero() {
+		return records, false, err
+	}
+	first := 1 // a game may count its steps from there
+	if slices.ContainsFunc(records, func(r trace.Record) bool { return r.Step == 0 }) {
+		first = 0
+	}
+	begun := map[[2]string]bool{}
+	for _, r := range records {
+		if r.Branch == "" && r.Step == first {
+			begun[[2]string{r.Player, r.Trace}] = true
+		}
+	}
+	return slices.DeleteFunc(records, func(r trace.Record) bool { return !begun[[2]string{r.Player, r.Trace}] }), true, nil
 }

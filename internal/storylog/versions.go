@@ -41,8 +41,28 @@ func Save(ctx context.Context, store *pipeline.Store, s *story.Story) error {
 // ErrNoStory says that a story, or a version of it, is not stored or cannot be read. Trying again would not cure it.
 var ErrNoStory = errors.New("the story is not at hand")
 
-// Load reads a stored version of a story.
+// ErrReadOtherwise says that a story's models were trained by a release that found other links in its file.
+var ErrReadOtherwise = errors.New("its models were trained by an earlier release, which did not find all its links")
+
+// Load reads a stored version of a story, even if this release finds other rules in its file.
 func Load(ctx context.Context, store *pipeline.Store, id, digest string) (*story.Story, error) {
+	s, err := parseStored(ctx, store, id, digest)
+	if err == nil {
+		s.Digest = digest
+	}
+	return s, err
+}
+
+// LoadTrained reads the version that some models were trained on. It returns [ErrReadOtherwise] if they do not fit it any more.
+func LoadTrained(ctx context.Context, store *pipeline.Store, id, digest string) (*story.Story, error) {
+	s, err := parseStored(ctx, store, id, digest)
+	if err == nil && s.Digest != digest {
+		return nil, ErrReadOtherwise
+	}
+	return s, err
+}
+
+func parseStored(ctx context.Context, store *pipeline.Store, id, digest string) (*story.Story, error) {
 	var rows []storyRow
 	err := store.Select(ctx, &rows, `SELECT story, digest, source FROM story_files FINAL WHERE story = {story:String} AND digest = {digest:String}`,
 		clickhouse.Named("story", id), clickhouse.Named("digest", digest))
@@ -56,7 +76,6 @@ func Load(ctx context.Context, store *pipeline.Store, id, digest string) (*story
 	if err != nil {
 		return nil, fmt.Errorf("%w: version %s of %q: %w", ErrNoStory, digest, id, err)
 	}
-	s.Digest = digest // even if this release would read the file's rules otherwise
 	return s, nil
 }
 

@@ -83,6 +83,9 @@ func noModels(id string) error {
 // tracesOfPlayer returns the usable ones of a player's latest traces.
 func tracesOfPlayer(ctx context.Context, store *pipeline.Store, s *story.Story, player string) ([]*trace.Trace, trace.Intake, error) {
 	records, err := storylog.Records(ctx, store, s.ID, storylog.Selection{Steps: "player = {player:String}", Args: []any{clickhouse.Named("player", player)}, Limit: styleTraces})
+	if err == nil {
+		records, _, err = storylog.WithBeginnings(ctx, store, records)
+	}
 	traces, intake := trace.Usable(s, trace.Replay(s, records))
 	return traces, intake, err
 }
@@ -97,7 +100,9 @@ func (a *API) fit(ctx context.Context, id, digest string, styles []irl.Trained, 
 		return unknown("the story has no styles: its traces show only one, or it has not been trained by style")
 	}
 	s, err := a.story(ctx, id, digest)
-	if err != nil {
+	if errors.Is(err, storylog.ErrReadOtherwise) {
+		return unknown("the story must be trained again, as " + err.Error())
+	} else if err != nil {
 		return nil, err
 	}
 	traces, intake, err := tracesOfPlayer(ctx, a.Store, s, player)
@@ -127,7 +132,7 @@ func (a *API) story(ctx context.Context, id, digest string) (*story.Story, error
 	if s := a.stories[id]; s != nil && s.Digest == digest {
 		return s, nil
 	}
-	s, err := storylog.Load(ctx, a.Store, id, digest)
+	s, err := storylog.LoadTrained(ctx, a.Store, id, digest)
 	if err != nil {
 		return nil, err
 	}

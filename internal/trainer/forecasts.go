@@ -10,7 +10,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/ClickHouse/clickhouse-go/v2"
 	"go.uber.org/zap"
 	"golang.org/x/sync/semaphore"
 	"golang.org/x/sync/singleflight"
@@ -106,38 +105,33 @@ func (f *Forecasts) served(ctx context.Context, id string) (*servedStory, error)
 
 // load returns held, unless a job has made models since.
 func (f *Forecasts) load(ctx context.Context, id string, held *servedStory) (*servedStory, error) {
-	var jobs []struct {
-		Job       string    `ch:"job"`
-		Digest    string    `ch:"digest"`
-		TrainedAt time.Time `ch:"trained_at"`
-	}
-	err := f.Store.Select(ctx, &jobs, `
-		SELECT job, digest, trained_at FROM training_log WHERE story = {story:String} AND notEmpty(promotions) AND NOT paper
-		ORDER BY trained_at DESC LIMIT 1`, clickhouse.Named("story", id))
+	job, err := latestWithModels(ctx, f.Store, id)
 	switch {
 	case err != nil:
 		f.Logger.Warn("could not look for a story's models", zap.Error(err))
 		return nil, httpapi.Errorf(http.StatusServiceUnavailable, "the story's models cannot be read from ClickHouse now: try again shortly")
-	case len(jobs) == 0:
+	case job == nil:
 		return nil, noModels(id)
-	case held != nil && held.trainedAt.Equal(jobs[0].TrainedAt):
+	case held != nil && held.trainedAt.Equal(job.TrainedAt):
 		return held, nil
 	}
-	served := &servedStory{trainedAt: jobs[0].TrainedAt, guessing: semaphore.NewWeighted(1)}
+	served := &servedStory{trainedAt: job.TrainedAt, guessing: semaphore.NewWeighted(1)}
 	current, _, err := Current(ctx, f.Store, id)
 	if err != nil {
 		return nil, err
 	}
 	models := ofEveryone(current)
 	if models == nil {
-		latest, err := OfJob(ctx, f.Store, id, jobs[0].Job)
+		latest, err := OfJob(ctx, f.Store, id, job.Job)
 		if models = ofEveryone(latest); err != nil || models == nil {
 			return nil, errors.Join(err, httpapi.Errorf(http.StatusNotFound, "story %.100q has no model of all its players: run questlog train without --group-by", id))
 		}
 		models = []irl.Trained{models[0].Uniform()}
 		served.warnings = []string{"no model has beaten uniform play yet, so every choice is taken to be as likely as the next"}
 	}
-	if served.story, err = storylog.Load(ctx, f.Store, id, jobs[0].Digest); err != nil {
+	if served.story, err = storylog.LoadTrained(ctx, f.Store, id, job.Digest); errors.Is(err, storylog.ErrReadOtherwise) {
+		return nil, httpapi.Errorf(http.StatusNotFound, "story %.100q must be trained again, as %v: run questlog train", id, err)
+	} else if err != nil {
 		return nil, err
 	}
 	if served.forecaster, err = forecast.New(ctx, served.story, models); err != nil {

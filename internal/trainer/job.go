@@ -29,6 +29,7 @@ type Trigger string
 const (
 	ByCount    Trigger = "count"    // enough new traces
 	BySchedule Trigger = "schedule" // training.schedule
+	ByUpgrade  Trigger = "upgrade"  // the models are of a release that read the story otherwise
 	External   Trigger = "external" // learner train
 	Manual     Trigger = "manual"   // questlog train
 )

@@ -110,9 +110,9 @@ func (r *ratings) loadStyles(ctx context.Context) error {
 		next := &rater{store: store, log: r.log, job: row.Job}
 		models, digest, err := Current(ctx, store, row.Story)
 		if err == nil {
-			next.story, err = storylog.Load(ctx, store, row.Story, digest)
+			next.story, err = storylog.LoadTrained(ctx, store, row.Story, digest)
 		}
-		if _, lasting := errors.AsType[*failure](err); lasting || errors.Is(err, storylog.ErrNoStory) {
+		if _, lasting := errors.AsType[*failure](err); lasting || errors.Is(err, storylog.ErrNoStory) || errors.Is(err, storylog.ErrReadOtherwise) {
 			r.logger.Error("the styles of a story's players will not be logged", zap.String("story", row.Story), zap.Error(err))
 			continue
 		} else if err != nil {

@@ -3,6 +3,7 @@ package trainer
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -82,6 +83,11 @@ func (s *Service) queueDue(ctx context.Context) (queued bool, err error) {
 			h.Scheduled = s.started
 		}
 		trigger, dueAt := BySchedule, lastDue(c.Training.Schedule, h.Scheduled, now)
+		if outdated, err := s.outdated(ctx, story.ID); err != nil {
+			return queued, err
+		} else if outdated && dueAt.IsZero() {
+			trigger, dueAt = ByUpgrade, now
+		}
 		if dueAt.IsZero() {
 			if enough, err := s.enoughNew(ctx, story, h.Offsets, c.Training.MinNewTraces, now); err != nil {
 				return queued, err
@@ -105,6 +111,23 @@ func (s *Service) queueDue(ctx context.Context) (queued bool, err error) {
 		queued = true
 	}
 	return queued, nil
+}
+
+// outdated reports whether a story's models were trained by a release that read it otherwise. A service looks only once.
+func (s *Service) outdated(ctx context.Context, storyID string) (bool, error) {
+	if s.looked[storyID] {
+		return false, nil
+	}
+	job, err := latestWithModels(ctx, s.Trainer.Store, storyID)
+	if job != nil {
+		_, err = storylog.LoadTrained(ctx, s.Trainer.Store, storyID, job.Digest)
+	}
+	outdated := errors.Is(err, storylog.ErrReadOtherwise)
+	if err != nil && !outdated && !errors.Is(err, storylog.ErrNoStory) {
+		return false, err
+	}
+	s.looked[storyID] = true
+	return outdated, nil
 }
 
 // lastDue returns the latest time in a schedule that is after since and not after

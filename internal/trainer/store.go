@@ -55,7 +55,7 @@ func saveOutcome(ctx context.Context, store *pipeline.Store, o *Outcome, failed 
 	row := &jobRow{Digest: o.Job.Digest, Paper: o.Job.Settings.Paper, Run: Run{
 		Story: o.Job.Story, Job: o.Job.ID, StoryVersion: o.StoryVersion, Trigger: string(o.Job.Trigger), DueAt: o.Job.DueAt,
 		TrainedAt: time.Now(), Seconds: o.Seconds, Offsets: o.Job.Offsets, Settings: string(settings),
-		Traces: uint64(o.Intake.Traces), LeftOut: uint64(o.Intake.Broken + o.Intake.Excess.Traces + o.Staff), Notes: slices.Clone(o.Warnings),
+		Traces: uint64(o.Intake.Traces), LeftOut: uint64(o.Intake.Broken + o.Intake.Excess.Traces + o.Staff + o.Partial), Notes: slices.Clone(o.Warnings),
 	}}
 	for _, n := range o.Intake.OtherVersions {
 		row.LeftOut += uint64(n)
@@ -129,6 +129,25 @@ func DigestOf(ctx context.Context, store *pipeline.Store, storyID, job string) (
 		return "", fmt.Errorf("read a job of story %q: %w", storyID, err)
 	}
 	return digest, nil
+}
+
+// trainedJob is a job that made models.
+type trainedJob struct {
+	Job       string    `ch:"job"`
+	Digest    string    `ch:"digest"`
+	TrainedAt time.Time `ch:"trained_at"`
+}
+
+// latestWithModels returns the job whose version of a story is served, or nil.
+func latestWithModels(ctx context.Context, store *pipeline.Store, storyID string) (*trainedJob, error) {
+	var jobs []trainedJob
+	err := store.Select(ctx, &jobs, `
+		SELECT job, digest, trained_at FROM training_log WHERE story = {story:String} AND notEmpty(promotions) AND NOT paper
+		ORDER BY trained_at DESC LIMIT 1`, clickhouse.Named("story", storyID))
+	if err != nil || len(jobs) == 0 {
+		return nil, err
+	}
+	return &jobs[0], nil
 }
 
 // Current returns the models that are served for a story, and the digest of the version that they are for.

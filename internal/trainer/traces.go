@@ -76,8 +76,10 @@ type Logged struct {
 	At       time.Time // when they were read
 
 	accounts storylog.Accounts
-	staff    int  // traces left out
-	full     bool // as many traces were read as may be
+	// Traces that were left out: those of staff, and those whose first steps have expired.
+	staff, partial int
+	full           bool // as many traces were read as may be
+	expired        bool // some events have
 }
 
 // Replay plays the steps on a story, and opens the traces that may still be going on.
@@ -96,7 +98,7 @@ func (t *Trainer) Logged(ctx context.Context, s *story.Story) (Logged, error) {
 	return t.read(ctx, s, job)
 }
 
-// read gives guests' steps to their accounts, and leaves out those of staff.
+// read gives guests' steps to their accounts, and leaves out the traces of staff and those that have lost their beginning.
 func (t *Trainer) read(ctx context.Context, s *story.Story, job Job) (l Logged, err error) {
 	if l.accounts, err = storylog.ReadAccounts(ctx, t.Store, s.ID); err != nil {
 		return l, err
@@ -117,6 +119,10 @@ func (t *Trainer) read(ctx context.Context, s *story.Story, job Job) (l Logged, 
 	all, isStaff := count(), l.accounts.Staff(t.IsStaff)
 	l.Records = slices.DeleteFunc(l.Records, func(r trace.Record) bool { return isStaff(r.Player) })
 	l.staff = all - count()
+	if l.Records, l.expired, err = storylog.WithBeginnings(ctx, t.Store, l.Records); err != nil {
+		return l, err
+	}
+	l.partial = all - l.staff - count()
 	l.Versions, err = storylog.Versions(ctx, t.Store, s, l.Records)
 	return l, err
 }

@@ -51,7 +51,8 @@ type Outcome struct {
 	// Models hides the field of that name in Result.
 	Models  []Model `json:"models"`
 	Job     Job     `json:"job"`
-	Staff   int     `json:"staff_traces"` // left out
+	Staff   int     `json:"staff_traces"`                    // left out
+	Partial int     `json:"partly_expired_traces,omitempty"` // left out
 	Seconds float64 `json:"seconds"`
 	// Map is of the job's traces. It is nil if the job failed.
 	Map *storymap.Summary `json:"-"`
@@ -103,9 +104,12 @@ func (t *Trainer) Run(ctx context.Context, s *story.Story, job Job) (*Outcome, e
 		return nil, &failure{err}
 	}
 
-	o := &Outcome{Result: *result, Models: []Model{}, Job: job, Staff: read.staff, story: s}
+	o := &Outcome{Result: *result, Models: []Model{}, Job: job, Staff: read.staff, Partial: read.partial, story: s}
 	if o.Staff > 0 {
 		o.Warnings = append(o.Warnings, fmt.Sprintf("left out %d traces of staff", o.Staff))
+	}
+	if o.Partial > 0 {
+		o.Warnings = append(o.Warnings, fmt.Sprintf("left out %d traces whose first steps have expired", o.Partial))
 	}
 	if read.full {
 		o.Warnings = append(o.Warnings, fmt.Sprintf("read no more than the latest %d traces", job.Settings.MaxTraces))
@@ -119,7 +123,7 @@ func (t *Trainer) Run(ctx context.Context, s *story.Story, job Job) (*Outcome, e
 		o.Models = append(o.Models, Model{Trained: trained, Job: job.ID, StoryVersion: s.Version, TrainedAt: now})
 	}
 	if !job.Settings.Paper {
-		err = t.promote(ctx, s, o, read.full)
+		err = t.promote(ctx, s, o, read)
 	}
 	o.Seconds = time.Since(started).Seconds()
 	return o, err

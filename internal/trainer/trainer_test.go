@@ -50,6 +50,7 @@ type studio struct {
 }
 
 func newStudio(t *testing.T, training string, parts ...app.Part) *studio {
+	t.Parallel()
 	s := &studio{t: t, config: apptest.Config(t, "stories: [lighthouse.yaml]\nstaff: [dev-1]\ntraining: "+training)}
 	s.Running = apptest.StartOn(t, embeddedtest.Start(t), s.config, append(parts, app.Ingest, app.Models, app.Forecasts)...)
 	s.story = must(storyfile.Story(s.config.Stories[0].File))

@@ -99,6 +99,9 @@ func (r *rater) rateSome(ctx context.Context) error {
 		return err
 	}
 	accounts.Join(records)
+	if records, _, err = storylog.WithBeginnings(ctx, r.store, records); err != nil {
+		return err
+	}
 	logged, err := r.readTraits(ctx, ids, accounts)
 	if err != nil {
 		return err

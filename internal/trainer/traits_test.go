@@ -92,6 +92,7 @@ func TestStylesAreLoggedAsTraitsWhenTheyChange(t *testing.T) {
 // Bold players seek danger in the story and take hunts; timid ones avoid it and gather. Of the simulated players, a third only ask
 // for boards, a third play the story once first, and a third come with their kind as a trait.
 func TestAStyleInAStoryImprovesFirstBoards(t *testing.T) {
+	t.Parallel()
 	waves, wave := 5, 150
 	if os.Getenv("QUESTLOG_TEST_LONG") == "1" {
 		waves = 20

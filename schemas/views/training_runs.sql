@@ -3,7 +3,7 @@ CREATE OR REPLACE VIEW training_runs
     story         String COMMENT 'The id of the story',
     job           String COMMENT 'The id of the training job',
     story_version String COMMENT 'The version that the story declares, or else a hash of its rules',
-    trigger       String COMMENT 'What started the job: count, schedule, external or manual',
+    trigger       String COMMENT 'What started the job: count, schedule, upgrade, external or manual',
     due_at        DateTime64(3, 'UTC') COMMENT 'The time in the schedule that the job is for, or else when it was made',
     trained_at    DateTime64(6, 'UTC') COMMENT 'When it finished',
     seconds       Float64 COMMENT 'How long it took',

@@ -22,6 +22,7 @@ func (b *builder) linkPassages() error {
 		// What a story starts with is not its ending, whatever its tags are for.
 		p.isTagged = p.isTagged && (i != b.start || len(p.links)+len(p.redirects) == 0)
 		if !p.isTagged && len(p.links)+len(p.redirects) == 0 && movesOn.MatchString(b.own[i].text) {
+			p.movesOn = true
 			l.leadAnywhere(b.namedIn(b.own[i].text))
 		}
 		p.isEnding = p.isTagged || len(p.links)+len(p.redirects) == 0

@@ -43,6 +43,7 @@ type passage struct {
 	// staysOpen is false if it only redirects.
 	staysOpen bool
 	linksBack bool
+	movesOn   bool // by its own script
 	// plain are the passages that it leads to under no condition.
 	plain      []int
 	isEpilogue bool // it is only reached through an ending
@@ -302,8 +303,11 @@ func (b *builder) digest() string {
 			lines = append(lines, fmt.Sprintf("%q %d %d %q %q", p.name, i, m.kind, m.text, m.target))
 		}
 	}
-	for _, p := range b.own {
+	for i, p := range b.own {
 		lines = append(lines, fmt.Sprintf("%q %q", p.name, slices.Sorted(slices.Values(p.tags))))
+		if b.passages[i].movesOn {
+			lines = append(lines, fmt.Sprintf("%q moves on", p.name))
+		}
 	}
 	slices.Sort(lines)
 	sum := sha256.Sum256([]byte(strings.Join(lines, "\n")))
