@@ -40,7 +40,7 @@ func TestDocumentedQueriesAndConfigWork(t *testing.T) {
 
 	// Part of each answer, in the order of the page.
 	want := []string{
-		"Too early to tell", " new -", "p0 old 0 1 | p1 new 0.333", " new 3 |  old 2", "q2 4 0.25 | q1 4 0.5", "1 0.75 | 2 0.5 | 3 0.25",
+		"Too early to tell", " new -", "p0 old 0 1 | p1 new 0.333", " new 3 |  old 2", "1 1 | 2 2 | 3 1", "q2 4 0.25 | q1 4 0.5", "1 0.75 | 2 0.5 | 3 0.25",
 		"kill 60", "staff:qa staff", "repeats new 0.5 | repeats old 0", "new p1 The Board is fine", "2025-03-01 5 6",
 	}
 	queries := w.blocks("sql.md", "sql")
