@@ -12,6 +12,7 @@ import (
 
 	"github.com/questlog/questlog/internal/cli/plaintext"
 	"github.com/questlog/questlog/internal/cli/storytext"
+	"github.com/questlog/questlog/internal/config/storyfile"
 	"github.com/questlog/questlog/internal/trainer"
 	"github.com/questlog/questlog/irl"
 	"github.com/questlog/questlog/irl/model"
@@ -92,7 +93,8 @@ func (t *trainCommand) Run(ctx context.Context, c *cli) error {
 
 func (t *trainCommand) train(ctx context.Context, w *workspace, s *story.Story, settings trainer.Settings) (*trainer.Outcome, error) {
 	tr := &trainer.Trainer{Store: w.Store, IsStaff: w.Config.Current().IsStaff, Resources: t.resources(), Progress: trainingProgress()}
-	if !t.DryRun {
+	isDraft := storyfile.IsDraft(s, w.Config.Current().Stories)
+	if !t.DryRun && !isDraft {
 		return tr.TrainNow(ctx, s, trainer.Manual, settings)
 	}
 	job, err := tr.Plan(ctx, s, trainer.Manual, time.Now(), settings)
@@ -100,10 +102,15 @@ func (t *trainCommand) train(ctx context.Context, w *workspace, s *story.Story, 
 		return nil, err
 	}
 	outcome, err := tr.Run(ctx, s, job)
-	if err == nil {
-		outcome.Warnings = append(outcome.Warnings, "this was a dry run: nothing was stored or promoted")
+	if err != nil {
+		return nil, err
 	}
-	return outcome, err
+	why := "this was a dry run"
+	if isDraft {
+		why = fmt.Sprintf("this file differs from the story %q that the config lists", s.ID)
+	}
+	outcome.Warnings = append(outcome.Warnings, why+": nothing was stored or promoted")
+	return outcome, nil
 }
 
 // trainingProgress draws a bar on a terminal, and elsewhere writes a line every few seconds.

@@ -117,6 +117,15 @@ func TestCheckSaysWhereSimulatedPlayersQuitAndWhatAnEditChanges(t *testing.T) {
 	if finish := after["burned"] + after["delivered"]; after["soaked"] != 0 || after["burned"] == 0 || math.Abs(finish-0.6) > 0.05 {
 		t.Errorf("forecast %v", after)
 	}
+
+	// A draft that has the story's id must not replace the models that are served.
+	if err := os.Rename(filepath.Join(dir, "ferry.ink.json"), filepath.Join(dir, "night.json")); err != nil {
+		t.Fatal(err)
+	}
+	out := questlog(t, dir, "train", "night.json", "--horizon", "1", "--group-by", "none", "--no-goals")
+	if stored := questlog(t, dir, "sql", "SELECT count() FROM models"); strings.TrimSpace(stored) != "0" || !strings.Contains(out, "nothing was stored") {
+		t.Errorf("%s models were stored: %s", stored, out)
+	}
 }
 
 func TestADrivenStoryIsCheckedAgainstABaselineAndItsRoutesPlay(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/questlog/questlog/internal/config"
@@ -109,6 +110,12 @@ func Stories(configured []config.Story) ([]*story.Story, error) {
 func Find(name string, configured []config.Story) (*story.Story, error) {
 	entry := entryOf(name, configured)
 	return find(name, configured, entry, gameOf(entry))
+}
+
+// IsDraft reports whether the config lists a story with the id of s, and that one has other rules.
+func IsDraft(s *story.Story, configured []config.Story) bool {
+	stories, _ := Stories(configured) // one that cannot be read is not being served
+	return slices.ContainsFunc(stories, func(listed *story.Story) bool { return listed.ID == s.ID && listed.Digest != s.Digest })
 }
 
 // FindOlder is Find for an older version of s. A file that the config does not list gets the game of s.
