@@ -115,6 +115,7 @@ func (p *page) serve(w http.ResponseWriter) error {
 }
 
 // WriteReport writes an experiment's page as one HTML file that needs no server and no network.
+// A file gets passed on, out of reach of an erasure, so it does not say who wrote each piece of feedback.
 func WriteReport(r *report.Report, w io.Writer) error {
 	p := reportPage(r)
 	p.File = true
@@ -124,6 +125,9 @@ func WriteReport(r *report.Report, w io.Writer) error {
 		}
 		for _, row := range panel.Table.Rows {
 			for i := range row {
+				if strings.HasPrefix(row[i].URL, "player?") {
+					row[i] = display.Text("A player").Over(row[i].Detail)
+				}
 				row[i].URL = ""
 			}
 		}

@@ -152,6 +152,9 @@ func hostileText(b *browser) {
 		}
 		b.open(mail(t, r, named("experiment")))
 		b.shows("main", named("feedback"))
+		if text := evaluate[string](b, `document.querySelector("[id^=feedback-]").textContent`); strings.Contains(text, named("player0")) || !strings.Contains(text, "A player") {
+			b.t.Errorf("the mailed report says who wrote the feedback: %s", text)
+		}
 
 		b.open(r.URL + "/player")
 		b.open(evaluate[string](b, `document.querySelector("#players td a").href`))
