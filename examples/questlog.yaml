@@ -1,4 +1,5 @@
-# Paths are relative to this file. Every key is optional; docs/configuration.md lists them all.
+# yaml-language-server: $schema=https://raw.githubusercontent.com/questlog/questlog/main/schemas/questlog.schema.json
+# Paths are relative to this file. Every key is optional; docs/config-keys.md lists them all.
 quests: quests.csv
 board: {size: 3, max_active: 5}
 director: adaptive

@@ -309,7 +309,7 @@ paths:
     get:
       tags: [ingest, learner, report]
       operationId: getOpenAPI
-      summary: This document
+      summary: The OpenAPI description of these routes
       security: []
       responses:
         "200": {description: OpenAPI., content: {application/yaml: {}}}
@@ -318,6 +318,14 @@ paths:
       tags: [ingest, learner, report]
       operationId: getEventSchema
       summary: The JSON Schema of an event
+      security: []
+      responses:
+        "200": {description: JSON Schema., content: {application/schema+json: {}}}
+  /v1/questlog.schema.json:
+    get:
+      tags: [ingest, learner, report]
+      operationId: getConfigSchema
+      summary: The JSON Schema of the config
       security: []
       responses:
         "200": {description: JSON Schema., content: {application/schema+json: {}}}
@@ -348,7 +356,7 @@ paths:
 components:
   securitySchemes:
     gameKey: {type: http, scheme: bearer, description: Needed only if the service has keys.}
-    adminKey: {type: http, scheme: bearer, description: Needed only if the service has keys.}
+    adminKey: {type: http, scheme: bearer, description: "An admin's key, or one with a role that docs/routes.md lists for the route. Needed only if the service has keys."}
   parameters:
     From: {name: from, in: query, schema: {type: string}, description: "The first date or time. By default it is 30 days before `to`, or 60 for a metric that is counted from first play."}
     To: {name: to, in: query, schema: {type: string}, description: The first date or time left out. By default it is the end of the latest day with play.}

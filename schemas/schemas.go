@@ -1,5 +1,5 @@
 // Package schemas holds the definitions that ship inside the binaries: the SQL
-// migrations and views, the events' JSON Schema and the OpenAPI description.
+// migrations and views, the JSON Schemas of an event and of the config, and the OpenAPI description.
 package schemas
 
 import _ "embed"
@@ -8,6 +8,11 @@ import _ "embed"
 //
 //go:embed event.schema.json
 var Event []byte
+
+// Config is the JSON Schema of questlog.yaml.
+//
+//go:embed questlog.schema.json
+var Config []byte
 
 // OpenAPI describes the HTTP routes.
 //

@@ -45,7 +45,7 @@ func (s *configShowCommand) Run(ctx context.Context, c *cli) error {
 		if s.Format == "json" {
 			return printJSON(document)
 		}
-		_, err = fmt.Printf("# Revision %d\n%s", number, document.YAML())
+		_, err = fmt.Printf("%s# Revision %d\n%s", config.SchemaLine, number, document.YAML())
 		return err
 	})
 }

@@ -40,8 +40,10 @@ type dataCommands struct {
 	Reshard reshardCommand `cmd:"" help:"Spread the data over all the shards that ClickHouse's cluster now has."`
 }
 
+var logAsText = kong.Vars{"log_format": "text"}
+
 func main() {
 	embedded.RunEngineIfAsked()
 	shieldComments(os.Args)
-	app.Main[cli]("questlog", "Quests, player models and A/B reports from a game's telemetry.", kong.Vars{"log_format": "text"})
+	app.Main[cli]("questlog", "Quests, player models and A/B reports from a game's telemetry.", logAsText)
 }

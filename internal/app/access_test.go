@@ -24,7 +24,7 @@ const (
 
 // mayCall has, apart from the product's own table, what each role is for. Every other route is for admins.
 var mayCall = map[string]*regexp.Regexp{
-	"":        regexp.MustCompile(`^GET /(healthz|readyz|v1/openapi.yaml|v1/event.schema.json)$`),
+	"":        regexp.MustCompile(`^GET /(healthz|readyz|v1/openapi.yaml|v1/(event|questlog).schema.json)$`),
 	"game":    regexp.MustCompile(`^POST /(ofrep|v1/(events|proposals|assignments|stories))`),
 	"server":  regexp.MustCompile(`^POST /(ofrep|v1/(events|proposals|assignments|stories))|^GET /v1/(status|models)`),
 	"viewer":  regexp.MustCompile(`^GET /(v1/)?(\{\$\}|static|status|models|metrics|funnels|explore|quests|experiment|config|story|history)`),

@@ -78,17 +78,21 @@ type ExitCode struct {
 func (e *ExitCode) Error() string { return fmt.Sprint(e.Err) }
 func (e *ExitCode) Unwrap() error { return e.Err }
 
-// Main parses the command line into cli and runs the command chosen, whose Run
-// may take a context.Context and a pointer to cli. Every flag is also a
-// QUESTLOG_* variable. The first SIGINT or SIGTERM ends the context, and a second the program.
-func Main[CLI any](name, description string, options ...kong.Option) {
-	cli := new(CLI)
-	parser := kong.Must(cli, append([]kong.Option{
+// NewParser returns the parser of a program's command line. Every flag is also a QUESTLOG_* variable.
+func NewParser[CLI any](cli *CLI, name, description string, options ...kong.Option) *kong.Kong {
+	return kong.Must(cli, append([]kong.Option{
 		kong.Name(name), kong.Description(description), kong.DefaultEnvars("QUESTLOG"),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, FlagsLast: true, NoExpandSubcommands: true}),
 		kong.Vars{"version": name + " " + version.String(), "log_format": "json", "listen": DefaultListen},
 	}, options...)...)
-	command, err := parser.Parse(os.Args[1:])
+}
+
+// Main parses the command line into cli and runs the command chosen, whose Run
+// may take a context.Context and a pointer to cli. The first SIGINT or SIGTERM
+// ends the context, and a second the program.
+func Main[CLI any](name, description string, options ...kong.Option) {
+	cli := new(CLI)
+	command, err := NewParser(cli, name, description, options...).Parse(os.Args[1:])
 	if err != nil {
 		fmt.Fprintf(os.Stderr, "%s: %v; see %s --help\n", name, err, name)
 		os.Exit(2)

@@ -28,6 +28,7 @@ const strictServer = `<clickhouse>
 </clickhouse>`
 
 // withDocumentedGrants starts a ClickHouse whose user has the grants of docs/operations.md and no others.
+// It leaves out the one that has a comment after it, which a managed server may refuse.
 func withDocumentedGrants(t *testing.T) pipeline.ClickHouseConfig {
 	t.Helper()
 	docs, err := os.ReadFile("../../docs/operations.md")

@@ -44,6 +44,7 @@ func (p *Process) serveStatus() {
 	p.Router.Handle("GET /readyz", p.ready)
 	p.Router.Handle("GET /v1/openapi.yaml", document("application/yaml", schemas.OpenAPI))
 	p.Router.Handle("GET /v1/event.schema.json", document("application/schema+json", schemas.Event))
+	p.Router.Handle("GET /v1/questlog.schema.json", document("application/schema+json", schemas.Config))
 	p.Router.Handle("GET /v1/status", p.status)
 	p.Router.Handle("GET /metrics", func(w http.ResponseWriter, r *http.Request) error {
 		metrics.ServeHTTP(w, r)

@@ -24,6 +24,9 @@ import (
 // DefaultPath is read if it exists and no other file is named.
 const DefaultPath = "questlog.yaml"
 
+// SchemaLine starts a config file, so that an editor completes and checks its keys.
+const SchemaLine = "# yaml-language-server: $schema=https://raw.githubusercontent.com/questlog/questlog/main/schemas/questlog.schema.json\n"
+
 // Config is a checked configuration with its defaults filled in. It does not change once loaded.
 type Config struct {
 	// The paths in Quests and Stories are made relative to the working directory on loading.

@@ -174,7 +174,7 @@ func (s *shapeChecker) checkMapping(node *yaml.Node, want reflect.Type, depth in
 		case fields == nil:
 			valueType = elementOf(want)
 		case valueType == nil:
-			return errorAt(key, "unknown field %.80q: check its spelling and indentation against docs/configuration.md", key.Value)
+			return errorAt(key, "unknown field %.80q: check its spelling and indentation against docs/config-keys.md", key.Value)
 		}
 		if err := s.check(value, valueType, depth+1); err != nil {
 			return err

@@ -1,3 +1,4 @@
+-- A row for each minute and type of event, over the last two days.
 CREATE OR REPLACE VIEW arrivals
 (
     minute DateTime('UTC') COMMENT 'The minute in which Questlog received the events; the last two days are kept',

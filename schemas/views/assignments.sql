@@ -1,3 +1,4 @@
+-- A row for each player in an experiment.
 CREATE OR REPLACE VIEW assignments
 (
     experiment  String COMMENT 'The experiment',

@@ -1,3 +1,4 @@
+-- A row for each export or erasure of a player.
 CREATE OR REPLACE VIEW audit
 (
     time        DateTime64(3, 'UTC') COMMENT 'When it was asked for',

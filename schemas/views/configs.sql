@@ -1,3 +1,4 @@
+-- A row for each config that has been in force.
 -- A config is logged as an event for each experiment and one for the rest, and counts once all are
 -- stored. Version 1 was a single event.
 CREATE OR REPLACE VIEW configs

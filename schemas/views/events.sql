@@ -1,3 +1,4 @@
+-- A row for each event.
 CREATE OR REPLACE VIEW events
 (
     id          String COMMENT 'The id that the sender gave the event',

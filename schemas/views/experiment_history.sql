@@ -1,3 +1,4 @@
+-- A row for each figure of every report that is kept, the latest included.
 CREATE OR REPLACE VIEW experiment_history
 (
     experiment  String COMMENT 'The experiment',

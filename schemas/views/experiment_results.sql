@@ -1,3 +1,4 @@
+-- A row for each figure of each experiment's latest report.
 CREATE OR REPLACE VIEW experiment_results
 (
     experiment  String COMMENT 'The experiment',

@@ -1,3 +1,4 @@
+-- A row for each experiment that a config has defined, as it was last defined.
 CREATE OR REPLACE VIEW experiments
 (
     experiment      String COMMENT 'Its id',

@@ -1,3 +1,4 @@
+-- A row for each piece of feedback.
 CREATE OR REPLACE VIEW feedback
 (
     player     String COMMENT 'The player',

@@ -1,3 +1,4 @@
+-- A row for each person whom the config in force lists as staff or excluded.
 CREATE OR REPLACE VIEW left_out
 (
     player   String COMMENT 'A player whom the config in force leaves out, by any of their ids',

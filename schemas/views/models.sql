@@ -1,3 +1,4 @@
+-- A row for each trained player model.
 CREATE OR REPLACE VIEW models
 (
     story String COMMENT 'The story',

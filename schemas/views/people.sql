@@ -1,3 +1,4 @@
+-- A row for each id, with the person behind it.
 CREATE OR REPLACE VIEW people
 (
     id     String COMMENT 'An id that events are sent under, as the column player of the view events has it',

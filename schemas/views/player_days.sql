@@ -1,3 +1,4 @@
+-- A row for each player and day, in UTC, on which they played.
 CREATE OR REPLACE VIEW player_days
 (
     player           String COMMENT 'The player',

@@ -1,3 +1,4 @@
+-- A row for each counted player and metric that they have a value for, before any cap.
 CREATE OR REPLACE VIEW player_metrics
 (
     experiment  String COMMENT 'The experiment',

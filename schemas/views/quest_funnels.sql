@@ -1,3 +1,4 @@
+-- A row for each quest and board.
 CREATE OR REPLACE VIEW quest_funnels
 (
     quest         String COMMENT 'The quest',

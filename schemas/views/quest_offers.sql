@@ -1,3 +1,4 @@
+-- A row for each quest on a board that was seen.
 CREATE OR REPLACE VIEW quest_offers
 (
     player      String COMMENT 'The player',

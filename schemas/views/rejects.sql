@@ -1,3 +1,4 @@
+-- A row for each event that was refused.
 CREATE OR REPLACE VIEW rejects
 (
     received_at DateTime64(3, 'UTC') COMMENT 'When Questlog received it',

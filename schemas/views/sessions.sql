@@ -1,3 +1,4 @@
+-- A row for each session that has play.
 CREATE OR REPLACE VIEW sessions
 (
     player           String COMMENT 'The player',

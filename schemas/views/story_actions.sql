@@ -1,3 +1,4 @@
+-- A row for each step of a trace of a story.
 CREATE OR REPLACE VIEW story_actions
 (
     story       LowCardinality(String) COMMENT 'The id of the story',

@@ -1,3 +1,4 @@
+-- A row for each player's last answer to a question, in each experiment.
 CREATE OR REPLACE VIEW survey_answers
 (
     player     String COMMENT 'The player',

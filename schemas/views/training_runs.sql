@@ -1,3 +1,4 @@
+-- A row for each run of training on a story.
 CREATE OR REPLACE VIEW training_runs
 (
     story         String COMMENT 'The id of the story',

@@ -13,7 +13,7 @@ import (
 func snippets(t *testing.T, languages string) (blocks []string) {
 	t.Helper()
 	fence := regexp.MustCompile("(?s)```(?:" + languages + ")\n(.*?)```")
-	for _, page := range []string{"integrating.md", "sdks.md"} {
+	for _, page := range []string{"guide.md", "sdks.md"} {
 		for _, block := range fence.FindAllStringSubmatch(string(must(os.ReadFile("../../docs/"+page))(t)), -1) {
 			blocks = append(blocks, block[1])
 		}

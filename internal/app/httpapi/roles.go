@@ -41,13 +41,14 @@ const (
 
 // Routes says which roles may call each route. One that is not listed is for admins alone.
 var Routes = map[string]Role{
-	"GET /healthz":              Anyone,
-	"GET /readyz":               Anyone,
-	"GET /v1/openapi.yaml":      Anyone,
-	"GET /v1/event.schema.json": Anyone,
-	"GET /sign-in":              Anyone,
-	"GET /signed-in":            Anyone,
-	"GET /signed-out":           Anyone,
+	"GET /healthz":                 Anyone,
+	"GET /readyz":                  Anyone,
+	"GET /v1/openapi.yaml":         Anyone,
+	"GET /v1/event.schema.json":    Anyone,
+	"GET /v1/questlog.schema.json": Anyone,
+	"GET /sign-in":                 Anyone,
+	"GET /signed-in":               Anyone,
+	"GET /signed-out":              Anyone,
 	// These check for themselves that the caller is a learner.
 	"GET /peer/player":             Anyone,
 	"GET /peer/census/{partition}": Anyone,
