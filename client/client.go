@@ -81,10 +81,11 @@ func Open(opts Options) (*Client, error) {
 		opts.Now = time.Now
 	}
 	c := &Client{
-		opts: opts, conn: Dial(opts.URL, opts.Key), consent: !opts.NoConsent, players: map[string]*Player{}, outbox: newOutbox(),
+		opts: opts, conn: Dial(opts.URL, opts.Key), players: map[string]*Player{}, outbox: newOutbox(),
 		changed: make(chan struct{}, 1), due: make(chan struct{}, 1), hasNews: make(chan struct{}, 1), errors: make(chan error, maxUnreported),
 	}
 	c.queue = newQueue(&c.mu, folder(cmp.Or(opts.Directory, "questlog-queue")), cmp.Or(opts.MaxQueueBytes, 16<<20))
+	c.consent = !opts.NoConsent && !c.queue.wasRefused()
 	if err := c.queue.load(); err != nil {
 		c.report(fmt.Errorf("stored events cannot be read: %w", err))
 	}
@@ -194,14 +195,16 @@ func (c *Client) Player(id string) *Player {
 	return p
 }
 
-// SetConsent turns sending and storing on or off. Turning it off also erases what this device has stored.
+// SetConsent turns sending and storing on or off. Turning it off also erases what this device has stored,
+// and holds in later runs until it is turned on again.
 func (c *Client) SetConsent(consent bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.consent = consent; !consent {
+	c.consent, c.queue.answer = consent, &consent
+	if !consent {
 		c.queue.clear()
-		wake(c.changed)
 	}
+	wake(c.changed)
 	for _, p := range c.players {
 		p.followConsent()
 	}

@@ -16,6 +16,8 @@ import (
 const (
 	eventsPrefix = "v1-events-"
 	droppedName  = "v1-dropped"
+	// refusalName is stored for as long as consent is withdrawn.
+	refusalName  = "v1-no-consent"
 	segmentBytes = 64 << 10
 )
 
@@ -47,6 +49,8 @@ type queue struct {
 	unsaved      map[string][]byte
 	serial       int
 	wiping       bool
+	// answer is what SetConsent was last told, until that is stored.
+	answer *bool
 
 	disk   sync.Mutex // guards the two below
 	folder folder
@@ -170,7 +174,7 @@ func (q *queue) clear() {
 func (q *queue) save(mayWrite func() bool) error {
 	q.disk.Lock()
 	defer q.disk.Unlock()
-	if err := q.wipeIfDue(); err != nil {
+	if err := errors.Join(q.wipeIfDue(), q.storeAnswer()); err != nil {
 		return err
 	}
 	q.mu.Lock()
@@ -250,11 +254,39 @@ func (q *queue) wipeIfDue() error {
 	}
 	names, err := q.folder.list("v1-")
 	for _, name := range names {
-		err = errors.Join(err, q.folder.remove(name))
+		if name != refusalName {
+			err = errors.Join(err, q.folder.remove(name))
+		}
 	}
 	clear(q.stored)
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.wiping = err != nil
+	return err
+}
+
+// wasRefused reports whether an earlier run withdrew consent.
+func (q *queue) wasRefused() bool {
+	refusal, _ := q.folder.read(refusalName) // load reports a folder that cannot be read
+	return refusal != nil
+}
+
+func (q *queue) storeAnswer() (err error) {
+	q.mu.Lock()
+	answer := q.answer
+	q.mu.Unlock()
+	switch {
+	case answer == nil:
+		return nil
+	case *answer:
+		err = q.folder.remove(refusalName)
+	default:
+		err = q.folder.write(refusalName, []byte("1"))
+	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if err == nil && q.answer == answer {
+		q.answer = nil
+	}
 	return err
 }

@@ -235,6 +235,7 @@ func consent(t *testing.T, g *game) {
 	expect(t, "requests without consent", len(g.proxy.seen("")), 0)
 	expect(t, "what is stored without consent", g.stored(), "")
 
+	g.do("consent", args{"value": false})
 	g.do("consent", args{"value": true})
 	g.do("track", args{"type": "with_consent"})
 	g.flush()
@@ -248,9 +249,19 @@ func consent(t *testing.T, g *game) {
 	requests := len(g.proxy.seen(""))
 	play("after_consent")
 	expect(t, "requests after consent is withdrawn", len(g.proxy.seen("")), requests)
-	expect(t, "what is stored after consent is withdrawn", g.stored(), "")
+	if stored := g.stored(); strings.Count(stored, "v1-") != 1 || !strings.Contains(stored, "v1-no-consent") {
+		t.Errorf("after consent is withdrawn, only that should be stored: %q", stored)
+	}
+
+	g.open(nil)
+	play("after_consent")
+	expect(t, "requests in the run after consent was withdrawn", len(g.proxy.seen("")), requests)
 	g.do("consent", args{"value": true})
 	g.flush()
+	g.open(nil)
+	g.do("track", args{"type": "consent_again"})
+	g.flush()
+	expect(t, "events sent in the run after consent was given again", len(g.proxy.events("consent_again")), 1)
 	expect(t, "events from before that are sent", len(g.proxy.events("unsent"))+len(g.proxy.events("after_consent")), 0)
 }
 

@@ -37,7 +37,7 @@ export class Client {
       now: () => Math.floor(now()),
       storage: options.storage ?? storage,
     });
-    this.loaded = this.outbox.queue.load().catch((error: unknown) => {
+    this.loaded = this.outbox.load().catch((error: unknown) => {
       this.outbox.report(`stored events cannot be read: ${describe(error)}`);
     });
     this.timer = setInterval(() => {
@@ -75,12 +75,13 @@ export class Client {
     return player;
   }
 
-  /** Turns sending and storing on or off. Turning it off also erases what this device has stored. */
+  /** Turns sending and storing on or off. Turning it off also erases what this device has stored, and holds in later runs until it is turned on again. */
   setConsent(consent: boolean): void {
     this.outbox.consent = consent;
+    this.outbox.queue.answer = consent;
+    void this.loaded.then(() => this.outbox.save());
     if (!consent) {
       this.outbox.connection.abort();
-      void this.loaded.then(() => this.outbox.save());
       this.outbox.queue.clear();
     }
     for (const player of this.players) player.followConsent();

@@ -36,6 +36,14 @@ export class Outbox {
     this.connection = new Connection(settings.url, settings.key, () => this.consent);
   }
 
+  /** Takes over what earlier runs left: a refusal of consent, or events. */
+  async load(): Promise<void> {
+    const refusal = this.queue.wasRefused().then((refused) => {
+      if (refused) this.consent = false;
+    });
+    await Promise.all([refusal, this.queue.load()]);
+  }
+
   get failing(): boolean {
     return this.failures > 0;
   }

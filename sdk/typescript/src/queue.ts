@@ -2,6 +2,8 @@ import type { Storage } from "./types.js";
 
 const eventsPrefix = "v1-events-";
 const droppedName = "v1-dropped";
+/** Is stored for as long as consent is withdrawn. */
+const refusalName = "v1-no-consent";
 const segmentBytes = 64 << 10;
 
 export function randomId(bytes = 10): string {
@@ -34,6 +36,8 @@ export interface Segment {
 export class Queue {
   /** Events that were dropped and have not been reported. */
   dropped = 0;
+  /** What `setConsent` was last told, until that is stored. */
+  answer: boolean | undefined;
   private waiting: Segment[] = [];
   private sending: Segment[] = [];
   private waitingBytes = 0;
@@ -55,6 +59,11 @@ export class Queue {
 
   get newest(): Segment | undefined {
     return this.waiting[this.waiting.length - 1] ?? this.sending[this.sending.length - 1];
+  }
+
+  /** Returns whether an earlier run withdrew consent, and this one has not answered since. */
+  wasRefused(): Promise<boolean> {
+    return this.inTurn(async () => Boolean(await this.storage.read(refusalName)) && this.answer === undefined);
   }
 
   /** Takes over what earlier runs left. It comes before any event is added. */
@@ -171,10 +180,11 @@ export class Queue {
   save(mayWrite: () => boolean): Promise<void> {
     return this.inTurn(async () => {
       if (this.wiping) {
-        for (const name of await this.storage.list()) await this.storage.remove(name);
+        for (const name of await this.storage.list()) if (name !== refusalName) await this.storage.remove(name);
         this.stored.clear();
         this.wiping = false;
       }
+      await this.storeAnswer();
       const replaced = new Map<Segment, string>();
       const state = [...this.unsaved];
       try {
@@ -197,6 +207,13 @@ export class Queue {
         }
       }
     });
+  }
+
+  private async storeAnswer(): Promise<void> {
+    const answer = this.answer;
+    if (answer === undefined) return;
+    await (answer ? this.storage.remove(refusalName) : this.storage.write(refusalName, "1"));
+    if (this.answer === answer) this.answer = undefined;
   }
 
   private inTurn<T>(work: () => Promise<T>): Promise<T> {

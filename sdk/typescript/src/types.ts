@@ -13,7 +13,7 @@ export interface Options {
   key?: string;
   /** The context that every player starts with, such as `{ version: "1.4.2" }`. It adds to what the SDK can tell. */
   context?: Context;
-  /** While false, nothing is sent or stored. True by default. */
+  /** While false, nothing is sent or stored. True by default. A `setConsent(false)` in an earlier run overrules it. */
   consent?: boolean;
   /** How long a board or a parameter may take before the fallback is used. 2,000 by default. */
   timeoutMs?: number;

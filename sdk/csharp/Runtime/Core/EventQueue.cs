@@ -33,6 +33,8 @@ namespace Questlog
     {
         private const string EventsPrefix = "v1-events-";
         private const string DroppedName = "v1-dropped";
+        /// <summary>Is stored for as long as consent is withdrawn.</summary>
+        private const string RefusalName = "v1-no-consent";
         private const int SegmentBytes = 64 << 10;
 
         private readonly object gate;
@@ -74,6 +76,25 @@ namespace Questlog
         public static string RandomId() => Guid.NewGuid().ToString("N");
 
         public static int SizeOf(string json) => Encoding.UTF8.GetByteCount(json);
+
+        /// <summary>What SetConsent was last told, until that is stored. The gate guards it.</summary>
+        public bool? Answer { get; set; }
+
+        /// <summary>Calls an action under the gate if an earlier run withdrew consent, and this one has not answered since.</summary>
+        public void IfRefused(Action act)
+        {
+            lock (storageGate)
+            {
+                bool refused = storage.Read(RefusalName) != null;
+                lock (gate)
+                {
+                    if (refused && Answer == null)
+                    {
+                        act();
+                    }
+                }
+            }
+        }
 
         /// <summary>Takes over what earlier runs left. It comes before any event is added.</summary>
         public void Load()
@@ -218,6 +239,7 @@ namespace Questlog
             lock (storageGate)
             {
                 WipeIfDue();
+                StoreAnswer();
                 var changed = new List<(Segment Segment, string Name, string[] Events)>();
                 KeyValuePair<string, string>[] state;
                 lock (gate)
@@ -260,7 +282,7 @@ namespace Questlog
                     return;
                 }
             }
-            foreach (string name in storage.List())
+            foreach (string name in storage.List().Where(name => name != RefusalName).ToArray())
             {
                 storage.Remove(name);
             }
@@ -268,6 +290,30 @@ namespace Questlog
             lock (gate)
             {
                 wiping = false;
+            }
+        }
+
+        private void StoreAnswer()
+        {
+            bool? answer;
+            lock (gate)
+            {
+                answer = Answer;
+            }
+            if (answer == false)
+            {
+                storage.Write(RefusalName, "1");
+            }
+            else if (answer == true && storage.Read(RefusalName) != null)
+            {
+                storage.Remove(RefusalName);
+            }
+            lock (gate)
+            {
+                if (Answer == answer)
+                {
+                    Answer = null;
+                }
             }
         }
 

@@ -174,6 +174,13 @@ namespace Questlog
             }
         }
 
+        /// <summary>Takes over what earlier runs left: a refusal of consent, or events.</summary>
+        public void Load()
+        {
+            Queue.IfRefused(() => consent = false);
+            Queue.Load();
+        }
+
         public bool Save() => Try("events are kept only in memory, as they cannot be stored", () => Queue.Save(() => consent));
 
         public Task<bool> SaveAsync() => Platform.Background(Save);

@@ -25,7 +25,7 @@ namespace Questlog
         public QuestlogClient(QuestlogOptions options)
         {
             outbox = new Outbox(options?.Copy() ?? new QuestlogOptions());
-            loaded = outbox.InBackground("stored events cannot be read", outbox.Queue.Load);
+            loaded = outbox.InBackground("stored events cannot be read", outbox.Load);
             _ = RunAsync();
         }
 
@@ -95,15 +95,16 @@ namespace Questlog
             return player;
         }
 
-        /// <summary>Turns sending and storing on or off. Turning it off also erases what this device has stored.</summary>
+        /// <summary>Turns sending and storing on or off. Turning it off also erases what this device has stored, and holds in later runs until it is turned on again.</summary>
         public void SetConsent(bool consent) => outbox.Guarded(() =>
         {
             outbox.Consent = consent;
+            outbox.Queue.Answer = consent;
             if (!consent)
             {
                 outbox.Queue.Clear();
-                _ = SaveAsync();
             }
+            _ = SaveAsync();
             ForEachPlayer(player => player.FollowConsent());
         });
 

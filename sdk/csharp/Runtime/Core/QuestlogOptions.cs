@@ -19,7 +19,7 @@ namespace Questlog
         /// <summary>The context that every player starts with, such as the game's version. It adds to what the SDK can tell.</summary>
         public JObject? Context { get; set; }
 
-        /// <summary>While false, nothing is sent or stored.</summary>
+        /// <summary>While false, nothing is sent or stored. A SetConsent(false) in an earlier run overrules it.</summary>
         public bool Consent { get; set; } = true;
 
         /// <summary>How long a board or a parameter may take before the fallback is used.</summary>
