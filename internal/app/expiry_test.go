@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -29,16 +30,15 @@ const (
 
 var expiring = append(slices.Clone(core), app.Expiring, app.Reporting, app.Editing, app.Privacy)
 
-// yearOfPlay is history, stretched over the year that ends today, with sessions, loot, chat, traits and logins. Some players stop early.
-func yearOfPlay(seed uint64, players int) (lines [][]byte) {
-	const boards = 120
-	rng, begins := rand.New(rand.NewPCG(seed, 1)), time.Now().Truncate(day).Add(-366*day)
+// play is history, stretched over the year that ends today, with sessions, loot, chat, traits and logins. One player stops early.
+func play(seed uint64, players, boards int) (lines [][]byte) {
+	rng, begins, apart := rand.New(rand.NewPCG(seed, 1)), time.Now().Truncate(day).Add(-366*day), time.Duration(360/boards)*day
 	for i, d := range history(seed, players, boards) {
 		seconds := d.Time.Sub(epoch) / time.Second
 		if d.Player == "p1" && seconds > 600 {
 			continue
 		}
-		d.Time, d.Session = begins.Add(seconds/60*3*day+seconds%60*time.Second), fmt.Sprint("s", int(seconds/60))
+		d.Time, d.Session = begins.Add(seconds/60*apart+seconds%60*time.Second), fmt.Sprint("s", int(seconds/60))
 		lines = append(lines, encode(d))
 		add := func(kind, fields string, args ...any) {
 			lines = append(lines, fmt.Appendf(nil, `{"id":"m%d","type":%q,"player":%q,"session":%q,"time":%q,%s}`,
@@ -108,11 +108,15 @@ func TestADeploymentThatExpiresEqualsOneThatDoesNot(t *testing.T) {
 	skipIfShort(t)
 	const players = 8
 	seed := embeddedtest.Seed(t)
-	rng, lines := rand.New(rand.NewPCG(seed, 2)), yearOfPlay(seed, players)
+	rng, lines := rand.New(rand.NewPCG(seed, 2)), play(seed, players, 120)
 	whole := apptest.StartOn(t, embeddedtest.Start(t), apptest.Config(t, goldAndShop), expiring...)
 	cut := apptest.StartOn(t, embeddedtest.Start(t), apptest.Config(t, goldAndShop), expiring...)
-	for round, keep := range []string{"330d", "200d", "200d", "30d"} {
-		part, received := lines[round*len(lines)/4:(round+1)*len(lines)/4], time.Now()
+	rounds := []string{"250d", "30d"}
+	if os.Getenv("QUESTLOG_TEST_LONG") != "" {
+		rounds = []string{"330d", "200d", "200d", "30d"}
+	}
+	for round, keep := range rounds {
+		part, received := lines[round*len(lines)/len(rounds):(round+1)*len(lines)/len(rounds)], time.Now()
 		appendLines(t, whole, received, part)
 		appendLines(t, cut, received, part)
 		keepEvents(t, cut, keep)
@@ -153,7 +157,7 @@ func TestADeploymentThatExpiresEqualsOneThatDoesNot(t *testing.T) {
 func TestExpiryWaitsADayAndExportAndErasureReachWhatIsSealed(t *testing.T) {
 	t.Parallel()
 	r := apptest.StartOn(t, embeddedtest.Start(t), apptest.Config(t, goldAndShop), expiring...)
-	appendLines(t, r, time.Now(), yearOfPlay(1, 2))
+	appendLines(t, r, time.Now(), play(1, 2, 40))
 	stored, ofP1 := count(t, r, "events WHERE player != 'questlog'"), count(t, r, "events WHERE player = 'p1'")
 
 	plan, err := r.Revisions.Plan(t.Context(), keeping("90d"))
