@@ -1,13 +1,16 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/segmentio/kafka-go"
 	"github.com/segmentio/kafka-go/protocol"
+	"github.com/segmentio/kafka-go/protocol/fetch"
 )
 
 const (
@@ -38,13 +41,8 @@ func (f *fetcher) next(ctx context.Context, wait time.Duration) error {
 func (f *fetcher) fetch(ctx context.Context, wait time.Duration) error {
 	b, t := &f.batch, f.topic
 	b.Asked = time.Now()
-	answer, err := t.log.client.Fetch(ctx, &kafka.FetchRequest{
-		Topic: t.Name, Partition: b.Partition, Offset: b.Next, MinBytes: 1, MaxBytes: fetchBytes, MaxWait: wait,
-	})
-	if err != nil {
-		return err
-	}
-	if errors.Is(answer.Error, kafka.OffsetOutOfRange) {
+	answer, err := f.ask(ctx, wait)
+	if errors.Is(err, kafka.OffsetOutOfRange) {
 		bounds, err := t.PartitionBounds(ctx, b.Partition)
 		if err != nil {
 			return err
@@ -56,16 +54,17 @@ func (f *fetcher) fetch(ctx context.Context, wait time.Duration) error {
 			return Permanent(&GapError{Topic: t.Name, Partition: b.Partition, Offset: b.Next, Bounds: bounds})
 		}
 	}
-	if answer.Error != nil {
-		return answer.Error
+	if err != nil {
+		return err
 	}
 
 	f.pastEndSince = time.Time{}
 	b.Records, b.End, f.arena = b.Records[:0], answer.HighWatermark, f.arena[:0]
 	next := b.Next
-	if stream, ok := answer.Records.(*protocol.RecordStream); ok {
+	if stream, ok := answer.RecordSet.Records.(*protocol.RecordStream); ok {
+		aborted := abortedTransactions(answer.AbortedTransactions)
 		for _, records := range stream.Records {
-			if next, err = f.copy(records, next); err != nil {
+			if next, err = f.copy(records, next, aborted.counts(records)); err != nil {
 				return err
 			}
 		}
@@ -77,10 +76,52 @@ func (f *fetcher) fetch(ctx context.Context, wait time.Duration) error {
 	return nil
 }
 
-// copy appends the records at or after next, and returns the offset that follows
-// them. It steps over the markers that transactional producers leave.
-func (f *fetcher) copy(records kafka.RecordReader, next int64) (int64, error) {
-	_, marker := records.(*protocol.ControlBatch)
+// ask fetches what is committed. The client's own Fetch does not say which transactions were aborted.
+func (f *fetcher) ask(ctx context.Context, wait time.Duration) (*fetch.ResponsePartition, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	client := f.topic.log.client
+	message, err := client.Transport.RoundTrip(ctx, client.Addr, &fetch.Request{
+		ReplicaID: -1, SessionID: -1, SessionEpoch: -1, IsolationLevel: int8(kafka.ReadCommitted),
+		MaxWaitTime: int32(wait.Milliseconds()), MinBytes: 1, MaxBytes: fetchBytes,
+		Topics: []fetch.RequestTopic{{Topic: f.topic.Name, Partitions: []fetch.RequestPartition{{
+			Partition: int32(f.batch.Partition), FetchOffset: f.batch.Next, PartitionMaxBytes: fetchBytes, CurrentLeaderEpoch: -1, LogStartOffset: -1,
+		}}}},
+	})
+	if err != nil {
+		return nil, err
+	}
+	response := message.(*fetch.Response)
+	if len(response.Topics) == 0 || len(response.Topics[0].Partitions) == 0 {
+		return nil, protocol.ErrNoPartition
+	}
+	answer := &response.Topics[0].Partitions[0]
+	if code := cmp.Or(answer.ErrorCode, response.ErrorCode); code != 0 {
+		return nil, kafka.Error(code)
+	}
+	return answer, nil
+}
+
+// abortedTransactions are those of one fetch whose end has not been read yet.
+type abortedTransactions []fetch.ResponseTransaction
+
+// counts reports whether a stored batch is to be read. It must be given each in order.
+func (a *abortedTransactions) counts(records kafka.RecordReader) bool {
+	within := func(producer, offset int64) func(fetch.ResponseTransaction) bool {
+		return func(t fetch.ResponseTransaction) bool { return t.ProducerID == producer && t.FirstOffset <= offset }
+	}
+	switch batch := records.(type) {
+	case *protocol.ControlBatch:
+		*a = slices.DeleteFunc(*a, within(batch.ProducerID, batch.BaseOffset))
+		return false
+	case *protocol.RecordBatch:
+		return !slices.ContainsFunc(*a, within(batch.ProducerID, batch.BaseOffset))
+	}
+	return true
+}
+
+// copy steps over the records at or after next, appends them if they count, and returns the offset that follows them.
+func (f *fetcher) copy(records kafka.RecordReader, next int64, counts bool) (int64, error) {
 	for {
 		r, err := records.ReadRecord()
 		if errors.Is(err, io.EOF) {
@@ -97,7 +138,7 @@ func (f *fetcher) copy(records kafka.RecordReader, next int64) (int64, error) {
 		if r.Offset < next {
 			continue // a fetch starts at the head of a stored batch
 		}
-		if next = r.Offset + 1; !marker {
+		if next = r.Offset + 1; counts {
 			f.batch.Records = append(f.batch.Records, Record{Key: key, Value: value, Headers: r.Headers, Offset: r.Offset, Time: believable(r.Time)})
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/questlog/questlog/analysis"
+	"github.com/questlog/questlog/experiment"
 	"github.com/questlog/questlog/internal/facts"
 	"github.com/questlog/questlog/metric"
 )
@@ -41,6 +42,7 @@ func (s *Service) Needs(ctx context.Context) (metric.Needs, error) {
 
 // RawNeededFrom returns the time of the earliest event that a metric in SQL reads for a defined experiment whose verdict is not
 // final, and that experiment. The time is zero if there is none. It first stores what the other experiments need.
+// The holdout is not counted: it never ends, so nothing would ever expire.
 func (s *Service) RawNeededFrom(ctx context.Context) (earliest time.Time, id string, err error) {
 	settled := time.Now().Add(-analysis.ProvisionalFor)
 	if err := s.Refresh(ctx); err != nil {
@@ -51,6 +53,9 @@ func (s *Service) RawNeededFrom(ctx context.Context) (earliest time.Time, id str
 		return earliest, "", err
 	}
 	for _, other := range l.designs.ids() {
+		if other == experiment.HoldoutID {
+			continue
+		}
 		d, err := l.designs.of(other)
 		if err != nil {
 			return earliest, "", err

@@ -68,7 +68,7 @@ func TestFullDiskAcknowledgesNothingThatIsNotStored(t *testing.T) {
 			for err = nil; err == nil; { // again each time, as merges give space back
 				_, err = file.Write(make([]byte, 1<<20))
 			}
-			return call(t.Context(), "POST", urls[0]+"/v1/events", probe, new(any)) != http.StatusOK
+			return attempt(t.Context(), "POST", urls[0]+"/v1/events", probe, new(any)) != http.StatusOK
 		})
 	}
 	// First the disk gets room again under a running process, and then only after a crash.

@@ -93,7 +93,7 @@ func testFaults(t *testing.T, startClickHouse func(*testing.T, *rand.Rand) (stri
 						"experiments/edited": fmt.Sprintf(`{"variants":[{"name":"a","params":{"n":1},"weight":%d},{"name":"b","params":{"n":2}}]}`, weight),
 					} {
 						embeddedtest.WaitFor(t, "an edit", func() bool {
-							return call(t.Context(), "PUT", site+"/v1/config/"+path, json.RawMessage(body), new(any)) == http.StatusOK
+							return attempt(t.Context(), "PUT", site+"/v1/config/"+path, json.RawMessage(body), new(any)) == http.StatusOK
 						})
 					}
 				})

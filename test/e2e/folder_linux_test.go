@@ -32,7 +32,7 @@ func TestEmbeddedServersRecover(t *testing.T) {
 	url, pid := up.await(`"url": "([^"]+)"`), up.cmd.Process.Pid
 	stores := func(t *testing.T, id string) {
 		embeddedtest.WaitFor(t, "an event to be accepted", func() bool {
-			return call(t.Context(), "POST", url+"/v1/events", events.Draft{ID: id, Type: "x", Time: time.Now(), Player: "p"}, new(any)) == http.StatusOK
+			return attempt(t.Context(), "POST", url+"/v1/events", events.Draft{ID: id, Type: "x", Time: time.Now(), Player: "p"}, new(any)) == http.StatusOK
 		})
 		awaitNoLag(t, url)
 		if got := questlog(t, dir, "sql", "SELECT count() FROM events WHERE id = '"+id+"'"); got != "1" {

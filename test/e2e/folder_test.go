@@ -194,7 +194,7 @@ func TestWhatAForgottenPlayerSentIsInNoFile(t *testing.T) {
 	url, broker := up.await(`"url": "([^"]+)"`), endpointsOf(t, dir).Kafka
 	for _, player := range []string{"Gf5Rs3Pa6Ue", "Wc9Dn1Hb4Yt"} {
 		embeddedtest.WaitFor(t, "a board", func() bool {
-			return call(t.Context(), "POST", url+"/v1/proposals", map[string]string{"player": player, "id": secrets[player]}, new(any)) == http.StatusOK
+			return attempt(t.Context(), "POST", url+"/v1/proposals", map[string]string{"player": player, "id": secrets[player]}, new(any)) == http.StatusOK
 		})
 		for partition := range 4 { // three of these are not theirs
 			records := kafka.NewRecordReader(kafka.Record{Value: kafka.NewBytes([]byte(said(player, 2+partition, secrets[player])))})
@@ -300,7 +300,7 @@ func TestInterruptedQueryStopsRunning(t *testing.T) {
 	running := func() bool {
 		var answer struct{ Rows int }
 		url := endpointsOf(t, dir).ClickHouse + "?query=SELECT+1+FROM+system.processes+WHERE+startsWith(query,'SELECT+sum(sleep')+FORMAT+JSON"
-		embeddedtest.WaitFor(t, "an answer", func() bool { return call(t.Context(), "GET", url, nil, &answer) == http.StatusOK })
+		embeddedtest.WaitFor(t, "an answer", func() bool { return attempt(t.Context(), "GET", url, nil, &answer) == http.StatusOK })
 		return answer.Rows > 0
 	}
 	query := spawn(t, dir, nil, "questlog", "sql", "SELECT sum(sleepEachRow(0.1)) FROM numbers(3000) SETTINGS max_block_size = 1")

@@ -25,7 +25,7 @@ var conn = client.Dial("", "")
 
 // call makes one request and returns its status, or 0 if there was no answer.
 func call(ctx context.Context, method, url string, body, answer any) int {
-	ctx, cancel := context.WithTimeout(ctx, 4*time.Second)
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	err := conn.Call(ctx, method, url, body, answer)
 	if refused, ok := errors.AsType[*client.Error](err); ok {
@@ -37,9 +37,16 @@ func call(ctx context.Context, method, url string, body, answer any) int {
 	return http.StatusOK
 }
 
+// attempt is call for a caller that will try again, and so gives up soon on a server that is paused.
+func attempt(ctx context.Context, method, url string, body, answer any) int {
+	ctx, cancel := context.WithTimeout(ctx, 8*time.Second)
+	defer cancel()
+	return call(ctx, method, url, body, answer)
+}
+
 func get[Answer any](t testing.TB, url string) (answer Answer) {
 	t.Helper()
-	embeddedtest.WaitFor(t, url, func() bool { return call(t.Context(), "GET", url, nil, &answer) == http.StatusOK })
+	embeddedtest.WaitFor(t, url, func() bool { return attempt(t.Context(), "GET", url, nil, &answer) == http.StatusOK })
 	return answer
 }
 
@@ -81,7 +88,7 @@ func startLoad(t *testing.T, ingests, learners []string) *load {
 // post sends the same request to one server after another until it is acknowledged or ctx ends.
 func (l *load) post(ctx context.Context, servers []string, path string, body, answer any) bool {
 	for ctx.Err() == nil {
-		switch status := call(ctx, "POST", servers[rand.IntN(len(servers))]+path, body, answer); status {
+		switch status := attempt(ctx, "POST", servers[rand.IntN(len(servers))]+path, body, answer); status {
 		case http.StatusOK:
 			return true
 		case 0, http.StatusServiceUnavailable:

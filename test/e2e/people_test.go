@@ -76,7 +76,7 @@ func (l *load) visit(ctx context.Context, v *visitor, id string, recognised bool
 func (l *load) awaitJoined(ctx context.Context, id string) {
 	for ctx.Err() == nil {
 		var view adminapi.Player
-		if call(ctx, "GET", l.learners[rand.IntN(len(l.learners))]+"/v1/players/"+id, nil, &view) == http.StatusOK && len(view.IDs) == 2 {
+		if attempt(ctx, "GET", l.learners[rand.IntN(len(l.learners))]+"/v1/players/"+id, nil, &view) == http.StatusOK && len(view.IDs) == 2 {
 			return
 		}
 		_ = pipeline.Sleep(ctx, 20*time.Millisecond)

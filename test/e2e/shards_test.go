@@ -124,7 +124,7 @@ func TestNoAnswerComesFromSomeOfTheShards(t *testing.T) {
 	load.awaitBoards(100)
 	awaitReport := func(when string, want int) {
 		embeddedtest.WaitFor(t, "a report "+when+" to answer "+strconv.Itoa(want), func() bool {
-			return call(t.Context(), "GET", urls[0]+"/v1/experiments/x", nil, new(any)) == want
+			return attempt(t.Context(), "GET", urls[0]+"/v1/experiments/x", nil, new(any)) == want
 		})
 	}
 	awaitReport("at first", 200)

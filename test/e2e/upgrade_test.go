@@ -18,12 +18,12 @@ func TestUpgradeCanBeKilledAtAnyPoint(t *testing.T) {
 		(SELECT count() FROM models), (SELECT count() > 0 FROM experiment_results)`
 	rng := rand.New(rand.NewPCG(1, 2))
 	for wait, finished := 100*time.Millisecond, false; !finished; wait += time.Duration((0.2 + 0.4*rng.Float64()) * float64(wait)) {
-		attempt := command(dir, nil, "questlog", "sql", totals)
-		if err := attempt.Start(); err != nil {
+		opening := command(dir, nil, "questlog", "sql", totals)
+		if err := opening.Start(); err != nil {
 			t.Fatal(err)
 		}
-		kill := time.AfterFunc(wait, func() { _ = attempt.Process.Kill() })
-		_ = attempt.Wait() // the query below says whether the folder is sound
+		kill := time.AfterFunc(wait, func() { _ = opening.Process.Kill() })
+		_ = opening.Wait() // the query below says whether the folder is sound
 		finished = kill.Stop()
 	}
 	if got := questlog(t, dir, "sql", totals); got != "66\t2\t2\t1\t1" {
