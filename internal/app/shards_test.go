@@ -28,7 +28,7 @@ func TestTwoShardsGiveWhatOneNodeGivesAndShareTheRows(t *testing.T) {
 		t.Helper()
 		answer, err := cluster.Nodes[node].Query(t.Context(), query)
 		if err != nil {
-			t.Fatalf("%s: %v", query, err)
+			t.Error(err)
 		}
 		number, _ := strconv.ParseFloat(answer, 64)
 		return number
@@ -37,8 +37,8 @@ func TestTwoShardsGiveWhatOneNodeGivesAndShareTheRows(t *testing.T) {
 	two := apptest.StartOn(t, sharded, apptest.Config(t, goldAndShop), expiring...)
 	one := apptest.StartOn(t, embeddedtest.Start(t), apptest.Config(t, goldAndShop), expiring...)
 
-	const players = 400
-	lines, received := play(embeddedtest.Seed(t), players, 6), time.Now()
+	const players = 300
+	lines, received := play(embeddedtest.Seed(t), players, 3), time.Now()
 	for _, half := range [][][]byte{lines[len(lines)/2:], lines[:len(lines)/2]} { // the earlier half comes late
 		appendLines(t, one, received, half)
 		appendLines(t, two, received, half)

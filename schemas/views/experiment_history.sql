@@ -12,4 +12,4 @@ CREATE OR REPLACE VIEW experiment_history
 )
 AS SELECT * FROM experiment_results
 UNION ALL
-SELECT * FROM result_log FINAL WHERE (experiment, computed_at) NOT IN (SELECT experiment, computed_at FROM latest_results FINAL)
+SELECT * FROM result_log FINAL WHERE (experiment, computed_at) GLOBAL NOT IN (SELECT experiment, computed_at FROM latest_results FINAL)

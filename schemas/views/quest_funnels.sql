@@ -22,7 +22,7 @@ SELECT
 FROM (
     SELECT cityHash64(player) AS who, `fates.quest`, `fates.fate`, `fates.offers`, `fates.last_at`
     FROM page_facts FINAL
-    WHERE player NOT IN (SELECT player FROM left_out)
+    WHERE player GLOBAL NOT IN (SELECT player FROM left_out)
 )
 ARRAY JOIN fates
 GROUP BY fates.quest
