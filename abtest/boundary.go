@@ -2,6 +2,7 @@ package abtest
 
 import (
 	"math"
+	"sort"
 
 	"gonum.org/v1/gonum/stat/distuv"
 )
@@ -13,13 +14,18 @@ type boundary func(growth float64) float64
 const maxGrowth = 1e12
 
 // growth returns the least factor at which the distance, in present standard errors, is near enough. It is 0 if none is.
+// The distance never grows, so once it is near enough it must stay so.
 func (limit boundary) growth(near func(distance, factor float64) bool) float64 {
-	for factor := 1.0; factor < maxGrowth; factor *= 1.01 {
-		if near(limit(factor)/math.Sqrt(factor), factor) {
-			return factor
-		}
+	const step = 1.01
+	steps := int(math.Log(maxGrowth) / math.Log(step))
+	least := sort.Search(steps, func(i int) bool {
+		factor := math.Pow(step, float64(i))
+		return near(limit(factor)/math.Sqrt(factor), factor)
+	})
+	if least == steps {
+		return 0
 	}
-	return 0
+	return math.Pow(step, float64(least))
 }
 
 // An end is how one end of an interval spends its chance of error.

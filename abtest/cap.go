@@ -23,7 +23,7 @@ func Cap(values []float64, quantile float64) Interval {
 		return limits
 	}
 	limits[1] = upperLimit(values, quantile)
-	if slices.Min(values) < 0 {
+	if slices.ContainsFunc(values, func(v float64) bool { return v < 0 }) {
 		limits[0] = -upperLimit(scaled(values, -1), quantile)
 	}
 	if limits[1] == 0 && (limits[0] == 0 || limits[0] == Unlimited[0]) {

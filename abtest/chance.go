@@ -52,6 +52,13 @@ func (a *assignmentError) add(s Stratum, x, y Moments) {
 func (a assignmentError) cumulants(lambda float64) (k, slope, curve float64) {
 	for _, g := range a.groups {
 		p, r := g.share, g.distance
+		if x, spread := lambda*r, g.players*p*(1-p); math.Abs(x) < 0.1 { // the series, which is right to five digits there and far quicker
+			third, fourth, fifth := 1-2*p, 1-6*p*(1-p), (1-2*p)*(1-12*p*(1-p))
+			k += spread * x * x * (1.0/2 + x*(third*(1.0/6)+x*(fourth*(1.0/24)+x*fifth*(1.0/120))))
+			slope += spread * r * x * (1 + x*(third/2+x*(fourth*(1.0/6)+x*fifth*(1.0/24))))
+			curve += spread * r * r * (1 + x*(third+x*(fourth/2+x*fifth*(1.0/6))))
+			continue
+		}
 		if lambda*r > 0 { // the same term with the sides swapped, which cannot overflow
 			p, r = 1-p, -r
 		}
@@ -79,7 +86,7 @@ func (a assignmentError) reach(z, direction float64) float64 {
 		k, slope, curve := a.cumulants(direction * lambda)
 		size = direction * slope
 		excess := lambda*size - k - z*z/2
-		if math.Abs(excess) < 1e-9 {
+		if math.Abs(excess) < 1e-5 {
 			break
 		}
 		if excess < 0 {

@@ -37,7 +37,7 @@ func TestErrorAndPowerOnCookieCats(t *testing.T) {
 			values = append(values, value)
 		}
 		// The promise is 80% power with 1.3 times the players that one look needs, on values as the verdict caps them.
-		m, rng, next := abtest.Describe(capped(values, abtest.DefaultCap)), rand.New(rand.NewPCG(2027, 6)), 0
+		m, rng, next := abtest.Describe(capped(values)), rand.New(rand.NewPCG(2027, 6)), 0
 		promised := 1.3 * oneLook(1.96, 1.025, 0.05) * m.Variance / (m.Mean * m.Mean)
 		shares := func(factor float64, players int, outcomes ...abtest.Outcome) (share float64) {
 			c := trial{players: players, shares: even, metrics: []draw{func(rng *rand.Rand, inVariant bool) float64 {

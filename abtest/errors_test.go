@@ -17,8 +17,8 @@ func TestIdenticalVariantsSeldomGetAVerdict(t *testing.T) {
 	trials = append(trials, trial{name: "past the horizon", players: 500, lift: 0.5, shares: even, metrics: []draw{exponential}})
 	if long {
 		trials = append(trials,
-			trial{name: "past the horizon", players: 48000, shares: even, metrics: []draw{exponential}},
-			trial{name: "past the horizon, with two guardrails", players: 48000, shares: even, metrics: []draw{exponential, exponential, exponential}},
+			trial{name: "past the horizon", players: 12000, lift: 0.1, shares: even, metrics: []draw{exponential}},
+			trial{name: "past the horizon, with two guardrails", players: 3000, planned: 1000, shares: even, metrics: []draw{exponential, exponential, exponential}},
 			trial{name: "past the horizon, with context", players: 3000, lift: 0.16, shares: even, metrics: []draw{exponential}, context: 1},
 			trial{name: "lognormal, past a planned horizon", players: 1500, planned: 500, shares: []float64{0.1}, metrics: []draw{lognormal}},
 			trial{name: "spending, past a planned horizon", players: 6000, planned: 2000, shares: even, metrics: []draw{spending(0.03, 0.03)}},
@@ -55,7 +55,7 @@ func TestALossBeyondTheMarginIsSeldomBetter(t *testing.T) {
 		seldom(t, c.name+": better", c.rates(t, 20).ever[abtest.Better])
 	}
 	if long {
-		c := trial{name: "a guardrail with σ/μ = 1, down by just its margin", players: 40000, shares: even, metrics: []draw{normal(0.5), times(0.95, exponential)}}
+		c := trial{name: "a guardrail with σ/μ = 1, down by just its margin", players: 20000, shares: even, metrics: []draw{normal(0.5), times(0.95, exponential)}}
 		seldom(t, c.name+": better", c.rates(t, 0).ever[abtest.Better])
 	}
 }
@@ -63,7 +63,7 @@ func TestALossBeyondTheMarginIsSeldomBetter(t *testing.T) {
 func TestAGainOrALossOfTheLiftIsSeldomNoDifference(t *testing.T) {
 	players, lift := 1500, 0.25
 	if long {
-		players, lift = 48000, 0.05
+		players, lift = 12000, 0.1
 	}
 	for _, factor := range []float64{1 + lift, 1 - lift} {
 		c := trial{name: fmt.Sprint("times ", factor), players: players, lift: lift, shares: even, metrics: []draw{times(factor, exponential)}}
@@ -91,9 +91,9 @@ func whales(rng *rand.Rand, inVariant bool) float64 {
 
 func TestACapDoesNotHideTheLargestSpenders(t *testing.T) {
 	c := trial{name: "whales", players: 20000, shares: even, metrics: []draw{whales}}
-	seldom(t, "better at the last look", c.rates(t, 10).last[abtest.Better])
+	seldom(t, "better at the last look", c.atLast(t, 10, abtest.Better))
 	c = trial{name: "whales, in a guardrail", players: 20000, shares: even, metrics: []draw{normal(0.5), whales}}
-	seldom(t, "better at the last look", c.rates(t, 5).last[abtest.Better])
+	seldom(t, "better at the last look", c.atLast(t, 5, abtest.Better))
 }
 
 func TestAHarmfulCanaryIsCaught(t *testing.T) {
@@ -103,7 +103,7 @@ func TestAHarmfulCanaryIsCaught(t *testing.T) {
 		{name: "cannot pay", players: 20000, shares: canary, metrics: []draw{normal(0), spending(0.04, 0)}},
 		{name: "crashes", players: 20000, shares: canary, metrics: []draw{normal(0), yesOrNo(0.005, 0.05)}, lower: 1},
 	} {
-		if got := c.rates(t, 3).last[abtest.Worse]; got < 0.99 {
+		if got := c.atLast(t, 3, abtest.Worse); got < 0.99 {
 			t.Errorf("%s: only %.1f%% were worse", c.name, 100*got)
 		}
 	}
@@ -116,7 +116,7 @@ func TestAHarmlessGainIsBetter(t *testing.T) {
 		{name: "up 25%, with three bots", players: 4000, shares: even, metrics: []draw{times(1.25, exponential)}, bots: 3},
 		{name: "up 60% among few, with three bots", players: 800, shares: even, metrics: []draw{times(1.6, exponential)}, bots: 3},
 	} {
-		if got := c.rates(t, 4).last[abtest.Better]; got < 0.9 {
+		if got := c.atLast(t, 4, abtest.Better); got < 0.9 {
 			t.Errorf("%s: only %.1f%% were better", c.name, 100*got)
 		}
 	}

@@ -11,7 +11,7 @@ import (
 
 // growthBookWins is GrowthBook's sequential test at its defaults: two-sided at 5%, tuned for 5,000 players, on the relative lift by the delta method.
 func growthBookWins(r *run) bool {
-	s := r.strata(r.samples[0].values)[0]
+	s := r.strata(r.arrange(0, r.samples[0].values))[0]
 	lift, err := abtest.Lift(abtest.Describe(s.Variant), abtest.Describe(s.Control))
 	return err == nil && abtest.Sequential{Alpha: 0.05, Planned: 5000}.Interval(lift, len(r.joined))[0] > 0
 }
@@ -71,7 +71,7 @@ func TestAVerdictTakesFewMorePlayersThanOneLook(t *testing.T) {
 
 func TestAPlaytestFindsHalfAStandardDeviation(t *testing.T) {
 	c := trial{name: "a playtest", players: 250, planned: 250, shares: even, metrics: []draw{normal(0.5)}}
-	if got := c.rates(t, 100).last[abtest.Better]; got < 0.85 {
+	if got := c.atLast(t, 100, abtest.Better); got < 0.85 {
 		t.Errorf("it was found in only %.1f%%", 100*got)
 	}
 }

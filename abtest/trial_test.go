@@ -89,6 +89,8 @@ type trial struct {
 	bots int
 	// beyond is how many more looks follow the last player's, at the same pace.
 	beyond int
+	// once leaves out all looks but the last.
+	once bool
 }
 
 // sample is one metric's values so far, by player.
@@ -97,11 +99,14 @@ type sample struct{ values, earlier []float64 }
 // A run is one experiment of a trial.
 type run struct {
 	trial
-	rng       *rand.Rand
-	samples   []sample
-	inVariant []bool
-	joined    []float64
-	features  abtest.Features
+	rng     *rand.Rand
+	samples []sample
+	// sides has each player's: twice their phase, and 1 more in the variant. sizes counts each side's players.
+	sides    []uint8
+	sizes    []int
+	joined   []float64
+	features abtest.Features
+	buffers  [3][]float64
 }
 
 func (r *run) phaseOf(player int) int { return min(player*len(r.shares)/r.players, len(r.shares)-1) }
@@ -109,7 +114,12 @@ func (r *run) phaseOf(player int) int { return min(player*len(r.shares)/r.player
 func (r *run) enrol(look int) {
 	player := len(r.joined)
 	inVariant := player >= r.bots && r.rng.Float64() < r.shares[r.phaseOf(player)]
-	r.inVariant, r.joined = append(r.inVariant, inVariant), append(r.joined, float64(look))
+	side := 2 * r.phaseOf(player)
+	if inVariant {
+		side++
+	}
+	r.sides, r.joined = append(r.sides, uint8(side)), append(r.joined, float64(look))
+	r.sizes[side]++
 	for m := range r.samples {
 		s, value := &r.samples[m], r.metrics[m](r.rng, inVariant)
 		if r.history {
@@ -133,29 +143,48 @@ func (r *run) enrol(look int) {
 	}
 }
 
-func (r *run) strata(values []float64) []abtest.Stratum {
+// arrange copies players' values into a buffer, in the order of their sides.
+func (r *run) arrange(buffer int, values []float64) []float64 {
+	arranged, next := r.buffer(buffer), make([]int, len(r.sizes))
+	for side := 1; side < len(next); side++ {
+		next[side] = next[side-1] + r.sizes[side-1]
+	}
+	for player, side := range r.sides {
+		arranged[next[side]] = values[player]
+		next[side]++
+	}
+	return arranged
+}
+
+func (r *run) buffer(n int) []float64 {
+	r.buffers[n] = slices.Grow(r.buffers[n][:0], len(r.sides))[:len(r.sides)]
+	return r.buffers[n]
+}
+
+func (r *run) strata(arranged []float64) []abtest.Stratum {
 	strata := make([]abtest.Stratum, len(r.shares))
 	for i := range strata {
-		strata[i] = abtest.Stratum{Variant: make([]float64, 0, len(values)), Control: make([]float64, 0, len(values))}
-	}
-	for player, v := range values {
-		if s := &strata[r.phaseOf(player)]; r.inVariant[player] {
-			s.Variant = append(s.Variant, v)
-		} else {
-			s.Control = append(s.Control, v)
-		}
+		control, variant := r.sizes[2*i], r.sizes[2*i+1]
+		strata[i], arranged = abtest.Stratum{Control: arranged[:control], Variant: arranged[control:][:variant]}, arranged[control+variant:]
 	}
 	return strata
 }
 
-func capped(values []float64, quantile float64) []float64 {
-	limits, held := abtest.Cap(values, quantile), slices.Clone(values)
-	for i, v := range held {
+// capAt holds values to a quantile, and counts those that it changed.
+func capAt(values []float64, quantile float64) (changed int) {
+	limits := abtest.Cap(values, quantile)
+	for i, v := range values {
 		if v < limits[0] || v > limits[1] {
-			held[i] = limits.Clamp(v)
+			values[i], changed = limits.Clamp(v), changed+1
 		}
 	}
-	return held
+	return changed
+}
+
+func capped(values []float64) []float64 {
+	values = slices.Clone(values)
+	capAt(values, abtest.DefaultCap)
+	return values
 }
 
 // evidence reads a metric as a report does.
@@ -167,11 +196,11 @@ func (r *run) evidence(m, look int, bounds abtest.Bounds) abtest.Evidence {
 			values[player] *= float64(look) + 1 - r.joined[player]
 		}
 	}
-	held, earlier := capped(values, abtest.DefaultCap), []float64(nil)
+	var earlier []float64
 	if r.history {
-		earlier = capped(r.samples[m].earlier, abtest.DefaultCap)
+		earlier = r.arrange(0, capped(r.samples[m].earlier))
 	} else if r.context > 0 && m == 0 {
-		earlier = abtest.Predict(held, &r.features, func(player int) int { return player % abtest.Folds })
+		earlier = r.arrange(0, abtest.Predict(capped(values), &r.features, func(player int) int { return player % abtest.Folds }))
 	}
 	read := func(values []float64) (e abtest.Evidence) {
 		if earlier != nil {
@@ -182,7 +211,11 @@ func (r *run) evidence(m, look int, bounds abtest.Bounds) abtest.Evidence {
 		e.LowerIsBetter = m > 0 && m == r.lower
 		return e
 	}
-	whole := capped(values, 1)
+	whole, held := r.arrange(1, values), r.buffer(2)
+	if copy(held, whole); capAt(held, abtest.DefaultCap) <= 1 {
+		return read(held)
+	}
+	capAt(whole, 1)
 	e, uncapped := read(held), read(whole)
 	if floats.Sub(whole, held); bounds.CapMisleads(e, uncapped, abtest.Independent(r.strata(whole)...)) {
 		return uncapped
@@ -195,10 +228,13 @@ func (c trial) looks(rng *rand.Rand) iter.Seq2[*run, abtest.Verdict] {
 	rule, margin := standard, abtest.Margin{Share: 0.05}
 	rule.Guardrails, rule.Lift, rule.Planned = len(c.metrics)-1, cmp.Or(c.lift, rule.Lift), c.planned
 	return func(yield func(*run, abtest.Verdict) bool) {
-		r := &run{trial: c, rng: rng, samples: make([]sample, len(c.metrics))}
+		r := &run{trial: c, rng: rng, samples: make([]sample, len(c.metrics)), sizes: make([]int, 2*len(c.shares))}
 		for look := 1; look <= looks+c.beyond; look++ {
 			for len(r.joined) < c.players*look/looks {
 				r.enrol(look)
+			}
+			if c.once && look < looks {
+				continue
 			}
 			var guardrails []abtest.Guardrail
 			for m := 1; m < len(c.metrics); m++ {
@@ -209,6 +245,12 @@ func (c trial) looks(rng *rand.Rand) iter.Seq2[*run, abtest.Verdict] {
 			}
 		}
 	}
+}
+
+// atLast returns the share of runs that have an outcome at the last look.
+func (c trial) atLast(t *testing.T, runs int, outcome abtest.Outcome) float64 {
+	c.once = true
+	return c.rates(t, runs).last[outcome]
 }
 
 // rates holds shares of runs: with each outcome at some look, better or worse at some look, and with each at the last.
