@@ -1,6 +1,9 @@
 package abtest
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // assignmentError is the distribution of a difference's error over the ways that the same players
 // could have been assigned. Player i falls on the variant's side (Tᵢ = 1) with chance p, and lies rᵢ
@@ -25,6 +28,9 @@ const (
 )
 
 func (a *assignmentError) add(s Stratum, x, y Moments) {
+	if x.Variance == 0 && y.Variance == 0 {
+		return
+	}
 	step := func(r float64) int { return int(math.Float64bits(math.Abs(r)) >> (52 - stepBits)) }
 	// No residual is larger than the root of their squares' sum.
 	top := step(math.Sqrt(float64(x.N)*x.Variance + float64(y.N)*y.Variance))
@@ -40,7 +46,9 @@ func (a *assignmentError) add(s Stratum, x, y Moments) {
 	gather(s.Variant, x.Mean)
 	gather(s.Control, y.Mean)
 	share := float64(x.N) / float64(x.N+y.N)
-	for i, sum := range sums {
+	a.groups = slices.Grow(a.groups, min(x.N+y.N, len(sums)/4))
+	for i := range sums {
+		sum := sums[i]
 		if sum.squares > 0 {
 			sign := float64(1 - 2*(i%2))
 			a.groups = append(a.groups, residuals{sum.players, sign * math.Sqrt(sum.squares/sum.players), share})

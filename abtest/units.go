@@ -2,6 +2,7 @@ package abtest
 
 import (
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 )
@@ -59,14 +60,17 @@ type unitValues struct {
 
 func mergeUnits(values []float64, units []int32) (m unitValues) {
 	var sizes []float64
-	n, places := float64(len(values)), map[int32]int{}
+	if len(values) == 0 {
+		return m
+	}
+	n, places := float64(len(values)), make([]int32, slices.Max(units)+1) // from 1
 	m.mean = Describe(values).Mean
 	for i, v := range values {
-		place, met := places[units[i]]
-		if !met {
-			place, places[units[i]] = len(sizes), len(sizes)
+		if places[units[i]] == 0 {
 			m.units, m.values, sizes = append(m.units, units[i]), append(m.values, 0), append(sizes, 0)
+			places[units[i]] = int32(len(sizes))
 		}
+		place := places[units[i]] - 1
 		m.values[place], sizes[place] = m.values[place]+v-m.mean, sizes[place]+1
 	}
 	count := float64(len(sizes))

@@ -133,9 +133,13 @@ func (c *cohort) strata(all []float64, variant, control string) []abtest.Stratum
 
 // unitsAt returns the units of the players whose values valuesAt does, or nil if there are none.
 func (r *reading) unitsAt(places []int32, all []float64) (units []int32) {
-	for i := 0; i < len(places) && r.units != nil; i++ {
-		if hasValue(all[places[i]]) {
-			units = append(units, r.units[places[i]])
+	if r.units == nil || len(places) == 0 {
+		return nil
+	}
+	units = make([]int32, 0, len(places))
+	for _, place := range places {
+		if hasValue(all[place]) {
+			units = append(units, r.units[place])
 		}
 	}
 	return units

@@ -118,8 +118,9 @@ func (m measurement) followDays(comparison *Comparison, variant string) {
 		}
 		begun := int64(periods[i]) * metric.Day
 		players, days := c.waited(begun+1), 0.0
-		for _, p := range c.players[min(c.timed(), players):players] {
-			days += float64(min(c.until, c.reach)-p.Start-begun) / metric.Day / float64(players-c.timed())
+		timed := c.players[min(c.timed(), players):players]
+		for _, p := range timed {
+			days += float64(min(c.until, c.reach)-p.Start-begun) / metric.Day / float64(len(timed))
 		}
 		later, from = append(later, m.overDays(variant, parts, wholes, players, days)), append(from, periods[i])
 	}

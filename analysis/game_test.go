@@ -152,6 +152,9 @@ func (g game) seldom(t *testing.T, wrong ...abtest.Outcome) {
 	for range runs {
 		players := g.play(rng)
 		for look := step; look <= looks; look += step {
+			if (g.days+g.runsOn)*look < (g.goals.MinDays-1)*looks && !slices.Contains(wrong, abtest.Worse) {
+				continue // nothing is better before min_days
+			}
 			if _, r := g.study(t, players, look); slices.Contains(wrong, r.Verdict.Outcome) {
 				found++
 				break

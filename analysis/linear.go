@@ -69,7 +69,7 @@ type weighted struct {
 func (c *cohort) weigh(has func(int32) bool, variants []string) [][]weighted {
 	sides, sizes := make([][]weighted, len(variants)), make([][]float64, len(variants))
 	for i, variant := range variants {
-		sizes[i] = make([]float64, len(c.splits))
+		sides[i], sizes[i] = make([]weighted, 0, len(c.byVariant[variant])), make([]float64, len(c.splits))
 		for _, place := range c.byVariant[variant] {
 			if has(place) {
 				sides[i] = append(sides[i], weighted{place: place, weight: 1})

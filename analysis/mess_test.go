@@ -106,7 +106,7 @@ func guilds(count int, sizes, factor float64, unit string) game {
 
 func TestAGuildCountsAsOne(t *testing.T) {
 	for _, g := range []game{guilds(60, 0, 1, "guild"), guilds(60, 0, 1, ""), guilds(60, 1, 1, "guild"), guilds(20, 0.5, 1, "guild")} {
-		g.seldom(t, verdicts...)
+		t.Run(g.name, func(t *testing.T) { g.seldom(t, verdicts...) })
 	}
 	r := guilds(60, 0, 2.5, "").result(t)
 	if r.Unit != "guild" || r.Units["old"]+r.Units["new"] != 60 || r.Untrusted() || r.Verdict.Outcome != abtest.Better {

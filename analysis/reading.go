@@ -3,6 +3,7 @@ package analysis
 import (
 	"fmt"
 	"slices"
+	"sort"
 	"time"
 
 	"github.com/questlog/questlog/experiment"
@@ -118,8 +119,7 @@ func (r *reading) names(kinds ...about) map[string]int {
 
 // timed returns the place of the first player who is not known only from a table.
 func (r *reading) timed() int {
-	i, _ := slices.BinarySearchFunc(r.players, true, func(p *Player, _ bool) int { return map[bool]int{true: -1, false: 1}[p.FromTable] })
-	return i
+	return sort.Search(len(r.players), func(i int) bool { return !r.players[i].FromTable })
 }
 
 // firstJoined returns when some players began to join, passing over a few early ones, as from a wrong clock.

@@ -27,6 +27,7 @@ func (s *State) CountExposures(ctx context.Context) (counts map[string]uint64, e
 	if err != nil {
 		return nil, fmt.Errorf("list the experiments that have players: %w", err)
 	}
+	s.exposures = counts
 	return counts, nil
 }
 
@@ -57,7 +58,14 @@ func (s *State) ReadExposures(ctx context.Context, experiments []string, among [
 		ids = append(ids, p.IDs...)
 	}
 	slices.Sort(ids)
-	for _, listed := range split(ids, func(id string) float64 { return shareOfList(id) }) {
+	lists := split(ids, func(id string) float64 { return shareOfList(id) })
+	if len(lists) > 1 && s.hasAtMost(experiments, 2*len(ids)) { // then one query for everyone is the quicker
+		if err := read(""); err != nil {
+			return nil, err
+		}
+		lists = nil
+	}
+	for _, listed := range lists {
 		if err := read(" AND player IN {ids:Array(String)}", pipeline.Players{Name: "ids", IDs: listed}); err != nil {
 			return nil, err
 		}
@@ -70,6 +78,14 @@ func (s *State) ReadExposures(ctx context.Context, experiments []string, among [
 		}
 	}
 	return people, nil
+}
+
+// hasAtMost reports whether some experiments have been counted, and have no more than so many exposures together.
+func (s *State) hasAtMost(experiments []string, most int) bool {
+	for _, id := range experiments {
+		most -= int(s.exposures[id])
+	}
+	return s.exposures != nil && most >= 0
 }
 
 // exposureReader keeps one copy of what many exposures have alike.

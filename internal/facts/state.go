@@ -18,8 +18,10 @@ type State struct {
 	// SealedBefore is the time before which events are sealed, in Unix milliseconds, or 0.
 	SealedBefore int64
 
-	kept  keptFields
-	store *pipeline.Store
+	kept keptFields
+	// exposures is what CountExposures last returned.
+	exposures map[string]uint64
+	store     *pipeline.Store
 }
 
 // A Mark tells two states apart.

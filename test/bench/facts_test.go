@@ -119,13 +119,13 @@ func BenchmarkFacts(b *testing.B) {
 				const size = "SELECT sum(bytes_on_disk) FROM system.parts WHERE database = currentDatabase() AND table LIKE '%facts' AND active"
 				b.ReportMetric(float64(embeddedtest.Value[uint64](b, d.store, size))/float64(count), "facts-B/event")
 
-				peer, ours := d.cpu(3, d.query(scan)), d.cpu(3, d.report(Experiment, players))
+				peer, ours := d.cpu(3, d.query(scan)), d.reportCPU(3, Experiment, players)
 				b.ReportMetric(peer, "scan-cpu-s")
 				b.ReportMetric(ours, "report-cpu-s")
 				b.ReportMetric(ours/peer, "report-x-scan")
 				b.ReportMetric(d.cpu(3, d.query("SELECT * FROM quest_funnels"))/peer, "quests-x-scan")
 				d.declare(time.Date(2025, 1, 1, 0, 0, 0, 0, time.UTC), shopConfig)
-				b.ReportMetric(d.cpu(3, d.report("shop", players))/peer, "revenue-x-scan")
+				b.ReportMetric(d.reportCPU(3, "shop", players)/peer, "revenue-x-scan")
 
 				// One player in 20 goes on for 100 events more.
 				d.insert(telemetry(count+100*players, players, func(n int, line []byte) []byte {
@@ -157,7 +157,7 @@ func BenchmarkOtherPlayers(b *testing.B) {
 			}))
 			d.reduce()
 			d.merge(append([]string{"event_log"}, facts.Tables...)...)
-			return d.cpu(5, d.report(Experiment, players))
+			return d.reportCPU(5, Experiment, players)
 		}
 		alone := timed(true)
 		b.ReportMetric(timed(false)/alone, "x-alone")

@@ -24,14 +24,18 @@ func (d *database) newReports() *report.Service {
 	return report.NewService(d.store, nil, zap.NewNop())
 }
 
-// report computes and stores an experiment's report and its players, from the facts alone.
-func (d *database) report(id string, players int) func() {
-	return func() {
-		r, err := d.newReports().Report(d.Context(), nil, id, report.Options{})
-		if d.must(err); r.Players["random"]+r.Players["adaptive"] != players || r.Untrusted() {
-			d.Fatalf("the report has the players %v, and says %s", r.Players, r.Verdict.Headline)
-		}
+// reportCPU returns the mean seconds of processor time to compute and store an experiment's report and its players, from the facts alone.
+func (d *database) reportCPU(runs int, id string, players int) (seconds float64) {
+	for range runs {
+		reports := d.newReports()
+		seconds += d.cpu(1, func() {
+			r, err := reports.Report(d.Context(), nil, id, report.Options{})
+			if d.must(err); r.Players["random"]+r.Players["adaptive"] != players || r.Untrusted() {
+				d.Fatalf("the report has the players %v, and says %s", r.Players, r.Verdict.Headline)
+			}
+		})
 	}
+	return seconds / float64(runs)
 }
 
 func (d *database) declare(at time.Time, yaml string) {

@@ -42,7 +42,9 @@ metrics:
 // demoConfig turns the example config into the demo's.
 func demoConfig(example []byte) []byte {
 	const afterExperiments = "\nstaff:"
-	text := bytes.Replace(example, []byte(exampleExperiment), []byte(Experiment), 1)
+	// A playtest has a fixed size, and two of its three variants make a comparison.
+	playtest := fmt.Sprintf("%s\n    planned_players: %d", Experiment, Players*2/3)
+	text := bytes.Replace(example, []byte(exampleExperiment), []byte(playtest), 1)
 	return bytes.Replace(text, []byte(afterExperiments), []byte("\n"+otherExperiments+afterExperiments[1:]), 1)
 }
 
