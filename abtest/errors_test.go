@@ -9,6 +9,7 @@ import (
 )
 
 func TestIdenticalVariantsSeldomGetAVerdict(t *testing.T) {
+	t.Parallel()
 	trials := []trial{
 		{name: "ramp", players: 2000, shares: []float64{0.05, 0.5}, metrics: []draw{exponential, exponential}, growing: true},
 		{name: "with history", players: 2000, shares: []float64{0.1}, metrics: []draw{lognormal}, history: true},
@@ -44,6 +45,7 @@ func TestIdenticalVariantsSeldomGetAVerdict(t *testing.T) {
 }
 
 func TestALossBeyondTheMarginIsSeldomBetter(t *testing.T) {
+	t.Parallel()
 	for _, c := range []trial{
 		{name: "revenue down 25%", players: 7000, shares: even, metrics: []draw{normal(0.5), times(0.75, spending(0.03, 0.03))}},
 		{name: "a guardrail down by just its margin", players: 2000, shares: even, metrics: []draw{normal(0.5), normal(-0.5)}},
@@ -61,6 +63,7 @@ func TestALossBeyondTheMarginIsSeldomBetter(t *testing.T) {
 }
 
 func TestAGainOrALossOfTheLiftIsSeldomNoDifference(t *testing.T) {
+	t.Parallel()
 	players, lift := 1500, 0.25
 	if long {
 		players, lift = 12000, 0.1
@@ -90,6 +93,7 @@ func whales(rng *rand.Rand, inVariant bool) float64 {
 }
 
 func TestACapDoesNotHideTheLargestSpenders(t *testing.T) {
+	t.Parallel()
 	c := trial{name: "whales", players: 20000, shares: even, metrics: []draw{whales}}
 	seldom(t, "better at the last look", c.atLast(t, 10, abtest.Better))
 	c = trial{name: "whales, in a guardrail", players: 20000, shares: even, metrics: []draw{normal(0.5), whales}}
@@ -97,6 +101,7 @@ func TestACapDoesNotHideTheLargestSpenders(t *testing.T) {
 }
 
 func TestAHarmfulCanaryIsCaught(t *testing.T) {
+	t.Parallel()
 	canary := []float64{0.05}
 	for _, c := range []trial{
 		{name: "cannot pay, and crashes", players: 20000, shares: canary, metrics: []draw{normal(0), spending(0.04, 0), yesOrNo(0.005, 0.05)}, lower: 2},
@@ -110,6 +115,7 @@ func TestAHarmfulCanaryIsCaught(t *testing.T) {
 }
 
 func TestAHarmlessGainIsBetter(t *testing.T) {
+	t.Parallel()
 	for _, c := range []trial{
 		{name: "a guardrail with σ/μ = 1", players: 40000, shares: even, metrics: []draw{normal(0.5), exponential}},
 		{name: "up 25%, with a bot", players: 4000, shares: even, metrics: []draw{times(1.25, exponential)}, bots: 1},
@@ -123,6 +129,7 @@ func TestAHarmlessGainIsBetter(t *testing.T) {
 }
 
 func TestThePlannedPlayersGiveThePlannedPower(t *testing.T) {
+	t.Parallel()
 	const runs = 400
 	rule := standard
 	rule.Guardrails = 1
@@ -146,6 +153,7 @@ func TestThePlannedPlayersGiveThePlannedPower(t *testing.T) {
 }
 
 func TestASkewedCrossoverSeldomGetsAVerdict(t *testing.T) {
+	t.Parallel()
 	const runs = 200
 	rng, verdicts := rand.New(rand.NewPCG(5, 6)), 0
 	for range runs {

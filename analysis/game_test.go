@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"runtime/debug"
 	"slices"
 	"sort"
 	"testing"
@@ -18,6 +19,11 @@ import (
 )
 
 // The players in these tests are simulated.
+
+func TestMain(m *testing.M) {
+	debug.SetGCPercent(800) // each look leaves a whole study behind, and little is alive
+	m.Run()
+}
 
 var long = os.Getenv("QUESTLOG_TEST_LONG") == "1"
 

@@ -33,6 +33,7 @@ func spinning(name string, factor func(day int) float64) game {
 }
 
 func TestNoveltyIsNoWin(t *testing.T) {
+	t.Parallel()
 	g := spinning("novelty", func(day int) float64 { return pick(day < 2, 0.8, 3.5) })
 	g.seldom(t, abtest.Better)
 	r := g.result(t)
@@ -55,6 +56,7 @@ func TestNoveltyIsNoWin(t *testing.T) {
 }
 
 func TestBringingPurchasesForwardIsNoWin(t *testing.T) {
+	t.Parallel()
 	game{
 		name: "open windows", players: 1000, days: 14, runsOn: 3, goals: goal, definition: experiment.Definition{PlannedPlayers: 400},
 		metrics: map[string]metric.Definition{"goal": {Event: "order", Aggregate: "any", Window: 7 * 24 * time.Hour}},
@@ -67,6 +69,7 @@ func TestBringingPurchasesForwardIsNoWin(t *testing.T) {
 }
 
 func TestAGuardrailsEarlyHarmIsShownSoFar(t *testing.T) {
+	t.Parallel()
 	r := game{
 		players: 1000, days: 3, goals: analysis.Goals{Primary: "goal", Guardrails: []analysis.Guardrail{{Metric: "refunded"}}},
 		metrics: map[string]metric.Definition{"goal": spent["goal"], "refunded": {Event: "refund", Aggregate: "any", Window: 7 * 24 * time.Hour, LowerIsBetter: new(true)}},
@@ -105,6 +108,7 @@ func guilds(count int, sizes, factor float64, unit string) game {
 }
 
 func TestAGuildCountsAsOne(t *testing.T) {
+	t.Parallel()
 	for _, g := range []game{guilds(60, 0, 1, "guild"), guilds(60, 0, 1, ""), guilds(60, 1, 1, "guild"), guilds(20, 0.5, 1, "guild")} {
 		t.Run(g.name, func(t *testing.T) { g.seldom(t, verdicts...) })
 	}
@@ -115,6 +119,7 @@ func TestAGuildCountsAsOne(t *testing.T) {
 }
 
 func TestAPlanForGuildsGivesItsPower(t *testing.T) {
+	t.Parallel()
 	g, rng := guilds(400, 0, 1, "guild"), rand.New(rand.NewPCG(1, 2))
 	s, _ := g.study(t, g.play(rng), looks)
 	plan, err := s.Plan(s.Design(), analysis.PlanOptions{Lift: 0.4}, time.UnixMilli(opening+10*day))
@@ -128,6 +133,7 @@ func TestAPlanForGuildsGivesItsPower(t *testing.T) {
 }
 
 func TestARatioIsNoWinForLosingItsSmallPayers(t *testing.T) {
+	t.Parallel()
 	shop := func(small, large float64) game {
 		return game{
 			name: "small payers stop", players: 3000, days: 10, goals: analysis.Goals{Primary: "arppu"},
@@ -151,6 +157,7 @@ func TestARatioIsNoWinForLosingItsSmallPayers(t *testing.T) {
 }
 
 func TestAGuardrailWithNoDirectionLosesEitherWay(t *testing.T) {
+	t.Parallel()
 	moving := func(factor float64) game {
 		return game{
 			name: fmt.Sprint("a guardrail times ", factor), players: 2000, days: 10, goals: analysis.Goals{Primary: "goal", Guardrails: []analysis.Guardrail{{Metric: "crashes_and_freezes"}}},
@@ -170,6 +177,7 @@ func TestAGuardrailWithNoDirectionLosesEitherWay(t *testing.T) {
 }
 
 func TestARareGuardrailCanBeSettled(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		maxLoss *analysis.Loss
 		want    abtest.Outcome
@@ -192,6 +200,7 @@ func TestARareGuardrailCanBeSettled(t *testing.T) {
 }
 
 func TestContextAndTraitsNarrowTheInterval(t *testing.T) {
+	t.Parallel()
 	var expected float64
 	r := game{players: 4000, days: 10, metrics: spent, goals: goal, start: func(rng *rand.Rand) (func() (bool, []analysis.Field), func(*player, bool)) {
 		return func() (bool, []analysis.Field) {
@@ -211,6 +220,7 @@ func TestContextAndTraitsNarrowTheInterval(t *testing.T) {
 }
 
 func TestRatiosAndPercentilesAreCoveredOnSkewedData(t *testing.T) {
+	t.Parallel()
 	// A few players send most of the events, and each has a level of their own. The variant's amounts are a tenth larger.
 	g := game{
 		players: 1000, days: 1, definition: experiment.Definition{PlannedPlayers: 1000},

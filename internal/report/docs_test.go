@@ -21,7 +21,7 @@ func (w *world) blocks(page, language string) (blocks []string) {
 }
 
 func TestDocumentedQueriesAndConfigWork(t *testing.T) {
-	w := newWorld(t)
+	w := newStorageWorld(t)
 	w.declare(-day, strings.Replace(w.blocks("experiments.md", "yaml")[0], "id: shop", "id: playtest", 1))
 	for i := range 4 {
 		player := fmt.Sprint("p", i)

@@ -175,13 +175,13 @@ func (c trial) run(w *world, id string, rng *rand.Rand) abtest.Outcome {
 }
 
 func TestErrorRatesHoldThroughEventsAndTheReport(t *testing.T) {
+	t.Parallel()
 	runs, chosen := 1, trials()[1:2]
 	if long {
 		runs, chosen = 20, trials()
 	}
 	for _, c := range chosen {
 		t.Run(c.name, func(t *testing.T) {
-			t.Parallel()
 			w, rng, outcomes, right := newWorld(t), rand.New(rand.NewPCG(2027, 2)), map[abtest.Outcome]int{}, 0
 			for run := range runs {
 				outcomes[c.run(w, fmt.Sprint("run", run), rng)]++

@@ -27,7 +27,7 @@ func (w *world) shop(experiment string, purchases func(variant string, n int) []
 }
 
 func TestRevenueIsNetOfTestsAndCopiesInOneCurrency(t *testing.T) {
-	w := newWorld(t)
+	w := newStorageWorld(t)
 	w.shop("e", func(variant string, n int) []string {
 		if n%4 > 0 && variant == "control" || n%2 > 0 {
 			return []string{"'price':500,'store':'test','receipt':1"}
@@ -120,7 +120,7 @@ func TestAGameWithNoQuestsHasNoMetricsOfThem(t *testing.T) {
 
 func TestStoryMetricsFollowPlaythroughs(t *testing.T) {
 	dir := t.TempDir()
-	w := newWorld(t)
+	w := newStorageWorld(t)
 	w.must(os.WriteFile(filepath.Join(dir, "fork.twee"), []byte(":: Start\n[[Road]] [[Sea]]\n\n:: Road\n[[Town]]\n\n:: Town\nHome.\n\n:: Sea\nDrowned.\n"), 0o600))
 	const settings = "stories: [{id: fork, file: fork.twee}]\n" +
 		"metrics: {ended: {story: fork}, home: {story: fork, ending: Town}, left: {story: fork, quit: true, at: Road}, typo: {story: fork, ending: Twon}}"

@@ -14,7 +14,7 @@ import (
 const twoVariants = "variants: [{name: a}, {name: b}]"
 
 func TestMetricsFollowTheirDefinitions(t *testing.T) {
-	w := newWorld(t)
+	w := newStorageWorld(t)
 	w.declare(-day, `
 experiments: [{id: e, `+twoVariants+`}]
 staff: [dev]

@@ -21,7 +21,7 @@ func TestTheFirstAssignmentOfASecondIsTheFirstReceived(t *testing.T) {
 }
 
 func TestAfterALoginAPersonCountsOnlyInTheFirstOfALayer(t *testing.T) {
-	w := newWorld(t)
+	w := newStorageWorld(t)
 	w.declare(-day, "experiments:\n- {id: price, layer: shop, traffic: 50%, "+twoVariants+"}\n- {id: bundle, layer: shop, traffic: 50%, "+twoVariants+"}")
 	w.assign("guest", "bundle", "b", 0)
 	w.assign("account", "price", "a", time.Hour)

@@ -24,8 +24,9 @@ func (w *world) declareGold(after time.Duration, settings string) {
 const controlAndNew = "variants: [{name: control}, {name: new}]"
 
 func TestARampIsNoEffect(t *testing.T) {
+	parallelUnlessShort(t)
 	for _, definedBy := range []string{"config", "game"} {
-		w := newWorld(t)
+		w := openWorld(t)
 		// Those who came early have had ten times as long to earn.
 		for i, phase := range []struct{ control, variant, gold int }{{950, 50, 100}, {500, 500, 10}} {
 			after, weights := time.Duration(i)*7*day, ""
@@ -52,13 +53,14 @@ func TestARampIsNoEffect(t *testing.T) {
 }
 
 func TestAVariantThatIsTakenAwayIsJudgedUpToThen(t *testing.T) {
+	parallelUnlessShort(t)
 	const before = "variants: [{name: control, director: adaptive}, {name: fine, director: adaptive}, {name: bad, director: random}]"
 	for how, after := range map[string]string{
 		"bad was removed.":             "variants: [{name: control, director: adaptive}, {name: fine, director: adaptive}]",
 		"bad was stopped.":             "variants: [{name: control, director: adaptive}, {name: fine, director: adaptive}, {name: bad, director: random, stopped: true}]",
 		"What bad serves was changed.": "variants: [{name: control, director: adaptive}, {name: fine, director: adaptive}, {name: bad, director: cmab}]",
 	} {
-		w := newWorld(t)
+		w := openWorld(t)
 		w.declareGold(-day, before)
 		w.declareGold(day, after)
 		// Afterwards its players earn more than anyone.

@@ -11,7 +11,7 @@ import (
 )
 
 func TestAPlanGivesThePlayersAndDaysOfItsHardestMetric(t *testing.T) {
-	w := newWorld(t)
+	w := newStorageWorld(t)
 	c := w.config("primary: gold")
 	if _, err := w.reports.Plan(t.Context(), c, "", analysis.PlanOptions{Lift: 0.05}); err == nil || !strings.Contains(err.Error(), "needs 40 players") {
 		t.Errorf("with nothing stored: %v", err)

@@ -92,7 +92,7 @@ func TestFarmQuestFirstSessionsMatchRInAnyOrder(t *testing.T) {
 	// The smaller of two p-values is doubled.
 	r.near("metrics.playtime_minutes.comparisons.passage.welch.p_holm", 2*0.307682215849602)
 
-	again := newWorld(t)
+	again := openWorld(t)
 	again.must(again.store.Exec(t.Context(), "SYSTEM STOP MERGES event_log"))
 	lines = slices.Concat(lines, lines)
 	rand.New(rand.NewPCG(1, 2)).Shuffle(len(lines), func(i, j int) { lines[i], lines[j] = lines[j], lines[i] })

@@ -260,7 +260,7 @@ func (r *refresh) prepare(ctx context.Context, j *job) error {
 	d, err := r.designs.of(j.id)
 	if err != nil {
 		j.task, j.report, j.refusal = nil, nil, err
-		return nil
+		return nil //nolint:nilerr // it is this experiment's refusal, and must hold up no other
 	}
 	_, stories, err := r.storiesOf(ctx, d)
 	j.design, j.next = d, basis{Facts: r.Mark, Configs: r.designs.stamp, Design: d.digest + stories + resultsVersion}

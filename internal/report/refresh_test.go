@@ -37,7 +37,7 @@ metrics:
   slow: {event: purchase, field: price, percentile: 80}
   orders: {sql: "countIf(type = 'purchase')"}
 experiments: [{id: e, primary: spent, variants: [{name: a}, {name: b}, {name: c, stopped: %v}]}]`
-	w, rng := newWorld(t), rand.New(rand.NewPCG(1, 2))
+	w, rng := newStorageWorld(t), rand.New(rand.NewPCG(1, 2))
 	w.declare(-day, fmt.Sprintf(settings, false))
 	for round := range 6 {
 		for range 150 {
@@ -80,7 +80,7 @@ experiments: [{id: e, primary: spent, variants: [{name: a}, {name: b}, {name: c,
 }
 
 func TestOnlyThePlayersWhoChangedAreStoredAgain(t *testing.T) {
-	w := newWorld(t)
+	w := newStorageWorld(t)
 	w.declareGold(-day, controlAndNew)
 	w.enrol("control", 30, 0, gold(10))
 	w.enrol("new", 30, 0, gold(10))
@@ -95,7 +95,7 @@ func TestOnlyThePlayersWhoChangedAreStoredAgain(t *testing.T) {
 
 func TestTheListFollowsARampAStopAndAWinner(t *testing.T) {
 	const three = "variants: [{name: control}, {name: good}, {name: bad, stopped: %v}]"
-	w := newWorld(t)
+	w := newStorageWorld(t)
 	for i, step := range []struct{ settings, want string }{
 		{"traffic: 10%, " + fmt.Sprintf(three, false), "e running 0 too_early"},
 		{fmt.Sprintf(three, true), "e running 150 better bad is stopped."},
@@ -154,7 +154,7 @@ func TestMadeUpExperimentsDoNotFillTheResults(t *testing.T) {
 }
 
 func TestOldHistoryKeepsEachDaysLastReport(t *testing.T) {
-	w := newWorld(t)
+	w := newStorageWorld(t)
 	recent := time.Since(opening) - time.Hour
 	for experiment, times := range map[string][]time.Duration{"e": {0, time.Hour, day, day + 2*time.Hour, recent, recent + time.Second}, "f": {0}} {
 		for i, after := range times {

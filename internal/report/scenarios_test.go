@@ -113,7 +113,7 @@ func TestMidnightIsTheSameInTokyo(t *testing.T) {
 func TestPlayersTextStaysText(t *testing.T) {
 	const hostile = "'\\\"<script>|=1+1\x1b[2J\u009b\u202e\n# [a](http://b) `*_c_*`"
 	const quoted = `"'\\\"<script>|=1+1\u001b[2J\u009b\u202e\n# [a](http://b) ` + "`*_c_*`\""
-	w := newWorld(t)
+	w := newStorageWorld(t)
 	w.send(hostile, 0, "assignment", "'experiment':%s,'variant':%[1]s", quoted)
 	w.send(hostile, 0, "feedback", "'text':%s", quoted)
 	w.send(hostile, 0, "metric", "'name':%s,'value':1", quoted)

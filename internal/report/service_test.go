@@ -16,6 +16,7 @@ import (
 )
 
 func TestServiceReportsOverHTTPAndRefreshesResults(t *testing.T) {
+	t.Parallel()
 	running := apptest.StartOn(t, embeddedtest.Start(t), apptest.Config(t, "experiments: [{id: e, "+twoVariants+"}]"),
 		app.Ingest, app.Declare, app.Queries, app.Reporting)
 	w := &world{TB: t, store: running.Stack.Store}

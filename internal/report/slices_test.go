@@ -64,7 +64,7 @@ func TestATraitThatTheVariantCausedSlicesNothing(t *testing.T) {
 }
 
 func TestOverlapIsReportedOnlyWhereItChangesTheEffect(t *testing.T) {
-	w := newWorld(t)
+	w := newStorageWorld(t)
 	w.declareGold(-day, controlAndNew)
 	for n := range 800 {
 		// The new shop works only with the short tutorial. Louder music adds the same under either shop.

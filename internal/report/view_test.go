@@ -58,7 +58,7 @@ func sameValue(cell display.Cell, got gjson.Result) bool {
 }
 
 func TestTheSQLUnderEachTableGivesIt(t *testing.T) {
-	w := newWorld(t)
+	w := newStorageWorld(t)
 	w.declare(-day, "staff: [a0]\nmetrics: {spent: {event: purchase, field: price}, bought: {sql: \"countIf(type = 'purchase')\"}, "+
 		"basket: {ratio: [spent, bought]}, dear: {event: purchase, field: price, percentile: 90}}\nsurveys: {fun: {text: It was fun.}}")
 	for v, variant := range []string{"a", "it's b"} {

@@ -35,15 +35,29 @@ type world struct {
 	offset  int64
 }
 
-func newWorld(tb testing.TB) *world {
-	w := &world{TB: tb}
-	var err error
-	w.store, err = pipeline.OpenStore(embeddedtest.ClickHouse(tb), embeddedtest.Logger(tb))
-	w.must(err)
-	tb.Cleanup(func() { _ = w.store.Close() })
-	w.must(w.store.Migrate(tb.Context()))
-	w.reports = report.NewService(w.store, nil, embeddedtest.Logger(tb))
-	return w
+// parallelUnlessShort starts a test of what reports say, which -short leaves out.
+func parallelUnlessShort(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it is not about storage")
+	}
+	t.Parallel()
+}
+
+// newWorld starts such a test.
+func newWorld(t *testing.T) *world {
+	parallelUnlessShort(t)
+	return openWorld(t)
+}
+
+// newStorageWorld starts a test of how reports are read and stored.
+func newStorageWorld(t *testing.T) *world {
+	t.Parallel()
+	return openWorld(t)
+}
+
+func openWorld(tb testing.TB) *world {
+	store := embeddedtest.Store(tb)
+	return &world{TB: tb, store: store, reports: report.NewService(store, nil, embeddedtest.Logger(tb))}
 }
 
 func (w *world) must(err error) {
