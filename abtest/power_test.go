@@ -40,7 +40,8 @@ func (c trial) playersNeeded(runs int) (ours, theirs float64) {
 
 // oneLook returns the players that a test with one look needs for 80% power, where the standard deviation equals the mean.
 func oneLook(limit, factor, difference float64) float64 {
-	return 2 * (1 + factor*factor) * math.Pow((limit+0.8416)/difference, 2)
+	root := (limit + 0.8416) / difference
+	return 2 * (1 + factor*factor) * root * root
 }
 
 func TestAVerdictTakesFewMorePlayersThanOneLook(t *testing.T) {

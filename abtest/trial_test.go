@@ -277,6 +277,10 @@ func (c trial) rates(t *testing.T, runs int) rates {
 			r.verdict += one
 		}
 	}
+	if c.once {
+		t.Logf("%s, %d players, shares %v: at the last look better %.1f%%, worse %.1f%%", c.name, c.players, c.shares, 100*r.last[abtest.Better], 100*r.last[abtest.Worse])
+		return r
+	}
 	t.Logf("%s, %d players, shares %v: ever better %.1f%%, worse %.1f%%, either %.1f%%, no different %.1f%%; at the last look better %.1f%%, worse %.1f%%, no different %.1f%%", c.name, c.players, c.shares,
 		100*r.ever[abtest.Better], 100*r.ever[abtest.Worse], 100*r.verdict, 100*r.ever[abtest.NoDifference], 100*r.last[abtest.Better], 100*r.last[abtest.Worse], 100*r.last[abtest.NoDifference])
 	return r

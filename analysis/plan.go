@@ -175,14 +175,14 @@ func (p *planner) chooseShares(d *Design) {
 		p.shares, traffic = slices.DeleteFunc(d.Latest().Weights(), func(w float64) bool { return w == 0 }), d.Latest().Traffic
 		variants = max(len(p.shares), 2)
 	}
-	if p.PlanOptions.Variants > 0 || len(p.shares) < 2 {
-		p.shares = slices.Repeat([]float64{1}, cmp.Or(p.PlanOptions.Variants, variants))
+	if p.Variants > 0 || len(p.shares) < 2 {
+		p.shares = slices.Repeat([]float64{1}, cmp.Or(p.Variants, variants))
 	}
 	floats.Scale(1/floats.Sum(p.shares), p.shares)
 
 	// The experiment's own players are already the share of everyone that its traffic takes.
-	if p.arrivals = 1 / cmp.Or(p.PlanOptions.Traffic, traffic, 1); d == p.design {
-		p.arrivals *= cmp.Or(traffic, p.PlanOptions.Traffic, 1)
+	if p.arrivals = 1 / cmp.Or(p.Traffic, traffic, 1); d == p.design {
+		p.arrivals *= cmp.Or(traffic, p.Traffic, 1)
 	}
 }
 

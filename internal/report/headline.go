@@ -135,7 +135,8 @@ func (r *Report) outcomeSentence(judgements []*judgement) string {
 
 // whatIsOpen says what is known of a variant that is too early, and what would settle the rest.
 func (j *judgement) whatIsOpen() string {
-	name, known := j.Verdict.Primary, ""
+	var known string
+	name := j.Verdict.Primary
 	primary := j.JudgedOf(name, j.variant)
 	switch j.Reason {
 	case analysis.BeforeMinDays:

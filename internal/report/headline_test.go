@@ -82,11 +82,11 @@ func TestAHeadlineLeadsWithLikelyHarmAndForecastsInDays(t *testing.T) {
 
 func TestAMisspeltConditionIsNamed(t *testing.T) {
 	w := newWorld(t)
-	w.declareGold(-day, `when: 'context.platfrom == "pc" && context.level > 2', `+controlAndNew)
+	w.declareGold(-day, `when: 'context.platforn == "pc" && context.level > 2', `+controlAndNew)
 	now := time.Now()
 	w.receive(fmt.Appendf(nil, `{"id":"1","type":"session_start","time":%d,"player":"p","context":{"platform":"pc","level":3}}`, now.UnixMilli()), now)
 	r := w.report("e", report.Options{})
-	r.says(`Nobody has been enrolled: no request that was logged this week has had the field "platfrom". Check its spelling: they have had "level", "platform".`)
+	r.says(`Nobody has been enrolled: no request that was logged this week has had the field "platforn". Check its spelling: they have had "level", "platform".`)
 	r.never("more players")
 }
 

@@ -123,7 +123,7 @@ func TestStoryMetricsFollowPlaythroughs(t *testing.T) {
 	w := newStorageWorld(t)
 	w.must(os.WriteFile(filepath.Join(dir, "fork.twee"), []byte(":: Start\n[[Road]] [[Sea]]\n\n:: Road\n[[Town]]\n\n:: Town\nHome.\n\n:: Sea\nDrowned.\n"), 0o600))
 	const settings = "stories: [{id: fork, file: fork.twee}]\n" +
-		"metrics: {ended: {story: fork}, home: {story: fork, ending: Town}, left: {story: fork, quit: true, at: Road}, typo: {story: fork, ending: Twon}}"
+		"metrics: {ended: {story: fork}, home: {story: fork, ending: Town}, left: {story: fork, quit: true, at: Road}, typo: {story: fork, ending: Tovn}}"
 	w.must(os.WriteFile(filepath.Join(dir, "questlog.yaml"), []byte(settings), 0o600))
 	c, err := config.Load(filepath.Join(dir, "questlog.yaml"))
 	w.must(err)
@@ -136,5 +136,5 @@ func TestStoryMetricsFollowPlaythroughs(t *testing.T) {
 	}
 	r := w.reportWith(c, "e", report.Options{})
 	r.is("metrics.[ended.variants.a.mean,home.variants.a.mean,left.variants.a.mean]", "[0.5,0.25,0.25]")
-	r.warns(`the story fork has no ending "Twon"`)
+	r.warns(`the story fork has no ending "Tovn"`)
 }

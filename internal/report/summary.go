@@ -203,7 +203,7 @@ func (j *judgement) reasoning() (sentences []string) {
 		say("Do not ship %s yet: %s.", j.variant, primary)
 		sentences = append(sentences, j.costs()...)
 	case analysis.BeforeMinDays:
-		say("%s is ahead of %s, after %s of %d: %s.", j.variant, j.Control, display.Plural(j.VariantVerdict.Days, "day"), j.Verdict.MinDays, primary)
+		say("%s is ahead of %s, after %s of %d: %s.", j.variant, j.Control, display.Plural(j.Days, "day"), j.Verdict.MinDays, primary)
 		sentences = append(sentences, j.costs()...)
 	case analysis.Fades, analysis.NumeratorDoubtful:
 		say("Do not ship %s yet, though %s.", j.variant, primary)
