@@ -17,6 +17,7 @@ import (
 	"github.com/questlog/questlog/internal/cli/plaintext"
 	"github.com/questlog/questlog/internal/cli/storytext"
 	"github.com/questlog/questlog/internal/config/storyfile"
+	"github.com/questlog/questlog/internal/embedded"
 	"github.com/questlog/questlog/internal/trainer"
 	"github.com/questlog/questlog/irl/model"
 	"github.com/questlog/questlog/irl/policy"
@@ -68,6 +69,9 @@ func (p *playCommand) Run(ctx context.Context, c *cli) error {
 		return errors.New("--format json is for choices that you give: leave it out to watch a model")
 	case p.Model != "":
 		return p.watch(ctx, c, s, start)
+	case !p.NoRecord && p.Route == "" && embedded.ErrPlatform != nil && !c.onCluster():
+		fmt.Fprintln(os.Stderr, "This game is not recorded, as there is no data folder on Windows. To record it, name servers with --kafka and --clickhouse.")
+		fallthrough
 	case p.NoRecord || p.Route != "":
 		return p.play(ctx, s, start, func(story.Step) error { return nil })
 	}

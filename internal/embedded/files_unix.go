@@ -11,8 +11,8 @@ import (
 	"github.com/google/renameio/v2"
 )
 
-// errPlatform is nil where a data folder can be served.
-var errPlatform error
+// ErrPlatform is nil where a data folder can be served.
+var ErrPlatform error
 
 // WriteWhole gives a file, which only its owner can then read, all that write gives or nothing, even across a power cut.
 // The copy is made in the folder work.

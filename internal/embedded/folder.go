@@ -71,7 +71,7 @@ const lockPoll = 20 * time.Millisecond
 // A lasting process does not settle for a passing holder's servers: it waits its turn.
 func Open(ctx context.Context, dir string, options Options, logger *zap.Logger) (*Folder, error) {
 	dir, err := filepath.Abs(dir)
-	if err = cmp.Or(errPlatform, err); err != nil {
+	if err = cmp.Or(ErrPlatform, err); err != nil {
 		return nil, err
 	}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
