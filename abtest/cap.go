@@ -34,7 +34,7 @@ func Cap(values []float64, quantile float64) Interval {
 
 func upperLimit(values []float64, quantile float64) float64 {
 	above := max(int(float64(len(values))*(1-quantile)+negligible), 1)
-	limit := Largest(values, above+1)
+	limit := largestFirst(values, above+1)[above]
 	if above < mostStrays && len(values) > 2*mostStrays {
 		largest := largestFirst(values, mostStrays+1)
 		for i := above + 1; i <= mostStrays; i++ {
@@ -53,9 +53,6 @@ func upperLimit(values []float64, quantile float64) float64 {
 	}
 	return upperLimit(positive, quantile)
 }
-
-// Largest returns the kth largest value, from 1.
-func Largest(values []float64, k int) float64 { return largestFirst(values, k)[k-1] }
 
 // largestFirst returns the k largest values. It sorts only those that might be among them.
 func largestFirst(values []float64, k int) []float64 {

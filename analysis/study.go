@@ -7,7 +7,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/questlog/questlog/abtest"
 	"github.com/questlog/questlog/experiment"
 	"github.com/questlog/questlog/metric"
 )
@@ -222,32 +221,6 @@ func (s *Study) assigned(yield func(int, *Player) bool) {
 			return
 		}
 	}
-}
-
-// reach returns how far the data reach. Silence means that a player left only while someone was listening. That is until now for a
-// live game. For an export it is until the last event, leaving out the 1% of players (at least one, among three or more) whose clocks say the latest.
-func (s *Study) reach(now int64) int64 {
-	if s.live {
-		return now
-	}
-	var seen []float64
-	for _, p := range s.assigned {
-		if p.lastSeen > metric.Beginning {
-			seen = append(seen, float64(p.lastSeen))
-		}
-	}
-	if len(seen) == 0 {
-		return now
-	}
-	return int64(abtest.Largest(seen, 1+DoubtedClocks(len(seen))))
-}
-
-// DoubtedClocks returns how many of an export's players, those who were seen last, say nothing of how far it reaches.
-func DoubtedClocks(players int) int {
-	if players < 3 {
-		return 0
-	}
-	return (players + 99) / 100
 }
 
 // Earliest returns the first time at which any event counts, once the study is settled. It passes over a few early players, as from a wrong clock.

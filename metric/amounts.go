@@ -79,7 +79,7 @@ type reader struct {
 	decided map[string]decision
 	key     []byte
 	columns [][]Field
-	seen    map[string]bool
+	seen    map[receipt]bool
 }
 
 type decision struct {
@@ -111,7 +111,7 @@ func (r *reader) amountsOf(h *History) []amount {
 			continue
 		}
 		d := r.decide(i)
-		if !d.matches && d.failure == "" || r.oncePer != "" && r.isRepeat(at(receipts, i), events.Sessions[i]) {
+		if !d.matches && d.failure == "" {
 			continue
 		}
 		a := amount{time: time, session: events.Sessions[i], event: int32(i), value: 1}
@@ -122,6 +122,9 @@ func (r *reader) amountsOf(h *History) []amount {
 			value := at(values, i)
 			a.value, flaw = r.worth(value, at(currencies, i))
 			a.boolean = value.Kind == Boolean && r.name != ""
+		}
+		if r.oncePer != "" && r.isRepeat(at(receipts, i), a) {
+			continue
 		}
 		if flaw.Kind != 0 {
 			if last := len(r.flaws) - 1; last < 0 || r.flaws[last] != flaw {
@@ -210,17 +213,31 @@ func (f *Field) String() string {
 	return ""
 }
 
+// A receipt is what the copies of one event share. A sale's refund has the sale's id, and is no copy of it. Nor is the
+// sale a copy of a notice that came before it with no price.
+type receipt struct {
+	id string
+	// kind is 1 for a sale, its amount for a refund, and 0 for any other.
+	kind float64
+}
+
 // isRepeat reports whether an earlier event had the same value of oncePer. One that has none is no repeat.
-func (r *reader) isRepeat(receipt *Field, session uint32) bool {
-	key := receipt.String()
-	if r.oncePer == "session" && session != 0 {
-		key = strconv.Itoa(int(session))
+func (r *reader) isRepeat(id *Field, a amount) bool {
+	key := receipt{id: id.String()}
+	switch {
+	case r.oncePer == "session" && a.session != 0:
+		key.id = strconv.Itoa(int(a.session))
+	case r.oncePer == "session":
+	case a.value > 0:
+		key.kind = 1
+	case a.value < 0:
+		key.kind = a.value
 	}
 	if r.seen == nil {
-		r.seen = map[string]bool{}
+		r.seen = map[receipt]bool{}
 	}
 	repeat := r.seen[key]
-	r.seen[key] = key != ""
+	r.seen[key] = key.id != ""
 	return repeat
 }
 

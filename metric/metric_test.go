@@ -177,6 +177,10 @@ func TestMetricsOfEvents(t *testing.T) {
 			definition{OncePer: "receipt", After: 24 * time.Hour}, nil,
 			[]string{"'price':1,'receipt':7", "'price':2,'receipt':'7'", "'price':4,'receipt':8", "'price':8,'receipt':8", "'price':16", "'price':32"}, 52, "",
 		},
+		"a refund is no copy of its sale, nor a sale of its notice": {
+			definition{OncePer: "receipt"}, nil,
+			[]string{"'price':0,'receipt':7", "'price':10,'receipt':7", "'price':-1,'receipt':7", "'price':-1,'receipt':7", "'price':-2,'receipt':7", "'price':10,'receipt':7"}, 7, "",
+		},
 		"once a session":     {definition{OncePer: "session"}, nil, stores, 5, ""},
 		"after, and window":  {definition{After: 24 * time.Hour, Window: 72 * time.Hour}, nil, stores, 6, ""},
 		"a player's median":  {definition{Percentile: 50}, nil, stores, 2, ""},

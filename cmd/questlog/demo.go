@@ -15,6 +15,7 @@ import (
 
 	"github.com/questlog/questlog/internal/app"
 	"github.com/questlog/questlog/internal/cli/plaintext"
+	"github.com/questlog/questlog/internal/embedded"
 	"github.com/questlog/questlog/internal/lab/demo"
 	"github.com/questlog/questlog/internal/report"
 	"github.com/questlog/questlog/internal/trainer"
@@ -26,6 +27,9 @@ type demoCommand struct {
 }
 
 func (d *demoCommand) Run(ctx context.Context, c *cli) (err error) {
+	if embedded.ErrPlatform != nil && !c.onCluster() {
+		return embedded.ErrPlatform
+	}
 	dir := filepath.Join(c.Data, "demo")
 	if err := os.MkdirAll(c.Data, 0o700); err != nil {
 		return fmt.Errorf("make the data folder (%w): name a writable one with --data", err)

@@ -72,8 +72,8 @@ func (e *exploration) latestPlayers(ctx context.Context, weeks []facts.Week) (la
 	if err != nil {
 		return nil, 0, err
 	}
-	doubted = analysis.DoubtedClocks(people)
-	rows, enough := uint64(0), uint64(2*doubted)
+	most := analysis.MostDoubted(people)
+	rows, enough := uint64(0), uint64(2*most)
 	for i, week := range weeks {
 		if rows += week.Rows; rows <= enough && i < len(weeks)-1 {
 			continue
@@ -88,15 +88,21 @@ func (e *exploration) latestPlayers(ctx context.Context, weeks []facts.Week) (la
 				latest = append(latest, v.Played)
 			}
 		}
-		if enough = 2 * rows; len(latest) > 2*doubted {
+		if enough = 2 * rows; len(latest) > 2*most {
 			break
 		}
 	}
-	if len(latest) <= 2*doubted {
-		doubted = analysis.DoubtedClocks(len(latest))
+	if len(latest) == 0 {
+		return nil, 0, nil
+	} else if len(latest) <= 2*most {
+		people = len(latest)
 	}
 	slices.SortStableFunc(latest, func(a, b packed.Played) int { return cmp.Compare(b.Last, a.Last) })
-	return latest, doubted, nil
+	lastSeen := make([]int64, len(latest))
+	for i, p := range latest {
+		lastSeen[i] = p.Last
+	}
+	return latest, analysis.DoubtedClocks(lastSeen, people), nil
 }
 
 // settle works out the reach as a report does: now for a live game, and for an export the last play of those whose clocks are not doubted.
