@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -159,7 +160,10 @@ func (f *follower) decode(r *pipeline.Record) string {
 	return ""
 }
 
-// apply folds a batch. The population is told of its players if teach is set, and otherwise is fitted again later.
+// Events that are over historyAge old, in a batch of more than historyBatch, are taken to be part of an import.
+const historyAge, historyBatch = 24 * time.Hour, 1000
+
+// apply folds a batch. The population is told of its players if teach is set, unless they are being imported, and otherwise is fitted again later.
 func (f *follower) apply(batch *pipeline.Batch, teach bool) error {
 	p, notices := f.state, f.log.Notices()
 	if err := p.erase(notices); err != nil {
@@ -177,7 +181,7 @@ func (f *follower) apply(batch *pipeline.Batch, teach bool) error {
 			}
 			switch {
 			case state.InIdentity(f.event.Type):
-			case teach:
+			case teach && (len(batch.Records) <= historyBatch || f.event.ReceivedAt.Sub(f.event.Time) <= historyAge):
 				p.census.Note(id, r.Offset)
 			case !skipped: // before the batch can be saved
 				p.census.Skip()

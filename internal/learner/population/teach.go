@@ -18,6 +18,8 @@ const (
 	// A learner reads at most visitsPerSecond players to learn from, after the first visitsAtOnce. A weight remembers
 	// only its last few thousand showings, so a busy game loses nothing by that.
 	visitsPerSecond, visitsAtOnce = 1000, maxQueued
+	// A long history takes longer to read, so each visitSize bytes of a player's count as one visit more.
+	visitSize = 4 << 10
 	// teachEvery is how often the queues are looked at, and mergeEvery how often at most the model takes in what was learned.
 	teachEvery, mergeEvery = 50 * time.Millisecond, 100 * time.Millisecond
 	// A partition's open boards are learned from as they stand once it has been quiet for
@@ -52,7 +54,7 @@ func (p *Population) Run(ctx context.Context) {
 			if calm && time.Now().After(p.refitAfter) {
 				p.refitStale(ctx, censuses)
 			}
-			if p.teach(censuses, p.visits.Allow); time.Now().After(p.mergeAfter) {
+			if p.teach(censuses, p.allowVisit); time.Now().After(p.mergeAfter) {
 				p.publish(censuses)
 			}
 		})
@@ -78,7 +80,7 @@ func (p *Population) CatchUp(ctx context.Context) {
 			p.refitStale(context.WithoutCancel(ctx), censuses)
 		}
 		left := visitsAtOnce * len(censuses)
-		p.teach(censuses, func() bool {
+		p.teach(censuses, func(int) bool {
 			left--
 			return left > 0 && ctx.Err() == nil
 		})
@@ -91,7 +93,7 @@ func (p *Population) Finish(ctx context.Context) {
 	p.asTeacher(ctx, func(censuses []*Census) {
 		// Where a refit is due anyway, it will read all that was queued.
 		censuses = slices.DeleteFunc(censuses, func(c *Census) bool { return c.queue.isStale() })
-		p.teach(censuses, func() bool { return ctx.Err() == nil })
+		p.teach(censuses, func(int) bool { return ctx.Err() == nil })
 		for _, c := range censuses {
 			c.changed = c.census.Settle() || c.changed
 		}
@@ -106,8 +108,8 @@ func (p *Population) isStale(c *Census) bool {
 	return c.queue.isStale() || c.staff.Load() != p.staffOf(p.config.Current())
 }
 
-// teach visits the partitions' players in turn, for as long as allow agrees.
-func (p *Population) teach(censuses []*Census, allow func() bool) {
+// teach visits the partitions' players in turn, for as long as allow agrees, which is told how many bytes each had.
+func (p *Population) teach(censuses []*Census, allow func(size int) bool) {
 	cfg, model := p.config.Current(), p.Model()
 	for busy := true; busy; {
 		busy = false
@@ -116,12 +118,15 @@ func (p *Population) teach(censuses []*Census, allow func() bool) {
 			if v == nil {
 				continue
 			}
+			size := 0
 			if !cfg.IsStaff(v.id) {
 				c.census.Adopt(model)
-				p.note(c.learn(v))
+				read, err := c.learn(v)
+				p.note(err)
+				size = read
 				c.changed, c.lastTaught = true, time.Now()
 			}
-			if busy = allow(); !busy {
+			if busy = allow(size); !busy {
 				return
 			}
 		}
@@ -133,24 +138,28 @@ func (p *Population) teach(censuses []*Census, allow func() bool) {
 	}
 }
 
+func (p *Population) allowVisit(size int) bool {
+	return p.visits.AllowN(time.Now(), min(1+size/visitSize, visitsAtOnce))
+}
+
 func (p *Population) note(err error) {
 	if err != nil && !errors.Is(err, store.ErrClosed) && !errors.Is(err, context.Canceled) {
 		p.logger.Warn("the population did not learn from some players", zap.Error(err))
 	}
 }
 
-// learn reads a player afresh, and so takes no lock that a request needs.
-func (c *Census) learn(v *visit) error {
+// learn reads a player afresh, and so takes no lock that a request needs. It returns the bytes that it read.
+func (c *Census) learn(v *visit) (size int, err error) {
 	identity, quests, err := c.players.Read(v.id)
 	if identity == nil || err != nil {
-		return err
+		return 0, err
 	}
 	quests, _, _ = quests.Cut(v.last + 1)
 	before, since, _ := quests.Cut(v.first)
 	var player bandit.Player
 	_, events, err := since.Read()
 	if err := errors.Join(err, before.Restore(&player)); err != nil {
-		return err
+		return 0, err
 	}
 	player.Traits = identity.Profile.Traits()
 	// A board that many more events follow is no longer among the player's recent ones.
@@ -159,5 +168,5 @@ func (c *Census) learn(v *visit) error {
 		some[0].Player = v.hash
 		c.census.Apply(&player, some...)
 	}
-	return nil
+	return len(quests), nil
 }
