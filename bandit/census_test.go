@@ -205,6 +205,7 @@ func TestLevelNeedsNoBucketsAndUselessFieldsSuitNobody(t *testing.T) {
 }
 
 func TestGoodQuestAddedLateIsFoundWithin500Boards(t *testing.T) {
+	t.Parallel()
 	for _, others := range []int{0, 200} {
 		g, quality := newGame(Adaptive)
 		quests := g.director.catalog.Quests()
@@ -216,7 +217,7 @@ func TestGoodQuestAddedLateIsFoundWithin500Boards(t *testing.T) {
 		g.teach(census, 800, 5)
 		quality["late"] = 1.3
 		g.director = directorOf(Adaptive, Rules{}, append(quests, Quest{ID: "late", Type: "a", Weight: 1, Enabled: true}))
-		for run := range 8 {
+		for run := range size(2, 8) {
 			later := NewCensus(census.Tally())
 			g.teach(later, 100, 5)
 			if got := share(t, g.director, new(Player), later.Model(), Request{}, "late"); got < 0.9 {

@@ -18,6 +18,7 @@ import (
 )
 
 func TestLoggedChancesMatchTheFrequenciesShown(t *testing.T) {
+	t.Parallel()
 	weighted := questsOf(map[quest.Type]int{"build": 4, "craft": 1, "kill": 3})
 	for i, q := range weighted {
 		weighted[i].Weight = map[quest.ID]float64{"kill-0": 9, "build-1": 0.2, "craft-0": 3}[q.ID] + 0.1
@@ -43,7 +44,7 @@ func TestLoggedChancesMatchTheFrequenciesShown(t *testing.T) {
 	} {
 		for _, name := range Names() {
 			t.Run(c.name+"/"+name, func(t *testing.T) {
-				const draws = 6000
+				draws := float64(size(2000, 6000))
 				d, rng := directorOf(name, c.rules, c.quests), newRand(1)
 				seen, logged := map[string]float64{}, map[string]float64{}
 				for i, chance := range must(d.Odds(c.player, nil, c.request)).Shown {
@@ -55,7 +56,7 @@ func TestLoggedChancesMatchTheFrequenciesShown(t *testing.T) {
 					}
 					seen[what], logged[what] = seen[what]+1, chance
 				}
-				for range draws {
+				for range int(draws) {
 					board := must(d.Propose(c.player, nil, c.request, rng))
 					note(fmt.Sprint(mixOf(board)), board.Propensity)
 					for _, pick := range board.Picks {

@@ -193,6 +193,7 @@ func chaos(n int, rng *rand.Rand) []Event {
 }
 
 func TestStateIsTheSameInAnyOrderAndAfterARestart(t *testing.T) {
+	t.Parallel()
 	rapid.Check(t, func(t *rapid.T) {
 		rng := newRand(rapid.Uint64().Draw(t, "seed"))
 		events, delay := chaos(1+rng.IntN(100), rng), 2000

@@ -19,6 +19,7 @@ func (g *game) rate(m *Model) (rate float64) {
 }
 
 func TestBotsAndLoadTestsMoveRealPlayersBoardsByUnderATenth(t *testing.T) {
+	t.Parallel()
 	const real, bots = 600, 300
 	for name, c := range map[string]struct {
 		boards  int

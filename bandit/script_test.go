@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -192,4 +193,12 @@ func share(tb testing.TB, d *Director, p *Player, m *Model, request Request, pre
 		}
 	}
 	return total
+}
+
+// size returns how much of something a test does: more under QUESTLOG_TEST_LONG=1.
+func size(usual, long int) int {
+	if os.Getenv("QUESTLOG_TEST_LONG") == "1" {
+		return long
+	}
+	return usual
 }

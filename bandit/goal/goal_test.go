@@ -74,6 +74,7 @@ func fit(t *testing.T, histories []goal.History) *goal.Effects {
 }
 
 func TestAPlantedEffectComesBackAndCanBeStored(t *testing.T) {
+	t.Parallel()
 	effects := fit(t, game{players: 3000, dullness: 0.1, lastFrom: 30 * day}.play(1))
 	if dull, apart := effects.Of("dull"), effects.AgainstUsual("dull"); dull.Low > -0.1 || math.Abs(dull.Mean+0.1) > 0.05 || apart.High >= 0 || effects.Belief < 0.9 {
 		t.Errorf("%+v and %+v, believed at %v", dull, apart, effects.Belief)
@@ -90,6 +91,7 @@ func TestAPlantedEffectComesBackAndCanBeStored(t *testing.T) {
 }
 
 func TestPlayersWhomTheDataCutOffAreNotTakenToHaveLeft(t *testing.T) {
+	t.Parallel()
 	export := game{players: 3000, lastFrom: 28 * day}
 	for name, later := range map[string][]goal.History{
 		"the data end":                           nil,

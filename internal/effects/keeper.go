@@ -170,7 +170,7 @@ func (k *Keeper) look(ctx context.Context, file string, hurried bool) error {
 		return nil
 	}
 	started, next := time.Now(), &fitted{Version: fittedVersion, Goal: cfg.Aim(), basis: now}
-	if next.Effects, err = Fit(k.store.Consistent(ctx, "page_facts", "day_facts"), k.store, cfg); IsTooLittle(err) {
+	if next.Effects, err = Fit(k.store.Consistent(ctx, "page_facts", "week_facts"), k.store, cfg); IsTooLittle(err) {
 		next.Why = err.Error()
 	} else if err != nil {
 		// It may have been slow, and is not tried again at once.

@@ -23,6 +23,8 @@ func (w *world) upload(player string, after, ahead, delay time.Duration, kind, f
 }
 
 func TestCorrectingAClockReordersNothing(t *testing.T) {
+	skipIfShort(t)
+	t.Parallel()
 	w := newWorld(t)
 	for player, ahead := range map[string]time.Duration{"right": 0, "fast": 3 * time.Hour, "slow": -400 * day} {
 		w.assign(player, "a", 0)
@@ -45,6 +47,8 @@ func TestCorrectingAClockReordersNothing(t *testing.T) {
 }
 
 func TestOnlyBoardsThatWereSeenCount(t *testing.T) {
+	skipIfShort(t)
+	t.Parallel()
 	const ours = ",'director':'adaptive','propensity':0.01"
 	w := newWorld(t)
 	w.assign("prefetcher", "a", 0)
@@ -65,6 +69,8 @@ func TestOnlyBoardsThatWereSeenCount(t *testing.T) {
 }
 
 func TestStudioMetricsNeedNoSQL(t *testing.T) {
+	skipIfShort(t)
+	t.Parallel()
 	w := newWorld(t)
 	w.assign("buyer", "a", 0)
 	w.assign("idle", "a", 0)
@@ -89,6 +95,8 @@ func TestStudioMetricsNeedNoSQL(t *testing.T) {
 }
 
 func TestNothingCountsBeforeTheStartOrInAPause(t *testing.T) {
+	skipIfShort(t)
+	t.Parallel()
 	w := newWorld(t)
 	const running = "experiments: [{id: e, start: 2025-03-01T12:00:00Z, variants: [{name: a}, {name: b}]}]"
 	w.declare(-2*day, running)
@@ -107,6 +115,8 @@ func TestNothingCountsBeforeTheStartOrInAPause(t *testing.T) {
 }
 
 func TestOneWrongClockDoesNotLengthenAnExport(t *testing.T) {
+	skipIfShort(t)
+	t.Parallel()
 	w := newWorld(t)
 	for i := range 12 {
 		player, joins := fmt.Sprint("p", i), time.Duration(i/6*9-100)*day
@@ -120,6 +130,7 @@ func TestOneWrongClockDoesNotLengthenAnExport(t *testing.T) {
 }
 
 func TestAliasJoinsAGuestToOneAccount(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	alias := func(account, guest string, received time.Duration) {
 		w.send(account, time.Hour, "alias", "'previous':%s,'_received_at':%d", guest, opening.Add(received).UnixMilli())
@@ -155,6 +166,8 @@ func TestAliasJoinsAGuestToOneAccount(t *testing.T) {
 }
 
 func TestPlaceholdersThatWereStoredAreLeftOut(t *testing.T) {
+	skipIfShort(t)
+	t.Parallel()
 	w := newWorld(t)
 	for _, player := range []string{"someone", "undefined", "NULL"} {
 		e, err := events.Decode(w.line("p", 0, "assignment", "'experiment':'e','variant':'a'"), opening)
@@ -166,6 +179,8 @@ func TestPlaceholdersThatWereStoredAreLeftOut(t *testing.T) {
 }
 
 func TestSlicesUseWhatWasKnownAtAssignment(t *testing.T) {
+	skipIfShort(t)
+	t.Parallel()
 	w := newWorld(t)
 	w.send("p", -day, "player_profile", "'traits':{'spender':0.1}")
 	w.send("p", 0, "assignment", "'experiment':'e','variant':'a','context':{'level':3,'platform':'phone'}")
@@ -177,6 +192,8 @@ func TestSlicesUseWhatWasKnownAtAssignment(t *testing.T) {
 }
 
 func TestMemoryFollowsTheRowsOfManyMetrics(t *testing.T) {
+	skipIfShort(t)
+	t.Parallel()
 	w := newWorld(t)
 	for i := range 2000 {
 		w.assign(fmt.Sprint("p", i), "a", 0)

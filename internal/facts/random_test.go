@@ -133,7 +133,9 @@ func (b *book) fold(start history.Start, since int64) error {
 }
 
 func TestPagesDoNotDependOnHowEventsArrived(t *testing.T) {
-	for seed := range uint64(40) {
+	skipIfShort(t)
+	t.Parallel()
+	for seed := range uint64(size(8, 40)) {
 		rng, w := rand.New(rand.NewPCG(seed, 1)), &world{TB: t}
 		sent := w.messy(rng, "p", 900)
 		var piecemeal, whole book
@@ -149,6 +151,8 @@ func TestPagesDoNotDependOnHowEventsArrived(t *testing.T) {
 }
 
 func TestNewEventCostsAVeteranOnlyTheirLastPages(t *testing.T) {
+	skipIfShort(t)
+	t.Parallel()
 	w := &world{TB: t}
 	decode := func(i int, kind, fields string, args ...any) *events.Event {
 		e, err := events.Decode(w.line("p", time.Duration(i)*time.Minute, kind, fields, args...), opening)
@@ -192,6 +196,7 @@ func (w *world) everything() map[string]string {
 }
 
 func TestFactsEqualARebuildAfterRepeatsLateEventsAndCrashes(t *testing.T) {
+	t.Parallel()
 	rng, w := rand.New(rand.NewPCG(3, 4)), newWorld(t)
 	w.configure()
 	var queues [][]*events.Event
@@ -205,7 +210,7 @@ func TestFactsEqualARebuildAfterRepeatsLateEventsAndCrashes(t *testing.T) {
 		}
 		queues = append(queues, queue)
 	}
-	for left := 6; left > 0; left-- {
+	for left := size(2, 6); left > 0; left-- {
 		for i, queue := range queues {
 			n := min(len(queue)*(1+rng.IntN(2))/left, len(queue))
 			for _, e := range queue[:n] {
@@ -249,9 +254,11 @@ func TestFactsEqualARebuildAfterRepeatsLateEventsAndCrashes(t *testing.T) {
 
 // The learner keeps a quest.History, and sees each event once, as it arrives.
 func TestLearnerAndQuestOffersAgree(t *testing.T) {
+	skipIfShort(t)
+	t.Parallel()
 	rng, w := rand.New(rand.NewPCG(5, 6)), newWorld(t)
 	var want []string
-	for i := range 60 {
+	for i := range size(20, 60) {
 		player := fmt.Sprint("p", i)
 		var (
 			learned quest.History

@@ -13,11 +13,10 @@ import (
 	"github.com/questlog/questlog/internal/report"
 )
 
-// No ingest has committed these events, and a guest is more than a step of the pass before their account.
+// No ingest has committed these events, and in the long form a guest is more than a step of the pass before their account.
 func TestARebuildScansEveryStoredEventOnce(t *testing.T) {
-	skipIfShort(t)
 	t.Parallel()
-	const others = 50_000
+	others := size(10, 50_000)
 	stack := embeddedtest.Start(t)
 	w := &world{TB: t, store: stack.Store, reports: report.NewService(stack.Store, nil, embeddedtest.Logger(t))}
 	w.send("a guest", 0, "move", "")

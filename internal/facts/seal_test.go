@@ -24,6 +24,7 @@ func (w *world) seal(after time.Duration) {
 }
 
 func TestSealedEventsAreNeverNeededAgain(t *testing.T) {
+	t.Parallel()
 	rng, whole, sealed := rand.New(rand.NewPCG(7, 8)), newWorld(t), newWorld(t)
 	both := func(do func(w *world)) {
 		do(whole)
@@ -34,6 +35,13 @@ func TestSealedEventsAreNeverNeededAgain(t *testing.T) {
 		got := sealed.everything()
 		for view, want := range whole.everything() {
 			sealed.same(when+": "+view, got[view], want)
+		}
+	}
+	// The usual form compares only once all has been done, and after a rebuild.
+	along := func(when string) {
+		t.Helper()
+		if long {
+			compare(when)
 		}
 	}
 	var sent []*events.Event
@@ -50,7 +58,7 @@ func TestSealedEventsAreNeverNeededAgain(t *testing.T) {
 	sealed.seal(0)
 	sealed.seal(5 * day)
 	sealed.selects(fmt.Sprintf("SELECT count() BETWEEN 100 AND %d FROM event_log", len(sent)/2), "1")
-	compare("once sealed")
+	along("once sealed")
 
 	both(func(w *world) {
 		w.send("p1", 30*day, "alias", "'previous':'p2'")
@@ -64,9 +72,9 @@ func TestSealedEventsAreNeverNeededAgain(t *testing.T) {
 			w.append(e)
 		}
 	})
-	compare("after an alias, early events and copies")
+	along("after an alias, early events and copies")
 	sealed.seal(5 * day)
-	compare("once those are sealed too")
+	along("once those are sealed too")
 
 	both(func(w *world) {
 		w.declare(40*day, "passive_events: [move]\nmetrics: {dear: {event: purchase, field: price, where: event.price > 4, once_per: price}}")
@@ -81,6 +89,8 @@ func TestSealedEventsAreNeverNeededAgain(t *testing.T) {
 }
 
 func TestWhatHasExpiredIsSaidAndAFinishedReportStands(t *testing.T) {
+	skipIfShort(t)
+	t.Parallel()
 	w := newWorld(t)
 	const (
 		metrics     = "metrics: {spent: {event: purchase, field: price}, orders: {sql: \"countIf(type = 'purchase')\"}"

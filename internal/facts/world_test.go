@@ -3,6 +3,7 @@ package facts_test
 import (
 	"bytes"
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -21,6 +22,16 @@ func TestMain(m *testing.M) { embeddedtest.Main(m) }
 var opening = time.Date(2025, 3, 1, 12, 0, 0, 0, time.UTC)
 
 const day = 24 * time.Hour
+
+var long = os.Getenv("QUESTLOG_TEST_LONG") == "1"
+
+// size returns how much of something a test does: more in the long form.
+func size(usual, full int) int {
+	if long {
+		return full
+	}
+	return usual
+}
 
 // world is a database of its own, filled as ingest fills it.
 type world struct {

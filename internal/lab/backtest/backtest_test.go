@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
-	"os"
 	"strings"
 	"testing"
 	"time"
@@ -109,8 +108,9 @@ func (log playtest) truth(name string, players []replay.Player) float64 {
 }
 
 func TestIntervalCoversTheTruth95TimesIn100(t *testing.T) {
+	t.Parallel()
 	runs, director := 15, bandit.Adaptive
-	if os.Getenv("QUESTLOG_TEST_LONG") == "1" {
+	if long {
 		runs = 200
 	}
 	var covered, meanError, squaredError, margin float64

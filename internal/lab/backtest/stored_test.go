@@ -19,6 +19,8 @@ import (
 
 func TestMain(m *testing.M) { embeddedtest.Main(m) }
 
+var long = os.Getenv("QUESTLOG_TEST_LONG") == "1"
+
 // store sends lines so many times, and returns what is then stored.
 func store(t *testing.T, yaml string, lines [][]byte, times int) Telemetry {
 	running := apptest.Start(t, yaml)
@@ -43,6 +45,9 @@ func (log playtest) lines() (lines [][]byte) {
 }
 
 func TestTheEffectOnTheGoalIsEstimatedOrSaidNotToBe(t *testing.T) {
+	if !long {
+		t.Skip("set QUESTLOG_TEST_LONG=1 to play 3,600 players")
+	}
 	spending := sim.Spending
 	spending.Quests, spending.MeanFun, spending.FunSpread = 12, 0, 0
 	log := playtestOf(spending.Population("", ""), bandit.Random, 600, 1)
@@ -73,6 +78,7 @@ func TestTheEffectOnTheGoalIsEstimatedOrSaidNotToBe(t *testing.T) {
 }
 
 func TestStoredLogGivesTheSameAnswerWithStaffLeftOut(t *testing.T) {
+	t.Parallel()
 	log := newPlaytest(bandit.Random, 120, 1)
 	// With no catalog in the config, the quests and their tags are those that the log shows.
 	got := must(store(t, "staff: [random-0000]\ngoal: finished", log.lines(), 2).Backtest(t.Context(), bandit.Adaptive))
@@ -83,6 +89,7 @@ func TestStoredLogGivesTheSameAnswerWithStaffLeftOut(t *testing.T) {
 }
 
 func TestFarmQuestCanBePredictedAndFittedButNotBacktested(t *testing.T) {
+	t.Parallel()
 	stored := store(t, "director: adaptive\n", linesOf(must(os.ReadFile(shareddata.Path(t, "farmquest/events.jsonl")))), 2)
 	if err := must(stored.Backtest(t.Context(), bandit.Adaptive)).Err(); err == nil || !strings.Contains(err.Error(), "none of the 593 stored boards has a propensity") {
 		t.Errorf("got %v", err)
@@ -100,6 +107,9 @@ func TestFarmQuestCanBePredictedAndFittedButNotBacktested(t *testing.T) {
 }
 
 func TestRealChoicesOfCardsArePredicted(t *testing.T) {
+	if !long {
+		t.Skip("set QUESTLOG_TEST_LONG=1 to store and predict 381 runs")
+	}
 	packed := must(os.ReadFile(shareddata.Path(t, "spire/events.jsonl.gz")))
 	stored := store(t, "director: adaptive\n", linesOf(must(io.ReadAll(must(gzip.NewReader(bytes.NewReader(packed)))))), 1)
 	prediction := must(stored.Predict(t.Context()))

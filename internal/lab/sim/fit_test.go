@@ -31,6 +31,7 @@ func fitOf(t *testing.T, name string, pop Population, players int) *Fit {
 }
 
 func TestFitRecoversAKnownPopulationWhoeverChoseItsBoards(t *testing.T) {
+	t.Parallel()
 	types := []TypeFit{{Rate: 0.4, Abandon: 0.3}, {Rate: 0.2}, {Rate: 0.1}, {Rate: 0.25}}
 	truth := Population{Stays: []int{5, 12, 25}, Setup: ByType(func(_ int, rng *rand.Rand) (tastes []Taste) {
 		shift := 0.7 * rng.NormFloat64()
@@ -39,7 +40,11 @@ func TestFitRecoversAKnownPopulationWhoeverChoseItsBoards(t *testing.T) {
 		}
 		return tastes
 	})}
-	for _, name := range []string{bandit.Random, bandit.Adaptive} {
+	choosers := []string{bandit.Adaptive}
+	if long {
+		choosers = append(choosers, bandit.Random)
+	}
+	for _, name := range choosers {
 		sample, catalog := sampleOf(t, name, truth, 1000)
 		fit := must(sample.Fit(must(bandit.NewCatalog(append(catalog.Quests(), bandit.Quest{ID: "new", Type: "unseen", Weight: 1, Enabled: true})))))
 		wrong := math.Abs(fit.Eagerness-0.7) > 0.12 || fit.Concentration < 4.5 || fit.Concentration > 8 || fit.MedianBoards != 12 || fit.QuestSpread > 0.15
@@ -53,6 +58,7 @@ func TestFitRecoversAKnownPopulationWhoeverChoseItsBoards(t *testing.T) {
 }
 
 func TestFitRecoversQuestsAndContext(t *testing.T) {
+	t.Parallel()
 	pop := Varied.Population()
 	pop.Stays = []int{10}
 	fit := fitOf(t, bandit.Random, pop, 1000)

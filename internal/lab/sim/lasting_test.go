@@ -61,9 +61,7 @@ func TestPlayersOfLastingStayFor25Boards(t *testing.T) {
 }
 
 func TestPlayersOfOtherGamesStayAtLeastAsLongAsUnderRandom(t *testing.T) {
-	if !long {
-		t.Skip("set QUESTLOG_TEST_LONG=1 to play nine games")
-	}
+	needLong(t, "play nine games")
 	for _, pop := range heldOut() {
 		for seed := range uint64(3) {
 			t.Run(fmt.Sprint(pop.Name, "-", seed+1), func(t *testing.T) {
@@ -78,8 +76,9 @@ func TestPlayersOfOtherGamesStayAtLeastAsLongAsUnderRandom(t *testing.T) {
 }
 
 func TestAFewTrivialQuestsDoNotHoldTheBoard(t *testing.T) {
+	needLong(t, "play five games")
 	t.Parallel()
-	for seed := range uint64(map[bool]int{false: 1, true: 5}[long]) {
+	for seed := range uint64(5) {
 		_, random := played(t, bandit.Random, swamped.Population("", ""), goal.Stay, 1500, seed+1)
 		_, adaptive := played(t, bandit.Adaptive, swamped.Population("", ""), goal.Stay, 1500, seed+1)
 		if t.Logf("random %.1f, adaptive %.1f", *random.Stay, *adaptive.Stay); adaptive.Stay.CI[0] < random.Stay.CI[1] {
@@ -112,13 +111,10 @@ func TestKeenPlayersTasteForHardQuestsIsNotTakenForTheirEffect(t *testing.T) {
 }
 
 func TestRevenueAsTheGoalEarnsMoreWhereHardQuestsLeadToPurchases(t *testing.T) {
+	needLong(t, "play three games")
 	t.Parallel()
-	players := 900
-	if long {
-		players = 3000
-	}
 	spent := func(name, aim string) *Estimate {
-		_, result := played(t, name, mustFind(t, "spending"), aim, players, 1)
+		_, result := played(t, name, mustFind(t, "spending"), aim, 3000, 1)
 		t.Logf("%s for %s: %.2f", name, aim, *result.Spent)
 		return result.Spent
 	}

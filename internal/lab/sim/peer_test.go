@@ -13,6 +13,7 @@ import (
 
 	"github.com/questlog/questlog/abtest"
 	"github.com/questlog/questlog/bandit"
+	"github.com/questlog/questlog/bandit/goal"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
 	"github.com/questlog/questlog/quest"
 )
@@ -148,7 +149,7 @@ func TestAdaptiveIsNoWorseThanVowpalWabbitAtItsBest(t *testing.T) {
 				best = max(best, got.Value)
 				t.Logf("%s: %.3f", options, got.Value)
 			}
-			spans := lastSpans(t, Plan{Directors: []string{bandit.Random, bandit.Adaptive}, Populations: []Population{pop}, Players: c.players, Boards: c.boards, Seed: 1})
+			spans := lastSpans(t, Plan{Directors: []string{bandit.Random, bandit.Adaptive, "oracle"}, Populations: []Population{pop}, Players: c.players, Boards: c.boards, Seed: 1})
 			adaptive := spans[bandit.Adaptive].Acceptance.Value
 			t.Logf("random %.3f, Vowpal Wabbit %.3f, adaptive %.3f, oracle %.3f", spans[bandit.Random].Acceptance.Value, best, adaptive, spans["oracle"].Acceptance.Value)
 			if adaptive < best {
@@ -158,7 +159,7 @@ func TestAdaptiveIsNoWorseThanVowpalWabbitAtItsBest(t *testing.T) {
 	}
 }
 
-// BenchmarkChoose draws a board, with its chances and reasons, for a player who has seen ten. With
+// BenchmarkChoose draws a board, with its chances and reasons, for a player who has seen ten, while the goal steers. With
 // QUESTLOG_TEST_VW it also gives Vowpal Wabbit's time to score the same quests, as a multiple of that.
 func BenchmarkChoose(b *testing.B) {
 	for _, quests := range []int{100, 1000, 10_000} {
@@ -175,6 +176,10 @@ func BenchmarkChoose(b *testing.B) {
 			}, nil))
 			director, model := must(bandit.NewDirector(bandit.Adaptive, bandit.Rules{}, world.Catalog)), bandit.NewModel(census.Tally())
 			request, rng := bandit.Request{Context: world.Player(0).Context}, rand.New(rand.NewPCG(1, 1))
+			request.Effects = &goal.Effects{Goal: goal.Goal{Name: goal.Stay}, Quests: map[quest.ID]goal.Effect{}, Usual: 0.02, Repeated: -0.01, Sated: -0.01, Belief: 1, Exploration: 0.1}
+			for _, q := range world.Catalog.Quests() {
+				request.Effects.Quests[q.ID] = goal.Effect{Mean: 0.02 + 0.02*rng.NormFloat64(), Variance: 1e-4, VarianceApart: 1e-4}
+			}
 			before := embeddedtest.CPU(b)
 			for b.Loop() {
 				must(director.Propose(&players[0], model, request, rng))

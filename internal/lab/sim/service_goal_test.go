@@ -65,6 +65,7 @@ func TestAHistoryFollowedByBoardsOverHTTPKeepsPlayersOfLasting(t *testing.T) {
 	}
 }
 
+// The short form tries one kind.
 func TestAnyKindOfMetricCanBeTheGoal(t *testing.T) {
 	world := mustFind(t, "spending").World(nil, 1)
 	const metrics = `
@@ -81,7 +82,11 @@ goal: `
 		about := g.qualities().Goal
 		return !about.Steering && strings.Contains(about.Why, "has not sent")
 	})
-	for _, name := range []string{"revenue", "paid", "refunds", "per_board"} {
+	names := []string{"revenue", "refunds", "paid", "per_board"}
+	if !long {
+		names = names[:1]
+	}
+	for _, name := range names {
 		g.declare(metrics + name)
 		var learned adminapi.Qualities
 		embeddedtest.WaitFor(t, name+" to be learned", func() bool {
@@ -103,9 +108,7 @@ goal: `
 }
 
 func TestInTheStudysPlaytestCMABRaisesAcceptanceAndAdaptiveRaisesPlaytime(t *testing.T) {
-	if !long {
-		t.Skip("set QUESTLOG_TEST_LONG=1 to serve 80,000 boards")
-	}
+	needLong(t, "serve 80,000 boards")
 	g := startGame(t, mustFind(t, "playtest").World(NightingaleCatalog(), 1), `
 primary: playtime_minutes
 experiments: [{id: study, planned_players: 4200, variants: [{name: random}, {name: cmab}, {name: adaptive}]}]`)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -26,7 +27,10 @@ import (
 	"github.com/questlog/questlog/quest"
 )
 
-func TestMain(m *testing.M) { embeddedtest.Main(m) }
+func TestMain(m *testing.M) {
+	debug.SetGCPercent(400) // games make much garbage, and keep little
+	embeddedtest.Main(m)
+}
 
 // The short form plays the first row alone.
 func TestTargetsHoldThroughHTTPAndKafka(t *testing.T) {
@@ -50,13 +54,11 @@ func TestTargetsHoldThroughHTTPAndKafka(t *testing.T) {
 }
 
 func TestVariedQuestsThroughHTTPAndKafka(t *testing.T) {
-	if !long {
-		t.Skip("set QUESTLOG_TEST_LONG=1 to serve 100,000 boards")
-	}
+	needLong(t, "serve 100,000 boards")
 	var gained, possible float64
 	for seed := range uint64(5) {
 		t.Run(fmt.Sprint("seed-", seed+1), func(t *testing.T) {
-			spans := lastSpans(t, Plan{Directors: []string{bandit.Random}, Populations: []Population{Varied.Population()}, Players: 1000, Boards: 20, Seed: seed + 1})
+			spans := lastSpans(t, Plan{Directors: []string{bandit.Random, "oracle"}, Populations: []Population{Varied.Population()}, Players: 1000, Boards: 20, Seed: seed + 1})
 			got, random := serve(t, Varied.Population().World(nil, seed+1), 2, 1000, 20), spans[bandit.Random].Acceptance.Value
 			gained, possible = gained+got.Value-random, possible+spans["oracle"].Acceptance.Value-random
 			t.Log(got.Percent())

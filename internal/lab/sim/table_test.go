@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"math"
 	"os"
 	"reflect"
@@ -12,6 +13,13 @@ import (
 )
 
 var long = os.Getenv("QUESTLOG_TEST_LONG") == "1"
+
+// needLong skips a test unless the long ones were asked for.
+func needLong(t *testing.T, to string) {
+	if !long {
+		t.Skip("set QUESTLOG_TEST_LONG=1 to " + to)
+	}
+}
 
 // target is the least share of quests that adaptive must have accepted. The figures
 // for random and cmab come from a separate simulation, written before this one.
@@ -27,8 +35,8 @@ var targets = []target{
 	{"favourite", 10, 2, 0.35, 0.226, 0.207, 600},
 	{"favourite", 30, 2, 0.395, 0.227, 0.356, 400},
 	{"favourite", 100, 3, 0.56, 0.226, 0.490, 60},
-	{"nightingale", 10, 2, 0.14, 0.085, 0.070, 2000},
-	{"fickle", 100, 2, 0.365, 0.225, 0.313, 200},
+	{"nightingale", 10, 2, 0.14, 0.085, 0.070, 0},
+	{"fickle", 100, 2, 0.365, 0.225, 0.313, 0},
 	{"indifferent", 100, 2, 0.097, 0.100, 0.099, 0}, // no loss, beyond noise
 }
 
@@ -58,23 +66,34 @@ func resultsOf(t *testing.T, plan Plan) map[string]DirectorResult {
 	return results
 }
 
-// lastSpans returns each director's figures over all boards.
+// lastSpans returns each director's figures over all boards, for a plan of one population. The oracle plays only if it is named among them.
 func lastSpans(t *testing.T, plan Plan) map[string]Span {
 	t.Helper()
-	spans := map[string]Span{}
-	for name, d := range resultsOf(t, plan) {
-		spans[name] = d.First[len(d.First)-1]
+	if plan.Directors == nil {
+		plan.Directors = bandit.Names()
+	}
+	world, spans := plan.Populations[0].World(cmp.Or(plan.Catalog, NightingaleCatalog()), plan.Seed), map[string]Span{}
+	for _, name := range plan.Directors {
+		game := Game{World: world, Oracle: name == "oracle"}
+		rules := name
+		if game.Oracle {
+			rules = bandit.Random
+		}
+		game.Director = must(bandit.NewDirector(rules, plan.Rules, world.Catalog))
+		first := must(plan.play(t.Context(), game)).First
+		spans[name] = first[len(first)-1]
 	}
 	return spans
 }
 
 func margin(e *Estimate) float64 { return e.CI[1] - e.Value }
 
-// The short form plays only adaptive, with enough players for its estimate to be held to the target.
+// The short form plays only adaptive, in the rows where a few players are enough for its estimate to be held to the target.
 func TestAdaptiveMeetsEveryTarget(t *testing.T) {
+	t.Parallel()
 	for _, row := range targets {
 		plan := Plan{Rules: bandit.Rules{MaxPerType: row.maxPerType}, Populations: []Population{mustFind(t, row.population)}, Players: min(3000, 100_000/row.boards), Boards: row.boards, Seed: 1}
-		if !long && row.population == "indifferent" {
+		if !long && row.fewPlayers == 0 {
 			continue
 		} else if !long {
 			plan.Directors, plan.Players = []string{bandit.Adaptive}, row.fewPlayers
@@ -94,15 +113,16 @@ func TestAdaptiveMeetsEveryTarget(t *testing.T) {
 	}
 }
 
-// The short form plays the first two of the five games.
+// The short form plays the first of the five games.
 func TestAdaptiveGetsSevenTenthsOfTheWayOnVariedQuests(t *testing.T) {
-	games := 2
+	t.Parallel()
+	games := 1
 	if long {
 		games = 5
 	}
 	var random, adaptive, oracle float64
 	for seed := range games {
-		plan := Plan{Directors: []string{bandit.Random, bandit.Adaptive}, Populations: []Population{Varied.Population()}, Players: 1000, Boards: 20, Seed: uint64(seed) + 1}
+		plan := Plan{Directors: []string{bandit.Random, bandit.Adaptive, "oracle"}, Populations: []Population{Varied.Population()}, Players: 1000, Boards: 20, Seed: uint64(seed) + 1}
 		spans := lastSpans(t, plan)
 		random += spans[bandit.Random].Acceptance.Value / float64(games)
 		adaptive += spans[bandit.Adaptive].Acceptance.Value / float64(games)
@@ -117,6 +137,7 @@ func TestAdaptiveGetsSevenTenthsOfTheWayOnVariedQuests(t *testing.T) {
 
 // What is learned differs from game to game by more than one game's interval says, so the target is held against the mean of three.
 func TestAdaptiveAimsAtQuestsFinished(t *testing.T) {
+	t.Parallel()
 	const games = 3
 	plan := Plan{Directors: []string{bandit.Random, bandit.Adaptive}, Populations: []Population{mustFind(t, "expiring")}, Players: 400, Boards: 15}
 	if long {
@@ -134,6 +155,7 @@ func TestAdaptiveAimsAtQuestsFinished(t *testing.T) {
 }
 
 func TestAdaptiveIsNeverWorseThanRandom(t *testing.T) {
+	t.Parallel()
 	other, err := MakeCatalog(map[quest.Type]int{"a": 40, "b": 3, "c": 12, "d": 12, "e": 1, "f": 9, "g": 20})
 	if err != nil {
 		t.Fatal(err)

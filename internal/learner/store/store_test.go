@@ -29,7 +29,7 @@ func inMemory(t *testing.T, p *store.Partition, id string) string {
 }
 
 func TestARequestSeesAllThatWasFoldedWhateverWasSavedOrRead(t *testing.T) {
-	for seed := range uint64(3) {
+	for seed := range uint64(Size(1, 3)) {
 		const players = 5
 		log, rng := Log(t, seed, players, 2500), rand.New(rand.NewPCG(seed, 1))
 		p, _ := storetest.Open(t, t.TempDir())

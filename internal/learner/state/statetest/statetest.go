@@ -4,6 +4,7 @@ package statetest
 import (
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"testing"
 	"time"
 
@@ -15,6 +16,14 @@ import (
 
 // MaxActive is the limit of every board.
 func MaxActive(string) int { return 3 }
+
+// Size returns how much of something a test does: more under QUESTLOG_TEST_LONG=1.
+func Size(usual, long int) int {
+	if os.Getenv("QUESTLOG_TEST_LONG") == "1" {
+		return long
+	}
+	return usual
+}
 
 // Must ends a test on an error.
 func Must(tb testing.TB, err error) {
