@@ -44,12 +44,7 @@ type world struct {
 }
 
 func newWorld(tb testing.TB) *world {
-	w := &world{TB: tb}
-	var err error
-	w.store, err = pipeline.OpenStore(embeddedtest.ClickHouse(tb), embeddedtest.Logger(tb))
-	w.must(err)
-	tb.Cleanup(func() { _ = w.store.Close() })
-	w.must(w.store.Migrate(tb.Context()))
+	w := &world{TB: tb, store: embeddedtest.Store(tb)}
 	w.reports = report.NewService(w.store, nil, embeddedtest.Logger(tb))
 	return w
 }

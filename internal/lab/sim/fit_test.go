@@ -58,6 +58,7 @@ func TestFitRecoversAKnownPopulationWhoeverChoseItsBoards(t *testing.T) {
 }
 
 func TestFitRecoversQuestsAndContext(t *testing.T) {
+	needLong(t, "fit 1,000 players of 120 quests")
 	t.Parallel()
 	pop := Varied.Population()
 	pop.Stays = []int{10}

@@ -88,14 +88,11 @@ func TestAFewTrivialQuestsDoNotHoldTheBoard(t *testing.T) {
 }
 
 func TestKeenPlayersTasteForHardQuestsIsNotTakenForTheirEffect(t *testing.T) {
+	needLong(t, "play ten games")
 	t.Parallel()
-	seeds, players := uint64(1), 900
-	if long {
-		seeds, players = 10, 3000
-	}
 	var intervals, missed int
-	for seed := range seeds {
-		game, _ := played(t, bandit.Adaptive, onlyKeenness.Population("", ""), goal.Stay, players, seed+1)
+	for seed := range uint64(10) {
+		game, _ := played(t, bandit.Adaptive, onlyKeenness.Population("", ""), goal.Stay, 3000, seed+1)
 		for _, q := range game.World.quests {
 			for _, effect := range []*goal.Interval{game.Effects().Of(q.ID), game.Effects().AgainstUsual(q.ID)} {
 				if intervals++; effect.Low > 0 || effect.High < 0 {

@@ -65,8 +65,8 @@ func TestAHistoryFollowedByBoardsOverHTTPKeepsPlayersOfLasting(t *testing.T) {
 	}
 }
 
-// The short form tries one kind.
 func TestAnyKindOfMetricCanBeTheGoal(t *testing.T) {
+	needLong(t, "fit five goals in a running service")
 	world := mustFind(t, "spending").World(nil, 1)
 	const metrics = `
 metrics:
@@ -82,11 +82,7 @@ goal: `
 		about := g.qualities().Goal
 		return !about.Steering && strings.Contains(about.Why, "has not sent")
 	})
-	names := []string{"revenue", "refunds", "paid", "per_board"}
-	if !long {
-		names = names[:1]
-	}
-	for _, name := range names {
+	for _, name := range []string{"revenue", "paid", "refunds", "per_board"} {
 		g.declare(metrics + name)
 		var learned adminapi.Qualities
 		embeddedtest.WaitFor(t, name+" to be learned", func() bool {
@@ -107,13 +103,14 @@ goal: `
 	}
 }
 
+// A player's own acceptance rate gains little from cmab, as most leave before it has learned, so those two variants get most of the players.
 func TestInTheStudysPlaytestCMABRaisesAcceptanceAndAdaptiveRaisesPlaytime(t *testing.T) {
-	needLong(t, "serve 80,000 boards")
+	needLong(t, "serve 160,000 boards")
 	g := startGame(t, mustFind(t, "playtest").World(NightingaleCatalog(), 1), `
 primary: playtime_minutes
-experiments: [{id: study, planned_players: 4200, variants: [{name: random}, {name: cmab}, {name: adaptive}]}]`)
-	g.start = time.Now().Add(-15 * 24 * time.Hour)
-	g.play(0, 4200, 60)
+experiments: [{id: study, planned_players: 9000, variants: [{name: random, weight: 4}, {name: cmab, weight: 4}, {name: adaptive, weight: 1}]}]`)
+	g.start = time.Now().Add(-27 * 24 * time.Hour)
+	g.play(0, 9000, 60)
 	found := apptest.Get[report.Report](g.Running, "/v1/experiments/study")
 	t.Log(found.Verdict.Headline)
 	lift := func(metric, variant string) abtest.Interval {
