@@ -1,6 +1,7 @@
 package experiment
 
 import (
+	"bytes"
 	"encoding/json"
 
 	"github.com/cespare/xxhash/v2"
@@ -50,14 +51,26 @@ func (e *evaluation) decideFlag(f *Flag) FlagValue {
 	}
 	for i := range f.Rules {
 		rule := &f.Rules[i]
-		if (rule.Traffic == 1 || flagPoint(f.Name, e.Subject) < rule.Traffic) && e.meets(rule.When) {
+		if (rule.Traffic == 1 || flagPoint(e.drawOf(f, i), e.Subject) < rule.Traffic) && e.meets(rule.When) {
 			return FlagValue{Flag: f, Value: rule.Value, Reason: ByRule, Rule: i + 1}
 		}
 	}
 	return FlagValue{Flag: f, Value: f.Value, Reason: ByDefault}
 }
 
-// flagPoint places a player in [0, 1), independently for each flag, and alike for all its rules.
+// drawOf names the draw that decides whether a rule takes the player. Those who missed the share of a rule with
+// another value get a new one, or two rules of 50% would leave nobody to the second.
+func (e *evaluation) drawOf(f *Flag, rule int) string {
+	name := f.Name
+	for _, earlier := range f.Rules[:rule] {
+		if !bytes.Equal(earlier.Value, f.Rules[rule].Value) && e.meets(earlier.When) {
+			name += "\x00"
+		}
+	}
+	return name
+}
+
+// flagPoint places a player in [0, 1), independently for each name.
 func flagPoint(flag, subject string) float64 {
 	var buffer [128]byte
 	return float64(xxhash.Sum64(append(append(append(buffer[:0], flag...), 0), subject...))>>11) / (1 << 53)

@@ -46,6 +46,21 @@ func TestRaisingAShareMovesNobodyOut(t *testing.T) {
 	}
 }
 
+func TestEachRuleTakesItsShareOfThoseWhoReachIt(t *testing.T) {
+	const players = 20_000
+	flag := experiment.Flag{Name: "f", Value: []byte("0"), Rules: []experiment.Rule{{Traffic: 0.5, Value: []byte("1")}, {Traffic: 0.5, Value: []byte("2")}}}
+	set, _ := experiment.NewSet(nil, 0, flag)
+	shares := map[string]float64{}
+	for i := range players {
+		shares[string(set.Evaluate(experiment.Request{Subject: fmt.Sprint("p", i), Now: today}, nil, set.Flags()...).Flags[0].Value)] += 1.0 / players
+	}
+	for value, want := range map[string]float64{"1": 0.5, "2": 0.25, "0": 0.25} {
+		if math.Abs(shares[value]-want) > 0.015 {
+			t.Errorf("%.3f of the players get %s, want %v", shares[value], value, want)
+		}
+	}
+}
+
 func TestThoseWhoHaveTheWinnerKeepItThroughARollout(t *testing.T) {
 	set := newSet(t, 0, define("x", func(d *experiment.Definition) { d.Winner, d.HeldBack = "b", 1 }))
 	for had, want := range map[string]experiment.Reason{"a": experiment.AwaitsRollout, "b": experiment.Winner} {

@@ -40,6 +40,8 @@ type Erasure struct {
 	// Their dates alone would not tell them from those of a player who returns.
 	Events     []uint64  `json:"events,omitempty"`
 	ListedFrom time.Time `json:"listed_from,omitzero"`
+	// Rejects has a RejectFingerprint for each reject that was erased. Of players who were erased together, the first has them all.
+	Rejects []uint64 `json:"rejects,omitempty"`
 }
 
 // Erasure returns the latest erasure of a player, if there was one.
@@ -117,8 +119,9 @@ func (e Erasure) Fingerprint() uint64 {
 // parts splits an erasure so that each part fits in an event.
 func (e Erasure) parts() (parts []Erasure) {
 	const keysPerPart = 2500
-	for keys := e.Events; len(parts) == 0 || len(keys) > 0; keys = keys[len(e.Events):] {
+	for keys, rejects := e.Events, e.Rejects; len(parts) == 0 || len(keys)+len(rejects) > 0; keys, rejects = keys[len(e.Events):], rejects[len(e.Rejects):] {
 		e.Events = keys[:min(len(keys), keysPerPart)]
+		e.Rejects = rejects[:min(len(rejects), keysPerPart-len(e.Events))]
 		parts = append(parts, e)
 	}
 	return parts
@@ -159,17 +162,16 @@ func (n *Notices) addErasure(erasure Erasure) error {
 	if earlier.ListedFrom.After(erasure.ListedFrom) {
 		erasure.ListedFrom = earlier.ListedFrom
 	}
-	erasure.Events = append(erasure.Events, earlier.Events...)
-	slices.Sort(erasure.Events)
-	erasure.Events = slices.Compact(erasure.Events)
+	for _, reject := range erasure.Rejects {
+		n.rejects[reject] = true
+	}
+	union := func(a, b []uint64) []uint64 { return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b)))) }
+	erasure.Events, erasure.Rejects = union(erasure.Events, earlier.Events), union(erasure.Rejects, earlier.Rejects)
 	n.erasures[erasure.hash()] = erasure
 	n.counts[erasure.Partition]++
 	n.Adopting = n.Adopting || erasure.Partition == noPartition
 	return nil
 }
-
-// fingerprintsPerNotice keeps a notice well within MaxRecordSize.
-const fingerprintsPerNotice = 20_000
 
 // Erasing is what an erasure is about to remove.
 type Erasing struct {
@@ -193,12 +195,12 @@ func (l *Log) PostErasures(ctx context.Context, erasing *Erasing) (at time.Time,
 	}
 	at = time.Now().UTC()
 	var notices []notice
-	for rejects := range slices.Chunk(erasing.Rejects, fingerprintsPerNotice) {
-		notices = append(notices, notice{Rejects: rejects})
-	}
-	for _, player := range erasing.Players {
+	for i, player := range erasing.Players {
 		sum, home := sha256.Sum256([]byte(player)), l.Home(player)
 		erasure := Erasure{Player: hex.EncodeToString(sum[:]), At: at, Partition: home, Offset: ends[home], Events: erasing.Recent[player], ListedFrom: erasing.RecentFrom}
+		if i == 0 {
+			erasure.Rejects = erasing.Rejects
+		}
 		for _, part := range erasure.parts() {
 			notices = append(notices, notice{Erasure: &part})
 		}

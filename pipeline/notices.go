@@ -27,7 +27,7 @@ type notice struct {
 	Erasure    *Erasure     `json:"erasure,omitempty"`
 	Secret     string       `json:"secret,omitempty"`
 	Journal    *journalPart `json:"journal,omitempty"`
-	// Rejects has the fingerprints of erased rejects.
+	// Rejects has the fingerprints of erased rejects, where an earlier release posted them apart from their Erasure.
 	Rejects []uint64 `json:"rejects,omitempty"`
 	// Finished says that the store no longer holds the players of an erasure.
 	Finished bool `json:"finished,omitempty"`

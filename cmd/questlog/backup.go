@@ -48,5 +48,6 @@ func (r *restoreCommand) Run(ctx context.Context, c *cli) error {
 	}
 	fmt.Printf("Restored %s as it was at %s.\n", c.Data, manifest.Taken.Format(time.RFC3339))
 	fmt.Println("If anyone has been forgotten since, import your latest `questlog export --erasures` now.")
+	fmt.Println("The keys and the config are as they were then too: see `questlog keys list`, and remove again any key that you have removed since.")
 	return nil
 }

@@ -15,14 +15,14 @@ type expireCommand struct {
 }
 
 func (e *expireCommand) Run(ctx context.Context, c *cli) error {
-	need := reading
+	need := configuring
 	if e.Now {
-		need = importing
+		need = maintaining
 	}
 	return c.with(ctx, need, func(ctx context.Context, w *workspace) error {
 		keep := w.Config.Current().KeepEvents
 		if keep == 0 {
-			return errors.New("the config in force keeps every event: set keep_events, such as 180d, and apply it")
+			return errors.New("the config in force keeps every event: set keep_events, such as 180d, and run `questlog config apply`")
 		}
 		service := w.Expiry()
 		plan, err := service.Plan(ctx, time.Duration(keep))

@@ -90,6 +90,8 @@ const (
 	configuring
 	// writing also needs a learner to be running, so that Log.Settle returns.
 	writing
+	// maintaining is writing with the logged config, and no file.
+	maintaining
 	// importing also logs the config, as a learner would, unless another process holds the data.
 	importing
 )
@@ -111,7 +113,7 @@ func (c *cli) with(ctx context.Context, need use, do func(context.Context, *work
 	}()
 	hold := embedded.Options{Holder: embedded.Holder{Learner: need >= writing}, Stuck: cancel}
 	cfg, err := config.Parse(nil, "")
-	if need != configuring {
+	if need != configuring && need != maintaining {
 		cfg, err = config.Load(c.Config)
 	}
 	if err != nil {

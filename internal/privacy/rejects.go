@@ -52,7 +52,7 @@ func (s *Service) findRejects(ctx context.Context, scopes []*scope) error {
 		r.pieces = cut(r.Raw)
 		for i := range r.pieces {
 			p := &r.pieces[i]
-			if p.owner == "" && len(r.pieces) == 1 {
+			if p.owner == "" && len(r.pieces) == 1 && !person.Placeholder(r.Player) {
 				p.owner = r.Player // from the record's key, or from past the cut
 			}
 			if p.owner == "" {

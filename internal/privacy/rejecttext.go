@@ -8,6 +8,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/questlog/questlog/person"
 )
 
 // A reject is not an event, so whose it is has to be read from its text, however often that was encoded and
@@ -21,8 +23,8 @@ var (
 	senderField = regexp.MustCompile(`(?i)(?:^|[^\w.-])(?:player[_-]?id|(?:user|account|device)(?:[_-]?id)?|user_pseudo_id|distinct_id|uid)` + fieldValue)
 	// brace matches text in quotes too, so that a brace in it is passed over.
 	brace = regexp.MustCompile(`"(?:[^"\\\n]|\\.)*"|[{}]`)
-	// outerQuote blanks the quote that JSON was in before it was decoded.
-	outerQuote = strings.NewReplacer(`"{"`, ` {"`, `"[{"`, ` [{"`)
+	// outerQuote is the quote that JSON was in before it was decoded.
+	outerQuote = regexp.MustCompile(`(^|[^\pL\pN])"(\[?\{")`)
 	escape     = regexp.MustCompile(`(?:\\u[[:xdigit:]]{4})+|\\["\\/bfnrt]`)
 	fieldName  = regexp.MustCompile(`(\w+)(?:["']\s*:|=)\s*["'\[]*$`)
 )
@@ -76,7 +78,7 @@ func cutAt(text string, field *regexp.Regexp) (pieces []piece) {
 		return nil
 	}
 	whole := &object{end: len(text)}
-	objects, open, braces := []*object{whole}, whole, brace.FindAllStringIndex(outerQuote.Replace(text), -1)
+	objects, open, braces := []*object{whole}, whole, brace.FindAllStringIndex(outerQuote.ReplaceAllString(text, "$1 $2"), -1)
 	readTo := func(end int) {
 		for ; len(braces) > 0 && braces[0][0] < end; braces = braces[1:] {
 			if at := braces[0][0]; text[at] == '{' {
@@ -105,7 +107,24 @@ func cutAt(text string, field *regexp.Regexp) (pieces []piece) {
 	if whole.owner == "" && len(whole.within) == 0 {
 		return nil
 	}
+	if field == playerField {
+		ownBySenders(text, objects)
+	}
 	return piecesOf(text, objects)
+}
+
+// ownBySenders gives an object that names its sender, and only holds others that name a player, to that sender.
+func ownBySenders(text string, objects []*object) {
+	for _, at := range senderField.FindAllStringSubmatchIndex(text, -1) {
+		next, _ := slices.BinarySearchFunc(objects[1:], at[2], func(o *object, at int) int { return cmp.Compare(o.start, at) })
+		around := objects[next]
+		for around.end <= at[2] && around.parent != nil {
+			around = around.parent
+		}
+		if around.owner == "" && len(around.within) > 0 && around.parent != nil {
+			around.owner = idIn(text[at[2]:at[3]])
+		}
+	}
 }
 
 // piecesOf gives each byte to the innermost object that has an owner. One with no field of its own belongs to the
@@ -144,17 +163,19 @@ func piecesOf(text string, objects []*object) (pieces []piece) {
 	return slices.DeleteFunc(pieces, func(p piece) bool { return len(pieces) > 1 && !strings.ContainsFunc(p.text, inWord) })
 }
 
-// idIn reads the value of a field.
+// idIn reads the value of a field. It is empty for one that stands for no id.
 func idIn(value string) (id string) {
 	switch {
 	case value[0] == '"' && json.Unmarshal([]byte(value), &id) == nil:
-		return id
 	case value[0] == '"' || value[0] == '\'':
-		return strings.Trim(value, value[:1])
-	case value == "null" || value[0] == '\\':
+		id = strings.Trim(value, value[:1])
+	case value[0] != '\\':
+		id = value
+	}
+	if person.Placeholder(id) {
 		return ""
 	}
-	return value
+	return id
 }
 
 // A mention is a place where an id stands as a whole word.

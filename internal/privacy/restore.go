@@ -40,7 +40,7 @@ func (s *Service) unposted(ctx context.Context) (erasures []pipeline.Erasure, er
 }
 
 // Adopt puts into force the stored erasures that this log has no notice of, as after an import into a
-// new folder. It reports whether any of their players have events here: the caller must then rebuild.
+// new folder. It reports whether any of their players have events or rejects here: the caller must then rebuild.
 func (s *Service) Adopt(ctx context.Context) (found bool, err error) {
 	erasures, err := s.unposted(ctx)
 	if err == nil {
@@ -49,8 +49,14 @@ func (s *Service) Adopt(ctx context.Context) (found bool, err error) {
 	if err != nil || !s.log.Notices().Adopting {
 		return false, err
 	}
-	erasures, _ = s.log.Notices().All()
-	ctx = s.store.Consistent(ctx, "event_log", facts.SealedTable)
+	erasures, rejects := s.log.Notices().All()
+	ctx = s.store.Consistent(ctx, "event_log", "reject_log", facts.SealedTable)
+	for some := range slices.Chunk(rejects, pipeline.FingerprintsPerQuery) {
+		err := s.store.QueryRow(ctx, "SELECT toBool(count()) FROM reject_log WHERE "+pipeline.IsListedReject, clickhouse.Named("listed", some)).Scan(&found)
+		if err != nil || found {
+			return found, err
+		}
+	}
 	for some := range slices.Chunk(erasures, pipeline.FingerprintsPerQuery) {
 		listed, _, _ := columns(some)
 		err := s.store.QueryRow(ctx, "SELECT toBool(count()) FROM ((SELECT 1 FROM event_log WHERE "+namesListed+" LIMIT 1) UNION ALL (SELECT 1 FROM "+

@@ -70,15 +70,30 @@ func changesText(changes []Change, effects []Effect, limit int) string {
 
 // Overwrites returns an Effect for each change that replaces an edit which came from no file.
 func (p *Plan) Overwrites() (effects []Effect) {
-	latest := map[config.Key]*Revision{}
+	// A later file may have changed other fields of an item, and left such an edit in force.
+	setBy := map[config.Key]map[string]*Revision{}
 	for i, r := range p.Base.Revisions {
 		for _, c := range r.Changes {
-			latest[c.Item] = &p.Base.Revisions[i]
+			if setBy[c.Item] == nil || c.Before == nil {
+				setBy[c.Item] = map[string]*Revision{}
+			}
+			for _, d := range c.Differences() {
+				setBy[c.Item][d.Field] = &p.Base.Revisions[i]
+			}
 		}
 	}
 	for _, c := range p.Changes {
-		if r := latest[c.Item]; r != nil && !r.fromFile {
-			effects = append(effects, Effect{c.Item, fmt.Sprintf("This replaces what %s set in revision %d.", r.Author, r.Number)})
+		var latest *Revision
+		for _, d := range c.Differences() {
+			for field, r := range setBy[c.Item] {
+				overlaps := strings.HasPrefix(field, d.Field) || strings.HasPrefix(d.Field, field)
+				if overlaps && !r.fromFile && (latest == nil || r.Number > latest.Number) {
+					latest = r
+				}
+			}
+		}
+		if latest != nil {
+			effects = append(effects, Effect{c.Item, fmt.Sprintf("This replaces what %s set in revision %d.", latest.Author, latest.Number)})
 		}
 	}
 	return effects

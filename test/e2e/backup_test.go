@@ -105,3 +105,19 @@ func backupOf(manifest string, entries ...*tar.Header) []byte {
 	_, _ = archive.Close(), zipped.Close()
 	return file.Bytes()
 }
+
+func TestWhatWasErasedSinceABackupGoesAgain(t *testing.T) {
+	t.Parallel()
+	dir := project(t, playtest)
+	const lines = `{"id":1,"type":"x","time":"never","player":"ann"}` + "\n" + `{"id":1,"type":"x","time":"never","player":"bo"}`
+	must(t, os.WriteFile(filepath.Join(dir, "bad.jsonl"), []byte(lines), 0o600))
+	_, _, _ = try(dir, nil, "import", "bad.jsonl") // which refuses both
+	questlog(t, dir, "backup", "b.tar.gz")
+	questlog(t, dir, "forget", "ann")
+	must(t, os.WriteFile(filepath.Join(dir, "erasures.jsonl"), []byte(questlog(t, dir, "export", "--erasures")), 0o600))
+	questlog(t, dir, "restore", "b.tar.gz", "--data", "restored")
+	questlog(t, dir, "import", "erasures.jsonl", "--data", "restored")
+	if left := questlog(t, dir, "sql", "SELECT groupArray(player) FROM rejects", "--data", "restored"); left != "['bo']" {
+		t.Errorf("the restored folder has the rejects of %s", left)
+	}
+}
