@@ -16,7 +16,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        step: [lint, test, race, kafka]
+        step: [lint, test, race, kafka, shards]
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-go@v5

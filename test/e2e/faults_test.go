@@ -43,12 +43,14 @@ func TestKilledUpKeepsEveryAcknowledgedEventOnce(t *testing.T) {
 	load.check(questlog(t, dir, "sql", storedQuery))
 }
 
-// TestFaults runs 200 faults with QUESTLOG_TEST_LONG=1, and otherwise one of each kind.
+// TestFaults runs 200 faults with QUESTLOG_TEST_LONG=1, on one node and on two shards, and otherwise one of each kind on one node.
 // QUESTLOG_TEST_SEED sets their order, and QUESTLOG_TEST_APACHE, a version, puts three Apache Kafka nodes in the embedded broker's place.
 func TestFaults(t *testing.T) {
 	t.Parallel()
 	t.Run("one node", func(t *testing.T) { testFaults(t, oneNode) })
-	t.Run("two shards", func(t *testing.T) { testFaults(t, twoShards) })
+	if os.Getenv("QUESTLOG_TEST_LONG") != "" {
+		t.Run("two shards", func(t *testing.T) { testFaults(t, twoShards) })
+	}
 }
 
 func testFaults(t *testing.T, startClickHouse func(*testing.T, *rand.Rand) (string, []func())) {
