@@ -56,6 +56,8 @@ var benchmarks = []struct {
 	{5, "test ./test/bench -benchtime 1x -bench Veteran$"},
 	{3, "test ./test/bench -benchtime 1x -bench Explore$"},
 	{3, "test ./test/bench -benchtime 1x -bench OtherDays$"},
+	{1, "test ./test/e2e -benchtime 1x -bench Shards$"},
+	{1, "test ./test/e2e -benchtime 1x -bench Expiry$"},
 	{1, "test ./test/e2e -benchtime 1x -bench Growth$"},
 }
 
