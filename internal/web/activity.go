@@ -57,10 +57,10 @@ func drawnDays(o *explore.Overview) []explore.ActiveDay {
 	return days
 }
 
-// lastDay words the last of the days, as "today" or "on 2027-01-08".
+// lastDay words the last of the days, as "today" or "on 8 Jan".
 func lastDay(o *explore.Overview, now time.Time) (on, upTo string) {
 	if day := o.Days[len(o.Days)-1].Day; day != now.UTC().Format(time.DateOnly) {
-		return "on " + day, "Up to " + day
+		return "on " + dayOf(day).Format("2 Jan"), "Up to " + dayOf(day).Format("2 Jan 2006")
 	}
 	return "today", "Up to today"
 }

@@ -45,7 +45,7 @@ func (e *exploring) layOutFunnel() {
 		}
 		e.form.Steps = append(e.form.Steps, []field{
 			picker("step", fmt.Sprint("Step ", i+1), step.Event, "None", e.names.Types),
-			{Name: "where", Label: "Only where", Type: "text", Value: step.Where, Hint: "Always, or such as event.level == 1"},
+			{Name: "where", Label: "Only where", Type: "text", Value: step.Where, Hint: "event.level == 1"},
 		})
 	}
 }

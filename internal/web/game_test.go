@@ -97,7 +97,7 @@ func (g game) overview(b *browser) {
 	s.send(b.t, g.ingest)
 
 	b.open(g.site.URL)
-	b.shows("#playing dt, #playing .value", "Players on 2026-03-10 | 2 | Players in 7 days | 3 | Players in 30 days | 5 | Sessions on 2026-03-10 | 2")
+	b.shows("#playing dt, #playing .value", "Players on 10 Mar | 2 | Players in 7 days | 3 | Players in 30 days | 5 | Sessions on 10 Mar | 2")
 	// The data end ten minutes into Ed's second day.
 	b.shows("#retention-by-day td", "2026-03-09 | 1 | – | – | – | – | – | 2026-03-02 | 4 | 50% | 25% | 50% | – | –")
 	if drawn := b.drawn("#activity canvas"); !slices.Equal(drawn["New"][5:], []float64{4, 0, 0, 0, 0, 0, 0, 1, 0}) {

@@ -64,6 +64,11 @@ func (p *page) all() iter.Seq[*panel] {
 	}
 }
 
+// HasSQL reports whether any of its tables has.
+func (p *page) HasSQL() bool {
+	return slices.ContainsFunc(slices.Collect(p.all()), func(p *panel) bool { return p.Table != nil && p.Table.SQL != "" })
+}
+
 // Scripts lists the page's scripts, in the order to run them.
 func (p *page) Scripts() []string {
 	if p.Every > 0 {

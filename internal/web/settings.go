@@ -27,7 +27,7 @@ func (s *Site) settings(r *http.Request) *page {
 	if cfg.Revision.Number > 0 {
 		p.Lead = fmt.Sprintf("Revision %d is in force, since %s.", cfg.Revision.Number, display.Time(cfg.Revision.At))
 	}
-	p.Fields = []field{{Name: "q", Label: "Find", Type: "search", Value: search, Hint: "A name, or any word in it"}}
+	p.Fields = []field{{Name: "q", Label: "Find", Type: "search", Value: search, Hint: "Any word"}}
 	editable := []string{config.Experiments, config.Flags, config.Metrics, config.Funnels, config.Quests}
 	for _, collection := range editable {
 		p.add(collectionPanel(r, cfg.Document, collection, search))

@@ -114,7 +114,7 @@ func (v modelsView) preferences() *panel {
 		each: "JSONExtractArrayRaw(model, 'preferences') AS item",
 	}).With(display.Words, "Kind of player", "Preference").With(display.Filed, "Feature").With(display.Figures, "Weight").With(display.Filed, "Low", "High").
 		With(display.Worded, "Likely range").With(display.Drawn, "")
-	t.Grouped = true
+	t.Grouped, t.Tall = true, true
 	var unclear, untested []string
 	warned := map[string][]string{}
 	write := display.Signed(display.Number)

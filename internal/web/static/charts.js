@@ -16,7 +16,7 @@ const drawCharts = (() => {
   }
   const plain = new Intl.NumberFormat("en", { maximumSignificantDigits: 4 }).format;
   const percent = new Intl.NumberFormat("en", { style: "percent", maximumFractionDigits: 1 }).format;
-  const utc = (parts) => new Intl.DateTimeFormat("en-GB", { timeZone: "UTC", ...parts }).format;
+  const utc = (parts) => (at) => new Date(at).toLocaleString("en-GB", { timeZone: "UTC", ...parts }).replace("Sept", "Sep");
   const day = utc({ day: "numeric", month: "short" });
   const dayAndTime = utc({ day: "numeric", month: "short", hour: "2-digit", minute: "2-digit" });
 
