@@ -36,6 +36,9 @@ func playDemo(t *testing.T) *apptest.Running {
 		t.Fatal(err)
 	}
 	playtest := &demo.Playtest{End: time.Now()}
+	if !long {
+		playtest.Size = 90
+	}
 	r := apptest.StartOn(t, embeddedtest.Start(t), cfg, slices.Concat([]app.Part{playtest.Clock}, app.AllParts)...)
 	if err := playtest.Play(t.Context(), r.Process); err != nil {
 		t.Fatal(err)

@@ -3,6 +3,7 @@
 package demo
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -62,6 +63,8 @@ type Playtest struct {
 	End time.Time
 	// Key is the game key, if the service needs one.
 	Key string
+	// Size, unless it is 0, is the number of players in place of Players.
+	Size int
 	// clocks has the simulated time of each player who is in play.
 	clocks sync.Map
 }
@@ -87,7 +90,7 @@ func (t *Playtest) Play(ctx context.Context, p *app.Process) error {
 	game := client.Dial(p.Server.URL, t.Key)
 	defer game.Close()
 	game.Patience = time.Minute
-	ids := make([]string, Players)
+	ids := make([]string, cmp.Or(t.Size, Players))
 	for i := range ids {
 		ids[i] = fmt.Sprintf("player-%03d", i+1)
 	}
@@ -105,7 +108,7 @@ func (t *Playtest) Play(ctx context.Context, p *app.Process) error {
 		one := &player{id: id, test: t, game: game, rng: rng, now: arrival.Truncate(time.Second), taste: world.Player(i)}
 		players.Go(func() error { return one.live(playing) })
 	}
-	if err := errors.Join(players.Wait(), t.playStory(ctx, cfg, game, ids[:storyPlayers])); err != nil {
+	if err := errors.Join(players.Wait(), t.playStory(ctx, cfg, game, ids[:min(len(ids), storyPlayers)])); err != nil {
 		return fmt.Errorf("play the demo: %w", err)
 	}
 	return t.mark(ctx, p.Log, ended)

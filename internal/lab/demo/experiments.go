@@ -10,7 +10,6 @@ import (
 
 	"github.com/questlog/questlog/api"
 	"github.com/questlog/questlog/events"
-	"github.com/questlog/questlog/person"
 )
 
 // Two experiments run beside the playtest. The short tutorial is finished more often. The
@@ -50,8 +49,6 @@ func demoConfig(example []byte) []byte {
 
 // arrive asks what the player is served, as a game does when it first starts, and plays the tutorial.
 func (p *player) arrive(ctx context.Context) error {
-	platform := []string{"phone", "phone", "pc"}[p.rng.IntN(3)]
-	p.context = person.Context{"platform": person.TextValue(platform)}
 	p.test.clocks.Store(p.id, p.now)
 	answer, err := p.game.Assignments(ctx, api.AssignmentRequest{Player: api.Name(p.id), Session: api.Name(p.session), Context: p.context})
 	if err != nil {

@@ -44,6 +44,7 @@ func (p *player) live(ctx context.Context) error {
 	defer p.test.clocks.Delete(p.id)
 	p.seen = map[string]bool{}
 	keenness := math.Exp(0.5 * p.rng.NormFloat64())
+	p.context = person.Context{"platform": person.TextValue([]string{"phone", "phone", "pc"}[p.rng.IntN(3)])}
 	for n := 1; !p.bored && p.now.Before(p.test.End.Add(-4*time.Hour)); n++ {
 		p.session = fmt.Sprintf("%s-s%d", p.id, n)
 		p.log(events.Draft{Type: events.SessionStart, Context: p.context})
