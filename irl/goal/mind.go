@@ -132,6 +132,20 @@ func (m *Mind) intentions(sc *scene, keep, adopt []float64) {
 type weighing struct {
 	odds   [manners][]float64 // nil if no aim has the manner
 	totals [manners]float64
+	// swayed remembers powers by a hash of their base, as most of a scene's aims mark the same few options.
+	swayed [16]power
+}
+
+// power is some odds, their logarithm, and the odds to the power of Sway.
+type power struct{ odds, log, raised float64 }
+
+func (m *Mind) sway(w *weighing, odds float64) *power {
+	p := &w.swayed[math.Float64bits(odds)>>20%uint64(len(w.swayed))]
+	if p.odds != odds {
+		p.odds, p.log = odds, math.Log(odds)
+		p.raised = math.Exp(m.Sway * p.log)
+	}
+	return p
 }
 
 func (m *Mind) weigh(sc *scene, logs []float64, take func(n int) []float64) (w weighing) {
@@ -177,8 +191,8 @@ func (m *Mind) choose(w *weighing, a *aim) (c choice) {
 	total := 0.0
 	for b, odds := range c.odds {
 		if odds > 0 {
-			c.logs[b] = math.Log(odds)
-			c.chance[b] = m.bearingOdds[b] * math.Exp(m.Sway*c.logs[b])
+			p := m.sway(w, odds)
+			c.logs[b], c.chance[b] = p.log, m.bearingOdds[b]*p.raised
 			total += c.chance[b]
 		}
 	}

@@ -42,6 +42,9 @@ func (s *sweep) backward(choices []choice, gradient []float64) {
 		s.backwardStock()
 	}
 	for label, dGain := range s.dGain {
+		if dGain == 0 {
+			continue
+		}
 		for _, t := range s.change(label) {
 			gradient[t.Feature] += dGain * t.Value
 		}

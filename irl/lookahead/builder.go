@@ -132,8 +132,14 @@ func addUp(terms []story.Term) []story.Term {
 }
 
 func (b *builder) finish() *part {
+	firstOnEdge := b.part.labels()
+	for _, label := range b.label {
+		if label != idleLabel {
+			firstOnEdge = min(firstOnEdge, int(label))
+		}
+	}
 	return &part{
-		roots: b.roots, within: slices.Clone(b.within), first: slices.Clone(b.first), idle: slices.Clone(b.idle),
+		firstOnEdge: firstOnEdge, roots: b.roots, within: slices.Clone(b.within), first: slices.Clone(b.first), idle: slices.Clone(b.idle),
 		parent: slices.Clone(b.parent), arrival: slices.Clone(b.arrival), label: slices.Clone(b.label), to: slices.Clone(b.to),
 		draws: slices.Clone(b.draws), needed: slices.Clone(b.needed), labelStart: slices.Clone(b.labelStart), terms: slices.Clone(b.terms),
 	}

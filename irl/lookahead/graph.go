@@ -88,6 +88,8 @@ type part struct {
 	labelStart []int32
 	needed     []int32 // needed[k] labels serve a horizon of k+1
 	terms      []story.Term
+	// The labels after idleLabel and before this one are on no edge. They are φ of roots, which is long, and which only the state reward needs.
+	firstOnEdge int
 }
 
 // draw is one outcome of a chance node.
@@ -111,6 +113,14 @@ func (p *part) labelOf(node, i int32) int32 {
 
 func (p *part) change(label int) []story.Term {
 	return p.terms[p.labelStart[label]:p.labelStart[label+1]]
+}
+
+// labelsFrom returns the first label after idleLabel that a planner needs.
+func (p *part) labelsFrom(planner model.Planner) int {
+	if planner.Reward == model.StateReward {
+		return idleLabel + 1
+	}
+	return min(p.firstOnEdge, int(p.needed[planner.Horizon-1]))
 }
 
 // plan assigns the traces' states to parts, which it leaves unexpanded.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/questlog/questlog/irl/internal/parallel"
 	"github.com/questlog/questlog/irl/model"
+	"github.com/questlog/questlog/irl/story"
 )
 
 const (
@@ -60,8 +61,11 @@ type slopes struct {
 // slopes measures how ln π of each action at each root moves with each weight, by a forward pass for each.
 func (s *sweep) slopes(of *share, p model.Planner, w, unit []float64, features []int) (found slopes) {
 	occurs := make([]bool, len(w))
-	for _, t := range of.part.terms[:of.part.labelStart[of.part.needed[p.Horizon-1]]] {
-		occurs[t.Feature] = true
+	starts := of.part.labelStart
+	for _, terms := range [][]story.Term{of.part.change(idleLabel), of.part.terms[starts[of.part.labelsFrom(p)]:starts[of.part.needed[p.Horizon-1]]]} {
+		for _, t := range terms {
+			occurs[t.Feature] = true
+		}
 	}
 	for column, feature := range features {
 		if occurs[feature] {

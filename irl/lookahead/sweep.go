@@ -72,7 +72,8 @@ func Zeroed(s []float64, n int) []float64 {
 func (s *sweep) forward(p *part, planner model.Planner, w []float64) {
 	s.part, s.Planner = p, planner
 	s.gain = resize(s.gain, int(p.needed[s.Horizon-1]))
-	for label := range s.gain {
+	s.gain[idleLabel] = newTerm(model.Dot(p.change(idleLabel), w), s.Beta)
+	for label := p.labelsFrom(planner); label < len(s.gain); label++ {
 		s.gain[label] = newTerm(model.Dot(p.change(label), w), s.Beta)
 	}
 	if s.Reward == model.StateReward {
