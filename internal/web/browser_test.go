@@ -25,18 +25,25 @@ func TestMain(m *testing.M) {
 	embeddedtest.Main(m)
 }
 
-// TestInABrowser takes one browser through several sites.
-func TestInABrowser(t *testing.T) {
-	t.Parallel()
+// A browser spends much of its time waiting for a page to change, so three work side by side. Each visits several sites.
+func TestLivePagesInABrowser(t *testing.T) {
 	b := newBrowser(t)
 	b.run("an empty site", emptySite)
-	b.run("hostile text", hostileText)
+	b.run("live-ops", liveOps)
+}
+
+func TestAGameInABrowser(t *testing.T) {
+	b := newBrowser(t)
 	b.run("a game", aGame)
 	b.run("exploring", exploring)
+}
+
+func TestTheDemoAndStoriesInABrowser(t *testing.T) {
+	b := newBrowser(t)
+	b.run("the demo", theDemo)
+	b.run("hostile text", hostileText)
 	b.run("The Intercept", theIntercept)
 	b.run("a story in the making", storyInTheMaking)
-	b.run("live-ops", liveOps)
-	b.run("the demo", theDemo)
 }
 
 // browser is a tab of headless Chromium. Anything that a page writes to the console fails the test.
@@ -45,8 +52,9 @@ type browser struct {
 	ctx context.Context
 }
 
+// findBrowser prefers the headless shell, which has no windows to draw and so takes far less time.
 func findBrowser(t *testing.T) string {
-	for _, name := range []string{os.Getenv("QUESTLOG_TEST_BROWSER"), "chromium", "google-chrome", "chromium-browser"} {
+	for _, name := range []string{os.Getenv("QUESTLOG_TEST_BROWSER"), "chromium-headless-shell", "chromium", "google-chrome", "chromium-browser"} {
 		if path, err := exec.LookPath(name); err == nil {
 			return path
 		}
@@ -61,8 +69,12 @@ func findBrowser(t *testing.T) string {
 
 func newBrowser(t *testing.T) *browser {
 	t.Helper()
+	t.Parallel()
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(findBrowser(t)), chromedp.DisableGPU, chromedp.WindowSize(1280, 900),
-		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-sandbox", os.Geteuid() == 0))
+		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-sandbox", os.Geteuid() == 0),
+		// These keep one process for all pages, and its compiled scripts.
+		chromedp.Flag("disable-site-isolation-trials", true), chromedp.Flag("disable-features", "BackForwardCache,ProactivelySwapBrowsingInstance,RenderDocument,Translate"),
+		chromedp.Flag("disable-software-rasterizer", true), chromedp.Flag("force-prefers-reduced-motion", true))
 	ctx, giveUp := context.WithTimeout(context.Background(), 20*time.Minute)
 	ctx, quit := chromedp.NewExecAllocator(ctx, options...)
 	ctx, closeTab := chromedp.NewContext(ctx)

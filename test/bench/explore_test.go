@@ -44,7 +44,8 @@ func (d *database) explore(players int) map[string]float64 {
 		q, err := explore.ParseQuery(parameters)
 		d.must(err)
 		times[name] = d.cpu(3, func() {
-			s, counted := explore.NewService(d.store, func() *config.Config { return c }), 0
+			s := explore.NewService(d.store, func() *config.Config { return c })
+			var counted int
 			switch name {
 			case "retention":
 				r, err := s.Retention(d.Context(), q)

@@ -14,8 +14,9 @@ import (
 )
 
 func browserName() string {
-	chrome, _ := exec.LookPath("google-chrome") // empty if there is none
-	return cmp.Or(os.Getenv("QUESTLOG_TEST_BROWSER"), chrome, "chromium")
+	shell, _ := exec.LookPath("chromium-headless-shell") // empty if there is none
+	chrome, _ := exec.LookPath("google-chrome")
+	return cmp.Or(os.Getenv("QUESTLOG_TEST_BROWSER"), shell, chrome, "chromium")
 }
 
 var browser = sync.OnceValues(func() (context.Context, error) {
