@@ -14,11 +14,13 @@ import (
 )
 
 // threeRoads has acts that each offer a passage of every tag, so that no tag's weight can be told alone.
-func threeRoads(acts int) *story.Story {
+// Danger is listed first in the first few, and in the others the tags take turns.
+func threeRoads(acts, dangerFirst int) *story.Story {
 	source := fmt.Sprintf(":: StoryTitle\nRoads\n\n:: Start\n[[act0]]\n\n:: act%d [ending]\nHome.\n", acts)
 	for act := range acts {
-		source += fmt.Sprintf("\n:: act%d\n[[danger%[1]d]] [[lore%[1]d]] [[romance%[1]d]]\n", act)
-		for _, tag := range []string{"danger", "lore", "romance"} {
+		tags := []string{"danger", "lore", "romance", "danger", "lore"}[max(0, act+1-max(1, dangerFirst))%3:][:3]
+		source += fmt.Sprintf("\n:: act%d\n[[%s%[1]d]] [[%[3]s%[1]d]] [[%[4]s%[1]d]]\n", act, tags[0], tags[1], tags[2])
+		for _, tag := range tags {
 			source += fmt.Sprintf("\n:: %s%d [%[1]s]\n[[act%[3]d]]\n", tag, act, act+1)
 		}
 	}
@@ -28,7 +30,7 @@ func threeRoads(acts int) *story.Story {
 var oneModel = irl.Settings{GroupBy: []irl.GroupBy{irl.ByNone}, Runs: 1}
 
 func TestATasteAmongTagsIsStatedAsAContrast(t *testing.T) {
-	s := threeRoads(6)
+	s := threeRoads(6, 0)
 	traces := storytest.Simulate(t, s, storytest.Taste(1, map[string]float64{"tag:romance": 2}), "p", 400, storytest.Seeded(1))
 	m := train(t, s, traces, oneModel).Models[0]
 	if len(m.Preferences) != 1 {
@@ -43,9 +45,20 @@ func TestATasteAmongTagsIsStatedAsAContrast(t *testing.T) {
 	}
 }
 
+func TestAHabitOfTakingTheFirstLinkIsNoTasteForWhatIsListedFirst(t *testing.T) {
+	for _, dangerFirst := range []int{5, 6} {
+		s := threeRoads(6, dangerFirst)
+		traces := storytest.Simulate(t, s, storytest.Taste(1, map[string]float64{"position:first": 1.5}), "p", 170, storytest.Seeded(1))
+		m := train(t, s, traces, oneModel).Models[0]
+		if len(m.Preferences) > 0 || dangerFirst < 6 && math.Abs(m.Weights["position:first"]-1.5) > 0.4 {
+			t.Errorf("with danger first in %d acts of 6, it states %+v, and being first weighs %.2f", dangerFirst, m.Preferences, m.Weights["position:first"])
+		}
+	}
+}
+
 // The long run has 100 seeds for each row.
 func TestErrorRatesOfContrasts(t *testing.T) {
-	s, runs, slack := threeRoads(6), 2, 1
+	s, runs, slack := threeRoads(6, 0), 2, 1
 	if storytest.Long() {
 		runs, slack = 100, 0
 	}

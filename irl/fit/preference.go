@@ -165,7 +165,7 @@ func (st *Study) establish(ctx context.Context, candidates []candidate) (map[cla
 			return nil, err
 		}
 		if i == 0 {
-			claims = sp.claims()
+			claims = slices.DeleteFunc(sp.claims(), func(c claim) bool { return st.Story.Features[c.feature].Habit })
 			tests = max(0, len(c.Weights)-maxTested) + len(claims)
 		}
 		errs, err := sp.stdErrs(ctx, claims)

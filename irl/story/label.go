@@ -23,6 +23,13 @@ func MostUsed(texts []string, least int) []string {
 	return kept[:min(len(kept), maxShared)]
 }
 
+// AddFirst adds the feature of taking the first of several choices, and returns it. Players tend to, and
+// without it that habit would be taken for a taste for whatever the writer puts first.
+func (s *Story) AddFirst() int {
+	s.Features = append(s.Features, Feature{Name: "position:first", Words: "the choice that is listed first", Habit: true})
+	return len(s.Features) - 1
+}
+
 // AddLabels adds a feature for each text that several choices share, such as "Lie",
 // whatever its letter case and the punctuation around it. It returns each choice's feature, or -1.
 func (s *Story) AddLabels() []int {

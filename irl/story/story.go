@@ -54,6 +54,8 @@ type Feature struct {
 	Words string // completes "these players seek ..."
 	// OfPlace marks a feature that the author did not name: a passage has it for being that passage.
 	OfPlace bool
+	// Habit says that it is of the interface and not of the story. Models allow for it, and state no preference for it.
+	Habit bool
 }
 
 // Term is one non-zero entry of a feature vector.

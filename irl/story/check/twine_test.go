@@ -37,6 +37,15 @@ func TestTwineIsNotMisread(t *testing.T) {
 	}
 }
 
+func TestATwineStoryWhoseOnlyWayOnHasAConditionIsNotCalledComplete(t *testing.T) {
+	for cell, locked := range map[string]bool{"<<if $key>>[[Win]]<</if>>": true, "[[Cell]] <<if $key>>[[Win]]<</if>>": true, "[[Start]] <<if $key>>[[Win]]<</if>>": false} {
+		_, r := run(t, twee("SugarCube", "\n[[Cell]] [[Win]]||Cell\n"+cell+"||Win [ending]"), 1000)
+		if r.Coverage.Complete == locked || strings.Contains(fmt.Sprint(r.Assumptions), `"Cell"`) != locked {
+			t.Errorf("%s: complete is %t, with %q", cell, r.Coverage.Complete, r.Assumptions)
+		}
+	}
+}
+
 func TestUnknownFormatIsNamedAndNotPassed(t *testing.T) {
 	_, r := run(t, twee("Adventures", "\n<go to=Hall>||Hall\n[[Out]]||Out"), 100)
 	if len(r.Assumptions) != 1 || !strings.Contains(r.Assumptions[0], `"Adventures"`) || r.Coverage.Complete || len(r.Unreachable) > 0 || !r.SawLittle() {

@@ -14,6 +14,7 @@ type features struct {
 	globals []int32 // by global: its feature, or none
 	items   []int32 // by list item
 	tags    map[string]int32
+	first   int32 // of taking the first of several choices
 }
 
 func (f *features) add(name, words string) int32 {
@@ -77,6 +78,7 @@ func (p *program) nameTags() (title string) {
 
 func (p *program) nameLabels(s *story.Story) {
 	labels := s.AddLabels()
+	p.features.first = int32(s.AddFirst())
 	for i := range p.points {
 		if point := &p.points[i]; point.option != none {
 			point.label = int32(labels[point.option])

@@ -250,6 +250,9 @@ func (m *machine) nextTurn() {
 func (m *machine) choose(i int) {
 	m.nextTurn()
 	m.noteChoice(&m.offers[i])
+	if i == 0 && len(m.offers) > 1 {
+		m.note(m.features.first)
+	}
 	m.follow(m.offers[i])
 	if m.fault != "" {
 		m.address = stopped

@@ -60,8 +60,8 @@ func countStates(s *story.Story, limit int) int {
 func TestStepsHaveFeaturesOfVariablesKnotsTagsAndLabels(t *testing.T) {
 	s := parse(t, ferrySource(t))
 	for choices, want := range map[string]string{
-		"Buy a rope":               "map[knot:buy:1 list:Pack.rope:1 var:Pack:1 var:coins:-1]",
-		"Buy a rope|Buy a lantern": "map[list:Pack.lantern:1 var:Pack:1 var:coins:-1]",
+		"Buy a rope":               "map[knot:buy:1 list:Pack.rope:1 position:first:1 var:Pack:1 var:coins:-1]",
+		"Buy a rope|Buy a lantern": "map[list:Pack.lantern:1 position:first:1 var:Pack:1 var:coins:-1]",
 		"Help the ferrywoman load": "map[tag:kindness:1 var:trust:1]",
 		"Go aboard|Lie":            "map[knot:river:1 label:Lie:1 tag:danger:1 var:trust:-1]",
 	} {
@@ -116,7 +116,7 @@ func TestWordingAndShownScoresMakeNoStates(t *testing.T) {
 		t.Errorf("sequences make %d states", n)
 	}
 	s := recorded(t, "a score that is only shown")
-	if from, to := after(t, s, "Again|Again"); !slices.Equal(s.Future(from), s.Future(to)) || len(s.Change(nil, from, to)) != 1 {
+	if from, to := after(t, s, "Again|Again"); !slices.Equal(s.Future(from), s.Future(to)) || len(s.Change(nil, from, to)) != 2 { // the other is of being first
 		t.Errorf("the score is in the state, or is no feature: %v", s.Change(nil, from, to))
 	}
 }

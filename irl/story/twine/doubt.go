@@ -76,6 +76,44 @@ func (b *builder) markWays() {
 	}
 }
 
+// noteLockedExits names the passages from which every way to an ending has a condition. Any of them may be a trap.
+func (b *builder) noteLockedExits() {
+	free, before := make([]bool, len(b.passages)), make([][]int, len(b.passages))
+	var queue []int
+	for i, p := range b.passages {
+		// A way back, or one that code computes, gets the benefit of the doubt.
+		leaves := len(b.story.Endings) == 0 && len(p.plain) > 0 || slices.ContainsFunc(p.plain, func(to int) bool { return to < 0 })
+		if free[i] = p.isEnding || leaves || slices.Contains(p.redirects, computed); free[i] {
+			queue = append(queue, i)
+		}
+		for _, to := range p.plain {
+			if to >= 0 {
+				before[to] = append(before[to], i)
+			}
+		}
+	}
+	for ; len(queue) > 0; queue = queue[1:] {
+		for _, from := range before[queue[0]] {
+			if !free[from] {
+				free[from], queue = true, append(queue, from)
+			}
+		}
+	}
+	var locked []string
+	for i, p := range b.passages {
+		if !free[i] && p.hasConditions {
+			locked = append(locked, fmt.Sprintf("%.60q", p.name))
+		}
+	}
+	const named = 8
+	if len(locked) > named {
+		locked = append(locked[:named], fmt.Sprintf("%d more", len(locked)-named))
+	}
+	if locked != nil {
+		b.story.Assumptions = append(b.story.Assumptions, "Every way on from "+strings.Join(locked, ", ")+" to an ending has a condition, which is taken to hold. If it does not, a player is stuck.")
+	}
+}
+
 // noteDoubts says what is not understood: the story's format, or passages that only its code names.
 func (b *builder) noteDoubts() {
 	s := b.story

@@ -16,6 +16,7 @@ type graph struct {
 	index          map[string]int
 	byText         map[string]int // the first link with each text
 	includesByCode bool
+	first          int // the feature of taking the first of several links
 }
 
 // position is a state, unpacked.
@@ -214,6 +215,9 @@ func (g *graph) Change(dst []story.Term, from, to story.State) []story.Term {
 	p := positionOf(to)
 	if p.link != none && g.links[p.link].label != none {
 		dst = append(dst, story.Term{Feature: g.links[p.link].label, Value: 1})
+	}
+	if offered := g.offered(positionOf(from)); len(offered) > 1 && offered[0] == p.link {
+		dst = append(dst, story.Term{Feature: g.first, Value: 1})
 	}
 	for _, passage := range p.passed {
 		for _, feature := range g.passages[passage].features {

@@ -111,7 +111,7 @@ func (l *linker) leadAnywhere(targets []int) {
 
 func (l *linker) noteWay(m resolved) {
 	if p := &l.passages[l.passage]; m.guarded {
-		l.story.SkipsConditions = true
+		l.story.SkipsConditions, p.hasConditions = true, true
 	} else {
 		p.plain = append(p.plain, m.targets...)
 	}

@@ -45,8 +45,9 @@ type passage struct {
 	linksBack bool
 	movesOn   bool // by its own script
 	// plain are the passages that it leads to under no condition.
-	plain      []int
-	isEpilogue bool // it is only reached through an ending
+	plain         []int
+	hasConditions bool // on some other way out
+	isEpilogue    bool // it is only reached through an ending
 }
 
 // link is a choice. Links with one text that stand under conditions are taken as
@@ -123,6 +124,7 @@ func Parse(text []byte) (*story.Story, error) {
 	b.findEndings()
 	b.markWays()
 	b.noteDoubts()
+	b.noteLockedExits()
 	b.nameFeatures()
 	g.choices, s.Digest, s.Fingerprint = s.Choices, b.digest(), b.fingerprint()
 	return s, nil
@@ -290,6 +292,7 @@ func (b *builder) nameFeatures() {
 	for i, feature := range s.AddLabels() {
 		b.links[i].label = feature
 	}
+	b.first = s.AddFirst()
 }
 
 // digest hashes the passages, their tags and their links, in an order that the files' does not bear on.

@@ -114,7 +114,7 @@ func TestReplayKeepsToWhatWasOffered(t *testing.T) {
 	for _, term := range s.Change(nil, path.States[0], path.States[1]) {
 		features = append(features, s.Features[term.Feature].Name)
 	}
-	if !slices.Equal(features, []string{"passage:Cellar", "tag:dark", "tag:indoors"}) {
+	if !slices.Equal(features, []string{"position:first", "passage:Cellar", "tag:dark", "tag:indoors"}) {
 		t.Errorf("going to the cellar has features %q", features)
 	}
 	if back := s.Apply(path.States[2], path.Actions[2]); s.Place(back) != "Cellar" {
