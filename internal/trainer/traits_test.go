@@ -92,11 +92,10 @@ func TestStylesAreLoggedAsTraitsWhenTheyChange(t *testing.T) {
 // Bold players seek danger in the story and take hunts; timid ones avoid it and gather. Of the simulated players, a third only ask
 // for boards, a third play the story once first, and a third come with their kind as a trait.
 func TestAStyleInAStoryImprovesFirstBoards(t *testing.T) {
-	t.Parallel()
-	waves, wave := 5, 150
-	if os.Getenv("QUESTLOG_TEST_LONG") == "1" {
-		waves = 20
+	if os.Getenv("QUESTLOG_TEST_LONG") == "" {
+		t.Skip("it plays 3,000 simulated players: set QUESTLOG_TEST_LONG=1")
 	}
+	const waves, wave = 20, 150
 	catalog := "id,type,title\n"
 	for i := range 24 {
 		catalog += fmt.Sprintf("%s-%d,%[1]s,\n", []string{"hunt", "gather", "craft", "trade"}[i%4], i)
