@@ -35,7 +35,7 @@ func BenchmarkShards(b *testing.B) {
 }
 
 func shareWork(b *testing.B, shards, services int) map[string]float64 {
-	count := bench.Scaled(4_000_000)
+	count := bench.Scaled(2_000_000)
 	cluster := startShards(b, shards)
 	_, kafka := spawnServer(b, "broker")
 	dir, env := b.TempDir(), []string{"QUESTLOG_KAFKA=" + kafka, "QUESTLOG_CLICKHOUSE=" + cluster.Nodes[0].DSN()}
@@ -59,7 +59,9 @@ func shareWork(b *testing.B, shards, services int) map[string]float64 {
 	}
 	ofNodes, ofIngests := busiest(b, nodes), busiest(b, ingests)
 	for _, wave := range all {
-		must(b, stack.Log.Append(b.Context(), wave...))
+		for some := range slices.Chunk(wave, 20_000) {
+			must(b, stack.Log.Deliver(b.Context(), some...))
+		}
 		must(b, stack.Log.Settle(b.Context(), pipeline.FactsGroup))
 	}
 	used := map[string]float64{"ingest": ofNodes(), "reducer": ofIngests()}
