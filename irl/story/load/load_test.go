@@ -351,3 +351,30 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+// Stored models are served only on a story that reads as it did when they were trained.
+func TestAStorysSourceGivesItsDigestAgain(t *testing.T) {
+	for file, games := range map[string][]story.Game{
+		"ferry.ink.json": {{}},
+		"harbour.ink.json": {{}, {
+			Entries: []string{"smith"}, Endings: []string{"ship"}, Externals: map[string]any{"has_key": []any{true, false}}, Variables: map[string]any{"gold": 3},
+		}, {Entries: []string{}, Externals: map[string]any{"has_key": 1}}},
+	} {
+		source, err := os.ReadFile("../../../examples/" + file)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, game := range games {
+			s, err := load.Parse(source, load.Options{Game: game})
+			if err == nil {
+				s, err = load.WithJumps(s, []string{"guard", "customs", "beggar", "river"})
+			}
+			if err != nil {
+				t.Fatal(err)
+			}
+			if again, err := load.Parse(s.Source, load.Options{}); err != nil || again.Digest != s.Digest {
+				t.Errorf("%s with %+v has another digest, or fails: %v", file, game, err)
+			}
+		}
+	}
+}
