@@ -42,12 +42,7 @@ type store struct {
 }
 
 func newWorld(t *testing.T, yaml string) *world {
-	w := &world{t, new(store)}
-	var err error
-	w.Store, err = pipeline.OpenStore(embeddedtest.ClickHouse(t), embeddedtest.Logger(t))
-	w.must(err)
-	t.Cleanup(func() { _ = w.Close() })
-	w.must(w.Migrate(t.Context()))
+	w := &world{t, &store{Store: embeddedtest.Store(t)}}
 	w.explorer = explore.NewService(w.Store, func() *config.Config { return w.config })
 	w.configure(yaml)
 	return w
