@@ -108,9 +108,9 @@ func clause(f model.Factor) string {
 	case f.Kind == model.FactorQuality:
 		return "it does well with most players"
 	case f.Kind == model.FactorEffect && f.Name == goal.Stay:
-		return "players who finish it stay longer than for most quests"
+		return "players who take it on stay longer than for most quests"
 	case f.Kind == model.FactorEffect:
-		return "finishing it does more for " + f.Name + " than most quests do"
+		return "taking it on does more for " + f.Name + " than most quests do"
 	case f.Kind == model.FactorWeight:
 		return "the catalog gives it more weight"
 	case f.Kind == model.FactorNew:

@@ -548,7 +548,7 @@ components:
                 description: That they then finish it. Null if the game reports no endings.
                 oneOf: [{$ref: "#/components/schemas/Interval"}, {type: "null"}]
               effect:
-                description: What finishing it does to the goal, with a 95% interval. Null if that is not known.
+                description: What taking it on does to the goal, whether it is then finished or not, with a 95% interval. Null if that is not known.
                 oneOf: [{$ref: "#/components/schemas/Interval"}, {type: "null"}]
               against_usual:
                 description: How far that is above the effect of the catalog's average quest, which is known far better.

@@ -25,7 +25,7 @@ type Goal struct {
 // Quality is what has been learned of one quest.
 type Quality struct {
 	model.Quality
-	// Effect is what finishing it does to the goal, or nil if that is not known.
+	// Effect is what taking it on does to the goal, whether it is then finished or not, or nil if that is not known.
 	Effect *goal.Interval `json:"effect"`
 	// AgainstUsual is how far that is above the effect of the catalog's average quest.
 	AgainstUsual *goal.Interval `json:"against_usual"`

@@ -70,6 +70,8 @@ type design struct {
 	quests   map[quest.ID]*questStats
 	// tastes lists the attributes for which a player's past finishes, against those expected, are a control: the director went by them too.
 	tastes []feature.Feature
+	// completion is the share of all accepts that are finished.
+	completion float64
 	// acceptsCount is set for a game that reports no endings, in which an accept stands for a finish.
 	acceptsCount bool
 
@@ -82,10 +84,10 @@ type questStats struct {
 	features []feature.Feature
 	columns  []int
 	// tastes has the places, in design.tastes, of its attributes.
-	tastes          []int
-	shown, finished float64
-	// expected is its chance of being finished when it is shown.
-	expected float64
+	tastes                    []int
+	shown, accepted, finished float64
+	// expected is its chance of being finished when it is shown, and completion when it is accepted.
+	expected, completion float64
 }
 
 func (d *design) finished(o *quest.Offer) bool {
@@ -123,7 +125,7 @@ func (d *design) count(histories []History, quests *catalog.Catalog) {
 			return slices.ContainsFunc(b.Offers, func(o quest.Offer) bool { return o.Fate.Ended() })
 		})
 	})
-	var shown, finished float64
+	var shown, accepted, finished float64
 	for _, h := range histories {
 		d.boards += len(h.Latest())
 		for _, b := range h.Latest() {
@@ -134,14 +136,19 @@ func (d *design) count(histories []History, quests *catalog.Catalog) {
 					q = &questStats{features: featuresOf(o.Quest, o.Type, quests)}
 					d.quests[o.Quest] = q
 				}
+				if o.Fate.Accepted() {
+					q.accepted, accepted = q.accepted+1, accepted+1
+				}
 				if q.shown, shown = q.shown+1, shown+1; d.finished(o) {
 					q.finished, finished = q.finished+1, finished+1
 				}
 			}
 		}
 	}
-	const priorShowings = 5
+	const priorShowings, priorAccepts = 5, 5
+	d.completion = finished / max(accepted, 1)
 	for _, q := range d.quests {
+		q.completion = (q.finished + priorAccepts*d.completion) / (q.accepted + priorAccepts)
 		q.expected = (q.finished + priorShowings*finished/shown) / (q.shown + priorShowings)
 		// Quests that are as readily finished may have something in common that no tag names, such as being trivial.
 		band, _ := slices.BinarySearch([]float64{0.08, 0.16, 0.32, 0.55}, q.expected)

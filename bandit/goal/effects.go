@@ -18,7 +18,7 @@ type Effects struct {
 	Boards int `json:"boards"`
 	// Quests has the effect of each, when it is first finished by a player who is as sated with its type as usual.
 	Quests map[quest.ID]Effect `json:"quests"`
-	// Usual is their average.
+	// Usual is the average effect of taking one on.
 	Usual float64 `json:"usual"`
 	// Repeated is added for a quest that the player has finished before, and Sated for each 1 by which their satiety is above UsualSated.
 	Repeated   float64 `json:"repeated"`
@@ -32,11 +32,13 @@ type Effects struct {
 	byPosition atomic.Pointer[worths]
 }
 
-// Effect is a belief about one.
+// Effect is a belief about one. It is learned from showings, so all that comes of the quest's accepts is put down to those that are finished.
 type Effect struct {
 	Mean     float64 `json:"mean"`
 	Variance float64 `json:"variance"`
-	// VarianceApart is that of its difference from the usual effect.
+	// Completion is the share of its accepts that are finished. Mean times that is the effect of taking it on.
+	Completion float64 `json:"completion"`
+	// VarianceApart is that of how far taking it on differs from Usual.
 	VarianceApart float64 `json:"variance_apart"`
 }
 
@@ -47,12 +49,13 @@ type Interval struct {
 	High float64 `json:"high"`
 }
 
-// Of returns a quest's effect, or nil if it is not known. e may be nil.
+// Of returns the effect of taking a quest on, whether it is then finished or not, or nil if that is not known. e may be nil.
 func (e *Effects) Of(id quest.ID) *Interval {
 	if !e.has(id) {
 		return nil
 	}
-	return interval(e.Quests[id].Mean, e.Quests[id].Variance)
+	q := e.Quests[id]
+	return e.interval(q.Completion*q.Mean, q.Completion*q.Completion*q.Variance)
 }
 
 // AgainstUsual is like Of, for how far the effect is above that of the average quest. That is known far
@@ -61,24 +64,28 @@ func (e *Effects) AgainstUsual(id quest.ID) *Interval {
 	if !e.has(id) {
 		return nil
 	}
-	apart := interval(e.Quests[id].Mean-e.Usual, e.Quests[id].VarianceApart)
+	apart := e.interval(e.Quests[id].Completion*e.Quests[id].Mean-e.Usual, e.Quests[id].VarianceApart)
 	if apart.Mean *= e.Belief; e.Belief < 0.975 { // it may well be that no quest differs
 		apart.Low, apart.High = min(apart.Low, 0), max(apart.High, 0)
 	}
 	return apart
 }
 
-func (e *Effects) has(id quest.ID) (ok bool) {
-	if e != nil {
-		_, ok = e.Quests[id]
-	}
-	return ok
+// leastCompletion is the share of a quest's accepts that must be finished for its finishes to speak for them.
+const leastCompletion = 0.05
+
+func (e *Effects) has(id quest.ID) bool {
+	return e != nil && e.Quests[id].Completion >= leastCompletion
 }
 
-func interval(mean, variance float64) *Interval {
+func (e *Effects) interval(mean, variance float64) *Interval {
 	const z95 = 1.959963984540054
-	margin := z95 * math.Sqrt(variance)
-	return &Interval{mean, mean - margin, mean + margin}
+	margin, most := z95*math.Sqrt(variance), math.Inf(1)
+	if e.Goal.Name == Stay { // it is a change in a chance
+		most = 1
+	}
+	possible := func(x float64) float64 { return min(max(x, -most), most) }
+	return &Interval{possible(mean), possible(mean - margin), possible(mean + margin)}
 }
 
 // worths is Effects for one catalog, as factors on the chance of a finish.

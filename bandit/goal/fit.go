@@ -169,10 +169,14 @@ func (e *Effects) add(d *design, p *posterior, quests *catalog.Catalog, worth, e
 	e.UsualSated = d.finishes[sated] / max(d.finishes[feature.All], 1)
 	all, unknowns := quests.Quests(), make([]float64, len(quests.Quests()))
 	sums, usual := make([][]entry, len(all)), mat.NewVecDense(len(p.mean), nil)
+	completions := slices.Repeat([]float64{d.completion}, len(all))
 	for i, q := range all {
+		if seen := d.quests[q.ID]; seen != nil {
+			completions[i] = seen.completion
+		}
 		sums[i], unknowns[i] = e.weightsOf(q, d, p, quests)
 		for _, weight := range sums[i] {
-			usual.SetVec(weight.column, usual.AtVec(weight.column)+weight.x/float64(len(all)))
+			usual.SetVec(weight.column, usual.AtVec(weight.column)+completions[i]*weight.x/float64(len(all)))
 		}
 	}
 	var withUsual mat.VecDense
@@ -181,8 +185,9 @@ func (e *Effects) add(d *design, p *posterior, quests *catalog.Catalog, worth, e
 	for i, q := range all {
 		mean, variance := p.sum(sums[i])
 		doubts[i] = variance + unknowns[i]
-		apart, old := max(doubts[i]-2*dot(sums[i], withUsual.RawVector().Data)+usualVariance, 0), e.Quests[q.ID]
-		e.Quests[q.ID] = Effect{old.Mean + worth*mean, old.Variance + worth*worth*doubts[i], old.VarianceApart + worth*worth*apart}
+		share, old := completions[i], e.Quests[q.ID]
+		apart := max(share*share*doubts[i]-2*share*dot(sums[i], withUsual.RawVector().Data)+usualVariance, 0)
+		e.Quests[q.ID] = Effect{old.Mean + worth*mean, old.Variance + worth*worth*doubts[i], share, old.VarianceApart + worth*worth*apart}
 	}
 	e.Usual += worth * floats.Dot(usual.RawVector().Data, p.mean)
 	e.Exploration = max(e.Exploration, exploration*min(quantile(doubts, 0.5)/fullDoubt, 1))

@@ -35,6 +35,8 @@ const lastQuest quest.ID = "new"
 type game struct {
 	players  int
 	dullness float64
+	// failing is the share of the dull quest's accepts that are abandoned. If there are any, it is they that drive players away.
+	failing float64
 	// lastFrom is when lastQuest is first shown.
 	lastFrom int64
 	director string
@@ -51,9 +53,14 @@ func (g game) play(seed uint64) (histories []goal.History) {
 				shown = lastQuest
 			}
 			offer, leaving := quest.Offer{Shown: quest.Shown{Quest: shown, Type: quest.Type(shown)}}, 0.1
+			if g.director == "random" {
+				offer.Propensity = 1.0 / 7
+			}
 			if appeal := 0.9 - 0.1*float64(slices.Index(ids, shown)); rng.Float64() < appeal {
-				if offer.Fate, offer.EndedAt = quest.FateSubmitted, g.start+at; shown == "dull" {
+				if offer.Fate, offer.EndedAt = quest.FateSubmitted, g.start+at; shown == "dull" && g.failing == 0 {
 					leaving += g.dullness
+				} else if shown == "dull" && rng.Float64() < g.failing {
+					offer.Fate, leaving = quest.FateAbandoned, leaving+g.dullness
 				}
 			}
 			h.Boards, h.LastPlayed = append(h.Boards, goal.Board{Time: g.start + at, Director: g.director, Offers: []quest.Offer{offer}}), g.start+at
@@ -87,6 +94,15 @@ func TestAPlantedEffectComesBackAndCanBeStored(t *testing.T) {
 	var again goal.Effects
 	if data, err := json.Marshal(effects); err != nil || json.Unmarshal(data, &again) != nil || !reflect.DeepEqual(&again, effects) {
 		t.Errorf("%+v, %v", &again, err)
+	}
+}
+
+func TestHarmFromAbandoningAQuestIsSharedAmongAllItsAccepts(t *testing.T) {
+	t.Parallel()
+	const truth = -0.7 * 0.15
+	effects := fit(t, game{players: 3000, dullness: 0.15, failing: 0.7, lastFrom: 30 * day, director: "random"}.play(1))
+	if dull := effects.Of("dull"); dull.Low > truth || dull.High < truth || dull.High >= 0 {
+		t.Errorf("%+v, want %.3f", dull, truth)
 	}
 }
 

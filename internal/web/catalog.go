@@ -64,12 +64,12 @@ func (s *Site) qualities(r *http.Request, catalog *bandit.Catalog, filter questF
 
 // goalPoint says what adaptive is aiming at.
 func goalPoint(g adminapi.Goal) display.Point {
-	aim, effect := "raise "+g.Name, "what one finish adds to "+g.Name
+	aim, effect := "raise "+g.Name, "what taking it on, finished or not, adds to "+g.Name
 	switch {
 	case g.Name == goal.Finished:
 		return display.Point{Tone: display.Neutral, Text: "The goal is that quests are finished."}
 	case g.Name == goal.Stay:
-		aim, effect = "keep players playing", "what one finish adds to the chance that the player is kept"
+		aim, effect = "keep players playing", "what taking it on, finished or not, adds to the chance that the player is kept"
 	case g.LowerIsBetter:
 		aim = "lower " + g.Name
 	}

@@ -53,8 +53,8 @@ func (b *Backtest) goalChange(src *source) *goal.Interval {
 			finish = q.Finish.Mean
 		}
 		if effect != nil {
-			mean += finish * (src.shift.accepts[position]*effect.Mean + src.shift.own[position]) / src.total.boards
-			margin += finish * math.Abs(src.shift.accepts[position]) * (effect.High - effect.Mean) / src.total.boards
+			mean += (src.shift.accepts[position]*effect.Mean + finish*src.shift.own[position]) / src.total.boards
+			margin += math.Abs(src.shift.accepts[position]) * (effect.High - effect.Mean) / src.total.boards
 		}
 	}
 	return &goal.Interval{Mean: mean, Low: mean - margin, High: mean + margin}
