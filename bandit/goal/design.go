@@ -14,7 +14,7 @@ import (
 	"github.com/questlog/questlog/quest"
 )
 
-// A finish has a weight for each of its features in each of three roles.
+// A finish has a weight for each of its features in each of three roles, and a failure has one too: a quest that is abandoned, or expires.
 //
 // Who finishes a quest is no accident, but who is shown it is, by its propensity. So each showing is split into the finishes
 // that were to be expected of it, and the rest. What goes with finishing only because keen players do it shows in the rest alone,
@@ -25,8 +25,10 @@ type role int
 const (
 	// effect multiplies a finish.
 	effect role = iota
-	// keenness multiplies a finish less its expectation.
+	// keenness multiplies an ending of either kind, less its expectation.
 	keenness
+	// failure multiplies a failure.
+	failure
 	// selection multiplies the expectation times how far the director singled the player out for the quest:
 	// 1 less the share of all its boards that had the quest, over the propensity that it had for this one.
 	selection
@@ -70,8 +72,8 @@ type design struct {
 	quests   map[quest.ID]*questStats
 	// tastes lists the attributes for which a player's past finishes, against those expected, are a control: the director went by them too.
 	tastes []feature.Feature
-	// completion is the share of all accepts that are finished.
-	completion float64
+	// usual is for all quests together.
+	usual fates
 	// acceptsCount is set for a game that reports no endings, in which an accept stands for a finish.
 	acceptsCount bool
 
@@ -84,11 +86,17 @@ type questStats struct {
 	features []feature.Feature
 	columns  []int
 	// tastes has the places, in design.tastes, of its attributes.
-	tastes                    []int
-	shown, accepted, finished float64
-	// expected is its chance of being finished when it is shown, and completion when it is accepted.
-	expected, completion float64
+	tastes                            []int
+	shown, accepted, finished, failed float64
+	// expected is its chance of being finished when it is shown, and ending that of being finished or failed.
+	expected, ending float64
+	fates
 }
+
+// fates is what comes of accepts: the share that are finished, and the failures for each finish.
+type fates struct{ completion, failures float64 }
+
+func failed(o *quest.Offer) bool { return o.Fate == quest.FateAbandoned || o.Fate == quest.FateExpired }
 
 func (d *design) finished(o *quest.Offer) bool {
 	return o.Fate == quest.FateSubmitted || d.acceptsCount && o.Fate.Accepted()
@@ -125,7 +133,7 @@ func (d *design) count(histories []History, quests *catalog.Catalog) {
 			return slices.ContainsFunc(b.Offers, func(o quest.Offer) bool { return o.Fate.Ended() })
 		})
 	})
-	var shown, accepted, finished float64
+	var shown, accepted, finished, failures float64
 	for _, h := range histories {
 		d.boards += len(h.Latest())
 		for _, b := range h.Latest() {
@@ -139,6 +147,9 @@ func (d *design) count(histories []History, quests *catalog.Catalog) {
 				if o.Fate.Accepted() {
 					q.accepted, accepted = q.accepted+1, accepted+1
 				}
+				if failed(o) {
+					q.failed, failures = q.failed+1, failures+1
+				}
 				if q.shown, shown = q.shown+1, shown+1; d.finished(o) {
 					q.finished, finished = q.finished+1, finished+1
 				}
@@ -146,9 +157,12 @@ func (d *design) count(histories []History, quests *catalog.Catalog) {
 		}
 	}
 	const priorShowings, priorAccepts = 5, 5
-	d.completion = finished / max(accepted, 1)
+	d.usual = fates{max(finished, 1) / max(accepted, 1), failures / max(finished, 1)}
 	for _, q := range d.quests {
-		q.completion = (q.finished + priorAccepts*d.completion) / (q.accepted + priorAccepts)
+		priorFinishes := priorAccepts * d.usual.completion
+		q.completion = (q.finished + priorFinishes) / (q.accepted + priorAccepts)
+		q.failures = (q.failed + priorFinishes*d.usual.failures) / (q.finished + priorFinishes)
+		q.ending = (q.finished + q.failed + priorShowings*(finished+failures)/shown) / (q.shown + priorShowings)
 		q.expected = (q.finished + priorShowings*finished/shown) / (q.shown + priorShowings)
 		// Quests that are as readily finished may have something in common that no tag names, such as being trivial.
 		band, _ := slices.BinarySearch([]float64{0.08, 0.16, 0.32, 0.55}, q.expected)
@@ -245,14 +259,18 @@ func (d *design) addHistory(h *History, observed *observation, c controls, logge
 			if done[o.Quest] {
 				signs[0] = 1
 			}
-			rows[t] = d.appendOffer(rows[t], q, signs, [roles]float64{keenness: -q.expected, selection: selected * q.expected})
-			if !d.finished(o) {
+			rows[t] = d.appendOffer(rows[t], q, signs, [roles]float64{keenness: -q.ending, selection: selected * q.ending})
+			if !d.finished(o) && !failed(o) {
 				continue
 			}
-			// A finish has its effect when it happens, which may be some boards later.
+			// An ending has its effect when it happens, which may be some boards later.
 			at := t
 			for at+1 < len(boards) && boards[at+1].Time < o.EndedAt {
 				at++
+			}
+			if failed(o) {
+				rows[at] = d.appendOffer(rows[at], q, signs, [roles]float64{failure: 1, keenness: 1})
+				continue
 			}
 			rows[at], finishes[at] = d.appendOffer(rows[at], q, signs, [roles]float64{effect: 1, keenness: 1}), append(finishes[at], o)
 			d.finishes[repeated] += signs[0]

@@ -32,7 +32,7 @@ type Effects struct {
 	byPosition atomic.Pointer[worths]
 }
 
-// Effect is a belief about one. It is learned from showings, so all that comes of the quest's accepts is put down to those that are finished.
+// Effect is a belief about one. It is for each finish, and takes in the failures that come with that.
 type Effect struct {
 	Mean     float64 `json:"mean"`
 	Variance float64 `json:"variance"`

@@ -169,7 +169,7 @@ func (e *Effects) add(d *design, p *posterior, quests *catalog.Catalog, worth, e
 	e.UsualSated = d.finishes[sated] / max(d.finishes[feature.All], 1)
 	all, unknowns := quests.Quests(), make([]float64, len(quests.Quests()))
 	sums, usual := make([][]entry, len(all)), mat.NewVecDense(len(p.mean), nil)
-	completions := slices.Repeat([]float64{d.completion}, len(all))
+	completions := slices.Repeat([]float64{d.usual.completion}, len(all))
 	for i, q := range all {
 		if seen := d.quests[q.ID]; seen != nil {
 			completions[i] = seen.completion
@@ -204,6 +204,7 @@ func (e *Effects) add(d *design, p *posterior, quests *catalog.Catalog, worth, e
 		if average = append(average, entry{d.columns[f], d.finishes[f]}); f != feature.All {
 			differences = append(differences, d.columns[f])
 		}
+		differences = append(differences, d.columns[f]+int(failure)) // quests differ in how often they fail, too
 	}
 	mean, variance := p.sum(average)
 	helps := distuv.UnitNormal.CDF(math.Copysign(1, worth) * e.Goal.sign() * mean / math.Sqrt(variance))
@@ -211,17 +212,17 @@ func (e *Effects) add(d *design, p *posterior, quests *catalog.Catalog, worth, e
 	e.Belief = max(e.Belief, odds/(1+odds))
 }
 
-// weightsOf returns those that add up to a quest's effect, and the variance of those that the fit has no column for.
+// weightsOf returns those that add up to a quest's effect, with the failures that come with each finish, and the variance of those that the fit has no column for.
 func (e *Effects) weightsOf(q catalog.Quest, d *design, p *posterior, quests *catalog.Catalog) (weights []entry, unknown float64) {
-	weights = []entry{{d.columns[sated], e.UsualSated}}
-	features := featuresOf(q.ID, q.Type, quests)
+	finish, fail := []entry{{d.columns[sated], e.UsualSated}}, []entry{}
+	features, failures := featuresOf(q.ID, q.Type, quests), d.usual.failures
 	if seen := d.quests[q.ID]; seen != nil {
-		features = seen.features
+		features, failures = seen.features, seen.failures
 	}
 	for _, f := range features {
 		g := group{f.Group(), effect}
 		if column, ok := d.columns[f]; ok {
-			weights = append(weights, entry{column, 1})
+			finish, fail = append(finish, entry{column, 1}), append(fail, entry{column + int(failure), 1})
 		} else if spread, ok := p.spreads[g]; ok {
 			unknown += spread
 		} else {
@@ -229,5 +230,25 @@ func (e *Effects) weightsOf(q catalog.Quest, d *design, p *posterior, quests *ca
 			unknown += first
 		}
 	}
+	for i, part := range [][]entry{finish, fail} {
+		scale := []float64{1, failures}[i] * d.bend(p, dot(part, p.mean))
+		for _, weight := range part {
+			weights = append(weights, entry{weight.column, scale * weight.x})
+		}
+	}
 	return weights, unknown
+}
+
+// bend returns how much further a weight moves the outcome, over the boards that it lasts for, than the slope at the usual outcome says.
+func (d *design) bend(p *posterior, weight float64) float64 {
+	if _, isChance := p.family.(yesOrNo); !isChance || math.Abs(weight) < 1e-6 {
+		return 1
+	}
+	leaving := float64(d.left) / float64(d.known)
+	var curved, straight float64
+	for left := 1.0; left > 0.01; left *= p.decay {
+		curved += leaving - leaving/(leaving+(1-leaving)*math.Exp(left*weight))
+		straight += leaving * (1 - leaving) * left * weight
+	}
+	return curved / straight
 }

@@ -101,8 +101,11 @@ func TestHarmFromAbandoningAQuestIsSharedAmongAllItsAccepts(t *testing.T) {
 	t.Parallel()
 	const truth = -0.7 * 0.15
 	effects := fit(t, game{players: 3000, dullness: 0.15, failing: 0.7, lastFrom: 30 * day, director: "random"}.play(1))
-	if dull := effects.Of("dull"); dull.Low > truth || dull.High < truth || dull.High >= 0 {
+	if dull := effects.Of("dull"); dull.Low > truth || dull.High < truth || effects.AgainstUsual("dull").High >= 0 {
 		t.Errorf("%+v, want %.3f", dull, truth)
+	}
+	if other := effects.Of("a"); other.Low > 0 || other.High < 0 {
+		t.Errorf("a harmless quest has %+v", other)
 	}
 }
 
