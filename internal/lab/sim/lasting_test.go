@@ -1,7 +1,7 @@
 package sim
 
 import (
-	"fmt"
+	"math"
 	"testing"
 
 	"github.com/questlog/questlog/bandit"
@@ -60,18 +60,23 @@ func TestPlayersOfLastingStayFor25Boards(t *testing.T) {
 	}
 }
 
+// Each kind of game is judged over three, as in only-keenness no director can change anything, and one game's difference is all chance.
 func TestPlayersOfOtherGamesStayAtLeastAsLongAsUnderRandom(t *testing.T) {
 	needLong(t, "play nine games")
 	for _, pop := range heldOut() {
-		for seed := range uint64(3) {
-			t.Run(fmt.Sprint(pop.Name, "-", seed+1), func(t *testing.T) {
+		t.Run(pop.Name, func(t *testing.T) {
+			var gain, squaredMargin float64
+			for seed := range uint64(3) {
 				_, random := played(t, bandit.Random, pop, goal.Stay, 3000, seed+1)
 				_, adaptive := played(t, bandit.Adaptive, pop, goal.Stay, 3000, seed+1)
-				if t.Logf("random %.1f, adaptive %.1f", *random.Stay, *adaptive.Stay); adaptive.Stay.CI[1] < random.Stay.CI[0] {
-					t.Error("adaptive is worse")
-				}
-			})
-		}
+				t.Logf("random %.1f, adaptive %.1f", *random.Stay, *adaptive.Stay)
+				gain += adaptive.Stay.Value - random.Stay.Value
+				squaredMargin += margin(adaptive.Stay)*margin(adaptive.Stay) + margin(random.Stay)*margin(random.Stay)
+			}
+			if gain < -math.Sqrt(squaredMargin) {
+				t.Error("adaptive is worse")
+			}
+		})
 	}
 }
 
