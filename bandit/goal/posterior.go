@@ -40,13 +40,13 @@ func (g group) firstSpread() (variance float64, learned bool) {
 	}
 	switch g.of.Kind() {
 	case feature.KindAll:
-		return [roles]float64{0.5, 0.3, 0.3, 0.1}[g.role], false
+		return [roles]float64{0.5, 0.3, 0.1, 0.1}[g.role], false
 	case feature.KindSetting:
 		return [roles]float64{0.15, 0.05, 0.02, 0.02}[g.role], false
 	case feature.KindQuest:
-		return [roles]float64{0.06, 0.01, 0.06}[g.role], true
+		return [roles]float64{0.06, 0.01, 0.02}[g.role], true
 	}
-	return [roles]float64{0.05, 0.03, 0.03, 0.02}[g.role], true
+	return [roles]float64{0.05, 0.03, 0.01, 0.02}[g.role], true
 }
 
 // posterior is a regression's weights, by Laplace's approximation.
