@@ -132,7 +132,9 @@ func EachOf(read [][]history.Event, types []events.Type, visit func(e *events.Ev
 		}
 		slices.SortFunc(wanted, func(a, b *history.Event) int { return cmp.Or(identity(a, b), cmp.Compare(a.Offset, b.Offset)) })
 		wanted = slices.CompactFunc(wanted, func(a, b *history.Event) bool { return identity(a, b) == 0 })
-		slices.SortFunc(wanted, func(a, b *history.Event) int { return cmp.Or(strings.Compare(a.Player, b.Player), cmp.Compare(a.Offset, b.Offset)) })
+		slices.SortFunc(wanted, func(a, b *history.Event) int {
+			return cmp.Or(strings.Compare(a.Player, b.Player), cmp.Compare(a.Offset, b.Offset))
+		})
 		for start, i := 0, 1; i <= len(wanted); i++ {
 			if i == len(wanted) || wanted[i].Player != wanted[start].Player {
 				players, start = append(players, wanted[start:i]), i
@@ -162,7 +164,7 @@ func visitRow(row *history.Event, e *events.Event, visit func(e *events.Event, o
 	e.ID, e.Type, e.Extra = row.ID, events.Known(string(row.Type)), append(e.Extra[:0], row.Extra...)
 	e.SentTime, e.Time, e.ReceivedAt = time.UnixMilli(row.Sent).UTC(), time.UnixMilli(row.Time).UTC(), time.UnixMilli(row.Received).UTC()
 	if e.DecodeExtra() != nil {
-		return nil // it was stored as a studio's own, before its type had a meaning
+		return nil //nolint:nilerr // it was stored as a studio's own, before its type had a meaning
 	}
 	return visit(e, row.Offset)
 }
