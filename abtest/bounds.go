@@ -102,7 +102,7 @@ func (b Bounds) Read(e Evidence) Reading {
 		r.Progress = horizons[0]
 	}
 	r.limit, r.lossLimit = b.worst.boundary(e, b.planned, horizons...), b.best.boundary(e, b.planned, horizons...)
-	r.worst, r.best = r.gain-e.reach(r.limit(1), up), r.gain+e.reach(r.lossLimit(1), -up)
+	r.worst, r.best = r.gain-e.reach(r.limit(1), up)*b.widening(e, -up), r.gain+e.reach(r.lossLimit(1), -up)
 	r.CI = &Interval{min(e.Gain(r.worst), e.Gain(r.best)), max(e.Gain(r.worst), e.Gain(r.best))}
 	r.LikelyLost = e.LikelyLost(singleLook)
 	switch {
@@ -114,9 +114,18 @@ func (b Bounds) Read(e Evidence) Reading {
 	lift := b.lift * math.Abs(e.Baseline)
 	r.withinLift = r.Progress >= 1 && e.Enough() && r.worst > -lift && r.best < lift
 	if b.margin != nil && e.Enough() && r.worst >= -b.margin.Of(e) {
-		r.withinMargin = !b.margin.EitherWay || r.gain+e.reach(r.limit(1), -up) <= b.margin.Of(e)
+		r.withinMargin = !b.margin.EitherWay || r.gain+e.reach(r.limit(1), -up)*b.widening(e, up) <= b.margin.Of(e)
 	}
 	return r
+}
+
+// widening returns the factor for the end that bounds a guardrail's rise (direction 1) or its fall (−1). A margin that is a share
+// moves with the control's mean, so away from zero the variant is compared with 1 + Share times that mean, and times its error.
+func (b Bounds) widening(e Evidence, direction float64) float64 {
+	if b.margin == nil || direction*e.Baseline <= 0 || b.margin.Of(e) == b.margin.Amount {
+		return 1
+	}
+	return math.Sqrt(1 + e.controlPart*(square(1+b.margin.Share)-1))
 }
 
 // orient takes the way that a guardrail has moved for the bad one, if both are.

@@ -174,3 +174,23 @@ func TestASkewedCrossoverSeldomGetsAVerdict(t *testing.T) {
 		t.Fail()
 	}
 }
+
+func TestARiseOfJustAWideMarginIsSeldomSafe(t *testing.T) {
+	t.Parallel()
+	const runs = 2000
+	rule, rng, safe := standard, rand.New(rand.NewPCG(7, 8)), 0
+	rule.Guardrails, rule.Planned = 1, 200
+	for range runs {
+		var variant, control []float64
+		for range 100 {
+			variant, control = append(variant, 20+rng.NormFloat64()), append(control, 10+rng.NormFloat64())
+		}
+		e := compare(variant, control)
+		e.LowerIsBetter = true
+		if rule.Judge(abtest.Evidence{}, abtest.Guardrail{Evidence: e, Margin: abtest.Margin{Share: 1}}).Guardrails[0].Safety == abtest.Safe {
+			safe++
+		}
+	}
+	// This one look at the horizon is owed 0.35 × 4.75%. With no allowance for the control's error in the margin it would take 9%.
+	near(t, "the share that was safe", float64(safe)/runs, 0.0166, 0.01)
+}

@@ -40,6 +40,8 @@ type Evidence struct {
 	// LowerIsBetter marks a metric such as crashes.
 	LowerIsBetter bool
 
+	// controlPart is the share of the variance of Difference that comes from the control. A crossover has none.
+	controlPart float64
 	// freedom is the degrees of freedom among Units.
 	freedom float64
 	// chance is how the error of Difference follows from who fell on which side. A crossover has none.
@@ -80,6 +82,7 @@ func Independent(strata ...Stratum) Evidence {
 			variance += weight * both
 		} else {
 			variance += weight * weight * (x.squaredError() + y.squaredError())
+			e.controlPart += weight * weight * y.squaredError()
 		}
 	}
 	if total == 0 {
@@ -89,6 +92,8 @@ func Independent(strata ...Stratum) Evidence {
 		// Each side may hold one value and still differ from the other, as none
 		// against all. The spread of both together is the one to expect by chance.
 		variance = together
+	} else {
+		e.controlPart /= variance
 	}
 	e.Smallest, e.chance.divisor, e.Level = min(variants, e.Observations-variants), total, e.Level/total
 	e.Difference, e.Baseline = Estimate{e.Difference.Value / total, math.Sqrt(variance) / total}, e.Baseline/total
