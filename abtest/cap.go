@@ -9,7 +9,7 @@ import (
 const DefaultCap = 0.999
 
 // Up to mostStrays values that are strayGap times the next are taken for bots, and not for the largest spenders.
-const mostStrays, strayGap = 3, 30
+const mostStrays, strayGap = 3, 1000
 
 // Unlimited caps nothing.
 var Unlimited = Interval{math.Inf(-1), math.Inf(1)}

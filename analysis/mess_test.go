@@ -258,3 +258,37 @@ func TestRatiosAndPercentilesAreCoveredOnSkewedData(t *testing.T) {
 		}
 	}
 }
+
+func TestAFewLargeSpendersAreNoBots(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		large  int
+		factor float64
+	}{{3, 1.5}, {3, 1}, {1, 1}} {
+		left := c.large
+		v := game{players: 3000, days: 10, metrics: spent, goals: goal, start: alone(func(rng *rand.Rand, p *player, inVariant bool) {
+			if p.send("spend", 1, pick(inVariant, 1, c.factor)*(5+rng.Float64())); !inVariant && left > 0 {
+				p.send("spend", 2, 2500)
+				left--
+			}
+		})}.result(t).Verdict
+		if v.Outcome != abtest.TooEarly {
+			t.Errorf("%+v: %s", c, v.Outcome)
+		}
+	}
+}
+
+func TestHarmAmongOpenWindowsHoldsBackAWin(t *testing.T) {
+	t.Parallel()
+	v := game{
+		players: 2000, days: 14, goals: analysis.Goals{Primary: "goal", Guardrails: []analysis.Guardrail{{Metric: "paid"}}},
+		metrics: map[string]metric.Definition{"goal": spent["goal"], "paid": {Event: "pay", Field: "amount", Window: 7 * 24 * time.Hour, LowerIsBetter: new(false)}},
+		start: alone(func(rng *rand.Rand, p *player, inVariant bool) {
+			p.send("spend", 1, pick(inVariant, 1, 2)*rng.ExpFloat64())
+			p.send("pay", 1, pick(inVariant && p.joined > opening+7*day, 1, 0.7)*(10+rng.NormFloat64()))
+		}),
+	}.result(t).Verdict.Variants["new"]
+	if v.Outcome != abtest.TooEarly || v.Reason != analysis.HarmedSoFar || !slices.Equal(v.LikelyHarmed, []string{"paid"}) {
+		t.Errorf("%+v", v)
+	}
+}

@@ -178,6 +178,10 @@ const (
 	Fades abtest.Reason = "fades"
 	// NumeratorDoubtful is for a ratio that gains while its numerator may have lost.
 	NumeratorDoubtful abtest.Reason = "numerator_doubtful"
+	// HarmedSoFar is for a gain while a guardrail that is safe among closed windows is likely to be breached among all.
+	HarmedSoFar abtest.Reason = "harmed_so_far"
+	// CapDoubtful is for one that is no different only for the default cap.
+	CapDoubtful abtest.Reason = "cap_doubtful"
 )
 
 // GuardrailVerdict is how one guardrail stands against its margin. Losses are shares of the control's value.

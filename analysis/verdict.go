@@ -108,6 +108,11 @@ func (b *builder) judgeVariant(variant string) *VariantVerdict {
 	slowest := b.Verdict.Primary
 	for i, name := range b.Verdict.Guardrails {
 		g := rule.Guardrails[i]
+		if g.Safety == abtest.Safe && b.harmedSoFar(name, variant) {
+			if g.Safety, g.Growth = abtest.Unsettled, 0; rule.Reason == abtest.PrimaryMoved && primary.Change == Improved {
+				v.Outcome, v.Reason, rule.Growth = abtest.TooEarly, HarmedSoFar, 0
+			}
+		}
 		if v.Guardrails[name] = b.guard(name, variant, g); g.Safety == abtest.Unsettled && g.Growth == rule.Growth {
 			slowest = name
 		}
@@ -128,6 +133,8 @@ func (b *builder) judgeVariant(variant string) *VariantVerdict {
 		v.Outcome, v.Reason = abtest.TooEarly, Fades
 	case primary.Change == Improved && b.numeratorInDoubt(variant):
 		v.Outcome, v.Reason = abtest.TooEarly, NumeratorDoubtful
+	case v.Outcome == abtest.NoDifference && b.capHidesLift(variant):
+		v.Outcome, v.Reason = abtest.TooEarly, CapDoubtful
 	case claims && r.timed() < len(r.players) && v.Days < b.Verdict.MinDays:
 		v.Outcome, v.Reason, v.MoreDays = abtest.TooEarly, BeforeMinDays, new(b.Verdict.MinDays-v.Days)
 	case v.Reason == abtest.FewPlayers && len(b.people.players) == 0: // there is no rate of arrival to go by
@@ -186,6 +193,14 @@ func (b *builder) harmedSoFar(name, variant string) bool {
 	}
 	e := m.Comparisons[variant].SoFar.Evidence
 	return b.rule.Judge(abtest.Evidence{}, abtest.Guardrail{Evidence: e, Margin: b.marginOf(name, e.Level)}).Guardrails[0].LikelyBreached
+}
+
+// capHidesLift reports whether the primary metric's plain values differ by the lift, under a cap that the studio has not set.
+func (b *builder) capHidesLift(variant string) bool {
+	m := b.Metrics[b.Verdict.Primary]
+	_, set := b.design.Caps[b.Verdict.Primary]
+	c := m.Comparisons[variant]
+	return !set && m.Cap != nil && c.Difference != nil && math.Abs(*c.Difference) >= b.Verdict.Lift*math.Abs(c.Judged.Evidence.Baseline)
 }
 
 // numeratorInDoubt reports whether the primary metric is a ratio whose gain may be no more than a loss in its denominator.

@@ -79,6 +79,7 @@ func TestOneBotDoesNotDecide(t *testing.T) {
 	r := w.reportWith(w.config("primary: gold"), "e", report.Options{})
 	r.is("[verdict.outcome,metrics.gold.cap,metrics.gold.comparisons.new.difference]", "['better',{'high':12,'players':1},-998]")
 	r.says("+1.94 (capped)")
+	r.says("Check this: with no cap, new lowers gold by 99%. The cap takes 98% of the total from 1 player.")
 	w.reportWith(w.config("primary: gold\nmetrics: {gold: {cap: none}}"), "e", report.Options{}).is("[verdict.outcome,metrics.gold.cap]", "['too_early']")
 	w.reportWith(w.config("primary: gold\nmetrics: {gold: {cap: 11}}"), "e", report.Options{}).is("metrics.gold.cap", "{'high':11,'players':21}")
 }

@@ -30,12 +30,46 @@ func (r *Report) headline(judgements []*judgement) string {
 	}
 	sentences = append(sentences, r.outcomeSentence(judgements))
 	if len(judgements) > 0 && r.Verdict.Outcome != abtest.Worse {
+		sentences = append(sentences, judgements[0].hiddenByCaps()...)
 		// Halving and doubling are too much to leave to the summary.
 		if large := judgements[0].largeChanges(); large != nil && math.Abs(logRatio(r.JudgedOf(large[0], judgements[0].variant))) >= math.Ln2 {
 			sentences = append(sentences, "Check this: "+judgements[0].move(large[0], r.JudgedOf(large[0], judgements[0].variant))+".")
 		}
 	}
 	return strings.Join(sentences, " ")
+}
+
+// hiddenByCaps has a sentence for each of the verdict's metrics whose plain values deny what its capped ones are taken to show.
+func (j *judgement) hiddenByCaps() (sentences []string) {
+	for _, name := range j.Verdict.Metrics() {
+		m := j.Metrics[name]
+		if m == nil || m.Cap == nil {
+			continue
+		}
+		c, control := m.Comparisons[j.variant], m.Variants[j.Control].Mean
+		if c.Difference == nil || c.Judged.Estimate == nil || control == nil {
+			continue
+		}
+		plain, g := *c.Difference, j.Guardrails[name]
+		reversed := name == j.Verdict.Primary && (j.Reason == analysis.CapDoubtful || c.Judged.Change == analysis.Improved && c.Judged.Evidence.Gain(plain) < 0)
+		if !reversed && (g.Safety != abtest.Safe || c.Judged.Evidence.Gain(plain) >= -g.Margin) {
+			continue
+		}
+		whole := &analysis.Judged{Baseline: control, Estimate: &plain}
+		if *control != 0 {
+			whole.Lift = new(plain / math.Abs(*control))
+		}
+		var total float64
+		for _, s := range m.Variants {
+			total += s.Sum
+		}
+		cut := ""
+		if share := m.Cap.Removed / total; m.Ratio == nil && share > 0 && share <= 1 {
+			cut = fmt.Sprintf(" The cap takes %s of the total from %s.", roughPercent(share), display.Plural(m.Cap.Players, "player"))
+		}
+		sentences = append(sentences, fmt.Sprintf("Check this: with no cap, %s.%s", j.move(name, whole), cut))
+	}
+	return sentences
 }
 
 func firstTwo(clauses []string) string {
@@ -145,6 +179,10 @@ func (j *judgement) whatIsOpen() string {
 		known = fmt.Sprintf("over all days %s, but the latest are worse", j.move(name, primary))
 	case analysis.NumeratorDoubtful:
 		known = fmt.Sprintf("%s, but that may be no more than a change in %s, as %s is not shown to hold", j.move(name, primary), j.Metrics[name].Ratio[1], j.Metrics[name].Ratio[0])
+	case analysis.HarmedSoFar:
+		known = j.move(name, primary) + ", but the players whose window is still open are doing worse"
+	case analysis.CapDoubtful:
+		known = name + " is level only with its cap. List any bots under excluded, or set its cap"
 	case abtest.GuardrailDoubtful:
 		known = j.move(name, primary) + ", but " + j.possibleLosses()
 	case abtest.Undecided:

@@ -205,7 +205,9 @@ func (j *judgement) reasoning() (sentences []string) {
 	case analysis.BeforeMinDays:
 		say("%s is ahead of %s, after %s of %d: %s.", j.variant, j.Control, display.Plural(j.Days, "day"), j.Verdict.MinDays, primary)
 		sentences = append(sentences, j.costs()...)
-	case analysis.Fades, analysis.NumeratorDoubtful:
+	case analysis.CapDoubtful:
+		say("For %s, %s, but its plain values differ by more than the lift.", j.variant, primary)
+	case analysis.Fades, analysis.NumeratorDoubtful, analysis.HarmedSoFar:
 		say("Do not ship %s yet, though %s.", j.variant, primary)
 	case abtest.WithinLift:
 		say("%s is no different from %s: %s.", j.variant, j.Control, primary)
