@@ -252,7 +252,7 @@ func TestModelIsPromotedUnlessItIsWorse(t *testing.T) {
 	}
 
 	s.send(s.alike("q", 200, sociable)...)
-	if better := s.train(irl.Settings{}).Models[0]; !better.Promoted || s.count("SELECT traces FROM models WHERE current") != 260 {
+	if better := s.train(irl.Settings{}).Models[0]; !better.Promoted || s.count("SELECT traces FROM models WHERE current AND `group` = 'all'") != 260 {
 		t.Errorf("after players changed their ways: promoted %v after %+v", better.Promoted, better.Contest)
 	}
 }

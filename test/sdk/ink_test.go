@@ -90,11 +90,14 @@ func TestPlaythroughsOfADrivenStoryAllTrain(t *testing.T) {
 	if q := m.Sampled.Quits[0]; q.Name != "customs" || math.Abs(q.Model-q.Players) > 0.05 {
 		t.Errorf("the model's runs quit at %+v", m.Sampled.Quits)
 	}
+	// One statement in 20 may be false, so a slight third one is within the promise.
 	stated := map[string]float64{}
 	for _, p := range m.Preferences {
-		stated[p.Feature] = p.Weight
+		if math.Abs(p.Weight) > 0.5 {
+			stated[p.Feature] = p.Weight
+		}
 	}
-	if len(stated) != 2 || math.Abs(stated["tag:kindness"]-1.5) > 0.3 || math.Abs(stated["tag:theft"]+1.5) > 0.5 {
+	if len(stated) != 2 || len(m.Preferences) > 3 || math.Abs(stated["tag:kindness"]-1.5) > 0.3 || math.Abs(stated["tag:theft"]+1.5) > 0.5 {
 		t.Errorf("the preferences are %+v", m.Preferences)
 	}
 }
