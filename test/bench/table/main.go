@@ -67,7 +67,8 @@ func runAll(output io.Writer, quick bool) {
 		if quick {
 			args, runs = append(args, "-short"), 1
 		}
-		if quick && strings.Contains(b.command, "./test/kafka") { // it has a broker to fetch
+		// One has a broker to fetch, and at a small size the other times only idle servers.
+		if quick && (strings.Contains(b.command, "./test/kafka") || strings.Contains(b.command, "Shards")) {
 			continue
 		}
 		// Each run gets a process of its own, so that none inherits another's heap.
