@@ -5,6 +5,7 @@ import (
 	"io"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -21,7 +22,8 @@ func TestOnlyCommittedTransactionsAreRead(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer log.Close()
-	producer, err := kgo.NewClient(kgo.SeedBrokers(config.Brokers...), kgo.TransactionalID(log.Events.Name), kgo.DefaultProduceTopic(log.Events.Name))
+	producer, err := kgo.NewClient(kgo.SeedBrokers(config.Brokers...), kgo.TransactionalID(log.Events.Name), kgo.DefaultProduceTopic(log.Events.Name),
+		kgo.RecordDeliveryTimeout(time.Minute))
 	if err != nil {
 		t.Fatal(err)
 	}
