@@ -40,10 +40,8 @@ func TestTargetsHoldThroughHTTPAndKafka(t *testing.T) {
 	}
 	for _, row := range rows {
 		t.Run(fmt.Sprint(row.population, "-", row.boards), func(t *testing.T) {
-			players := 500
-			if long {
-				players = max(20_000/row.boards, 200)
-			}
+			// The service draws by chance and learns in the background, so fewer players would sometimes miss.
+			players := max(20_000/row.boards, 200)
 			got := serve(t, mustFind(t, row.population).World(NightingaleCatalog(), 1), row.maxPerType, players, row.boards)
 			t.Logf("%d players: %s", players, got.Percent())
 			if got.Value < row.least {
