@@ -126,10 +126,11 @@ func (s *Store) announce(ctx context.Context, l *layout) error {
 			}
 		}
 	}
-	if err := s.record(ctx, l); err != nil {
+	// Running services store rows in a layout as soon as it is recorded, so its tables must be whole by then.
+	if err := s.migrateTables(ctx, l); err != nil {
 		return err
 	}
-	return s.migrateTables(ctx, l)
+	return s.record(ctx, l)
 }
 
 func (s *Store) createDatabase(ctx context.Context, on *shard) error {
