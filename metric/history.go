@@ -1,5 +1,7 @@
 package metric
 
+import "strings"
+
 // Times and lengths of time are in milliseconds, and a time counts from the start of 1970 in UTC.
 
 // Day is a length of time.
@@ -95,6 +97,27 @@ type Events struct {
 	Fields map[string][]Field
 	// Unread has the names of some others, which events of this person or of one who was read before them had.
 	Unread map[string]bool
+}
+
+// EventsOf returns the events of a type, to be added to.
+func (h *History) EventsOf(eventType string) *Events {
+	events := h.Events[eventType]
+	if events == nil {
+		if h.Events == nil {
+			h.Events = map[string]*Events{}
+		}
+		events = &Events{Fields: map[string][]Field{}, Unread: map[string]bool{}}
+		h.Events[strings.Clone(eventType)] = events
+	}
+	return events
+}
+
+// NoteUnread adds a name to Unread, unless that is full or the field is Questlog's own.
+func (e *Events) NoteUnread(name string) {
+	const most = 50
+	if !e.Unread[name] && len(e.Unread) < most && name != "" && name[0] > ' ' && name[0] != '_' {
+		e.Unread[strings.Clone(name)] = true
+	}
 }
 
 // FieldKind is the type of a Field.

@@ -104,7 +104,7 @@ func (b *Board) write(w *wire.Writer, now int64) {
 	w.Text(string(b.Proposal))
 	w.Name(b.Name)
 	w.Name(b.Director)
-	writeChance(w, b.Propensity)
+	w.Number(b.Propensity)
 	writeHash(w, b.Request)
 	w.Name(b.Note)
 	w.Count(int(b.Status))
@@ -134,7 +134,7 @@ func readBoard(r *wire.Reader, now int64) *Board {
 func (s Shown) write(w *wire.Writer) {
 	w.Name(string(s.Quest))
 	w.Name(string(s.Type))
-	writeChance(w, s.Propensity)
+	w.Number(s.Propensity)
 	w.Name(s.Note)
 }
 
@@ -156,13 +156,13 @@ func readHash(r *wire.Reader) uint64 {
 	return 0
 }
 
-func writeChance(w *wire.Writer, p float64) { writeHash(w, math.Float64bits(p)) }
-
 func readChance(r *wire.Reader) float64 {
-	if r.Bool() {
-		return r.Float()
+	chance := r.Number()
+	if math.IsNaN(chance) || math.IsInf(chance, 0) {
+		r.Fail()
+		return 0
 	}
-	return 0
+	return chance
 }
 
 func (o Outcome) write(w *wire.Writer, shownAt int64) {
@@ -186,13 +186,65 @@ func readOutcome(r *wire.Reader, shownAt int64) Outcome {
 	return o
 }
 
-// Write stores e as part of some larger state, whose version must change with Version. Its time is stored relative to previous.
-func (e *Event) Write(w *wire.Writer, previous int64) {
-	w.Count(int(e.Kind))
+// writeEvents stores events whose keys are short. What differs from one to the next goes apart from the rest, which then compresses.
+func writeEvents(w *wire.Writer, events []Event) {
+	for i := range events {
+		w.Uint32(uint32(events[i].Key))
+	}
+	var previous int64
+	for i := range events {
+		w.Int(events[i].Time - previous)
+		previous = events[i].Time
+	}
+	for i := range events {
+		w.Number(events[i].Propensity)
+	}
+	for i := range events {
+		w.Name(string(events[i].Proposal))
+	}
+	for i := range events {
+		events[i].writeRest(w)
+	}
+}
+
+func readEvents(r *wire.Reader, events []Event) {
+	for i := range events {
+		events[i].Key = uint64(r.Uint32())
+	}
+	var time int64
+	for i := range events {
+		time += r.Int()
+		events[i].Time = time
+	}
+	for i := range events {
+		events[i].Propensity = readChance(r)
+	}
+	for i := range events {
+		events[i].Proposal = ProposalID(r.Name())
+	}
+	for i := range events {
+		events[i].readRest(r)
+	}
+}
+
+// Write stores e as part of some larger state, whose version must change with Version.
+func (e *Event) Write(w *wire.Writer) {
 	w.Uint64(e.Key)
-	w.Int(e.Time - previous)
-	w.Name(e.Session)
+	w.Int(e.Time)
+	w.Number(e.Propensity)
 	w.Name(string(e.Proposal))
+	e.writeRest(w)
+}
+
+// Read replaces e with what Write stored. The reader reports any fault.
+func (e *Event) Read(r *wire.Reader) {
+	*e = Event{Key: r.Uint64(), Time: r.Int(), Propensity: readChance(r), Proposal: ProposalID(r.Name())}
+	e.readRest(r)
+}
+
+func (e *Event) writeRest(w *wire.Writer) {
+	w.Count(int(e.Kind))
+	w.Name(e.Session)
 	if e.Kind != Proposed {
 		w.Name(string(e.Quest))
 		return
@@ -200,7 +252,6 @@ func (e *Event) Write(w *wire.Writer, previous int64) {
 	w.Name(e.Board)
 	w.Bool(e.Prefetched)
 	w.Name(e.Director)
-	writeChance(w, e.Propensity)
 	writeHash(w, e.Request)
 	w.Name(e.Note)
 	w.Count(len(e.Shown))
@@ -214,14 +265,13 @@ func (e *Event) Write(w *wire.Writer, previous int64) {
 	}
 }
 
-// Read replaces e with what Write stored. The reader reports any fault.
-func (e *Event) Read(r *wire.Reader, previous int64) {
-	*e = Event{Kind: Kind(r.Count(int(Expired))), Key: r.Uint64(), Time: previous + r.Int(), Session: r.Name(), Proposal: ProposalID(r.Name())}
+func (e *Event) readRest(r *wire.Reader) {
+	e.Kind, e.Session = Kind(r.Count(int(Expired))), r.Name()
 	if e.Kind != Proposed {
 		e.Quest = ID(r.Name())
 		return
 	}
-	e.Board, e.Prefetched, e.Director, e.Propensity, e.Request, e.Note = r.Name(), r.Bool(), r.Name(), readChance(r), readHash(r), r.Name()
+	e.Board, e.Prefetched, e.Director, e.Request, e.Note = r.Name(), r.Bool(), r.Name(), readHash(r), r.Name()
 	e.Shown = make([]Shown, r.Len())
 	for i := range e.Shown {
 		e.Shown[i] = readShown(r)

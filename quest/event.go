@@ -74,5 +74,5 @@ func compareEvents(a, b *Event) int {
 	if a.Time != b.Time {
 		return cmp.Compare(a.Time, b.Time)
 	}
-	return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Proposal, b.Proposal), cmp.Compare(a.Quest, b.Quest), cmp.Compare(a.Key, b.Key))
+	return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Proposal, b.Proposal), cmp.Compare(a.Quest, b.Quest), cmp.Compare(shortKey(a), shortKey(b)), cmp.Compare(a.Key, b.Key))
 }

@@ -56,13 +56,14 @@ type batch struct {
 	reach reach
 }
 
+// shortKey is all that a History keeps of an event's Key.
 func shortKey(e *Event) uint32 { return uint32(e.Key ^ e.Key>>32) }
 
 // Add applies an event, unless it is a copy or of an unknown kind, and reports whether it did. It keeps the event's text and lists.
 // received is when the event entered the log, or 0 if that is unknown: see [Dated].
 // It returns the boards that nothing can change any more, which the History no longer has.
 func (h *History) Add(e Event, received int64) (final []*Board, added bool) {
-	e.Time = Dated(e.Time, received)
+	e.Time, e.Key = Dated(e.Time, received), uint64(shortKey(&e))
 	if e.Kind < Proposed || e.Kind > Expired || h.has(&e) {
 		return nil, false
 	}
@@ -193,11 +194,7 @@ func (h *History) Write(w *wire.Writer) {
 	}
 	h.floor.write(w)
 	w.Count(len(h.window))
-	var previous int64
-	for i := range h.window {
-		h.window[i].Write(w, previous)
-		previous = h.window[i].Time
-	}
+	writeEvents(w, h.window)
 }
 
 // Read replaces h with what Write stored. The reader reports any fault.
@@ -213,11 +210,7 @@ func (h *History) Read(r *wire.Reader) {
 	h.floor = reach{r.Int(), r.Int()}
 	n := r.Count(windowSize - 1)
 	h.window = make([]Event, n, n+n/8) // with room for those that follow
-	var previous int64
-	for i := range h.window {
-		h.window[i].Read(r, previous)
-		previous = h.window[i].Time
-	}
+	readEvents(r, h.window)
 	if r.Failed() || h.unpack() != nil {
 		r.Fail()
 	}

@@ -161,13 +161,13 @@ func appendAttributes(list []feature.Feature, offer gjson.Result) []feature.Feat
 
 // Write stores e as part of some larger state, whose version must change with Version.
 func (e *Event) Write(w *wire.Writer) {
-	e.Event.Write(w, 0)
+	e.Event.Write(w)
 	w.Int(e.Received - e.Time)
 	w.Text(e.context)
 }
 
 // Read replaces e with what Write stored. The reader reports any fault.
 func (e *Event) Read(r *wire.Reader) {
-	e.Event.Read(r, 0)
+	e.Event.Read(r)
 	e.Player, e.Received, e.context = 0, e.Time+r.Int(), r.Text()
 }

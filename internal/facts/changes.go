@@ -49,6 +49,9 @@ func (p *pass) isNew() string {
 
 // isBeforeTarget is SQL for all the events that the pass may read. The rows of one version then hold the same, whoever wrote them.
 func (p *pass) isBeforeTarget() string {
+	if p.readOnly {
+		return "true"
+	}
 	ends := strings.Fields(fmt.Sprint(append(furthest(p.Target, p.all.start.Target), 0)))
 	return "offset < CAST(" + strings.Join(ends, ", ") + " AS Array(Int64))[partition + 1]"
 }

@@ -51,7 +51,7 @@ func (s *State) WholeFrom(needs metric.Needs) int64 {
 		}
 		for _, field := range need.Fields {
 			if s.SealedBefore != 0 && !history.AlwaysKept(events.Type(eventType), field) {
-				whole = max(whole, s.kept.since(eventType, field, s.SealedBefore))
+				whole = max(whole, s.all.kept.since(eventType, field, s.SealedBefore))
 			}
 		}
 	}

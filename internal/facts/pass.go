@@ -38,6 +38,8 @@ type pass struct {
 	scanned Scanned
 	// firstOfStep is the first player of the step that a generation's first pass is taking, and is otherwise empty.
 	firstOfStep string
+	// readOnly is set for one that writes nothing, and so may read events beyond any Target.
+	readOnly bool
 }
 
 // run goes on with the pass that is under way, or else makes one up to some offsets.

@@ -95,8 +95,8 @@ type storedWeek struct {
 	kind, day, page int32
 	version         uint64
 	totals, details string
-	// detailed is set if the details of tallies have been read.
-	detailed bool
+	// detailed is set if the details of tallies have been read, and cut if they are needed.
+	detailed, cut bool
 }
 
 func (r *reading) release() {
@@ -164,13 +164,18 @@ func (r *reading) readDetails(ctx context.Context, waiting []int, visit func(int
 	if err := r.fetch(ctx, people, found, "''", "details", "type = '' AND day IN {days:Array(Int64)}", clickhouse.Named("days", slices.Sorted(maps.Keys(r.cutWeeks)))); err != nil {
 		return err
 	}
-	var changed []int
 	for i, n := range waiting {
 		for _, row := range found[i] {
 			if at, known := slices.BinarySearchFunc(r.rows[n], row, compareWeeks); known {
 				r.rows[n][at].details, r.rows[n][at].detailed = row.details, true
 			}
 		}
+	}
+	if err := r.foldDetails(ctx, waiting); err != nil {
+		return err
+	}
+	var changed []int
+	for _, n := range waiting {
 		switch whole, err := r.unpack(n); {
 		case err != nil:
 			return err
@@ -206,7 +211,7 @@ func (r *reading) fetch(ctx context.Context, people []string, into [][]storedWee
 			if i == 0 || player.Value(i) != people[n] {
 				n = places[player.Value(i)]
 			}
-			into[n] = append(into[n], storedWeek{kind[i], day[i], int32(page[i]), version[i], first.Value(i), second.Value(i), details != "''"})
+			into[n] = append(into[n], storedWeek{kind[i], day[i], int32(page[i]), version[i], first.Value(i), second.Value(i), details != "''", false})
 		}
 		return nil
 	}, `SELECT player, toInt32(indexOf({types:Array(String)}, type) - 1) AS kind, day, page, version, `+totals+` AS its_totals, `+details+` AS its_details
@@ -255,13 +260,13 @@ func (r *reading) unpack(n int) (whole bool, err error) {
 	rows := r.rows[n][min(1, len(r.rows[n])):]
 	for ; len(rows) > 0 && rows[0].kind == 0 && err == nil; rows = rows[1:] {
 		first, day := len(u.Blocks), int64(rows[0].day)
-		if err = u.ReadTotals(day, rows[0].totals); rows[0].detailed {
+		if err = u.ReadTotals(day, rows[0].totals); rows[0].details != "" {
 			err = errors.Join(err, u.ReadDetails(u.Blocks[first:], rows[0].details, wanted))
 			continue
 		}
 		for i := first; i < len(u.Blocks); i++ {
-			if wanted(&u.Blocks[i]) {
-				whole, r.cutWeeks[day] = false, true
+			if b := &u.Blocks[i]; !b.Single && b.Since < b.Time && wanted(b) {
+				whole, r.cutWeeks[day], rows[0].cut = false, true, true
 			}
 		}
 	}

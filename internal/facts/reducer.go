@@ -227,13 +227,17 @@ func (r *Reducer) prepare(ctx context.Context, stored []int64) (*generation, err
 			return nil, err
 		}
 	}
-	if replaced || !all.isFor(wanted) {
-		var inherited []int64
-		if inherited, err = r.inherited(ctx); err == nil {
-			err = all.restart(ctx, r.store, wanted, inherited)
-		}
+	if !replaced && all.isFor(wanted) {
+		return all, nil
 	}
-	return all, err
+	inherited, err := r.inherited(ctx)
+	if err == nil {
+		err = all.restart(ctx, r.store, wanted, inherited)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return readProgress(ctx, r.store) // which says how far events are sealed only once it has a row
 }
 
 // topicWasReplaced reports whether the facts have come further than the log goes, so that offsets will be used again.

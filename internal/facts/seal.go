@@ -15,7 +15,6 @@ import (
 	"github.com/apache/arrow/go/v15/arrow/array"
 	"github.com/apache/arrow/go/v15/arrow/memory"
 
-	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/facts/history"
 	"github.com/questlog/questlog/internal/facts/packed"
 	"github.com/questlog/questlog/metric"
@@ -33,7 +32,7 @@ type sealedRow struct {
 var sealedColumns = []rows.Column[sealedRow]{
 	rows.Text("player", func(r *sealedRow) string { return r.Player }),
 	rows.Integer("day", func(r *sealedRow) int64 { return r.Day }),
-	rows.Text("type", func(r *sealedRow) string { return string(r.Type) }),
+	rows.Texts("types", func(r *sealedRow) []string { return r.Types }),
 	rows.Unsigned("version", func(r *sealedRow) uint64 { return r.version }),
 	rows.Moment("erased_at", func(r *sealedRow) int64 { return r.erasedAt }),
 	rows.Text("events", func(r *sealedRow) string { return r.Events }),
@@ -43,6 +42,9 @@ var sealedColumns = []rows.Column[sealedRow]{
 func SealedBound(before time.Time) time.Time {
 	return time.UnixMilli(packed.WeekOf(before.UnixMilli()) * metric.Day).UTC()
 }
+
+// isSealed reports whether a day is before a bound, which is 0 for none.
+func isSealed(day, bound int64) bool { return bound != 0 && day < packed.DayOf(bound) }
 
 // Seal makes sure that the facts never again need the stored events from before a SealedBound. It returns a condition in SQL on
 // event_log for the events that may then be deleted. Aliases and Questlog's own events are never among them. Besides the fields
@@ -91,10 +93,12 @@ func (r *Reducer) Seal(ctx context.Context, before time.Time, keep metric.Needs)
 	return sealed, errors.Join(r.dropUnsealed(ctx, bound, all.mark().Version), noteRemovals(ctx, r.store))
 }
 
-// dropUnsealed deletes the facts that sealed events take the place of, up to the version that had those events. A fold that finds no checkpoint starts from the first event.
+// dropUnsealed deletes the facts that sealed events take the place of, up to the version that had those events.
+// A fold that finds no checkpoint starts from the first event, and so does a reader that needs the details of an old week.
 func (r *Reducer) dropUnsealed(ctx context.Context, bound int64, version uint64) error {
 	for _, statement := range []string{
 		fmt.Sprintf("ALTER TABLE %s DELETE WHERE type != '' AND day < %d AND version <= %d", weekTable, packed.DayOf(bound), version),
+		fmt.Sprintf("ALTER TABLE %s UPDATE details = '' WHERE type = '' AND day < %d AND details != ''", weekTable, packed.DayOf(bound)),
 		fmt.Sprintf("ALTER TABLE %s UPDATE checkpoint = '' WHERE toUnixTimestamp64Milli(last_at) < %d AND checkpoint != ''", pageTable, bound),
 	} {
 		if err := r.store.Exec(ctx, statement+" SETTINGS mutations_sync = 2"); err != nil {
@@ -119,22 +123,22 @@ func (p *pass) seal(ctx context.Context, jobs []*job, bound int64, keep metric.N
 		return err
 	}
 	// A row is emptied if its events have all moved to another, as putting a clock right can make them.
-	out, old := rows.NewBatch(sealedTable, sealedColumns), map[history.SealedRow]bool{}
-	err = p.readSealed(ctx, jobs, since, read, func(row history.SealedRow) {
-		old[history.SealedRow{Player: row.Player, Day: row.Day, Type: row.Type}] = true
-	})
-	if err != nil {
+	type key struct {
+		player string
+		day    int64
+	}
+	out, old := rows.NewBatch(sealedTable, sealedColumns), map[key]bool{}
+	if err := p.readSealed(ctx, jobs, since, read, func(row history.SealedRow) { old[key{row.Player, row.Day}] = true }); err != nil {
 		return err
 	}
 	for i, j := range jobs {
 		for _, row := range history.Seal(read[i], bound, keep) {
 			out.Add(sealedRow{row, p.Version, j.erasedAt})
-			row.Events = ""
-			delete(old, row)
+			delete(old, key{row.Player, row.Day})
 		}
 	}
 	for row := range old {
-		out.Add(sealedRow{row, p.Version, p.erasedAt(row.Player)})
+		out.Add(sealedRow{history.SealedRow{Player: row.player, Day: row.day}, p.Version, p.erasedAt(row.player)})
 	}
 	if err := out.Store(ctx, p.store); err != nil {
 		return err
@@ -179,13 +183,13 @@ func querySealed(ctx context.Context, store *pipeline.Store, ids []string, where
 				return strings.Clone(pipeline.Column[*array.String](record, name).Value(i))
 			}
 			for i, day := range pipeline.Column[*array.Int32](record, "day").Int32Values() {
-				row := history.SealedRow{Player: text("player", i), Day: int64(day), Type: events.Type(text("kind", i)), Events: text("events", i)}
+				row := history.SealedRow{Player: text("player", i), Day: int64(day), Events: text("events", i)}
 				if err := visit(sealedRow{SealedRow: row, erasedAt: int64(times(record, "erased_at")[i])}); err != nil {
 					return err
 				}
 			}
 			return nil
-		}, `SELECT player, day, toString(type) AS kind, erased_at, events FROM `+sealedTable+` FINAL
+		}, `SELECT player, day, erased_at, events FROM `+sealedTable+` FINAL
 			WHERE player IN {ids:Array(String)} AND events != '' AND `+where+plainArrow, append(slices.Clip(args), pipeline.Players{Name: "ids", IDs: listed})...)
 		if err != nil {
 			return err
@@ -210,10 +214,10 @@ func (r *reading) fetchSealed(ctx context.Context, fromFirst []string) error {
 		}
 	}
 	r.sealed = make([][]history.SealedRow, len(r.people))
-	return querySealed(ctx, r.store, ids, "type IN {types:Array(String)} AND day <= {last:Int64} AND (day >= {first:Int64} OR type IN {from_first:Array(String)})", func(row sealedRow) error {
+	return querySealed(ctx, r.store, ids, "day <= {last:Int64} AND hasAny(types, if(day >= {first:Int64}, {needed:Array(String)}, {from_first:Array(String)}))", func(row sealedRow) error {
 		r.sealed[places[row.Player]] = append(r.sealed[places[row.Player]], row.SealedRow)
 		return nil
-	}, clickhouse.Named("types", r.types), clickhouse.Named("from_first", fromFirst), clickhouse.Named("first", history.FirstSealedDay(r.From)), clickhouse.Named("last", packed.DayOf(r.Until)))
+	}, clickhouse.Named("needed", r.types), clickhouse.Named("from_first", fromFirst), clickhouse.Named("first", history.FirstSealedDay(r.From)), clickhouse.Named("last", packed.DayOf(r.Until)))
 }
 
 // unpackSealed gives a person's history their sealed events, once it has all else.
@@ -223,7 +227,7 @@ func (r *reading) unpackSealed(n int) error {
 	}
 	return r.unpacker.AddSealed(r.SealedBefore, func() error {
 		for _, row := range r.sealed[n] {
-			if err := row.Read(&r.unpacker, r.Needs[string(row.Type)].Fields); err != nil {
+			if err := row.Read(&r.unpacker.History, r.Needs); err != nil {
 				return err
 			}
 		}

@@ -4,12 +4,14 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
 	"github.com/questlog/questlog/internal/facts"
+	"github.com/questlog/questlog/metric"
 )
 
 // seal seals the events before some time after the opening, and deletes them.
@@ -21,6 +23,29 @@ func (w *world) seal(after time.Duration) {
 	sealed, err := facts.New(nil, w.store, embeddedtest.Logger(w)).Seal(w.Context(), opening.Add(after), keep)
 	w.must(err)
 	w.must(w.store.Exec(w.Context(), "ALTER TABLE event_log DELETE WHERE "+sealed+" SETTINGS mutations_sync = 2"))
+}
+
+// cutBlocks lists the details of the blocks that a window cuts every ten minutes, for each of some people.
+func (w *world) cutBlocks(people []string) string {
+	w.Helper()
+	state, err := facts.ReadState(w.Context(), w.store)
+	w.must(err)
+	window := metric.Between(opening.UnixMilli(), opening.Add(10*day).UnixMilli())
+	for at := window.From; at < window.Until; at += (10 * time.Minute).Milliseconds() {
+		window.Turns = append(window.Turns, at)
+	}
+	selection := facts.Selection{Span: window.Span, Windows: func(int) []metric.Window { return []metric.Window{*window} }}
+	lines := make([]string, len(people))
+	w.must(state.ReadHistories(w.Context(), people, selection, func(n int, h *metric.History) {
+		for _, b := range h.Blocks {
+			if window.Cuts(&b) {
+				for _, detail := range b.Details {
+					lines[n] += fmt.Sprint(people[n], detail, " | ")
+				}
+			}
+		}
+	}))
+	return strings.Join(lines, "")
 }
 
 func TestSealedEventsAreNeverNeededAgain(t *testing.T) {
@@ -36,6 +61,12 @@ func TestSealedEventsAreNeverNeededAgain(t *testing.T) {
 		for view, want := range whole.everything() {
 			sealed.same(when+": "+view, got[view], want)
 		}
+		people := []string{"p1", "p3", "p4", "p5", "p6", "p7"}
+		want := whole.cutBlocks(people)
+		if sealed.same(when+": details", sealed.cutBlocks(people), want); len(want) < 10_000 {
+			t.Errorf("too few blocks are cut: %s", want)
+		}
+		sealed.selects(fmt.Sprint("SELECT countIf(details != '') FROM week_facts FINAL WHERE type = '' AND day < ", facts.SealedBound(opening.Add(5*day)).Unix()/86400), "0")
 	}
 	// The usual form compares only once all has been done, and after a rebuild.
 	along := func(when string) {

@@ -18,7 +18,7 @@ type State struct {
 	// SealedBefore is the time before which events are sealed, in Unix milliseconds, or 0.
 	SealedBefore int64
 
-	kept keptFields
+	all *generation
 	// exposures is what CountExposures last returned.
 	exposures map[string]uint64
 	store     *pipeline.Store
@@ -58,7 +58,7 @@ func ReadState(ctx context.Context, store *pipeline.Store) (*State, error) {
 			err = store.QueryRow(ctx, "SELECT count() FROM (SELECT 1 FROM event_log WHERE player != 'questlog' LIMIT 1)").Scan(&stored)
 		}
 		if err != nil || stored == 0 {
-			return &State{Mark: all.mark(), SealedBefore: all.sealedBefore, kept: all.kept, store: store}, err
+			return &State{Mark: all.mark(), SealedBefore: all.sealedBefore, all: all, store: store}, err
 		}
 		if err := pipeline.Sleep(ctx, 2*pollEvery); err != nil {
 			return nil, err

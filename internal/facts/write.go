@@ -173,6 +173,9 @@ func (w *writer) fold(j *job, all []history.Event) error {
 	err := w.folder.Fold(j.start, all, func(page *history.Page) {
 		w.weekRows, w.exposureRows, person.Pages = w.weekRows[:0], w.exposureRows[:0], append(person.Pages, packed.Page{Version: w.version, Day: packed.DayOf(page.First)})
 		for i := range page.Weeks {
+			if week := &page.Weeks[i]; week.Type == "" && isSealed(week.Day, w.folder.SealedBefore) {
+				week.Details = nil
+			}
 			w.weekRows = append(w.weekRows, weekRow{j, w.version, page.Number, &page.Weeks[i]})
 		}
 		for i := range page.Exposures {

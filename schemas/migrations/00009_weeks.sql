@@ -18,6 +18,9 @@ ALTER TABLE page_facts
 
 ALTER TABLE page_facts MODIFY SETTING default_compression_codec = 'ZSTD(1)';
 
+ALTER TABLE page_facts
+    MODIFY COLUMN `offers.key` CODEC(Delta, ZSTD(3)), MODIFY COLUMN `offers.time` CODEC(Delta, ZSTD(1));
+
 ALTER TABLE fact_progress
     ADD COLUMN IF NOT EXISTS owed Array(UInt64) COMMENT 'xxHash64 of the people whose long histories are yet to be folded again',
     ADD COLUMN IF NOT EXISTS owed_since UInt64 COMMENT 'The version of the pass that left the first of them';
@@ -50,16 +53,16 @@ CREATE TABLE IF NOT EXISTS sealed_facts
 (
     player    String COMMENT 'The id that the events were sent under' CODEC(ZSTD(3)),
     day       Int32 COMMENT 'The first of the 32 days in UTC that it covers, counted from 1970' CODEC(ZSTD(3)),
-    type      LowCardinality(String) COMMENT 'Their type',
+    types     Array(LowCardinality(String)) COMMENT 'The types of its events' CODEC(ZSTD(3)),
     version   UInt64 COMMENT 'When they were sealed, in Unix nanoseconds' CODEC(ZSTD(3)),
     erased_at DateTime64(3, 'UTC') COMMENT 'As in page_facts' CODEC(ZSTD(3)),
     events    String COMMENT 'The events, packed, after a byte that has the version of the packing' CODEC(ZSTD(9))
 )
 ENGINE = ReplacingMergeTree(version)
-ORDER BY (player, day, type)
+ORDER BY (player, day)
 SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1,
     old_parts_lifetime = 1, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0,
-    index_granularity = 512, min_bytes_for_wide_part = 100000000
+    index_granularity = 128, min_bytes_for_wide_part = 100000000
 COMMENT 'Old events, cut down to what facts are made of. Once event_log has lost them, this cannot be made again.';
 
 CREATE TABLE IF NOT EXISTS player_results

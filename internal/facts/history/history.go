@@ -28,9 +28,9 @@ const (
 	never = math.MinInt64 / 4
 )
 
-// pageSize is the number of events after which a page ends. A smaller page is
+// PageSize is the number of events after which a page ends. A smaller page is
 // cheaper to fold again, and a larger one leaves a report fewer rows to read.
-const pageSize = 256
+const PageSize = 256
 
 // ErrEarlier says that the events change pages before the one that the fold was to start at.
 var ErrEarlier = errors.New("the events change an earlier page")
@@ -115,11 +115,11 @@ func firstInstant(all []Event) []Event {
 // endsBefore reports whether the page should end before an instant. An assignment starts
 // a page, so that the usual report adds up whole pages.
 func (f *Folder) endsBefore(instant []Event) bool {
-	if instant[0].Time-f.drawn < minute && f.page.Events < 2*pageSize {
+	if instant[0].Time-f.drawn < minute && f.page.Events < 2*PageSize {
 		// The game may yet replace the board, and a later page cannot take back its quests from variety_seen.
 		return false
 	}
-	return f.page.Events >= pageSize || slices.ContainsFunc(instant, func(e Event) bool { return e.Type == events.Assignment })
+	return f.page.Events >= PageSize || slices.ContainsFunc(instant, func(e Event) bool { return e.Type == events.Assignment })
 }
 
 // fold takes in the events of one instant.

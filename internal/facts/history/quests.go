@@ -20,7 +20,8 @@ type written struct {
 // queue holds a quest event for the end of the page.
 func (f *Folder) queue(e *Event, d *events.Event) {
 	q := quest.FromEvent(d)
-	q.Key, q.Time, q.Session = e.Key(), e.Time, e.session
+	// A key only orders the events of an instant here. A hash of the id would order them otherwise once they are sealed.
+	q.Key, q.Time, q.Session = uint64(e.rank), e.Time, e.session
 	if q.Director != "" && q.Propensity > 0 {
 		f.drawn = e.Time
 	}

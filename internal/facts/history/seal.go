@@ -5,13 +5,13 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/facts/packed"
+	"github.com/questlog/questlog/internal/facts/sealed"
 	"github.com/questlog/questlog/metric"
 	"github.com/questlog/questlog/quest"
 )
@@ -19,17 +19,15 @@ import (
 // Sealed events are cut down to what a fold and a metric read of them: they lose their ids, and the fields that nothing reads.
 // A fold takes them in place of the events themselves and gives the same pages, so nothing needs an event once it is sealed.
 
-// sealVersion starts a SealedRow's Events. It is stored data: a later release must read every earlier version.
-const sealVersion = 1
-
 // SealedDays is how many days a SealedRow covers.
 const SealedDays = 32
 
-// A SealedRow is the events of one id and one type, over SealedDays from a Day.
+// A SealedRow is the events of one id over SealedDays from a Day, as the package sealed packs them.
 type SealedRow struct {
 	Player string
 	Day    int64
-	Type   events.Type
+	// Types lists those of its events. Only Seal sets it.
+	Types  []string
 	Events string
 }
 
@@ -52,38 +50,34 @@ func Seals(t events.Type) bool { return t != events.Alias && t != events.Config 
 
 // Seal packs those of one id's events that happened before a bound, of which some may be sealed already.
 // It needs those of the day after the bound too, by which clocks are put right. They keep the fields that some metrics need.
-func Seal(all []Event, bound int64, keep metric.Needs) (sealed []SealedRow) {
+func Seal(all []Event, bound int64, keep metric.Needs) (rows []SealedRow) {
 	all = prepare(all)
 	putInOrder(all)
 	all = slices.DeleteFunc(all, func(e Event) bool { return e.Time >= bound || !Seals(e.Type) })
 	var fields fieldReader
 	for sameSent := map[int64]int{}; len(all) > 0; {
-		day, writers := FirstSealedDay(all[0].Time), map[events.Type]*packed.EventWriter{}
-		player := all[0].Player
-		for ; len(all) > 0 && FirstSealedDay(all[0].Time) == day; all = all[1:] {
+		row, w := SealedRow{Player: all[0].Player, Day: FirstSealedDay(all[0].Time)}, new(sealed.Writer)
+		types := map[string]bool{}
+		for ; len(all) > 0 && FirstSealedDay(all[0].Time) == row.Day; all = all[1:] {
 			e := &all[0]
-			if writers[e.Type] == nil {
-				writers[e.Type] = new(packed.EventWriter)
-				writers[e.Type].Reset(day)
-			}
-			e.seal(writers[e.Type], &fields, sameSent[e.Sent], keep)
+			e.seal(w, &fields, sameSent[e.Sent], keep)
 			sameSent[e.Sent]++
+			types[string(e.Type)] = true
 		}
-		for _, eventType := range slices.Sorted(maps.Keys(writers)) {
-			sealed = append(sealed, SealedRow{player, day, eventType, string(rune(sealVersion)) + string(writers[eventType].Bytes())})
-		}
+		row.Types, row.Events = slices.Sorted(maps.Keys(types)), string(w.Bytes())
+		rows = append(rows, row)
 	}
-	return sealed
+	return rows
 }
 
 // seal packs an event. In place of its id it keeps its place among those that were sent at the same time.
-func (e *Event) seal(w *packed.EventWriter, fields *fieldReader, place int, keep metric.Needs) {
+func (e *Event) seal(w *sealed.Writer, fields *fieldReader, place int, keep metric.Needs) {
 	number := func(name string, n int64) {
 		if n != 0 {
 			w.Set(name, metric.Field{Kind: metric.Numeric, Number: float64(n)})
 		}
 	}
-	w.Add(e.Time, SessionKey(e.session))
+	w.Add(string(e.Type), e.Time)
 	w.Set(sealedSession, metric.Field{Kind: metric.Text, Text: e.session})
 	number(sealedSent, e.Sent-e.Time)
 	number(sealedStored, e.stored-e.Time)
@@ -117,41 +111,6 @@ func (e *Event) eachSealable(fields *fieldReader, visit func(name string, f metr
 
 func isExposure(t events.Type) bool {
 	return t == events.Assignment || t == events.PlayerRow || t == AssignmentMissed || t == AssignmentReceived
-}
-
-// Read appends a row's events to a history, with some fields or, for nil, with all.
-func (r SealedRow) Read(into *packed.Reader, fields []string) error {
-	if r.Events == "" || r.Events[0] != sealVersion {
-		return fmt.Errorf("sealed facts are of a later version than %d, which this release reads: upgrade it", sealVersion)
-	}
-	return into.ReadEvents(string(r.Type), r.Day, r.Events[1:], fields)
-}
-
-// Unseal appends a row's events, as a fold takes them.
-func (r SealedRow) Unseal(all []Event) ([]Event, error) {
-	var u packed.Reader
-	if err := r.Read(&u, nil); err != nil {
-		return all, err
-	}
-	read := u.Events[string(r.Type)]
-	for i, extra := range Extras(read) {
-		field := func(name string) (f metric.Field) {
-			if column := read.Fields[name]; i < len(column) {
-				f = column[i]
-			}
-			return f
-		}
-		time := func(name string) int64 { return read.Times[i] + int64(field(name).Number) }
-		e := Event{
-			Player: r.Player, ID: field(sealedID).Text, Type: r.Type, Session: field(sealedSession).Text, Extra: extra,
-			Sent: time(sealedSent), Time: time(sealedStored), Received: time(sealedReceipt), sealed: true, stamped: field(sealedStamped).Number != 0,
-		}
-		if e.ID == "" {
-			e.ID = reserved + strconv.Itoa(int(field(sealedID).Number))
-		}
-		all = append(all, e)
-	}
-	return all, nil
 }
 
 // prepare keeps the first copy of each event, and dates those from a clock that is far ahead by their receipt.
