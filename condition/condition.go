@@ -42,7 +42,10 @@ type Condition struct {
 	text        string
 	program     cel.Program
 	readsTraits bool
-	fields      []string
+	// It reads the values of fields, and asks whether the context has those in tested.
+	fields, tested []string
+	// readsWhole is set if it looks at the context in some other way, as size(context) does.
+	readsWhole bool
 }
 
 // Compile checks an expression. It returns nil for one that is blank. An error is one line.
@@ -59,12 +62,21 @@ func Compile(text string) (*Condition, error) {
 		c.readsTraits = c.readsTraits || reference.Name == "traits"
 	}
 	for _, use := range ast.MatchDescendants(ast.NavigateAST(checked), ast.KindMatcher(ast.IdentKind)) {
-		if path, tested := pathFrom(use); use.AsIdent() == "context" && path != nil && !tested && !slices.Contains(c.fields, path[0]) {
+		switch path, tested := pathFrom(use); {
+		case use.AsIdent() != "context":
+		case path == nil:
+			c.readsWhole = true
+		case tested:
+			c.tested = append(c.tested, path[0])
+		case !slices.Contains(c.fields, path[0]):
 			c.fields = append(c.fields, path[0])
 		}
 	}
 	return c, nil
 }
+
+// byFieldsAlone reports whether the fields that the expression names are all that its answer depends on.
+func (c *Condition) byFieldsAlone() bool { return !c.readsTraits && !c.readsWhole }
 
 // Fields lists those of the context whose values the expression reads.
 func (c *Condition) Fields() []string {

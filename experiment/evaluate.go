@@ -83,7 +83,7 @@ type Outcome struct {
 
 // Evaluate decides what a player is served in some of the set's experiments and flags, each named once.
 func (s *Set) Evaluate(r Request, experiments []*Definition, flags ...*Flag) Outcome {
-	e := evaluation{Set: s, Request: r}
+	e := evaluation{Set: s, Request: r, answers: s.conditions.For(r.Context, r.Traits)}
 	e.Decisions = make([]Decision, len(experiments))
 	e.decideHoldout()
 	for i, d := range experiments {
@@ -110,9 +110,7 @@ type evaluation struct {
 	Request
 	Outcome
 	heldOut bool
-	// input is made when the first condition needs it.
-	input *condition.Input
-	met   map[*condition.Condition]bool
+	answers condition.Answers
 }
 
 // decideHoldout leaves out a player who is in a running experiment already. They
@@ -226,22 +224,7 @@ func (e *evaluation) serveUnit(d *Definition, earlier string) Decision {
 	}
 }
 
-func (e *evaluation) qualifies(d *Definition) bool { return e.meets(d.When) }
-
-func (e *evaluation) meets(c *condition.Condition) bool {
-	if c == nil {
-		return true
-	}
-	if e.input == nil {
-		e.input, e.met = condition.Prepare(e.Context).WithTraits(e.Traits), map[*condition.Condition]bool{}
-	}
-	met, known := e.met[c]
-	if !known {
-		met = c.HoldsFor(e.input)
-		e.met[c] = met
-	}
-	return met
-}
+func (e *evaluation) qualifies(d *Definition) bool { return e.answers.Holds(d.When) }
 
 // chooseInLayer returns the experiment of d's layer that has the player or would take them, or nil.
 // Each that they qualify for gets its traffic, scaled down if those add up to more than everyone.

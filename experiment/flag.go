@@ -20,6 +20,9 @@ type Flag struct {
 	Overrides map[string]json.RawMessage
 }
 
+// Fixed reports whether every player gets the flag's own value.
+func (f *Flag) Fixed() bool { return len(f.Rules) == 0 && len(f.Overrides) == 0 }
+
 // Rule gives a value to a share of the players who meet a condition.
 type Rule struct {
 	// When is nil for everyone. Traffic is from 0 to 1, and raising it moves nobody out.
@@ -51,7 +54,7 @@ func (e *evaluation) decideFlag(f *Flag) FlagValue {
 	}
 	for i := range f.Rules {
 		rule := &f.Rules[i]
-		if (rule.Traffic == 1 || flagPoint(e.drawOf(f, i), e.Subject) < rule.Traffic) && e.meets(rule.When) {
+		if (rule.Traffic == 1 || flagPoint(e.drawOf(f, i), e.Subject) < rule.Traffic) && e.answers.Holds(rule.When) {
 			return FlagValue{Flag: f, Value: rule.Value, Reason: ByRule, Rule: i + 1}
 		}
 	}
@@ -63,7 +66,7 @@ func (e *evaluation) decideFlag(f *Flag) FlagValue {
 func (e *evaluation) drawOf(f *Flag, rule int) string {
 	name := f.Name
 	for _, earlier := range f.Rules[:rule] {
-		if !bytes.Equal(earlier.Value, f.Rules[rule].Value) && e.meets(earlier.When) {
+		if !bytes.Equal(earlier.Value, f.Rules[rule].Value) && e.answers.Holds(earlier.When) {
 			name += "\x00"
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"sort"
 	"strings"
 	"time"
+	"unique"
 
 	"github.com/questlog/questlog/events"
 )
@@ -34,7 +35,8 @@ type Assignment struct {
 
 // AssignmentOf returns what an event of the type Assignment says. It shares no memory with the event.
 func AssignmentOf(e *events.Event) Assignment {
-	a := Assignment{Experiment: strings.Clone(e.Experiment), Variant: strings.Clone(e.Variant), Time: e.Time.UnixMilli(), Received: e.ReceivedAt.UnixMilli()}
+	// Players share one copy of each name, which is then always in the processor's cache.
+	a := Assignment{Experiment: unique.Make(e.Experiment).Value(), Variant: unique.Make(e.Variant).Value(), Time: e.Time.UnixMilli(), Received: e.ReceivedAt.UnixMilli()}
 	switch {
 	case e.Sender == events.FromGame && !e.Open:
 		a.Source = Claimed
@@ -114,6 +116,16 @@ func (h History) index(experiment string) int {
 	return sort.Search(len(h), func(i int) bool { return h[i].Experiment >= experiment })
 }
 
+// of returns the assignments in one experiment.
+func (h History) of(experiment string) History {
+	from := h.index(experiment)
+	to := from
+	for to < len(h) && h[to].Experiment == experiment {
+		to++
+	}
+	return h[from:to]
+}
+
 // First returns the assignment under which a person counts in an experiment, or nil. That is their earliest since
 // its start, but what Questlog served is never displaced by one that arrived later, nor anything by a mere claim.
 func (h History) First(experiment string, start time.Time) *Assignment {
@@ -126,10 +138,11 @@ func (h History) First(experiment string, start time.Time) *Assignment {
 
 // standing returns the assignment that a person must be served, and their earliest that is Claimed. Either may be nil.
 func (h History) standing(experiment string, start time.Time) (binding, claim *Assignment) {
-	h = h[h.index(experiment):]
+	h = h.of(experiment)
+	since := start.UnixMilli()
 	earliest := func(source Source, receivedBy int64) *Assignment {
-		for i := 0; i < len(h) && h[i].Experiment == experiment; i++ {
-			if h[i].Source == source && h[i].Time >= start.UnixMilli() && h[i].Received <= receivedBy {
+		for i := range h {
+			if h[i].Source == source && h[i].Time >= since && h[i].Received <= receivedBy {
 				return &h[i]
 			}
 		}

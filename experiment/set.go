@@ -17,6 +17,7 @@ type Set struct {
 	holdout     *Definition
 	flags       []*Flag
 	flagsByName map[string]*Flag
+	conditions  *condition.Group
 }
 
 // NewSet checks that the experiments can run together. holdout is the share of players who are kept out of all.
@@ -55,7 +56,20 @@ func NewSet(definitions []Definition, holdout float64, flags ...Flag) (*Set, err
 		}
 		s.flags, s.flagsByName[f.Name] = append(s.flags, &f), &f
 	}
+	s.conditions = condition.NewGroup(s.allConditions())
 	return s, nil
+}
+
+func (s *Set) allConditions() (conditions []*condition.Condition) {
+	for _, d := range s.all {
+		conditions = append(conditions, d.When)
+	}
+	for _, f := range s.flags {
+		for _, rule := range f.Rules {
+			conditions = append(conditions, rule.When)
+		}
+	}
+	return conditions
 }
 
 // All lists the experiments in the order given, without the holdout. The caller must not change them.
@@ -72,8 +86,5 @@ func (s *Set) Flag(name string) *Flag { return s.flagsByName[name] }
 
 // Reads reports whether any condition names a field of the context.
 func (s *Set) Reads(field string) bool {
-	reads := func(c *condition.Condition) bool { return strings.Contains(c.String(), field) }
-	return slices.ContainsFunc(s.all, func(d *Definition) bool { return reads(d.When) }) || slices.ContainsFunc(s.flags, func(f *Flag) bool {
-		return slices.ContainsFunc(f.Rules, func(r Rule) bool { return reads(r.When) })
-	})
+	return slices.ContainsFunc(s.allConditions(), func(c *condition.Condition) bool { return strings.Contains(c.String(), field) })
 }

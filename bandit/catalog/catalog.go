@@ -88,9 +88,8 @@ type Catalog struct {
 	layout Layout
 
 	// ruled lists the quests with rules that depend on the request.
-	ruled []ruledQuest
-	// conditions has each When once.
-	conditions []*condition.Condition
+	ruled      []ruledQuest
+	conditions *condition.Group
 }
 
 // Layout is the quests that can be shown as models read them, by position. It must not be changed.

@@ -21,8 +21,10 @@ type Hidden struct {
 // The game may hand out a hidden quest that others require, so finished is asked whether anyone has finished it.
 func (c *Catalog) Hidden(now time.Time, inputs []*condition.Input, finished func(quest.ID) bool) []Hidden {
 	matched := map[string]bool{}
-	for _, when := range c.conditions {
-		matched[when.String()] = len(inputs) == 0 || slices.ContainsFunc(inputs, when.HoldsFor)
+	for _, q := range c.quests {
+		if _, tried := matched[q.When.String()]; !tried {
+			matched[q.When.String()] = len(inputs) == 0 || slices.ContainsFunc(inputs, q.When.HoldsFor)
+		}
 	}
 	reasons := map[quest.ID]string{}
 	var why func(q *Quest) string

@@ -17,21 +17,15 @@ const opensWithin = time.Hour
 // ruledQuest is a quest with rules, made ready to check.
 type ruledQuest struct {
 	position int
-	when     int // its place in Catalog.conditions, or −1
 	requires []feature.Feature
 }
 
 func (c *Catalog) indexRules() {
-	places := map[string]int{}
+	var conditions []*condition.Condition
 	for i := range c.quests {
 		q := &c.quests[i]
-		r := ruledQuest{position: i, when: -1}
-		if q.When != nil {
-			if _, ok := places[q.When.String()]; !ok {
-				places[q.When.String()], c.conditions = len(c.conditions), append(c.conditions, q.When)
-			}
-			r.when = places[q.When.String()]
-		}
+		r := ruledQuest{position: i}
+		conditions = append(conditions, q.When)
 		for _, id := range q.Requires {
 			r.requires = append(r.requires, feature.Quest(id))
 		}
@@ -39,6 +33,7 @@ func (c *Catalog) indexRules() {
 			c.ruled = append(c.ruled, r)
 		}
 	}
+	c.conditions = condition.NewGroup(conditions)
 }
 
 func (q *Quest) inSeason(now time.Time) bool {
@@ -51,17 +46,11 @@ func (q *Quest) cooling(shown int64, now time.Time) bool {
 
 // RuleOut sets to 0 the odds, by position, of each quest that its rules keep from a player now.
 func (c *Catalog) RuleOut(odds []float64, p *player.Player, context person.Context, now time.Time) {
-	holds, cools := make([]bool, len(c.conditions)), false
-	if len(holds) > 0 {
-		input := condition.Prepare(context).WithTraits(p.Traits)
-		for i, when := range c.conditions {
-			holds[i] = when.HoldsFor(input)
-		}
-	}
+	answers, cools := c.conditions.For(context, p.Traits), false
 	unfinished := func(id feature.Feature) bool { return !p.Mark(id).Finished }
 	for _, r := range c.ruled {
 		q := &c.quests[r.position]
-		out := r.when >= 0 && !holds[r.when] || !q.inSeason(now) || slices.ContainsFunc(r.requires, unfinished)
+		out := !answers.Holds(q.When) || !q.inSeason(now) || slices.ContainsFunc(r.requires, unfinished)
 		if !out && (q.Once || q.Cooldown > 0) {
 			mark := p.Mark(c.layout.IDs[r.position])
 			out, cools = q.Once && mark.Finished || q.cooling(mark.Shown, now), cools || q.Cooldown > 0

@@ -29,7 +29,7 @@ type FlagRule struct {
 	Value   Value    `yaml:"value"`
 }
 
-// conditions compiles each expression once, so that a request runs it once.
+// conditions compiles each expression once.
 type conditions map[string]*condition.Condition
 
 func (known conditions) compile(text string) (c *condition.Condition, err error) {

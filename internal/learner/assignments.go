@@ -1,6 +1,7 @@
 package learner
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -41,7 +42,7 @@ func (s *Service) Assign(w http.ResponseWriter, r *http.Request) error {
 		if err == nil {
 			buffer := answerBuffers.Get().(*[]byte)
 			defer answerBuffers.Put(buffer)
-			answer := offered.appendAnswer((*buffer)[:0], outcome)
+			answer := offered.appendAnswer((*buffer)[:0], outcome, asked.fixed)
 			*buffer = answer
 			w.Header().Set("Content-Type", "application/json")
 			w.Header().Set("Content-Length", strconv.Itoa(len(answer)))
@@ -57,6 +58,8 @@ var answerBuffers = sync.Pool{New: func() any { return new([]byte) }}
 type asked struct {
 	experiments []*experiment.Definition
 	flags       []*experiment.Flag
+	// fixed has more flags, which need no deciding, as members of a JSON object.
+	fixed []byte
 }
 
 // assign decides some experiments and flags for a player, and logs the enrolments.
@@ -90,6 +93,8 @@ type offered struct {
 	openings map[*experiment.Variant][]byte
 	// flagNames has each flag's name as JSON, and a colon.
 	flagNames map[*experiment.Flag][]byte
+	// allFlags is what a request that names no flags asks of them.
+	allFlags asked
 }
 
 func (s *Service) offered() *offered {
@@ -98,9 +103,15 @@ func (s *Service) offered() *offered {
 		return o
 	}
 	o := &offered{Set: set, openings: map[*experiment.Variant][]byte{}, flagNames: map[*experiment.Flag][]byte{}}
+	var fixed [][]byte
 	for _, f := range set.Flags() {
-		o.flagNames[f] = append(mustMarshal(f.Name), ':')
+		if o.flagNames[f] = append(mustMarshal(f.Name), ':'); f.Fixed() {
+			fixed = append(fixed, slices.Concat(o.flagNames[f], f.Value))
+		} else {
+			o.allFlags.flags = append(o.allFlags.flags, f)
+		}
 	}
+	o.allFlags.fixed = bytes.Join(fixed, []byte(","))
 	for _, d := range set.All() {
 		if d.Enrol == experiment.OnRequest {
 			o.onRequest = append(o.onRequest, d)
@@ -146,7 +157,7 @@ func (o *offered) unnamed(mayKnow func(*experiment.Definition) bool) []*experime
 // askedBy returns the experiments and the flags that a request is about, each once.
 func (o *offered) askedBy(request *api.AssignmentRequest, mayKnow func(*experiment.Definition) bool) (a asked, err error) {
 	if request.Flags == nil {
-		a.flags = o.Flags()
+		a = o.allFlags
 	}
 	if request.Flags == nil && request.Experiments == nil {
 		a.experiments = o.unnamed(mayKnow)
@@ -177,7 +188,7 @@ func (o *offered) known(mayKnow func(*experiment.Definition) bool) string {
 }
 
 // appendAnswer appends an api.Assignments. With many experiments, encoding/json would take most of a request's time.
-func (o *offered) appendAnswer(answer []byte, outcome experiment.Outcome) []byte {
+func (o *offered) appendAnswer(answer []byte, outcome experiment.Outcome, fixed []byte) []byte {
 	answer = append(answer, `{"assignments":{`...)
 	for i, d := range outcome.Decisions {
 		if i > 0 {
@@ -186,10 +197,11 @@ func (o *offered) appendAnswer(answer []byte, outcome experiment.Outcome) []byte
 		answer = strconv.AppendBool(append(answer, o.openings[d.Variant]...), d.Enrolled())
 		answer = append(append(append(answer, `,"reason":"`...), d.Reason...), `"}`...)
 	}
+	if len(fixed)+len(outcome.Flags) > 0 {
+		answer = append(append(answer, `},"flags":{`...), fixed...)
+	}
 	for i, f := range outcome.Flags {
-		if i == 0 {
-			answer = append(answer, `},"flags":{`...)
-		} else {
+		if i > 0 || len(fixed) > 0 {
 			answer = append(answer, ',')
 		}
 		answer = append(append(answer, o.flagNames[f.Flag]...), f.Value...)

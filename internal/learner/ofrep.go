@@ -63,7 +63,7 @@ func (s *Service) EvaluateFlag(w http.ResponseWriter, r *http.Request) error {
 // EvaluateFlags serves POST /ofrep/v1/evaluate/flags, for all the flags, and the experiments that enrol on request.
 func (s *Service) EvaluateFlags(w http.ResponseWriter, r *http.Request) error {
 	offered := s.offered()
-	return refuseFlag(w, "", s.evaluateFlags(w, r, offered.Set, asked{offered.unnamed(s.mayKnow(r)), offered.Flags()}, func(flags []flagValue) error {
+	return refuseFlag(w, "", s.evaluateFlags(w, r, offered.Set, asked{experiments: offered.unnamed(s.mayKnow(r)), flags: offered.Flags()}, func(flags []flagValue) error {
 		answer, err := json.Marshal(map[string][]flagValue{"flags": flags})
 		if err != nil {
 			return err

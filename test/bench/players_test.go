@@ -43,7 +43,8 @@ func BenchmarkAssignments(b *testing.B) {
 	})
 	ask := func(path string, calls int) (rate, p99 float64) {
 		return drive(clients, calls, func(i int) {
-			post(b, r, path, fmt.Appendf(nil, `{"player":"p%d","context":{"platform":"phone","level":3}}`, i%players))
+			n := i % players
+			post(b, r, path, fmt.Appendf(nil, `{"player":"p%d","context":{"platform":%q,"level":%d,"device":"model-%[1]d"}}`, n, []string{"phone", "pc", "console"}[n%3], 2+n/3%60))
 		})
 	}
 	apptest.Post[api.Assignments](r, "/v1/assignments", `{"player":"first"}`)
