@@ -3,13 +3,16 @@ package abtest
 import (
 	"math"
 	"slices"
+
+	"gonum.org/v1/gonum/floats"
 )
 
 // DefaultCap is the quantile at which a verdict caps a metric that has no bounds.
 const DefaultCap = 0.999
 
-// Up to mostStrays values that are strayGap times the next are taken for bots, and not for the largest spenders.
-const mostStrays, strayGap = 3, 1000
+// Up to mostStrays values are taken for bots, and not for the largest spenders, if they are strayGap times
+// the next. So are those that are only nearGap times the next, but strayMeans times the mean of the rest.
+const mostStrays, strayGap, nearGap, strayMeans = 3, 1000, 20, 30_000
 
 // Unlimited caps nothing.
 var Unlimited = Interval{math.Inf(-1), math.Inf(1)}
@@ -35,13 +38,8 @@ func Cap(values []float64, quantile float64) Interval {
 func upperLimit(values []float64, quantile float64) float64 {
 	above := max(int(float64(len(values))*(1-quantile)+negligible), 1)
 	limit := largestFirst(values, above+1)[above]
-	if above < mostStrays && len(values) > 2*mostStrays {
-		largest := largestFirst(values, mostStrays+1)
-		for i := above + 1; i <= mostStrays; i++ {
-			if largest[i] > 0 && largest[i-1] >= strayGap*largest[i] {
-				limit = largest[i]
-			}
-		}
+	if above < mostStrays {
+		limit = min(limit, StrayLimit(values))
 	}
 	if limit != 0 {
 		return limit
@@ -52,6 +50,23 @@ func upperLimit(values []float64, quantile float64) float64 {
 		return 0
 	}
 	return upperLimit(positive, quantile)
+}
+
+// StrayLimit returns the largest value that is no stray, or infinity if there are none.
+func StrayLimit(values []float64) float64 {
+	limit := math.Inf(1)
+	if len(values) <= 2*mostStrays {
+		return limit
+	}
+	largest, rest := largestFirst(values, mostStrays+1), floats.Sum(values)
+	for i := 1; i <= mostStrays; i++ {
+		stray, next := largest[i-1], largest[i]
+		rest -= stray
+		if next > 0 && (stray >= strayGap*next || stray >= nearGap*next && stray >= strayMeans*math.Abs(rest)/float64(len(values)-i)) {
+			limit = next
+		}
+	}
+	return limit
 }
 
 // largestFirst returns the k largest values. It sorts only those that might be among them.

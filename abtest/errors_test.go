@@ -77,27 +77,45 @@ func TestAGainOrALossOfTheLiftIsSeldomNoDifference(t *testing.T) {
 	}
 }
 
-// whales has one player in 1,000 spend from 1,000 to 3,000, and 8% about 10. The variant has the first spend 90% less, and the others three times as much.
-func whales(rng *rand.Rand, inVariant bool) float64 {
-	large, small := 1.0, 1.0
-	if inVariant {
-		large, small = 0.1, 3
+// whales has a share of players spend from 1,000 to 3,000, and 8% about 10. The variant multiplies each of those by a factor.
+func whales(share, large, small float64) draw {
+	return func(rng *rand.Rand, inVariant bool) float64 {
+		chance := rng.Float64()
+		switch {
+		case chance < share:
+			return times(large, func(*rand.Rand, bool) float64 { return 1000 + 2000*rng.Float64() })(rng, inVariant)
+		case chance < share+0.08:
+			return times(small, func(*rand.Rand, bool) float64 { return 5 + 9*rng.Float64() })(rng, inVariant)
+		}
+		return 0
 	}
-	switch chance := rng.Float64(); {
-	case chance < 0.001:
-		return large * (1000 + 2000*rng.Float64())
-	case chance < 0.081:
-		return small * (5 + 9*rng.Float64())
-	}
-	return 0
 }
 
-func TestACapDoesNotHideTheLargestSpenders(t *testing.T) {
+func TestLargeSpendersWhoGoTheOtherWayAreWaitedFor(t *testing.T) {
 	t.Parallel()
-	c := trial{name: "whales", players: 20000, shares: even, metrics: []draw{whales}}
-	seldom(t, "better at the last look", c.atLast(t, 10, abtest.Better))
-	c = trial{name: "whales, in a guardrail", players: 20000, shares: even, metrics: []draw{normal(0.5), whales}}
-	seldom(t, "better at the last look", c.atLast(t, 5, abtest.Better))
+	for _, c := range []trial{
+		{name: "1 in 1,000 spend 90% less", players: 20000, metrics: []draw{whales(0.001, 0.1, 3)}, amount: new(0)},
+		{name: "1 in 500 stop", players: 20000, metrics: []draw{whales(0.002, 0, 5)}, amount: new(0)},
+		{name: "1 in 1,000 spend half", players: 20000, metrics: []draw{whales(0.001, 0.5, 2)}, amount: new(0)},
+		{name: "in a guardrail", players: 20000, metrics: []draw{normal(0.5), whales(0.001, 0.1, 3)}, amount: new(1)},
+	} {
+		c.shares = even
+		seldom(t, c.name+": better", c.rates(t, 10).ever[abtest.Better])
+	}
+}
+
+func TestAGainInSpendingIsBetter(t *testing.T) {
+	t.Parallel()
+	for _, c := range []trial{
+		{name: "small payers triple, and there are no others", players: 11000, metrics: []draw{whales(0, 1, 3)}},
+		{name: "twice as many pay", players: 20000, metrics: []draw{spending(0.03, 0.06)}},
+		{name: "twice as many pay, with three bots", players: 20000, metrics: []draw{spending(0.03, 0.06)}, bots: 3},
+	} {
+		c.shares, c.amount = even, new(0)
+		if got := c.atLast(t, 30, abtest.Better); got < 0.75 {
+			t.Errorf("%s: only %.1f%% were better", c.name, 100*got)
+		}
+	}
 }
 
 func TestAHarmfulCanaryIsCaught(t *testing.T) {

@@ -75,6 +75,8 @@ type trial struct {
 	metrics []draw
 	// lower is the index of a guardrail of which less is better, or 0.
 	lower int
+	// amount, unless nil, is the index of a metric that is an amount of money.
+	amount *int
 	// lift is 5% unless it is set, and planned is the rule's.
 	lift    float64
 	planned int
@@ -215,12 +217,36 @@ func (r *run) evidence(m, look int, bounds abtest.Bounds) abtest.Evidence {
 	if copy(held, whole); capAt(held, abtest.DefaultCap) <= 1 {
 		return read(held)
 	}
+	strays := abtest.StrayLimit(whole)
+	var places []int
+	for i, v := range whole {
+		if v > strays {
+			places = append(places, i)
+		}
+	}
 	capAt(whole, 1)
+	for _, i := range places {
+		whole[i] = held[i]
+	}
 	e, uncapped := read(held), read(whole)
 	if floats.Sub(whole, held); bounds.CapMisleads(e, uncapped, abtest.Independent(r.strata(whole)...)) {
 		return uncapped
 	}
 	return e
+}
+
+// awaitsSpenders reports whether a report would hold a win back for large spenders.
+func (r *run) awaitsSpenders(arriving bool, primary abtest.Evidence, guardrails []abtest.Guardrail) bool {
+	if r.amount == nil {
+		return false
+	}
+	lead, sides := primary.Difference.Value, r.strata(r.arrange(1, r.samples[*r.amount].values))[0]
+	if *r.amount > 0 {
+		g := guardrails[*r.amount-1]
+		lead = g.Difference.Value + g.Of(g.Evidence)
+	}
+	s, isSpending := abtest.SpendersOf(sides.Variant, sides.Control)
+	return isSpending && s.Growth(lead, arriving) > 1
 }
 
 // looks yields a run at each look, with its verdict.
@@ -240,7 +266,12 @@ func (c trial) looks(rng *rand.Rand) iter.Seq2[*run, abtest.Verdict] {
 			for m := 1; m < len(c.metrics); m++ {
 				guardrails = append(guardrails, abtest.Guardrail{Evidence: r.evidence(m, look, rule.Guardrail(margin)), Margin: margin})
 			}
-			if !yield(r, rule.Judge(r.evidence(0, look, rule.Primary()), guardrails...)) {
+			primary := r.evidence(0, look, rule.Primary())
+			v := rule.Judge(primary, guardrails...)
+			if v.Outcome == abtest.Better && r.awaitsSpenders(look < looks, primary, guardrails) {
+				v.Outcome = abtest.TooEarly
+			}
+			if !yield(r, v) {
 				return
 			}
 		}

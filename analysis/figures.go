@@ -145,6 +145,8 @@ type Judged struct {
 
 	Evidence abtest.Evidence `json:"-"`
 	Reading  abtest.Reading  `json:"-"`
+	// spenders is set if the verdict rests on the metric, and it is spending.
+	spenders *abtest.Spenders
 }
 
 // Change is what a Judged difference establishes.

@@ -73,6 +73,7 @@ func (m measurement) judgeComparison(c *Comparison, variant string) {
 	if c.Judged, t = m.judgeWithTail(variant); m.Paired || m.parts > 1 || !m.Verdict.RestsOn(m.name) {
 		return
 	}
+	c.Judged.spenders = m.spendersOf(variant)
 	if m.followDays(c, variant); m.name != m.Verdict.Primary && v.Wait() > 0 && players.waited(v.Wait().Milliseconds()) < len(players.players) {
 		c.SoFar = m.judge(players, m.valuesAfter(players.reading, v.Metric, 0), variant, tamed)
 	}

@@ -292,3 +292,31 @@ func TestHarmAmongOpenWindowsHoldsBackAWin(t *testing.T) {
 		t.Errorf("%+v", v)
 	}
 }
+
+func TestAWinInSpendingWaitsForLargeSpendersWhileMoreAreJoining(t *testing.T) {
+	t.Parallel()
+	tripled := alone(func(rng *rand.Rand, p *player, inVariant bool) {
+		if rng.IntN(12) == 0 {
+			p.send("spend", 1, pick(inVariant, 1, 3)*(5+9*rng.Float64()))
+		}
+	})
+	for name, c := range map[string]struct {
+		game
+		want abtest.Reason
+	}{
+		"few so far":         {game{players: 3000}, analysis.SpendersDoubtful},
+		"enough":             {game{players: 10_500}, abtest.PrimaryMoved},
+		"all that were due":  {game{players: 3000, definition: experiment.Definition{PlannedPlayers: 3000}}, abtest.PrimaryMoved},
+		"no more are coming": {game{players: 3000, runsOn: 3}, abtest.PrimaryMoved},
+	} {
+		c.days, c.metrics, c.goals, c.start = 10, spent, goal, tripled
+		v := c.result(t).Verdict.Variants["new"]
+		if v.Reason != c.want || (v.Outcome == abtest.Better) != (c.want == abtest.PrimaryMoved) {
+			t.Errorf("%s: %+v", name, v)
+		}
+		// It takes 7,000 more players, at 300 a day.
+		if c.want == analysis.SpendersDoubtful && (v.MoreDays == nil || *v.MoreDays < 21 || *v.MoreDays > 26) {
+			t.Errorf("%s: %+v", name, v.Forecast)
+		}
+	}
+}

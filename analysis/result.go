@@ -182,6 +182,8 @@ const (
 	HarmedSoFar abtest.Reason = "harmed_so_far"
 	// CapDoubtful is for one that is no different only for the default cap.
 	CapDoubtful abtest.Reason = "cap_doubtful"
+	// SpendersDoubtful is for a win that rests on spending, while large spenders who have not come yet could undo it.
+	SpendersDoubtful abtest.Reason = "spenders_doubtful"
 )
 
 // GuardrailVerdict is how one guardrail stands against its margin. Losses are shares of the control's value.

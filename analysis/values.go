@@ -143,6 +143,13 @@ func (b *builder) valuesAfter(r *reading, m *metric.Metric, wait int64) *values 
 func (v *values) holdTo(said Cap) {
 	if v.capped, v.cap = capped(v.raw, said); v.cap != nil && (v.cap.Players > 1 || said.Value > 0) {
 		v.whole, _ = capped(v.raw, Cap{Quantile: 1})
+		// Held only to the largest true value, strays would pass for large spenders.
+		strays := abtest.StrayLimit(present(v.raw))
+		for place, raw := range v.raw {
+			if raw > strays {
+				v.whole[place] = min(v.whole[place], v.capped[place])
+			}
+		}
 	}
 }
 

@@ -123,6 +123,7 @@ func (b *builder) judgeVariant(variant string) *VariantVerdict {
 	v.Harmed = b.harmedBy(variant, v.Guardrails)
 
 	claims := v.Outcome == abtest.Better || v.Outcome == abtest.NoDifference
+	spending, spendersGrowth := b.awaitSpenders(variant)
 	switch _, useless := b.Failures(); {
 	case v.Reason == abtest.GuardrailHarmed:
 	case primary.Change == Higher || primary.Change == Lower:
@@ -135,6 +136,9 @@ func (b *builder) judgeVariant(variant string) *VariantVerdict {
 		v.Outcome, v.Reason = abtest.TooEarly, NumeratorDoubtful
 	case v.Outcome == abtest.NoDifference && b.capHidesLift(variant):
 		v.Outcome, v.Reason = abtest.TooEarly, CapDoubtful
+	case v.Outcome == abtest.Better && spendersGrowth > 1:
+		v.Outcome, v.Reason, v.Forecast = abtest.TooEarly, SpendersDoubtful, b.forecast(variant, spending, spendersGrowth)
+		v.Instead = nil // no other lift would settle it sooner
 	case claims && r.timed() < len(r.players) && v.Days < b.Verdict.MinDays:
 		v.Outcome, v.Reason, v.MoreDays = abtest.TooEarly, BeforeMinDays, new(b.Verdict.MinDays-v.Days)
 	case v.Reason == abtest.FewPlayers && len(b.people.players) == 0: // there is no rate of arrival to go by

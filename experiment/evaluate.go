@@ -82,18 +82,23 @@ type Outcome struct {
 }
 
 // Evaluate decides what a player is served in some of the set's experiments and flags, each named once.
-func (s *Set) Evaluate(r Request, experiments []*Definition, flags ...*Flag) Outcome {
+func (s *Set) Evaluate(r Request, experiments []*Definition, flags ...*Flag) (o Outcome) {
+	o.Evaluate(s, r, experiments, flags)
+	return o
+}
+
+// Evaluate makes o what [Set.Evaluate] returns, in the memory that o has.
+func (o *Outcome) Evaluate(s *Set, r Request, experiments []*Definition, flags []*Flag) {
 	e := evaluation{Set: s, Request: r, answers: s.conditions.For(r.Context, r.Traits)}
-	e.Decisions = make([]Decision, len(experiments))
 	e.decideHoldout()
-	for i, d := range experiments {
-		e.Decisions[i] = e.decide(d)
+	o.Decisions, o.Flags = slices.Grow(o.Decisions[:0], len(experiments)), slices.Grow(o.Flags[:0], len(flags))
+	for _, d := range experiments {
+		o.Decisions = append(o.Decisions, e.decide(d))
 	}
-	e.Outcome.Flags = make([]FlagValue, len(flags))
-	for i, f := range flags {
-		e.Outcome.Flags[i] = e.decideFlag(f)
+	for _, f := range flags {
+		o.Flags = append(o.Flags, e.decideFlag(f))
 	}
-	return e.Outcome
+	o.Enrolments = e.enrolments
 }
 
 // Open reports whether a player with no history could be enrolled in a variant now.
@@ -108,9 +113,9 @@ func (s *Set) Open(experiment, variant, player string, context person.Context, n
 type evaluation struct {
 	*Set
 	Request
-	Outcome
-	heldOut bool
-	answers condition.Answers
+	enrolments []Decision
+	heldOut    bool
+	answers    condition.Answers
 }
 
 // decideHoldout leaves out a player who is in a running experiment already. They
@@ -124,7 +129,7 @@ func (e *evaluation) decideHoldout() {
 	} else if !slices.ContainsFunc(e.all, e.runsWithPlayer) {
 		decision := e.split(e.holdout)
 		if e.heldOut = decision.Variant.Name == HeldOut; e.Enrol != "" {
-			e.Enrolments = append(e.Enrolments, decision)
+			e.enrolments = append(e.enrolments, decision)
 		}
 	}
 }
@@ -189,7 +194,7 @@ func (e *evaluation) decide(d *Definition) Decision {
 	if claim != nil && d.Variant(claim.Variant).open() && d.Unit == "" { // the game has shown it already
 		decision.Variant = d.Variant(claim.Variant)
 	}
-	e.Enrolments = append(e.Enrolments, decision)
+	e.enrolments = append(e.enrolments, decision)
 	return decision
 }
 

@@ -38,21 +38,26 @@ func (s *Service) Assign(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	return s.atOwner(w, r, string(request.Player), body, func(p *partition) error {
-		outcome, err := s.assign(r.Context(), p, offered.Set, request, asked)
-		if err == nil {
-			buffer := answerBuffers.Get().(*[]byte)
-			defer answerBuffers.Put(buffer)
-			answer := offered.appendAnswer((*buffer)[:0], outcome, asked.fixed)
-			*buffer = answer
-			w.Header().Set("Content-Type", "application/json")
-			w.Header().Set("Content-Length", strconv.Itoa(len(answer)))
-			_, _ = w.Write(answer) // the caller has gone
+		space := workspaces.Get().(*workspace)
+		defer workspaces.Put(space)
+		if err := s.assign(r.Context(), p, offered.Set, request, asked, &space.outcome); err != nil {
+			return err
 		}
-		return err
+		space.answer = offered.appendAnswer(space.answer[:0], space.outcome, asked.fixed)
+		w.Header().Set("Content-Type", "application/json")
+		w.Header().Set("Content-Length", strconv.Itoa(len(space.answer)))
+		_, _ = w.Write(space.answer) // the caller has gone
+		return nil
 	})
 }
 
-var answerBuffers = sync.Pool{New: func() any { return new([]byte) }}
+// workspace is memory that one request after another uses.
+type workspace struct {
+	outcome experiment.Outcome
+	answer  []byte
+}
+
+var workspaces = sync.Pool{New: func() any { return new(workspace) }}
 
 // asked is what a request is about.
 type asked struct {
@@ -62,26 +67,24 @@ type asked struct {
 	fixed []byte
 }
 
-// assign decides some experiments and flags for a player, and logs the enrolments.
-func (s *Service) assign(ctx context.Context, p *partition, set *experiment.Set, request *api.AssignmentRequest, about asked) (experiment.Outcome, error) {
+// assign decides some experiments and flags for a player into outcome, and logs the enrolments.
+func (s *Service) assign(ctx context.Context, p *partition, set *experiment.Set, request *api.AssignmentRequest, about asked, outcome *experiment.Outcome) error {
 	id := string(request.Player)
-	var outcome experiment.Outcome
 	evaluate := func(who *subject) {
-		outcome = set.Evaluate(who.Request(request.Context, experiment.OnRequest), about.experiments, about.flags...)
+		outcome.Evaluate(set, who.Request(request.Context, experiment.OnRequest), about.experiments, about.flags)
 	}
 	// Most requests enrol nobody, and need not wait their turn behind a write.
 	who, err := s.find(ctx, p, id, identityAlone)
 	if err != nil {
-		return outcome, err
+		return err
 	}
 	if evaluate(who); len(outcome.Enrolments) == 0 {
-		return outcome, nil
+		return nil
 	}
-	err = s.decideAndLog(ctx, p, id, identityAlone, func(who *subject) (serve.Write, error) {
+	return s.decideAndLog(ctx, p, id, identityAlone, func(who *subject) (serve.Write, error) {
 		evaluate(who)
-		return serve.Write{Events: who.Enrolments(outcome, string(request.Session), request.Context), Exclusive: true}, nil
+		return serve.Write{Events: who.Enrolments(*outcome, string(request.Session), request.Context), Exclusive: true}, nil
 	})
-	return outcome, err
 }
 
 // offered is the experiments in force, with what can be worked out once for all requests.

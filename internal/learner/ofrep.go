@@ -100,8 +100,8 @@ func (s *Service) evaluateFlags(w http.ResponseWriter, r *http.Request, set *exp
 		return err
 	}
 	return s.atOwner(w, r, string(request.Player), body, func(p *partition) error {
-		outcome, err := s.assign(r.Context(), p, set, request, about)
-		if err != nil {
+		var outcome experiment.Outcome
+		if err := s.assign(r.Context(), p, set, request, about, &outcome); err != nil {
 			return err
 		}
 		flags := []flagValue{}

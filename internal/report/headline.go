@@ -181,6 +181,8 @@ func (j *judgement) whatIsOpen() string {
 		known = fmt.Sprintf("%s, but that may be no more than a change in %s, as %s is not shown to hold", j.move(name, primary), j.Metrics[name].Ratio[1], j.Metrics[name].Ratio[0])
 	case analysis.HarmedSoFar:
 		known = j.move(name, primary) + ", but the players whose window is still open are doing worse"
+	case analysis.SpendersDoubtful:
+		known = j.move(name, primary) + ", but a few large spenders could still undo that"
 	case analysis.CapDoubtful:
 		known = name + " is level only with its cap. List any bots under excluded, or set its cap"
 	case abtest.GuardrailDoubtful:

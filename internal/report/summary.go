@@ -207,6 +207,9 @@ func (j *judgement) reasoning() (sentences []string) {
 		sentences = append(sentences, j.costs()...)
 	case analysis.CapDoubtful:
 		say("For %s, %s, but its plain values differ by more than the lift.", j.variant, primary)
+	case analysis.SpendersDoubtful:
+		say("Do not ship %s yet, though %s.", j.variant, primary)
+		say("A few large spenders can bring most of a game's takings, and too few have been seen to tell what %s does to them.", j.variant)
 	case analysis.Fades, analysis.NumeratorDoubtful, analysis.HarmedSoFar:
 		say("Do not ship %s yet, though %s.", j.variant, primary)
 	case abtest.WithinLift:

@@ -23,7 +23,7 @@ func (g *liveGame) steering(boards int) (learned adminapi.Qualities) {
 }
 
 // The short form has a smaller history, and only looks at what is learned from it.
-func TestAHistoryFollowedByBoardsOverHTTPKeepsPlayersOfLasting(t *testing.T) {
+func TestAnImportedHistoryFollowedByBoardsOverHTTPKeepsPlayersOfLasting(t *testing.T) {
 	seeds, players := uint64(1), 1200
 	if long {
 		seeds, players = 5, 6000
@@ -32,7 +32,7 @@ func TestAHistoryFollowedByBoardsOverHTTPKeepsPlayersOfLasting(t *testing.T) {
 		t.Run(fmt.Sprint("seed-", seed+1), func(t *testing.T) {
 			world := mustFind(t, "lasting").World(nil, seed+1)
 			g := startGame(t, world, "")
-			g.send(history(t, world, players))
+			g.importFile(history(t, world, players))
 			var fillers, rest abtest.Ratio
 			marked := map[bool]int{}
 			for _, q := range g.steering(8 * players).Quests {
@@ -77,7 +77,7 @@ metrics:
   unsent: {}
 goal: `
 	g := startGame(t, world, metrics+"unsent")
-	g.send(history(t, world, 700))
+	g.importFile(history(t, world, 700))
 	embeddedtest.WaitFor(t, "a metric that is never sent to be noticed", func() bool {
 		about := g.qualities().Goal
 		return !about.Steering && strings.Contains(about.Why, "has not sent")

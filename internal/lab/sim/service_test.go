@@ -2,7 +2,9 @@ package sim
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"runtime/debug"
@@ -23,6 +25,7 @@ import (
 	"github.com/questlog/questlog/internal/app"
 	"github.com/questlog/questlog/internal/app/apptest"
 	"github.com/questlog/questlog/internal/config"
+	"github.com/questlog/questlog/internal/dataio/importer"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
 	"github.com/questlog/questlog/quest"
 )
@@ -228,8 +231,17 @@ func history(t *testing.T, world *World, players int) (drafts []events.Draft) {
 	return drafts
 }
 
-func (g *liveGame) send(drafts []events.Draft) {
-	for some := range slices.Chunk(drafts, 1000) {
-		must(g.conn.Send(g.t.Context(), some...))
+// importFile imports events as `questlog import` does, from a file of JSON lines.
+func (g *liveGame) importFile(drafts []events.Draft) {
+	file := must(os.Create(filepath.Join(g.t.TempDir(), "history.jsonl")))
+	defer file.Close()
+	lines := json.NewEncoder(file)
+	for _, draft := range drafts {
+		must(0, lines.Encode(draft))
+	}
+	must(file.Seek(0, io.SeekStart))
+	im := importer.Importer{Log: g.Log, Store: g.Store}
+	if summary := must(im.Import(g.t.Context(), file.Name(), file)); summary.Sent != len(drafts) {
+		g.t.Fatalf("of %d events: %+v", len(drafts), summary)
 	}
 }
