@@ -126,7 +126,8 @@ func (f editFlags) run(ctx context.Context, c *cli, edit revisions.Edit) error {
 
 type configApplyCommand struct {
 	File      string `arg:"" help:"The config file."`
-	KeepEdits bool   `env:"-" help:"Apply only what has changed in the file since it was last applied, and keep what was done on the site."`
+	KeepEdits bool   `env:"-" xor:"edits" help:"Apply only what has changed in the file since it was last applied, and keep what was done on the site."`
+	Resume    bool   `env:"-" xor:"edits" help:"Serve again any variant that was stopped from the site or by on_harm, unless the file stops it."`
 	editFlags
 }
 
@@ -138,7 +139,13 @@ func (a *configApplyCommand) Run(ctx context.Context, c *cli) error {
 	for _, warning := range file.Warnings {
 		c.Logger().Warn(warning)
 	}
-	return a.run(ctx, c, revisions.FromFile(file, a.author(), a.Reason, a.KeepEdits))
+	merging := revisions.ReplaceEdits
+	if a.KeepEdits {
+		merging = revisions.KeepEdits
+	} else if a.Resume {
+		merging = revisions.ReplaceStops
+	}
+	return a.run(ctx, c, revisions.FromFile(file, a.author(), a.Reason, merging))
 }
 
 type configRollbackCommand struct {

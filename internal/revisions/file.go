@@ -38,19 +38,59 @@ func (h *History) withFile(f file) config.Document {
 	return h.Document.Merge(h.fileAt(base), f.document)
 }
 
-// FromFile returns the edit that makes the config what a file says. With keepEdits it
-// applies only what has changed in the file, as a service does with the one that it watches.
-func FromFile(c *config.Config, author, reason string, keepEdits bool) Edit {
+// Merging says what becomes of the edits that a file lacks.
+type Merging uint8
+
+const (
+	// ReplaceEdits makes the config what the file says, but refuses to serve again a variant that was stopped elsewhere.
+	ReplaceEdits Merging = iota
+	// ReplaceStops does that too.
+	ReplaceStops
+	// KeepEdits applies only what has changed in the file, as a service does with the one that it watches.
+	KeepEdits
+)
+
+// FromFile returns the edit that applies a file.
+func FromFile(c *config.Config, author, reason string, merging Merging) Edit {
 	f := fileOf(c)
 	return Edit{Author: author, Reason: reason, file: &f, Revise: func(h *History) (config.Document, error) {
 		switch {
 		case c.Blank && h.Document.Len() > 0: // a failed copy or a full disk leaves such a file, and it would end every experiment
 			return h.Document, RefusedError{fmt.Errorf("%s is empty: to go back to the defaults, write {} in it", c.Path)}
-		case keepEdits:
+		case merging == KeepEdits:
 			return h.withFile(f), nil
+		case merging == ReplaceStops:
+			return f.document, nil
 		}
-		return f.document, nil
+		return f.document, h.checkStops(c, f)
 	}}
+}
+
+// checkStops refuses a file that would serve a stopped variant, unless the stop was the file's own.
+func (h *History) checkStops(c *config.Config, f file) error {
+	base, _ := h.baseOf(f)
+	inForce, earlier := stoppedIn(h.Document), stoppedIn(h.fileAt(base))
+	for _, d := range c.Serving.All() {
+		for _, v := range d.Variants {
+			if key := [2]string{d.ID, v.Name}; !v.Stopped && inForce[key] && !earlier[key] {
+				return RefusedError{fmt.Errorf("the variant %q of %q has been stopped, and %s would serve it again: give it stopped: true there, or pass --keep-edits or --resume", v.Name, d.ID, c.Path)}
+			}
+		}
+	}
+	return nil
+}
+
+// stoppedIn has the experiment and the name of each variant that a document stops.
+func stoppedIn(document config.Document) map[[2]string]bool {
+	stopped := map[[2]string]bool{}
+	if c, err := document.Build(nil); err == nil { // only what was built has been logged
+		for _, d := range c.Serving.All() {
+			for _, v := range d.Variants {
+				stopped[[2]string{d.ID, v.Name}] = v.Stopped
+			}
+		}
+	}
+	return stopped
 }
 
 // ApplyFile makes the process an author, and applies what has changed in its file. If that cannot go with
@@ -75,7 +115,7 @@ func (s *Service) ApplyFile(ctx context.Context) error {
 }
 
 func (s *Service) apply(ctx context.Context, c *config.Config) error {
-	plan, revision, err := s.Save(ctx, FromFile(c, "file "+filepath.Base(c.Path), "", true))
+	plan, revision, err := s.Save(ctx, FromFile(c, "file "+filepath.Base(c.Path), "", KeepEdits))
 	if err != nil {
 		return err
 	}
