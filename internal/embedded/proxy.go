@@ -12,6 +12,7 @@ import (
 	"net/http/httputil"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -58,6 +59,16 @@ func (d *Database) handler() http.Handler {
 	})
 }
 
+// copyBuffers are large, as each that is filled costs a write and wakes the client.
+var copyBuffers = &bufferPool{sync.Pool{New: func() any { return new([copySize]byte) }}}
+
+const copySize = 512 << 10
+
+type bufferPool struct{ free sync.Pool }
+
+func (p *bufferPool) Get() []byte       { return p.free.Get().(*[copySize]byte)[:] }
+func (p *bufferPool) Put(buffer []byte) { p.free.Put((*[copySize]byte)(buffer)) }
+
 func (d *Database) forward(w http.ResponseWriter, r *http.Request, user chdb.User) {
 	engine, err := d.engine(r.Context())
 	if err != nil {
@@ -70,9 +81,10 @@ func (d *Database) forward(w http.ResponseWriter, r *http.Request, user chdb.Use
 	defer time.AfterFunc(time.Second, func() { d.watchMutations(waiting, engine) }).Stop()
 	defer d.cancelIfLeft(r, engine)()
 	proxy := httputil.ReverseProxy{
-		Transport: d.transport,
-		Rewrite:   func(r *httputil.ProxyRequest) { engine.Direct(r.Out, user) },
-		ErrorLog:  log.New(io.Discard, "", 0), // a result that breaks off is the client's to report
+		Transport:  d.transport,
+		BufferPool: copyBuffers,
+		Rewrite:    func(r *httputil.ProxyRequest) { engine.Direct(r.Out, user) },
+		ErrorLog:   log.New(io.Discard, "", 0), // a result that breaks off is the client's to report
 		ModifyResponse: func(response *http.Response) error {
 			answered()
 			switch code, _ := strconv.Atoi(response.Header.Get(codeHeader)); code {
