@@ -19,6 +19,11 @@ func (r *Ratio) Add(y, x float64) {
 	r.xxxx += x * x * x * x
 }
 
+// Merge counts the players of another.
+func (r *Ratio) Merge(o Ratio) {
+	*r = Ratio{r.n + o.n, r.x + o.x, r.y + o.y, r.xx + o.xx, r.xy + o.xy, r.yy + o.yy, r.xxxx + o.xxxx}
+}
+
 // Moments describes the ratio R so that it can be tested like a mean. By the
 // delta method, it varies as the mean of (y − Rx)/mean(x) does.
 func (r *Ratio) Moments() (Moments, error) {

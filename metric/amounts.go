@@ -236,9 +236,12 @@ func (r *reader) isRepeat(id *Field, a amount) bool {
 	if r.seen == nil {
 		r.seen = map[receipt]bool{}
 	}
-	repeat := r.seen[key]
-	r.seen[key] = key.id != ""
-	return repeat
+	if key.id == "" {
+		return false
+	}
+	before := len(r.seen)
+	r.seen[key] = true
+	return len(r.seen) == before
 }
 
 // worth returns an amount in the unit that is reported, or NaN. One that names no currency is in that unit already.

@@ -40,7 +40,7 @@ func rate(name, part, whole string) Metric {
 // Retention is whether a player played on the nth day after their start. It has no value unless the window holds all of that day.
 func Retention(n int) *Metric {
 	day := Definition{After: time.Duration(n) * 24 * time.Hour, Window: time.Duration(n+1) * 24 * time.Hour}
-	return &Metric{Name: fmt.Sprint("retention_day_", n), Kind: YesOrNo, BuiltIn: true, Direction: Higher, Definition: day, fromSums: func(s *Sums) float64 {
+	return &Metric{Name: fmt.Sprint("retention_day_", n), Kind: YesOrNo, BuiltIn: true, Direction: Higher, Definition: day, ofStretches: true, fromSums: func(s *Sums) float64 {
 		played, _, known := s.PlayedOnDay(n)
 		if !known {
 			return math.NaN()

@@ -43,6 +43,7 @@ type Measurer struct {
 	sums    Sums
 	values  []Value
 	samples []float64
+	amounts []amount
 	// steps has the readers of each funnel. The two after it are of the steps that the person is being followed through.
 	steps      map[*Metric][]reader
 	stepTimes  []int64
@@ -110,16 +111,16 @@ func (m *Measurer) Value(metric *Metric, w *Window) Value {
 
 // valueOver takes some of the history's blocks, and the events of a span.
 func (m *Measurer) valueOver(metric *Metric, blocks []Block, w *Window, span Span) Value {
-	if m.samples = m.samples[:0]; !metric.ReadsEvents() {
+	if m.samples = m.samples[:0]; metric.ReadsTallies() {
 		m.sums.brief = true
 		m.sums.add(blocks, m.history.Stretches, w)
 	}
-	return m.orZero(metric, w, span)
+	m.sums.window, m.sums.stretches = w, m.history.Stretches
+	return m.value(metric, w, span).orZero()
 }
 
-func (m *Measurer) orZero(metric *Metric, w *Window, span Span) Value {
-	v := m.value(metric, w, span)
-	if math.IsNaN(v.Number) && metric.ZeroIfAbsent(false) {
+func (v Value) orZero() Value {
+	if math.IsNaN(v.Number) && v.Metric.ZeroIfAbsent(false) {
 		v.Number = 0
 	}
 	return v
@@ -134,12 +135,12 @@ func (m *Measurer) value(metric *Metric, w *Window, span Span) Value {
 	case metric.fromSums != nil:
 		v.Number = metric.fromSums(&m.sums)
 	case metric.Ratio != nil:
-		v.Parts = [2]float64{m.orZero(metric.Parts[0], w, span).Number, m.orZero(metric.Parts[1], w, span).Number}
+		v.Parts = [2]float64{m.value(metric.Parts[0], w, span).orZero().Number, m.value(metric.Parts[1], w, span).orZero().Number}
 		if v.Parts[1] != 0 {
 			v.Number = v.Parts[0] / v.Parts[1]
 		}
 	case metric.fromEvents != nil:
-		return m.ofEvents(metric, w, span, nil)
+		return m.ofAmounts(metric, m.amountsIn(metric, w, span))
 	case metric.steps != nil:
 		return m.ofFunnel(metric, w, span)
 	case metric.Story != "":
@@ -179,22 +180,29 @@ func (m *Metric) aggregate(t *Tally) Value {
 	return v
 }
 
-// ofEvents measures the events of a span, or those of them that picks takes by their place among their type's.
-func (m *Measurer) ofEvents(metric *Metric, w *Window, span Span, picks func(event int) bool) Value {
+// amountsIn returns a metric's amounts that count in a span of a window. They last until it is next called.
+func (m *Measurer) amountsIn(metric *Metric, w *Window, span Span) []amount {
+	all := m.readers[metric.index].amountsOf(m.history)
+	m.amounts = m.amounts[:0]
+	for i := sort.Search(len(all), func(i int) bool { return all[i].time >= span.From }); i < len(all) && all[i].time < span.Until; i++ {
+		if a := &all[i]; w.Covers(a.time, a.time) && w.owns(a.session, a.time) {
+			m.amounts = append(m.amounts, *a)
+		}
+	}
+	return m.amounts
+}
+
+// ofAmounts measures some of a metric's.
+func (m *Measurer) ofAmounts(metric *Metric, amounts []amount) Value {
 	r := &m.readers[metric.index]
-	amounts := r.amountsOf(m.history)
-	amounts = amounts[sort.Search(len(amounts), func(i int) bool { return amounts[i].time >= span.From }):]
 	var (
 		flaws   map[Flaw]int
 		largest float64
 		sum     = Tally{What: Flag}
 		first   = len(m.samples)
 	)
-	for i := 0; i < len(amounts) && amounts[i].time < span.Until; i++ {
+	for i := range amounts {
 		a := &amounts[i]
-		if !w.Covers(a.time, a.time) || !w.owns(a.session, a.time) || picks != nil && !picks(int(a.event)) {
-			continue
-		}
 		if a.flaw != 0 {
 			if flaws == nil {
 				flaws = map[Flaw]int{}
@@ -238,6 +246,18 @@ func Rank(percentile float64, n int) int {
 // Daily passes visit a metric's value on each day since the window's Start on which the person has anything for it, in order.
 // The metric's own After and Window are lifted. Events count on their own day, and the tallies of a sitting on the day that it began.
 func (m *Measurer) Daily(metric *Metric, w *Window, visit func(day int, v Value)) {
+	if metric.fromEvents != nil {
+		m.samples = m.samples[:0]
+		for left := m.amountsIn(metric, w, Span{w.Start, w.Until}); len(left) > 0; {
+			day, n := (left[0].time-w.Start)/Day, 1
+			for n < len(left) && left[n].time < w.Start+(day+1)*Day {
+				n++
+			}
+			visit(int(day), m.ofAmounts(metric, left[:n]).orZero())
+			left = left[n:]
+		}
+		return
+	}
 	anyAge := *w
 	anyAge.AnyAge = true
 	blocks := m.history.Blocks
@@ -273,7 +293,7 @@ func (m *Measurer) nextAfter(metric *Metric, from int64, blocks []Block) int64 {
 	return Forever
 }
 
-// HasDays reports whether Daily can measure a metric.
+// HasDays reports whether a metric's days add up to it. Daily can measure those that do, and a Percentile.
 func (m *Metric) HasDays() bool {
 	if m.Ratio != nil {
 		return m.Parts[0].HasDays() && m.Parts[1].HasDays()
@@ -294,7 +314,8 @@ func (m *Measurer) ByField(metric *Metric, field string, w *Window, visit func(v
 	for _, a := range m.readers[metric.index].amountsOf(m.history) {
 		if value := valueOf(int(a.event)); len(values) < most && w.Covers(a.time, a.time) && !slices.Contains(values, value) {
 			values = append(values, value)
-			visit(value, m.ofEvents(metric, w, w.Ages(metric), func(event int) bool { return valueOf(event) == value }))
+			own := slices.DeleteFunc(m.amountsIn(metric, w, w.Ages(metric)), func(a amount) bool { return valueOf(int(a.event)) != value })
+			visit(value, m.ofAmounts(metric, own))
 		}
 	}
 }

@@ -54,6 +54,8 @@ type Metric struct {
 	// index is its place in the Set.
 	index    int
 	fromSums func(*Sums) float64
+	// ofStretches says that fromSums reads those alone.
+	ofStretches bool
 	// fromEvents is set if it is made of single events, with their fields.
 	fromEvents *eventSource
 	// steps are those of a funnel.
@@ -294,6 +296,14 @@ func (m *Metric) sources() []*eventSource {
 
 // ReadsEvents reports whether the metric reads events one by one: of its EventType, or as the steps of a funnel.
 func (m *Metric) ReadsEvents() bool { return m.fromEvents != nil || m.steps != nil }
+
+// ReadsTallies reports whether the metric, or a part of it, is made of the tallies of blocks.
+func (m *Metric) ReadsTallies() bool {
+	if m.Ratio != nil {
+		return m.Parts[0].ReadsTallies() || m.Parts[1].ReadsTallies()
+	}
+	return m.fromSums != nil && !m.ofStretches || m.Sent() && !m.ReadsEvents()
+}
 
 // EventType returns the type of the events that the metric reads one by one, or nothing.
 func (m *Metric) EventType() string {

@@ -77,7 +77,9 @@ func (w *Writer) Name(s string) {
 type Reader struct {
 	Plain bool
 	// data is a string so that the strings read from it share its memory.
-	data    string
+	data string
+	// at is the place of the next byte.
+	at      int
 	names   []string
 	damaged bool
 }
@@ -86,82 +88,77 @@ type Reader struct {
 func NewReader(data string) *Reader { return &Reader{data: data} }
 
 // Fail marks the data as damaged.
-func (r *Reader) Fail() { r.data, r.damaged = "", true }
+func (r *Reader) Fail() { r.at, r.damaged = len(r.data), true }
 
 // Failed reports whether there has been a fault.
 func (r *Reader) Failed() bool { return r.damaged }
 
 // Rest returns what has not been read.
-func (r *Reader) Rest() string { return r.data }
+func (r *Reader) Rest() string { return r.data[r.at:] }
 
 // Close returns ErrDamaged if there was a fault, or if bytes are left over.
 func (r *Reader) Close() error {
-	if r.damaged || r.data != "" {
+	if r.damaged || r.at < len(r.data) {
 		return ErrDamaged
 	}
 	return nil
 }
 
 func (r *Reader) take(n int) string {
-	if n > len(r.data) {
+	if n > len(r.data)-r.at {
 		r.Fail()
 		return ""
 	}
-	taken := r.data[:n]
-	r.data = r.data[n:]
-	return taken
+	r.at += n
+	return r.data[r.at-n : r.at]
 }
 
-// peek returns enough bytes for any varint.
-func (r *Reader) peek() string { return r.data[:min(len(r.data), binary.MaxVarintLen64)] }
+// uvarint is binary.Uvarint, without a copy of the bytes and small enough to be inlined.
+func (r *Reader) uvarint() (n uint64) {
+	for shift := uint(0); r.at < len(r.data) && shift < 64; shift += 7 {
+		b := r.data[r.at]
+		r.at++
+		if n |= uint64(b&0x7f) << shift; b < 0x80 {
+			return n
+		}
+	}
+	r.Fail()
+	return 0
+}
 
 // Count reads a number that may be at most limit.
 func (r *Reader) Count(limit int) int {
-	if len(r.data) > 0 && int(r.data[0]) <= min(limit, 0x7f) { // most take one byte
-		n := int(r.data[0])
-		r.data = r.data[1:]
-		return n
-	}
-	n, size := binary.Uvarint([]byte(r.peek()))
-	if size <= 0 || n > uint64(limit) {
+	n := r.uvarint()
+	if n > uint64(limit) {
 		r.Fail()
 		return 0
 	}
-	r.data = r.data[size:]
 	return int(n)
 }
 
 // Len reads the length of a list whose items take at least a byte each.
-func (r *Reader) Len() int { return r.Count(len(r.data)) }
+func (r *Reader) Len() int { return r.Count(len(r.data) - r.at) }
 
 // Int reads a signed number.
 func (r *Reader) Int() int64 {
-	if len(r.data) > 0 && r.data[0] < 0x80 {
-		n := int64(r.data[0])
-		r.data = r.data[1:]
-		return n>>1 ^ -(n & 1)
-	}
-	n, size := binary.Varint([]byte(r.peek()))
-	if size <= 0 {
-		r.Fail()
-		return 0
-	}
-	r.data = r.data[size:]
-	return n
+	n := r.uvarint()
+	return int64(n>>1) ^ -int64(n&1)
 }
 
 // Uint32 reads four bytes.
 func (r *Reader) Uint32() uint32 {
-	var b [4]byte
-	copy(b[:], r.take(len(b)))
-	return binary.LittleEndian.Uint32(b[:])
+	if b := r.take(4); len(b) == 4 {
+		return binary.LittleEndian.Uint32([]byte(b))
+	}
+	return 0
 }
 
 // Uint64 reads eight bytes.
 func (r *Reader) Uint64() uint64 {
-	var b [8]byte
-	copy(b[:], r.take(len(b)))
-	return binary.LittleEndian.Uint64(b[:])
+	if b := r.take(8); len(b) == 8 {
+		return binary.LittleEndian.Uint64([]byte(b))
+	}
+	return 0
 }
 
 // Float reads a finite number.

@@ -51,6 +51,7 @@ func (e *exploration) cover(ctx context.Context) (*coverage, error) {
 		return nil, err
 	}
 	c := &coverage{weeks: slices.DeleteFunc(weeks, func(w facts.Week) bool { return w.Start > now }), stamp: e.Stamp, of: e.config}
+	e.coverage = c
 	latest, doubted, err := e.latestPlayers(ctx, c.weeks)
 	if err != nil {
 		return nil, err
@@ -78,13 +79,17 @@ func (e *exploration) latestPlayers(ctx context.Context, weeks []facts.Week) (la
 		if rows += week.Rows; rows <= enough && i < len(weeks)-1 {
 			continue
 		}
-		visitors, err := e.Visitors(ctx, metric.Span{From: week.Start, Until: e.now.UnixMilli()})
+		span := metric.Span{From: week.Start, Until: e.now.UnixMilli()}
+		if !e.From.IsZero() && (e.To.IsZero() || e.To.UnixMilli() > weeks[0].Start) { // the query's own visitors can serve for both
+			span.From = min(span.From, e.From.UnixMilli())
+		}
+		visitors, err := e.visitors(ctx, span)
 		if err != nil {
 			return nil, 0, err
 		}
 		latest = latest[:0]
 		for _, v := range visitors {
-			if v.First != 0 && v.Last >= week.Start && v.Last <= e.now.UnixMilli() && e.design.LeftOut.Reason(v.IDs...) == "" {
+			if v.First != 0 && v.Last >= week.Start && v.Last <= e.now.UnixMilli() {
 				latest = append(latest, v.Played)
 			}
 		}

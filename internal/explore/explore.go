@@ -61,6 +61,9 @@ type exploration struct {
 	span   metric.Span
 	groups *groups
 	notes  []string
+	// visited is what visitors last found, for a span that touches some weeks.
+	visited      []facts.Visitor
+	visitedWeeks []facts.Week
 }
 
 // begin returns an exploration, and the context to use it under. The error may be facts.ErrBuilding.

@@ -71,6 +71,13 @@ func (t *tally) add(v *metric.Value, played bool) {
 	}
 }
 
+func (t *tally) merge(other *tally) {
+	t.players, t.away, t.valueless, t.nonzero = t.players+other.players, t.away+other.away, t.valueless+other.valueless, t.nonzero+other.nonzero
+	t.sum, t.largest, t.negative = t.sum+other.sum, max(t.largest, other.largest), t.negative || other.negative
+	t.parts.Merge(other.parts)
+	t.samples = append(t.samples, other.samples...)
+}
+
 // figure may be called on a nil tally. boolean says that all of the metric's values are a yes or a no.
 func (t *tally) figure(m *metric.Metric, boolean bool) (f Figure) {
 	if t == nil {
@@ -171,6 +178,18 @@ func (b byDay[T]) of(group string) map[int64]*T {
 		b[group] = map[int64]*T{}
 	}
 	return b[group]
+}
+
+// regroup merges into Other the values that have lost their own groups.
+func (b byDay[T]) regroup(g *groups, merge func(into, from *T)) {
+	for value, days := range b {
+		if value != Other && g.groupOf(value) == Other {
+			for day, own := range days {
+				merge(at(b.of(Other), day), own)
+			}
+			delete(b, value)
+		}
+	}
 }
 
 // at returns what a map has for a key, which it makes if need be.

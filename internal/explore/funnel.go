@@ -91,8 +91,8 @@ type following struct {
 	measurer *metric.Measurer
 	tallies  byDay[passages]
 	flaws    flaws
-	// sent has the types of event that anyone has.
-	sent map[string]bool
+	// sent says of each step whether anyone has its type of event.
+	sent [metric.MaxSteps]bool
 	// tooLate counts those who took the first step, and have not had their time.
 	tooLate int
 }
@@ -101,6 +101,18 @@ type following struct {
 type passages struct {
 	players [metric.MaxSteps]int32
 	seconds [][]float64
+}
+
+func (p *passages) merge(other *passages) {
+	for step, n := range other.players {
+		p.players[step] += n
+	}
+	for step, seconds := range other.seconds {
+		if len(p.seconds) == step {
+			p.seconds = append(p.seconds, nil)
+		}
+		p.seconds[step] = append(p.seconds[step], seconds...)
+	}
 }
 
 func (c *following) choose(name string) (err error) {
@@ -130,12 +142,12 @@ func (c *following) plan(p *plan) {
 
 func (c *following) reset() {
 	*c = following{exploration: c.exploration, set: c.set, funnel: c.funnel, span: c.span}
-	c.measurer, c.tallies, c.sent = c.set.NewMeasurer(), byDay[passages]{}, map[string]bool{}
+	c.measurer, c.tallies = c.set.NewMeasurer(), byDay[passages]{}
 }
 
 func (c *following) add(p *player) {
-	for eventType, events := range p.Events {
-		c.sent[eventType] = c.sent[eventType] || len(events.Times) > 0
+	for i, step := range c.funnel.Steps {
+		c.sent[i] = c.sent[i] || p.Events[step.Event] != nil && len(p.Events[step.Event].Times) > 0
 	}
 	passage := c.measurer.Of(p.History).Follow(c.funnel, c.span, func(entered int64) int64 {
 		if c.Within > 0 {
@@ -168,13 +180,16 @@ func (c *following) add(p *player) {
 	}
 }
 
-func (c *following) finish(context.Context) (bool, error) { return false, nil }
+func (c *following) finish(context.Context) (bool, error) {
+	c.tallies.regroup(c.groups, (*passages).merge)
+	return false, nil
+}
 
 // checkTypes refuses a step that was picked, and whose type of event there has never been. Of one in the config it only warns, as the game may yet send it.
 func (c *following) checkTypes(ctx context.Context) (err error) {
 	var known []string
 	for i, step := range c.funnel.Steps {
-		if c.sent[step.Event] {
+		if c.sent[i] {
 			continue
 		}
 		if known == nil {

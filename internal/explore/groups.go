@@ -32,13 +32,16 @@ const (
 	contextPrefix = "context."
 	// justBefore is how long before a person's first session something may happen and have its context.
 	justBefore = metric.Day / 24
-	// maxSeen bounds the values of a field that are remembered in order to suggest one.
+	// maxSeen bounds the values of a field that are remembered in order to suggest one, and those that are counted apart.
 	maxSeen = 2000
+	// firstMixed is how many players with several values are put off, while it may yet turn out that there are too many values.
+	firstMixed = 200
 )
 
 // groups deals what people did into groups, by the contexts of their sessions.
 //
-// Each value has a group of its own until there are too many. Those people must then be counted again, after settle.
+// Each value has a group of its own until settle, after which all but the commonest are merged. That would count
+// a player twice who has two of them, so such players are put off until then.
 type groups struct {
 	only map[string][]string
 	by   string
@@ -53,6 +56,9 @@ type groups struct {
 	own     map[string]string
 	settled bool
 	values  int
+	// mixed counts the players with several values. tangled says that someone was counted in a way that no merging can mend.
+	mixed   int
+	tangled bool
 }
 
 func newGroups(q Query) *groups {
@@ -109,7 +115,8 @@ func (g *groups) groupOf(value string) string {
 		return own
 	case value == nobody || value == everyone || value == NotSent:
 		return strings.Clone(value)
-	case g.settled || len(g.own) == MaxGroups:
+	case g.settled || len(g.own) == maxSeen:
+		g.tangled = true
 		return Other
 	}
 	value = strings.Clone(value)
@@ -117,32 +124,42 @@ func (g *groups) groupOf(value string) string {
 	return value
 }
 
-// count records that one more player has a value.
-func (g *groups) count(value string) {
-	if g.settled || g.by == "" || value == nobody || value == NotSent {
-		return
-	}
-	if own, known := g.own[value]; known {
-		g.players[own]++
-	} else {
+// count records that one more player has a value, and returns its group.
+func (g *groups) count(value string) string {
+	group := g.groupOf(value)
+	switch {
+	case g.settled || g.by == "" || value == nobody || value == NotSent:
+	case group == value:
+		g.players[group]++
+	default:
 		g.players[strings.Clone(value)]++
 	}
+	return group
 }
 
-// settle gives the commonest values groups of their own, and reports whether that changes any.
-func (g *groups) settle() (changed bool) {
+// putsOff reports whether a player with several values must wait until the groups are settled.
+func (g *groups) putsOff() bool {
+	if g.settled || g.by == "" {
+		return false
+	}
+	g.mixed++
+	waits := g.mixed <= firstMixed || len(g.players) > MaxGroups
+	g.tangled = g.tangled || !waits
+	return waits
+}
+
+// settle leaves only the commonest values their own groups, and reports whether everyone must be counted again.
+func (g *groups) settle() (again bool) {
 	if g.settled {
 		return false
 	}
+	full := len(g.own) == maxSeen
 	commonest := slices.SortedFunc(maps.Keys(g.players), func(a, b string) int { return cmp.Or(g.players[b]-g.players[a], strings.Compare(a, b)) })
-	own := map[string]string{}
+	g.own, g.settled, g.values = map[string]string{}, true, len(commonest)
 	for _, value := range commonest[:min(len(commonest), MaxGroups)] {
-		own[value], changed = value, changed || g.own[value] == ""
+		g.own[value] = value
 	}
-	if g.settled, g.values = true, len(commonest); changed {
-		g.own = own
-	}
-	return changed
+	return g.tangled && (g.values > MaxGroups || full)
 }
 
 // inOrder lists some groups but everyone, the largest first, and those that are no value last.
@@ -166,8 +183,8 @@ type starts struct {
 // last before it. If it is not sure, a start from before those that were read could change the answer.
 func (s *starts) find(session uint32, time int64) (n int, sure bool) {
 	n = sort.Search(len(s.times), func(i int) bool { return s.times[i] > time }) - 1
-	if n >= 0 && (session == 0 || s.sessions[n] == session) {
-		return n, true
+	if n >= 0 && session == 0 || session != 0 && len(s.times) > 0 && s.sessions[max(n, 0)] == session {
+		return max(n, 0), true
 	}
 	if session != 0 && s.bySession == nil {
 		s.bySession = map[uint32][]int{}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/questlog/questlog/analysis"
 	"github.com/questlog/questlog/internal/app/httpapi"
+	"github.com/questlog/questlog/internal/facts"
 	"github.com/questlog/questlog/internal/storylog"
 	"github.com/questlog/questlog/metric"
 )
@@ -40,6 +41,8 @@ type measuring struct {
 
 	rows   []row
 	played []int64
+	// room holds the latest samples that were kept.
+	room []float64
 }
 
 // A row is a player's value on one day, or on allDays.
@@ -75,9 +78,10 @@ func (c *measuring) plan(p *plan) {
 	if c.metric.AddNeeds(p.needs); len(c.stories) > 0 {
 		p.stories = c.stories
 	}
-	addsTallies := slices.ContainsFunc(partsOf(c.metric), func(m *metric.Metric) bool {
-		return m.BuiltIn && m.Kind != metric.YesOrNo || m.Sent() && !m.ReadsEvents()
-	})
+	addsTallies := c.metric.ReadsTallies()
+	if p.read(facts.NoTallies); addsTallies || c.metric.Sent() { // whose tallies say whether it is a boolean
+		p.read(facts.NamedFields)
+	}
 	p.detailed = p.detailed || addsTallies && (c.cohorts || !c.metric.HasDays())
 	if !c.cohorts {
 		if p.take(c.span); addsTallies {
@@ -108,7 +112,7 @@ func (c *measuring) add(p *player) {
 	for _, part := range p.parts(c.span) {
 		w := &metric.Window{Span: c.span, Start: midnight(c.span.From), AnyAge: true, Owns: part.owns}
 		c.played = p.playedDays(c.played[:0], w)
-		c.rows = append(c.rows[:0], row{allDays, len(c.played) > 0, kept(c.measurer.Value(c.metric, w))})
+		c.rows = append(c.rows[:0], row{allDays, len(c.played) > 0, c.kept(c.measurer.Value(c.metric, w))})
 		c.measureDays(p, w)
 		c.record(p, part.groups, w)
 	}
@@ -123,15 +127,21 @@ func (c *measuring) addNewcomer(p *player) {
 	if p.First+c.metric.Wait().Milliseconds() > c.reach {
 		c.tooNew = c.tooNew || groups != nil
 	} else if groups != nil {
-		v := kept(c.measurer.Value(c.metric, w))
+		v := c.kept(c.measurer.Value(c.metric, w))
 		c.rows = append(c.rows[:0], row{allDays, true, v}, row{midnight(p.First), true, v})
 		c.record(p, groups, w)
 	}
 }
 
 // kept returns a value that outlasts the measurer's next use.
-func kept(v metric.Value) metric.Value {
-	v.Samples = slices.Clone(v.Samples)
+func (c *measuring) kept(v metric.Value) metric.Value {
+	if n := len(v.Samples); n > 0 {
+		if cap(c.room)-len(c.room) < n {
+			c.room = make([]float64, 0, max(n, 4096))
+		}
+		c.room = append(c.room, v.Samples...)
+		v.Samples = c.room[len(c.room)-n:]
+	}
 	return v
 }
 
@@ -146,9 +156,9 @@ func (c *measuring) measureDays(p *player, w *metric.Window) {
 		if played {
 			left = left[1:]
 		}
-		c.rows = append(c.rows, row{day, played, kept(v)})
+		c.rows = append(c.rows, row{day, played, c.kept(v)})
 	}
-	if c.metric.HasDays() {
+	if c.metric.HasDays() || c.metric.Kind == metric.Percentile {
 		c.measurer.Daily(c.metric, w, func(n int, v metric.Value) { add(w.Start+int64(n)*metric.Day, v) })
 	} else {
 		for _, day := range p.eventfulDays(c.played, w.Span) {
@@ -223,7 +233,9 @@ func (c *measuring) finish(ctx context.Context) (again bool, err error) {
 		c.metric = c.set.Find(c.metric.Name)
 		return true, nil
 	}
-	return false, c.sql.answer(ctx, c)
+	err = c.sql.answer(ctx, c)
+	c.tallies.regroup(c.groups, (*tally).merge)
+	return false, err
 }
 
 func (c *measuring) noteFlaws() {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/questlog/questlog/internal/app/httpapi"
+	"github.com/questlog/questlog/internal/facts"
 	"github.com/questlog/questlog/metric"
 )
 
@@ -97,7 +98,10 @@ type attending struct {
 	own  []int64
 }
 
-func (c *attending) plan(p *plan) { p.take(c.span) }
+func (c *attending) plan(p *plan) {
+	p.take(c.span)
+	p.read(facts.NoTallies)
+}
 
 func (c *attending) reset() { c.days = map[int64]*ActiveDay{} }
 

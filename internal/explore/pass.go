@@ -3,10 +3,12 @@ package explore
 import (
 	"context"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/facts"
+	"github.com/questlog/questlog/internal/facts/packed"
 	"github.com/questlog/questlog/internal/storylog"
 	"github.com/questlog/questlog/metric"
 )
@@ -33,7 +35,11 @@ type plan struct {
 	// cuts are the windows in which tallies are added up. With detailed, they may be any.
 	cuts     []metric.Window
 	detailed bool
+	depth    facts.Depth
 }
+
+// read has histories read to some depth at least.
+func (p *plan) read(depth facts.Depth) { p.depth = min(p.depth, depth) }
 
 // take widens the plan to all those who were there in a span.
 func (p *plan) take(span metric.Span) {
@@ -54,7 +60,7 @@ func (e *exploration) count(ctx context.Context, counters ...counter) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	p := &plan{span: metric.Span{From: metric.Forever, Until: metric.Beginning}, newcomers: true, needs: metric.Needs{}}
+	p := &plan{span: metric.Span{From: metric.Forever, Until: metric.Beginning}, newcomers: true, needs: metric.Needs{}, depth: facts.NoPlay}
 	for _, c := range counters {
 		c.plan(p)
 	}
@@ -73,16 +79,23 @@ func (e *exploration) count(ctx context.Context, counters ...counter) error {
 	people = slices.DeleteFunc(people, func(v facts.Visitor) bool {
 		return p.newcomers && !beganIn(&v, p.span) || e.Players == NewPlayers && v.First != 0 && v.First < p.span.From
 	})
+	if len(e.groups.fields) > 0 && slices.ContainsFunc(people, func(v facts.Visitor) bool { return v.First < p.span.From }) {
+		p.read(facts.NoTallies) // to know whose sessions began earlier
+	}
 
 	for again := true; again; {
 		for _, c := range counters {
 			c.reset()
 		}
-		if err := e.read(ctx, p, people, counters); err != nil {
+		putOff, err := e.read(ctx, p, people, counters)
+		if err != nil {
 			return err
 		}
 		if again = e.groups.settle(); again {
 			continue
+		}
+		if _, err := e.read(ctx, p, putOff, counters); err != nil {
+			return err
 		}
 		for _, c := range counters {
 			its, err := c.finish(ctx)
@@ -100,8 +113,15 @@ func (e *exploration) visitors(ctx context.Context, span metric.Span) ([]facts.V
 	if span.From >= span.Until {
 		return nil, nil
 	}
-	people, err := e.Visitors(ctx, span)
-	return slices.DeleteFunc(people, func(v facts.Visitor) bool { return e.design.LeftOut.Reason(v.IDs...) != "" }), err
+	weeks := slices.DeleteFunc(slices.Clone(e.weeks), func(w facts.Week) bool { return w.Start >= span.Until || w.Start+packed.Week <= span.From })
+	if e.visited == nil || !slices.Equal(weeks, e.visitedWeeks) {
+		people, err := e.Visitors(ctx, span)
+		if err != nil {
+			return nil, err
+		}
+		e.visited, e.visitedWeeks = slices.DeleteFunc(people, func(v facts.Visitor) bool { return e.design.LeftOut.Reason(v.IDs...) != "" }), weeks
+	}
+	return slices.Clone(e.visited), nil
 }
 
 func idsOf(people []facts.Visitor) []string {
@@ -112,8 +132,8 @@ func idsOf(people []facts.Visitor) []string {
 	return ids
 }
 
-// read fetches and unpacks ranges of people side by side, and has them counted in turn.
-func (e *exploration) read(ctx context.Context, p *plan, people []facts.Visitor, counters []counter) error {
+// read fetches and unpacks ranges of people side by side, and has them counted in turn. It returns those who were put off.
+func (e *exploration) read(ctx context.Context, p *plan, people []facts.Visitor, counters []counter) (putOff []facts.Visitor, err error) {
 	var mu sync.Mutex
 	counted := &player{groups: e.groups}
 	add := func(v *facts.Visitor, h *metric.History) {
@@ -124,9 +144,12 @@ func (e *exploration) read(ctx context.Context, p *plan, people []facts.Visitor,
 		for _, c := range counters {
 			c.add(counted)
 		}
+		if counted.putOff {
+			putOff = append(putOff, *v)
+		}
 	}
 
-	selection := facts.Selection{Span: metric.Span{From: p.span.From, Until: p.until}, Needs: p.needs}
+	selection := facts.Selection{Span: metric.Span{From: p.span.From, Until: p.until}, Needs: p.needs, Depth: p.depth}
 	if !p.detailed {
 		selection.Windows = func(int) []metric.Window { return p.cuts }
 	}
@@ -135,7 +158,7 @@ func (e *exploration) read(ctx context.Context, p *plan, people []facts.Visitor,
 	for eventType, need := range p.needs {
 		withEarlierStarts.Needs.Add(eventType, need)
 	}
-	return facts.InRanges(ctx, idsOf(people), func(ctx context.Context, first int, ids []string) error {
+	err = facts.InRanges(ctx, idsOf(people), func(ctx context.Context, first int, ids []string) error {
 		var waiting []facts.Visitor
 		err := e.ReadHistories(ctx, ids, selection, func(n int, h *metric.History) {
 			if v := &people[first+n]; len(e.groups.fields) > 0 && v.First < p.span.From && needsEarlierStarts(h, p.span) {
@@ -149,4 +172,6 @@ func (e *exploration) read(ctx context.Context, p *plan, people []facts.Visitor,
 		}
 		return e.ReadHistories(ctx, idsOf(waiting), withEarlierStarts, func(n int, h *metric.History) { add(&waiting[n], h) })
 	})
+	slices.SortFunc(putOff, func(a, b facts.Visitor) int { return strings.Compare(a.IDs[0], b.IDs[0]) })
+	return putOff, err
 }

@@ -17,6 +17,8 @@ type player struct {
 	// values has that of no session, and then that of each start.
 	values  []string
 	columns [][]metric.Field
+	// putOff says that they are to be counted once the groups are settled.
+	putOff bool
 }
 
 func startsOf(h *metric.History) starts {
@@ -28,7 +30,7 @@ func startsOf(h *metric.History) starts {
 
 // become turns to another person.
 func (p *player) become(v *facts.Visitor, h *metric.History) {
-	p.Visitor, p.History, p.starts, p.values, p.columns = v, h, starts{}, p.values[:0], p.columns[:0]
+	p.Visitor, p.History, p.starts, p.values, p.columns, p.putOff = v, h, starts{}, p.values[:0], p.columns[:0], false
 	if p.groups.people++; len(p.groups.fields) > 0 {
 		p.starts = startsOf(h)
 	}
@@ -40,7 +42,12 @@ func (p *player) become(v *facts.Visitor, h *metric.History) {
 		p.columns = append(p.columns, column)
 	}
 	for n := -1; n < len(p.times); n++ {
-		p.values = append(p.values, p.groups.valueOf(p.columns, n))
+		differs := func(column []metric.Field) bool { return n >= len(column) || column[n] != column[n-1] }
+		if n < 1 || slices.ContainsFunc(p.columns, differs) {
+			p.values = append(p.values, p.groups.valueOf(p.columns, n))
+		} else {
+			p.values = append(p.values, p.values[n])
+		}
 	}
 }
 
@@ -92,8 +99,7 @@ func withEveryone(group string) []string {
 // groupsAt returns those that the player counts in if they are placed by one moment.
 func (p *player) groupsAt(session uint32, time int64) []string {
 	n, _ := p.find(session, time)
-	p.groups.count(p.values[n+1])
-	return withEveryone(p.groups.groupOf(p.values[n+1]))
+	return withEveryone(p.groups.count(p.values[n+1]))
 }
 
 // parts divides what the player did in a span by the context that they did it in.
@@ -106,23 +112,25 @@ func (p *player) parts(span metric.Span) []part {
 		n, _ := p.find(session, time)
 		used[n+1] = true
 	}
-	var values []string
+	values := make([]string, 0, 8)
 	for n, value := range p.values {
 		inSpan := n > 0 && p.times[n-1] >= span.From && p.times[n-1] < span.Until
-		if (used[n] || inSpan) && (values == nil || value != values[len(values)-1]) {
+		if (used[n] || inSpan) && (len(values) == 0 || value != values[len(values)-1]) {
 			values = append(values, value)
 		}
 	}
 	slices.Sort(values)
-	var present []string
+	present := make([]string, 0, 8)
 	for _, value := range slices.Compact(values) {
-		p.groups.count(value)
-		if group := p.groups.groupOf(value); !slices.Contains(present, group) {
+		if group := p.groups.count(value); !slices.Contains(present, group) {
 			present = append(present, group)
 		}
 	}
 	if len(present) == 1 && present[0] != nobody {
 		return []part{{groups: withEveryone(present[0])}}
+	}
+	if p.putOff = len(present) > 1 && p.groups.putsOff(); p.putOff {
+		return nil
 	}
 
 	groupOf := make([]string, len(p.values))

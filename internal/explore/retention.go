@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/questlog/questlog/internal/facts"
 	"github.com/questlog/questlog/metric"
 )
 
@@ -85,6 +86,7 @@ func (r *returns) cohort(name string) Cohort {
 
 func (c *returning) plan(p *plan) {
 	p.takeNewcomers(c.span)
+	p.read(facts.NoTallies)
 	for i, day := range RetentionDays {
 		c.metrics[i] = metric.Retention(day)
 		p.until = max(p.until, c.span.Until+c.metrics[i].Window.Milliseconds())
@@ -100,7 +102,7 @@ func (c *returning) add(p *player) {
 		return
 	}
 	own, w := returns{players: 1}, metric.Between(p.First, c.reach)
-	c.measurer.Of(&metric.History{Stretches: p.Stretches}) // which are all that retention reads
+	c.measurer.Of(p.History)
 	for i, m := range c.metrics {
 		if v := c.measurer.Value(m, w).Number; !math.IsNaN(v) {
 			own.known[i], own.played[i] = 1, int(v)
@@ -112,7 +114,10 @@ func (c *returning) add(p *player) {
 	}
 }
 
-func (c *returning) finish(context.Context) (bool, error) { return false, nil }
+func (c *returning) finish(context.Context) (bool, error) {
+	c.tallies.regroup(c.groups, (*returns).add)
+	return false, nil
+}
 
 func (c *returning) cohorts(group string) Cohorts {
 	days, weeks := c.tallies.of(group), map[int64]*returns{}

@@ -30,7 +30,7 @@ type Visitor struct {
 func (s *State) Visitors(ctx context.Context, span metric.Span) (people []Visitor, err error) {
 	var stored packed.Person
 	err = s.store.QueryShards(ctx, memory.DefaultAllocator, func(record arrow.Record) error {
-		player, data := pipeline.Column[*array.String](record, "player"), pipeline.Column[*array.String](record, "totals")
+		player, data := pipeline.Column[*array.String](record, "player"), pipeline.Column[*array.String](record, "outline")
 		for i, version := range pipeline.Column[*array.Uint64](record, "version").Uint64Values() {
 			if err := stored.Read(player.Value(i), version, data.Value(i)); err != nil {
 				return err
@@ -47,9 +47,9 @@ func (s *State) Visitors(ctx context.Context, span metric.Span) (people []Visito
 			people = append(people, v)
 		}
 		return nil
-	}, `SELECT player, version, totals FROM `+weekTable+`
+	}, `SELECT player, version, outline FROM `+weekTable+`
 		WHERE type = '' AND day = `+fmt.Sprint(personDay)+` AND player IN (
-			SELECT player FROM `+weekTable+` WHERE type = '' AND day >= {first:Int64} AND day <= {last:Int64} AND day != `+fmt.Sprint(personDay)+`)`+plainArrow,
+			SELECT player FROM `+weekTable+` WHERE type = '' AND day >= {first:Int64} AND day <= {last:Int64} AND day != `+fmt.Sprint(personDay)+`)`+plainArrow+inSmallBlocks+", use_index_for_in_with_subqueries = 0",
 		clickhouse.Named("first", packed.WeekOf(span.From)), clickhouse.Named("last", packed.DayOf(span.Until-1)))
 	if err != nil {
 		return nil, fmt.Errorf("find who played: %w", err)
@@ -81,7 +81,7 @@ func (s *State) Weeks(ctx context.Context) (weeks []Week, err error) {
 func (s *State) CountPeople(ctx context.Context) (int, error) {
 	var n int64
 	joinedGuest := len(new(packed.Person).Bytes(0)) // whose row is the shortest
-	query := fmt.Sprintf("SELECT uniq(player) - uniqIf(player, length(totals) = %d) FROM %s WHERE type = '' AND day = %d", joinedGuest, weekTable, personDay)
+	query := fmt.Sprintf("SELECT uniq(player) - uniqIf(player, length(outline) = %d) FROM %s WHERE type = '' AND day = %d", joinedGuest, weekTable, personDay)
 	if err := s.store.QueryRow(ctx, query).Scan(&n); err != nil {
 		return 0, fmt.Errorf("count the players: %w", err)
 	}

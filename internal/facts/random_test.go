@@ -118,7 +118,7 @@ func (b *book) fold(start history.Start, since int64) error {
 		var text strings.Builder
 		fmt.Fprintln(&text, p.Number, p.Events, p.First, p.Last, p.Replaces, p.Stretches)
 		for _, row := range p.Weeks {
-			fmt.Fprintf(&text, "%s %d %x %x\n", row.Type, row.Day, row.Totals, row.Details)
+			fmt.Fprintf(&text, "%s %d %x %x %x %x\n", row.Type, row.Day, row.Outline, row.Totals, row.Details, row.Fields)
 		}
 		for _, o := range p.Offers {
 			fmt.Fprintln(&text, *o.Offer, o.Board.Key, o.Board.Time, o.Board.Session)

@@ -26,7 +26,7 @@ import (
 const plainArrow = " SETTINGS output_format_arrow_compression_method = 'none'"
 
 // inSmallBlocks follows plainArrow in a query that runs beside others. It keeps the rows in the processor's cache on their way.
-const inSmallBlocks = ", max_threads = 1, max_block_size = 2048, optimize_move_to_prewhere = 0"
+const inSmallBlocks = ", max_threads = 1, max_block_size = 4096, optimize_move_to_prewhere = 0, compile_expressions = 0, short_circuit_function_evaluation = 'disable'"
 
 // InRanges calls read with runs of some people, who are in order, side by side. Each run is few enough for one query.
 func InRanges(ctx context.Context, people []string, read func(ctx context.Context, first int, people []string) error) error {
@@ -48,13 +48,29 @@ type Selection struct {
 	Needs metric.Needs
 	// Windows returns those of the nth person. The blocks that they cut are read with their Details, and if it is nil all are.
 	Windows func(n int) []metric.Window
+	Depth   Depth
 }
+
+// Depth says how much of each history is read. Most of a reading's cost is in the bytes that it fetches.
+type Depth uint8
+
+// Each Depth leaves out what those before it do.
+const (
+	Everything Depth = iota
+	// NamedFields leaves the Unread of Events empty.
+	NamedFields
+	// NoTallies leaves the Blocks empty, but for their times and sessions.
+	NoTallies
+	// NoPlay may leave out the Blocks and the Stretches.
+	NoPlay
+)
 
 // ReadHistories passes visit the history of each of one run of people, in no set order.
 // People go by the ids of their accounts. A history and its text are valid only during the call.
 func (s *State) ReadHistories(ctx context.Context, people []string, selection Selection, visit func(n int, h *metric.History)) error {
 	r := &reading{State: s, Selection: selection, people: people, types: append([]string{""}, slices.Sorted(maps.Keys(selection.Needs))...)}
 	defer r.release()
+	r.unpacker.ListsUnread = selection.Depth == Everything
 	if selection.From >= selection.Until {
 		for n := range people {
 			visit(n, new(metric.History))
@@ -94,7 +110,8 @@ type storedWeek struct {
 	// kind is the place of its type.
 	kind, day, page int32
 	version         uint64
-	totals, details string
+	// data is its outline, and then its totals or its fields.
+	data, details string
 	// detailed is set if the details of tallies have been read, and cut if they are needed.
 	detailed, cut bool
 }
@@ -107,30 +124,41 @@ func (r *reading) release() {
 
 // readTotals visits those whose windows cut no block, and returns the rest.
 func (r *reading) readTotals(ctx context.Context, visit func(int, *metric.History)) (waiting []int, err error) {
-	var fromFirst []string
+	var fromFirst, withFields []string
 	for name, need := range r.Needs {
 		if need.FromFirst {
 			fromFirst = append(fromFirst, name)
 		}
+		if need.Fields == nil || len(need.Fields) > 0 || r.Depth == Everything {
+			withFields = append(withFields, name)
+		}
 	}
-	days := `day <= {last:Int64} AND (day >= {first:Int64} OR day = ` + fmt.Sprint(personDay) + ` OR type IN {from_first:Array(String)})`
-	args := []any{
-		clickhouse.Named("first", packed.WeekOf(r.From)), clickhouse.Named("last", max(packed.DayOf(r.Until-1), personDay)), clickhouse.Named("from_first", fromFirst),
+	data, details := "outline", "''"
+	if r.Depth < NoTallies {
+		if data += " || totals"; r.Windows == nil {
+			details = "details"
+		}
 	}
+	if len(withFields) == len(r.Needs) && withFields != nil {
+		data += " || fields"
+	} else if withFields != nil {
+		data += " || if(type IN {with_fields:Array(String)}, fields, '')"
+	}
+	where := `type IN {types:Array(String)} AND day <= {last:Int64} AND (day >= {first:Int64} OR day = ` + fmt.Sprint(personDay) + ` OR type IN {from_first:Array(String)})`
+	if r.Depth == NoPlay && r.SealedBefore == 0 { // a sealed event may take its session from a stretch
+		where += " AND (type != '' OR day = " + fmt.Sprint(personDay) + ")"
+	}
+
 	r.rows, r.cutWeeks = make([][]storedWeek, len(r.people)), map[int64]bool{}
-	const usual = 6
+	usual := 5 + 3*len(r.Needs)
 	room := make([]storedWeek, usual*len(r.people))
 	for n := range r.rows {
 		r.rows[n] = room[usual*n : usual*n : usual*(n+1)]
 	}
-	tallies := map[bool]string{true: "details", false: "''"}[r.Windows == nil]
-	if err := r.fetch(ctx, r.people, r.rows, "totals", tallies, "type = '' AND "+days, args...); err != nil {
+	err = r.fetch(ctx, r.people, r.rows, data, details, where, clickhouse.Named("from_first", fromFirst), clickhouse.Named("with_fields", withFields),
+		clickhouse.Named("first", packed.WeekOf(r.From)), clickhouse.Named("last", max(packed.DayOf(r.Until-1), personDay)))
+	if err != nil {
 		return nil, err
-	}
-	if len(r.Needs) > 0 {
-		if err := r.fetch(ctx, r.people, r.rows, "''", "details", "type IN {types:Array(String)} AND type != '' AND "+days, args...); err != nil {
-			return nil, err
-		}
 	}
 	for n := range r.rows {
 		if r.rows[n], err = r.inUse(n); err != nil {
@@ -188,11 +216,30 @@ func (r *reading) readDetails(ctx context.Context, waiting []int, visit func(int
 	if changed == nil {
 		return nil
 	}
-	return r.ReadHistories(ctx, people[:len(changed)], Selection{Span: r.Span, Needs: r.Needs}, func(i int, h *metric.History) { visit(changed[i], h) })
+	return r.ReadHistories(ctx, people[:len(changed)], Selection{Span: r.Span, Needs: r.Needs, Depth: r.Depth}, func(i int, h *metric.History) { visit(changed[i], h) })
+}
+
+// only returns a condition that holds of some people's rows, and its parameters. A long list of ids
+// costs about a third as much as their rows do. So if few others lie among them, it takes those too.
+func (s *State) only(ctx context.Context, people []string) (where string, args []any, err error) {
+	const long, between = 1000, "player BETWEEN {ends:Array(String)}[1] AND {ends:Array(String)}[2]"
+	if len(people) >= long {
+		var all uint64
+		args = []any{clickhouse.Named("ends", []string{slices.Min(people), slices.Max(people)})}
+		err = s.store.QueryRow(ctx, fmt.Sprintf("SELECT count() FROM %s WHERE type = '' AND day = %d AND %s", weekTable, personDay, between), args...).Scan(&all)
+		if err != nil || int(all) <= len(people)*4/3 {
+			return between, args, err
+		}
+	}
+	return "player IN {people:Array(String)}", []any{pipeline.Players{Name: "people", IDs: people}}, nil
 }
 
 // fetch appends to each person's rows, of any version. It takes SQL for two columns, and for the rows.
-func (r *reading) fetch(ctx context.Context, people []string, into [][]storedWeek, totals, details, where string, args ...any) error {
+func (r *reading) fetch(ctx context.Context, people []string, into [][]storedWeek, data, details, where string, args ...any) error {
+	theirs, more, err := r.only(ctx, people)
+	if err != nil {
+		return err
+	}
 	places := make(map[string]int, len(people))
 	for n, id := range people {
 		places[id] = n
@@ -204,19 +251,25 @@ func (r *reading) fetch(ctx context.Context, people []string, into [][]storedWee
 			player, version = pipeline.Column[*array.String](record, "player"), pipeline.Column[*array.Uint64](record, "version").Uint64Values()
 			kind, day       = pipeline.Column[*array.Int32](record, "kind").Int32Values(), pipeline.Column[*array.Int32](record, "day").Int32Values()
 			page            = pipeline.Column[*array.Uint32](record, "page").Uint32Values()
-			first, second   = pipeline.Column[*array.String](record, "its_totals"), pipeline.Column[*array.String](record, "its_details")
+			first, second   = pipeline.Column[*array.String](record, "data"), pipeline.Column[*array.String](record, "its_details")
 		)
 		n := 0
 		for i := range day {
-			if i == 0 || player.Value(i) != people[n] {
-				n = places[player.Value(i)]
+			switch id := player.Value(i); { // both are mostly in order
+			case n+1 < len(people) && id == people[n+1]:
+				n++
+			case id != people[n]:
+				place, wanted := places[id]
+				if !wanted {
+					continue
+				}
+				n = place
 			}
 			into[n] = append(into[n], storedWeek{kind[i], day[i], int32(page[i]), version[i], first.Value(i), second.Value(i), details != "''", false})
 		}
 		return nil
-	}, `SELECT player, toInt32(indexOf({types:Array(String)}, type) - 1) AS kind, day, page, version, `+totals+` AS its_totals, `+details+` AS its_details
-		FROM `+weekTable+` WHERE player IN {people:Array(String)} AND `+where+plainArrow+inSmallBlocks,
-		append(slices.Clip(args), clickhouse.Named("types", r.types), pipeline.Players{Name: "people", IDs: people})...)
+	}, `SELECT player, toInt32(indexOf({types:Array(String)}, type) - 1) AS kind, day, page, version, `+data+` AS data, `+details+` AS its_details
+		FROM `+weekTable+` WHERE `+theirs+` AND `+where+plainArrow+inSmallBlocks, slices.Concat(args, more, []any{clickhouse.Named("types", r.types)})...)
 }
 
 // compareWeeks puts the latest version of a row first.
@@ -234,7 +287,7 @@ func (r *reading) inUse(n int) ([]storedWeek, error) {
 	if len(rows) == 0 || rows[0].day != personDay {
 		return nil, nil
 	}
-	if err := r.person.Read(r.people[n], rows[0].version, rows[0].totals); err != nil {
+	if err := r.person.Read(r.people[n], rows[0].version, rows[0].data); err != nil {
 		return nil, err
 	}
 	rows = slices.CompactFunc(rows, func(a, b storedWeek) bool { return a.kind == b.kind && a.day == b.day && a.page == b.page })
@@ -260,11 +313,11 @@ func (r *reading) unpack(n int) (whole bool, err error) {
 	rows := r.rows[n][min(1, len(r.rows[n])):]
 	for ; len(rows) > 0 && rows[0].kind == 0 && err == nil; rows = rows[1:] {
 		first, day := len(u.Blocks), int64(rows[0].day)
-		if err = u.ReadTotals(day, rows[0].totals); rows[0].details != "" {
+		if err = u.ReadTotals(day, rows[0].data); rows[0].details != "" {
 			err = errors.Join(err, u.ReadDetails(u.Blocks[first:], rows[0].details, wanted))
 			continue
 		}
-		for i := first; i < len(u.Blocks); i++ {
+		for i := first; i < len(u.Blocks) && r.Depth < NoTallies; i++ {
 			if b := &u.Blocks[i]; !b.Single && b.Since < b.Time && wanted(b) {
 				whole, r.cutWeeks[day], rows[0].cut = false, true, true
 			}
@@ -273,10 +326,10 @@ func (r *reading) unpack(n int) (whole bool, err error) {
 	if !whole || err != nil {
 		return false, err
 	}
-	slices.SortStableFunc(u.Blocks, func(a, b metric.Block) int { return cmp.Compare(a.Since, b.Since) })
+	u.SortBlocks()
 	for ; len(rows) > 0 && err == nil; rows = rows[1:] {
 		name := r.types[rows[0].kind]
-		err = u.ReadEvents(name, int64(rows[0].day), rows[0].details, r.Needs[name].Fields)
+		err = u.ReadEvents(name, int64(rows[0].day), rows[0].data, r.Needs[name].Fields)
 	}
 	if err == nil {
 		err = r.unpackSealed(n)
@@ -297,7 +350,7 @@ type Person struct {
 func (s *State) ChangedSince(ctx context.Context, version uint64) (people []Person, err error) {
 	var stored packed.Person
 	err = s.store.QueryArrow(ctx, func(record arrow.Record) error {
-		player, data := pipeline.Column[*array.String](record, "player"), pipeline.Column[*array.String](record, "totals")
+		player, data := pipeline.Column[*array.String](record, "player"), pipeline.Column[*array.String](record, "outline")
 		for i := range player.Len() {
 			if err := stored.Read(player.Value(i), pipeline.Column[*array.Uint64](record, "version").Value(i), data.Value(i)); err != nil {
 				return err
@@ -312,7 +365,7 @@ func (s *State) ChangedSince(ctx context.Context, version uint64) (people []Pers
 			people = append(people, p)
 		}
 		return nil
-	}, `SELECT player, version, totals FROM `+weekTable+`
+	}, `SELECT player, version, outline FROM `+weekTable+`
 		WHERE type = '' AND day = `+fmt.Sprint(personDay)+` AND version > {version:UInt64}
 		ORDER BY player, version DESC`+plainArrow, clickhouse.Named("version", version))
 	if err != nil {

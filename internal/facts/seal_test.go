@@ -148,7 +148,7 @@ func TestWhatHasExpiredIsSaidAndAFinishedReportStands(t *testing.T) {
 	w.reduce()
 	w.same("the finished report", w.rows(figures), before)
 	w.selects("SELECT countIf(events LIKE '%ann@%'), countIf(events LIKE '%platform%') > 0 FROM sealed_facts", "0 1")
-	w.selects("SELECT countIf(details LIKE '%ann@%') FROM week_facts", "0")
+	w.selects("SELECT countIf(fields LIKE '%ann@%') FROM week_facts", "0")
 
 	w.declare(40*day, metrics+", tax: {event: purchase, field: tax}, purchases: {event: purchase}"+experiments)
 	const sums = "SELECT experiment, metric, sum(value) FROM player_metrics WHERE metric IN ('spent', 'orders', 'tax', 'purchases') GROUP BY ALL ORDER BY ALL"

@@ -144,8 +144,10 @@ var weekColumns = []rows.Column[weekRow]{
 	rows.Integer("page", func(r *weekRow) int64 { return int64(r.page) }),
 	rows.Unsigned("version", func(r *weekRow) uint64 { return r.version }),
 	rows.Moment("erased_at", func(r *weekRow) int64 { return r.erasedAt }),
+	rows.Bytes("outline", func(r *weekRow) []byte { return r.Outline }),
 	rows.Bytes("totals", func(r *weekRow) []byte { return r.Totals }),
 	rows.Bytes("details", func(r *weekRow) []byte { return r.Details }),
+	rows.Bytes("fields", func(r *weekRow) []byte { return r.Fields }),
 }
 
 // writer folds people, and gathers their rows.
@@ -194,7 +196,7 @@ func (w *writer) fold(j *job, all []history.Event) error {
 	for number := len(person.Pages); number < j.pages; number++ {
 		w.pages.Add(pageRow{j, w.version, &history.Page{Outline: history.Outline{Number: number}}})
 	}
-	w.weeks.Add(weekRow{j, w.version, 0, &history.WeekRow{Day: personDay, Totals: person.Bytes(w.version)}})
+	w.weeks.Add(weekRow{j, w.version, 0, &history.WeekRow{Day: personDay, Outline: person.Bytes(w.version)}})
 	return nil
 }
 

@@ -39,8 +39,10 @@ CREATE TABLE IF NOT EXISTS week_facts
     page      UInt32 COMMENT 'The page of their history that it is a part of' CODEC(ZSTD(1)),
     version   UInt64 COMMENT 'As in page_facts' CODEC(ZSTD(1)),
     erased_at DateTime64(3, 'UTC') COMMENT 'As in page_facts' CODEC(ZSTD(1)),
+    outline   String COMMENT 'The times and sessions of its sittings, or of its events' CODEC(ZSTD(1)),
     totals    String COMMENT 'The tallies of each sitting, added up' CODEC(ZSTD(1)),
-    details   String COMMENT 'Those tallies one by one, or the events of the type with their fields' CODEC(ZSTD(1))
+    details   String COMMENT 'Those tallies one by one' CODEC(ZSTD(1)),
+    fields    String COMMENT 'The fields of its events' CODEC(ZSTD(1))
 )
 ENGINE = ReplacingMergeTree(version)
 ORDER BY (type, day, player, page)

@@ -16,7 +16,7 @@ import (
 
 // Version changes when the same events would give other pages, which makes the reducer start again.
 // Its hundreds change when the pages of the last version can no longer be read.
-const Version = 400 + quest.Version
+const Version = 500 + quest.Version
 
 // Times and lengths of time are in milliseconds.
 const (

@@ -14,8 +14,8 @@ type WeekRow struct {
 	// Type is empty for the tallies.
 	Type events.Type
 	Day  int64
-	// Totals is empty for events.
-	Totals, Details []byte
+	// Tallies have Totals and Details beside their Outline, and events have Fields.
+	Outline, Totals, Details, Fields []byte
 }
 
 // weeks packs pages into rows.
@@ -52,8 +52,8 @@ func (d *weeks) pack(p *Page, all []Event, sealedBefore int64) {
 			s := &stretches[0]
 			d.stretches = append(d.stretches, metric.Stretch{Since: s.Start, Time: s.End, Session: SessionKey(s.Session), Length: s.Length, Types: s.Types})
 		}
-		totals, details := d.tallies.Write(day, left[:n], d.stretches)
-		p.Weeks, left = append(p.Weeks, WeekRow{Day: day, Totals: d.keep(totals), Details: d.keep(details)}), left[n:]
+		outline, totals, details := d.tallies.Write(day, left[:n], d.stretches)
+		p.Weeks, left = append(p.Weeks, WeekRow{Day: day, Outline: d.keep(outline), Totals: d.keep(totals), Details: d.keep(details)}), left[n:]
 	}
 	d.contributions = d.contributions[:0]
 
@@ -73,7 +73,8 @@ func (d *weeks) pack(p *Page, all []Event, sealedBefore int64) {
 			}
 		}
 		for i, eventType := range d.order {
-			p.Weeks = append(p.Weeks, WeekRow{Type: eventType, Day: day, Details: d.keep(d.writers[i].Bytes())})
+			outline, fields := d.writers[i].Parts()
+			p.Weeks = append(p.Weeks, WeekRow{Type: eventType, Day: day, Outline: d.keep(outline), Fields: d.keep(fields)})
 		}
 		d.order = d.order[:0]
 		clear(d.types)

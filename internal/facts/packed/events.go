@@ -1,6 +1,7 @@
 package packed
 
 import (
+	"bytes"
 	"cmp"
 	"math"
 	"slices"
@@ -20,16 +21,16 @@ const (
 	tagList           // likewise, as JSON
 	tagObject
 	tagDigits // a number, and then its digits as text
-	tags      = 8
+	tagSame   // as the last value
+	tags
 )
-
-// mostUnread bounds the names that are kept of fields which were not asked for.
-const mostUnread = 50
 
 type column struct {
 	wire.Writer
 	// filled counts the events that it has a value or an absence for.
 	filled int
+	// last is the bytes of its last value.
+	last []byte
 }
 
 // An EventWriter packs some events of one type, which must be given in order of time.
@@ -72,7 +73,7 @@ func (w *EventWriter) Set(name string, f metric.Field) {
 	place := w.names.place(name)
 	if place == len(w.columns) {
 		w.columns = slices.Grow(w.columns, 1)[:place+1]
-		w.columns[place].Data, w.columns[place].filled = w.columns[place].Data[:0], 0
+		w.columns[place] = column{Writer: wire.Writer{Data: w.columns[place].Data[:0]}}
 	}
 	c := &w.columns[place]
 	if c.filled == w.count {
@@ -82,10 +83,11 @@ func (w *EventWriter) Set(name string, f metric.Field) {
 		c.Count(lacking*tags + tagAbsent)
 	}
 	c.filled = w.count
+	start := len(c.Data)
 	switch {
 	case f.Kind == metric.Numeric && f.Text == "":
 		c.Count(tagNumber)
-		writeNumber(&c.Writer, f.Number)
+		c.Number(f.Number)
 	case f.Kind == metric.Numeric:
 		c.Count(tagDigits)
 		c.Uint64(math.Float64bits(f.Number))
@@ -101,10 +103,15 @@ func (w *EventWriter) Set(name string, f metric.Field) {
 		c.Count(tagText)
 		c.Text(f.Text)
 	}
+	if bytes.Equal(c.Data[start:], c.last) {
+		c.Data = append(c.Data[:start], tagSame)
+	} else {
+		c.last = c.Data[start:]
+	}
 }
 
-// Bytes returns the events, which last until the writer is next used.
-func (w *EventWriter) Bytes() []byte {
+// Parts returns the events' times and sessions, and apart from those their fields. Both last until the writer is next used.
+func (w *EventWriter) Parts() (outline, fields []byte) {
 	w.out.Data = w.out.Data[:0]
 	w.out.Count(w.count)
 	w.out.Data = append(w.out.Data, w.times.Data...)
@@ -112,23 +119,18 @@ func (w *EventWriter) Bytes() []byte {
 		w.out.Count(run.events - 1)
 		w.out.Uint32(run.session)
 	}
+	end := len(w.out.Data)
 	for i, name := range w.names.items {
 		w.out.Text(name)
 		w.out.Bytes(w.columns[i].Data)
 	}
-	return w.out.Data
+	return w.out.Data[:end], w.out.Data[end:]
 }
 
 // ReadEvents appends what an EventWriter packed from a day on to the history's events of a type, with some fields or, for nil, with all.
+// It takes the outline and then the fields, which may be left off.
 func (u *Reader) ReadEvents(eventType string, day int64, data string, fields []string) error {
-	events := u.Events[eventType]
-	if events == nil {
-		events = &metric.Events{Fields: map[string][]metric.Field{}, Unread: map[string]bool{}}
-		if u.Events == nil {
-			u.Events = map[string]*metric.Events{}
-		}
-		u.Events[eventType] = events
-	}
+	events := u.EventsOf(eventType)
 	r, first, time := wire.NewReader(data), len(events.Times), day*metric.Day
 	for range r.Len() {
 		time += int64(r.Count(maxCount))
@@ -145,8 +147,8 @@ func (u *Reader) ReadEvents(eventType string, day int64, data string, fields []s
 		if at := slices.Index(fields, name); at >= 0 {
 			name = fields[at] // which outlasts the data
 		} else if fields != nil {
-			if !events.Unread[name] && len(events.Unread) < mostUnread && name != "" && name[0] > ' ' && name[0] != '_' {
-				events.Unread[strings.Clone(name)] = true
+			if u.ListsUnread {
+				events.NoteUnread(name)
 			}
 			continue
 		} else {
@@ -163,26 +165,28 @@ func (u *Reader) ReadEvents(eventType string, day int64, data string, fields []s
 
 // readColumn appends the values of the events from first to before end. Those after its last value are left off.
 func readColumn(column []metric.Field, first, end int, values string) ([]metric.Field, error) {
-	column = append(column, make([]metric.Field, max(first-len(column), 0))...)
+	for len(column) < first {
+		column = append(column, metric.Field{})
+	}
 	r := wire.NewReader(values)
-	for r.Rest() != "" && len(column) < end {
-		var f metric.Field
-		switch tag := r.Count((end - len(column) + 1) * tags); tag % tags {
+	for f := (metric.Field{}); r.Rest() != "" && len(column) < end; {
+		switch tag := uint(r.Count((end - len(column) + 1) * tags)); tag % tags {
+		case tagSame:
 		case tagAbsent:
 			column = append(column, make([]metric.Field, tag/tags)...)
 			continue
 		case tagNumber:
-			f.Kind, f.Number = metric.Numeric, readNumber(r)
+			f = metric.Field{Kind: metric.Numeric, Number: r.Number()}
 		case tagDigits:
-			f.Kind, f.Number, f.Text = metric.Numeric, math.Float64frombits(r.Uint64()), r.Text()
+			f = metric.Field{Kind: metric.Numeric, Number: math.Float64frombits(r.Uint64()), Text: r.Text()}
 		case tagBoolean:
-			f.Kind, f.Number = metric.Boolean, float64(tag/tags)
+			f = metric.Field{Kind: metric.Boolean, Number: float64(tag / tags)}
 		case tagObject:
-			f.Kind = metric.Object
+			f = metric.Field{Kind: metric.Object}
 		case tagList:
-			f.Kind, f.Text = metric.List, r.Text()
+			f = metric.Field{Kind: metric.List, Text: r.Text()}
 		default:
-			f.Kind, f.Text = metric.Text, r.Text()
+			f = metric.Field{Kind: metric.Text, Text: r.Text()}
 		}
 		column = append(column, f)
 	}

@@ -9,16 +9,17 @@ import (
 )
 
 func FuzzReadersRefuseWhatTheyCannotRead(f *testing.F) {
-	totals, details := new(packed.TallyWriter).Write(1, []packed.Contribution{
+	outline, totals, details := new(packed.TallyWriter).Write(1, []packed.Contribution{
 		{What: metric.Shown, Name: "kill", Since: metric.Day, Time: metric.Day + 5, Session: 7, Value: 1},
 		{What: metric.Number, Name: "gold", Since: metric.Day + 9, Time: metric.Day + 9, Session: 7, Value: 2.5},
 	}, []metric.Stretch{{Since: metric.Day, Time: metric.Day + 9, Session: 7, Length: 9}})
-	f.Add(slices.Clone(totals), slices.Clone(details))
+	f.Add(slices.Concat(outline, totals), slices.Clone(details))
 	var events packed.EventWriter
 	events.Reset(1)
 	events.Add(metric.Day+3, 7)
 	events.Set("price", metric.Field{Kind: metric.Numeric, Number: 4.99})
-	f.Add(events.Bytes(), (&packed.Person{IDs: []string{"p", "guest"}, Pages: []packed.Page{{Version: 3, Day: 1}}}).Bytes(5))
+	outline, fields := events.Parts()
+	f.Add(slices.Concat(outline, fields), (&packed.Person{IDs: []string{"p", "guest"}, Pages: []packed.Page{{Version: 3, Day: 1}}}).Bytes(5))
 
 	f.Fuzz(func(_ *testing.T, first, second []byte) {
 		var r packed.Reader

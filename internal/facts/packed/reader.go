@@ -1,6 +1,7 @@
 package packed
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/questlog/questlog/metric"
@@ -10,6 +11,8 @@ import (
 // A Reader unpacks the history of one person after another, in the same memory.
 type Reader struct {
 	metric.History
+	// ListsUnread has it fill in the Unread of Events.
+	ListsUnread bool
 
 	names    []string
 	sessions []uint32
@@ -31,34 +34,40 @@ func (u *Reader) Reset() {
 }
 
 // ReadTotals appends the blocks and stretches that a TallyWriter packed for the week from a day.
-func (u *Reader) ReadTotals(day int64, totals string) error {
-	r := wire.NewReader(totals)
+// It takes the outline and then the totals. If those are left off, the blocks are empty.
+func (u *Reader) ReadTotals(day int64, data string) error {
+	r, first := wire.NewReader(data), len(u.Blocks)
 	u.names, u.sessions = u.names[:0], u.sessions[:0]
-	for range r.Len() {
-		u.names = append(u.names, r.Text())
-	}
 	for range r.Len() {
 		u.sessions = append(u.sessions, r.Uint32())
 	}
 	since := day * metric.Day
 	for range r.Len() {
 		since += r.Int()
-		u.Blocks = append(u.Blocks, metric.Block{Since: since, Time: since + int64(r.Count(maxCount)), Session: pick(r, u.sessions), Single: r.Bool()})
-		u.readBlock(r, &u.Blocks[len(u.Blocks)-1])
+		u.Blocks = append(u.Blocks, metric.Block{Since: since, Time: since + int64(r.Count(maxCount)), Session: pick(r, u.sessions)})
 	}
 	for range r.Len() {
 		since += r.Int()
 		length := int64(r.Count(maxCount))
 		s := metric.Stretch{Since: since, Time: since + length, Session: pick(r, u.sessions), Length: length + r.Int()}
 		for range r.Len() {
-			s.Types = append(s.Types, pick(r, u.names))
+			s.Types = append(s.Types, r.Text())
 		}
 		u.Stretches = append(u.Stretches, s)
+	}
+	if r.Rest() != "" {
+		for range r.Len() {
+			u.names = append(u.names, r.Text())
+		}
+		for i := first; i < len(u.Blocks); i++ {
+			u.readBlock(r, &u.Blocks[i])
+		}
 	}
 	return r.Close()
 }
 
 func (u *Reader) readBlock(r *wire.Reader, b *metric.Block) {
+	b.Single = r.Bool()
 	first, n := len(u.tallies), r.Len()
 	if n > 0 && len(u.names) == 0 {
 		r.Fail()
@@ -67,10 +76,10 @@ func (u *Reader) readBlock(r *wire.Reader, b *metric.Block) {
 	u.tallies = slices.Grow(u.tallies, n)[:first+n]
 	for i := first; i < len(u.tallies); i++ {
 		t, subject := &u.tallies[i], uint(r.Count(len(u.names)*metric.Kinds-1))
-		t.What, t.Name, t.Sum, t.Count = metric.Counted(subject%metric.Kinds), u.names[subject/metric.Kinds], readNumber(r), 0
+		t.What, t.Name, t.Sum, t.Count = metric.Counted(subject%metric.Kinds), u.names[subject/metric.Kinds], r.Number(), 0
 		if hasValues(t.What) {
 			if t.Count, t.Highest, t.Last = r.Count(maxCount), t.Sum, t.Sum; t.Count > 1 {
-				t.Highest, t.Last = readNumber(r), readNumber(r)
+				t.Highest, t.Last = r.Number(), r.Number()
 			}
 			t.Order = (b.Time-int64(r.Count(maxCount)))<<rankBits | int64(r.Count(1<<rankBits-1))
 		}
@@ -83,6 +92,16 @@ func (u *Reader) readBlock(r *wire.Reader, b *metric.Block) {
 		u.quests = append(u.quests, r.Uint32())
 	}
 	b.Quests = u.quests[first:]
+}
+
+// SortBlocks puts the blocks in order, which most are in already.
+func (u *Reader) SortBlocks() {
+	for i := 1; i < len(u.Blocks); i++ {
+		if u.Blocks[i].Since < u.Blocks[i-1].Since {
+			slices.SortStableFunc(u.Blocks, func(a, b metric.Block) int { return cmp.Compare(a.Since, b.Since) })
+			return
+		}
+	}
 }
 
 // ReadDetails takes the blocks of one call of ReadTotals, and gives those that are wanted their Details.
@@ -122,7 +141,7 @@ func (u *Reader) readDetails(b *metric.Block, r *wire.Reader) error {
 		case valueSpan:
 			c.Value = float64(c.Time - c.Since)
 		case valueWritten:
-			c.Value = readNumber(r)
+			c.Value = r.Number()
 		}
 		detail := metric.Block{Since: c.Since, Time: c.Time, Session: b.Session, Single: true}
 		if hasValues(c.What) {

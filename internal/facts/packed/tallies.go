@@ -60,49 +60,51 @@ type TallyWriter struct {
 	tallies  []metric.Tally
 	instants []int64
 
-	body, totals, details, chunk wire.Writer
+	spans, outline, body, totals, details, chunk wire.Writer
 }
 
-// Write takes the contributions of the week from a day, in order of Time, and its stretches. It returns their
-// totals by block, and apart from those the details of the blocks. Both last until it is next called.
-func (w *TallyWriter) Write(day int64, all []Contribution, stretches []metric.Stretch) (totals, details []byte) {
+// Write takes the contributions of the week from a day, in order of Time, and its stretches. It returns the outline of their
+// blocks and of the stretches, the blocks' totals, and their details. All last until it is next called.
+func (w *TallyWriter) Write(day int64, all []Contribution, stretches []metric.Stretch) (outline, totals, details []byte) {
 	w.gather(all)
 	w.names.reset()
 	w.sessions.reset()
-	w.body.Data, w.totals.Data, w.details.Data = w.body.Data[:0], w.totals.Data[:0], w.details.Data[:0]
-	w.body.Count(len(w.blocks))
+	for _, part := range [...]*wire.Writer{&w.spans, &w.outline, &w.body, &w.totals, &w.details} {
+		part.Data = part.Data[:0]
+	}
+	w.spans.Count(len(w.blocks))
 	previous := day * metric.Day
 	for i := range w.blocks {
 		b := &w.blocks[i]
 		w.writeSpan(&previous, b.since, b.time, b.session)
 		w.writeBlock(b, all)
 	}
-	w.body.Count(len(stretches))
+	w.spans.Count(len(stretches))
 	for _, s := range stretches {
 		w.writeSpan(&previous, s.Since, s.Time, s.Session)
-		w.body.Int(s.Length - (s.Time - s.Since))
-		w.body.Count(len(s.Types))
+		w.spans.Int(s.Length - (s.Time - s.Since))
+		w.spans.Count(len(s.Types))
 		for _, name := range s.Types {
-			w.body.Count(w.names.place(name))
+			w.spans.Text(name)
 		}
 	}
 
+	w.outline.Count(len(w.sessions.items))
+	for _, session := range w.sessions.items {
+		w.outline.Uint32(session)
+	}
 	w.totals.Count(len(w.names.items))
 	for _, name := range w.names.items {
 		w.totals.Text(name)
 	}
-	w.totals.Count(len(w.sessions.items))
-	for _, session := range w.sessions.items {
-		w.totals.Uint32(session)
-	}
-	w.totals.Data = append(w.totals.Data, w.body.Data...)
-	return w.totals.Data, w.details.Data
+	w.outline.Data, w.totals.Data = append(w.outline.Data, w.spans.Data...), append(w.totals.Data, w.body.Data...)
+	return w.outline.Data, w.totals.Data, w.details.Data
 }
 
 func (w *TallyWriter) writeSpan(previous *int64, since, time int64, session uint32) {
-	w.body.Int(since - *previous)
-	w.body.Count(int(time - since))
-	w.body.Count(w.sessions.place(session))
+	w.spans.Int(since - *previous)
+	w.spans.Count(int(time - since))
+	w.spans.Count(w.sessions.place(session))
 	*previous = since
 }
 
@@ -198,12 +200,12 @@ func (w *TallyWriter) writeBlock(b *block, all []Contribution) {
 	w.body.Count(len(w.tallies))
 	for _, t := range w.tallies {
 		w.body.Count(w.names.place(t.Name)*metric.Kinds + int(t.What))
-		if writeNumber(&w.body, t.Sum); !hasValues(t.What) {
+		if w.body.Number(t.Sum); !hasValues(t.What) {
 			continue
 		}
 		if w.body.Count(t.Count); t.Count > 1 {
-			writeNumber(&w.body, t.Highest)
-			writeNumber(&w.body, t.Last)
+			w.body.Number(t.Highest)
+			w.body.Number(t.Last)
 		}
 		w.body.Count(int(b.time - t.Order>>rankBits))
 		w.body.Count(int(t.Order & (1<<rankBits - 1)))
@@ -232,7 +234,7 @@ func (w *TallyWriter) writeDetail(c *Contribution, place, last int) (now int) {
 	w.chunk.Count(now - last)
 	w.chunk.Count(now - since)
 	if way == valueWritten {
-		writeNumber(&w.chunk, c.Value)
+		w.chunk.Number(c.Value)
 	}
 	switch {
 	case hasValues(c.What):
