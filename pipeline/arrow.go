@@ -78,18 +78,9 @@ func (s *Store) queryArrow(ctx context.Context, room memory.Allocator, visit fun
 // QueryShards is QueryArrow of each shard's own rows in turn, with the records in some memory. That spares one shard from
 // gathering the rest. It suits a query of tables, not views, whose rows need no order and no sum across shards.
 func (s *Store) QueryShards(ctx context.Context, room memory.Allocator, visit func(arrow.Record) error, query string, args ...any) error {
-	l, err := s.settledLayout(ctx)
-	if err != nil {
-		return err
-	}
-	for shard, there := range l.everyShard(ctx) {
-		if own, wanted := l.argsFor(shard, args); wanted {
-			if err := s.queryArrow(there, room, visit, l.localize(query), own...); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
+	return s.askShards(ctx, query, args, func(there context.Context, query string, args []any) error {
+		return s.queryArrow(there, room, visit, query, args...)
+	})
 }
 
 // Column returns a record's column. It panics if the query does not give one of that name and type.

@@ -121,15 +121,24 @@ func (s *Store) Shards() int { return max(len(s.layout.Load().shards), 1) }
 
 // storedLayout returns the latest layout that the server belongs to, without its shards.
 func (s *Store) storedLayout(ctx context.Context) (*layout, error) {
-	var latest []layout
-	found, err := s.existing(ctx, "shard_layouts")
-	if len(found) > 0 {
-		err = s.Select(ctx, &latest, "SELECT * FROM shard_layouts ORDER BY generation DESC, settled DESC LIMIT 1")
-	}
-	if len(latest) == 0 {
+	// Asking for a table that is not there would put an error in the log of every server that has no shards.
+	if found, err := s.existing(ctx, "shard_layouts"); len(found) == 0 {
 		return new(layout), err
 	}
-	return &latest[0], err
+	return s.expectedLayout(ctx)
+}
+
+// expectedLayout is storedLayout for a server that should have one.
+func (s *Store) expectedLayout(ctx context.Context) (*layout, error) {
+	const unknownTable = 60
+	var latest []layout
+	err := s.Select(ctx, &latest, "SELECT * FROM shard_layouts ORDER BY generation DESC, settled DESC LIMIT 1")
+	if len(latest) > 0 {
+		return &latest[0], err
+	} else if hasCode(err, unknownTable) {
+		err = nil
+	}
+	return new(layout), err
 }
 
 // existing returns those of some tables that the server has.
@@ -139,28 +148,29 @@ func (s *Store) existing(ctx context.Context, tables ...string) (found []string,
 	return found, err
 }
 
-// loadLayout finds the shards, and checks that each is the one that was given its rows.
-func (s *Store) loadLayout(ctx context.Context) (*layout, error) {
-	l, err := s.storedLayout(atHome(ctx))
-	if err != nil || !l.sharded() {
-		return l, err
+// takeUp finds the shards of a stored layout, checks that each is the one that was given its rows, and makes it the store's.
+func (s *Store) takeUp(ctx context.Context, l *layout) error {
+	if !l.sharded() {
+		s.layout.Store(l)
+		return nil
 	}
 	if err := s.locate(ctx, l); err != nil {
-		return nil, err
+		return err
 	}
 	for i, there := range l.everyShard(ctx) {
-		own, err := s.storedLayout(there)
+		own, err := s.expectedLayout(there)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		if own.Generation != l.Generation && !l.Settled {
-			return nil, errUnfinished
+			return errUnfinished
 		} else if own.Generation != l.Generation || own.Position != uint32(i) {
-			return nil, Permanent(fmt.Errorf("shard %d of the cluster %s is not the one that held its data: put the shards back in their order, or restore that one", i+1, l.Cluster))
+			return Permanent(fmt.Errorf("shard %d of the cluster %s is not the one that held its data: put the shards back in their order, or restore that one", i+1, l.Cluster))
 		}
 		l.Settled = l.Settled && own.Settled
 	}
-	return l, nil
+	s.layout.Store(l)
+	return nil
 }
 
 var errUnfinished = errors.New("the data is being moved between shards: wait for `questlog reshard`, or run it again if it has stopped")
@@ -204,11 +214,11 @@ func (s *Store) adoptLayout(ctx context.Context) error {
 	if _, err := s.meetServer(atHome(ctx)); err != nil {
 		return err
 	}
-	l, err := s.loadLayout(ctx)
-	if err == nil {
-		s.layout.Store(l)
+	l, err := s.storedLayout(atHome(ctx))
+	if err != nil {
+		return err
 	}
-	return err
+	return s.takeUp(ctx, l)
 }
 
 // settledLayout returns the layout if it may be read and changed. One that is not settled may only be added to.

@@ -74,15 +74,16 @@ func (s *Store) migrate(caller context.Context) error {
 	}
 	l, err := s.storedLayout(atHome(ctx))
 	if err == nil && (!l.sharded() || l.moving() && l.Generation == 1) {
-		err = s.firstLayout(ctx, met, l)
+		if err = s.firstLayout(ctx, met, l); err == nil {
+			l, err = s.storedLayout(atHome(ctx))
+		}
 	}
 	if err == nil {
-		l, err = s.loadLayout(ctx)
+		err = s.takeUp(ctx, l)
 	}
 	if err != nil {
 		return err
 	}
-	s.layout.Store(l)
 	if err := s.migrateTables(ctx, l); err != nil || l.moving() {
 		return err
 	}

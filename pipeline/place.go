@@ -47,7 +47,7 @@ func (l *layout) shardOfPartition(partition int32) int {
 	return int(uint32(partition) % max(l.Shards, 1))
 }
 
-// Players is a parameter of QueryShards that lists the only players wanted from a table that is sharded by them.
+// Players is a parameter of QueryShards or SelectShards that lists the only players wanted from a table that is sharded by them.
 // Each shard is told of its own.
 type Players struct {
 	Name string
@@ -68,6 +68,36 @@ func (l *layout) argsFor(shard int, args []any) (own []any, wanted bool) {
 		}
 	}
 	return own, true
+}
+
+// SelectShards is to Select as QueryShards is to QueryArrow. It returns the rows of each shard that was asked.
+func SelectShards[Row any](ctx context.Context, s *Store, query string, args ...any) (found [][]Row, err error) {
+	err = s.askShards(ctx, query, args, func(there context.Context, query string, args []any) error {
+		found = append(found, nil)
+		return s.Select(there, &found[len(found)-1], query, args...)
+	})
+	return found, err
+}
+
+// askShards calls ask for each shard that can have rows for a query, with the query and the parameters as that shard needs them.
+func (s *Store) askShards(ctx context.Context, query string, args []any, ask func(there context.Context, query string, args []any) error) error {
+	l, err := s.settledLayout(ctx)
+	if err != nil {
+		return err
+	}
+	shards := l.everyShard(ctx)
+	if l.sharded() && !slices.ContainsFunc(tableNames().FindAllString(query, -1), func(table string) bool { return schemas.ShardedBy[table] != "" }) {
+		shards = shards[:1]
+	}
+	query = l.localize(query)
+	for shard, there := range shards {
+		if own, wanted := l.argsFor(shard, args); wanted {
+			if err := ask(there, query, own); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // split sorts the rows of some records by their shard.

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
+
+	"github.com/questlog/questlog/pipeline"
 )
 
 // change sums up a player's new events.
@@ -105,10 +107,36 @@ func (p *pass) stepsAfter(ctx context.Context, after string) (steps []step, err 
 
 // changesAfter runs a query of changes, and also returns whether there may be more.
 func (p *pass) changesAfter(ctx context.Context, after, query string, args ...any) (changes []change, more bool, err error) {
-	if err = p.store.Select(ctx, &changes, query+" SETTINGS optimize_aggregation_in_order = 1", append(args, clickhouse.Named("after", after))...); err != nil {
+	found, err := pipeline.SelectShards[change](ctx, p.store, query+" SETTINGS optimize_aggregation_in_order = 1", append(args, clickhouse.Named("after", after))...)
+	if err != nil {
 		return nil, false, fmt.Errorf("find the new events: %w", err)
 	}
-	return changes, len(changes) == stepPlayers, nil
+	changes, more = mergeChanges(found, stepPlayers)
+	return changes, more, nil
+}
+
+// mergeChanges takes each shard's changes, in order and up to a limit. It leaves out those beyond the end of any list that was cut short.
+func mergeChanges(found [][]change, limit int) (merged []change, more bool) {
+	var ends []string
+	for _, own := range found {
+		if len(own) == limit {
+			ends = append(ends, own[limit-1].Player)
+		}
+	}
+	slices.Sort(ends)
+	all := slices.Concat(found...)
+	slices.SortFunc(all, func(a, b change) int { return strings.Compare(a.Player, b.Player) })
+	for _, c := range all {
+		switch last := len(merged) - 1; {
+		case ends != nil && c.Player > ends[0]:
+		case last >= 0 && merged[last].Player == c.Player:
+			m := &merged[last]
+			m.Events, m.Time, m.Sent = m.Events+c.Events, min(m.Time, c.Time), min(m.Sent, c.Sent)
+		default:
+			merged = append(merged, c)
+		}
+	}
+	return merged, ends != nil
 }
 
 // changesOfGuests returns those of the ids in other shards that may have joined an account in the pass's own, for which it takes SQL.
@@ -126,7 +154,7 @@ func (p *pass) changesOfGuests(ctx context.Context, own string) (changes []chang
 			err = p.store.QueryRow(ctx, "SELECT groupUniqArray(id) FROM alias_facts WHERE id IN {ids:Array(String)} AND id = previous AND "+own, clickhouse.Named("ids", listed)).Scan(&guests)
 		}
 		if err == nil && len(guests) > 0 {
-			err = p.store.Select(ctx, &found, changesSQL(p.isNew()+" AND player IN {ids:Array(String)}"), clickhouse.Named("after", ""), clickhouse.Named("ids", guests))
+			found, _, err = p.changesAfter(ctx, "", changesSQL(p.isNew()+" AND player IN {ids:Array(String)}"), clickhouse.Named("ids", guests))
 		}
 		changes = append(changes, found...)
 	}

@@ -23,9 +23,17 @@ import (
 
 // CountExposures returns about how many each experiment has.
 func (s *State) CountExposures(ctx context.Context) (counts map[string]uint64, err error) {
-	err = s.store.QueryRow(ctx, "SELECT sumMap(map(experiment, n)) FROM (SELECT experiment, count() AS n FROM "+exposureTable+" WHERE answer = '' GROUP BY experiment)").Scan(&counts)
+	type count struct {
+		Experiment string `ch:"experiment"`
+		Exposures  uint64 `ch:"n"`
+	}
+	found, err := pipeline.SelectShards[count](ctx, s.store, "SELECT experiment, count() AS n FROM "+exposureTable+" WHERE answer = '' GROUP BY experiment")
 	if err != nil {
 		return nil, fmt.Errorf("list the experiments that have players: %w", err)
+	}
+	counts = map[string]uint64{}
+	for _, c := range slices.Concat(found...) {
+		counts[c.Experiment] += c.Exposures
 	}
 	s.exposures = counts
 	return counts, nil

@@ -52,8 +52,7 @@ func (c *Claims) Resolve(ctx context.Context, work func()) error {
 }
 
 func (c *Claims) load(ctx context.Context, ids []string) error {
-	var rows []aliasRow
-	err := c.store.Select(ctx, &rows, `
+	rows, err := pipeline.SelectShards[aliasRow](ctx, c.store, `
 		SELECT id, player, previous, received_at, time, sender, proof
 		FROM alias_facts
 		WHERE id IN {ids:Array(String)} AND version <= {version:UInt64} AND 'questlog' NOT IN (player, previous)
@@ -61,7 +60,7 @@ func (c *Claims) load(ctx context.Context, ids []string) error {
 	for _, id := range ids {
 		c.read[id] = nil
 	}
-	for _, r := range rows {
+	for _, r := range slices.Concat(rows...) {
 		alias := person.Alias{Account: r.Player, Guest: r.Previous, Received: r.Received.UnixMilli(), Time: r.Time.UnixMilli()}
 		c.read[r.ID] = append(c.read[r.ID], person.Claim{Alias: alias, Proof: events.ProofOf(events.Sender(r.Sender), r.Previous, r.Proof)})
 	}
@@ -108,8 +107,7 @@ func resolve(ctx context.Context, store *pipeline.Store, ids []string, version u
 // takeAliases copies the pass's aliases to alias_facts, and deals with those whose person they may change.
 // An alias that was received early and stored late can displace another, so that takes in the partners of both its ids.
 func (p *pass) takeAliases(ctx context.Context) error {
-	var found []aliasRow
-	err := p.store.Select(ctx, &found, `
+	found, err := pipeline.SelectShards[aliasRow](ctx, p.store, `
 		SELECT player, JSONExtractString(extra, 'previous') AS previous, received_at, time,
 			JSONExtractString(extra, '_sender') AS sender, JSONExtractString(extra, 'proof') AS proof
 		FROM event_log
@@ -118,7 +116,7 @@ func (p *pass) takeAliases(ctx context.Context) error {
 		return fmt.Errorf("read the new aliases: %w", err)
 	}
 	var rows []*aliasRow
-	for _, alias := range found {
+	for _, alias := range slices.Concat(found...) {
 		if !person.Placeholder(alias.Player) && !person.Placeholder(alias.Previous) {
 			ofAccount, ofGuest := alias, alias
 			ofAccount.ID, ofAccount.Version, ofGuest.ID, ofGuest.Version = alias.Player, p.Version, alias.Previous, p.Version

@@ -2,13 +2,11 @@ package facts
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/questlog/questlog/internal/facts/history"
-	"github.com/questlog/questlog/metric"
 	"github.com/questlog/questlog/pipeline"
 )
 
@@ -65,28 +63,21 @@ const (
 )
 
 func readProgress(ctx context.Context, store *pipeline.Store) (*generation, error) {
-	var rows []struct {
-		progress
-		SealedDay int32  `ch:"sealed_day"`
-		Kept      string `ch:"kept"`
-	}
-	const query = "WITH assumeNotNull((SELECT (max(day), argMax(events, (day, version))) FROM " + sealedTable + ` WHERE player = '')) AS sealed
-		SELECT *, sealed.1 AS sealed_day, sealed.2 AS kept FROM fact_progress FINAL`
-	if err := store.Select(ctx, &rows, query); err != nil {
+	rows, err := pipeline.SelectShards[progress](ctx, store, "SELECT * FROM fact_progress FINAL")
+	if err != nil {
 		return nil, fmt.Errorf("read the reducer's progress: %w", err)
 	}
 	g := &generation{shards: map[int]progress{}}
-	if len(rows) > 0 && rows[0].Kept != "" {
-		if err := json.Unmarshal([]byte(rows[0].Kept), &g.kept); err != nil {
-			return nil, fmt.Errorf("read which fields were sealed: %w", err)
+	for _, row := range slices.Concat(rows...) {
+		if row.Shard == startShard {
+			g.start = row
+		} else {
+			g.shards[int(row.Shard)] = row
 		}
 	}
-	for _, row := range rows {
-		if g.sealedBefore = int64(row.SealedDay) * metric.Day; row.Shard == startShard {
-			g.start = row.progress
-		} else {
-			g.shards[int(row.Shard)] = row.progress
-		}
+	// A seal changes the progress last, so whoever sees that change sees its bound.
+	if g.sealedBefore, g.kept, err = readSealedBound(ctx, store); err != nil {
+		return nil, fmt.Errorf("read how far events are sealed: %w", err)
 	}
 	return g, nil
 }

@@ -20,7 +20,8 @@ const (
 	pollEvery    = 100 * time.Millisecond
 	recheckEvery = 2 * time.Second
 	// A person costs the same for one new event as for many, so passes that are further apart are cheaper.
-	// While events keep coming, a pass is followed by restFactor times its length of rest, up to longestRest.
+	// While events keep coming, a pass is followed by a rest of restFactor times what it would take for everyone, up to longestRest.
+	// So reducers that share the people each do less, where they would otherwise just pass more often.
 	restFactor  = 3
 	longestRest = time.Minute
 	// The rest ends early once ingest has had nothing to store for quietFor, and late while it is ingestBehind records behind.
@@ -120,7 +121,8 @@ func (f *follower) due(ctx context.Context) (bool, error) {
 		return true, nil
 	}
 	lag, err := f.log.Lag(ctx, pipeline.IngestGroup)
-	return lag.Total == 0 && time.Since(f.moved) >= quietFor || lag.Total <= ingestBehind && rested >= restFactor*f.took, err
+	rest := restFactor * f.took * time.Duration(f.log.Homes()) / time.Duration(len(f.claim.Offsets))
+	return lag.Total == 0 && time.Since(f.moved) >= quietFor || lag.Total <= ingestBehind && rested >= rest, err
 }
 
 // CatchUp brings every shard up to date with what ingest has stored, whether or not reducers are running.
@@ -234,10 +236,7 @@ func (r *Reducer) prepare(ctx context.Context, stored []int64) (*generation, err
 	if err == nil {
 		err = all.restart(ctx, r.store, wanted, inherited)
 	}
-	if err != nil {
-		return nil, err
-	}
-	return readProgress(ctx, r.store) // which says how far events are sealed only once it has a row
+	return all, err
 }
 
 // topicWasReplaced reports whether the facts have come further than the log goes, so that offsets will be used again.

@@ -93,6 +93,21 @@ func (r *Reducer) Seal(ctx context.Context, before time.Time, keep metric.Needs)
 	return sealed, errors.Join(r.dropUnsealed(ctx, bound, all.mark().Version), noteRemovals(ctx, r.store))
 }
 
+// readSealedBound returns what the last Seal recorded, or zeros.
+func readSealedBound(ctx context.Context, store *pipeline.Store) (bound int64, kept keptFields, err error) {
+	type mark struct {
+		Day  int32  `ch:"day"`
+		Kept string `ch:"events"`
+	}
+	found, err := pipeline.SelectShards[mark](ctx, store, "SELECT day, events FROM "+sealedTable+" WHERE player IN {nobody:Array(String)} ORDER BY day DESC, version DESC LIMIT 1",
+		pipeline.Players{Name: "nobody", IDs: []string{""}})
+	if err != nil || len(found[0]) == 0 {
+		return 0, nil, err
+	}
+	err = json.Unmarshal([]byte(found[0][0].Kept), &kept)
+	return int64(found[0][0].Day) * metric.Day, kept, err
+}
+
 // dropUnsealed deletes the facts that sealed events take the place of, up to the version that had those events.
 // A fold that finds no checkpoint starts from the first event, and so does a reader that needs the details of an old week.
 func (r *Reducer) dropUnsealed(ctx context.Context, bound int64, version uint64) error {

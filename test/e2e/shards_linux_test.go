@@ -16,6 +16,13 @@ import (
 // BenchmarkShards ingests the same events, and reports on them, with one node and one ingest, then with two nodes, and
 // then with two ingests. It gives the processor time of the busier of two, as a share of what one alone takes.
 func BenchmarkShards(b *testing.B) {
+	// Players come in waves, and each wave is reduced before the next, so that all runs make about the same passes.
+	count, waves := bench.Scaled(10_000_000), make([][]pipeline.Entry, 3)
+	n := 0
+	for player, line := range bench.Telemetry(count, count/120) {
+		waves[n%len(waves)] = append(waves[n%len(waves)], pipeline.Valid(player, line))
+		n++
+	}
 	used := map[string]map[string]float64{}
 	for _, c := range []struct {
 		name           string
@@ -24,7 +31,7 @@ func BenchmarkShards(b *testing.B) {
 	}{{"one", 1, 1, nil}, {"nodes", 2, 1, []string{"ingest", "report"}}, {"ingests", 1, 2, []string{"reducer"}}} {
 		b.Run(c.name, func(b *testing.B) {
 			for b.Loop() {
-				used[c.name] = shareWork(b, c.nodes, c.ingests)
+				used[c.name] = shareWork(b, waves, c.nodes, c.ingests)
 			}
 			for _, work := range c.shared {
 				b.ReportMetric(used["one"][work], work+"-alone-cpu-s")
@@ -34,8 +41,7 @@ func BenchmarkShards(b *testing.B) {
 	}
 }
 
-func shareWork(b *testing.B, shards, services int) map[string]float64 {
-	count := bench.Scaled(2_000_000)
+func shareWork(b *testing.B, waves [][]pipeline.Entry, shards, services int) map[string]float64 {
 	cluster := startShards(b, shards)
 	_, kafka := spawnServer(b, "broker")
 	dir, env := b.TempDir(), []string{"QUESTLOG_KAFKA=" + kafka, "QUESTLOG_CLICKHOUSE=" + cluster.Nodes[0].DSN()}
@@ -49,16 +55,8 @@ func shareWork(b *testing.B, shards, services int) map[string]float64 {
 	}
 	time.Sleep(10 * time.Second) // for them to share the partitions out
 
-	// Players come in waves, and each wave is reduced before the next, so that both runs make the same passes.
-	const waves = 3
-	all := make([][]pipeline.Entry, waves)
-	n := 0
-	for player, line := range bench.Telemetry(count, count/120) {
-		all[n%waves] = append(all[n%waves], pipeline.Valid(player, line))
-		n++
-	}
 	ofNodes, ofIngests := busiest(b, nodes), busiest(b, ingests)
-	for _, wave := range all {
+	for _, wave := range waves {
 		for some := range slices.Chunk(wave, 20_000) {
 			must(b, stack.Log.Deliver(b.Context(), some...))
 		}
