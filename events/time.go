@@ -116,7 +116,7 @@ func (o *object) senderClock(sent, sending *member, correctable bool) (happened,
 	switch {
 	case !happenedOK || !sentOK:
 		return o.time(sent), o.time(sending)
-	case sentAt.Unix() == 0 || sentAt.Before(happened.AddDate(0, 0, -1)):
+	case isNoSending(sentAt, happened):
 		return o.time(sent), time.Time{}
 	case !storable(happened) && correctable:
 		const cycle = lastYear + 1 - firstYear
@@ -129,6 +129,16 @@ func (o *object) senderClock(sent, sending *member, correctable bool) (happened,
 }
 
 const quotedLayout = `"2006-01-02T15:04:05.000Z"`
+
+func isNoSending(sentAt, happened time.Time) bool {
+	return sentAt.Unix() == 0 || sentAt.Before(happened.AddDate(0, 0, -1))
+}
+
+// HasSentAt reports whether the event came with a sent_at by which its time is corrected.
+func (e *Event) HasSentAt() bool {
+	sentAt, err := ParseTime(gjson.GetBytes(e.Extra, "sent_at").String())
+	return err == nil && !isNoSending(sentAt, e.SentTime)
+}
 
 // skewTolerance is the gap between sent_at and receipt that is put down to the
 // network. Correcting for it would add jitter to clocks that are right.

@@ -106,24 +106,3 @@ func IDs(id string, lookup func(id string) (Ties, error)) ([]string, error) {
 	}
 	return ids, nil
 }
-
-// Accounts returns the account of each guest that the aliases join to one.
-func Accounts(aliases []Alias) map[string]string {
-	ties := map[string]Ties{}
-	for _, a := range aliases {
-		for _, id := range []string{a.Account, a.Guest} {
-			t := ties[id]
-			t.Add(id, a)
-			ties[id] = t
-		}
-	}
-	accounts := map[string]string{}
-	for account, t := range ties {
-		for _, claim := range t.Claims() {
-			if ties[claim.Guest].Account() == account {
-				accounts[claim.Guest] = account
-			}
-		}
-	}
-	return accounts
-}

@@ -32,7 +32,7 @@ func TestAliasesJoinGuestsAndNeverAccounts(t *testing.T) {
 		"g>A A>g":     "map[g:A]",
 		"A>A":         "map[]",
 	} {
-		if got := fmt.Sprint(person.Accounts(aliases(text))); got != want {
+		if got := fmt.Sprint(accountsOf(aliases(text))); got != want {
 			t.Errorf("%s joins %s, not %s", text, got, want)
 		}
 	}
@@ -43,7 +43,7 @@ func TestAPersonHasAtMostTwentyIDs(t *testing.T) {
 	for i := range 25 {
 		text += fmt.Sprintf("g%d>A g0>A ", i)
 	}
-	if got := person.Accounts(aliases(text)); len(got) != 19 || got["g18"] != "A" {
+	if got := accountsOf(aliases(text)); len(got) != 19 || got["g18"] != "A" {
 		t.Errorf("got %v", got)
 	}
 }
@@ -55,9 +55,9 @@ func TestOrderAndCopiesOfAliasesDoNotMatter(t *testing.T) {
 		all := rapid.SliceOf(rapid.Custom(func(t *rapid.T) person.Alias {
 			return person.Alias{Account: id.Draw(t, "account"), Guest: id.Draw(t, "guest"), Received: rapid.Int64Range(0, 5).Draw(t, "received")}
 		})).Draw(t, "aliases")
-		want := person.Accounts(all)
+		want := accountsOf(all)
 		mixed := rapid.Permutation(slices.Concat(all, all)).Draw(t, "mixed")
-		if got := person.Accounts(mixed); !maps.Equal(got, want) {
+		if got := accountsOf(mixed); !maps.Equal(got, want) {
 			t.Fatalf("got %v, want %v", got, want)
 		}
 		for _, id := range ids {
@@ -94,4 +94,25 @@ func TestContextTakesScalarsWithinItsLimits(t *testing.T) {
 			t.Errorf("%.40s: got %v, want %q", text, err, want)
 		}
 	}
+}
+
+// accountsOf returns the account of each guest that the aliases join to one.
+func accountsOf(aliases []person.Alias) map[string]string {
+	ties := map[string]person.Ties{}
+	for _, a := range aliases {
+		for _, id := range []string{a.Account, a.Guest} {
+			t := ties[id]
+			t.Add(id, a)
+			ties[id] = t
+		}
+	}
+	accounts := map[string]string{}
+	for account, t := range ties {
+		for _, claim := range t.Claims() {
+			if ties[claim.Guest].Account() == account {
+				accounts[claim.Guest] = account
+			}
+		}
+	}
+	return accounts
 }

@@ -15,7 +15,6 @@ import (
 	"time"
 
 	"github.com/segmentio/kafka-go"
-	"github.com/tidwall/gjson"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/questlog/questlog/events"
@@ -70,7 +69,7 @@ func (n *Notices) Erased(e *events.Event, offset int64) bool {
 	if _, listed := slices.BinarySearch(erasure.Events, e.Key()); listed {
 		return true
 	}
-	if corrected := gjson.GetBytes(e.Extra, "sent_at").Exists(); corrected {
+	if e.HasSentAt() {
 		return e.Time.Before(erasure.At.Add(-correctedSlack))
 	}
 	return !e.Time.After(erasure.ListedFrom)

@@ -155,3 +155,9 @@ func KeepJournalStored(ctx context.Context, log *Log, store *Store, kind events.
 	}
 	return log.LogJournal(ctx, slices.DeleteFunc(slices.Clone(entries), func(e JournalEntry) bool { return has[e.ID] })...)
 }
+
+// LatestSettings returns those of the config that was logged last, as JSON, or nothing if there is none.
+func (s *Store) LatestSettings(ctx context.Context) (settings string, err error) {
+	err = s.QueryRow(ctx, "SELECT argMax(settings, version) FROM configs").Scan(&settings)
+	return settings, err
+}

@@ -31,7 +31,7 @@ type Log struct {
 	// homes lists the partitions that players live on. It never changes.
 	homes    []int
 	acked    acknowledged
-	board    noticeBoard
+	notices  latestNotices
 	refusals refusals
 
 	closing    context.Context
@@ -47,7 +47,7 @@ func OpenLog(ctx context.Context, config KafkaConfig, logger *zap.Logger) (*Log,
 	config.SessionTimeout = cmp.Or(config.SessionTimeout, DefaultSessionTimeout)
 	l := &Log{config: config, logger: logger}
 	l.refusals.current = map[string]error{}
-	l.board.current.Store(noNotices())
+	l.latest.current.Store(noNotices())
 	l.closing, l.close = context.WithCancel(context.WithoutCancel(ctx))
 	l.Events, l.Snapshots, l.Jobs, l.notices = l.topic("events"), l.topic("snapshots"), l.topic("jobs"), l.topic("notices")
 	l.client, l.transport = config.client(l.Events.Name, l.Snapshots.Name, l.Jobs.Name, l.notices.Name)

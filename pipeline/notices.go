@@ -56,13 +56,13 @@ type Notices struct {
 	next      int64
 }
 
-type noticeBoard struct {
+type latestNotices struct {
 	writing sync.Mutex
 	current atomic.Pointer[Notices]
 }
 
 // Notices returns the latest that this process has read.
-func (l *Log) Notices() *Notices { return l.board.current.Load() }
+func (l *Log) Notices() *Notices { return l.latest.current.Load() }
 
 // ErasedOn lists the SHA-256 of each forgotten id that lives on a partition.
 func (n *Notices) ErasedOn(partition int) iter.Seq[[sha256.Size]byte] {
@@ -114,8 +114,8 @@ func (l *Log) followNotices() {
 }
 
 func (l *Log) applyNotices(batch *Batch) error {
-	l.board.writing.Lock()
-	defer l.board.writing.Unlock()
+	l.latest.writing.Lock()
+	defer l.latest.writing.Unlock()
 	old := l.Notices()
 	if batch.Next <= old.next {
 		return nil
@@ -132,7 +132,7 @@ func (l *Log) applyNotices(batch *Batch) error {
 			return Permanent(fmt.Errorf("record %d of %s: %w", r.Offset, l.notices.Name, err))
 		}
 	}
-	l.board.current.Store(&fresh)
+	l.latest.current.Store(&fresh)
 	close(old.Changed)
 	return nil
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"github.com/questlog/questlog/internal/config/storyfile"
 	"github.com/questlog/questlog/internal/trainer"
 	"github.com/questlog/questlog/irl/story"
+	"github.com/questlog/questlog/person"
 	"github.com/questlog/questlog/pipeline"
 )
 
@@ -64,7 +66,11 @@ func (t *trainCommand) Run(ctx context.Context, c *cli) error {
 		return err
 	}
 
-	tr, models := &trainer.Trainer{Store: store, IsStaff: options.Config.IsStaff}, 0
+	isStaff, err := leftOutBy(ctx, store, options.Config)
+	if err != nil {
+		return fmt.Errorf("read the config in force: %w", err)
+	}
+	tr, models := &trainer.Trainer{Store: store, IsStaff: isStaff}, 0
 	for _, s := range stories {
 		outcome, err := tr.TrainNow(ctx, s, trainer.External, trainer.Routine())
 		if err != nil {
@@ -78,4 +84,15 @@ func (t *trainCommand) Run(ctx context.Context, c *cli) error {
 		return &app.ExitCode{Code: exitTooFewTraces, Err: errors.New("no story has enough traces to train on")}
 	}
 	return failed
+}
+
+// leftOutBy returns whether the config in force, or this process's file, lists a player as staff or as excluded.
+func leftOutBy(ctx context.Context, store *pipeline.Store, file *config.Config) (func(player string) bool, error) {
+	settings, err := store.LatestSettings(ctx)
+	if err != nil {
+		return nil, err
+	}
+	logged, err := config.ParseDeclaration(cmp.Or(settings, "{}"))
+	leftOut := person.NewLeftOut(logged.Staff, logged.Excluded)
+	return func(player string) bool { return file.IsStaff(player) || leftOut.Reason(player) != "" }, err
 }

@@ -28,6 +28,9 @@ type keysAddCommand struct {
 
 func (a *keysAddCommand) Run(ctx context.Context, c *cli) error {
 	return c.with(ctx, configuring, func(ctx context.Context, w *workspace) error {
+		if err := w.Keys.Restore(ctx, w.Store); err != nil { // a log that has one key is never given the others
+			return err
+		}
 		key, err := w.Keys.Add(ctx, a.Name, a.Role, a.author())
 		if err != nil {
 			return err

@@ -112,8 +112,8 @@ func (w *workspace) checkLoggedConfig(ctx context.Context) error {
 	if cfg.Path == "" {
 		return nil
 	}
-	var logged string
-	if err := w.Store.QueryRow(ctx, "SELECT argMax(settings, version) FROM configs").Scan(&logged); err != nil {
+	logged, err := w.Store.LatestSettings(ctx)
+	if err != nil {
 		return err
 	}
 	if logged == "" && w.folder != nil && w.folder.Held {

@@ -171,9 +171,10 @@ func (k *Keys) post(ctx context.Context, c change) error {
 }
 
 // Restore gives a log that has never had a key those among the stored events, as after the loss of Kafka.
+// Otherwise it stores the changes that ClickHouse lacks, so that no later restore brings back a removed key.
 func (k *Keys) Restore(ctx context.Context, store *pipeline.Store) error {
-	if len(k.log.Notices().JournalOf(events.Access)) > 0 {
-		return nil
+	if journal := k.log.Notices().JournalOf(events.Access); len(journal) > 0 {
+		return pipeline.KeepJournalStored(ctx, k.log, store, events.Access, journal)
 	}
 	stored, err := store.Journal(ctx, events.Access)
 	if err != nil {

@@ -122,10 +122,11 @@ func TestErasedEventsStayGoneWhateverTheirDateAndAReturnIsStored(t *testing.T) {
 	queued.SentAt = time.Now()
 	slowYear := dated("slow-year", 365*day)
 	slowYear.SentAt = slowYear.Time
-	back := []events.Draft{dated("slow-hour", time.Hour), dated("fast", -time.Hour), slowYear}
+	back := []events.Draft{dated("slow-hour", time.Hour), dated("fast", -time.Hour), slowYear, dated("unset", time.Hour)}
+	back[3].SentAt = time.Unix(0, 0)
 	send(t, r, slices.Concat(old, back, []events.Draft{queued, dated("never-seen", 30*day)})...)
 	r.Settle()
-	if got := embeddedtest.Value[[]string](t, r.Stack.Store, "SELECT arraySort(groupArray(id)) FROM events"); fmt.Sprint(got) != "[fast slow-hour slow-year]" {
+	if got := embeddedtest.Value[[]string](t, r.Stack.Store, "SELECT arraySort(groupArray(id)) FROM events"); fmt.Sprint(got) != "[fast slow-hour slow-year unset]" {
 		t.Errorf("stored %v", got)
 	}
 

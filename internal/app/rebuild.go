@@ -12,12 +12,13 @@ import (
 
 // Rebuild makes all that is derived afresh from the stored events, once it has applied every known erasure to those again.
 func (p *Process) Rebuild(ctx context.Context) (done learner.Rebuilt, err error) {
+	// The keys come first: Repeat waits for ingest, which may not start without them.
+	if err := p.Keys.Restore(ctx, p.Store); err != nil {
+		return done, fmt.Errorf("restore the keys: %w", err)
+	}
 	erased, err := p.People().Repeat(ctx)
 	if err != nil {
 		return done, fmt.Errorf("erase the forgotten players again: %w", err)
-	}
-	if err := p.Keys.Restore(ctx, p.Store); err != nil {
-		return done, fmt.Errorf("restore the keys: %w", err)
 	}
 	cfg, err := p.Revisions.Logged(ctx)
 	if err != nil {

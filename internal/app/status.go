@@ -19,7 +19,7 @@ const probeTimeout = 3 * time.Second
 
 // Status is the answer to GET /v1/status.
 type Status struct {
-	// Lag counts the records in the log that ingest or the learner has yet to finish.
+	// Lag counts the records in the log that ingest, the reducer or the learner has yet to finish.
 	Lag        int64                    `json:"lag"`
 	LagByGroup map[pipeline.Group]int64 `json:"lag_by_group"`
 	Topic      string                   `json:"topic"`

@@ -122,14 +122,7 @@ type guardrailFields Guardrail
 
 // UnmarshalYAML takes a name, or a mapping.
 func (g *Guardrail) UnmarshalYAML(node *yaml.Node) error {
-	switch node.Kind {
-	case yaml.ScalarNode:
-		g.Metric = node.Value
-		return nil
-	case yaml.MappingNode:
-		return node.Decode((*guardrailFields)(g))
-	}
-	return errorAt(node, "a guardrail is a metric's name, or {metric: revenue, max_loss: 3%%}")
+	return decodeNameOr(node, &g.Metric, (*guardrailFields)(g), "a guardrail is a metric's name, or {metric: revenue, max_loss: 3%}")
 }
 
 // MarshalJSON writes the name alone where that says all.
@@ -142,10 +135,7 @@ func (g Guardrail) MarshalJSON() ([]byte, error) {
 
 // UnmarshalJSON takes a name, or an object.
 func (g *Guardrail) UnmarshalJSON(data []byte) error {
-	if data[0] == '"' {
-		return json.Unmarshal(data, &g.Metric)
-	}
-	return json.Unmarshal(data, (*guardrailFields)(g))
+	return unmarshalNameOr(data, &g.Metric, (*guardrailFields)(g))
 }
 
 // Cap is the most that one player's value counts for in a verdict. The zero Cap is none.

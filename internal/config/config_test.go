@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -45,7 +46,7 @@ staff: [007, 76561198000000001, dev-1]
 		}
 		e := c.Experiments[0]
 		if c.Catalog.Len() != 4 || c.Board.Size != 2 || c.MaxActive("") != 5 || e.ID != "2027" || e.PlannedPlayers != 0 ||
-			e.Variants[0].Director != "random" || e.Variants[1].Director != "adaptive" || e.Weights()[0] != 1 || e.Weights()[1] != 0 {
+			e.Variants[0].Director != "random" || e.Variants[1].Director != "adaptive" || !slices.Equal(c.Serving.Find(e.ID).Weights(), []float64{1, 0}) {
 			t.Errorf("%s: got %+v", name, c)
 		}
 		if named := c.Experiments[1].Variants[0]; named.Director != "cmab" {

@@ -170,6 +170,9 @@ func Flow(value json.RawMessage) string {
 // ValueOfFlow reads a value that was typed as in the config, such as 2.0, sale or {steps: 3}.
 func ValueOfFlow(text string) (json.RawMessage, error) {
 	node, err := parseYAML([]byte(text))
+	if strings.HasPrefix(text, "#") || node != nil && node.Kind == yaml.ScalarNode && node.LineComment != "" {
+		return Quoted(text), nil // a colour or a number sign, and no comment
+	}
 	if err != nil || node == nil {
 		return json.RawMessage("null"), withoutLine(err)
 	}

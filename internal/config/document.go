@@ -189,7 +189,7 @@ func enclose(open byte, parts [][]byte, closing byte) []byte {
 }
 
 // Merge returns d with the changes that took base to edited, and nothing else undone. Where both have changed
-// one item, each field that edited has changed is taken from it, and the others stay. Variants are matched by name.
+// one item, each field that edited has changed is taken from it, and the others stay. Variants are matched by name, and rules by place.
 func (d Document) Merge(base, edited Document) Document {
 	changes := base.ChangesTo(edited)
 	for i, change := range changes {
@@ -202,6 +202,13 @@ func merge(base, edited, current json.RawMessage) json.RawMessage {
 	if Same(base, edited) {
 		return current
 	}
+	if was, wanted, now := objectsIn(base), objectsIn(edited), objectsIn(current); was != nil && sameRules(was, wanted) && sameRules(was, now) {
+		var rules [][]byte
+		for i := range was {
+			rules = append(rules, merge([]byte(was[i].Raw), []byte(wanted[i].Raw), []byte(now[i].Raw)))
+		}
+		return enclose('[', rules, ']')
+	}
 	baseParts, _, shape := partsOf(base)
 	editedParts, names, editedShape := partsOf(edited)
 	currentParts, currentNames, currentShape := partsOf(current)
@@ -210,7 +217,11 @@ func merge(base, edited, current json.RawMessage) json.RawMessage {
 	}
 	var merged [][]byte
 	for _, name := range append(names, slices.DeleteFunc(currentNames, func(name string) bool { return editedParts[name] != nil })...) {
-		switch value := merge(baseParts[name], editedParts[name], currentParts[name]); {
+		was, wanted, now := baseParts[name], editedParts[name], currentParts[name]
+		if (name == "overrides" || name == "params") && now != nil && !Same(was, now) { // left out, they are empty
+			was, wanted = json.RawMessage(cmp.Or(string(was), "{}")), json.RawMessage(cmp.Or(string(wanted), "{}"))
+		}
+		switch value := merge(was, wanted, now); {
 		case value == nil:
 		case shape == '{':
 			merged = append(merged, field(name, value))
@@ -219,6 +230,11 @@ func merge(base, edited, current json.RawMessage) json.RawMessage {
 		}
 	}
 	return enclose(shape, merged, shape+2) // '{'+2 is '}', and '['+2 is ']'
+}
+
+// sameRules reports whether two lists are a flag's rules, with the same conditions in the same order.
+func sameRules(a, b []gjson.Result) bool {
+	return slices.EqualFunc(a, b, func(x, y gjson.Result) bool { return x.Get("value").Exists() && x.Get("when").Str == y.Get("when").Str })
 }
 
 // partsOf returns the fields of an object, or the members of a list in which each has a name

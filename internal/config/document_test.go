@@ -66,12 +66,15 @@ func TestALoggedConfigAndItsYAMLMeanWhatTheFileDid(t *testing.T) {
 }
 
 func TestAFilesChangesLeaveOtherEditsAlone(t *testing.T) {
-	const base = "staff: [a]\nexperiments: [{id: x, traffic: 10%, owner: ann, variants: [{name: a}, {name: b}]}, {id: y, variants: [{name: a}, {name: b}]}]"
+	const base = "staff: [a]\nexperiments: [{id: x, traffic: 10%, owner: ann, variants: [{name: a}, {name: b}]}, {id: y, variants: [{name: a}, {name: b}]}]" +
+		"\nflags: {f: {value: 0, rules: [{when: context.a, traffic: 60%, value: 1}, {when: context.b, value: 2}]}}"
 	for _, c := range []struct{ name, site, file, want string }{
 		{"other fields", "traffic: 10%=>traffic: 50%", "owner: ann=>owner: bo", "traffic: 10%, owner: ann=>traffic: 50%, owner: bo"},
 		{"the same field", "traffic: 10%=>traffic: 50%", "traffic: 10%=>traffic: 20%", "traffic: 10%=>traffic: 20%"},
 		{"a stop and a weight", "{name: b}=>{name: b, stopped: true}", "{name: b}=>{name: b, weight: 2}, {name: c}", "{name: b}=>{name: b, weight: 2, stopped: true}, {name: c}"},
 		{"a removed field", "traffic: 10%=>traffic: 50%", " owner: ann,=>", "traffic: 10%, owner: ann=>traffic: 50%"},
+		{"first overrides", "value: 0,=>value: 0, overrides: {p: 1},", "value: 0,=>value: 0, overrides: {q: 2},", "value: 0,=>value: 0, overrides: {p: 1, q: 2},"},
+		{"two rules", "60%=>0%", "value: 2=>value: 3", "60%=>0%;value: 2=>value: 3"},
 		{"a removed item", ", {id: y, variants: [{name: a}, {name: b}]}=>", "[a]=>[b]", "[a]=>[b];, {id: y, variants: [{name: a}, {name: b}]}=>"},
 	} {
 		edited := func(edits string) config.Document {

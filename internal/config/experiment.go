@@ -55,25 +55,6 @@ type Variant struct {
 	Stopped bool     `yaml:"stopped" json:"stopped,omitempty"`
 }
 
-// Weights returns the weights by which new players are split, in order.
-func (e *Experiment) Weights() []float64 {
-	weights := make([]float64, len(e.Variants))
-	for i, v := range e.Variants {
-		if !v.Stopped {
-			weights[i] = *v.Weight
-		}
-	}
-	return weights
-}
-
-// Variant returns the variant with a name, or nil.
-func (e *Experiment) Variant(name string) *Variant {
-	if i := slices.IndexFunc(e.Variants, func(v Variant) bool { return v.Name == name }); i >= 0 {
-		return &e.Variants[i]
-	}
-	return nil
-}
-
 func (c *Config) completeExperiments() (err error) {
 	definitions, known := make([]experiment.Definition, len(c.Experiments)), conditions{}
 	for i := range c.Experiments {

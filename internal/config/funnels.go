@@ -2,7 +2,6 @@ package config
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -29,22 +28,12 @@ type stepFields Step
 
 // UnmarshalYAML takes a type of event, or a mapping.
 func (s *Step) UnmarshalYAML(node *yaml.Node) error {
-	switch node.Kind {
-	case yaml.ScalarNode:
-		s.Event = node.Value
-		return nil
-	case yaml.MappingNode:
-		return node.Decode((*stepFields)(s))
-	}
-	return errorAt(node, "a step is a type of event, or {event: level_complete, where: event.level == 1}")
+	return decodeNameOr(node, &s.Event, (*stepFields)(s), "a step is a type of event, or {event: level_complete, where: event.level == 1}")
 }
 
 // UnmarshalJSON takes a type of event, or an object.
 func (s *Step) UnmarshalJSON(data []byte) error {
-	if data[0] == '"' {
-		return json.Unmarshal(data, &s.Event)
-	}
-	return json.Unmarshal(data, (*stepFields)(s))
+	return unmarshalNameOr(data, &s.Event, (*stepFields)(s))
 }
 
 // defineFunnels gives the metrics that are made of funnels their steps. Each funnel is also a metric, under its own name.

@@ -36,3 +36,11 @@ func TestAParamHasOneTypeAndTheValueThatWasTyped(t *testing.T) {
 		}
 	}
 }
+
+func TestANumberSignInATypedValueIsNoComment(t *testing.T) {
+	for _, text := range []string{"#ff0000", "Sale #1"} {
+		if got, err := config.ValueOfFlow(text); err != nil || string(got) != `"`+text+`"` {
+			t.Errorf("%s: %s, %v", text, got, err)
+		}
+	}
+}

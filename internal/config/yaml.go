@@ -2,6 +2,7 @@ package config
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -10,7 +11,6 @@ import (
 	"reflect"
 	"strconv"
 	"strings"
-	"time"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -86,6 +86,26 @@ func oneLine(err error) error {
 
 func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.ShortTag() == "!!null" }
 
+// decodeNameOr reads a setting that is written as a name alone, or as a mapping of its fields.
+func decodeNameOr[Fields any](node *yaml.Node, name *string, fields *Fields, help string) error {
+	switch node.Kind {
+	case yaml.ScalarNode:
+		*name = node.Value
+		return nil
+	case yaml.MappingNode:
+		return node.Decode(fields)
+	}
+	return errorAt(node, "%s", help)
+}
+
+// unmarshalNameOr is decodeNameOr for JSON.
+func unmarshalNameOr[Fields any](data []byte, name *string, fields *Fields) error {
+	if data[0] == '"' {
+		return json.Unmarshal(data, name)
+	}
+	return json.Unmarshal(data, fields)
+}
+
 // shapeChecker holds YAML to the Go type that it is about to fill. The library would
 // pass over an unknown field, cut 2.5 to 2, read 010 as 8, and name Go types in its errors.
 type shapeChecker struct{ values int }
@@ -140,7 +160,7 @@ func shapeOf(node *yaml.Node, want reflect.Type) reflect.Type {
 		want = want.Elem()
 	}
 	hasFields := want.Kind() == reflect.Struct && node.Kind == yaml.MappingNode && len(fieldsOf(want)) > 0
-	if want == reflect.TypeFor[yaml.Node]() || reflect.PointerTo(want).Implements(unmarshalerType) && !hasFields {
+	if reflect.PointerTo(want).Implements(unmarshalerType) && !hasFields {
 		return anyType
 	}
 	return want
@@ -203,10 +223,6 @@ func checkScalar(node *yaml.Node, want reflect.Type) error {
 	switch value := reflect.Zero(want); {
 	case node.Kind != yaml.ScalarNode:
 		return errorAt(node, "write one value here")
-	case want == reflect.TypeFor[time.Duration]():
-		if _, err := time.ParseDuration(node.Value); err != nil {
-			return errorAt(node, "%.40q must be a length of time, such as 90m or 24h", node.Value)
-		}
 	case value.CanInt() || value.CanUint():
 		n, err := strconv.Atoi(digits)
 		if err != nil {

@@ -87,7 +87,7 @@ func (f *Folder) fetchBackup(ctx context.Context, to io.Writer) error {
 	defer response.Body.Close()
 	if response.Header.Get("Content-Type") != backupType {
 		cause, _ := io.ReadAll(response.Body) // it has failed either way
-		return fmt.Errorf("the process that serves %s took no backup (%s): if it is of an earlier release, stop it first", f.dir, strings.TrimSpace(string(cause)))
+		return fmt.Errorf("the process that serves %s took no backup: %s", f.dir, strings.TrimSpace(string(cause)))
 	}
 	_, err = io.Copy(to, response.Body)
 	return err
@@ -147,6 +147,9 @@ func (f *Folder) freeze() (*frozenFiles, error) {
 		err := fs.WalkDir(os.DirFS(f.dir), top, func(name string, entry fs.DirEntry, err error) error {
 			if err != nil {
 				return err
+			}
+			if name == "kafka/sasl.json" { // kfake keeps the broker's password there
+				return nil
 			}
 			return frozen.add(f.dir, name, entry)
 		})

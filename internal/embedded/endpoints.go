@@ -31,7 +31,7 @@ type Endpoints struct {
 // Holder describes the process that runs a folder's servers.
 type Holder struct {
 	// Lasting is true of a process that runs until it is stopped, and false of
-	// a command that holds the folder only while it does its work.
+	// a "passing" holder: a command that holds the folder only while it does its work.
 	Lasting bool `json:"lasting"`
 	// Learner says whether it runs a learner. One that does also runs an ingest, and so does any passing holder.
 	Learner bool `json:"learner"`

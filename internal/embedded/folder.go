@@ -89,10 +89,8 @@ func Open(ctx context.Context, dir string, options Options, logger *zap.Logger) 
 		if waited == 2*time.Second {
 			logger.Info("waiting for another questlog process that holds the data folder", zap.String("folder", dir))
 		}
-		select {
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		case <-time.After(lockPoll):
+		if err := pipeline.Sleep(ctx, lockPoll); err != nil {
+			return nil, err
 		}
 	}
 }

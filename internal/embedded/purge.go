@@ -68,7 +68,7 @@ func unwantedRecords(ctx context.Context, log *pipeline.Log, expired time.Time) 
 		return nil, err
 	}
 	finished := slices.Repeat([]int64{math.MaxInt64}, partitions)
-	for _, group := range append([]pipeline.Group{pipeline.SnapshotGroup}, pipeline.EventGroups...) {
+	for _, group := range eventReaders {
 		positions, err := log.Events.Positions(ctx, group)
 		if err != nil {
 			return nil, err

@@ -25,7 +25,7 @@ func (b *Broker) Trim(keep int64) {
 	}
 	for _, prefix := range b.prefixes() {
 		b.trim(prefix, "snapshots", 0, pipeline.SnapshotGroup)
-		b.trim(prefix, "events", keep, append([]pipeline.Group{pipeline.SnapshotGroup}, pipeline.EventGroups...)...)
+		b.trim(prefix, "events", keep, eventReaders...)
 	}
 }
 
@@ -66,3 +66,6 @@ func (b *Broker) DeleteRecords(topic string, partition int, below int64) error {
 	}
 	return b.cluster.DeleteRecords(topic, int32(partition), below)
 }
+
+// eventReaders must all have finished with an event before it is deleted.
+var eventReaders = append([]pipeline.Group{pipeline.SnapshotGroup}, pipeline.EventGroups...)

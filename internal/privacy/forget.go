@@ -47,6 +47,18 @@ func (s *Service) Forget(ctx context.Context, requests ...Request) ([]Erased, er
 	if len(e.ids) == 0 {
 		return results, nil
 	}
+	if len(settled) < len(requests) { // a reject that mentions several people may have gone to one who is not to be erased
+		erased, err := s.Forget(ctx, settled...)
+		if err != nil {
+			return nil, err
+		}
+		for i := range results {
+			if results[i].Unsettled == nil {
+				results[i], erased = erased[0], erased[1:]
+			}
+		}
+		return results, nil
+	}
 	if err := s.audit(ctx, "erasure", settled...); err != nil {
 		return nil, err
 	}

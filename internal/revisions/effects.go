@@ -121,10 +121,11 @@ func (s *Service) ShareMatching(ctx context.Context, text string) (float64, erro
 	if len(contexts) == 0 {
 		return 1, err
 	}
-	if matching(when, contexts) == 0 {
+	matches := matching(when, contexts)
+	if matches == 0 {
 		return 0, errors.New("no recent player meets the condition")
 	}
-	return float64(matching(when, contexts)) / float64(len(contexts)), nil
+	return float64(matches) / float64(len(contexts)), nil
 }
 
 func matching(when *condition.Condition, contexts []person.Context) (matches int) {

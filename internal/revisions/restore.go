@@ -87,8 +87,8 @@ func (s *Service) Logged(ctx context.Context) (*config.Config, error) {
 	if err := s.Restore(ctx); err != nil || s.History().Number() > 0 {
 		return s.Live.Current(), err
 	}
-	var settings string
-	if err := s.store.QueryRow(ctx, "SELECT argMax(settings, version) FROM configs").Scan(&settings); err != nil || settings == "" {
+	settings, err := s.store.LatestSettings(ctx)
+	if err != nil || settings == "" {
 		return s.Live.Current(), err
 	}
 	var declared config.Declaration

@@ -161,10 +161,10 @@ func (s *Service) Plan(ctx context.Context, edit Edit) (*Plan, error) {
 	if err != nil {
 		return nil, RefusedError{err}
 	}
-	for _, e := range s.Live.Current().Experiments {
-		if next := c.Serving.Find(e.ID); next != nil && h.Number() > 0 {
-			if err := s.Live.Current().Serving.Find(e.ID).CanBecome(next, time.Now()); err != nil {
-				return nil, RefusedError{fmt.Errorf("experiment %q: %w", e.ID, err)}
+	for _, d := range s.Live.Current().Serving.All() {
+		if next := c.Serving.Find(d.ID); next != nil && h.Number() > 0 {
+			if err := d.CanBecome(next, time.Now()); err != nil {
+				return nil, RefusedError{fmt.Errorf("experiment %q: %w", d.ID, err)}
 			}
 		}
 	}

@@ -169,7 +169,7 @@ func (e *editing) item() *page {
 		e.editor.Name.Error = "It needs a name."
 	case isNew && e.history.Document.Get(key) != nil:
 		e.editor.Name.Error = "That name is taken."
-	case err != nil:
+	case err != nil && !e.PostForm.Has("remove"):
 		e.editor.Refuse(err)
 	}
 	if e.editor.Refused() || isNew && e.editor.Name.Error != "" {

@@ -2,7 +2,6 @@ package web
 
 import (
 	"iter"
-	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -33,8 +32,6 @@ type page struct {
 
 	// status is the HTTP status, or 0 for 200.
 	status int
-	// query, if set, stands for the request's in the links to CSV files.
-	query url.Values
 	// redirect, if set, is the address to go to in place of this page.
 	redirect string
 	// scripts are those that it needs besides baseScripts.

@@ -125,9 +125,6 @@ func (s *Site) serve(build func(*http.Request) *page) httpapi.Handler {
 		if wanted != "" {
 			return serveCSV(w, p, wanted)
 		}
-		if p.query != nil {
-			query = p.query
-		}
 		for panel := range p.all() {
 			query.Set("csv", panel.ID)
 			panel.Download = "?" + query.Encode()

@@ -86,16 +86,24 @@ func (b *batches) damaged(err error) error {
 }
 
 func (b *batches) readBatch(visit func(jsonrecord.Record) error) error {
-	line, outer, empty := b.line(), rawjson.Object{}, false
+	line, outer, emptyLists := b.line(), rawjson.Object{}, rawjson.Object{}
 	err := b.eachMember(func(name string) error {
 		value, err := b.readMember(name)
-		if empty = empty || value == "[]"; value != "" && value != "[]" {
+		if value == "[]" {
+			emptyLists[name] = value
+		} else if value != "" {
 			outer[name] = value
 		}
 		return err
 	})
-	if err == nil && !b.held.holding() && !empty {
-		return visit(jsonrecord.Record{Line: line, Text: outer.Encode()})
+	if err == nil && !b.held.holding() {
+		maps.Copy(outer, emptyLists)
+		text := outer.Encode()
+		record, _ := b.mapping.Parse(string(text)) // no name is there twice
+		if len(emptyLists) > 0 && !b.mapping.Gives(record, "type") && !bytes.Contains(text, []byte("[{")) {
+			return nil // a batch with no events
+		}
+		return visit(jsonrecord.Record{Line: line, Text: text})
 	}
 	heldErr := b.held.drain(func(line int, text []byte) error {
 		if len(outer) > 0 && text[0] == '{' {

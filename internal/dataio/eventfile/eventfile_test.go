@@ -170,7 +170,7 @@ func folder(t *testing.T, files ...string) *os.File {
 const oneRow = "type,time,player\nx,2027-01-09,q\n"
 
 func TestFilesInAZipArchiveAreRead(t *testing.T) {
-	read(t, archive(t, "day/1.json.gz", `{"id":1,"type":"x","time":1800000000,"player":"p"}`+"\n{", "empty.json", "", "__MACOSX/._2.csv", "\x00\x05", "2.csv", oneRow), plain).
+	read(t, archive(t, "day/1.json.gz", `{"id":1,"type":"x","time":1800000000,"player":"p"}`+"\n{", "empty.json", "", "__MACOSX/._2.csv", "\x00\x05", ".old/2.csv", oneRow, "2.csv", oneRow), plain).
 		expect("player", "p", "q").expectRefusals("day/1.json.gz:2: ")
 }
 

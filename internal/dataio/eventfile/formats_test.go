@@ -122,6 +122,12 @@ func TestAmplitude(t *testing.T) {
 			`08:03:00 assignment ann  {"experiment":"shop","variant":"b"}`)
 }
 
+func TestWhatIsIgnoredIsStoredUnderNoSpellingAndInNoAlias(t *testing.T) {
+	opts := format(t, "amplitude")
+	opts.Ignore = []string{"device_id"}
+	read(t, "Event Type,Event Time,User ID,Device ID,IP Address\njump,2027-01-15 08:00:00,ann,am,10.0.0.0\n", opts).expect("type player extra", "jump ann {}")
+}
+
 func TestEventThatOnlySharesItsNameWithAKnownTypeIsKept(t *testing.T) {
 	const export = `{"uuid":"u1","event_type":"Feedback","event_time":"2027-01-15 08:00:00","device_id":"am","event_properties":{"comment":"Fun"}}
 {"uuid":"u2","event_type":"player_row","event_time":"2027-01-15 08:00:00","device_id":"am","event_properties":{"experiment":"e","variant":"a"}}`

@@ -126,6 +126,11 @@ func TestEventsListedInsideAnObjectGetItsOtherMembers(t *testing.T) {
 		expectRefusals(`:7: "time" is missing`)
 }
 
+func TestAnEventWithAnEmptyListIsNoEmptyBatch(t *testing.T) {
+	read(t, `{"player":"p","events":[{"type":"x","time":1800000000}]}
+{"type":"loot","time":1800000001,"player":"p","items":[]}`, plain).expect("type extra", "x {}", `loot {"items":[]}`)
+}
+
 func TestLongListOfEventsIsReadAsFarAsItIsWhole(t *testing.T) {
 	item := `{"id":1,"type":"x","time":1800000000,"player":"p","note":"` + strings.Repeat("x", 500) + "\"},\n"
 	r := try(t, `{"events":[`+strings.Repeat(item, 3000)+item[:20], plain)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/questlog/questlog/internal/dataio/mapping"
 	"github.com/questlog/questlog/internal/dataio/rawjson"
@@ -30,6 +31,7 @@ func (m *mixed) weigh(kind int, look table.Look, cell string) {
 		m.leaning = append(m.leaning, 0)
 	}
 	switch {
+	case strings.EqualFold(cell, "no"): // also Norway and Norwegian, so it shows nothing
 	case look == table.Numeric || look == table.Boolean:
 		m.leaning[kind]++
 	case look != table.NoValue && !table.IsFailedFormula(cell):

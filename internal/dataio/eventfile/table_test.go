@@ -114,6 +114,11 @@ chat;2027-01-09;h;bye;;
 		expectNote(`are kept as text: 1, such as "lots" in row 5`)
 }
 
+func TestNorwayIsNotFalse(t *testing.T) {
+	read(t, "type,time,player,country\nx,2027-01-09,a,US\nx,2027-01-09,b,NA\nrefund,2027-01-09,c,NO\n", plain).
+		expect("extra", `{"country":"US"}`, `{"country":"NA"}`, `{"country":"NO"}`)
+}
+
 func TestTypeThatIsTypedInTwoWaysIsOne(t *testing.T) {
 	read(t, "type,time,player\nLevelUp,2027-01-09,a\nlevelup.,2027-01-09,b\nLevelUp,2027-01-09,c\n", plain).
 		expect("type", "LevelUp", "LevelUp", "LevelUp").expectNote(`the type "levelup." is read as "LevelUp"`)

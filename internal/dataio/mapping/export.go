@@ -104,7 +104,7 @@ func (m *Mapping) keepApart(fields rawjson.Object) {
 
 // Guest returns the id that the record's player has before logging in, or "".
 func (m *Mapping) Guest(r *Record) string {
-	if m.format.Guest == "" {
+	if m.format.Guest == "" || m.isIgnored(m.format.Guest) {
 		return ""
 	}
 	return rawjson.Text(r.first(m.format.Guest))

@@ -28,7 +28,7 @@ func (p *Pruner) Matched(path string) bool {
 }
 
 func (p *Pruner) index(path string) int {
-	return slices.IndexFunc(p.paths, func(dropped string) bool { return strings.EqualFold(dropped, path) })
+	return slices.IndexFunc(p.paths, func(dropped string) bool { return sameKey(dropped, path) })
 }
 
 func (p *Pruner) drops(path string) bool {

@@ -80,17 +80,12 @@ func (t *playerTable) survey(row table.Row, fault error) error {
 			c.firstDotted = &row
 		}
 		if c.firstDoubt == nil && strings.ContainsAny(cell, ".,") {
-			if _, err := t.unobserved.Parse(c.index, cell); isAmbiguousNumber(err) {
+			if _, err := t.unobserved.Parse(c.index, cell); errors.As(err, new(*table.AmbiguousNumberError)) {
 				c.firstDoubt = &row
 			}
 		}
 	}
 	return nil
-}
-
-func isAmbiguousNumber(err error) bool {
-	_, ok := errors.AsType[*table.AmbiguousNumberError](err)
-	return ok
 }
 
 func (t *playerTable) checkVariant(row table.Row, variant string) error {

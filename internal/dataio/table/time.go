@@ -205,7 +205,10 @@ func (t *Times) parseCount(cell, whole, fraction string) (time.Time, error) {
 	switch {
 	case len(whole) <= 5:
 		return time.Time{}, &AmbiguousDateError{Cell: cell, Readings: "a spreadsheet's serial date or seconds since 1970"}
-	case len(whole) == 8, len(whole) == 14:
+	case len(whole) == 18 && whole >= "63" && whole < "65": // .NET's ticks, or else nanoseconds of 1990
+		const secondsTo1970 = 62_135_596_800
+		return t.inZone(cell, time.Unix(int64(atoi(whole[:11]))-secondsTo1970, int64(nanoseconds(whole[11:]))).UTC())
+	case len(whole) == 8, len(whole) == 14, len(whole) == 12 && strings.HasPrefix(whole, "20"): // the last would be in 1976
 		layout := "20060102150405"[:len(whole)]
 		if wall, err := time.Parse(layout, whole); err == nil && fraction == "" {
 			return t.inZone(cell, wall)

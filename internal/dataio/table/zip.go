@@ -37,12 +37,16 @@ func OpenZip(src io.ReaderAt, size int64) (*Zip, error) {
 			return nil, errUnzipsTooFar
 		}
 		room -= file.UncompressedSize64
-		if !file.FileInfo().IsDir() && !IsSystemFile(path.Base(file.Name)) {
+		folders, name := path.Split(path.Clean(file.Name))
+		if !file.FileInfo().IsDir() && !IsSystemFile(name) && !slices.ContainsFunc(strings.Split(folders, "/"), isHiddenInZip) {
 			z.Files = append(z.Files, file)
 		}
 	}
 	return z, nil
 }
+
+// isHiddenInZip is for folders. Not all that start with _ are, as a workbook has _rels.
+func isHiddenInZip(folder string) bool { return IsSystemFile(folder) || folder == "_temporary" }
 
 // IsSystemFile reports the name of a file that a system or a tool adds beside the user's.
 func IsSystemFile(name string) bool {
