@@ -10,15 +10,15 @@ import (
 // DefaultCap is the quantile at which a verdict caps a metric that has no bounds.
 const DefaultCap = 0.999
 
-// Up to mostStrays values are taken for bots, and not for the largest spenders, if they are strayGap times
-// the next. So are those that are only nearGap times the next, but strayMeans times the mean of the rest.
-const mostStrays, strayGap, nearGap, strayMeans = 3, 1000, 20, 30_000
+// Up to mostBots values are taken for bots, and not for the largest spenders, if they are botGap times
+// the next. So are those that are only nearGap times the next, but botMeans times the mean of the rest.
+const mostBots, botGap, nearGap, botMeans = 3, 1000, 20, 30_000
 
 // Unlimited caps nothing.
 var Unlimited = Interval{math.Inf(-1), math.Inf(1)}
 
 // Cap returns the limits to clamp all variants' values to, so that one bot or one whale does not
-// decide an experiment. The upper is at the quantile, and below the single largest value and any strays however
+// decide an experiment. The upper is at the quantile, and below the single largest value and any bots however
 // few the players are. So at the quantile 1 it tames only those. A metric with negative values has a lower limit too, found in the same way.
 func Cap(values []float64, quantile float64) Interval {
 	limits := Unlimited
@@ -38,8 +38,8 @@ func Cap(values []float64, quantile float64) Interval {
 func upperLimit(values []float64, quantile float64) float64 {
 	above := max(int(float64(len(values))*(1-quantile)+negligible), 1)
 	limit := largestFirst(values, above+1)[above]
-	if above < mostStrays {
-		limit = min(limit, StrayLimit(values))
+	if above < mostBots {
+		limit = min(limit, BotLimit(values))
 	}
 	if limit != 0 {
 		return limit
@@ -52,17 +52,17 @@ func upperLimit(values []float64, quantile float64) float64 {
 	return upperLimit(positive, quantile)
 }
 
-// StrayLimit returns the largest value that is no stray, or infinity if there are none.
-func StrayLimit(values []float64) float64 {
+// BotLimit returns the largest value that is no bot, or infinity if there are none.
+func BotLimit(values []float64) float64 {
 	limit := math.Inf(1)
-	if len(values) <= 2*mostStrays {
+	if len(values) <= 2*mostBots {
 		return limit
 	}
-	largest, rest := largestFirst(values, mostStrays+1), floats.Sum(values)
-	for i := 1; i <= mostStrays; i++ {
-		stray, next := largest[i-1], largest[i]
-		rest -= stray
-		if next > 0 && (stray >= strayGap*next || stray >= nearGap*next && stray >= strayMeans*math.Abs(rest)/float64(len(values)-i)) {
+	largest, rest := largestFirst(values, mostBots+1), floats.Sum(values)
+	for i := 1; i <= mostBots; i++ {
+		bot, next := largest[i-1], largest[i]
+		rest -= bot
+		if next > 0 && (bot >= botGap*next || bot >= nearGap*next && bot >= botMeans*math.Abs(rest)/float64(len(values)-i)) {
 			limit = next
 		}
 	}

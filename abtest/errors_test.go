@@ -2,6 +2,7 @@ package abtest_test
 
 import (
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"testing"
 
@@ -211,4 +212,15 @@ func TestARiseOfJustAWideMarginIsSeldomSafe(t *testing.T) {
 	}
 	// This one look at the horizon is owed 0.35 × 4.75%. With no allowance for the control's error in the margin it would take 9%.
 	near(t, "the share that was safe", float64(safe)/runs, 0.0166, 0.01)
+}
+
+func TestABotInTheVariantDoesNotStandInForALargeSpender(t *testing.T) {
+	variant, control := make([]float64, 10_000), make([]float64, 10_000)
+	for i := range 300 {
+		variant[i], control[i] = 30, 10
+	}
+	variant[300], control[300] = 1e7, 2000
+	if s, _ := abtest.SpendersOf(variant, control); math.Abs(s.Doubt-7*1970.0/10_000) > 1e-9 {
+		t.Error(s)
+	}
 }

@@ -10,7 +10,8 @@ const (
 	mostPayers = 0.2
 	// AwaitedPlayers are how many a control needs, for two spenders who are each one in 1,000 to be among them 24 times in 25.
 	AwaitedPlayers = 5000
-	// Where one such spender has come, there could as well have been this many.
+	// A lead must be over this many standard errors of what the control's players have above the variant's largest amount.
+	// One such player makes one standard error, and where one has come, a Poisson count allows 7 at 99%.
 	unseenSpenders = 7
 	// If the cap cuts off more than largeTail of the takings, a lead must be more than tailErrors of the standard errors of that part.
 	largeTail, tailErrors = 1.0 / 3, 3
@@ -39,9 +40,14 @@ func SpendersOf(variant, control []float64) (s Spenders, isSpending bool) {
 		return s, false
 	}
 	all := slices.Concat(variant, control)
-	strays, capped := StrayLimit(all), Cap(all, DefaultCap)[1]
-	x, y := excessOf(variant, capped, strays), excessOf(control, capped, strays)
-	s = Spenders{Players: len(control), Doubt: unseenSpenders * excessOf(control, min(slices.Max(variant), strays), strays).se}
+	bots, capped, largest := BotLimit(all), Cap(all, DefaultCap)[1], 0.0
+	for _, v := range variant {
+		if v <= bots {
+			largest = max(largest, v)
+		}
+	}
+	x, y := excessOf(variant, capped, bots), excessOf(control, capped, bots)
+	s = Spenders{Players: len(control), Doubt: unseenSpenders * excessOf(control, largest, bots).se}
 	if x.sum+y.sum > largeTail*(x.total+y.total) {
 		s.Doubt = max(s.Doubt, tailErrors*math.Hypot(x.se, y.se))
 	}
@@ -51,14 +57,15 @@ func SpendersOf(variant, control []float64) (s Spenders, isSpending bool) {
 // excess is what some players have above a limit. se is the error that it brings to their mean, and total all that they have.
 type excess struct{ sum, se, total float64 }
 
-// excessOf leaves out the values above strays.
-func excessOf(values []float64, limit, strays float64) (e excess) {
+// excessOf leaves out the values above bots.
+func excessOf(values []float64, limit, bots float64) (e excess) {
+	var squares float64
 	for _, v := range values {
-		if over := max(v-limit, 0); v <= strays {
-			e = excess{e.sum + over, e.se + over*over, e.total + v}
+		if over := max(v-limit, 0); v <= bots {
+			e.sum, e.total, squares = e.sum+over, e.total+v, squares+over*over
 		}
 	}
-	e.se = math.Sqrt(e.se) / float64(len(values))
+	e.se = math.Sqrt(squares) / float64(len(values))
 	return e
 }
 

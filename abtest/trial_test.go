@@ -217,10 +217,10 @@ func (r *run) evidence(m, look int, bounds abtest.Bounds) abtest.Evidence {
 	if copy(held, whole); capAt(held, abtest.DefaultCap) <= 1 {
 		return read(held)
 	}
-	strays := abtest.StrayLimit(whole)
+	bots := abtest.BotLimit(whole)
 	var places []int
 	for i, v := range whole {
-		if v > strays {
+		if v > bots {
 			places = append(places, i)
 		}
 	}

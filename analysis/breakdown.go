@@ -83,7 +83,9 @@ func (b *builder) breakDown() error {
 		for of, c := range r.sheet.all(aboutPart) {
 			part := Part{Value: of.detail, Players: map[string]int{}, Mean: map[string]float64{}}
 			for _, variant := range b.Variants {
-				part.Players[variant], part.Mean[variant] = 0, 0
+				if part.Players[variant] = 0; counted[variant] > 0 {
+					part.Mean[variant] = 0
+				}
 			}
 			r.each(c, func(place int32, v float64) {
 				if variant := r.players[place].Variant; of.name == m.Name && place < waited {

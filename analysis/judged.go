@@ -2,6 +2,7 @@ package analysis
 
 import (
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -70,10 +71,15 @@ func (m measurement) judgeWithTail(variant string) (*Judged, taming) {
 func (m measurement) judgeComparison(c *Comparison, variant string) {
 	players, v := m.players[variant], m.values[variant]
 	var t taming
-	if c.Judged, t = m.judgeWithTail(variant); m.Paired || m.parts > 1 || !m.Verdict.RestsOn(m.name) {
+	if c.Judged, t = m.judgeWithTail(variant); m.Paired || m.parts > 1 {
 		return
 	}
-	c.Judged.spenders = m.spendersOf(variant)
+	if slices.Contains(m.mayBeSpending(), m.name) {
+		c.Judged.spenders = m.spendersOf(variant)
+	}
+	if !m.Verdict.RestsOn(m.name) {
+		return
+	}
 	if m.followDays(c, variant); m.name != m.Verdict.Primary && v.Wait() > 0 && players.waited(v.Wait().Milliseconds()) < len(players.players) {
 		c.SoFar = m.judge(players, m.valuesAfter(players.reading, v.Metric, 0), variant, tamed)
 	}

@@ -1,6 +1,7 @@
 package analysis_test
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -305,11 +306,13 @@ func TestAWinInSpendingWaitsForLargeSpendersWhileMoreAreJoining(t *testing.T) {
 		want abtest.Reason
 	}{
 		"few so far":         {game{players: 3000}, analysis.SpendersDoubtful},
+		"per payer":          {game{players: 3000, goals: analysis.Goals{Primary: "per_payer"}}, analysis.SpendersDoubtful},
 		"enough":             {game{players: 10_500}, abtest.PrimaryMoved},
 		"all that were due":  {game{players: 3000, definition: experiment.Definition{PlannedPlayers: 3000}}, abtest.PrimaryMoved},
 		"no more are coming": {game{players: 3000, runsOn: 3}, abtest.PrimaryMoved},
 	} {
-		c.days, c.metrics, c.goals, c.start = 10, spent, goal, tripled
+		c.days, c.start, c.goals.Primary = 10, tripled, cmp.Or(c.goals.Primary, "goal")
+		c.metrics = map[string]metric.Definition{"goal": spent["goal"], "paid": {Event: "spend", Aggregate: "any"}, "per_payer": {Ratio: []string{"goal", "paid"}}}
 		v := c.result(t).Verdict.Variants["new"]
 		if v.Reason != c.want || (v.Outcome == abtest.Better) != (c.want == abtest.PrimaryMoved) {
 			t.Errorf("%s: %+v", name, v)

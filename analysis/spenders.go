@@ -1,14 +1,25 @@
 package analysis
 
 import (
+	"slices"
+	"sort"
+
 	"github.com/questlog/questlog/abtest"
 	"github.com/questlog/questlog/metric"
 )
 
+// joiningEndsAfter is how long with no new player shows that no more are coming.
+const joiningEndsAfter = 2 * metric.Day
+
+// mayBeSpending lists the verdict's metrics, and the numerator of a primary that is a ratio.
+func (b *builder) mayBeSpending() []string {
+	return append(b.Verdict.Metrics(), b.sourcesOf(b.Verdict.Primary)[0].Name)
+}
+
 // spendersOf returns nil unless the metric is spending: an amount that few players have, and that the studio has not capped.
 func (m measurement) spendersOf(variant string) *abtest.Spenders {
 	players, v := m.players[variant], m.values[variant]
-	_, capped := m.design.Caps[m.name]
+	capped := m.design.Caps[m.name] != Cap{}
 	isAmount := v.Kind == metric.Total && !v.BuiltIn && !v.boolean && (v.Field != "" || v.Sent() || v.SQL != "")
 	if capped || !isAmount || m.direction(m.name) == metric.Lower {
 		return nil
@@ -24,17 +35,20 @@ func (m measurement) spendersOf(variant string) *abtest.Spenders {
 // factor by which the players must grow for it. That is 1 if none waits.
 func (b *builder) awaitSpenders(variant string) (slowest string, growth float64) {
 	growth = 1
-	for _, name := range b.Verdict.Metrics() {
+	for _, name := range b.mayBeSpending() {
 		j := b.JudgedOf(name, variant)
 		if j.spenders == nil {
 			continue
 		}
 		lead := j.Evidence.Difference.Value
-		if name != b.Verdict.Primary {
+		if slices.Contains(b.Verdict.Guardrails, name) {
 			lead += b.marginOf(name, j.Evidence.Level).Of(j.Evidence)
 		}
-		planned := b.rule.Planned > 0 && j.Evidence.Observations >= b.rule.Planned
-		if own := j.spenders.Growth(lead, !planned && b.stillJoining(variant)); own > growth {
+		own := j.spenders.Growth(lead, b.stillJoining(variant))
+		if b.rule.Planned > 0 { // the wait for players ends there
+			own = min(own, max(j.spenders.Growth(lead, false), float64(b.rule.Planned)/float64(j.Evidence.Observations)))
+		}
+		if own > growth {
 			slowest, growth = name, own
 		}
 	}
@@ -44,5 +58,6 @@ func (b *builder) awaitSpenders(variant string) (slowest string, growth float64)
 // stillJoining reports whether a comparison is open, and has had a new player lately.
 func (b *builder) stillJoining(variant string) bool {
 	r, now := b.readings[variant], b.ComputedAt.UnixMilli()
-	return r.until > now && r.timed() < len(r.players) && now-r.players[len(r.players)-1].Start < ProvisionalFor.Milliseconds()
+	joined := sort.Search(len(r.players), func(i int) bool { return !r.players[i].FromTable && r.players[i].Start > now }) // the rest have fast clocks
+	return r.until > now && r.timed() < joined && now-r.players[joined-1].Start < joiningEndsAfter
 }

@@ -15,7 +15,7 @@ type values struct {
 	*metric.Metric
 	// raw has each player's own. capped is what the verdict reads, and is nil for a ratio or a percentile.
 	raw, capped []float64
-	// whole has only the strays tamed. It is nil if that is no different from capped.
+	// whole has only the bots tamed. It is nil if that is no different from capped.
 	whole []float64
 	cap   *Capping
 	// earlier is of the previous 14 days, and nil if there are none. The verdict adjusts by expected, if that is not nil.
@@ -143,10 +143,10 @@ func (b *builder) valuesAfter(r *reading, m *metric.Metric, wait int64) *values 
 func (v *values) holdTo(said Cap) {
 	if v.capped, v.cap = capped(v.raw, said); v.cap != nil && (v.cap.Players > 1 || said.Value > 0) {
 		v.whole, _ = capped(v.raw, Cap{Quantile: 1})
-		// Held only to the largest true value, strays would pass for large spenders.
-		strays := abtest.StrayLimit(present(v.raw))
+		// Held only to the largest true value, bots would pass for large spenders.
+		bots := abtest.BotLimit(present(v.raw))
 		for place, raw := range v.raw {
-			if raw > strays {
+			if raw > bots {
 				v.whole[place] = min(v.whole[place], v.capped[place])
 			}
 		}

@@ -139,6 +139,9 @@ func (b *builder) judgeVariant(variant string) *VariantVerdict {
 	case v.Outcome == abtest.Better && spendersGrowth > 1:
 		v.Outcome, v.Reason, v.Forecast = abtest.TooEarly, SpendersDoubtful, b.forecast(variant, spending, spendersGrowth)
 		v.Instead = nil // no other lift would settle it sooner
+		if v.MoreDays != nil {
+			*v.MoreDays = max(*v.MoreDays, b.Verdict.MinDays-v.Days)
+		}
 	case claims && r.timed() < len(r.players) && v.Days < b.Verdict.MinDays:
 		v.Outcome, v.Reason, v.MoreDays = abtest.TooEarly, BeforeMinDays, new(b.Verdict.MinDays-v.Days)
 	case v.Reason == abtest.FewPlayers && len(b.people.players) == 0: // there is no rate of arrival to go by

@@ -69,3 +69,15 @@ func TestWrongOrCostlyConditionsAreRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestAnEventHasNoObjectJustBecauseAFieldInsideItIsRead(t *testing.T) {
+	f, err := condition.CompileFilter(`has(event.item) && event.item.kind != "test"`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for want, values := range map[bool][]any{false: {nil, nil}, true: {map[string]any{"kind": "axe"}, "axe"}} {
+		if got, err := f.Matches(values); got != want || err != nil {
+			t.Errorf("%v: %v, %v", values, got, err)
+		}
+	}
+}

@@ -88,6 +88,11 @@ func (f *Filter) run(values []any, absent any) (bool, error) {
 		}
 		put(event, f.paths[field], value)
 	}
+	for i, field := range f.Fields {
+		if values[i] == nil && f.tested[field] { // a field inside it may have made it
+			remove(event, f.paths[field])
+		}
+	}
 	result, _, err := f.program.Eval(map[string]any{"event": event})
 	if _, isBoolean := result.(types.Bool); err == nil && !isBoolean {
 		err = fmt.Errorf("it gave a value of type %s", result.Type().TypeName())
@@ -108,4 +113,12 @@ func put(object map[string]any, path []string, value any) {
 	if value != nil {
 		object[path[len(path)-1]] = value
 	}
+}
+
+// remove deletes a nested field.
+func remove(object map[string]any, path []string) {
+	for _, name := range path[:len(path)-1] {
+		object, _ = object[name].(map[string]any)
+	}
+	delete(object, path[len(path)-1])
 }

@@ -72,12 +72,16 @@ func (g *Group) For(context person.Context, traits person.Traits) Answers {
 	return Answers{group: g, context: context, traits: traits}
 }
 
-// Holds reports whether a condition does. It must be nil, or of the group.
+// Holds reports whether a condition does, as a nil one always does.
 func (a *Answers) Holds(c *Condition) bool {
 	if c == nil {
 		return true
 	}
-	found := &a.resultsWith(c)[a.group.places[c]]
+	place, known := a.group.places[c]
+	if !known {
+		return c.HoldsFor(Prepare(a.context).WithTraits(a.traits))
+	}
+	found := &a.resultsWith(c)[place]
 	if found.Load() == unknown {
 		if a.input == nil {
 			a.input = Prepare(a.context).WithTraits(a.traits)

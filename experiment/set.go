@@ -84,7 +84,8 @@ func (s *Set) Flags() []*Flag { return s.flags }
 // Flag returns the flag with a name, or nil.
 func (s *Set) Flag(name string) *Flag { return s.flagsByName[name] }
 
-// Reads reports whether any condition names a field of the context.
+// Reads reports whether any unit or condition names a field of the context.
 func (s *Set) Reads(field string) bool {
-	return slices.ContainsFunc(s.allConditions(), func(c *condition.Condition) bool { return strings.Contains(c.String(), field) })
+	return slices.ContainsFunc(s.all, func(d *Definition) bool { return d.Unit == field }) ||
+		slices.ContainsFunc(s.allConditions(), func(c *condition.Condition) bool { return strings.Contains(c.String(), field) })
 }

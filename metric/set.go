@@ -320,6 +320,9 @@ func newEventSource(m *Metric, currencies map[string]float64) (source *eventSour
 	source = &eventSource{eventType: m.Event, field: m.Field, currency: cmp.Or(m.Currency, DefaultCurrency), oncePer: m.OncePer, rates: map[string]float64{}}
 	if m.Event == "" {
 		source.eventType, source.field, source.name, source.currency = "metric", "value", m.Name, m.Currency
+		if sent := strings.TrimPrefix(m.Name, "metric_"); slices.Contains(BuiltInNames(), sent) {
+			source.name = sent
+		}
 	}
 	if source.field == "" || source.currency == NoCurrency || m.Aggregate == "any" {
 		source.currency = ""

@@ -31,7 +31,7 @@ type Log struct {
 	// homes lists the partitions that players live on. It never changes.
 	homes    []int
 	acked    acknowledged
-	notices  latestNotices
+	latest   latestNotices
 	refusals refusals
 
 	closing    context.Context

@@ -167,7 +167,7 @@ func (d *design) standardAmounts() (y []float64, mean, deviation float64) {
 func (e *Effects) add(d *design, p *posterior, quests *catalog.Catalog, worth, exploration float64) {
 	worth /= 1 - p.decay
 	e.UsualSated = d.finishes[sated] / max(d.finishes[feature.All], 1)
-	all, unknowns := quests.Quests(), make([]float64, len(quests.Quests()))
+	all, unknowns := quests.Quests(), make([]float64, quests.Len())
 	sums, usual := make([][]entry, len(all)), mat.NewVecDense(len(p.mean), nil)
 	completions := slices.Repeat([]float64{d.usual.completion}, len(all))
 	for i, q := range all {

@@ -35,7 +35,7 @@ func (p *Player) Mark(id feature.Feature) (mark Mark) {
 	return mark
 }
 
-// Finished yields each quest that the player has ever finished. A merged player may yield one twice.
+// Finished yields each quest that the player has ever finished.
 func (p *Player) Finished() iter.Seq[feature.Feature] {
 	return func(yield func(feature.Feature) bool) {
 		parts := append(slices.Clip(p.parts), p)

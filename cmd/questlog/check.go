@@ -90,6 +90,10 @@ func (cmd *checkCommand) Run(ctx context.Context, c *cli) error {
 	if s, err = load.WithJumps(s, trace.Jumps(logged.Records)); err != nil {
 		return err
 	}
+	if slices.ContainsFunc(logged.Records, func(r trace.Record) bool { return r.Flow != logged.Records[0].Flow }) {
+		s = new(*s)
+		s.Assumptions = append(slices.Clip(s.Assumptions), "The traces switch between flows, but conversations were checked one at a time.")
+	}
 	if old != nil {
 		// Traces that name no version were played on the old one.
 		logged.Versions = append(logged.Versions, trace.Version{Story: old, Until: time.Now().AddDate(100, 0, 0)})
@@ -143,14 +147,14 @@ func (cmd *checkCommand) readLog(ctx context.Context, c *cli, s, old *story.Stor
 		}
 		return err
 	}
-	_, noFolder := os.Stat(c.Data)
-	switch onCluster := len(c.Kafka) > 0 || c.ClickHouse != ""; {
+	_, folderErr := os.Stat(c.Data)
+	switch {
 	case cmd.Traces != "":
 		err = readEither(func(of *story.Story) (trainer.Logged, error) {
 			records, _, err := storyfile.Records(ctx, cmd.Traces, of.ID, func(note string) { warnOfStory("%s: %s", cmd.Traces, note) })
 			return trainer.Logged{Records: records, Versions: trace.Listed(s), At: time.Now()}, err
 		})
-	case !cmd.NoTraces && (onCluster || noFolder == nil):
+	case !cmd.NoTraces && (c.onCluster() || folderErr == nil):
 		err = c.with(ctx, reading, func(ctx context.Context, w *workspace) error {
 			tr := &trainer.Trainer{Store: w.Store, IsStaff: w.Config.Current().IsStaff}
 			return readEither(func(of *story.Story) (trainer.Logged, error) { return tr.Logged(ctx, of) })

@@ -38,6 +38,8 @@ func (all *designs) served(id string, state experiment.State, now time.Time) (tr
 	h := all.histories[id]
 	d := h.revisions.Latest()
 	switch {
+	case state == experiment.Shipped && d.HeldBack > 0:
+		return nil, []string{display.ShortPercent(1-d.HeldBack) + " of those who qualify get " + d.Winner + "."}
 	case state == experiment.Shipped:
 		return nil, []string{"Everyone who qualifies gets " + d.Winner + "."}
 	case state == experiment.Ended && h.settings != all.inForce:

@@ -66,6 +66,11 @@ func (b basis) completed(t *task, now time.Time) basis {
 		if b.Until = r.Closed(); r.Live && b.Until == metric.Forever || len(t.Failed) > 0 {
 			expire(now.Add(liveFor))
 		}
+		for _, v := range r.Verdict.Variants {
+			if v.Reason == analysis.SpendersDoubtful { // the wait ends once players stop joining
+				expire(now.Add(liveFor))
+			}
+		}
 		if t.Size() == 0 && r.State == experiment.Running { // a field that it waits for may come
 			expire(now.Add(liveFor / 12))
 		}

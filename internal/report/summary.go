@@ -203,7 +203,11 @@ func (j *judgement) reasoning() (sentences []string) {
 		say("Do not ship %s yet: %s.", j.variant, primary)
 		sentences = append(sentences, j.costs()...)
 	case analysis.BeforeMinDays:
-		say("%s is ahead of %s, after %s of %d: %s.", j.variant, j.Control, display.Plural(j.Days, "day"), j.Verdict.MinDays, primary)
+		place := "level with"
+		if j.JudgedOf(name, j.variant).Change == analysis.Improved {
+			place = "ahead of"
+		}
+		say("%s is %s %s, after %s of %d: %s.", j.variant, place, j.Control, display.Plural(j.Days, "day"), j.Verdict.MinDays, primary)
 		sentences = append(sentences, j.costs()...)
 	case analysis.CapDoubtful:
 		say("For %s, %s, but its plain values differ by more than the lift.", j.variant, primary)

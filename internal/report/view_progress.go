@@ -80,7 +80,11 @@ func (r *Report) breakdownSections() (sections []*Section) {
 		for _, part := range b.Parts {
 			for _, variant := range r.Variants {
 				s := scaleOf(cmp.Or(r.Metrics[b.Metric], new(analysis.Metric)))
-				t.Row(display.Text(cmp.Or(part.Value, "(not sent)")), r.variantCell(variant), display.Whole(part.Players[variant]), display.Figure(new(part.Mean[variant]), s.value))
+				var mean *float64
+				if value, has := part.Mean[variant]; has {
+					mean = &value
+				}
+				t.Row(display.Text(cmp.Or(part.Value, "(not sent)")), r.variantCell(variant), display.Whole(part.Players[variant]), display.Figure(mean, s.value))
 			}
 		}
 		sections = append(sections, &Section{

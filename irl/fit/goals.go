@@ -148,10 +148,13 @@ func (st *Study) LearnGoals(ctx context.Context, r *Readings) error {
 	if g.figures, err = train.maximise(ctx, g.figures, maxIterations); err != nil {
 		return err
 	}
-	logs, isClear := g.judged.ByTrace(g.figures), g.lead().Clear(goalLevel)
+	if !g.lead().Clear(goalLevel) {
+		return nil
+	}
+	logs := g.judged.ByTrace(g.figures)
 	train.WandersOnly, g.judged.WandersOnly = true, true
 	wandering, err := train.maximise(ctx, nil, trialIterations)
-	if err != nil || !isClear || !g.leadOf(logs, g.judged.ByTrace(wandering)).Clear(goalLevel) {
+	if err != nil || !g.leadOf(logs, g.judged.ByTrace(wandering)).Clear(goalLevel) {
 		return err
 	}
 	return g.adopt(ctx)

@@ -223,8 +223,10 @@ type Story struct {
 	Features   []Feature
 	PlotPoints []PlotPoint
 	Endings    []string
-	Passages   []Passage
-	Choices    []Option // none in a world
+	// GuessedEndings are the ink knots that may stop at -> DONE, in a story that also has -> END.
+	GuessedEndings []string
+	Passages       []Passage
+	Choices        []Option // none in a world
 	// Warnings are faults that do not stop the story from being played.
 	Warnings []Problem
 }

@@ -65,7 +65,9 @@ func undoneTo(r Record) (target stepID, isUndo bool) {
 	}
 	step, err := strconv.Atoi(args[0])
 	if target = (stepID{r.Branch, step}); len(args) > 1 {
-		target.branch = strings.TrimPrefix(args[1], firstBranch)
+		if target.branch = args[1]; target.branch == firstBranch {
+			target.branch = ""
+		}
 	}
 	return target, err == nil && step >= 0
 }

@@ -79,6 +79,8 @@ func writeCoverage(w io.Writer, s *story.Story, r *check.Report) {
 			states, display.Plural(c.Steered, "turn"))
 	case c.Stopped:
 		fmt.Fprintf(w, "Stopped at the limit: covered %s, and left at least %s more. --max-states raises it.\n", states, display.Commas(c.Unexplored))
+	case c.Complete && len(s.Entries) > 0:
+		fmt.Fprintf(w, "Covered the whole story, one conversation at a time: %s.\n", states)
 	case c.Complete && !s.SkipsConditions:
 		fmt.Fprintf(w, "Covered the whole story: %s.\n", states)
 	case s.Kind == story.Twine && s.ComputesNames:
@@ -102,9 +104,6 @@ func writeCoverage(w io.Writer, s *story.Story, r *check.Report) {
 	}
 	for _, assumption := range r.Assumptions {
 		fmt.Fprintln(w, assumption)
-	}
-	if s.Kind == story.Twine && len(s.Endings) == 0 {
-		fmt.Fprintln(w, `Every passage has a link: tag the last ones "ending", so that loops with no way out can be found.`)
 	}
 }
 
@@ -223,7 +222,7 @@ func Players(w io.Writer, p *storymap.Players) {
 func Difference(w io.Writer, oldVersion string, d check.Difference) {
 	w = plaintext.NewWriter(w)
 	if fmt.Fprintf(w, "\nAgainst version %s\n", oldVersion); len(d.NewTraps)+len(d.FixedTraps)+len(d.Gained)+len(d.Lost) == 0 {
-		fmt.Fprintln(w, "The edit changes neither the traps nor what can be reached.")
+		fmt.Fprintln(w, "Found no change in the traps or in what can be reached, as far as both were covered.")
 	}
 	trapLine := func(t check.Trap) string { return trapNames[t.Kind] + " in " + t.Place }
 	writeList(w, "New traps", d.NewTraps, trapLine)

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/questlog/questlog/irl/story"
 )
@@ -149,13 +150,23 @@ func Run(ctx context.Context, s *story.Story, o Options) (*Report, error) {
 	}
 	c := &r.Coverage
 	c.Stopped, c.States, c.Unexplored, c.Transitions = !e.isWhole(), e.expanded, len(e.nodes)-e.expanded, e.transitions
+	searched := slices.Clone(e.passed)
 	contradicted := e.addPlaythroughs(o.Playthroughs) && s.Kind == story.Ink && e.isExact()
+	for i, p := range s.Passages {
+		if s.Kind != story.Ink && e.isExact() && e.passed[i] && !searched[i] && !p.Indirect {
+			r.Assumptions = append(r.Assumptions, "Players came to passages that no link leads to, such as "+p.Name+". Those were not checked for traps.")
+			break
+		}
+	}
 	if contradicted {
 		r.Assumptions = append(r.Assumptions, "Players have reached what the story cannot reach by itself, so the game changes it: say how under variables and externals in the config.")
 	}
 	r.listContent(e, e.isExact() && !contradicted)
 	if s.Kind == story.World {
 		r.listPlotPoints(s)
+	}
+	if guessed := slices.DeleteFunc(slices.Clone(s.GuessedEndings), func(name string) bool { return !e.endings[name] }); len(guessed) > 0 {
+		r.Assumptions = append(r.Assumptions, "Stopping at -> DONE in "+strings.Join(guessed, ", ")+" is taken as an ending. List the real ones under endings in the config.")
 	}
 	c.Complete = e.isExact() && len(r.Assumptions)+len(r.Guarded)+len(r.NotReached) == 0
 	r.Endings = append([]string{}, slices.Sorted(maps.Keys(e.endings))...)

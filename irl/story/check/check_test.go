@@ -79,8 +79,7 @@ func TestTrapsAndUnreachableContentAreFoundInEveryKindOfStory(t *testing.T) {
 			"[loop[hall] [goto hall] loop[drain well] [goto well]]", "[passage attic plot_point scare]"},
 		"Twine": {":: Start\n[[Win]] [[Stub]] [[Typo]] [[Spin]]\n:: Win [ending]\n:: Stub\n:: Spin\n[[Spin]]\n:: Lost\n",
 			"[dead_end[Stub] [Stub] error[Start] [Typo] loop[Spin] [Spin]]", "[passage Lost]"},
-		"Twine with no endings": {":: Start\n[[Last]]\n:: Last\n[[Again->Start]]", "[]", "[]"},
-		"sound ink":             {ferry, "[]", "[]"},
+		"sound ink": {ferry, "[]", "[]"},
 		"ink with a loose end": {strings.Replace(ferry, `{"->":"soaked"},`, "", 1),
 			"[error[weir] [Go aboard Tell the truth Take the skiff Steer right]]", "[passage soaked]"},
 		"ink with a condition never met": {strings.Replace(ferry, `hide you","/str",{"VAR?":"trust"},0`, `hide you","/str",{"VAR?":"trust"},2`, 1),
@@ -90,6 +89,20 @@ func TestTrapsAndUnreachableContentAreFoundInEveryKindOfStory(t *testing.T) {
 		got := fmt.Sprint(traps(r.Traps))
 		if got != c.traps || fmt.Sprint(names(r.Unreachable)) != c.unreachable || !r.Coverage.Complete || len(r.NotReached) > 0 {
 			t.Errorf("%s: traps %v, unreachable %v, %+v", name, got, names(r.Unreachable), r.Coverage)
+		}
+	}
+}
+
+func TestWhatWasNotUnderstoodIsNamedAndNotCalledComplete(t *testing.T) {
+	for source, want := range map[string]string{
+		":: Start\n[[Last]]\n:: Last\n[[Again->Start]]":                                        "Every passage has a link",
+		twee("SugarCube", "\n[[End]]||End||StoryMenu\n[[Bag]]||Bag\n[[Map]]||Map\n<<return>>"): "only a menu",
+		`{"inkVersion":21,"root":[{"->":"k"},{"k":["ev","str","^Leave","/str","/ev",{"*":"out","flg":4},"ev","str","^Wait","/str","/ev",{"*":"cell","flg":4},null],` +
+			`"cell":["done",null],"out":["end",null]}]}`: "DONE in cell",
+	} {
+		_, r := run(t, source, 1000)
+		if r.Coverage.Complete || !strings.Contains(fmt.Sprint(r.Assumptions), want) || len(r.Traps)+len(r.Unreachable) > 0 {
+			t.Errorf("%s: %q, traps %v, unreachable %v", want, r.Assumptions, traps(r.Traps), names(r.Unreachable))
 		}
 	}
 }

@@ -24,6 +24,8 @@ func TestTwineIsNotMisread(t *testing.T) {
 		{"an epilogue", twee("Harlowe", "\n[[Won]]||Won [ending]\n[[Credits]] [[Start]]||Credits\n[[Thanks]]||Thanks"), "[]", "[]", "[]"},
 		{"a broken link after an ending", twee("Harlowe", "\n[[Won]]||Won [ending]\n[[Credits]]"), "[error[Won] [Won Credits]]", "[]", "[]"},
 		{"a locked door", twee("Harlowe", "\n(if: $key)[[[Vault]]] (link: \"go\")[(goto: \"Yard\")] $lamp[[[Cave]]]||Vault||Yard||Cave"), "[]", "[]", "[passage Vault passage Cave]"},
+		{"a condition with no hook", twee("Harlowe", "\n(if: $key)[[Vault]] [[Yard]]||Vault||Yard"), "[]", "[]", "[passage Vault]"},
+		{"a broken goto", twee("Harlowe", "\n(if: $a)[(goto: \"Win\")](else:)[(goto: \"Lsoe\")]||Win"), "[error[Start] [Lsoe]]", "[]", "[passage Win]"},
 		{"a script that moves on", twee("SugarCube", "\n<<onward \"Hall\">>||JS [script]\nMacro.add('onward', {handler() { Engine.play(this.args[0]) }})||Hall [ending]"), "[]", "[]", "[passage Hall]"},
 		{"Chapbook", twee("Chapbook", "\n{link to: 'Hall', label: 'In, then'}\n[if key]\n[[Vault]]\n[note]\n[[Gone]]||Hall\n{embed passage: 'Doors'}||Doors\n[[Out]] {back link}||Out||Vault"), "[]", "[]", "[passage Vault]"},
 	} {

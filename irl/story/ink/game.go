@@ -73,6 +73,9 @@ func (p *program) jumpsIn(m *machine) []*entry {
 		return nil
 	}
 	if len(m.offers) == 0 && m.stoppedBy != byNothing {
+		if p.game.endings != nil && p.isEnding(m.passage, m.stoppedBy) {
+			return nil
+		}
 		return p.game.starts
 	}
 	var jumps []*entry

@@ -72,7 +72,8 @@ func Parse(text []byte, game story.Game) (*story.Story, error) {
 	for _, e := range p.game.starts {
 		s.Entries = append(s.Entries, e.path)
 	}
-	s.Mechanics, s.Endings, s.Random, s.Digest = newMechanics(l, s.Choices), l.endings(), p.random, p.digest(s)
+	s.Mechanics, s.Random, s.Digest = newMechanics(l, s.Choices), p.random, p.digest(s)
+	s.Endings, s.GuessedEndings = l.endings()
 	s.Assumptions = p.game.assumptions
 	return s, nil
 }

@@ -130,7 +130,7 @@ func (l *liveness) from(address int32) set {
 	switch {
 	case address == none:
 		return nil
-	case l.tooLarge:
+	case l.tooLarge || l.blockAt[address] == none: // a trace may jump into the middle of a block
 		return l.all
 	}
 	return l.blocks[l.blockAt[address]].live

@@ -183,8 +183,9 @@ func (p *program) fixedText(content []instruction, beforeBrackets *container) (t
 }
 
 // endings lists the knots where the story can end: those with -> END, and those
-// with a -> DONE that is not only the end of a thread.
-func (l *liveness) endings() []string {
+// with a -> DONE that is not only the end of a thread. Beside an -> END, those are a guess.
+func (l *liveness) endings() (names, guessed []string) {
+	hasEnd, stopsAtDone := false, make([]bool, len(l.passages))
 	ends, visited := make([]bool, len(l.passages)), make([]bool, len(l.blocks))
 	var queue []int32
 	for _, e := range l.game.entries {
@@ -195,7 +196,7 @@ func (l *liveness) endings() []string {
 		switch {
 		case !b.possible && last.in.passage <= 0:
 		case last.op == opEnd && last.in.passage != none && l.isEnding(last.in.passage, byEnd):
-			ends[l.passages[last.in.passage].knot] = true
+			ends[l.passages[last.in.passage].knot], hasEnd = true, hasEnd || b.possible
 		case i == 0:
 			queue = append(queue, 0)
 		}
@@ -211,20 +212,23 @@ func (l *liveness) endings() []string {
 		visited[queue[0]] = true
 		switch last := &l.code[b.end-1]; {
 		case last.op == opDone && last.in.passage != none && l.isEnding(last.in.passage, byDone):
-			ends[l.passages[last.in.passage].knot] = true
+			knot := l.passages[last.in.passage].knot
+			ends[knot], stopsAtDone[knot] = true, last.in.passage > 0
 		case last.op == opThread:
 			queue = append(queue, b.next[0])
 		case last.op != opChoice || l.mayBeWithheld(l.points[last.arg]):
 			queue = append(queue, b.next...)
 		}
 	}
-	var names []string
 	for i, passage := range l.passages {
 		if ends[i] {
 			names = append(names, passage.name)
 		}
+		if stopsAtDone[i] && hasEnd && l.game.endings == nil {
+			guessed = append(guessed, passage.name)
+		}
 	}
-	return names
+	return names, guessed
 }
 
 // mayBeWithheld reports whether the flow can pass a choice point and offer nothing.

@@ -62,10 +62,15 @@ func (p *program) guessAnswers() {
 	}
 	u.guessExternals()
 	for _, e := range g.entries {
+		computed := false
 		for i := range e.params {
 			if values := u.valuesOf(u.readsOfParameter(e.named, len(e.params)-1-i)); len(values) > 0 {
 				e.params[i] = values
 			}
+			computed = computed || u.computed
+		}
+		if computed {
+			g.assume("The story computes with the arguments of %s, and only a few values of them were tried.", e.path)
 		}
 	}
 	var names []string
@@ -113,7 +118,7 @@ func (u *usage) guessExternals() {
 			for _, address := range addresses {
 				u.game.calls[address].values = u.values
 			}
-			guessed = guessed || len(u.values) > 0
+			guessed = guessed || len(u.values) > 0 || u.computed
 		}
 		if guessed {
 			names = append(names, name)

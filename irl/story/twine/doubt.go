@@ -74,6 +74,21 @@ func (b *builder) markWays() {
 		b.passages[i].isEpilogue = anyhow[i] && !beforeEnding[i]
 		b.story.Passages[i].Epilogue, b.story.Passages[i].Guarded = b.passages[i].isEpilogue, anyhow[i] && !plainly[i]
 	}
+	byMenu, leadsOn := reach(func(p *passage) []int {
+		if p == &b.passages[b.start] {
+			return append(targets(p), b.inMenus...)
+		}
+		return targets(p)
+	}), false
+	for i := range b.passages {
+		if byMenu[i] && !anyhow[i] {
+			b.story.Passages[i].Indirect = true
+			leadsOn = leadsOn || slices.ContainsFunc(targets(&b.passages[i]), func(to int) bool { return to == broken || to >= 0 && !anyhow[to] })
+		}
+	}
+	if leadsOn {
+		b.story.Assumptions = append(b.story.Assumptions, "Passages that only a menu leads to were not checked for traps.")
+	}
 }
 
 // noteLockedExits names the passages from which every way to an ending has a condition. Any of them may be a trap.
@@ -117,6 +132,9 @@ func (b *builder) noteLockedExits() {
 // noteDoubts says what is not understood: the story's format, or passages that only its code names.
 func (b *builder) noteDoubts() {
 	s := b.story
+	if len(s.Endings) == 0 {
+		s.Assumptions = append(s.Assumptions, `Every passage has a link: tag the last ones "ending", so that loops with no way out can be found.`)
+	}
 	if format := b.source.format; format != "" && !slices.Contains([]string{"harlowe", "sugarcube", "chapbook"}, strings.ToLower(format)) {
 		doubt := fmt.Sprintf("The story format %.60q is not understood: only its [[links]] are read. Questlog knows Harlowe, SugarCube and Chapbook.", format)
 		s.ComputesNames, s.Assumptions = true, append(s.Assumptions, doubt)

@@ -84,6 +84,9 @@ func (l *linker) gather(from *sourcePassage, how use) {
 			l.addEach(m)
 		case m.kind == linkTo && m.targets[0] != none:
 			l.addLink(m)
+		case m.kind == redirectTo && !l.inFrame && m.targets[0] == broken:
+			m.text = m.target // as a link, so that check finds it
+			l.addLink(m)
 		case m.kind == redirectTo && !l.inFrame:
 			l.noteWay(m)
 			p.redirects = append(p.redirects, m.targets...)

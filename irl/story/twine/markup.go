@@ -97,6 +97,10 @@ func scan(text, format string) []mention {
 		group := func(n int) string { return rest[max(0, match[2*n]):max(0, match[2*n+1])] }
 		s.advance(match[1])
 		switch {
+		case group(1) != "" && s.next.guarded: // (if:) may stand right before a link
+			s.enter(s.next)
+			s.add(parseLink(group(1)))
+			s.leave()
 		case group(1) != "":
 			s.add(parseLink(group(1)))
 		case group(2) != "":

@@ -89,6 +89,7 @@ type builder struct {
 	widgets   map[string]*sourcePassage
 	movers    map[string]bool // the macros that scripts add, and that may lead to a passage
 	storylets []int
+	inMenus   []int // the passages that StoryMenu and the like link to
 }
 
 // resolved is a mention with the passages that it may name.
@@ -195,7 +196,9 @@ func (b *builder) noteTargets(from *sourcePassage, r resolved) {
 		case to == computed:
 			b.story.ComputesNames, b.includesByCode = true, b.includesByCode || r.kind == include
 		case to >= 0 && r.kind != call && (r.kind == include || !isShown && !from.hasTag("widget")):
-			b.story.Passages[to].Indirect = true
+			if b.story.Passages[to].Indirect = true; r.kind != include {
+				b.inMenus = append(b.inMenus, to)
+			}
 		}
 	}
 }
