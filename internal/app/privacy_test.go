@@ -206,3 +206,16 @@ func TestExportAndErasureFollowAPersonFromAnyOfTheirIDs(t *testing.T) {
 		t.Errorf("the other player has %d rows in %v", others, tables)
 	}
 }
+
+func TestARejectIsErasedWithOnePersonWhileAnotherThatItMentionsIsInDoubt(t *testing.T) {
+	t.Parallel()
+	r := startWithPrivacy(t)
+	r.Do("POST", "/v1/events", []byte(`alice-0001 traded with bob-00002`))
+	r.Do("POST", "/v1/events", []byte(`{"friend":"alice-0001"}`))
+	r.Settle()
+	erased, err := r.People().Forget(t.Context(), privacy.Request{Player: "alice-0001"}, privacy.Request{Player: "bob-00002"})
+	if err != nil || erased[0].Unsettled == nil || erased[1].Unsettled != nil || erased[1].Rejects != 1 {
+		t.Fatalf("%+v, %v", erased, err)
+	}
+	wantCount(t, r, "rejects WHERE raw LIKE '%bob%'", 0)
+}
