@@ -41,7 +41,12 @@ func (l *layout) shardOf(table string, record arrow.Record) func(row int) int {
 	return func(int) int { return 0 }
 }
 
-func (l *layout) shardOfPlayer(id string) int { return int(xxhash.Sum64String(id) % uint64(l.Shards)) }
+// ShardOf returns the shard, from 0, that has a player's facts.
+func (s *Store) ShardOf(player string) int { return s.layout.Load().shardOfPlayer(player) }
+
+func (l *layout) shardOfPlayer(id string) int {
+	return int(xxhash.Sum64String(id) % uint64(max(l.Shards, 1)))
+}
 
 func (l *layout) shardOfPartition(partition int32) int {
 	return int(uint32(partition) % max(l.Shards, 1))

@@ -40,7 +40,7 @@ func (s *sample) measure(ctx context.Context, store *pipeline.Store, state *fact
 
 	// running has, for each person, their value up to the end of each of their latest boards.
 	running := make([][]metric.Value, len(s.people))
-	err = facts.InRanges(ctx, s.people, func(ctx context.Context, first int, people []string) error {
+	err = state.InRanges(ctx, s.people, func(ctx context.Context, first int, people []string) error {
 		measurer, selection := set.NewMeasurer(), selection
 		selection.Span = metric.Span{From: metric.Forever, Until: metric.Forever}
 		for _, h := range s.histories[first : first+len(people)] {

@@ -56,7 +56,7 @@ func (e *exploration) names(ctx context.Context) (*Names, error) {
 		sample = append(sample, people[i].IDs[0])
 	}
 	selection := facts.Selection{Span: e.span, Needs: metric.Needs{sessionStart: {}}, Windows: func(int) []metric.Window { return nil }}
-	err = facts.InRanges(ctx, sample, func(ctx context.Context, _ int, ids []string) error {
+	err = e.InRanges(ctx, sample, func(ctx context.Context, _ int, ids []string) error {
 		return e.ReadHistories(ctx, ids, selection, func(_ int, h *metric.History) {
 			mu.Lock()
 			defer mu.Unlock()

@@ -158,7 +158,7 @@ func (e *exploration) read(ctx context.Context, p *plan, people []facts.Visitor,
 	for eventType, need := range p.needs {
 		withEarlierStarts.Needs.Add(eventType, need)
 	}
-	err = facts.InRanges(ctx, idsOf(people), func(ctx context.Context, first int, ids []string) error {
+	err = e.InRanges(ctx, idsOf(people), func(ctx context.Context, first int, ids []string) error {
 		var waiting []facts.Visitor
 		err := e.ReadHistories(ctx, ids, selection, func(n int, h *metric.History) {
 			if v := &people[first+n]; len(e.groups.fields) > 0 && v.First < p.span.From && needsEarlierStarts(h, p.span) {

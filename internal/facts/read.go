@@ -6,14 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"runtime"
 	"slices"
 	"strings"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/apache/arrow/go/v15/arrow"
 	"github.com/apache/arrow/go/v15/arrow/array"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/questlog/questlog/internal/facts/history"
 	"github.com/questlog/questlog/internal/facts/packed"
@@ -27,19 +25,6 @@ const plainArrow = " SETTINGS output_format_arrow_compression_method = 'none'"
 
 // inSmallBlocks follows plainArrow in a query that runs beside others. It keeps the rows in the processor's cache on their way.
 const inSmallBlocks = ", max_threads = 1, max_block_size = 4096, optimize_move_to_prewhere = 0, compile_expressions = 0, short_circuit_function_evaluation = 'disable'"
-
-// InRanges calls read with runs of some people, who are in order, side by side. Each run is few enough for one query.
-func InRanges(ctx context.Context, people []string, read func(ctx context.Context, first int, people []string) error) error {
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(min(runtime.GOMAXPROCS(0), 8))
-	next := 0
-	for _, run := range split(people, func(id string) float64 { return shareOfList(id) }) {
-		first := next
-		next += len(run)
-		group.Go(func() error { return read(ctx, first, run) })
-	}
-	return group.Wait()
-}
 
 // A Selection is the part of some people's histories that is to be read.
 type Selection struct {
@@ -224,10 +209,16 @@ func (r *reading) readDetails(ctx context.Context, waiting []int, visit func(int
 func (s *State) only(ctx context.Context, people []string) (where string, args []any, err error) {
 	const long, between = 1000, "player BETWEEN {ends:Array(String)}[1] AND {ends:Array(String)}[2]"
 	if len(people) >= long {
-		var all uint64
+		type count struct {
+			People uint64 `ch:"people"`
+		}
 		args = []any{clickhouse.Named("ends", []string{slices.Min(people), slices.Max(people)})}
-		err = s.store.QueryRow(ctx, fmt.Sprintf("SELECT count() FROM %s WHERE type = '' AND day = %d AND %s", weekTable, personDay, between), args...).Scan(&all)
-		if err != nil || int(all) <= len(people)*4/3 {
+		found, err := pipeline.SelectShards[count](ctx, s.store, fmt.Sprintf("SELECT count() AS people FROM %s WHERE type = '' AND day = %d AND %s", weekTable, personDay, between), args...)
+		all := 0
+		for _, c := range slices.Concat(found...) {
+			all += int(c.People)
+		}
+		if err != nil || all <= len(people)*4/3 {
 			return between, args, err
 		}
 	}

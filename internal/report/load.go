@@ -206,7 +206,7 @@ func (l *loader) measure(ctx context.Context, tasks []*task) error {
 		}
 	}
 	starts = append(starts, len(all))
-	return facts.InRanges(ctx, people, func(ctx context.Context, first int, people []string) error {
+	return l.InRanges(ctx, people, func(ctx context.Context, first int, people []string) error {
 		return l.measureRange(ctx, tasks, needs, people, func(n int) []due { return all[starts[first+n]:starts[first+n+1]] })
 	})
 }

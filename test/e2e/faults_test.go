@@ -44,6 +44,7 @@ func TestKilledUpKeepsEveryAcknowledgedEventOnce(t *testing.T) {
 }
 
 // TestFaults runs 200 faults with QUESTLOG_TEST_LONG=1, on one node and on two shards, and otherwise one of each kind on one node.
+// With QUESTLOG_TEST_LONG=short it runs one of each kind on both.
 // QUESTLOG_TEST_SEED sets their order, and QUESTLOG_TEST_APACHE, a version, puts three Apache Kafka nodes in the embedded broker's place.
 func TestFaults(t *testing.T) {
 	t.Parallel()

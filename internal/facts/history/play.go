@@ -1,6 +1,8 @@
 package history
 
 import (
+	"encoding/json"
+	"maps"
 	"slices"
 
 	"github.com/tidwall/gjson"
@@ -8,6 +10,7 @@ import (
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/facts/packed"
 	"github.com/questlog/questlog/metric"
+	"github.com/questlog/questlog/person"
 )
 
 const (
@@ -271,11 +274,14 @@ func (f *Folder) extend(s *session, e *Event) {
 	}
 }
 
+// contextOf spells a context one way, so that it is the same once its event is sealed.
 func contextOf(e *Event) string {
-	if context := gjson.Get(e.Extra, "context"); context.IsObject() {
-		return context.Raw
+	context := person.Context(maps.Collect(events.ContextFields(gjson.Get(e.Extra, "context"))))
+	if len(context) == 0 {
+		return ""
 	}
-	return ""
+	text, _ := json.Marshal(context) // it was read from JSON
+	return string(text)
 }
 
 // maxTypes is more types of event than a server sends to one player at once.
