@@ -47,8 +47,13 @@ func (m *Model) orEmpty() *Model {
 func New(tallies ...*Tally) *Model {
 	m := &Model{segments: map[feature.Feature]segment{}, sightings: map[feature.Feature]int{}, parts: max(len(tallies), 1)}
 	m.records, m.byPosition = map[feature.Feature]record{}, new(atomic.Pointer[questWeights])
-	var cells []cell
-	places := map[cellKey]int{}
+	most := 0
+	for _, t := range tallies {
+		if t != nil {
+			most = max(most, len(t.cells))
+		}
+	}
+	cells, places := make([]cell, 0, most), make(map[cellKey]int, most)
 	for _, t := range tallies {
 		if t == nil {
 			continue
@@ -84,6 +89,9 @@ func New(tallies ...*Tally) *Model {
 	m.inContext = m.averageSegments(cells)
 	return m
 }
+
+// Boards returns how many the model rests on, each counted by its weight.
+func (m *Model) Boards() float64 { return m.orEmpty().boards }
 
 // averageSegments returns, for each attribute, the mean and the variance over the population of what its segments add.
 func (m *Model) averageSegments(cells []cell) map[feature.Feature]weight {

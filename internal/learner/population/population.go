@@ -17,7 +17,6 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 	"go.uber.org/zap"
-	"golang.org/x/time/rate"
 
 	"github.com/questlog/questlog/bandit"
 	"github.com/questlog/questlog/internal/config"
@@ -35,9 +34,9 @@ type Population struct {
 
 	// teaching is held by whoever uses the censuses, and guards the fields below it.
 	teaching chan struct{}
-	visits   *rate.Limiter
-	// mergeAfter and refitAfter keep each to a small share of the time.
-	mergeAfter, refitAfter time.Time
+	pace     *pace
+	// refitAfter keeps refits to a small share of the time.
+	refitAfter time.Time
 
 	mu      sync.Mutex
 	held    map[int]*Census
@@ -53,7 +52,7 @@ type versionedTally struct {
 // New returns a population that knows nothing.
 func New(partitions int, cfg *config.Live, logger *zap.Logger) *Population {
 	p := &Population{
-		config: cfg, logger: logger, teaching: make(chan struct{}, 1), visits: rate.NewLimiter(visitsPerSecond, visitsAtOnce),
+		config: cfg, logger: logger, teaching: make(chan struct{}, 1), pace: newPace(),
 		held: map[int]*Census{}, tallies: make([]versionedTally, partitions),
 	}
 	p.merge()
@@ -166,7 +165,7 @@ func (p *Population) publish(censuses []*Census) {
 	}
 	if changed {
 		p.merge()
-		p.mergeAfter = time.Now().Add(min(max(mergeEvery, 20*time.Since(started)), 2*time.Second))
+		p.pace.merged, p.pace.mergeTook = time.Now(), time.Since(started)
 	}
 }
 

@@ -15,13 +15,8 @@ import (
 )
 
 const (
-	// A learner reads at most visitsPerSecond players to learn from, after the first visitsAtOnce. A weight remembers
-	// only its last few thousand showings, so a busy game loses nothing by that.
-	visitsPerSecond, visitsAtOnce = 1000, maxQueued
-	// A long history takes longer to read, so each visitSize bytes of a player's count as one visit more.
-	visitSize = 4 << 10
-	// teachEvery is how often the queues are looked at, and mergeEvery how often at most the model takes in what was learned.
-	teachEvery, mergeEvery = 50 * time.Millisecond, 100 * time.Millisecond
+	// teachEvery is how often the queues are looked at.
+	teachEvery = 50 * time.Millisecond
 	// A partition's open boards are learned from as they stand once it has been quiet for
 	// settleAnswered, or for settleUnanswered if no accept has come for any of them.
 	settleAnswered, settleUnanswered = 200 * time.Millisecond, time.Minute
@@ -54,7 +49,9 @@ func (p *Population) Run(ctx context.Context) {
 			if calm && time.Now().After(p.refitAfter) {
 				p.refitStale(ctx, censuses)
 			}
-			if p.teach(censuses, p.allowVisit); time.Now().After(p.mergeAfter) {
+			// What a refit is about to replace is in no hurry either.
+			p.pace.begin(p.Model().Boards() >= settledBoards || !p.Fitted())
+			if p.teach(censuses, p.pace.allowVisit); p.pace.allowMerge() {
 				p.publish(censuses)
 			}
 		})
@@ -136,10 +133,6 @@ func (p *Population) teach(censuses []*Census, allow func(size int) bool) {
 			c.changed = c.census.Settle() || c.changed
 		}
 	}
-}
-
-func (p *Population) allowVisit(size int) bool {
-	return p.visits.AllowN(time.Now(), min(1+size/visitSize, visitsAtOnce))
 }
 
 func (p *Population) note(err error) {
