@@ -119,10 +119,11 @@ func (d *Disk) openPebble(partition int) (*pebble.DB, error) {
 			DataCorruption: func(pebble.DataCorruptionInfo) {},
 		},
 	}
-	// Small files make an erasure rewrite little.
+	// An erasure rewrites a file of each level. So files are small, and smallest in a store that has few levels.
 	for level := range options.TargetFileSizes {
 		options.TargetFileSizes[level] = 2 << 20
 	}
+	options.TargetFileSizes[1] = 512 << 10
 	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
 	return pebble.Open(d.path(partition), options)
 }
