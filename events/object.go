@@ -40,15 +40,11 @@ func (o *object) parse(text string) {
 	if o.err != nil {
 		return
 	}
-	root := gjson.Parse(text)
-	if !root.IsObject() {
+	if root := gjson.Parse(text); !root.IsObject() {
 		o.fail("", "an event must be a JSON object, not %s", describe(root))
 		return
 	}
-	root.ForEach(func(key, value gjson.Result) bool {
-		o.members = append(o.members, member{name: key.Str, rawName: key.Raw, value: value})
-		return true
-	})
+	o.members = appendMembers(o.members, text)
 }
 
 func tooDeep(text string) bool {

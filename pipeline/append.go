@@ -5,6 +5,7 @@ import (
 	"errors"
 	"hash/maphash"
 	"strconv"
+	"sync"
 	"sync/atomic"
 
 	"github.com/segmentio/kafka-go"
@@ -23,13 +24,18 @@ func Valid(player string, data []byte) Entry {
 	return Entry{record: Record{Key: []byte(player), Value: data}}
 }
 
+// spareEvents are for checking drafts. A new one takes several times the memory of the draft's JSON.
+var spareEvents = sync.Pool{New: func() any { return new(events.Event) }}
+
 // Drafted is the entry for an event that Questlog itself writes.
 func Drafted(d events.Draft) (Entry, error) {
 	data, err := d.JSON()
 	if err != nil {
 		return Entry{}, err
 	}
-	if _, err := events.Decode(data, d.Time); err != nil {
+	e := spareEvents.Get().(*events.Event)
+	defer spareEvents.Put(e)
+	if err := e.Decode(data, d.Time); err != nil {
 		return Entry{}, err
 	}
 	return Valid(d.Player, data), nil

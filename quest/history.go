@@ -71,6 +71,7 @@ func (h *History) Add(e Event, received int64) (final []*Board, added bool) {
 	for at > 0 && compareEvents(&h.window[at-1], &e) > 0 {
 		at--
 	}
+	h.makeRoom(1)
 	h.window = slices.Insert(h.window, at, e)
 	switch {
 	case len(h.window) == windowSize:
@@ -84,6 +85,22 @@ func (h *History) Add(e Event, received int64) (final []*Board, added bool) {
 	}
 	return nil, true
 }
+
+// Expect says that n events are about to be added, which saves work and changes no result.
+func (h *History) Expect(n int) {
+	h.makeRoom(n)
+	h.stale = h.stale || len(h.window)+n >= windowSize
+}
+
+// makeRoom grows the window for n more events, but never beyond what it can hold.
+func (h *History) makeRoom(n int) {
+	if size := min(len(h.window)+n, windowSize); size > cap(h.window) {
+		h.window = append(make([]Event, 0, windowRoom(size)), h.window...)
+	}
+}
+
+// windowRoom is the capacity for so many events, and some that follow.
+func windowRoom(n int) int { return min(n+n/2+1, windowSize) }
 
 // Dated returns the time at which directors and reports place an event: its receipt, if it is dated 360 days or more after that.
 func Dated(time, received int64) int64 {
@@ -209,7 +226,7 @@ func (h *History) Read(r *wire.Reader) {
 	}
 	h.floor = reach{r.Int(), r.Int()}
 	n := r.Count(windowSize - 1)
-	h.window = make([]Event, n, n+n/8) // with room for those that follow
+	h.window = make([]Event, n, windowRoom(n))
 	readEvents(r, h.window)
 	if r.Failed() || h.unpack() != nil {
 		r.Fail()

@@ -171,7 +171,7 @@ func (l *Ledger) replace(b *Board) {
 		return
 	}
 	for _, earlier := range slices.Backward(l.boards) {
-		if earlier.Proposal != b.Proposal || earlier.Drawn() == b.Drawn() || b.ProposedAt-earlier.ProposedAt > replaceWithin {
+		if b.ProposedAt-earlier.ProposedAt > replaceWithin || earlier.Drawn() == b.Drawn() || earlier.Proposal != b.Proposal {
 			continue
 		}
 		if b.Drawn() {

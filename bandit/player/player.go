@@ -51,6 +51,7 @@ func (p *Player) Apply(events ...Event) bool {
 }
 
 func (p *Player) add(events []Event) (added bool) {
+	p.history.Expect(len(events))
 	for i := range events {
 		e := &events[i]
 		at := quest.Dated(e.Time, e.Received)
