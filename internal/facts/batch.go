@@ -18,6 +18,7 @@ import (
 	"github.com/questlog/questlog/internal/facts/history"
 	"github.com/questlog/questlog/metric"
 	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/rows"
 )
 
 // reduce does some batches of jobs. Those of one all start at a checkpoint, or all at the beginning.
@@ -152,7 +153,7 @@ func (p *pass) readStored(ctx context.Context, jobs []*job, condition string, ar
 		SELECT player, id, toString(type) AS kind, session, extra, sent_time, time, received_at, offset
 		FROM event_log
 		WHERE player IN {ids:Array(String)} AND ` + p.isBeforeTarget() + condition + plainArrow
-	err = p.store.QueryShards(ctx, memory.DefaultAllocator, func(r arrow.Record) error {
+	err = p.store.QueryShards(ctx, rows.Reused, func(r arrow.Record) error {
 		r.Retain()
 		records = append(records, r)
 		text := func(name string) *array.String { return pipeline.Column[*array.String](r, name) }

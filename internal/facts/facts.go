@@ -87,9 +87,14 @@ func (r *Reducer) Rebuild(ctx context.Context, scanned Scanned) error {
 			return err
 		}
 	}
-	oldest := all.start.Generation
+	oldest := clickhouse.Named("oldest", all.start.Generation)
 	for _, table := range Tables {
-		err := r.store.Exec(ctx, "ALTER TABLE "+table+" DELETE WHERE version < {oldest:UInt64} SETTINGS mutations_sync = 2", clickhouse.Named("oldest", oldest))
+		// A delete rewrites parts. Rows that have been replaced are left to the merges, as after any pass.
+		var left uint64
+		err := r.store.QueryRow(r.store.Consistent(ctx, table), "SELECT count() FROM "+table+" FINAL WHERE version < {oldest:UInt64}", oldest).Scan(&left)
+		if err == nil && left > 0 {
+			err = r.store.Exec(ctx, "ALTER TABLE "+table+" DELETE WHERE version < {oldest:UInt64} SETTINGS mutations_sync = 2", oldest)
+		}
 		if err != nil {
 			return fmt.Errorf("delete the old rows of %s: %w", table, err)
 		}

@@ -87,7 +87,7 @@ func (p *pass) plan(ctx context.Context, changes []change) (planned []*job, err 
 			return nil, fmt.Errorf("read the stored pages: %w", err)
 		}
 		for _, j := range listed {
-			if j.choose(found[j.player]) {
+			if j.choose(found[j.player], len(p.Done) == 0) {
 				if p.scanned != nil { // another reducer may have been here first
 					j.restart()
 				}
@@ -132,8 +132,8 @@ func (j *job) add(c change) {
 	j.events, j.time, j.sent = j.events+int(c.Events), min(j.time, c.Time), min(j.sent, c.Sent)
 }
 
-// choose picks the job's first page, and reports whether there is anything to write.
-func (j *job) choose(s *stored) bool {
+// choose picks the job's first page, and reports whether there is anything to write. In a first pass all the events are new, even those that pages have.
+func (j *job) choose(s *stored, firstPass bool) bool {
 	if s == nil {
 		j.restart()
 		return j.ids != nil
@@ -150,11 +150,17 @@ func (j *job) choose(s *stored) bool {
 		first = history.FirstChanged(s.pages, j.time, j.sent)
 	}
 	j.start = history.Start{Number: first, First: s.pages[first].First}
+	paged := 0
 	for _, page := range s.pages[first:] {
-		j.events, j.sent = j.events+page.Events, min(j.sent, page.FirstSent)
-		if !s.outdated {
-			j.refolded += page.Events
-		}
+		paged, j.sent = paged+page.Events, min(j.sent, page.FirstSent)
+	}
+	if !s.outdated {
+		j.refolded = paged
+	}
+	if firstPass {
+		j.events = max(j.events, paged)
+	} else {
+		j.events += paged
 	}
 	if first == 0 {
 		j.restart()

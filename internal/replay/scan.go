@@ -63,7 +63,8 @@ func (s Scan) Each(ctx context.Context, store *pipeline.Store, visit func(e *eve
 	query := `
 		SELECT player, id, toString(type) AS kind, session, sent_time, time, received_at, extra, offset
 		FROM event_log FINAL
-		WHERE type IN {types:Array(String)} AND player >= {from:String}`
+		PREWHERE type IN {types:Array(String)}
+		WHERE player >= {from:String}`
 	if s.Before != "" {
 		query += " AND player < {before:String}"
 	}

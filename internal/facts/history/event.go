@@ -64,8 +64,28 @@ func compareIdentities(a, b *Event) int {
 
 // distinct keeps the first copy of each event.
 func distinct(all []Event) []Event {
-	slices.SortFunc(all, func(a, b Event) int { return cmp.Or(compareIdentities(&a, &b), cmp.Compare(a.Offset, b.Offset)) })
+	sortEvents(all, func(a, b *Event) int { return cmp.Or(compareIdentities(a, b), cmp.Compare(a.Offset, b.Offset)) })
 	return slices.CompactFunc(all, func(a, b Event) bool { return compareIdentities(&a, &b) == 0 })
+}
+
+// sortEvents sorts their places and then moves each event once, as they are large.
+func sortEvents(all []Event, compare func(a, b *Event) int) {
+	from := make([]int, len(all))
+	for i := range from {
+		from[i] = i
+	}
+	slices.SortFunc(from, func(a, b int) int { return compare(&all[a], &all[b]) })
+	for start := range from {
+		if from[start] == start {
+			continue
+		}
+		first, to := all[start], start
+		for from[to] != start {
+			next := from[to]
+			all[to], from[to], to = all[next], to, next
+		}
+		all[to], from[to] = first, to
+	}
 }
 
 // sessionOf returns the session that an event names, which is none for what a server sends in place of one.
@@ -87,6 +107,6 @@ func putInOrder(all []Event) {
 	}
 	if corrected {
 		repairClocks(all)
-		slices.SortFunc(all, func(a, b Event) int { return cmp.Or(cmp.Compare(a.Time, b.Time), compareIdentities(&a, &b)) })
+		sortEvents(all, func(a, b *Event) int { return cmp.Or(cmp.Compare(a.Time, b.Time), compareIdentities(a, b)) })
 	}
 }
