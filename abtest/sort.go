@@ -1,7 +1,9 @@
 package abtest
 
 import (
+	"cmp"
 	"math"
+	"math/rand/v2"
 	"slices"
 )
 
@@ -42,4 +44,30 @@ func Sort(values []float64) {
 		from, to = to, from
 	}
 	copy(values, from)
+}
+
+// Select returns the value that sorting would put at some place. It moves it there, with none larger before it and none smaller after.
+func Select[T cmp.Ordered](values []T, place int) T {
+	for low, high := 0, len(values)-1; low < high; {
+		pivot, i, j := values[low+rand.IntN(high-low+1)], low, high //nolint:gosec // the result does not depend on it
+		for i <= j {
+			for values[i] < pivot {
+				i++
+			}
+			for values[j] > pivot {
+				j--
+			}
+			if i <= j {
+				values[i], values[j] = values[j], values[i]
+				i, j = i+1, j-1
+			}
+		}
+		if j < place {
+			low = i
+		}
+		if place < i {
+			high = j
+		}
+	}
+	return values[place]
 }

@@ -2,7 +2,6 @@ package analysis_test
 
 import (
 	"math/rand/v2"
-	"slices"
 	"testing"
 
 	"github.com/questlog/questlog/analysis"
@@ -31,11 +30,20 @@ func TestAnExportEndsWhereMostClocksSay(t *testing.T) {
 					seen[i] += 20 * metric.Day
 				}
 			}
-			slices.Sort(seen)
-			slices.Reverse(seen)
-			if short := end - seen[analysis.DoubtedClocks(seen, players)]; short < 0 || short > metric.Day {
+			if short := end - analysis.EndOfExport(seen, players).Reach; short < 0 || short > metric.Day {
 				t.Errorf("%s, with %v of the clocks fast: the reach is %.1f days short", name, fast, float64(short)/float64(metric.Day))
 			}
 		}
+	}
+}
+
+func TestALongExportEndsWithItsLastBusyDay(t *testing.T) {
+	const days, each = 1000, 20 // so the latest 1% are all the players of ten days
+	var seen []int64
+	for i := range int64(days * each) {
+		seen = append(seen, (19_000*each+i)*metric.Day/each)
+	}
+	if end := analysis.EndOfExport(seen, len(seen)); end.LastDay != 19_999*metric.Day || end.Reach != 19_998*metric.Day {
+		t.Errorf("it ends on day %d and reaches day %d", end.LastDay/metric.Day, end.Reach/metric.Day)
 	}
 }

@@ -1,6 +1,7 @@
 package metric
 
 import (
+	"cmp"
 	"encoding/binary"
 	"encoding/json"
 	"math"
@@ -90,20 +91,25 @@ type decision struct {
 // maxDecided bounds the memory of a `where` whose values are all different.
 const maxDecided = 1 << 16
 
-func (r *reader) amountsOf(h *History) []amount {
-	if r.read {
-		return r.amounts
-	}
-	r.read, r.amounts, r.flaws, r.columns = true, r.amounts[:0], r.flaws[:0], r.columns[:0]
-	events := h.Events[r.eventType]
-	if events == nil {
-		return nil
-	}
-	if r.where != nil {
+var noEvents Events
+
+// turnTo returns a person's events of the type, and has decide take them.
+func (r *reader) turnTo(h *History) *Events {
+	events := cmp.Or(h.Events[r.eventType], &noEvents)
+	if r.columns = r.columns[:0]; r.where != nil {
 		for _, name := range r.where.Fields {
 			r.columns = append(r.columns, events.Fields[name])
 		}
 	}
+	return events
+}
+
+func (r *reader) amountsOf(h *History) []amount {
+	if r.read {
+		return r.amounts
+	}
+	r.read, r.amounts, r.flaws = true, r.amounts[:0], r.flaws[:0]
+	events := r.turnTo(h)
 	clear(r.seen)
 	names, values, currencies, receipts := events.Fields["name"], events.Fields[r.field], events.Fields[r.currency], events.Fields[r.oncePer]
 	for i, time := range events.Times {

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sort"
 )
 
 // A Step is one of a funnel's: an event of a type, of which a condition holds if it has one.
@@ -62,50 +61,49 @@ type Passage struct {
 // Follow returns how far the person came, from their first time at the first step in a span. Until
 // takes that time, and returns the one before which the other steps must be taken.
 func (m *Measurer) Follow(funnel *Metric, first Span, until func(entered int64) int64) Passage {
-	return m.follow(funnel, func(step int, a *amount) bool {
+	return m.follow(funnel, func(step int, _ uint32, time int64) bool {
 		if step == 0 {
-			return a.time >= first.From && a.time < first.Until
+			return time >= first.From && time < first.Until
 		}
-		return a.time < until(m.stepTimes[0])
+		return time < until(m.stepTimes[0])
 	})
 }
 
 // ofFunnel is whether the person took every step within a span of a window.
 func (m *Measurer) ofFunnel(funnel *Metric, w *Window, span Span) Value {
 	leadsIn := span.From == w.Start && !w.AnyAge
-	p := m.follow(funnel, func(step int, a *amount) bool {
-		inside := a.time >= span.From && a.time < span.Until && w.Covers(a.time, a.time)
-		early := leadsIn && step < len(funnel.steps)-1 && a.time >= w.Start-LeadIn && a.time < w.Start
-		return (inside || early) && w.owns(a.session, a.time)
+	p := m.follow(funnel, func(step int, session uint32, time int64) bool {
+		inside := time >= span.From && time < span.Until && w.Covers(time, time)
+		early := leadsIn && step < len(funnel.steps)-1 && time >= w.Start-LeadIn && time < w.Start
+		return (inside || early) && w.owns(session, time)
 	})
 	return Value{Metric: funnel, Number: number(len(p.Times) == len(funnel.steps)), Boolean: true, Flaws: p.Flaws}
 }
 
 // follow takes for each step the earliest event that counts, and is not before the last step's. Events
 // of one instant may be in any order, as many clocks give whole seconds, but none is taken for two steps.
-func (m *Measurer) follow(funnel *Metric, counts func(step int, a *amount) bool) (p Passage) {
+func (m *Measurer) follow(funnel *Metric, counts func(step int, session uint32, time int64) bool) (p Passage) {
 	m.stepTimes, m.stepEvents = m.stepTimes[:0], m.stepEvents[:0]
 	for step, last := 0, int64(Beginning); step == len(m.stepTimes) && step < len(funnel.steps); step++ {
 		r := &m.steps[funnel][step]
-		amounts := r.amountsOf(m.history)
-		for i := sort.Search(len(amounts), func(i int) bool { return amounts[i].time >= last }); i < len(amounts); i++ {
-			a := &amounts[i]
-			event := takenEvent{r.eventType, a.event}
-			if !counts(step, a) || slices.Contains(m.stepEvents, event) {
+		events := r.turnTo(m.history)
+		for i, _ := slices.BinarySearch(events.Times, last); i < len(events.Times); i++ {
+			event := takenEvent{r.eventType, i}
+			if !counts(step, events.Sessions[i], events.Times[i]) || slices.Contains(m.stepEvents, event) {
 				continue
 			}
-			if a.flaw != 0 {
+			if d := r.decide(i); d.failure != "" {
 				if p.Flaws == nil {
 					p.Flaws = map[Flaw]int{}
 				}
-				p.Flaws[r.flaws[a.flaw-1]]++
-				continue
+				p.Flaws[Flaw{Undecided, d.failure}]++
+			} else if d.matches {
+				if last = events.Times[i]; step == 0 {
+					p.Session = events.Sessions[i]
+				}
+				m.stepTimes, m.stepEvents = append(m.stepTimes, last), append(m.stepEvents, event)
+				break
 			}
-			if step == 0 {
-				p.Session = a.session
-			}
-			m.stepTimes, m.stepEvents, last = append(m.stepTimes, a.time), append(m.stepEvents, event), a.time
-			break
 		}
 	}
 	p.Times = m.stepTimes
@@ -115,5 +113,5 @@ func (m *Measurer) follow(funnel *Metric, counts func(step int, a *amount) bool)
 // takenEvent is one that has served as a step, by its place among those of its type.
 type takenEvent struct {
 	eventType string
-	place     int32
+	place     int
 }

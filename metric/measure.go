@@ -70,11 +70,6 @@ func (m *Measurer) Of(h *History) *Measurer {
 	for i := range m.readers {
 		m.readers[i].read = false
 	}
-	for _, readers := range m.steps {
-		for i := range readers {
-			readers[i].read = false
-		}
-	}
 	return m
 }
 

@@ -1,11 +1,11 @@
 package explore
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"time"
 
+	"github.com/questlog/questlog/abtest"
 	"github.com/questlog/questlog/analysis"
 	"github.com/questlog/questlog/internal/config"
 	"github.com/questlog/questlog/internal/facts"
@@ -52,11 +52,11 @@ func (e *exploration) cover(ctx context.Context) (*coverage, error) {
 	}
 	c := &coverage{weeks: slices.DeleteFunc(weeks, func(w facts.Week) bool { return w.Start > now }), stamp: e.Stamp, of: e.config}
 	e.coverage = c
-	latest, doubted, err := e.latestPlayers(ctx, c.weeks)
+	latest, people, err := e.latestPlayers(ctx, c.weeks)
 	if err != nil {
 		return nil, err
 	}
-	if c.settle(latest, doubted, now); len(c.weeks) > 0 {
+	if c.settle(latest, people, now); len(c.weeks) > 0 {
 		c.firstWeek = c.weeks[len(c.weeks)-1].Start
 	}
 	c.expires = time.Now().Add(keepFactor * time.Since(e.now))
@@ -66,10 +66,10 @@ func (e *exploration) cover(ctx context.Context) (*coverage, error) {
 	return c, nil
 }
 
-// latestPlayers returns everyone whose last play is in the latest weeks, the latest first, and how many of them may
-// have wrong clocks. It goes back far enough to have over twice as many as that, or everyone.
-func (e *exploration) latestPlayers(ctx context.Context, weeks []facts.Week) (latest []packed.Played, doubted int, err error) {
-	people, err := e.CountPeople(ctx)
+// latestPlayers returns everyone whose last play is in the latest weeks, and about how many players there are in all.
+// It goes back far enough to have over twice as many as may have wrong clocks, or everyone.
+func (e *exploration) latestPlayers(ctx context.Context, weeks []facts.Week) (latest []packed.Played, people int, err error) {
+	people, err = e.CountPeople(ctx)
 	if err != nil {
 		return nil, 0, err
 	}
@@ -97,45 +97,32 @@ func (e *exploration) latestPlayers(ctx context.Context, weeks []facts.Week) (la
 			break
 		}
 	}
-	if len(latest) == 0 {
-		return nil, 0, nil
-	} else if len(latest) <= 2*most {
+	if len(latest) <= 2*most {
 		people = len(latest)
 	}
-	slices.SortStableFunc(latest, func(a, b packed.Played) int { return cmp.Compare(b.Last, a.Last) })
-	lastSeen := make([]int64, len(latest))
-	for i, p := range latest {
-		lastSeen[i] = p.Last
-	}
-	return latest, analysis.DoubtedClocks(lastSeen, people), nil
+	return latest, people, nil
 }
 
-// settle works out the reach as a report does: now for a live game, and for an export the last play of those whose clocks are not doubted.
-func (c *coverage) settle(latest []packed.Played, doubted int, now int64) {
+// settle works out the reach as a report does. A game is live if most of its latest players are, by so many that the doubted cannot decide it.
+func (c *coverage) settle(latest []packed.Played, people int, now int64) {
 	if len(latest) == 0 {
 		c.reach, c.lastDay, c.live = now, midnight(now), true
 		return
 	}
-	lead := 0
-	for _, p := range latest[:min(2*doubted+1, len(latest))] {
-		if lead--; p.Live {
-			lead += 2
+	lastSeen := make([]int64, len(latest))
+	for i, p := range latest {
+		lastSeen[i] = p.Last
+	}
+	end := analysis.EndOfExport(lastSeen, people)
+	lead, since := 0, abtest.Select(lastSeen, max(len(latest)-1-2*end.Doubted, 0))
+	for _, p := range latest {
+		if p.Last >= since && p.Live {
+			lead++
+		} else if p.Last >= since {
+			lead--
 		}
 	}
-	if c.live = lead > 0; c.live {
-		c.reach, c.lastDay = now, midnight(latest[0].Last)
-		return
+	if c.reach, c.lastDay, c.live = end.Reach, end.LastDay, lead > 0; c.live {
+		c.reach, c.lastDay = now, midnight(slices.Max(lastSeen))
 	}
-
-	// In a long history, the doubted may be all the players of its last weeks. Wrong clocks are
-	// scattered, so the data go on for as long as each day has a tenth as many as the one before.
-	lastSeen := map[int64]int{}
-	for _, p := range latest {
-		lastSeen[midnight(p.Last)]++
-	}
-	c.lastDay = midnight(latest[doubted].Last)
-	for 10*lastSeen[c.lastDay+metric.Day] >= lastSeen[c.lastDay] {
-		c.lastDay += metric.Day
-	}
-	c.reach = max(latest[doubted].Last, c.lastDay-metric.Day)
 }

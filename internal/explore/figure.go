@@ -145,12 +145,14 @@ func share(some, all int) Figure {
 // those players, and the ends of that share's interval are read back as values (Woodruff 1952).
 func percentile(players [][]float64, percent float64) (*float64, *abtest.Interval) {
 	all := slices.Concat(players...)
-	abtest.Sort(all)
-	at := func(share float64) float64 { return all[metric.Rank(100*share, len(all))] }
+	at := func(share float64) float64 { return abtest.Select(all, metric.Rank(100*share, len(all))) }
 	value := at(percent / 100)
 	var below abtest.Ratio
 	for _, samples := range players {
-		n, _ := slices.BinarySearch(samples, math.Nextafter(value, math.Inf(1)))
+		n := len(samples)
+		for n > 0 && samples[n-1] > value {
+			n--
+		}
 		below.Add(float64(n), float64(len(samples)))
 	}
 	e, interval, err := below.Estimate(confidence)

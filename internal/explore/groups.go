@@ -175,6 +175,8 @@ func inOrder[T any](all map[string]T, size func(T) int) []string {
 type starts struct {
 	times    []int64
 	sessions []uint32
+	// passed counts those up to the time that was last looked for, as the next is mostly near it.
+	passed int
 	// bySession has the places of each session's, and is made when it is first needed.
 	bySession map[uint32][]int
 }
@@ -182,7 +184,12 @@ type starts struct {
 // find returns the place of the start whose context something has, or -1. It is that of its own session, and outside any the
 // last before it. If it is not sure, a start from before those that were read could change the answer.
 func (s *starts) find(session uint32, time int64) (n int, sure bool) {
-	n = sort.Search(len(s.times), func(i int) bool { return s.times[i] > time }) - 1
+	if i := s.passed; i > 0 && s.times[i-1] > time || i+1 < len(s.times) && s.times[i+1] <= time {
+		s.passed = sort.Search(len(s.times), func(i int) bool { return s.times[i] > time })
+	} else if i < len(s.times) && s.times[i] <= time {
+		s.passed++
+	}
+	n = s.passed - 1
 	if n >= 0 && session == 0 || session != 0 && len(s.times) > 0 && s.sessions[max(n, 0)] == session {
 		return max(n, 0), true
 	}

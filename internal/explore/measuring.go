@@ -109,12 +109,15 @@ func (c *measuring) add(p *player) {
 		c.addNewcomer(p)
 		return
 	}
-	for _, part := range p.parts(c.span) {
-		w := &metric.Window{Span: c.span, Start: midnight(c.span.From), AnyAge: true, Owns: part.owns}
+	w, owns := &metric.Window{Span: c.span, Start: midnight(c.span.From), AnyAge: true}, p.owns
+	for groups, whole := range p.parts(c.span) {
+		if w.Owns = owns; whole {
+			w.Owns = nil
+		}
 		c.played = p.playedDays(c.played[:0], w)
 		c.rows = append(c.rows[:0], row{allDays, len(c.played) > 0, c.kept(c.measurer.Value(c.metric, w))})
 		c.measureDays(p, w)
-		c.record(p, part.groups, w)
+		c.record(p, groups, w)
 	}
 }
 

@@ -19,6 +19,10 @@ type player struct {
 	columns [][]metric.Field
 	// putOff says that they are to be counted once the groups are settled.
 	putOff bool
+
+	// The rest is room for parts. takes says of each of values whether the latest part has it.
+	takes          []bool
+	groupOf, found []string
 }
 
 func startsOf(h *metric.History) starts {
@@ -78,13 +82,6 @@ func needsEarlierStarts(h *metric.History, span metric.Span) bool {
 	return false
 }
 
-// A part is what a player did in some groups' sessions.
-type part struct {
-	groups []string
-	// owns is nil if it is all that they did.
-	owns func(session uint32, time int64) bool
-}
-
 // withEveryone returns the groups that the members of one count in.
 func withEveryone(group string) []string {
 	switch group {
@@ -102,57 +99,71 @@ func (p *player) groupsAt(session uint32, time int64) []string {
 	return withEveryone(p.groups.count(p.values[n+1]))
 }
 
-// parts divides what the player did in a span by the context that they did it in.
-func (p *player) parts(span metric.Span) []part {
-	if len(p.groups.fields) == 0 {
-		return []part{{groups: []string{everyone}}}
-	}
-	used := make([]bool, len(p.values))
-	for session, time := range moments(p.History, span) {
-		n, _ := p.find(session, time)
-		used[n+1] = true
-	}
-	values := make([]string, 0, 8)
-	for n, value := range p.values {
-		inSpan := n > 0 && p.times[n-1] >= span.From && p.times[n-1] < span.Until
-		if (used[n] || inSpan) && (len(values) == 0 || value != values[len(values)-1]) {
-			values = append(values, value)
+// parts divides what the player did in a span by the context that they did it in. It yields the groups that each
+// part counts in, and whether it is all that they did. If it is not, owns says what is in it until the next.
+func (p *player) parts(span metric.Span) iter.Seq2[[]string, bool] {
+	return func(yield func([]string, bool) bool) {
+		present := p.groupsIn(span)
+		if len(present) == 1 && present[0] != nobody {
+			yield(withEveryone(present[0]), true)
+			return
+		}
+		if p.putOff = len(present) > 1 && p.groups.putsOff(); p.putOff || len(present) < 2 {
+			return
+		}
+		p.groupOf = p.groupOf[:0]
+		for n, value := range p.values {
+			if n > 0 && value == p.values[n-1] {
+				p.groupOf = append(p.groupOf, p.groupOf[n-1])
+			} else {
+				p.groupOf = append(p.groupOf, p.groups.groupOf(value))
+			}
+		}
+		if !slices.Contains(present, everyone) {
+			present = append(present, everyone)
+		}
+		for i, group := range present {
+			for n, other := range p.groupOf {
+				p.takes[n] = other == group || group == everyone && other != nobody
+			}
+			if group != nobody && !yield(present[i:i+1], false) {
+				return
+			}
 		}
 	}
-	slices.Sort(values)
-	present := make([]string, 0, 8)
-	for _, value := range slices.Compact(values) {
+}
+
+// owns reports whether something is in the latest of the parts.
+func (p *player) owns(session uint32, time int64) bool {
+	n, _ := p.find(session, time)
+	return p.takes[n+1]
+}
+
+// groupsIn counts the values that the player has in a span, and returns their groups.
+func (p *player) groupsIn(span metric.Span) []string {
+	if len(p.groups.fields) == 0 {
+		return append(p.found[:0], everyone)
+	}
+	p.takes = append(p.takes[:0], make([]bool, len(p.values))...)
+	for session, time := range moments(p.History, span) {
+		n, _ := p.find(session, time)
+		p.takes[n+1] = true
+	}
+	p.found = p.found[:0]
+	for n, value := range p.values {
+		inSpan := n > 0 && p.times[n-1] >= span.From && p.times[n-1] < span.Until
+		if (p.takes[n] || inSpan) && (len(p.found) == 0 || value != p.found[len(p.found)-1]) {
+			p.found = append(p.found, value)
+		}
+	}
+	slices.Sort(p.found)
+	present := p.found[:0]
+	for _, value := range slices.Compact(p.found) {
 		if group := p.groups.count(value); !slices.Contains(present, group) {
 			present = append(present, group)
 		}
 	}
-	if len(present) == 1 && present[0] != nobody {
-		return []part{{groups: withEveryone(present[0])}}
-	}
-	if p.putOff = len(present) > 1 && p.groups.putsOff(); p.putOff {
-		return nil
-	}
-
-	groupOf := make([]string, len(p.values))
-	for n, value := range p.values {
-		groupOf[n] = p.groups.groupOf(value)
-	}
-	in := func(takes func(group string) bool) func(uint32, int64) bool {
-		return func(session uint32, time int64) bool {
-			n, _ := p.find(session, time)
-			return takes(groupOf[n+1])
-		}
-	}
-	var parts []part
-	for _, group := range present {
-		if group != nobody && parts == nil {
-			parts = append(parts, part{[]string{everyone}, in(func(other string) bool { return other != nobody })})
-		}
-		if group != nobody && group != everyone {
-			parts = append(parts, part{[]string{group}, in(func(other string) bool { return other == group })})
-		}
-	}
-	return parts
+	return present
 }
 
 // playedDays returns the start of each day on which the player played within a window, in order.

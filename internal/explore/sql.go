@@ -78,7 +78,7 @@ func (s *sqlParts) ask(p *player, groups []string, w *metric.Window, rows []row)
 		q.Own = slices.DeleteFunc(q.Own, func(session uint32) bool { return slices.Contains(q.Others, session) })
 		q.Others = slices.DeleteFunc(q.Others, func(session uint32) bool { return slices.Contains(own, session) })
 	}
-	s.queries, s.groups, s.rows = append(s.queries, q), append(s.groups, groups), append(s.rows, slices.Clone(rows))
+	s.queries, s.groups, s.rows = append(s.queries, q), append(s.groups, slices.Clone(groups)), append(s.rows, slices.Clone(rows))
 }
 
 // answer completes the rows, and has them counted.

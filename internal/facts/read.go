@@ -44,7 +44,7 @@ const (
 	Everything Depth = iota
 	// NamedFields leaves the Unread of Events empty.
 	NamedFields
-	// NoTallies leaves the Blocks empty, but for their times and sessions.
+	// NoTallies leaves the Blocks empty, but for their times and sessions, and in no set order.
 	NoTallies
 	// NoPlay may leave out the Blocks and the Stretches.
 	NoPlay
@@ -235,6 +235,8 @@ func (r *reading) fetch(ctx context.Context, people []string, into [][]storedWee
 	for n, id := range people {
 		places[id] = n
 	}
+	// A result that is sent whole cannot end in an error, so the client spares itself a copy and a search for one.
+	ctx = clickhouse.Context(ctx, clickhouse.WithSettings(clickhouse.Settings{"wait_end_of_query": 1, "buffer_size": 64 << 20}))
 	return r.store.QueryShards(ctx, rows.Reused, func(record arrow.Record) error {
 		record.Retain()
 		r.records = append(r.records, record)
@@ -317,7 +319,9 @@ func (r *reading) unpack(n int) (whole bool, err error) {
 	if !whole || err != nil {
 		return false, err
 	}
-	u.SortBlocks()
+	if r.Depth < NoTallies {
+		u.SortBlocks()
+	}
 	for ; len(rows) > 0 && err == nil; rows = rows[1:] {
 		name := r.types[rows[0].kind]
 		err = u.ReadEvents(name, int64(rows[0].day), rows[0].data, r.Needs[name].Fields)

@@ -24,7 +24,7 @@ import (
 const LatestTable = "latest_results"
 
 // resultsVersion changes when the same facts and configs would give other reports, which has them all made again.
-const resultsVersion = 3
+const resultsVersion = 4
 
 // A basis is what a report follows from.
 type basis struct {
