@@ -192,7 +192,7 @@ func (p *playCommand) watch(ctx context.Context, c *cli, s *story.Story, start s
 }
 
 func (p *playCommand) storedModel(ctx context.Context, w *workspace, s *story.Story) (model.Model, error) {
-	models, err := trainer.Reigning(ctx, w.Store, s)
+	models, err := trainer.LatestPromoted(ctx, w.Store, s)
 	if err != nil {
 		return model.Model{}, err
 	}

@@ -41,8 +41,8 @@ func Save(ctx context.Context, store *pipeline.Store, s *story.Story) error {
 // ErrNoStory says that a story, or a version of it, is not stored or cannot be read. Trying again would not cure it.
 var ErrNoStory = errors.New("the story is not at hand")
 
-// ErrReadOtherwise says that a story's models were trained by a release that found other links in its file.
-var ErrReadOtherwise = errors.New("its models were trained by an earlier release, which did not find all its links")
+// ErrDigestChanged says that a story's models were trained by a release that found other links in its file.
+var ErrDigestChanged = errors.New("its models were trained by an earlier release, which did not find all its links")
 
 // Load reads a stored version of a story, even if this release finds other rules in its file.
 func Load(ctx context.Context, store *pipeline.Store, id, digest string) (*story.Story, error) {
@@ -53,11 +53,11 @@ func Load(ctx context.Context, store *pipeline.Store, id, digest string) (*story
 	return s, err
 }
 
-// LoadTrained reads the version that some models were trained on. It returns [ErrReadOtherwise] if they do not fit it any more.
+// LoadTrained reads the version that some models were trained on. It returns [ErrDigestChanged] if they do not fit it any more.
 func LoadTrained(ctx context.Context, store *pipeline.Store, id, digest string) (*story.Story, error) {
 	s, err := parseStored(ctx, store, id, digest)
 	if err == nil && s.Digest != digest {
-		return nil, ErrReadOtherwise
+		return nil, ErrDigestChanged
 	}
 	return s, err
 }

@@ -100,7 +100,7 @@ func (a *API) fit(ctx context.Context, id, digest string, styles []irl.Trained, 
 		return unknown("the story has no styles: its traces show only one, or it has not been trained by style")
 	}
 	s, err := a.story(ctx, id, digest)
-	if errors.Is(err, storylog.ErrReadOtherwise) {
+	if errors.Is(err, storylog.ErrDigestChanged) {
 		return unknown("the story must be trained again, as " + err.Error())
 	} else if err != nil {
 		return nil, err

@@ -129,7 +129,7 @@ func (f *Forecasts) load(ctx context.Context, id string, held *servedStory) (*se
 		models = []irl.Trained{models[0].Uniform()}
 		served.warnings = []string{"no model has beaten uniform play yet, so every choice is taken to be as likely as the next"}
 	}
-	if served.story, err = storylog.LoadTrained(ctx, f.Store, id, job.Digest); errors.Is(err, storylog.ErrReadOtherwise) {
+	if served.story, err = storylog.LoadTrained(ctx, f.Store, id, job.Digest); errors.Is(err, storylog.ErrDigestChanged) {
 		return nil, httpapi.Errorf(http.StatusNotFound, "story %.100q must be trained again, as %v: run questlog train", id, err)
 	} else if err != nil {
 		return nil, err

@@ -50,7 +50,7 @@ type supply struct {
 
 // promote scores each new model and the one that it would replace on the new one's held-out traces.
 func (t *Trainer) promote(ctx context.Context, s *story.Story, o *Outcome, read Logged) error {
-	reigning, err := Reigning(ctx, t.Store, s)
+	reigning, err := LatestPromoted(ctx, t.Store, s)
 	if err != nil {
 		return err
 	}

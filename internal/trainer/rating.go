@@ -112,7 +112,7 @@ func (r *ratings) loadStyles(ctx context.Context) error {
 		if err == nil {
 			next.story, err = storylog.LoadTrained(ctx, store, row.Story, digest)
 		}
-		if _, lasting := errors.AsType[*failure](err); lasting || errors.Is(err, storylog.ErrNoStory) || errors.Is(err, storylog.ErrReadOtherwise) {
+		if _, lasting := errors.AsType[*failure](err); lasting || errors.Is(err, storylog.ErrNoStory) || errors.Is(err, storylog.ErrDigestChanged) {
 			r.logger.Error("the styles of a story's players will not be logged", zap.String("story", row.Story), zap.Error(err))
 			continue
 		} else if err != nil {

@@ -122,7 +122,7 @@ func (s *Service) outdated(ctx context.Context, storyID string) (bool, error) {
 	if job != nil {
 		_, err = storylog.LoadTrained(ctx, s.Trainer.Store, storyID, job.Digest)
 	}
-	outdated := errors.Is(err, storylog.ErrReadOtherwise)
+	outdated := errors.Is(err, storylog.ErrDigestChanged)
 	if err != nil && !outdated && !errors.Is(err, storylog.ErrNoStory) {
 		return false, err
 	}

@@ -155,8 +155,8 @@ func Current(ctx context.Context, store *pipeline.Store, storyID string) (models
 	return readModels(ctx, store, storyID, "current")
 }
 
-// Reigning returns the latest promoted models of exactly this version of a story.
-func Reigning(ctx context.Context, store *pipeline.Store, s *story.Story) ([]Model, error) {
+// LatestPromoted returns the latest promoted models of exactly this version of a story.
+func LatestPromoted(ctx context.Context, store *pipeline.Store, s *story.Story) ([]Model, error) {
 	models, _, err := readModels(ctx, store, s.ID, "reigning AND digest = {digest:String}", clickhouse.Named("digest", s.Digest))
 	return models, err
 }

@@ -69,7 +69,7 @@ func NewReadings(ctx context.Context, g *lookahead.Graph, goals []string) (*Read
 }
 
 // tasted returns a trace with some logits, which are by option of the graph.
-func (r *Readings) tasted(trace int, logits []float64) goal.Tasted {
+func (r *Readings) tasted(trace int, logits []float64) goal.ScoredReading {
 	reading := r.kept[trace]
 	if reading == nil {
 		reading = r.ways.Read(r.graph.Traces[trace])

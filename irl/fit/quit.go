@@ -17,7 +17,7 @@ type stopCount struct{ quit, wentOn float64 }
 // Stops counts, by place, how often traces came there and how often they stopped.
 type Stops map[string]stopCount
 
-// CountStops counts each place's quits, with as many goings on as give its rate.
+// CountStops counts each place's quits, and the visits that went on, scaled by atOneRate.
 func CountStops(s *lookahead.Sample) Stops {
 	byVisit, visits := map[string][]stopCount{}, map[string]int{}
 	add := func(place string, quit, wentOn float64) {

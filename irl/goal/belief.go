@@ -279,8 +279,8 @@ func (w *Ways) Read(t *trace.Trace) *Reading {
 	return r
 }
 
-// Tasted is a reading with the log of the chance that a model's reward gives each option of each step.
-type Tasted struct {
+// ScoredReading is a reading with the log of the chance that a model's reward gives each option of each step.
+type ScoredReading struct {
 	*Reading
 	logs [][]float64
 }
@@ -289,8 +289,8 @@ type Tasted struct {
 const leastLog = -20
 
 // With gives a reading the logits of each step's options.
-func (r *Reading) With(logits func(step int) []float64) Tasted {
-	t := Tasted{r, make([][]float64, len(r.scenes)-1)}
+func (r *Reading) With(logits func(step int) []float64) ScoredReading {
+	t := ScoredReading{r, make([][]float64, len(r.scenes)-1)}
 	for step := range t.logs {
 		t.logs[step] = normalised(logits(step))
 	}

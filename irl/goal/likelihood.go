@@ -14,7 +14,7 @@ const parts = 8
 
 // Likelihood is that of some traces, as a function of a vector of the figures of [model.Goals].
 type Likelihood struct {
-	Traces  []Tasted
+	Traces  []ScoredReading
 	Weights []float64 // by trace
 	Workers int
 	// WandersOnly leaves out the goals, to show what a player's memory of what they have tried explains without them.

@@ -37,7 +37,7 @@ func (p *passes) take(n int) []float64 {
 }
 
 // forward returns the log-likelihood of a trace's actions.
-func (p *passes) forward(t Tasted) (log float64) {
+func (p *passes) forward(t ScoredReading) (log float64) {
 	p.steps, p.choices, p.numbers = p.steps[:0], p.choices[:0], p.numbers[:0]
 	byGoal := p.take(len(p.desireOdds))
 	for i := range t.scenes {
@@ -92,7 +92,7 @@ func (h *hindsight) adopted(aim int) float64 { return h.free * h.adopt[aim] * h.
 func (h *hindsight) had(aim int) float64     { return h.has(aim) * h.onward[aim] }
 
 // backward visits each step of the trace that forward was last given, from the last.
-func (p *passes) backward(t Tasted, visit func(i int, h *hindsight)) {
+func (p *passes) backward(t ScoredReading, visit func(i int, h *hindsight)) {
 	byGoal := p.take(len(p.desireOdds))
 	for goal := range byGoal {
 		byGoal[goal] = 1
@@ -116,4 +116,4 @@ func (p *passes) backward(t Tasted, visit func(i int, h *hindsight)) {
 }
 
 // LogLikelihood is that of a trace's actions, but for those that were undone.
-func (m *Mind) LogLikelihood(t Tasted) float64 { return (&passes{Mind: m}).forward(t) }
+func (m *Mind) LogLikelihood(t ScoredReading) float64 { return (&passes{Mind: m}).forward(t) }

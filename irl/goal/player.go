@@ -21,7 +21,7 @@ type Present struct {
 }
 
 // Present looks at the end of a trace. The logits are those of the options there, if it has any.
-func (m *Mind) Present(t Tasted, logits []float64) *Present {
+func (m *Mind) Present(t ScoredReading, logits []float64) *Present {
 	p := &passes{Mind: m}
 	p.forward(t)
 	sc, last := &t.scenes[len(t.logs)], &p.steps[len(t.logs)]

@@ -33,7 +33,7 @@ type Setback struct {
 }
 
 // Pursuits sums up the goals of some traces, which count by their weights. The commonest comes first.
-func (m *Mind) Pursuits(traces []Tasted, weights []float64) []Pursuit {
+func (m *Mind) Pursuits(traces []ScoredReading, weights []float64) []Pursuit {
 	goals := len(m.ways.Goals)
 	pursuits, stops := make([]Pursuit, goals), make([]map[int32]float64, goals)
 	for goal := range stops {

@@ -51,9 +51,9 @@ type Graph struct {
 	Scale   []float64 // by feature, the largest change that one action makes
 	sweeps  []sweep   // by worker
 	Effort  effort
-	// hurried says that longer horizons would have taken too long.
+	// Hurried says that longer horizons would have taken too long.
 	Hurried bool
-	listed  *Menu // nil until menu is called
+	listed  *Menu // nil until Menu is called
 }
 
 // step locates an action that a player took.

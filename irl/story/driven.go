@@ -28,7 +28,7 @@ func (s *Story) Command(a Action) Command {
 // Handover is a jump that a trace logged.
 type Handover struct {
 	Before int // the index of the next action
-	// From is the place where the last conversation was over. It is "" if the jump came first, or cut one short.
+	// From is the place where the last conversation was over. It is "" if the jump cut one short, or followed an impossible step.
 	From string
 	To   string
 }

@@ -70,8 +70,8 @@ type Probe interface {
 	SnapshotBytes() int
 }
 
-// Careful divides the lucks with which a [Probe] runs all the code of a turn. With any other it skips
-// what only makes text, and the game answers as with the multiple below.
+// Careful sorts the numbers that seed a [Probe]'s turn, whose answers from the game follow from luck/Careful.
+// At a multiple of it all the code runs. At any other, what only makes text is skipped.
 const Careful = 16
 
 // Snapshot is a saved [Probe].

@@ -30,7 +30,7 @@ func (r *Reader) ReadAll(file *source.File, onMember func(name string)) error {
 	case c.failed > 1:
 		return fmt.Errorf("%d files cannot be read, such as %w", c.failed, c.firstFailure)
 	case c.whole == 0:
-		return cmp.Or(c.firstFailure, c.firstStranger)
+		return cmp.Or(c.firstFailure, c.firstPassedOver)
 	}
 	return c.firstFailure
 }
@@ -42,8 +42,8 @@ type collection struct {
 
 	whole, failed int
 	passedOver    []string
-	// firstStranger is why the first member that might have held events was passed over.
-	firstFailure, firstStranger error
+	// firstPassedOver is why the first member that might have held events was passed over.
+	firstFailure, firstPassedOver error
 }
 
 // readMembers returns only an error that ends the whole import.
@@ -79,7 +79,7 @@ func (c *collection) judge(member source.Member, name string, err error) {
 	switch {
 	case err == nil || errors.Is(err, table.ErrEmpty):
 	case !member.IsData() && holdsNoEvents(err):
-		c.passedOver, c.firstStranger = append(c.passedOver, name), cmp.Or(c.firstStranger, fmt.Errorf("%s: %w", name, err))
+		c.passedOver, c.firstPassedOver = append(c.passedOver, name), cmp.Or(c.firstPassedOver, fmt.Errorf("%s: %w", name, err))
 	default:
 		c.failed, c.firstFailure = c.failed+1, cmp.Or(c.firstFailure, fmt.Errorf("%s: %w", name, err))
 	}

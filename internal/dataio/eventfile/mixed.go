@@ -22,8 +22,8 @@ type mixed struct {
 	// typed is set once settled, if any type of event has its cells refined.
 	typed bool
 
-	failed, strays int // cells such as #DIV/0!, and other text, that stood among numbers or booleans
-	firstStray     table.Row
+	failed, keptAsText int // cells such as #DIV/0!, and other text, that stood among numbers or booleans
+	firstKeptAsText    table.Row
 }
 
 func (m *mixed) weigh(kind int, look table.Look, cell string) {
@@ -71,8 +71,8 @@ func (c *column) refine(t *eventTable, row table.Row, kind int, asText string) (
 		x, err := t.numbers.Parse(c.index, cell)
 		return rawjson.Number(x), err
 	}
-	if c.strays++; c.strays == 1 {
-		c.firstStray = row
+	if c.keptAsText++; c.keptAsText == 1 {
+		c.firstKeptAsText = row
 	}
 	return asText, nil
 }
@@ -81,9 +81,9 @@ func (c *column) mixedNotes(name string) (notes []string) {
 	if c.failed > 0 {
 		notes = append(notes, fmt.Sprintf("in column %q, cells with an error such as #DIV/0! are taken to be empty: %d", name, c.failed))
 	}
-	if c.strays > 0 {
+	if c.keptAsText > 0 {
 		notes = append(notes, fmt.Sprintf("in column %q, cells of text among numbers or booleans are kept as text: %d, such as %.30q in row %d",
-			name, c.strays, c.firstStray.Cells[c.index], c.firstStray.Number))
+			name, c.keptAsText, c.firstKeptAsText.Cells[c.index], c.firstKeptAsText.Number))
 	}
 	return notes
 }

@@ -68,7 +68,7 @@ func (j *records) read(r jsonrecord.Record) error {
 }
 
 // looksPlain reports a record whose type and time need nothing done to them, if it is an event at all.
-// A file that starts with a date has no stopwatch.
+// Only the first record's time is checked for counting from the start of play. If that is a date, later small times are unset clocks.
 func (j *records) looksPlain(text []byte) bool {
 	kind := gjson.GetBytes(text, "type").Str
 	return mapping.KnownType(kind) == kind && (j.count > 0 || !mayBeElapsed(gjson.GetBytes(text, "time")))

@@ -148,10 +148,9 @@ type target struct {
 
 // choicePoint is a choice as the author wrote it.
 type choicePoint struct {
-	address int32
-	flags   uint8
-	target  int32
-	text    string // with … for each part that varies
-	option  int32  // in Story.Choices, or none for a fallback
-	label   int32  // its feature, or none
+	flags  uint8
+	target int32
+	text   string // with … for each part that varies
+	option int32  // in Story.Choices, or none for a fallback
+	label  int32  // its feature, or none
 }

@@ -140,7 +140,7 @@ func (k *mechanics) Jump(s story.State, path string) []story.Opening {
 
 func (k *mechanics) Place(s story.State) string { return k.passages[passageOf(s)].name }
 
-// Scene has no text, which belongs to a playthrough and not to a state: see Tell.
+// Scene has no text, which belongs to a playthrough and not to a state: see Prepare.
 func (k *mechanics) Scene(s story.State) story.Scene {
 	scene := story.Scene{Place: k.Place(s)}
 	for _, a := range k.Actions(s) {

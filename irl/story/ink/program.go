@@ -150,7 +150,7 @@ func (l *linker) link() {
 			in.arg = l.resolve(in.in, in.text, beforeContainer)
 		case opChoice:
 			l.points = append(l.points, choicePoint{
-				address: int32(address), flags: uint8(in.arg), target: l.resolve(in.in, in.text, insideContainer), option: none, label: none,
+				flags: uint8(in.arg), target: l.resolve(in.in, in.text, insideContainer), option: none, label: none,
 			})
 			in.arg = int32(len(l.points) - 1)
 		case opGet, opSet, opDeclare, opReference:
