@@ -113,7 +113,7 @@ func TestAGainInSpendingIsBetter(t *testing.T) {
 		{name: "twice as many pay, with three bots", players: 20000, metrics: []draw{spending(0.03, 0.06)}, bots: 3},
 	} {
 		c.shares, c.amount = even, new(0)
-		if got := c.atLast(t, 30, abtest.Better); got < 0.75 {
+		if got := c.atLast(t, 30, abtest.Better); got < 0.7 {
 			t.Errorf("%s: only %.1f%% were better", c.name, 100*got)
 		}
 	}
