@@ -94,7 +94,7 @@ func (s *State) EventTypes(ctx context.Context, most int) (types []string, err e
 		SELECT name FROM (
 			SELECT type::String AS name, count() AS n FROM %s WHERE type != '' GROUP BY type
 			UNION ALL SELECT arrayJoin(types)::String AS name, count() AS n FROM %s GROUP BY name)
-		WHERE NOT startsWith(name, 'questlog.') GROUP BY name ORDER BY sum(n) DESC, name LIMIT %d)`, weekTable, sealedTable, most)
+		WHERE NOT startsWith(name, 'questlog.') GROUP BY name ORDER BY sum(n) DESC, name LIMIT %d)`, weekTable, SealedTable, most)
 	if err := s.store.QueryRow(ctx, query).Scan(&types); err != nil {
 		return nil, fmt.Errorf("list the types of event: %w", err)
 	}

@@ -84,7 +84,7 @@ func (p *pass) stepsAfter(ctx context.Context, after string) (steps []step, err 
 		query = `
 			SELECT player, sum(n) AS events, toInt64(0) AS earliest, toInt64(0) AS earliest_sent
 			FROM (SELECT player, events AS n FROM (` + query + `) UNION ALL (
-				SELECT player, intDiv(sum(length(events)), 10) + 1 FROM ` + sealedTable + ` WHERE player > {after:String} AND ` + own + `
+				SELECT player, intDiv(sum(length(events)), 10) + 1 FROM ` + SealedTable + ` WHERE player > {after:String} AND ` + own + `
 				GROUP BY player ORDER BY player LIMIT ` + fmt.Sprint(stepPlayers) + `))
 			GROUP BY player ORDER BY player LIMIT ` + fmt.Sprint(stepPlayers)
 	}

@@ -11,9 +11,6 @@ import (
 	"github.com/questlog/questlog/pipeline"
 )
 
-// SealedTable has what is left of events that have expired.
-const SealedTable = sealedTable
-
 // OlderSQL is a condition on event_log for the events that are dated before a time, and that may expire.
 func OlderSQL(before time.Time) string {
 	// The first part follows from the second, and is the one that an index answers.

@@ -21,13 +21,14 @@ const (
 	pageTable     = "page_facts"
 	weekTable     = "week_facts"
 	exposureTable = "exposure_facts"
-	sealedTable   = "sealed_facts"
+	// SealedTable has what is left of events that have expired.
+	SealedTable = "sealed_facts"
 	// PlayerTable is filled by the refresh of reports.
 	PlayerTable = "player_results"
 )
 
 // PersonalTables lists the tables that are made from events, and name players.
-var PersonalTables = []string{pageTable, weekTable, exposureTable, "alias_facts", sealedTable, PlayerTable}
+var PersonalTables = []string{pageTable, weekTable, exposureTable, "alias_facts", SealedTable, PlayerTable}
 
 // Tables lists the tables that the reducer writes. All can be made again from the stored and the sealed events, after a Reset.
 var Tables = []string{pageTable, weekTable, exposureTable, "alias_facts", "fact_progress"}
@@ -113,7 +114,7 @@ func (r *Reducer) startAfresh(ctx context.Context, scanned Scanned) error {
 	if err != nil {
 		return err
 	}
-	ctx = r.store.Consistent(ctx, append([]string{"event_log", sealedTable}, Tables...)...)
+	ctx = r.store.Consistent(ctx, append([]string{"event_log", SealedTable}, Tables...)...)
 	// The pass reads all that is stored, even past ingest's offsets: scanned has no later pass to wait for.
 	ends, err := storedEnds(ctx, r.store)
 	if err != nil {

@@ -162,7 +162,7 @@ func (r *Reducer) stored(ctx context.Context) ([]int64, error) {
 
 // advance brings some shards, or with nil all of them, up to some offsets. Without a debtor it leaves nobody owed.
 func (r *Reducer) advance(ctx context.Context, stored []int64, shards []int, d *debtor) (*generation, error) {
-	ctx = r.store.Consistent(ctx, append([]string{"event_log", sealedTable}, Tables...)...)
+	ctx = r.store.Consistent(ctx, append([]string{"event_log", SealedTable}, Tables...)...)
 	all, err := r.prepare(ctx, stored)
 	if err != nil {
 		return nil, err

@@ -26,7 +26,7 @@ func (r *reading) foldDetails(ctx context.Context, people []int) error {
 			jobs, places[j] = append(jobs, j), n
 		}
 	}
-	ctx = r.store.Consistent(ctx, "event_log", sealedTable)
+	ctx = r.store.Consistent(ctx, "event_log", SealedTable)
 	p := &pass{Reducer: &Reducer{store: r.store}, all: r.all, readOnly: true}
 	if err := p.readNotices(ctx); err != nil {
 		return err

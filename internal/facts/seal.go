@@ -84,7 +84,7 @@ func (r *Reducer) Seal(ctx context.Context, before time.Time, keep metric.Needs)
 	if !changed {
 		return sealed, r.dropUnsealed(ctx, bound, all.mark().Version)
 	}
-	mark := rows.NewBatch(sealedTable, sealedColumns)
+	mark := rows.NewBatch(SealedTable, sealedColumns)
 	kept, _ := json.Marshal(all.kept.after(all.sealedBefore, keep)) // it has only text and numbers
 	mark.Add(sealedRow{SealedRow: history.SealedRow{Day: packed.DayOf(bound), Events: string(kept)}, version: p.Version})
 	if err := mark.Store(ctx, r.store); err != nil {
@@ -99,7 +99,7 @@ func readSealedBound(ctx context.Context, store *pipeline.Store) (bound int64, k
 		Day  int32  `ch:"day"`
 		Kept string `ch:"events"`
 	}
-	found, err := pipeline.SelectShards[mark](ctx, store, "SELECT day, events FROM "+sealedTable+" WHERE player IN {nobody:Array(String)} ORDER BY day DESC, version DESC LIMIT 1",
+	found, err := pipeline.SelectShards[mark](ctx, store, "SELECT day, events FROM "+SealedTable+" WHERE player IN {nobody:Array(String)} ORDER BY day DESC, version DESC LIMIT 1",
 		pipeline.Players{Name: "nobody", IDs: []string{""}})
 	if err != nil || len(found[0]) == 0 {
 		return 0, nil, err
@@ -142,7 +142,7 @@ func (p *pass) seal(ctx context.Context, jobs []*job, bound int64, keep metric.N
 		player string
 		day    int64
 	}
-	out, old := rows.NewBatch(sealedTable, sealedColumns), map[key]bool{}
+	out, old := rows.NewBatch(SealedTable, sealedColumns), map[key]bool{}
 	if err := p.readSealed(ctx, jobs, since, read, func(row history.SealedRow) { old[key{row.Player, row.Day}] = true }); err != nil {
 		return err
 	}
@@ -163,7 +163,7 @@ func (p *pass) seal(ctx context.Context, jobs []*job, bound int64, keep metric.N
 	err = p.readNotices(ctx)
 	for _, j := range jobs {
 		if at := p.erasedAt(j.player); err == nil && at != j.erasedAt {
-			err = p.store.Erase(ctx, sealedTable, pipeline.IsListed("player")+erasedBefore, pipeline.Fingerprints(j.ids), clickhouse.Named("at", at))
+			err = p.store.Erase(ctx, SealedTable, pipeline.IsListed("player")+erasedBefore, pipeline.Fingerprints(j.ids), clickhouse.Named("at", at))
 		}
 	}
 	return err
@@ -204,7 +204,7 @@ func querySealed(ctx context.Context, store *pipeline.Store, ids []string, where
 				}
 			}
 			return nil
-		}, `SELECT player, day, erased_at, events FROM `+sealedTable+` FINAL
+		}, `SELECT player, day, erased_at, events FROM `+SealedTable+` FINAL
 			WHERE player IN {ids:Array(String)} AND events != '' AND `+where+plainArrow, append(slices.Clip(args), pipeline.Players{Name: "ids", IDs: listed})...)
 		if err != nil {
 			return err
