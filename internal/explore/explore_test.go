@@ -216,3 +216,11 @@ func TestAStorysEndingIsAMetricByDay(t *testing.T) {
 	w.near("in all", m.All.Value, 0.75)
 	w.near("on the first day", m.All.Days[0].Value, 0.5)
 }
+
+func TestAReceiptFromBeforeTheDaysIsNotCountedAgain(t *testing.T) {
+	w := newWorld(t, "metrics: {spent: {event: purchase, field: price, once_per: receipt}}")
+	w.send("old", 0, "purchase", "'price':5,'receipt':'first'")
+	w.send("old", 40*day, "purchase", "'price':5,'receipt':'first'")
+	w.send("new", 40*day, "purchase", "'price':2,'receipt':'second'")
+	w.near("the total", w.metric("spent", "from=2025-04-08&to=2025-04-12").All.Total, 2)
+}

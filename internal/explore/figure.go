@@ -145,8 +145,8 @@ func share(some, all int) Figure {
 // those players, and the ends of that share's interval are read back as values (Woodruff 1952).
 func percentile(players [][]float64, percent float64) (*float64, *abtest.Interval) {
 	all := slices.Concat(players...)
-	at := func(share float64) float64 { return abtest.Select(all, metric.Rank(100*share, len(all))) }
-	value := at(percent / 100)
+	middle := metric.Rank(percent, len(all))
+	value := abtest.Select(all, middle)
 	var below abtest.Ratio
 	for _, samples := range players {
 		n := len(samples)
@@ -160,7 +160,8 @@ func percentile(players [][]float64, percent float64) (*float64, *abtest.Interva
 	if err != nil || reach == 0 || percent/100+reach >= 1 || percent/100-reach <= 0 { // too few events lie beyond it
 		return &value, nil
 	}
-	return &value, &abtest.Interval{at(percent/100 - reach), at(percent/100 + reach)}
+	low, high := metric.Rank(percent-100*reach, len(all)), metric.Rank(percent+100*reach, len(all))
+	return &value, &abtest.Interval{abtest.Select(all[:middle+1], low), abtest.Select(all[middle:], high-middle)}
 }
 
 // rounded drops the digits that depend on the order in which players were added.

@@ -149,7 +149,10 @@ func (e *exploration) read(ctx context.Context, p *plan, people []facts.Visitor,
 		}
 	}
 
-	selection := facts.Selection{Span: metric.Span{From: p.span.From, Until: p.until}, Needs: p.needs, Depth: p.depth}
+	selection := facts.Selection{Span: metric.Span{From: p.span.From, Until: p.until}, Needs: p.needs, Depth: p.depth, Began: metric.Forever}
+	for i := range people {
+		selection.Began = min(selection.Began, people[i].Began)
+	}
 	if !p.detailed {
 		selection.Windows = func(int) []metric.Window { return p.cuts }
 	}

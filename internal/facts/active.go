@@ -22,6 +22,8 @@ type Visitor struct {
 	// IDs has the account's first.
 	IDs []string
 	packed.Played
+	// Began is the start of the day of their first event.
+	Began int64
 
 	version uint64
 }
@@ -39,10 +41,10 @@ func (s *State) Visitors(ctx context.Context, span metric.Span) (people []Visito
 			for _, guest := range stored.IDs[min(1, len(stored.IDs)):] {
 				v.IDs = append(v.IDs, strings.Clone(guest))
 			}
-			if len(stored.IDs) == 0 { // a guest who has joined an account
+			if len(stored.IDs) == 0 || len(stored.Pages) == 0 { // a guest who has joined an account
 				v.Last = -1
 			} else {
-				v.Played = stored.Played
+				v.Played, v.Began = stored.Played, stored.Pages[0].Day*metric.Day
 			}
 			people = append(people, v)
 		}

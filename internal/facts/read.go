@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/apache/arrow/go/v15/arrow"
@@ -34,6 +35,8 @@ type Selection struct {
 	// Windows returns those of the nth person. The blocks that they cut are read with their Details, and if it is nil all are.
 	Windows func(n int) []metric.Window
 	Depth   Depth
+	// Began, unless 0, is a time before which none of the people has an event. It spares a search for what is needed FromFirst.
+	Began int64
 }
 
 // Depth says how much of each history is read. Most of a reading's cost is in the bytes that it fetches.
@@ -54,6 +57,7 @@ const (
 // People go by the ids of their accounts. A history and its text are valid only during the call.
 func (s *State) ReadHistories(ctx context.Context, people []string, selection Selection, visit func(n int, h *metric.History)) error {
 	r := &reading{State: s, Selection: selection, people: people, types: append([]string{""}, slices.Sorted(maps.Keys(selection.Needs))...)}
+	r.room = rooms.Get().(*[]storedWeek)
 	defer r.release()
 	r.unpacker.ListsUnread = selection.Depth == Everything
 	if selection.From >= selection.Until {
@@ -83,6 +87,7 @@ type reading struct {
 	rows    [][]storedWeek
 	sealed  [][]history.SealedRow
 	records []arrow.Record
+	room    *[]storedWeek
 	// cutWeeks are those whose details are needed.
 	cutWeeks map[int64]bool
 
@@ -101,7 +106,11 @@ type storedWeek struct {
 	detailed, cut bool
 }
 
+// rooms has memory for the rows of a reading.
+var rooms = sync.Pool{New: func() any { return new([]storedWeek) }}
+
 func (r *reading) release() {
+	rooms.Put(r.room)
 	for _, record := range r.records {
 		record.Release()
 	}
@@ -129,18 +138,19 @@ func (r *reading) readTotals(ctx context.Context, visit func(int, *metric.Histor
 	} else if withFields != nil {
 		data += " || if(type IN {with_fields:Array(String)}, fields, '')"
 	}
-	where := `type IN {types:Array(String)} AND day <= {last:Int64} AND (day >= {first:Int64} OR day = ` + fmt.Sprint(personDay) + ` OR type IN {from_first:Array(String)})`
+	where := `type IN {types:Array(String)} AND day <= {last:Int64} AND (day >= {first:Int64} OR day = ` + fmt.Sprint(personDay) + ` OR type IN {from_first:Array(String)} AND day >= {began:Int64})`
 	if r.Depth == NoPlay && r.SealedBefore == 0 { // a sealed event may take its session from a stretch
 		where += " AND (type != '' OR day = " + fmt.Sprint(personDay) + ")"
 	}
 
 	r.rows, r.cutWeeks = make([][]storedWeek, len(r.people)), map[int64]bool{}
 	usual := 5 + 3*len(r.Needs)
-	room := make([]storedWeek, usual*len(r.people))
+	*r.room = slices.Grow((*r.room)[:0], usual*len(r.people))
 	for n := range r.rows {
-		r.rows[n] = room[usual*n : usual*n : usual*(n+1)]
+		r.rows[n] = (*r.room)[usual*n : usual*n : usual*(n+1)]
 	}
 	err = r.fetch(ctx, r.people, r.rows, data, details, where, clickhouse.Named("from_first", fromFirst), clickhouse.Named("with_fields", withFields),
+		clickhouse.Named("began", packed.WeekOf(cmp.Or(r.Began, metric.Beginning))),
 		clickhouse.Named("first", packed.WeekOf(r.From)), clickhouse.Named("last", max(packed.DayOf(r.Until-1), personDay)))
 	if err != nil {
 		return nil, err
