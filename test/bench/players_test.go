@@ -33,7 +33,8 @@ func manyExperiments() string {
 
 // BenchmarkAssignments asks for known players' assignments in 50 experiments and 200 flags, and calls a handler that does nothing.
 func BenchmarkAssignments(b *testing.B) {
-	const clients, calls, players = 64, 10_000, 2000
+	const clients, players = 64, 2000
+	calls := Scaled(100_000) // enough for each side to meet several collections
 	r := apptest.StartOn(b, embeddedtest.Start(b), apptest.Config(b, manyExperiments()), app.Learner, func(p *app.Process) error {
 		p.Router.Handle("POST /nothing", func(_ http.ResponseWriter, r *http.Request) error {
 			_, err := io.Copy(io.Discard, r.Body)
