@@ -116,6 +116,8 @@ type evaluation struct {
 	enrolments []Decision
 	heldOut    bool
 	answers    condition.Answers
+	// next is the place in the History after the assignments that were last looked for.
+	next int
 }
 
 // decideHoldout leaves out a player who is in a running experiment already. They
@@ -139,6 +141,18 @@ func (e *evaluation) runsWithPlayer(d *Definition) bool {
 	return earlier != nil && d.StateAt(e.Now) == Running
 }
 
+// assignmentsIn returns the player's in one experiment. It need not search if experiments are asked about in order of id.
+func (e *evaluation) assignmentsIn(d *Definition) History {
+	h, from := e.History, e.next
+	if from == len(h) || h[from].Experiment != d.ID {
+		from = h.index(d.ID)
+	}
+	for e.next = from; e.next < len(h) && h[e.next].Experiment == d.ID; {
+		e.next++
+	}
+	return h[from:e.next]
+}
+
 // runningIn returns the experiments of a layer that are running.
 func (e *evaluation) runningIn(layer string) []*Definition {
 	return slices.DeleteFunc(slices.Clone(e.layers[layer]), func(d *Definition) bool { return d.StateAt(e.Now) != Running })
@@ -149,7 +163,7 @@ func (e *evaluation) decide(d *Definition) Decision {
 	if name, ok := overrideOf(d.Overrides, &e.Request); ok {
 		return Decision{Experiment: d, Variant: d.Variant(name), Reason: Override}
 	}
-	earlier, claim := e.History.standing(d.ID, d.Start)
+	earlier, claim := e.assignmentsIn(d).standing(d.ID, d.Start)
 	switch state := d.StateAt(e.Now); {
 	case state == Scheduled:
 		return control(NotStarted)

@@ -75,7 +75,7 @@ func (s *Server) open() error {
 	}
 	go func() {
 		defer close(s.served)
-		_ = s.http.Serve(listener) // ends with Close
+		_ = httpapi.Serve(s.http, listener) // ends with Close
 	}()
 	return nil
 }

@@ -44,9 +44,7 @@ func (s *Service) Assign(w http.ResponseWriter, r *http.Request) error {
 			return err
 		}
 		space.answer = offered.appendAnswer(space.answer[:0], space.outcome, asked.fixed)
-		w.Header().Set("Content-Type", "application/json")
-		w.Header().Set("Content-Length", strconv.Itoa(len(space.answer)))
-		_, _ = w.Write(space.answer) // the caller has gone
+		httpapi.WriteWhole(w, r, space.answer)
 		return nil
 	})
 }
@@ -124,6 +122,7 @@ func (s *Service) offered() *offered {
 			o.openings[v] = fmt.Appendf(nil, `%s:{"variant":%s,"params":%s,"enrolled":`, mustMarshal(d.ID), mustMarshal(v.Name), mustMarshal(paramsOf(v)))
 		}
 	}
+	slices.SortFunc(o.onRequest, func(a, b *experiment.Definition) int { return strings.Compare(a.ID, b.ID) }) // as a History is
 	s.lastOffered.Store(o)
 	return o
 }

@@ -74,17 +74,17 @@ func (s *Service) awaitWrites(ctx context.Context, p *partition, player string) 
 	p.mu.RLock()
 	fetched := p.fetched
 	p.mu.RUnlock()
-	if asked := time.Now(); asked.Sub(fetched) > freshFor {
-		bounds, err := s.log.Events.PartitionBounds(ctx, p.Number)
-		if err != nil {
-			return 0, busy("Kafka does not answer")
-		}
-		if err := s.await(ctx, p, func() bool { return p.horizon.next >= bounds.End }); err != nil {
+	switch age := time.Since(fetched); {
+	case age > freshFor:
+		if err := s.readToEnd(ctx, p); err != nil {
 			return 0, err
 		}
-		p.mu.Lock()
-		p.fetched = asked
-		p.mu.Unlock()
+	case age > freshFor/2 && p.freshening.CompareAndSwap(false, true):
+		// One request sees to it ahead of time, so that those which follow need not wait.
+		err := s.readToEnd(ctx, p)
+		if p.freshening.Store(false); err != nil {
+			return 0, err
+		}
 	}
 	written := s.log.Written(player)
 	err = s.await(ctx, p, func() bool {
@@ -92,6 +92,22 @@ func (s *Service) awaitWrites(ctx context.Context, p *partition, player string) 
 		return p.next >= max(p.required, written, p.horizon.unfolded[player])
 	})
 	return since, err
+}
+
+// readToEnd returns once all that the log now has of a partition has been read.
+func (s *Service) readToEnd(ctx context.Context, p *partition) error {
+	asked := time.Now()
+	bounds, err := s.log.Events.PartitionBounds(ctx, p.Number)
+	if err != nil {
+		return busy("Kafka does not answer")
+	}
+	if err := s.await(ctx, p, func() bool { return p.horizon.next >= bounds.End }); err != nil {
+		return err
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.fetched = asked
+	return nil
 }
 
 // await returns once reached does, which it calls under the state's lock.

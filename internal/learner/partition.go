@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/questlog/questlog/internal/learner/population"
@@ -32,6 +33,8 @@ type partition struct {
 	// required covers what earlier owners wrote, and fetched is when the log's end was last asked for.
 	required int64
 	fetched  time.Time
+	// freshening is set while a request asks for it before that is due.
+	freshening atomic.Bool
 
 	// saved is the last snapshot, or nil, and savedAt when it was written or loaded.
 	saved   *snapshot.Manifest
@@ -51,7 +54,10 @@ func (p *partition) require(offset int64) {
 func (p *partition) advance(batch *pipeline.Batch) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.next, p.fetched = batch.Next, batch.Asked
+	p.next = batch.Next
+	if batch.Asked.After(p.fetched) { // a long fetch was asked for before a request did
+		p.fetched = batch.Asked
+	}
 	p.horizon.extend(batch, p.next)
 	p.wake()
 }
