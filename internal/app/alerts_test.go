@@ -94,9 +94,11 @@ func TestAHarmfulVariantIsStoppedAndAnnouncedOnce(t *testing.T) {
 	if got := apptest.Post[api.Assignments](r, "/v1/assignments", fmt.Sprintf(`{"player":%q}`, inBroken)).Assignments["canary"]; string(got.Params["gold"]) != "20" {
 		t.Errorf("a player of the broken variant now gets %+v", got)
 	}
-	if players := apptest.Get[struct{ Players map[string]int }](sites[0], "/v1/experiments/canary").Players; players["old"]+players["broken"]+players["fine"] != 599 {
-		t.Errorf("all but the tester should count: %v", players)
-	}
+	// The harm may have been seen before the last partitions were reduced.
+	embeddedtest.WaitFor(t, "all but the tester to count", func() bool {
+		players := apptest.Get[struct{ Players map[string]int }](sites[0], "/v1/experiments/canary").Players
+		return players["old"]+players["broken"]+players["fine"] == 599
+	})
 
 	// Whoever sends next knows what was said.
 	for _, site := range sites {
