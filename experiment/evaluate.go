@@ -147,10 +147,9 @@ func (e *evaluation) assignmentsIn(d *Definition) History {
 	if from == len(h) || h[from].Experiment != d.ID {
 		from = h.index(d.ID)
 	}
-	for e.next = from; e.next < len(h) && h[e.next].Experiment == d.ID; {
-		e.next++
-	}
-	return h[from:e.next]
+	own := h[from:].leading(d.ID)
+	e.next = from + len(own)
+	return own
 }
 
 // runningIn returns the experiments of a layer that are running.
@@ -188,7 +187,7 @@ func (e *evaluation) decide(d *Definition) Decision {
 		return control(NotTargeted)
 	case state != Shipped && d.Unit != "" && e.subjectOf(d) == "":
 		return control(NoUnit)
-	case state == Shipped && (earlier == nil || earlier.Variant != d.Winner) && d.HeldBack > 0 && flagPoint(d.ID, cmp.Or(e.subjectOf(d), e.Subject)) >= 1-d.HeldBack:
+	case state == Shipped && (earlier == nil || earlier.Variant != d.Winner) && d.HeldBack > 0 && flagPoint(d.ID, 0, cmp.Or(e.subjectOf(d), e.Subject)) >= 1-d.HeldBack:
 		return control(AwaitsRollout)
 	case state == Shipped:
 		return Decision{Experiment: d, Variant: d.Variant(d.Winner), Reason: Winner}

@@ -18,6 +18,21 @@ type Flag struct {
 	Rules []Rule
 	// Overrides has the value of some players, by id.
 	Overrides map[string]json.RawMessage
+
+	// rivals has, for each rule, the conditions of the earlier ones that give another value. NewSet fills it in.
+	rivals [][]*condition.Condition
+}
+
+func rivalsOf(rules []Rule) [][]*condition.Condition {
+	rivals := make([][]*condition.Condition, len(rules))
+	for i, rule := range rules {
+		for _, earlier := range rules[:i] {
+			if !bytes.Equal(earlier.Value, rule.Value) {
+				rivals[i] = append(rivals[i], earlier.When)
+			}
+		}
+	}
+	return rivals
 }
 
 // Fixed reports whether every player gets the flag's own value.
@@ -54,29 +69,32 @@ func (e *evaluation) decideFlag(f *Flag) FlagValue {
 	}
 	for i := range f.Rules {
 		rule := &f.Rules[i]
-		if (rule.Traffic == 1 || flagPoint(e.drawOf(f, i), e.Subject) < rule.Traffic) && e.answers.Holds(rule.When) {
+		if (rule.Traffic == 1 || flagPoint(f.Name, e.drawOf(f, i), e.Subject) < rule.Traffic) && e.answers.Holds(rule.When) {
 			return FlagValue{Flag: f, Value: rule.Value, Reason: ByRule, Rule: i + 1}
 		}
 	}
 	return FlagValue{Flag: f, Value: f.Value, Reason: ByDefault}
 }
 
-// drawOf names the draw that decides whether a rule takes the player. Those who missed the share of a rule with
+// drawOf numbers the draw that decides whether a rule takes the player. Those who missed the share of a rule with
 // another value get a new one, or two rules of 50% would leave nobody to the second.
-func (e *evaluation) drawOf(f *Flag, rule int) string {
-	name := f.Name
-	for _, earlier := range f.Rules[:rule] {
-		if !bytes.Equal(earlier.Value, f.Rules[rule].Value) && e.answers.Holds(earlier.When) {
-			name += "\x00"
+func (e *evaluation) drawOf(f *Flag, rule int) (draw int) {
+	for _, when := range f.rivals[rule] {
+		if e.answers.Holds(when) {
+			draw++
 		}
 	}
-	return name
+	return draw
 }
 
-// flagPoint places a player in [0, 1), independently for each name.
-func flagPoint(flag, subject string) float64 {
+// flagPoint places a player in [0, 1), independently for each name and each draw.
+func flagPoint(flag string, draw int, subject string) float64 {
 	var buffer [128]byte
-	return float64(xxhash.Sum64(append(append(append(buffer[:0], flag...), 0), subject...))>>11) / (1 << 53)
+	key := append(buffer[:0], flag...)
+	for range draw + 1 {
+		key = append(key, 0)
+	}
+	return float64(xxhash.Sum64(append(key, subject...))>>11) / (1 << 53)
 }
 
 // overrideOf returns the override of the first of a person's ids that has one.

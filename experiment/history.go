@@ -117,13 +117,15 @@ func (h History) index(experiment string) int {
 }
 
 // of returns the assignments in one experiment.
-func (h History) of(experiment string) History {
-	from := h.index(experiment)
-	to := from
-	for to < len(h) && h[to].Experiment == experiment {
-		to++
+func (h History) of(experiment string) History { return h[h.index(experiment):].leading(experiment) }
+
+// leading returns the assignments in one experiment that h starts with.
+func (h History) leading(experiment string) History {
+	n := 0
+	for n < len(h) && h[n].Experiment == experiment {
+		n++
 	}
-	return h[from:to]
+	return h[:n]
 }
 
 // First returns the assignment under which a person counts in an experiment, or nil. That is their earliest since

@@ -54,6 +54,7 @@ func NewSet(definitions []Definition, holdout float64, flags ...Flag) (*Set, err
 				return nil, fmt.Errorf("the flag %q and the experiment %q would share a name in OpenFeature: rename one", f.Name, name)
 			}
 		}
+		f.rivals = rivalsOf(f.Rules)
 		s.flags, s.flagsByName[f.Name] = append(s.flags, &f), &f
 	}
 	s.conditions = condition.NewGroup(s.allConditions())
