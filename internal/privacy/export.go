@@ -65,10 +65,13 @@ func (s *Service) ExportAll(ctx context.Context, by string, filter exporter.Filt
 // It first waits for all that was
 // acknowledged to be stored. If a request is in doubt it writes nothing, and returns an *UnsettledError.
 func (s *Service) Export(ctx context.Context, requests []Request, filter exporter.Filter, w io.Writer) (count Exported, err error) {
-	scopes, _, err := s.scopes(ctx, requests)
+	found, err := s.search(ctx, requests)
+	if err != nil {
+		return count, err
+	}
 	ids := map[string]bool{}
 	var rejects []*heldReject
-	for _, sc := range scopes {
+	for _, sc := range found.scopes {
 		err, rejects = errors.Join(err, sc.unsettled()), append(rejects, sc.rejects...)
 		for _, id := range sc.ids {
 			ids[id] = true

@@ -31,42 +31,27 @@ type Erased struct {
 // Forget erases what some people have done so far, and has every consumer drop them. It returns
 // an Erased for each request. The consumers must be running. If it is interrupted, call it again.
 func (s *Service) Forget(ctx context.Context, requests ...Request) ([]Erased, error) {
-	scopes, claims, err := s.scopes(ctx, requests)
+	found, err := s.search(ctx, requests)
 	if err != nil {
 		return nil, err
 	}
-	e := &erasure{Service: s, ids: map[string]bool{}, rejects: map[*heldReject]bool{}, claims: claims}
+	e := &erasure{Service: s, ids: map[string]bool{}, rejects: map[*heldReject]bool{}, claims: found.claims}
 	var settled []Request
-	results := make([]Erased, len(requests))
-	for i, sc := range scopes {
-		if results[i].Unsettled = sc.unsettled(); results[i].Unsettled == nil {
-			e.add(sc)
-			settled = append(settled, sc.Request)
-		}
+	for _, sc := range found.settled() {
+		e.add(sc)
+		settled = append(settled, sc.Request)
 	}
-	if len(e.ids) == 0 {
-		return results, nil
-	}
-	if len(settled) < len(requests) { // a reject that mentions several people may have gone to one who is not to be erased
-		erased, err := s.Forget(ctx, settled...)
-		if err != nil {
+	if len(settled) > 0 {
+		if err := s.audit(ctx, "erasure", settled...); err != nil {
 			return nil, err
 		}
-		for i := range results {
-			if results[i].Unsettled == nil {
-				results[i], erased = erased[0], erased[1:]
-			}
+		if err := e.run(ctx); err != nil {
+			return nil, err
 		}
-		return results, nil
 	}
-	if err := s.audit(ctx, "erasure", settled...); err != nil {
-		return nil, err
-	}
-	if err := e.run(ctx); err != nil {
-		return nil, err
-	}
-	for i, sc := range scopes {
-		if results[i].Unsettled == nil {
+	results := make([]Erased, len(requests))
+	for i, sc := range found.scopes {
+		if results[i].Unsettled = sc.unsettled(); results[i].Unsettled == nil {
 			results[i] = Erased{IDs: sc.ids, Rejects: len(sc.rejects), Purged: e.purged}
 			for _, id := range sc.ids {
 				results[i].Events += e.events[id]

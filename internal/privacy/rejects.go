@@ -3,6 +3,7 @@ package privacy
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -10,10 +11,12 @@ import (
 	"github.com/questlog/questlog/pipeline"
 )
 
-// heldReject is a reject with the owner of each of its pieces settled.
+// heldReject is a reject, cut into pieces that each have one owner.
 type heldReject struct {
 	pipeline.Reject
 	pieces []piece
+	// mentions has, for each piece that names no player, the ids in it that might be its owner's.
+	mentions [][]mention
 }
 
 // textOf returns the pieces whose owners pass a test.
@@ -30,42 +33,68 @@ func (r *heldReject) textOf(keep func(owner string) bool) string {
 // rejectName is how an admin rules on a reject.
 func rejectName(r *pipeline.Reject) string { return fmt.Sprintf("reject:%d-%d", r.Partition, r.Offset) }
 
-// findRejects adds to each scope the rejects that are its person's, and the doubts about others.
-func (s *Service) findRejects(ctx context.Context, scopes []*scope) error {
-	var ids []string
-	scopesOf := map[string][]*scope{}
-	for _, sc := range scopes {
-		for _, id := range sc.ids {
-			ids, scopesOf[id] = append(ids, id), append(scopesOf[id], sc)
-		}
-	}
+// findRejects returns the rejects that name or mention any of some ids.
+func (s *Service) findRejects(ctx context.Context, scopesOf map[string][]*scope) (found []*heldReject, err error) {
 	rows, err := s.store.Query(ctx, "SELECT received_at, source, player, reason, raw, size, partition, offset FROM reject_log ORDER BY received_at")
 	if err != nil {
-		return fmt.Errorf("read rejects: %w", err)
+		return nil, fmt.Errorf("read rejects: %w", err)
 	}
 	defer rows.Close()
-	for f := newFinder(ids); rows.Next(); {
+	for f := newFinder(slices.Sorted(maps.Keys(scopesOf))); rows.Next(); {
 		r := new(heldReject)
 		if err := rows.ScanStruct(&r.Reject); err != nil {
-			return fmt.Errorf("read rejects: %w", err)
+			return nil, fmt.Errorf("read rejects: %w", err)
 		}
 		r.pieces = cut(r.Raw)
+		r.mentions = make([][]mention, len(r.pieces))
+		concerned := false
 		for i := range r.pieces {
 			p := &r.pieces[i]
 			if p.owner == "" && len(r.pieces) == 1 && !person.Placeholder(r.Player) {
 				p.owner = r.Player // from the record's key, or from past the cut
 			}
 			if p.owner == "" {
-				p.owner = settle(&r.Reject, f.mentions(p.text), scopesOf)
+				r.mentions[i] = slices.DeleteFunc(f.mentions(p.text), func(m mention) bool { return m.ruling() == person.NotTheirs })
+			}
+			concerned = concerned || len(r.mentions[i]) > 0 || scopesOf[p.owner] != nil
+		}
+		if concerned {
+			found = append(found, r)
+		}
+	}
+	return found, rows.Err()
+}
+
+func byID(scopes []*scope) map[string][]*scope {
+	scopesOf := map[string][]*scope{}
+	for _, sc := range scopes {
+		for _, id := range sc.ids {
+			scopesOf[id] = append(scopesOf[id], sc)
+		}
+	}
+	return scopesOf
+}
+
+// shareOut gives each scope the rejects that are its person's, and adds its doubts about others.
+// It may be called again for fewer scopes.
+func shareOut(rejects []*heldReject, scopes []*scope) {
+	for _, sc := range scopes {
+		sc.rejects = nil
+	}
+	scopesOf := byID(scopes)
+	for _, r := range rejects {
+		for i := range r.pieces {
+			p := &r.pieces[i]
+			if len(r.mentions[i]) > 0 {
+				p.owner = settle(&r.Reject, r.mentions[i], scopesOf)
 			}
 			for _, sc := range scopesOf[p.owner] {
-				if !slices.Contains(sc.rejects[max(len(sc.rejects)-1, 0):], r) {
+				if len(sc.rejects) == 0 || sc.rejects[len(sc.rejects)-1] != r {
 					sc.rejects = append(sc.rejects, r)
 				}
 			}
 		}
 	}
-	return rows.Err()
 }
 
 // settle returns the owner of text that has no field for its player, by the ids that it mentions, and notes the doubts.

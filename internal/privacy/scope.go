@@ -92,21 +92,30 @@ type scope struct {
 	doubts  []Doubt
 }
 
+func (sc *scope) inDoubt() bool { return len(sc.doubts) > 0 }
+
 func (sc *scope) unsettled() error {
-	if len(sc.doubts) == 0 {
+	if !sc.inDoubt() {
 		return nil
 	}
 	return &UnsettledError{Player: sc.Player, Doubts: sc.doubts}
 }
 
-// scopes works out what some requests reach, by all that has been acknowledged. It returns the aliases that it read too.
-func (s *Service) scopes(ctx context.Context, requests []Request) ([]*scope, *facts.Claims, error) {
+// search is what some requests reach, with the aliases and the rejects that were read to find that.
+type search struct {
+	scopes  []*scope
+	claims  *facts.Claims
+	rejects []*heldReject
+}
+
+// search gives each request its scope, by all that has been acknowledged.
+func (s *Service) search(ctx context.Context, requests []Request) (*search, error) {
 	if err := s.log.Settle(ctx, pipeline.FactsGroup); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	ctx = s.store.Consistent(ctx)
 	if err := facts.Await(ctx, s.store); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	scopes, claims := make([]*scope, len(requests)), facts.NewClaims(s.store)
 	err := claims.Resolve(ctx, func() {
@@ -119,9 +128,25 @@ func (s *Service) scopes(ctx context.Context, requests []Request) ([]*scope, *fa
 		}
 	})
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	return scopes, claims, s.findRejects(ctx, scopes)
+	rejects, err := s.findRejects(ctx, byID(scopes))
+	if err != nil {
+		return nil, err
+	}
+	shareOut(rejects, scopes)
+	return &search{scopes, claims, rejects}, nil
+}
+
+// settled returns the scopes that are not in doubt. A reject that mentions several
+// people may have gone to one who is, so it shares those out again among the rest.
+func (s *search) settled() []*scope {
+	left := slices.Clone(s.scopes)
+	for slices.ContainsFunc(left, (*scope).inDoubt) {
+		left = slices.DeleteFunc(left, (*scope).inDoubt)
+		shareOut(s.rejects, left)
+	}
+	return left
 }
 
 // accountFirst puts ids in the order that they are shown in everywhere: accounts, and then guests as they joined.
