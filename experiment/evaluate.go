@@ -15,7 +15,7 @@ import (
 // Reason says why a player is served what they are.
 type Reason string
 
-// Only Split is in the experiment. Winner is served the winner, Override what it names, and all the rest the control.
+// Only Split is in the experiment. Winner is served the winner, Override what it names, OnRead what Split would be, and all the rest the control.
 const (
 	// Split was enrolled, now or earlier, and given a variant by the weights.
 	Split Reason = "split"
@@ -43,6 +43,8 @@ const (
 	Removed Reason = "removed"
 	// NotYet would be enrolled by a call of the kind that the experiment names.
 	NotYet Reason = "not_yet"
+	// OnRead would be enrolled now, but the request only looks ahead.
+	OnRead Reason = "on_read"
 )
 
 // Decision is what one player is served in one experiment.
@@ -69,6 +71,10 @@ type Request struct {
 	History History
 	// Enrol is the kind of call. If it is empty, nobody is enrolled.
 	Enrol Enrol
+	// Prefetch gives the player their variants, but enrols them only in the holdout, which no later call may reach.
+	Prefetch bool
+	// Shown, unless empty, is the variant that a Prefetch gave. The player is enrolled in it if it is still open.
+	Shown string
 }
 
 // Outcome is the answer to a Request.
@@ -204,8 +210,15 @@ func (e *evaluation) decide(d *Definition) Decision {
 	if decision.Variant.Stopped { // only a unit's can be
 		return control(Stopped)
 	}
-	if claim != nil && d.Variant(claim.Variant).open() && d.Unit == "" { // the game has shown it already
-		decision.Variant = d.Variant(claim.Variant)
+	shown := e.Shown
+	if claim != nil {
+		shown = claim.Variant
+	}
+	if shown != "" && d.Variant(shown).open() && d.Unit == "" {
+		decision.Variant = d.Variant(shown)
+	}
+	if e.Prefetch {
+		return Decision{Experiment: d, Variant: decision.Variant, Reason: OnRead}
 	}
 	e.enrolments = append(e.enrolments, decision)
 	return decision

@@ -260,3 +260,29 @@ func TestAUnitGetsOneVariant(t *testing.T) {
 		t.Error("a variant may be stopped, and the weights may not change")
 	}
 }
+
+func TestAPrefetchGivesTheVariantAndEnrolsOnlyInTheHoldout(t *testing.T) {
+	set := newSet(t, 0.2, define("x"))
+	for i := range 200 {
+		request := experiment.Request{Subject: fmt.Sprint("p", i), Now: today, Enrol: experiment.OnRequest}
+		asked := set.Evaluate(request, set.All()).Decisions[0]
+		request.Prefetch = true
+		got := set.Evaluate(request, set.All())
+		if d := got.Decisions[0]; d.Variant != asked.Variant || d.Enrolled() || (d.Reason == experiment.OnRead) != asked.Enrolled() {
+			t.Fatalf("a prefetch gives %+v, and a request %+v", d, asked)
+		}
+		if len(got.Enrolments) != 1 || got.Enrolments[0].Experiment.ID != experiment.HoldoutID {
+			t.Fatalf("a prefetch enrols in %+v", got.Enrolments)
+		}
+	}
+}
+
+func TestAPlayerIsEnrolledInWhatTheyWereShownIfItIsOpen(t *testing.T) {
+	for weight, want := range map[float64]string{1e-9: "b", 0: "a"} {
+		set := newSet(t, 0, define("x", func(d *experiment.Definition) { d.Variants[1].Weight = weight }))
+		got := set.Evaluate(experiment.Request{Subject: "p", Now: today, Enrol: experiment.OnRequest, Shown: "b"}, set.All())
+		if len(got.Enrolments) != 1 || got.Enrolments[0].Variant.Name != want {
+			t.Errorf("at a weight of %v: %+v, want %s", weight, got.Enrolments, want)
+		}
+	}
+}

@@ -78,6 +78,7 @@ paths:
       tags: [learner]
       operationId: evaluateFlags
       summary: OpenFeature's bulk evaluation, of the experiments that enrol on request
+      description: It enrols the player in each, unless the context's `questlog_enrol` is `on_read`.
       externalDocs: {url: "https://github.com/open-feature/protocol"}
       security: [{gameKey: []}, {adminKey: []}]
       responses:
@@ -89,6 +90,7 @@ paths:
       tags: [learner]
       operationId: evaluateFlag
       summary: OpenFeature's evaluation of one flag
+      description: It enrols the player, in the variant that the context's `questlog_shown` names if that is open.
       externalDocs: {url: "https://github.com/open-feature/protocol"}
       security: [{gameKey: []}, {adminKey: []}]
       parameters:

@@ -62,3 +62,26 @@ func TestUnchangedFlagsAreNotSentAgain(t *testing.T) {
 		}
 	}
 }
+
+func TestFlagsThatAreFetchedAheadEnrolOnlyThoseWhoReadThem(t *testing.T) {
+	t.Parallel()
+	r := start(t, fmt.Sprintf(tutorial, 0, 1))
+	r.Settle()
+	const route, body = "/ofrep/v1/evaluate/flags", `{"context":{"targetingKey":%q,"platform":"phone","level":2,"questlog_enrol":%q,"questlog_shown":"short"}}`
+	for _, c := range []struct{ path, player, enrol, want string }{
+		{"", "left", "on_read", `"value":3,"reason":"SPLIT","variant":"short","metadata":{"enrolled":false,"reason":"on_read"}`},
+		{"", "reader", "on_read", `"on_read"`},
+		{"/tutorial.steps", "reader", "on_read", `"enrolled":true`},
+		{"", "hookless", "", `"enrolled":true`},
+		{"", "slip", "later", "INVALID_CONTEXT"},
+	} {
+		if _, answer := r.Do("POST", route+c.path, fmt.Appendf(nil, body, c.player, c.enrol)); !strings.Contains(string(answer), c.want) {
+			t.Errorf("%+v: %s", c, answer)
+		}
+	}
+	r.Settle()
+	const enrolled = "SELECT toString(arraySort(groupArray(player))) FROM events WHERE type = 'assignment' AND extra NOT LIKE '%questlog%'"
+	if got := embeddedtest.Value[string](t, r.Store, enrolled); got != "['hookless','reader']" {
+		t.Errorf("%s are enrolled", got)
+	}
+}

@@ -63,13 +63,18 @@ type asked struct {
 	flags       []*experiment.Flag
 	// fixed has more flags, which need no deciding, as members of a JSON object.
 	fixed []byte
+	// prefetch and shown are those of an experiment.Request.
+	prefetch bool
+	shown    string
 }
 
 // assign decides some experiments and flags for a player into outcome, and logs the enrolments.
 func (s *Service) assign(ctx context.Context, p *partition, set *experiment.Set, request *api.AssignmentRequest, about asked, outcome *experiment.Outcome) error {
 	id := string(request.Player)
 	evaluate := func(who *subject) {
-		outcome.Evaluate(set, who.Request(request.Context, experiment.OnRequest), about.experiments, about.flags)
+		r := who.Request(request.Context, experiment.OnRequest)
+		r.Prefetch, r.Shown = about.prefetch, about.shown
+		outcome.Evaluate(set, r, about.experiments, about.flags)
 	}
 	// Most requests enrol nobody, and need not wait their turn behind a write.
 	who, err := s.find(ctx, p, id, identityAlone)

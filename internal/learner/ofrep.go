@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/questlog/questlog/api"
 	"github.com/questlog/questlog/experiment"
 	"github.com/questlog/questlog/internal/app/httpapi"
@@ -20,6 +22,13 @@ import (
 
 // The OpenFeature Remote Evaluation Protocol (https://github.com/open-feature/protocol). The flag
 // EXPERIMENT is a variant's params, and EXPERIMENT.NAME is one of them. The targeting key is the player.
+
+// A browser's provider fetches every flag at once, and tells nobody which are read. So that call has to enrol,
+// unless the game puts enrolField in its context. It then asks for each flag as it is read, with the variant as shownField.
+const (
+	enrolField = "questlog_enrol"
+	shownField = "questlog_shown"
+)
 
 type flagValue struct {
 	Key      string          `json:"key"`
@@ -99,9 +108,14 @@ func (s *Service) evaluateFlags(w http.ResponseWriter, r *http.Request, set *exp
 	if err != nil {
 		return err
 	}
+	if r.PathValue("key") == "" {
+		about.prefetch = request.enrolsOnRead
+	} else {
+		about.shown = request.shown
+	}
 	return s.atOwner(w, r, string(request.Player), body, func(p *partition) error {
 		var outcome experiment.Outcome
-		if err := s.assign(r.Context(), p, set, request, about, &outcome); err != nil {
+		if err := s.assign(r.Context(), p, set, &request.AssignmentRequest, about, &outcome); err != nil {
 			return err
 		}
 		flags := []flagValue{}
@@ -115,11 +129,17 @@ func (s *Service) evaluateFlags(w http.ResponseWriter, r *http.Request, set *exp
 	})
 }
 
+type flagRequest struct {
+	api.AssignmentRequest
+	enrolsOnRead bool
+	shown        string
+}
+
 // parseFlagRequest passes over lists, objects and what is past the limits of a context, which a client may share with other providers.
 // If there are too many fields, it keeps first those that a condition reads.
-func parseFlagRequest(body []byte, set *experiment.Set) (*api.AssignmentRequest, error) {
+func parseFlagRequest(body []byte, set *experiment.Set) (*flagRequest, error) {
 	const targetingKey = "targetingKey"
-	refuse := func(code string, err error) (*api.AssignmentRequest, error) {
+	refuse := func(code string, err error) (*flagRequest, error) {
 		return nil, &flagError{status: http.StatusBadRequest, Code: code, Details: err.Error()}
 	}
 	var sent struct {
@@ -128,7 +148,13 @@ func parseFlagRequest(body []byte, set *experiment.Set) (*api.AssignmentRequest,
 	if json.Unmarshal(body, &sent) != nil {
 		return refuse("PARSE_ERROR", errors.New(`the body must be JSON, such as {"context":{"targetingKey":"p1"}}`))
 	}
-	request := &api.AssignmentRequest{Context: person.Context{}}
+	request := &flagRequest{AssignmentRequest: api.AssignmentRequest{Context: person.Context{}}, shown: gjson.ParseBytes(sent.Context[shownField]).String()}
+	enrol := gjson.ParseBytes(sent.Context[enrolField]).String()
+	if request.enrolsOnRead = enrol == string(experiment.OnRead); enrol != "" && !request.enrolsOnRead {
+		return refuse("INVALID_CONTEXT", fmt.Errorf("%q is %.40q: write %q, or leave it out", enrolField, enrol, experiment.OnRead))
+	}
+	delete(sent.Context, enrolField)
+	delete(sent.Context, shownField)
 	names := slices.Sorted(maps.Keys(sent.Context))
 	if len(names) > person.MaxFields {
 		unread := func(name string) bool { return !set.Reads(name) }
@@ -182,7 +208,7 @@ func appendFlags(flags []flagValue, d experiment.Decision) []flagValue {
 	flag := flagValue{Key: d.Experiment.ID, Value: mustMarshal(paramsOf(d.Variant)), Variant: d.Variant.Name, Metadata: flagMetadata{d.Enrolled(), d.Reason}}
 	// DISABLED would make a provider return the caller's default in place of the control's value.
 	switch flag.Reason = "DEFAULT"; d.Reason {
-	case experiment.Split:
+	case experiment.Split, experiment.OnRead:
 		flag.Reason = "SPLIT"
 	case experiment.Winner:
 		flag.Reason = "STATIC"
