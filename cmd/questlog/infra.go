@@ -23,7 +23,7 @@ func (i *infraCommand) Run(ctx context.Context, c *cli) error {
 	if err := folder.Damage(); err != nil {
 		return err // the services could not tell, and would say that they are ready
 	}
-	if folder.KafkaPassword != "" {
+	if folder.KafkaPassword != "" { // even while it is open, so that the services outlast a first key
 		fmt.Printf("export QUESTLOG_KAFKA_SASL=plain\nexport QUESTLOG_KAFKA_USER=%s\nexport QUESTLOG_KAFKA_PASSWORD=%s\n", folder.KafkaUser, folder.KafkaPassword)
 	}
 	fmt.Printf("export QUESTLOG_KAFKA=%s\nexport QUESTLOG_CLICKHOUSE=%s\nexport QUESTLOG_PARTITIONS=%d\n",

@@ -11,6 +11,7 @@ import (
 	"github.com/questlog/questlog/internal/access"
 	"github.com/questlog/questlog/internal/app/httpapi"
 	"github.com/questlog/questlog/internal/cli/plaintext"
+	"github.com/questlog/questlog/pipeline"
 )
 
 type keysCommand struct {
@@ -37,7 +38,7 @@ func (a *keysAddCommand) Run(ctx context.Context, c *cli) error {
 		}
 		fmt.Println(key)
 		fmt.Fprintf(os.Stderr, "That is the key of %q, which is not kept and cannot be shown again. Every service now asks for a key.\n", a.Name)
-		return w.noteKeys()
+		return w.noteKeys(ctx)
 	})
 }
 
@@ -52,20 +53,13 @@ func (r *keysRemoveCommand) Run(ctx context.Context, c *cli) error {
 			return err
 		}
 		fmt.Printf("Removed the key of %q.\n", r.Name)
-		return w.noteKeys()
+		return w.noteKeys(ctx)
 	})
 }
 
 // noteKeys has a data folder's broker ask for a password for as long as there are named keys.
-func (w *workspace) noteKeys() error {
-	if w.folder == nil {
-		return nil
-	}
-	keyed := len(w.Keys.List()) > 0
-	if keyed && w.folder.KafkaPassword == "" && w.folder.Holder.Lasting {
-		w.Logger.Warn("restart the process that serves this folder: until then its broker asks for no password, and lets any local user in")
-	}
-	return w.folder.SetKeyed(keyed)
+func (w *workspace) noteKeys(ctx context.Context) error {
+	return pipeline.SetKeyed(ctx, w.Store, len(w.Keys.List()) > 0)
 }
 
 type keysListCommand struct{ textOrJSON }

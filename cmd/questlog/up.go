@@ -61,7 +61,7 @@ func (u *upCommand) start(ctx context.Context, c *cli, first ...app.Part) (*work
 		case folder == nil || folder.Held:
 		case u.alone:
 			return refuse(fmt.Errorf("another process is serving %s: stop it, or name another folder with --data", c.Data))
-		case hold.Keyed && folder.KafkaPassword == "":
+		case hold.Keyed && folder.KafkaOpen:
 			return refuse(fmt.Errorf("another process is serving %s with no keys, so its broker lets anyone in: give it the keys too", c.Data))
 		}
 		return append(first, app.AllParts...)

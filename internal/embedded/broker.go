@@ -35,6 +35,8 @@ type Broker struct {
 	unsaved atomic.Bool
 	// inlet leads to the latest cluster.
 	inlet atomic.Pointer[inlet]
+	// openLogin, unless nil, logs in the clients that have no login. kfake can neither make one optional nor start asking for one.
+	openLogin atomic.Pointer[[][]byte]
 
 	stop context.CancelFunc
 	work sync.WaitGroup

@@ -19,9 +19,11 @@ const formatVersion = 1
 type Endpoints struct {
 	Format int    `json:"format"`
 	Kafka  string `json:"kafka"`
-	// KafkaUser and KafkaPassword are a login by SASL PLAIN. They are empty if the broker asks for none.
+	// KafkaUser and KafkaPassword are a login by SASL PLAIN.
 	KafkaUser     string `json:"kafka_user,omitempty"`
 	KafkaPassword string `json:"kafka_password,omitempty"`
+	// KafkaOpen is set while there are no keys, and the broker also serves clients that do not log in.
+	KafkaOpen bool `json:"kafka_open,omitempty"`
 	// ClickHouse is a DSN that may do anything, and Analyst is one that may only read the views.
 	ClickHouse string `json:"clickhouse"`
 	Analyst    string `json:"clickhouse_analyst"`
@@ -62,8 +64,8 @@ func (f *Folder) readEndpoints() error {
 	return nil
 }
 
-func (f *Folder) writeEndpoints() error {
-	data, err := json.MarshalIndent(f.Endpoints, "", "  ")
+func (f *Folder) writeEndpoints(endpoints Endpoints) error {
+	data, err := json.MarshalIndent(endpoints, "", "  ")
 	if err != nil {
 		return err
 	}

@@ -36,7 +36,7 @@ func (f *Folder) hold(ctx context.Context, options Options) error {
 	if err := f.startServers(ctx, options); err != nil {
 		return err
 	}
-	if err := f.writeEndpoints(); err != nil {
+	if err := f.writeEndpoints(f.Endpoints); err != nil {
 		return err
 	}
 	var err error
@@ -73,12 +73,9 @@ func (f *Folder) startServers(ctx context.Context, options Options) error {
 			password, lastDatabase = kept, dsn.Host
 		}
 	}
-	f.Endpoints = Endpoints{Format: formatVersion, Holder: options.Holder}
-	var login []kfake.Opt
-	if options.Keyed || len(f.glob(keyedFile)) > 0 || (!options.Holder.Lasting && last.KafkaPassword != "") {
-		f.KafkaUser, f.KafkaPassword = kafkaUser, derive(password, "kafka")
-		login = []kfake.Opt{kfake.EnableSASL(), kfake.Superuser("PLAIN", f.KafkaUser, f.KafkaPassword)}
-	}
+	wasKeyed := last.KafkaPassword != "" && !last.KafkaOpen
+	keyed := options.Keyed || len(f.glob(keyedFile)) > 0 || wasKeyed && !options.Holder.Lasting
+	f.Endpoints = Endpoints{Format: formatVersion, Holder: options.Holder, KafkaUser: kafkaUser, KafkaPassword: derive(password, "kafka"), KafkaOpen: !keyed}
 	for _, name := range []string{"kafka", "clickhouse"} {
 		if err := os.MkdirAll(filepath.Join(f.dir, name), 0o700); err != nil {
 			return err
@@ -98,17 +95,21 @@ func (f *Folder) startServers(ctx context.Context, options Options) error {
 	if listener, err = listen(options.KafkaPort, last.Kafka); err != nil {
 		return fmt.Errorf("%w: choose another --kafka-port", err)
 	}
-	broker, err := StartBroker(filepath.Join(f.dir, "kafka"), listener, f.logger, login...)
+	broker, err := StartBroker(filepath.Join(f.dir, "kafka"), listener, f.logger, kfake.EnableSASL(), kfake.Superuser("PLAIN", f.KafkaUser, f.KafkaPassword))
 	if err != nil {
 		return err
 	}
 	f.cleanup = append(f.cleanup, broker.Close)
+	if f.KafkaOpen {
+		broker.openLogin.Store(new(loginRequests(f.KafkaUser, f.KafkaPassword)))
+	}
 
 	f.refusals = []*refusals{&database.refusals, &broker.refusals}
 	f.Kafka, f.ClickHouse, f.Analyst = broker.Addr(), database.DSN(), database.AnalystDSN()
 	f.broker, f.database = broker, database
 	own := http.NewServeMux()
 	own.HandleFunc("POST "+pipeline.PurgePath, f.servePurge)
+	own.HandleFunc("POST "+pipeline.KeyedPath, f.serveKeyed)
 	own.HandleFunc("POST "+backupPath, f.serveBackup)
 	database.folder.Store(own)
 	return nil
@@ -117,13 +118,25 @@ func (f *Folder) startServers(ctx context.Context, options Options) error {
 // keyedFile is in a folder whose log has named keys.
 const keyedFile = "keyed"
 
-// SetKeyed says whether the log has named keys, in which case the broker asks for a password from its next start.
-func (f *Folder) SetKeyed(keyed bool) error {
+// serveKeyed answers pipeline.SetKeyed.
+func (f *Folder) serveKeyed(w http.ResponseWriter, r *http.Request) {
+	if err := f.setKeyed(r.URL.Query().Get("keyed") == "true"); err != nil {
+		http.Error(w, err.Error(), http.StatusInternalServerError)
+		return
+	}
+	w.WriteHeader(http.StatusNoContent)
+}
+
+// setKeyed closes the broker at once. Like a service, it opens again only at its next start.
+func (f *Folder) setKeyed(keyed bool) error {
 	path := filepath.Join(f.dir, keyedFile)
 	if !keyed {
 		return os.RemoveAll(path)
 	}
-	return os.WriteFile(path, nil, 0o600)
+	f.broker.openLogin.Store(nil)
+	closed := f.Endpoints
+	closed.KafkaOpen = false
+	return errors.Join(replaceFile(path, nil, f.dir), f.writeEndpoints(closed))
 }
 
 func listen(port int, last string) (net.Listener, error) {

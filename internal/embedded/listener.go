@@ -8,6 +8,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"slices"
 	"sync"
 	"time"
 
@@ -51,6 +52,8 @@ type brokerClient struct {
 	conn   net.Conn
 	// login holds the client's SASL requests, to be made again to a restarted cluster.
 	login [][]byte
+	// anonymous is set once the relay has logged in for a client that did not.
+	anonymous bool
 
 	inlet *inlet
 	// cluster is nil until the first request, and after a restart.
@@ -67,7 +70,7 @@ func (c *brokerClient) serve(ctx context.Context) {
 	for deadline := time.Now().Add(firstRequestWait); ; deadline = (time.Time{}) {
 		_ = c.conn.SetReadDeadline(deadline) // if that fails, so does the read
 		key, ok := peekRequest(reader)
-		if !ok || readFrame(&request, reader) != nil || c.ask(ctx, request.Bytes()) != nil {
+		if !ok || readFrame(&request, reader) != nil || !c.admit(key) || c.ask(ctx, request.Bytes()) != nil {
 			return
 		}
 		switch key {
@@ -81,6 +84,33 @@ func (c *brokerClient) serve(ctx context.Context) {
 		if _, err := c.response.WriteTo(c.conn); err != nil {
 			return
 		}
+	}
+}
+
+// admit logs in for a client that makes a request with no login, while the broker is open.
+// It reports false for such a client from the moment that the broker is not.
+func (c *brokerClient) admit(key kmsg.Key) bool {
+	login := c.broker.openLogin.Load()
+	switch {
+	case c.anonymous:
+		return login != nil
+	case login == nil, c.login != nil, key == kmsg.ApiVersions, key == kmsg.SASLHandshake, key == kmsg.SASLAuthenticate:
+		return true // the cluster decides
+	}
+	c.anonymous, c.login = true, slices.Clip(*login)
+	if c.cluster != nil {
+		_ = c.cluster.Close() // a new connection begins with the login
+		c.cluster = nil
+	}
+	return true
+}
+
+// loginRequests returns those of a login by SASL PLAIN.
+func loginRequests(user, password string) [][]byte {
+	var format kmsg.RequestFormatter
+	return [][]byte{
+		format.AppendRequest(nil, &kmsg.SASLHandshakeRequest{Version: 1, Mechanism: "PLAIN"}, 0),
+		format.AppendRequest(nil, &kmsg.SASLAuthenticateRequest{SASLAuthBytes: []byte("\x00" + user + "\x00" + password)}, 0),
 	}
 }
 

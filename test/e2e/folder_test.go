@@ -265,6 +265,32 @@ func TestWithKeysTheBrokerAsksForItsPassword(t *testing.T) {
 	}
 }
 
+func TestTheFirstKeyClosesARunningBrokerToThoseWithNoLogin(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	url := spawn(t, dir, nil, "questlog", "up", "--listen", "127.0.0.1:0").await(`"url": "([^"]+)"`)
+	address := endpointsOf(t, dir).Kafka
+	stranger, err := kafka.DialLeader(t.Context(), "tcp", address, "questlog-events", 0)
+	must(t, err)
+	defer stranger.Close()
+	_, err = stranger.WriteMessages(kafka.Message{Value: []byte(oneEvent)})
+	must(t, err)
+
+	key := questlog(t, dir, "keys", "add", "phones", "--role", "game")
+	if _, err := stranger.WriteMessages(kafka.Message{Value: []byte(said("late", 1, "hello"))}); err == nil {
+		t.Error("a client that was connected can still write")
+	}
+	if _, err := new(kafka.Dialer).LookupPartitions(t.Context(), "tcp", address, "questlog-events"); err == nil || endpointsOf(t, dir).KafkaOpen {
+		t.Errorf("a new client gets %v, and endpoints.json has %+v", err, endpointsOf(t, dir))
+	}
+	if status, answer := keyed(t, key, "POST", url+"/v1/events", said("ann", 1, "hello")); status != http.StatusOK {
+		t.Errorf("the game gets %d %s", status, answer)
+	}
+	if got := questlog(t, dir, "sql", "SELECT count() FROM events"); got != "2" {
+		t.Errorf("%s events are stored, want the stranger's first and the game's", got)
+	}
+}
+
 func TestImportOutlastsARestartWithAQueryInTheGap(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
