@@ -2,10 +2,10 @@ package app
 
 import (
 	"os"
-	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
 	"sync"
+	"time"
 )
 
 // leastHeap is the size below which the heap is not collected. A service keeps little and makes much garbage,
@@ -19,12 +19,23 @@ var collectSeldom = sync.OnceFunc(func() {
 	}
 })
 
-// paceCollector sets the goal of the next collection, and is called again after it.
+// paceEvery is less than the time that it takes to allocate half of leastHeap.
+const paceEvery = 50 * time.Millisecond
+
+// paceCollector keeps Go's percentage in step with what the last collection kept. It goes by the clock, because a
+// cleanup runs late on busy cores, and until then the high percentage for a small heap would apply to a large one.
 func paceCollector() {
+	read := []metrics.Sample{{Name: "/gc/gogc:percent"}, {Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}, {Name: "/gc/scan/globals:bytes"}}
+	metrics.Read(read)
+	percent := percentFor(read[1].Value.Uint64() + read[2].Value.Uint64() + read[3].Value.Uint64())
+	if uint64(percent) != read[0].Value.Uint64() {
+		debug.SetGCPercent(percent)
+	}
+	time.AfterFunc(paceEvery, paceCollector)
+}
+
+// percentFor returns by how much a heap may grow after a collection that kept so many bytes.
+func percentFor(kept uint64) int {
 	const goLeastHeap = 4 << 20 // which Go also scales by the percentage
-	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}, {Name: "/gc/scan/globals:bytes"}}
-	metrics.Read(live)
-	kept := live[0].Value.Uint64() + live[1].Value.Uint64() + live[2].Value.Uint64()
-	debug.SetGCPercent(max(100, int(100*leastHeap/max(kept, goLeastHeap))-100))
-	runtime.AddCleanup(new(*byte), func(struct{}) { paceCollector() }, struct{}{})
+	return max(100, int(100*leastHeap/max(kept, goLeastHeap))-100)
 }
