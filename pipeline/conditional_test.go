@@ -1,6 +1,7 @@
 package pipeline_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -132,5 +133,53 @@ func TestLookingBackStepsOverWhatRetentionTook(t *testing.T) {
 	}
 	if got := overtakenFrom(t, log, start); !slices.Equal(got, []bool{false, true}) {
 		t.Errorf("%v", got)
+	}
+}
+
+func TestAReaderInTheWritersProcessIsGivenWhatOthersFetch(t *testing.T) {
+	t.Parallel()
+	broker, log := onePartition(t)
+	config := broker.Config()
+	config.Partitions = 1
+	other, err := pipeline.OpenLog(t.Context(), config, embeddedtest.Logger(t))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer other.Close()
+
+	const writes = 200
+	mine := entries("own", 1)
+	// read describes every record, up to that of the player "last".
+	read := func(follow func(context.Context, int, int64, func(*pipeline.Batch) error) error) (records []string) {
+		err := follow(t.Context(), 0, 0, func(batch *pipeline.Batch) error {
+			for _, r := range batch.Records {
+				records = append(records, fmt.Sprintf("%d %s %s %s %v %v", r.Offset, r.Key, r.Value, r.Headers, r.Time, r.Condition))
+				if string(r.Key) == "last" {
+					return io.EOF
+				}
+			}
+			return nil
+		})
+		if !errors.Is(err, io.EOF) {
+			t.Error(err)
+		}
+		return records
+	}
+	given := make(chan []string, 1)
+	go func() { given <- read(log.Events.FollowAsWriter) }()
+	rng := rand.New(rand.NewPCG(7, 0))
+	for i, end := 0, int64(0); i < writes; i++ {
+		writer := log
+		if i%25 == 24 {
+			writer = other
+		} else if err := log.Append(t.Context(), slices.Repeat(mine, 30)...); err != nil {
+			t.Fatal(err)
+		}
+		end = appendSince(t, writer, max(end-rng.Int64N(100), 0), fmt.Sprint("p", rng.IntN(3)), 1+rng.IntN(2))
+	}
+	appendPlain(t, log, "own", 300)
+	appendPlain(t, other, "last", 1) // while the reader waits for its own process to write
+	if got, want := <-given, read(other.Events.Follow); !slices.Equal(got, want) {
+		t.Errorf("%d records, of which the last is %s; want %d, and %s", len(got), got[len(got)-1], len(want), want[len(want)-1])
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync/atomic"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -36,6 +37,8 @@ type producer struct {
 	topic     *Topic
 	partition int
 	queue     chan *write
+	// reader, unless nil, is given what is acknowledged.
+	reader atomic.Pointer[ownWrites]
 }
 
 // write is records that go out in one request, and what came of it.
@@ -184,10 +187,15 @@ func (p *producer) send(ctx context.Context, writes []*write) (int64, error) {
 	}
 	var cause error
 	base, err := backoff.Retry(ctx, func() (int64, error) {
-		request.Records = &recordReader{writes: writes}
+		sent := time.Now()
+		request.Records = &recordReader{writes: writes, time: sent}
 		answer, err := p.topic.log.client.Produce(ctx, &request)
 		if err == nil {
 			if err = answer.Error; err == nil {
+				// A broker that stamps records itself may store them otherwise than they were sent.
+				if reader := p.reader.Load(); reader != nil && answer.LogAppendTime.IsZero() {
+					reader.add(writes, answer.BaseOffset, sent)
+				}
 				return answer.BaseOffset, nil
 			}
 		}
@@ -208,6 +216,7 @@ func (p *producer) send(ctx context.Context, writes []*write) (int64, error) {
 // recordReader presents queued writes to kafka-go without allocating for each record.
 type recordReader struct {
 	writes     []*write
+	time       time.Time
 	index      int
 	key, value recordBytes
 	record     kafka.Record
@@ -222,8 +231,8 @@ func (r *recordReader) ReadRecord() (*kafka.Record, error) {
 	}
 	from := &r.writes[0].records[r.index]
 	r.index++
-	// The time is left for the client to set: retention reads it, so it must never be an event's.
-	r.record = kafka.Record{Key: r.key.of(from.Key), Value: r.value.of(from.Value), Headers: from.Headers}
+	// Retention reads the time, so it must never be an event's.
+	r.record = kafka.Record{Time: r.time, Key: r.key.of(from.Key), Value: r.value.of(from.Value), Headers: from.Headers}
 	return &r.record, nil
 }
 

@@ -56,7 +56,7 @@ type Batch struct {
 	// Next is the offset to read or commit after the batch, and End is where the
 	// partition ended when the batch was fetched.
 	Next, End int64
-	// Asked is when the fetch was sent. End is no older than that.
+	// Asked is when the fetch, or the write, was sent. End is no older than that.
 	Asked time.Time
 }
 
@@ -148,12 +148,27 @@ func (t *Topic) bounds(ctx context.Context, partitions ...int) ([]Bounds, error)
 // handle fails or there is a *GapError. It waits out a broker's absence. The
 // first batch comes without delay, even if it is empty.
 func (t *Topic) Follow(ctx context.Context, partition int, offset int64, handle func(*Batch) error) error {
+	return t.follow(ctx, partition, offset, nil, handle)
+}
+
+// FollowAsWriter is Follow for one reader in a process that also writes to the partition. It is given the
+// same records, but fetches none of the process's own that directly follow what it has read.
+func (t *Topic) FollowAsWriter(ctx context.Context, partition int, offset int64, handle func(*Batch) error) error {
+	p, own := t.producer(partition), &ownWrites{added: make(chan struct{}, 1)}
+	p.reader.Store(own)
+	defer p.reader.CompareAndSwap(own, nil)
+	return t.follow(ctx, partition, offset, own, handle)
+}
+
+func (t *Topic) follow(ctx context.Context, partition int, offset int64, own *ownWrites, handle func(*Batch) error) error {
 	f := fetcher{topic: t, batch: Batch{Partition: partition, Next: offset}}
 	conditions := conditionChecker{topic: t, partition: partition, from: offset}
 	for wait := time.Millisecond; ; wait = fetchWait {
 		before := f.batch.Next
-		if err := f.next(ctx, wait); err != nil {
-			return err
+		if own == nil || !own.fill(ctx, &f.batch) {
+			if err := f.next(ctx, wait); err != nil {
+				return err
+			}
 		}
 		// Only the events topic has conditions and markers.
 		if t == t.log.Events {

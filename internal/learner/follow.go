@@ -53,7 +53,7 @@ func (f *follower) run(ctx context.Context) error {
 		f.startSaving(ctx)
 		// Until this commit, the group's offset is the last owner's, and others would forward to them.
 		f.claim.Commit(f.partition, min(f.state.Progress().Next, f.claim.Offsets[f.partition]))
-		err := f.log.Events.Follow(round, f.partition, f.state.Progress().Next, func(batch *pipeline.Batch) error { return f.fold(ctx, batch) })
+		err := f.log.Events.FollowAsWriter(round, f.partition, f.state.Progress().Next, func(batch *pipeline.Batch) error { return f.fold(ctx, batch) })
 		end()
 		f.readAhead.stop()
 
