@@ -57,8 +57,9 @@ func askBoard(b *testing.B, r *apptest.Running, number int) {
 }
 
 // BenchmarkLoggedIn asks for the boards, and the assignments, of players who have logged in, and of as many who have not.
+// The sides take short turns, as the players' histories grow, and each one's p99 is of all its calls.
 func BenchmarkLoggedIn(b *testing.B) {
-	const clients, calls, players = 64, 4000, 4000
+	const clients, turns, calls, players = 64, 12, 2000, 4000
 	cfg := apptest.Config(b, "quests: "+largeCatalog(b)+"\n"+manyExperiments())
 	r := learnerOf(b, embeddedtest.Start(b), cfg, players, players/10)
 	paths := map[string]func(number int){
@@ -71,13 +72,12 @@ func BenchmarkLoggedIn(b *testing.B) {
 		for _, name := range []string{"boards", "assignments"} {
 			drive(clients, players, paths[name])
 			awaitLearner(b, r)
-			var ratios []float64
-			for range 5 {
-				_, never := drive(clients, calls, func(i int) { paths[name](2 * i * scatter % players) })
-				_, loggedIn := drive(clients, calls, func(i int) { paths[name](2*i*scatter%players + 1) })
-				ratios = append(ratios, loggedIn/never)
+			var never, loggedIn timing
+			for range turns {
+				never.add(clients, calls, func(i int) { paths[name](2 * i * scatter % players) })
+				loggedIn.add(clients, calls, func(i int) { paths[name](2*i*scatter%players + 1) })
 			}
-			b.ReportMetric(median(ratios), name+"-x-p99")
+			b.ReportMetric(loggedIn.p99()/never.p99(), name+"-x-p99")
 		}
 	}
 }

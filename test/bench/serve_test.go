@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -19,6 +20,7 @@ import (
 
 	"github.com/segmentio/kafka-go"
 
+	"github.com/questlog/questlog/api/adminapi"
 	"github.com/questlog/questlog/internal/app"
 	"github.com/questlog/questlog/internal/app/apptest"
 	"github.com/questlog/questlog/internal/app/httpapi"
@@ -32,9 +34,14 @@ import (
 	"github.com/questlog/questlog/pipeline"
 )
 
-// drive has clients make calls 0 to n-1 between them, each as soon as its last
-// is answered. It returns the calls a second, and the 99th percentile of their times.
-func drive(clients, n int, call func(i int)) (rate, p99 float64) {
+// timing is how long each of some calls took, and all of them together, in seconds.
+type timing struct {
+	calls []float64
+	total float64
+}
+
+// add has clients make calls 0 to n-1 between them, each as soon as its last is answered.
+func (t *timing) add(clients, n int, call func(i int)) {
 	var next atomic.Int64
 	var running sync.WaitGroup
 	times, started := make([]float64, n), time.Now()
@@ -48,8 +55,18 @@ func drive(clients, n int, call func(i int)) (rate, p99 float64) {
 		})
 	}
 	running.Wait()
-	slices.Sort(times)
-	return float64(n) / time.Since(started).Seconds(), times[n*99/100]
+	t.calls, t.total = append(t.calls, times...), t.total+time.Since(started).Seconds()
+}
+
+func (t *timing) rate() float64 { return float64(len(t.calls)) / t.total }
+
+func (t *timing) p99() float64 { return slices.Sorted(slices.Values(t.calls))[len(t.calls)*99/100] }
+
+// drive times one run of calls.
+func drive(clients, n int, call func(i int)) (rate, p99 float64) {
+	var t timing
+	t.add(clients, n, call)
+	return t.rate(), t.p99()
 }
 
 func post(b *testing.B, r *apptest.Running, path string, body []byte) {
@@ -108,8 +125,9 @@ func BenchmarkCollect(b *testing.B) {
 
 // BenchmarkProposals has 64 clients ask for boards from 1,000 quests, with ids and context, and call a handler that only
 // appends a record of a board's size through the same producer, to a broker of its own.
+// The sides take turns, and each one's p99 is of all its calls.
 func BenchmarkProposals(b *testing.B) {
-	const clients, calls, players = 64, 10_000, 10_000
+	const clients, turns, calls, players = 64, 4, 15_000, 10_000
 	cfg := apptest.Config(b, "quests: "+largeCatalog(b)+"\nstories: [anchorhead.yaml]\nexperiments: [{id: x, variants: [{name: a, director: cmab}, {name: b}]}]")
 	stack := embeddedtest.Start(b)
 	traces := storeTraces(b, stack, cfg.Stories)
@@ -128,24 +146,26 @@ func BenchmarkProposals(b *testing.B) {
 		})
 		return nil
 	})
-	ask := func(r *apptest.Running) (rate, p99 float64) {
-		return drive(clients, calls, func(i int) {
-			askBoard(b, r, i*scatter%players)
-		})
+	ask := func(r *apptest.Running) func(int) {
+		return func(i int) { askBoard(b, r, i*scatter%players) }
 	}
 	compare := func(suffix string) {
-		var rates, p99s, ratios []float64
-		for range rounds {
-			_, floor := ask(bare)
-			rate, p99 := ask(learner)
-			rates, p99s, ratios = append(rates, rate), append(p99s, 1000*p99), append(ratios, p99/floor)
+		var floor, ours timing
+		for range turns {
+			// The floor is not to pay for the teaching and the garbage that the learner has left.
+			apptest.Get[adminapi.Qualities](learner, "/v1/quests")
+			runtime.GC()
+			floor.add(clients, calls, ask(bare))
+			ours.add(clients, calls, ask(learner))
 		}
-		b.ReportMetric(median(rates), "boards/s"+suffix)
-		b.ReportMetric(median(p99s), "p99-ms"+suffix)
-		b.ReportMetric(median(ratios), "x-p99"+suffix)
+		b.ReportMetric(ours.rate(), "boards/s"+suffix)
+		b.ReportMetric(1000*ours.p99(), "p99-ms"+suffix)
+		b.ReportMetric(1000*floor.p99(), "floor-p99-ms"+suffix)
+		b.ReportMetric(ours.p99()/floor.p99(), "x-p99"+suffix)
 	}
 	for b.Loop() {
-		ask(learner)
+		drive(clients, players, ask(bare))
+		drive(clients, players, ask(learner))
 		compare("")
 		ctx, stop := context.WithCancel(b.Context())
 		var training sync.WaitGroup
