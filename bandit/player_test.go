@@ -220,9 +220,9 @@ func TestStateIsTheSameInAnyOrderAndAfterARestart(t *testing.T) {
 			t.Fatalf("got  %s\nwant %s", summary(p), summary(want))
 		}
 		// Nor does it matter where the checkpoints fall.
-		checkpoint := must(player.Advance(nil, "", arrivals[:restart]...))
+		checkpoint := must(player.Advance(nil, nil, "", arrivals[:restart]...))
 		var resumed Player
-		if err := resumed.Restore(string(checkpoint), arrivals[restart:]...); err != nil || !sameState(&resumed, p) || summary(&resumed) != summary(p) {
+		if err := resumed.Restore(nil, string(checkpoint), arrivals[restart:]...); err != nil || !sameState(&resumed, p) || summary(&resumed) != summary(p) {
 			t.Fatalf("from a checkpoint, got %s, %v", summary(&resumed), err)
 		}
 		if err := new(Tally).UnmarshalBinary(must(census.Tally().MarshalBinary())); err != nil {

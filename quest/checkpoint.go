@@ -69,9 +69,10 @@ func (l *Ledger) write(w *wire.Writer) {
 
 func (l *Ledger) read(r *wire.Reader) {
 	l.started, l.through, l.proposed, l.lost = r.Bool(), r.Int(), r.Count(forgetEvery-1), r.Count(math.MaxInt)
-	l.boards = make([]*Board, r.Len())
-	for i := range l.boards {
-		l.boards[i] = readBoard(r, l.through)
+	boards := r.Len()
+	l.boards = l.arena.roomForBoards(boards)
+	for range boards {
+		l.keep(readBoard(r, l.through, l.arena))
 	}
 	for range r.Count(maxWaiting) {
 		s := &Stray{Key: r.Uint64(), Time: l.through - r.Int(), Session: r.Name(), Proposal: ProposalID(r.Text()), Quest: ID(r.Name())}
@@ -118,17 +119,18 @@ func (b *Board) write(w *wire.Writer, now int64) {
 	}
 }
 
-func readBoard(r *wire.Reader, now int64) *Board {
-	b := &Board{Key: r.Uint64(), Time: now - r.Int()}
+func readBoard(r *wire.Reader, now int64, arena *Arena) *Board {
+	b := Board{Key: r.Uint64(), Time: now - r.Int()}
 	b.ProposedAt = b.Time - r.Int()
 	b.Proposal, b.Name, b.Director, b.Propensity = ProposalID(r.Text()), r.Name(), r.Name(), readChance(r)
 	b.Request, b.Note = readHash(r), r.Name()
 	b.Status, b.Session, b.Held, b.ToldHeld = Status(r.Count(int(Replaced))), r.Name(), r.Count(maxHeld), r.Bool()
-	b.Offers = make([]Offer, r.Len())
-	for i := range b.Offers {
-		b.Offers[i] = Offer{readShown(r), readOutcome(r, b.Time)}
+	offers := r.Len()
+	read := arena.newBoard(b, offers)
+	for range offers {
+		read.Offers = append(read.Offers, Offer{readShown(r), readOutcome(r, b.Time)})
 	}
-	return b
+	return read
 }
 
 func (s Shown) write(w *wire.Writer) {
@@ -207,9 +209,9 @@ func writeEvents(w *wire.Writer, events []Event) {
 	}
 }
 
-func readEvents(r *wire.Reader, events []Event) {
+func readEvents(r *wire.Reader, events []Event, arena *Arena) {
 	for i := range events {
-		events[i].Key = uint64(r.Uint32())
+		events[i] = Event{Key: uint64(r.Uint32())}
 	}
 	var time int64
 	for i := range events {
@@ -223,7 +225,7 @@ func readEvents(r *wire.Reader, events []Event) {
 		events[i].Proposal = ProposalID(r.Name())
 	}
 	for i := range events {
-		events[i].readRest(r)
+		events[i].readRest(r, arena)
 	}
 }
 
@@ -237,9 +239,9 @@ func (e *Event) Write(w *wire.Writer) {
 }
 
 // Read replaces e with what Write stored. The reader reports any fault.
-func (e *Event) Read(r *wire.Reader) {
+func (e *Event) Read(r *wire.Reader, arena *Arena) {
 	*e = Event{Key: r.Uint64(), Time: r.Int(), Propensity: readChance(r), Proposal: ProposalID(r.Name())}
-	e.readRest(r)
+	e.readRest(r, arena)
 }
 
 func (e *Event) writeRest(w *wire.Writer) {
@@ -265,16 +267,17 @@ func (e *Event) writeRest(w *wire.Writer) {
 	}
 }
 
-func (e *Event) readRest(r *wire.Reader) {
+func (e *Event) readRest(r *wire.Reader, arena *Arena) {
 	e.Kind, e.Session = Kind(r.Count(int(Expired))), r.Name()
 	if e.Kind != Proposed {
 		e.Quest = ID(r.Name())
 		return
 	}
 	e.Board, e.Prefetched, e.Director, e.Request, e.Note = r.Name(), r.Bool(), r.Name(), readHash(r), r.Name()
-	e.Shown = make([]Shown, r.Len())
-	for i := range e.Shown {
-		e.Shown[i] = readShown(r)
+	shown := r.Len()
+	e.Shown = arena.roomForShown(shown)
+	for range shown {
+		e.Shown = append(e.Shown, readShown(r))
 	}
 	if r.Bool() {
 		e.Held = []ID{}

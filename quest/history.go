@@ -38,7 +38,12 @@ type History struct {
 	stale     bool
 	current   Ledger
 	forgotten []*Board
+
+	arena *Arena
 }
+
+// Reset makes h a new player's, whose boards and events are kept in an arena.
+func (h *History) Reset(arena *Arena) { *h = History{stale: true, arena: arena} }
 
 // reach is the latest time of some boards, and of some other events: they often come from different clocks.
 type reach [2]int64
@@ -95,7 +100,7 @@ func (h *History) Expect(n int) {
 // makeRoom grows the window for n more events, but never beyond what it can hold.
 func (h *History) makeRoom(n int) {
 	if size := min(len(h.window)+n, windowSize); size > cap(h.window) {
-		h.window = append(make([]Event, 0, windowRoom(size)), h.window...)
+		h.window = append(h.arena.roomForEvents(windowRoom(size)), h.window...)
 	}
 }
 
@@ -156,7 +161,8 @@ func (h *History) unpack() error {
 	if h.unpacked != nil {
 		return nil
 	}
-	if h.unpacked = new(Ledger); h.settled == "" {
+	h.unpacked = &Ledger{arena: h.arena}
+	if h.settled == "" {
 		return nil
 	}
 	r := wire.NewReader(h.settled)
@@ -178,6 +184,8 @@ func (h *History) ledger() *Ledger {
 		_ = h.unpack() // it was checked on reading
 		h.pack()
 		h.current, h.unpacked, h.stale = *h.unpacked, nil, false
+		most := len(h.current.boards) + len(h.window)
+		h.current.boards, h.current.changes.Boards = append(h.arena.roomForBoards(most), h.current.boards...), h.arena.roomForBoards(most)
 		h.forgotten = h.current.Apply(h.window).forgotten
 	}
 	return &h.current
@@ -215,8 +223,9 @@ func (h *History) Write(w *wire.Writer) {
 }
 
 // Read replaces h with what Write stored. The reader reports any fault.
-func (h *History) Read(r *wire.Reader) {
-	*h = History{settled: r.Text(), stale: true}
+func (h *History) Read(r *wire.Reader, arena *Arena) {
+	h.Reset(arena)
+	h.settled = r.Text()
 	h.batches = make([]batch, r.Count(maxBatches))
 	for i := range h.batches {
 		for k := range batchSize {
@@ -226,8 +235,8 @@ func (h *History) Read(r *wire.Reader) {
 	}
 	h.floor = reach{r.Int(), r.Int()}
 	n := r.Count(windowSize - 1)
-	h.window = make([]Event, n, windowRoom(n))
-	readEvents(r, h.window)
+	h.window = arena.roomForEvents(windowRoom(n))[:n]
+	readEvents(r, h.window, arena)
 	if r.Failed() || h.unpack() != nil {
 		r.Fail()
 	}

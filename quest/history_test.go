@@ -17,7 +17,7 @@ func reloaded(h *History) (*History, error) {
 	var w wire.Writer
 	h.Write(&w)
 	r, loaded := wire.NewReader(string(w.Data)), new(History)
-	loaded.Read(r)
+	loaded.Read(r, nil)
 	return loaded, r.Close()
 }
 

@@ -27,7 +27,11 @@ type Ledger struct {
 	proposed int // boards since the ledger last forgot some
 	lost     int // strays that it has forgotten
 
+	// anyDrawn and anyOwn are set once it has had a board that a director drew, and one of the game's own.
+	anyDrawn, anyOwn bool
+
 	changes Changes
+	arena   *Arena
 }
 
 type view struct {
@@ -131,17 +135,17 @@ func (l *Ledger) touch(b *Board) {
 }
 
 func (l *Ledger) propose(e *Event) {
-	b := &Board{
+	b := l.arena.newBoard(Board{
 		Key: e.Key, ProposedAt: e.Time, Proposal: e.Proposal, Name: cmp.Or(e.Board, DefaultBoard),
 		Director: e.Director, Propensity: e.Propensity, Request: e.Request, Note: e.Note, ToldHeld: e.Held != nil,
-		Status: Unopened, Time: e.Time, Session: e.Session, Offers: make([]Offer, len(e.Shown)),
-	}
-	for i, shown := range e.Shown {
-		b.Offers[i].Shown = shown
+		Status: Unopened, Time: e.Time, Session: e.Session,
+	}, len(e.Shown))
+	for _, shown := range e.Shown {
+		b.Offers = append(b.Offers, Offer{Shown: shown})
 	}
 	l.forgetOld()
 	l.replace(b)
-	l.boards = append(l.boards, b)
+	l.keep(b)
 	l.touch(b)
 	if e.Held != nil {
 		l.correctHolds(e.Held, e.Time)
@@ -164,10 +168,15 @@ func (l *Ledger) propose(e *Event) {
 	}
 }
 
+func (l *Ledger) keep(b *Board) {
+	l.boards = append(l.boards, b)
+	l.anyDrawn, l.anyOwn = l.anyDrawn || b.Drawn(), l.anyOwn || !b.Drawn()
+}
+
 // replace settles which of two boards with one id was seen: the game shows its own when
 // ours does not reach it in time. Either may be dated first.
 func (l *Ledger) replace(b *Board) {
-	if b.Proposal == "" {
+	if b.Proposal == "" || b.Drawn() && !l.anyOwn || !b.Drawn() && !l.anyDrawn {
 		return
 	}
 	for _, earlier := range slices.Backward(l.boards) {

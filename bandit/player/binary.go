@@ -20,13 +20,14 @@ func (p *Player) UnmarshalBinary(data []byte) error {
 	if len(data) == 0 {
 		return fmt.Errorf("read a player: %w", wire.ErrDamaged)
 	}
-	return p.Restore(string(data))
+	return p.Restore(nil, string(data))
 }
 
 // Restore replaces p with a checkpoint, which is empty for a new player, and the events that followed it.
-func (p *Player) Restore(checkpoint string, later ...Event) error {
+// It lasts until the arena, which may be nil, is reset.
+func (p *Player) Restore(arena *quest.Arena, checkpoint string, later ...Event) error {
 	var read Player
-	if err := read.read(checkpoint); err != nil {
+	if err := read.read(arena, checkpoint); err != nil {
 		return err
 	}
 	read.add(later)
@@ -36,9 +37,9 @@ func (p *Player) Restore(checkpoint string, later ...Event) error {
 }
 
 // Advance appends to data the checkpoint that follows from another and the events after it. It is quicker than Restore and MarshalBinary.
-func Advance(data []byte, checkpoint string, later ...Event) ([]byte, error) {
+func Advance(data []byte, arena *quest.Arena, checkpoint string, later ...Event) ([]byte, error) {
 	var p Player
-	if err := p.read(checkpoint); err != nil {
+	if err := p.read(arena, checkpoint); err != nil {
 		return data, err
 	}
 	p.add(later)
@@ -65,15 +66,16 @@ func (p *Player) appendTo(data []byte) []byte {
 	return w.Data
 }
 
-func (p *Player) read(checkpoint string) error {
+func (p *Player) read(arena *quest.Arena, checkpoint string) error {
 	if checkpoint == "" {
+		p.history.Reset(arena)
 		return nil
 	}
 	r := wire.NewReader(checkpoint)
 	if version := r.Count(math.MaxInt32); version != Version {
 		return fmt.Errorf("read a player: it has version %d, and this release reads version %d", version, Version)
 	}
-	p.history.Read(r)
+	p.history.Read(r, arena)
 	p.totals = readTotals(r)
 	p.toldHeld, p.context, p.contextAt = r.Int(), r.Text(), r.Int()
 	p.marks = make(marks, r.Count(maxMarks))

@@ -167,7 +167,7 @@ func (e *Event) Write(w *wire.Writer) {
 }
 
 // Read replaces e with what Write stored. The reader reports any fault.
-func (e *Event) Read(r *wire.Reader) {
-	e.Event.Read(r)
+func (e *Event) Read(r *wire.Reader, arena *quest.Arena) {
+	e.Event.Read(r, arena)
 	e.Player, e.Received, e.context = 0, e.Time+r.Int(), r.Text()
 }

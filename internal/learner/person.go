@@ -17,23 +17,22 @@ import (
 	"github.com/questlog/questlog/pipeline"
 )
 
-// subject is whoever a request is about, with where each of their ids' state is.
+// subject is whoever a request is about, with the state of each of their ids.
 type subject struct {
 	serve.Subject
 	// since is an offset below which the state of ID has all of its conditional writes.
 	since int64
-	// sources has one for each of Identities.
-	sources []source
+	// states has one for each of Identities.
+	states []idState
 }
 
-// source is one id's state: on a partition that is served here, or else as its learner gave it.
-type source struct {
-	identity  *state.Identity
-	partition *partition
-	quests    state.Quests
+// idState is one id's state. Its identity is nil if it has none, and its quests are empty unless they were asked for.
+type idState struct {
+	identity *state.Identity
+	quests   state.Quests
 }
 
-// What a request needs of another learner's player.
+// need is how much of a state a request reads.
 type need bool
 
 const identityAlone, questsToo need = false, true
@@ -44,7 +43,7 @@ func (s *Service) find(ctx context.Context, p *partition, id string, wanted need
 	if err != nil {
 		return nil, err
 	}
-	own, err := s.identityOn(p, id)
+	own, err := s.stateOn(p, id, wanted)
 	if err != nil {
 		return nil, err
 	}
@@ -52,27 +51,29 @@ func (s *Service) find(ctx context.Context, p *partition, id string, wanted need
 	if erasure, _ := s.log.Notices().Erasure(id); erasure.At.After(who.Since) {
 		who.Since = erasure.At
 	}
-	if own == nil {
+	if own.identity == nil {
 		return who, nil
 	}
-	if who.sources = []source{{identity: own, partition: p}}; len(own.Aliases()) > 0 {
-		if who.sources, err = s.findOthers(ctx, who.sources[0], wanted); err != nil {
+	who.states = []idState{own}
+	if own.identity.HasAliases() {
+		if who.states, err = s.findOthers(ctx, own, wanted); err != nil {
 			return nil, err
 		}
 	}
-	for _, source := range who.sources {
-		who.Identities = append(who.Identities, source.identity)
+	who.Identities = make([]*state.Identity, len(who.states))
+	for i, found := range who.states {
+		who.Identities[i] = found.identity
 	}
 	return who, nil
 }
 
-// findOthers returns the sources of all of a person's ids, the account first.
-func (s *Service) findOthers(ctx context.Context, own source, wanted need) ([]source, error) {
-	met := append(make([]source, 0, 2), own)
-	place := func(id string) int { return slices.IndexFunc(met, func(s source) bool { return s.identity.ID == id }) }
+// findOthers returns the states of all of a person's ids, the account first.
+func (s *Service) findOthers(ctx context.Context, own idState, wanted need) ([]idState, error) {
+	met := append(make([]idState, 0, 2), own)
+	place := func(id string) int { return slices.IndexFunc(met, func(s idState) bool { return s.identity.ID == id }) }
 	ids, err := person.IDs(own.identity.ID, func(id string) (person.Ties, error) {
 		if place(id) < 0 {
-			other, err := s.sourceOf(ctx, id, wanted)
+			other, err := s.stateOf(ctx, id, wanted)
 			if err != nil {
 				return person.Ties{}, err
 			}
@@ -80,20 +81,24 @@ func (s *Service) findOthers(ctx context.Context, own source, wanted need) ([]so
 		}
 		return met[place(id)].identity.Ties, nil
 	})
-	sources := make([]source, len(ids))
+	states := make([]idState, len(ids))
 	for i, id := range ids {
-		sources[i] = met[place(id)]
+		states[i] = met[place(id)]
 	}
-	return sources, err
+	return states, err
 }
 
-// identityOn returns that of an id, or nil if it has none, or only one from before it was forgotten.
-func (s *Service) identityOn(p *partition, id string) (*state.Identity, error) {
-	identity, err := p.Identity(id)
-	if identity == nil || identity.AfterErasure < (erasures{s.log.Notices()}).ErasedAt(id) {
-		return nil, unreadable(err)
+// stateOn returns that of an id of a partition, unless it is from before the id was forgotten.
+func (s *Service) stateOn(p *partition, id string, wanted need) (found idState, err error) {
+	if wanted == questsToo {
+		found.identity, found.quests, err = p.State(id)
+	} else {
+		found.identity, err = p.Identity(id)
 	}
-	return identity, nil
+	if found.identity == nil || found.identity.AfterErasure < (erasures{s.log.Notices()}).ErasedAt(id) {
+		return idState{}, unreadable(err)
+	}
+	return found, nil
 }
 
 // unreadable words a store's error, which may be nil, for a request.
@@ -107,47 +112,47 @@ func unreadable(err error) error {
 	return busy("the learner is restoring this player's state")
 }
 
-// sourceOf finds an id's state at whichever learner has it.
-func (s *Service) sourceOf(ctx context.Context, id string, wanted need) (source, error) {
-	home := s.log.Home(id)
+// stateOf finds an id's state at whichever learner has it. Its identity is never nil.
+func (s *Service) stateOf(ctx context.Context, id string, wanted need) (idState, error) {
 	for deadline := time.Now().Add(patience); ; {
-		found, err := s.localSource(ctx, id)
-		if errors.Is(err, errWithdrawn) && !s.holds(home) {
-			found, err = s.remoteSource(ctx, id, wanted)
+		found, err := s.localState(ctx, id, wanted)
+		if errors.Is(err, errWithdrawn) && !s.holds(s.log.Home(id)) {
+			found, err = s.remoteState(ctx, id, wanted)
 		}
 		if err == nil && found.identity == nil {
-			return source{identity: &state.Identity{ID: id}}, nil
+			return idState{identity: &state.Identity{ID: id}}, nil
 		} else if err == nil {
 			return found, nil
 		}
 		if time.Now().After(deadline) || pipeline.Sleep(ctx, 20*time.Millisecond) != nil {
-			return source{}, busy("the learner for another id of this player is starting or catching up")
+			return idState{}, busy("the learner for another id of this player is starting or catching up")
 		}
 	}
 }
 
-func (s *Service) localSource(ctx context.Context, id string) (found source, err error) {
-	if found.partition = s.current(s.log.Home(id)); found.partition == nil {
-		return found, errWithdrawn
+func (s *Service) localState(ctx context.Context, id string, wanted need) (idState, error) {
+	p := s.current(s.log.Home(id))
+	if p == nil {
+		return idState{}, errWithdrawn
 	}
-	if _, err = s.awaitWrites(ctx, found.partition, id); err == nil {
-		found.identity, err = s.identityOn(found.partition, id)
+	if _, err := s.awaitWrites(ctx, p, id); err != nil {
+		return idState{}, err
 	}
-	return found, err
+	return s.stateOn(p, id, wanted)
 }
 
-func (s *Service) remoteSource(ctx context.Context, id string, wanted need) (source, error) {
+func (s *Service) remoteState(ctx context.Context, id string, wanted need) (idState, error) {
 	query := url.Values{"id": {id}, "quests": {strconv.FormatBool(bool(wanted))}}
 	data, err := s.peers.get(ctx, s.log.Home(id), "/peer/player?"+query.Encode())
 	if len(data) == 0 || err != nil {
-		return source{}, err
+		return idState{}, err
 	}
 	var whole state.Whole
 	if err := whole.UnmarshalBinary(data); err != nil {
-		return source{}, err
+		return idState{}, err
 	}
 	quests, err := whole.Quests()
-	return source{identity: whole.Identity, quests: state.Quests(quests)}, err
+	return idState{whole.Identity, state.Quests(quests)}, err
 }
 
 // PeerPlayer gives another learner an id's state, or nothing if it has none.
@@ -155,11 +160,8 @@ func (s *Service) PeerPlayer(w http.ResponseWriter, r *http.Request) error {
 	if err := s.peers.admit(r); err != nil {
 		return err
 	}
-	found, err := s.localSource(r.Context(), r.URL.Query().Get("id"))
-	if found.identity != nil && r.URL.Query().Get("quests") == "true" {
-		_, found.quests, err = found.partition.Read(found.identity.ID)
-		err = unreadable(err)
-	}
+	query := r.URL.Query()
+	found, err := s.localState(r.Context(), query.Get("id"), query.Get("quests") == "true")
 	if errors.Is(err, errWithdrawn) {
 		return busy("this learner does not serve that player")
 	}
@@ -173,25 +175,22 @@ func (s *Service) PeerPlayer(w http.ResponseWriter, r *http.Request) error {
 	return err
 }
 
-// withPlayer passes use what directors know of the person, who must have been found with questsToo. use must keep nothing of it.
-func (who *subject) withPlayer(use func(*player.Player) error) error {
-	players, inOrder := make([]*player.Player, len(who.sources)), who.IDs()
-	slices.Sort(inOrder)
-	for _, id := range inOrder {
-		i := slices.IndexFunc(who.sources, func(s source) bool { return s.identity.ID == id })
-		if source := who.sources[i]; source.partition == nil {
-			players[i] = new(player.Player)
-			if err := source.quests.Restore(players[i]); err != nil {
-				return unreadable(err)
-			}
-		} else {
-			locked, unlock, err := source.partition.Lock(id)
-			if err != nil {
-				return unreadable(err)
-			}
-			defer unlock()
-			players[i] = locked
+// withPlayer passes use what directors know of the person, who must have been found with questsToo. use may keep only text from it.
+func (s *Service) withPlayer(who *subject, use func(*player.Player) error) error {
+	var players []*player.Player
+	for _, found := range who.states {
+		if found.quests == "" {
+			continue
 		}
+		restored, err := found.quests.Restore()
+		if err != nil {
+			if p := s.current(s.log.Home(found.identity.ID)); p != nil {
+				err = p.Fail(err)
+			}
+			return unreadable(err)
+		}
+		defer restored.Release()
+		players = append(players, &restored.Player)
 	}
 	var one *player.Player
 	if len(players) == 1 {

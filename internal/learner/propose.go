@@ -51,7 +51,7 @@ func (s *Service) propose(ctx context.Context, p *partition, request *api.BoardR
 	var logged serve.Write
 	err = s.decideAndLog(ctx, p, string(request.Player), questsToo, func(who *subject) (serve.Write, error) {
 		drawer := serve.Drawer{Config: cfg, Model: s.population.Model(), Effects: s.effects.Effects(cfg)}
-		err := who.withPlayer(func(player *bandit.Player) (err error) {
+		err := s.withPlayer(who, func(player *bandit.Player) (err error) {
 			board, logged, err = drawer.Draw(rules, &who.Subject, player, request, proposal)
 			return err
 		})

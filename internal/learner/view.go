@@ -29,7 +29,7 @@ func (s *Service) Player(w http.ResponseWriter, r *http.Request) error {
 			return httpapi.Errorf(http.StatusNotFound, "player %.60q has no board, assignment, profile or quest event yet", id)
 		}
 		var view *adminapi.Player
-		err = who.withPlayer(func(player *bandit.Player) error {
+		err = s.withPlayer(who, func(player *bandit.Player) error {
 			view = s.view(&who.Subject, player)
 			return nil
 		})

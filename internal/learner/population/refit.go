@@ -150,11 +150,12 @@ func (s sampled) teach(census *bandit.Census, cfg *config.Config) (boards int, e
 	if identity == nil || cfg.IsStaff(identity.ID) {
 		return 0, err
 	}
-	var player bandit.Player
-	if err := s.quests.Restore(&player); err != nil {
+	restored, err := s.quests.Restore()
+	if err != nil {
 		return 0, err
 	}
-	player.Traits = identity.Profile.Traits()
-	census.Learn(&player)
-	return len(player.Recent()), nil
+	defer restored.Release()
+	restored.Player.Traits = identity.Profile.Traits()
+	census.Learn(&restored.Player)
+	return len(restored.Player.Recent()), nil
 }

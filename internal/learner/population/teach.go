@@ -9,7 +9,6 @@ import (
 	"github.com/robfig/cron/v3"
 	"go.uber.org/zap"
 
-	"github.com/questlog/questlog/bandit"
 	"github.com/questlog/questlog/internal/config"
 	"github.com/questlog/questlog/internal/learner/store"
 )
@@ -149,17 +148,21 @@ func (c *Census) learn(v *visit) (size int, err error) {
 	}
 	quests, _, _ = quests.Cut(v.last + 1)
 	before, since, _ := quests.Cut(v.first)
-	var player bandit.Player
-	_, events, err := since.Read()
-	if err := errors.Join(err, before.Restore(&player)); err != nil {
+	events, err := since.Events()
+	if err != nil {
 		return 0, err
 	}
-	player.Traits = identity.Profile.Traits()
+	restored, err := before.Restore()
+	if err != nil {
+		return 0, err
+	}
+	defer restored.Release()
+	restored.Player.Traits = identity.Profile.Traits()
 	// A board that many more events follow is no longer among the player's recent ones.
 	const atOnce = 128
 	for some := range slices.Chunk(events, atOnce) {
 		some[0].Player = v.hash
-		c.census.Apply(&player, some...)
+		c.census.Apply(&restored.Player, some...)
 	}
 	return len(quests), nil
 }

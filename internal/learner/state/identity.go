@@ -54,12 +54,24 @@ func (i Identity) With(e *events.Event) *Identity {
 	return &i
 }
 
-// Aliases lists those that the identity's ties hold.
-func (i *Identity) Aliases() []person.Alias {
+// HasAliases reports whether the id may be one of several of a person's.
+func (i *Identity) HasAliases() bool { return i.Ties.AsGuest != nil || len(i.Ties.AsAccount) > 0 }
+
+// aliases lists those that the identity's ties hold.
+func (i *Identity) aliases() []person.Alias {
 	if i.Ties.AsGuest == nil {
 		return i.Ties.AsAccount
 	}
 	return append(slices.Clip(i.Ties.AsAccount), *i.Ties.AsGuest)
+}
+
+// Size returns about how many bytes of memory the identity takes, with its text. A nil one takes none.
+func (i *Identity) Size() int {
+	const own, assignment, alias, trait = 160, 120, 120, 64
+	if i == nil {
+		return 0
+	}
+	return own + 2*len(i.ID) + assignment*len(i.Assignments) + alias*(len(i.Ties.AsAccount)+1) + trait*len(i.Profile)
 }
 
 // AppendTo appends the identity's stored form.
@@ -75,7 +87,7 @@ func (i *Identity) AppendTo(data []byte) []byte {
 		w.Int(a.Received - a.Time)
 		w.Count(int(a.Source))
 	}
-	aliases := i.Aliases()
+	aliases := i.aliases()
 	w.Count(len(aliases))
 	for _, a := range aliases {
 		w.Text(a.Account)

@@ -3,6 +3,7 @@ package state
 import (
 	"encoding/binary"
 	"math"
+	"sync"
 
 	"github.com/questlog/questlog/bandit/player"
 	"github.com/questlog/questlog/quest"
@@ -102,13 +103,18 @@ func (o Outline) Time() int64 {
 	}
 	var e player.Event
 	r.Plain = true
-	e.Read(r)
+	e.Read(r, nil)
 	return quest.Dated(e.Time, e.Received)
 }
 
-// Read returns the checkpoint, which may be empty, and the events after it.
-func (q Quests) Read() (checkpoint string, tail []player.Event, err error) {
-	tail = make([]player.Event, 0, q.Outline().Events)
+// Events returns those of a list that has no checkpoint.
+func (q Quests) Events() ([]player.Event, error) {
+	_, events, err := q.read(nil, nil)
+	return events, err
+}
+
+// read returns the checkpoint, which may be empty, and appends the events after it to tail.
+func (q Quests) read(tail []player.Event, arena *quest.Arena) (checkpoint string, _ []player.Event, err error) {
 	for whole := q; q != ""; {
 		first, rest, err := q.next()
 		if err != nil || first.checkpoint && len(q) != len(whole) {
@@ -121,7 +127,7 @@ func (q Quests) Read() (checkpoint string, tail []player.Event, err error) {
 			continue
 		}
 		r.Plain, tail = true, append(tail, player.Event{})
-		tail[len(tail)-1].Read(r)
+		tail[len(tail)-1].Read(r, arena)
 		if err := r.Close(); err != nil {
 			return "", nil, err
 		}
@@ -129,22 +135,46 @@ func (q Quests) Read() (checkpoint string, tail []player.Event, err error) {
 	return checkpoint, tail, nil
 }
 
-// Restore replaces p with the fold of the records.
-func (q Quests) Restore(p *player.Player) error {
-	checkpoint, tail, err := q.Read()
+// Restored is the fold of some Quests, in memory that is used again once it is released.
+type Restored struct {
+	Player player.Player
+	arena  quest.Arena
+	tail   []player.Event
+}
+
+var spareRestored = sync.Pool{New: func() any { return new(Restored) }}
+
+// Release ends the use of the Player and its boards. Their text stays valid.
+func (r *Restored) Release() {
+	r.arena.Reset()
+	spareRestored.Put(r)
+}
+
+// Restore folds the records.
+func (q Quests) Restore() (*Restored, error) {
+	r := spareRestored.Get().(*Restored)
+	checkpoint, tail, err := q.read(r.tail[:0], &r.arena)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return p.Restore(checkpoint, tail...)
+	r.tail = tail
+	if err := r.Player.Restore(&r.arena, checkpoint, tail...); err != nil {
+		return nil, err
+	}
+	return r, nil
 }
 
 // AppendCheckpoint appends one record that stands for all of q.
 func (q Quests) AppendCheckpoint(data []byte) ([]byte, error) {
-	checkpoint, tail, err := q.Read()
+	r := spareRestored.Get().(*Restored)
+	defer r.Release()
+	checkpoint, tail, err := q.read(r.tail[:0], &r.arena)
 	if err != nil || len(tail) == 0 {
 		return append(data, q...), err
 	}
+	r.tail = tail
 	outline := q.Outline()
-	next, err := player.Advance(binary.AppendVarint(openRecord(data, checkpointKind, outline.Next-1), outline.Time()), checkpoint, tail...)
+	header := binary.AppendVarint(openRecord(data, checkpointKind, outline.Next-1), outline.Time())
+	next, err := player.Advance(header, &r.arena, checkpoint, tail...)
 	return closeRecord(next, len(data)), err
 }

@@ -93,7 +93,7 @@ func FuzzSealedState(f *testing.F) {
 			t.Fatalf("a state changed on being sealed again: %v", err)
 		}
 		quests, _ := again.Quests()
-		_ = state.Quests(quests).Restore(new(player.Player)) // which may fail, and must not panic
+		_, _ = state.Quests(quests).Restore() // which may fail, and must not panic
 		state.Quests(quests).Outline().Time()
 	})
 }

@@ -17,7 +17,7 @@ import (
 )
 
 // All partitions share blockCacheSize for what they read from disk, and cachedBytes for the players who were asked about lately.
-const blockCacheSize, cachedBytes = 64 << 20, 192 << 20
+const blockCacheSize, cachedBytes = 64 << 20, 128 << 20
 
 // Disk is the folder in which a learner keeps its partitions, a Pebble store for each.
 // All of it can be made again, so no write waits for the disk.
@@ -55,20 +55,12 @@ func OpenDisk(dir string, logger *zap.Logger) (d *Disk, err error) {
 		return nil, fmt.Errorf("make a folder for players' state (%w): name a writable one with --state", err)
 	}
 	d.cache, d.StopWaiting = pebble.NewCache(blockCacheSize), sync.OnceFunc(func() { close(d.closing) })
-	d.players = otter.Must(&otter.Options[cacheKey, *cachedPlayer]{
-		MaximumWeight: cachedBytes, Weigher: func(_ cacheKey, c *cachedPlayer) uint32 { return c.weight.Load() },
-	})
+	d.players = newCache()
 	return d, nil
 }
 
 // Lasts reports whether the folder will outlast the process.
 func (d *Disk) Lasts() bool { return d.lock != nil }
-
-// reweigh tells the cache that a player has grown. One who has left it must not return, as the fold has stopped telling them of events.
-func (d *Disk) reweigh(key cacheKey, c *cachedPlayer, weight uint32) {
-	c.weight.Store(weight)
-	d.players.ComputeIfPresent(key, func(present *cachedPlayer) (*cachedPlayer, otter.ComputeOp) { return present, otter.WriteOp })
-}
 
 // Close follows the closing of every store.
 func (d *Disk) Close() error {

@@ -23,7 +23,7 @@ func (p *Partition) Erase(candidates iter.Seq[Key], count int, erasures Erasures
 		deletes pebble.Batch
 	)
 	for key := range candidates {
-		identity, err := p.storedIdentity(key)
+		identity, err := p.IdentityOf(key)
 		if err != nil {
 			return 0, err
 		}

@@ -77,14 +77,10 @@ func (b *Batch) Apply(id string, e *events.Event, offset int64) error {
 	c.tail, b.buffered = append(c.tail, b.record...), b.buffered+len(b.record)
 	first := c.identity
 	b.mu.Unlock()
-	cached := b.cached(id)
-	if converted.Key%checkpointOdds == 0 || cached != nil && cached.long.Swap(false) {
+	if b.cacheEvent(id, first, b.record, offset) || converted.Key%checkpointOdds == 0 {
 		b.mu.Lock()
 		c.checkpoint = true
 		b.mu.Unlock()
-	}
-	if cached != nil && !cached.receive(first, b.record) {
-		b.disk.players.Invalidate(cacheKey{b.Partition, id})
 	}
 	return nil
 }
@@ -118,9 +114,7 @@ func (b *Batch) applyToIdentity(id string, e *events.Event) error {
 	identity = identity.With(e)
 	c.identity, c.replaces, b.buffered = identity, true, b.buffered+changeSize
 	b.mu.Unlock()
-	if cached := b.cached(id); cached != nil {
-		cached.setIdentity(identity)
-	}
+	b.cacheIdentity(id, identity)
 	return nil
 }
 
@@ -153,14 +147,14 @@ func (p *Partition) save(withCensus bool) error {
 	var batch pebble.Batch
 	added, err := p.write(&batch, changes)
 	if err != nil {
-		return p.fail(err) // the changes would be in no later save
+		return p.Fail(err) // the changes would be in no later save
 	}
 	progress.Players += added
 	if withCensus && census != nil {
 		_ = batch.Set(censusKey, census(), nil) // it fails only on an indexed batch
 	}
 	if err := p.commit(&batch, progress); err != nil {
-		return p.fail(err)
+		return p.Fail(err)
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()

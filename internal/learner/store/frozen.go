@@ -90,7 +90,7 @@ func (f *Frozen) Range(r int, visit func(Entry) error) error {
 		err = visit(Entry{Key: entries.Key(), Value: entries.Value()})
 	}
 	if failure := entries.Close(); failure != nil {
-		return f.partition.fail(failure)
+		return f.partition.Fail(failure)
 	}
 	return err
 }
@@ -107,7 +107,7 @@ func (f *Frozen) Changes(r int, since int64, visit func(Entry) error) error {
 			if errors.Is(err, pebble.ErrNotFound) {
 				continue
 			} else if err != nil {
-				return f.partition.fail(err)
+				return f.partition.Fail(err)
 			}
 			entry := Entry{Key: key.of(part), Value: value}
 			if part == questsPart {

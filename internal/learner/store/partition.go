@@ -1,7 +1,7 @@
 // Package store keeps a learner's players on disk, a Pebble store for each partition, and those who were read lately in memory.
 //
 // Folding a quest event reads nothing: it joins a buffer, and is later appended to the player's entry with Pebble's Merge. A reader
-// puts the entry and the buffer together, and holds the lock of one player alone.
+// puts the entry and the buffer together, and the cache then keeps them in their stored form.
 package store
 
 import (
@@ -138,20 +138,21 @@ func (p *Partition) get(key []byte) (string, error) {
 		return "", nil
 	}
 	if err != nil {
-		return "", p.fail(err)
+		return "", p.Fail(err)
 	}
 	defer closer.Close()
 	return string(value), nil
 }
 
-func (p *Partition) storedIdentity(key Key) (*state.Identity, error) {
+// IdentityOf returns the saved identity under a key, or nil.
+func (p *Partition) IdentityOf(key Key) (*state.Identity, error) {
 	data, err := p.get(key.of(identityPart))
 	if data == "" {
 		return nil, err
 	}
 	identity, err := state.ReadIdentity(data)
 	if err != nil {
-		return nil, p.fail(err)
+		return nil, p.Fail(err)
 	}
 	return identity, nil
 }
@@ -165,7 +166,7 @@ func (p *Partition) scan(from, before []byte, use func(*pebble.Iterator) error) 
 		}
 		err = use(entries)
 		if failure := entries.Close(); failure != nil {
-			return p.fail(failure)
+			return p.Fail(failure)
 		}
 		return err
 	})
@@ -181,8 +182,8 @@ func (p *Partition) with(use func(*pebble.DB) error) error {
 	return use(p.db)
 }
 
-// fail records that the store is damaged, for the partition's follower to replace it.
-func (p *Partition) fail(err error) error {
+// Fail records that the store is damaged, for the partition's follower to replace it.
+func (p *Partition) Fail(err error) error {
 	err = fmt.Errorf("read the players of partition %d: %w", p.Number, err)
 	if p.failure.CompareAndSwap(nil, &err) {
 		close(p.failed)

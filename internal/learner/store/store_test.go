@@ -18,14 +18,14 @@ import (
 
 // inMemory returns an id's state as a request finds it.
 func inMemory(t *testing.T, p *store.Partition, id string) string {
-	identity, err := p.Identity(id)
-	player, unlock, lockErr := p.Lock(id)
-	if err != nil || lockErr != nil {
-		t.Error(err, lockErr)
+	identity, quests, err := p.State(id)
+	restored, restoreErr := quests.Restore()
+	if err != nil || restoreErr != nil {
+		t.Error(err, restoreErr)
 		return ""
 	}
-	defer unlock()
-	return (&Folded{Identity: identity, Player: player}).String()
+	defer restored.Release()
+	return (&Folded{Identity: identity, Player: &restored.Player}).String()
 }
 
 func TestARequestSeesAllThatWasFoldedWhateverWasSavedOrRead(t *testing.T) {

@@ -98,9 +98,9 @@ func Fold(log []*events.Event) map[string]*Folded {
 // Restored returns the state that two stored parts hold.
 func Restored(tb testing.TB, identity *state.Identity, quests state.Quests) *Folded {
 	tb.Helper()
-	f := &Folded{identity, new(player.Player)}
-	Must(tb, quests.Restore(f.Player))
-	return f
+	restored, err := quests.Restore()
+	Must(tb, err)
+	return &Folded{identity, &restored.Player}
 }
 
 // String has all of the state, so that two can be compared.
