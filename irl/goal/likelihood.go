@@ -209,7 +209,7 @@ func (l *Likelihood) Goals(x []float64) *model.Goals {
 	}
 	for place, figure := range m.places {
 		if math.Abs(figure) >= 0.02 {
-			g.Places[l.ways.places.list[place]] = figure
+			g.Places[l.ways.places.List[place]] = figure
 		}
 	}
 	return g

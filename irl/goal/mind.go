@@ -50,7 +50,7 @@ func (w *Ways) NewMind(g *model.Goals) *Mind {
 			m.desires[goal] = math.Inf(-1)
 		}
 	}
-	for _, place := range w.places.list {
+	for _, place := range w.places.List {
 		m.places = append(m.places, g.Places[place])
 	}
 	m.prepare()

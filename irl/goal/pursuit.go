@@ -78,7 +78,7 @@ func (m *Mind) Pursuits(traces []ScoredReading, weights []float64) []Pursuit {
 	}
 	for goal := range pursuits {
 		pursuits[goal].Goal = m.ways.Goals[goal]
-		pursuits[goal].finish(total, stops[goal], m.ways.places.list)
+		pursuits[goal].finish(total, stops[goal], m.ways.places.List)
 	}
 	slices.SortStableFunc(pursuits, func(a, b Pursuit) int { return cmp.Compare(b.Share, a.Share) })
 	return slices.DeleteFunc(pursuits, func(p Pursuit) bool { return !(p.Share >= leastShare && p.Reached >= 0) })

@@ -12,6 +12,8 @@ import (
 	"context"
 	"slices"
 
+	"github.com/questlog/questlog/irl/internal/intern"
+
 	"github.com/questlog/questlog/irl/model"
 	"github.com/questlog/questlog/irl/story"
 )
@@ -31,8 +33,8 @@ type Ways struct {
 	ofPlotPoint []set
 	ofEnding    map[string]set
 	endings     set
-	places      names
-	actions     names
+	places      intern.Names
+	actions     intern.Names
 	junctions   map[string]*junction
 	reached     []int
 }
@@ -41,24 +43,6 @@ type Ways struct {
 type set uint64
 
 func (s set) has(goal int) bool { return s>>goal&1 != 0 }
-
-// names numbers strings as they are met.
-type names struct {
-	index map[string]int32
-	list  []string
-}
-
-func (n *names) number(name string) int32 {
-	id, known := n.index[name]
-	if !known {
-		if n.index == nil {
-			n.index = map[string]int32{}
-		}
-		id = int32(len(n.list))
-		n.index[name], n.list = id, append(n.list, name)
-	}
-	return id
-}
 
 // NewWays works out the ways to up to [model.MaxGoals] goals. One that the story lacks, or that has too many states
 // on its way, is never within reach. An ink story with too many states has its conditions taken to go either way.
@@ -69,7 +53,7 @@ func NewWays(ctx context.Context, s *story.Story, goals []string) (*Ways, error)
 	}
 	all := make([]int, len(w.Goals))
 	for _, passage := range s.Passages {
-		w.places.number(passage.Name)
+		w.places.Add(passage.Name)
 	}
 	for goal, name := range w.Goals {
 		if i := slices.IndexFunc(s.PlotPoints, func(p story.PlotPoint) bool { return p.Name == name }); i >= 0 {
@@ -117,7 +101,7 @@ func NewWays(ctx context.Context, s *story.Story, goals []string) (*Ways, error)
 	return w, ctx.Err()
 }
 
-func (w *Ways) placeOf(s story.State) int32 { return w.places.number(w.story.Place(s)) }
+func (w *Ways) placeOf(s story.State) int32 { return w.places.Add(w.story.Place(s)) }
 
 // met returns the goals that a state shows to be reached.
 func (w *Ways) met(s story.State) set {
@@ -165,7 +149,7 @@ func (w *Ways) junction(s story.State) *junction {
 	}
 	var ways [][]way // by option and goal
 	for action, move := range model.EachOption(w.story, s, &moves) {
-		o := option{action: action, key: w.actions.number(w.story.Key(action)), to: j.place, isIdle: move == model.Idle}
+		o := option{action: action, key: w.actions.Add(w.story.Key(action)), to: j.place, isIdle: move == model.Idle}
 		if ways = append(ways, nil); !o.isIdle {
 			o.to, ways[len(j.options)] = w.placeOf(moves.Next(move)), w.waysBy(&byRules, move)
 		}

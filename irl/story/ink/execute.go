@@ -1,135 +1,140 @@
 package ink
 
-func (m *machine) execute(in *instruction) {
-	switch in.op {
-	case opEnter:
-		if m.quiet && in.in.decorative && m.openStrings == 0 && !m.inTag {
-			m.address = in.in.end
+import (
+	"github.com/questlog/questlog/irl/story/ink/internal/program"
+	"github.com/questlog/questlog/irl/story/ink/internal/value"
+)
+
+func (m *machine) execute(in *program.Instruction) {
+	switch in.Op {
+	case program.OpEnter:
+		if m.quiet && in.In.Decorative && m.openStrings == 0 && !m.inTag {
+			m.address = in.In.End
 		} else {
-			m.visit(in.in)
+			m.visit(in.In)
 		}
-	case opRunOut:
+	case program.OpRunOut:
 		m.runOut()
-	case opDivert, opFunction, opTunnel:
+	case program.OpDivert, program.OpFunction, program.OpTunnel:
 		switch {
-		case in.flags&wording != 0 && m.hurried && m.openStrings == 0 && !m.inTag:
-			m.stack = append(m.stack[:max(0, len(m.stack)-parameters(m.targets[in.arg].named))], value{})
-			m.previous = in.in
-		case in.flags&external == 0 || !m.callGame():
+		case in.Flags&program.TextOnly != 0 && m.skipsTextOnlyCalls && m.openStrings == 0 && !m.inTag:
+			m.stack = append(m.stack[:max(0, len(m.stack)-program.Parameters(m.Targets[in.Arg].Named))], value.Value{})
+			m.previous = in.In
+		case in.Flags&program.External == 0 || !m.callGame():
 			m.divert(in)
 		}
-	case opReturn:
+	case program.OpReturn:
 		m.leave(functionFrame)
-	case opTunnelReturn:
+	case program.OpTunnelReturn:
 		m.leaveTunnel()
-	case opDone:
+	case program.OpDone:
 		m.done()
 	default:
 		m.executeInPlace(in)
-		m.previous = in.in
+		m.previous = in.In
 	}
 }
 
 // executeInPlace runs an instruction that leads on to the next, if anywhere.
-func (m *machine) executeInPlace(in *instruction) {
-	switch in.op {
-	case opText:
+func (m *machine) executeInPlace(in *program.Instruction) {
+	switch in.Op {
+	case program.OpText:
 		if m.top().evaluating {
-			m.push(stringValue(in.text))
+			m.push(value.String(in.Text))
 		} else {
-			m.write(in.text)
+			m.write(in.Text)
 		}
-	case opGet:
+	case program.OpGet:
 		m.push(m.get(in))
-	case opGlue:
+	case program.OpGlue:
 		m.glue()
-	case opOut:
+	case program.OpOut:
 		if len(m.stack) > 0 {
 			m.out(m.pop())
 		}
-	case opBeginString:
+	case program.OpBeginString:
 		m.beginString()
-	case opEndString:
+	case program.OpEndString:
 		m.endString()
-	case opBeginTag:
+	case program.OpBeginTag:
 		m.beginTag()
-	case opEndTag:
+	case program.OpEndTag:
 		m.endTag()
-	case opWholeTag:
-		m.noteTag(in.text)
-	case opPop:
+	case program.OpWholeTag:
+		m.noteTag(in.Text)
+	case program.OpPop:
 		m.pop()
-	case opDuplicate:
+	case program.OpDuplicate:
 		v := m.pop()
 		m.stack = append(m.stack, v, v)
-	case opDeclare:
+	case program.OpDeclare:
 		m.declare(in, m.pop())
-	case opSet:
+	case program.OpSet:
 		m.set(in, m.pop())
-	case opConstant:
-		m.pushLiteral(m.values[in.arg])
-	case opAddress:
-		m.pushLiteral(value{kind: targetKind, number: float64(in.arg)})
-	case opReference:
+	case program.OpConstant:
+		m.pushLiteral(m.Constants[in.Arg])
+	case program.OpAddress:
+		m.pushLiteral(value.Value{Kind: value.TargetKind, Number: float64(in.Arg)})
+	case program.OpReference:
 		m.pushLiteral(m.reference(in))
-	case opChoice:
-		m.offer(in.arg)
-	case opExternal:
+	case program.OpChoice:
+		m.offer(in.Arg)
+	case program.OpExternal:
 		m.callGame()
-	case opThread:
+	case program.OpThread:
 		m.startThread()
-	case opEnd:
+	case program.OpEnd:
 		m.end()
-	case opNop:
+	case program.OpNop:
 	default:
 		m.push(m.evaluate(in))
 	}
 }
 
-func (m *machine) pushLiteral(v value) {
+func (m *machine) pushLiteral(v value.Value) {
 	if m.top().evaluating {
 		m.push(v)
 	}
 }
 
-func (m *machine) out(v value) {
-	if v.kind != voidKind && (!m.quiet || m.openStrings > 0 || m.inTag) {
-		m.write(m.print(v))
+func (m *machine) out(v value.Value) {
+	if v.Kind != value.VoidKind && (!m.quiet || m.openStrings > 0 || m.inTag) {
+		m.write(m.Print(v))
 	}
 }
 
 // evaluate runs an instruction that gives a value.
-func (m *machine) evaluate(in *instruction) value {
-	switch in.op {
-	case opOperator:
-		if op := operator(in.arg); op.isUnary() {
+func (m *machine) evaluate(in *program.Instruction) value.Value {
+	switch in.Op {
+	case program.OpOperator:
+		if op := program.Operator(in.Arg); op.IsUnary() {
 			return m.unary(op, m.pop())
 		}
 		m.fail(missingValue)
-	case opReadCount:
-		return integer(m.readCount(m.targets[in.arg].named))
-	case opReadCountOf:
-		return integer(m.readCount(m.popPlace("READ_COUNT")))
-	case opTurnsSince:
-		return integer(m.turnsSince(m.popPlace("TURNS_SINCE")))
-	case opTurns:
-		return integer(int(m.counts[m.turns]))
-	case opChoiceCount:
-		return integer(len(m.offers))
-	case opVisit:
-		return integer(m.readCount(in.in) - 1)
-	case opShuffle:
-		return m.shuffle(in.in)
-	case opRandom:
+	case program.OpReadCount:
+		return value.Int(m.readCount(m.Targets[in.Arg].Named))
+	case program.OpReadCountOf:
+		return value.Int(m.readCount(m.popPlace("READ_COUNT")))
+	case program.OpTurnsSince:
+		return value.Int(m.turnsSince(m.popPlace("TURNS_SINCE")))
+	case program.OpTurns:
+		return value.Int(int(m.counts[m.Turns]))
+	case program.OpChoiceCount:
+		return value.Int(len(m.offers))
+	case program.OpVisit:
+		return value.Int(m.readCount(in.In) - 1)
+	case program.OpShuffle:
+		return m.shuffle(in.In)
+	case program.OpRandom:
 		return m.randomBetween()
-	case opSeed:
-		m.chance.seed, m.chance.previous = int64(m.popInteger("SEED_RANDOM")), 0
-	case opListItem:
+	case program.OpSeed:
+		m.source.seed, m.source.previous = int64(m.popInteger("SEED_RANDOM")), 0
+	case program.OpListItem:
 		return m.listItem()
-	case opListRange:
+	case program.OpListRange:
 		return m.listRange()
-	case opListRandom:
+	case program.OpListRandom:
 		return m.randomItem()
 	}
-	return value{}
+	return value.Value{}
 }

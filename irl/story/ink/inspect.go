@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/questlog/questlog/irl/story"
+	"github.com/questlog/questlog/irl/story/ink/internal/program"
 )
 
 type inspection struct {
@@ -15,16 +16,16 @@ type inspection struct {
 }
 
 func (k *mechanics) Inspect() story.Inspection {
-	r := k.newRunner()
-	r.rulesOnly, r.machine.answers.checking, r.machine.covered = true, true, make([]bool, len(k.code))
-	r.machine.hurried = false
+	r := newRunner(k.Program)
+	r.rulesOnly, r.machine.answers.checking, r.machine.covered = true, true, make([]bool, len(k.Code))
+	r.machine.skipsTextOnlyCalls = false
 	return &inspection{runner: r, mechanics: k}
 }
 
 // Openings also has the entries, which a game may start without running the story's own beginning.
 func (in *inspection) Openings() ([]story.Opening, bool) {
 	openings, exact := in.outcomesOf(nil, beginning, toInspect)
-	for _, e := range in.game.starts {
+	for _, e := range in.Game.Starts {
 		if in.work > 20*MaxWork {
 			return openings, true
 		}
@@ -34,61 +35,48 @@ func (in *inspection) Openings() ([]story.Opening, bool) {
 	return openings, !exact
 }
 
-func (in *inspection) Moves(s story.State, m *story.Moves) { in.moves(s, toInspect, m, in.jumpsIn) }
+func (in *inspection) Moves(s story.State, m *story.Moves) {
+	in.moves(s, toInspect, m, (*machine).jumps)
+}
 
 func (in *inspection) MayStop(s story.State) bool {
 	return in.mechanics.Rests(s) || in.mechanics.Fault(s) == awaitsGame
 }
 
 func (in *inspection) MayEnd(s story.State) bool {
-	mayEnd := func(address int32) bool { return address == none || in.blocks[in.blockAt[address]].mayEnd }
 	in.decode(s, in.before)
 	for _, o := range in.before.offers {
-		if mayEnd(in.targets[in.points[o.point].target].address) || slices.ContainsFunc(o.frames[1:], func(f frame) bool { return mayEnd(f.call + 1) }) {
+		if in.MayEndFrom(in.Targets[in.Points[o.point].Target].Address) || slices.ContainsFunc(o.frames[1:], func(f frame) bool { return in.MayEndFrom(f.call + 1) }) {
 			return true
 		}
 	}
-	return len(in.before.offers) == 0 || len(in.game.interrupts) > 0
-}
-
-func (in *inspection) Possible() (passages, choices []bool) {
-	passages, choices = make([]bool, len(in.passages)), make([]bool, len(in.mechanics.choices))
-	for _, b := range in.blocks {
-		last := &in.code[b.end-1]
-		if b.possible && last.in.passage != none {
-			passages[last.in.passage] = true
-		}
-		if b.possible && last.op == opChoice && in.points[last.arg].option != none {
-			choices[in.points[last.arg].option] = true
-		}
-	}
-	return passages, choices
+	return len(in.before.offers) == 0 || len(in.Game.Interrupts) > 0
 }
 
 func (in *inspection) Unshown() []story.Excerpt {
-	covered, skipped := in.machine.covered, map[*container]bool{}
+	covered, skipped := in.machine.covered, map[*program.Container]bool{}
 	for _, p := range in.probes {
 		for address, ran := range p.covered {
 			covered[address] = covered[address] || ran
 		}
 	}
-	for _, point := range in.points {
-		if t := in.targets[point.target]; t.address != none && !covered[t.address] && point.option != none {
-			skipped[t.named] = true
+	for _, point := range in.Points {
+		if t := in.Targets[point.Target]; t.Address != none && !covered[t.Address] && point.Option != none {
+			skipped[t.Named] = true
 		}
 	}
-	for _, c := range in.containers {
-		skipped[c] = skipped[c] || skipped[c.parent] || c.decorative || c.passage == none
+	for _, c := range in.Containers {
+		skipped[c] = skipped[c] || skipped[c.Parent] || c.Decorative || c.Passage == none
 	}
 	var excerpts []story.Excerpt
 	isNewRun := true
-	for address, instruction := range in.code {
-		text := strings.TrimSpace(instruction.text)
+	for address, instruction := range in.Code {
+		text := strings.TrimSpace(instruction.Text)
 		switch {
-		case covered[address] || instruction.op == opRunOut:
+		case covered[address] || instruction.Op == program.OpRunOut:
 			isNewRun = true
-		case isNewRun && instruction.op == opText && text != "" && !skipped[instruction.in] && !in.inString[address]:
-			excerpts, isNewRun = append(excerpts, story.Excerpt{Passage: int(instruction.in.passage), Text: text}), false
+		case isNewRun && instruction.Op == program.OpText && text != "" && !skipped[instruction.In] && !in.InString[address]:
+			excerpts, isNewRun = append(excerpts, story.Excerpt{Passage: int(instruction.In.Passage), Text: text}), false
 		}
 	}
 	slices.SortStableFunc(excerpts, func(a, b story.Excerpt) int { return a.Passage - b.Passage })

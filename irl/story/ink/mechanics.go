@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/questlog/questlog/irl/story"
+	"github.com/questlog/questlog/irl/story/ink/internal/program"
 )
 
 // maxRemembered bounds, in bytes, the moves that a story keeps so as not to run them again.
@@ -14,8 +15,7 @@ const maxRemembered = 64 << 20
 // mechanics plays a program as a decision process. Its actions hold the index of
 // an offer in A, and its choice point in B.
 type mechanics struct {
-	*liveness
-	choices  []story.Option
+	*program.Program
 	openings []story.Opening
 	runners  sync.Pool
 
@@ -24,10 +24,10 @@ type mechanics struct {
 	bytes      int
 }
 
-func newMechanics(l *liveness, choices []story.Option) *mechanics {
-	k := &mechanics{liveness: l, choices: choices, remembered: map[string]*story.Moves{}}
-	k.runners.New = func() any { return l.newRunner() }
-	k.openings, _ = l.newRunner().outcomesOf(nil, beginning, toLookAhead)
+func newMechanics(p *program.Program) *mechanics {
+	k := &mechanics{Program: p, remembered: map[string]*story.Moves{}}
+	k.runners.New = func() any { return newRunner(p) }
+	k.openings, _ = newRunner(p).outcomesOf(nil, beginning, toLookAhead)
 	return k
 }
 
@@ -68,7 +68,7 @@ func (k *mechanics) Apply(s story.State, a story.Action) story.State {
 }
 
 func (k *mechanics) head(s story.State) (fault string, offers []offer) {
-	d := k.newDecoder(s, nil)
+	d := newDecoder(k.Program, s, nil)
 	return d.head(nil)
 }
 
@@ -98,7 +98,7 @@ func command(text string) story.Command {
 	return story.Command{Verb: story.Choose, Args: []string{text}}
 }
 
-func (k *mechanics) Key(a story.Action) string { return k.choices[k.points[a.B].option].Key }
+func (k *mechanics) Key(a story.Action) string { return k.Choices[k.Points[a.B].Option].Key }
 
 func (k *mechanics) Fault(s story.State) string {
 	if s[1]&0xff == 0 { // the length of the fault
@@ -109,26 +109,26 @@ func (k *mechanics) Fault(s story.State) string {
 }
 
 // stopOf is how the flow stopped in a state, if it has no fault and no offers. Those counts are its first two bytes.
-func stopOf(s story.State) stop {
+func stopOf(s story.State) program.StopCause {
 	if s[1]&0xffff != 0 {
-		return byNothing
+		return program.ByNothing
 	}
-	return stop(s[1] >> 16)
+	return program.StopCause(s[1] >> 16)
 }
 
 func (k *mechanics) Ending(s story.State) string {
-	if !k.isEnding(passageOf(s), stopOf(s)) {
+	if !k.IsEnding(passageOf(s), stopOf(s)) {
 		return ""
 	}
-	return k.endingAt(passageOf(s))
+	return k.EndingAt(passageOf(s))
 }
 
-func (k *mechanics) Rests(s story.State) bool { return k.rests(passageOf(s), stopOf(s)) }
+func (k *mechanics) Rests(s story.State) bool { return k.MayStartConversation(passageOf(s), stopOf(s)) }
 
-func (k *mechanics) Has(path string) bool { return k.entryAt(path) != nil }
+func (k *mechanics) Has(path string) bool { return k.EntryAt(path) != nil }
 
 func (k *mechanics) Jump(s story.State, path string) []story.Opening {
-	e := k.entryAt(path)
+	e := k.EntryAt(path)
 	if e == nil {
 		return nil
 	}
@@ -138,7 +138,7 @@ func (k *mechanics) Jump(s story.State, path string) []story.Opening {
 	return outcomes
 }
 
-func (k *mechanics) Place(s story.State) string { return k.passages[passageOf(s)].name }
+func (k *mechanics) Place(s story.State) string { return k.Passages[passageOf(s)].Name }
 
 // Scene has no text, which belongs to a playthrough and not to a state: see Prepare.
 func (k *mechanics) Scene(s story.State) story.Scene {

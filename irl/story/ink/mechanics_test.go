@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/questlog/questlog/irl/story"
+	"github.com/questlog/questlog/irl/story/ink/internal/value"
 )
 
 func ferrySource(tb testing.TB) string {
@@ -241,12 +242,12 @@ func TestRandomStoryStaysInStepByOffersAndVariables(t *testing.T) {
 		for i := range steps {
 			steps[i].Variables = map[string]any{}
 			for j, v := range told.variables {
-				if name := told.globals.list[j]; v.isNumber() {
-					steps[i].Variables[name] = v.number
-				} else if v.kind == listKind {
+				if name := told.Globals.List[j]; v.IsNumber() {
+					steps[i].Variables[name] = v.Number
+				} else if v.Kind == value.ListKind {
 					items := []any{}
-					for _, item := range v.list.items {
-						items = append(items, told.lists.fullName(item))
+					for _, item := range v.List.Items {
+						items = append(items, told.Lists.FullName(item))
 					}
 					steps[i].Variables[name] = items
 				}

@@ -7,18 +7,20 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/questlog/questlog/irl/story"
+	"github.com/questlog/questlog/irl/story/ink/internal/program"
+	"github.com/questlog/questlog/irl/story/ink/internal/value"
 )
 
-// effort bounds the search for a turn's outcomes. It lists them all if that takes
+// searchLimits bound the search for a turn's outcomes. That lists them all if that takes
 // no more than so many runs and outcomes. Otherwise it samples, until it has made
 // those runs or found enough that differ.
-type effort struct{ runs, outcomes, sampled int }
+type searchLimits struct{ runs, outcomes, sampled int }
 
 var (
-	toLookAhead = effort{256, 32, 32}
-	toInspect   = effort{1024, 1024, 8}
-	toFollow    = effort{256, 12, 6}
-	toSearch    = effort{512, 128, 128} // for what a trace did, when following it went astray
+	toLookAhead = searchLimits{256, 32, 32}
+	toInspect   = searchLimits{1024, 1024, 8}
+	toFollow    = searchLimits{256, 12, 6}
+	toSearch    = searchLimits{512, 128, 128} // for what a trace did, when the usual outcomes do not fit it
 )
 
 // runner works out what may come of a choice. It serves one goroutine at a time.
@@ -31,9 +33,9 @@ type runner struct {
 	work            int
 }
 
-func (l *liveness) newRunner() *runner {
-	r := &runner{codec: codec{liveness: l}, before: l.newMachine(), machine: l.newMachine()}
-	r.machine.quiet, r.machine.hurried, r.machine.chance.dice, r.machine.answers.dice = true, true, &r.dice, &r.dice
+func newRunner(p *program.Program) *runner {
+	r := &runner{codec: codec{Program: p}, before: newMachine(p), machine: newMachine(p)}
+	r.machine.quiet, r.machine.skipsTextOnlyCalls, r.machine.source.dice, r.machine.answers.dice = true, true, &r.dice, &r.dice
 	return r
 }
 
@@ -44,7 +46,7 @@ func (r *runner) load(s story.State) (seed uint64) {
 		return 0
 	}
 	r.decode(s, r.before)
-	if !r.random {
+	if !r.Random {
 		return 0
 	}
 	return xxhash.Sum64(r.bytes)
@@ -53,10 +55,10 @@ func (r *runner) load(s story.State) (seed uint64) {
 // move is what begins a turn: an offer, the game's jump, or with neither the story's own beginning.
 type move struct {
 	offer  int // or none
-	entry  *entry
-	args   []value // of the jump, as far as they are known
-	logged bool    // the variables are known, so that the game sets none
-	first  bool    // nothing has run before it
+	entry  *program.Entry
+	args   []value.Value // of the jump, as far as they are known
+	logged bool          // the variables are known, so that the game sets none
+	first  bool          // nothing has run before it
 }
 
 var beginning = move{offer: none, first: true}
@@ -70,8 +72,8 @@ func (m *machine) begin(next move) {
 		m.startEntry(next)
 	default:
 		m.beginTurn()
-		m.address = m.root.enter
-		m.setVariables(m.root.enter, next)
+		m.address = m.Root.Enter
+		m.setVariables(m.Root.Enter, next)
 		m.arrive(0)
 	}
 }
@@ -97,7 +99,7 @@ func (r *runner) runOnce(next move) story.State {
 
 // explore returns the outcomes of a choice, the likeliest first, which are valid
 // until the next call. It reports false if they are a sample.
-func (r *runner) explore(choice move, e effort, seed uint64) (outcomes []story.Opening, exact bool) {
+func (r *runner) explore(choice move, e searchLimits, seed uint64) (outcomes []story.Opening, exact bool) {
 	limit := r.work + 2*MaxWork
 	r.dice.reset(seed + uint64(choice.offer))
 	r.outcomes, r.words = r.outcomes[:0], r.words[:0]
@@ -136,7 +138,7 @@ func (r *runner) add(next story.State, chance float64) {
 }
 
 // moves lists the choices in s, and then the game's jumps to some entries.
-func (r *runner) moves(s story.State, e effort, moves *story.Moves, jumps func(*machine) []*entry) {
+func (r *runner) moves(s story.State, e searchLimits, moves *story.Moves, jumps func(*machine) []*program.Entry) {
 	moves.Reset()
 	r.work = 0
 	seed := r.load(s)
@@ -156,14 +158,14 @@ func (r *runner) moves(s story.State, e effort, moves *story.Moves, jumps func(*
 	}
 	if jumps != nil {
 		for _, entry := range jumps(r.before) {
-			add(story.JumpTo(entry.path), move{offer: none, entry: entry})
+			add(story.JumpTo(entry.Path), move{offer: none, entry: entry})
 		}
 	}
 	moves.Work = r.work
 }
 
 // outcomesOf is explore, in a state or with nil before the story's beginning. The result stays valid.
-func (r *runner) outcomesOf(s story.State, next move, e effort) (outcomes []story.Opening, exact bool) {
+func (r *runner) outcomesOf(s story.State, next move, e searchLimits) (outcomes []story.Opening, exact bool) {
 	found, exact := r.explore(next, e, r.load(s))
 	for _, o := range found {
 		outcomes = append(outcomes, story.Opening{State: slices.Clone(o.State), Chance: o.Chance})

@@ -3,6 +3,8 @@ package ink
 import (
 	"slices"
 	"strings"
+
+	"github.com/questlog/questlog/irl/story/ink/internal/value"
 )
 
 type pieceKind uint8
@@ -27,8 +29,6 @@ type piece struct {
 func (p piece) isText() bool   { return p.kind <= newlinePiece }
 func (p piece) isMarker() bool { return p.kind >= stringMarker }
 
-const blanks = " \t"
-
 // write adds text to the output. Line breaks at either end are pieces of their own.
 func (m *machine) write(text string) {
 	if m.quiet && m.openStrings == 0 && !m.inTag {
@@ -39,13 +39,13 @@ func (m *machine) write(text string) {
 		m.writePiece(piece{wordsPiece, text})
 		return
 	}
-	if head := len(text) - len(strings.TrimLeft(text, blanks+"\n")); strings.Contains(text[:head], "\n") {
+	if head := len(text) - len(strings.TrimLeft(text, value.Blanks+"\n")); strings.Contains(text[:head], "\n") {
 		m.writePiece(piece{newlinePiece, "\n"})
 		if text = text[strings.LastIndexByte(text[:head], '\n')+1:]; text == "" {
 			return
 		}
 	}
-	words := strings.TrimRight(text, blanks+"\n")
+	words := strings.TrimRight(text, value.Blanks+"\n")
 	switch line := strings.IndexByte(text[len(words):], '\n'); {
 	case words == "":
 		m.writePiece(piece{spacePiece, text})
@@ -94,10 +94,10 @@ func (m *machine) removeAfter(i int, is func(piece) bool) {
 	m.output, m.outputChanged = m.output[:i+1+len(slices.DeleteFunc(m.output[i+1:], is))], true
 }
 
-func isSolid(p piece) bool { return p.kind == wordsPiece || p.isMarker() }
+func isWordsOrMarker(p piece) bool { return p.kind == wordsPiece || p.isMarker() }
 
 func (m *machine) endsInNewline() bool {
-	last := m.lastPiece(func(p piece) bool { return isSolid(p) || p.kind == newlinePiece })
+	last := m.lastPiece(func(p piece) bool { return isWordsOrMarker(p) || p.kind == newlinePiece })
 	return last != none && m.output[last].kind == newlinePiece
 }
 
@@ -106,7 +106,7 @@ func (m *machine) glue() {
 	if m.quiet && m.openStrings == 0 {
 		return
 	}
-	solid := m.lastPiece(isSolid)
+	solid := m.lastPiece(isWordsOrMarker)
 	if i := slices.IndexFunc(m.output[solid+1:], func(p piece) bool { return p.kind == newlinePiece }); i >= 0 {
 		m.removeAfter(solid+i, piece.isText)
 	}
@@ -163,9 +163,9 @@ func (m *machine) endTag() {
 	m.inTag = false
 	switch {
 	case m.openStrings > 0:
-		m.push(value{kind: tagKind, text: tidy(m.cut(tagMarker))})
+		m.push(value.Value{Kind: value.TagKind, Text: value.Tidy(m.cut(tagMarker))})
 	case m.quiet:
-		m.noteTag(tidy(m.cut(tagMarker)))
+		m.noteTag(value.Tidy(m.cut(tagMarker)))
 	default:
 		m.append(piece{kind: tagEndMarker})
 	}
@@ -186,14 +186,5 @@ func (m *machine) shown() (text string, tags int) {
 		}
 	}
 	m.work += len(m.output) + b.Len()/8
-	return tidy(b.String()), tags
-}
-
-// tidy makes one space of each run of blanks, and none at the ends of a line.
-func tidy(text string) string {
-	lines := strings.Split(text, "\n")
-	for i, line := range lines {
-		lines[i] = strings.Join(strings.FieldsFunc(line, func(r rune) bool { return r == ' ' || r == '\t' }), " ")
-	}
-	return strings.Join(lines, "\n")
+	return value.Tidy(b.String()), tags
 }

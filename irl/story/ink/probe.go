@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"github.com/questlog/questlog/irl/story"
+	"github.com/questlog/questlog/irl/story/ink/internal/program"
+	"github.com/questlog/questlog/irl/story/ink/internal/value"
 )
 
 // valueClasses is how many classes the values of one global fall into.
@@ -21,77 +23,42 @@ func (in *inspection) Dimensions() story.Dimensions {
 	if in.probing != nil {
 		return in.probing.Dimensions
 	}
-	p := &probing{beyond: map[[2]int32][]int32{}, conditionAt: slices.Repeat([]int32{none}, len(in.code))}
-	for address, i := range in.code {
-		if i.isDivert() && i.flags&conditional != 0 || i.op == opChoice && in.points[i.arg].flags&hasCondition != 0 {
+	p := &probing{beyond: map[[2]int32][]int32{}, conditionAt: slices.Repeat([]int32{none}, len(in.Code))}
+	for address, i := range in.Code {
+		if i.IsDivert() && i.Flags&program.Conditional != 0 || i.Op == program.OpChoice && in.Points[i.Arg].Flags&program.HasCondition != 0 {
 			p.conditionAt[address] = int32(p.Conditions)
 			p.Conditions, p.addresses = p.Conditions+1, append(p.addresses, int32(address))
 		}
 	}
-	p.Options = len(in.mechanics.choices) + 1 + len(in.game.entries)
-	p.Values, p.Changes = valueClasses*len(in.initial)+len(in.lists.items), 2*int(in.itemMember(int32(len(in.lists.items))))
+	p.Options = len(in.Choices) + 1 + len(in.Game.Entries)
+	p.Values, p.Changes = valueClasses*len(in.Initial)+len(in.Lists.Items), 2*(len(in.Counters)+len(in.Initial)+len(in.Lists.Items))
 	in.probing = p
 	return p.Dimensions
 }
 
 func (in *inspection) OptionOf(a story.Action) int32 {
 	if !a.IsJump() {
-		return in.points[a.B].option
+		return in.Points[a.B].Option
 	}
-	if e := in.game.byPath[a.Text]; e != nil {
-		return e.option
+	if e := in.Game.ByPath[a.Text]; e != nil {
+		return e.Option
 	}
 	return none
 }
 
 func (in *inspection) Beyond(condition int32, held bool) []int32 {
-	key, address := [2]int32{condition, int32(boolean(held).number)}, in.probing.addresses[condition]
+	key, address := [2]int32{condition, int32(value.Bool(held).Number)}, in.probing.addresses[condition]
 	options, known := in.probing.beyond[key]
 	if known {
 		return options
 	}
-	taken, _ := in.successors(address)
-	switch test := &in.code[address]; {
-	case test.op == opChoice && held && in.points[test.arg].option != none:
-		options = []int32{in.points[test.arg].option}
-	case test.op == opChoice && held:
-		options = in.choicesNear(taken)
-	case test.op == opChoice || taken == none:
-	default:
-		these, others := in.choicesNear(taken), in.choicesNear(address+1)
-		if !held {
-			these, others = others, these
-		}
-		options = slices.DeleteFunc(these, func(option int32) bool { return slices.Contains(others, option) })
-	}
+	options = in.ChoicesBeyond(address, held)
 	in.probing.beyond[key] = options
 	return options
 }
 
-// choicesNear lists the choices among the first blocks that an address leads to before the next turn.
-func (in *inspection) choicesNear(address int32) (options []int32) {
-	const mostBlocks = 100
-	if address == none {
-		return nil
-	}
-	queue := []int32{in.blockAt[address]}
-	for i := 0; i < len(queue) && i < mostBlocks; i++ {
-		b := &in.blocks[queue[i]]
-		next := b.next
-		if last := &in.code[b.end-1]; last.op == opChoice && in.points[last.arg].option != none {
-			options, next = append(options, in.points[last.arg].option), next[len(next)-1:]
-		}
-		for _, block := range next {
-			if !slices.Contains(queue, block) {
-				queue = append(queue, block)
-			}
-		}
-	}
-	return options
-}
-
 // itemMember numbers list items after the counters and the globals.
-func (p *program) itemMember(item int32) int32 { return p.globalMember(int32(len(p.initial))) + item }
+func (p *probe) itemMember(item int32) int32 { return p.GlobalMember(int32(len(p.Initial))) + item }
 
 // probe runs a machine as inkjs would, one instruction at a time, and keeps a shadow of its stack.
 type probe struct {
@@ -108,17 +75,17 @@ type probe struct {
 	shadows     []shadow // by place in the stack
 	temporaries []shadow // by name: of the value that it was last given
 	tested      []test   // by condition
-	wants       []int32  // of all this turn's shadows
+	raiserPool  []int32  // of all this turn's shadows
 	turn        int
 }
 
 func (in *inspection) Probe() story.Probe {
 	in.Dimensions()
-	m := in.newMachine()
-	m.quiet, m.watching, m.covered, m.answers = true, true, make([]bool, len(in.code)), answers{lucky: true, checking: true}
+	m := newMachine(in.Program)
+	m.quiet, m.watching, m.covered, m.answers = true, true, make([]bool, len(in.Code)), answers{seeded: true, checking: true}
 	p := &probe{
-		machine: m, probing: in.probing, codec: codec{liveness: in.liveness, rulesOnly: true},
-		tested: make([]test, in.probing.Conditions), opening: int32(len(in.mechanics.choices)), temporaries: make([]shadow, len(in.temporaries.list)),
+		machine: m, probing: in.probing, codec: codec{Program: in.Program, rulesOnly: true},
+		tested: make([]test, in.probing.Conditions), opening: int32(len(in.Choices)), temporaries: make([]shadow, len(in.Temporaries.List)),
 	}
 	in.probes = append(in.probes, p)
 	return p
@@ -126,23 +93,23 @@ func (in *inspection) Probe() story.Probe {
 
 func (p *probe) Begin(seed int64) {
 	p.restart()
-	p.chance, p.begun = chance{seed: seed}, false
+	p.source, p.begun = randomSource{seed: seed}, false
 	p.listOptions()
 }
 
 func (p *probe) listOptions() {
 	p.options, p.moves = p.options[:0], p.moves[:0]
-	jumps := p.game.starts
+	jumps := p.Game.Starts
 	if p.begun {
-		jumps = p.jumpsIn(p.machine)
+		jumps = p.jumps()
 	} else {
 		p.options, p.moves = append(p.options, p.opening), append(p.moves, beginning)
 	}
 	for i, o := range p.offers {
-		p.options, p.moves = append(p.options, p.points[o.point].option), append(p.moves, move{offer: i})
+		p.options, p.moves = append(p.options, p.Points[o.point].Option), append(p.moves, move{offer: i})
 	}
 	for _, e := range jumps {
-		p.options, p.moves = append(p.options, e.option), append(p.moves, move{offer: none, entry: e, first: !p.begun})
+		p.options, p.moves = append(p.options, e.Option), append(p.moves, move{offer: none, entry: e, first: !p.begun})
 	}
 }
 
@@ -155,12 +122,12 @@ func (p *probe) Take(i int, luck uint64, limit int) *story.Reading {
 	case next.offer != none:
 		p.last = story.RouteStep{Command: command(p.offers[i].text), Index: &i}
 	case next.entry != nil:
-		p.last = story.RouteStep{Command: story.Command{Verb: story.Jump, Args: []string{next.entry.path}}}
+		p.last = story.RouteStep{Command: story.Command{Verb: story.Jump, Args: []string{next.entry.Path}}}
 	default:
 		p.last = story.RouteStep{Command: story.Command{Verb: story.Start, Args: []string{}}}
 	}
-	p.answers.luck, p.hurried = luck/story.Careful, luck%story.Careful != 0
-	p.begun, p.wants, p.turn = true, p.wants[:0], p.turn+1
+	p.answers.seed, p.skipsTextOnlyCalls = luck/story.Careful, luck%story.Careful != 0
+	p.begun, p.raiserPool, p.turn = true, p.raiserPool[:0], p.turn+1
 	p.begin(next)
 	startedDeep := len(p.frames) > MaxDepth*9/10
 	for ; p.address != stopped && !r.Cut; r.Cut = limit > 0 && p.work > limit {
@@ -170,11 +137,11 @@ func (p *probe) Take(i int, luck uint64, limit int) *story.Reading {
 	if r.Cut = r.Cut || p.fault == awaitsGame || p.fault != "" && startedDeep; r.Cut {
 		p.offers, p.fault = p.offers[:0], awaitsGame
 	} else {
-		r.Fault, r.Runaway = p.fault, p.fault == ranAway
+		r.Fault, r.Runaway = p.fault, p.fault == endlessTurn
 	}
 	if len(p.offers) == 0 && p.fault == "" {
-		if r.Rests = p.rests(p.passage, p.stoppedBy); p.isEnding(p.passage, p.stoppedBy) {
-			r.Ending = p.endingAt(p.passage)
+		if r.Rests = p.MayStartConversation(p.passage, p.stoppedBy); p.IsEnding(p.passage, p.stoppedBy) {
+			r.Ending = p.EndingAt(p.passage)
 		}
 	}
 	for _, counter := range p.visited {
@@ -199,9 +166,9 @@ func (p *probe) State() story.State {
 
 // snapshot holds only what differs from the story's beginning.
 type snapshot struct {
-	chance    chance
+	source    randomSource
 	passage   int32
-	stoppedBy stop
+	stoppedBy program.StopCause
 	offers    []offer
 	counts    [][2]int32 // a counter, and its count
 	variables []temporary
@@ -218,12 +185,12 @@ func (p *probe) SnapshotBytes() int {
 }
 
 func (p *probe) Save() story.Snapshot {
-	s := &snapshot{chance: p.chance, passage: p.passage, stoppedBy: p.stoppedBy, offers: slices.Clone(p.offers), counts: make([][2]int32, len(p.counted))}
+	s := &snapshot{source: p.source, passage: p.passage, stoppedBy: p.stoppedBy, offers: slices.Clone(p.offers), counts: make([][2]int32, len(p.counted))}
 	for i, counter := range p.counted {
 		s.counts[i] = [2]int32{counter, p.counts[counter]}
 	}
 	for i, v := range p.variables {
-		if v != p.initial[i] {
+		if v != p.Initial[i] {
 			s.variables = append(s.variables, temporary{int32(i), v})
 		}
 	}
@@ -233,7 +200,7 @@ func (p *probe) Save() story.Snapshot {
 func (p *probe) Restore(saved story.Snapshot) {
 	s := saved.(*snapshot)
 	p.restart()
-	p.chance, p.passage, p.stoppedBy, p.offers, p.address, p.begun = s.chance, s.passage, s.stoppedBy, append(p.offers, s.offers...), stopped, true
+	p.source, p.passage, p.stoppedBy, p.offers, p.address, p.begun = s.source, s.passage, s.stoppedBy, append(p.offers, s.offers...), stopped, true
 	for _, c := range s.counts {
 		p.setCount(c[0], c[1])
 	}

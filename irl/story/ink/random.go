@@ -5,11 +5,14 @@ import (
 	"math/rand/v2"
 	"slices"
 	"unicode/utf16"
+
+	"github.com/questlog/questlog/irl/story/ink/internal/program"
+	"github.com/questlog/questlog/irl/story/ink/internal/value"
 )
 
-// chance is where a machine's random numbers come from: inkjs's generator, or
+// randomSource is where a machine's random numbers come from: inkjs's generator, or
 // else dice that go through the possibilities.
-type chance struct {
+type randomSource struct {
 	seed, previous int64
 	dice           *dice
 }
@@ -32,7 +35,7 @@ func (g *generator) next() int64 {
 }
 
 // draw returns a number from 0 to n-1.
-func (c *chance) draw(n int64) int64 {
+func (c *randomSource) draw(n int64) int64 {
 	if c.dice != nil {
 		return c.dice.roll(n)
 	}
@@ -41,21 +44,21 @@ func (c *chance) draw(n int64) int64 {
 	return c.previous % n
 }
 
-func (m *machine) randomBetween() value {
+func (m *machine) randomBetween() value.Value {
 	hi, lo := m.popInteger("RANDOM"), m.popInteger("RANDOM")
 	if n := hi - lo + 1; n < 1 || n > 1<<53 {
-		m.fail("RANDOM(%s, %s) has no range to draw from", printNumber(lo), printNumber(hi))
-		return value{}
+		m.fail("RANDOM(%s, %s) has no range to draw from", value.PrintNumber(lo), value.PrintNumber(hi))
+		return value.Value{}
 	}
-	return number(lo + float64(m.chance.draw(int64(hi-lo+1))))
+	return value.Number(lo + float64(m.source.draw(int64(hi-lo+1))))
 }
 
-func (m *machine) randomItem() value {
-	items := m.popList("LIST_RANDOM").items
+func (m *machine) randomItem() value.Value {
+	items := m.popList("LIST_RANDOM").Items
 	if len(items) == 0 {
-		return listValue(emptyList)
+		return value.OfList(value.EmptyList)
 	}
-	return listValue(m.lists.items[items[m.chance.draw(int64(len(items)))]].alone)
+	return value.OfList(m.Lists.Items[items[m.source.draw(int64(len(items)))]].Singleton)
 }
 
 // Limits on the elements of a shuffle.
@@ -67,23 +70,23 @@ const (
 
 // shuffle picks the next element of a sequence that shows each of its elements
 // once before it repeats any.
-func (m *machine) shuffle(sequence *container) value {
+func (m *machine) shuffle(sequence *program.Container) value.Value {
 	size, count := m.popInteger("a shuffle"), m.popInteger("a shuffle")
 	if size < 1 || size > maxShuffle || count < 0 || count > 1<<53 {
-		m.fail("a shuffle has %s elements, and was entered %s times", printNumber(size), printNumber(count))
-		return value{}
+		m.fail("a shuffle has %s elements, and was entered %s times", value.PrintNumber(size), value.PrintNumber(count))
+		return value.Value{}
 	}
 	n := int64(size)
 	round, position := int64(count)/n, int64(count)%n
-	dealt := &m.counts[sequence.shuffled]
+	dealt := &m.counts[sequence.Shuffled]
 	if position == 0 {
 		*dealt = 0
 	}
 	var pick int64
-	if m.chance.dice == nil {
+	if m.source.dice == nil {
 		pick = m.seededPick(sequence, n, round, position)
 	} else {
-		pick = m.chance.dice.roll(max(1, n-int64(bits.OnesCount32(uint32(*dealt)))))
+		pick = m.source.dice.roll(max(1, n-int64(bits.OnesCount32(uint32(*dealt)))))
 		for i := int64(0); i <= pick && i < maxDealt; i++ {
 			pick += int64(*dealt >> i & 1)
 		}
@@ -91,14 +94,14 @@ func (m *machine) shuffle(sequence *container) value {
 	if position == n-1 {
 		*dealt = 0
 	} else if n <= maxDealt && pick < n {
-		m.setCount(sequence.shuffled, *dealt|1<<pick)
+		m.setCount(sequence.Shuffled, *dealt|1<<pick)
 	}
-	return integer(int(pick))
+	return value.Int(int(pick))
 }
 
 // seededPick deals a round's order from the story's seed and the sequence's path.
-func (m *machine) seededPick(sequence *container, n, round, position int64) (pick int64) {
-	seed, path := m.chance.seed+round, sequence.path()
+func (m *machine) seededPick(sequence *program.Container, n, round, position int64) (pick int64) {
+	seed, path := m.source.seed+round, sequence.Path()
 	for _, unit := range utf16.Encode([]rune(path)) {
 		seed += int64(unit)
 	}

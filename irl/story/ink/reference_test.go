@@ -11,6 +11,7 @@ import (
 
 	"github.com/questlog/questlog/internal/shareddata"
 	"github.com/questlog/questlog/irl/story"
+	"github.com/questlog/questlog/irl/story/ink/internal/value"
 )
 
 func parse(tb testing.TB, source string) *story.Story {
@@ -137,8 +138,8 @@ func TestRealStoriesPlayAsInInkjs(t *testing.T) {
 				if list, ok := logged.(map[string]any); ok {
 					logged = list["list"]
 				}
-				if got := told.variables[told.globals.index[variable]]; logged != nil && !agree(got, told.loggedValue(logged, got.kind)) {
-					t.Errorf("%s, run %d: %s is %s, want %v", name, n, variable, told.print(got), logged)
+				if got := told.variables[told.Globals.Index[variable]]; logged != nil && !value.Alike(got, told.LoggedValue(logged, got.Kind)) {
+					t.Errorf("%s, run %d: %s is %s, want %v", name, n, variable, told.Print(got), logged)
 				}
 			}
 		}

@@ -7,12 +7,14 @@ import (
 	"strings"
 
 	"github.com/questlog/questlog/irl/story"
+	"github.com/questlog/questlog/irl/story/ink/internal/program"
+	"github.com/questlog/questlog/irl/story/ink/internal/value"
 )
 
 // Bounds on the search for a trace's random draws.
 const (
-	// maxGuesses is how many accounts of them are kept at once.
-	maxGuesses = 48
+	// maxCandidates is how many possible sequences of draws are kept at once.
+	maxCandidates = 48
 	// stepWork is the work after which no more of those are tried on one step.
 	stepWork = 40_000
 	// searchWork is what a trace may spend beyond that on steps whose offers differ.
@@ -25,7 +27,7 @@ const (
 func (k *mechanics) Replay(steps []story.Step) story.Path {
 	r := &replayer{mechanics: k, runner: k.runners.Get().(*runner), steps: steps, lastJump: none}
 	defer func() {
-		r.whole = false
+		r.keepsAll = false
 		k.runners.Put(r.runner)
 	}()
 	if len(steps) == 0 {
@@ -38,9 +40,9 @@ func (k *mechanics) Replay(steps []story.Step) story.Path {
 			r.lastJump = i
 		}
 	}
-	r.whole = r.lastJump != none
-	var seeded *guess
-	if k.random && r.steps[0].Seed != nil {
+	r.keepsAll = r.lastJump != none
+	var seeded *candidate
+	if k.Random && r.steps[0].Seed != nil {
 		for _, runsBeginning := range r.beginnings() {
 			g := r.bySeed(*r.steps[0].Seed, runsBeginning)
 			if g.step == len(r.steps)-1 && g.adjusted == 0 {
@@ -64,8 +66,8 @@ type replayer struct {
 	mechanics *mechanics
 	*runner
 	steps    []story.Step
-	lastJump int             // or none
-	logged   map[int32]value // the latest value of each global that the steps so far gave
+	lastJump int                   // or none
+	logged   map[int32]value.Value // the latest value of each global that the steps so far gave
 }
 
 // beginnings says whether the story's own beginning may have run before the first step, the likelier first.
@@ -74,57 +76,57 @@ func (r *replayer) beginnings() []bool {
 	if !isJump(&r.steps[0]) {
 		return []bool{true}
 	}
-	stops := stopOf(r.mechanics.openings[0].State) != byNothing
+	stops := stopOf(r.mechanics.openings[0].State) != program.ByNothing
 	return []bool{stops, !stops}
 }
 
-// guess is one account of a trace up to a step.
-type guess struct {
-	parent   *guess
+// candidate is one way that a trace may have gone, up to a step.
+type candidate struct {
+	parent   *candidate
 	step     int
 	state    story.State // that the step was taken in
 	possible bool
 	next     move
 	left     *flow           // as it was when the game switched away from it for this step, if it did
 	parked   map[string]flow // the flows that the step is not in; never changed
-	// misfit counts the offers and variables that differ from the step's, adjusted the steps so far whose offers do,
+	// mismatches counts the offers and variables that differ from the step's, adjusted the steps so far whose offers do,
 	// and skipped the earlier steps that were not possible.
-	misfit, adjusted, skipped int
-	offersDiffer              bool
-	chance                    float64
+	mismatches, adjusted, skipped int
+	offersDiffer                  bool
+	chance                        float64
 }
 
 // flow is one of a story's conversations that go on side by side. They share the variables and the counts.
 type flow struct {
 	offers    []offer
 	passage   int32
-	stoppedBy stop
+	stoppedBy program.StopCause
 }
 
 // path keeps the states that choices were taken in, and the last. Each has the arrivals since the one before.
-func (r *replayer) path(last *guess) story.Path {
-	var guesses []*guess
+func (r *replayer) path(last *candidate) story.Path {
+	var candidates []*candidate
 	for g := last; g != nil; g = g.parent {
-		guesses = append(guesses, g)
+		candidates = append(candidates, g)
 	}
-	slices.Reverse(guesses)
-	path, whole := story.Path{Adjusted: last.adjusted}, r.whole
+	slices.Reverse(candidates)
+	path, keptAll := story.Path{Adjusted: last.adjusted}, r.keepsAll
 	var arrived story.State
-	for _, g := range guesses {
+	for _, g := range candidates {
 		if !g.possible && g.step < len(r.steps)-1 {
 			path.Impossible = append(path.Impossible, g.step)
 		}
 		arrived = append(arrived, arrivalOf(g.state)...)
 		if g.possible && g.next.entry != nil {
-			path.Handovers = append(path.Handovers, story.Handover{Before: len(path.Actions), From: r.restingPlace(g), To: g.next.entry.path})
+			path.Handovers = append(path.Handovers, story.Handover{Before: len(path.Actions), From: r.lastConversationEnd(g), To: g.next.entry.Path})
 		}
 		if g != last && (!g.possible || g.next.entry != nil) {
 			continue
 		}
 		state := g.state
-		if whole {
+		if keptAll {
 			r.decode(state, r.before)
-			r.whole = false
+			r.keepsAll = false
 			state = withArrivals(future(r.encode(r.before)), arrived)
 		}
 		if path.States, arrived = append(path.States, state), arrived[:0]; g != last {
@@ -137,17 +139,17 @@ func (r *replayer) path(last *guess) story.Path {
 	return path
 }
 
-// restingPlace is [story.Handover.From].
-func (r *replayer) restingPlace(g *guess) string {
+// lastConversationEnd is [story.Handover.From].
+func (r *replayer) lastConversationEnd(g *candidate) string {
 	switch {
 	case g.parent == nil:
-		return opening
+		return program.StartPassage
 	case g.parent.possible && g.left != nil:
-		if g.left.stoppedBy == byNothing && len(g.left.offers) > 0 {
+		if g.left.stoppedBy == program.ByNothing && len(g.left.offers) > 0 {
 			return ""
 		}
-		return r.mechanics.passages[g.left.passage].name
-	case !g.parent.possible || stopOf(g.state) == byNothing && r.mechanics.Fault(g.state) == "":
+		return r.mechanics.Passages[g.left.passage].Name
+	case !g.parent.possible || stopOf(g.state) == program.ByNothing && r.mechanics.Fault(g.state) == "":
 		return ""
 	}
 	return r.mechanics.Place(g.state)
@@ -169,19 +171,19 @@ func withArrivals(future, arrivals story.State) story.State {
 	return s
 }
 
-func (r *replayer) bySeed(seed int64, runsBeginning bool) *guess {
-	m := r.newMachine()
-	m.quiet, m.chance.seed, m.address, r.logged = true, seed, stopped, map[int32]value{}
+func (r *replayer) bySeed(seed int64, runsBeginning bool) *candidate {
+	m := newMachine(r.Program)
+	m.quiet, m.source.seed, m.address, r.logged = true, seed, stopped, map[int32]value.Value{}
 	if runsBeginning {
 		m.begin(beginning)
 	}
-	var g *guess
+	var g *candidate
 	for step := range r.steps {
 		before := slices.Clone(m.variables)
 		m.run()
 		m.noteChanges(before)
 		r.readVariables(step)
-		r.impose(m)
+		r.applyLogged(m)
 		g = r.fit(g, step, m, 1)
 		if g.state = slices.Clone(r.encode(m)); !g.possible {
 			break
@@ -191,45 +193,45 @@ func (r *replayer) bySeed(seed int64, runsBeginning bool) *guess {
 	return g
 }
 
-func (r *replayer) bySearch() *guess {
-	r.logged, r.work = map[int32]value{}, 0
-	guesses := []*guess{nil}
+func (r *replayer) bySearch() *candidate {
+	r.logged, r.work = map[int32]value.Value{}, 0
+	candidates := []*candidate{nil}
 	for step := 0; ; step++ {
 		r.readVariables(step)
-		next := r.extend(guesses, step, r.usualOutcomes)
-		mayGuess := guesses[0] == nil || guesses[0].possible
-		if (r.isLost(next[0]) || next[0].offersDiffer && r.work < searchWork+2*step*stepWork) && r.random && mayGuess {
-			next = best(append(next, r.extend(guesses, step, r.rareOutcomes)...))
+		next := r.extend(candidates, step, r.usualOutcomes)
+		mayRetry := candidates[0] == nil || candidates[0].possible
+		if (r.isLost(next[0]) || next[0].offersDiffer && r.work < searchWork+2*step*stepWork) && r.Random && mayRetry {
+			next = best(append(next, r.extend(candidates, step, r.rareOutcomes)...))
 		}
-		if (r.isLost(next[0]) || next[0].offersDiffer) && len(r.logged) > 0 && mayGuess {
-			next = best(append(next, r.extend(guesses[:1], step, r.outcomesIfSetEarlier)...))
+		if (r.isLost(next[0]) || next[0].offersDiffer) && len(r.logged) > 0 && mayRetry {
+			next = best(append(next, r.extend(candidates[:1], step, r.outcomesIfSetEarlier)...))
 		}
-		if guesses = next; !guesses[0].possible && step >= r.lastJump {
-			return guesses[0]
+		if candidates = next; !candidates[0].possible && step >= r.lastJump {
+			return candidates[0]
 		}
 	}
 }
 
-func (r *replayer) isLost(g *guess) bool { return !g.possible && g.step < len(r.steps)-1 }
+func (r *replayer) isLost(g *candidate) bool { return !g.possible && g.step < len(r.steps)-1 }
 
-// The ways to find what may follow a guess, or with nil how the story may begin.
+// The ways to find what may follow a candidate, or with nil how the story may begin.
 
-func (r *replayer) usualOutcomes(g *guess) []story.Opening {
+func (r *replayer) usualOutcomes(g *candidate) []story.Opening {
 	switch {
-	case g == nil && r.whole:
-		return r.wholeOpenings()
+	case g == nil && r.keepsAll:
+		return r.openingsBeforeJumps()
 	case g == nil:
 		return r.mechanics.openings
 	case !g.possible:
 		return []story.Opening{{State: future(g.state), Chance: 1}}
-	case !r.random && !r.whole:
+	case !r.Random && !r.keepsAll:
 		return []story.Opening{{State: r.mechanics.movesOf(g.state).Next(g.next.offer), Chance: 1}}
 	}
 	outcomes, _ := r.explore(g.next, toFollow, r.load(g.state))
 	return outcomes
 }
 
-func (r *replayer) wholeOpenings() (openings []story.Opening) {
+func (r *replayer) openingsBeforeJumps() (openings []story.Opening) {
 	for i, runsBeginning := range r.beginnings() {
 		r.before.restart()
 		outcomes := []story.Opening{{State: slices.Clone(future(r.encode(r.before))), Chance: 1}}
@@ -243,35 +245,35 @@ func (r *replayer) wholeOpenings() (openings []story.Opening) {
 	return openings
 }
 
-func (r *replayer) rareOutcomes(g *guess) []story.Opening {
-	next, seed := r.loadGuess(g)
-	r.machine.answers.fickle = true
+func (r *replayer) rareOutcomes(g *candidate) []story.Opening {
+	next, seed := r.loadCandidate(g)
+	r.machine.answers.mayVary = true
 	outcomes, _ := r.explore(next, toSearch, ^seed)
-	r.machine.answers.fickle = false
+	r.machine.answers.mayVary = false
 	return outcomes
 }
 
 // outcomesIfSetEarlier supposes that the game set the logged variables before the turn ran.
-func (r *replayer) outcomesIfSetEarlier(g *guess) []story.Opening {
-	next, seed := r.loadGuess(g)
-	r.impose(r.before)
+func (r *replayer) outcomesIfSetEarlier(g *candidate) []story.Opening {
+	next, seed := r.loadCandidate(g)
+	r.applyLogged(r.before)
 	next.logged = true
 	outcomes, _ := r.explore(next, toFollow, seed)
 	return outcomes
 }
 
-func (r *replayer) loadGuess(g *guess) (next move, seed uint64) {
+func (r *replayer) loadCandidate(g *candidate) (next move, seed uint64) {
 	if g == nil {
 		return beginning, r.load(nil)
 	}
 	return g.next, r.load(g.state)
 }
 
-// extend returns the best guesses at a step.
-func (r *replayer) extend(guesses []*guess, step int, outcomesOf func(*guess) []story.Opening) []*guess {
-	var next []*guess
+// extend returns the best candidates at a step.
+func (r *replayer) extend(candidates []*candidate, step int, outcomesOf func(*candidate) []story.Opening) []*candidate {
+	var next []*candidate
 	m, limit := r.before, r.work+stepWork
-	for _, parent := range guesses {
+	for _, parent := range candidates {
 		if len(next) > 0 && r.work > limit {
 			break
 		}
@@ -279,14 +281,14 @@ func (r *replayer) extend(guesses []*guess, step int, outcomesOf func(*guess) []
 			r.decode(outcome.State, m)
 			r.work += 10 * len(outcome.State)
 			corrected := 0
-			if len(r.logged) > 0 && (len(m.offers) > 0 || r.whole) {
+			if len(r.logged) > 0 && (len(m.offers) > 0 || r.keepsAll) {
 				r.findLive(m)
 				corrected = r.countDifferent(m)
-				r.impose(m)
+				r.applyLogged(m)
 			}
 			g := r.fit(parent, step, m, outcome.Chance)
-			g.misfit += corrected
-			if g.state = outcome.State; g.misfit > 0 || g.parked != nil {
+			g.mismatches += corrected
+			if g.state = outcome.State; g.mismatches > 0 || g.parked != nil {
 				g.state = slices.Concat(future(r.encode(m)), arrivalOf(outcome.State))
 			} else {
 				g.state = slices.Clone(g.state)
@@ -297,19 +299,19 @@ func (r *replayer) extend(guesses []*guess, step int, outcomesOf func(*guess) []
 	return best(next)
 }
 
-// best keeps the likeliest of the guesses that fit best, one for each state.
-func best(guesses []*guess) []*guess {
-	fit := func(a, b *guess) int {
-		return cmp.Or(cmp.Compare(boolean(b.possible).number, boolean(a.possible).number), cmp.Compare(a.adjusted, b.adjusted), cmp.Compare(a.misfit, b.misfit))
+// best keeps the likeliest of the candidates that fit best, one for each state.
+func best(candidates []*candidate) []*candidate {
+	fit := func(a, b *candidate) int {
+		return cmp.Or(cmp.Compare(value.Bool(b.possible).Number, value.Bool(a.possible).Number), cmp.Compare(a.adjusted, b.adjusted), cmp.Compare(a.mismatches, b.mismatches))
 	}
-	slices.SortStableFunc(guesses, func(a, b *guess) int { return cmp.Or(fit(a, b), cmp.Compare(b.chance, a.chance)) })
-	var kept []*guess
-	top := guesses[0].chance
-	for _, g := range guesses {
-		if len(kept) == maxGuesses || fit(guesses[0], g) != 0 {
+	slices.SortStableFunc(candidates, func(a, b *candidate) int { return cmp.Or(fit(a, b), cmp.Compare(b.chance, a.chance)) })
+	var kept []*candidate
+	top := candidates[0].chance
+	for _, g := range candidates {
+		if len(kept) == maxCandidates || fit(candidates[0], g) != 0 {
 			break
 		}
-		if !slices.ContainsFunc(kept, func(other *guess) bool { return slices.Equal(future(other.state), future(g.state)) }) {
+		if !slices.ContainsFunc(kept, func(other *candidate) bool { return slices.Equal(future(other.state), future(g.state)) }) {
 			g.chance /= top
 			kept = append(kept, g)
 		}
@@ -319,14 +321,14 @@ func best(guesses []*guess) []*guess {
 
 // fit compares the offers of m with a step's. It takes away those that the player
 // was not shown, such as the ones that a later version of the story added.
-func (r *replayer) fit(parent *guess, step int, m *machine, chance float64) *guess {
-	g, logged := &guess{parent: parent, step: step, chance: chance}, &r.steps[step]
+func (r *replayer) fit(parent *candidate, step int, m *machine, chance float64) *candidate {
+	g, logged := &candidate{parent: parent, step: step, chance: chance}, &r.steps[step]
 	if parent != nil {
 		g.adjusted, g.skipped, g.chance, g.parked = parent.adjusted, parent.skipped, parent.chance*chance, parent.parked
 		if !parent.possible {
 			g.skipped++
 		}
-		if left := r.steps[step-1].Flow; left != logged.Flow && r.whole {
+		if left := r.steps[step-1].Flow; left != logged.Flow && r.keepsAll {
 			g.switchFlow(m, left, logged.Flow)
 		}
 	} else if logged.Flow != "" && isJump(logged) {
@@ -334,7 +336,7 @@ func (r *replayer) fit(parent *guess, step int, m *machine, chance float64) *gue
 	}
 	if isJump(logged) {
 		if len(logged.Args) > 0 {
-			g.next = move{offer: none, entry: r.entryAt(logged.Args[0]), args: r.loggedArguments(logged.Args[1:]), logged: len(r.logged) > 0, first: parent == nil}
+			g.next = move{offer: none, entry: r.EntryAt(logged.Args[0]), args: r.LoggedArguments(logged.Args[1:]), logged: len(r.logged) > 0, first: parent == nil}
 		}
 		g.possible = g.next.entry != nil
 		return g
@@ -350,7 +352,7 @@ func (r *replayer) fit(parent *guess, step int, m *machine, chance float64) *gue
 	case len(logged.Offered) == len(m.offers):
 		for i, o := range m.offers {
 			if !story.SameText(logged.Offered[i], o.text) {
-				g.misfit++
+				g.mismatches++
 			}
 		}
 	default:
@@ -358,17 +360,17 @@ func (r *replayer) fit(parent *guess, step int, m *machine, chance float64) *gue
 		if slices.ContainsFunc(m.offers, wasShown) {
 			m.offers = slices.DeleteFunc(m.offers, func(o offer) bool { return !wasShown(o) })
 		}
-		g.misfit = max(1, all+len(logged.Offered)-2*len(m.offers))
+		g.mismatches = max(1, all+len(logged.Offered)-2*len(m.offers))
 	}
-	if g.offersDiffer = g.misfit > 0; g.offersDiffer {
+	if g.offersDiffer = g.mismatches > 0; g.offersDiffer {
 		g.adjusted++
 	}
-	g.next.offer = r.findChoice(logged, m.offers, g.misfit)
+	g.next.offer = r.findChoice(logged, m.offers, g.mismatches)
 	g.possible = g.next.offer != none
 	return g
 }
 
-func (g *guess) switchFlow(m *machine, from, to string) {
+func (g *candidate) switchFlow(m *machine, from, to string) {
 	parked := map[string]flow{}
 	maps.Copy(parked, g.parked)
 	g.left = &flow{slices.Clone(m.offers), m.passage, m.stoppedBy}
@@ -383,7 +385,7 @@ func (g *guess) switchFlow(m *machine, from, to string) {
 // findChoice goes by the text, and among equal texts by the index. If only the
 // chosen text differs from what was offered, the choice is taken to be reworded.
 // A part of the text that varies may have come from the game.
-func (p *program) findChoice(step *story.Step, offers []offer, misfit int) int {
+func (r *replayer) findChoice(step *story.Step, offers []offer, mismatches int) int {
 	if !strings.EqualFold(step.Verb, story.Choose) {
 		return none
 	}
@@ -401,9 +403,9 @@ func (p *program) findChoice(step *story.Step, offers []offer, misfit int) int {
 	if index == none || len(step.Offered) != len(offers) {
 		return none
 	}
-	parts := strings.Split(p.points[offers[index].point].text, "…")
-	fromGame := len(p.game.calls) > 0 && len(parts) > 1 && strings.HasPrefix(text, parts[0]) && strings.HasSuffix(text, parts[len(parts)-1])
-	if fromGame || len(offers) > 1 && misfit == 1 {
+	parts := strings.Split(r.Points[offers[index].point].Text, "…")
+	fromGame := len(r.Game.ExternalCalls) > 0 && len(parts) > 1 && strings.HasPrefix(text, parts[0]) && strings.HasSuffix(text, parts[len(parts)-1])
+	if fromGame || len(offers) > 1 && mismatches == 1 {
 		return index
 	}
 	return none

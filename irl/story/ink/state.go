@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"github.com/questlog/questlog/irl/story"
+	"github.com/questlog/questlog/irl/story/ink/internal/program"
+	"github.com/questlog/questlog/irl/story/ink/internal/value"
 )
 
 // A state is a machine that waits for a choice, less all that it can no longer read:
@@ -22,14 +24,14 @@ func passageOf(s story.State) int32    { return int32(s[0] >> 32) }
 
 // codec turns machines into states and back. It reuses its buffers.
 type codec struct {
-	*liveness
+	*program.Program
 	// rulesOnly leaves out what only features read.
 	rulesOnly bool
-	// whole keeps all that any part of the story can read, as a trace may jump anywhere.
-	whole bool
-	live  set
-	bytes []byte
-	words story.State
+	// keepsAll keeps all that any part of the story can read, as a trace may jump anywhere.
+	keepsAll bool
+	live     program.Set
+	bytes    []byte
+	words    story.State
 }
 
 // encode returns m as a state, which is valid until the next call.
@@ -38,7 +40,7 @@ func (c *codec) encode(m *machine) story.State {
 	c.putString(m.fault)
 	c.put(int32(len(m.offers)))
 	for _, o := range m.offers {
-		if o.text == c.points[o.point].text {
+		if o.text == c.Points[o.point].Text {
 			c.put(o.point << 1)
 		} else {
 			c.put(o.point<<1 | 1)
@@ -48,7 +50,7 @@ func (c *codec) encode(m *machine) story.State {
 	if len(m.offers) == 0 {
 		c.put(int32(c.stopOf(m)))
 	}
-	if len(m.offers) > 0 || c.whole || len(c.game.entries) > 0 && m.fault == "" {
+	if len(m.offers) > 0 || c.keepsAll || len(c.Game.Entries) > 0 && m.fault == "" {
 		c.findLive(m)
 		for i := range m.offers {
 			c.putOffer(&m.offers[i])
@@ -66,37 +68,37 @@ func (c *codec) encode(m *machine) story.State {
 }
 
 // stopOf tells -> END from -> DONE only where that makes an ending.
-func (c *codec) stopOf(m *machine) stop {
-	if m.stoppedBy == byEnd && !c.game.endsByEnd {
-		return byDone
+func (c *codec) stopOf(m *machine) program.StopCause {
+	if m.stoppedBy == program.ByEnd && !c.Game.EndsByEnd {
+		return program.ByDone
 	}
 	return m.stoppedBy
 }
 
 // findLive gathers what can be read after any of the offers is taken, or the game starts an entry.
 func (c *codec) findLive(m *machine) {
-	if c.whole || c.tooLarge {
-		c.live = append(c.live[:0], c.all...)
+	if c.keepsAll || c.TooLarge {
+		c.live = append(c.live[:0], c.Everything...)
 		return
 	}
-	c.live = append(c.live[:0], c.kept...)
+	c.live = append(c.live[:0], c.ReadByEntries...)
 	for _, o := range m.offers {
-		c.live.addAll(c.from(c.targets[c.points[o.point].target].address))
+		c.live.AddAll(c.ReadableFrom(c.Targets[c.Points[o.point].Target].Address))
 		for _, f := range o.frames[1:] {
-			c.live.addAll(c.from(f.call + 1))
+			c.live.AddAll(c.ReadableFrom(f.call + 1))
 		}
 	}
 	// A readable variable may hold a divert target or a reference, and so make more readable.
-	for before := 0; before != c.live.size(); {
-		before = c.live.size()
+	for before := 0; before != c.live.Size(); {
+		before = c.live.Size()
 		for i, v := range m.variables {
-			if c.live.has(c.globalMember(int32(i))) {
+			if c.live.Has(c.GlobalMember(int32(i))) {
 				c.follow(v)
 			}
 		}
 		for _, o := range m.offers {
 			for _, local := range o.locals {
-				if c.live.has(c.localMember(local.name)) {
+				if c.live.Has(c.LocalMember(local.name)) {
 					c.follow(local.value)
 				}
 			}
@@ -104,21 +106,21 @@ func (c *codec) findLive(m *machine) {
 	}
 }
 
-func (c *codec) follow(v value) {
+func (c *codec) follow(v value.Value) {
 	switch {
-	case v.kind == referenceKind && v.frame == none:
-		c.live.add(c.globalMember(int32(v.number)))
-	case v.kind == referenceKind:
-		c.live.add(c.localMember(int32(v.number)))
-	case v.kind == targetKind:
-		t := &c.targets[int(v.number)]
-		c.live.addAll(c.from(t.address))
-		if !c.anyPlace || t.named == nil {
+	case v.Kind == value.ReferenceKind && v.Frame == none:
+		c.live.Add(c.GlobalMember(int32(v.Number)))
+	case v.Kind == value.ReferenceKind:
+		c.live.Add(c.LocalMember(int32(v.Number)))
+	case v.Kind == value.TargetKind:
+		t := &c.Targets[int(v.Number)]
+		c.live.AddAll(c.ReadableFrom(t.Address))
+		if !c.CountsAnyPlace || t.Named == nil {
 			return
 		}
-		for _, counter := range [...]int32{t.named.visits, t.named.age} {
+		for _, counter := range [...]int32{t.Named.Visits, t.Named.Age} {
 			if counter != none {
-				c.live.add(counter)
+				c.live.Add(counter)
 			}
 		}
 	}
@@ -140,17 +142,17 @@ func (c *codec) putAll(numbers []int32) {
 
 func (c *codec) putOffer(o *offer) {
 	// Only the containers around both ends of a jump bear on what it counts.
-	from, to := o.from, c.targets[c.points[o.point].target].in
-	for to != nil && !from.holds(to) {
-		from = from.parent
+	from, to := o.from, c.Targets[c.Points[o.point].Target].In
+	for to != nil && !from.Holds(to) {
+		from = from.Parent
 	}
-	c.put(from.first)
+	c.put(from.First)
 	c.putAll(o.tags)
 	c.put(int32(len(o.frames)))
 	for depth, f := range o.frames {
-		c.put(f.call<<3 | int32(f.kind)<<1 | int32(boolean(f.evaluating).number))
+		c.put(f.call<<3 | int32(f.kind)<<1 | int32(value.Bool(f.evaluating).Number))
 		for _, local := range o.temporariesOf(depth) {
-			if c.live.has(c.localMember(local.name)) {
+			if c.live.Has(c.LocalMember(local.name)) {
 				c.put(local.name + 1)
 				c.putValue(local.value)
 			}
@@ -163,61 +165,46 @@ func (c *codec) putChanged(m *machine) {
 	slices.Sort(m.counted)
 	m.counted = slices.Compact(m.counted)
 	for _, member := range m.counted {
-		if counter := c.counters[member]; c.live.has(member) && (!c.rulesOnly || !counter.forFeatures) {
-			if n := counter.reduce(m.counts[member]); n != 0 {
+		if counter := c.Counters[member]; c.live.Has(member) && (!c.rulesOnly || !counter.ForFeatures) {
+			if n := counter.Reduce(m.counts[member]); n != 0 {
 				c.put(member + 1)
 				c.put(n)
 			}
 		}
 	}
 	for i := range m.variables {
-		if member := c.globalMember(int32(i)); c.live.has(member) && !c.same(m.variables[i], c.initial[i]) {
+		if member := c.GlobalMember(int32(i)); c.live.Has(member) && !c.Lists.Same(m.variables[i], c.Initial[i]) {
 			c.put(member + 1)
 			c.putValue(m.variables[i])
 		}
 	}
 }
 
-func (p *program) same(a, b value) bool {
-	if a.kind == listKind && b.kind == listKind && a.list != b.list {
-		return slices.Equal(p.canonical(a.list), p.canonical(b.list)) && (len(a.list.items) > 0 || slices.Equal(a.list.origins, b.list.origins))
-	}
-	return a == b
-}
-
-// canonical orders items by value. Those of equal value keep their order, which LIST_MIN and LIST_MAX can tell.
-func (p *program) canonical(l *list) []int32 {
-	if slices.IsSortedFunc(l.items, p.lists.byValue) {
-		return l.items
-	}
-	return slices.SortedStableFunc(slices.Values(l.items), p.lists.byValue)
-}
-
-func (c *codec) putValue(v value) {
-	c.put(int32(v.kind))
-	switch v.kind {
-	case listKind:
-		if c.putAll(c.canonical(v.list)); len(v.list.items) == 0 {
-			c.putAll(v.list.origins)
+func (c *codec) putValue(v value.Value) {
+	c.put(int32(v.Kind))
+	switch v.Kind {
+	case value.ListKind:
+		if c.putAll(c.Lists.Canonical(v.List)); len(v.List.Items) == 0 {
+			c.putAll(v.List.Origins)
 		}
-	case stringKind, tagKind:
-		c.putString(v.text)
-	case referenceKind:
-		c.put(v.frame + 1)
+	case value.StringKind, value.TagKind:
+		c.putString(v.Text)
+	case value.ReferenceKind:
+		c.put(v.Frame + 1)
 		fallthrough
 	default:
 		// A small whole number has only its first bytes set, and adding 0 drops the sign of a zero.
-		c.bytes = binary.AppendUvarint(c.bytes, bits.ReverseBytes64(math.Float64bits(v.number+0)))
+		c.bytes = binary.AppendUvarint(c.bytes, bits.ReverseBytes64(math.Float64bits(v.Number+0)))
 	}
 }
 
 // decoder reads what a codec wrote.
 type decoder struct {
-	*program
+	*program.Program
 	bytes []byte
 }
 
-func (p *program) newDecoder(s story.State, buffer []byte) decoder {
+func newDecoder(p *program.Program, s story.State, buffer []byte) decoder {
 	return decoder{p, future(s)[1:].AppendKey(buffer[:0])}
 }
 
@@ -244,20 +231,20 @@ func (d *decoder) all() []int32 {
 	return numbers
 }
 
-func (d *decoder) value() value {
-	v := value{kind: kind(d.next())}
-	switch v.kind {
-	case listKind:
-		if v.list = (&list{items: d.all()}); len(v.list.items) == 0 {
-			v.list.origins = d.all()
+func (d *decoder) value() value.Value {
+	v := value.Value{Kind: value.Kind(d.next())}
+	switch v.Kind {
+	case value.ListKind:
+		if v.List = (&value.List{Items: d.all()}); len(v.List.Items) == 0 {
+			v.List.Origins = d.all()
 		}
-	case stringKind, tagKind:
-		v.text = d.string()
-	case referenceKind:
-		v.frame = d.next() - 1
+	case value.StringKind, value.TagKind:
+		v.Text = d.string()
+	case value.ReferenceKind:
+		v.Frame = d.next() - 1
 		fallthrough
 	default:
-		v.number = math.Float64frombits(bits.ReverseBytes64(d.uvarint()))
+		v.Number = math.Float64frombits(bits.ReverseBytes64(d.uvarint()))
 	}
 	return v
 }
@@ -267,7 +254,7 @@ func (d *decoder) head(offers []offer) (string, []offer) {
 	fault := d.string()
 	for range d.next() {
 		n := d.next()
-		o := offer{point: n >> 1, text: d.points[n>>1].text}
+		o := offer{point: n >> 1, text: d.Points[n>>1].Text}
 		if n&1 != 0 {
 			o.text = d.string()
 		}
@@ -278,16 +265,16 @@ func (d *decoder) head(offers []offer) (string, []offer) {
 
 // decode makes m the machine that s stands for.
 func (c *codec) decode(s story.State, m *machine) {
-	d := c.newDecoder(s, c.bytes)
+	d := newDecoder(c.Program, s, c.bytes)
 	c.bytes = d.bytes
 	m.restart()
 	m.address, m.passage = stopped, passageOf(s)
 	if m.fault, m.offers = d.head(m.offers); len(m.offers) == 0 {
-		m.stoppedBy = stop(d.next())
+		m.stoppedBy = program.StopCause(d.next())
 	}
 	for i := range m.offers {
 		o := &m.offers[i]
-		o.from, o.tags = c.containers[d.next()], d.all()
+		o.from, o.tags = c.Containers[d.next()], d.all()
 		for range d.next() {
 			n := d.next()
 			o.frames = append(o.frames, frame{kind: frameKind(n >> 1 & 3), evaluating: n&1 != 0, call: n >> 3, locals: int32(len(o.locals)), outputStart: none})
@@ -297,7 +284,7 @@ func (c *codec) decode(s story.State, m *machine) {
 		}
 	}
 	for member := d.next() - 1; member != none; member = d.next() - 1 {
-		if global := member - c.globalMember(0); global >= 0 {
+		if global := member - c.GlobalMember(0); global >= 0 {
 			m.variables[global] = d.value()
 		} else {
 			m.setCount(member, d.next())

@@ -15,8 +15,8 @@ type telling struct {
 }
 
 func (k *mechanics) Prepare(seed int64) story.Telling {
-	t := &telling{machine: k.newMachine()}
-	t.chance.seed, t.address = seed, stopped
+	t := &telling{machine: newMachine(k.Program)}
+	t.source.seed, t.address = seed, stopped
 	return t
 }
 
@@ -26,10 +26,10 @@ func (t *telling) Follow(step story.RouteStep) (err error) {
 	case story.Start:
 	case story.Jump:
 		path := strings.Join(step.Args[:min(1, len(step.Args))], "")
-		if next.entry = t.entryAt(path); next.entry == nil {
-			return fmt.Errorf("the story has no knot or stitch %.100q%s", path, story.Nearest(path, t.passageNames()))
+		if next.entry = t.EntryAt(path); next.entry == nil {
+			return fmt.Errorf("the story has no knot or stitch %.100q%s", path, story.Nearest(path, t.PassageNames()))
 		}
-		next.args = t.loggedArguments(step.Args[1:])
+		next.args = t.LoggedArguments(step.Args[1:])
 	default:
 		if next.offer, err = step.Chosen(t.Turn()); err != nil {
 			return err
@@ -47,18 +47,18 @@ func (t *telling) Follow(step story.RouteStep) (err error) {
 }
 
 func (t *telling) Turn() story.Turn {
-	turn := story.Turn{Text: t.text, Choices: make([]string, len(t.offers)), Place: t.passages[t.passage].name, Fault: t.fault}
+	turn := story.Turn{Text: t.text, Choices: make([]string, len(t.offers)), Place: t.Passages[t.passage].Name, Fault: t.fault}
 	for i, o := range t.offers {
 		turn.Choices[i], turn.Commands = o.text, append(turn.Commands, command(o.text))
 	}
 	if len(t.offers) > 0 || t.fault != "" {
 		return turn
 	}
-	if t.isEnding(t.passage, t.stoppedBy) {
-		turn.Ending = t.endingAt(t.passage)
+	if t.IsEnding(t.passage, t.stoppedBy) {
+		turn.Ending = t.EndingAt(t.passage)
 	}
-	for i := 0; i < len(t.game.starts) && t.rests(t.passage, t.stoppedBy); i++ {
-		turn.Entries = append(turn.Entries, t.game.starts[i].path)
+	for i := 0; i < len(t.Game.Starts) && t.MayStartConversation(t.passage, t.stoppedBy); i++ {
+		turn.Entries = append(turn.Entries, t.Game.Starts[i].Path)
 	}
 	return turn
 }

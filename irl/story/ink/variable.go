@@ -1,12 +1,17 @@
 package ink
 
+import (
+	"github.com/questlog/questlog/irl/story/ink/internal/program"
+	"github.com/questlog/questlog/irl/story/ink/internal/value"
+)
+
 type temporary struct {
 	name  int32
-	value value
+	value value.Value
 }
 
 // slot finds a temporary of the frame at the given depth, or returns nil.
-func (t *thread) slot(depth, name int32) *value {
+func (t *thread) slot(depth, name int32) *value.Value {
 	if int(depth) >= len(t.frames) {
 		return nil
 	}
@@ -27,14 +32,14 @@ func (t *thread) temporariesOf(depth int) []temporary {
 }
 
 // reference points at the variable that an instruction names.
-func (m *machine) reference(in *instruction) value {
-	ref := value{kind: referenceKind, frame: none, number: float64(in.arg)}
-	if in.flags&global != 0 {
+func (m *machine) reference(in *program.Instruction) value.Value {
+	ref := value.Value{Kind: value.ReferenceKind, Frame: none, Number: float64(in.Arg)}
+	if in.Flags&program.Global != 0 {
 		return ref
 	}
-	ref.frame = int32(len(m.frames) - 1)
-	m.work += len(m.temporariesOf(int(ref.frame))) / 8
-	if held := m.slot(ref.frame, in.arg); held != nil && held.kind == referenceKind {
+	ref.Frame = int32(len(m.frames) - 1)
+	m.work += len(m.temporariesOf(int(ref.Frame))) / 8
+	if held := m.slot(ref.Frame, in.Arg); held != nil && held.Kind == value.ReferenceKind {
 		return *held
 	}
 	return ref
@@ -42,54 +47,54 @@ func (m *machine) reference(in *instruction) value {
 
 // variable finds where an instruction's variable is held, through a ref
 // parameter if it is one. It returns nil for a temporary that is not declared yet.
-func (m *machine) variable(in *instruction) *value {
+func (m *machine) variable(in *program.Instruction) *value.Value {
 	ref := m.reference(in)
-	if ref.frame == none {
-		return &m.variables[int(ref.number)]
+	if ref.Frame == none {
+		return &m.variables[int(ref.Number)]
 	}
-	return m.slot(ref.frame, int32(ref.number))
+	return m.slot(ref.Frame, int32(ref.Number))
 }
 
 // get reads a variable. One that is not declared yet is 0.
-func (m *machine) get(in *instruction) value {
+func (m *machine) get(in *program.Instruction) value.Value {
 	own := m.locals[m.top().locals:]
-	for i := 0; i < min(len(own), 8) && in.flags&global == 0; i++ {
-		if own[i].name == in.arg && own[i].value.kind != referenceKind {
+	for i := 0; i < min(len(own), 8) && in.Flags&program.Global == 0; i++ {
+		if own[i].name == in.Arg && own[i].value.Kind != value.ReferenceKind {
 			return own[i].value
 		}
 	}
 	if held := m.variable(in); held != nil {
 		return *held
 	}
-	return integer(0)
+	return value.Int(0)
 }
 
-func (m *machine) set(in *instruction, v value) {
+func (m *machine) set(in *program.Instruction, v value.Value) {
 	if held := m.variable(in); held != nil {
 		m.assign(held, v)
 		return
 	}
-	m.fail("the temporary variable %s is set before it is declared", in.text)
+	m.fail("the temporary variable %s is set before it is declared", in.Text)
 }
 
-func (m *machine) declare(in *instruction, v value) {
-	if in.flags&global != 0 {
-		m.assign(&m.variables[in.arg], v)
+func (m *machine) declare(in *program.Instruction, v value.Value) {
+	if in.Flags&program.Global != 0 {
+		m.assign(&m.variables[in.Arg], v)
 		return
 	}
 	depth := len(m.frames) - 1
 	m.work += len(m.temporariesOf(depth)) / 8
-	if held := m.slot(int32(depth), in.arg); held != nil {
+	if held := m.slot(int32(depth), in.Arg); held != nil {
 		m.assign(held, v)
 		return
 	}
-	m.locals = append(m.locals, temporary{in.arg, v})
+	m.locals = append(m.locals, temporary{in.Arg, v})
 }
 
 // assign keeps an emptied list in the definitions that it belonged to.
-func (m *machine) assign(held *value, v value) {
-	if v.kind == listKind && held.kind == listKind && len(v.list.items) == 0 {
-		v.list = m.lists.derived(held.list, nil)
+func (m *machine) assign(held *value.Value, v value.Value) {
+	if v.Kind == value.ListKind && held.Kind == value.ListKind && len(v.List.Items) == 0 {
+		v.List = m.Lists.Derived(held.List, nil)
 	}
 	*held = v
 }

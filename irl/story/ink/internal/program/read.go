@@ -1,4 +1,4 @@
-package ink
+package program
 
 import (
 	"bytes"
@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/questlog/questlog/irl/story"
+	"github.com/questlog/questlog/irl/story/ink/internal/value"
 )
 
 // The versions of the compiled format that can be read.
@@ -55,9 +56,9 @@ func readFile(text []byte) (*file, error) {
 
 // reader turns JSON into containers. After its first error it reads nothing more.
 type reader struct {
-	*program
+	*Program
 	decoder   *json.Decoder
-	constants map[value]int32
+	constants map[value.Value]int32
 	err       error
 }
 
@@ -118,15 +119,15 @@ func (r *reader) readLists(text []byte) {
 	}
 	r.open(text)
 	r.object(func(name string) {
-		origin := r.lists.define(name)
-		r.object(func(item string) { r.lists.addItem(origin, item, r.integer()) })
+		origin := r.Lists.Define(name)
+		r.object(func(item string) { r.Lists.AddItem(origin, item, r.integer()) })
 	})
 }
 
 // container reads an array whose bracket has been read. Its last element holds
 // its name, its flags and the containers that can be reached by name only.
-func (r *reader) container(depth int) *container {
-	c := &container{index: none, passage: none, visits: none, age: none, shuffled: none}
+func (r *reader) container(depth int) *Container {
+	c := &Container{Index: none, Passage: none, Visits: none, Age: none, Shuffled: none}
 	if depth > MaxNesting {
 		r.fail("containers are nested deeper than the limit of %d", MaxNesting)
 	}
@@ -135,9 +136,9 @@ func (r *reader) container(depth int) *container {
 		case nil:
 		case json.Delim('['):
 			child := r.container(depth + 1)
-			child.index = len(c.content)
+			child.Index = len(c.content)
 			c.adopt(child)
-			c.content = append(c.content, instruction{op: opContainer, in: child})
+			c.content = append(c.content, Instruction{Op: OpContainer, In: child})
 		case json.Delim('{'):
 			if in, ok := r.record(c, depth); ok {
 				c.content = append(c.content, in)
@@ -149,67 +150,67 @@ func (r *reader) container(depth int) *container {
 	return c
 }
 
-func (c *container) adopt(child *container) {
-	child.parent = c
+func (c *Container) adopt(child *Container) {
+	child.Parent = c
 	if child.name == "" {
 		return
 	}
 	if c.named == nil {
-		c.named = map[string]*container{}
+		c.named = map[string]*Container{}
 	}
 	c.named[child.name] = child
 }
 
-func (r *reader) constant(v value) instruction {
+func (r *reader) constant(v value.Value) Instruction {
 	i, known := r.constants[v]
 	if !known {
-		i = int32(len(r.values))
-		r.constants[v], r.values = i, append(r.values, v)
+		i = int32(len(r.Constants))
+		r.constants[v], r.Constants = i, append(r.Constants, v)
 	}
-	return instruction{op: opConstant, arg: i}
+	return Instruction{Op: OpConstant, Arg: i}
 }
 
-func (r *reader) scalar(token json.Token) instruction {
+func (r *reader) scalar(token json.Token) Instruction {
 	switch token := token.(type) {
 	case bool:
-		return r.constant(boolean(token))
+		return r.constant(value.Bool(token))
 	case json.Number:
 		x, err := token.Float64()
 		if err != nil {
 			r.fail("the number %.40s is out of range", token)
 		}
 		if strings.Contains(string(token), ".") {
-			return r.constant(value{kind: floatKind, number: x})
+			return r.constant(value.Value{Kind: value.FloatKind, Number: x})
 		}
-		return r.constant(number(x))
+		return r.constant(value.Number(x))
 	case string:
 		if text, ok := strings.CutPrefix(token, "^"); ok || token == "\n" {
-			return instruction{op: opText, text: text}
+			return Instruction{Op: OpText, Text: text}
 		}
 		if op, ok := commands[token]; ok {
-			return instruction{op: op}
+			return Instruction{Op: op}
 		}
 		if operator, ok := operatorNamed(token); ok {
-			return instruction{op: opOperator, arg: int32(operator)}
+			return Instruction{Op: OpOperator, Arg: int32(operator)}
 		}
 		if token == "void" {
-			return r.constant(value{})
+			return r.constant(value.Value{})
 		}
 	}
 	r.fail("%.40q is not an instruction of ink", fmt.Sprint(token))
-	return instruction{}
+	return Instruction{}
 }
 
-var recordKinds = map[string]instruction{
-	"^->": {op: opAddress}, "^var": {op: opReference}, "->": {op: opDivert}, "f()": {op: opFunction}, "->t->": {op: opTunnel},
-	"x()": {op: opExternal}, "*": {op: opChoice}, "VAR?": {op: opGet}, "CNT?": {op: opReadCount},
-	"VAR=": {op: opDeclare, flags: global}, "temp=": {op: opDeclare}, "#": {op: opWholeTag},
+var recordKinds = map[string]Instruction{
+	"^->": {Op: OpAddress}, "^var": {Op: OpReference}, "->": {Op: OpDivert}, "f()": {Op: OpFunction}, "->t->": {Op: OpTunnel},
+	"x()": {Op: OpExternal}, "*": {Op: OpChoice}, "VAR?": {Op: OpGet}, "CNT?": {Op: OpReadCount},
+	"VAR=": {Op: OpDeclare, Flags: Global}, "temp=": {Op: OpDeclare}, "#": {Op: OpWholeTag},
 }
 
 // record reads an object whose brace has been read. It reports false if that
 // was no instruction, but the last element of c.
-func (r *reader) record(c *container, depth int) (in instruction, isInstruction bool) {
-	var literal *list
+func (r *reader) record(c *Container, depth int) (in Instruction, isInstruction bool) {
+	var literal *value.List
 	var origins []int32
 	var reassigns bool
 	r.each(func() {
@@ -224,55 +225,55 @@ func (r *reader) record(c *container, depth int) (in instruction, isInstruction 
 			child := r.container(depth + 1)
 			child.name = key
 			c.adopt(child)
-			c.apart = append(c.apart, child)
+			c.namedOnly = append(c.namedOnly, child)
 		case key == "list" && token == json.Delim('{'):
 			literal = r.literal()
 		case token == json.Delim('{'):
 			r.fail("%.40q cannot hold an object", key)
 		case isKind:
-			in.op, in.flags, in.text, isInstruction = kind.op, in.flags|kind.flags, expect[string](r, token, "a path or a name"), true
+			in.Op, in.Flags, in.Text, isInstruction = kind.Op, in.Flags|kind.Flags, expect[string](r, token, "a path or a name"), true
 		case key == "#n":
 			c.name = expect[string](r, token, "a name")
 		case key == "#f":
-			c.flags = uint8(n)
+			c.Flags = uint8(n)
 		case key == "flg" || key == "exArgs":
-			in.arg = int32(n)
+			in.Arg = int32(n)
 		case key == "c" && token == true:
-			in.flags |= conditional
+			in.Flags |= Conditional
 		case key == "var" && token == true:
-			in.flags |= indirect
+			in.Flags |= Indirect
 		case key == "re":
 			reassigns = token == true
 		}
 	})
 	if literal != nil {
-		literal.origins = origins
-		return r.constant(listValue(literal)), true
+		literal.Origins = origins
+		return r.constant(value.OfList(literal)), true
 	}
-	if in.op == opDeclare && reassigns {
-		in.op = opSet
+	if in.Op == OpDeclare && reassigns {
+		in.Op = OpSet
 	}
 	return in, isInstruction
 }
 
-func (r *reader) literal() *list {
-	l, has := new(list), map[int32]bool{}
+func (r *reader) literal() *value.List {
+	l, has := new(value.List), map[int32]bool{}
 	r.each(func() {
 		name := r.string()
 		r.integer()
-		item, known := r.lists.itemNamed[name]
+		item, known := r.Lists.ItemNamed[name]
 		if !known {
 			r.fail("no list has the item %.60q", name)
 		}
 		if !has[item] {
-			has[item], l.items = true, append(l.items, item)
+			has[item], l.Items = true, append(l.Items, item)
 		}
 	})
 	return l
 }
 
 func (r *reader) origin(name string) int32 {
-	origin, known := r.lists.originNamed[name]
+	origin, known := r.Lists.OriginNamed[name]
 	if !known {
 		r.fail("there is no list %.60q", name)
 	}

@@ -1,11 +1,18 @@
-package ink
+package program
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
 	"fmt"
 	"hash/fnv"
+	"maps"
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/questlog/questlog/irl/story"
+	"github.com/questlog/questlog/irl/story/ink/internal/value"
 )
 
 // fingerprint is the version that the loggers send: FNV-1a of the story's rules and not its text. A logger has only what its
@@ -67,4 +74,37 @@ func hashed(key, text string, around []string) string {
 		return ""
 	}
 	return name
+}
+
+// digest hashes the rules, the choices and the tags. Other text is left out.
+func (p *Program) digest(s *story.Story) string {
+	h := sha256.New()
+	for address, in := range p.Code {
+		switch {
+		case in.Op == OpConstant:
+			fmt.Fprintf(h, "%d %q;", p.Constants[in.Arg].Kind, p.Print(p.Constants[in.Arg]))
+		case in.Op == OpChoice:
+			fmt.Fprintf(h, "%d %s;", p.Points[in.Arg].Flags, s.Passages[max(0, in.In.Passage)].Name)
+		case in.IsDivert() && in.Flags&Indirect == 0 || in.Op == OpAddress || in.Op == OpReadCount:
+			fmt.Fprintf(h, "%d %d %d;", in.Op, in.Flags&^(External|TextOnly), p.Targets[in.Arg].Address)
+		case in.Op != OpText || p.InString[address]:
+			fmt.Fprintf(h, "%d %d %q;", in.Op, in.Arg, in.Text)
+		}
+	}
+	// A single result of an external is hashed as a value, and all else that the config says as JSON.
+	single, rest := map[string]value.Value{}, p.Game.config
+	rest.Externals, rest.Jumps, rest.Borrowed = maps.Clone(rest.Externals), nil, false
+	for name, result := range rest.Externals {
+		if _, isList := result.([]any); !isList {
+			single[name] = value.FromJSON(result)
+			delete(rest.Externals, name)
+		}
+	}
+	if fmt.Fprint(h, single); !rest.IsZero() {
+		_ = json.NewEncoder(h).Encode(rest) // it was read from JSON
+	}
+	for i, item := range p.Lists.Items {
+		fmt.Fprint(h, p.Lists.FullName(int32(i)), item.Value)
+	}
+	return hex.EncodeToString(h.Sum(nil)[:6])
 }
