@@ -4,11 +4,12 @@ import (
 	"slices"
 
 	"github.com/questlog/questlog/internal/web"
+	"github.com/questlog/questlog/internal/web/backend"
 )
 
 // Web serves the site.
 func Web(p *Process) error {
-	site := web.New(p.Log, p.Store, p.Revisions, p.Reports(), p.Explorer(), p.Logger)
+	site := web.Site{Backend: backend.New(p.Log, p.Store, p.Revisions, p.Reports(), p.Explorer(), p.Logger)}
 	if p.Server != nil && slices.Contains(p.Router.Patterns(), "POST /v1/proposals") {
 		site.Learner = p.Server.URL
 	}

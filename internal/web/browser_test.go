@@ -35,7 +35,7 @@ func TestLivePagesInABrowser(t *testing.T) {
 func TestAGameInABrowser(t *testing.T) {
 	b := newBrowser(t)
 	b.run("a game", aGame)
-	b.run("exploring", exploring)
+	b.run("exploring", request)
 }
 
 func TestTheDemoAndStoriesInABrowser(t *testing.T) {

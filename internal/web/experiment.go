@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io"
 	"net/http"
 	"net/url"
 	"slices"
@@ -15,6 +16,8 @@ import (
 	"github.com/questlog/questlog/internal/app/httpapi"
 	"github.com/questlog/questlog/internal/display"
 	"github.com/questlog/questlog/internal/report"
+	"github.com/questlog/questlog/internal/web/backend"
+	"github.com/questlog/questlog/internal/web/ui"
 )
 
 const experimentsEvery = 5 * time.Second
@@ -22,9 +25,9 @@ const experimentsEvery = 5 * time.Second
 // reportOptions are the parameters that a report takes. A link may carry others, such as utm_source.
 var reportOptions = []string{"control", "primary", "from", "to", "by", "paired"}
 
-func (s *Site) experiments(r *http.Request) *page {
-	p := &page{Section: "experiments", Title: "Experiments", Lead: "Where each one stands.", Every: experimentsEvery}
-	return p.add(s.refusedConfig()).add(cmp.Or(s.experimentList(r.Context(), true), &panel{
+func (s *Site) experiments(r *http.Request) *ui.Page {
+	p := &ui.Page{Section: "experiments", Title: "Experiments", Lead: "Where each one stands.", Every: experimentsEvery}
+	return p.Add(s.refusedConfig()).Add(cmp.Or(s.experimentList(r.Context(), true), &ui.Panel{
 		ID: "no-experiment", Title: "No experiment yet",
 		Note: "Add one to questlog.yaml, and players are assigned as they open the job board. If your game assigns them itself, send assignment events.",
 		Code: `experiments:
@@ -36,14 +39,14 @@ func (s *Site) experiments(r *http.Request) *page {
 }
 
 // experimentList is nil if there is no experiment.
-func (s *Site) experimentList(ctx context.Context, alone bool) *panel {
-	p := &panel{ID: "experiments", Title: "Experiments"}
-	if err := s.awaitFacts(ctx); err != nil {
-		return s.fail(ctx, p, err)
+func (s *Site) experimentList(ctx context.Context, alone bool) *ui.Panel {
+	p := &ui.Panel{ID: "experiments", Title: "Experiments"}
+	if err := s.AwaitFacts(ctx); err != nil {
+		return s.Fail(ctx, p, err)
 	}
-	listings, at, err := kept(ctx, s.results, "experiments", func() (*report.Listings, error) { return s.reports.List(ctx) })
+	listings, at, err := backend.Cached(ctx, s.Results, "experiments", func() (*report.Listings, error) { return s.Reports.List(ctx) })
 	if err != nil {
-		return s.fail(ctx, p, err)
+		return s.Fail(ctx, p, err)
 	}
 	if len(listings.Experiments) == 0 {
 		return nil
@@ -56,7 +59,7 @@ func (s *Site) experimentList(ctx context.Context, alone bool) *panel {
 		p.Note = strings.TrimSpace(p.Note + " As of " + display.Time(at) + ".")
 	}
 	for _, l := range listings.Experiments {
-		p.Table.Row(display.Linked(l.Experiment, link("experiment", "id", l.Experiment)), stateCell(l),
+		p.Table.Row(display.Linked(l.Experiment, ui.Link("experiment", "id", l.Experiment)), stateCell(l),
 			display.Figure(l.Traffic, display.ShortPercent), display.Whole(l.Days), display.Whole(l.Players), verdictCell(l))
 	}
 	return p
@@ -80,10 +83,10 @@ func verdictCell(l report.Listing) display.Cell {
 	return display.Prose(l.Headline).Toned(l.Tone)
 }
 
-func (s *Site) experiment(r *http.Request) *page {
+func (s *Site) experiment(r *http.Request) *ui.Page {
 	id, options := r.URL.Query().Get("id"), url.Values{}
 	if id == "" {
-		return &page{redirect: "experiments"}
+		return &ui.Page{Redirect: "experiments"}
 	}
 	for _, name := range reportOptions {
 		if value := r.URL.Query().Get(name); value != "" {
@@ -91,32 +94,32 @@ func (s *Site) experiment(r *http.Request) *page {
 		}
 	}
 	result, err := s.report(r, id, options)
-	var p *page
+	var p *ui.Page
 	if err == nil {
 		p = reportPage(result)
 		if refused := s.refusedConfig(); refused != nil {
 			p.Panels = slices.Insert(p.Panels, 0, refused)
 		}
 		p.Every = experimentsEvery
-		p.Links = []anchor{{"JSON", strings.TrimSuffix("v1/experiments/"+url.PathEscape(id)+"?"+options.Encode(), "?")}}
+		p.Links = []ui.Anchor{{Label: "JSON", URL: strings.TrimSuffix("v1/experiments/"+url.PathEscape(id)+"?"+options.Encode(), "?")}}
 	} else {
-		p = &page{Section: "experiments", Kicker: "Experiment", Title: display.Shorten(id, 100)}
+		p = &ui.Page{Section: "experiments", Kicker: "Experiment", Title: display.Shorten(id, 100)}
 		if refusal, ok := errors.AsType[*httpapi.Error](err); ok && refusal.Status == http.StatusNotFound {
-			return s.refusePage(r.Context(), p, err, "Pick one from the list.").add(s.experimentList(r.Context(), true))
+			return s.RefusePage(r.Context(), p, err, "Pick one from the list.").Add(s.experimentList(r.Context(), true))
 		}
-		s.refusePage(r.Context(), p, err, "Change it under Options, or clear them all.")
-		if p.status == http.StatusBadRequest && len(options) > 0 {
+		s.RefusePage(r.Context(), p, err, "Change it under Options, or clear them all.")
+		if p.Status == http.StatusBadRequest && len(options) > 0 {
 			result, _ = s.report(r, id, nil) // for the choices, which may be left out
 		}
 		result = cmp.Or(result, new(report.Report))
 	}
 	if err == nil && (options.Has("from") || options.Has("to")) && !hasValues(result) {
-		p.Panels = slices.Insert(p.Panels, 0, &panel{ID: "empty-range", Points: []display.Point{
+		p.Panels = slices.Insert(p.Panels, 0, &ui.Panel{ID: "empty-range", Points: []display.Point{
 			{Tone: display.Doubt, Text: "Nothing was played between these dates. Widen them under Options, or clear the options."},
 		}})
 	}
 	if len(options) > 0 {
-		p.Links = slices.Insert(p.Links, 0, anchor{"Clear options", link("experiment", "id", id)})
+		p.Links = slices.Insert(p.Links, 0, ui.Anchor{Label: "Clear options", URL: ui.Link("experiment", "id", id)})
 	}
 	p.Fields, p.Options = reportFields(id, options, result)
 	return p
@@ -139,35 +142,35 @@ func (s *Site) report(r *http.Request, id string, options url.Values) (*report.R
 	asked.SetPathValue("id", id)
 	asked.URL.RawQuery = options.Encode()
 	key := "report/" + url.PathEscape(id) + "?" + asked.URL.RawQuery
-	result, _, err := kept(r.Context(), s.results, key, func() (*report.Report, error) { return s.reports.Requested(asked) })
+	result, _, err := backend.Cached(r.Context(), s.Results, key, func() (*report.Report, error) { return s.Reports.Requested(asked) })
 	return result, err
 }
 
-func reportFields(id string, chosen url.Values, r *report.Report) (fields, options []field) {
-	fields = []field{hidden("id", id)}
+func reportFields(id string, chosen url.Values, r *report.Report) (fields, options []ui.Field) {
+	fields = []ui.Field{ui.Hidden("id", id)}
 	if len(r.Fields) > 0 || chosen.Has("by") {
-		fields = append(fields, picker("by", "Slice by", chosen.Get("by"), "Nothing", r.Fields))
+		fields = append(fields, ui.Picker("by", "Slice by", chosen.Get("by"), "Nothing", r.Fields))
 	}
 	paired, _ := strconv.ParseBool(chosen.Get("paired"))
-	tick := field{Name: "paired", Label: "Paired (crossover)", Type: "checkbox"}
+	tick := ui.Field{Name: "paired", Label: "Paired (crossover)", Type: "checkbox"}
 	if paired {
 		tick.Value = "true"
 	}
-	return fields, []field{
-		picker("control", "Control", chosen.Get("control"), "As configured", r.Variants),
-		picker("primary", "Primary metric", chosen.Get("primary"), "As configured", r.MetricOrder),
-		dateField("from", "Events from", chosen.Get("from")), dateField("to", "Events before", chosen.Get("to")), tick,
+	return fields, []ui.Field{
+		ui.Picker("control", "Control", chosen.Get("control"), "As configured", r.Variants),
+		ui.Picker("primary", "Primary metric", chosen.Get("primary"), "As configured", r.MetricOrder),
+		ui.DateField("from", "Events from", chosen.Get("from")), ui.DateField("to", "Events before", chosen.Get("to")), tick,
 	}
 }
 
 // reportPage renders a report's view. It decides only where each part goes, and how much room it gets.
-func reportPage(r *report.Report) *page {
+func reportPage(r *report.Report) *ui.Page {
 	v := r.PageView()
-	p := &page{Section: "experiments", Kicker: "Experiment", Title: v.Title, Lead: v.Lead + " Computed " + display.Time(r.ComputedAt) + "."}
-	p.add(
-		&panel{ID: "verdict", Title: "Verdict", Width: twoThirds, Verdict: &verdict{v.Headline.Tone, v.Headline.Text}, Points: slices.Concat(v.Findings, v.Harms, v.Caveats)},
-		&panel{ID: "health", Title: "Health", Width: third, Points: v.Health})
-	var asked, rest, charts, feedback []*panel
+	p := &ui.Page{Section: "experiments", Kicker: "Experiment", Title: v.Title, Lead: v.Lead + " Computed " + display.Time(r.ComputedAt) + "."}
+	p.Add(
+		&ui.Panel{ID: "verdict", Title: "Verdict", Width: ui.TwoThirds, Verdict: &ui.Verdict{Tone: v.Headline.Tone, Summary: v.Headline.Text}, Points: slices.Concat(v.Findings, v.Harms, v.Caveats)},
+		&ui.Panel{ID: "health", Title: "Health", Width: ui.Third, Points: v.Health})
+	var asked, rest, charts, feedback []*ui.Panel
 	for _, section := range v.Sections {
 		one := sectionPanel(section)
 		switch {
@@ -183,15 +186,15 @@ func reportPage(r *report.Report) *page {
 	}
 	shareRows(charts)
 	shareRows(feedback)
-	p.add(asked...).add(rest...)
+	p.Add(asked...).Add(rest...)
 	if v.Notes != nil {
-		p.add(&panel{ID: "notes", Title: "Notes", Points: v.Notes})
+		p.Add(&ui.Panel{ID: "notes", Title: "Notes", Points: v.Notes})
 	}
 	return p
 }
 
-func sectionPanel(s *report.Section) *panel {
-	p := &panel{ID: s.ID, Title: s.Title, Note: s.Note, Key: s.Key, Charts: s.Charts, Table: s.Table}
+func sectionPanel(s *report.Section) *ui.Panel {
+	p := &ui.Panel{ID: s.ID, Title: s.Title, Note: s.Note, Key: s.Key, Charts: s.Charts, Table: s.Table}
 	for _, view := range s.Views {
 		p.Views = append(p.Views, sectionPanel(view))
 	}
@@ -199,12 +202,37 @@ func sectionPanel(s *report.Section) *panel {
 }
 
 // shareRows puts some panels that follow each other two or three to a row.
-func shareRows(panels []*panel) {
+func shareRows(panels []*ui.Panel) {
 	for _, p := range panels {
 		if len(panels)%3 == 0 {
-			p.Width = third
+			p.Width = ui.Third
 		} else if len(panels) > 1 {
-			p.Width = half
+			p.Width = ui.Half
 		}
 	}
+}
+
+// WriteReport writes an experiment's page as one HTML file that needs no server and no network.
+// A file gets passed on, out of reach of an erasure, so it does not say who wrote each piece of feedback.
+func WriteReport(r *report.Report, w io.Writer) error {
+	p := reportPage(r)
+	p.File = true
+	for panel := range p.All() {
+		if panel.InFile = true; panel.Table == nil {
+			continue
+		}
+		for _, row := range panel.Table.Rows {
+			for i := range row {
+				if strings.HasPrefix(row[i].URL, "player?") {
+					row[i] = display.Text("A player").Over(row[i].Detail)
+				}
+				row[i].URL = ""
+			}
+		}
+	}
+	html, err := p.Render()
+	if err == nil {
+		_, err = w.Write(html)
+	}
+	return err
 }

@@ -14,6 +14,8 @@ import (
 
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/display"
+	"github.com/questlog/questlog/internal/web/backend"
+	"github.com/questlog/questlog/internal/web/ui"
 	"github.com/questlog/questlog/pipeline"
 )
 
@@ -25,8 +27,8 @@ const (
 	tailDetail = 1000
 )
 
-// arrival is a record near the end of the log.
-type arrival struct {
+// tailEntry is a record near the end of the log.
+type tailEntry struct {
 	at                   time.Time
 	offset               int64
 	kind, player, detail string
@@ -35,14 +37,14 @@ type arrival struct {
 
 // latest returns the newest records of the log. It shows events that ClickHouse
 // does not have yet, and costs the same however long the log is.
-func (s *Site) latest(ctx context.Context) ([]arrival, error) {
-	ctx, cancel := context.WithTimeout(ctx, kafkaTimeout)
+func (s *Site) latest(ctx context.Context) ([]tailEntry, error) {
+	ctx, cancel := context.WithTimeout(ctx, backend.KafkaTimeout)
 	defer cancel()
-	bounds, err := s.log.Events.Bounds(ctx)
+	bounds, err := s.Log.Events.Bounds(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("read the end of the log: %w", err)
 	}
-	ends := make([][]arrival, len(bounds))
+	ends := make([][]tailEntry, len(bounds))
 	readers, ctx := errgroup.WithContext(ctx)
 	readers.SetLimit(tailReaders)
 	for partition, b := range bounds {
@@ -57,19 +59,19 @@ func (s *Site) latest(ctx context.Context) ([]arrival, error) {
 		return nil, fmt.Errorf("read the end of the log: %w", err)
 	}
 	all := slices.Concat(ends...)
-	slices.SortStableFunc(all, func(a, b arrival) int { return cmp.Or(b.at.Compare(a.at), cmp.Compare(b.offset, a.offset)) })
+	slices.SortStableFunc(all, func(a, b tailEntry) int { return cmp.Or(b.at.Compare(a.at), cmp.Compare(b.offset, a.offset)) })
 	return all[:min(len(all), tailLength)], nil
 }
 
-func (s *Site) readEnd(ctx context.Context, partition int, bounds pipeline.Bounds) (found []arrival, err error) {
+func (s *Site) readEnd(ctx context.Context, partition int, bounds pipeline.Bounds) (found []tailEntry, err error) {
 	var e events.Event
-	err = s.log.Events.Follow(ctx, partition, max(bounds.Start, bounds.End-tailLength), func(batch *pipeline.Batch) error {
+	err = s.Log.Events.Follow(ctx, partition, max(bounds.Start, bounds.End-tailLength), func(batch *pipeline.Batch) error {
 		for _, record := range batch.Records {
 			if record.Offset >= bounds.End {
 				break
 			}
-			a := arrival{offset: record.Offset}
-			switch verdict, reject := s.log.Classify(&e, partition, &record); {
+			a := tailEntry{offset: record.Offset}
+			switch verdict, reject := s.Log.Classify(&e, partition, &record); {
 			case verdict == pipeline.Invalid:
 				a.at, a.rejected = reject.ReceivedAt, true
 				a.kind, a.player, a.detail = "rejected", reject.Player, display.Shorten(reject.Reason, tailDetail)
@@ -93,11 +95,11 @@ func (s *Site) readEnd(ctx context.Context, partition int, bounds pipeline.Bound
 	return found, err
 }
 
-func (s *Site) tail(ctx context.Context) *panel {
-	p := &panel{ID: "tail", Title: "Live tail", Note: "The latest events in the log, newest first."}
+func (s *Site) tail(ctx context.Context) *ui.Panel {
+	p := &ui.Panel{ID: "tail", Title: "Live tail", Note: "The latest events in the log, newest first."}
 	arrivals, err := s.latest(ctx)
 	if err != nil {
-		return s.fail(ctx, p, err)
+		return s.Fail(ctx, p, err)
 	}
 	if len(arrivals) == 0 {
 		p.Empty = "Waiting for an event…"

@@ -1,4 +1,5 @@
-package web
+// Package configpage shows the config and its history, and edits it.
+package configpage
 
 import (
 	"fmt"
@@ -13,24 +14,27 @@ import (
 	"github.com/questlog/questlog/internal/app/httpapi"
 	"github.com/questlog/questlog/internal/config"
 	"github.com/questlog/questlog/internal/display"
+	"github.com/questlog/questlog/internal/web/backend"
+	"github.com/questlog/questlog/internal/web/ui"
 )
 
-func mayEdit(r *http.Request) bool { return httpapi.RoleOf(r).May("POST /edit") }
+// Pages builds the Config, History and Edit pages.
+type Pages struct{ *backend.Backend }
 
 // listedItems is how many members of one collection the Config page lists.
 const listedItems = 200
 
-// settings is the Config page.
-func (s *Site) settings(r *http.Request) *page {
-	cfg, search := s.config.Current(), strings.TrimSpace(r.URL.Query().Get("q"))
-	p := &page{Section: "config", Title: "Config", Lead: "No revision has been saved yet."}
+// ConfigPage lists the items of the config in force.
+func (s *Pages) ConfigPage(r *http.Request) *ui.Page {
+	cfg, search := s.Config.Current(), strings.TrimSpace(r.URL.Query().Get("q"))
+	p := &ui.Page{Section: "config", Title: "Config", Lead: "No revision has been saved yet."}
 	if cfg.Revision.Number > 0 {
 		p.Lead = fmt.Sprintf("Revision %d is in force, since %s.", cfg.Revision.Number, display.Time(cfg.Revision.At))
 	}
-	p.Fields = []field{{Name: "q", Label: "Find", Type: "search", Value: search, Hint: "Any word"}}
+	p.Fields = []ui.Field{{Name: "q", Label: "Find", Type: "search", Value: search, Hint: "Any word"}}
 	editable := []string{config.Experiments, config.Flags, config.Metrics, config.Funnels, config.Quests}
 	for _, collection := range editable {
-		p.add(collectionPanel(r, cfg.Document, collection, search))
+		p.Add(collectionPanel(r, cfg.Document, collection, search))
 	}
 	rest := cfg.Document.Clone()
 	for item := range cfg.Document.All() {
@@ -39,15 +43,15 @@ func (s *Site) settings(r *http.Request) *page {
 		}
 	}
 	if rest.Len() > 0 {
-		p.add(&panel{ID: "other", Title: "Other settings", Note: "These are changed in the config file, or with questlog config apply.", Code: string(rest.YAML())})
+		p.Add(&ui.Panel{ID: "other", Title: "Other settings", Note: "These are changed in the config file, or with questlog config apply.", Code: string(rest.YAML())})
 	}
 	return p
 }
 
-func collectionPanel(r *http.Request, document config.Document, collection, search string) *panel {
-	p := &panel{ID: collection, Title: strings.ToUpper(collection[:1]) + collection[1:]}
-	if mayEdit(r) {
-		p.Links = []anchor{{"New " + noun(collection), link("edit", "item", collection)}}
+func collectionPanel(r *http.Request, document config.Document, collection, search string) *ui.Panel {
+	p := &ui.Panel{ID: collection, Title: strings.ToUpper(collection[:1]) + collection[1:]}
+	if backend.MayEdit(r) {
+		p.Links = []ui.Anchor{{Label: "New " + noun(collection), URL: ui.Link("edit", "item", collection)}}
 	}
 	p.Table = display.NewTable("").With(display.Words, "Name", "Settings")
 	p.Table.Source = "From the config"
@@ -62,8 +66,8 @@ func collectionPanel(r *http.Request, document config.Document, collection, sear
 			continue
 		}
 		cell := display.Text(name)
-		if mayEdit(r) {
-			cell = display.Linked(name, link("edit", "item", string(key)))
+		if backend.MayEdit(r) {
+			cell = display.Linked(name, ui.Link("edit", "item", string(key)))
 		}
 		flow := strings.TrimSuffix(strings.TrimPrefix(config.Flow(settings), "{"), "}")
 		p.Table.Row(cell, display.Prose(display.Shorten(flow, 400)))
@@ -76,14 +80,6 @@ func collectionPanel(r *http.Request, document config.Document, collection, sear
 	return p
 }
 
-// pastRevision is one entry of the History page.
-type pastRevision struct {
-	Number               int
-	Time, Author, Reason string
-	Changes              []shownChange
-	Links                []anchor
-}
-
 const revisionsShown = 25
 
 const auditSQL = `
@@ -92,46 +88,47 @@ FROM audit
 ORDER BY Time DESC, Player
 LIMIT 100`
 
-func (s *Site) history(r *http.Request) *page {
-	p := &page{Section: "history", Title: "History", Lead: "Who changed what, when and why."}
+// History lists the revisions and, for an admin, the exports and erasures.
+func (s *Pages) History(r *http.Request) *ui.Page {
+	p := &ui.Page{Section: "history", Title: "History", Lead: "Who changed what, when and why."}
 	before, _ := strconv.Atoi(r.URL.Query().Get("before")) // 0 is the latest
-	h, list := s.revisions.History(), &panel{ID: "revisions"}
+	h, list := s.Revisions.History(), &ui.Panel{ID: "revisions"}
 	for _, revision := range h.Before(before, revisionsShown).Revisions {
-		past := pastRevision{
+		past := ui.PastRevision{
 			Number: revision.Number, Time: display.Time(revision.Time), Author: revision.Author, Reason: revision.Reason,
 			Changes: showChanges(revision.Changes, nil),
 		}
 		number := strconv.Itoa(revision.Number)
-		if mayEdit(r) && revision.Number > 1 {
-			past.Links = append(past.Links, anchor{"Undo", link("edit", "undo", number)})
+		if backend.MayEdit(r) && revision.Number > 1 {
+			past.Links = append(past.Links, ui.Anchor{Label: "Undo", URL: ui.Link("edit", "undo", number)})
 		}
-		if mayEdit(r) && revision.Number < h.Number() {
-			past.Links = append(past.Links, anchor{"Roll back to this", link("edit", "rollback", number)})
+		if backend.MayEdit(r) && revision.Number < h.Number() {
+			past.Links = append(past.Links, ui.Anchor{Label: "Roll back to this", URL: ui.Link("edit", "rollback", number)})
 		}
 		list.Revisions = append(list.Revisions, past)
 	}
 	if shown := len(list.Revisions); shown == 0 {
 		list.Empty = "Nothing has been saved yet."
 	} else if oldest := list.Revisions[shown-1].Number; oldest > 1 {
-		p.Links = []anchor{{"Older", link("history", "before", strconv.Itoa(oldest))}}
+		p.Links = []ui.Anchor{{Label: "Older", URL: ui.Link("history", "before", strconv.Itoa(oldest))}}
 	}
-	if p.add(list); httpapi.RoleOf(r)&httpapi.Admin != 0 {
-		p.add(s.audit(r))
+	if p.Add(list); httpapi.RoleOf(r)&httpapi.Admin != 0 {
+		p.Add(s.audit(r))
 	}
 	return p
 }
 
 // audit is nil if nobody has had a player exported or erased.
-func (s *Site) audit(r *http.Request) *panel {
-	p, q := &panel{ID: "audit", Title: "Exports and erasures", Note: "The latest 100. A player is kept only as the SHA-256 of their id."}, newQuery(auditSQL)
-	rows, err := fetch[struct {
+func (s *Pages) audit(r *http.Request) *ui.Panel {
+	p, q := &ui.Panel{ID: "audit", Title: "Exports and erasures", Note: "The latest 100. A player is kept only as the SHA-256 of their id."}, backend.NewQuery(auditSQL)
+	rows, err := backend.Fetch[struct {
 		Time   time.Time `ch:"Time"`
 		Action string    `ch:"Action"`
 		Who    string    `ch:"Who"`
 		Player string    `ch:"Player"`
-	}](r.Context(), s.store, q)
+	}](r.Context(), s.Store, q)
 	if err != nil {
-		return s.fail(r.Context(), p, err)
+		return s.Fail(r.Context(), p, err)
 	}
 	if len(rows) == 0 {
 		return nil

@@ -1,4 +1,4 @@
-package web
+package explorepage
 
 import (
 	"cmp"
@@ -10,35 +10,36 @@ import (
 
 	"github.com/questlog/questlog/internal/display"
 	"github.com/questlog/questlog/internal/explore"
+	"github.com/questlog/questlog/internal/web/ui"
 )
 
-func (e *exploring) retention(ctx context.Context) error {
+func (e *request) retention(ctx context.Context) error {
 	e.page.Kicker, e.page.Title = "Explore", "retention"
-	r, err := keptAnswer(e, "retention", e.asked, func() (*explore.Retention, error) { return e.explorer.Retention(ctx, e.query) })
+	r, err := cachedAnswer(e, "retention", e.asked, func() (*explore.Retention, error) { return e.Explorer.Retention(ctx, e.query) })
 	if err != nil {
 		return err
 	}
 	if e.introduce(r.Scope, ""); r.All.Players == 0 {
-		e.nobody("Nobody played for the first time in these days.")
+		e.addEmpty("Nobody played for the first time in these days.")
 		return nil
 	}
-	tiles := []tile{{Label: "New players", Value: display.Commas(r.All.Players), Detail: "Began in these days"}}
+	tiles := []ui.Tile{{Label: "New players", Value: display.Commas(r.All.Players), Detail: "Began in these days"}}
 	for _, day := range []int{1, 7, 30} {
 		f := r.All.Figures[slices.Index(explore.RetentionDays[:], day)]
-		tiles = append(tiles, tile{Label: fmt.Sprint("Back on day ", day), Value: display.Figure(f.Value, display.Percent).Text, Detail: cmp.Or(likely(f.Interval, display.Percent), "Nobody has had that long")})
+		tiles = append(tiles, ui.Tile{Label: fmt.Sprint("Back on day ", day), Value: display.Figure(f.Value, display.Percent).Text, Detail: cmp.Or(likelyRange(f.Interval, display.Percent), "Nobody has had that long")})
 	}
 	cohorts := cohortsPanel(r.All, r.From, r.To)
 	for i, g := range r.Groups {
-		cohorts.Views = append(cohorts.Views, &panel{ID: fmt.Sprint("retention-of-", i+1), Title: display.Shorten(g.Name, 40) + ", by day", Table: cohortsTable("Cohort", g.Days, r.From, r.To)})
+		cohorts.Views = append(cohorts.Views, &ui.Panel{ID: fmt.Sprint("retention-of-", i+1), Title: display.Shorten(g.Name, 40) + ", by day", Table: cohortsTable("Cohort", g.Days, r.From, r.To)})
 	}
-	e.page.add(&panel{ID: "figures", Tiles: tiles})
-	e.page.add(sideBySide(e.retentionCurves(r), cohorts)...)
+	e.page.Add(&ui.Panel{ID: "figures", Tiles: tiles})
+	e.page.Add(ui.SideBySide(e.retentionCurves(r), cohorts)...)
 	return nil
 }
 
-func (e *exploring) retentionCurves(r *explore.Retention) *panel {
+func (e *request) retentionCurves(r *explore.Retention) *ui.Panel {
 	const mostBands = 3
-	p := &panel{ID: "curves", Title: "Who comes back", Note: "The share who played so many days after their first play."}
+	p := &ui.Panel{ID: "curves", Title: "Who comes back", Note: "The share who played so many days after their first play."}
 	c := &display.Chart{Kind: display.Lines, Percent: true, Zero: true, Across: "Day", About: "The share of players who played on each day after their first"}
 	groups, heading := r.Groups, display.Shorten(r.By, 40)
 	if groups == nil {
@@ -73,10 +74,10 @@ func (e *exploring) retentionCurves(r *explore.Retention) *panel {
 }
 
 // cohortsPanel shows those who began between two times.
-func cohortsPanel(c explore.Cohorts, from, to time.Time) *panel {
-	return &panel{
+func cohortsPanel(c explore.Cohorts, from, to time.Time) *ui.Panel {
+	return &ui.Panel{
 		ID: "retention", Title: "Retention by cohort", Note: "Of the players who began then, the share who played so many days later. Each counts once that day is over for them.",
-		Views: []*panel{
+		Views: []*ui.Panel{
 			{ID: "retention-by-day", Title: "By day", Table: cohortsTable("Cohort", c.Days, from, to)},
 			{ID: "retention-by-week", Title: "By week", Table: cohortsTable("Cohort", c.Weeks, from, to)},
 		},
@@ -84,7 +85,7 @@ func cohortsPanel(c explore.Cohorts, from, to time.Time) *panel {
 }
 
 func cohortsTable(heading string, cohorts []explore.Cohort, from, to time.Time) *display.Table {
-	t := inputs("sessions", "started_at", from, to.AddDate(0, 0, 1+slices.Max(explore.RetentionDays[:]))).With(display.Words, heading).With(display.Figures, "Players")
+	t := inputsTable("sessions", "started_at", from, to.AddDate(0, 0, 1+slices.Max(explore.RetentionDays[:]))).With(display.Words, heading).With(display.Figures, "Players")
 	for _, n := range explore.RetentionDays {
 		day := fmt.Sprint("Day ", n)
 		t.With(display.Figures, day).With(display.Filed, day+" of", day+" low", day+" high")

@@ -1,4 +1,4 @@
-package web
+package questpage
 
 import (
 	"cmp"
@@ -12,20 +12,22 @@ import (
 	"github.com/questlog/questlog/bandit/goal"
 	"github.com/questlog/questlog/bandit/model"
 	"github.com/questlog/questlog/internal/display"
+	"github.com/questlog/questlog/internal/web/backend"
+	"github.com/questlog/questlog/internal/web/ui"
 )
 
 // qualities shows what the learner holds of each quest of the catalog.
-func (s *Site) qualities(r *http.Request, catalog *bandit.Catalog, filter questFilter) *panel {
-	p := &panel{ID: "quality", Title: "What the director has learned",
+func (s *Pages) qualities(r *http.Request, catalog *bandit.Catalog, filter questFilter) *ui.Panel {
+	p := &ui.Panel{ID: "quality", Title: "What the director has learned",
 		Note: "The chances for a player drawn at random, with 95% intervals. Unlike the rates above, they do not depend on who was shown the quest."}
-	l, err := s.dialLearner(r)
+	l, err := s.DialLearner(r)
 	if err != nil {
-		return s.fail(r.Context(), p, err)
+		return s.Fail(r.Context(), p, err)
 	}
 	defer l.Close()
 	var answer adminapi.Qualities
 	if err := l.Call(r.Context(), http.MethodGet, "/v1/quests", nil, &answer); err != nil {
-		return s.fail(r.Context(), p, learnerError(err))
+		return s.Fail(r.Context(), p, backend.LearnerError(err))
 	}
 	p.Points = []display.Point{goalPoint(answer.Goal)}
 	withEffects := slices.ContainsFunc(answer.Quests, func(q adminapi.Quality) bool { return q.Effect != nil })

@@ -1,4 +1,4 @@
-package web
+package ui
 
 import (
 	"bytes"
@@ -9,15 +9,14 @@ import (
 	"encoding/json"
 	"fmt"
 	"html/template"
-	"io"
 	"io/fs"
+	"mime"
 	"net/http"
 	"strings"
 	"time"
 
 	"github.com/questlog/questlog/internal/app/httpapi"
 	"github.com/questlog/questlog/internal/display"
-	"github.com/questlog/questlog/internal/report"
 )
 
 //go:embed static templates
@@ -31,7 +30,7 @@ const styleSheet = "site.css"
 
 var (
 	baseScripts = []string{"chart.min.js", "charts.js", "site.js"}
-	sections    = []anchor{
+	sections    = []Anchor{
 		{"Overview", "./"}, {"Explore", "explore"}, {"Experiments", "experiments"}, {"Quests", "quests"}, {"Player", "player"}, {"Story", "story"}, {"Job board", "board"},
 		{"Config", "config"}, {"History", "history"},
 	}
@@ -56,7 +55,7 @@ var assets = func() map[string]asset {
 }()
 
 var templates = template.Must(template.New("").Funcs(template.FuncMap{
-	"asset": func(name string) string { return link("static/"+name, "v", assets[name].digest[:10]) },
+	"asset": func(name string) string { return Link("static/"+name, "v", assets[name].digest[:10]) },
 	"json": func(drawing any) (string, error) {
 		data, err := json.Marshal(drawing)
 		return string(data), err
@@ -81,7 +80,8 @@ func filePolicy() string {
 		strings.Join(allowed, " "), assets[styleSheet].digest)
 }
 
-func serveAsset(w http.ResponseWriter, r *http.Request) error {
+// ServeAsset answers with one of the files under static.
+func ServeAsset(w http.ResponseWriter, r *http.Request) error {
 	name := r.PathValue("name")
 	found, ok := assets[name]
 	if !ok {
@@ -93,7 +93,8 @@ func serveAsset(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
-func (p *page) render() ([]byte, error) {
+// Render returns the page as HTML.
+func (p *Page) Render() ([]byte, error) {
 	var out bytes.Buffer
 	if err := templates.ExecuteTemplate(&out, "page.html", p); err != nil {
 		return nil, fmt.Errorf("render the page: %w", err)
@@ -101,40 +102,34 @@ func (p *page) render() ([]byte, error) {
 	return out.Bytes(), nil
 }
 
-func (p *page) serve(w http.ResponseWriter) error {
-	html, err := p.render()
+// Serve answers with the page.
+func (p *Page) Serve(w http.ResponseWriter) error {
+	html, err := p.Render()
 	if err != nil {
 		return err
 	}
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	w.Header().Set("Content-Security-Policy", sitePolicy)
 	w.Header().Set("Referrer-Policy", "same-origin")
-	w.WriteHeader(cmp.Or(p.status, http.StatusOK))
+	w.WriteHeader(cmp.Or(p.Status, http.StatusOK))
 	_, _ = w.Write(html) // the caller has gone
 	return nil
 }
 
-// WriteReport writes an experiment's page as one HTML file that needs no server and no network.
-// A file gets passed on, out of reach of an erasure, so it does not say who wrote each piece of feedback.
-func WriteReport(r *report.Report, w io.Writer) error {
-	p := reportPage(r)
-	p.File = true
-	for panel := range p.all() {
-		if panel.InFile = true; panel.Table == nil {
-			continue
-		}
-		for _, row := range panel.Table.Rows {
-			for i := range row {
-				if strings.HasPrefix(row[i].URL, "player?") {
-					row[i] = display.Text("A player").Over(row[i].Detail)
-				}
-				row[i].URL = ""
-			}
+// ServeCSV answers with the table of one of the page's panels.
+func (p *Page) ServeCSV(w http.ResponseWriter, id string) error {
+	for panel := range p.All() {
+		if panel.ID == id && panel.Table != nil {
+			w.Header().Set("Content-Type", "text/csv; charset=utf-8")
+			w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": panel.FileName()}))
+			_, _ = w.Write(panel.Table.CSV()) // the caller has gone
+			return nil
 		}
 	}
-	html, err := p.render()
-	if err == nil {
-		_, err = w.Write(html)
+	for panel := range p.All() {
+		if panel.Failure != "" {
+			return httpapi.Errorf(cmp.Or(p.Status, http.StatusServiceUnavailable), "%s", panel.Failure)
+		}
 	}
-	return err
+	return httpapi.Errorf(http.StatusNotFound, "this page has no table %.60q", id)
 }

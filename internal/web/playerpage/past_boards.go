@@ -1,4 +1,4 @@
-package web
+package playerpage
 
 import (
 	"cmp"
@@ -12,6 +12,8 @@ import (
 
 	"github.com/questlog/questlog/bandit"
 	"github.com/questlog/questlog/internal/display"
+	"github.com/questlog/questlog/internal/web/backend"
+	"github.com/questlog/questlog/internal/web/ui"
 )
 
 const boardsListed = 100
@@ -50,25 +52,6 @@ type offerRow struct {
 	Exclude    []string  `ch:"exclude"`
 }
 
-// pastBoard is a board as the page shows it.
-type pastBoard struct {
-	Number uint64
-	Time   string
-	// About has a sentence on who drew it, and one on each thing that its request said.
-	About []string
-	Cards []card
-}
-
-// card is a quest on a board.
-type card struct {
-	Quest, Title, Type string
-	Swatch             int
-	// Lines are some sentences about it, and Fate what came of it.
-	Lines []string
-	Fate  string
-	Tone  display.Tone
-}
-
 // swatchOf colours a type by its place among the beliefs, after the control's grey.
 func swatchOf(questType string, beliefs []bandit.Belief) int {
 	return display.Swatch(1 + slices.IndexFunc(beliefs, func(b bandit.Belief) bool { return string(b.Type) == questType }))
@@ -100,15 +83,15 @@ func (o offerRow) about() []string {
 }
 
 // pastBoards shows a person's latest boards and, if their director logged any, the chances that it gave.
-func (s *Site) pastBoards(ctx context.Context, ids personIDs, beliefs []bandit.Belief) (boards, chances *panel) {
-	p := &panel{ID: "boards", Title: "Boards", Note: "Newest first, each quest with the reason that was logged when it was drawn."}
-	if err := s.awaitFacts(ctx); err != nil {
-		return s.fail(ctx, p, err), nil
+func (s *Pages) pastBoards(ctx context.Context, ids personIDs, beliefs []bandit.Belief) (boards, chances *ui.Panel) {
+	p := &ui.Panel{ID: "boards", Title: "Boards", Note: "Newest first, each quest with the reason that was logged when it was drawn."}
+	if err := s.AwaitFacts(ctx); err != nil {
+		return s.Fail(ctx, p, err), nil
 	}
 	q := ids.query(offersSQL)
-	offers, err := fetch[offerRow](ctx, s.store, q)
+	offers, err := backend.Fetch[offerRow](ctx, s.Store, q)
 	if err != nil {
-		return s.fail(ctx, p, err), nil
+		return s.Fail(ctx, p, err), nil
 	}
 	if len(offers) == 0 {
 		p.Note, p.Empty = "", "This player has not been shown a board."
@@ -117,16 +100,16 @@ func (s *Site) pastBoards(ctx context.Context, ids personIDs, beliefs []bandit.B
 	if offers[0].Number > boardsListed {
 		p.Note += fmt.Sprintf(" These are the latest %d.", boardsListed)
 	}
-	catalog := s.config.Current().Catalog
+	catalog := s.Config.Current().Catalog
 	p.Table = display.NewTable(q.String()).With(display.Figures, "Number").With(display.Words, "Time", "Board", "Director", "Quest", "Type").
 		With(display.Figures, "Propensity", "Expected").With(display.Words, "Fate").With(display.Filed, "Why", "Title", "Proposal", "Position")
 	for i, o := range offers {
 		if i == 0 || o.Number != offers[i-1].Number {
-			p.Boards = append(p.Boards, pastBoard{Number: o.Number, Time: display.Moment(o.Time).Text, About: o.about()})
+			p.Boards = append(p.Boards, ui.PastBoard{Number: o.Number, Time: display.Moment(o.Time).Text, About: o.about()})
 		}
 		reason := bandit.ParseReason([]byte(o.Reason))
-		c := card{
-			Quest: o.Quest, Title: questTitle(catalog, o.Quest), Type: o.Type, Swatch: swatchOf(o.Type, beliefs),
+		c := ui.Card{
+			Quest: o.Quest, Title: ui.QuestTitle(catalog, o.Quest), Type: o.Type, Swatch: swatchOf(o.Type, beliefs),
 			Lines: []string{reason.String()}, Fate: fates[o.Fate].Text, Tone: fates[o.Fate].Tone,
 		}
 		board := &p.Boards[len(p.Boards)-1]
@@ -147,7 +130,7 @@ func (o offerRow) expected() *float64 {
 }
 
 // chancesPanel draws, for each of the types shown most, the highest chance that was logged on each board.
-func chancesPanel(offers []offerRow, beliefs []bandit.Belief) *panel {
+func chancesPanel(offers []offerRow, beliefs []bandit.Belief) *ui.Panel {
 	lines := map[string]*display.Series{}
 	for _, o := range slices.Backward(offers) {
 		chance := o.expected()
@@ -172,6 +155,6 @@ func chancesPanel(offers []offerRow, beliefs []bandit.Belief) *panel {
 	for _, line := range busiest[:min(len(busiest), display.Swatches-1)] {
 		c.Series = append(c.Series, *line)
 	}
-	return &panel{ID: "chances", Title: "How the director's view moved", Charts: []*display.Chart{c},
+	return &ui.Panel{ID: "chances", Title: "How the director's view moved", Charts: []*display.Chart{c},
 		Note: "The chance of an accept that it logged for its best quest of each type. The boards' table has them, under Expected."}
 }

@@ -1,4 +1,4 @@
-package web
+package backend
 
 import (
 	"context"
@@ -17,46 +17,46 @@ import (
 	"github.com/questlog/questlog/pipeline"
 )
 
-// learnerPatience is how long a page waits for a learner that is busy or behind.
-const learnerPatience = 5 * time.Second
+// LearnerPatience is how long a page waits for a learner that is busy or behind.
+const LearnerPatience = 5 * time.Second
 
-// learner is a connection to one, with the services' own key. Any of them answers for every player.
-type learner struct{ *client.Conn }
+// Learner is a connection to one, with the services' own key. Any of them answers for every player.
+type Learner struct{ *client.Conn }
 
-// dialLearner returns a learner that the caller closes.
-func (s *Site) dialLearner(r *http.Request) (learner, error) {
+// DialLearner returns a learner that the caller closes.
+func (s *Backend) DialLearner(r *http.Request) (Learner, error) {
 	address := s.Learner
 	if address == "" {
-		ctx, cancel := context.WithTimeout(r.Context(), kafkaTimeout)
+		ctx, cancel := context.WithTimeout(r.Context(), KafkaTimeout)
 		defer cancel()
-		positions, err := s.log.Events.Positions(ctx, pipeline.LearnerGroup)
+		positions, err := s.Log.Events.Positions(ctx, pipeline.LearnerGroup)
 		if err != nil {
-			return learner{}, fmt.Errorf("find a learner: %w", err)
+			return Learner{}, fmt.Errorf("find a learner: %w", err)
 		}
 		served := slices.IndexFunc(positions, func(p pipeline.Position) bool { return p.Owner != "" })
 		if served < 0 {
-			return learner{}, httpapi.Errorf(http.StatusServiceUnavailable, "no learner is running, and this comes from one: start it")
+			return Learner{}, httpapi.Errorf(http.StatusServiceUnavailable, "no learner is running, and this comes from one: start it")
 		}
 		address = positions[served].Owner
 	}
-	conn := client.Dial(address, access.ServiceKey(s.log.Notices()))
-	conn.Patience = learnerPatience
-	return learner{conn}, nil
+	conn := client.Dial(address, access.ServiceKey(s.Log.Notices()))
+	conn.Patience = LearnerPatience
+	return Learner{conn}, nil
 }
 
-// player returns what the learner holds of a player, which is nothing if it has not met them.
-func (l learner) player(ctx context.Context, id string) (adminapi.Player, error) {
+// Player returns what the learner holds of a player, which is nothing if it has not met them.
+func (l Learner) Player(ctx context.Context, id string) (adminapi.Player, error) {
 	var view adminapi.Player
 	segment := strings.ReplaceAll(url.PathEscape(id), ".", "%2E") // or the id .. would be a step up the path
 	err := l.Call(ctx, http.MethodGet, "/v1/players/"+segment, nil, &view)
 	if refused, ok := errors.AsType[*client.Error](err); ok && refused.Status == http.StatusNotFound {
 		return adminapi.Player{Player: id}, nil
 	}
-	return view, learnerError(err)
+	return view, LearnerError(err)
 }
 
-// learnerError turns a learner's refusal into an *httpapi.Error.
-func learnerError(err error) error {
+// LearnerError turns a learner's refusal into an *httpapi.Error.
+func LearnerError(err error) error {
 	refused, answered := errors.AsType[*client.Error](err)
 	switch {
 	case err == nil:

@@ -1,4 +1,4 @@
-package web
+package storypage
 
 import (
 	"slices"
@@ -6,11 +6,12 @@ import (
 
 	"github.com/questlog/questlog/internal/display"
 	"github.com/questlog/questlog/internal/trainer"
+	"github.com/questlog/questlog/internal/web/ui"
 	"github.com/questlog/questlog/irl"
 )
 
 // goals lists what the players of a model are after, and where they give it up. If it has no goals, it gives those of all players, if they have any.
-func (v modelsView) goals(m trainer.Model) *panel {
+func (v modelsView) goals(m trainer.Model) *ui.Panel {
 	if len(m.Pursuits) == 0 {
 		i := slices.IndexFunc(v.models, func(m trainer.Model) bool { return m.GroupBy == irl.ByNone && len(m.Pursuits) > 0 })
 		if i < 0 {
@@ -18,7 +19,7 @@ func (v modelsView) goals(m trainer.Model) *panel {
 		}
 		m = v.models[i]
 	}
-	p := &panel{ID: "goals", Title: "What players are after: " + m.Group}
+	p := &ui.Panel{ID: "goals", Title: "What players are after: " + m.Group}
 	p.Note = "Worked out from what they did, not counted. The next three figures are shares of their attempts at each goal."
 	p.Table = v.table(selection{
 		columns: `JSONExtractString(item, 'goal') AS Goal, JSONExtractFloat(item, 'share') AS "After it", JSONExtractFloat(item, 'reached') AS "Reach it",

@@ -1,4 +1,4 @@
-package web
+package playerpage
 
 import (
 	"cmp"
@@ -17,6 +17,7 @@ import (
 	"github.com/questlog/questlog/bandit"
 	"github.com/questlog/questlog/internal/app/httpapi"
 	"github.com/questlog/questlog/internal/config"
+	"github.com/questlog/questlog/internal/web/ui"
 	"github.com/questlog/questlog/person"
 	"github.com/questlog/questlog/quest"
 )
@@ -36,22 +37,22 @@ func boardAddressOf(query url.Values) boardAddress {
 func (a boardAddress) turnText() string { return strings.TrimPrefix(strconv.Itoa(a.turn), "0") }
 
 func (a boardAddress) String() string {
-	return link("board", "player", a.player, "turn", a.turnText(), "board", a.board, "context", a.context, "goals", a.goals)
+	return ui.Link("board", "player", a.player, "turn", a.turnText(), "board", a.board, "context", a.context, "goals", a.goals)
 }
 
 func (a boardAddress) boardName() string { return cmp.Or(a.board, quest.DefaultBoard) }
 
 // fields lets the visitor change the request.
-func (a boardAddress) fields(cfg *config.Config) (fields []field) {
+func (a boardAddress) fields(cfg *config.Config) (fields []ui.Field) {
 	if a.player != "" {
-		fields = append(fields, hidden("player", a.player), hidden("turn", a.turnText()))
+		fields = append(fields, ui.Hidden("player", a.player), ui.Hidden("turn", a.turnText()))
 	}
 	if names := cfg.BoardNames(); len(names) > 1 || a.board != "" {
-		fields = append(fields, field{Name: "board", Label: "Board", Value: a.boardName(), Choices: choices(names...)})
+		fields = append(fields, ui.Field{Name: "board", Label: "Board", Value: a.boardName(), Choices: ui.Choices(names...)})
 	}
-	fields = append(fields, field{Name: "context", Label: "Context", Type: "text", Value: a.context, Hint: "level=12, platform=pc"})
+	fields = append(fields, ui.Field{Name: "context", Label: "Context", Type: "text", Value: a.context, Hint: "level=12, platform=pc"})
 	if items := rewardItems(cfg.Catalog); len(items) > 0 || a.goals != "" {
-		fields = append(fields, field{Name: "goals", Label: "Goals", Type: "text", Value: a.goals, Hint: strings.Join(items[:min(len(items), 2)], ", ")})
+		fields = append(fields, ui.Field{Name: "goals", Label: "Goals", Type: "text", Value: a.goals, Hint: strings.Join(items[:min(len(items), 2)], ", ")})
 	}
 	return fields
 }

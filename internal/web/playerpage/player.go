@@ -1,4 +1,5 @@
-package web
+// Package playerpage shows one player's boards and events, and lets a visitor play the job board as one.
+package playerpage
 
 import (
 	"cmp"
@@ -9,6 +10,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/questlog/questlog/api/adminapi"
@@ -17,9 +19,18 @@ import (
 	"github.com/questlog/questlog/experiment"
 	"github.com/questlog/questlog/internal/display"
 	"github.com/questlog/questlog/internal/facts"
+	"github.com/questlog/questlog/internal/web/backend"
+	"github.com/questlog/questlog/internal/web/ui"
 	"github.com/questlog/questlog/person"
 	"github.com/questlog/questlog/pipeline"
 )
+
+// Pages builds the Player page and the job board.
+type Pages struct {
+	*backend.Backend
+	// moving makes the job board's moves take turns, so that each sees the one before.
+	moving sync.Mutex
+}
 
 // In these, {ids} stands for the person's ids, and {account:String} for the first of them.
 const (
@@ -59,12 +70,12 @@ LIMIT 25`
 // personIDs is all of one person's ids, the account first.
 type personIDs []string
 
-func (ids personIDs) query(sql string) query {
+func (ids personIDs) query(sql string) backend.Query {
 	parameters, places := []string{"account", ids[0]}, make([]string, len(ids))
 	for i, id := range ids {
 		parameters, places[i] = append(parameters, fmt.Sprint("id", i), id), fmt.Sprintf("{id%d:String}", i)
 	}
-	return newQuery(strings.ReplaceAll(sql, "{ids}", strings.Join(places, ", ")), parameters...)
+	return backend.NewQuery(strings.ReplaceAll(sql, "{ids}", strings.Join(places, ", ")), parameters...)
 }
 
 type playerRow struct {
@@ -78,69 +89,70 @@ type idRow struct {
 	Last   time.Time `ch:"Last"`
 }
 
-func (s *Site) player(r *http.Request) *page {
+// Player shows the person who has an id, or else the ids that start with it.
+func (s *Pages) Player(r *http.Request) *ui.Page {
 	ctx, id := r.Context(), display.Shorten(r.URL.Query().Get("id"), events.MaxNameLength)
-	p := &page{Section: "player", Title: "Player", Lead: "Why did this player get this board?"}
-	p.Fields = []field{{Name: "id", Label: "Player id", Type: "search", Value: id, Hint: "An id, or how it starts"}}
+	p := &ui.Page{Section: "player", Title: "Player", Lead: "Why did this player get this board?"}
+	p.Fields = []ui.Field{{Name: "id", Label: "Player id", Type: "search", Value: id, Hint: "An id, or how it starts"}}
 	if id == "" {
-		return p.add(s.findPlayers(ctx, ""))
+		return p.Add(s.findPlayers(ctx, ""))
 	}
 	if strings.HasPrefix(id, person.StaffPrefix) && !s.settled(ctx) { // as when they come straight from the job board
 		p.Every = time.Second
-		p.add(&panel{ID: "storing", Title: "The latest boards are still being stored", Note: "They will show here by themselves."})
+		p.Add(&ui.Panel{ID: "storing", Title: "The latest boards are still being stored", Note: "They will show here by themselves."})
 	}
-	people, err := facts.People(ctx, s.store, []string{id})
+	people, err := facts.People(ctx, s.Store, []string{id})
 	if err != nil {
-		return s.failPage(ctx, p, err)
+		return s.FailPage(ctx, p, err)
 	}
 	ids := personIDs(people[id])
-	known, err := fetch[idRow](ctx, s.store, ids.query(idsSQL))
+	known, err := backend.Fetch[idRow](ctx, s.Store, ids.query(idsSQL))
 	if err != nil {
-		return s.failPage(ctx, p, err)
+		return s.FailPage(ctx, p, err)
 	}
 	if len(known) == 0 {
 		if trimmed := strings.TrimSpace(id); trimmed != id {
-			return &page{redirect: link("player", "id", trimmed)}
+			return &ui.Page{Redirect: ui.Link("player", "id", trimmed)}
 		}
-		return p.add(s.findPlayers(ctx, id))
+		return p.Add(s.findPlayers(ctx, id))
 	}
 	p.Kicker, p.Title, p.Lead = "Player", ids[0], ids.introduce(id, known)
-	if slices.ContainsFunc(ids, s.config.Current().IsStaff) {
+	if slices.ContainsFunc(ids, s.Config.Current().IsStaff) {
 		p.Lead += " Left out of reports, as staff or by the config's list."
 	}
 
 	now, learnerErr := s.playerNow(r, ids[0])
 	if now.Boards > 0 {
-		p.add(&panel{ID: "summary", Tiles: playerTiles(now)})
+		p.Add(&ui.Panel{ID: "summary", Tiles: playerTiles(now)})
 	}
 	if len(ids) > 1 {
-		p.add(ids.panel(known))
+		p.Add(ids.panel(known))
 	}
 	served := s.servedPanel(now)
 	if learnerErr != nil {
-		served = s.fail(ctx, &panel{ID: "served", Title: "Served now"}, learnerErr)
+		served = s.Fail(ctx, &ui.Panel{ID: "served", Title: "Served now"}, learnerErr)
 	}
 	boards, chances := s.pastBoards(ctx, ids, now.Beliefs)
-	p.add(sideBySide(s.assignments(ctx, ids), served)...)
-	p.add(boards)
-	p.add(sideBySide(chances, beliefsPanel(now))...)
-	return p.add(s.recentEvents(ctx, ids))
+	p.Add(ui.SideBySide(s.assignments(ctx, ids), served)...)
+	p.Add(boards)
+	p.Add(ui.SideBySide(chances, beliefsPanel(now))...)
+	return p.Add(s.recentEvents(ctx, ids))
 }
 
 // settled waits a little for all that has been logged to be in the facts, and reports whether it is.
-func (s *Site) settled(ctx context.Context) bool {
-	ctx, cancel := context.WithTimeout(ctx, learnerPatience)
+func (s *Pages) settled(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, backend.LearnerPatience)
 	defer cancel()
-	return s.log.Settle(ctx, pipeline.IngestGroup, pipeline.FactsGroup) == nil
+	return s.Log.Settle(ctx, pipeline.IngestGroup, pipeline.FactsGroup) == nil
 }
 
-func (s *Site) playerNow(r *http.Request, id string) (adminapi.Player, error) {
-	l, err := s.dialLearner(r)
+func (s *Pages) playerNow(r *http.Request, id string) (adminapi.Player, error) {
+	l, err := s.DialLearner(r)
 	if err != nil {
 		return adminapi.Player{}, err
 	}
 	defer l.Close()
-	return l.player(r.Context(), id)
+	return l.Player(r.Context(), id)
 }
 
 func (ids personIDs) introduce(asked string, known []idRow) string {
@@ -157,7 +169,7 @@ func (ids personIDs) introduce(asked string, known []idRow) string {
 	return lead
 }
 
-func (ids personIDs) panel(known []idRow) *panel {
+func (ids personIDs) panel(known []idRow) *ui.Panel {
 	t := display.NewTable(ids.query(idsSQL).String()).With(display.Words, "Id", "Kind").With(display.Figures, "Events").With(display.Words, "First", "Last")
 	for _, row := range known {
 		kind := "Guest"
@@ -166,7 +178,7 @@ func (ids personIDs) panel(known []idRow) *panel {
 		}
 		t.Row(display.Text(row.ID), display.Text(kind), display.Whole(row.Events), display.Moment(row.First), display.Moment(row.Last))
 	}
-	p := &panel{ID: "ids", Title: "Ids", Note: "Alias events have joined these into one person, and this page is about them all.", Table: t}
+	p := &ui.Panel{ID: "ids", Title: "Ids", Note: "Alias events have joined these into one person, and this page is about them all.", Table: t}
 	silent := slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return slices.ContainsFunc(known, func(row idRow) bool { return row.ID == id }) })
 	if len(silent) > 0 {
 		p.Note += " Nothing was sent under " + display.List(silent) + "."
@@ -174,24 +186,24 @@ func (ids personIDs) panel(known []idRow) *panel {
 	return p
 }
 
-func (s *Site) findPlayers(ctx context.Context, start string) *panel {
-	p := &panel{ID: "players", Title: "Choose a player", Note: "The first few, in order of id. The live tail and an experiment's feedback link here too."}
+func (s *Pages) findPlayers(ctx context.Context, start string) *ui.Panel {
+	p := &ui.Panel{ID: "players", Title: "Choose a player", Note: "The first few, in order of id. The live tail and an experiment's feedback link here too."}
 	if start != "" {
 		p.Title, p.Note = "No player has this id", "Ids that start with it are listed below."
 	}
-	q := newQuery(playersSQL, "start", start)
-	players, err := fetch[playerRow](ctx, s.store, q)
+	q := backend.NewQuery(playersSQL, "start", start)
+	players, err := backend.Fetch[playerRow](ctx, s.Store, q)
 	var ids []string
 	var people map[string][]string
 	for _, row := range players {
 		ids = append(ids, row.Player)
 	}
 	if ids != nil {
-		people, err = facts.People(ctx, s.store, ids)
+		people, err = facts.People(ctx, s.Store, ids)
 	}
 	switch {
 	case err != nil:
-		return s.fail(ctx, p, err)
+		return s.Fail(ctx, p, err)
 	case len(players) == 0 && start == "":
 		p.Note, p.Empty = "", "No player has sent an event yet."
 	case len(players) == 0:
@@ -209,30 +221,30 @@ func (s *Site) findPlayers(ctx context.Context, start string) *panel {
 	return p
 }
 
-func playerTiles(now adminapi.Player) []tile {
-	tiles := []tile{
+func playerTiles(now adminapi.Player) []ui.Tile {
+	tiles := []ui.Tile{
 		{Label: "Boards", Value: display.Commas(now.Boards), Detail: "The next will be drawn by " + now.Director},
 		{Label: "Accepted", Value: display.Commas(now.Accepted), Detail: display.Commas(len(now.Active)) + " held now"},
 	}
 	if len(now.Beliefs) > 0 {
 		best := slices.MaxFunc(now.Beliefs, func(a, b bandit.Belief) int { return cmp.Compare(a.Mean, b.Mean) })
-		tiles = append(tiles, tile{Label: "Believed favourite", Value: display.Shorten(string(best.Type), 30), Detail: display.WholePercent(best.Mean) + " likely to take and finish one"})
+		tiles = append(tiles, ui.Tile{Label: "Believed favourite", Value: display.Shorten(string(best.Type), 30), Detail: display.WholePercent(best.Mean) + " likely to take and finish one"})
 	}
 	return tiles
 }
 
-func (s *Site) assignments(ctx context.Context, ids personIDs) *panel {
-	p := &panel{ID: "assignments", Title: "Experiments", Note: "Each assignment as it was logged. In a report, the first since the experiment's start stands."}
+func (s *Pages) assignments(ctx context.Context, ids personIDs) *ui.Panel {
+	p := &ui.Panel{ID: "assignments", Title: "Experiments", Note: "Each assignment as it was logged. In a report, the first since the experiment's start stands."}
 	q := ids.query(assignmentsSQL)
-	rows, err := fetch[struct {
+	rows, err := backend.Fetch[struct {
 		Experiment string    `ch:"Experiment"`
 		Variant    string    `ch:"Variant"`
 		Assigned   time.Time `ch:"Assigned"`
 		Weights    string    `ch:"weights"`
 		Context    string    `ch:"context"`
-	}](ctx, s.store, q)
+	}](ctx, s.Store, q)
 	if err != nil {
-		return s.fail(ctx, p, err)
+		return s.Fail(ctx, p, err)
 	}
 	if len(rows) == 0 {
 		p.Note, p.Empty = "", "This player has not been assigned in any experiment."
@@ -249,7 +261,7 @@ func (s *Site) assignments(ctx context.Context, ids personIDs) *panel {
 			}
 			why = "Drawn by the weights, with a chance of " + display.ShortPercent(weights[row.Variant]/total) + "."
 		}
-		p.Table.Row(display.Linked(row.Experiment, link("experiment", "id", row.Experiment)).Over(display.Moment(row.Assigned).Text),
+		p.Table.Row(display.Linked(row.Experiment, ui.Link("experiment", "id", row.Experiment)).Over(display.Moment(row.Assigned).Text),
 			display.Text(row.Variant), display.Prose(why).Over(contextWords(row.Context)), display.Moment(row.Assigned))
 	}
 	return p
@@ -283,7 +295,7 @@ var servedBecause = map[experiment.Reason]string{
 }
 
 // servedPanel shows what the learner would answer for each experiment of the config.
-func (s *Site) servedPanel(now adminapi.Player) *panel {
+func (s *Pages) servedPanel(now adminapi.Player) *ui.Panel {
 	if len(now.Assignments) == 0 {
 		return nil
 	}
@@ -295,17 +307,17 @@ func (s *Site) servedPanel(now adminapi.Player) *panel {
 		// The learner was given no context, so it cannot say whether the player meets a condition.
 		if experiment.Reason(a.Reason) == experiment.NotTargeted {
 			variant, why = display.Cell{Text: display.Absent}, display.Prose("Not enrolled. What they get depends on the context of their request.")
-			if d := s.config.Current().Serving.Find(id); d != nil {
+			if d := s.Config.Current().Serving.Find(id); d != nil {
 				why = why.Over(d.When.String())
 			}
 		}
-		t.Row(display.Linked(id, link("experiment", "id", id)), variant, why)
+		t.Row(display.Linked(id, ui.Link("experiment", "id", id)), variant, why)
 	}
-	return &panel{ID: "served", Title: "Served now", Note: "What the game would be told, under the config in force.", Table: t}
+	return &ui.Panel{ID: "served", Title: "Served now", Note: "What the game would be told, under the config in force.", Table: t}
 }
 
 // beliefsPanel shows what is believed of a player now. It is nil before their first board.
-func beliefsPanel(now adminapi.Player) *panel {
+func beliefsPanel(now adminapi.Player) *ui.Panel {
 	if now.Boards == 0 {
 		return nil
 	}
@@ -316,21 +328,21 @@ func beliefsPanel(now adminapi.Player) *panel {
 		t.Row(display.Text(string(b.Type)).Of(i+1), display.Figure(&b.Mean, display.WholePercent), display.Figure(&b.Low, display.Number), display.Figure(&b.High, display.Number),
 			display.Interval(b.Low, b.Mean, b.High), display.Whole(b.Shown), display.Whole(b.Accepted), display.Whole(b.Abandoned), display.Whole(b.Expired))
 	}
-	return &panel{ID: "beliefs", Title: "What is believed now", Note: "The chance that the player takes a quest of each type and finishes it.", Table: t}
+	return &ui.Panel{ID: "beliefs", Title: "What is believed now", Note: "The chance that the player takes a quest of each type and finishes it.", Table: t}
 }
 
-func (s *Site) recentEvents(ctx context.Context, ids personIDs) *panel {
-	p := &panel{ID: "events", Title: "Latest events"}
+func (s *Pages) recentEvents(ctx context.Context, ids personIDs) *ui.Panel {
+	p := &ui.Panel{ID: "events", Title: "Latest events"}
 	q := ids.query(recentSQL)
-	rows, err := fetch[struct {
+	rows, err := backend.Fetch[struct {
 		Time    time.Time `ch:"Time"`
 		Type    string    `ch:"Type"`
 		ID      string    `ch:"Id"`
 		Session string    `ch:"Session"`
 		Fields  string    `ch:"Fields"`
-	}](ctx, s.store, q)
+	}](ctx, s.Store, q)
 	if err != nil {
-		return s.fail(ctx, p, err)
+		return s.Fail(ctx, p, err)
 	}
 	idKind := display.Filed
 	if len(ids) > 1 {

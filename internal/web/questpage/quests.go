@@ -1,4 +1,5 @@
-package web
+// Package questpage shows what came of each quest, what the director has learned of it, and why some are never shown.
+package questpage
 
 import (
 	"cmp"
@@ -11,8 +12,12 @@ import (
 	"github.com/questlog/questlog/bandit"
 	"github.com/questlog/questlog/internal/display"
 	"github.com/questlog/questlog/internal/funnel"
-	"github.com/questlog/questlog/quest"
+	"github.com/questlog/questlog/internal/web/backend"
+	"github.com/questlog/questlog/internal/web/ui"
 )
+
+// Pages builds the Quests page.
+type Pages struct{ *backend.Backend }
 
 const (
 	// questsRead bounds the rows held in memory, and questsListed those of a table.
@@ -62,7 +67,7 @@ func (f *funnelRow) add(other funnelRow) {
 
 // funnels is some grouped rows, and the query that would give them.
 type funnels struct {
-	query query
+	query backend.Query
 	rows  []funnelRow
 }
 
@@ -85,7 +90,7 @@ func (f questFilter) group(all []funnelRow, columns, keys string, keyOf func(fun
 	return grouped
 }
 
-func (f questFilter) query(columns, keys string) query {
+func (f questFilter) query(columns, keys string) backend.Query {
 	var conditions []string
 	if f.questType != "" {
 		conditions = append(conditions, "quest_type = {type:String}")
@@ -97,7 +102,7 @@ func (f questFilter) query(columns, keys string) query {
 	if conditions != nil {
 		where = "\nWHERE " + strings.Join(conditions, " AND ")
 	}
-	return newQuery(fmt.Sprintf(`
+	return backend.NewQuery(fmt.Sprintf(`
 SELECT %s,
     sum(shown) AS Shown, sum(accepted) AS Accepted, sum(submitted) AS Finished, sum(abandoned) AS Abandoned, sum(expired) AS Expired,
     Accepted / Shown AS Acceptance, Finished / nullIf(Finished + Abandoned + Expired, 0) AS Completion
@@ -111,22 +116,23 @@ func (f questFilter) byQuest(all []funnelRow) *funnels {
 	return f.group(all, "quest AS Id, quest_type AS Type", "Id, Type", func(row funnelRow) funnelKey { return funnelKey{ID: row.ID, Type: row.Type} })
 }
 
-func (s *Site) quests(r *http.Request) *page {
-	ctx, cfg := r.Context(), s.config.Current()
+// Quests shows the quests of one type and board, or of all.
+func (s *Pages) Quests(r *http.Request) *ui.Page {
+	ctx, cfg := r.Context(), s.Config.Current()
 	filter := questFilter{r.URL.Query().Get("type"), r.URL.Query().Get("board")}
-	p := &page{Section: "quests", Title: "Quests", Lead: "What came of every quest that was shown, staff left out."}
-	if err := s.awaitFacts(ctx); err != nil {
-		return s.failPage(ctx, p, err)
+	p := &ui.Page{Section: "quests", Title: "Quests", Lead: "What came of every quest that was shown, staff left out."}
+	if err := s.AwaitFacts(ctx); err != nil {
+		return s.FailPage(ctx, p, err)
 	}
-	all, at, err := fetchKept[funnelRow](ctx, s, newQuery(fmt.Sprint("SELECT * FROM quest_funnels ORDER BY shown DESC, quest, quest_type, board LIMIT ", questsRead)))
+	all, at, err := backend.FetchCached[funnelRow](ctx, s.Backend, backend.NewQuery(fmt.Sprint("SELECT * FROM quest_funnels ORDER BY shown DESC, quest, quest_type, board LIMIT ", questsRead)))
 	if err != nil {
-		return s.failPage(ctx, p, err)
+		return s.FailPage(ctx, p, err)
 	}
 	everything, peers, quests := questFilter{}.byQuest(all), questFilter{board: filter.board}.byQuest(all), filter.byQuest(all)
 	types := filter.group(all, "quest_type AS Type", "Type", func(row funnelRow) funnelKey { return funnelKey{Type: row.Type} })
 	boards := questFilter{questType: filter.questType}.group(all, "board AS Board", "Board", func(row funnelRow) funnelKey { return funnelKey{Board: row.Board} })
 	if len(everything.rows) == 0 {
-		return p.add(&panel{
+		return p.Add(&ui.Panel{
 			ID: "no-quests", Title: "No board has been shown yet",
 			Note: "Ask for boards with POST /v1/proposals, or send quest_proposal events for boards that your game draws itself. Then say what the player did:",
 			Code: `{"id":"e1","type":"quest_accept","time":"2027-01-09T18:04:11Z","player":"p1","quest":"kill-wolves"}`,
@@ -136,28 +142,28 @@ func (s *Site) quests(r *http.Request) *page {
 	if len(all) == questsRead {
 		p.Lead += " Only the " + display.Commas(questsRead) + " most shown are counted."
 	}
-	p.Fields = []field{picker("type", "Type", filter.questType, "All types", everything.names(func(f funnelRow) string { return f.Type }))}
+	p.Fields = []ui.Field{ui.Picker("type", "Type", filter.questType, "All types", everything.names(func(f funnelRow) string { return f.Type }))}
 	if len(boards.rows) > 1 || filter.board != "" {
-		p.Fields = append(p.Fields, picker("board", "Board", filter.board, "All boards", boards.names(func(f funnelRow) string { return f.Board })))
+		p.Fields = append(p.Fields, ui.Picker("board", "Board", filter.board, "All boards", boards.names(func(f funnelRow) string { return f.Board })))
 	}
 
 	if len(quests.rows) == 0 {
-		p.add(&panel{ID: "quests", Title: "By quest", Empty: "No quest of this type has been shown on this board. Pick another above, or all of them."})
+		p.Add(&ui.Panel{ID: "quests", Title: "By quest", Empty: "No quest of this type has been shown on this board. Pick another above, or all of them."})
 	} else {
-		p.add(&panel{ID: "funnel", Tiles: types.tiles()}, quests.questPanel(peers.marks(), cfg.Catalog))
+		p.Add(&ui.Panel{ID: "funnel", Tiles: types.tiles()}, quests.questPanel(peers.marks(), cfg.Catalog))
 		byType := types.chartPanel("types", "Type", func(f funnelRow) display.Cell {
-			return display.Linked(f.Type, link("quests", "type", f.Type, "board", filter.board))
+			return display.Linked(f.Type, ui.Link("quests", "type", f.Type, "board", filter.board))
 		})
 		byBoard := boards.chartPanel("boards", "Board", func(f funnelRow) display.Cell {
-			return display.Linked(f.Board, link("quests", "type", filter.questType, "board", f.Board))
+			return display.Linked(f.Board, ui.Link("quests", "type", filter.questType, "board", f.Board))
 		})
 		if len(boards.rows) == 1 {
 			byBoard = nil
 		}
-		p.add(sideBySide(byType, byBoard)...)
+		p.Add(ui.SideBySide(byType, byBoard)...)
 	}
 	if cfg.Catalog != nil {
-		p.add(s.qualities(r, cfg.Catalog, filter), s.unshown(ctx, cfg.Catalog, filter, everything.rows))
+		p.Add(s.qualities(r, cfg.Catalog, filter), s.unshown(ctx, cfg.Catalog, filter, everything.rows))
 	}
 	return p
 }
@@ -171,16 +177,16 @@ func (f *funnels) names(of func(funnelRow) string) (names []string) {
 	return names[:min(len(names), questsListed)]
 }
 
-func (f *funnels) tiles() []tile {
+func (f *funnels) tiles() []ui.Tile {
 	var sum funnelRow
 	for _, row := range f.rows {
 		sum.add(row)
 	}
-	part := func(label string, n, of uint64, what string) tile {
-		return tile{Label: label, Value: display.Commas(n), Detail: display.Figure(display.Ratio(n, of), display.Percent).Text + " of " + what}
+	part := func(label string, n, of uint64, what string) ui.Tile {
+		return ui.Tile{Label: label, Value: display.Commas(n), Detail: display.Figure(display.Ratio(n, of), display.Percent).Text + " of " + what}
 	}
 	ended := sum.Finished + sum.Abandoned + sum.Expired
-	return []tile{
+	return []ui.Tile{
 		{Label: "Shown", Value: display.Commas(sum.Shown), Detail: "Places on boards"}, part("Accepted", sum.Accepted, sum.Shown, "those shown"),
 		part("Finished", sum.Finished, ended, "those ended"), part("Abandoned", sum.Abandoned, ended, "those ended"), part("Expired", sum.Expired, ended, "those ended"),
 	}
@@ -196,7 +202,7 @@ func (f funnelRow) cells() []display.Cell {
 }
 
 // chartPanel draws what came of the showings in each row.
-func (f *funnels) chartPanel(id, key string, name func(funnelRow) display.Cell) *panel {
+func (f *funnels) chartPanel(id, key string, name func(funnelRow) display.Cell) *ui.Panel {
 	const mostDrawn = 30
 	c := &display.Chart{Kind: display.Stacked, About: "What came of the showings, by " + strings.ToLower(key), Percent: true, Series: []display.Series{
 		{Name: "Finished", Swatch: display.Swatch(1)}, {Name: "Abandoned", Swatch: display.Swatch(2)}, {Name: "Expired", Swatch: display.Swatch(4)},
@@ -213,7 +219,7 @@ func (f *funnels) chartPanel(id, key string, name func(funnelRow) display.Cell) 
 			}
 		}
 	}
-	return &panel{ID: id, Title: "By " + strings.ToLower(key), Note: "What came of each showing, the most shown first.", Charts: []*display.Chart{c}, Table: t}
+	return &ui.Panel{ID: id, Title: "By " + strings.ToLower(key), Note: "What came of each showing, the most shown first.", Charts: []*display.Chart{c}, Table: t}
 }
 
 // questKey tells apart the rows of a quest that was shown under two types.
@@ -244,7 +250,7 @@ func (f *funnels) marks() map[questKey]display.Cell {
 }
 
 // questPanel lists quests, the marked ones first.
-func (f *funnels) questPanel(marks map[questKey]display.Cell, catalog *bandit.Catalog) *panel {
+func (f *funnels) questPanel(marks map[questKey]display.Cell, catalog *bandit.Catalog) *ui.Panel {
 	var marked, others [][]display.Cell
 	for _, r := range f.rows {
 		mark, isMarked := marks[questKey{r.ID, r.Type}]
@@ -255,7 +261,7 @@ func (f *funnels) questPanel(marks map[questKey]display.Cell, catalog *bandit.Ca
 			others = append(others, row)
 		}
 	}
-	p := &panel{ID: "quests", Title: "By quest", Note: fmt.Sprintf(
+	p := &ui.Panel{ID: "quests", Title: "By quest", Note: fmt.Sprintf(
 		"%s of %s marked, for being accepted or finished less than %s as often as their peers, by more than chance explains. Completion is of those that ended.",
 		display.Commas(len(marked)), display.Plural(len(f.rows), "quest"), display.WholePercent(funnel.WeakShare))}
 	if len(f.rows) > questsListed {
@@ -268,17 +274,8 @@ func (f *funnels) questPanel(marks map[questKey]display.Cell, catalog *bandit.Ca
 
 // questCell gives a quest's title over its id.
 func questCell(catalog *bandit.Catalog, id string) display.Cell {
-	if title := questTitle(catalog, id); title != id {
+	if title := ui.QuestTitle(catalog, id); title != id {
 		return display.Prose(title).Over(id)
 	}
 	return display.Prose(id)
-}
-
-// questTitle falls back on the id for a quest that has no title.
-func questTitle(catalog *bandit.Catalog, id string) string {
-	if catalog == nil {
-		return id
-	}
-	q, _ := catalog.Quest(quest.ID(id))
-	return cmp.Or(q.Title, id)
 }

@@ -1,4 +1,5 @@
-package web
+// Package explorepage shows metrics, retention and funnels by day and by group.
+package explorepage
 
 import (
 	"cmp"
@@ -14,8 +15,13 @@ import (
 	"github.com/questlog/questlog/abtest"
 	"github.com/questlog/questlog/internal/display"
 	"github.com/questlog/questlog/internal/explore"
+	"github.com/questlog/questlog/internal/web/backend"
+	"github.com/questlog/questlog/internal/web/ui"
 	"github.com/questlog/questlog/metric"
 )
+
+// Pages builds the Explore page, and the panels of the Overview that come from the same figures.
+type Pages struct{ *backend.Backend }
 
 // The questions of the Explore page, as the parameter show names them.
 const (
@@ -27,39 +33,27 @@ const (
 // exploreFilters are the parameters that stay from one question to another.
 var exploreFilters = []string{"by", "only", "from", "to"}
 
-// question is the form of the Explore page.
-type question struct {
-	Tabs    []tab
-	Fields  []field
-	Steps   [][]field
-	Filters []field
-}
-
-type tab struct {
-	anchor
-	Current bool
-}
-
-// exploring is one request to the page.
-type exploring struct {
-	*Site
+// request is one request to the page.
+type request struct {
+	*Pages
 	*http.Request
-	page *page
-	form *question
+	page *ui.Page
+	form *ui.Question
 	// asked has the parameters that the page knows, without the empty ones.
 	asked url.Values
 	query explore.Query
 	names *explore.Names
 }
 
-func (s *Site) explore(r *http.Request) *page {
+// Explore shows the form, and the answer to what it asks.
+func (s *Pages) Explore(r *http.Request) *ui.Page {
 	ctx := r.Context()
-	e := &exploring{Site: s, Request: r, page: &page{Section: "explore", Title: "Explore"}, form: new(question), asked: askedOf(r.URL.Query())}
+	e := &request{Pages: s, Request: r, page: &ui.Page{Section: "explore", Title: "Explore"}, form: new(ui.Question), asked: askedOf(r.URL.Query())}
 	if r.URL.Query().Has("where") { // the form's steps are given as the API takes them
-		return &page{redirect: e.with()}
+		return &ui.Page{Redirect: e.with()}
 	}
-	if err := s.awaitFacts(ctx); err != nil {
-		return s.failPage(ctx, e.page, err)
+	if err := s.AwaitFacts(ctx); err != nil {
+		return s.FailPage(ctx, e.page, err)
 	}
 	var mistake, err error
 	e.query, mistake = explore.ParseQuery(e.only(explore.Parameters...))
@@ -67,8 +61,8 @@ func (s *Site) explore(r *http.Request) *page {
 	if mistake != nil {
 		days = explore.Query{}
 	}
-	if e.names, err = keptAnswer(e, "names", e.only("from", "to"), func() (*explore.Names, error) { return s.explorer.Names(ctx, days) }); err != nil {
-		return s.failPage(ctx, e.page, err)
+	if e.names, err = cachedAnswer(e, "names", e.only("from", "to"), func() (*explore.Names, error) { return s.Explorer.Names(ctx, days) }); err != nil {
+		return s.FailPage(ctx, e.page, err)
 	}
 
 	show := cmp.Or(e.asked.Get("show"), showMetric)
@@ -78,7 +72,7 @@ func (s *Site) explore(r *http.Request) *page {
 		err = answer(ctx)
 	}
 	if err != nil {
-		return s.refusePage(ctx, e.page, err, "Change it above.")
+		return s.RefusePage(ctx, e.page, err, "Change it above.")
 	}
 	return e.page
 }
@@ -109,14 +103,14 @@ func askedOf(query url.Values) url.Values {
 }
 
 // only returns some of the parameters.
-func (e *exploring) only(names ...string) url.Values {
+func (e *request) only(names ...string) url.Values {
 	some := maps.Clone(e.asked)
 	maps.DeleteFunc(some, func(name string, _ []string) bool { return !slices.Contains(names, name) })
 	return some
 }
 
 // with returns the page's address with some parameters changed, which are given as names and values. Empty ones are removed.
-func (e *exploring) with(changes ...string) string { return exploreLink(e.asked, changes...) }
+func (e *request) with(changes ...string) string { return exploreLink(e.asked, changes...) }
 
 func exploreLink(query url.Values, changes ...string) string {
 	query = maps.Clone(query)
@@ -128,49 +122,41 @@ func exploreLink(query url.Values, changes ...string) string {
 	return strings.TrimSuffix("explore?"+query.Encode(), "?")
 }
 
-func keptAnswer[T any](e *exploring, about string, query url.Values, compute func() (T, error)) (T, error) {
-	answer, _, err := kept(e.Context(), e.results, fmt.Sprint("explore/", e.config.Current().Revision.Number, "/", url.PathEscape(about), "?", query.Encode()), compute)
+func cachedAnswer[T any](e *request, about string, query url.Values, compute func() (T, error)) (T, error) {
+	answer, _, err := backend.Cached(e.Context(), e.Results, fmt.Sprint("explore/", e.Config.Current().Revision.Number, "/", url.PathEscape(about), "?", query.Encode()), compute)
 	return answer, err
 }
 
 // layOut puts the form on the page.
-func (e *exploring) layOut(show string) {
-	e.page.add(&panel{ID: "question", Question: e.form})
-	for _, c := range []choice{{showMetric, "A metric"}, {showRetention, "Retention"}, {showFunnel, "A funnel"}} {
-		e.form.Tabs = append(e.form.Tabs, tab{anchor{c.Label, exploreLink(e.only(exploreFilters...), "show", c.Value)}, c.Value == show})
+func (e *request) layOut(show string) {
+	e.page.Add(&ui.Panel{ID: "question", Question: e.form})
+	for _, c := range []ui.Choice{{Value: showMetric, Label: "A metric"}, {Value: showRetention, Label: "Retention"}, {Value: showFunnel, Label: "A funnel"}} {
+		e.form.Tabs = append(e.form.Tabs, ui.Tab{Anchor: ui.Anchor{Label: c.Label, URL: exploreLink(e.only(exploreFilters...), "show", c.Value)}, Current: c.Value == show})
 	}
-	e.form.Fields = []field{hidden("show", show)}
-	e.form.Filters = []field{
-		picker("by", "Split by", e.asked.Get("by"), "Nothing", e.names.Fields),
+	e.form.Fields = []ui.Field{ui.Hidden("show", show)}
+	e.form.Filters = []ui.Field{
+		ui.Picker("by", "Split by", e.asked.Get("by"), "Nothing", e.names.Fields),
 		{Name: "only", Label: "Only", Type: "text", Value: strings.Join(e.asked["only"], ", "), Hint: "platform=ios"},
-		dateField("from", "From", e.asked.Get("from")), dateField("to", "Before", e.asked.Get("to")),
+		ui.DateField("from", "From", e.asked.Get("from")), ui.DateField("to", "Before", e.asked.Get("to")),
 	}
-	players := field{Name: "players", Label: "Players", Value: e.asked.Get("players"), Choices: []choice{{"", "Everyone"}, {explore.NewPlayers, "New only"}}}
+	players := ui.Field{Name: "players", Label: "Players", Value: e.asked.Get("players"), Choices: []ui.Choice{{Value: "", Label: "Everyone"}, {Value: explore.NewPlayers, Label: "New only"}}}
 	switch show {
 	case showMetric:
-		e.form.Fields = append(e.form.Fields, field{Name: "metric", Label: "Metric", Value: e.metricName(), Choices: choices(e.names.Metrics...)})
+		e.form.Fields = append(e.form.Fields, ui.Field{Name: "metric", Label: "Metric", Value: e.metricName(), Choices: ui.Choices(e.names.Metrics...)})
 	case showRetention:
 		return
 	case showFunnel:
-		players.Choices = []choice{{"", "New only"}, {explore.AllPlayers, "Everyone"}}
+		players.Choices = []ui.Choice{{Value: "", Label: "New only"}, {Value: explore.AllPlayers, Label: "Everyone"}}
 		e.layOutFunnel()
 	}
-	if !slices.ContainsFunc(players.Choices, func(c choice) bool { return c.Value == players.Value }) {
+	if !slices.ContainsFunc(players.Choices, func(c ui.Choice) bool { return c.Value == players.Value }) {
 		players.Value = "" // it names the default
 	}
 	e.form.Filters = append(e.form.Filters, players)
 }
 
-func dateField(name, label, value string) field {
-	f := field{Name: name, Label: label, Value: value, Type: "date"}
-	if _, err := time.Parse(time.DateOnly, value); err != nil && value != "" {
-		f.Type = "text" // a date input would drop it
-	}
-	return f
-}
-
 // introduce says what an answer covers, and what could mislead in it. route is the API's for the same answer, or empty.
-func (e *exploring) introduce(scope explore.Scope, route string) {
+func (e *request) introduce(scope explore.Scope, route string) {
 	if e.page.Lead = daysOf(scope) + ", staff left out."; scope.Players == explore.NewPlayers {
 		e.page.Lead = "New players of " + e.page.Lead
 	}
@@ -178,7 +164,7 @@ func (e *exploring) introduce(scope explore.Scope, route string) {
 		e.page.Lead += " The data end at about " + scope.DataUntil.Format("15:04 on 2 Jan") + "."
 	}
 	if route != "" {
-		e.page.Links = append(e.page.Links, anchor{"JSON", strings.TrimSuffix(route+"?"+e.only(explore.Parameters...).Encode(), "?")})
+		e.page.Links = append(e.page.Links, ui.Anchor{Label: "JSON", URL: strings.TrimSuffix(route+"?"+e.only(explore.Parameters...).Encode(), "?")})
 	}
 	var points []display.Point
 	for _, note := range scope.Notes {
@@ -188,7 +174,7 @@ func (e *exploring) introduce(scope explore.Scope, route string) {
 		points = append(points, display.Point{Tone: display.Neutral, Text: "To split these figures by platform, version or anything else, send a context with each session_start. The SDKs do."})
 	}
 	if points != nil {
-		e.page.add(&panel{ID: "notes", Points: points})
+		e.page.Add(&ui.Panel{ID: "notes", Points: points})
 	}
 }
 
@@ -201,16 +187,16 @@ func daysOf(scope explore.Scope) string {
 	return first + " to " + last
 }
 
-func (e *exploring) nobody(what string) {
+func (e *request) addEmpty(what string) {
 	advice := " Try other days, or other players."
 	if len(e.names.Types) == 0 {
 		advice = " No event has arrived yet: the Overview says how to send one."
 	}
-	e.page.add(&panel{ID: "nobody", Empty: what + advice})
+	e.page.Add(&ui.Panel{ID: "nobody", Empty: what + advice})
 }
 
 // groupCell names a group, and leads to it alone.
-func (e *exploring) groupCell(index int, group string) display.Cell {
+func (e *request) groupCell(index int, group string) display.Cell {
 	cell := display.Text(group)
 	if group != explore.Other {
 		query := maps.Clone(e.asked)
@@ -237,20 +223,20 @@ func groupsNote(scope explore.Scope, groups int) (note string) {
 	return note
 }
 
-// track draws figures with their intervals on one scale, from 0 or below to the highest.
-type track struct{ low, high float64 }
+// scale draws figures with their intervals, from 0 or below to the highest.
+type scale struct{ low, high float64 }
 
-func trackOf(figures ...explore.Figure) (t track) {
+func scaleOf(figures ...explore.Figure) (t scale) {
 	for _, f := range figures {
 		if f.Value != nil {
 			ends := cmp.Or(f.Interval, &abtest.Interval{*f.Value, *f.Value})
-			t = track{min(t.low, ends[0]), max(t.high, ends[1])}
+			t = scale{min(t.low, ends[0]), max(t.high, ends[1])}
 		}
 	}
 	return t
 }
 
-func (t track) cell(f explore.Figure) display.Cell {
+func (t scale) cell(f explore.Figure) display.Cell {
 	if f.Value == nil || t.low == t.high {
 		return display.Cell{}
 	}
@@ -258,8 +244,8 @@ func (t track) cell(f explore.Figure) display.Cell {
 	return display.Interval(place(ends[0]), place(*f.Value), place(ends[1]))
 }
 
-// inputs returns a table whose figures are worked out from the rows of a view, between two times in one of its columns.
-func inputs(view, column string, from, to time.Time, conditions ...string) *display.Table {
+// inputsTable returns a table whose figures are worked out from the rows of a view, between two times in one of its columns.
+func inputsTable(view, column string, from, to time.Time, conditions ...string) *display.Table {
 	moment := func(t time.Time) string { return display.SQLString(t.UTC().Format(time.DateTime)) }
 	conditions = append(conditions, fmt.Sprintf("%s >= %s AND %[1]s < %[3]s", column, moment(from), moment(to)))
 	sql := "SELECT *\nFROM " + view
@@ -271,23 +257,23 @@ func inputs(view, column string, from, to time.Time, conditions ...string) *disp
 	return t
 }
 
-// eventInputs is inputs for a metric's events, with those that have the context.
-func eventInputs(scope explore.Scope, until time.Time, m *metric.Metric) *display.Table {
+// eventInputsTable is inputs for a metric's events, with those that have the context.
+func eventInputsTable(scope explore.Scope, until time.Time, m *metric.Metric) *display.Table {
 	needs := metric.Needs{"session_start": {}}
 	if m.AddNeeds(needs); m.Sent() {
 		needs["metric"] = metric.Need{}
 	}
 	switch {
 	case m.OfQuests:
-		return inputs("quest_offers", "time", scope.From, until)
+		return inputsTable("quest_offers", "time", scope.From, until)
 	case m.BuiltIn:
-		return inputs("sessions", "started_at", scope.From, until)
+		return inputsTable("sessions", "started_at", scope.From, until)
 	case !m.ReadsEvents() && !m.Sent():
-		return inputs("events", "time", scope.From, until)
+		return inputsTable("events", "time", scope.From, until)
 	}
 	var types []string
 	for _, name := range slices.Sorted(maps.Keys(needs)) {
 		types = append(types, display.SQLString(name))
 	}
-	return inputs("events", "time", scope.From, until, "type IN ("+strings.Join(types, ", ")+")")
+	return inputsTable("events", "time", scope.From, until, "type IN ("+strings.Join(types, ", ")+")")
 }

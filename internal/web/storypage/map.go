@@ -1,4 +1,4 @@
-package web
+package storypage
 
 import (
 	"fmt"
@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/questlog/questlog/internal/display"
+	"github.com/questlog/questlog/internal/web/backend"
+	"github.com/questlog/questlog/internal/web/ui"
 	"github.com/questlog/questlog/irl/story/check"
 	"github.com/questlog/questlog/irl/storymap"
 )
@@ -16,13 +18,6 @@ const (
 	fewPassages, usualPassages, manyPassages = 25, 70, 150
 	linksForEach                             = 2
 )
-
-// drawnMap is what static/storymap.js lays out.
-type drawnMap struct {
-	Passages []storymap.Passage `json:"passages"`
-	Links    []storymap.Link    `json:"links"`
-	Traces   int                `json:"traces"`
-}
 
 // mapView lays out the map that a job made or, if job is empty, one made from the story's file.
 type mapView struct {
@@ -39,15 +34,15 @@ func (m mapView) passagesDrawn() int {
 	return usualPassages
 }
 
-func (m mapView) fields() []field {
+func (m mapView) fields() []ui.Field {
 	if len(m.Passages) <= fewPassages {
 		return nil
 	}
-	f := field{Name: "passages", Label: "Passages on the map", Value: strconv.Itoa(m.passagesDrawn())}
+	f := ui.Field{Name: "passages", Label: "Passages on the map", Value: strconv.Itoa(m.passagesDrawn())}
 	for _, n := range []int{fewPassages, usualPassages, manyPassages} {
-		f.Choices = append(f.Choices, choice{strconv.Itoa(n), fmt.Sprint("Up to ", n)})
+		f.Choices = append(f.Choices, ui.Choice{Value: strconv.Itoa(n), Label: fmt.Sprint("Up to ", n)})
 	}
-	return []field{f}
+	return []ui.Field{f}
 }
 
 // table selects some columns from each item of a list in the stored map.
@@ -56,32 +51,32 @@ func (m mapView) table(columns, list string) *display.Table {
 		return &display.Table{Source: "From the story's file"}
 	}
 	sql := "SELECT " + columns + "\nFROM training_runs\nARRAY JOIN " + list + " AS item\nWHERE story = {story:String} AND job = {job:String}"
-	return display.NewTable(newQuery(sql, "story", m.story, "job", m.job).String())
+	return display.NewTable(backend.NewQuery(sql, "story", m.story, "job", m.job).String())
 }
 
-func (m mapView) panels() []*panel {
+func (m mapView) panels() []*ui.Panel {
 	if m.Players == nil {
-		return []*panel{m.drawing(), m.missed(), m.traps()}
+		return []*ui.Panel{m.drawing(), m.missed(), m.traps()}
 	}
-	return append(append([]*panel{{ID: "flow", Tiles: m.tiles()}, m.drawing()}, sideBySide(m.quits(), m.missed())...), m.traps())
+	return append(append([]*ui.Panel{{ID: "flow", Tiles: m.tiles()}, m.drawing()}, ui.SideBySide(m.quits(), m.missed())...), m.traps())
 }
 
-func (m mapView) tiles() []tile {
+func (m mapView) tiles() []ui.Tile {
 	p := m.Players
-	share := func(label string, n int) tile {
-		return tile{Label: label, Value: display.Figure(display.Ratio(n, p.Finished+p.Quit), display.WholePercent).Text, Detail: display.Commas(n) + " of the " + display.Commas(p.Finished+p.Quit) + " that are over"}
+	share := func(label string, n int) ui.Tile {
+		return ui.Tile{Label: label, Value: display.Figure(display.Ratio(n, p.Finished+p.Quit), display.WholePercent).Text, Detail: display.Commas(n) + " of the " + display.Commas(p.Finished+p.Quit) + " that are over"}
 	}
-	return []tile{
+	return []ui.Tile{
 		{Label: "Playthroughs", Value: display.Commas(p.Traces), Detail: display.Commas(p.Open) + " may still go on"},
 		share("Reach an ending", p.Finished), share("Quit", p.Quit),
 		{Label: "Parts that nobody sees", Value: display.Commas(m.Totals.Unseen + m.Totals.Unreachable), Detail: display.Commas(m.Totals.Unreachable) + " cannot be reached"},
 	}
 }
 
-func (m mapView) drawing() *panel {
+func (m mapView) drawing() *ui.Panel {
 	most := m.passagesDrawn()
 	cut := m.Busiest(most, linksForEach*most)
-	p := &panel{ID: "map", Title: "Map", Map: &drawnMap{Passages: cut.Passages, Links: cut.Links}, Note: "No player has been counted on it yet."}
+	p := &ui.Panel{ID: "map", Title: "Map", Map: &ui.DrawnMap{Passages: cut.Passages, Links: cut.Links}, Note: "No player has been counted on it yet."}
 	if m.Players != nil {
 		p.Map.Traces, p.Note = m.Players.Traces, "Each share is of all playthroughs, and a link is as wide as its share. One that nobody took is drawn only if it leads where nobody came."
 	}
@@ -104,8 +99,8 @@ func (m mapView) drawing() *panel {
 	return p
 }
 
-func (m mapView) quits() *panel {
-	p := &panel{ID: "quits", Title: "Where players quit"}
+func (m mapView) quits() *ui.Panel {
+	p := &ui.Panel{ID: "quits", Title: "Where players quit"}
 	if len(m.Players.Quits) == 0 {
 		p.Empty = "No playthrough has stopped short of an ending."
 		return p
@@ -124,8 +119,8 @@ func (m mapView) quits() *panel {
 }
 
 // missed lists what no player can reach, what none has seen, and what all pass over.
-func (m mapView) missed() *panel {
-	p := &panel{ID: "unseen", Title: "What nobody sees"}
+func (m mapView) missed() *ui.Panel {
+	p := &ui.Panel{ID: "unseen", Title: "What nobody sees"}
 	t := m.table(`JSONExtractString(item.2, 'place') AS Place, JSONExtractString(item.2, 'kind') AS Kind, JSONExtractString(item.2, 'text') AS Text, item.1 AS Finding,
     JSONExtractInt(item.2, 'players') AS "Came near"`, `arrayConcat(
     arrayMap(part -> ('Not seen', part), JSONExtractArrayRaw(story_map, 'players', 'unseen')),
@@ -174,7 +169,7 @@ func (m mapView) missed() *panel {
 	return p
 }
 
-func (m mapView) traps() *panel {
+func (m mapView) traps() *ui.Panel {
 	if len(m.Traps) == 0 {
 		return nil
 	}
@@ -184,5 +179,5 @@ func (m mapView) traps() *panel {
 	for _, trap := range m.Traps {
 		t.Row(display.Prose(trap.Place), display.Prose(trap.Message).Toned(display.Bad), display.Prose(strings.Join(trap.Route, " > ")))
 	}
-	return &panel{ID: "traps", Title: "Traps", Note: "From " + display.Plural(m.Totals.Traps, "place") + ", no ending can be reached.", Table: t}
+	return &ui.Panel{ID: "traps", Title: "Traps", Note: "From " + display.Plural(m.Totals.Traps, "place") + ", no ending can be reached.", Table: t}
 }

@@ -1,4 +1,4 @@
-package web
+package storypage
 
 import (
 	"cmp"
@@ -10,6 +10,8 @@ import (
 
 	"github.com/questlog/questlog/internal/display"
 	"github.com/questlog/questlog/internal/trainer"
+	"github.com/questlog/questlog/internal/web/backend"
+	"github.com/questlog/questlog/internal/web/ui"
 	"github.com/questlog/questlog/irl"
 	"github.com/questlog/questlog/irl/evaluate"
 )
@@ -51,7 +53,7 @@ func (v modelsView) table(s selection) *display.Table {
 		conditions = append(conditions, `group_by = {by:String} AND "group" = {group:String}`)
 		parameters = append(parameters, "by", string(s.only.GroupBy), "group", s.only.Group)
 	}
-	return display.NewTable(newQuery(sql+"WHERE "+strings.Join(conditions, " AND "), parameters...).String())
+	return display.NewTable(backend.NewQuery(sql+"WHERE "+strings.Join(conditions, " AND "), parameters...).String())
 }
 
 // jsonFigure is SQL for the number at a path in a model, if it is there.
@@ -59,8 +61,8 @@ func jsonFigure(name string, path ...string) string {
 	return fmt.Sprintf(",\n    JSONExtract(model, '%s', 'Nullable(Float64)') AS \"%s\"", strings.Join(path, "', '"), name)
 }
 
-// players names a model's group in a sentence.
-func players(m trainer.Model) string {
+// groupInWords names a model's group in a sentence.
+func groupInWords(m trainer.Model) string {
 	if m.GroupBy == irl.ByNone {
 		return "all players"
 	}
@@ -69,13 +71,13 @@ func players(m trainer.Model) string {
 
 const groupColumn = `"group" AS "Kind of player"`
 
-func (v modelsView) summary() *panel {
+func (v modelsView) summary() *ui.Panel {
 	t := v.table(selection{columns: groupColumn + `, traces AS Traces, horizon AS Horizon, held_out AS Model, uniform AS Uniform` +
 		jsonFigure("Popularity", "held_out", "baselines", "popularity") + jsonFigure("Counts", "held_out", "baselines", "counts") + jsonFigure("Logit", "held_out", "baselines", "logit") + `,
     JSONExtractInt(model, 'flow', 'finished') / nullIf(JSONExtractInt(model, 'flow', 'finished') + JSONExtractInt(model, 'flow', 'quit'), 0) AS "Players finish",
     JSONExtractInt(model, 'sampled', 'finished') / nullIf(JSONExtractInt(model, 'sampled', 'runs'), 0) AS "Its runs finish"`}).
 		With(display.Words, "Kind of player").With(display.Figures, "Traces", "Horizon", "Model", "Uniform", "Popularity", "Counts", "Logit", "Players finish", "Its runs finish")
-	p := &panel{ID: "models", Title: "Each model beside its baselines", Table: t,
+	p := &ui.Panel{ID: "models", Title: "Each model beside its baselines", Table: t,
 		Note: "From Model to Logit, the log-likelihood per action on players who were held out: the nearer zero, the better the prediction. The baselines are simpler ways to predict."}
 	for _, m := range v.models {
 		var scores [5]*float64
@@ -85,7 +87,7 @@ func (v modelsView) summary() *panel {
 				scores[2], scores[3], scores[4] = &b.Popularity, &b.Counts, &b.Logit
 			}
 		}
-		name := display.Linked(m.Group, link("story", "id", v.story, "job", v.job, "model", modelKey(m))+"#plot-points").Over(m.About)
+		name := display.Linked(m.Group, ui.Link("story", "id", v.story, "job", v.job, "model", modelKey(m))+"#plot-points").Over(m.About)
 		name.Prose = true
 		row := []display.Cell{name, display.Whole(m.Traces), display.Whole(m.Horizon)}
 		for _, score := range scores {
@@ -97,17 +99,17 @@ func (v modelsView) summary() *panel {
 		}
 		t.Row(append(row, display.Figure(playersFinish, display.WholePercent), display.Figure(display.Ratio(m.Sampled.Finished, m.Sampled.Runs), display.WholePercent))...)
 		if !m.Promoted && m.Reason != "" {
-			p.Points = append(p.Points, display.Point{Tone: display.Doubt, Text: "The model of " + players(m) + " is not served: " + m.Reason + "."})
+			p.Points = append(p.Points, display.Point{Tone: display.Doubt, Text: "The model of " + groupInWords(m) + " is not served: " + m.Reason + "."})
 		}
 		if m.Flow == nil {
-			p.Points = append(p.Points, display.Point{Tone: display.Doubt, Text: "The runs for " + players(m) + " do not allow for quitting. Train it again."})
+			p.Points = append(p.Points, display.Point{Tone: display.Doubt, Text: "The runs for " + groupInWords(m) + " do not allow for quitting. Train it again."})
 		}
 	}
 	return p
 }
 
-func (v modelsView) preferences() *panel {
-	p := &panel{ID: "preferences", Title: "What each kind of player values"}
+func (v modelsView) preferences() *ui.Panel {
+	p := &ui.Panel{ID: "preferences", Title: "What each kind of player values"}
 	t := v.table(selection{
 		columns: groupColumn + `, JSONExtractString(item, 'words') AS Preference, JSONExtractString(item, 'feature') AS Feature,
     JSONExtractFloat(item, 'weight') AS Weight, JSONExtractFloat(item, 'ci', 1) AS Low, JSONExtractFloat(item, 'ci', 2) AS High`,
@@ -120,9 +122,9 @@ func (v modelsView) preferences() *panel {
 	write := display.Signed(display.Number)
 	for _, m := range v.models {
 		if m.Preferences == nil {
-			untested = append(untested, players(m))
+			untested = append(untested, groupInWords(m))
 		} else if len(m.Preferences) == 0 {
-			unclear = append(unclear, players(m))
+			unclear = append(unclear, groupInWords(m))
 		}
 		var reach float64
 		for _, w := range m.Preferences {
@@ -135,7 +137,7 @@ func (v modelsView) preferences() *panel {
 				display.Cell{Text: write(w.CI[0]) + " to " + write(w.CI[1])}, display.Cell{Span: span})
 		}
 		for _, warning := range m.Warnings {
-			warned[warning] = append(warned[warning], players(m))
+			warned[warning] = append(warned[warning], groupInWords(m))
 		}
 	}
 	for _, warning := range slices.Sorted(maps.Keys(warned)) {
@@ -154,7 +156,7 @@ func (v modelsView) preferences() *panel {
 }
 
 // reached sets how often players come to each ending and plot point beside how often the model's runs do.
-func (v modelsView) reached(m trainer.Model) *panel {
+func (v modelsView) reached(m trainer.Model) *ui.Panel {
 	t := v.table(selection{
 		columns: `DISTINCT JSONExtractString(item, 'name') AS Reached, JSONExtractFloat(item, 'players') AS Players, JSONExtractFloat(item, 'model') AS Model`,
 		each:    "arrayConcat(JSONExtractArrayRaw(model, 'sampled', 'endings'), JSONExtractArrayRaw(model, 'sampled', 'plot_points')) AS item", only: &m,
@@ -175,7 +177,7 @@ func (v modelsView) reached(m trainer.Model) *panel {
 	if t.Rows == nil {
 		return nil
 	}
-	p := &panel{ID: "plot-points", Title: "Endings and plot points: " + m.Group, Charts: []*display.Chart{c}, Table: t,
+	p := &ui.Panel{ID: "plot-points", Title: "Endings and plot points: " + m.Group, Charts: []*display.Chart{c}, Table: t,
 		Note: fmt.Sprintf("%s of players beside %s of the model.", display.Plural(m.Traces, "trace"), display.Plural(m.Sampled.Runs, "sampled run"))}
 	if len(t.Rows) > reachedDrawn {
 		p.Note += fmt.Sprintf(" The table has all %d.", len(t.Rows))
@@ -188,7 +190,7 @@ func (v modelsView) reached(m trainer.Model) *panel {
 	return p
 }
 
-func (v modelsView) playthrough(m trainer.Model) *panel {
+func (v modelsView) playthrough(m trainer.Model) *ui.Panel {
 	run := m.Playthrough
 	t := v.table(selection{
 		columns: `Step, JSONExtractString(item, 'command') AS Action, JSONExtractString(item, 'place') AS "Leads to",
@@ -199,12 +201,12 @@ func (v modelsView) playthrough(m trainer.Model) *panel {
 		plot := strings.Join(action.PlotPoints, ", ")
 		t.Row(display.Whole(i+1), display.Prose(action.Command), display.Prose(action.Place).Over(display.Shorten(plot, 200)), display.Text(plot))
 	}
-	return &panel{ID: "playthrough", Title: "A playthrough: " + m.Group, Table: t,
+	return &ui.Panel{ID: "playthrough", Title: "A playthrough: " + m.Group, Table: t,
 		Note: fmt.Sprintf("One likely way from %s to %s, with the plot points that each step reaches.", run.Start, *cmp.Or(run.Ending, new("no ending")))}
 }
 
 // convergence is the counterpart of Figure 1 in Rivera-Villicana et al. 2019.
-func (v modelsView) convergence(m trainer.Model) *panel {
+func (v modelsView) convergence(m trainer.Model) *ui.Panel {
 	if len(m.Convergence) == 0 {
 		return nil
 	}
@@ -225,11 +227,11 @@ func (v modelsView) convergence(m trainer.Model) *panel {
 		}
 	}
 	note := "How the fit improved as it trained, for each number of actions h that it tried looking ahead, at β = " + display.Number(m.Beta) + "."
-	return &panel{ID: "convergence", Title: "Convergence by horizon: " + m.Group, Note: note, Charts: []*display.Chart{c}, Table: t}
+	return &ui.Panel{ID: "convergence", Title: "Convergence by horizon: " + m.Group, Note: note, Charts: []*display.Chart{c}, Table: t}
 }
 
 // similarity is the counterpart of Table 2 in the same paper, with baselines beside it.
-func (v modelsView) similarity() *panel {
+func (v modelsView) similarity() *ui.Panel {
 	columns, names := groupColumn, []string{"Mean", "SD", "Median", "Min", "Max"}
 	for _, name := range names {
 		columns += jsonFigure(name, "jaccard", strings.ToLower(name))
@@ -259,6 +261,6 @@ func (v modelsView) similarity() *panel {
 	if t.Rows == nil {
 		return nil
 	}
-	return &panel{ID: "similarity", Title: "How like its players each model plays", Table: t,
+	return &ui.Panel{ID: "similarity", Title: "How like its players each model plays", Table: t,
 		Note: "The Jaccard index between the plot points of the model's playthrough and of each player's, from 0 (none shared) to 1. The last four columns are the mean index of other ways to play."}
 }

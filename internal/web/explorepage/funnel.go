@@ -1,4 +1,4 @@
-package web
+package explorepage
 
 import (
 	"cmp"
@@ -12,6 +12,8 @@ import (
 	"github.com/questlog/questlog/internal/config"
 	"github.com/questlog/questlog/internal/display"
 	"github.com/questlog/questlog/internal/explore"
+	"github.com/questlog/questlog/internal/web/backend"
+	"github.com/questlog/questlog/internal/web/ui"
 	"github.com/questlog/questlog/metric"
 )
 
@@ -19,21 +21,21 @@ import (
 const pickedFunnel = "picked steps"
 
 // funnelName is empty if the steps are picked.
-func (e *exploring) funnelName() string {
-	names := e.config.Current().Document.Names(config.Funnels)
+func (e *request) funnelName() string {
+	names := e.Config.Current().Document.Names(config.Funnels)
 	if len(names) == 0 || e.URL.Query().Has("funnel") || e.asked.Has("step") {
 		return e.asked.Get("funnel")
 	}
 	return names[0]
 }
 
-func (e *exploring) layOutFunnel() {
+func (e *request) layOutFunnel() {
 	name := e.funnelName()
-	if names := e.config.Current().Document.Names(config.Funnels); len(names) > 0 || name != "" {
-		e.form.Fields = append(e.form.Fields, field{Name: "funnel", Label: "Funnel", Value: name, Choices: append(choices(names...), choice{"", "Pick steps"})})
+	if names := e.Config.Current().Document.Names(config.Funnels); len(names) > 0 || name != "" {
+		e.form.Fields = append(e.form.Fields, ui.Field{Name: "funnel", Label: "Funnel", Value: name, Choices: append(ui.Choices(names...), ui.Choice{Value: "", Label: "Pick steps"})})
 	}
-	within := []choice{{"", "No limit"}, {"1h", "An hour"}, {"1d", "A day"}, {"7d", "A week"}, {"30d", "30 days"}}
-	e.form.Fields = append(e.form.Fields, field{Name: "within", Label: "Time allowed", Value: e.asked.Get("within"), Choices: within})
+	within := []ui.Choice{{Value: "", Label: "No limit"}, {Value: "1h", Label: "An hour"}, {Value: "1d", Label: "A day"}, {Value: "7d", Label: "A week"}, {Value: "30d", Label: "30 days"}}
+	e.form.Fields = append(e.form.Fields, ui.Field{Name: "within", Label: "Time allowed", Value: e.asked.Get("within"), Choices: within})
 	if name != "" {
 		return
 	}
@@ -43,21 +45,21 @@ func (e *exploring) layOutFunnel() {
 		if i < len(steps.Steps) {
 			step = steps.Steps[i]
 		}
-		e.form.Steps = append(e.form.Steps, []field{
-			picker("step", fmt.Sprint("Step ", i+1), step.Event, "None", e.names.Types),
+		e.form.Steps = append(e.form.Steps, []ui.Field{
+			ui.Picker("step", fmt.Sprint("Step ", i+1), step.Event, "None", e.names.Types),
 			{Name: "where", Label: "Only where", Type: "text", Value: step.Where, Hint: "event.level == 1"},
 		})
 	}
 }
 
-func (e *exploring) funnel(ctx context.Context) error {
+func (e *request) funnel(ctx context.Context) error {
 	name := cmp.Or(e.funnelName(), pickedFunnel)
 	if e.page.Kicker, e.page.Title = "Explore", display.Shorten(name, 100); e.funnelName() == "" && len(e.query.Steps) < 2 {
 		e.page.Title, e.page.Lead = "a funnel", "Where do players drop out?"
-		e.page.add(&panel{ID: "nobody", Empty: "Pick two or more steps above, in the order that players should reach them."})
+		e.page.Add(&ui.Panel{ID: "nobody", Empty: "Pick two or more steps above, in the order that players should reach them."})
 		return nil
 	}
-	f, err := keptAnswer(e, "funnel/"+name, e.asked, func() (*explore.Funnel, error) { return e.explorer.Funnel(ctx, name, e.query) })
+	f, err := cachedAnswer(e, "funnel/"+name, e.asked, func() (*explore.Funnel, error) { return e.Explorer.Funnel(ctx, name, e.query) })
 	if err != nil {
 		return err
 	}
@@ -68,30 +70,30 @@ func (e *exploring) funnel(ctx context.Context) error {
 		changed["step"] = append(changed["step"][:len(steps)-1:len(steps)-1], explore.StepText(steps[len(steps)-1]))
 	}
 	if e.query.Steps == nil {
-		e.page.Links = append(e.page.Links, anchor{"Change the steps", exploreLink(changed, "funnel", "")})
+		e.page.Links = append(e.page.Links, ui.Anchor{Label: "Change the steps", URL: exploreLink(changed, "funnel", "")})
 	}
 	if e.introduce(f.Scope, "v1/funnels/"+url.PathEscape(name)); f.All.Steps[0].Players == 0 {
-		e.nobody("None of these players took the first step.")
+		e.addEmpty("None of these players took the first step.")
 		return nil
 	}
 	_, definition, _ := metric.NewFunnel(steps) // it has just been followed
-	shown := shownFunnel{f, func() *display.Table { return eventInputs(f.Scope, f.To.Add(e.query.Within), definition) }}
-	e.page.add(shown.finding(), shown.steps(), e.funnelGroups(shown), shown.byDay())
-	if e.query.Steps != nil && mayEdit(e.Request) {
-		e.page.add(e.keepFunnel(steps))
+	shown := shownFunnel{f, func() *display.Table { return eventInputsTable(f.Scope, f.To.Add(e.query.Within), definition) }}
+	e.page.Add(shown.finding(), shown.steps(), e.funnelGroups(shown), shown.byDay())
+	if e.query.Steps != nil && backend.MayEdit(e.Request) {
+		e.page.Add(e.saveFunnelPanel(steps))
 	}
 	return nil
 }
 
-// keepFunnel offers to put picked steps in the config.
-func (e *exploring) keepFunnel(steps []metric.Step) *panel {
-	fields := []field{{Name: "new", Label: "Name", Type: "text", Hint: "onboarding"}}
+// saveFunnelPanel offers to put picked steps in the config.
+func (e *request) saveFunnelPanel(steps []metric.Step) *ui.Panel {
+	fields := []ui.Field{{Name: "new", Label: "Name", Type: "text", Hint: "onboarding"}}
 	for i, step := range steps {
-		fields = append(fields, hidden(fmt.Sprintf("steps.%d.event", i), step.Event), hidden(fmt.Sprintf("steps.%d.where", i), step.Where))
+		fields = append(fields, ui.Hidden(fmt.Sprintf("steps.%d.event", i), step.Event), ui.Hidden(fmt.Sprintf("steps.%d.where", i), step.Where))
 	}
-	return &panel{
+	return &ui.Panel{
 		ID: "keep", Title: "Keep this funnel", Note: "The team will find it in the list, and finishing it can be an experiment's metric.",
-		Actions: []action{newAction(e.config.Current(), config.Funnels, "Add it to the config", fields...)},
+		Actions: []ui.Action{ui.NewAction(e.Config.Current(), config.Funnels, "Add it to the config", fields...)},
 	}
 }
 
@@ -113,11 +115,11 @@ func (f shownFunnel) stepCell(i int) display.Cell {
 	return cell
 }
 
-func (f shownFunnel) finding() *panel {
+func (f shownFunnel) finding() *ui.Panel {
 	steps := f.All.Steps
 	last := steps[len(steps)-1]
 	entered := display.Plural(steps[0].Players, strings.TrimPrefix(f.Players+" player", explore.AllPlayers+" "))
-	p := &panel{ID: "finding", Verdict: &verdict{display.Neutral, fmt.Sprintf("%s of %s reached the last step.", display.Percent(*last.Share), entered)}}
+	p := &ui.Panel{ID: "finding", Verdict: &ui.Verdict{Tone: display.Neutral, Summary: fmt.Sprintf("%s of %s reached the last step.", display.Percent(*last.Share), entered)}}
 	if i := slices.IndexFunc(steps, func(s explore.Step) bool { return s.LosesMost }); i >= 0 {
 		p.Points = append(p.Points, display.Point{Tone: display.Doubt, Text: fmt.Sprintf("The largest drop is at %s, which %s of those who came that far did not reach: %s.",
 			f.stepWords(i), display.Percent(1-*steps[i].Conversion), display.Plural(steps[i].Lost, "player"))})
@@ -154,11 +156,11 @@ func stepCells(s explore.Step, first bool) []display.Cell {
 		mark = display.Text("Loses most").Toned(display.Doubt)
 	}
 	return append(cells, display.Figure(s.Conversion, display.Percent).Over(display.Between(s.ConversionInterval, display.WholePercent)), low, high,
-		display.Whole(s.Lost), display.Figure(s.MedianSeconds, wait), display.Figure(s.MedianSeconds, display.Number), mark)
+		display.Whole(s.Lost), display.Figure(s.MedianSeconds, formatWait), display.Figure(s.MedianSeconds, display.Number), mark)
 }
 
-// wait writes some seconds in the unit that suits them.
-func wait(seconds float64) string {
+// formatWait writes some seconds in the unit that suits them.
+func formatWait(seconds float64) string {
 	switch {
 	case seconds < 90:
 		return fmt.Sprintf("%.0f s", seconds)
@@ -170,8 +172,8 @@ func wait(seconds float64) string {
 	return fmt.Sprintf("%.0f days", seconds/86400)
 }
 
-func (f shownFunnel) steps() *panel {
-	p := &panel{ID: "steps", Title: "Steps", Note: "A player counts at a step once they have taken it and all before it, in order.", Table: withSteps(f.table().With(display.Words, "Step"))}
+func (f shownFunnel) steps() *ui.Panel {
+	p := &ui.Panel{ID: "steps", Title: "Steps", Note: "A player counts at a step once they have taken it and all before it, in order.", Table: withSteps(f.table().With(display.Words, "Step"))}
 	p.Table.Grouped = true
 	for i, s := range f.All.Steps {
 		p.Table.Row(append([]display.Cell{f.stepCell(i)}, stepCells(s, i == 0)...)...)
@@ -180,12 +182,12 @@ func (f shownFunnel) steps() *panel {
 }
 
 // funnelGroups is nil unless the funnel is split.
-func (e *exploring) funnelGroups(f shownFunnel) *panel {
+func (e *request) funnelGroups(f shownFunnel) *ui.Panel {
 	if f.Groups == nil {
 		return nil
 	}
 	by := display.Shorten(f.By, 40)
-	p := &panel{ID: "groups", Title: "By " + by, Note: "Each player is under the session in which they took the first step." + groupsNote(f.Scope, len(f.Groups)), Unfolded: true}
+	p := &ui.Panel{ID: "groups", Title: "By " + by, Note: "Each player is under the session in which they took the first step." + groupsNote(f.Scope, len(f.Groups)), Unfolded: true}
 	c := &display.Chart{Kind: display.ColumnBars, Percent: true, About: "The share of each group's players who reached each step"}
 	p.Charts, p.Table = []*display.Chart{c}, withSteps(f.table().With(display.Words, "Step", by))
 	p.Table.Grouped = true
@@ -206,8 +208,8 @@ func (e *exploring) funnelGroups(f shownFunnel) *panel {
 	return p
 }
 
-func (f shownFunnel) byDay() *panel {
-	p := &panel{ID: "by-day", Title: "By day", Note: "The share who reached each step, by the day on which they took the first. Those of the latest days have had less time."}
+func (f shownFunnel) byDay() *ui.Panel {
+	p := &ui.Panel{ID: "by-day", Title: "By day", Note: "The share who reached each step, by the day on which they took the first. Those of the latest days have had less time."}
 	c := &display.Chart{Kind: display.Lines, Time: true, Days: true, Zero: true, Percent: true, About: "The share who reached each step, by day"}
 	p.Charts, p.Table = []*display.Chart{c}, f.table().With(display.Words, "Day")
 	for i := range f.All.Steps {

@@ -1,4 +1,4 @@
-package web
+package backend
 
 import (
 	"context"
@@ -9,7 +9,7 @@ import (
 )
 
 func get(ctx context.Context, c *cache, compute func() (int, error)) int {
-	got, _, _ := kept(ctx, c, "", compute)
+	got, _, _ := Cached(ctx, c, "", compute)
 	return got
 }
 

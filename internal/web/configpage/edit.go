@@ -1,4 +1,4 @@
-package web
+package configpage
 
 import (
 	"cmp"
@@ -22,56 +22,23 @@ import (
 	"github.com/questlog/questlog/internal/display"
 	"github.com/questlog/questlog/internal/report"
 	"github.com/questlog/questlog/internal/revisions"
+	"github.com/questlog/questlog/internal/web/backend"
 	"github.com/questlog/questlog/internal/web/form"
+	"github.com/questlog/questlog/internal/web/ui"
 	"github.com/questlog/questlog/pipeline"
 )
 
-// Every change goes through one page. It is first shown with what differs and who it affects, and is saved only
-// if it is then sent again as it was. A button elsewhere, such as Ramp, posts here with the few fields that it sets.
+// maxChangesShown is how many of one revision's changes a page spells out.
+const maxChangesShown = 20
 
-// editor is the form of that page.
-type editor struct {
-	// Hidden says what is being edited, and from which revision.
-	Hidden []field
-	// Name asks for that of a new item.
-	Name *form.Field
-	*form.Form
-	Review *review
-	Reason string
-	// Remove labels the button that removes the item, if it can be.
-	Remove string
-	// Plans is set if the page sizes an experiment as its form is filled in.
-	Plans  bool
-	Cancel string
-}
-
-// review is a change that is ready to be saved.
-type review struct {
-	// Notice says why it is being shown again.
-	Notice  string
-	Changes []shownChange
-	// Digest stands for the changes, so that none is saved unseen.
-	Digest string
-}
-
-// shownChange is a change to one item, with who it affects.
-type shownChange struct {
-	Title       string
-	Differences []config.Difference
-	Effects     []string
-}
-
-// shownChanges is how many of one revision's changes a page spells out.
-const shownChanges = 20
-
-func showChanges(changes []revisions.Change, effects []revisions.Effect) (shown []shownChange) {
-	for _, c := range changes[:min(len(changes), shownChanges)] {
+func showChanges(changes []revisions.Change, effects []revisions.Effect) (shown []ui.Change) {
+	for _, c := range changes[:min(len(changes), maxChangesShown)] {
 		section, name := c.Item.Split()
 		title := fmt.Sprintf("%s: %s", section, c.Verb())
 		if name != "" {
 			title = fmt.Sprintf("The %s %s: %s", noun(section), name, c.Verb())
 		}
-		change := shownChange{Title: title, Differences: c.Differences()}
+		change := ui.Change{Title: title, Differences: c.Differences()}
 		for _, effect := range effects {
 			if effect.Item == c.Item {
 				change.Effects = append(change.Effects, effect.Text)
@@ -79,8 +46,8 @@ func showChanges(changes []revisions.Change, effects []revisions.Effect) (shown 
 		}
 		shown = append(shown, change)
 	}
-	if more := len(changes) - shownChanges; more > 0 {
-		shown = append(shown, shownChange{Title: "And " + display.Plural(more, "more item")})
+	if more := len(changes) - maxChangesShown; more > 0 {
+		shown = append(shown, ui.Change{Title: "And " + display.Plural(more, "more item")})
 	}
 	return shown
 }
@@ -89,29 +56,31 @@ func noun(collection string) string {
 	return strings.TrimSuffix(strings.Replace(collection, "ies", "y", 1), "s")
 }
 
-// editing is one request to the page.
-type editing struct {
-	*Site
+// request is one request to the Edit page.
+type request struct {
+	*Pages
 	*http.Request
 	history *revisions.History
 	// seen is the revision that the visitor's form was made from.
 	seen   int
-	editor *editor
-	page   *page
+	editor *ui.Editor
+	page   *ui.Page
 }
 
-func (s *Site) edit(r *http.Request) *page {
-	p := &page{Section: "config", Title: "Edit", scripts: []string{"edit.js"}}
-	ctx, cancel := context.WithTimeout(r.Context(), kafkaTimeout)
+// Edit is the page that every change goes through. A change is first shown with what differs and who it affects, and is saved
+// only if it is then sent again as it was. A button elsewhere, such as Ramp, posts here with the few fields that it sets.
+func (s *Pages) Edit(r *http.Request) *ui.Page {
+	p := &ui.Page{Section: "config", Title: "Edit", ExtraScripts: []string{"edit.js"}}
+	ctx, cancel := context.WithTimeout(r.Context(), backend.KafkaTimeout)
 	defer cancel()
-	history, err := s.revisions.Latest(ctx)
+	history, err := s.Revisions.Latest(ctx)
 	if err != nil {
-		return s.failPage(r.Context(), p, httpapi.Errorf(http.StatusServiceUnavailable, "Kafka does not answer, and it holds the config"))
+		return s.FailPage(r.Context(), p, httpapi.Errorf(http.StatusServiceUnavailable, "Kafka does not answer, and it holds the config"))
 	}
 	if err := r.ParseForm(); err != nil {
-		return s.failPage(r.Context(), p, httpapi.Errorf(http.StatusBadRequest, "the form cannot be read, or is over %d bytes", maxForm))
+		return s.FailPage(r.Context(), p, httpapi.Errorf(http.StatusBadRequest, "the form cannot be read, or is over %d bytes", backend.MaxForm))
 	}
-	e := &editing{Site: s, Request: r, history: history, seen: history.Number(), page: p, editor: &editor{Form: new(form.Form), Reason: r.PostForm.Get("reason")}}
+	e := &request{Pages: s, Request: r, history: history, seen: history.Number(), page: p, editor: &ui.Editor{Form: new(form.Form), Reason: r.PostForm.Get("reason")}}
 	if seen, err := strconv.Atoi(r.PostForm.Get("seen")); err == nil && seen >= 0 && seen < e.seen {
 		e.seen = seen
 	}
@@ -122,29 +91,29 @@ func (s *Site) edit(r *http.Request) *page {
 }
 
 // goBack undoes one revision, or puts an earlier one in force.
-func (e *editing) goBack() *page {
+func (e *request) goBack() *ui.Page {
 	verb, title, revise := "rollback", "Roll back to revision %d", (*revisions.History).RollBack
 	if e.Form.Has("undo") {
 		verb, title, revise = "undo", "Undo revision %d", (*revisions.History).Undo
 	}
 	number, _ := strconv.Atoi(e.Form.Get(verb)) // 0 is refused
 	e.page.Section, e.page.Title, e.editor.Cancel = "history", fmt.Sprintf(title, number), "history"
-	e.editor.Hidden, e.editor.Reason = []field{hidden(verb, strconv.Itoa(number))}, cmp.Or(e.editor.Reason, e.page.Title)
+	e.editor.Hidden, e.editor.Reason = []ui.Field{ui.Hidden(verb, strconv.Itoa(number))}, cmp.Or(e.editor.Reason, e.page.Title)
 	return e.finish(func(h *revisions.History) (config.Document, error) { return revise(h, number) }, "history")
 }
 
-func (e *editing) item() *page {
+func (e *request) item() *ui.Page {
 	collection, name := config.Key(e.Form.Get("item")).Split()
-	cfg, base := e.config.Current(), e.history.At(e.seen)
+	cfg, base := e.Config.Current(), e.history.At(e.seen)
 	if e.history.Number() == 0 {
 		base = cfg.Document
 	}
 	isNew, before := name == "", base.Get(config.KeyOf(collection, name))
 	if e.editor.Form = form.For(collection, cfg, before); e.editor.Form == nil || !isNew && before == nil {
-		return e.refusePage(e.Context(), e.page, httpapi.Errorf(http.StatusNotFound, "the config has no %.100q that can be edited here", e.Form.Get("item")), "The Config page lists what it has.")
+		return e.RefusePage(e.Context(), e.page, httpapi.Errorf(http.StatusNotFound, "the config has no %.100q that can be edited here", e.Form.Get("item")), "The Config page lists what it has.")
 	}
 	e.page.Kicker, e.page.Title, e.editor.Cancel = "Edit the "+noun(collection), name, pageOf(collection, name)
-	e.editor.Hidden, e.editor.Plans = []field{hidden("item", e.Form.Get("item"))}, collection == config.Experiments
+	e.editor.Hidden, e.editor.Plans = []ui.Field{ui.Hidden("item", e.Form.Get("item"))}, collection == config.Experiments
 	if isNew {
 		name = strings.TrimSpace(e.PostForm.Get("new"))
 		e.page.Kicker, e.page.Title, e.editor.Name = "", "New "+noun(collection), &form.Field{Name: "new", Label: "Name", Value: name, Help: "As the game and reports will know it."}
@@ -177,7 +146,7 @@ func (e *editing) item() *page {
 	}
 	next := pageOf(collection, name)
 	if e.PostForm.Has("remove") && !isNew {
-		e.editor.Hidden, e.editor.Form, e.editor.Remove = append(e.editor.Hidden, hidden("remove", "true")), new(form.Form), ""
+		e.editor.Hidden, e.editor.Form, e.editor.Remove = append(e.editor.Hidden, ui.Hidden("remove", "true")), new(form.Form), ""
 		e.page.Kicker, e.editor.Plans, after, next = "Remove the "+noun(collection), false, nil, "config"
 	}
 	return e.finish(func(h *revisions.History) (config.Document, error) {
@@ -216,7 +185,7 @@ func overrideText(collection string, value gjson.Result) string {
 func pageOf(collection, name string) string {
 	switch {
 	case collection == config.Experiments && name != "":
-		return link("experiment", "id", name)
+		return ui.Link("experiment", "id", name)
 	case collection == config.Experiments:
 		return "experiments"
 	}
@@ -224,20 +193,20 @@ func pageOf(collection, name string) string {
 }
 
 // finish shows a change for review or, if it is the one that was reviewed, saves it and goes to another page.
-func (e *editing) finish(revise func(*revisions.History) (config.Document, error), next string) *page {
-	ctx, cancel := context.WithTimeout(e.Context(), 2*kafkaTimeout)
+func (e *request) finish(revise func(*revisions.History) (config.Document, error), next string) *ui.Page {
+	ctx, cancel := context.WithTimeout(e.Context(), 2*backend.KafkaTimeout)
 	defer cancel()
 	edit := revisions.Edit{Author: httpapi.CallerOf(e.Request).Name, Reason: strings.TrimSpace(e.editor.Reason), Revise: revise}
-	plan, err := e.revisions.Plan(ctx, edit)
+	plan, err := e.Revisions.Plan(ctx, edit)
 	reviewed := e.PostForm.Get("reviewed")
 	if err == nil && e.PostForm.Has("save") && reviewed == digestOf(plan.Changes) {
 		edit.Revise = func(h *revisions.History) (config.Document, error) {
 			wanted, err := revise(h)
 			return wanted, cmp.Or(err, h.Expect(plan.Base.Number()))
 		}
-		if _, _, err = e.revisions.Save(ctx, edit); err == nil {
+		if _, _, err = e.Revisions.Save(ctx, edit); err == nil {
 			e.awaitReports(ctx)
-			return &page{redirect: next}
+			return &ui.Page{Redirect: next}
 		}
 		if errors.As(err, new(*revisions.StaleError)) { // it is shown again, or saved if that was about something else
 			return e.finish(revise, next)
@@ -248,11 +217,11 @@ func (e *editing) finish(revise func(*revisions.History) (config.Document, error
 		return e.refused()
 	}
 	if err != nil {
-		e.editor.Error, e.page.status = "Kafka does not answer. Try again, and see in the history whether this was saved.", http.StatusServiceUnavailable
+		e.editor.Error, e.page.Status = "Kafka does not answer. Try again, and see in the history whether this was saved.", http.StatusServiceUnavailable
 		return e.show()
 	}
-	effects, err := e.revisions.Effects(e.Context(), plan)
-	e.editor.Review = &review{Changes: showChanges(plan.Changes, effects), Digest: digestOf(plan.Changes), Notice: e.notice(plan)}
+	effects, err := e.Revisions.Effects(e.Context(), plan)
+	e.editor.Review = &ui.Review{Changes: showChanges(plan.Changes, effects), Digest: digestOf(plan.Changes), Notice: e.notice(plan)}
 	if err != nil { // a variant can be stopped while ClickHouse is down
 		e.editor.Review.Notice += " Who this affects could not be worked out: " + display.Shorten(err.Error(), 200)
 	}
@@ -260,7 +229,7 @@ func (e *editing) finish(revise func(*revisions.History) (config.Document, error
 }
 
 // notice says what the visitor may not have seen.
-func (e *editing) notice(plan *revisions.Plan) string {
+func (e *request) notice(plan *revisions.Plan) string {
 	if last := plan.Base.LastChange(config.Key(e.Form.Get("item"))); last != nil && last.Number > e.seen {
 		return fmt.Sprintf("%s changed this while you were editing, in revision %d. What you left alone stays as they set it, and this is what would change now.", last.Author, last.Number)
 	}
@@ -276,30 +245,30 @@ func digestOf(changes []revisions.Change) string {
 }
 
 // awaitReports gives a revision a moment to be stored, so that the next page shows it.
-func (e *editing) awaitReports(ctx context.Context) {
+func (e *request) awaitReports(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
-	_ = e.log.Settle(ctx, pipeline.IngestGroup) // it is saved either way
+	_ = e.Log.Settle(ctx, pipeline.IngestGroup) // it is saved either way
 }
 
-func (e *editing) refused() *page {
-	e.page.status = http.StatusUnprocessableEntity
+func (e *request) refused() *ui.Page {
+	e.page.Status = http.StatusUnprocessableEntity
 	return e.show()
 }
 
-func (e *editing) show() *page {
-	e.editor.Hidden = append(e.editor.Hidden, hidden("seen", strconv.Itoa(e.seen)))
-	return e.page.add(&panel{ID: "editor", Editor: e.editor})
+func (e *request) show() *ui.Page {
+	e.editor.Hidden = append(e.editor.Hidden, ui.Hidden("seen", strconv.Itoa(e.seen)))
+	return e.page.Add(&ui.Panel{ID: "editor", Editor: e.editor})
 }
 
 // addPlan sizes the experiment as it has been filled in so far.
-func (e *editing) addPlan(item json.RawMessage) {
+func (e *request) addPlan(item json.RawMessage) {
 	if !e.editor.Plans || len(e.page.Panels) == 0 {
 		return
 	}
-	p := &panel{ID: "plan", Title: "How long it will take", Width: third, Empty: "Working it out…"}
-	e.page.Panels[0].Width = twoThirds
-	if e.page.add(p); !e.PostForm.Has("plan") { // the page asks for it apart, as it may be slow
+	p := &ui.Panel{ID: "plan", Title: "How long it will take", Width: ui.Third, Empty: "Working it out…"}
+	e.page.Panels[0].Width = ui.TwoThirds
+	if e.page.Add(p); !e.PostForm.Has("plan") { // the page asks for it apart, as it may be slow
 		return
 	}
 	// A draft may lack its names, and its condition may be half typed.
@@ -320,19 +289,19 @@ func (e *editing) addPlan(item json.RawMessage) {
 	}
 }
 
-func (e *editing) planOf(draft, when string) (*report.Plan, error) {
+func (e *request) planOf(draft, when string) (*report.Plan, error) {
 	const id = "draft"
-	document := e.config.Current().Document.With(config.Item{Key: config.KeyOf(config.Experiments, id), Value: []byte(draft)})
-	cfg, err := document.Build(e.config.Current())
+	document := e.Config.Current().Document.With(config.Item{Key: config.KeyOf(config.Experiments, id), Value: []byte(draft)})
+	cfg, err := document.Build(e.Config.Current())
 	if err != nil {
 		return nil, err
 	}
-	plan, _, err := kept(e.Context(), e.results, fmt.Sprint("plan/", e.history.Number(), draft, when), func() (*report.Plan, error) {
-		share, err := e.revisions.ShareMatching(e.Context(), when)
+	plan, _, err := backend.Cached(e.Context(), e.Results, fmt.Sprint("plan/", e.history.Number(), draft, when), func() (*report.Plan, error) {
+		share, err := e.Revisions.ShareMatching(e.Context(), when)
 		if err != nil {
 			return nil, err
 		}
-		return e.reports.Plan(e.Context(), cfg, id, analysis.PlanOptions{Traffic: share * cfg.Serving.Find(id).Traffic})
+		return e.Reports.Plan(e.Context(), cfg, id, analysis.PlanOptions{Traffic: share * cfg.Serving.Find(id).Traffic})
 	})
 	return plan, err
 }

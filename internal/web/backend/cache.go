@@ -1,4 +1,4 @@
-package web
+package backend
 
 import (
 	"context"
@@ -16,25 +16,27 @@ const (
 	keepFactor = 19
 )
 
-// freshness is which kept results a request will take.
+// freshness is which cached results a request will take.
 type freshness int
 
 const (
-	opened   freshness = iota // those that were slow
-	polled                    // any
+	opened   freshness = iota // the visitor has opened the page: those that were slow
+	polled                    // the page asks for itself again: any
 	reloaded                  // none
 )
 
 type freshnessKey struct{}
 
-func freshnessOf(r *http.Request) freshness {
+// WithFreshness notes in a context which cached results a request will take.
+func WithFreshness(ctx context.Context, r *http.Request) context.Context {
+	wanted := opened
 	switch {
 	case r.Header.Get("Questlog-Poll") != "":
-		return polled
+		wanted = polled
 	case r.Header.Get("Cache-Control") != "": // as browsers say when their visitor reloads
-		return reloaded
+		wanted = reloaded
 	}
-	return opened
+	return context.WithValue(ctx, freshnessKey{}, wanted)
 }
 
 // cache shares a computation among those who ask at once, and keeps its result for a while.
@@ -43,12 +45,12 @@ type cache struct {
 	erasures func() int
 
 	mu      sync.Mutex
-	entries map[string]*entry
+	entries map[string]*cacheEntry
 	// erased is what erasures gave when the entries were started.
 	erased int
 }
 
-type entry struct {
+type cacheEntry struct {
 	done    chan struct{}
 	started time.Time
 	value   any // of the type that its key is always asked for with
@@ -59,8 +61,8 @@ type entry struct {
 	expires   time.Time
 }
 
-// kept returns the result under a key, and when it was computed.
-func kept[T any](ctx context.Context, c *cache, key string, compute func() (T, error)) (T, time.Time, error) {
+// Cached returns the result under a key, and when it was computed.
+func Cached[T any](ctx context.Context, c *cache, key string, compute func() (T, error)) (T, time.Time, error) {
 	wanted, _ := ctx.Value(freshnessKey{}).(freshness)
 	for {
 		e, mine := c.claim(key, wanted)
@@ -80,21 +82,21 @@ func kept[T any](ctx context.Context, c *cache, key string, compute func() (T, e
 }
 
 // claim returns the entry for a key, and whether it is new and so the caller's to fill.
-func (c *cache) claim(key string, wanted freshness) (*entry, bool) {
+func (c *cache) claim(key string, wanted freshness) (*cacheEntry, bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if erased := c.erasures(); erased != c.erased || c.entries == nil {
-		c.entries, c.erased = map[string]*entry{}, erased
+		c.entries, c.erased = map[string]*cacheEntry{}, erased
 	}
-	maps.DeleteFunc(c.entries, func(_ string, e *entry) bool { return !e.expires.IsZero() && !time.Now().Before(e.expires) })
+	maps.DeleteFunc(c.entries, func(_ string, e *cacheEntry) bool { return !e.expires.IsZero() && !time.Now().Before(e.expires) })
 	if e := c.entries[key]; e != nil && (e.expires.IsZero() || wanted == polled || wanted == opened && e.took > slow) {
 		return e, false
 	}
-	c.entries[key] = &entry{done: make(chan struct{}), started: time.Now(), abandoned: true}
+	c.entries[key] = &cacheEntry{done: make(chan struct{}), started: time.Now(), abandoned: true}
 	return c.entries[key], true
 }
 
-func (c *cache) fill(ctx context.Context, e *entry, compute func() (any, error)) {
+func (c *cache) fill(ctx context.Context, e *cacheEntry, compute func() (any, error)) {
 	var took time.Duration
 	defer func() {
 		c.mu.Lock()

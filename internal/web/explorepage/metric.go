@@ -1,4 +1,4 @@
-package web
+package explorepage
 
 import (
 	"cmp"
@@ -11,11 +11,12 @@ import (
 	"github.com/questlog/questlog/abtest"
 	"github.com/questlog/questlog/internal/display"
 	"github.com/questlog/questlog/internal/explore"
+	"github.com/questlog/questlog/internal/web/ui"
 )
 
-func (e *exploring) metricName() string {
+func (e *request) metricName() string {
 	usual := "sessions"
-	if revenue := e.config.Current().RevenueMetric; slices.Contains(e.names.Metrics, revenue) {
+	if revenue := e.Config.Current().RevenueMetric; slices.Contains(e.names.Metrics, revenue) {
 		usual = revenue
 	}
 	return cmp.Or(e.asked.Get("metric"), usual)
@@ -29,10 +30,10 @@ type shownMetric struct {
 	write func(float64) string
 }
 
-func (e *exploring) metric(ctx context.Context) error {
+func (e *request) metric(ctx context.Context) error {
 	name := e.metricName()
 	e.page.Kicker, e.page.Title = "Explore", display.Shorten(name, 100)
-	found, err := keptAnswer(e, "metric/"+name, e.asked, func() (*explore.Metric, error) { return e.explorer.Metric(ctx, name, e.query) })
+	found, err := cachedAnswer(e, "metric/"+name, e.asked, func() (*explore.Metric, error) { return e.Explorer.Metric(ctx, name, e.query) })
 	if err != nil {
 		return err
 	}
@@ -48,30 +49,30 @@ func (e *exploring) metric(ctx context.Context) error {
 		m.value = "Percentile " + display.Number(m.Definition.Percentile)
 	}
 	if e.introduce(m.Scope, "v1/metrics/"+url.PathEscape(name)); m.All.Players+m.All.Nonzero == 0 {
-		e.nobody("Nobody has a value for this metric in these days.")
+		e.addEmpty("Nobody has a value for this metric in these days.")
 		return nil
 	}
-	e.page.add(&panel{ID: "figures", Tiles: m.tiles()}, m.byDay(), e.metricGroups(m))
+	e.page.Add(&ui.Panel{ID: "figures", Tiles: m.tiles()}, m.byDay(), e.metricGroups(m))
 	return nil
 }
 
-// amount writes a total: with its cents while they matter, and never as a power of ten.
-func amount(v float64) string {
+// formatAmount writes a total: with its cents while they matter, and never as a power of ten.
+func formatAmount(v float64) string {
 	if size := max(v, -v); size >= 1 && size < 100 && v != float64(int(v)) {
 		return fmt.Sprintf("%.2f", v)
 	}
 	return display.Number(v)
 }
 
-func likely(interval *abtest.Interval, write func(float64) string) string {
+func likelyRange(interval *abtest.Interval, write func(float64) string) string {
 	if interval == nil {
 		return ""
 	}
 	return "Likely " + display.Between(interval, write)
 }
 
-func (m shownMetric) tiles() (tiles []tile) {
-	all, who := m.All, tile{Label: "Players", Value: display.Commas(m.All.Players), Detail: "Played in these days"}
+func (m shownMetric) tiles() (tiles []ui.Tile) {
+	all, who := m.All, ui.Tile{Label: "Players", Value: display.Commas(m.All.Players), Detail: "Played in these days"}
 	switch {
 	case m.Cohorts:
 		who.Detail = "Began in these days, and were followed long enough"
@@ -79,9 +80,9 @@ func (m shownMetric) tiles() (tiles []tile) {
 		who.Detail = "Have a value in these days"
 	}
 	if all.Total != nil {
-		tiles = append(tiles, tile{Label: "Total", Value: amount(*all.Total), Detail: "From " + display.Plural(all.Nonzero, "player")})
+		tiles = append(tiles, ui.Tile{Label: "Total", Value: formatAmount(*all.Total), Detail: "From " + display.Plural(all.Nonzero, "player")})
 	}
-	return append(tiles, tile{Label: m.value, Value: display.Figure(all.Value, m.write).Text, Detail: likely(all.Interval, m.write)}, who)
+	return append(tiles, ui.Tile{Label: m.value, Value: display.Figure(all.Value, m.write).Text, Detail: likelyRange(all.Interval, m.write)}, who)
 }
 
 // table returns one with columns for a figure after those of some words.
@@ -90,7 +91,7 @@ func (m shownMetric) table(words ...string) *display.Table {
 	if m.Cohorts {
 		until = until.Add(m.Definition.Wait())
 	}
-	t := eventInputs(m.Scope, until, m.Definition).With(display.Words, words...).With(display.Figures, "Players").With(display.Filed, "Players with any")
+	t := eventInputsTable(m.Scope, until, m.Definition).With(display.Words, words...).With(display.Figures, "Players").With(display.Filed, "Players with any")
 	if m.All.Total != nil {
 		t.With(display.Figures, "Total")
 	}
@@ -100,14 +101,14 @@ func (m shownMetric) table(words ...string) *display.Table {
 func (m shownMetric) cells(f explore.Figure) []display.Cell {
 	cells := []display.Cell{display.Whole(f.Players), display.Whole(f.Nonzero)}
 	if m.All.Total != nil {
-		cells = append(cells, display.Figure(f.Total, amount))
+		cells = append(cells, display.Figure(f.Total, formatAmount))
 	}
 	low, high := display.Bounds(f.Interval)
 	return append(cells, display.Figure(f.Value, m.write), low, high, display.Text(display.Between(f.Interval, m.write)))
 }
 
-func (m shownMetric) byDay() *panel {
-	p := &panel{ID: "by-day", Title: "By day", Note: "A day's figure is over those who played on it."}
+func (m shownMetric) byDay() *ui.Panel {
+	p := &ui.Panel{ID: "by-day", Title: "By day", Note: "A day's figure is over those who played on it."}
 	if m.Cohorts {
 		p.Title, p.Note = "By first day", "It is counted from each player's first play, so a day is of those who began on it."
 	}
@@ -183,11 +184,11 @@ func (m shownMetric) valuesChart(series []explore.Series) *display.Chart {
 }
 
 // metricGroups is nil unless the metric is split.
-func (e *exploring) metricGroups(m shownMetric) *panel {
+func (e *request) metricGroups(m shownMetric) *ui.Panel {
 	if m.Groups == nil {
 		return nil
 	}
-	p := &panel{ID: "groups", Title: "By " + display.Shorten(m.By, 40), Note: "What a player did counts under the session that they did it in, so one player can be in several rows."}
+	p := &ui.Panel{ID: "groups", Title: "By " + display.Shorten(m.By, 40), Note: "What a player did counts under the session that they did it in, so one player can be in several rows."}
 	if m.Cohorts {
 		p.Note = "Each player is under what their first session had."
 	}
@@ -199,7 +200,7 @@ func (e *exploring) metricGroups(m shownMetric) *panel {
 		figures = append(figures, g.Figure)
 	}
 	for i, g := range m.Groups {
-		p.Table.Row(slices.Concat([]display.Cell{e.groupCell(i, g.Group)}, m.cells(g.Figure), []display.Cell{trackOf(figures...).cell(g.Figure)})...)
+		p.Table.Row(slices.Concat([]display.Cell{e.groupCell(i, g.Group)}, m.cells(g.Figure), []display.Cell{scaleOf(figures...).cell(g.Figure)})...)
 	}
 	return p
 }

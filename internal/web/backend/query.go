@@ -1,4 +1,4 @@
-package web
+package backend
 
 import (
 	"context"
@@ -12,24 +12,24 @@ import (
 	"github.com/questlog/questlog/pipeline"
 )
 
-// query is SQL of ours, which names its columns as the table that shows them does,
+// Query is SQL of ours, which names its columns as the table that shows them does,
 // and the values of its {name:String} parameters.
-type query struct {
+type Query struct {
 	sql    string
 	values map[string]string
 }
 
-// newQuery takes parameters as names and values.
-func newQuery(sql string, parameters ...string) query {
-	q := query{sql: strings.TrimSpace(sql), values: map[string]string{}}
+// NewQuery takes parameters as names and values.
+func NewQuery(sql string, parameters ...string) Query {
+	q := Query{sql: strings.TrimSpace(sql), values: map[string]string{}}
 	for i := 0; i < len(parameters); i += 2 {
 		q.values[parameters[i]] = parameters[i+1]
 	}
 	return q
 }
 
-// fetch runs a query. Its values go to the server apart from the SQL.
-func fetch[Row any](ctx context.Context, store *pipeline.Store, q query) (rows []Row, err error) {
+// Fetch runs a query. Its values go to the server apart from the SQL.
+func Fetch[Row any](ctx context.Context, store *pipeline.Store, q Query) (rows []Row, err error) {
 	var args []any
 	for name, value := range q.values {
 		args = append(args, clickhouse.Named(name, value))
@@ -38,15 +38,15 @@ func fetch[Row any](ctx context.Context, store *pipeline.Store, q query) (rows [
 	return rows, err
 }
 
-// fetchKept is fetch through the cache, for a query whose cost grows with the game. It also says when the query ran.
-func fetchKept[Row any](ctx context.Context, s *Site, q query) ([]Row, time.Time, error) {
-	return kept(ctx, s.results, q.String(), func() ([]Row, error) { return fetch[Row](ctx, s.store, q) })
+// FetchCached is fetch through the cache, for a query whose cost grows with the game. It also says when the query ran.
+func FetchCached[Row any](ctx context.Context, s *Backend, q Query) ([]Row, time.Time, error) {
+	return Cached(ctx, s.Results, q.String(), func() ([]Row, error) { return Fetch[Row](ctx, s.Store, q) })
 }
 
 var parameter = regexp.MustCompile(`\{(\w+):String\}`)
 
 // String writes the query with its values in place, for a visitor to copy.
-func (q query) String() string {
+func (q Query) String() string {
 	return parameter.ReplaceAllStringFunc(q.sql, func(found string) string {
 		return display.SQLString(q.values[parameter.FindStringSubmatch(found)[1]])
 	})

@@ -1,4 +1,4 @@
-package web
+package questpage
 
 import (
 	"context"
@@ -11,6 +11,8 @@ import (
 	"github.com/questlog/questlog/bandit"
 	"github.com/questlog/questlog/condition"
 	"github.com/questlog/questlog/internal/display"
+	"github.com/questlog/questlog/internal/web/backend"
+	"github.com/questlog/questlog/internal/web/ui"
 	"github.com/questlog/questlog/person"
 	"github.com/questlog/questlog/quest"
 )
@@ -36,13 +38,13 @@ SELECT DISTINCT coalesce(nullIf(JSONExtractString(extra, 'quest'), ''), JSONExtr
 FROM event_log
 WHERE type = 'quest_submit' AND has(JSONExtract({quests:String}, 'Array(String)'), quest) AND NOT startsWith(player, 'staff:')`
 
-func aboutQuests(sql string, ids []quest.ID) query {
+func aboutQuests(sql string, ids []quest.ID) backend.Query {
 	list, _ := json.Marshal(ids) // they are text
-	return newQuery(sql, "quests", string(list))
+	return backend.NewQuery(sql, "quests", string(list))
 }
 
 // recentRequests returns some that the game has made, if the catalog has a use for them.
-func (s *Site) recentRequests(ctx context.Context, catalog *bandit.Catalog) (inputs []*condition.Input, err error) {
+func (s *Pages) recentRequests(ctx context.Context, catalog *bandit.Catalog) (inputs []*condition.Input, err error) {
 	var ruled []quest.ID
 	for _, q := range catalog.Quests() {
 		if q.When != nil {
@@ -52,11 +54,11 @@ func (s *Site) recentRequests(ctx context.Context, catalog *bandit.Catalog) (inp
 	if ruled == nil {
 		return nil, nil
 	}
-	rows, _, err := fetchKept[struct {
+	rows, _, err := backend.FetchCached[struct {
 		Player   string   `ch:"player"`
 		Contexts []string `ch:"contexts"`
 		Profiles []string `ch:"profiles"`
-	}](ctx, s, aboutQuests(requestsSQL, ruled[:min(len(ruled), questsListed)]))
+	}](ctx, s.Backend, aboutQuests(requestsSQL, ruled[:min(len(ruled), questsListed)]))
 	for _, row := range rows {
 		traits := person.Traits{}
 		for _, profile := range row.Profiles {
@@ -71,8 +73,8 @@ func (s *Site) recentRequests(ctx context.Context, catalog *bandit.Catalog) (inp
 	return inputs, err
 }
 
-// hidden says why each quest that nobody can be shown is so.
-func (s *Site) hidden(ctx context.Context, catalog *bandit.Catalog, rows []funnelRow) (map[quest.ID]string, error) {
+// whyHidden gives the reason for each quest that the catalog's rules keep from everyone.
+func (s *Pages) whyHidden(ctx context.Context, catalog *bandit.Catalog, rows []funnelRow) (map[quest.ID]string, error) {
 	inputs, err := s.recentRequests(ctx, catalog)
 	if err != nil {
 		return nil, err
@@ -89,7 +91,7 @@ func (s *Site) hidden(ctx context.Context, catalog *bandit.Catalog, rows []funne
 		return true // so that the quest's other prerequisites are asked about too
 	})
 	if len(doubtful) > 0 {
-		handedOut, _, err := fetchKept[funnelKey](ctx, s, aboutQuests(finishedSQL, slices.Sorted(maps.Keys(doubtful))))
+		handedOut, _, err := backend.FetchCached[funnelKey](ctx, s.Backend, aboutQuests(finishedSQL, slices.Sorted(maps.Keys(doubtful))))
 		if err != nil {
 			return nil, err
 		}
@@ -105,11 +107,11 @@ func (s *Site) hidden(ctx context.Context, catalog *bandit.Catalog, rows []funne
 }
 
 // unshown lists the catalog's quests that its rules keep from everyone, and those that happen never to have been shown.
-func (s *Site) unshown(ctx context.Context, catalog *bandit.Catalog, filter questFilter, rows []funnelRow) *panel {
-	p := &panel{ID: "unshown", Title: "Quests that nobody sees"}
-	why, err := s.hidden(ctx, catalog, rows)
+func (s *Pages) unshown(ctx context.Context, catalog *bandit.Catalog, filter questFilter, rows []funnelRow) *ui.Panel {
+	p := &ui.Panel{ID: "unshown", Title: "Quests that nobody sees"}
+	why, err := s.whyHidden(ctx, catalog, rows)
 	if err != nil {
-		return s.fail(ctx, p, err)
+		return s.Fail(ctx, p, err)
 	}
 	shown := map[quest.ID]bool{}
 	for _, row := range rows {
