@@ -171,6 +171,8 @@ type enroller struct {
 	mates  []mate
 	// overridden has the ids that any revision's overrides name.
 	overridden map[string]bool
+	// conceals is set if any of those has been forgotten, and is listed by a hash.
+	conceals bool
 }
 
 // mate is another experiment of the layer.
@@ -188,6 +190,7 @@ func newEnroller(d *Design, o Options) *enroller {
 			}
 		}
 	}
+	e.conceals = experiment.Conceals(e.overridden)
 	e.span, _ = spansOf(d.Window().Before(o.To))
 	for _, other := range d.Layer {
 		m := mate{definition: other.Latest()}
@@ -221,7 +224,7 @@ func (e *enroller) enrol(players []Player, p *Person) []Player {
 		return players
 	}
 	player := Player{IDs: p.IDs, arms: p.Arms, left: e.design.LeftOut.Reason(p.IDs...), row: -1, switchedAt: metric.Forever, firstAt: metric.Forever}
-	if player.left == "" && slices.ContainsFunc(p.IDs, func(id string) bool { return e.overridden[id] }) {
+	if player.left == "" && slices.ContainsFunc(p.IDs, func(id string) bool { return e.overridden[id] || e.conceals && e.overridden[person.Concealed(id)] }) {
 		player.left = Overridden
 	}
 	if first != nil {

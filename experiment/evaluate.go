@@ -95,6 +95,9 @@ func (s *Set) Evaluate(r Request, experiments []*Definition, flags ...*Flag) (o 
 
 // Evaluate makes o what [Set.Evaluate] returns, in the memory that o has.
 func (o *Outcome) Evaluate(s *Set, r Request, experiments []*Definition, flags []*Flag) {
+	if s.conceals {
+		r.IDs = person.WithConcealed(r.IDs)
+	}
 	e := evaluation{Set: s, Request: r, answers: s.conditions.For(r.Context, r.Traits)}
 	e.decideHoldout()
 	o.Decisions, o.Flags = slices.Grow(o.Decisions[:0], len(experiments)), slices.Grow(o.Flags[:0], len(flags))

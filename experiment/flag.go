@@ -7,6 +7,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/questlog/questlog/condition"
+	"github.com/questlog/questlog/person"
 )
 
 // Flag is a value for the game that is part of no experiment. Nothing is logged of it.
@@ -103,4 +104,14 @@ func overrideOf[Value any](overrides map[string]Value, r *Request) (value Value,
 		value, ok = overrides[r.IDs[i]]
 	}
 	return value, ok
+}
+
+// Conceals reports whether any of some overrides is of a forgotten player, and so under a [person.Concealed] id.
+func Conceals[Value any](overrides map[string]Value) bool {
+	for id := range overrides {
+		if person.IsConcealed(id) {
+			return true
+		}
+	}
+	return false
 }

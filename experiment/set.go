@@ -18,6 +18,8 @@ type Set struct {
 	flags       []*Flag
 	flagsByName map[string]*Flag
 	conditions  *condition.Group
+	// conceals is set if any override is of an id in its concealed form.
+	conceals bool
 }
 
 // NewSet checks that the experiments can run together. holdout is the share of players who are kept out of all.
@@ -43,6 +45,7 @@ func NewSet(definitions []Definition, holdout float64, flags ...Flag) (*Set, err
 			return nil, fmt.Errorf("experiments %q and %q overlap, and both would choose a player's director: put them in one layer, "+
 				"give each its own board, or give one an end and the other a start no earlier", s.all[i].ID, d.ID)
 		}
+		s.conceals = s.conceals || Conceals(d.Overrides)
 		s.all, s.byID[d.ID] = append(s.all, &d), &d
 		if d.Layer != "" {
 			s.layers[d.Layer] = append(s.layers[d.Layer], &d)
@@ -54,7 +57,7 @@ func NewSet(definitions []Definition, holdout float64, flags ...Flag) (*Set, err
 				return nil, fmt.Errorf("the flag %q and the experiment %q would share a name in OpenFeature: rename one", f.Name, name)
 			}
 		}
-		f.rivals = rivalsOf(f.Rules)
+		f.rivals, s.conceals = rivalsOf(f.Rules), s.conceals || Conceals(f.Overrides)
 		s.flags, s.flagsByName[f.Name] = append(s.flags, &f), &f
 	}
 	s.conditions = condition.NewGroup(s.allConditions())

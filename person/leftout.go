@@ -18,6 +18,8 @@ const (
 type LeftOut struct {
 	reasons  map[string]string
 	prefixes []string
+	// conceals is set if any id is listed in its concealed form.
+	conceals bool
 }
 
 // NewLeftOut takes the ids that are listed as staff, and as excluded. One of the latter that ends in * stands for all that start so.
@@ -32,18 +34,31 @@ func NewLeftOut[ID ~string](staff, excluded []ID) *LeftOut {
 	for _, id := range staff {
 		l.reasons[string(id)] = Staff
 	}
+	for id := range l.reasons {
+		l.conceals = l.conceals || IsConcealed(id)
+	}
 	return l
 }
 
 // Reason returns why the person with some ids is left out, or nothing. Any one of their ids is enough.
 func (l *LeftOut) Reason(ids ...string) (reason string) {
 	for _, id := range ids {
-		switch {
-		case strings.HasPrefix(id, StaffPrefix) || l != nil && l.reasons[id] == Staff:
+		switch listed := l.listedAs(id); {
+		case strings.HasPrefix(id, StaffPrefix) || listed == Staff:
 			return Staff
-		case l != nil && (l.reasons[id] == Listed || slices.ContainsFunc(l.prefixes, func(prefix string) bool { return strings.HasPrefix(id, prefix) })):
+		case listed == Listed || l != nil && slices.ContainsFunc(l.prefixes, func(prefix string) bool { return strings.HasPrefix(id, prefix) }):
 			reason = Listed
 		}
 	}
 	return reason
+}
+
+func (l *LeftOut) listedAs(id string) string {
+	switch {
+	case l == nil:
+		return ""
+	case l.conceals && l.reasons[id] == "":
+		return l.reasons[Concealed(id)]
+	}
+	return l.reasons[id]
 }

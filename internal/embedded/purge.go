@@ -19,7 +19,8 @@ import (
 type purgeRequest map[string][]int64
 
 // servePurge removes from the broker's files the records of every player who has been
-// forgotten, those that have expired, and the snapshots that have been replaced. It answers pipeline.PurgeBroker.
+// forgotten, those that have expired, and the snapshots that have been replaced. It conceals those players in the configs.
+// It answers pipeline.PurgeBroker.
 func (f *Folder) servePurge(w http.ResponseWriter, r *http.Request) {
 	log, err := f.openLog(r.Context(), r.URL.Query().Get("prefix"))
 	if log == nil && err == nil {
@@ -53,8 +54,12 @@ func (f *Folder) purge(ctx context.Context, log *pipeline.Log, expired time.Time
 	if err == nil {
 		err = request.addDeleted(ctx, log.Snapshots)
 	}
+	var concealed map[pipeline.Place][]byte
 	if err == nil {
-		err = f.broker.purge(request)
+		concealed, err = log.ConcealedRecords(ctx)
+	}
+	if err == nil {
+		err = f.broker.purge(request, concealed)
 	}
 	if damaged := f.damagedFiles(); err == nil && len(damaged) > 0 {
 		return fmt.Errorf("damaged files cannot be rewritten, and may hold what was to be erased: delete %s", strings.Join(damaged, " and "))
@@ -128,8 +133,8 @@ func (request purgeRequest) addDeleted(ctx context.Context, topic *pipeline.Topi
 	return err
 }
 
-// purge removes from the files the records listed, and all that has been trimmed.
-func (b *Broker) purge(request purgeRequest) error {
+// purge removes from the files the records listed, and all that has been trimmed. It gives some others new values.
+func (b *Broker) purge(request purgeRequest, values map[pipeline.Place][]byte) error {
 	if b.unsaved.Load() { // Trim would do nothing
 		if err := b.restart(func() error { return nil }); err != nil {
 			return err
@@ -142,8 +147,13 @@ func (b *Broker) purge(request purgeRequest) error {
 			return err
 		}
 		for _, partition := range partitions {
-			offsets := slices.Sorted(slices.Values(request[partition.Name()]))
-			if err := rewritePartition(filepath.Join(b.partitionsDir(), partition.Name()), offsets); err != nil {
+			r := removal{offsets: slices.Sorted(slices.Values(request[partition.Name()])), values: map[int64][]byte{}}
+			for place, value := range values {
+				if fmt.Sprint(place.Topic, "-", place.Partition) == partition.Name() {
+					r.values[place.Offset] = value
+				}
+			}
+			if err := rewritePartition(filepath.Join(b.partitionsDir(), partition.Name()), r); err != nil {
 				return err
 			}
 		}

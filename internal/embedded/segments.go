@@ -35,11 +35,13 @@ type removal struct {
 	start int64
 	// offsets are in order.
 	offsets []int64
+	// values replace those of the records at some offsets.
+	values map[int64][]byte
 }
 
 // rewritePartition takes records out of a stopped cluster's files. Those that stay keep their
 // offsets, as in a compacted topic. Each file is replaced whole, or else left as it was.
-func rewritePartition(dir string, offsets []int64) error {
+func rewritePartition(dir string, r removal) error {
 	var snapshot struct {
 		Start    *int64 `json:"log_start_offset"`
 		Segments []struct {
@@ -60,9 +62,9 @@ func rewritePartition(dir string, offsets []int64) error {
 		return err
 	}
 	defer os.RemoveAll(work)
-	r := removal{start: *snapshot.Start, offsets: offsets}
+	r.start = *snapshot.Start
 	for _, segment := range snapshot.Segments {
-		if segment.Base < r.start || len(offsets) > 0 {
+		if segment.Base < r.start || len(r.offsets)+len(r.values) > 0 {
 			if err := r.rewriteSegment(filepath.Join(dir, fmt.Sprint(segment.Base, ".dat")), work); err != nil {
 				return err
 			}
@@ -78,22 +80,9 @@ func (r removal) rewriteSegment(path, work string) error {
 	} else if err != nil {
 		return err
 	}
-	var fresh []byte
-	trimmed := 0
-	for rest := old; len(rest) > 0; {
-		var batch kmsg.RecordBatch
-		if err := batch.ReadFrom(rest); err != nil {
-			return fmt.Errorf("read %s: %w", path, err)
-		}
-		rest = rest[lengthEnd+batch.Length:]
-		if batch.FirstOffset+int64(batch.LastOffsetDelta) < r.start {
-			trimmed++
-			continue
-		}
-		if err := r.apply(&batch); err != nil {
-			return fmt.Errorf("read %s: %w", path, err)
-		}
-		fresh = batch.AppendTo(fresh)
+	fresh, trimmed, err := r.from(old)
+	if err != nil {
+		return fmt.Errorf("read %s: %w", path, err)
 	}
 	if slices.Equal(fresh, old) {
 		return nil
@@ -109,12 +98,35 @@ func (r removal) rewriteSegment(path, work string) error {
 	return replaceFile(indexPath, index[min(trimmed*indexEntrySize, len(index)):], work)
 }
 
+// from returns what is left of a segment, and how many batches have gone from its start.
+func (r removal) from(segment []byte) (left []byte, trimmed int, err error) {
+	for len(segment) > 0 {
+		var batch kmsg.RecordBatch
+		if err := batch.ReadFrom(segment); err != nil {
+			return nil, 0, err
+		}
+		segment = segment[lengthEnd+batch.Length:]
+		if batch.FirstOffset+int64(batch.LastOffsetDelta) < r.start {
+			trimmed++
+			continue
+		}
+		if err := r.apply(&batch); err != nil {
+			return nil, 0, err
+		}
+		left = batch.AppendTo(left)
+	}
+	return left, trimmed, nil
+}
+
 // apply takes records out of a batch, which may be left with none. The batch ends where it did, so that no
 // offset is used again. It begins no earlier than the partition, which after a crash starts at its first batch.
 func (r removal) apply(batch *kmsg.RecordBatch) error {
 	first, last := batch.FirstOffset, batch.FirstOffset+int64(batch.LastOffsetDelta)
 	next, _ := slices.BinarySearch(r.offsets, first)
 	untouched := first >= r.start && (next == len(r.offsets) || r.offsets[next] > last)
+	for offset := range r.values {
+		untouched = untouched && (offset < first || offset > last)
+	}
 	if untouched || batch.Attributes&controlBit != 0 {
 		return nil
 	}
@@ -130,6 +142,9 @@ func (r removal) apply(batch *kmsg.RecordBatch) error {
 		offset := first + int64(record.OffsetDelta)
 		if _, listed := slices.BinarySearch(r.offsets, offset); listed || offset < r.start {
 			continue
+		}
+		if value, replaced := r.values[offset]; replaced {
+			record.Value = value
 		}
 		record.OffsetDelta, record.Length = int32(offset-batch.FirstOffset), 0
 		record.Length = int32(len(record.AppendTo(nil)) - 1) // a length of 0 takes one byte

@@ -181,6 +181,9 @@ func (e *erasure) eraseLogs(ctx context.Context, erasing *pipeline.Erasing, at t
 	if err := e.store.Erase(ctx, schemas.SealedPlayers, pipeline.IsListed("player")+" AND toUnixTimestamp64Milli(erased_at) < {at:Int64}", listed, args...); err != nil {
 		return err
 	}
+	if _, err := e.store.ConcealStored(ctx, e.log.Forgotten); err != nil {
+		return err
+	}
 	if left := e.leftOfRejects(); len(left) > 0 {
 		if err := e.store.InsertRejects(ctx, left); err != nil {
 			return err

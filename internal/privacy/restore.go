@@ -40,17 +40,20 @@ func (s *Service) unposted(ctx context.Context) (erasures []pipeline.Erasure, er
 }
 
 // Adopt puts into force the stored erasures that this log has no notice of, as after an import into a
-// new folder. It reports whether any of their players have events or rejects here: the caller must then rebuild.
+// new folder. It reports whether any of their players have events or rejects here, or a stored config listed one: the caller must then rebuild.
 func (s *Service) Adopt(ctx context.Context) (found bool, err error) {
 	erasures, err := s.unposted(ctx)
 	if err == nil {
 		err = s.log.AdoptErasures(ctx, erasures)
 	}
-	if err != nil || !s.log.Notices().Adopting {
+	erasures, rejects := s.log.Notices().All()
+	if err != nil || len(erasures) == 0 {
 		return false, err
 	}
-	erasures, rejects := s.log.Notices().All()
 	ctx = s.store.Consistent(ctx, "event_log", "reject_log", facts.SealedTable)
+	if found, err = s.store.ConcealStored(ctx, s.log.Forgotten); err != nil || found || !s.log.Notices().Adopting {
+		return found, err
+	}
 	for some := range slices.Chunk(rejects, pipeline.FingerprintsPerQuery) {
 		err := s.store.QueryRow(ctx, "SELECT toBool(count()) FROM reject_log WHERE "+pipeline.IsListedReject, clickhouse.Named("listed", some)).Scan(&found)
 		if err != nil || found {

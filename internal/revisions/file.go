@@ -35,7 +35,7 @@ func (h *History) withFile(f file) config.Document {
 	if applied {
 		return h.Document
 	}
-	return h.Document.Merge(h.fileAt(base), f.document)
+	return h.Document.Merge(h.fileAt(base), h.conceal(f.document))
 }
 
 // Merging says what becomes of the edits that a file lacks.
@@ -122,7 +122,7 @@ func (s *Service) apply(ctx context.Context, c *config.Config) error {
 	if len(plan.Changes) > 0 && revision > 1 {
 		s.logger.Info("reloaded the config", zap.String("file", c.Path), zap.Int("revision", revision))
 	}
-	if differing := plan.Config.Document.ChangesTo(c.Document); len(differing) > 0 {
+	if differing := plan.Config.Document.ChangesTo(plan.Base.conceal(c.Document)); len(differing) > 0 {
 		s.logger.Info("the config in force has changes that the file lacks: `questlog config show` prints it, and `questlog config apply` puts a whole file in force",
 			zap.String("file", c.Path), zap.Int("items", len(differing)))
 	}
@@ -177,7 +177,7 @@ func (s *Service) Private() (*config.Config, error) {
 		return s.Live.Current(), nil
 	}
 	base, _ := h.baseOf(f)
-	c, err := h.Document.Merge(h.fileAt(base), f.document).Build(s.local)
+	c, err := h.Document.Merge(h.fileAt(base), h.conceal(f.document)).Build(s.local)
 	if err != nil {
 		return nil, fmt.Errorf("the changes in %s do not go with the config in force: %w", s.local.Path, err)
 	}

@@ -3,11 +3,14 @@
 package revisions
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/questlog/questlog/internal/config"
@@ -71,6 +74,9 @@ type History struct {
 	standing []pipeline.JournalEntry
 	// sightings has each time that a file was applied or found to be applied, in order.
 	sightings []fileVersion
+	// forgotten says whose ids are concealed, and listed has the others that any entry lists.
+	forgotten pipeline.Forgotten
+	listed    map[string]bool
 }
 
 // Number is that of the revision in force, or 0 if there is none.
@@ -85,14 +91,25 @@ func (h *History) lastEntry() (last pipeline.JournalEntry) {
 
 // with returns the history after some more of the journal.
 func (h *History) with(journal []pipeline.JournalEntry) (*History, error) {
-	if len(journal) <= h.read {
+	next := &History{forgotten: h.forgotten, listed: map[string]bool{}}
+	switch {
+	case h.listsForgotten(): // so it is folded from the start
+	case len(journal) <= h.read:
 		return h, nil
+	default:
+		next.Revisions, next.Document, next.read = slices.Clip(h.Revisions), h.Document.Clone(), h.read
+		next.standing, next.sightings = slices.Clip(h.standing), slices.Clip(h.sightings)
+		maps.Copy(next.listed, h.listed)
 	}
-	next := &History{
-		Revisions: slices.Clip(h.Revisions), Document: h.Document.Clone(),
-		read: len(journal), standing: slices.Clip(h.standing), sightings: slices.Clip(h.sightings),
-	}
-	for _, posted := range journal[h.read:] {
+	noting := pipeline.Forgotten(func(id string) bool {
+		if h.forgotten(id) {
+			return true
+		}
+		next.listed[strings.Clone(id)] = true
+		return false
+	})
+	for _, posted := range journal[next.read:] {
+		posted.Data = noting.InRevision(posted.Data)
 		var e entry
 		if json.Unmarshal(posted.Data, &e) != nil || e.Version != entryVersion {
 			return h, fmt.Errorf("the config's revision of %s was made by a newer Questlog: upgrade this one", posted.At.Format(time.RFC3339))
@@ -101,7 +118,29 @@ func (h *History) with(journal []pipeline.JournalEntry) (*History, error) {
 			next.add(posted, e)
 		}
 	}
+	next.read = len(journal)
 	return next, nil
+}
+
+// listsForgotten reports whether a player has been forgotten since an entry that lists them was folded.
+func (h *History) listsForgotten() bool {
+	for id := range h.listed {
+		if h.forgotten(id) {
+			return true
+		}
+	}
+	return false
+}
+
+// conceal returns a document as the history would have it, with no id of a forgotten player.
+func (h *History) conceal(d config.Document) config.Document {
+	var changes []config.Item
+	for item := range d.All() {
+		if value := h.forgotten.InItem(string(item.Key), item.Value); !bytes.Equal(value, item.Value) {
+			changes = append(changes, config.Item{Key: item.Key, Value: value})
+		}
+	}
+	return d.With(changes...)
 }
 
 func (h *History) add(posted pipeline.JournalEntry, e entry) {
@@ -151,7 +190,8 @@ func (h *History) LastChange(key config.Key) *Revision {
 
 // file is a config file, as it is on one machine now.
 type file struct {
-	source   string
+	source string
+	// document may list forgotten players. Its digest stays the same when they are concealed.
 	document config.Document
 }
 
@@ -198,7 +238,7 @@ func (h *History) versionOf(f file, changes []config.Item) *fileVersion {
 		return v
 	}
 	v.Base, _ = h.baseOf(f)
-	own := append([]config.Item{}, h.fileAt(v.Base).ChangesTo(f.document)...)
+	own := append([]config.Item{}, h.fileAt(v.Base).ChangesTo(h.conceal(f.document))...)
 	if !reflect.DeepEqual(own, changes) {
 		v.Changes = own
 	}

@@ -42,7 +42,7 @@ type Service struct {
 // New returns a service whose Live has the log's config, as far as the notices have been read.
 func New(log *pipeline.Log, store *pipeline.Store, local *config.Config, logger *zap.Logger) *Service {
 	s := &Service{Live: config.NewLive(local), log: log, store: store, logger: logger, local: local}
-	s.history.Store(new(History))
+	s.history.Store(&History{forgotten: log.Forgotten})
 	s.follow()
 	return s
 }
@@ -94,7 +94,7 @@ func (s *Service) follow() {
 	defer s.mu.Unlock()
 	old := s.History()
 	h, err := old.with(s.log.Notices().JournalOf(events.Revision))
-	if err == nil && h.Number() > old.Number() {
+	if err == nil && (h.Number() > old.Number() || h != old && old.listsForgotten()) {
 		err = s.putInForce(h)
 	}
 	s.history.Store(h)
@@ -156,7 +156,7 @@ func (s *Service) Plan(ctx context.Context, edit Edit) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	items := h.Document.ChangesTo(wanted)
+	items := h.Document.ChangesTo(h.conceal(wanted))
 	c, err := h.Document.With(items...).Build(nil)
 	if err != nil {
 		return nil, RefusedError{err}

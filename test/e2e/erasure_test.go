@@ -234,3 +234,48 @@ func TestErasureAndExportReachAllOfAPersonAndNobodyElse(t *testing.T) {
 		t.Errorf("in the restored folder the forgotten are still in %v", paths)
 	}
 }
+
+func TestAForgottenTesterIsInNoConfigAndIsStillATester(t *testing.T) {
+	t.Parallel()
+	const tester, bot = "Zq7Kx2Wv9Jm", "Gf5Rs3Pa6Ue"
+	yaml := "staff: [" + bot + "]\nexcluded: [" + bot + "]\nflags: {f: {value: 1, overrides: {" + tester + ": 2}}}\n" +
+		"experiments: [{id: x, overrides: {" + tester + ": b}, variants: [{name: a, params: {n: 1}}, {name: b, params: {n: 2}}]}]\n"
+	dir := project(t, yaml)
+	up := spawn(t, dir, nil, "questlog", "up", "--listen", "127.0.0.1:0")
+	url := up.await(`"url": "([^"]+)"`)
+	play := func() {
+		for _, id := range []string{tester, bot} {
+			keyed(t, "", "POST", url+"/v1/events", fmt.Sprintf(`{"id":1,"type":"assignment","time":%d,"player":%q,"experiment":"x","variant":"a"}`, time.Now().UnixMilli(), id))
+		}
+	}
+	play()
+	questlog(t, dir, "report", "x")
+	if older := questlog(t, dir, "export"); len(filesHolding(t, dir, tester)) < 3 || os.WriteFile(filepath.Join(dir, "older.jsonl"), []byte(older), 0o600) != nil {
+		t.Fatal("the search does not find what is there")
+	}
+	questlog(t, dir, "forget", tester, bot)
+
+	// The studio's own file still lists them, and is applied again.
+	must(t, os.WriteFile(filepath.Join(dir, "questlog.yaml"), []byte(strings.Replace(yaml, "staff: [", "staff: [me, ", 1)), 0o600))
+	up.await("reloaded the config")
+	questlog(t, dir, "import", "older.jsonl")
+	_, history := keyed(t, "", "GET", url+"/v1/config/history", "")
+	kept := history + questlog(t, dir, "config", "show", "--revision", "1") + questlog(t, dir, "sql", "SELECT extra FROM event_log")
+	if paths := filesHolding(t, dir, tester, bot); len(paths) > 0 || strings.Contains(kept, tester) || strings.Contains(kept, bot) {
+		t.Errorf("they are still in %v, or in %s", paths, kept)
+	}
+	if got, want := questlog(t, dir, "sql", "SELECT staff[-1] FROM configs WHERE version = 1"), person.Concealed(bot); got != want {
+		t.Errorf("the first config has the staff %q, want %q", got, want)
+	}
+
+	up.stop()
+	up.start()
+	url = up.await(`(?s)"url".*"url": "([^"]+)"`)
+	if _, answer := keyed(t, "", "POST", url+"/v1/assignments", `{"player":"`+tester+`"}`); !strings.Contains(answer, `"reason":"override"}},"flags":{"f":2}`) {
+		t.Errorf("the tester gets %s", answer)
+	}
+	play()
+	if got := questlog(t, dir, "sql", "SELECT arraySort(groupArray(excluded)) FROM assignments"); got != "['override','staff']" {
+		t.Errorf("they are left out as %s", got)
+	}
+}

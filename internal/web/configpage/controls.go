@@ -15,6 +15,7 @@ import (
 	"github.com/questlog/questlog/internal/config"
 	"github.com/questlog/questlog/internal/display"
 	"github.com/questlog/questlog/internal/web/ui"
+	"github.com/questlog/questlog/person"
 )
 
 // AddControls puts the buttons that ramp, stop and ship an experiment under its verdict.
@@ -73,7 +74,12 @@ func AddOverrides(p *ui.Page, cfg *config.Config, r *http.Request) {
 	overrides := &ui.Panel{ID: "overrides", Title: "Overrides", Note: "For a tester: " + id + " is served what you choose here, and is never counted in that experiment."}
 	add := func(collection, name string, gets ui.Field) {
 		key := config.KeyOf(collection, name)
-		gets.Name, gets.Label, gets.Value = "gets", name, overrideText(collection, gjson.GetBytes(cfg.Document.Get(key), "overrides."+gjson.Escape(id)))
+		listed := gjson.GetBytes(cfg.Document.Get(key), "overrides").Map()
+		value, plain := listed[id]
+		if !plain {
+			value = listed[person.Concealed(id)]
+		}
+		gets.Name, gets.Label, gets.Value = "gets", name, overrideText(collection, value)
 		overrides.Actions = append(overrides.Actions, ui.NewAction(cfg, key, "Set", ui.Hidden("tester", id), gets))
 	}
 	for _, d := range cfg.Serving.All() {

@@ -25,6 +25,7 @@ import (
 	"github.com/questlog/questlog/internal/web/backend"
 	"github.com/questlog/questlog/internal/web/form"
 	"github.com/questlog/questlog/internal/web/ui"
+	"github.com/questlog/questlog/person"
 	"github.com/questlog/questlog/pipeline"
 )
 
@@ -165,7 +166,7 @@ func withOverride(collection string, item json.RawMessage, posted url.Values) ur
 	}
 	var lines []string
 	for id, value := range gjson.GetBytes(item, "overrides").ForEach {
-		if id.Str != posted.Get("tester") {
+		if tester := posted.Get("tester"); id.Str != tester && id.Str != person.Concealed(tester) {
 			lines = append(lines, id.Str+": "+overrideText(collection, value))
 		}
 	}
