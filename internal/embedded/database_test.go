@@ -171,7 +171,7 @@ func TestClickHousesOwnBackupAndTheInformationSchemaWork(t *testing.T) {
 	owner := database.DSN()
 	mustPost(t, owner, "INSERT INTO event_log (player, id, type) VALUES ('p1', 'e1', 'moved')")
 	elsewhere := filepath.Join(t.TempDir(), "tuesday")
-	for place, path := range map[string]string{"monday": filepath.Join(dir, "backups", "monday"), elsewhere: elsewhere} {
+	for place, path := range map[string]string{"monday": filepath.Join(dir+"-backups", "monday"), elsewhere: elsewhere} {
 		mustPost(t, owner, "BACKUP DATABASE questlog TO File('"+place+"')")
 		if _, err := os.Stat(path); err != nil {
 			t.Error(err)

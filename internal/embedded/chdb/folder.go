@@ -36,7 +36,7 @@ func prepareFolder(options Options) error {
 		Options
 		SecretHeader, SecretVariable, Backups string
 		AnalystSettings                       []string
-	}{options, secretHeader, secretVariable, filepath.Join(filepath.Dir(options.Dir), "backups"), analystSettings})
+	}{options, secretHeader, secretVariable, filepath.Dir(options.Dir) + "-backups", analystSettings})
 	if err != nil {
 		return err
 	}

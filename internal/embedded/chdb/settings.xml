@@ -20,7 +20,7 @@
     </merge_tree>
     <database_atomic_delay_before_drop_table_sec>0</database_atomic_delay_before_drop_table_sec>
 
-    <!-- The owner may write anywhere already. A relative path goes under the first. -->
+    <!-- The owner may write anywhere already. A relative path goes under the first, which is beside the data folder: that holds no backup. -->
     <backups>
         <allowed_path>{{html .Backups}}</allowed_path>
         <allowed_path>/</allowed_path>
