@@ -43,9 +43,9 @@ func TestAnIDIsConcealedWhereverItsRevisionIsCutIntoParts(t *testing.T) {
 		for i, record := range annAndSeven.inRecords(records) {
 			records[i] = record
 		}
-		read := noNotices()
+		read := NoNotices()
 		for _, record := range records {
-			if err := read.add([]byte(record)); err != nil {
+			if err := read.Add([]byte(record)); err != nil {
 				t.Fatal(err)
 			}
 		}

@@ -47,7 +47,7 @@ func OpenLog(ctx context.Context, config KafkaConfig, logger *zap.Logger) (*Log,
 	config.SessionTimeout = cmp.Or(config.SessionTimeout, DefaultSessionTimeout)
 	l := &Log{config: config, logger: logger}
 	l.refusals.current = map[string]error{}
-	l.latest.current.Store(noNotices())
+	l.latest.current.Store(NoNotices())
 	l.closing, l.close = context.WithCancel(context.WithoutCancel(ctx))
 	l.Events, l.Snapshots, l.Jobs, l.notices = l.topic("events"), l.topic("snapshots"), l.topic("jobs"), l.topic("notices")
 	l.client, l.transport = config.client(l.Events.Name, l.Snapshots.Name, l.Jobs.Name, l.notices.Name)

@@ -26,6 +26,7 @@ type notice struct {
 	Epoch      int64        `json:"epoch,omitempty"`
 	Erasure    *Erasure     `json:"erasure,omitempty"`
 	Secret     string       `json:"secret,omitempty"`
+	ID         string       `json:"id,omitempty"`
 	Journal    *journalPart `json:"journal,omitempty"`
 	// Rejects has the fingerprints of erased rejects, where an earlier release posted them apart from their Erasure.
 	Rejects []uint64 `json:"rejects,omitempty"`
@@ -41,8 +42,10 @@ type Notices struct {
 	Finished int
 	// Adopting is set from when an erasure of another log is adopted until an erasure is next complete.
 	Adopting bool
-	// Secret is random, and empty until EnsureSecret has been called. It shows who can read this log, and tells it from any other.
+	// Secret is random, and empty until EnsureSecret has been called. It shows who can read this log.
 	Secret string
+	// ID tells this log from any other, once it has had a Secret.
+	ID string
 	// Changed is closed when there are newer Notices.
 	Changed chan struct{}
 
@@ -128,7 +131,7 @@ func (l *Log) applyNotices(batch *Batch) error {
 		if r.Offset < old.next {
 			continue
 		}
-		if err := fresh.add(r.Value); err != nil {
+		if err := fresh.Add(r.Value); err != nil {
 			return Permanent(fmt.Errorf("record %d of %s: %w", r.Offset, l.notices.Name, err))
 		}
 	}
@@ -137,20 +140,25 @@ func (l *Log) applyNotices(batch *Batch) error {
 	return nil
 }
 
-func noNotices() *Notices {
+// NoNotices returns those of an empty log.
+func NoNotices() *Notices {
 	return &Notices{
 		Changed: make(chan struct{}), erasures: map[[sha256.Size]byte]Erasure{}, rejects: map[uint64]bool{}, counts: map[int]int{},
 		journal: map[events.Type][]JournalEntry{}, assembler: new(assembler),
 	}
 }
 
-func (n *Notices) add(record []byte) error {
+// Add reads the next record of a notices topic into Notices that NoNotices gave, and that nobody else has yet.
+func (n *Notices) Add(record []byte) error {
 	var posted notice
 	if err := json.Unmarshal(record, &posted); err != nil || posted.Version != noticeVersion {
 		return errors.New("it is not a notice that this version of Questlog reads: upgrade it")
 	}
 	n.homes, n.Epoch = cmp.Or(n.homes, posted.Partitions), max(n.Epoch, posted.Epoch)
-	n.Secret = cmp.Or(n.Secret, posted.Secret)
+	if posted.Secret != "" {
+		posted.ID = logID(posted.Secret)
+	}
+	n.Secret, n.ID = cmp.Or(n.Secret, posted.Secret), cmp.Or(n.ID, posted.ID)
 	for _, reject := range posted.Rejects {
 		n.rejects[reject] = true
 	}

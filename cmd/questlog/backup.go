@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"time"
 
 	"github.com/questlog/questlog/internal/embedded"
 )
@@ -31,23 +30,5 @@ func (b *backupCommand) Run(ctx context.Context, c *cli) error {
 		return err
 	}
 	fmt.Printf("Backed up %s to %s.\n", c.Data, b.File)
-	return nil
-}
-
-type restoreCommand struct {
-	File *os.File `arg:"" help:"A file that backup wrote, or - for standard input."`
-}
-
-func (r *restoreCommand) Run(ctx context.Context, c *cli) error {
-	if c.onCluster() {
-		return errFolderOnly
-	}
-	manifest, err := embedded.Restore(ctx, c.Data, r.File, c.Logger())
-	if err != nil {
-		return fmt.Errorf("restore %s: %w", r.File.Name(), err)
-	}
-	fmt.Printf("Restored %s as it was at %s.\n", c.Data, manifest.Taken.Format(time.RFC3339))
-	fmt.Println("If anyone has been forgotten since, import your latest `questlog export --erasures` now.")
-	fmt.Println("The keys and the config are as they were then too: see `questlog keys list`, and remove again any key that you have removed since.")
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"strconv"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -18,6 +19,7 @@ type keysCommand struct {
 	Add         keysAddCommand     `cmd:"" help:"Make a key, and print it once."`
 	List        keysListCommand    `cmd:"" help:"List the keys' names and roles."`
 	Remove      keysRemoveCommand  `cmd:"" help:"End a key on every service."`
+	Resume      keysResumeCommand  `cmd:"" help:"Have keys that a restore suspended work again."`
 	AlertSecret alertSecretCommand `cmd:"" help:"Print the secret that alerts are signed with."`
 }
 
@@ -57,6 +59,37 @@ func (r *keysRemoveCommand) Run(ctx context.Context, c *cli) error {
 	})
 }
 
+type keysResumeCommand struct {
+	Names []string `arg:"" name:"name" sep:"none" help:"The keys' names. Leave out any that was removed after the backup."`
+	authorFlag
+}
+
+func (r *keysResumeCommand) Run(ctx context.Context, c *cli) error {
+	return c.with(ctx, configuring, func(ctx context.Context, w *workspace) error {
+		for _, name := range r.Names {
+			if err := w.Keys.Resume(ctx, name, r.author()); err != nil {
+				return err
+			}
+			fmt.Printf("The key of %q works again.\n", name)
+		}
+		return nil
+	})
+}
+
+// printSuspended says which keys wait for `keys resume`, if any do.
+func (w *workspace) printSuspended() {
+	var names []string
+	for _, key := range w.Keys.List() {
+		if key.Suspended {
+			names = append(names, strconv.Quote(key.Name))
+		}
+	}
+	if len(names) > 0 {
+		fmt.Printf("These keys are suspended, as any may have been removed after the copy that they came from: %s.\n", strings.Join(names, ", "))
+		fmt.Println("Run `questlog keys resume NAME...` for those that should work.")
+	}
+}
+
 // noteKeys has a data folder's broker ask for a password for as long as there are named keys.
 func (w *workspace) noteKeys(ctx context.Context) error {
 	return pipeline.SetKeyed(ctx, w.Store, len(w.Keys.List()) > 0)
@@ -73,7 +106,11 @@ func (l keyList) Text() string {
 	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "Name\tRole\tAdded\tBy")
 	for _, key := range l.Keys {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", key.Name, key.Role, key.AddedAt.Format(time.DateOnly), plaintext.Line(key.AddedBy))
+		role := key.Role.String()
+		if key.Suspended {
+			role += " (suspended)"
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", key.Name, role, key.AddedAt.Format(time.DateOnly), plaintext.Line(key.AddedBy))
 	}
 	_ = table.Flush() // a builder takes all
 	return out.String()

@@ -14,6 +14,7 @@ func (*rebuildCommand) Run(ctx context.Context, c *cli) error {
 			return err
 		}
 		fmt.Printf("Rebuilt %d players from %d events.\n", done.Players, done.Events)
+		w.printSuspended()
 		return nil
 	})
 }

@@ -92,6 +92,8 @@ const (
 	writing
 	// maintaining is writing with the logged config, and no file.
 	maintaining
+	// restoring is maintaining, of a folder that has just been filled from a backup.
+	restoring
 	// importing also logs the config, as a learner would, unless another process holds the data.
 	importing
 )
@@ -111,9 +113,9 @@ func (c *cli) with(ctx context.Context, need use, do func(context.Context, *work
 			err = context.Cause(work)
 		}
 	}()
-	hold := embedded.Options{Holder: embedded.Holder{Learner: need >= writing}, Stuck: cancel}
+	hold := embedded.Options{Holder: embedded.Holder{Learner: need >= writing}, Stuck: cancel, Restoring: need == restoring}
 	cfg, err := config.Parse(nil, "")
-	if need != configuring && need != maintaining {
+	if need != configuring && need != maintaining && need != restoring {
 		cfg, err = config.Load(c.Config)
 	}
 	if err != nil {

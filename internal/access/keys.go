@@ -29,19 +29,22 @@ type Key struct {
 	Role    httpapi.Role `json:"role"`
 	AddedBy string       `json:"added_by"`
 	AddedAt time.Time    `json:"added_at"`
+	// Suspended is set for a key that came from a copy, and so may have been removed since. It is refused until it is resumed.
+	Suspended bool `json:"suspended"`
 
 	hash [sha256.Size]byte
 }
 
 const changeVersion = 1
 
-// change is an entry of the journal. It adds a key if it has a Hash, and otherwise removes one.
+// change is an entry of the journal. It adds a key if it has a Hash, suspends or resumes one if it has Suspended, and otherwise removes one.
 type change struct {
-	Version int          `json:"version"`
-	Name    string       `json:"name"`
-	By      string       `json:"by"`
-	Role    httpapi.Role `json:"role,omitempty"`
-	Hash    string       `json:"sha256,omitempty"`
+	Version   int          `json:"version"`
+	Name      string       `json:"name"`
+	By        string       `json:"by"`
+	Role      httpapi.Role `json:"role,omitempty"`
+	Hash      string       `json:"sha256,omitempty"`
+	Suspended *bool        `json:"suspended,omitempty"`
 }
 
 // Keys are the named keys of a log, as far as its notices have been read. It is safe for concurrent use.
@@ -67,26 +70,37 @@ func (k *Keys) current() *ring {
 	if r := k.ring.Load(); r != nil && r.notices == notices {
 		return r
 	}
-	r := &ring{notices: notices, byName: map[string]Key{}, callers: map[[sha256.Size]byte]httpapi.Caller{}}
-	for _, entry := range notices.JournalOf(events.Access) {
-		var c change
-		err := json.Unmarshal(entry.Data, &c) // what a later release wrote can remove a key here, and adds none
-		hash, _ := hex.DecodeString(c.Hash)
-		if _, taken := r.byName[c.Name]; c.Hash == "" {
-			delete(r.byName, c.Name)
-		} else if !taken && err == nil && c.Version == changeVersion && len(hash) == sha256.Size {
-			r.byName[c.Name] = Key{Name: c.Name, Role: c.Role, AddedBy: c.By, AddedAt: entry.At, hash: [sha256.Size]byte(hash)}
-		}
-	}
+	r := &ring{notices: notices, byName: keysIn(notices.JournalOf(events.Access)), callers: map[[sha256.Size]byte]httpapi.Caller{}}
 	for _, key := range r.byName {
-		r.callers[key.hash] = httpapi.Caller{Name: key.Name, Role: key.Role}
-		k.inUse.Store(true)
+		if k.inUse.Store(true); !key.Suspended {
+			r.callers[key.hash] = httpapi.Caller{Name: key.Name, Role: key.Role}
+		}
 	}
 	if notices.Secret != "" {
 		r.callers[sha256.Sum256([]byte(ServiceKey(notices)))] = httpapi.Caller{Name: "questlog", Role: httpapi.Admin}
 	}
 	k.ring.Store(r)
 	return r
+}
+
+// keysIn returns, by name, the keys that a journal leaves.
+func keysIn(journal []pipeline.JournalEntry) map[string]Key {
+	keys := map[string]Key{}
+	for _, entry := range journal {
+		var c change
+		known := json.Unmarshal(entry.Data, &c) == nil && c.Version == changeVersion // what a later release wrote can remove a key here, and adds none
+		hash, _ := hex.DecodeString(c.Hash)
+		switch key, taken := keys[c.Name]; {
+		case known && taken && c.Suspended != nil:
+			key.Suspended = *c.Suspended
+			keys[c.Name] = key
+		case c.Hash == "":
+			delete(keys, c.Name)
+		case known && !taken && len(hash) == sha256.Size:
+			keys[c.Name] = Key{Name: c.Name, Role: c.Role, AddedBy: c.By, AddedAt: entry.At, hash: [sha256.Size]byte(hash)}
+		}
+	}
+	return keys
 }
 
 // ServiceKey is the key with which one service calls another, for a visitor whose role it has checked.
@@ -148,37 +162,45 @@ func (k *Keys) Add(ctx context.Context, name string, role httpapi.Role, by strin
 
 // Remove ends a key on every service, as soon as each has read the log.
 func (k *Keys) Remove(ctx context.Context, name, by string) error {
-	if _, known := k.current().byName[name]; !known {
-		return fmt.Errorf("there is no key named %.60q: `questlog keys list` shows them", name)
+	return k.alter(ctx, change{Name: name, By: by})
+}
+
+// Resume has a suspended key work again.
+func (k *Keys) Resume(ctx context.Context, name, by string) error {
+	return k.alter(ctx, change{Name: name, By: by, Suspended: new(false)})
+}
+
+func (k *Keys) alter(ctx context.Context, c change) error {
+	if _, known := k.current().byName[c.Name]; !known {
+		return fmt.Errorf("there is no key named %.60q: `questlog keys list` shows them", c.Name)
 	}
-	return k.post(ctx, change{Name: name, By: by})
+	return k.post(ctx, c)
 }
 
 func (k *Keys) post(ctx context.Context, c change) error {
-	c.Version = changeVersion
-	at := time.Now()
-	if journal := k.log.Notices().JournalOf(events.Access); len(journal) > 0 && !at.After(journal[len(journal)-1].At.Add(time.Millisecond)) {
-		at = journal[len(journal)-1].At.Add(time.Millisecond) // a restore goes by their times
-	}
-	entry, err := pipeline.NewJournalEntry(events.Access, at, c)
-	if err == nil {
-		err = k.log.PostJournal(ctx, entry)
-	}
+	entry, err := c.after(k.log.Notices().JournalOf(events.Access))
 	if err != nil {
 		return err
 	}
-	return k.log.LogJournal(ctx, entry)
+	return k.append(ctx, entry)
 }
 
-// Restore gives a log that has never had a key those among the stored events, as after the loss of Kafka.
-// Otherwise it stores the changes that ClickHouse lacks, so that no later restore brings back a removed key.
-func (k *Keys) Restore(ctx context.Context, store *pipeline.Store) error {
-	if journal := k.log.Notices().JournalOf(events.Access); len(journal) > 0 {
-		return pipeline.KeepJournalStored(ctx, k.log, store, events.Access, journal)
+// after returns the entry that makes a change at the end of a journal.
+func (c change) after(journal []pipeline.JournalEntry) (pipeline.JournalEntry, error) {
+	c.Version = changeVersion
+	at := time.Now()
+	if len(journal) > 0 && !at.After(journal[len(journal)-1].At.Add(time.Millisecond)) {
+		at = journal[len(journal)-1].At.Add(time.Millisecond) // a restore goes by their times
 	}
-	stored, err := store.Journal(ctx, events.Access)
-	if err != nil {
+	return pipeline.NewJournalEntry(events.Access, at, c)
+}
+
+func (k *Keys) append(ctx context.Context, entries ...pipeline.JournalEntry) error {
+	if len(entries) == 0 {
+		return nil
+	}
+	if err := k.log.PostJournal(ctx, entries...); err != nil {
 		return err
 	}
-	return k.log.PostJournal(ctx, stored...)
+	return k.log.LogJournal(ctx, entries...)
 }

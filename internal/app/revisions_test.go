@@ -191,7 +191,7 @@ func TestRevisionsAndKeysComeBackFromClickHouseWhenKafkaIsLost(t *testing.T) {
 	if _, err := r.Rebuild(t.Context()); err != nil {
 		t.Fatal(err)
 	}
-	if got := r.Config.Current(); got.Revision.Number != 2 || got.Serving.Find("shop").Traffic != 0.5 || len(r.Keys.List()) != 1 {
+	if got := r.Config.Current(); got.Revision.Number != 2 || got.Serving.Find("shop").Traffic != 0.5 || len(r.Keys.List()) != 1 || !r.Keys.List()[0].Suspended {
 		t.Errorf("the keys are %v, and revision %d is\n%s", r.Keys.List(), got.Revision.Number, got.Document.YAML())
 	}
 }

@@ -18,6 +18,8 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 	"go.uber.org/zap"
+
+	"github.com/questlog/questlog/pipeline"
 )
 
 // A backup is a tar.gz of a manifest and then the folder's own files, as they were at one instant.
@@ -29,7 +31,7 @@ const (
 	backupType    = "application/gzip"
 )
 
-// backedUp is all that cannot be made again. Ports and passwords are left out, and so is the learner's copy of its state.
+// backedUp is all that cannot be made again. Ports, passwords and the log's secret are left out, and so is the learner's copy of its state.
 var backedUp = []string{"kafka", "clickhouse", keyedFile, damagedDir}
 
 // Manifest describes a backup.
@@ -38,6 +40,9 @@ type Manifest struct {
 	// Format is that of the data folder.
 	Format int       `json:"format"`
 	Taken  time.Time `json:"taken"`
+	// Folder is where the data folder was, and ID is what its idFile holds.
+	Folder string `json:"folder"`
+	ID     string `json:"id"`
 }
 
 // Backup writes a backup of a data folder, which may be in use.
@@ -125,9 +130,9 @@ const frozenDir = "backing-up"
 
 // frozenFiles is a folder's files at one instant. The content of entry i is the start of the file named i in dir.
 type frozenFiles struct {
-	dir     string
-	taken   time.Time
-	entries []*tar.Header
+	dir      string
+	manifest Manifest
+	entries  []*tar.Header
 }
 
 // freeze takes time by the number of files, and not by their size. Nothing may write meanwhile.
@@ -135,11 +140,15 @@ func (f *Folder) freeze() (*frozenFiles, error) {
 	if err := os.MkdirAll(filepath.Join(f.dir, frozenDir), 0o700); err != nil {
 		return nil, err
 	}
+	id, err := f.ensureID()
+	if err != nil {
+		return nil, err
+	}
 	dir, err := os.MkdirTemp(filepath.Join(f.dir, frozenDir), "")
 	if err != nil {
 		return nil, err
 	}
-	frozen := &frozenFiles{dir: dir, taken: time.Now().UTC().Truncate(time.Second)}
+	frozen := &frozenFiles{dir: dir, manifest: Manifest{Version: backupVersion, Format: formatVersion, Taken: time.Now().UTC(), Folder: f.dir, ID: id}}
 	for _, top := range backedUp {
 		if len(f.glob(top)) == 0 {
 			continue
@@ -149,6 +158,9 @@ func (f *Folder) freeze() (*frozenFiles, error) {
 				return err
 			}
 			if name == "kafka/sasl.json" { // kfake keeps the broker's password there
+				return nil
+			}
+			if _, notices := noticesPrefix(name); notices && path.Base(name) == "snapshot.json" { // it has the segments' sizes, which change
 				return nil
 			}
 			return frozen.add(f.dir, name, entry)
@@ -167,10 +179,16 @@ func (z *frozenFiles) add(root, name string, entry fs.DirEntry) error {
 		return err
 	}
 	source, target := filepath.Join(root, name), ""
-	switch kept := z.file(len(z.entries)); {
+	_, notices := noticesPrefix(name)
+	kept := z.file(len(z.entries))
+	switch {
 	case info.IsDir():
 	case info.Mode()&fs.ModeSymlink != 0:
 		target, err = os.Readlink(source)
+	case notices && path.Ext(name) == ".dat":
+		if err = copyWithoutSecret(source, kept); err == nil {
+			info, err = os.Stat(kept)
+		}
 	case strings.HasPrefix(name, "kafka/") && path.Ext(name) != ".dat" && path.Ext(name) != ".idx":
 		err = copyFile(source, kept) // the broker's small files, which it may rewrite in place
 	default: // a segment only grows, and a part never changes
@@ -194,6 +212,24 @@ func copyFile(from, to string) error {
 	return os.WriteFile(to, data, 0o600)
 }
 
+// copyWithoutSecret copies a segment of notices. With the secret, whoever had the backup would be an admin of the folder that it came from.
+func copyWithoutSecret(from, to string) error {
+	segment, err := os.ReadFile(from)
+	if err != nil {
+		return err
+	}
+	r := removal{values: map[int64][]byte{}}
+	whole := readSegment(segment, func(offset int64, value []byte) {
+		if safe := pipeline.WithoutSecret(value); safe != nil {
+			r.values[offset] = safe
+		}
+	})
+	if segment, _, err = r.from(segment[:whole]); err != nil {
+		return fmt.Errorf("read %s: %w", from, err)
+	}
+	return os.WriteFile(to, segment, 0o600)
+}
+
 func (z *frozenFiles) file(i int) string { return filepath.Join(z.dir, fmt.Sprint(i)) }
 
 func (z *frozenFiles) remove() { _ = os.RemoveAll(z.dir) } // or else the next holder does
@@ -201,8 +237,8 @@ func (z *frozenFiles) remove() { _ = os.RemoveAll(z.dir) } // or else the next h
 func (z *frozenFiles) write(ctx context.Context, to io.Writer) error {
 	zipped, _ := gzip.NewWriterLevel(to, gzip.BestSpeed) // the level is valid
 	archive := tar.NewWriter(zipped)
-	manifest, _ := json.Marshal(Manifest{Version: backupVersion, Format: formatVersion, Taken: z.taken}) // it cannot fail
-	if err := archive.WriteHeader(&tar.Header{Name: manifestName, Mode: 0o600, Size: int64(len(manifest)), ModTime: z.taken}); err != nil {
+	manifest, _ := json.Marshal(z.manifest) // it cannot fail
+	if err := archive.WriteHeader(&tar.Header{Name: manifestName, Mode: 0o600, Size: int64(len(manifest)), ModTime: z.manifest.Taken}); err != nil {
 		return err
 	}
 	if _, err := archive.Write(manifest); err != nil {

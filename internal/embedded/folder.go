@@ -26,6 +26,8 @@ type Options struct {
 	// Keyed says that Questlog's own port asks for keys, so the broker must ask for a password.
 	// A passing holder, which has no such port, does as the last holder did.
 	Keyed bool
+	// Restoring opens a folder that Restore has filled, and that is not to be served yet.
+	Restoring bool
 
 	// TopicPrefix names the log, and Derived the tables, from and by which damage is repaired.
 	TopicPrefix string

@@ -24,7 +24,7 @@ const kafkaUser = "questlog"
 // hold starts the folder's servers, repairs what it can, and then lets guests in.
 func (f *Folder) hold(ctx context.Context, options Options) error {
 	f.options = options
-	if len(f.glob(restoringFile)) > 0 {
+	if len(f.glob(restoringFile)) > 0 && !options.Restoring {
 		return fmt.Errorf("%s holds only part of a backup: run `questlog restore` again", f.dir)
 	}
 	if err := os.RemoveAll(filepath.Join(f.dir, frozenDir)); err != nil {

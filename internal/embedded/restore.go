@@ -17,25 +17,31 @@ import (
 	"go.uber.org/zap"
 )
 
-// restoringFile is in a folder until all of a backup is, so that half of one is never served.
+// restoringFile is in a folder until all of a backup is, and what has happened since has been applied. So neither half of one is served, nor what was revoked.
 const restoringFile = "restoring"
 
-// Restore fills a data folder, which must hold no data, from a backup.
-func Restore(ctx context.Context, dir string, from io.Reader, logger *zap.Logger) (Manifest, error) {
+// openBackup reads a backup as far as its manifest.
+func openBackup(from io.Reader) (manifest Manifest, zipped *gzip.Reader, archive *tar.Reader, err error) {
 	notABackup := errors.New("this is not a file that `questlog backup` wrote: an export is read by `questlog import`")
-	zipped, err := gzip.NewReader(from)
-	if err != nil {
-		return Manifest{}, notABackup
+	if zipped, err = gzip.NewReader(from); err != nil {
+		return manifest, nil, nil, notABackup
 	}
-	archive := tar.NewReader(zipped)
-	var manifest Manifest
+	archive = tar.NewReader(zipped)
 	if header, err := archive.Next(); err != nil || header.Name != manifestName || json.NewDecoder(io.LimitReader(archive, 1<<20)).Decode(&manifest) != nil {
-		return manifest, notABackup
+		return manifest, nil, nil, notABackup
 	}
 	if manifest.Version > backupVersion || manifest.Format > formatVersion {
-		return manifest, errors.New("the backup was written by a newer Questlog: upgrade this one")
+		return manifest, nil, nil, errors.New("the backup was written by a newer Questlog: upgrade this one")
 	}
+	return manifest, zipped, archive, nil
+}
 
+// Restore fills a data folder, which must hold no data, from a backup. Until FinishRestore it opens only with Options.Restoring.
+func Restore(ctx context.Context, dir string, from io.Reader, logger *zap.Logger) (Manifest, error) {
+	manifest, zipped, archive, err := openBackup(from)
+	if err != nil {
+		return manifest, err
+	}
 	f, err := Open(ctx, dir, Options{idle: true}, logger)
 	if err != nil {
 		return manifest, err
@@ -44,8 +50,7 @@ func Restore(ctx context.Context, dir string, from io.Reader, logger *zap.Logger
 	if !f.Held || (len(f.glob("clickhouse"))+len(f.glob("kafka")) > 0 && len(f.glob(restoringFile)) == 0) {
 		return manifest, fmt.Errorf("%s already holds data, which is left as it is: move it aside, or name a new folder with --data", f.dir)
 	}
-	marker := filepath.Join(f.dir, restoringFile)
-	if err := errors.Join(replaceFile(marker, nil, f.dir), f.empty()); err != nil {
+	if err := errors.Join(replaceFile(filepath.Join(f.dir, restoringFile), nil, f.dir), f.empty()); err != nil {
 		return manifest, err
 	}
 	if err = f.extract(ctx, archive); err == nil {
@@ -54,18 +59,27 @@ func Restore(ctx context.Context, dir string, from io.Reader, logger *zap.Logger
 	if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, gzip.ErrChecksum) || errors.Is(err, tar.ErrHeader) || errors.As(err, new(flate.CorruptInputError)) {
 		err = fmt.Errorf("the backup is cut short or damaged: %w", err)
 	}
+	if err == nil && f.dir == manifest.Folder { // it takes that one's place, where a copy elsewhere may be only a trial
+		err = replaceFile(filepath.Join(f.dir, idFile), []byte(manifest.ID), f.dir)
+	}
 	if err != nil {
 		if left := f.empty(); left != nil {
 			return manifest, errors.Join(err, left)
 		}
+		return manifest, errors.Join(err, FinishRestore(f.dir))
 	}
+	return manifest, nil
+}
+
+// FinishRestore lets a folder that Restore has filled be served.
+func FinishRestore(dir string) error {
 	syncDisks()
-	return manifest, errors.Join(err, os.Remove(marker))
+	return os.Remove(filepath.Join(dir, restoringFile))
 }
 
 // empty removes all that a restore writes, and the learner's copy of some other state.
 func (f *Folder) empty() (err error) {
-	for _, name := range append([]string{StateDir}, backedUp...) {
+	for _, name := range append([]string{StateDir, idFile}, backedUp...) {
 		err = errors.Join(err, os.RemoveAll(filepath.Join(f.dir, name)))
 	}
 	return err

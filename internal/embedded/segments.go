@@ -153,8 +153,26 @@ func (r removal) apply(batch *kmsg.RecordBatch) error {
 	}
 	encoded := batch.AppendTo(nil)
 	batch.Length = int32(len(encoded) - lengthEnd)
-	batch.CRC = int32(crc32.Checksum(encoded[checksumEnd:], crc32.MakeTable(crc32.Castagnoli)))
+	batch.CRC = checksumOf(encoded)
 	return nil
+}
+
+// readSegment passes visit each record, and returns the length of the batches that are whole. After a crash the last may not be.
+func readSegment(segment []byte, visit func(offset int64, value []byte)) (whole int) {
+	for batch := new(kmsg.RecordBatch); batch.ReadFrom(segment[whole:]) == nil; whole += lengthEnd + int(batch.Length) {
+		records, err := kfake.BatchRecords(*batch)
+		if err != nil || batch.CRC != checksumOf(segment[whole:][:lengthEnd+batch.Length]) {
+			break
+		}
+		for _, record := range records {
+			visit(batch.FirstOffset+int64(record.OffsetDelta), record.Value)
+		}
+	}
+	return whole
+}
+
+func checksumOf(batch []byte) int32 {
+	return int32(crc32.Checksum(batch[checksumEnd:], crc32.MakeTable(crc32.Castagnoli)))
 }
 
 // replaceFile is WriteWhole of some bytes.

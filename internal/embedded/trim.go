@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -23,18 +24,21 @@ func (b *Broker) Trim(keep int64) {
 	if b.cluster == nil || b.unsaved.Load() {
 		return
 	}
-	for _, prefix := range b.prefixes() {
+	for _, prefix := range prefixesIn(b.partitionsDir()) {
 		b.trim(prefix, "snapshots", 0, pipeline.SnapshotGroup)
 		b.trim(prefix, "events", keep, eventReaders...)
 	}
 }
 
-// prefixes returns the --topic-prefix of each log that the broker holds.
-func (b *Broker) prefixes() []string {
-	const suffix = "-notices-0"
-	names, _ := fs.Glob(os.DirFS(b.partitionsDir()), "*"+suffix) // the pattern is valid
+const noticesSuffix = "-notices-0"
+
+// Prefixes returns the --topic-prefix of each log in a data folder.
+func Prefixes(dir string) []string { return prefixesIn(filepath.Join(dir, "kafka", "partitions")) }
+
+func prefixesIn(partitionsDir string) []string {
+	names, _ := fs.Glob(os.DirFS(partitionsDir), "*"+noticesSuffix) // the pattern is valid
 	for i := range names {
-		names[i] = strings.TrimSuffix(names[i], suffix)
+		names[i] = strings.TrimSuffix(names[i], noticesSuffix)
 	}
 	return names
 }

@@ -1,8 +1,6 @@
 package learner
 
 import (
-	"crypto/sha256"
-	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -15,7 +13,7 @@ import (
 )
 
 func lineageOf(notices *pipeline.Notices) store.Lineage {
-	return store.Lineage{Version: state.Version, Log: fmt.Sprintf("%.8x", sha256.Sum256([]byte(notices.Secret))), Epoch: notices.Epoch}
+	return store.Lineage{Version: state.Version, Log: notices.ID, Epoch: notices.Epoch}
 }
 
 // partition is one that has been loaded, with what requests need to know of how far its fold has come.

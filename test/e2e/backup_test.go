@@ -7,12 +7,14 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/questlog/questlog/api/adminapi"
+	"github.com/questlog/questlog/internal/embedded/embeddedtest"
 )
 
 func TestABackupTakenWhileServingHoldsAllThatWasAcknowledged(t *testing.T) {
@@ -106,18 +108,62 @@ func backupOf(manifest string, entries ...*tar.Header) []byte {
 	return file.Bytes()
 }
 
-func TestWhatWasErasedSinceABackupGoesAgain(t *testing.T) {
+func TestARestoreBringsBackNoKeyOrPlayerThatHasGoneSince(t *testing.T) {
 	t.Parallel()
+	const ann = "Zq7Kx2Wv9Jm"
 	dir := project(t, playtest)
-	const lines = `{"id":1,"type":"x","time":"never","player":"ann"}` + "\n" + `{"id":1,"type":"x","time":"never","player":"bo"}`
-	must(t, os.WriteFile(filepath.Join(dir, "bad.jsonl"), []byte(lines), 0o600))
-	_, _, _ = try(dir, nil, "import", "bad.jsonl") // which refuses both
-	questlog(t, dir, "backup", "b.tar.gz")
-	questlog(t, dir, "forget", "ann")
-	must(t, os.WriteFile(filepath.Join(dir, "erasures.jsonl"), []byte(questlog(t, dir, "export", "--erasures")), 0o600))
-	questlog(t, dir, "restore", "b.tar.gz", "--data", "restored")
-	questlog(t, dir, "import", "erasures.jsonl", "--data", "restored")
-	if left := questlog(t, dir, "sql", "SELECT groupArray(player) FROM rejects", "--data", "restored"); left != "['bo']" {
-		t.Errorf("the restored folder has the rejects of %s", left)
+	lines := said(ann, 1, "hello") + said("bo", 1, "hello") + `{"id":1,"type":"x","time":"never","player":"` + ann + `"}` + "\n" + `{"id":1,"type":"x","time":"never","player":"bo"}`
+	must(t, os.WriteFile(filepath.Join(dir, "some.jsonl"), []byte(lines), 0o600))
+	up := spawn(t, dir, nil, "questlog", "up", "--listen", "127.0.0.1:0")
+	up.await("serving")
+	_, _, _ = try(dir, nil, "import", "some.jsonl") // which refuses two
+	keys := map[string]string{}
+	add := func(name string) { keys[name] = questlog(t, dir, "keys", "add", name, "--role", "viewer") }
+	add("kept")
+	add("leaver")
+	secret := questlog(t, dir, "keys", "alert-secret")
+	questlog(t, dir, "backup", "monday")
+	questlog(t, dir, "forget", ann)
+	questlog(t, dir, "keys", "remove", "leaver")
+	add("joiner")
+	questlog(t, dir, "backup", "tuesday")
+
+	check := func(dir, want string, resume ...string) {
+		t.Helper()
+		restored := spawn(t, dir, nil, "questlog", "up", "--listen", "127.0.0.1:0")
+		defer restored.stop()
+		url := restored.await(`"url": "([^"]+)"`)
+		working := func() (names string) {
+			for _, name := range []string{"joiner", "kept", "leaver", "nobody"} {
+				if status, _ := keyed(t, keys[name], "GET", url+"/v1/config", ""); status == http.StatusOK {
+					names += name + " "
+				}
+			}
+			return strings.TrimSpace(names)
+		}
+		if got := working(); got != want {
+			t.Errorf("the keys of %q work, want %q", got, want)
+		}
+		for _, name := range resume {
+			questlog(t, dir, "keys", "resume", name)
+			embeddedtest.WaitFor(t, "the key to work", func() bool { return working() == name })
+		}
+		if left := questlog(t, dir, "sql", "SELECT player FROM events UNION ALL SELECT player FROM rejects"); left != "bo\nbo" {
+			t.Errorf("the restored folder has the events and rejects of %q", left)
+		}
+		if paths := filesHolding(t, dir, ann); len(paths) > 0 || questlog(t, dir, "keys", "alert-secret") == secret {
+			t.Errorf("the secret is the same, or the forgotten player is in %v", paths)
+		}
 	}
+	elsewhere := t.TempDir()
+	questlog(t, elsewhere, "restore", filepath.Join(dir, "monday"))
+	check(elsewhere, "joiner kept")
+
+	// With the folder lost, only the later backup knows, and not up to the present.
+	up.kill()
+	must(t, os.Rename(filepath.Join(dir, "questlog-data"), filepath.Join(t.TempDir(), "lost")))
+	if said := questlog(t, dir, "restore", "monday"); !strings.Contains(said, `came from: "joiner", "kept".`) {
+		t.Errorf("restore said %q", said)
+	}
+	check(dir, "", "kept")
 }
