@@ -126,7 +126,7 @@ func (i *importCommand) Run(ctx context.Context, c *cli) error {
 		im.Log, im.Store = w.Log, w.Store
 		var results []string
 		rejected, failed := 0, false
-		for _, path := range i.Files {
+		for n, path := range i.Files {
 			name, summary, err := importFile(ctx, im, path)
 			if ctx.Err() != nil {
 				return ctx.Err()
@@ -138,6 +138,11 @@ func (i *importCommand) Run(ctx context.Context, c *cli) error {
 				results = append(results, plaintext.Line(name)+": "+i.describe(summary))
 			}
 			rejected, failed = rejected+summary.Rejected, failed || err != nil
+			if summary.Numbered && n+1 < len(i.Files) {
+				if err := w.Log.Settle(ctx, pipeline.IngestGroup); err != nil {
+					return err
+				}
+			}
 		}
 		if err := settle(ctx, w, resumeFacts); err != nil {
 			return err
@@ -213,6 +218,9 @@ func (i *importCommand) describe(s importer.Summary) string {
 	}
 	if s.Unchanged > 0 {
 		parts = append(parts, fmt.Sprintf("%d unchanged", s.Unchanged))
+	}
+	if s.Overlapping > 0 {
+		parts = append(parts, fmt.Sprintf("%d left as an earlier import stored them, with more or fewer fields", s.Overlapping))
 	}
 	if s.Forgotten > 0 {
 		parts = append(parts, fmt.Sprintf("%d left out because the player was forgotten", s.Forgotten))

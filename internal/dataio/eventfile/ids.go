@@ -67,8 +67,11 @@ func recordValues(fields rawjson.Object) rawjson.Object {
 	return values
 }
 
+// NumberedPrefix starts each id that is made from an event's content. Such an id is the event's first field.
+const NumberedPrefix = "row-"
+
 func contentID(of content, occurrence int) string {
-	return `"row-` + hex.EncodeToString(of[:10]) + "-" + strconv.Itoa(occurrence) + `"`
+	return `"` + NumberedPrefix + hex.EncodeToString(of[:10]) + "-" + strconv.Itoa(occurrence) + `"`
 }
 
 // send takes an event that has an id.

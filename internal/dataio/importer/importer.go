@@ -39,6 +39,10 @@ type Summary struct {
 	Switches int
 	// Unchanged rows of a player table equal what is stored already.
 	Unchanged int
+	// Overlapping events have no id, and are left out because an earlier import stored them with more or fewer fields.
+	Overlapping int
+	// Numbered is set if any event had no id. Another file is compared with those only once they are stored.
+	Numbered bool
 	// Forgotten records belong to a player who was erased, and are left out.
 	Forgotten int
 	// Notes tell what was assumed or passed over.
@@ -60,11 +64,12 @@ func (im *Importer) Import(ctx context.Context, name string, src io.Reader) (Sum
 	if im.Players != nil {
 		err = im.importPlayers(ctx, file, out)
 	} else {
-		reader := eventfile.NewReader(im.Events, out)
-		err = reader.ReadAll(file, func(member string) { out.startFile(name + "/" + member) })
+		fresh := &overlap{sender: out}
+		err = eventfile.NewReader(im.Events, fresh).ReadAll(file, func(member string) { fresh.startFile(name + "/" + member) })
+		err = cmp.Or(err, fresh.finish())
 	}
 	err = cmp.Or(err, out.close())
-	if err == nil && out.Sent+out.Rejected+out.Unchanged+out.Forgotten == 0 {
+	if err == nil && out.Sent+out.Rejected+out.Unchanged+out.Overlapping+out.Forgotten == 0 {
 		err = errors.New("the file has no records")
 	}
 	if err != nil {
