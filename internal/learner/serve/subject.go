@@ -48,8 +48,11 @@ func (s *Subject) Traits() person.Traits {
 func (s *Subject) Request(context person.Context, enrol experiment.Enrol) experiment.Request {
 	r := experiment.Request{Subject: s.ID, IDs: []string{s.ID}, Context: context, Traits: s.Traits(), Now: s.Now, Enrol: enrol}
 	if len(s.Identities) > 1 {
-		// Experiments place a person by their first guest's id, so that logging in changes nothing.
-		r.Subject, r.IDs = s.Identities[1].ID, append(r.IDs, s.IDs()...)
+		// A person is placed by the id that played first, so that logging in does not draw them again.
+		account, guest := s.Identities[0], s.Identities[1]
+		if r.Subject, r.IDs = guest.ID, append(r.IDs, s.IDs()...); account.PlayedBefore(guest) {
+			r.Subject = account.ID
+		}
 	}
 	for _, identity := range s.Identities {
 		r.History = r.History.Merge(identity.Assignments)

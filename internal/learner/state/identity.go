@@ -23,21 +23,43 @@ type Identity struct {
 	ID string
 	// AfterErasure is the time, in Unix nanoseconds, of the id's last erasure before this state was begun, or 0.
 	AfterErasure int64
-	Assignments  experiment.History
-	Ties         person.Ties
-	Profile      person.Profile
+	// Began is when its first session, assignment or profile was received, in Unix milliseconds, or 0 if there is none.
+	Began       int64
+	Assignments experiment.History
+	Ties        person.Ties
+	Profile     person.Profile
 }
 
 // InIdentity reports whether events of a type are folded into an Identity.
 func InIdentity(t events.Type) bool {
-	return t == events.Assignment || t == events.Alias || t == events.PlayerProfile
+	return t == events.Assignment || t == events.Alias || t == events.PlayerProfile || t == events.SessionStart
 }
 
 // Folds reports whether events of a type are part of a state at all.
 func Folds(t events.Type) bool { return InIdentity(t) || quest.KindOf(t) != 0 }
 
+// Unchanged reports whether an event is a later session, which leaves the identity as it is.
+func (i *Identity) Unchanged(e *events.Event) bool {
+	return e.Type == events.SessionStart && i.beganBy(e.ReceivedAt.UnixMilli())
+}
+
+func (i *Identity) beganBy(at int64) bool { return i.Began != 0 && i.Began <= at }
+
+// PlayedBefore reports whether an account had played before one of its guests did, and before that one logged in.
+func (i *Identity) PlayedBefore(guest *Identity) bool {
+	for _, login := range i.Ties.AsAccount {
+		if login.Guest == guest.ID {
+			return i.beganBy(login.Received-1) && !guest.beganBy(i.Began)
+		}
+	}
+	return false
+}
+
 // With returns the identity after an event whose type is InIdentity. It shares no memory with the event.
 func (i Identity) With(e *events.Event) *Identity {
+	if at := e.ReceivedAt.UnixMilli(); e.Type != events.Alias && !i.beganBy(at) {
+		i.Began = at
+	}
 	switch e.Type {
 	case events.Assignment:
 		i.Assignments = slices.Clone(i.Assignments).With(experiment.AssignmentOf(e))
@@ -79,6 +101,7 @@ func (i *Identity) AppendTo(data []byte) []byte {
 	w := wire.Writer{Data: data}
 	w.Text(i.ID)
 	w.Int(i.AfterErasure)
+	w.Int(i.Began)
 	w.Count(len(i.Assignments))
 	for _, a := range i.Assignments {
 		w.Text(a.Experiment)
@@ -107,7 +130,7 @@ func (i *Identity) AppendTo(data []byte) []byte {
 // ReadIdentity reads what AppendTo wrote.
 func ReadIdentity(data string) (*Identity, error) {
 	r := wire.NewReader(data)
-	i := &Identity{ID: r.Text(), AfterErasure: r.Int()}
+	i := &Identity{ID: r.Text(), AfterErasure: r.Int(), Began: r.Int()}
 	for n := r.Len(); n > 0 && !r.Failed(); n-- {
 		a := experiment.Assignment{Experiment: r.Text(), Variant: r.Text(), Time: r.Int()}
 		a.Received, a.Source = a.Time+r.Int(), experiment.Source(r.Count(int(experiment.Claimed)))

@@ -97,7 +97,7 @@ func (b *Batch) change(id string) *change {
 
 func (b *Batch) applyToIdentity(id string, e *events.Event) error {
 	identity, err := b.identity(id)
-	if err != nil {
+	if err != nil || identity != nil && identity.Unchanged(e) {
 		return err
 	}
 	b.mu.Lock()
