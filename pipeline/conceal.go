@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -145,6 +146,7 @@ func (f Forgotten) inRecords(records []string) map[int]string {
 
 func revisionPart(record string) (part journalPart, ok bool) {
 	err := json.Unmarshal([]byte(gjson.Get(record, "journal").Raw), &part)
+	part.Entry += "/" + strconv.Itoa(part.Parts) // one that was logged again once concealed may have been cut into more
 	return part, err == nil && part.Kind == events.Revision
 }
 

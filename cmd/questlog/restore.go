@@ -33,6 +33,11 @@ func (r *restoreCommand) Run(ctx context.Context, c *cli) error {
 	if err != nil {
 		return fmt.Errorf("restore %s: %w", r.File.Name(), err)
 	}
+	for _, sequel := range sequels {
+		if !sequel.Continues(c.Data) {
+			return fmt.Errorf("--later: %s is of another deployment than the backup: run the command again without it", sequel.Path)
+		}
+	}
 	for _, path := range embedded.FindSequels(manifest, c.Data, r.File.Name()) {
 		if sequel, err := embedded.ReadSequel(path, path == manifest.Folder); err != nil {
 			c.Logger().Warn("what this knows of later erasures and keys cannot be applied", zap.Error(err))

@@ -106,6 +106,17 @@ func ReadSequel(name string, inUse bool) (Sequel, error) {
 	return s, nil
 }
 
+// Continues reports false if the sequel is known to be of another log than a restored folder's.
+func (s Sequel) Continues(dir string) bool {
+	restored, _ := ReadSequel(dir, false) // with no log, it contradicts none
+	for prefix, own := range restored.Notices {
+		if later := s.Notices[prefix]; later != nil && own.ID != "" && later.ID != own.ID {
+			return false
+		}
+	}
+	return true
+}
+
 // noticesPrefix returns the topic prefix of a file, given by its path in a data folder, if it is one of a notices topic's.
 func noticesPrefix(name string) (prefix string, ok bool) {
 	partition, inBroker := strings.CutPrefix(path.Dir(name), "kafka/partitions/")

@@ -89,7 +89,12 @@ func TestRestoreTakesAWholeBackupIntoAnEmptyFolderOrNothing(t *testing.T) {
 	if _, said, err := try(dir, nil, "export", "--data", "new"); err == nil || !strings.Contains(said, "questlog restore") {
 		t.Errorf("using half a restore said %q", said)
 	}
-	questlog(t, dir, "restore", "whole", "--data", "new")
+	other := t.TempDir()
+	questlog(t, other, "keys", "alert-secret")
+	if _, said, err := try(dir, nil, "restore", "whole", "--data", "new", "--later", filepath.Join(other, "questlog-data")); err == nil || !strings.Contains(said, "another deployment") {
+		t.Errorf("taking the keys of another folder said %q", said)
+	}
+	questlog(t, dir, "restore", "whole", "--data", "new", "--later", "questlog-data")
 	if got, want := questlog(t, dir, "export", "--data", "new"), questlog(t, dir, "export"); got != want || want == "" {
 		t.Errorf("the restored folder exports %d bytes, and the first %d", len(got), len(want))
 	}
