@@ -23,6 +23,11 @@ const (
 // It removes those from before expired too, if every consumer has finished with them.
 // Call it once every consumer has passed the erasure. It reports false for a broker that Questlog does not run.
 func PurgeBroker(ctx context.Context, log *Log, store *Store, expired time.Time) (purged bool, err error) {
+	if store.schema.embedded.Load() && !expired.IsZero() && !log.Notices().Expired {
+		if err := log.post(ctx, notice{Expired: true}); err != nil {
+			return false, err
+		}
+	}
 	purged, err = store.askHolder(ctx, PurgePath, url.Values{"prefix": {log.config.Prefix}, "expired": {expired.Format(time.RFC3339)}})
 	if err != nil {
 		return false, fmt.Errorf("erase from the embedded broker's files: %w", err)

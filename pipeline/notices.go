@@ -32,6 +32,7 @@ type notice struct {
 	Rejects []uint64 `json:"rejects,omitempty"`
 	// Finished says that the store no longer holds the players of an erasure.
 	Finished bool `json:"finished,omitempty"`
+	Expired  bool `json:"expired,omitempty"`
 }
 
 // Notices is what had been posted at some moment. It does not change.
@@ -42,6 +43,8 @@ type Notices struct {
 	Finished int
 	// Adopting is set from when an erasure of another log is adopted until an erasure is next complete.
 	Adopting bool
+	// Expired is set once expired events may have been taken out of the log, which then lacks them even if it starts at 0.
+	Expired bool
 	// Secret is random, and empty until EnsureSecret has been called. It shows who can read this log.
 	Secret string
 	// ID tells this log from any other, once it has had a Secret.
@@ -155,6 +158,7 @@ func (n *Notices) Add(record []byte) error {
 		return errors.New("it is not a notice that this version of Questlog reads: upgrade it")
 	}
 	n.homes, n.Epoch = cmp.Or(n.homes, posted.Partitions), max(n.Epoch, posted.Epoch)
+	n.Expired = n.Expired || posted.Expired
 	if posted.Secret != "" {
 		posted.ID = logID(posted.Secret)
 	}

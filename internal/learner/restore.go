@@ -78,8 +78,8 @@ func (r *restorer) restore(ctx context.Context, want store.Lineage) (sweep bool,
 		}
 		r.logger.Error("a snapshot cannot be read, so its partition will be folded again", zap.Error(err))
 	}
-	// After a rebuild, ClickHouse may know more than the log ever held.
-	if want.Epoch == 0 && bounds.Start == 0 {
+	// After a rebuild, ClickHouse may know more than the log ever held, and after an expiry more than it still does.
+	if want.Epoch == 0 && bounds.Start == 0 && !r.log.Notices().Expired {
 		return stored.HoldsMore(nil, want.Epoch), r.fill(func() error {
 			r.players.Begin(want, 0, 0)
 			return nil

@@ -20,9 +20,10 @@ func TestWhatHasExpiredIsInNoFileOfADataFolder(t *testing.T) {
 	for text, age := range map[string]int{"an-old-secret": 60, "a-recent-remark": 10} {
 		fmt.Fprintf(&lines, `{"id":%q,"type":"chat","player":"p","time":%q,"text":%[1]q}`+"\n", text, time.Now().AddDate(0, 0, -age).Format(time.RFC3339))
 	}
+	fmt.Fprintf(&lines, `{"id":"b","type":"quest_proposal","player":"p","time":%q,"proposal":"b","quests":[{"id":"kill-01","type":"kill"}]}`+"\n", time.Now().AddDate(0, 0, -60).Format(time.RFC3339))
 	must(t, os.WriteFile(filepath.Join(dir, "chat.jsonl"), []byte(lines.String()), 0o600))
 	questlog(t, dir, "import", "chat.jsonl")
-	if said := questlog(t, dir, "expire"); !strings.Contains(said, "1 events and 0 rejects from before") || len(filesHolding(t, dir, "an-old-secret")) == 0 {
+	if said := questlog(t, dir, "expire"); !strings.Contains(said, "2 events and 0 rejects from before") || len(filesHolding(t, dir, "an-old-secret")) == 0 {
 		t.Errorf("before anything was deleted, expire said %q", said)
 	}
 	questlog(t, dir, "expire", "--now")
@@ -34,6 +35,16 @@ func TestWhatHasExpiredIsInNoFileOfADataFolder(t *testing.T) {
 	}
 	if _, said, _ := try(dir, nil, "export"); !strings.Contains(said, "not a whole copy") {
 		t.Errorf("export said %q", said)
+	}
+
+	// The log still starts at 0, but a learner with no state of its own must not take it for whole.
+	snapshots, _ := filepath.Glob(filepath.Join(dir, "questlog-data/kafka/partitions/questlog-snapshots-*"))
+	for _, path := range append(snapshots, filepath.Join(dir, "questlog-data/players")) {
+		must(t, os.RemoveAll(path))
+	}
+	url := spawn(t, dir, nil, "questlog", "up", "--listen", "127.0.0.1:0").await(`"url": "([^"]+)"`)
+	if _, answer := keyed(t, "", "GET", url+"/v1/players/p", ""); !strings.Contains(answer, `"boards":1`) {
+		t.Errorf("the learner has lost the expired board: %s", answer)
 	}
 }
 
