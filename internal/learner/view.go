@@ -26,7 +26,7 @@ func (s *Service) Player(w http.ResponseWriter, r *http.Request) error {
 			return err
 		}
 		if len(who.Identities) == 0 {
-			return httpapi.Errorf(http.StatusNotFound, "player %.60q has no board, assignment, profile or quest event yet", id)
+			return httpapi.Errorf(http.StatusNotFound, "player %.60q has no session, board, assignment, profile or quest event yet", id)
 		}
 		var view *adminapi.Player
 		err = s.withPlayer(who, func(player *bandit.Player) error {
