@@ -44,7 +44,8 @@ func (f *ArmFinder) Add(d *Design, since int64) bool {
 
 // Append adds to a person's arms those of the known experiments that they have exposures in.
 func (f *ArmFinder) Append(arms []*Arm, p *Person) []*Arm {
-	for i, x := range p.Exposures {
+	for i := range p.Exposures {
+		x := &p.Exposures[i]
 		e := f.enrollers[x.Experiment]
 		if e == nil || i > 0 && x.Experiment == p.Exposures[i-1].Experiment {
 			continue

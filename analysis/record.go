@@ -28,7 +28,10 @@ type Recorder struct {
 	shapes  []metric.Window
 	sheets  []sheet
 	earlier sheet
-	columns map[valueKey]*column
+	// valueColumns has, for each sheet and then for earlier, the column of each defined metric's numbers and that of its booleans.
+	valueColumns [][][2]*column
+	// namedColumns has each sheet's columns of a name, by what they are about. Both are quicker to search than a sheet.
+	namedColumns []map[string]*[abouts]*column
 	// followed is nil unless the study's can be measured by day. dayColumns has the two of each period in each sheet.
 	followed   *metric.Metric
 	dayColumns [][]*column
@@ -45,7 +48,7 @@ type Recorder struct {
 
 // NewRecorder returns a recorder for the players that Settle last returned.
 func (s *Study) NewRecorder(now int64) *Recorder {
-	r := &Recorder{study: s, now: now, measurer: s.metrics.NewMeasurer(), earlier: sheet{}, columns: map[valueKey]*column{}}
+	r := &Recorder{study: s, now: now, measurer: s.metrics.NewMeasurer(), earlier: sheet{}}
 	r.hasSQL = slices.ContainsFunc(s.metrics.All(), func(m *metric.Metric) bool { return m.SQL != "" })
 	r.hasFunnels = slices.ContainsFunc(s.metrics.All(), func(m *metric.Metric) bool { return m.Funnel != "" })
 	if r.divisible, r.eventFields = s.divisible(), map[string]bool{}; s.metrics.Find(s.followed).HasDays() {
@@ -56,7 +59,10 @@ func (s *Study) NewRecorder(now int64) *Recorder {
 		var shape metric.Window
 		shape.Span, shape.Gaps = spansOf(w)
 		shape.From = max(shape.From, millis(s.options.From, metric.Beginning))
-		r.shapes, r.sheets = append(r.shapes, shape), append(r.sheets, sheet{})
+		r.shapes, r.sheets, r.namedColumns = append(r.shapes, shape), append(r.sheets, sheet{}), append(r.namedColumns, map[string]*[abouts]*column{})
+	}
+	for range len(r.sheets) + 1 {
+		r.valueColumns = append(r.valueColumns, make([][2]*column, len(s.metrics.All())))
 	}
 	return r
 }
@@ -117,10 +123,15 @@ func (r *Recorder) Record(p *Player, h *metric.History) {
 		into, measured := r.earlier, r.measurer.Measure(w)
 		if i < len(r.sheets) {
 			into = r.sheets[i]
-			r.recordDetails(into, row, measured)
+			r.recordDetails(i, row, measured)
 		}
 		for j := range measured.Values {
-			r.recordValue(into, min(i, len(r.sheets)), row, &measured.Values[j])
+			var undefined [2]*column
+			columns := &undefined
+			if defined := r.valueColumns[i]; j < len(defined) {
+				columns = &defined[j]
+			}
+			recordValue(into, columns, row, &measured.Values[j])
 		}
 		if i < len(r.sheets) {
 			r.recordDays(i, row, w)
@@ -142,8 +153,8 @@ func aboutIf(boolean bool) about {
 	return 0
 }
 
-// recordValue takes the sheet of the nth window.
-func (r *Recorder) recordValue(into sheet, n int, row int32, v *metric.Value) {
+// recordValue takes the metric's columns in the sheet, which it finds if they are nil.
+func recordValue(into sheet, columns *[2]*column, row int32, v *metric.Value) {
 	m := v.Metric
 	switch {
 	case m.Kind == metric.Percentile:
@@ -153,47 +164,51 @@ func (r *Recorder) recordValue(into sheet, n int, row int32, v *metric.Value) {
 		}
 	case m.Kind == metric.Ratio || math.IsNaN(v.Number): // a ratio is made of its parts
 	case v.Number != 0 || m.Sent() || !m.ZeroIfAbsent(false):
-		key := valueKey{m, 2*n + int(aboutIf(v.Boolean))}
-		c := r.columns[key]
-		if c == nil {
-			c = into.column(subject{about: aboutNumber + aboutIf(v.Boolean), name: m.Name})
-			r.columns[key] = c
+		c := &columns[aboutIf(v.Boolean)]
+		if *c == nil {
+			*c = into.column(subject{about: aboutNumber + aboutIf(v.Boolean), name: m.Name})
 		}
-		c.add(row, v.Number)
+		(*c).add(row, v.Number)
 	}
 }
 
-// A valueKey finds the column of a metric's values, which is quicker than by its name.
-type valueKey struct {
-	metric *metric.Metric
-	place  int
+// addNamed records in the nth sheet a value that is not 0. The name must last.
+func (r *Recorder) addNamed(n int, kind about, name string, row int32, value float64) {
+	if value == 0 {
+		return
+	}
+	columns := r.namedColumns[n][name]
+	if columns == nil {
+		columns = new([abouts]*column)
+		r.namedColumns[n][name] = columns
+	}
+	if columns[kind] == nil {
+		columns[kind] = r.sheets[n].column(subject{about: kind, name: name})
+	}
+	columns[kind].add(row, value)
 }
 
-// recordDetails keeps what the report says besides the metrics' values.
-func (r *Recorder) recordDetails(into sheet, row int32, measured metric.Measurement) {
-	add := func(of subject, value float64) {
-		if value != 0 {
-			into.column(of).add(row, value)
-		}
-	}
-	for i := range measured.Named {
-		switch t := &measured.Named[i]; t.What {
+// recordDetails keeps in the nth sheet what the report says besides the metrics' values.
+func (r *Recorder) recordDetails(n int, row int32, measured metric.Measurement) {
+	into, add := r.sheets[n], func(kind about, name string, value float64) { r.addNamed(n, kind, name, row, value) }
+	for i, named := 0, measured.Named(); i < len(named); i++ {
+		switch t := &named[i]; t.What {
 		case metric.Shown, metric.Accepted, metric.Submitted:
-			add(subject{about: aboutShown + about(t.What-metric.Shown), name: t.Name}, t.Sum)
+			add(aboutShown+about(t.What-metric.Shown), t.Name, t.Sum)
 		case metric.Answer:
-			add(subject{about: aboutAnswer, name: t.Name}, t.Last)
+			add(aboutAnswer, t.Name, t.Last)
 		case metric.Trait:
-			add(subject{about: aboutLaterTrait, name: t.Name}, 1)
+			add(aboutLaterTrait, t.Name, 1)
 		case metric.Loose:
-			add(subject{about: aboutLoose, name: t.Name}, 1)
+			add(aboutLoose, t.Name, 1)
 		}
 	}
-	add(subject{about: aboutUnmatched}, max(measured.Of(metric.Unmatched), 0))
-	add(subject{about: aboutEnded}, measured.Of(metric.Submitted)+measured.Of(metric.Abandoned)+measured.Of(metric.Expired))
+	add(aboutUnmatched, "", max(measured.Of(metric.Unmatched), 0))
+	add(aboutEnded, "", measured.Of(metric.Submitted)+measured.Of(metric.Abandoned)+measured.Of(metric.Expired))
 	if length := measured.LongestSession(); length > maxSessionHours*hour {
-		add(subject{about: aboutLongSession}, float64(length)/hour)
+		add(aboutLongSession, "", float64(length)/hour)
 	}
-	for _, time := range measured.Feedback {
+	for time := range measured.Feedback {
 		into.column(subject{about: aboutFeedback}).add(row, float64(time))
 	}
 	for i := range measured.Values {
@@ -202,15 +217,15 @@ func (r *Recorder) recordDetails(into sheet, row int32, measured metric.Measurem
 		if m.BuiltIn && m.Kind == metric.YesOrNo && measured.Of(metric.Loose) > 0 {
 			day := m.After.Milliseconds() / metric.Day
 			if _, onlyBy, _ := measured.PlayedOnDay(int(day)); onlyBy != nil {
-				add(subject{about: aboutReturn, name: strings.Join(onlyBy, "\x00")}, float64(day))
+				add(aboutReturn, strings.Clone(strings.Join(onlyBy, "\x00")), float64(day))
 			}
 		}
 		if !m.ReadsEvents() {
 			continue
 		}
-		add(subject{about: aboutLargest, name: m.Name}, v.Largest)
-		for flaw, n := range v.Flaws {
-			add(subject{about: aboutFlaw, flaw: flaw.Kind, name: m.Name, detail: flaw.Text}, float64(n))
+		add(aboutLargest, m.Name, v.Largest)
+		for flaw, events := range v.Flaws {
+			into.column(subject{about: aboutFlaw, flaw: flaw.Kind, name: m.Name, detail: flaw.Text}).add(row, float64(events))
 		}
 		r.measurer.FieldsMet(m, func(field string, met bool) {
 			into.column(subject{about: aboutFieldMet, name: m.Name, detail: field}).add(row, float64(aboutIf(met)))
@@ -248,9 +263,9 @@ func (r *Recorder) Close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for i, own := range r.sheets {
-		s.sheets[i].append(own, s.rows)
+		s.sheets[i].append(own, s.rows, len(r.players), len(s.players))
 	}
-	s.earlier.append(r.earlier, s.rows)
+	s.earlier.append(r.earlier, s.rows, len(r.players), len(s.players))
 	maps.Copy(s.eventFields, r.eventFields)
 	for _, p := range r.players {
 		p.row = s.rows

@@ -2,6 +2,7 @@ package analysis
 
 import (
 	"iter"
+	"slices"
 	"strings"
 
 	"github.com/questlog/questlog/metric"
@@ -57,6 +58,8 @@ const (
 	aboutEnded
 	aboutLongSession // in hours
 	aboutFeedback    // the time of each remark
+
+	abouts // how many kinds there are
 )
 
 // column returns that of a subject, which it adds if need be.
@@ -71,16 +74,24 @@ func (s sheet) column(of subject) *column {
 }
 
 func (c *column) add(row int32, value float64) {
+	if len(c.rows) == cap(c.rows) {
+		c.grow(len(c.rows)) // append would copy four times as often
+	}
 	c.rows, c.values = append(c.rows, row), append(c.values, value)
 }
 
-// append takes in another sheet, whose rows it moves down by some number.
-func (s sheet) append(other sheet, down int32) {
+func (c *column) grow(n int) { c.rows, c.values = slices.Grow(c.rows, n), slices.Grow(c.values, n) }
+
+// append takes in the sheet of some players among all, whose rows it moves down by some number.
+func (s sheet) append(other sheet, down int32, some, all int) {
 	for of, c := range other {
 		for i := range c.rows {
 			c.rows[i] += down
 		}
 		own := s.column(of)
+		if common := 16*len(c.rows) > some; common && own.rows == nil && some > 1000 { // the rest will have about as many
+			own.grow(len(c.rows) * all / some * 33 / 32)
+		}
 		own.rows, own.values = append(own.rows, c.rows...), append(own.values, c.values...)
 	}
 }

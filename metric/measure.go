@@ -4,7 +4,6 @@ import (
 	"math"
 	"slices"
 	"sort"
-	"strings"
 )
 
 // A Value is one person's value of one metric. Its slices last until the Measurer is next used.
@@ -31,9 +30,6 @@ type Measurement struct {
 	// A metric that is Sent has NaN if they sent none: see ZeroIfAbsent. So has one that is written in SQL.
 	Values []Value
 }
-
-// Measure returns every metric of one history. The blocks that the window Cuts must have their Details.
-func (s *Set) Measure(h *History, w *Window) Measurement { return s.NewMeasurer().Of(h).Measure(w) }
 
 // A Measurer measures people one after another, each in any number of windows. It is not safe for concurrent use.
 type Measurer struct {
@@ -75,14 +71,14 @@ func (m *Measurer) Of(h *History) *Measurer {
 
 // Measure returns every metric in a window. The result lasts until the measurer is next used.
 func (m *Measurer) Measure(w *Window) Measurement {
-	m.sums.brief = false
+	m.sums.valuesOnly = false
 	m.sums.add(m.history.Blocks, m.history.Stretches, w)
 	m.values, m.samples = m.values[:0], m.samples[:0]
 	for _, metric := range m.set.metrics {
 		m.values = append(m.values, m.value(metric, w, w.Span))
 	}
-	for i := range m.sums.Named {
-		if t := &m.sums.Named[i]; t.What == Number || t.What == Flag {
+	for i, named := 0, m.sums.Named(); i < len(named); i++ {
+		if t := &named[i]; t.What == Number || t.What == Flag {
 			if name := m.set.sentAs(t.Name); m.set.byName[name] == nil {
 				m.values = append(m.values, m.sentUnder(name).aggregate(t))
 			}
@@ -93,8 +89,7 @@ func (m *Measurer) Measure(w *Window) Measurement {
 
 func (m *Measurer) sentUnder(name string) *Metric {
 	if m.undefined[name] == nil {
-		metric := m.set.Find(strings.Clone(name)) // a history's text does not last
-		m.undefined[metric.Name] = metric
+		m.undefined[name] = m.set.Find(name)
 	}
 	return m.undefined[name]
 }
@@ -107,7 +102,7 @@ func (m *Measurer) Value(metric *Metric, w *Window) Value {
 // valueOver takes some of the history's blocks, and the events of a span.
 func (m *Measurer) valueOver(metric *Metric, blocks []Block, w *Window, span Span) Value {
 	if m.samples = m.samples[:0]; metric.ReadsTallies() {
-		m.sums.brief = true
+		m.sums.valuesOnly = true
 		m.sums.add(blocks, m.history.Stretches, w)
 	}
 	m.sums.window, m.sums.stretches = w, m.history.Stretches
@@ -130,7 +125,7 @@ func (m *Measurer) value(metric *Metric, w *Window, span Span) Value {
 	case metric.fromSums != nil:
 		v.Number = metric.fromSums(&m.sums)
 	case metric.Ratio != nil:
-		v.Parts = [2]float64{m.value(metric.Parts[0], w, span).orZero().Number, m.value(metric.Parts[1], w, span).orZero().Number}
+		v.Parts = [2]float64{m.part(metric.Parts[0], w, span), m.part(metric.Parts[1], w, span)}
 		if v.Parts[1] != 0 {
 			v.Number = v.Parts[0] / v.Parts[1]
 		}
@@ -143,13 +138,21 @@ func (m *Measurer) value(metric *Metric, w *Window, span Span) Value {
 			return metric.describes(p) && p.Time >= span.From && p.Time < span.Until && w.Covers(p.Time, p.Time) && w.owns(0, p.Time)
 		}))
 	case metric.Sent():
-		for i := range m.sums.Named {
-			if t := &m.sums.Named[i]; (t.What == Number || t.What == Flag) && m.set.sentAs(t.Name) == metric.Name {
+		for i, named := 0, m.sums.Named(); i < len(named); i++ {
+			if t := &named[i]; (t.What == Number || t.What == Flag) && m.set.sentAs(t.Name) == metric.Name {
 				return metric.aggregate(t)
 			}
 		}
 	}
 	return v
+}
+
+// part returns the value of a numerator or a denominator.
+func (m *Measurer) part(metric *Metric, w *Window, span Span) float64 {
+	if metric.fromSums != nil && metric.Kind == Total {
+		return metric.fromSums(&m.sums)
+	}
+	return m.value(metric, w, span).orZero().Number
 }
 
 func (m *Metric) describes(p Playthrough) bool {

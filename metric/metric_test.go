@@ -106,7 +106,7 @@ func TestMetricEventsAreAggregated(t *testing.T) {
 	} {
 		var got []string
 		set := newSet(t, map[string]metric.Definition{"gold": {Aggregate: aggregate}, "won": {Aggregate: aggregate}}, nil)
-		for _, v := range set.Measure(player, metric.Between(0, day)).Values {
+		for _, v := range set.NewMeasurer().Of(player).Measure(metric.Between(0, day)).Values {
 			if v.Boolean && !v.Metric.BuiltIn {
 				got = append(got, fmt.Sprint(v.Metric.Name, "=", v.Number == 1))
 			} else if !v.Metric.BuiltIn {

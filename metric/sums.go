@@ -7,47 +7,58 @@ import (
 
 // Sums is a person's tallies in one window, added up.
 type Sums struct {
-	// Named has a tally for each quest type, metric, question and so on, in the order that they were met.
-	// A Flag is added to the Number of its name, if there is one.
-	Named []Tally
-	// Feedback has the times of the person's remarks.
-	Feedback []int64
-
 	window    *Window
 	stretches []Stretch
-	totals    [Kinds]float64
-	quests    []uint32
-	// byKind has the places in Named of the first few tallies of each kind, and places those of the rest.
-	byKind [Kinds][]int
-	places map[subject]int
-	// brief leaves out of Named what only counts things.
-	brief bool
+	// blocks are those that count whole.
+	blocks []*Block
+	totals [Kinds]float64
+	// byName is filled when it is first asked for. Only its values are, if that is all that is needed.
+	byName     namedSums
+	valuesOnly bool
 	// met is a hash table of quests.
 	met []uint32
-}
-
-type subject struct {
-	what Counted
-	name string
 }
 
 // Of returns the sum of all the tallies of one kind.
 func (s *Sums) Of(what Counted) float64 { return s.totals[what] }
 
-// Variety counts the different quests that were shown.
-func (s *Sums) Variety() int {
-	size := 2 << bits.Len(uint(len(s.quests)))
-	s.met = append(s.met[:0], make([]uint32, size)...)
-	variety := 0
-	for _, quest := range s.quests { // none of which is 0
-		i := int(quest) & (size - 1)
-		for s.met[i] != 0 && s.met[i] != quest {
-			i = (i + 1) & (size - 1)
-		}
-		if s.met[i] == 0 {
-			s.met[i], variety = quest, variety+1
+// Named returns a tally for each quest type, metric, question and so on. A Flag is added to the Number of its name, if there is one.
+func (s *Sums) Named() []Tally {
+	if s.valuesOnly {
+		return s.byName.of(s.blocks, Number)
+	}
+	return s.byName.of(s.blocks, Shown)
+}
+
+// Feedback yields the times of the person's remarks.
+func (s *Sums) Feedback(yield func(time int64) bool) {
+	for _, b := range s.blocks {
+		if b.Single && b.Tallies[0].What == Feedback && !yield(b.Time) {
+			return
 		}
 	}
+}
+
+// Variety counts the different quests that were shown.
+func (s *Sums) Variety() int {
+	shown := 0
+	for _, b := range s.blocks {
+		shown += len(b.Quests)
+	}
+	size := 2 << bits.Len(uint(shown))
+	met, variety := append(s.met[:0], make([]uint32, size)...), 0
+	for _, b := range s.blocks {
+		for _, quest := range b.Quests { // none of which is 0
+			i := int(quest) & (size - 1)
+			for met[i] != 0 && met[i] != quest {
+				i = (i + 1) & (size - 1)
+			}
+			if met[i] == 0 {
+				met[i], variety = quest, variety+1
+			}
+		}
+	}
+	s.met = met
 	return variety
 }
 
@@ -84,11 +95,7 @@ func (s *Sums) LongestSession() (length int64) {
 
 // add replaces the sums with those of some blocks.
 func (s *Sums) add(blocks []Block, stretches []Stretch, w *Window) {
-	clear(s.places)
-	for what := range s.byKind {
-		s.byKind[what] = s.byKind[what][:0]
-	}
-	s.Named, s.Feedback, s.quests, s.totals, s.window, s.stretches = s.Named[:0], s.Feedback[:0], s.quests[:0], [Kinds]float64{}, w, stretches
+	s.blocks, s.totals, s.byName.current, s.window, s.stretches = s.blocks[:0], [Kinds]float64{}, false, w, stretches
 	s.addBlocks(blocks)
 }
 
@@ -119,43 +126,8 @@ func (s *Sums) addPlay(b *Block) {
 }
 
 func (s *Sums) addWhole(b *Block) {
-	s.quests = append(s.quests, b.Quests...)
+	s.blocks = append(s.blocks, b)
 	for i := range b.Tallies {
-		t := &b.Tallies[i]
-		s.totals[t.What] += t.Sum
-		switch {
-		case t.What == Feedback:
-			s.Feedback = append(s.Feedback, b.Time)
-		case t.What == Number:
-			sum := s.named(Flag, t.Name)
-			sum.What = Number
-			sum.Add(t)
-		case t.Count > 0:
-			s.named(t.What, t.Name).Add(t)
-		case t.What >= Shown && !s.brief:
-			s.named(t.What, t.Name).Sum += t.Sum
-		}
+		s.totals[b.Tallies[i].What] += b.Tallies[i].Sum
 	}
-}
-
-// named returns the sum of one subject. A Flag's may have become a Number's.
-func (s *Sums) named(what Counted, name string) *Tally {
-	const few = 16 // that are quicker to search than to look up
-	for _, i := range s.byKind[what] {
-		if s.Named[i].Name == name {
-			return &s.Named[i]
-		}
-	}
-	if len(s.byKind[what]) < few {
-		s.byKind[what] = append(s.byKind[what], len(s.Named))
-	} else if i, known := s.places[subject{what, name}]; known {
-		return &s.Named[i]
-	} else {
-		if s.places == nil {
-			s.places = map[subject]int{}
-		}
-		s.places[subject{what, name}] = len(s.Named)
-	}
-	s.Named = append(s.Named, Tally{What: what, Name: name})
-	return &s.Named[len(s.Named)-1]
 }

@@ -40,7 +40,8 @@ func (s *sample) measure(ctx context.Context, store *pipeline.Store, state *fact
 
 	// running has, for each person, their value up to the end of each of their latest boards.
 	running := make([][]metric.Value, len(s.people))
-	err = state.InRanges(ctx, s.people, func(ctx context.Context, first int, people []string) error {
+	err = state.InRuns(ctx, s.people, func(ctx context.Context, run facts.Run) error {
+		first, people := run.First, run.People
 		measurer, selection := set.NewMeasurer(), selection
 		selection.Span = metric.Span{From: metric.Forever, Until: metric.Forever}
 		for _, h := range s.histories[first : first+len(people)] {
@@ -48,7 +49,7 @@ func (s *sample) measure(ctx context.Context, store *pipeline.Store, state *fact
 				selection.From = min(selection.From, h.Latest()[0].Time)
 			}
 		}
-		return state.ReadHistories(ctx, people, selection, func(n int, h *metric.History) {
+		return state.ReadHistories(ctx, run, selection, func(n int, h *metric.History) {
 			h.Playthroughs, _ = storylog.Ended(stories, people[n], h, now)
 			measurer.Of(h)
 			boards := s.histories[first+n].Latest()

@@ -28,18 +28,18 @@ type sample struct {
 // fewestDays is how many of the latest days with any board are read, at the least.
 const fewestDays = 28
 
-// recentSince returns the start of the latest days that have enough offers between them, or the beginning.
+// recentSince returns the start of the latest days that have enough boards between them, or the beginning.
 func recentSince(ctx context.Context, store *pipeline.Store, enough uint64) (int64, error) {
 	var days []struct {
 		Day    int64  `ch:"day"`
-		Offers uint64 `ch:"shown"`
+		Boards uint64 `ch:"shown"`
 	}
 	err := store.Select(ctx, &days, `
-		SELECT intDiv(toUnixTimestamp64Milli(first_at), 86400000) AS day, sum(length(offers.key)) AS shown
-		FROM page_facts FINAL WHERE notEmpty(offers.key) AND first_at <= now64() GROUP BY day ORDER BY day DESC`)
-	var offers uint64
+		SELECT intDiv(toUnixTimestamp64Milli(first_at), 86400000) AS day, sum(length(boards.key)) AS shown
+		FROM page_facts FINAL WHERE notEmpty(boards.key) AND first_at <= now64() GROUP BY day ORDER BY day DESC`)
+	var boards uint64
 	for i, d := range days[:max(len(days)-1, 0)] {
-		if offers += d.Offers; offers >= enough && i+1 >= fewestDays {
+		if boards += d.Boards; boards >= enough && i+1 >= fewestDays {
 			return d.Day * metric.Day, err
 		}
 	}
@@ -63,7 +63,7 @@ type member struct {
 
 // drawSample chooses, by their ids, among those who have had a board lately. To take the latest to play would leave out those who left.
 func drawSample(ctx context.Context, store *pipeline.Store, cfg *config.Config) (*sample, error) {
-	since, err := recentSince(ctx, store, uint64(goal.EnoughBoards*cfg.Board.Size))
+	since, err := recentSince(ctx, store, goal.EnoughBoards)
 	if err != nil {
 		return nil, err
 	}
@@ -81,7 +81,7 @@ func drawSample(ctx context.Context, store *pipeline.Store, cfg *config.Config) 
 	err = store.QueryArrow(ctx, func(r arrow.Record) error {
 		var (
 			player, lists, ids = pipeline.Column[*array.String](r, "player"), pipeline.Column[*array.List](r, "all_ids"), pipeline.Elements[*array.String](r, "all_ids")
-			offers, played     = pipeline.Column[*array.Uint64](r, "shown"), pipeline.Column[*array.Int64](r, "played")
+			shown, played      = pipeline.Column[*array.Uint64](r, "shown"), pipeline.Column[*array.Int64](r, "played")
 		)
 	people:
 		for i := range player.Len() {
@@ -97,14 +97,14 @@ func drawSample(ctx context.Context, store *pipeline.Store, cfg *config.Config) 
 				}
 			}
 			current.people = append(current.people, member{strings.Clone(player.Value(i)), played.Value(i)})
-			current.boards += min(1+int(offers.Value(i)-1)/cfg.Board.Size, goal.MaxBoards)
+			current.boards += min(int(shown.Value(i)), goal.MaxBoards)
 		}
 		return nil
 	}, `
-		SELECT player, any(ids) AS all_ids, sum(length(offers.key)) AS shown, max(toUnixTimestamp64Milli(arrayMax(stretches.ended_at))) AS played
+		SELECT player, any(ids) AS all_ids, sum(length(boards.key)) AS shown, max(toUnixTimestamp64Milli(arrayMax(stretches.ended_at))) AS played
 		FROM page_facts FINAL
 		WHERE events > 0
-		GROUP BY player HAVING maxIf(toUnixTimestamp64Milli(last_at), notEmpty(offers.key)) >= {since:Int64} AND shown > 0
+		GROUP BY player HAVING maxIf(toUnixTimestamp64Milli(last_at), notEmpty(boards.key)) >= {since:Int64} AND shown > 0
 		ORDER BY player
 		SETTINGS optimize_aggregation_in_order = 1`, clickhouse.Named("since", since))
 	runs, boards = append(runs, current), boards+current.boards
@@ -126,7 +126,8 @@ func drawSample(ctx context.Context, store *pipeline.Store, cfg *config.Config) 
 func (s *sample) readBoards(ctx context.Context, store *pipeline.Store) error {
 	// Those before the latest goal.MaxBoards only show that the player is a veteran.
 	const mostOffers = 8 * goal.MaxBoards
-	return facts.InRanges(ctx, s.people, func(ctx context.Context, first int, people []string) error {
+	return facts.InRuns(ctx, s.people, func(ctx context.Context, run facts.Run) error {
+		first, people := run.First, run.People
 		var (
 			n        int
 			proposal string

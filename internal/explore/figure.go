@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/stat/distuv"
 
 	"github.com/questlog/questlog/abtest"
+	"github.com/questlog/questlog/events/columnar"
 	"github.com/questlog/questlog/metric"
 )
 
@@ -32,8 +33,9 @@ type tally struct {
 	sum, largest                      float64
 	negative                          bool
 	parts                             abtest.Ratio
-	// samples has each player's events, in order of size, for a percentile.
-	samples [][]float64
+	// samples has the events of a percentile, each player's in order of size, and sampled counts each player's.
+	samples []float64
+	sampled []int32
 }
 
 // counts reports whether a player is among those that a figure is over. One who did not play is only if they have something to show.
@@ -49,7 +51,7 @@ func counts(v *metric.Value, played bool) bool {
 	return !math.IsNaN(v.Number)
 }
 
-// add takes in one player, and keeps their Samples.
+// add takes in one player.
 func (t *tally) add(v *metric.Value, played bool) {
 	part, whole := v.Number, 1.0
 	if v.Metric.Kind == metric.Ratio {
@@ -67,7 +69,7 @@ func (t *tally) add(v *metric.Value, played bool) {
 	}
 	t.sum, t.largest, t.negative = t.sum+part, max(t.largest, part), t.negative || part < 0 || whole < 0
 	if t.parts.Add(part, whole); v.Samples != nil {
-		t.samples = append(t.samples, v.Samples)
+		t.samples, t.sampled = append(columnar.Room(t.samples, len(v.Samples)), v.Samples...), append(columnar.Room(t.sampled, 1), int32(len(v.Samples)))
 	}
 }
 
@@ -75,7 +77,7 @@ func (t *tally) merge(other *tally) {
 	t.players, t.away, t.valueless, t.nonzero = t.players+other.players, t.away+other.away, t.valueless+other.valueless, t.nonzero+other.nonzero
 	t.sum, t.largest, t.negative = t.sum+other.sum, max(t.largest, other.largest), t.negative || other.negative
 	t.parts.Merge(other.parts)
-	t.samples = append(t.samples, other.samples...)
+	t.samples, t.sampled = append(t.samples, other.samples...), append(t.sampled, other.sampled...)
 }
 
 // figure may be called on a nil tally. boolean says that all of the metric's values are a yes or a no.
@@ -90,7 +92,7 @@ func (t *tally) figure(m *metric.Metric, boolean bool) (f Figure) {
 	case boolean:
 		return share(t.nonzero, t.players)
 	case m.Kind == metric.Percentile && t.players > 0:
-		f.Value, f.Interval = percentile(t.samples, m.Percentile)
+		f.Value, f.Interval = t.percentile(m.Percentile)
 		return f
 	}
 
@@ -141,19 +143,20 @@ func share(some, all int) Figure {
 	return f
 }
 
-// percentile is over the events of some players. The share of events below it is a ratio over
+// percentile is over the events of all the players. The share of events below it is a ratio over
 // those players, and the ends of that share's interval are read back as values (Woodruff 1952).
-func percentile(players [][]float64, percent float64) (*float64, *abtest.Interval) {
-	all := slices.Concat(players...)
+func (t *tally) percentile(percent float64) (*float64, *abtest.Interval) {
+	all, left := slices.Clone(t.samples), t.samples
 	middle := metric.Rank(percent, len(all))
 	value := abtest.Select(all, middle)
 	var below abtest.Ratio
-	for _, samples := range players {
-		n := len(samples)
-		for n > 0 && samples[n-1] > value {
+	for _, own := range t.sampled {
+		n := own
+		for n > 0 && left[n-1] > value {
 			n--
 		}
-		below.Add(float64(n), float64(len(samples)))
+		below.Add(float64(n), float64(own))
+		left = left[own:]
 	}
 	e, interval, err := below.Estimate(confidence)
 	reach := interval[1] - e.Value

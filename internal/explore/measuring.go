@@ -41,8 +41,8 @@ type measuring struct {
 
 	rows   []row
 	played []int64
-	// room holds the latest samples that were kept.
-	room []float64
+	// samples holds those of the player's rows.
+	samples []float64
 }
 
 // A row is a player's value on one day, or on allDays.
@@ -105,7 +105,7 @@ func (c *measuring) reset() {
 
 func (c *measuring) add(p *player) {
 	c.measurer.Of(p.History)
-	if c.cohorts {
+	if c.samples = c.samples[:0]; c.cohorts {
 		c.addNewcomer(p)
 		return
 	}
@@ -136,14 +136,11 @@ func (c *measuring) addNewcomer(p *player) {
 	}
 }
 
-// kept returns a value that outlasts the measurer's next use.
+// kept returns a value that lasts until the next player.
 func (c *measuring) kept(v metric.Value) metric.Value {
 	if n := len(v.Samples); n > 0 {
-		if cap(c.room)-len(c.room) < n {
-			c.room = make([]float64, 0, max(n, 4096))
-		}
-		c.room = append(c.room, v.Samples...)
-		v.Samples = c.room[len(c.room)-n:]
+		c.samples = append(c.samples, v.Samples...)
+		v.Samples = c.samples[len(c.samples)-n:]
 	}
 	return v
 }

@@ -56,8 +56,8 @@ func (e *exploration) names(ctx context.Context) (*Names, error) {
 		sample = append(sample, people[i].IDs[0])
 	}
 	selection := facts.Selection{Span: e.span, Needs: metric.Needs{sessionStart: {}}, Windows: func(int) []metric.Window { return nil }}
-	err = e.InRanges(ctx, sample, func(ctx context.Context, _ int, ids []string) error {
-		return e.ReadHistories(ctx, ids, selection, func(_ int, h *metric.History) {
+	err = e.InRuns(ctx, sample, func(ctx context.Context, run facts.Run) error {
+		return e.ReadHistories(ctx, run, selection, func(_ int, h *metric.History) {
 			mu.Lock()
 			defer mu.Unlock()
 			for name := range e.design.Metrics.SentIn(h, e.span) {

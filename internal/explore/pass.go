@@ -161,10 +161,10 @@ func (e *exploration) read(ctx context.Context, p *plan, people []facts.Visitor,
 	for eventType, need := range p.needs {
 		withEarlierStarts.Needs.Add(eventType, need)
 	}
-	err = e.InRanges(ctx, idsOf(people), func(ctx context.Context, first int, ids []string) error {
+	err = e.InRuns(ctx, idsOf(people), func(ctx context.Context, run facts.Run) error {
 		var waiting []facts.Visitor
-		err := e.ReadHistories(ctx, ids, selection, func(n int, h *metric.History) {
-			if v := &people[first+n]; len(e.groups.fields) > 0 && v.First < p.span.From && needsEarlierStarts(h, p.span) {
+		err := e.ReadHistories(ctx, run, selection, func(n int, h *metric.History) {
+			if v := &people[run.First+n]; len(e.groups.fields) > 0 && v.First < p.span.From && needsEarlierStarts(h, p.span) {
 				waiting = append(waiting, *v)
 			} else {
 				add(v, h)
@@ -173,7 +173,7 @@ func (e *exploration) read(ctx context.Context, p *plan, people []facts.Visitor,
 		if err != nil || waiting == nil {
 			return err
 		}
-		return e.ReadHistories(ctx, idsOf(waiting), withEarlierStarts, func(n int, h *metric.History) { add(&waiting[n], h) })
+		return e.ReadHistories(ctx, run.Part(idsOf(waiting)), withEarlierStarts, func(n int, h *metric.History) { add(&waiting[n], h) })
 	})
 	slices.SortFunc(putOff, func(a, b facts.Visitor) int { return strings.Compare(a.IDs[0], b.IDs[0]) })
 	return putOff, err

@@ -126,7 +126,7 @@ func (p *player) parts(span metric.Span) iter.Seq2[[]string, bool] {
 			for n, other := range p.groupOf {
 				p.takes[n] = other == group || group == everyone && other != nobody
 			}
-			if group != nobody && !yield(present[i:i+1], false) {
+			if group != nobody && !yield(present[i:i+1], group == everyone && !slices.Contains(present, nobody)) {
 				return
 			}
 		}

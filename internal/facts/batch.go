@@ -25,9 +25,12 @@ import (
 func (p *pass) reduce(ctx context.Context, batches ...[]*job) error {
 	var taken atomic.Int64
 	group, ctx := errgroup.WithContext(ctx)
-	for range min(workers, len(batches)) {
+	for worker := range min(workers, len(batches)) {
+		if p.writers[worker] == nil {
+			p.writers[worker] = newWriter(p.Version, p.all)
+		}
 		group.Go(func() error {
-			out, unwritten := newWriter(p.Version, p.all), 0
+			out, unwritten := p.writers[worker], 0
 			for n := taken.Add(1); n <= int64(len(batches)); n = taken.Add(1) {
 				if err := p.fold(ctx, out, batches[n-1]); err != nil {
 					return err
@@ -152,7 +155,7 @@ func (p *pass) readStored(ctx context.Context, jobs []*job, condition string, ar
 	query := `
 		SELECT player, id, toString(type) AS kind, session, extra, sent_time, time, received_at, offset
 		FROM event_log
-		WHERE player IN {ids:Array(String)} AND ` + p.isBeforeTarget() + condition + plainArrow
+		WHERE player IN {ids:Array(String)} AND ` + p.isBeforeTarget() + condition + plainArrow + inSmallBlocks
 	err = p.store.QueryShards(ctx, rows.Reused, func(r arrow.Record) error {
 		r.Retain()
 		records = append(records, r)

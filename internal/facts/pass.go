@@ -40,6 +40,8 @@ type pass struct {
 	firstOfStep string
 	// readOnly is set for one that writes nothing, and so may read events beyond any Target.
 	readOnly bool
+	// writers keep their memory from one step to the next.
+	writers [workers]*writer
 }
 
 // run goes on with the pass that is under way, or else makes one up to some offsets.

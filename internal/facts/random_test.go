@@ -120,8 +120,8 @@ func (b *book) fold(start history.Start, since int64) error {
 		for _, row := range p.Weeks {
 			fmt.Fprintf(&text, "%s %d %x %x %x %x\n", row.Type, row.Day, row.Outline, row.Totals, row.Details, row.Fields)
 		}
-		for _, o := range p.Offers {
-			fmt.Fprintln(&text, *o.Offer, o.Board.Key, o.Board.Time, o.Board.Session)
+		for _, b := range p.Boards {
+			fmt.Fprintln(&text, b.Offers, b.Key, b.Time, b.Session)
 		}
 		for _, e := range p.Exposures {
 			fmt.Fprintln(&text, e.ID, e.Time, e.Traits, e.SeenBefore)

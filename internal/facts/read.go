@@ -54,14 +54,14 @@ const (
 )
 
 // ReadHistories passes visit the history of each of one run of people, in no set order.
-// People go by the ids of their accounts. A history and its text are valid only during the call.
-func (s *State) ReadHistories(ctx context.Context, people []string, selection Selection, visit func(n int, h *metric.History)) error {
-	r := &reading{State: s, Selection: selection, people: people, types: append([]string{""}, slices.Sorted(maps.Keys(selection.Needs))...)}
+// A history and its text are valid only during the call.
+func (s *State) ReadHistories(ctx context.Context, run Run, selection Selection, visit func(n int, h *metric.History)) error {
+	r := &reading{State: s, Selection: selection, Run: run, types: append([]string{""}, slices.Sorted(maps.Keys(selection.Needs))...)}
 	r.room = rooms.Get().(*[]storedWeek)
 	defer r.release()
 	r.unpacker.ListsUnread = selection.Depth == Everything
 	if selection.From >= selection.Until {
-		for n := range people {
+		for n := range run.People {
 			visit(n, new(metric.History))
 		}
 		return nil
@@ -80,7 +80,7 @@ func (s *State) ReadHistories(ctx context.Context, people []string, selection Se
 type reading struct {
 	*State
 	Selection
-	people []string
+	Run
 	// types starts with the empty one, for tallies.
 	types []string
 	// rows has each person's, and sealed those of their sealed events.
@@ -143,13 +143,13 @@ func (r *reading) readTotals(ctx context.Context, visit func(int, *metric.Histor
 		where += " AND (type != '' OR day = " + fmt.Sprint(personDay) + ")"
 	}
 
-	r.rows, r.cutWeeks = make([][]storedWeek, len(r.people)), map[int64]bool{}
+	r.rows, r.cutWeeks = make([][]storedWeek, len(r.People)), map[int64]bool{}
 	usual := 5 + 3*len(r.Needs)
-	*r.room = slices.Grow((*r.room)[:0], usual*len(r.people))
+	*r.room = slices.Grow((*r.room)[:0], usual*len(r.People))
 	for n := range r.rows {
 		r.rows[n] = (*r.room)[usual*n : usual*n : usual*(n+1)]
 	}
-	err = r.fetch(ctx, r.people, r.rows, data, details, where, clickhouse.Named("from_first", fromFirst), clickhouse.Named("with_fields", withFields),
+	err = r.fetch(ctx, r.People, r.rows, data, details, where, clickhouse.Named("from_first", fromFirst), clickhouse.Named("with_fields", withFields),
 		clickhouse.Named("began", packed.WeekOf(cmp.Or(r.Began, metric.Beginning))),
 		clickhouse.Named("first", packed.WeekOf(r.From)), clickhouse.Named("last", max(packed.DayOf(r.Until-1), personDay)))
 	if err != nil {
@@ -163,7 +163,7 @@ func (r *reading) readTotals(ctx context.Context, visit func(int, *metric.Histor
 	if err := r.fetchSealed(ctx, fromFirst); err != nil {
 		return nil, err
 	}
-	for n := range r.people {
+	for n := range r.People {
 		whole, err := r.unpack(n)
 		if err != nil {
 			return nil, err
@@ -181,7 +181,7 @@ func (r *reading) readTotals(ctx context.Context, visit func(int, *metric.Histor
 func (r *reading) readDetails(ctx context.Context, waiting []int, visit func(int, *metric.History)) error {
 	people := make([]string, len(waiting))
 	for i, n := range waiting {
-		people[i] = r.people[n]
+		people[i] = r.People[n]
 	}
 	found := make([][]storedWeek, len(people))
 	if err := r.fetch(ctx, people, found, "''", "details", "type = '' AND day IN {days:Array(Int64)}", clickhouse.Named("days", slices.Sorted(maps.Keys(r.cutWeeks)))); err != nil {
@@ -205,42 +205,18 @@ func (r *reading) readDetails(ctx context.Context, waiting []int, visit func(int
 		case whole:
 			visit(n, &r.unpacker.History)
 		default: // their rows were replaced between the two queries
-			people[len(changed)], changed = r.people[n], append(changed, n)
+			people[len(changed)], changed = r.People[n], append(changed, n)
 		}
 	}
 	if changed == nil {
 		return nil
 	}
-	return r.ReadHistories(ctx, people[:len(changed)], Selection{Span: r.Span, Needs: r.Needs, Depth: r.Depth}, func(i int, h *metric.History) { visit(changed[i], h) })
-}
-
-// only returns a condition that holds of some people's rows, and its parameters. A long list of ids
-// costs about a third as much as their rows do. So if few others lie among them, it takes those too.
-func (s *State) only(ctx context.Context, people []string) (where string, args []any, err error) {
-	const long, between = 1000, "player BETWEEN {ends:Array(String)}[1] AND {ends:Array(String)}[2]"
-	if len(people) >= long {
-		type count struct {
-			People uint64 `ch:"people"`
-		}
-		args = []any{clickhouse.Named("ends", []string{slices.Min(people), slices.Max(people)})}
-		found, err := pipeline.SelectShards[count](ctx, s.store, fmt.Sprintf("SELECT count() AS people FROM %s WHERE type = '' AND day = %d AND %s", weekTable, personDay, between), args...)
-		all := 0
-		for _, c := range slices.Concat(found...) {
-			all += int(c.People)
-		}
-		if err != nil || all <= len(people)*4/3 {
-			return between, args, err
-		}
-	}
-	return "player IN {people:Array(String)}", []any{pipeline.Players{Name: "people", IDs: people}}, nil
+	return r.ReadHistories(ctx, r.Part(people[:len(changed)]), Selection{Span: r.Span, Needs: r.Needs, Depth: r.Depth}, func(i int, h *metric.History) { visit(changed[i], h) })
 }
 
 // fetch appends to each person's rows, of any version. It takes SQL for two columns, and for the rows.
 func (r *reading) fetch(ctx context.Context, people []string, into [][]storedWeek, data, details, where string, args ...any) error {
-	theirs, more, err := r.only(ctx, people)
-	if err != nil {
-		return err
-	}
+	theirs, ids := r.Part(people).condition()
 	places := make(map[string]int, len(people))
 	for n, id := range people {
 		places[id] = n
@@ -272,7 +248,7 @@ func (r *reading) fetch(ctx context.Context, people []string, into [][]storedWee
 		}
 		return nil
 	}, `SELECT player, toInt32(indexOf({types:Array(String)}, type) - 1) AS kind, day, page, version, `+data+` AS data, `+details+` AS its_details
-		FROM `+weekTable+` WHERE `+theirs+` AND `+where+plainArrow+inSmallBlocks, slices.Concat(args, more, []any{clickhouse.Named("types", r.types)})...)
+		FROM `+weekTable+` WHERE `+theirs+` AND `+where+plainArrow+inSmallBlocks, append(args, ids, clickhouse.Named("types", r.types))...)
 }
 
 // compareWeeks puts the latest version of a row first.
@@ -290,7 +266,7 @@ func (r *reading) inUse(n int) ([]storedWeek, error) {
 	if len(rows) == 0 || rows[0].day != personDay {
 		return nil, nil
 	}
-	if err := r.person.Read(r.people[n], rows[0].version, rows[0].data); err != nil {
+	if err := r.person.Read(r.People[n], rows[0].version, rows[0].data); err != nil {
 		return nil, err
 	}
 	rows = slices.CompactFunc(rows, func(a, b storedWeek) bool { return a.kind == b.kind && a.day == b.day && a.page == b.page })

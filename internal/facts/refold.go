@@ -21,8 +21,8 @@ func (r *reading) foldDetails(ctx context.Context, people []int) error {
 	places := map[*job]int{}
 	for _, n := range people {
 		if slices.ContainsFunc(r.rows[n], func(w storedWeek) bool { return w.lacksDetails() }) {
-			_ = r.person.Read(r.people[n], 0, r.rows[n][0].data) // it has been read once
-			j := &job{player: r.people[n], ids: slices.Clone(r.person.IDs), events: len(r.person.Pages) * history.PageSize}
+			_ = r.person.Read(r.People[n], 0, r.rows[n][0].data) // it has been read once
+			j := &job{player: r.People[n], ids: slices.Clone(r.person.IDs), events: len(r.person.Pages) * history.PageSize}
 			jobs, places[j] = append(jobs, j), n
 		}
 	}

@@ -222,13 +222,13 @@ func (r *reading) fetchSealed(ctx context.Context, fromFirst []string) error {
 	places := map[string]int{}
 	for n, rows := range r.rows {
 		if len(rows) > 0 {
-			_ = r.person.Read(r.people[n], 0, rows[0].data) // it has been read once
+			_ = r.person.Read(r.People[n], 0, rows[0].data) // it has been read once
 			for _, id := range r.person.IDs {
 				ids, places[id] = append(ids, id), n
 			}
 		}
 	}
-	r.sealed = make([][]history.SealedRow, len(r.people))
+	r.sealed = make([][]history.SealedRow, len(r.People))
 	return querySealed(ctx, r.store, ids, "day <= {last:Int64} AND hasAny(types, if(day >= {first:Int64}, {needed:Array(String)}, {from_first:Array(String)}))", func(row sealedRow) error {
 		r.sealed[places[row.Player]] = append(r.sealed[places[row.Player]], row.SealedRow)
 		return nil

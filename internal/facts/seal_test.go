@@ -36,7 +36,7 @@ func (w *world) cutBlocks(people []string) string {
 	}
 	selection := facts.Selection{Span: window.Span, Windows: func(int) []metric.Window { return []metric.Window{*window} }}
 	lines := make([]string, len(people))
-	w.must(state.ReadHistories(w.Context(), people, selection, func(n int, h *metric.History) {
+	w.must(state.ReadHistories(w.Context(), facts.Run{People: people}, selection, func(n int, h *metric.History) {
 		for _, b := range h.Blocks {
 			if window.Cuts(&b) {
 				for _, detail := range b.Details {

@@ -14,6 +14,7 @@ import (
 	"github.com/questlog/questlog/internal/facts/packed"
 	"github.com/questlog/questlog/pipeline"
 	"github.com/questlog/questlog/pipeline/rows"
+	"github.com/questlog/questlog/quest"
 )
 
 // owned is a fact with its person and version.
@@ -43,27 +44,28 @@ var pageColumns = slices.Concat(
 		rows.Integer("last_sent", func(r *pageRow) int64 { return r.fact.LastSent }),
 		rows.Text("checkpoint", func(r *pageRow) string { return string(r.fact.Checkpoint) }),
 	},
-	rows.Nested("offers", func(r *pageRow) []history.Offer { return r.fact.Offers },
-		rows.Unsigned("key", func(o *history.Offer) uint64 { return uint64(o.Place) }),
-		rows.Text("proposal", func(o *history.Offer) string { return string(o.Board.Proposal) }),
-		rows.Text("board", func(o *history.Offer) string { return o.Board.Name }),
-		rows.Text("director", func(o *history.Offer) string { return o.Board.Director }),
-		rows.Moment("time", func(o *history.Offer) int64 { return o.Board.Time }),
-		rows.Text("session", func(o *history.Offer) string { return o.Board.Session }),
-		rows.Integer("position", func(o *history.Offer) int64 { return int64(o.Position) }),
-		rows.Text("quest", func(o *history.Offer) string { return string(o.Quest) }),
-		rows.Text("quest_type", func(o *history.Offer) string { return string(o.Type) }),
-		rows.Number("propensity", func(o *history.Offer) float64 { return o.Propensity }),
-		rows.Enum("fate", func(o *history.Offer) int8 { return int8(o.Fate) }),
-		rows.Moment("accepted_at", func(o *history.Offer) int64 { return o.AcceptedAt }),
-		rows.Moment("ended_at", func(o *history.Offer) int64 { return o.EndedAt }),
+	rows.Nested("boards", func(r *pageRow) []history.SeenBoard { return r.fact.Boards },
+		rows.Integer("key", func(b *history.SeenBoard) int64 { return int64(b.Place) }),
+		rows.Text("proposal", func(b *history.SeenBoard) string { return string(b.Proposal) }),
+		rows.Label("name", func(b *history.SeenBoard) string { return b.Name }),
+		rows.Label("director", func(b *history.SeenBoard) string { return b.Director }),
+		rows.Moment("time", func(b *history.SeenBoard) int64 { return b.Time }),
+		rows.Text("session", func(b *history.SeenBoard) string { return b.Session }),
+		rows.Tuples("offers", func(b *history.SeenBoard) []quest.Offer { return b.Offers },
+			rows.Label("quest", func(o *quest.Offer) string { return string(o.Quest) }),
+			rows.Label("quest_type", func(o *quest.Offer) string { return string(o.Type) }),
+			rows.Number("propensity", func(o *quest.Offer) float64 { return o.Propensity }),
+			rows.Enum("fate", func(o *quest.Offer) int8 { return int8(o.Fate) }),
+			rows.Moment("accepted_at", func(o *quest.Offer) int64 { return o.AcceptedAt }),
+			rows.Moment("ended_at", func(o *quest.Offer) int64 { return o.EndedAt }),
+		),
 	),
 	rows.Nested("replaces", func(r *pageRow) []history.BoardRow { return r.fact.Replaces },
 		rows.Integer("page", func(b *history.BoardRow) int64 { return int64(b.Page) }),
 		rows.Unsigned("key", func(b *history.BoardRow) uint64 { return uint64(b.Place) }),
 	),
 	rows.Nested("fates", func(r *pageRow) []history.FateCount { return r.fact.Fates },
-		rows.Text("quest", func(c *history.FateCount) string { return string(c.Quest) + "\x00" + string(c.Type) + "\x00" + c.Board }),
+		rows.Label("quest", func(c *history.FateCount) string { return string(c.Quest) + "\x00" + string(c.Type) + "\x00" + c.Board }),
 		rows.Enum("fate", func(c *history.FateCount) int8 { return int8(c.Fate) }),
 		rows.Integer("offers", func(c *history.FateCount) int64 { return int64(c.Offers) }),
 		rows.Moment("last_at", func(c *history.FateCount) int64 { return c.Last }),
@@ -138,7 +140,7 @@ type weekRow struct {
 const personDay = math.MinInt32
 
 var weekColumns = []rows.Column[weekRow]{
-	rows.Text("type", func(r *weekRow) string { return string(r.Type) }),
+	rows.Label("type", func(r *weekRow) string { return string(r.Type) }),
 	rows.Integer("day", func(r *weekRow) int64 { return r.Day }),
 	rows.Text("player", func(r *weekRow) string { return r.player }),
 	rows.Integer("page", func(r *weekRow) int64 { return int64(r.page) }),

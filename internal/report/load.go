@@ -80,7 +80,7 @@ func (l *loader) enrol(ctx context.Context, tasks []*task, changed []facts.Perso
 	reads = slices.Compact(reads)
 	people, err := l.ReadExposures(ctx, reads, changed)
 	if err == nil {
-		err = l.findArms(ctx, people, reads)
+		err = l.findArms(ctx, tasks, people, reads)
 	}
 	if err != nil {
 		return nil, err
@@ -111,18 +111,17 @@ func (l *loader) enrol(ctx context.Context, tasks []*task, changed []facts.Perso
 // armsAtOnce bounds the exposures in other experiments that are held in memory.
 const armsAtOnce = 500_000
 
-// findArms gives some people their variants in every experiment that was running when any of them was assigned.
+// findArms gives the people of some tasks their variants in every experiment that was running when any of them was assigned.
 // They have their exposures in some already.
-func (l *loader) findArms(ctx context.Context, people []analysis.Person, read []string) error {
+func (l *loader) findArms(ctx context.Context, tasks []*task, people []analysis.Person, read []string) error {
 	if err := l.count(ctx); err != nil || len(l.exposures) < 2 {
 		return err
 	}
-	var among []facts.Person
-	earliest := int64(metric.Forever)
-	for _, p := range people {
-		among = append(among, facts.Person{ID: p.IDs[0], IDs: p.IDs})
-		for _, x := range p.Exposures {
-			earliest = min(earliest, x.Time)
+	among, earliest := make([]facts.Person, len(people)), int64(metric.Forever)
+	for i, p := range people {
+		among[i] = facts.Person{ID: p.IDs[0], IDs: p.IDs}
+		for j := range p.Exposures {
+			earliest = min(earliest, p.Exposures[j].Time)
 		}
 	}
 	finder := analysis.NewArmFinder()
@@ -130,8 +129,9 @@ func (l *loader) findArms(ctx context.Context, people []analysis.Person, read []
 	size := uint64(armsAtOnce)
 	for _, id := range slices.Sorted(maps.Keys(l.exposures)) {
 		d, err := l.designs.of(id)
-		if err != nil || !finder.Add(&d.Design, earliest) || slices.Contains(read, id) {
-			continue // an experiment that cannot be reported interacts with none
+		alone := len(tasks) == 1 && tasks[0].design.ID == id
+		if err != nil || alone || !finder.Add(&d.Design, earliest) || slices.Contains(read, id) {
+			continue // an experiment that cannot be reported interacts with none, and none does with itself
 		}
 		if size += min(l.exposures[id], uint64(len(people))); size > armsAtOnce {
 			groups, size = append(groups, nil), 0
@@ -198,23 +198,22 @@ func (l *loader) measure(ctx context.Context, tasks []*task) error {
 	}
 	slices.SortFunc(all, func(a, b due) int { return cmp.Or(strings.Compare(a.id, b.id), a.task-b.task) })
 	// Each person's players are from one of starts to the next.
-	var people []string
-	var starts []int
+	people, starts := make([]string, 0, len(all)), make([]int, 0, len(all)+1)
 	for i, d := range all {
 		if i == 0 || d.id != all[i-1].id {
 			people, starts = append(people, d.id), append(starts, i)
 		}
 	}
 	starts = append(starts, len(all))
-	return l.InRanges(ctx, people, func(ctx context.Context, first int, people []string) error {
-		return l.measureRange(ctx, tasks, needs, people, func(n int) []due { return all[starts[first+n]:starts[first+n+1]] })
+	return l.InRuns(ctx, people, func(ctx context.Context, run facts.Run) error {
+		return l.measureRun(ctx, tasks, needs, run, func(n int) []due { return all[starts[run.First+n]:starts[run.First+n+1]] })
 	})
 }
 
-func (l *loader) measureRange(ctx context.Context, tasks []*task, needs metric.Needs, people []string, playersOf func(n int) []due) error {
+func (l *loader) measureRun(ctx context.Context, tasks []*task, needs metric.Needs, run facts.Run, playersOf func(n int) []due) error {
 	recorders := make([]*analysis.Recorder, len(tasks))
 	selection := facts.Selection{Span: metric.Span{From: metric.Forever, Until: metric.Beginning}, Needs: needs}
-	for n := range people {
+	for n := range run.People {
 		for _, d := range playersOf(n) {
 			if recorders[d.task] == nil {
 				recorders[d.task] = tasks[d.task].NewRecorder(l.now.UnixMilli())
@@ -234,7 +233,7 @@ func (l *loader) measureRange(ctx context.Context, tasks []*task, needs metric.N
 		}
 		return windows
 	}
-	err := l.ReadHistories(ctx, people, selection, func(n int, h *metric.History) {
+	err := l.ReadHistories(ctx, run, selection, func(n int, h *metric.History) {
 		for _, d := range playersOf(n) {
 			h.Playthroughs = tasks[d.task].replay(d.id, h, l.now)
 			recorders[d.task].Record(d.Player, h)

@@ -3,6 +3,7 @@ package report
 import (
 	"context"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -26,33 +27,47 @@ type playerRow struct {
 	fromTable          bool
 	start              int64
 	analysis.Logged
-	metrics, samples, answers []analysis.Number
+	answers          []analysis.Number
+	metrics, samples []cell
 }
 
-func numberColumns(name string, get func(*playerRow) []analysis.Number) []rows.Column[playerRow] {
-	return rows.Nested(name, get,
-		rows.Text("name", func(n *analysis.Number) string { return n.Name }),
-		rows.Number("value", func(n *analysis.Number) float64 { return n.Value }))
+// A cell is a value of the metric at some place among a table's.
+type cell struct {
+	metric int32
+	value  float64
 }
 
-var playerColumns = slices.Concat(
-	[]rows.Column[playerRow]{
-		rows.Text("experiment", func(r *playerRow) string { return r.experiment }),
-		rows.Text("player", func(r *playerRow) string { return r.player }),
-		rows.Unsigned("version", func(r *playerRow) uint64 { return r.version }),
-		rows.Unsigned("digest", func(r *playerRow) uint64 { return r.digest }),
-		rows.Text("variant", func(r *playerRow) string { return r.variant }),
-		rows.Text("excluded", func(r *playerRow) string { return r.excluded }),
-		rows.Flag("from_table", func(r *playerRow) bool { return r.fromTable }),
-		rows.Moment("assigned_at", func(r *playerRow) int64 { return r.start }),
-		rows.Text("context", func(r *playerRow) string { return contextOf(r.Context) }),
-	},
-	numberColumns("weights", func(r *playerRow) []analysis.Number { return weightsOf(r.Weights) }),
-	numberColumns("traits", func(r *playerRow) []analysis.Number { return r.Traits }),
-	numberColumns("metrics", func(r *playerRow) []analysis.Number { return r.metrics }),
-	numberColumns("answers", func(r *playerRow) []analysis.Number { return r.answers }),
-	numberColumns("samples", func(r *playerRow) []analysis.Number { return r.samples }),
-)
+// playerColumns takes the metrics of the table whose rows are being added.
+func playerColumns(metrics *[]string) []rows.Column[playerRow] {
+	numbers := func(name string, get func(*playerRow) []analysis.Number) []rows.Column[playerRow] {
+		return rows.Nested(name, get,
+			rows.Label("name", func(n *analysis.Number) string { return n.Name }),
+			rows.Number("value", func(n *analysis.Number) float64 { return n.Value }))
+	}
+	cells := func(name string, get func(*playerRow) []cell) []rows.Column[playerRow] {
+		return rows.Nested(name, get,
+			rows.Label("name", func(c *cell) string { return (*metrics)[c.metric] }),
+			rows.Number("value", func(c *cell) float64 { return c.value }))
+	}
+	return slices.Concat(
+		[]rows.Column[playerRow]{
+			rows.Label("experiment", func(r *playerRow) string { return r.experiment }),
+			rows.Text("player", func(r *playerRow) string { return r.player }),
+			rows.Unsigned("version", func(r *playerRow) uint64 { return r.version }),
+			rows.Unsigned("digest", func(r *playerRow) uint64 { return r.digest }),
+			rows.Label("variant", func(r *playerRow) string { return r.variant }),
+			rows.Label("excluded", func(r *playerRow) string { return r.excluded }),
+			rows.Flag("from_table", func(r *playerRow) bool { return r.fromTable }),
+			rows.Moment("assigned_at", func(r *playerRow) int64 { return r.start }),
+			rows.Text("context", func(r *playerRow) string { return contextOf(r.Context) }),
+		},
+		numbers("weights", func(r *playerRow) []analysis.Number { return weightsOf(r.Weights) }),
+		numbers("traits", func(r *playerRow) []analysis.Number { return r.Traits }),
+		numbers("answers", func(r *playerRow) []analysis.Number { return r.answers }),
+		cells("metrics", func(r *playerRow) []cell { return r.metrics }),
+		cells("samples", func(r *playerRow) []cell { return r.samples }),
+	)
+}
 
 func contextOf(c *analysis.Context) string {
 	if c == nil {
@@ -73,6 +88,14 @@ type playerWriter struct {
 	store   *pipeline.Store
 	version uint64
 	batch   *rows.Batch[playerRow]
+	// metrics are those of the table that is being written.
+	metrics []string
+}
+
+func newPlayerWriter(store *pipeline.Store, version uint64) *playerWriter {
+	w := &playerWriter{store: store, version: version}
+	w.batch = rows.NewBatch(facts.PlayerTable, playerColumns(&w.metrics))
+	return w
 }
 
 // rowsAtOnce bounds the memory of an insert.
@@ -102,69 +125,50 @@ func (w *playerWriter) readDigests(ctx context.Context, experiments []string) (m
 // write gathers the rows of an experiment's table that have changed, and returns the players who are gone. With stored it
 // goes by those digests. Otherwise each player knows theirs, and the task lists those who may be gone.
 func (w *playerWriter) write(ctx context.Context, id string, t *analysis.Table, stored map[string]uint64, from *task) (gone []string, err error) {
-	removed := from.removed
-	expected := max(len(t.Rows)-len(stored), 0)
 	if stored == nil {
-		expected, stored = len(removed), map[string]uint64{}
-		for _, player := range removed {
+		stored = map[string]uint64{}
+		for _, player := range from.removed {
 			stored[player] = 1
 		}
 	}
-	// placeOf finds each row among those that have changed, from 1.
-	changed, placeOf := make([]playerRow, 0, expected), make([]int32, len(t.Rows))
-	for i, digest := range digestsOf(t, from.answers) {
-		row := t.Rows[i]
-		if row.Stored == 0 {
+	digests, metrics, samples := digestsOf(t, from.answers)
+	var changed []int
+	for i, row := range t.Rows {
+		if row.Stored == 0 && len(stored) > 0 {
 			row.Stored = stored[row.ID()]
 			delete(stored, row.ID())
 		}
-		if row.Stored != digest {
-			row.Stored, placeOf[i] = digest, int32(len(changed)+1)
-			changed = append(changed, playerRow{id, row.ID(), w.version, digest, row.Variant, row.Excluded, row.FromTable, row.Start, row.Logged, nil, nil, from.answers[row.ID()]})
+		if row.Stored == digests[i] {
+			metrics.sizes[i], samples.sizes[i] = 0, 0
+		} else {
+			row.Stored, changed = digests[i], append(changed, i)
 		}
 	}
-	for player := range stored {
-		gone = append(gone, player)
-	}
+	gone = slices.Collect(maps.Keys(stored))
 	if len(changed) == 0 {
 		return gone, nil
 	}
 
-	// The values are gathered by metric, and turned into rows a few at a time.
-	type value struct {
-		place, metric int32
-		number        float64
-	}
-	parts := make([][]value, (len(changed)+rowsAtOnce-1)/rowsAtOnce)
-	for i := range parts {
-		parts[i] = make([]value, 0, min(len(changed), rowsAtOnce)*min(len(t.Metrics), 20))
-	}
+	// A table gives its values by metric, and they are stored by row.
+	metrics.open()
+	samples.open()
 	for i, name := range t.Metrics {
-		for row, number := range t.Values(name) {
-			if place := placeOf[row] - 1; place >= 0 {
-				parts[place/rowsAtOnce] = append(parts[place/rowsAtOnce], value{place % rowsAtOnce, int32(i), number})
-			}
+		for row, value := range t.Values(name) {
+			metrics.add(row, cell{int32(i), value})
 		}
-		t.Samples(name, func(row int32, number float64) {
-			if place := placeOf[row] - 1; place >= 0 {
-				changed[place].samples = append(changed[place].samples, analysis.Number{Name: name, Value: number})
-			}
-		})
+		t.Samples(name, func(row int32, value float64) { samples.add(row, cell{int32(i), value}) })
 	}
-	for i, values := range parts {
-		part, counts, room := changed[i*rowsAtOnce:min((i+1)*rowsAtOnce, len(changed))], make([]int, min(len(changed), rowsAtOnce)), make([]analysis.Number, len(values))
-		for _, v := range values {
-			counts[v.place]++
+	w.metrics = t.Metrics
+	var some []playerRow
+	for places := range slices.Chunk(changed, 256) {
+		some = some[:0]
+		for _, i := range places {
+			row := t.Rows[i]
+			some = append(some, playerRow{
+				id, row.ID(), w.version, digests[i], row.Variant, row.Excluded, row.FromTable, row.Start, row.Logged, from.answers[row.ID()], metrics.of(i), samples.of(i),
+			})
 		}
-		for j := range part {
-			part[j].metrics, room = room[:0:counts[j]], room[counts[j]:]
-		}
-		for _, v := range values {
-			part[v.place].metrics = append(part[v.place].metrics, analysis.Number{Name: t.Metrics[v.metric], Value: v.number})
-		}
-		w.batch.Add(part...)
-		clear(part)
-		if parts[i] = nil; w.batch.Len() >= rowsAtOnce {
+		if w.batch.Add(some...); w.batch.Len() >= rowsAtOnce {
 			if err := w.flush(ctx); err != nil {
 				return nil, err
 			}
@@ -173,13 +177,40 @@ func (w *playerWriter) write(ctx context.Context, id string, t *analysis.Table, 
 	return gone, nil
 }
 
-// digestsOf returns a hash of all that is stored of each row. None is 0.
-func digestsOf(t *analysis.Table, answers map[string][]analysis.Number) []uint64 {
+// cellsByRow holds the cells of some rows of a table, one row after another.
+type cellsByRow struct {
+	// sizes counts each row's, and is 0 for one that is not wanted. ends has where those so far end.
+	sizes []int32
+	ends  []int
+	cells []cell
+}
+
+// open makes room for the sizes.
+func (c *cellsByRow) open() {
+	total := 0
+	c.ends = make([]int, len(c.sizes))
+	for row, size := range c.sizes {
+		c.ends[row], total = total, total+int(size)
+	}
+	c.cells = make([]cell, total)
+}
+
+func (c *cellsByRow) add(row int32, value cell) {
+	if c.sizes[row] > 0 {
+		c.cells[c.ends[row]] = value
+		c.ends[row]++
+	}
+}
+
+func (c *cellsByRow) of(row int) []cell { return c.cells[c.ends[row]-int(c.sizes[row]) : c.ends[row]] }
+
+// digestsOf returns a hash of all that is stored of each row, none of which is 0, and counts each row's cells.
+func digestsOf(t *analysis.Table, answers map[string][]analysis.Number) (digests []uint64, metrics, samples cellsByRow) {
 	mix := func(name uint64, value float64) uint64 {
 		h := (name ^ math.Float64bits(value)) * 0x9e3779b97f4a7c15
 		return (h ^ h>>32) * 0xbf58476d1ce4e5b9
 	}
-	digests := make([]uint64, len(t.Rows))
+	digests, metrics.sizes, samples.sizes = make([]uint64, len(t.Rows)), make([]int32, len(t.Rows)), make([]int32, len(t.Rows))
 	for i, row := range t.Rows {
 		digests[i] = mix(xxhash.Sum64String(row.Variant)+3*xxhash.Sum64String(row.Excluded)+5*xxhash.Sum64String(contextOf(row.Context)), float64(row.Start))
 		for _, numbers := range [][]analysis.Number{weightsOf(row.Weights), row.Traits, answers[row.ID()]} {
@@ -192,13 +223,17 @@ func digestsOf(t *analysis.Table, answers map[string][]analysis.Number) []uint64
 		hash := xxhash.Sum64String(name)
 		for row, value := range t.Values(name) {
 			digests[row] += mix(hash, value)
+			metrics.sizes[row]++
 		}
-		t.Samples(name, func(row int32, value float64) { digests[row] += mix(hash+2, value) })
+		t.Samples(name, func(row int32, value float64) {
+			digests[row] += mix(hash+2, value)
+			samples.sizes[row]++
+		})
 	}
 	for i := range digests {
 		digests[i] = digests[i]<<2 | 2
 	}
-	return digests
+	return digests, metrics, samples
 }
 
 // remove takes some players out of an experiment. After an erasure their rows are deleted, as a later row would still name them.

@@ -14,7 +14,6 @@ import (
 	"github.com/questlog/questlog/internal/facts"
 	"github.com/questlog/questlog/metric"
 	"github.com/questlog/questlog/pipeline"
-	"github.com/questlog/questlog/pipeline/rows"
 )
 
 const (
@@ -124,7 +123,7 @@ type refresh struct {
 	stored map[string]*storedReport
 	// ranks lists all experiments, the most important first, if all are being refreshed.
 	ranks   []string
-	players playerWriter
+	players *playerWriter
 	// changes has the people who have changed since each version that was asked about.
 	changes map[uint64][]facts.Person
 	// expires is when the first report that it has looked at must be made again.
@@ -134,7 +133,7 @@ type refresh struct {
 func (s *Service) newRefresh(l *loader) *refresh {
 	return &refresh{
 		loader: l, service: s, changes: map[uint64][]facts.Person{}, expires: l.now.Add(liveFor),
-		players: playerWriter{l.store, uint64(l.now.UnixNano()), rows.NewBatch(facts.PlayerTable, playerColumns)},
+		players: newPlayerWriter(l.store, uint64(l.now.UnixNano())),
 	}
 }
 

@@ -4,7 +4,7 @@
 -- The reducer fills the facts again from event_log, and the refresh of reports fills the last two tables.
 
 ALTER TABLE page_facts
-    DROP COLUMN IF EXISTS details, DROP COLUMN IF EXISTS totals, DROP COLUMN IF EXISTS seen_at, DROP COLUMN IF EXISTS joined;
+    DROP COLUMN IF EXISTS details, DROP COLUMN IF EXISTS totals, DROP COLUMN IF EXISTS offers, DROP COLUMN IF EXISTS seen_at, DROP COLUMN IF EXISTS joined;
 
 -- ClickHouse groups by one key six times as fast as by three.
 ALTER TABLE page_facts
@@ -19,7 +19,16 @@ ALTER TABLE page_facts
 ALTER TABLE page_facts MODIFY SETTING default_compression_codec = 'ZSTD(1)';
 
 ALTER TABLE page_facts
-    MODIFY COLUMN `offers.key` CODEC(Delta, ZSTD(3)), MODIFY COLUMN `offers.time` CODEC(Delta, ZSTD(1));
+    ADD COLUMN IF NOT EXISTS `boards.key` Array(UInt32) COMMENT 'Numbers the boards that were shown or changed in this page',
+    ADD COLUMN IF NOT EXISTS `boards.proposal` Array(String),
+    ADD COLUMN IF NOT EXISTS `boards.name` Array(LowCardinality(String)),
+    ADD COLUMN IF NOT EXISTS `boards.director` Array(LowCardinality(String)),
+    ADD COLUMN IF NOT EXISTS `boards.time` Array(DateTime64(3, 'UTC')) CODEC(Delta, ZSTD(1)),
+    ADD COLUMN IF NOT EXISTS `boards.session` Array(String),
+    ADD COLUMN IF NOT EXISTS `boards.offers` Array(Array(Tuple(
+        quest LowCardinality(String), quest_type LowCardinality(String), propensity Float64,
+        fate Enum8('ignored' = 0, 'active', 'submitted', 'abandoned', 'expired', 'lapsed'),
+        accepted_at DateTime64(3, 'UTC'), ended_at DateTime64(3, 'UTC')))) COMMENT 'The quests on it, in order';
 
 ALTER TABLE fact_progress
     ADD COLUMN IF NOT EXISTS owed Array(UInt64) COMMENT 'xxHash64 of the people whose long histories are yet to be folded again',
@@ -31,6 +40,7 @@ ALTER TABLE exposure_facts
     ADD COLUMN IF NOT EXISTS answer Enum8('' = 0, 'missed', 'received') COMMENT 'Set if it is no assignment, but the game''s word on whether it had the answer to its request';
 
 -- Reports read a span of weeks and a range of people, and of the studio's own events only the types that they need.
+-- What every report reads is left in LZ4, which unpacks several times as fast as ZSTD.
 CREATE TABLE IF NOT EXISTS week_facts
 (
     type      LowCardinality(String) COMMENT 'A type of event, or empty for what all types add to the built-in metrics',
@@ -39,10 +49,10 @@ CREATE TABLE IF NOT EXISTS week_facts
     page      UInt32 COMMENT 'The page of their history that it is a part of' CODEC(ZSTD(1)),
     version   UInt64 COMMENT 'As in page_facts' CODEC(ZSTD(1)),
     erased_at DateTime64(3, 'UTC') COMMENT 'As in page_facts' CODEC(ZSTD(1)),
-    outline   String COMMENT 'The times and sessions of its sittings, or of its events' CODEC(ZSTD(1)),
-    totals    String COMMENT 'The tallies of each sitting, added up' CODEC(ZSTD(1)),
+    outline   String COMMENT 'The times and sessions of its sittings, or of its events' CODEC(LZ4),
+    totals    String COMMENT 'The tallies of each sitting, added up' CODEC(LZ4),
     details   String COMMENT 'Those tallies one by one' CODEC(ZSTD(1)),
-    fields    String COMMENT 'The fields of its events' CODEC(ZSTD(1))
+    fields    String COMMENT 'The fields of its events' CODEC(LZ4)
 )
 ENGINE = ReplacingMergeTree(version)
 ORDER BY (type, day, player, page)

@@ -16,12 +16,13 @@ CREATE OR REPLACE VIEW quest_offers
     propensity  Nullable(Float64) COMMENT 'The chance that the quest had of being on the board, if that was logged'
 )
 AS SELECT
-    player, offers.proposal AS proposal, offers.quest::String AS quest, offers.quest_type::String AS quest_type, offers.position AS position,
-    offers.fate::String AS fate, offers.time AS time, offers.session AS session,
-    if(offers.fate = 'ignored', NULL, offers.accepted_at) AS accepted_at,
-    if(offers.fate IN ('ignored', 'active'), NULL, offers.ended_at) AS ended_at,
-    offers.board::String AS board, offers.director::String AS director, nullIf(offers.propensity, 0) AS propensity
+    player, boards.proposal AS proposal, offer.quest::String AS quest, offer.quest_type::String AS quest_type, position,
+    offer.fate::String AS fate, boards.time AS time, boards.session AS session,
+    if(offer.fate = 'ignored', NULL, offer.accepted_at) AS accepted_at,
+    if(offer.fate IN ('ignored', 'active'), NULL, offer.ended_at) AS ended_at,
+    boards.name::String AS board, boards.director::String AS director, nullIf(offer.propensity, 0) AS propensity
 FROM page_facts FINAL
 LEFT JOIN replaced_boards USING (player, page)
-ARRAY JOIN offers
-WHERE NOT has(replaced, offers.key)
+ARRAY JOIN boards
+ARRAY JOIN boards.offers AS offer, arrayEnumerate(boards.offers) AS position
+WHERE NOT has(replaced, boards.key)

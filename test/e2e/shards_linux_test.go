@@ -18,9 +18,10 @@ import (
 func BenchmarkShards(b *testing.B) {
 	// Players come in waves, and each wave is reduced before the next, so that all runs make about the same passes.
 	count, waves := bench.Scaled(10_000_000), make([][]pipeline.Entry, 3)
-	n := 0
-	for player, line := range bench.Telemetry(count, count/120) {
-		waves[n%len(waves)] = append(waves[n%len(waves)], pipeline.Valid(player, line))
+	players, n := count/120, 0
+	for player, line := range bench.Telemetry(count, players) {
+		wave := n % players % len(waves)
+		waves[wave] = append(waves[wave], pipeline.Valid(player, line))
 		n++
 	}
 	used := map[string]map[string]float64{}

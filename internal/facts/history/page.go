@@ -16,10 +16,10 @@ type Page struct {
 	// Weeks has all that the page adds to any metric.
 	Weeks []WeekRow
 
-	// Offers are those of the boards that were shown or changed in this page, and Replaces lists their earlier rows.
-	Offers   []Offer
+	// Boards are those that were shown or changed in this page, and Replaces lists their earlier rows.
+	Boards   []SeenBoard
 	Replaces []BoardRow
-	// Fates adds up the Offers, less those that they replace.
+	// Fates adds up their offers, less those that they replace.
 	Fates     []FateCount
 	Stretches []Stretch
 	Remarks   []Remark
@@ -50,12 +50,11 @@ func FirstChanged(pages []Outline, time, sent int64) int {
 	return 0
 }
 
-// Offer is a quest on a board that was seen.
-type Offer struct {
-	*quest.Offer
-	Board *quest.Board
-	// Place is the board's among those of the page, and Position the offer's on the board.
-	Place, Position int
+// SeenBoard is a board that the player saw.
+type SeenBoard struct {
+	*quest.Board
+	// Place is its place among all the page's boards, seen or not.
+	Place int
 }
 
 // BoardRow names the offers that one page has for one board.
@@ -90,7 +89,7 @@ func (f *Folder) open(number int, first int64) {
 	p := &f.page
 	*p = Page{
 		Outline: Outline{Number: number, First: first, FirstSent: -never, LastSent: never},
-		Weeks:   p.Weeks[:0], Offers: p.Offers[:0], Replaces: p.Replaces[:0], Fates: p.Fates[:0],
+		Weeks:   p.Weeks[:0], Boards: p.Boards[:0], Replaces: p.Replaces[:0], Fates: p.Fates[:0],
 		Stretches: p.Stretches[:0], Remarks: p.Remarks[:0], Exposures: p.Exposures[:0],
 	}
 	if p.OpenUntil = first; number > 0 {

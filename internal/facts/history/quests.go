@@ -47,19 +47,17 @@ func (f *Folder) settleQuests() {
 		f.addDifference(before, after)
 		f.remember(b, BoardRow{f.page.Number, place})
 		if b.Status == quest.Seen {
-			for i := range b.Offers {
-				f.page.Offers = append(f.page.Offers, Offer{&b.Offers[i], b, place, i + 1})
-			}
+			f.page.Boards = append(f.page.Boards, SeenBoard{b, place})
 		}
 	}
 	for _, s := range changes.Strays {
 		t := packed.Contribution{What: metric.Unmatched, Since: s.Time, Time: s.Time, Session: SessionKey(s.Session), Value: 1}
 		switch fresh := s.Time >= f.page.First; {
 		case fresh && !s.Matched:
-			f.add(t)
+			f.weeks.ofQuests = append(f.weeks.ofQuests, t)
 		case !fresh && s.Matched:
 			t.Value = -1
-			f.add(t)
+			f.weeks.ofQuests = append(f.weeks.ofQuests, t)
 		}
 	}
 }
@@ -107,12 +105,12 @@ func (f *Folder) addDifference(before, after []packed.Contribution) {
 		if i := slices.Index(before, t); i >= 0 {
 			before = slices.Delete(before, i, i+1)
 		} else {
-			f.add(t)
+			f.weeks.ofQuests = append(f.weeks.ofQuests, t)
 		}
 	}
 	for _, t := range before {
 		t.Value, t.Quest = -1, 0
-		f.add(t)
+		f.weeks.ofQuests = append(f.weeks.ofQuests, t)
 	}
 }
 

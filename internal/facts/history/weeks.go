@@ -20,9 +20,10 @@ type WeekRow struct {
 
 // weeks packs pages into rows.
 type weeks struct {
-	contributions []packed.Contribution
-	stretches     []metric.Stretch
-	tallies       packed.TallyWriter
+	// contributions are in order of time. ofQuests has those that come at the end of the page, and merged is room for both.
+	contributions, ofQuests, merged []packed.Contribution
+	stretches                       []metric.Stretch
+	tallies                         packed.TallyWriter
 	// types has the writer of each type of event that the week has.
 	types   map[events.Type]*packed.EventWriter
 	order   []events.Type
@@ -39,13 +40,28 @@ func (f *Folder) count(e *Event, what metric.Counted, name string, value float64
 
 func (f *Folder) add(c packed.Contribution) { f.weeks.contributions = append(f.weeks.contributions, c) }
 
+// takeContributions returns all of the page's in order of time. They last until it is next called.
+func (d *weeks) takeContributions() []packed.Contribution {
+	ofQuests := d.ofQuests
+	slices.SortStableFunc(ofQuests, func(a, b packed.Contribution) int { return cmp.Compare(a.Time, b.Time) })
+	d.merged = d.merged[:0]
+	for i := range d.contributions {
+		for ; len(ofQuests) > 0 && ofQuests[0].Time < d.contributions[i].Time; ofQuests = ofQuests[1:] {
+			d.merged = append(d.merged, ofQuests[0])
+		}
+		d.merged = append(d.merged, d.contributions[i])
+	}
+	d.merged = append(d.merged, ofQuests...)
+	d.contributions, d.ofQuests = d.contributions[:0], d.ofQuests[:0]
+	return d.merged
+}
+
 // pack gives a page the rows of its contributions, stretches and events. Before the sealed bound it takes
 // only the instants that have an event which is not sealed, as one that came late. Readers prefer those to the sealed ones.
 func (d *weeks) pack(p *Page, all []Event, sealedBefore int64) {
 	d.room = d.room[:0]
-	slices.SortStableFunc(d.contributions, func(a, b packed.Contribution) int { return cmp.Compare(a.Time, b.Time) })
 	stretches := p.Stretches // which are in order of their start
-	for left := d.contributions; len(left) > 0; {
+	for left := d.takeContributions(); len(left) > 0; {
 		day := packed.WeekOf(left[0].Time)
 		n, _ := slices.BinarySearchFunc(left, day*metric.Day+packed.Week, func(c packed.Contribution, end int64) int { return cmp.Compare(c.Time, end) })
 		for d.stretches = d.stretches[:0]; len(stretches) > 0 && packed.WeekOf(stretches[0].Start) == day; stretches = stretches[1:] {
@@ -55,7 +71,6 @@ func (d *weeks) pack(p *Page, all []Event, sealedBefore int64) {
 		outline, totals, details := d.tallies.Write(day, left[:n], d.stretches)
 		p.Weeks, left = append(p.Weeks, WeekRow{Day: day, Outline: d.keep(outline), Totals: d.keep(totals), Details: d.keep(details)}), left[n:]
 	}
-	d.contributions = d.contributions[:0]
 
 	for len(all) > 0 {
 		day := packed.WeekOf(all[0].Time)
