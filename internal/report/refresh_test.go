@@ -20,7 +20,7 @@ func (w *world) another() *report.Service {
 func (w *world) list(s *report.Service) string {
 	w.Helper()
 	w.flush()
-	listings, err := s.List(w.Context())
+	listings, err := s.ListCurrent(w.Context(), nil)
 	w.must(err)
 	var lines []string
 	for _, l := range listings.Experiments {
