@@ -91,6 +91,7 @@ func NewParser[CLI any](cli *CLI, name, description string, options ...kong.Opti
 // may take a context.Context and a pointer to cli. The first SIGINT or SIGTERM
 // ends the context, and a second the program.
 func Main[CLI any](name, description string, options ...kong.Option) {
+	CollectSeldom()
 	cli := new(CLI)
 	command, err := NewParser(cli, name, description, options...).Parse(os.Args[1:])
 	if err != nil {

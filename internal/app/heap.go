@@ -12,8 +12,8 @@ import (
 // so by Go's default it would collect many times a second.
 const leastHeap = 256 << 20
 
-// collectSeldom sets that for the whole process, unless GOGC is set. GOMEMLIMIT still holds.
-var collectSeldom = sync.OnceFunc(func() {
+// CollectSeldom sets that for the whole process, unless GOGC is set. GOMEMLIMIT still holds.
+var CollectSeldom = sync.OnceFunc(func() {
 	if os.Getenv("GOGC") == "" {
 		paceCollector()
 	}

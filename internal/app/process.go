@@ -70,7 +70,7 @@ type Process struct {
 // Start connects to Kafka, waiting for it while ctx lasts, and starts the parts.
 // They run until Stop, whatever becomes of ctx.
 func Start(ctx context.Context, options Options, parts ...Part) (*Process, error) {
-	collectSeldom()
+	CollectSeldom()
 	p := &Process{Logger: options.Logger, Metrics: prometheus.NewRegistry(), Server: options.Server}
 	p.ctx, p.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	p.work, p.ctx = errgroup.WithContext(p.ctx)

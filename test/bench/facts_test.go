@@ -11,6 +11,7 @@ import (
 
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/events/columnar"
+	"github.com/questlog/questlog/internal/app"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
 	"github.com/questlog/questlog/internal/facts"
 	"github.com/questlog/questlog/pipeline"
@@ -27,6 +28,7 @@ type database struct {
 }
 
 func newDatabase(b *testing.B) *database {
+	app.CollectSeldom() // as every program of Questlog's does
 	d := &database{B: b}
 	var err error
 	d.store, err = pipeline.OpenStore(embeddedtest.ClickHouse(b), embeddedtest.Logger(b))
