@@ -48,8 +48,8 @@ func (u *inUse) begin(now int64) int {
 	return u.requests
 }
 
-// settle makes the next request due at once after a first failure, and then later and later.
-func (u *inUse) settle(answered bool) {
+// scheduleNext makes the next request due at once after a first failure, and then later and later.
+func (u *inUse) scheduleNext(answered bool) {
 	if u.failures++; answered {
 		u.failures = 0
 		return
@@ -125,8 +125,8 @@ type subject struct {
 	isFlag bool
 }
 
-// know notes an answer, which is "" for none, and tells the game if it had another.
-func (p *Player) know(about subject, answer string) {
+// noteAnswer notes an answer, which is "" for none, and tells the game if it had another.
+func (p *Player) noteAnswer(about subject, answer string) {
 	if old, had := p.known[about]; had && old != answer && p.onChange != nil {
 		tell := p.onChange
 		p.client.news = append(p.client.news, func() { tell(about.name) })
@@ -164,7 +164,7 @@ func (p *Player) forgetAnswers() {
 	clear(p.experiments)
 	p.flags = nil
 	for about := range p.known {
-		p.know(about, "")
+		p.noteAnswer(about, "")
 	}
 	clear(p.known)
 }

@@ -119,7 +119,7 @@ func (p *Player) askForBoard(ctx context.Context, id string, request BoardReques
 	var answer api.Board
 	err := p.ask(ctx, "/v1/proposals", body, &answer, timeout)
 	if err == nil && answer.Proposal == "" {
-		err = errStranger
+		err = errForeignAnswer
 	}
 	return Board{Proposal: answer.Proposal, Quests: answer.Quests, RefreshesAt: answer.RefreshesAt}, err
 }

@@ -40,7 +40,7 @@ func TestQueueKeepsTheNewestEventsThroughRestarts(t *testing.T) {
 				}
 			case 1:
 				want = want[len(take(1)):]
-				q.settle(true)
+				q.endSending(true)
 			default:
 				q.add(fmt.Appendf(nil, `{"n":%d,"pad":"%s"}`, 100+added, bytes.Repeat([]byte("x"), eventBytes-18)))
 				if want, added = append(want, 100+added), added+1; len(want) > room {
@@ -50,7 +50,7 @@ func TestQueueKeepsTheNewestEventsThroughRestarts(t *testing.T) {
 			if got := take(q.maxBytes); !slices.Equal(got, want) || q.dropped != dropped {
 				r.Fatalf("got %v with %d dropped, want %v with %d", got, q.dropped, want, dropped)
 			}
-			q.settle(false)
+			q.endSending(false)
 		}
 	})
 }

@@ -92,7 +92,7 @@ func (p *Player) askForAssignment(ctx context.Context, experiment string, use *i
 		return
 	}
 	answered := (err == nil && answer.Assignments != nil) || refusal(err).Status == http.StatusNotFound
-	use.settle(answered)
+	use.scheduleNext(answered)
 	switch {
 	case answered:
 		delete(p.state.Assignments, experiment)
@@ -106,5 +106,5 @@ func (p *Player) askForAssignment(ctx context.Context, experiment string, use *i
 	if held, ok := p.state.Assignments[experiment]; ok {
 		known, _ = json.Marshal(api.Assignment{Variant: held.Variant, Params: held.Params}) // it was all read from JSON
 	}
-	p.know(subject{name: experiment}, string(known))
+	p.noteAnswer(subject{name: experiment}, string(known))
 }

@@ -38,7 +38,7 @@ func (p *Player) flag(ctx context.Context, name string) json.RawMessage {
 		p.whileAwaited(use, func() { p.askForFlags(ctx, use) })
 	}
 	value := p.state.Flags[name]
-	p.know(subject{name: name, isFlag: true}, string(value))
+	p.noteAnswer(subject{name: name, isFlag: true}, string(value))
 	return value
 }
 
@@ -50,7 +50,7 @@ func (p *Player) askForFlags(ctx context.Context, use *inUse) {
 		return
 	}
 	answered := err == nil && answer.Assignments != nil
-	if use.settle(answered); !answered {
+	if use.scheduleNext(answered); !answered {
 		return
 	}
 	p.state.Flags = map[string]json.RawMessage{} // the answer leaves them out if there are none
@@ -58,7 +58,7 @@ func (p *Player) askForFlags(ctx context.Context, use *inUse) {
 	p.remember()
 	for about := range p.known {
 		if about.isFlag {
-			p.know(about, string(answer.Flags[about.name]))
+			p.noteAnswer(about, string(answer.Flags[about.name]))
 		}
 	}
 }

@@ -46,7 +46,7 @@ var (
 	errNoConsent = errors.New("there is no consent")
 	errPaused    = &Error{Status: http.StatusTooManyRequests, Message: "the server has asked for a pause"}
 	// A hotel's login page also answers 200.
-	errStranger = errors.New("the answer is not Questlog's")
+	errForeignAnswer = errors.New("the answer is not Questlog's")
 )
 
 // outbox is the state of a Client's sending.
@@ -162,7 +162,7 @@ func (c *Client) upload(ctx context.Context) {
 		c.mu.Unlock()
 		err = c.send(ctx, batch)
 		c.mu.Lock()
-		c.settle(err)
+		c.afterSend(err)
 	}
 	c.attempt.err = err
 	close(c.attempt.done)
@@ -194,7 +194,7 @@ func (c *Client) send(ctx context.Context, batch [][]byte) error {
 		return err
 	}
 	if receipt.Accepted+len(receipt.Rejected) != len(batch) {
-		return errStranger
+		return errForeignAnswer
 	}
 	for _, refused := range receipt.Rejected {
 		c.report(fmt.Errorf("an event was refused: %s: %.200s", refused.Error, batch[min(max(refused.Index, 0), len(batch)-1)]))
@@ -202,8 +202,8 @@ func (c *Client) send(ctx context.Context, batch [][]byte) error {
 	return nil
 }
 
-func (c *Client) settle(err error) {
-	c.queue.settle(err == nil)
+func (c *Client) afterSend(err error) {
+	c.queue.endSending(err == nil)
 	wake(c.changed)
 	if err == nil {
 		c.failures, c.retryAt = 0, time.Time{}

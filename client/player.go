@@ -132,7 +132,7 @@ func (p *Player) Login(account string) {
 		p.client.report(errors.New("login needs the account's id"))
 	case account == p.state.ID:
 	case p.state.LoggedIn:
-		p.become(account)
+		p.switchAccount(account)
 	default:
 		p.touch()
 		p.logStart()
@@ -148,7 +148,7 @@ func (p *Player) Login(account string) {
 func (p *Player) Logout() {
 	defer p.lock()()
 	if p.state.LoggedIn {
-		p.become("")
+		p.switchAccount("")
 	}
 }
 
@@ -189,8 +189,8 @@ func (p *Player) joinGuest() {
 	p.remember()
 }
 
-// become goes on as another person: an account, or with none a new guest.
-func (p *Player) become(account string) {
+// switchAccount goes on as another person: an account, or with none a new guest.
+func (p *Player) switchAccount(account string) {
 	p.endSession()
 	p.state, p.guest, p.heldIsComplete = newState(account), "", false
 	p.state.LoggedIn = account != ""

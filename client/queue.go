@@ -82,7 +82,7 @@ func (q *queue) load() error {
 		}
 		q.stored[name], q.sending = s, append(q.sending, s)
 	}
-	q.settle(false)
+	q.endSending(false)
 	return errors.Join(droppedErr, err)
 }
 
@@ -136,7 +136,7 @@ func (q *queue) take(maxBytes int) (events [][]byte) {
 	return events
 }
 
-func (q *queue) settle(sent bool) {
+func (q *queue) endSending(sent bool) {
 	for _, s := range q.sending {
 		if s.gone = sent; !sent {
 			q.bytes += s.bytes
@@ -164,7 +164,7 @@ func (q *queue) get(name string) ([]byte, error) {
 // clear forgets everything. The next save empties the folder.
 func (q *queue) clear() {
 	q.sending, q.waiting, q.bytes = append(q.sending, q.waiting...), nil, 0
-	q.settle(true)
+	q.endSending(true)
 	q.dropped, q.droppedSaved, q.wiping = 0, 0, true
 	clear(q.unsaved)
 }

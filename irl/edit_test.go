@@ -18,7 +18,7 @@ import (
 func shares(s *story.Story, traces []trace.Trace) map[string]float64 {
 	shares := map[string]float64{}
 	for _, t := range traces {
-		shares[s.Ending(t.States[len(t.States)-1])] += 1 / float64(len(traces))
+		shares[s.Ending(t.Last())] += 1 / float64(len(traces))
 	}
 	return shares
 }

@@ -18,7 +18,7 @@ import (
 )
 
 func TestPlantedTasteIsRecoveredOnTheIntercept(t *testing.T) {
-	s := storytest.Must(storyfile.Story(shareddata.Path(t, "ink/the-intercept/story.json")))
+	s := storytest.Must(storyfile.Find(shareddata.Path(t, "ink/the-intercept/story.json"), nil))
 	truth := storytest.Taste(2, map[string]float64{"var:forceful": 1, "label:Lie": -2})
 	found, covered, unplanted := 0, 0, 0
 	for seed := range seeds() {
@@ -45,7 +45,7 @@ func TestPlantedTasteIsRecoveredOnTheIntercept(t *testing.T) {
 
 // The passage has several turns, so those who stay pass through it several times.
 func TestModelQuitsAsOftenAsPlayersWhoGiveUpOnArriving(t *testing.T) {
-	s := storytest.Must(storyfile.Story(shareddata.Path(t, "ink/the-intercept/story.json")))
+	s := storytest.Must(storyfile.Find(shareddata.Path(t, "ink/the-intercept/story.json"), nil))
 	traces := storytest.Simulate(t, s, storytest.Taste(1, nil), "p", 150, storytest.Seeded(1))
 	quitAt(s, traces, "start.waited", 60)
 	if q := train(t, s, traces, irl.Settings{GroupBy: oneModel.GroupBy, NoGoals: true, Horizon: 1, Runs: 3000}).Models[0].Sampled.Quits[0]; q.Name != "start.waited" || q.Players != 0.4 || math.Abs(q.Model-0.4) > 0.03 {

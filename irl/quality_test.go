@@ -60,7 +60,7 @@ type tally struct {
 func (a *tally) add(m irl.Trained) {
 	a.models++
 	if b := m.HeldOut.Baselines; b != nil {
-		a.bestBaseline += b.Best()
+		a.bestBaseline += max(b.Uniform, b.Popularity, b.Counts, b.Logit)
 	}
 	if ending := m.Playthrough.Ending; ending != nil && *ending == m.Group {
 		a.finished++

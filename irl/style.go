@@ -39,12 +39,12 @@ func (t *training) trainStyles(ctx context.Context, gr group) error {
 
 	// The group is every trace, so a position in it is also an index into the graph.
 	all, heldOut := t.Sample(gr.traces, nil), t.Sample(w.HeldOut, nil)
-	shares, claims, foreseen := make([]float64, len(styles)), make([][]float64, len(styles)), make([][]float64, len(styles))
+	shares, memberships, foreseen := make([]float64, len(styles)), make([][]float64, len(styles)), make([][]float64, len(styles))
 	for k, s := range styles {
-		shares[k], claims[k], foreseen[k] = s.Share, all.Explain(s.Model), w.readings.Explain(heldOut, s.Model)
+		shares[k], memberships[k], foreseen[k] = s.Share, all.Explain(s.Model), w.readings.Explain(heldOut, s.Model)
 	}
-	fit.Posterior(shares, claims)
-	placed, logs := likeliest(claims), fit.Posterior(shares, foreseen)
+	fit.Posterior(shares, memberships)
+	placed, logs := likeliest(memberships), fit.Posterior(shares, foreseen)
 	pooled := w.readings.Explain(heldOut, w.Model)
 	// Styles carry over from one of a player's traces to the next, so they are passed over only if they are clearly worse.
 	behind := len(styles) > 1 && fit.LeadOf(sumByPlayer(t.Pick(w.HeldOut), pooled), sumByPlayer(t.Pick(w.HeldOut), logs)).Clear(contestLevel)
@@ -76,7 +76,7 @@ func (t *training) trainStyles(ctx context.Context, gr group) error {
 		}
 		t.result.Models = append(t.result.Models, model)
 		for _, i := range members.traces {
-			t.result.Placements = append(t.result.Placements, Placement{t.Traces[i].Player, t.Traces[i].ID, names[k], claims[k][i]})
+			t.result.Placements = append(t.result.Placements, Placement{t.Traces[i].Player, t.Traces[i].ID, names[k], memberships[k][i]})
 		}
 	}
 	if len(styles) > 1 && shown {
@@ -85,12 +85,12 @@ func (t *training) trainStyles(ctx context.Context, gr group) error {
 	return nil
 }
 
-// likeliest returns each trace's style, given the claims by style and trace.
-func likeliest(claims [][]float64) []int {
-	placed := make([]int, len(claims[0]))
+// likeliest returns each trace's style, given the memberships by style and trace.
+func likeliest(memberships [][]float64) []int {
+	placed := make([]int, len(memberships[0]))
 	for i := range placed {
-		for k := range claims {
-			if claims[k][i] > claims[placed[i]][i] {
+		for k := range memberships {
+			if memberships[k][i] > memberships[placed[i]][i] {
 				placed[i] = k
 			}
 		}
@@ -103,14 +103,14 @@ func likeliest(claims [][]float64) []int {
 func (t *training) nameStyles(all *lookahead.Sample, placed []int, styles int) []string {
 	names := make([]string, styles)
 	if len(t.Earlier) > 1 && styles > 1 {
-		shares, claims := make([]float64, len(t.Earlier)), make([][]float64, len(t.Earlier))
+		shares, memberships := make([]float64, len(t.Earlier)), make([][]float64, len(t.Earlier))
 		for k, m := range t.Earlier {
 			m.Horizon = min(m.Horizon, t.Depth)
-			shares[k], claims[k] = m.Share, all.Explain(m.Model)
+			shares[k], memberships[k] = m.Share, all.Explain(m.Model)
 		}
-		fit.Posterior(shares, claims)
+		fit.Posterior(shares, memberships)
 		shared := make([]float64, styles*len(t.Earlier))
-		for i, earlier := range likeliest(claims) {
+		for i, earlier := range likeliest(memberships) {
 			shared[placed[i]*len(t.Earlier)+earlier]++
 		}
 		for floats.Max(shared) > 0 {
@@ -131,9 +131,9 @@ func (t *training) nameStyles(all *lookahead.Sample, placed []int, styles int) [
 	return names
 }
 
-// unpool takes from the model of all players what only comes of pooling styles: the preferences that none has half as
+// dropPoolingArtifacts takes from the model of all players what only comes of pooling styles: the preferences that none has half as
 // strongly, and the pursuits if styles without goals do as well.
-func (t *training) unpool() {
+func (t *training) dropPoolingArtifacts() {
 	i := slices.IndexFunc(t.result.Models, func(m Trained) bool { return m.GroupBy == ByNone })
 	if i < 0 || t.styles == nil {
 		return

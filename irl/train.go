@@ -145,7 +145,7 @@ func Train(ctx context.Context, s *story.Story, traces []trace.Trace, o Options)
 		}
 		t.done++
 	}
-	t.unpool()
+	t.dropPoolingArtifacts()
 	t.report("done", 0)
 	return t.result, nil
 }

@@ -32,16 +32,12 @@ func (s Story) Files() []string { return append([]string{s.File}, s.Versions...)
 // UnmarshalYAML takes a path or a mapping.
 func (s *Story) UnmarshalYAML(node *yaml.Node) error {
 	type fields Story
-	switch node.Kind {
-	case yaml.ScalarNode:
-		s.File = node.Value
-	case yaml.MappingNode:
-		if err := node.Decode((*fields)(s)); err != nil {
-			return err
-		}
+	const help = "a story is a file's path, or {id: NAME, file: PATH}"
+	if err := decodeNameOr(node, &s.File, (*fields)(s), help); err != nil {
+		return err
 	}
 	if s.File == "" {
-		return errorAt(node, "a story is a file's path, or {id: NAME, file: PATH}")
+		return errorAt(node, help)
 	}
 	for what, given := range map[string]map[string]any{"external": s.Externals, "variable": s.Variables} {
 		for name, value := range given {

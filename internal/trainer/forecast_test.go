@@ -179,7 +179,7 @@ func TestModelsAndJobsOfVersion1StillOpen(t *testing.T) {
 func TestNightlyJobLearnsAnInkStoryAndItIsForecast(t *testing.T) {
 	s := newStudio(t, "{schedule: '0 3 * * *'}")
 	s.config.Stories[0].File = filepath.Join(filepath.Dir(s.config.Stories[0].File), "ferry.ink.json")
-	s.story = must(storyfile.Story(s.config.Stories[0].File))
+	s.story = must(storyfile.Find(s.config.Stories[0].File, nil))
 	drafts := s.planted(400, map[string]float64{"label:Lie": -2, "tag:lore": 2})
 	// This game gave a player the trust that they need to be hidden, and logs which choice they took but not its text.
 	for step, index := range []int{4, 1, 1, 0} {

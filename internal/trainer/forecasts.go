@@ -180,7 +180,7 @@ func (f *Forecasts) prior(ctx context.Context, served *servedStory, player strin
 	traces, _, err := tracesOfPlayer(ctx, f.Store, served.story, player)
 	if err == nil {
 		prior, err = served.forecaster.Styles(ctx, nil, slices.DeleteFunc(traces, func(t *trace.Trace) bool {
-			return served.story.Ending(t.States[len(t.States)-1]) == ""
+			return served.story.Ending(t.Last()) == ""
 		})...)
 	}
 	if err != nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/app"
 	"github.com/questlog/questlog/internal/config"
+	"github.com/questlog/questlog/internal/embedded/embeddedtest"
 	"github.com/questlog/questlog/internal/revisions"
 	"github.com/questlog/questlog/internal/trainer"
 	"github.com/questlog/questlog/irl"
@@ -28,7 +29,16 @@ func TestModelsOfAStoryThatIsNowReadOtherwiseAreTrainedAgainBeforeAnyForecast(t 
 	if _, body := s.Do(http.MethodGet, "/v1/models/lighthouse?player=d1", nil); !strings.Contains(string(body), "trained again") {
 		t.Errorf("a player's style is told: %.200s", body)
 	}
+	// The job is still due after a failure to queue it.
+	rename := func(tables string) {
+		if err := s.Store.Exec(t.Context(), "RENAME TABLE "+tables); err != nil {
+			t.Fatal(err)
+		}
+	}
+	rename("event_log TO away")
 	s.learner()
+	embeddedtest.WaitFor(t, "the scheduler to look again", func() bool { return s.looks.Load() >= 3 })
+	rename("away TO event_log")
 	if runs := s.runs(); len(runs) != 2 || runs[1].Trigger != "upgrade" {
 		t.Fatalf("the jobs are %+v", runs)
 	}

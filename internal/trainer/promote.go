@@ -40,8 +40,8 @@ type Promotion struct {
 	Contest *irl.Contest `json:"contest"`
 }
 
-// supply says how the traces of a job stand to those of the model that it would replace.
-type supply struct {
+// traceWindow says how the traces of a job stand to those of the model that it would replace.
+type traceWindow struct {
 	// full says that the job read as many as it may, so newer ones pushed out older.
 	full bool
 	// expired says that old ones have gone, and nobody asked for this job. Then unchanged says that no step has come since that model.
@@ -50,11 +50,11 @@ type supply struct {
 
 // promote scores each new model and the one that it would replace on the new one's held-out traces.
 func (t *Trainer) promote(ctx context.Context, s *story.Story, o *Outcome, read Logged) error {
-	reigning, err := LatestPromoted(ctx, t.Store, s)
+	promoted, err := LatestPromoted(ctx, t.Store, s)
 	if err != nil {
 		return err
 	}
-	incumbents, promotions := bySlot(reigning), map[modelSlot]Promotion{}
+	incumbents, promotions := bySlot(promoted), map[modelSlot]Promotion{}
 	for slot, challenger := range bySlot(o.Models) {
 		var contest *irl.Contest
 		if incumbents[slot] != nil {
@@ -64,9 +64,9 @@ func (t *Trainer) promote(ctx context.Context, s *story.Story, o *Outcome, read 
 			}
 			contest = &c
 		}
-		traces := supply{full: read.full, expired: read.expired && o.Job.Trigger != Manual}
-		if i := slices.IndexFunc(reigning, func(m Model) bool { return m.slot() == slot }); i >= 0 && traces.expired {
-			traces.unchanged = !slices.ContainsFunc(read.Records, func(r trace.Record) bool { return r.Received.After(reigning[i].TrainedAt) })
+		traces := traceWindow{full: read.full, expired: read.expired && o.Job.Trigger != Manual}
+		if i := slices.IndexFunc(promoted, func(m Model) bool { return m.slot() == slot }); i >= 0 && traces.expired {
+			traces.unchanged = !slices.ContainsFunc(read.Records, func(r trace.Record) bool { return r.Received.After(promoted[i].TrainedAt) })
 		}
 		p := Promotion{Contest: contest}
 		p.Promoted, p.Reason = decide(challenger, incumbents[slot], contest, traces)
@@ -80,7 +80,7 @@ func (t *Trainer) promote(ctx context.Context, s *story.Story, o *Outcome, read 
 
 // decide lets a model that has learned from more take over unless it is shown to be worse:
 // held-out players are few, and by their luck alone a better model often scores lower.
-func decide(challenger, incumbent []irl.Trained, contest *irl.Contest, from supply) (promoted bool, reason string) {
+func decide(challenger, incumbent []irl.Trained, contest *irl.Contest, from traceWindow) (promoted bool, reason string) {
 	traces := func(models []irl.Trained) (n int) {
 		for _, m := range models {
 			n += m.Traces

@@ -20,13 +20,13 @@ import (
 	"github.com/questlog/questlog/pipeline"
 )
 
-// library keeps the configured stories parsed, reading them again when a file changes.
-type library struct {
+// storyCache keeps the configured stories parsed, reading them again when a file changes.
+type storyCache struct {
 	stamp   string
 	stories []*story.Story
 }
 
-func (l *library) load(configured []config.Story, logger *zap.Logger) []*story.Story {
+func (l *storyCache) load(configured []config.Story, logger *zap.Logger) []*story.Story {
 	stamp := storyfile.Stamp(configured)
 	if stamp == l.stamp {
 		return l.stories
@@ -74,7 +74,7 @@ func finished(ctx context.Context, store *pipeline.Store, job Job) (bool, error)
 // queueDue queues a job for each story that needs one, and reports whether any did.
 func (s *Service) queueDue(ctx context.Context) (queued bool, err error) {
 	c, now := s.config.Current(), s.Now()
-	for _, story := range s.library.load(c.Stories, s.logger) {
+	for _, story := range s.stories.load(c.Stories, s.logger) {
 		h, err := readHistory(ctx, s.Trainer.Store, story.ID)
 		if err != nil {
 			return queued, err
@@ -100,22 +100,22 @@ func (s *Service) queueDue(ctx context.Context) (queued bool, err error) {
 		if err != nil {
 			return queued, err
 		}
-		if done, err := finished(ctx, s.Trainer.Store, job); err != nil {
-			return queued, err
-		} else if done {
-			continue
+		done, err := finished(ctx, s.Trainer.Store, job)
+		if err == nil && !done {
+			err = s.queue(ctx, story, job)
 		}
-		if err := s.queue(ctx, story, job); err != nil {
+		if err != nil {
 			return queued, err
 		}
-		queued = true
+		queued, s.upgradeChecked[story.ID] = queued || !done, true
 	}
 	return queued, nil
 }
 
-// outdated reports whether a story's models were trained by a release that read it otherwise. A service looks only once.
+// outdated reports whether a story's models were trained by a release that read it otherwise.
+// A service asks until they are found current, or a job has been queued to replace them.
 func (s *Service) outdated(ctx context.Context, storyID string) (bool, error) {
-	if s.looked[storyID] {
+	if s.upgradeChecked[storyID] {
 		return false, nil
 	}
 	job, err := latestWithModels(ctx, s.Trainer.Store, storyID)
@@ -126,7 +126,7 @@ func (s *Service) outdated(ctx context.Context, storyID string) (bool, error) {
 	if err != nil && !outdated && !errors.Is(err, storylog.ErrNoStory) {
 		return false, err
 	}
-	s.looked[storyID] = true
+	s.upgradeChecked[storyID] = !outdated
 	return outdated, nil
 }
 
@@ -158,9 +158,9 @@ func (s *Service) queue(ctx context.Context, story *story.Story, job Job) error 
 	return err
 }
 
-// quiet remembers a count that came out too low, so that it is not repeated
+// lowCount remembers a count that came out too low, so that it is not repeated
 // until ingest has stored more or a minute has let traces go idle.
-type quiet struct {
+type lowCount struct {
 	positions []pipeline.Position
 	needed    int
 	until     time.Time
@@ -172,12 +172,12 @@ func (s *Service) enoughNew(ctx context.Context, story *story.Story, since []int
 	if err != nil {
 		return false, err
 	}
-	if q := s.quiet[story.ID]; q.needed == needed && now.Before(q.until) && slices.Equal(q.positions, positions) {
+	if q := s.lowCounts[story.ID]; q.needed == needed && now.Before(q.until) && slices.Equal(q.positions, positions) {
 		return false, nil
 	}
 	over, err := countOver(ctx, s.Trainer.Store, story, since, needed, now)
 	if err == nil && over < needed {
-		s.quiet[story.ID] = quiet{positions, needed, now.Add(time.Minute)}
+		s.lowCounts[story.ID] = lowCount{positions, needed, now.Add(time.Minute)}
 	}
 	return over >= needed, err
 }
@@ -205,7 +205,7 @@ func countOver(ctx context.Context, store *pipeline.Store, story *story.Story, s
 		return 0, err
 	}
 	for _, trace := range trace.Replay(story, records) {
-		if story.Ending(trace.States[len(trace.States)-1]) != "" {
+		if story.Ending(trace.Last()) != "" {
 			over++
 		}
 	}

@@ -30,19 +30,19 @@ type Service struct {
 	// Trainer runs the jobs. It leaves one core for answering boards.
 	Trainer Trainer
 
-	log     *pipeline.Log
-	config  *config.Live
-	logger  *zap.Logger
-	started time.Time
-	library library
-	quiet   map[string]quiet // by story
-	looked  map[string]bool  // the stories whose models have been checked against this release
+	log            *pipeline.Log
+	config         *config.Live
+	logger         *zap.Logger
+	started        time.Time
+	stories        storyCache
+	lowCounts      map[string]lowCount // by story
+	upgradeChecked map[string]bool     // the stories whose models have been checked against this release
 }
 
 // NewService returns a service whose exported fields may be changed before Run.
 func NewService(log *pipeline.Log, store *pipeline.Store, live *config.Live, logger *zap.Logger) *Service {
 	return &Service{
-		Poll: time.Second, Now: time.Now, log: log, config: live, logger: logger.Named("trainer"), quiet: map[string]quiet{}, looked: map[string]bool{},
+		Poll: time.Second, Now: time.Now, log: log, config: live, logger: logger.Named("trainer"), lowCounts: map[string]lowCount{}, upgradeChecked: map[string]bool{},
 		Trainer: Trainer{
 			Store: store, IsStaff: func(player string) bool { return live.Current().IsStaff(player) },
 			Resources: lookahead.Resources{Workers: max(1, runtime.GOMAXPROCS(0)-1)},

@@ -53,7 +53,7 @@ func newStudio(t *testing.T, training string, parts ...app.Part) *studio {
 	t.Parallel()
 	s := &studio{t: t, config: apptest.Config(t, "stories: [lighthouse.yaml]\nstaff: [dev-1]\ntraining: "+training)}
 	s.Running = apptest.StartOn(t, embeddedtest.Start(t), s.config, append(parts, app.Ingest, app.Models, app.Forecasts)...)
-	s.story = must(storyfile.Story(s.config.Stories[0].File))
+	s.story = must(storyfile.Find(s.config.Stories[0].File, nil))
 	s.clock.Store(time.Now().UnixNano())
 	return s
 }
@@ -149,7 +149,7 @@ func (s *studio) edit(old, new string) {
 	if err := os.WriteFile(path, []byte(strings.Replace(string(must(os.ReadFile(path))), old, new, 1)), 0o600); err != nil {
 		s.t.Fatal(err)
 	}
-	s.story = must(storyfile.Story(path))
+	s.story = must(storyfile.Find(path, nil))
 }
 
 func TestJobIsQueuedWhenEnoughTracesHaveEndedOrGoneIdle(t *testing.T) {
@@ -340,7 +340,7 @@ func TestPlayerWhoSignsInDuringAPlaythroughHasNotQuitIt(t *testing.T) {
 	}
 	var got []string
 	for _, trace := range must((&trainer.Trainer{Store: s.Store, IsStaff: s.config.IsStaff}).Logged(t.Context(), s.story)).Replay(s.story) {
-		got = append(got, trace.Player+" "+s.story.Ending(trace.States[len(trace.States)-1]))
+		got = append(got, trace.Player+" "+s.story.Ending(trace.Last()))
 	}
 	if want := "[ann rescue bo1 bonfire bo1 rescue]"; fmt.Sprint(got) != want {
 		t.Errorf("the traces are %v, want %s", got, want)

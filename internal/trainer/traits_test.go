@@ -104,7 +104,7 @@ func TestAStyleInAStoryImprovesFirstBoards(t *testing.T) {
 	must(0, os.WriteFile(path, []byte(catalog), 0o600))
 	cfg := apptest.Config(t, fmt.Sprintf("quests: %q\nstories: [lighthouse.yaml]\ntraining: {schedule: off, min_new_traces: 100000}\n", path))
 	r := apptest.StartOn(t, embeddedtest.Start(t), cfg, app.AllParts...)
-	s := &studio{Running: r, t: t, config: cfg, story: must(storyfile.Story(cfg.Stories[0].File))}
+	s := &studio{Running: r, t: t, config: cfg, story: must(storyfile.Find(cfg.Stories[0].File, nil))}
 	game := client.Dial(r.URL, "")
 	game.Patience = time.Minute
 	defer game.Close()

@@ -35,7 +35,7 @@ func TestLivePagesInABrowser(t *testing.T) {
 func TestAGameInABrowser(t *testing.T) {
 	b := newBrowser(t)
 	b.run("a game", aGame)
-	b.run("exploring", request)
+	b.run("exploring", exploring)
 }
 
 func TestTheDemoAndStoriesInABrowser(t *testing.T) {

@@ -12,9 +12,9 @@ import (
 	"github.com/questlog/questlog/internal/explore"
 )
 
-// request imports 60 days. On each, one player begins on ios and one on android. Both come back the
+// exploring imports 60 days. On each, one player begins on ios and one on android. Both come back the
 // day after and finish level 1. The first also finishes level 2, and pays 5. The export ends at noon.
-func request(b *browser) {
+func exploring(b *browser) {
 	r := apptest.Start(b.t, `
 staff: [tester]
 metrics: {revenue: {event: purchase, field: price}}

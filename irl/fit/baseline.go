@@ -24,9 +24,6 @@ type Predictors struct {
 	Logit float64 `json:"logit"`
 }
 
-// Best is the highest of them.
-func (p Predictors) Best() float64 { return max(p.Uniform, p.Popularity, p.Counts, p.Logit) }
-
 // backOffs are what validation chooses from: how many steps popularity counts as in a state.
 var backOffs = []float64{0.3, 1, 3, 10, 20, 40, 100, 1000}
 

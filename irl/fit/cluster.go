@@ -18,7 +18,7 @@ const (
 	summarySize = 256
 )
 
-// firstGuesses returns claims, by style and trace, for EM to start from. With
+// firstGuesses returns memberships, by style and trace, for EM to start from. With
 // long traces EM hardly moves a trace from where it began, so a random start is
 // no use. These come from k-means on what each trace achieved, on the same
 // within each ending, and on what it spent its steps on.
@@ -46,21 +46,21 @@ func firstGuesses(g *lookahead.Graph, traces []int, styles int, rng *rand.Rand) 
 	var guesses [][][]float64
 	for _, points := range [][][]float64{achieved, withinEndings(g, traces, achieved), spent} {
 		standardise(points)
-		claims := make([][]float64, styles)
-		for k := range claims {
-			claims[k] = make([]float64, len(traces))
+		memberships := make([][]float64, styles)
+		for k := range memberships {
+			memberships[k] = make([]float64, len(traces))
 		}
 		for i, k := range kMeans(points, styles, rng) {
-			claims[k][i] = 1
+			memberships[k][i] = 1
 		}
 		// The same clusters may come in another order.
 		repeats := func(earlier [][]float64) bool {
-			return !slices.ContainsFunc(claims, func(claim []float64) bool {
-				return !slices.ContainsFunc(earlier, func(other []float64) bool { return slices.Equal(claim, other) })
+			return !slices.ContainsFunc(memberships, func(membership []float64) bool {
+				return !slices.ContainsFunc(earlier, func(other []float64) bool { return slices.Equal(membership, other) })
 			})
 		}
 		if !slices.ContainsFunc(guesses, repeats) {
-			guesses = append(guesses, claims)
+			guesses = append(guesses, memberships)
 		}
 	}
 	return guesses

@@ -15,27 +15,27 @@ var placePriors = []float64{200, 60, 25, 12, 6, 4, 2.5, 1.5, 1, 0.5, 0.25}
 //
 // A tag cannot be told from the passages that have it, if each of those has a feature too. Such passages are
 // therefore taken as random effects: they differ from one another by as much as the traces show, and what they share is the tag's.
-func (sp *spread) priorOfPlaces() []float64 {
-	features, precision := sp.sample.Story.Features, slices.Clone(sp.precision)
-	shadows := sp.shadows()
-	if len(shadows) == 0 {
+func (cov *covariance) priorOfPlaces() []float64 {
+	features, precision := cov.sample.Story.Features, slices.Clone(cov.precision)
+	confounded := cov.confounded()
+	if len(confounded) == 0 {
 		return precision
 	}
 	// Near its peak the likelihood is Gaussian, so the places can be integrated out. The other weights get a flat prior.
 	const flat = 1e-4
-	n := len(sp.features)
+	n := len(cov.features)
 	x, pull := mat.NewVecDense(n, nil), mat.NewVecDense(n, nil)
-	for a, feature := range sp.features {
-		x.SetVec(a, sp.w[feature]*sp.unit[feature])
+	for a, feature := range cov.features {
+		x.SetVec(a, cov.w[feature]*cov.unit[feature])
 	}
-	pull.MulVec(sp.information, x)
+	pull.MulVec(cov.information, x)
 	pull.AddScaledVec(pull, weakPrior, x)
 	chosen, best := weakPrior, math.Inf(-1)
 	for _, prior := range placePriors {
 		sharpness := mat.NewSymDense(n, nil)
-		sharpness.CopySym(sp.information)
-		for a, feature := range sp.features {
-			if shadows[feature] {
+		sharpness.CopySym(cov.information)
+		for a, feature := range cov.features {
+			if confounded[feature] {
 				sharpness.SetSym(a, a, sharpness.At(a, a)+prior)
 			} else {
 				sharpness.SetSym(a, a, sharpness.At(a, a)+flat)
@@ -46,32 +46,32 @@ func (sp *spread) priorOfPlaces() []float64 {
 			continue
 		}
 		// Where the traces cannot say, the named feature gets the credit.
-		if evidence := (mat.Dot(x, pull) + float64(len(shadows))*math.Log(prior) - factors.LogDet()) / 2; evidence > best+0.05 {
+		if evidence := (mat.Dot(x, pull) + float64(len(confounded))*math.Log(prior) - factors.LogDet()) / 2; evidence > best+0.05 {
 			chosen, best = prior, evidence
 		}
 	}
 	for i, f := range features {
-		if _, informed := sp.column[i]; shadows[i] || f.OfPlace && !informed {
+		if _, informed := cov.column[i]; confounded[i] || f.OfPlace && !informed {
 			precision[i] = chosen
 		}
 	}
 	return precision
 }
 
-// shadows returns the features of places whose weights can be traded for a named feature's, with no change in any choice.
-func (sp *spread) shadows() map[int]bool {
-	features := sp.sample.Story.Features
+// confounded returns the features of places whose weights can be traded for a named feature's, with no change in any choice.
+func (cov *covariance) confounded() map[int]bool {
+	features := cov.sample.Story.Features
 	ofPlace := func(feature int) bool { return features[feature].OfPlace }
-	if !slices.ContainsFunc(sp.features, ofPlace) {
+	if !slices.ContainsFunc(cov.features, ofPlace) {
 		return nil
 	}
 	// For correlations C and a small ε, ε(C + εI)⁻¹ projects onto the directions in which the likelihood is flat.
 	const epsilon, least = 1e-7, 1e-3
-	n := len(sp.features)
+	n := len(cov.features)
 	correlations := mat.NewSymDense(n, nil)
 	for a := range n {
 		for b := range a {
-			correlations.SetSym(a, b, sp.information.At(a, b)/math.Sqrt(sp.information.At(a, a)*sp.information.At(b, b)))
+			correlations.SetSym(a, b, cov.information.At(a, b)/math.Sqrt(cov.information.At(a, a)*cov.information.At(b, b)))
 		}
 		correlations.SetSym(a, a, 1+epsilon)
 	}
@@ -79,46 +79,46 @@ func (sp *spread) shadows() map[int]bool {
 	if !invert(&inverse, correlations) {
 		return nil
 	}
-	shadows := map[int]bool{}
-	for a, place := range sp.features {
-		for b, named := range sp.features {
+	confounded := map[int]bool{}
+	for a, place := range cov.features {
+		for b, named := range cov.features {
 			if ofPlace(place) && !ofPlace(named) && epsilon*math.Abs(inverse.At(a, b)) > least {
-				shadows[place] = true
+				confounded[place] = true
 			}
 		}
 	}
-	return shadows
+	return confounded
 }
 
-// claims lists what is worth testing. Where each option has one of several features, no weight of theirs
+// hypotheses lists what is worth testing. Where each option has one of several features, no weight of theirs
 // can be established, but the differences can: those are tested in their place.
-func (sp *spread) claims() (claims []claim) {
-	features := sp.sample.Story.Features
-	tested := slices.DeleteFunc(slices.Clone(sp.features), func(feature int) bool { return sp.precision[feature] > weakPrior })
+func (cov *covariance) hypotheses() (hypotheses []hypothesis) {
+	features := cov.sample.Story.Features
+	tested := slices.DeleteFunc(slices.Clone(cov.features), func(feature int) bool { return cov.precision[feature] > weakPrior })
 	paired := map[int]bool{}
 	for a, i := range tested {
 		for _, j := range tested[:a] {
-			alone := min(sp.variance(claim{i, nothing}), sp.variance(claim{j, nothing}))
-			if family(features[i].Name) == family(features[j].Name) && sp.variance(claim{j, i}) < alone/5 {
-				claims, paired[i], paired[j] = append(claims, claim{j, i}), true, true
+			alone := min(cov.variance(hypothesis{i, nothing}), cov.variance(hypothesis{j, nothing}))
+			if family(features[i].Name) == family(features[j].Name) && cov.variance(hypothesis{j, i}) < alone/5 {
+				hypotheses, paired[i], paired[j] = append(hypotheses, hypothesis{j, i}), true, true
 			}
 		}
 	}
 	for _, i := range tested {
-		if !paired[i] || !sp.restsOnPrior(i) {
-			claims = append(claims, claim{i, nothing})
+		if !paired[i] || !cov.restsOnPrior(i) {
+			hypotheses = append(hypotheses, hypothesis{i, nothing})
 		}
 	}
-	return claims
+	return hypotheses
 }
 
 // restsOnPrior reports whether nearly all of a weight's variance is the prior's, so that more traces would not narrow it.
-func (sp *spread) restsOnPrior(feature int) bool {
-	a, ofPrior := sp.column[feature], 0.0
-	for b, other := range sp.features {
-		ofPrior += sp.precision[other] * sp.inverse.At(a, b) * sp.inverse.At(a, b)
+func (cov *covariance) restsOnPrior(feature int) bool {
+	a, ofPrior := cov.column[feature], 0.0
+	for b, other := range cov.features {
+		ofPrior += cov.precision[other] * cov.inverse.At(a, b) * cov.inverse.At(a, b)
 	}
-	return ofPrior > 0.8*sp.inverse.At(a, a)
+	return ofPrior > 0.8*cov.inverse.At(a, a)
 }
 
 // family is what the features that can be set against each other share, such as "tag".

@@ -68,8 +68,8 @@ func NewReadings(ctx context.Context, g *lookahead.Graph, goals []string) (*Read
 	return &Readings{graph: g, ways: ways, kept: map[int]*goal.Reading{}}, err
 }
 
-// tasted returns a trace with some logits, which are by option of the graph.
-func (r *Readings) tasted(trace int, logits []float64) goal.ScoredReading {
+// scored returns a trace with some logits, which are by option of the graph.
+func (r *Readings) scored(trace int, logits []float64) goal.ScoredReading {
 	reading := r.kept[trace]
 	if reading == nil {
 		reading = r.ways.Read(r.graph.Traces[trace])
@@ -101,7 +101,7 @@ func (r *Readings) Explain(s *lookahead.Sample, m model.Model) []float64 {
 	logits, mind, logs := s.LogitsOf(m), r.ways.NewMind(m.Goals), make([]float64, len(s.Members))
 	for i, trace := range s.Members {
 		t := s.Traces[trace]
-		logs[i] = mind.LogLikelihood(r.tasted(trace, logits)) + r.logsUnder(logits, trace, t.Counted(), t.Counted()+len(t.Undone))
+		logs[i] = mind.LogLikelihood(r.scored(trace, logits)) + r.logsUnder(logits, trace, t.Counted(), t.Counted()+len(t.Undone))
 	}
 	return logs
 }
@@ -252,7 +252,7 @@ func (g *goalStudy) sample(s *lookahead.Sample, steps int) goalSample {
 	members, weights := firstOf(s, g.player, steps)
 	sample := goalSample{Likelihood: g.readings.ways.NewLikelihood(g.Workers), members: members}
 	for i, trace := range members {
-		sample.Traces = append(sample.Traces, g.readings.tasted(trace, g.logits[g.player[trace]%tasteFolds]))
+		sample.Traces = append(sample.Traces, g.readings.scored(trace, g.logits[g.player[trace]%tasteFolds]))
 		sample.steps += weights[i] * float64(g.Traces[trace].Counted())
 	}
 	sample.Weights = weights

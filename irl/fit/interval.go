@@ -16,24 +16,24 @@ import (
 // maxTested bounds the features that get an interval: those with the largest effects.
 const maxTested = 500
 
-// claim is something that the traces may establish: a feature's weight, or by how much it is over another's.
-type claim struct{ feature, over int }
+// hypothesis is something that the traces may establish: a feature's weight, or by how much it is over another's.
+type hypothesis struct{ feature, over int }
 
 const nothing = -1
 
-func (c claim) of(w []float64) float64 {
+func (c hypothesis) of(w []float64) float64 {
 	if c.over == nothing {
 		return w[c.feature]
 	}
 	return w[c.feature] - w[c.over]
 }
 
-// spread is how uncertain the weights at a peak are.
+// covariance is how uncertain the weights at a peak are.
 //
 // With A the Fisher information plus the prior's precision, and g a player's gradient,
 // the variance is A⁻¹ (Σ g gᵀ) A⁻¹ (White 1982), which holds when players differ or the
 // model is wrong. It runs low with few players, so A⁻¹ is taken where that is larger.
-type spread struct {
+type covariance struct {
 	sample             *lookahead.Sample
 	planner            model.Planner
 	w, unit, precision []float64 // by feature
@@ -47,12 +47,12 @@ type spread struct {
 }
 
 // newSpread measures a peak that was found with a prior of the given precision.
-func newSpread(ctx context.Context, s *lookahead.Sample, p model.Planner, w, precision []float64, player []int) (*spread, error) {
-	sp := &spread{sample: s, planner: p, w: w, unit: s.Units(p), precision: precision, column: map[int]int{}}
-	tested := largestEffects(w, sp.unit)
+func newSpread(ctx context.Context, s *lookahead.Sample, p model.Planner, w, precision []float64, player []int) (*covariance, error) {
+	cov := &covariance{sample: s, planner: p, w: w, unit: s.Units(p), precision: precision, column: map[int]int{}}
+	tested := largestEffects(w, cov.unit)
 	position, players := positions(s, player)
 	if len(tested) == 0 || players < 2 {
-		return sp, nil
+		return cov, nil
 	}
 	information, gradients, err := s.Information(ctx, p, w, tested)
 	if err != nil {
@@ -65,12 +65,12 @@ func newSpread(ctx context.Context, s *lookahead.Sample, p model.Planner, w, pre
 		}
 	}
 	if len(informed) == 0 {
-		return sp, nil
+		return cov, nil
 	}
-	sp.information = &mat.SymDense{}
-	sp.information.SubsetSym(information, informed)
+	cov.information = &mat.SymDense{}
+	cov.information.SubsetSym(information, informed)
 	sharpness, doubts := mat.NewSymDense(len(informed), nil), mat.NewSymDense(len(informed), nil)
-	sharpness.CopySym(sp.information)
+	sharpness.CopySym(cov.information)
 	for a, j := range informed {
 		sharpness.SetSym(a, a, sharpness.At(a, a)+precision[tested[j]])
 	}
@@ -88,14 +88,14 @@ func newSpread(ctx context.Context, s *lookahead.Sample, p model.Planner, w, pre
 	for i := range players {
 		floats.Sub(byPlayer.RawRowView(i), mean)
 	}
-	if !invertLess(&sp.inverse, sharpness, doubts) {
-		return sp, nil
+	if !invertLess(&cov.inverse, sharpness, doubts) {
+		return cov, nil
 	}
-	sp.influence.Mul(byPlayer, &sp.inverse)
+	cov.influence.Mul(byPlayer, &cov.inverse)
 	for a, j := range informed {
-		sp.features, sp.column[tested[j]] = append(sp.features, tested[j]), a
+		cov.features, cov.column[tested[j]] = append(cov.features, tested[j]), a
 	}
-	return sp, nil
+	return cov, nil
 }
 
 // invertLess inverts a − doubts, since a trace that may be of another style tells less (Louis 1982). In the few
@@ -132,11 +132,13 @@ func invert(dst, a *mat.SymDense) bool {
 	return factors.Factorize(a) && factors.InverseTo(dst) == nil
 }
 
-// variance is that of a claim if the model is right. It is +Inf where the traces say nothing.
-func (sp *spread) variance(c claim) float64 {
-	covariance := func(i, j int) float64 { return sp.inverse.At(sp.column[i], sp.column[j]) / (sp.unit[i] * sp.unit[j]) }
-	_, informed := sp.column[c.feature]
-	_, otherInformed := sp.column[c.over]
+// variance is that of a hypothesis if the model is right. It is +Inf where the traces say nothing.
+func (cov *covariance) variance(c hypothesis) float64 {
+	covariance := func(i, j int) float64 {
+		return cov.inverse.At(cov.column[i], cov.column[j]) / (cov.unit[i] * cov.unit[j])
+	}
+	_, informed := cov.column[c.feature]
+	_, otherInformed := cov.column[c.over]
 	switch {
 	case !informed || c.over != nothing && !otherInformed:
 		return math.Inf(1)
@@ -146,26 +148,26 @@ func (sp *spread) variance(c claim) float64 {
 	return covariance(c.feature, c.feature) + covariance(c.over, c.over) - 2*covariance(c.feature, c.over)
 }
 
-// stdErrs returns the standard error of each claim.
-func (sp *spread) stdErrs(ctx context.Context, claims []claim) ([]float64, error) {
-	s, stdErrs := sp.sample, make([]float64, len(claims))
+// stdErrs returns the standard error of each hypothesis.
+func (cov *covariance) stdErrs(ctx context.Context, hypotheses []hypothesis) ([]float64, error) {
+	s, stdErrs := cov.sample, make([]float64, len(hypotheses))
 	// A refit cannot allow for doubt about styles.
-	skewed := sp.planner.Horizon > 1 && s.Edges() < restartEdges && floats.Min(s.Weights) == 1
-	for i, c := range claims {
-		variance := sp.variance(c)
+	skewed := cov.planner.Horizon > 1 && s.Edges() < restartEdges && floats.Min(s.Weights) == 1
+	for i, c := range hypotheses {
+		variance := cov.variance(c)
 		if stdErrs[i] = variance; math.IsInf(variance, 1) {
 			continue
 		}
 		var influence mat.VecDense
-		influence.ScaleVec(1/sp.unit[c.feature], sp.influence.ColView(sp.column[c.feature]))
+		influence.ScaleVec(1/cov.unit[c.feature], cov.influence.ColView(cov.column[c.feature]))
 		if c.over != nothing {
-			influence.AddScaledVec(&influence, -1/sp.unit[c.over], sp.influence.ColView(sp.column[c.over]))
+			influence.AddScaledVec(&influence, -1/cov.unit[c.over], cov.influence.ColView(cov.column[c.over]))
 		}
 		players := float64(influence.Len())
 		inflation := max(1, mat.Dot(&influence, &influence)*players/(players-1)/variance)
-		if z := math.Abs(c.of(sp.w)) / math.Sqrt(variance*inflation); z > 1.5 && z < 6 && skewed && c.over == nothing {
+		if z := math.Abs(c.of(cov.w)) / math.Sqrt(variance*inflation); z > 1.5 && z < 6 && skewed && c.over == nothing {
 			var err error
-			if variance, err = sp.profileVariance(ctx, c.feature); err != nil {
+			if variance, err = cov.profileVariance(ctx, c.feature); err != nil {
 				return nil, err
 			}
 		}
@@ -177,10 +179,10 @@ func (sp *spread) stdErrs(ctx context.Context, claims []claim) ([]float64, error
 // profileVariance is the variance at which a weight's z score agrees with the likelihood ratio
 // test of its being 0. Looking ahead skews a likelihood, so its curvature at the peak misleads
 // about weights near the edge of being established. It takes a fit, so it is for small stories.
-func (sp *spread) profileVariance(ctx context.Context, feature int) (float64, error) {
-	o, start := newObjective(sp.sample, sp.planner, sp.precision), slices.Clone(sp.w)
+func (cov *covariance) profileVariance(ctx context.Context, feature int) (float64, error) {
+	o, start := newObjective(cov.sample, cov.planner, cov.precision), slices.Clone(cov.w)
 	free := o.likelihood
-	peak := free(sp.w, nil) - penalty(sp.w, sp.unit, sp.precision)
+	peak := free(cov.w, nil) - penalty(cov.w, cov.unit, cov.precision)
 	o.likelihood = func(w, gradient []float64) float64 {
 		w[feature] = 0
 		log := free(w, gradient)
@@ -189,7 +191,7 @@ func (sp *spread) profileVariance(ctx context.Context, feature int) (float64, er
 	}
 	start[feature] = 0
 	f, err := o.maximise(ctx, start, maxIterations)
-	return sp.w[feature] * sp.w[feature] / max(0, 2*(peak+f.loss*sp.sample.Weight)), err
+	return cov.w[feature] * cov.w[feature] / max(0, 2*(peak+f.loss*cov.sample.Weight)), err
 }
 
 // penalty is minus the log of the prior.

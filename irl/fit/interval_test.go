@@ -24,8 +24,8 @@ func TestStandardErrorsMatchALogisticRegression(t *testing.T) {
 	g := storytest.Must(lookahead.Build(t.Context(), s, traces, 1, 1, lookahead.Resources{}))
 	data, p, w := g.Sample(g.EveryTrace(), nil), model.Planner{Horizon: 1, Beta: 1, Gamma: 1, Reward: model.ProgressReward}, []float64{math.Log(3)}
 	stdErrs := func(player []int) []float64 {
-		sp := storytest.Must(newSpread(t.Context(), data, p, w, []float64{weakPrior}, player))
-		return storytest.Must(sp.stdErrs(t.Context(), sp.claims()))
+		cov := storytest.Must(newSpread(t.Context(), data, p, w, []float64{weakPrior}, player))
+		return storytest.Must(cov.stdErrs(t.Context(), cov.hypotheses()))
 	}
 	// By hand: √(1/3000 + 1/1000) for the log odds, and twice that if each player makes the same choice four times.
 	storytest.Near(t, "by trace", stdErrs(alone), []float64{0.036515}, 1e-4)

@@ -28,7 +28,7 @@ const (
 	emIterations = 15    // of L-BFGS in each round
 	emTolerance  = 1e-3  // gain in log-likelihood per step that counts as none
 	styleLevel   = 0.025 // of the test that more styles are better
-	negligible   = 1e-3  // a trace with less of a claim on a style is left out of its fit
+	negligible   = 1e-3  // a trace with a lower membership of a style is left out of its fit
 )
 
 // mixture is several reward functions, one of which drives each trace
@@ -41,46 +41,46 @@ type mixture struct {
 }
 
 // explain returns each style's probability for each trace, and each trace's log-likelihood.
-func (m *mixture) explain(s *lookahead.Sample) (claims [][]float64, logs []float64) {
-	claims = make([][]float64, len(m.fits))
+func (m *mixture) explain(s *lookahead.Sample) (memberships [][]float64, logs []float64) {
+	memberships = make([][]float64, len(m.fits))
 	for k, f := range m.fits {
-		claims[k] = s.ByTrace(m.planner, f.Weights)
+		memberships[k] = s.ByTrace(m.planner, f.Weights)
 	}
-	return claims, Posterior(m.shares, claims)
+	return memberships, Posterior(m.shares, memberships)
 }
 
 // Posterior turns log-likelihoods, by style and trace, into probabilities in
 // place, and returns each trace's log-likelihood under the mixture.
-func Posterior(shares []float64, claims [][]float64) []float64 {
-	logs, joint := make([]float64, len(claims[0])), make([]float64, len(claims))
+func Posterior(shares []float64, memberships [][]float64) []float64 {
+	logs, joint := make([]float64, len(memberships[0])), make([]float64, len(memberships))
 	for i := range logs {
-		for k := range claims {
-			joint[k] = math.Log(shares[k]) + claims[k][i]
+		for k := range memberships {
+			joint[k] = math.Log(shares[k]) + memberships[k][i]
 		}
 		logs[i] = floats.LogSumExp(joint)
-		for k := range claims {
-			claims[k][i] = math.Exp(joint[k] - logs[i])
+		for k := range memberships {
+			memberships[k][i] = math.Exp(joint[k] - logs[i])
 		}
 	}
 	return logs
 }
 
-func dropNegligible(claims []float64) []float64 {
-	for i, claim := range claims {
-		if claim < negligible {
-			claims[i] = 0
+func dropNegligible(memberships []float64) []float64 {
+	for i, membership := range memberships {
+		if membership < negligible {
+			memberships[i] = 0
 		}
 	}
-	return claims
+	return memberships
 }
 
-// improve runs EM on traces from the given claims, and returns the log-likelihood reached.
-func (m *mixture) improve(ctx context.Context, g *lookahead.Graph, traces []int, claims [][]float64) (float64, error) {
+// improve runs EM on traces from the given memberships, and returns the log-likelihood reached.
+func (m *mixture) improve(ctx context.Context, g *lookahead.Graph, traces []int, memberships [][]float64) (float64, error) {
 	all, best := g.Sample(traces, nil), math.Inf(-1)
 	for range emRounds {
-		for k, claim := range claims {
-			m.shares[k] = (floats.Sum(claim) + 1) / float64(len(traces)+len(claims))
-			if own := g.Sample(traces, dropNegligible(claim)); own.Weight > 0 {
+		for k, membership := range memberships {
+			m.shares[k] = (floats.Sum(membership) + 1) / float64(len(traces)+len(memberships))
+			if own := g.Sample(traces, dropNegligible(membership)); own.Weight > 0 {
 				o := newObjective(own, m.planner, slices.Repeat([]float64{stylePrior}, len(m.pooled)))
 				o.mean = m.pooled
 				var err error
@@ -90,7 +90,7 @@ func (m *mixture) improve(ctx context.Context, g *lookahead.Graph, traces []int,
 			}
 		}
 		var logs []float64
-		claims, logs = m.explain(all)
+		memberships, logs = m.explain(all)
 		gain := floats.Sum(logs) - best
 		if best = floats.Sum(logs); gain < emTolerance*all.Weight {
 			break
@@ -107,9 +107,9 @@ func (t *Fitter) fitMixture(ctx context.Context, traces []int, start candidate, 
 	}
 	var best *mixture
 	bestLog := math.Inf(-1)
-	for _, claims := range firstGuesses(t.Graph, traces, styles, rand.New(rand.NewPCG(t.Seed, uint64(styles)))) {
+	for _, memberships := range firstGuesses(t.Graph, traces, styles, rand.New(rand.NewPCG(t.Seed, uint64(styles)))) {
 		m := &mixture{planner: start.planner, pooled: pooled.Weights, shares: make([]float64, styles), fits: slices.Repeat([]Peak{pooled}, styles)}
-		log, err := m.improve(ctx, t.Graph, traces, claims)
+		log, err := m.improve(ctx, t.Graph, traces, memberships)
 		if err != nil {
 			return nil, err
 		}

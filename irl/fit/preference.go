@@ -67,16 +67,16 @@ func (st *Study) findPreferences(ctx context.Context, candidates []candidate) er
 	candidates = slices.SortedStableFunc(slices.Values(candidates), func(a, b candidate) int { return cmp.Compare(a.behind, b.behind) })
 	intervals, err := st.establish(ctx, candidates)
 	best, served := candidates[0], st.Model.Vector(st.Story)
-	maps.DeleteFunc(intervals, func(c claim, _ [2]float64) bool { return c.of(served)*c.of(best.Weights) <= 0 })
-	leads, beaten := map[int][]claim{}, map[int]bool{}
+	maps.DeleteFunc(intervals, func(c hypothesis, _ [2]float64) bool { return c.of(served)*c.of(best.Weights) <= 0 })
+	leads, beaten := map[int][]hypothesis{}, map[int]bool{}
 	for c, ci := range maps.Clone(intervals) {
-		_, first := intervals[claim{c.feature, nothing}]
-		_, second := intervals[claim{c.over, nothing}]
+		_, first := intervals[hypothesis{c.feature, nothing}]
+		_, second := intervals[hypothesis{c.over, nothing}]
 		if c.over == nothing || first || second {
 			continue
 		}
 		if ci[0] < 0 {
-			c, ci = claim{c.over, c.feature}, [2]float64{-ci[1], -ci[0]}
+			c, ci = hypothesis{c.over, c.feature}, [2]float64{-ci[1], -ci[0]}
 		}
 		intervals[c], leads[c.feature], beaten[c.over] = ci, append(leads[c.feature], c), true
 	}
@@ -86,7 +86,7 @@ func (st *Study) findPreferences(ctx context.Context, candidates []candidate) er
 		if f.OfPlace {
 			list = &ofPlaces
 		}
-		if ci, established := intervals[claim{i, nothing}]; established {
+		if ci, established := intervals[hypothesis{i, nothing}]; established {
 			w := weigh(st.Graph, best.planner, i, best.Weights[i])
 			w.CI = ci
 			*list = append(*list, w)
@@ -103,9 +103,9 @@ func (st *Study) findPreferences(ctx context.Context, candidates []candidate) er
 }
 
 // weighLeads puts one feature's leads over others into words, such as "prefers passages tagged romance to danger and to lore".
-func (st *Study) weighLeads(best candidate, leads []claim, intervals map[claim][2]float64) Weight {
+func (st *Study) weighLeads(best candidate, leads []hypothesis, intervals map[hypothesis][2]float64) Weight {
 	const mostNamed = 3
-	slices.SortFunc(leads, func(a, b claim) int {
+	slices.SortFunc(leads, func(a, b hypothesis) int {
 		return cmp.Or(cmp.Compare(a.of(best.Weights), b.of(best.Weights)), a.over-b.over)
 	})
 	w, words := weigh(st.Graph, best.planner, leads[0].feature, leads[0].of(best.Weights)), st.Story.Features[leads[0].feature].Words
@@ -128,47 +128,47 @@ func (st *Study) weighLeads(best candidate, leads []claim, intervals map[claim][
 // horizons, or two peaks at one, can fit alike and still disagree on a sign. An interval
 // therefore spans all the candidates, as one from a profile likelihood would: a candidate
 // that is a deviance of D behind reaches √(t² − D) standard errors to each side. The
-// critical t allows for the number of claims (Benjamini and Yekutieli 2005), and is
+// critical t allows for the number of hypotheses (Benjamini and Yekutieli 2005), and is
 // never below that of a 97.5% interval.
-func (st *Study) establish(ctx context.Context, candidates []candidate) (map[claim][2]float64, error) {
+func (st *Study) establish(ctx context.Context, candidates []candidate) (map[hypothesis][2]float64, error) {
 	_, players := positions(st.all, st.player)
 	if players < 2 {
 		return nil, nil
 	}
-	var claims []claim
+	var hypotheses []hypothesis
 	var stdErrs [][]float64 // of the first candidates
-	excludeZero := func(critical float64) map[claim][2]float64 {
-		intervals := map[claim][2]float64{}
-		for j, claim := range claims {
+	excludeZero := func(critical float64) map[hypothesis][2]float64 {
+		intervals := map[hypothesis][2]float64{}
+		for j, hypothesis := range hypotheses {
 			ci := [2]float64{math.Inf(1), math.Inf(-1)}
 			for i, c := range candidates[:len(stdErrs)] {
 				if room := critical*critical - c.behind; room > 0 {
 					margin := math.Sqrt(room) * stdErrs[i][j]
-					ci = [2]float64{min(ci[0], claim.of(c.Weights)-margin), max(ci[1], claim.of(c.Weights)+margin)}
+					ci = [2]float64{min(ci[0], hypothesis.of(c.Weights)-margin), max(ci[1], hypothesis.of(c.Weights)+margin)}
 				}
 			}
 			if ci[0] > 0 || ci[1] < 0 {
-				intervals[claim] = ci
+				intervals[hypothesis] = ci
 			}
 		}
 		return intervals
 	}
-	var intervals map[claim][2]float64
+	var intervals map[hypothesis][2]float64
 	critical, tests := math.Inf(1), 0
 	// Each further candidate can only take intervals away, and so raise the critical t.
 	for i, c := range candidates {
 		if c.behind >= critical*critical {
 			break
 		}
-		sp, err := newSpread(ctx, st.all, c.planner, c.Weights, st.prior, st.player)
+		cov, err := newSpread(ctx, st.all, c.planner, c.Weights, st.prior, st.player)
 		if err != nil {
 			return nil, err
 		}
 		if i == 0 {
-			claims = slices.DeleteFunc(sp.claims(), func(c claim) bool { return st.Story.Features[c.feature].Habit })
-			tests = max(0, len(c.Weights)-maxTested) + len(claims)
+			hypotheses = slices.DeleteFunc(cov.hypotheses(), func(c hypothesis) bool { return st.Story.Features[c.feature].Habit })
+			tests = max(0, len(c.Weights)-maxTested) + len(hypotheses)
 		}
-		errs, err := sp.stdErrs(ctx, claims)
+		errs, err := cov.stdErrs(ctx, hypotheses)
 		if err != nil {
 			return nil, err
 		}

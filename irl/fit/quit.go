@@ -154,7 +154,7 @@ func countConversations(s *lookahead.Sample) *model.Conversations {
 				c.Next[h.From][h.To] += s.Weights[i]
 			}
 		}
-		if !t.Open && t.Ignored == 0 && s.Story.Rests(t.Last()) {
+		if !t.Open && t.Ignored == 0 && s.Story.BetweenConversations(t.Last()) {
 			c.Last[s.Story.Place(t.Last())] += s.Weights[i]
 		}
 	}

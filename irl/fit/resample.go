@@ -28,16 +28,16 @@ func Resample(ctx context.Context, g *lookahead.Graph, styles []Style, rng *rand
 		weights[i] = byPlayer[styles[0].player[i]]
 	}
 	all := g.Sample(every, nil)
-	fits, data, claims := make([]candidate, len(styles)), make([]*lookahead.Sample, len(styles)), make([][]float64, len(styles))
+	fits, data, memberships := make([]candidate, len(styles)), make([]*lookahead.Sample, len(styles)), make([][]float64, len(styles))
 	shares = make([]float64, len(styles))
 	for k, s := range styles {
-		if claims[k] = slices.Clone(s.claims); s.claims == nil {
-			claims[k] = slices.Clone(all.Weights)
+		if memberships[k] = slices.Clone(s.memberships); s.memberships == nil {
+			memberships[k] = slices.Clone(all.Weights)
 		}
 	}
 	for round := 0; round == 0 || len(styles) > 1 && round < resampleRounds; round++ {
 		for k, s := range styles {
-			data[k] = claimed(g, every, floats.MulTo(claims[k], claims[k], weights))
+			data[k] = weighted(g, every, floats.MulTo(memberships[k], memberships[k], weights))
 			if shares[k] = floats.Sum(data[k].Weights); round == 0 {
 				fits[k] = likeliestOf(s.Contenders, data[k])
 			}
@@ -45,9 +45,9 @@ func Resample(ctx context.Context, g *lookahead.Graph, styles []Style, rng *rand
 			if c.Peak, err = newObjective(data[k], c.planner, s.resamplePrecision).maximise(ctx, c.Weights, emIterations); err != nil {
 				return nil, nil, err
 			}
-			claims[k] = all.ByTrace(c.planner, c.Weights)
+			memberships[k] = all.ByTrace(c.planner, c.Weights)
 		}
-		Posterior(shares, claims)
+		Posterior(shares, memberships)
 	}
 	for k, s := range styles {
 		m, err := s.complete(ctx, data[k], fits[k].planner, fits[k].Weights)

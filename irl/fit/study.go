@@ -68,11 +68,11 @@ type Study struct {
 	Preferences []Weight
 }
 
-// Learn runs a study. With claims, which are by trace of the graph, each trace counts by its own.
-func (t *Fitter) Learn(ctx context.Context, sp Split, claims []float64, report Progress) (*Study, error) {
+// Learn runs a study. With memberships, which are by trace of the graph, each trace counts by its own.
+func (t *Fitter) Learn(ctx context.Context, sp Split, memberships []float64, report Progress) (*Study, error) {
 	st := &Study{
-		Fitter: t, Split: sp, report: report, train: claimed(t.Graph, sp.train, claims), validation: claimed(t.Graph, sp.validation, claims),
-		Seen: claimed(t.Graph, sp.Seen(), claims), all: claimed(t.Graph, slices.Concat(sp.Seen(), sp.HeldOut), claims),
+		Fitter: t, Split: sp, report: report, train: weighted(t.Graph, sp.train, memberships), validation: weighted(t.Graph, sp.validation, memberships),
+		Seen: weighted(t.Graph, sp.Seen(), memberships), all: weighted(t.Graph, slices.Concat(sp.Seen(), sp.HeldOut), memberships),
 	}
 	st.prior = slices.Repeat([]float64{weakPrior}, len(t.Scale))
 	if err := st.fitHorizons(ctx); err != nil {
@@ -111,13 +111,13 @@ func (st *Study) fitModel(ctx context.Context) error {
 	return err
 }
 
-func claimed(g *lookahead.Graph, traces []int, claims []float64) *lookahead.Sample {
-	if claims == nil {
+func weighted(g *lookahead.Graph, traces []int, memberships []float64) *lookahead.Sample {
+	if memberships == nil {
 		return g.Sample(traces, nil)
 	}
 	weights := make([]float64, len(traces))
 	for i, trace := range traces {
-		weights[i] = claims[trace]
+		weights[i] = memberships[trace]
 	}
 	if floats.Max(weights) == 0 { // a rare style may have nobody on this side of the split
 		floats.AddConst(negligible, weights)
@@ -164,7 +164,7 @@ func (st *Study) choosePriors(ctx context.Context) error {
 	return err
 }
 
-// standOut sets the study's prior, and returns the features that have a part in a claim of over two standard errors.
+// standOut sets the study's prior, and returns the features that have a part in a hypothesis of over two standard errors.
 func (st *Study) standOut(ctx context.Context) (map[int]bool, error) {
 	c := &st.chosen
 	sp, err := newSpread(ctx, st.Seen, c.planner, c.Weights, st.prior, st.player)
@@ -180,11 +180,11 @@ func (st *Study) standOut(ctx context.Context) (map[int]bool, error) {
 			return nil, err
 		}
 	}
-	claims, features := sp.claims(), map[int]bool{}
-	stdErrs, err := sp.stdErrs(ctx, claims)
+	hypotheses, features := sp.hypotheses(), map[int]bool{}
+	stdErrs, err := sp.stdErrs(ctx, hypotheses)
 	for i, stdErr := range stdErrs {
-		if claim := claims[i]; math.Abs(claim.of(c.Weights)) > 2*stdErr {
-			features[claim.feature], features[claim.over] = true, true
+		if hypothesis := hypotheses[i]; math.Abs(hypothesis.of(c.Weights)) > 2*stdErr {
+			features[hypothesis.feature], features[hypothesis.over] = true, true
 		}
 	}
 	delete(features, nothing)

@@ -10,8 +10,8 @@ import (
 // Style is one kind of player.
 type Style struct {
 	*Study
-	Share  float64
-	claims []float64 // by trace of the graph; nil if it is the only style
+	Share       float64
+	memberships []float64 // by trace of the graph; nil if it is the only style
 
 	resamplePrecision []float64 // by feature; nil for the weak prior
 }
@@ -23,18 +23,18 @@ func (st *Study) LearnStyles(ctx context.Context, report Progress) (styles []Sty
 	if m == nil {
 		return []Style{{Study: st, Share: 1}}, shown, err
 	}
-	claims, _ := m.explain(st.Seen)
-	if _, err := m.improve(ctx, st.Graph, st.Seen.Members, claims); err != nil {
+	memberships, _ := m.explain(st.Seen)
+	if _, err := m.improve(ctx, st.Graph, st.Seen.Members, memberships); err != nil {
 		return nil, false, err
 	}
-	claims, _ = m.explain(st.Sample(st.EveryTrace(), nil))
-	for k, claim := range claims {
-		each := 0.5 / float64(len(claims))
-		learned, err := st.Learn(ctx, st.Split, dropNegligible(claim), report.Part(0.5+each*float64(k), 0.5+each*float64(k+1)))
+	memberships, _ = m.explain(st.Sample(st.EveryTrace(), nil))
+	for k, membership := range memberships {
+		each := 0.5 / float64(len(memberships))
+		learned, err := st.Learn(ctx, st.Split, dropNegligible(membership), report.Part(0.5+each*float64(k), 0.5+each*float64(k+1)))
 		if err != nil {
 			return nil, false, err
 		}
-		styles = append(styles, Style{Study: learned, Share: m.shares[k], claims: claim})
+		styles = append(styles, Style{Study: learned, Share: m.shares[k], memberships: membership})
 	}
 	slices.SortStableFunc(styles, func(a, b Style) int { return cmp.Compare(b.Share, a.Share) })
 	return styles, shown, nil

@@ -43,7 +43,7 @@ func TestForecastOfAMixtureFollowsWhatThePlayerHasShown(t *testing.T) {
 	rescued, sailed := 0.0, 0.0
 	for _, trace := range slices.Concat(storytest.Simulate(t, s, styles[0].Model, "", 14_000, rng), storytest.Simulate(t, s, styles[1].Model, "", 6000, rng)) {
 		if s.Place(trace.States[1]) == "boat" {
-			if sailed++; s.Ending(trace.States[len(trace.States)-1]) == "rescue" {
+			if sailed++; s.Ending(trace.Last()) == "rescue" {
 				rescued++
 			}
 		}

@@ -106,7 +106,7 @@ func (f *Forecaster) playOn(style forecastStyle, player *goal.Player, from polic
 		sum[f.stopAt(t)] += playing * t.Quit
 		playing *= 1 - t.Quit
 		var next policy.Link
-		if f.story.Rests(state) {
+		if f.story.BetweenConversations(state) {
 			player.Pass(state)
 			next, _ = t.Step(false, rng)
 		} else {

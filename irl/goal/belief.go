@@ -23,11 +23,11 @@ type beliefs struct {
 
 	// The map that they have seen. Its places are those that they have been in, and those that an option there leads to.
 	spot      map[int32]int // by place: its position in spots
-	spots     []spot
-	distances map[int32][]int32 // to a landmark, or with nowhere to the nearest unvisited place; by spot
+	spots     []knownPlace
+	distances map[int32][]int32 // to a landmark, or with nowhere to the nearest unvisited place; by known place
 }
 
-type spot struct {
+type knownPlace struct {
 	visited bool
 	from    []int // never changed in place
 }
@@ -182,7 +182,7 @@ func countRivals(aims []aim) {
 	}
 }
 
-// exit is an option that leads to another spot.
+// exit is an option that leads to another known place.
 type exit struct {
 	option int32
 	to     int
@@ -194,7 +194,7 @@ func (b *beliefs) see(j *junction) {
 		at, known := b.spot[place]
 		if !known {
 			at = len(b.spots)
-			b.spot[place], b.spots = at, append(b.spots, spot{})
+			b.spot[place], b.spots = at, append(b.spots, knownPlace{})
 		}
 		return at
 	}

@@ -82,7 +82,7 @@ func TestASketchIsNeverLongerThanTheWayThatWasTaken(t *testing.T) {
 	}
 }
 
-// randomly has random traces, tastes and figures.
+// randomly has random traces, tastes and parameters.
 func randomly(t *testing.T, name string) (*Likelihood, []float64) {
 	s, rng := storytest.Example(t, name), storytest.Seeded(1)
 	w := waysOf(t, s)

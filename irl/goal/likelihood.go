@@ -12,7 +12,7 @@ import (
 // parts is how many shares the traces are summed in, so that the result is the same on any number of cores.
 const parts = 8
 
-// Likelihood is that of some traces, as a function of a vector of the figures of [model.Goals].
+// Likelihood is that of some traces, as a function of a vector of the parameters of [model.Goals].
 type Likelihood struct {
 	Traces  []ScoredReading
 	Weights []float64 // by trace
@@ -30,15 +30,15 @@ func (w *Ways) NewLikelihood(workers int) *Likelihood {
 	return &Likelihood{Workers: workers, ways: w, places: len(w.story.Passages)}
 }
 
-func (l *Likelihood) newFigures() figures {
-	return figures{desires: make([]float64, len(l.ways.Goals)), places: make([]float64, l.places)}
+func (l *Likelihood) newFigures() parameters {
+	return parameters{desires: make([]float64, len(l.ways.Goals)), places: make([]float64, l.places)}
 }
 
 // softplus is near x for a large x, and always above 0. Through it no goal is fitted that a player would head away from.
 func softplus(x float64) float64 { return math.Log1p(math.Exp(x)) }
 
 func (l *Likelihood) mind(x []float64) *Mind {
-	m := &Mind{ways: l.ways, figures: l.newFigures(), wandersOnly: l.WandersOnly}
+	m := &Mind{ways: l.ways, parameters: l.newFigures(), wandersOnly: l.WandersOnly}
 	for i, figure := range m.all() {
 		*figure = x[i]
 	}
@@ -47,7 +47,7 @@ func (l *Likelihood) mind(x []float64) *Mind {
 	return m
 }
 
-// Prior returns each figure's mean and standard deviation before any trace is seen, and about how much less than that
+// Prior returns each parameter's mean and standard deviation before any trace is seen, and about how much less than that
 // the traces will leave in doubt. The mean is a player who mostly keeps to a goal, and heads for it.
 func (l *Likelihood) Prior() (mean, deviation, sharpening []float64) {
 	centre, spread := l.newFigures(), l.newFigures()
@@ -72,7 +72,7 @@ func (l *Likelihood) Prior() (mean, deviation, sharpening []float64) {
 func (l *Likelihood) Evaluate(x, gradient []float64) (log float64) {
 	m := l.mind(x)
 	var logs [parts]float64
-	var slopes [parts]figures
+	var slopes [parts]parameters
 	_ = parallel.Do(context.Background(), l.Workers, parts, func(_, part int) error {
 		p := &l.passes[part]
 		p.Mind, slopes[part] = m, l.newFigures()
@@ -99,7 +99,7 @@ func (l *Likelihood) Evaluate(x, gradient []float64) (log float64) {
 			gradient[i] += *slope
 		}
 	}
-	// A search may try figures so large that the odds overflow.
+	// A search may try parameters so large that the odds overflow.
 	if math.IsNaN(log) || math.IsInf(log, 0) {
 		clear(gradient)
 		return -math.MaxFloat32
@@ -117,7 +117,7 @@ func (l *Likelihood) ByTrace(x []float64) []float64 {
 }
 
 // addIntentions adds the slopes of keeping, dropping and adopting aims in one scene.
-func (p *passes) addIntentions(slopes *figures, sc *scene, h *hindsight, weight float64) {
+func (p *passes) addIntentions(slopes *parameters, sc *scene, h *hindsight, weight float64) {
 	for k := range sc.aims {
 		a := &sc.aims[k]
 		drops := weight * (h.dropped(k)*h.keep[k] - h.kept(k)*(1-h.keep[k]))
@@ -148,7 +148,7 @@ func (p *passes) addIntentions(slopes *figures, sc *scene, h *hindsight, weight 
 }
 
 // addAction adds the slopes of one scene's action: what it has, less what each aim would expect.
-func (p *passes) addAction(slopes *figures, sc *scene, logs []float64, h *hindsight, weight float64) {
+func (p *passes) addAction(slopes *parameters, sc *scene, logs []float64, h *hindsight, weight float64) {
 	var byBearing [bearings]float64
 	var byTraits [manners][traitSets]float64
 	var unmarked [manners]float64
@@ -197,7 +197,7 @@ func (p *passes) addAction(slopes *figures, sc *scene, logs []float64, h *hindsi
 	slopes.Away += byBearing[leadsAway]
 }
 
-// Goals names the figures of a vector. A place is left out if its figure is slight.
+// Goals names the parameters of a vector. A place is left out if its parameter is slight.
 func (l *Likelihood) Goals(x []float64) *model.Goals {
 	m := l.mind(x)
 	for _, figure := range m.all() {

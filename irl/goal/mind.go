@@ -10,10 +10,10 @@ import (
 // Mind is a model's goals, made ready for one story.
 type Mind struct {
 	ways *Ways
-	figures
+	parameters
 	wandersOnly bool
 
-	// These follow from the figures.
+	// These follow from the parameters.
 	desireOdds           []float64
 	farOdds              [math.MaxUint8 + 1]float64
 	nearestOdds          [math.MaxUint8 + 1]float64
@@ -23,15 +23,15 @@ type Mind struct {
 	bearingOdds          [bearings]float64
 }
 
-// figures are those of [model.Goals], or the slopes of a likelihood in them.
-type figures struct {
+// parameters are those of [model.Goals], or the slopes of a likelihood in them.
+type parameters struct {
 	model.Habits
 	desires []float64 // by goal
-	places  []float64 // by place, as far as any has a figure
+	places  []float64 // by place, as far as any has a parameter
 }
 
-// all lists the figures in the order of a vector.
-func (f *figures) all() []*float64 {
+// all lists the parameters in the order of a vector.
+func (f *parameters) all() []*float64 {
 	all := f.Figures()
 	for _, list := range [][]float64{f.desires, f.places} {
 		for i := range list {
@@ -43,7 +43,7 @@ func (f *figures) all() []*float64 {
 
 // NewMind prepares a model's goals, which must be among those of the ways.
 func (w *Ways) NewMind(g *model.Goals) *Mind {
-	m := &Mind{ways: w, figures: figures{Habits: g.Habits, desires: make([]float64, len(w.Goals))}}
+	m := &Mind{ways: w, parameters: parameters{Habits: g.Habits, desires: make([]float64, len(w.Goals))}}
 	for goal, name := range w.Goals {
 		desire, known := g.Desires[name]
 		if m.desires[goal] = desire; !known {
@@ -85,8 +85,8 @@ func (m *Mind) prepare() {
 	}
 }
 
-// ofTraits returns the figure of each trait of an option, by its bit.
-func (f *figures) ofTraits(manner int) [3]*float64 {
+// ofTraits returns the parameter of each trait of an option, by its bit.
+func (f *parameters) ofTraits(manner int) [3]*float64 {
 	return [3]*float64{&f.Idle, &f.Untried[manner], &f.Explore[manner]}
 }
 

@@ -28,7 +28,7 @@ type Ways struct {
 
 	story       *story.Story
 	rules       func(story.State, *story.Moves) // in the states that surveys have
-	surveys     []*survey
+	surveys     []*distanceMap
 	sketch      [][]int32 // by goal and choice, or nil
 	ofPlotPoint []set
 	ofEnding    map[string]set
@@ -80,8 +80,8 @@ func NewWays(ctx context.Context, s *story.Story, goals []string) (*Ways, error)
 	}
 	guide, isWorld := s.Mechanics.(story.Guide)
 	if !isWorld {
-		if v := (&survey{Ways: w, goals: all}); v.explore(ctx, starts, &work) {
-			w.surveys = []*survey{v}
+		if v := (&distanceMap{Ways: w, goals: all}); v.explore(ctx, starts, &work) {
+			w.surveys = []*distanceMap{v}
 		} else {
 			w.rules = s.Moves
 		}
@@ -89,7 +89,7 @@ func NewWays(ctx context.Context, s *story.Story, goals []string) (*Ways, error)
 	}
 	for goal, name := range w.Goals {
 		var known bool
-		v := &survey{Ways: w, goals: all[goal : goal+1], start: starts[0]}
+		v := &distanceMap{Ways: w, goals: all[goal : goal+1], start: starts[0]}
 		// No goal may take more than a third of the work that is left.
 		allowed := work / 3
 		work -= allowed

@@ -99,7 +99,7 @@ func (c *Chain) Turn(id int32) *Turn {
 		}
 	}
 	words, _ := c.moves.Effort()
-	if c.conversations != nil && c.story.Rests(state) {
+	if c.conversations != nil && c.story.BetweenConversations(state) {
 		words += c.addJumps(&t, state)
 	}
 	c.Turns[id], c.Bytes = t, c.Bytes+160*len(t.Links)+16*words
@@ -151,7 +151,7 @@ func (c *Chain) run(from story.State, limit int, rng *rand.Rand) trace.Trace {
 	trace := trace.Trace{States: []story.State{from}}
 	for id := c.Enter(from); ; {
 		t := c.Turn(id)
-		l, goesOn := t.Step(len(trace.Actions) > 0 || c.conversations != nil && !c.story.Rests(from), rng)
+		l, goesOn := t.Step(len(trace.Actions) > 0 || c.conversations != nil && !c.story.BetweenConversations(from), rng)
 		if !goesOn || len(trace.Actions) == limit {
 			trace.Open = goesOn
 			return trace

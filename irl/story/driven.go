@@ -35,18 +35,18 @@ type Handover struct {
 
 // Driver is what [Mechanics] add if a game may start conversations in them.
 type Driver interface {
-	// Rests reports whether a conversation is over in s, and the game may start another.
-	Rests(s State) bool
+	// BetweenConversations reports whether a conversation is over in s, and the game may start another.
+	BetweenConversations(s State) bool
 	// Has reports whether the story has a path.
 	Has(path string) bool
 	// Jump lists what may come of starting a path in s, or with nil before anything has run: the likeliest first, or nothing if there is no such path.
 	Jump(s State, path string) []Opening
 }
 
-// Rests reports whether a conversation is over in a state, and the game may start another.
-func (s *Story) Rests(state State) bool {
+// BetweenConversations reports whether a conversation is over in a state, and the game may start another.
+func (s *Story) BetweenConversations(state State) bool {
 	driver, ok := s.Mechanics.(Driver)
-	return ok && driver.Rests(state)
+	return ok && driver.BetweenConversations(state)
 }
 
 // Game says how a game drives an ink story. A value is a number, true or false, text, or nil for none.

@@ -79,19 +79,19 @@ type Snapshot any
 
 // Reading is what a [Probe] saw of one turn.
 type Reading struct {
-	Work       int
-	Breadth    int  // how many of the places that the story counts have been visited
-	Cut        bool // at the limit of work, so that the probe cannot go on
-	Asked      bool // the game was asked for something, so that luck mattered
-	Passed     []int32
-	Place      int32 // the passage that it stopped in
-	Ending     string
-	Rests      bool
-	Fault      string
-	Runaway    bool // the fault is that the turn would not end
-	Conditions []Condition
-	Values     []int32
-	Changes    []int32
+	Work                 int
+	Breadth              int  // how many of the places that the story counts have been visited
+	Cut                  bool // at the limit of work, so that the probe cannot go on
+	Asked                bool // the game was asked for something, so that luck mattered
+	Passed               []int32
+	Place                int32 // the passage that it stopped in
+	Ending               string
+	BetweenConversations bool
+	Fault                string
+	Runaway              bool // the fault is that the turn would not end
+	Conditions           []Condition
+	Values               []int32
+	Changes              []int32
 }
 
 // Condition is one test that a turn made.

@@ -167,7 +167,7 @@ func count(s *story.Story, traces []*trace.Trace) *counts {
 		if t.Diverted != nil {
 			c.taken[s.Key(*t.Diverted)] = true
 		}
-		for _, plotPoint := range s.Reached(nil, t.States[len(t.States)-1]) {
+		for _, plotPoint := range s.Reached(nil, t.Last()) {
 			c.plotPoints[plotPoint] = true
 		}
 	}

@@ -25,7 +25,7 @@ func must[T any](v T, err error) T {
 }
 
 func TestMapShowsWhereSimulatedPlayersQuitAndWhatNoneSaw(t *testing.T) {
-	s := must(storyfile.Story("../../examples/ferry.ink.json"))
+	s := must(storyfile.Find("../../examples/ferry.ink.json", nil))
 	var records []trace.Record
 	for player := range 150 {
 		choices := []string{"Buy a rope", "Go aboard", "Lie", "Take the skiff", "Throw the rope"}
@@ -74,7 +74,7 @@ func TestPublicTwineStoriesLoadAndTrainFromLoggedOffers(t *testing.T) {
 		"cellar-crawl": "[Escape]", "journey": "[No Crew No Fuel No Hull Win]",
 		"smashing-pumpkins/Smashing_Pumpkins.html": "[MissionAccomplished]", "wunderland/wunderland.html": "[Ende]",
 	} {
-		s := must(storyfile.Story(shareddata.Path(t, "twine/"+path)))
+		s := must(storyfile.Find(shareddata.Path(t, "twine/"+path), nil))
 		if r := must(check.Run(t.Context(), s, check.Options{MaxStates: 1000})); fmt.Sprint(r.Endings) != want || len(r.Traps)+len(r.Unreachable)+len(s.Warnings) > 0 {
 			t.Errorf("%s: %+v, warnings %v", path, r, s.Warnings)
 		}

@@ -50,7 +50,7 @@ func replay(s *story.Story, records []Record, others []Version) Trace {
 		lines = append(lines, l)
 	}
 	// A player who reaches an ending, goes back to try another way and leaves has not quit.
-	kept := lines[max(0, slices.IndexFunc(lines, func(l line) bool { return s.Ending(l.Last()) != "" && !s.Rests(l.Last()) }))]
+	kept := lines[max(0, slices.IndexFunc(lines, func(l line) bool { return s.Ending(l.Last()) != "" && !s.BetweenConversations(l.Last()) }))]
 	kept.Undone = undoneChoices(s, kept, lines)
 	kept.findVersion(s, tree.recordsAt(kept.points), others)
 	return kept.Trace
@@ -68,7 +68,7 @@ func undoneChoices(s *story.Story, kept line, lines []line) (undone []Choice) {
 	}
 	for _, l := range lines {
 		n := len(l.points)
-		if isOver := len(s.Actions(l.Last())) == 0 && !s.Rests(l.Last()); n == 0 || !isOver && (n == 1 || listed[l.points[n-2]]) {
+		if isOver := len(s.Actions(l.Last())) == 0 && !s.BetweenConversations(l.Last()); n == 0 || !isOver && (n == 1 || listed[l.points[n-2]]) {
 			continue
 		}
 		for i, step := range l.steps {

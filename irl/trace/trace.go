@@ -97,7 +97,7 @@ func (t *Trace) Stop(s *story.Story) Stop {
 	last := t.Last()
 	return Stop{
 		Version: cmp.Or(t.OtherVersion, s.Version), Place: s.Place(last), Ending: s.Ending(last), Open: t.Open,
-		mayGoOn: len(s.Actions(last)) > 0 || s.Rests(last),
+		mayGoOn: len(s.Actions(last)) > 0 || s.BetweenConversations(last),
 	}
 }
 

@@ -30,7 +30,7 @@ func BenchmarkForecast(b *testing.B) {
 			b.Fatal(err)
 		}
 	}
-	s, err := storyfile.Story(shareddata.Path(b, "ink/the-intercept/story.json"))
+	s, err := storyfile.Find(shareddata.Path(b, "ink/the-intercept/story.json"), nil)
 	check(err)
 	cfg := apptest.Config(b, "quests: quests.csv")
 	r := apptest.StartOn(b, embeddedtest.Start(b), cfg, app.Ingest, app.Learner, app.Forecasts)

@@ -45,7 +45,7 @@ func BenchmarkInk(b *testing.B) {
 	var spent time.Duration
 	for b.Loop() {
 		var err error
-		if s, err = storyfile.Story(path); err != nil { // anew, so that it remembers no moves
+		if s, err = storyfile.Find(path, nil); err != nil { // anew, so that it remembers no moves
 			b.Fatal(err)
 		}
 		before := embeddedtest.CPU(b)

@@ -67,7 +67,7 @@ func TestPlaythroughsOfADrivenStoryAllTrain(t *testing.T) {
 	if err := errors.Join(json.Unmarshal([]byte(out[last:]), &truths), os.WriteFile(file, []byte(out[:last]), 0o600)); err != nil {
 		t.Fatal(err)
 	}
-	s := must(storyfile.Story(harbour))(t)
+	s := must(storyfile.Find(harbour, nil))(t)
 	records, _, err := storyfile.Records(t.Context(), file, "harbour", func(string) {})
 	if err != nil || !strings.Contains(out, `"branch"`) || records[0].Version != s.Fingerprint {
 		t.Fatalf("%v; the logger's version is %s, and the story's %s", err, records[0].Version, s.Fingerprint)
@@ -138,7 +138,7 @@ func TestInkIsLoggedInCSharp(t *testing.T) {
 		"Buy a knife, Work the bellows, Share your bread, Work the bellows, Name the smith, Fill them in @ship {0 0 0 0}",
 		"Turn back @guard {0 0 0 0}",
 	}
-	if got := replayed(t, must(storyfile.Story(harbour))(t), p.events("story_action")); !slices.Equal(got, want) {
+	if got := replayed(t, must(storyfile.Find(harbour, nil))(t), p.events("story_action")); !slices.Equal(got, want) {
 		t.Errorf("got %q", got)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/jedib0t/go-pretty/v6/table"
 
 	"github.com/questlog/questlog/internal/cli/plaintext"
+	"github.com/questlog/questlog/internal/display"
 	"github.com/questlog/questlog/irl"
 )
 
@@ -48,8 +49,8 @@ func shifts(w io.Writer, title, column string, list []irl.Shift) {
 	var rows []table.Row
 	for _, s := range list {
 		rows = append(rows, table.Row{
-			s.Name, percent(s.Players), percent(s.Before),
-			fmt.Sprintf("%s (%.0f to %.0f)", percent(s.After), 100*s.AfterCI[0], 100*s.AfterCI[1]),
+			s.Name, display.WholePercent(s.Players), display.WholePercent(s.Before),
+			fmt.Sprintf("%s (%.0f to %.0f)", display.WholePercent(s.After), 100*s.AfterCI[0], 100*s.AfterCI[1]),
 			fmt.Sprintf("%+.1f (%+.1f to %+.1f)", 100*s.Change, 100*s.CI[0], 100*s.CI[1]),
 		})
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/jedib0t/go-pretty/v6/text"
 
 	"github.com/questlog/questlog/internal/cli/plaintext"
+	"github.com/questlog/questlog/internal/display"
 	"github.com/questlog/questlog/internal/trainer"
 	"github.com/questlog/questlog/irl/evaluate"
 	"github.com/questlog/questlog/irl/fit"
@@ -93,8 +94,6 @@ func mean(s *evaluate.Summary) string {
 	return figure(&s.Mean)
 }
 
-func percent(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) }
-
 func ending(name *string) string { return *cmp.Or(name, new("no ending")) }
 
 // predictions sets each model beside the baselines.
@@ -147,7 +146,7 @@ func details(w io.Writer, m trainer.Model) {
 	run := fmt.Sprintf("%d actions to %s: %s", m.Playthrough.Steps, ending(m.Playthrough.Ending), cmp.Or(strings.Join(plots, ", "), "no plot points"))
 	line("Playthrough", each(strings.Split(text.WrapSoft(run, 84), "\n"), plotsShown, strings.TrimSpace))
 	reach := func(r evaluate.Reach) string {
-		return fmt.Sprintf("%s: %s of players, %s of sampled runs", r.Name, percent(r.Players), percent(r.Model))
+		return fmt.Sprintf("%s: %s of players, %s of sampled runs", r.Name, display.WholePercent(r.Players), display.WholePercent(r.Model))
 	}
 	line("Endings", each(m.Sampled.Endings, plotsShown, reach))
 	gaps := slices.SortedStableFunc(slices.Values(m.Sampled.PlotPoints), func(a, b evaluate.Reach) int {
@@ -156,7 +155,7 @@ func details(w io.Writer, m trainer.Model) {
 	line("Widest gaps", each(gaps, gapsShown, reach))
 	if f := m.Flow; f != nil {
 		counted := fmt.Sprintf("%d of %d traces stopped short of an ending, and %s of sampled runs reach one",
-			f.Quit, f.Traces-f.Open, percent(float64(m.Sampled.Finished)/float64(m.Sampled.Runs)))
+			f.Quit, f.Traces-f.Open, display.WholePercent(float64(m.Sampled.Finished)/float64(m.Sampled.Runs)))
 		if f.Open > 0 {
 			counted += fmt.Sprintf("; %d more traces may go on", f.Open)
 		}
@@ -179,9 +178,9 @@ func details(w io.Writer, m trainer.Model) {
 }
 
 func pursuit(p goal.Pursuit) string {
-	words := fmt.Sprintf("%s: %s are after it, and %s of attempts reach it", p.Goal, percent(p.Share), percent(p.Reached))
+	words := fmt.Sprintf("%s: %s are after it, and %s of attempts reach it", p.Goal, display.WholePercent(p.Share), display.WholePercent(p.Reached))
 	if len(p.Places) > 0 && p.Places[0].Share >= 0.05 {
-		words += fmt.Sprintf("; %s stop in %s", percent(p.Places[0].Share), p.Places[0].Place)
+		words += fmt.Sprintf("; %s stop in %s", display.WholePercent(p.Places[0].Share), p.Places[0].Place)
 	}
 	return words
 }
@@ -230,7 +229,7 @@ func paperTables(w io.Writer, models []trainer.Model) {
 			heldOut, uniform = figure(&m.HeldOut.LogLikelihoodPerStep), figure(&m.HeldOut.Uniform)
 		}
 		rows = append(rows, table.Row{m.Group, m.Traces, m.Horizon, heldOut, uniform, ending(m.Playthrough.Ending),
-			percent(float64(m.Sampled.Finished) / float64(m.Sampled.Runs))})
+			display.WholePercent(float64(m.Sampled.Finished) / float64(m.Sampled.Runs))})
 	}
 	render(w, "Log-likelihood per step, and how runs end",
 		table.Row{"Group", "Traces", "h", "Held out", "Uniform", "Greedy run reaches", "Sampled runs finish"}, rows)

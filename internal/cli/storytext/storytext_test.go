@@ -17,7 +17,7 @@ import (
 
 func example(t *testing.T, name string) *story.Story {
 	t.Helper()
-	s, err := storyfile.Story("../../../examples/" + name + ".yaml")
+	s, err := storyfile.Find("../../../examples/"+name+".yaml", nil)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -37,9 +37,6 @@ func read(path string, limit int64) ([]byte, error) {
 	return data, nil
 }
 
-// Story reads a story that the config says nothing of. Each line of its error names the file.
-func Story(path string) (*story.Story, error) { return open(config.Story{File: path}) }
-
 var extensions = regexp.MustCompile(`(?i)(\.(gz|json|js|ink|twee|tw|html?|txt))+$`)
 
 func gameOf(entry config.Story) story.Game {

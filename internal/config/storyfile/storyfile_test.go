@@ -29,7 +29,7 @@ func write(t *testing.T, content string) string {
 
 // The expected figures are from an independent NumPy calculation on real players' games.
 func TestWikispeediaScoresAndTrainsAsComputedElsewhere(t *testing.T) {
-	s, err := storyfile.Story(shareddata.Path(t, "wikispeedia/story.json.gz"))
+	s, err := storyfile.Find(shareddata.Path(t, "wikispeedia/story.json.gz"), nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -67,7 +67,7 @@ func TestWikispeediaScoresAndTrainsAsComputedElsewhere(t *testing.T) {
 	}
 	heldOut := result.Models[0].HeldOut
 	t.Logf("the default gives %.4f per held-out step, and the baselines %+.4v", heldOut.LogLikelihoodPerStep, *heldOut.Baselines)
-	if b := heldOut.Baselines; math.Abs(b.Popularity+3.474) > 0.01 || math.Abs(b.Counts+3.302) > 0.01 || heldOut.LogLikelihoodPerStep < max(-3.302, b.Best()) {
+	if b := heldOut.Baselines; math.Abs(b.Popularity+3.474) > 0.01 || math.Abs(b.Counts+3.302) > 0.01 || heldOut.LogLikelihoodPerStep < max(-3.302, b.Uniform, b.Popularity, b.Counts, b.Logit) {
 		t.Error("the baselines are not those computed elsewhere, or the default is worse")
 	}
 }

@@ -1,6 +1,5 @@
 package intern
 
-
 // Names numbers strings from 0, in the order they are added. The zero value is empty.
 type Names struct {
 	List  []string

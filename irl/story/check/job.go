@@ -201,7 +201,7 @@ func (w *worker) noteEdges(r *story.Reading, options []int32) {
 		}
 	}
 	from := w.at.option
-	if r.Rests {
+	if r.BetweenConversations {
 		note(from, w.rest())
 		if from = w.rest(); len(w.before[from]) > 0 {
 			return // the entries are always the same
@@ -232,19 +232,19 @@ func (w *worker) gapOf(signal int32) uint32 {
 	return w.leads[signal].gap
 }
 
-// manner is how one playthrough leans. With strong leanings it keeps to some options and shuns others, which is what drives a counter up.
-type manner struct {
+// bias is how one playthrough leans. With strong leanings it keeps to some options and shuns others, which is what drives a counter up.
+type bias struct {
 	salt      uint64
 	leanings  float64
 	seeksRare bool
 }
 
-func (w *worker) newManner() manner {
-	return manner{w.rng.Uint64(), []float64{0, 2, 8}[w.rng.IntN(3)], w.rng.IntN(2) == 0}
+func (w *worker) newManner() bias {
+	return bias{w.rng.Uint64(), []float64{0, 2, 8}[w.rng.IntN(3)], w.rng.IntN(2) == 0}
 }
 
 // pick draws one of the options. It favours those that were never taken, and shuns those that end play. bias multiplies their odds.
-func (w *worker) pick(m manner, bias func(option int32) float64) int {
+func (w *worker) pick(m bias, bias func(option int32) float64) int {
 	total := 0.0
 	w.weights = w.weights[:0]
 	for _, option := range w.probe.Options() {
@@ -305,12 +305,12 @@ func (w *worker) struggle() {
 		return
 	}
 	for sinceNew := 0; sinceNew < patience/2; sinceNew++ {
-		i := w.pick(manner{}, func(option int32) float64 { return math.Pow(0.01, min(takes[option], 20)) })
+		i := w.pick(bias{}, func(option int32) float64 { return math.Pow(0.01, min(takes[option], 20)) })
 		option := w.probe.Options()[i]
 		if takes[option]++; takes[option] == 1 {
 			sinceNew = 0
 		}
-		if r, _ := w.take(i, w.rng.Uint64()); r.Rests || len(w.probe.Options()) == 0 || len(takes) > loopPlaces {
+		if r, _ := w.take(i, w.rng.Uint64()); r.BetweenConversations || len(w.probe.Options()) == 0 || len(takes) > loopPlaces {
 			return
 		}
 	}

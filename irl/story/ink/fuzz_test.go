@@ -30,7 +30,7 @@ func exercise(t *testing.T, source []byte) {
 		s.Key(moves.Actions[i])
 		steps, state = append(steps, s.StepOf(state, moves.Actions[i])), slices.Clone(moves.Draw(i, rng.Float64()))
 	}
-	if (len(s.Actions(state)) == 0) != (s.Ending(state) != "" || s.Fault(state) != "" || s.Rests(state)) && !slices.Contains(s.Endings, "") && s.Place(state) != "" {
+	if (len(s.Actions(state)) == 0) != (s.Ending(state) != "" || s.Fault(state) != "" || s.BetweenConversations(state)) && !slices.Contains(s.Endings, "") && s.Place(state) != "" {
 		t.Errorf("%q has actions %v, ending %q and fault %q", s.Place(state), s.Actions(state), s.Ending(state), s.Fault(state))
 	}
 	if path := s.Replay(steps); !s.Random && len(path.Impossible) > 0 {

@@ -40,7 +40,7 @@ func (in *inspection) Moves(s story.State, m *story.Moves) {
 }
 
 func (in *inspection) MayStop(s story.State) bool {
-	return in.mechanics.Rests(s) || in.mechanics.Fault(s) == awaitsGame
+	return in.mechanics.BetweenConversations(s) || in.mechanics.Fault(s) == awaitsGame
 }
 
 func (in *inspection) MayEnd(s story.State) bool {

@@ -123,7 +123,9 @@ func (k *mechanics) Ending(s story.State) string {
 	return k.EndingAt(passageOf(s))
 }
 
-func (k *mechanics) Rests(s story.State) bool { return k.MayStartConversation(passageOf(s), stopOf(s)) }
+func (k *mechanics) BetweenConversations(s story.State) bool {
+	return k.MayStartConversation(passageOf(s), stopOf(s))
+}
 
 func (k *mechanics) Has(path string) bool { return k.EntryAt(path) != nil }
 

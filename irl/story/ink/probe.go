@@ -140,7 +140,7 @@ func (p *probe) Take(i int, luck uint64, limit int) *story.Reading {
 		r.Fault, r.Runaway = p.fault, p.fault == endlessTurn
 	}
 	if len(p.offers) == 0 && p.fault == "" {
-		if r.Rests = p.MayStartConversation(p.passage, p.stoppedBy); p.IsEnding(p.passage, p.stoppedBy) {
+		if r.BetweenConversations = p.MayStartConversation(p.passage, p.stoppedBy); p.IsEnding(p.passage, p.stoppedBy) {
 			r.Ending = p.EndingAt(p.passage)
 		}
 	}

@@ -11,7 +11,7 @@ import (
 )
 
 func TestPlayersReachTheirEndingAndExplorersSeeMore(t *testing.T) {
-	s, err := storyfile.Story("../../../../examples/anchorhead.yaml")
+	s, err := storyfile.Find("../../../../examples/anchorhead.yaml", nil)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -26,11 +26,11 @@ const nowhere = -1
 
 var noWay = way{story.NoWay, nowhere}
 
-// survey knows the way to some goals from every state that the story can come to.
-type survey struct {
+// distanceMap knows the way to some goals from every state that the story can come to.
+type distanceMap struct {
 	*Ways
 	goals  []int
-	guide  story.Goal // in a world, which has a survey for each goal
+	guide  story.Goal // in a world, which has a map for each goal
 	start  story.State
 	states intern.States
 	ways   [][]way // by position in goals, and by state
@@ -38,7 +38,7 @@ type survey struct {
 }
 
 // outline returns a state without what has no bearing on the goals. It is valid until the next call.
-func (v *survey) outline(s story.State) story.State {
+func (v *distanceMap) outline(s story.State) story.State {
 	v.buffer = append(v.buffer[:0], v.story.Future(s)...)
 	for i, matters := range v.guide.Matters {
 		v.buffer[i] = s[i]&matters | v.start[i]&^matters
@@ -46,17 +46,17 @@ func (v *survey) outline(s story.State) story.State {
 	return v.buffer
 }
 
-// passage is a move into a state, or into a goal.
-type passage struct {
+// transition is a move into a state, or into a goal.
+type transition struct {
 	from, place int32 // the state before, and the place after
 	isWalk      bool  // it changes nothing but the place
 }
 
 // explore goes through the states that some lead to, and then back from each goal. It reports false if it runs out of work.
-func (v *survey) explore(ctx context.Context, from []story.State, work *int) bool {
-	var into [][]passage
+func (v *distanceMap) explore(ctx context.Context, from []story.State, work *int) bool {
+	var into [][]transition
 	var moves story.Moves
-	arrivals := make([][]passage, len(v.goals))
+	arrivals := make([][]transition, len(v.goals))
 	add := func(s story.State) int32 {
 		id, added := v.states.Add(v.outline(s))
 		if added {
@@ -80,7 +80,7 @@ func (v *survey) explore(ctx context.Context, from []story.State, work *int) boo
 				if !v.guide.Helps(here, next) {
 					continue
 				}
-				p, met := passage{from: id, place: v.placeOf(next)}, v.met(next)
+				p, met := transition{from: id, place: v.placeOf(next)}, v.met(next)
 				for k, goal := range v.goals {
 					if met.has(goal) {
 						arrivals[k] = append(arrivals[k], p)
@@ -101,10 +101,10 @@ func (v *survey) explore(ctx context.Context, from []story.State, work *int) boo
 	return true
 }
 
-func waysBack(arrivals []passage, into [][]passage) []way {
+func waysBack(arrivals []transition, into [][]transition) []way {
 	ways := slices.Repeat([]way{noWay}, len(into))
 	var queue []int32
-	reach := func(p passage, onward way) {
+	reach := func(p transition, onward way) {
 		if ways[p.from].steps != story.NoWay {
 			return
 		}
@@ -125,7 +125,7 @@ func waysBack(arrivals []passage, into [][]passage) []way {
 }
 
 // improve shortens the ways, which are by goal, to those by one outcome of a move. It reports false if it does not know that state.
-func (v *survey) improve(ways []way, next story.State) bool {
+func (v *distanceMap) improve(ways []way, next story.State) bool {
 	id, known := v.states.Find(v.outline(next))
 	for k := 0; known && k < len(v.goals); k++ {
 		if onward := v.ways[k][id]; onward.steps < ways[v.goals[k]].steps-1 {
