@@ -1,8 +1,8 @@
 package bandit
 
 import (
-	"encoding/json"
 	"math"
+	"slices"
 
 	"github.com/questlog/questlog/bandit/player"
 	"github.com/questlog/questlog/events"
@@ -40,10 +40,10 @@ func (d *Director) Draft(base events.Draft, request Request, board Board) events
 	for questType, count := range board.Available {
 		e.Available[string(questType)] = count
 	}
+	e.Quests = slices.Grow(e.Quests, len(board.Picks))
 	for _, pick := range board.Picks {
-		reason, _ := json.Marshal(pick.Reason) // its numbers are finite
 		e.Quests = append(e.Quests, events.Offer{
-			ID: string(pick.ID), Type: string(pick.Type), Propensity: pick.Propensity, Tags: pick.Tags, Rewards: pick.RewardItems(), Reason: reason,
+			ID: string(pick.ID), Type: string(pick.Type), Propensity: pick.Propensity, Tags: pick.Tags, Rewards: pick.RewardItems(), Reason: pick.Reason.encode(),
 		})
 	}
 	return e

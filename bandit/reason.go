@@ -10,6 +10,7 @@ import (
 
 	"github.com/questlog/questlog/bandit/goal"
 	"github.com/questlog/questlog/bandit/model"
+	"github.com/questlog/questlog/wire"
 )
 
 // Reason says why a quest was on a board. It is logged as JSON with the board, and put into words later.
@@ -40,7 +41,8 @@ const (
 )
 
 func (adaptive) explain(c *choice, position int) Reason {
-	factors := c.appraise().Factors(position)
+	var room [16]model.Factor
+	factors := c.appraise().AppendFactors(room[:0], position)
 	if effects := c.request.Effects; effects != nil && c.worths[position] > 0 {
 		// A middling quest may be worth nothing at all.
 		above := c.worths[position] / max(c.usualWorth, c.worths[position]/10)
@@ -51,14 +53,36 @@ func (adaptive) explain(c *choice, position int) Reason {
 	}
 	factors = slices.DeleteFunc(factors, func(f model.Factor) bool { return f.Effect < leastEffect })
 	slices.SortStableFunc(factors, func(a, b model.Factor) int { return cmp.Compare(b.Effect, a.Effect) })
-	factors = factors[:min(len(factors), maxFactors)]
-	for i := range factors {
-		factors[i].Effect = hundredths(factors[i].Effect)
+	largest := append([]model.Factor{}, factors[:min(len(factors), maxFactors)]...)
+	for i := range largest {
+		largest[i].Effect = hundredths(largest[i].Effect)
 	}
-	return Reason{Cause: CauseScore, Chance: hundredths(c.appraise().Accepts(position)), Factors: factors}
+	return Reason{Cause: CauseScore, Chance: hundredths(c.appraise().Accepts(position)), Factors: largest}
 }
 
 func hundredths(x float64) float64 { return math.Round(100*x) / 100 }
+
+// encode returns the reason as it is logged. Its numbers are finite.
+func (r *Reason) encode() []byte {
+	j := &wire.JSON{Data: make([]byte, 0, 32+72*len(r.Factors))}
+	j.Open('{')
+	j.Key("cause").Text(string(r.Cause))
+	j.OptionalNumber("chance", r.Chance)
+	if len(r.Factors) > 0 {
+		wire.List(j.Key("factors"), r.Factors, writeFactor)
+	}
+	j.Close('}')
+	return j.Data
+}
+
+func writeFactor(j *wire.JSON, f model.Factor) {
+	j.Open('{')
+	j.Key("kind").Text(string(f.Kind))
+	j.OptionalText("name", f.Name)
+	j.OptionalText("value", f.Value)
+	j.Key("effect").Number(f.Effect)
+	j.Close('}')
+}
 
 // ParseReason reads a logged reason. One that is absent or is not Questlog's has no Cause.
 func ParseReason(logged []byte) Reason {

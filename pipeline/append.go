@@ -19,7 +19,7 @@ type Entry struct {
 	record Record
 }
 
-// Valid is the entry for an event of a player that events.Decode has accepted.
+// Valid is the entry for an event of a player that events.Decode accepts.
 func Valid(player string, data []byte) Entry {
 	return Entry{record: Record{Key: []byte(player), Value: data}}
 }

@@ -1,5 +1,5 @@
 // Package wire holds the pieces from which stored state is made: varints, floats,
-// and names that are spelled out only the first time that they occur.
+// and names that are spelled out only the first time that they occur. It also writes JSON where encoding/json is too slow.
 package wire
 
 import (

@@ -31,8 +31,8 @@ const (
 	FactorWeight  FactorKind = "weight"  // the catalog gives it more than the usual
 )
 
-// Factors returns all that bears on the chance that the player finishes the quest at a position, for it or against.
-func (a *Appraisal) Factors(position int) []Factor {
+// AppendFactors appends all that bears on the chance that the player finishes the quest at a position, for it or against.
+func (a *Appraisal) AppendFactors(factors []Factor, position int) []Factor {
 	m, e := a.tastes.model, a.quest(position)
 	// d log(accept · finish) is (1 − accept)·d logit(accept) + (1 − finish)·d logit(finish).
 	finishShare := 0.0
@@ -45,7 +45,6 @@ func (a *Appraisal) Factors(position int) []Factor {
 	for _, i := range a.layout.Shared[position] {
 		attributes = append(attributes, a.layout.Attributes[i])
 	}
-	factors := make([]Factor, 0, 12)
 	if i := a.servedGoal(position); i >= 0 {
 		factors = append(factors, Factor{FactorGoal, "reward", a.layout.Attributes[i].Value, a.goalEffect})
 	}

@@ -1,7 +1,6 @@
 package learner
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"net/http"
@@ -34,7 +33,12 @@ func (s *Service) Propose(w http.ResponseWriter, r *http.Request) error {
 		if err != nil {
 			return err
 		}
-		return httpapi.JSON(w, board)
+		space := workspaces.Get().(*workspace)
+		defer workspaces.Put(space)
+		if space.answer, err = serve.AppendAnswer(space.answer[:0], board); err == nil {
+			httpapi.WriteWhole(w, r, space.answer)
+		}
+		return err
 	})
 }
 
@@ -47,7 +51,10 @@ func (s *Service) propose(ctx context.Context, p *partition, request *api.BoardR
 	if err != nil {
 		return nil, httpapi.Errorf(http.StatusBadRequest, "%v", err)
 	}
-	proposal := cmp.Or(string(request.ID), rand.Text()[:16])
+	proposal := string(request.ID)
+	if proposal == "" {
+		proposal = rand.Text()[:16]
+	}
 	var logged serve.Write
 	err = s.decideAndLog(ctx, p, string(request.Player), questsToo, func(who *subject) (serve.Write, error) {
 		drawer := serve.Drawer{Config: cfg, Model: s.population.Model(), Effects: s.effects.Effects(cfg)}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 
+	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/app/httpapi"
 	"github.com/questlog/questlog/internal/learner/serve"
 	"github.com/questlog/questlog/pipeline"
@@ -36,11 +37,21 @@ func (s *Service) decideAndLog(ctx context.Context, p *partition, id string, wan
 	return busy("the log moved on each time that the answer was worked out")
 }
 
+// entryOf checks an event by decoding it, unless it is a board. Each name on one was checked with the request or the config, which leaves its size.
+func entryOf(event events.Draft) (pipeline.Entry, error) {
+	if event.Type == events.QuestProposal {
+		if data, err := event.JSON(); err == nil && len(data) <= events.MaxSize {
+			return pipeline.Valid(event.Player, data), nil
+		}
+	}
+	return pipeline.Drafted(event)
+}
+
 // append logs a write. An exclusive one counts only if no other has landed since an offset, which it waits to learn.
 func (s *Service) append(ctx context.Context, p *partition, w serve.Write, since int64) (overtaken bool, err error) {
 	entries := make([]pipeline.Entry, len(w.Events))
 	for i, event := range w.Events {
-		if entries[i], err = pipeline.Drafted(event); err != nil {
+		if entries[i], err = entryOf(event); err != nil {
 			return false, httpapi.Errorf(http.StatusUnprocessableEntity, "the %s cannot be logged: %v", event.Type, err)
 		}
 	}

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
-	"time"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -115,31 +114,6 @@ func fingerprintOf(r *api.BoardRequest, board string) uint64 {
 		context, _ = json.Marshal(r.Context) // it came from JSON
 	}
 	return xxhash.Sum64(fmt.Appendf(context, "%q %q %v %v %v %v", board, r.Session, r.Prefetch, r.Eligible == nil, r.Active == nil, lists)) | 1
-}
-
-// answer describes a board to the game. A quest that has since left the catalog has only its id and type.
-func answer(catalog *bandit.Catalog, rules bandit.Rules, b *quest.Board) *api.Board {
-	board := &api.Board{Proposal: string(b.Proposal), Board: b.Name, Director: b.Director, Propensity: b.Propensity, Quests: make([]api.Quest, len(b.Offers))}
-	board.RefreshesAt = rules.RefreshesAt(time.UnixMilli(b.ProposedAt))
-	for i, o := range b.Offers {
-		row, _ := catalog.Quest(o.Quest)
-		q := api.Quest{
-			ID: string(o.Quest), Type: string(o.Type), Title: row.Title, Propensity: o.Propensity,
-			Tags: orEmpty(row.Tags), Data: orEmpty(row.Data), Rewards: make([]api.Reward, len(row.Rewards)),
-		}
-		for j, reward := range row.Rewards {
-			q.Rewards[j] = api.Reward(reward)
-		}
-		board.Quests[i] = q
-	}
-	return board
-}
-
-func orEmpty(m map[string]string) map[string]string {
-	if m == nil {
-		return map[string]string{}
-	}
-	return m
 }
 
 func texts(names []api.Name) []string {

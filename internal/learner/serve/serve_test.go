@@ -1,6 +1,7 @@
 package serve_test
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"net/http"
@@ -31,7 +32,7 @@ func (p *person) ask(t *testing.T, drawer serve.Drawer, body string) (*api.Board
 	Must(t, err)
 	rules, err := drawer.Config.Rules("")
 	Must(t, err)
-	board, write, err := drawer.Draw(rules, &p.Subject, &p.player, request, string(request.ID))
+	board, write, err := drawer.Draw(rules, &p.Subject, &p.player, request, cmp.Or(string(request.ID), "random"))
 	for _, draft := range write.Events {
 		data, err := draft.JSON()
 		Must(t, err)
@@ -65,13 +66,37 @@ func TestABoardEnrolsOnceAndItsRetryIsAnsweredFromTheLog(t *testing.T) {
 	}
 }
 
+func TestTheAnswerIsAnAPIBoardWithNoNulls(t *testing.T) {
+	board := api.Board{Proposal: "<1>", Board: "daily", Experiment: "x", Variant: "a", Director: "cmab", Propensity: 2e-9, RefreshesAt: time.Unix(1e9, 0).UTC(), Quests: []api.Quest{
+		{ID: "a", Type: "kill", Title: `"É"`, Tags: map[string]string{"z": "1", "a": "2"}, Data: map[string]string{"k": "v"}, Rewards: []api.Reward{{Item: "gold", Amount: 5}, {Item: "hat"}}, Propensity: 0.5},
+		{ID: "b"},
+	}}
+	want, _ := json.Marshal(board)
+	noNulls := strings.NewReplacer(`"rewards":null`, `"rewards":[]`, "null", "{}")
+	if got, err := serve.AppendAnswer(nil, &board); string(got) != noNulls.Replace(string(want))+"\n" || err != nil {
+		t.Errorf("%v\n got %swant %s", err, got, want)
+	}
+}
+
+// The learner logs a board without decoding it, so each request that is let in must give a valid event.
 func FuzzBoardRequest(f *testing.F) {
-	f.Add(`{"player":7,"id":"a","context":{"level":3},"eligible":["a",2],"prefetch":true}`)
+	drawer := serve.Drawer{Config: apptest.Config(f, "quests: quests.csv"), Model: bandit.NewModel()}
+	f.Add(`{"player":7,"id":"a","context":{"level":3},"eligible":["kill-01",2],"prefetch":true}`)
+	f.Add(`{"player":"\ud800","id":1e9,"session":" ","context":{"a":"\u0000","n":9007199254740993},"active":[""],"goals":["<"],"exclude":[]}`)
+	f.Add(`{"player":"` + strings.Repeat(`\"`, events.MaxNameLength) + `"}`)
 	f.Add(`{"player":"p","exclued":[]} x`)
 	f.Fuzz(func(t *testing.T, body string) {
 		request, err := serve.ParseBoardRequest([]byte(body))
-		if err == nil && strings.TrimSpace(string(request.Player)) == "" || err != nil && statusOf(err) != http.StatusBadRequest {
-			t.Errorf("%+v, %v", request, err)
+		if err != nil {
+			if statusOf(err) != http.StatusBadRequest {
+				t.Error(err)
+			}
+			return
+		}
+		id := string(request.Player)
+		p := &person{Subject: serve.Subject{ID: id, Identities: []*state.Identity{{ID: id}}, Now: time.Now()}}
+		if _, _, err := p.ask(t, drawer, body); err != nil && statusOf(err) != http.StatusUnprocessableEntity {
+			t.Error(err)
 		}
 	})
 }
