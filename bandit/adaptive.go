@@ -24,7 +24,7 @@ const (
 )
 
 // adaptive draws a board with odds equal to the product of its quests' odds. Those rise steeply with a quest's score: the chance
-// that the player finishes it, times what that does for the goal, both taken on the hopeful side of what is known.
+// that the player finishes it, times what that does for the goal, both taken at the upper end of what is known.
 type adaptive struct{}
 
 func (adaptive) plan(c *choice) {
@@ -38,8 +38,13 @@ func (adaptive) plan(c *choice) {
 		}
 		odds, weights := c.ofType(c.odds, t), c.ofType(c.weights, t)
 		for i, score := range odds {
-			if odds[i] = 0; weights[i] > 0 {
-				odds[i] = model.RoughExp(min(steepness*(score-best), mostAboveBest))
+			switch logOdds := steepness * (score - best); {
+			case weights[i] == 0:
+				odds[i] = 0
+			case logOdds > mostAboveBest:
+				odds[i] = model.RoughExp(mostAboveBest)
+			default:
+				odds[i] = model.RoughExp(logOdds)
 			}
 		}
 	}
@@ -66,7 +71,7 @@ const mostAboveBest = 6
 
 // score sets c.odds to each quest's score. It returns the best of those that are allowed and not held back, and the size of a good one.
 func (c *choice) score() (best, scale float64) {
-	c.appraise().Hope(c.odds)
+	c.appraise().UpperChances(c.odds)
 	best = math.Inf(-1)
 	if effects := c.request.Effects; effects != nil {
 		c.usualWorth = effects.Worths(c.worths, c.catalog, c.player)

@@ -12,17 +12,15 @@ const maxMemberships = 100_000
 // multiset is a sorted list of types, each by its place in the catalog.
 type multiset []int
 
-// overlap returns the size of the intersection of a and b.
-func (a multiset) overlap(b multiset) int {
-	n := 0
-	for i, j := 0, 0; i < len(a) && j < len(b); {
-		switch {
-		case a[i] < b[j]:
-			i++
-		case a[i] > b[j]:
-			j++
-		default:
-			n, i, j = n+1, i+1, j+1
+// overlap returns the size of the intersection of a with a mix, which counts how many there are of each type.
+func (a multiset) overlap(mix []int) (n int) {
+	copies := 0
+	for i, t := range a {
+		if i == 0 || t != a[i-1] {
+			copies = 0
+		}
+		if copies++; copies <= mix[t] {
+			n++
 		}
 	}
 	return n

@@ -80,8 +80,11 @@ func (m *cmab) plan(c *choice) {
 			u.mixes, u.shares = append(u.mixes, m.mixes[a]), append(u.shares, share)
 		}
 	}
+	clear(c.odds)
 	for i, w := range c.weights {
-		c.odds[i] = min(math.Ceil(w), 1)
+		if w > 0 {
+			c.odds[i] = 1
+		}
 	}
 	c.exploit.Reset(c.shape(c.rules.Size), c.odds)
 	c.exploit.SetMixes(u.mixes, u.shares)
@@ -120,8 +123,8 @@ func (m *cmab) learn(u *ucb, o player.Outcome, catalog *Catalog) {
 		}
 		return
 	}
-	for a, arm := range m.arms {
-		if shared := arm.overlap(u.types); shared > 0 {
+	for a, mix := range m.mixes {
+		if shared := u.types.overlap(mix); shared > 0 {
 			u.values[a].reward(float64(shared), o.Times, m.alpha)
 		}
 	}

@@ -35,7 +35,7 @@ func (d *Director) Draft(base events.Draft, request Request, board Board) events
 	e := base
 	e.Type, e.Time, e.Board, e.Prefetched, e.Director, e.Propensity = events.QuestProposal, request.Time, d.rules.Name, request.Prefetch, d.name, board.Propensity
 	e.Context, e.Goals, e.MaxActive = request.Context, request.Goals, d.rules.MaxActive
-	e.Active, e.Eligible, e.Exclude = names(request.Active, math.MaxInt), names(request.Eligible, maxLoggedList), names(request.Exclude, maxLoggedList)
+	e.Active, e.Eligible, e.Exclude = loggedIDs(request.Active, math.MaxInt), loggedIDs(request.Eligible, maxLoggedList), loggedIDs(request.Exclude, maxLoggedList)
 	e.Available = make(map[string]int, len(board.Available))
 	for questType, count := range board.Available {
 		e.Available[string(questType)] = count
@@ -49,8 +49,8 @@ func (d *Director) Draft(base events.Draft, request Request, board Board) events
 	return e
 }
 
-// names returns ids as text, or nil if they are nil or would take more than limit bytes of JSON.
-func names(ids []quest.ID, limit int) []string {
+// loggedIDs returns ids as text, or nil if they are nil or would take more than limit bytes of JSON.
+func loggedIDs(ids []quest.ID, limit int) []string {
 	if ids == nil {
 		return nil
 	}

@@ -30,15 +30,15 @@ func newSteering(quests *Catalog, rules Rules) steering {
 		return s
 	}
 	slices.Sort(weights)
-	// even is the chance that each quest would have of being on a random board, if all weighed the same.
-	median, even, mean := weights[(len(weights)-1)/2], float64(rules.Size)/float64(len(weights)), 0.0
+	// evenChance is the chance that each quest would have of being on a random board, if all weighed the same.
+	median, evenChance, mean := weights[(len(weights)-1)/2], float64(rules.Size)/float64(len(weights)), 0.0
 	for _, w := range weights {
-		mean += min(w, median/even) / float64(len(weights))
+		mean += min(w, median/evenChance) / float64(len(weights))
 	}
 	for i, w := range s.onBoard {
 		q := quests.At(i)
 		// A director that would hardly ever show a quest has nothing to multiply, so a heavy one gains at least what it would on a random board.
-		rule := lottery.Rule{Position: i, Weight: w / median, Lift: max(w/max(mean, median)-1, 0) * even, Most: cmp.Or(q.MaxShare, 1)}
+		rule := lottery.Rule{Position: i, Weight: w / median, Lift: max(w/max(mean, median)-1, 0) * evenChance, Most: cmp.Or(q.MaxShare, 1)}
 		s.onBoard[i], s.heldBack[i] = rule.Weight, min(rule.Weight, rule.Most) <= 0.5
 		switch {
 		case w == 0:

@@ -72,8 +72,8 @@ type Outcome struct {
 	EndedAt int64
 }
 
-// follow continues o with what came of a later accept of the same offer.
-func (o *Outcome) follow(next Outcome) {
+// continueWith continues o with what came of a later accept of the same offer.
+func (o *Outcome) continueWith(next Outcome) {
 	if o.Fate.Accepted() {
 		next.AcceptedAt = o.AcceptedAt
 	}

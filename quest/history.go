@@ -31,8 +31,8 @@ type History struct {
 	unsaved  bool
 	window   []Event // in order
 	batches  []batch // oldest first
-	// floor is the reach of the batches that have been dropped. An event at or below it cannot be told from a copy.
-	floor reach
+	// floor is the latest times of the batches that have been dropped. An event at or below it cannot be told from a copy.
+	floor latestTimes
 
 	// Unless stale is set, current is the settled ledger with the window applied, and forgotten is the boards that this made it forget.
 	stale     bool
@@ -45,8 +45,8 @@ type History struct {
 // Reset makes h a new player's, whose boards and events are kept in an arena.
 func (h *History) Reset(arena *Arena) { *h = History{stale: true, arena: arena} }
 
-// reach is the latest time of some boards, and of some other events: they often come from different clocks.
-type reach [2]int64
+// latestTimes is the latest time of some boards, and of some other events: they often come from different clocks.
+type latestTimes [2]int64
 
 func clockOf(e *Event) int {
 	if e.Kind == Proposed {
@@ -57,8 +57,8 @@ func clockOf(e *Event) int {
 
 // batch remembers events that were settled together, to know their copies.
 type batch struct {
-	keys  [batchSize]uint32
-	reach reach
+	keys   [batchSize]uint32
+	latest latestTimes
 }
 
 // shortKey is all that a History keeps of an event's Key.
@@ -131,12 +131,12 @@ func (h *History) has(e *Event) bool {
 
 // settle applies the window's oldest events for good, and returns the boards that are now final.
 func (h *History) settle(received int64) []*Board {
-	never := reach{math.MinInt64, math.MinInt64}
+	never := latestTimes{math.MinInt64, math.MinInt64}
 	if len(h.batches) == 0 {
 		h.floor = never
 	}
 	if len(h.batches) == maxBatches {
-		for clock, latest := range h.batches[0].reach {
+		for clock, latest := range h.batches[0].latest {
 			if received != 0 { // a fast clock must not shut out the present
 				latest = min(latest, received)
 			}
@@ -144,10 +144,10 @@ func (h *History) settle(received int64) []*Board {
 		}
 		h.batches = slices.Delete(h.batches, 0, 1)
 	}
-	b := batch{reach: never}
+	b := batch{latest: never}
 	for i := range batchSize {
 		e := &h.window[i]
-		b.keys[i], b.reach[clockOf(e)] = shortKey(e), e.Time
+		b.keys[i], b.latest[clockOf(e)] = shortKey(e), e.Time
 	}
 	h.batches = append(h.batches, b)
 	_ = h.unpack() // it was checked on reading
@@ -215,7 +215,7 @@ func (h *History) Write(w *wire.Writer) {
 		for _, key := range b.keys {
 			w.Uint32(key)
 		}
-		b.reach.write(w)
+		b.latest.write(w)
 	}
 	h.floor.write(w)
 	w.Count(len(h.window))
@@ -231,9 +231,9 @@ func (h *History) Read(r *wire.Reader, arena *Arena) {
 		for k := range batchSize {
 			h.batches[i].keys[k] = r.Uint32()
 		}
-		h.batches[i].reach = reach{r.Int(), r.Int()}
+		h.batches[i].latest = latestTimes{r.Int(), r.Int()}
 	}
-	h.floor = reach{r.Int(), r.Int()}
+	h.floor = latestTimes{r.Int(), r.Int()}
 	n := r.Count(windowSize - 1)
 	h.window = arena.roomForEvents(windowRoom(n))[:n]
 	readEvents(r, h.window, arena)
@@ -242,7 +242,7 @@ func (h *History) Read(r *wire.Reader, arena *Arena) {
 	}
 }
 
-func (times reach) write(w *wire.Writer) {
+func (times latestTimes) write(w *wire.Writer) {
 	w.Int(times[0])
 	w.Int(times[1])
 }

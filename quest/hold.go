@@ -67,8 +67,8 @@ func (l *Ledger) countHeld(board string) int {
 	return n
 }
 
-// settle records a hold's fate on its offer.
-func (l *Ledger) settle(h *hold, fate Fate, endedAt int64) {
+// setFate records a hold's fate on its offer.
+func (l *Ledger) setFate(h *hold, fate Fate, endedAt int64) {
 	if h.lapsed && fate == FateLapsed {
 		return
 	}
@@ -86,7 +86,7 @@ func (l *Ledger) settle(h *hold, fate Fate, endedAt int64) {
 // release ends the hold on a quest, if there is one.
 func (l *Ledger) release(quest ID, fate Fate, time int64) {
 	if i := l.find(quest); i >= 0 {
-		l.settle(&l.holds[i], fate, time)
+		l.setFate(&l.holds[i], fate, time)
 		l.holds = slices.Delete(l.holds, i, i+1)
 	}
 }
@@ -103,7 +103,7 @@ func (l *Ledger) take(h hold, time int64) {
 func (l *Ledger) correctHolds(held []ID, time int64) {
 	for i := range l.holds {
 		if h := &l.holds[i]; h.since < time && !slices.Contains(held, h.quest) {
-			l.settle(h, FateLapsed, time)
+			l.setFate(h, FateLapsed, time)
 		}
 	}
 	for _, quest := range held[:min(len(held), maxHeld)] {
@@ -111,7 +111,7 @@ func (l *Ledger) correctHolds(held []ID, time int64) {
 		if h == nil {
 			l.take(hold{quest: quest, since: time - 1}, time)
 		} else if h.lapsed {
-			l.settle(h, FateActive, 0)
+			l.setFate(h, FateActive, 0)
 		}
 	}
 }

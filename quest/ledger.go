@@ -226,14 +226,14 @@ func (l *Ledger) match(s *Stray, b *Board) {
 	if !s.changed {
 		l.changes.Strays = append(l.changes.Strays, s)
 	}
-	b.Offer(s.Quest).follow(s.outcome)
+	b.Offer(s.Quest).continueWith(s.outcome)
 	h := l.hold(s.Quest)
 	if h == nil || h.stray != s {
 		return
 	}
 	h.board, h.stray, h.since = b, nil, b.Time
 	if s.Proposal != "" { // it was not yet held when earlier boards said so
-		l.settle(h, FateActive, 0)
+		l.setFate(h, FateActive, 0)
 	}
 }
 
@@ -245,7 +245,7 @@ func (l *Ledger) accept(e *Event) {
 	l.release(e.Quest, FateLapsed, e.Time)
 	taken := Outcome{Fate: FateActive, AcceptedAt: e.Time}
 	if b != nil {
-		b.Offer(e.Quest).follow(taken)
+		b.Offer(e.Quest).continueWith(taken)
 		l.touch(b)
 		l.take(hold{quest: e.Quest, since: b.Time, board: b}, e.Time)
 		return

@@ -108,21 +108,21 @@ func (e *Effects) worthsOf(quests *catalog.Catalog) *worths {
 		return w
 	}
 	sign := e.Goal.sign()
-	hope := func(effect Effect) float64 { return sign*effect.Mean + optimism*math.Sqrt(effect.Variance) }
-	var hopes, sizes []float64
+	upper := func(effect Effect) float64 { return sign*effect.Mean + optimism*math.Sqrt(effect.Variance) }
+	var uppers, sizes []float64
 	for _, effect := range e.Quests {
-		hopes, sizes = append(hopes, hope(effect)), append(sizes, math.Sqrt(effect.Mean*effect.Mean+effect.Variance))
+		uppers, sizes = append(uppers, upper(effect)), append(sizes, math.Sqrt(effect.Mean*effect.Mean+effect.Variance))
 	}
-	size, better := max(quantile(sizes, 0.5), math.SmallestNonzeroFloat64), quantile(hopes, 0.75)
+	size, better := max(quantile(sizes, 0.5), math.SmallestNonzeroFloat64), quantile(uppers, 0.75)
 	// Even if no finish did any good, a board must be filled, and then best with what the player likes.
 	lift := max(leastWorth*size-better, 0)
 	w := &worths{catalog: quests, perEffect: e.Belief / (better + lift)}
 	for position := range quests.Len() {
-		hoped := better // for a quest that has been added since
+		effectAtBest := better // for a quest that has been added since
 		if effect, ok := e.Quests[quests.At(position).ID]; ok {
-			hoped = hope(effect)
+			effectAtBest = upper(effect)
 		}
-		w.quests = append(w.quests, 1-e.Belief+w.perEffect*(hoped+lift))
+		w.quests = append(w.quests, 1-e.Belief+w.perEffect*(effectAtBest+lift))
 	}
 	w.perEffect, w.usual = sign*w.perEffect, quantile(slices.Clone(w.quests), 0.5)
 	e.byPosition.Store(w)

@@ -37,7 +37,7 @@ type Appraisal struct {
 	// crossed lists the audiences whose taste for single quests matters.
 	crossed []feature.Feature
 
-	parts []hopeful
+	parts []optimistic
 }
 
 // Situation is what a request says of the board that is to be drawn.

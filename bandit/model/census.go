@@ -52,7 +52,7 @@ type Census struct {
 	newcomers newcomers
 
 	terms  []term
-	before []taught
+	before []earlierResult
 }
 
 // NewCensus returns a census that goes on from own, which may be nil. Until it adopts a model,
@@ -89,8 +89,8 @@ func (c *Census) Model() *Model {
 	return c.model
 }
 
-// taught is a board's result as it was before some events.
-type taught struct {
+// earlierResult is a board's result as it was before some events.
+type earlierResult struct {
 	key    uint64
 	result player.Result
 }
@@ -109,7 +109,7 @@ func (c *Census) Apply(p *player.Player, events ...player.Event) bool {
 				result.Finished, result.Failed = result.Finished|1<<i, result.Failed|1<<i
 			}
 		}
-		c.before = append(c.before, taught{b.Key, result})
+		c.before = append(c.before, earlierResult{b.Key, result})
 	}
 	if !p.Apply(events...) {
 		return false
@@ -125,14 +125,14 @@ func (c *Census) Learn(p *player.Player) {
 }
 
 // teach learns from each of a player's boards whose result is not what it was before.
-func (c *Census) teach(p *player.Player, who uint64, before []taught) {
+func (c *Census) teach(p *player.Player, who uint64, before []earlierResult) {
 	var t *tastes
 	boards, next := p.Recent(), 0
 	hasAccepted := p.AcceptedLongAgo()
 	for i, b := range boards {
 		var was player.Result
 		if next >= len(before) || before[next].key != b.Key {
-			next = slices.IndexFunc(before, func(old taught) bool { return old.key == b.Key })
+			next = slices.IndexFunc(before, func(old earlierResult) bool { return old.key == b.Key })
 		}
 		if next >= 0 {
 			was = before[next].result
@@ -147,7 +147,7 @@ func (c *Census) teach(p *player.Player, who uint64, before []taught) {
 			}
 		} else if news.Teaches {
 			c.closeLatest(who, boards[:i], b.Name)
-			c.notice(p, boards[:i], b)
+			c.countAudiences(p, boards[:i], b)
 		}
 		// Tastes are worked out up to the first board with news, and carried on from there.
 		if news.Teaches && t == nil {
@@ -155,11 +155,11 @@ func (c *Census) teach(p *player.Player, who uint64, before []taught) {
 			defer t.release()
 		}
 		if t != nil && now.Teaches {
-			t.lay(b)
+			t.setBoard(b)
 			if weight := c.weigh(boards[:i], b); news.Teaches && weight >= leastWeight {
-				l := newExample(t)
-				l.key, l.weight, l.result, l.drawn, l.newcomer = who^b.Key, weight, news, b.Drawn(), !hasAccepted && was.Accepted == 0
-				c.take(l, was.Teaches)
+				ex := newExample(t)
+				ex.key, ex.weight, ex.result, ex.drawn, ex.newcomer = who^b.Key, weight, news, b.Drawn(), !hasAccepted && was.Accepted == 0
+				c.holdOrCorrect(ex, was.Teaches)
 			}
 			t.learn(now, false)
 		}
@@ -191,20 +191,20 @@ func (c *Census) weigh(earlier []*quest.Board, b *quest.Board) float64 {
 	return weight
 }
 
-// take corrects what a board has taught already, or else holds it open.
-func (c *Census) take(l *example, corrects bool) {
+// holdOrCorrect corrects what a board has taught already, or else holds it open.
+func (c *Census) holdOrCorrect(ex *example, corrects bool) {
 	if corrects {
-		c.correct(l)
+		c.correct(ex)
 		return
 	}
 	if len(c.open) == maxOpen {
 		c.close(0)
 	}
-	c.open = append(c.open, l)
+	c.open = append(c.open, ex)
 }
 
-// sayOnQuest is what a showing counts for towards the quest's own weight, if the player has lately had so many. No player can make or sink a quest.
-func sayOnQuest(repeats int) float64 { return fade(1+repeats, 1) / float64(1+repeats) }
+// questEvidenceShare is what a showing counts for towards the quest's own weight, if the player has lately had so many. No player can make or sink a quest.
+func questEvidenceShare(repeats int) float64 { return fade(1+repeats, 1) / float64(1+repeats) }
 
 // fade returns the weight of the nth of some things. The first few count in full, and all the rest for no more than those.
 func fade(n, few int) float64 {
@@ -212,8 +212,8 @@ func fade(n, few int) float64 {
 	return share * share
 }
 
-// notice counts the player towards each of a board's audiences, which becomes a segment once enough players are in it.
-func (c *Census) notice(p *player.Player, earlier []*quest.Board, b *quest.Board) {
+// countAudiences counts the player towards each of a board's audiences, which becomes a segment once enough players are in it.
+func (c *Census) countAudiences(p *player.Player, earlier []*quest.Board, b *quest.Board) {
 	var (
 		room   [32]feature.Feature
 		labels map[feature.Feature]feature.Label
@@ -221,7 +221,7 @@ func (c *Census) notice(p *player.Player, earlier []*quest.Board, b *quest.Board
 	m, ofContext := c.Model(), player.Audiences(b).AppendTo(room[:0])
 	// A trait may come at any time, and its bands give nobody away, so each board counts towards those.
 	for _, a := range feature.AppendTraits(ofContext, p.Traits) {
-		if _, ok := m.segments[a]; !ok && (wasIn(a, earlier) || !c.sight(a)) {
+		if _, ok := m.segments[a]; !ok && (wasIn(a, earlier) || !c.countSighting(a)) {
 			continue
 		}
 		s := c.tally.segments[a]
@@ -240,8 +240,8 @@ func (c *Census) notice(p *player.Player, earlier []*quest.Board, b *quest.Board
 	}
 }
 
-// sight counts one more player in an audience, and reports whether that makes it a segment.
-func (c *Census) sight(audience feature.Feature) bool {
+// countSighting counts one more player in an audience, and reports whether that makes it a segment.
+func (c *Census) countSighting(audience feature.Feature) bool {
 	m := c.Model()
 	if len(c.tally.sightings) == maxSightings {
 		clear(c.tally.sightings)
@@ -274,8 +274,8 @@ func (m *Model) hasRoomFor(audience feature.Feature) bool {
 }
 
 func (c *Census) findOpen(who uint64, b *quest.Board) int {
-	for i, l := range slices.Backward(c.open) {
-		if l.key == who^b.Key {
+	for i, ex := range slices.Backward(c.open) {
+		if ex.key == who^b.Key {
 			return i
 		}
 	}
@@ -295,9 +295,9 @@ func (c *Census) closeLatest(who uint64, boards []*quest.Board, name string) {
 }
 
 func (c *Census) close(i int) {
-	l := c.open[i]
+	ex := c.open[i]
 	c.open = slices.Delete(c.open, i, i+1)
-	c.learn(l)
+	c.learn(ex)
 }
 
 // Settle learns from the boards that are still open, and reports whether there were any.
@@ -312,7 +312,7 @@ func (c *Census) Settle() bool {
 
 // Answered reports whether any open board has been accepted from. If none has, their players may all still be choosing.
 func (c *Census) Answered() bool {
-	return slices.ContainsFunc(c.open, func(l *example) bool { return l.result.Accepted != 0 })
+	return slices.ContainsFunc(c.open, func(ex *example) bool { return ex.result.Accepted != 0 })
 }
 
 // Tally returns what the census has learned, without the boards that are still open.

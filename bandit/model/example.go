@@ -44,9 +44,9 @@ type slope struct {
 
 // newExample takes the board in hand.
 func newExample(t *tastes) *example {
-	l := &example{audiences: slices.Clone(t.audiences), offers: make([]exampleOffer, len(t.offers))}
+	ex := &example{audiences: slices.Clone(t.audiences), offers: make([]exampleOffer, len(t.offers))}
 	for i, studied := range t.offers {
-		o := &l.offers[i]
+		o := &ex.offers[i]
 		o.attributes, o.signs, o.repeats = slices.Clone(studied.attributes), studied.signs, t.list[studied.tastes[player.AtQuest]].shown
 		o.unexplained = make([][stages]float64, len(o.attributes))
 		o.slopes = append(make([]slope, 0, len(o.attributes)+1), slope{audience: all, setting: drift})
@@ -65,7 +65,7 @@ func newExample(t *tastes) *example {
 			}
 		}
 	}
-	return l
+	return ex
 }
 
 // term is a weight's part in some log-odds, which move by x for each 1 that it moves.
@@ -117,12 +117,12 @@ func (m *Model) Predict(p *player.Player, e player.Event) []float64 {
 	}
 	t := study(m, p.Traits, p.Recent(), nil)
 	defer t.release()
-	t.lay(board)
-	l := newExample(t)
-	chances := make([]float64, len(l.offers))
+	t.setBoard(board)
+	ex := newExample(t)
+	chances := make([]float64, len(ex.offers))
 	var room [64]term
-	for i := range l.offers {
-		_, logOdds, _ := m.terms(room[:0], l.audiences, &l.offers[i], accept)
+	for i := range ex.offers {
+		_, logOdds, _ := m.terms(room[:0], ex.audiences, &ex.offers[i], accept)
 		chances[i] = logOdds.chance()
 	}
 	return chances

@@ -12,41 +12,41 @@ import (
 const drawnLasts = 0.995
 
 // learn takes in a whole board.
-func (c *Census) learn(l *example) {
-	if !l.result.Teaches {
+func (c *Census) learn(ex *example) {
+	if !ex.result.Teaches {
 		return
 	}
 	m := c.Model()
 	c.learned++
-	if l.newcomer {
-		l.weight *= c.newcomers.note(m, l)
+	if ex.newcomer {
+		ex.weight *= c.newcomers.note(m, ex)
 	}
-	c.tally.boards += l.weight
-	m.boards += l.weight
-	if c.tally.drawn *= drawnLasts; l.drawn {
+	c.tally.boards += ex.weight
+	m.boards += ex.weight
+	if c.tally.drawn *= drawnLasts; ex.drawn {
 		c.tally.drawn += 1 - drawnLasts
 	}
-	for _, a := range l.audiences {
+	for _, a := range ex.audiences {
 		if s, ok := c.tally.segments[a]; ok {
-			s.boards += l.weight
+			s.boards += ex.weight
 			c.tally.segments[a] = s
 		}
 	}
-	for i := range l.offers {
-		o := &l.offers[i]
-		c.tally.offers += l.weight
-		m.offers += l.weight
-		c.observe(l, o, accept, l.result.Accepted>>i&1 == 1)
+	for i := range ex.offers {
+		o := &ex.offers[i]
+		c.tally.offers += ex.weight
+		m.offers += ex.weight
+		c.observe(ex, o, accept, ex.result.Accepted>>i&1 == 1)
 	}
-	c.learnEndings(l)
+	c.learnEndings(ex)
 }
 
-func (c *Census) learnEndings(l *example) {
-	for i := range l.offers {
-		if o := &l.offers[i]; (l.result.Finished|l.result.Failed)>>i&1 == 1 {
-			c.tally.endings += l.weight
-			c.model.endings += l.weight
-			c.observe(l, o, finish, l.result.Finished>>i&1 == 1)
+func (c *Census) learnEndings(ex *example) {
+	for i := range ex.offers {
+		if o := &ex.offers[i]; (ex.result.Finished|ex.result.Failed)>>i&1 == 1 {
+			c.tally.endings += ex.weight
+			c.model.endings += ex.weight
+			c.observe(ex, o, finish, ex.result.Finished>>i&1 == 1)
 		}
 	}
 	c.model.byPosition.Store(nil)
@@ -55,33 +55,33 @@ func (c *Census) learnEndings(l *example) {
 
 // correct takes in the accepts and endings that came after their board was learned from.
 // An accept differs from the refusal that it was taken for in its slope alone.
-func (c *Census) correct(l *example) {
+func (c *Census) correct(ex *example) {
 	m := c.Model()
-	if l.newcomer && l.result.Accepted != 0 {
+	if ex.newcomer && ex.result.Accepted != 0 {
 		c.newcomers.late++
 	}
-	for i := range l.offers {
-		if o := &l.offers[i]; l.result.Accepted>>i&1 == 1 {
-			terms, logOdds, shared := m.terms(c.terms[:0], l.audiences, o, accept)
+	for i := range ex.offers {
+		if o := &ex.offers[i]; ex.result.Accepted>>i&1 == 1 {
+			terms, logOdds, shared := m.terms(c.terms[:0], ex.audiences, o, accept)
 			_, curvature := logOdds.surprise(true)
 			// If boards came long before all their accepts, this keeps the accepts from overshooting without end.
 			slope := logOdds.flatten() * min(5*(1-logOdds.chance()), 1)
-			c.update(terms, accept, step{slope, curvature, shared, l.weight, o.repeats, true})
-			c.record(o, accept, outcomes{hits: 1}, l.weight)
+			c.update(terms, accept, step{slope, curvature, shared, ex.weight, o.repeats, true})
+			c.record(o, accept, outcomes{hits: 1}, ex.weight)
 		}
 	}
-	c.learnEndings(l)
+	c.learnEndings(ex)
 }
 
-func (c *Census) observe(l *example, o *exampleOffer, s stage, happened bool) {
-	terms, logOdds, shared := c.model.terms(c.terms[:0], l.audiences, o, s)
+func (c *Census) observe(ex *example, o *exampleOffer, s stage, happened bool) {
+	terms, logOdds, shared := c.model.terms(c.terms[:0], ex.audiences, o, s)
 	slope, curvature := logOdds.surprise(happened)
 	seen := outcomes{tries: 1, predicted: logOdds.chance(), typical: c.model.typical(o, s, terms).chance()}
 	if happened {
 		seen.hits = 1
 	}
-	c.record(o, s, seen, l.weight)
-	c.update(terms, s, step{slope, curvature, shared, l.weight, o.repeats, false})
+	c.record(o, s, seen, ex.weight)
+	c.update(terms, s, step{slope, curvature, shared, ex.weight, o.repeats, false})
 }
 
 // step is what one outcome says about some log-odds.
@@ -111,7 +111,7 @@ func (c *Census) update(terms []term, s stage, st step) {
 		w := t.weight[s]
 		scale := n / (1 - n*st.curvature*t.x*t.x*w.variance)
 		if t.attribute.Kind() == feature.KindQuest && t.audience != eachPlayer { // one player cannot make or sink a quest
-			scale *= sayOnQuest(st.repeats)
+			scale *= questEvidenceShare(st.repeats)
 		}
 		e := evidence{shift: scale * t.x * st.slope}
 		if !st.corrects {

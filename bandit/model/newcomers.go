@@ -20,16 +20,16 @@ const (
 )
 
 // note counts a newcomer's board, and returns how far to believe it.
-func (n *newcomers) note(m *Model, l *example) float64 {
+func (n *newcomers) note(m *Model, ex *example) float64 {
 	none := 1.0
 	var room [64]term
-	for i := range l.offers {
-		_, logOdds, _ := m.terms(room[:0], l.audiences, &l.offers[i], accept)
+	for i := range ex.offers {
+		_, logOdds, _ := m.terms(room[:0], ex.audiences, &ex.offers[i], accept)
 		none *= 1 - logOdds.chance()
 	}
 	n.boards, n.took, n.expected = newcomersLast*n.boards+1, newcomersLast*n.took, newcomersLast*n.expected+1-none
 	n.variance, n.late = newcomersLast*newcomersLast*n.variance+none*(1-none), lateLasts*n.late
-	if l.result.Accepted != 0 {
+	if ex.result.Accepted != 0 {
 		n.took++
 		return 1
 	}

@@ -27,7 +27,7 @@ func (r record) plus(other record) record {
 }
 
 func (c *Census) record(o *exampleOffer, s stage, seen outcomes, weight float64) {
-	id, weight := o.attributes[player.AtQuest], weight*sayOnQuest(o.repeats)
+	id, weight := o.attributes[player.AtQuest], weight*questEvidenceShare(o.repeats)
 	own, merged := c.tally.records[id], c.model.records[id]
 	own[s], merged[s] = own[s].plus(seen, weight), merged[s].plus(seen, weight)
 	if most := recordedTries / float64(c.model.parts); own[s].tries > most {
@@ -62,23 +62,23 @@ const (
 
 // chance returns the posterior of a quest's chance with a player drawn at random, given a prior on its log-odds.
 func (o outcomes) chance(prior normal) Chance {
-	hits, tries, flattery := min(o.hits, o.tries), o.tries, 0.0
+	hits, tries, bias := min(o.hits, o.tries), o.tries, 0.0
 	if tries > 0 {
-		flattery = logit(o.predicted/tries) - logit(o.typical/tries)
+		bias = logit(o.predicted/tries) - logit(o.typical/tries)
 	}
-	// The flattery is itself an estimate, so no number of showings is worth more than it is.
+	// The bias is itself an estimate, so no number of showings is worth more than it is.
 	rate := (hits + 0.5) / (tries + 1)
-	worth := 1 / (1 + tries*rate*(1-rate)*flattery*flattery/9)
+	worth := 1 / (1 + tries*rate*(1-rate)*bias*bias/9)
 	hits, tries = worth*hits, worth*tries
 
 	const steps = 100
-	seen, reach := logit(rate)-flattery, 5/math.Sqrt((tries+1)*rate*(1-rate))
+	seen, reach := logit(rate)-bias, 5/math.Sqrt((tries+1)*rate*(1-rate))
 	from, to := max(seen-reach, -12), min(seen+reach, 12)
 	if tries*rate*(1-rate) < 25 { // the prior has a say
 		from, to = min(from, prior.mean-1), max(to, prior.mean+1)
 	}
 	at := func(i float64) float64 { return from + (to-from)*i/steps }
-	logLikelihood := func(x float64) float64 { return hits*(x+flattery) - tries*math.Log1p(math.Exp(x+flattery)) }
+	logLikelihood := func(x float64) float64 { return hits*(x+bias) - tries*math.Log1p(math.Exp(x+bias)) }
 	top, wide := logLikelihood(seen), normal{prior.mean, prior.variance + outlierSpread}
 	prior.variance = max(prior.variance, (to-from)*(to-from)/steps/steps)
 	var below [steps + 1]float64

@@ -114,7 +114,7 @@ func study(m *Model, traits person.Traits, boards []*quest.Board, open func(*que
 	}
 	for _, b := range boards[first:] {
 		if result := player.ResultOf(b); result.Teaches {
-			t.lay(b)
+			t.setBoard(b)
 			t.learn(result, open != nil && open(b))
 		}
 	}
@@ -223,8 +223,8 @@ func (t *tastes) questSigns(own *taste, values *[signs]float64) {
 	}
 }
 
-// lay sets out a board's offers in t.offers, as the player met them.
-func (t *tastes) lay(b *quest.Board) {
+// setBoard sets out a board's offers in t.offers, as the player met them.
+func (t *tastes) setBoard(b *quest.Board) {
 	if context := player.Audiences(b); context != t.context {
 		var room [32]feature.Feature
 		t.setAudiences(context.AppendTo(room[:0]))
@@ -300,7 +300,7 @@ func (t *tastes) observe(o *studiedOffer, s stage, happened bool) {
 		w := &t.list[i].own[s]
 		w.mean, w.variance = w.mean+w.variance*slope, w.variance*(1-w.variance*curvature)
 	}
-	t.list[o.tastes[player.AtType]].heed(s, slope, curvature)
+	t.list[o.tastes[player.AtType]].widenIfSurprised(s, slope, curvature)
 }
 
 // carrySlopes takes the derivatives through the step that observe is about to make.
@@ -326,8 +326,8 @@ const (
 	outlierVariance = 2
 )
 
-// heed opens a taste to change if the outcomes that it had a part in have kept going one way.
-func (own *taste) heed(s stage, slope, curvature float64) {
+// widenIfSurprised opens a taste to change if the outcomes that it had a part in have kept going one way.
+func (own *taste) widenIfSurprised(s stage, slope, curvature float64) {
 	own.surprise[s] = surpriseLasts*own.surprise[s] + slope
 	own.expected[s] = surpriseLasts*surpriseLasts*own.expected[s] + curvature
 	if own.surprise[s]*own.surprise[s] > outlierZ*outlierZ*(own.expected[s]+0.5) {

@@ -32,7 +32,7 @@ func (p *Player) Restore(arena *quest.Arena, checkpoint string, later ...Event) 
 	}
 	read.add(later)
 	*p = read
-	p.follow()
+	p.readHistory()
 	return nil
 }
 

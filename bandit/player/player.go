@@ -45,7 +45,7 @@ type Player struct {
 func (p *Player) Apply(events ...Event) bool {
 	added := p.add(events)
 	if added {
-		p.follow()
+		p.readHistory()
 	}
 	return added
 }
@@ -77,7 +77,7 @@ func (p *Player) add(events []Event) (added bool) {
 	return added
 }
 
-func (p *Player) follow() {
+func (p *Player) readHistory() {
 	p.boards, p.held, p.strays = p.history.Boards(), p.history.Held(), p.history.Strays()
 }
 

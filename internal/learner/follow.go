@@ -182,7 +182,7 @@ func (f *follower) apply(batch *pipeline.Batch, teach bool) error {
 			switch {
 			case state.InIdentity(f.event.Type):
 			case teach && (len(batch.Records) <= historyBatch || f.event.ReceivedAt.Sub(f.event.Time) <= historyAge):
-				p.census.Note(id, r.Offset)
+				p.census.Enqueue(id, r.Offset)
 			case !skipped: // before the batch can be saved
 				p.census.Skip()
 				skipped = true

@@ -55,10 +55,10 @@ type Service struct {
 	// lastOffered is of the config that the last request saw.
 	lastOffered atomic.Pointer[offered]
 
-	peers  peers
-	turns  turns
-	boards *prometheus.CounterVec
-	voided prometheus.Counter
+	peers      peers
+	writeLocks writeLocks
+	boards     *prometheus.CounterVec
+	voided     prometheus.Counter
 }
 
 // New returns a learner that has not started. Other learners forward requests to address, which may be empty.
@@ -112,10 +112,10 @@ func (s *Service) Run(ctx context.Context) (err error) {
 		err := s.hold(held, claim)
 		if ctx.Err() != nil {
 			// While the claim lasts, so that the next owner finds the snapshots.
-			parting, cancel := context.WithTimeout(context.WithoutCancel(ctx), partingTimeout)
+			shutdown, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownTimeout)
 			defer cancel()
-			s.population.Finish(parting)
-			s.eachFollower(func(f *follower) { f.leaveSnapshot(parting) })
+			s.population.Finish(shutdown)
+			s.eachFollower(func(f *follower) { f.writeLastSnapshot(shutdown) })
 		}
 		return err
 	})
@@ -180,8 +180,8 @@ func (s *Service) skip(ctx context.Context, claim *pipeline.Claim, partition int
 	}
 }
 
-// fitPatience is how long a learner that has caught up would sooner not be ready than draw boards with no model.
-const fitPatience = 10 * time.Second
+// maxFitWait is how long a learner that has caught up would sooner not be ready than draw boards with no model.
+const maxFitWait = 10 * time.Second
 
 // Ready reports whether the learner has joined its group and caught up, and has room on its disk.
 // While it takes over a partition, it is still ready, as it serves its others.
@@ -195,7 +195,7 @@ func (s *Service) Ready(context.Context) error {
 	if err := s.caughtUpOnce(); err != nil {
 		return err
 	}
-	if fitted := s.population.Fitted() && s.effects.Looked(); !fitted && time.Since(*s.caughtUp.Load()) < fitPatience {
+	if fitted := s.population.Fitted() && s.effects.Looked(); !fitted && time.Since(*s.caughtUp.Load()) < maxFitWait {
 		return errors.New("the learner is fitting its model to the players")
 	}
 	s.wasReady.Store(true)

@@ -12,8 +12,8 @@ import (
 	"github.com/questlog/questlog/pipeline"
 )
 
-// patience is how long a request waits out a rebalance or a catch-up before it is told to come again.
-const patience = 3 * time.Second
+// maxWait is how long a request waits out a rebalance or a catch-up before it is told to come again.
+const maxWait = 3 * time.Second
 
 // errWithdrawn means that a state stopped being served while a request waited on it.
 var errWithdrawn = errors.New("the partition is no longer served from this state")
@@ -26,7 +26,7 @@ func busy(why string) error {
 // here, and otherwise forwards the request, whose body has been read, to its owner.
 func (s *Service) atOwner(w http.ResponseWriter, r *http.Request, player string, body []byte, serve func(*partition) error) error {
 	home := s.log.Home(player)
-	for deadline := time.Now().Add(patience); time.Now().Before(deadline); {
+	for deadline := time.Now().Add(maxWait); time.Now().Before(deadline); {
 		if p := s.current(home); p != nil {
 			if err := serve(p); !errors.Is(err, errWithdrawn) {
 				return err
@@ -79,10 +79,10 @@ func (s *Service) awaitWrites(ctx context.Context, p *partition, player string) 
 		if err := s.readToEnd(ctx, p); err != nil {
 			return 0, err
 		}
-	case age > freshFor/2 && p.freshening.CompareAndSwap(false, true):
+	case age > freshFor/2 && p.readingToEnd.CompareAndSwap(false, true):
 		// One request sees to it ahead of time, so that those which follow need not wait.
 		err := s.readToEnd(ctx, p)
-		if p.freshening.Store(false); err != nil {
+		if p.readingToEnd.Store(false); err != nil {
 			return 0, err
 		}
 	}
@@ -123,7 +123,7 @@ func (s *Service) await(ctx context.Context, p *partition, reached func() bool) 
 		case s.serving[p.Number].Load() != p:
 			return errWithdrawn
 		case timeout == nil:
-			timeout = time.After(patience)
+			timeout = time.After(maxWait)
 		}
 		select {
 		case <-advanced:
@@ -135,11 +135,11 @@ func (s *Service) await(ctx context.Context, p *partition, reached func() bool) 
 	}
 }
 
-// turns lets one request at a time write for a player. Players share locks by a hash.
-type turns [1 << 14]sync.Mutex
+// writeLocks lets one request at a time write for a player. Players share locks by a hash.
+type writeLocks [1 << 14]sync.Mutex
 
-var turnSeed = maphash.MakeSeed()
+var lockSeed = maphash.MakeSeed()
 
-func (t *turns) of(player string) *sync.Mutex {
-	return &t[maphash.String(turnSeed, player)%uint64(len(t))]
+func (t *writeLocks) of(player string) *sync.Mutex {
+	return &t[maphash.String(lockSeed, player)%uint64(len(t))]
 }

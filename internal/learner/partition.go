@@ -31,14 +31,14 @@ type partition struct {
 	// required covers what earlier owners wrote, and fetched is when the log's end was last asked for.
 	required int64
 	fetched  time.Time
-	// freshening is set while a request asks for it before that is due.
-	freshening atomic.Bool
+	// readingToEnd is set while a request asks for it before that is due.
+	readingToEnd atomic.Bool
 
 	// saved is the last snapshot, or nil, and savedAt when it was written or loaded.
 	saved   *snapshot.Manifest
 	savedAt time.Time
-	// sweep is set while the topic may hold other snapshots, and so a forgotten player. It asks for a new one at once.
-	sweep bool
+	// hasOtherSnapshots is set while the topic may hold other snapshots, and so a forgotten player. It asks for a new one at once.
+	hasOtherSnapshots bool
 }
 
 // require makes requests wait until the fold has reached an offset.
@@ -99,5 +99,5 @@ func (p *partition) erase(notices *pipeline.Notices) error {
 func (p *partition) mayHoldErased() bool {
 	p.mu.RLock()
 	defer p.mu.RUnlock()
-	return p.sweep || len(p.Progress().Purge) > 0
+	return p.hasOtherSnapshots || len(p.Progress().Purge) > 0
 }

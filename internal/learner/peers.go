@@ -32,7 +32,7 @@ type peers struct {
 
 func newPeers(log *pipeline.Log, self string) peers {
 	return peers{log: log, self: self, client: &http.Client{
-		Timeout:       4 * patience,
+		Timeout:       4 * maxWait,
 		Transport:     &http.Transport{DialContext: (&net.Dialer{Timeout: time.Second}).DialContext, MaxIdleConnsPerHost: 256, IdleConnTimeout: time.Minute},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}

@@ -114,7 +114,7 @@ func unreadable(err error) error {
 
 // stateOf finds an id's state at whichever learner has it. Its identity is never nil.
 func (s *Service) stateOf(ctx context.Context, id string, wanted need) (idState, error) {
-	for deadline := time.Now().Add(patience); ; {
+	for deadline := time.Now().Add(maxWait); ; {
 		found, err := s.localState(ctx, id, wanted)
 		if errors.Is(err, errWithdrawn) && !s.holds(s.log.Home(id)) {
 			found, err = s.remoteState(ctx, id, wanted)

@@ -14,8 +14,8 @@ type horizon struct {
 	next int64
 	// end is where the partition ended at the last fetch.
 	end int64
-	// overtaken is the offset after the last void write.
-	overtaken int64
+	// afterVoid is the offset after the last void write.
+	afterVoid int64
 	// unfolded has, for a player with a write that stands and may not be folded yet, the offset after it.
 	unfolded map[string]int64
 }
@@ -31,7 +31,7 @@ func (h *horizon) extend(batch *pipeline.Batch, folded int64) {
 	for i := range batch.Records {
 		switch r := &batch.Records[i]; {
 		case r.Condition == pipeline.Failed:
-			h.overtaken = max(h.overtaken, r.Offset+1)
+			h.afterVoid = max(h.afterVoid, r.Offset+1)
 		case r.Condition == pipeline.Held && r.Offset >= folded:
 			h.unfolded[string(r.Key)] = max(h.unfolded[string(r.Key)], r.Offset+1)
 		}
@@ -58,18 +58,18 @@ func (c *readAhead) start(ctx context.Context, log *pipeline.Log, p *partition, 
 		return
 	}
 	ctx, c.cancel = context.WithCancel(ctx)
-	from := p.see(fetched)
+	from := p.extendHorizon(fetched)
 	c.reading.Go(func() {
 		// If a gap ends this early, boards wait for the fold instead.
 		_ = log.Events.Follow(ctx, p.Number, from, func(batch *pipeline.Batch) error {
-			p.see(batch)
+			p.extendHorizon(batch)
 			return nil
 		})
 	})
 }
 
-// see extends the horizon over a batch that has yet to be folded, and returns how far it then reaches.
-func (p *partition) see(batch *pipeline.Batch) int64 {
+// extendHorizon extends the horizon over a batch that has yet to be folded, and returns how far it then reaches.
+func (p *partition) extendHorizon(batch *pipeline.Batch) int64 {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.horizon.extend(batch, p.next)

@@ -30,21 +30,21 @@ func (f *follower) load(ctx context.Context, want store.Lineage) error {
 		players = nil
 	}
 	r := restorer{follower: f, players: players}
-	sweep, err := r.restore(ctx, want)
+	hasOtherSnapshots, err := r.restore(ctx, want)
 	if err != nil {
 		r.abandon()
 		return err
 	}
-	f.take(r.players, sweep)
+	f.take(r.players, hasOtherSnapshots)
 	return nil
 }
 
 // take has the follower go on from a store that is whole.
-func (f *follower) take(players *store.Partition, sweep bool) {
+func (f *follower) take(players *store.Partition, hasOtherSnapshots bool) {
 	progress := players.Progress()
 	f.state = &partition{
 		Partition: players, lineage: progress.Lineage, census: f.population.Hold(players), next: progress.Next, advanced: make(chan struct{}),
-		saved: snapshot.Last(players), savedAt: time.Now(), sweep: sweep,
+		saved: snapshot.Last(players), savedAt: time.Now(), hasOtherSnapshots: hasOtherSnapshots,
 	}
 	if f.state.saved != nil {
 		f.state.savedAt = f.state.saved.Time
@@ -59,7 +59,7 @@ type restorer struct {
 }
 
 // restore reports whether a snapshot should be written at once.
-func (r *restorer) restore(ctx context.Context, want store.Lineage) (sweep bool, err error) {
+func (r *restorer) restore(ctx context.Context, want store.Lineage) (hasOtherSnapshots bool, err error) {
 	stored, err := snapshot.List(ctx, r.log.Snapshots, r.partition)
 	if err != nil {
 		return false, err

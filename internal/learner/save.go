@@ -58,7 +58,7 @@ func (p *partition) snapshot(ctx context.Context, log *pipeline.Log) error {
 		log.Snapshots.Mark(ctx, pipeline.SnapshotGroup, p.Number, saved.Start))
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.saved, p.savedAt, p.sweep = saved, saved.Time, false
+	p.saved, p.savedAt, p.hasOtherSnapshots = saved, saved.Time, false
 	return err
 }
 
@@ -95,11 +95,11 @@ func (f *follower) keepSaving(ctx context.Context, bufferLimit int) {
 	}
 }
 
-// partingTimeout is how long a learner that is stopping spends on last snapshots.
-const partingTimeout = 10 * time.Second
+// shutdownTimeout is how long a learner that is stopping spends on last snapshots.
+const shutdownTimeout = 10 * time.Second
 
-// leaveSnapshot writes one for the next owner, if it adds to the last or is less work than the replay that it saves. The follower is not running.
-func (f *follower) leaveSnapshot(ctx context.Context) {
+// writeLastSnapshot writes one for the next owner, if it adds to the last or is less work than the replay that it saves. The follower is not running.
+func (f *follower) writeLastSnapshot(ctx context.Context) {
 	p := f.state
 	if p == nil || p.Failure() != nil {
 		return

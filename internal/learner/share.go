@@ -24,7 +24,7 @@ func (s *Service) keepSharing(ctx context.Context) {
 
 // refreshModel takes in every partition, after a short wait for any that is being loaded.
 func (s *Service) refreshModel(ctx context.Context) {
-	loading, cancel := context.WithTimeout(ctx, patience)
+	loading, cancel := context.WithTimeout(ctx, maxWait)
 	defer cancel()
 	for partition := range s.serving {
 		for s.holds(partition) && s.current(partition) == nil {
@@ -34,14 +34,14 @@ func (s *Service) refreshModel(ctx context.Context) {
 		}
 	}
 	s.fetchTallies(ctx)
-	learning, cancel := context.WithTimeout(ctx, 2*patience)
+	learning, cancel := context.WithTimeout(ctx, 2*maxWait)
 	defer cancel()
 	s.population.CatchUp(learning)
 }
 
 // fetchTallies brings the model up to date with the partitions of other learners, as far as they answer in time.
 func (s *Service) fetchTallies(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, maxWait)
 	defer cancel()
 	var (
 		fetches sync.WaitGroup

@@ -71,7 +71,7 @@ func (s *Service) Quests(w http.ResponseWriter, r *http.Request) error {
 	if err := s.caughtUpOnce(); err != nil {
 		return busy(err.Error())
 	}
-	fitting, cancel := context.WithTimeout(r.Context(), patience)
+	fitting, cancel := context.WithTimeout(r.Context(), maxWait)
 	defer cancel()
 	s.effects.Hurry(fitting)
 	s.refreshModel(r.Context())

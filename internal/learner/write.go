@@ -17,9 +17,9 @@ const maxTries = 3
 // decideAndLog has decide look at a person, and logs what it returns. If another write for them
 // gets there first, it decides again. Once it returns nil, what decide last decided stands.
 func (s *Service) decideAndLog(ctx context.Context, p *partition, id string, wanted need, decide func(*subject) (serve.Write, error)) error {
-	turn := s.turns.of(id)
-	turn.Lock()
-	defer turn.Unlock()
+	lock := s.writeLocks.of(id)
+	lock.Lock()
+	defer lock.Unlock()
 	for range maxTries {
 		who, err := s.find(ctx, p, id, wanted)
 		if err != nil {
@@ -76,13 +76,13 @@ func (s *Service) append(ctx context.Context, p *partition, w serve.Write, since
 		return seen.next > offset
 	})
 	switch {
-	case err == nil && seen.overtaken <= offset:
+	case err == nil && seen.afterVoid <= offset:
 		return false, nil
 	case err != nil && !errors.Is(err, errWithdrawn):
 		return false, err
 	}
 	// Reading has stopped, or has passed a void write that may be this one.
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, maxWait)
 	defer cancel()
 	if overtaken, err = s.log.WasOvertaken(ctx, p.Number, offset); err != nil {
 		return false, busy("Kafka does not answer")

@@ -51,7 +51,7 @@ func (g game) play(t *testing.T, players int, note bool) {
 		return
 	}
 	for offset, e := range log {
-		g.census.Note(e.Player, int64(offset))
+		g.census.Enqueue(e.Player, int64(offset))
 	}
 }
 

@@ -26,8 +26,8 @@ type queue struct {
 	// halvings is how often the players have been halved, and crowded when that or a pause was last called for.
 	halvings int
 	crowded  time.Time
-	// losses counts the times that the census came to need what only a refit can give it, and mended those that one has seen to.
-	losses, mended int
+	// refitsNeeded counts the times that the census came to need what only a refit can give it, and refitsDone those that one has seen to.
+	refitsNeeded, refitsDone int
 }
 
 // visit is a player's events from one offset to another.
@@ -37,8 +37,8 @@ type visit struct {
 	first, last int64
 }
 
-// Note says that a player's quest event has been folded.
-func (c *Census) Note(id string, offset int64) {
+// Enqueue says that a player's quest event has been folded.
+func (c *Census) Enqueue(id string, offset int64) {
 	q, hash := &c.queue, xxhash.Sum64String(id)
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -47,7 +47,7 @@ func (c *Census) Note(id string, offset int64) {
 		return
 	}
 	for len(q.waiting) == maxQueued {
-		q.halvings, q.crowded, q.losses = q.halvings+1, time.Now(), q.losses+1
+		q.halvings, q.crowded, q.refitsNeeded = q.halvings+1, time.Now(), q.refitsNeeded+1
 		q.waiting = slices.DeleteFunc(q.waiting, func(v *visit) bool {
 			if !q.samples(v.hash) {
 				delete(q.byID, v.id)
@@ -67,24 +67,24 @@ func (c *Census) Note(id string, offset int64) {
 
 func (q *queue) samples(hash uint64) bool { return bits.TrailingZeros64(hash) >= q.halvings }
 
-// Skip says that quest events have been folded without a Note, as in a backlog. The census is fitted afresh once that has ended.
+// Skip says that quest events have been folded without Enqueue, as in a backlog. The census is fitted afresh once that has ended.
 func (c *Census) Skip() {
 	c.queue.mu.Lock()
 	defer c.queue.mu.Unlock()
-	c.queue.losses, c.queue.crowded = c.queue.losses+1, time.Now()
+	c.queue.refitsNeeded, c.queue.crowded = c.queue.refitsNeeded+1, time.Now()
 }
 
 // Refit has the census fitted afresh soon, as after an erasure.
 func (c *Census) Refit() {
 	c.queue.mu.Lock()
 	defer c.queue.mu.Unlock()
-	c.queue.losses++
+	c.queue.refitsNeeded++
 }
 
 func (q *queue) isStale() bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return q.losses > q.mended
+	return q.refitsNeeded > q.refitsDone
 }
 
 // calm reports whether the queue takes all the players, and has had room for a while.
@@ -112,16 +112,16 @@ func (q *queue) next() *visit {
 	return v
 }
 
-// restart empties the queue, for a refit that will read all that it held. It returns the losses that the refit will mend.
+// restart empties the queue, for a refit that will read all that it held. It returns what to tell refitted afterwards.
 func (q *queue) restart() int {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.waiting, q.byID, q.losses = nil, nil, q.losses+1
-	return q.losses
+	q.waiting, q.byID, q.refitsNeeded = nil, nil, q.refitsNeeded+1
+	return q.refitsNeeded
 }
 
-func (q *queue) refitted(losses int) {
+func (q *queue) refitted(needed int) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.mended = losses
+	q.refitsDone = needed
 }

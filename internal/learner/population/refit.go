@@ -41,7 +41,7 @@ func (p *Population) refitStale(ctx context.Context, censuses []*Census) {
 		return
 	}
 	started := time.Now()
-	p.note(p.refit(ctx, stale))
+	p.warn(p.refit(ctx, stale))
 	if took := time.Since(started); took > quickRefit && ctx.Err() == nil {
 		p.refitAfter = time.Now().Add(restFactor * took)
 	}

@@ -118,7 +118,7 @@ func (p *Population) teach(censuses []*Census, allow func(size int) bool) {
 			if !cfg.IsStaff(v.id) {
 				c.census.Adopt(model)
 				read, err := c.learn(v)
-				p.note(err)
+				p.warn(err)
 				size = read
 				c.changed, c.lastTaught = true, time.Now()
 			}
@@ -134,7 +134,7 @@ func (p *Population) teach(censuses []*Census, allow func(size int) bool) {
 	}
 }
 
-func (p *Population) note(err error) {
+func (p *Population) warn(err error) {
 	if err != nil && !errors.Is(err, store.ErrClosed) && !errors.Is(err, context.Canceled) {
 		p.logger.Warn("the population did not learn from some players", zap.Error(err))
 	}

@@ -86,9 +86,9 @@ func (l *Listing) replaced(keep map[string]bool, epoch, before int64) (names []s
 	return names
 }
 
-// rivals reports whether another writer has been at work since a snapshot, by writing one of the same epoch or by deleting from it.
+// hasRival reports whether another writer has been at work since a snapshot, by writing one of the same epoch or by deleting from it.
 // Two writers that each built on it, and deleted what they no longer needed, would leave neither a whole one.
-func (l *Listing) rivals(parent, own *Manifest) bool {
+func (l *Listing) hasRival(parent, own *Manifest) bool {
 	since := l.live[parent.key().String()] // 0 if the listing starts after it
 	for offset, m := range l.manifests {
 		if offset >= since && m.Progress.Epoch == parent.Progress.Epoch && m.ID != parent.ID && m.ID != own.ID {

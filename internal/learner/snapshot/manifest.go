@@ -118,9 +118,9 @@ func (m *Manifest) compare(other *Manifest) int {
 // Last returns the snapshot that a partition's store says was its last, or nil. If the store has
 // not moved on from there, its changes are tracked from now on.
 func Last(p *store.Partition) *Manifest {
-	note, err := p.Note()
+	stored, err := p.LastSnapshot()
 	m := new(Manifest)
-	if err != nil || json.Unmarshal([]byte(note), m) != nil || m.Progress.Lineage != p.Progress().Lineage {
+	if err != nil || json.Unmarshal([]byte(stored), m) != nil || m.Progress.Lineage != p.Progress().Lineage {
 		return nil
 	}
 	if m.Progress.Next == p.Progress().Next {
@@ -129,10 +129,10 @@ func Last(p *store.Partition) *Manifest {
 	return m
 }
 
-func (m *Manifest) note(p *store.Partition) error {
+func (m *Manifest) markAsLast(p *store.Partition) error {
 	data, err := json.Marshal(m)
 	if err != nil {
 		return err
 	}
-	return p.SetNote(data)
+	return p.SetLastSnapshot(data)
 }

@@ -48,7 +48,7 @@ func Restore(ctx context.Context, topic *pipeline.Topic, m *Manifest, p *store.P
 		err = p.Loaded(m.Progress, census)
 	}
 	if err == nil {
-		err = m.note(p)
+		err = m.markAsLast(p)
 	}
 	if err != nil {
 		return fmt.Errorf("load snapshot %s: %w", m.key(), err)

@@ -37,7 +37,7 @@ func Replace(ctx context.Context, topic *pipeline.Topic, p *store.Partition, las
 		err = p.Purge(ctx, frozen.Purge)
 	}
 	if err == nil {
-		err = m.note(p)
+		err = m.markAsLast(p)
 	}
 	if err != nil {
 		p.ForgetChanges()
@@ -68,7 +68,7 @@ func replace(ctx context.Context, topic *pipeline.Topic, partition int, frozen *
 		if err != nil {
 			return nil, err
 		}
-		if parent != nil && seen.rivals(parent, m) {
+		if parent != nil && seen.hasRival(parent, m) {
 			parent = nil
 			continue
 		}

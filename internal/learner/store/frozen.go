@@ -160,10 +160,10 @@ func (p *Partition) commit(batch *pebble.Batch, progress Progress) error {
 	return p.apply(batch)
 }
 
-// Note returns what SetNote last stored, which may be empty.
-func (p *Partition) Note() (string, error) { return p.get(noteKey) }
+// LastSnapshot returns what SetLastSnapshot last stored, which may be empty.
+func (p *Partition) LastSnapshot() (string, error) { return p.get(lastSnapshotKey) }
 
-// SetNote stores the owner's record of the last snapshot.
-func (p *Partition) SetNote(note []byte) error {
-	return p.with(func(db *pebble.DB) error { return db.Set(noteKey, note, pebble.NoSync) })
+// SetLastSnapshot stores the owner's record of the last snapshot.
+func (p *Partition) SetLastSnapshot(manifest []byte) error {
+	return p.with(func(db *pebble.DB) error { return db.Set(lastSnapshotKey, manifest, pebble.NoSync) })
 }

@@ -23,4 +23,4 @@ const identityPart, questsPart = 'i', 'q'
 func (k Key) of(part byte) []byte { return append([]byte{byte(k.Range()), part}, k[:]...) }
 
 // The partition's own entries follow all the ranges.
-var progressKey, censusKey, noteKey = []byte{Ranges, 'p'}, []byte{Ranges, 'c'}, []byte{Ranges, 'n'}
+var progressKey, censusKey, lastSnapshotKey = []byte{Ranges, 'p'}, []byte{Ranges, 'c'}, []byte{Ranges, 'n'}

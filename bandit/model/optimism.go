@@ -22,7 +22,7 @@ type questWeights struct {
 type questWeight struct {
 	weight weight
 	// doubt is the share of the variance of its weight that is left. untried is what that adds to the variance
-	// that counts in its favour, which must take a quest that is still a stranger past the best of a large catalog.
+	// that counts in its favour, which must take a quest that is still untried past the best of a large catalog.
 	doubt, untried float64
 }
 
@@ -33,7 +33,7 @@ func (m *Model) weightsOf(quests *catalog.Catalog) *questWeights {
 	ids, prior := quests.Layout().IDs, m.prior(all, feature.Quest(""))
 	offers := m.offers / float64(max(len(ids), 1))
 	w := &questWeights{catalog: quests, optimism: 0.4 * math.Log1p(offers/5), quests: make([]questWeight, len(ids))}
-	boldness := 12 * math.Log1p(offers/50)
+	untriedBonus := 12 * math.Log1p(offers/50)
 	for i, id := range ids {
 		q := &w.quests[i]
 		var known bool
@@ -41,41 +41,41 @@ func (m *Model) weightsOf(quests *catalog.Catalog) *questWeights {
 			q.weight = prior
 		}
 		q.doubt = q.weight[accept].variance / prior[accept].variance
-		q.untried = boldness * q.doubt * q.doubt * q.weight[accept].variance
+		q.untried = untriedBonus * q.doubt * q.doubt * q.weight[accept].variance
 	}
 	m.byPosition.Store(w)
 	return w
 }
 
-// hopeful is a part of a quest's log-odds, with the variance whose root counts in its favour.
-type hopeful struct{ accept, finish, acceptDoubt, finishDoubt float64 }
+// optimistic is a part of a quest's log-odds, with the variance whose root counts in its favour.
+type optimistic struct{ accept, finish, acceptDoubt, finishDoubt float64 }
 
-func (a *Appraisal) hopeful(e *estimate) hopeful {
+func (a *Appraisal) optimistic(e *estimate) optimistic {
 	const own = ownOptimism * ownOptimism
 	optimism := a.weights.optimism
-	return hopeful{e.mean[accept], e.mean[finish], optimism*e.shared[accept] + own*e.own[accept], optimism*e.shared[finish] + own*e.own[finish]}
+	return optimistic{e.mean[accept], e.mean[finish], optimism*e.shared[accept] + own*e.own[accept], optimism*e.shared[finish] + own*e.own[finish]}
 }
 
-// Hope sets chances to an upper estimate of each quest's chance of being accepted and finished, by position.
+// UpperChances sets chances to an upper estimate of each quest's chance of being accepted and finished, by position.
 // This is the loop that runs over every quest on every request.
-func (a *Appraisal) Hope(chances []float64) {
+func (a *Appraisal) UpperChances(chances []float64) {
 	a.parts = a.parts[:0]
 	for i := range a.attributes {
-		a.parts = append(a.parts, a.hopeful(&a.attributes[i]))
+		a.parts = append(a.parts, a.optimistic(&a.attributes[i]))
 	}
 	common := a.base
 	common.add(&estimate{own: a.ownSpread})
-	base, optimism, endings := a.hopeful(&common), a.weights.optimism, a.knowsEndings()
+	base, optimism, endings := a.optimistic(&common), a.weights.optimism, a.knowsEndings()
 	parts, special := a.parts, len(a.goals)+len(a.crossed) > 0
 	for position, shared := range a.layout.Shared {
 		q := &a.weights.quests[position]
-		h := hopeful{
+		h := optimistic{
 			base.accept + q.weight[accept].mean, base.finish + q.weight[finish].mean,
 			base.acceptDoubt + optimism*q.weight[accept].variance + q.untried, base.finishDoubt + optimism*q.weight[finish].variance,
 		}
 		for _, i := range shared {
 			part := &parts[i]
-			h = hopeful{h.accept + part.accept, h.finish + part.finish, h.acceptDoubt + part.acceptDoubt, h.finishDoubt + part.finishDoubt}
+			h = optimistic{h.accept + part.accept, h.finish + part.finish, h.acceptDoubt + part.acceptDoubt, h.finishDoubt + part.finishDoubt}
 		}
 		if special {
 			mean := a.inSegments(position)
@@ -91,14 +91,14 @@ func (a *Appraisal) Hope(chances []float64) {
 			continue
 		} else if position, ok := a.layout.Positions[id]; ok {
 			e := a.quest(position)
-			h := a.hopeful(&e)
+			h := a.optimistic(&e)
 			h.acceptDoubt += a.weights.quests[position].untried
 			chances[position] = h.chance(endings)
 		}
 	}
 }
 
-func (h hopeful) chance(endings bool) float64 {
+func (h optimistic) chance(endings bool) float64 {
 	against := 1 + RoughExp(-h.accept-math.Sqrt(h.acceptDoubt))
 	if endings {
 		against *= 1 + RoughExp(-h.finish-math.Sqrt(h.finishDoubt))
