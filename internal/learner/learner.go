@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -17,6 +18,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/questlog/questlog/internal/config"
 	"github.com/questlog/questlog/internal/effects"
@@ -52,6 +54,8 @@ type Service struct {
 	disk       *store.Disk
 	population *population.Population
 	effects    *effects.Keeper
+	// snapshotting limits the snapshots that are written at once.
+	snapshotting *semaphore.Weighted
 	// lastOffered is of the config that the last request saw.
 	lastOffered atomic.Pointer[offered]
 
@@ -65,14 +69,15 @@ type Service struct {
 func New(log *pipeline.Log, stored *pipeline.Store, cfg *config.Live, address string, metrics prometheus.Registerer, logger *zap.Logger) *Service {
 	s := &Service{
 		log: log, store: stored, config: cfg, logger: logger,
-		Clock:      func(string) time.Time { return time.Now() },
-		serving:    make([]atomic.Pointer[partition], log.Homes()),
-		population: population.New(log.Homes(), cfg, logger),
-		effects:    effects.NewKeeper(stored, cfg, logger),
-		followers:  map[int]*follower{},
-		peers:      newPeers(log, address),
-		boards:     promauto.With(metrics).NewCounterVec(prometheus.CounterOpts{Name: "questlog_boards_total", Help: "Boards drawn and logged."}, []string{"director"}),
-		voided:     promauto.With(metrics).NewCounter(prometheus.CounterOpts{Name: "questlog_boards_overtaken_total", Help: "Boards and enrolments that were void once logged."}),
+		Clock:        func(string) time.Time { return time.Now() },
+		serving:      make([]atomic.Pointer[partition], log.Homes()),
+		population:   population.New(log.Homes(), cfg, logger),
+		effects:      effects.NewKeeper(stored, cfg, logger),
+		snapshotting: semaphore.NewWeighted(int64(max(runtime.GOMAXPROCS(0)/2, 1))),
+		followers:    map[int]*follower{},
+		peers:        newPeers(log, address),
+		boards:       promauto.With(metrics).NewCounterVec(prometheus.CounterOpts{Name: "questlog_boards_total", Help: "Boards drawn and logged."}, []string{"director"}),
+		voided:       promauto.With(metrics).NewCounter(prometheus.CounterOpts{Name: "questlog_boards_overtaken_total", Help: "Boards and enrolments that were void once logged."}),
 	}
 	promauto.With(metrics).NewGaugeFunc(prometheus.GaugeOpts{Name: "questlog_players", Help: "Players whose state this learner holds."}, s.countPlayers)
 	return s

@@ -71,7 +71,7 @@ func (f *follower) keepSaving(ctx context.Context, bufferLimit int) {
 		var err error
 		switch {
 		case p.snapshotDue():
-			if err = p.snapshot(ctx, f.log); err == nil {
+			if err = f.snapshotInTurn(ctx, p); err == nil {
 				f.commit()
 			}
 		case p.Buffered() > bufferLimit:
@@ -93,6 +93,15 @@ func (f *follower) keepSaving(ctx context.Context, bufferLimit int) {
 			_ = pipeline.Sleep(ctx, time.Second)
 		}
 	}
+}
+
+// snapshotInTurn leaves half the cores to requests. All partitions fill at the same pace, so their snapshots fall due together.
+func (f *follower) snapshotInTurn(ctx context.Context, p *partition) error {
+	if err := f.snapshotting.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer f.snapshotting.Release(1)
+	return p.snapshot(ctx, f.log)
 }
 
 // shutdownTimeout is how long a learner that is stopping spends on last snapshots.
