@@ -57,9 +57,9 @@ func askBoard(b *testing.B, r *apptest.Running, number int) {
 }
 
 // BenchmarkLoggedIn asks for the boards, and the assignments, of players who have logged in, and of as many who have not.
-// The sides take short turns, as the players' histories grow, and each one's p99 is of all its calls.
+// The sides take many short turns, in random order. A collection or a snapshot may fall in either's, so the median ratio is reported.
 func BenchmarkLoggedIn(b *testing.B) {
-	const clients, turns, calls, players = 64, 12, 2000, 4000
+	const clients, turns, calls, players = 64, 31, 2000, 4000
 	cfg := apptest.Config(b, "quests: "+largeCatalog(b)+"\n"+manyExperiments())
 	r := learnerOf(b, embeddedtest.Start(b), cfg, players, players/10)
 	paths := map[string]func(number int){
@@ -72,12 +72,15 @@ func BenchmarkLoggedIn(b *testing.B) {
 		for _, name := range []string{"boards", "assignments"} {
 			drive(clients, players, paths[name])
 			awaitLearner(b, r)
-			var never, loggedIn timing
+			var ratios []float64
 			for range turns {
-				never.add(clients, calls, func(i int) { paths[name](2 * i * scatter % players) })
-				loggedIn.add(clients, calls, func(i int) { paths[name](2*i*scatter%players + 1) })
+				var p99s [2]float64
+				for _, loggedIn := range rand.Perm(2) {
+					_, p99s[loggedIn] = drive(clients, calls, func(i int) { paths[name](2*i*scatter%players + loggedIn) })
+				}
+				ratios = append(ratios, p99s[1]/p99s[0])
 			}
-			b.ReportMetric(loggedIn.p99()/never.p99(), name+"-x-p99")
+			b.ReportMetric(median(ratios), name+"-x-p99")
 		}
 	}
 }
