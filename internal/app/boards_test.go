@@ -20,7 +20,6 @@ import (
 	"github.com/questlog/questlog/internal/app/apptest"
 	"github.com/questlog/questlog/internal/config"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
-	"github.com/questlog/questlog/internal/learner"
 	"github.com/questlog/questlog/internal/privacy"
 	"github.com/questlog/questlog/person"
 )
@@ -225,9 +224,7 @@ func TestPopulationIsLearnedFromPlayersLastBoardsAndUnlearnsThoseListedOrErased(
 	}
 	embeddedtest.WaitFor(t, "the quests to be learned", func() bool { return learned(r) })
 
-	if _, err := learner.Rebuild(t.Context(), r.Stack.Log, r.Stack.Store, r.Config.Current()); err != nil {
-		t.Fatal(err)
-	}
+	rebuild(t, r)
 	r.Settle()
 	embeddedtest.WaitFor(t, "the rebuild to give the same", func() bool { return learned(r) })
 

@@ -2,6 +2,7 @@ package app_test
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"io/fs"
 	"os"
@@ -16,6 +17,7 @@ import (
 	"github.com/questlog/questlog/internal/app/apptest"
 	"github.com/questlog/questlog/internal/app/httpapi"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
+	"github.com/questlog/questlog/internal/facts"
 	"github.com/questlog/questlog/internal/learner"
 	"github.com/questlog/questlog/internal/privacy"
 	"github.com/questlog/questlog/pipeline"
@@ -26,11 +28,13 @@ func startIn(t *testing.T, stack *embeddedtest.Stack, folder string) *apptest.Ru
 	return apptest.StartOn(t, stack, apptest.Config(t, ""), append([]app.Part{app.StateIn(folder)}, core...)...)
 }
 
-func rebuild(t *testing.T, r *apptest.Running) {
+func rebuild(t *testing.T, r *apptest.Running) learner.Rebuilt {
 	t.Helper()
-	if _, err := learner.Rebuild(t.Context(), r.Log, r.Store, r.Config.Current()); err != nil {
+	done, err := learner.Rebuild(t.Context(), r.Log, r.Store, r.Config.Current(), cmp.Or(r.Facts, facts.New(r.Log, r.Store, r.Logger)))
+	if err != nil {
 		t.Fatal(err)
 	}
+	return done
 }
 
 func eachFile(t *testing.T, folder string, visit func(path string, data []byte)) {

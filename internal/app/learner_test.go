@@ -19,7 +19,6 @@ import (
 	"github.com/questlog/questlog/internal/app"
 	"github.com/questlog/questlog/internal/app/apptest"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
-	"github.com/questlog/questlog/internal/learner"
 	"github.com/questlog/questlog/internal/privacy"
 	"github.com/questlog/questlog/pipeline"
 )
@@ -308,9 +307,8 @@ func TestRebuildEqualsTheLiveState(t *testing.T) {
 			send(t, r, all...)
 			r.Settle()
 			live, stored := states(r, players), count(t, r, "events")
-			done, err := learner.Rebuild(t.Context(), r.Log, r.Store, r.Config.Current())
-			if err != nil || done.Players != int64(players) || done.Events != int64(stored) {
-				t.Fatalf("%+v, %v", done, err)
+			if done := rebuild(t, r); done.Players != int64(players) || done.Events != int64(stored) {
+				t.Fatalf("%+v", done)
 			}
 			wantStates(t, r, live)
 		})
@@ -327,9 +325,7 @@ func TestRebuildRestoresPlayersOnANewLog(t *testing.T) {
 	if status, _ := r.Do("GET", "/v1/players/p0", nil); status != http.StatusNotFound {
 		t.Fatalf("before the rebuild: %d", status)
 	}
-	if _, err := learner.Rebuild(t.Context(), r.Log, r.Store, r.Config.Current()); err != nil {
-		t.Fatal(err)
-	}
+	rebuild(t, r)
 	wantStates(t, r, states(old, 10))
 }
 

@@ -24,7 +24,7 @@ func (p *Process) Rebuild(ctx context.Context) (done learner.Rebuilt, err error)
 	if err != nil {
 		return done, fmt.Errorf("read the logged config: %w", err)
 	}
-	if done, err = learner.RebuildWithFacts(ctx, p.Log, p.Store, cfg, cmp.Or(p.Facts, facts.New(p.Log, p.Store, p.Logger))); err != nil {
+	if done, err = learner.Rebuild(ctx, p.Log, p.Store, cfg, cmp.Or(p.Facts, facts.New(p.Log, p.Store, p.Logger))); err != nil {
 		return done, fmt.Errorf("the rebuild stopped, and the players' old state stays in force: %w", err)
 	}
 	if !erased {

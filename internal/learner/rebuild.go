@@ -32,30 +32,8 @@ type Rebuilt struct {
 
 // Rebuild folds every player again from ClickHouse, in a temporary folder, and writes the result as the
 // snapshots of a new epoch, which running learners then load. If it is interrupted, the old state stays in force.
-func Rebuild(ctx context.Context, log *pipeline.Log, stored *pipeline.Store, cfg *config.Config) (Rebuilt, error) {
-	return rebuild(ctx, log, stored, cfg, (*filler).foldRanges)
-}
-
-// RebuildWithFacts is Rebuild, from the same scan as a reducer makes the facts afresh from.
-func RebuildWithFacts(ctx context.Context, log *pipeline.Log, stored *pipeline.Store, cfg *config.Config, reducer *facts.Reducer) (Rebuilt, error) {
-	return rebuild(ctx, log, stored, cfg, func(f *filler, ctx context.Context) error {
-		if err := reducer.Rebuild(ctx, f.foldScanned); err != nil {
-			return err
-		}
-		// Some may have had no event left to scan.
-		for player, err := range f.sealed(ctx, "true") {
-			if err == nil {
-				err = f.put(player)
-			}
-			if err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-}
-
-func rebuild(ctx context.Context, log *pipeline.Log, stored *pipeline.Store, cfg *config.Config, fill fillPlayers) (done Rebuilt, err error) {
+// The reducer makes the facts afresh from the same scan.
+func Rebuild(ctx context.Context, log *pipeline.Log, stored *pipeline.Store, cfg *config.Config, reducer *facts.Reducer) (done Rebuilt, err error) {
 	disk, err := store.OpenDisk("", zap.NewNop())
 	if err != nil {
 		return done, err
@@ -77,6 +55,7 @@ func rebuild(ctx context.Context, log *pipeline.Log, stored *pipeline.Store, cfg
 	}
 	of := lineageOf(log.Notices())
 	of.Epoch = max(time.Now().UnixMilli(), of.Epoch+1)
+	fill := func(f *filler, ctx context.Context) error { return f.foldWithFacts(ctx, reducer) }
 	if done, err = foldStored(ctx, log, stored, cfg, partitions, of, fill); err != nil {
 		return done, err
 	}
@@ -174,6 +153,23 @@ func (f *filler) foldRanges(ctx context.Context) error {
 		})
 	}
 	return scans.Wait()
+}
+
+// foldWithFacts takes every player from the scan that a reducer rebuilds from.
+func (f *filler) foldWithFacts(ctx context.Context, reducer *facts.Reducer) error {
+	if err := reducer.Rebuild(ctx, f.foldScanned); err != nil {
+		return err
+	}
+	// Some may have had no event left to scan.
+	for player, err := range f.sealed(ctx, "true") {
+		if err == nil {
+			err = f.put(player)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (f *filler) foldScanned(ctx context.Context, ids []string, stored [][]history.Event) error {

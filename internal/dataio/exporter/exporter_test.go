@@ -16,7 +16,6 @@ import (
 	"github.com/questlog/questlog/internal/dataio/exporter"
 	"github.com/questlog/questlog/internal/dataio/importer"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
-	"github.com/questlog/questlog/internal/learner"
 	"github.com/questlog/questlog/internal/shareddata"
 )
 
@@ -90,7 +89,7 @@ func TestMovedPlayerKeepsTheirDirectorState(t *testing.T) {
 		}
 		r.Settle()
 		// What is learned of the population follows the order of arrival, until it is fitted again.
-		if _, err := learner.Rebuild(t.Context(), r.Log, r.Store, r.Config.Current()); err != nil {
+		if _, err := r.Rebuild(t.Context()); err != nil {
 			t.Fatal(err)
 		}
 		r.Settle()
