@@ -257,7 +257,7 @@ func (u *usage) walk(start int32) {
 func (u *usage) operandAt(address int32) operand {
 	switch in := &u.Code[address]; {
 	case in.Op == OpConstant:
-		return operand{u.Program.Constants[in.Arg], true}
+		return operand{u.Constants[in.Arg], true}
 	case in.Op == OpGet && in.Flags&Global != 0:
 		return operand{u.Initial[in.Arg], false}
 	case in.Op == OpEndString && address >= 1 && u.Code[address-1].Op == OpBeginString:
