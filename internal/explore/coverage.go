@@ -21,6 +21,8 @@ type coverage struct {
 	// weeks has the latest first.
 	weeks     []facts.Week
 	firstWeek int64
+	// people is about how many there have ever been.
+	people int
 
 	// It holds while the facts and the config are the same, and for a live game until it expires.
 	stamp   uint64
@@ -51,6 +53,9 @@ func (e *exploration) cover(ctx context.Context) (*coverage, error) {
 		return nil, err
 	}
 	c := &coverage{weeks: slices.DeleteFunc(weeks, func(w facts.Week) bool { return w.Start > now }), stamp: e.Stamp, of: e.config}
+	if c.people, err = e.CountPeople(ctx); err != nil {
+		return nil, err
+	}
 	e.coverage = c
 	latest, people, err := e.latestPlayers(ctx, c.weeks)
 	if err != nil {
@@ -69,10 +74,7 @@ func (e *exploration) cover(ctx context.Context) (*coverage, error) {
 // latestPlayers returns everyone whose last play is in the latest weeks, and about how many players there are in all.
 // It goes back far enough to have over twice as many as may have wrong clocks, or everyone.
 func (e *exploration) latestPlayers(ctx context.Context, weeks []facts.Week) (latest []packed.Played, people int, err error) {
-	people, err = e.CountPeople(ctx)
-	if err != nil {
-		return nil, 0, err
-	}
+	people = e.people
 	most := analysis.MostDoubted(people)
 	rows, enough := uint64(0), uint64(2*most)
 	for i, week := range weeks {

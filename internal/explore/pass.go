@@ -113,7 +113,7 @@ func (e *exploration) visitors(ctx context.Context, span metric.Span) ([]facts.V
 	if span.From >= span.Until {
 		return nil, nil
 	}
-	weeks := slices.DeleteFunc(slices.Clone(e.weeks), func(w facts.Week) bool { return w.Start >= span.Until || w.Start+packed.Week <= span.From })
+	weeks := e.weeksOf(span)
 	if e.visited == nil || !slices.Equal(weeks, e.visitedWeeks) {
 		people, err := e.Visitors(ctx, span)
 		if err != nil {
@@ -124,12 +124,19 @@ func (e *exploration) visitors(ctx context.Context, span metric.Span) ([]facts.V
 	return slices.Clone(e.visited), nil
 }
 
-func idsOf(people []facts.Visitor) []string {
-	ids := make([]string, len(people))
-	for i := range people {
-		ids[i] = people[i].IDs[0]
+// among returns at most how many people have facts in a span that includes the weeks of the latest visitors.
+func (e *exploration) among(span metric.Span) int {
+	most := len(e.visited)
+	for _, w := range e.weeksOf(span) {
+		if !slices.Contains(e.visitedWeeks, w) {
+			most += int(w.Rows)
+		}
 	}
-	return ids
+	return min(most, e.people)
+}
+
+func (e *exploration) weeksOf(span metric.Span) []facts.Week {
+	return slices.DeleteFunc(slices.Clone(e.weeks), func(w facts.Week) bool { return w.Start >= span.Until || w.Start+packed.Week <= span.From })
 }
 
 // read fetches and unpacks ranges of people side by side, and has them counted in turn. It returns those who were put off.
@@ -161,7 +168,13 @@ func (e *exploration) read(ctx context.Context, p *plan, people []facts.Visitor,
 	for eventType, need := range p.needs {
 		withEarlierStarts.Needs.Add(eventType, need)
 	}
-	err = e.InRuns(ctx, idsOf(people), func(ctx context.Context, run facts.Run) error {
+	read := selection.Span
+	for _, need := range p.needs {
+		if need.FromFirst {
+			read.From = min(read.From, selection.Began)
+		}
+	}
+	err = e.InRunsOf(ctx, people, e.among(read), func(ctx context.Context, run facts.Run) error {
 		var waiting []facts.Visitor
 		err := e.ReadHistories(ctx, run, selection, func(n int, h *metric.History) {
 			if v := &people[run.First+n]; len(e.groups.fields) > 0 && v.First < p.span.From && needsEarlierStarts(h, p.span) {
@@ -173,7 +186,7 @@ func (e *exploration) read(ctx context.Context, p *plan, people []facts.Visitor,
 		if err != nil || waiting == nil {
 			return err
 		}
-		return e.ReadHistories(ctx, run.Part(idsOf(waiting)), withEarlierStarts, func(n int, h *metric.History) { add(&waiting[n], h) })
+		return e.ReadHistories(ctx, run.Part(facts.AccountsOf(waiting)), withEarlierStarts, func(n int, h *metric.History) { add(&waiting[n], h) })
 	})
 	slices.SortFunc(putOff, func(a, b facts.Visitor) int { return strings.Compare(a.IDs[0], b.IDs[0]) })
 	return putOff, err

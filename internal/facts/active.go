@@ -25,7 +25,18 @@ type Visitor struct {
 	// Began is the start of the day of their first event.
 	Began int64
 
+	// version and row are those of their packed.Person.
 	version uint64
+	row     string
+}
+
+// AccountsOf returns the first id of each.
+func AccountsOf(people []Visitor) []string {
+	ids := make([]string, len(people))
+	for i := range people {
+		ids[i] = people[i].IDs[0]
+	}
+	return ids
 }
 
 // Visitors returns, in order of id, everyone with an event in the weeks that a span touches. It may give a few who have none there.
@@ -34,13 +45,11 @@ func (s *State) Visitors(ctx context.Context, span metric.Span) (people []Visito
 	err = s.store.QueryShards(ctx, memory.DefaultAllocator, func(record arrow.Record) error {
 		player, data := pipeline.Column[*array.String](record, "player"), pipeline.Column[*array.String](record, "outline")
 		for i, version := range pipeline.Column[*array.Uint64](record, "version").Uint64Values() {
-			if err := stored.Read(player.Value(i), version, data.Value(i)); err != nil {
+			id, row := strings.Clone(player.Value(i)), strings.Clone(data.Value(i))
+			if err := stored.Read(id, version, row); err != nil {
 				return err
 			}
-			v := Visitor{IDs: []string{strings.Clone(player.Value(i))}, version: version}
-			for _, guest := range stored.IDs[min(1, len(stored.IDs)):] {
-				v.IDs = append(v.IDs, strings.Clone(guest))
-			}
+			v := Visitor{IDs: append([]string{id}, stored.IDs[min(1, len(stored.IDs)):]...), version: version, row: row}
 			if len(stored.IDs) == 0 || len(stored.Pages) == 0 { // a guest who has joined an account
 				v.Last = -1
 			} else {

@@ -19,6 +19,8 @@ type Run struct {
 	First int
 	// dense says that few others have ids that lie among theirs.
 	dense bool
+	// visitors, if it is set, has each of them, so that their own rows need not be fetched again.
+	visitors []Visitor
 }
 
 // isMost reports whether it is cheaper to read all of some people's rows than to list some of them, which costs about a third as much as their rows do.
@@ -44,10 +46,7 @@ func InRuns(ctx context.Context, people []string, read func(context.Context, Run
 
 // InRuns makes runs for ReadHistories, which tells each shard of its own people. So the runs are longer, and each shard has fewer queries.
 func (s *State) InRuns(ctx context.Context, people []string, read func(context.Context, Run) error) error {
-	const (
-		mostLists = 4    // which bounds the memory that a run takes
-		longList  = 1000 // ids, which cost more than a count
-	)
+	const longList = 1000 // ids, which cost more than a count
 	all := Run{People: people}
 	if len(people) >= longList {
 		var everyone uint64 // the table's key alone gives this
@@ -56,7 +55,17 @@ func (s *State) InRuns(ctx context.Context, people []string, read func(context.C
 		}
 		all.dense = isMost(len(people), int(everyone))
 	}
-	return inRuns(ctx, all, func(id string) int { return s.store.ShardOf(id) % mostLists }, read)
+	return inRuns(ctx, all, s.listOf, read)
+}
+
+// InRunsOf is InRuns for some Visitors. It is told at most how many people have facts in the weeks that will be read.
+func (s *State) InRunsOf(ctx context.Context, people []Visitor, among int, read func(context.Context, Run) error) error {
+	return inRuns(ctx, Run{People: AccountsOf(people), dense: isMost(len(people), among), visitors: people}, s.listOf, read)
+}
+
+func (s *State) listOf(id string) int {
+	const mostLists = 4 // which bounds the memory that a run takes
+	return s.store.ShardOf(id) % mostLists
 }
 
 // inRuns deals people into numbered lists, and ends a run when any of those is full.
@@ -71,7 +80,10 @@ func inRuns(ctx context.Context, all Run, listOf func(id string) int, read func(
 				break
 			}
 		}
-		run := Run{people[first:end], first, all.dense}
+		run := Run{People: people[first:end], First: first, dense: all.dense}
+		if all.visitors != nil {
+			run.visitors = all.visitors[first:end]
+		}
 		group.Go(func() error { return read(ctx, run) })
 	}
 	return group.Wait()

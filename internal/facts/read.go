@@ -73,7 +73,14 @@ func (s *State) ReadHistories(ctx context.Context, run Run, selection Selection,
 	if err != nil {
 		return fmt.Errorf("read players' facts: %w", err)
 	}
-	return nil
+	if r.changed == nil {
+		return nil
+	}
+	people := make([]string, len(r.changed))
+	for i, n := range r.changed {
+		people[i] = run.People[n]
+	}
+	return s.ReadHistories(ctx, run.Part(people), Selection{Span: r.Span, Needs: r.Needs, Depth: r.Depth}, func(i int, h *metric.History) { visit(r.changed[i], h) })
 }
 
 // reading is one call of ReadHistories.
@@ -90,6 +97,8 @@ type reading struct {
 	room    *[]storedWeek
 	// cutWeeks are those whose details are needed.
 	cutWeeks map[int64]bool
+	// changed has those whose rows were replaced between two queries, who are read afresh.
+	changed []int
 
 	person   packed.Person
 	unpacker packed.Reader
@@ -138,9 +147,12 @@ func (r *reading) readTotals(ctx context.Context, visit func(int, *metric.Histor
 	} else if withFields != nil {
 		data += " || if(type IN {with_fields:Array(String)}, fields, '')"
 	}
-	where := `type IN {types:Array(String)} AND day <= {last:Int64} AND (day >= {first:Int64} OR day = ` + fmt.Sprint(personDay) + ` OR type IN {from_first:Array(String)} AND day >= {began:Int64})`
+	where := `type IN {types:Array(String)} AND day <= {last:Int64} AND (day >= {first:Int64} OR type IN {from_first:Array(String)} AND day >= {began:Int64})`
 	if r.Depth == NoPlay && r.SealedBefore == 0 { // a sealed event may take its session from a stretch
-		where += " AND (type != '' OR day = " + fmt.Sprint(personDay) + ")"
+		where += " AND type != ''"
+	}
+	if r.visitors == nil {
+		where = fmt.Sprintf("(%s OR type = '' AND day = %d)", where, personDay)
 	}
 
 	r.rows, r.cutWeeks = make([][]storedWeek, len(r.People)), map[int64]bool{}
@@ -148,15 +160,20 @@ func (r *reading) readTotals(ctx context.Context, visit func(int, *metric.Histor
 	*r.room = slices.Grow((*r.room)[:0], usual*len(r.People))
 	for n := range r.rows {
 		r.rows[n] = (*r.room)[usual*n : usual*n : usual*(n+1)]
+		if r.visitors != nil {
+			r.rows[n] = append(r.rows[n], storedWeek{day: personDay, version: r.visitors[n].version, data: r.visitors[n].row})
+		}
 	}
 	err = r.fetch(ctx, r.People, r.rows, data, details, where, clickhouse.Named("from_first", fromFirst), clickhouse.Named("with_fields", withFields),
 		clickhouse.Named("began", packed.WeekOf(cmp.Or(r.Began, metric.Beginning))),
-		clickhouse.Named("first", packed.WeekOf(r.From)), clickhouse.Named("last", max(packed.DayOf(r.Until-1), personDay)))
+		clickhouse.Named("first", packed.WeekOf(r.From)), clickhouse.Named("last", packed.DayOf(r.Until-1)))
 	if err != nil {
 		return nil, err
 	}
 	for n := range r.rows {
-		if r.rows[n], err = r.inUse(n); err != nil {
+		if r.visitors != nil && slices.ContainsFunc(r.rows[n], func(row storedWeek) bool { return row.version > r.visitors[n].version }) {
+			r.rows[n], r.changed = nil, append(r.changed, n)
+		} else if r.rows[n], err = r.inUse(n); err != nil {
 			return nil, err
 		}
 	}
@@ -164,6 +181,9 @@ func (r *reading) readTotals(ctx context.Context, visit func(int, *metric.Histor
 		return nil, err
 	}
 	for n := range r.People {
+		if _, changed := slices.BinarySearch(r.changed, n); changed {
+			continue
+		}
 		whole, err := r.unpack(n)
 		if err != nil {
 			return nil, err
@@ -197,21 +217,17 @@ func (r *reading) readDetails(ctx context.Context, waiting []int, visit func(int
 	if err := r.foldDetails(ctx, waiting); err != nil {
 		return err
 	}
-	var changed []int
 	for _, n := range waiting {
 		switch whole, err := r.unpack(n); {
 		case err != nil:
 			return err
 		case whole:
 			visit(n, &r.unpacker.History)
-		default: // their rows were replaced between the two queries
-			people[len(changed)], changed = r.People[n], append(changed, n)
+		default:
+			r.changed = append(r.changed, n)
 		}
 	}
-	if changed == nil {
-		return nil
-	}
-	return r.ReadHistories(ctx, r.Part(people[:len(changed)]), Selection{Span: r.Span, Needs: r.Needs, Depth: r.Depth}, func(i int, h *metric.History) { visit(changed[i], h) })
+	return nil
 }
 
 // fetch appends to each person's rows, of any version. It takes SQL for two columns, and for the rows.
