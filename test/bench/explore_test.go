@@ -9,7 +9,6 @@ import (
 
 	"github.com/questlog/questlog/internal/config"
 	"github.com/questlog/questlog/internal/explore"
-	"github.com/questlog/questlog/internal/facts"
 )
 
 const exploreConfig = `
@@ -31,11 +30,11 @@ func withContext(players int) func(n int, line []byte) []byte {
 	}
 }
 
-// explore returns the CPU time of each of Explore's kinds of query on January 2026, by name. Each is the first that its service is asked.
-func (d *database) explore(players int) map[string]float64 {
+// explore returns each of Explore's kinds of query on January 2026, by name. Each is the first that its service is asked.
+func (d *database) explore(players int) map[string]func() {
 	c, err := config.Parse([]byte(exploreConfig), "bench.yaml")
 	d.must(err)
-	times := map[string]float64{}
+	queries := map[string]func(){}
 	for name, asked := range map[string][2]string{
 		"playtime": {"playtime_minutes", ""}, "revenue": {"revenue", "by=platform"}, "percentile": {"large", "by=version&only=platform=ios&only=platform=pc&only=platform=android"},
 		"cities": {"revenue", "by=city"}, "retention": {"", "by=platform"}, "funnel": {"shop", "by=platform"},
@@ -43,7 +42,7 @@ func (d *database) explore(players int) map[string]float64 {
 		parameters, _ := url.ParseQuery(asked[1] + "&from=2026-01-01&to=2026-02-01")
 		q, err := explore.ParseQuery(parameters)
 		d.must(err)
-		times[name] = d.cpu(3, func() {
+		queries[name] = func() {
 			s := explore.NewService(d.store, func() *config.Config { return c })
 			var counted int
 			switch name {
@@ -63,19 +62,23 @@ func (d *database) explore(players int) map[string]float64 {
 			if counted > players || counted < players/2 {
 				d.Fatalf("%s counts %d players of %d", name, counted, players)
 			}
-		})
+		}
 	}
-	return times
+	return queries
 }
 
-// reportRatios reports each of some times over its peer's, and the highest of those.
-func reportRatios(b *testing.B, unit string, times map[string]float64, peer func(name string) float64) {
+// reportRatios reports the CPU time of each query over its peer's, and the highest of those. They take turns, as a machine's speed drifts.
+func (d *database) reportRatios(unit string, turns int, queries map[string]func(), peer func(name string) func()) {
 	var ratios []float64
-	for name, time := range times {
-		ratios = append(ratios, time/peer(name))
-		b.ReportMetric(time/peer(name), name+"-"+unit)
+	for name, query := range queries {
+		var ours, theirs float64
+		for range turns {
+			ours, theirs = ours+d.cpu(1, query), theirs+d.cpu(1, peer(name))
+		}
+		ratios = append(ratios, ours/theirs)
+		d.ReportMetric(ours/theirs, name+"-"+unit)
 	}
-	b.ReportMetric(slices.Max(ratios), "worst-"+unit)
+	d.ReportMetric(slices.Max(ratios), "worst-"+unit)
 }
 
 // BenchmarkExplore times its queries on 10 million events of players with 500 each.
@@ -84,39 +87,34 @@ func BenchmarkExplore(b *testing.B) {
 	for b.Loop() {
 		d, players := newDatabase(b), count/500
 		d.insert(telemetry(count, players, withContext(players)))
-		d.reduce()
-		d.merge(append([]string{"event_log"}, facts.Tables...)...)
-		peer := d.cpu(3, d.query(scan))
-		b.ReportMetric(peer, "scan-cpu-s")
-		reportRatios(b, "x-scan", d.explore(players), func(string) float64 { return peer })
+		d.settle()
+		d.reportRatios("x-scan", 5, d.explore(players), func(string) func() { return d.query(scan) })
 	}
 }
 
-// BenchmarkOtherDays times them before and after other days come to hold 10 times more: five earlier
+// BenchmarkOtherDays times them with and without other days that hold 10 times more: five earlier
 // months of other players, whose ids lie among the month's own, and five later months of the same ones.
 func BenchmarkOtherDays(b *testing.B) {
 	const each = 200
 	players := Scaled(5000)
 	for b.Loop() {
-		d := newDatabase(b)
-		add := func(month, id string) {
+		add := func(d *database, month, id string) {
 			rewrite := withContext(players)
 			d.insert(telemetry(players*each, players, func(n int, line []byte) []byte {
 				line = bytes.Replace(rewrite(n, line), []byte(`"time":"2026-01`), []byte(`"time":"`+month), 1)
 				return bytes.Replace(line, []byte(`","session":"`), []byte(id+`","session":"`+month), 1)
 			}))
 		}
-		timed := func() map[string]float64 {
-			d.reduce()
-			d.merge(append([]string{"event_log"}, facts.Tables...)...)
-			return d.explore(players)
-		}
-		add("2026-01", "")
-		alone := timed()
+		alone, crowded := newDatabase(b), newDatabase(b)
+		add(alone, "2026-01", "")
+		add(crowded, "2026-01", "")
 		for month := 4; month <= 8; month++ {
-			add(fmt.Sprint("2025-0", month), fmt.Sprint("-", month))
-			add(fmt.Sprint("2026-0", month), "")
+			add(crowded, fmt.Sprint("2025-0", month), fmt.Sprint("-", month))
+			add(crowded, fmt.Sprint("2026-0", month), "")
 		}
-		reportRatios(b, "x-alone", timed(), func(name string) float64 { return alone[name] })
+		alone.settle()
+		crowded.settle()
+		peers := alone.explore(players)
+		crowded.reportRatios("x-alone", 20, crowded.explore(players), func(name string) func() { return peers[name] })
 	}
 }

@@ -70,6 +70,12 @@ func (d *database) merge(tables ...string) {
 	}
 }
 
+// settle brings the facts up to date, and merges them and the log.
+func (d *database) settle() {
+	d.reduce()
+	d.merge(append([]string{"event_log"}, facts.Tables...)...)
+}
+
 func (d *database) query(sql string) func() {
 	return func() {
 		result, err := d.store.QueryFormat(d.Context(), "Native", sql)
@@ -157,8 +163,7 @@ func BenchmarkOtherPlayers(b *testing.B) {
 				}
 				return line
 			}))
-			d.reduce()
-			d.merge(append([]string{"event_log"}, facts.Tables...)...)
+			d.settle()
 			return d.reportCPU(5, Experiment, players)
 		}
 		alone := timed(true)
