@@ -109,8 +109,8 @@ type storedWeek struct {
 	// kind is the place of its type.
 	kind, day, page int32
 	version         uint64
-	// data is its outline, and then its totals or its fields.
-	data, details string
+	// body is its totals or its fields.
+	outline, body, details string
 	// detailed is set if the details of tallies have been read, and cut if they are needed.
 	detailed, cut bool
 }
@@ -136,17 +136,19 @@ func (r *reading) readTotals(ctx context.Context, visit func(int, *metric.Histor
 			withFields = append(withFields, name)
 		}
 	}
-	data, details := "outline", "''"
+	var bodies []string
+	details := "''"
 	if r.Depth < NoTallies {
-		if data += " || totals"; r.Windows == nil {
+		if bodies = append(bodies, "totals"); r.Windows == nil {
 			details = "details"
 		}
 	}
 	if len(withFields) == len(r.Needs) && withFields != nil {
-		data += " || fields"
+		bodies = append(bodies, "fields")
 	} else if withFields != nil {
-		data += " || if(type IN {with_fields:Array(String)}, fields, '')"
+		bodies = append(bodies, "if(type IN {with_fields:Array(String)}, fields, '')")
 	}
+	body := cmp.Or(strings.Join(bodies, " || "), "''")
 	where := `type IN {types:Array(String)} AND day <= {last:Int64} AND (day >= {first:Int64} OR type IN {from_first:Array(String)} AND day >= {began:Int64})`
 	if r.Depth == NoPlay && r.SealedBefore == 0 { // a sealed event may take its session from a stretch
 		where += " AND type != ''"
@@ -161,10 +163,10 @@ func (r *reading) readTotals(ctx context.Context, visit func(int, *metric.Histor
 	for n := range r.rows {
 		r.rows[n] = (*r.room)[usual*n : usual*n : usual*(n+1)]
 		if r.visitors != nil {
-			r.rows[n] = append(r.rows[n], storedWeek{day: personDay, version: r.visitors[n].version, data: r.visitors[n].row})
+			r.rows[n] = append(r.rows[n], storedWeek{day: personDay, version: r.visitors[n].version, outline: r.visitors[n].row})
 		}
 	}
-	err = r.fetch(ctx, r.People, r.rows, data, details, where, clickhouse.Named("from_first", fromFirst), clickhouse.Named("with_fields", withFields),
+	err = r.fetch(ctx, r.People, r.rows, "outline", body, details, where, clickhouse.Named("from_first", fromFirst), clickhouse.Named("with_fields", withFields),
 		clickhouse.Named("began", packed.WeekOf(cmp.Or(r.Began, metric.Beginning))),
 		clickhouse.Named("first", packed.WeekOf(r.From)), clickhouse.Named("last", packed.DayOf(r.Until-1)))
 	if err != nil {
@@ -204,7 +206,7 @@ func (r *reading) readDetails(ctx context.Context, waiting []int, visit func(int
 		people[i] = r.People[n]
 	}
 	found := make([][]storedWeek, len(people))
-	if err := r.fetch(ctx, people, found, "''", "details", "type = '' AND day IN {days:Array(Int64)}", clickhouse.Named("days", slices.Sorted(maps.Keys(r.cutWeeks)))); err != nil {
+	if err := r.fetch(ctx, people, found, "''", "''", "details", "type = '' AND day IN {days:Array(Int64)}", clickhouse.Named("days", slices.Sorted(maps.Keys(r.cutWeeks)))); err != nil {
 		return err
 	}
 	for i, n := range waiting {
@@ -230,8 +232,8 @@ func (r *reading) readDetails(ctx context.Context, waiting []int, visit func(int
 	return nil
 }
 
-// fetch appends to each person's rows, of any version. It takes SQL for two columns, and for the rows.
-func (r *reading) fetch(ctx context.Context, people []string, into [][]storedWeek, data, details, where string, args ...any) error {
+// fetch appends to each person's rows, of any version. It takes SQL for three columns, and for the rows.
+func (r *reading) fetch(ctx context.Context, people []string, into [][]storedWeek, outline, body, details, where string, args ...any) error {
 	theirs, ids := r.Part(people).condition()
 	places := make(map[string]int, len(people))
 	for n, id := range people {
@@ -246,7 +248,8 @@ func (r *reading) fetch(ctx context.Context, people []string, into [][]storedWee
 			player, version = pipeline.Column[*array.String](record, "player"), pipeline.Column[*array.Uint64](record, "version").Uint64Values()
 			kind, day       = pipeline.Column[*array.Int32](record, "kind").Int32Values(), pipeline.Column[*array.Int32](record, "day").Int32Values()
 			page            = pipeline.Column[*array.Uint32](record, "page").Uint32Values()
-			first, second   = pipeline.Column[*array.String](record, "data"), pipeline.Column[*array.String](record, "its_details")
+			first, second   = pipeline.Column[*array.String](record, "its_outline"), pipeline.Column[*array.String](record, "body")
+			third           = pipeline.Column[*array.String](record, "its_details")
 		)
 		n := 0
 		for i := range day {
@@ -260,10 +263,10 @@ func (r *reading) fetch(ctx context.Context, people []string, into [][]storedWee
 				}
 				n = place
 			}
-			into[n] = append(into[n], storedWeek{kind[i], day[i], int32(page[i]), version[i], first.Value(i), second.Value(i), details != "''", false})
+			into[n] = append(into[n], storedWeek{kind[i], day[i], int32(page[i]), version[i], first.Value(i), second.Value(i), third.Value(i), details != "''", false})
 		}
 		return nil
-	}, `SELECT player, toInt32(indexOf({types:Array(String)}, type) - 1) AS kind, day, page, version, `+data+` AS data, `+details+` AS its_details
+	}, `SELECT player, toInt32(indexOf({types:Array(String)}, type) - 1) AS kind, day, page, version, `+outline+` AS its_outline, `+body+` AS body, `+details+` AS its_details
 		FROM `+weekTable+` WHERE `+theirs+` AND `+where+plainArrow+inSmallBlocks, append(args, ids, clickhouse.Named("types", r.types))...)
 }
 
@@ -282,7 +285,7 @@ func (r *reading) inUse(n int) ([]storedWeek, error) {
 	if len(rows) == 0 || rows[0].day != personDay {
 		return nil, nil
 	}
-	if err := r.person.Read(r.People[n], rows[0].version, rows[0].data); err != nil {
+	if err := r.person.Read(r.People[n], rows[0].version, rows[0].outline); err != nil {
 		return nil, err
 	}
 	rows = slices.CompactFunc(rows, func(a, b storedWeek) bool { return a.kind == b.kind && a.day == b.day && a.page == b.page })
@@ -308,7 +311,7 @@ func (r *reading) unpack(n int) (whole bool, err error) {
 	rows := r.rows[n][min(1, len(r.rows[n])):]
 	for ; len(rows) > 0 && rows[0].kind == 0 && err == nil; rows = rows[1:] {
 		first, day := len(u.Blocks), int64(rows[0].day)
-		if err = u.ReadTotals(day, rows[0].data); rows[0].details != "" {
+		if err = u.ReadTotals(day, rows[0].outline, rows[0].body); rows[0].details != "" {
 			err = errors.Join(err, u.ReadDetails(u.Blocks[first:], rows[0].details, wanted))
 			continue
 		}
@@ -326,7 +329,7 @@ func (r *reading) unpack(n int) (whole bool, err error) {
 	}
 	for ; len(rows) > 0 && err == nil; rows = rows[1:] {
 		name := r.types[rows[0].kind]
-		err = u.ReadEvents(name, int64(rows[0].day), rows[0].data, r.Needs[name].Fields)
+		err = u.ReadEvents(name, int64(rows[0].day), rows[0].outline, rows[0].body, r.Needs[name].Fields)
 	}
 	if err == nil {
 		err = r.unpackSealed(n)

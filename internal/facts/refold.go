@@ -21,7 +21,7 @@ func (r *reading) foldDetails(ctx context.Context, people []int) error {
 	places := map[*job]int{}
 	for _, n := range people {
 		if slices.ContainsFunc(r.rows[n], func(w storedWeek) bool { return w.lacksDetails() }) {
-			_ = r.person.Read(r.People[n], 0, r.rows[n][0].data) // it has been read once
+			_ = r.person.Read(r.People[n], 0, r.rows[n][0].outline) // it has been read once
 			j := &job{player: r.People[n], ids: slices.Clone(r.person.IDs), events: len(r.person.Pages) * history.PageSize}
 			jobs, places[j] = append(jobs, j), n
 		}
@@ -57,7 +57,7 @@ func withDetails(rows []storedWeek, folder *history.Folder, all []history.Event)
 	err := folder.Fold(history.Start{}, all, func(page *history.Page) {
 		for _, week := range page.Weeks {
 			if week.Type == "" && lacking[int32(week.Day)] {
-				rows = append(rows, storedWeek{day: int32(week.Day), page: int32(page.Number), data: string(week.Outline) + string(week.Totals), details: string(week.Details), detailed: true})
+				rows = append(rows, storedWeek{day: int32(week.Day), page: int32(page.Number), outline: string(week.Outline), body: string(week.Totals), details: string(week.Details), detailed: true})
 			}
 		}
 	})

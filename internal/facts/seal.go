@@ -222,7 +222,7 @@ func (r *reading) fetchSealed(ctx context.Context, fromFirst []string) error {
 	places := map[string]int{}
 	for n, rows := range r.rows {
 		if len(rows) > 0 {
-			_ = r.person.Read(r.People[n], 0, rows[0].data) // it has been read once
+			_ = r.person.Read(r.People[n], 0, rows[0].outline) // it has been read once
 			for _, id := range r.person.IDs {
 				ids, places[id] = append(ids, id), n
 			}

@@ -185,8 +185,7 @@ func BenchmarkVeteran(b *testing.B) {
 			fresh = append(fresh, line)
 			return nil
 		}))
-		d.reduce()
-		d.merge(append([]string{"event_log"}, facts.Tables...)...)
+		d.settle()
 		var veteran, newcomer float64
 		for i, line := range fresh {
 			d.insert(slices.Values([][]byte{line}))

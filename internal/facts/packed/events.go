@@ -128,10 +128,10 @@ func (w *EventWriter) Parts() (outline, fields []byte) {
 }
 
 // ReadEvents appends what an EventWriter packed from a day on to the history's events of a type, with some fields or, for nil, with all.
-// It takes the outline and then the fields, which may be left off.
-func (u *Reader) ReadEvents(eventType string, day int64, data string, fields []string) error {
+// The packed fields may be left empty.
+func (u *Reader) ReadEvents(eventType string, day int64, outline, packedFields string, fields []string) error {
 	events := u.EventsOf(eventType)
-	r, first, time := wire.NewReader(data), len(events.Times), day*metric.Day
+	r, first, time := wire.NewReader(outline), len(events.Times), day*metric.Day
 	for range r.Len() {
 		time += int64(r.Count(maxCount))
 		events.Times = append(events.Times, time)
@@ -142,7 +142,10 @@ func (u *Reader) ReadEvents(eventType string, day int64, data string, fields []s
 			events.Sessions = append(events.Sessions, session)
 		}
 	}
-	for r.Rest() != "" {
+	if err := r.Close(); err != nil {
+		return err
+	}
+	for r = wire.NewReader(packedFields); r.Rest() != ""; {
 		name, values := r.Text(), r.Text()
 		if at := slices.Index(fields, name); at >= 0 {
 			name = fields[at] // which outlasts the data

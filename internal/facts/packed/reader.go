@@ -34,9 +34,9 @@ func (u *Reader) Reset() {
 }
 
 // ReadTotals appends the blocks and stretches that a TallyWriter packed for the week from a day.
-// It takes the outline and then the totals. If those are left off, the blocks are empty.
-func (u *Reader) ReadTotals(day int64, data string) error {
-	r, first := wire.NewReader(data), len(u.Blocks)
+// Without the totals, the blocks are empty.
+func (u *Reader) ReadTotals(day int64, outline, totals string) error {
+	r, first := wire.NewReader(outline), len(u.Blocks)
 	u.names, u.sessions = u.names[:0], u.sessions[:0]
 	for range r.Len() {
 		u.sessions = append(u.sessions, r.Uint32())
@@ -55,13 +55,15 @@ func (u *Reader) ReadTotals(day int64, data string) error {
 		}
 		u.Stretches = append(u.Stretches, s)
 	}
-	if r.Rest() != "" {
-		for range r.Len() {
-			u.names = append(u.names, r.Text())
-		}
-		for i := first; i < len(u.Blocks); i++ {
-			u.readBlock(r, &u.Blocks[i])
-		}
+	if err := r.Close(); err != nil || totals == "" {
+		return err
+	}
+	r = wire.NewReader(totals)
+	for range r.Len() {
+		u.names = append(u.names, r.Text())
+	}
+	for i := first; i < len(u.Blocks); i++ {
+		u.readBlock(r, &u.Blocks[i])
 	}
 	return r.Close()
 }
