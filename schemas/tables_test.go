@@ -1,6 +1,8 @@
 package schemas
 
 import (
+	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"testing"
@@ -22,5 +24,19 @@ func TestEveryTableThatIsOrderedByPlayerIsSharded(t *testing.T) {
 		if !slices.Contains(TableNames(), table) || found == 0 {
 			t.Errorf("no migration makes %s", table)
 		}
+	}
+}
+
+// A view that grows past this holds logic that belongs in Go, where it can be tested with no server.
+func TestEveryViewIsShort(t *testing.T) {
+	const most = 2500
+	files, _ := filepath.Glob("views/*.sql")
+	for _, file := range files {
+		if sql, err := os.ReadFile(file); err != nil || len(sql) > most {
+			t.Errorf("%s has %d bytes, and may have %d (%v)", file, len(sql), most, err)
+		}
+	}
+	if files == nil {
+		t.Error("there are no views")
 	}
 }
