@@ -46,8 +46,13 @@ func (r *Reader) newFieldSurvey() *fieldSurvey {
 
 var errSurveyed = errors.New("the survey has seen enough")
 
+// surveyRecords is how many are looked at, unless there is cause to look further.
+const surveyRecords = 1000
+
+func isObject(text []byte) bool { return len(text) > 0 && text[0] == '{' && gjson.ValidBytes(text) }
+
 func (s *fieldSurvey) observe(text []byte) error {
-	if len(text) == 0 || text[0] != '{' || !gjson.ValidBytes(text) {
+	if !isObject(text) {
 		return nil
 	}
 	record, err := s.mapping.Parse(string(text))
@@ -58,7 +63,7 @@ func (s *fieldSurvey) observe(text []byte) error {
 		s.first = record.Names()
 	}
 	s.missing = slices.DeleteFunc(s.missing, func(field string) bool { return s.mapping.Gives(record, field) })
-	if len(s.missing) == 0 || s.records == 1000 {
+	if len(s.missing) == 0 || s.records == surveyRecords {
 		return errSurveyed
 	}
 	return nil
@@ -76,6 +81,27 @@ func (s *fieldSurvey) err() error {
 	return missing
 }
 
+// checkIgnored reads a file's first records and, if they make an --ignore seem mistyped, as many as it takes to know.
+func (r *Reader) checkIgnored(first, all func(visit func(text []byte) error) error) error {
+	check, records := r.mapping.NewIgnoreCheck(), 0
+	observe := func(text []byte) error {
+		if records++; !check.Done() && isObject(text) {
+			check.Observe(string(text))
+		}
+		if check.Done() || records >= surveyRecords && check.Err() == nil {
+			return errSurveyed
+		}
+		return nil
+	}
+	if _ = first(observe); check.Err() == nil { // an error is met again when the file is sent
+		return nil
+	}
+	if err := all(observe); err != nil && !errors.Is(err, errSurveyed) {
+		return errors.Join(check.Err(), err)
+	}
+	return check.Err()
+}
+
 func (r *Reader) readJSON(file *source.File, out *numberer) error {
 	text, err := table.Text(file.Preview(), r.opts.Encoding)
 	if err != nil {
@@ -89,9 +115,25 @@ func (r *Reader) readJSON(file *source.File, out *numberer) error {
 			return eachInBatches(r.mapping, src, visit)
 		}
 	}
+	inHead := func(visit func([]byte) error) error {
+		return each(strings.NewReader(head.String()), func(record jsonrecord.Record) error { return visit(record.Text) })
+	}
 	survey := r.newFieldSurvey()
-	_ = each(strings.NewReader(head.String()), func(record jsonrecord.Record) error { return survey.observe(record.Text) }) // the head may be cut anywhere
+	_ = inHead(survey.observe) // the head may be cut anywhere
 	if err := survey.err(); err != nil && survey.records > fewRecords {
+		return err
+	}
+	err = r.checkIgnored(inHead, func(visit func([]byte) error) error {
+		whole, err := file.Check()
+		if err == nil {
+			whole, err = table.Text(whole, r.opts.Encoding)
+		}
+		if err != nil {
+			return err
+		}
+		return each(whole, func(record jsonrecord.Record) error { return visit(record.Text) })
+	})
+	if err != nil {
 		return err
 	}
 	if text, err = table.Text(file.Pass(source.Sending), r.opts.Encoding); err != nil {
@@ -102,11 +144,18 @@ func (r *Reader) readJSON(file *source.File, out *numberer) error {
 }
 
 func (r *Reader) readParquet(file *source.File, out *numberer) error {
+	each := func(visit func([]byte) error) error {
+		_, err := file.EachParquetRow(source.Checking, func(row parquetfile.Row) error { return visit(row.Object()) })
+		return err
+	}
 	survey := r.newFieldSurvey()
-	if _, err := file.EachParquetRow(source.Checking, func(row parquetfile.Row) error { return survey.observe(row.Object()) }); !errors.Is(err, errSurveyed) && err != nil {
+	if err := each(survey.observe); !errors.Is(err, errSurveyed) && err != nil {
 		return err
 	}
 	if err := survey.err(); err != nil {
+		return err
+	}
+	if err := r.checkIgnored(each, each); err != nil {
 		return err
 	}
 	j := r.newRecords(out)

@@ -2,6 +2,7 @@ package eventfile_test
 
 import (
 	"fmt"
+	"io"
 	"strings"
 	"testing"
 	"time"
@@ -98,9 +99,24 @@ func TestIgnoredPathIsPassedOnNowhere(t *testing.T) {
 }
 
 func TestFlagThatMatchesNoFieldIsNamed(t *testing.T) {
-	read(t, `{"id":"1","type":"x","time":1800000000,"player":"p","props":{"email":"a@b.c"}}`,
-		mapped(mapping.Options{Map: names{"session": "props.sid"}, Ignore: []string{"email"}})).
+	read(t, `{"id":"1","type":"x","time":1800000000,"player":"p","props":{"level":3}}`,
+		mapped(mapping.Options{Map: names{"session": "props.sid"}, Ignore: []string{"email", "ip", "user.id"}})).
 		expectNote(`--ignore "email" left nothing out`).expectNote(`--map session=props.sid did nothing`)
+}
+
+func TestMistypedIgnoreRefusesTheFileBeforeAnythingIsStored(t *testing.T) {
+	const record = `{"id":"1","type":"x","time":1800000000,"player":"p","props":{"email":"a@b.c"},"party":[{"remote_addr":"x"}]}` + "\n"
+	for ignored, meant := range map[string]string{"email": "props.email", "prop.email": "props.email", "props.emial": "props.email", "party.remote_adr": "party.remote_addr"} {
+		try(t, record, mapped(mapping.Options{Ignore: []string{ignored}})).expectError(fmt.Sprintf("names %q, which no record has, and some have %q", ignored, meant))
+	}
+	read(t, record, mapped(mapping.Options{Ignore: []string{"email", "props.email"}})).expectNowhere("@")
+
+	const many = 3000 // which are more than the head holds
+	late := strings.Repeat(record, many) + `{"id":"2","type":"x","time":1800000000,"player":"p","email":"secret"}`
+	r := tryFrom(t, io.MultiReader(strings.NewReader(late)), mapped(mapping.Options{Ignore: []string{"email"}})).expectNowhere("secret")
+	if r.err != nil || len(r.events) != many+1 {
+		t.Errorf("a field that only the last record has: got %d events and %v", len(r.events), r.err)
+	}
 }
 
 func TestRecordsOfAnotherShapeRefuseTheFileAndFillNoRejects(t *testing.T) {

@@ -105,6 +105,14 @@ func (f *File) Preview() io.Reader {
 	return src
 }
 
+// Check is a Pass that another may follow.
+func (f *File) Check() (io.Reader, error) {
+	if err := f.rewindable(); err != nil {
+		return nil, err
+	}
+	return f.Pass(Checking), nil
+}
+
 // rewindable makes more than one pass possible.
 func (f *File) rewindable() error {
 	if f.pipe == nil {
