@@ -2,6 +2,7 @@ package app_test
 
 import (
 	"fmt"
+	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
 	"os"
@@ -59,7 +60,11 @@ func withDocumentedGrants(t *testing.T) pipeline.ClickHouseConfig {
 		t.Fatal(err)
 	}
 	t.Cleanup(engine.Close)
-	server := httptest.NewServer(&httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { engine.Direct(r.Out, "questlog") }})
+	proxy := httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { engine.Direct(r.Out, "questlog") }}
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_ = http.NewResponseController(w).EnableFullDuplex() // or a quick answer closes the request's body, and with it the connection
+		proxy.ServeHTTP(w, r)
+	}))
 	t.Cleanup(server.Close)
 	return pipeline.ClickHouseConfig{DSN: server.URL + "/questlog"}
 }

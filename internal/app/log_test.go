@@ -45,6 +45,7 @@ func behindSwitch(t *testing.T, database *pipeline.ClickHouseConfig) (down *atom
 		if down.Load() {
 			panic(http.ErrAbortHandler)
 		}
+		_ = http.NewResponseController(w).EnableFullDuplex() // or a quick answer closes the request's body
 		proxy.ServeHTTP(w, r)
 	}))
 	t.Cleanup(server.Close)
