@@ -84,8 +84,11 @@ func (s *fieldSurvey) err() error {
 // checkIgnored reads a file's first records and, if they make an --ignore seem mistyped, as many as it takes to know.
 func (r *Reader) checkIgnored(first, all func(visit func(text []byte) error) error) error {
 	check, records := r.mapping.NewIgnoreCheck(), 0
+	if check.Done() {
+		return nil
+	}
 	observe := func(text []byte) error {
-		if records++; !check.Done() && isObject(text) {
+		if records++; isObject(text) {
 			check.Observe(string(text))
 		}
 		if check.Done() || records >= surveyRecords && check.Err() == nil {
