@@ -76,14 +76,8 @@ func (t *Table) Values(name string) iter.Seq2[int32, float64] {
 	return func(yield func(int32, float64) bool) {
 		for r, rowOf := range t.rowOf {
 			if t.Zeroed(name) { // there may be thousands such, so each costs only what it has
-				own := map[int32]float64{}
-				for _, kind := range []about{aboutNumber, aboutBoolean, aboutTableNumber, aboutTableBoolean} {
-					r.each(r.sheet[subject{about: kind, name: name}], func(place int32, v float64) { own[rowOf[place]] = v })
-				}
-				for row, v := range own {
-					if row >= 0 && !yield(row, v) {
-						return
-					}
+				if !r.yieldSent(name, func(place int32, v float64) bool { return rowOf[place] < 0 || yield(rowOf[place], v) }) {
+					return
 				}
 				continue
 			}
@@ -94,6 +88,26 @@ func (t *Table) Values(name string) iter.Seq2[int32, float64] {
 			}
 		}
 	}
+}
+
+// yieldSent yields each player's value of a metric, if they have one. That from a table takes the place of any other.
+func (r *reading) yieldSent(name string, yield func(place int32, value float64) bool) bool {
+	var columns []*column
+	for _, kind := range []about{aboutTableBoolean, aboutTableNumber, aboutBoolean, aboutNumber} {
+		if c := r.sheet[subject{about: kind, name: name}]; c != nil {
+			columns = append(columns, c)
+		}
+	}
+	met, goesOn := map[int32]bool{}, true
+	for i, c := range columns {
+		r.each(c, func(place int32, value float64) {
+			goesOn = goesOn && (met[place] || yield(place, value))
+			if i < len(columns)-1 {
+				met[place] = true
+			}
+		})
+	}
+	return goesOn
 }
 
 // Samples passes visit the value of each event behind a percentile, in order for each row. It does nothing for another metric.

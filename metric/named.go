@@ -4,31 +4,33 @@ import "strings"
 
 // namedSums adds up tallies by their kind and name. Most people have the same few, so it keeps its places from one to the next.
 type namedSums struct {
-	// subjects says what each of sums is of, and places finds it. guesses is a cache of places, which spares most hashing.
-	subjects []subject
-	sums     []Tally
-	places   map[subject]int32
-	guesses  [256]int32
+	sums []Tally
+	// kinds has the What that each of sums starts with.
+	kinds []Counted
+	// names finds the sums of a name. guesses is a cache of it, which spares most hashing.
+	names   map[string]*namedPlaces
+	guesses [256]*namedPlaces
 	// found has the sums that the person has anything in, if it is current.
 	found   []Tally
 	current bool
 }
 
-type subject struct {
-	what Counted
-	name string
+// namedPlaces has, for each kind, the place of a name's sum plus 1, or 0.
+type namedPlaces struct {
+	name   string
+	places [Kinds]int32
 }
 
-// keptSubjects bounds what is kept for the next person, as a game may send ids for names.
-const keptSubjects = 256
+// keptSums bounds what is kept for the next person, as a game may send ids for names.
+const keptSums = 256
 
 // of returns the sums of some blocks' tallies from one kind on.
 func (n *namedSums) of(blocks []*Block, first Counted) []Tally {
 	if n.current {
 		return n.found
 	}
-	if n.places == nil || len(n.subjects) > keptSubjects {
-		*n = namedSums{places: map[subject]int32{}}
+	if n.names == nil || len(n.sums) > keptSums {
+		*n = namedSums{names: map[string]*namedPlaces{}}
 	}
 	for _, b := range blocks {
 		for i := range b.Tallies {
@@ -49,26 +51,28 @@ func (n *namedSums) of(blocks []*Block, first Counted) []Tally {
 	for i := range n.sums {
 		if sum := &n.sums[i]; sum.Count > 0 || sum.Sum != 0 {
 			n.found = append(n.found, *sum)
-			sum.What, sum.Sum, sum.Count = n.subjects[i].what, 0, 0
+			sum.What, sum.Sum, sum.Count = n.kinds[i], 0, 0
 		}
 	}
 	return n.found
 }
 
 func (n *namedSums) sumOf(what Counted, name string) *Tally {
-	hash := uint8(what) + 16*uint8(len(name))
+	hash := uint8(len(name))
 	if name != "" {
 		hash += 7*name[0] + 37*name[len(name)-1]
 	}
-	place := n.guesses[hash]
-	if int(place) < len(n.subjects) && n.subjects[place] == (subject{what, name}) {
-		return &n.sums[place]
+	own := n.guesses[hash]
+	if own == nil || own.name != name {
+		if own = n.names[name]; own == nil {
+			own = &namedPlaces{name: strings.Clone(name)} // a history's text does not last
+			n.names[own.name] = own
+		}
+		n.guesses[hash] = own
 	}
-	place, known := n.places[subject{what, name}]
-	if !known {
-		place, name = int32(len(n.sums)), strings.Clone(name) // a history's text does not last
-		n.places[subject{what, name}], n.subjects, n.sums = place, append(n.subjects, subject{what, name}), append(n.sums, Tally{What: what, Name: name})
+	if own.places[what] == 0 {
+		n.sums, n.kinds = append(n.sums, Tally{What: what, Name: own.name}), append(n.kinds, what)
+		own.places[what] = int32(len(n.sums))
 	}
-	n.guesses[hash] = place
-	return &n.sums[place]
+	return &n.sums[own.places[what]-1]
 }

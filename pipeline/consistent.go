@@ -23,6 +23,9 @@ import (
 // Consistent returns a context under which each read of some tables, or with none named of any, sees all that had
 // been stored before the call, and all that was written under that context. The store must be migrated.
 func (s *Store) Consistent(ctx context.Context, tables ...string) context.Context {
+	if s.schema.embedded.Load() { // which is one server
+		return ctx
+	}
 	return context.WithValue(ctx, sessionsKey{}, &sessions{store: s, tables: tables})
 }
 

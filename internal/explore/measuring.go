@@ -79,8 +79,11 @@ func (c *measuring) plan(p *plan) {
 		p.stories = c.stories
 	}
 	addsTallies := c.metric.ReadsTallies()
-	if p.read(facts.NoTallies); addsTallies || c.metric.Sent() { // whose tallies say whether it is a boolean
+	switch {
+	case addsTallies || c.metric.Sent(): // whose tallies say whether it is a boolean
 		p.read(facts.NamedFields)
+	case c.cohorts || c.isOverPlayers():
+		p.read(facts.NoTallies)
 	}
 	p.detailed = p.detailed || addsTallies && (c.cohorts || !c.metric.HasDays())
 	if !c.cohorts {
@@ -96,6 +99,9 @@ func (c *measuring) plan(p *plan) {
 		}
 	}
 }
+
+// isOverPlayers reports whether those who played and have nothing for the metric bear on its figures. A percentile is over events.
+func (c *measuring) isOverPlayers() bool { return c.metric.Kind != metric.Percentile || c.metric.Sent() }
 
 func (c *measuring) reset() {
 	c.measurer, c.tallies, c.flaws = c.set.NewMeasurer(), byDay[tally]{}, map[*metric.Metric]*flaws{}
@@ -114,7 +120,9 @@ func (c *measuring) add(p *player) {
 		if w.Owns = owns; whole {
 			w.Owns = nil
 		}
-		c.played = p.playedDays(c.played[:0], w)
+		if c.played = c.played[:0]; c.isOverPlayers() {
+			c.played = p.playedDays(c.played, w)
+		}
 		c.rows = append(c.rows[:0], row{allDays, len(c.played) > 0, c.kept(c.measurer.Value(c.metric, w))})
 		c.measureDays(p, w)
 		c.record(p, groups, w)

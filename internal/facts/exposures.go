@@ -21,8 +21,11 @@ import (
 	"github.com/questlog/questlog/pipeline"
 )
 
-// CountExposures returns about how many each experiment has.
-func (s *State) CountExposures(ctx context.Context) (counts map[string]uint64, err error) {
+// CountExposures returns about how many each experiment has. It counts once, and the result must not be changed.
+func (s *State) CountExposures(ctx context.Context) (map[string]uint64, error) {
+	if known := s.exposures.Load(); known != nil {
+		return *known, nil
+	}
 	type count struct {
 		Experiment string `ch:"experiment"`
 		Exposures  uint64 `ch:"n"`
@@ -31,11 +34,11 @@ func (s *State) CountExposures(ctx context.Context) (counts map[string]uint64, e
 	if err != nil {
 		return nil, fmt.Errorf("list the experiments that have players: %w", err)
 	}
-	counts = map[string]uint64{}
+	counts := map[string]uint64{}
 	for _, c := range slices.Concat(found...) {
 		counts[c.Experiment] += c.Exposures
 	}
-	s.exposures = counts
+	s.exposures.Store(&counts)
 	return counts, nil
 }
 
@@ -50,7 +53,7 @@ func (s *State) ReadExposures(ctx context.Context, experiments []string, among [
 					toUInt8(if(from_table, 3, toInt8(answer))) AS kind, toUInt8(source) AS origin, from_game, seen_before,
 					numbers.name, numbers.value, numbers.boolean, traits.name, traits.value
 				FROM `+exposureTable+` FINAL
-				WHERE experiment IN {experiments:Array(String)}`+where+plainArrow+", max_block_size = 4096", append(args, clickhouse.Named("experiments", listed))...)
+				WHERE experiment IN {experiments:Array(String)}`+where+plainArrow+inSmallBlocks, append(args, clickhouse.Named("experiments", listed))...)
 			if err != nil {
 				return fmt.Errorf("read who was assigned: %w", err)
 			}
@@ -90,10 +93,14 @@ func (s *State) ReadExposures(ctx context.Context, experiments []string, among [
 
 // hasAtMost reports whether some experiments have been counted, and have no more than so many exposures together.
 func (s *State) hasAtMost(experiments []string, most int) bool {
-	for _, id := range experiments {
-		most -= int(s.exposures[id])
+	counts := s.exposures.Load()
+	if counts == nil {
+		return false
 	}
-	return s.exposures != nil && most >= 0
+	for _, id := range experiments {
+		most -= int((*counts)[id])
+	}
+	return most >= 0
 }
 
 // exposureReader keeps one copy of what many exposures have alike.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"sync/atomic"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
@@ -19,8 +20,8 @@ type State struct {
 	SealedBefore int64
 
 	all *generation
-	// exposures is what CountExposures last returned.
-	exposures map[string]uint64
+	// exposures is nil until CountExposures has been called.
+	exposures atomic.Pointer[map[string]uint64]
 	store     *pipeline.Store
 }
 

@@ -43,6 +43,8 @@ type Service struct {
 	// took is how long the last refresh that had work took.
 	took    atomic.Int64
 	designs atomic.Pointer[designs]
+	// state is the latest, with what has been counted under it.
+	state atomic.Pointer[facts.State]
 
 	mu       sync.Mutex
 	kept     map[string]*kept
@@ -125,6 +127,10 @@ func (s *Service) begin(ctx context.Context, given *config.Config) (context.Cont
 	if err != nil {
 		return ctx, nil, err
 	}
+	if known := s.state.Load(); known != nil && known.Mark == l.Mark && known.SealedBefore == l.SealedBefore {
+		l.State = known
+	}
+	s.state.Store(l.State)
 	if l.designs = s.designs.Load(); l.designs == nil || l.designs.stamp != stamp {
 		if l.designs, err = readDesigns(ctx, s.store, stamp, nil); err != nil {
 			return ctx, nil, err

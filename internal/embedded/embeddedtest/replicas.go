@@ -57,6 +57,7 @@ func (r *replicas) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	if err != nil {
 		return
 	}
+	body = bytes.Replace(body, []byte("displayName()"), []byte("'replicas'"), 1) // or the pair would pass for a data folder's one engine
 	to := func(ctx context.Context, engine uint64) *http.Request {
 		sent := request.Clone(ctx)
 		sent.Body, sent.ContentLength, sent.TransferEncoding, sent.RequestURI = io.NopCloser(bytes.NewReader(body)), int64(len(body)), nil, ""

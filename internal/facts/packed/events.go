@@ -145,10 +145,15 @@ func (u *Reader) ReadEvents(eventType string, day int64, outline, packedFields s
 	if err := r.Close(); err != nil {
 		return err
 	}
-	for r = wire.NewReader(packedFields); r.Rest() != ""; {
+	r = wire.NewReader(packedFields)
+	for missing := len(fields); r.Rest() != ""; {
+		if missing == 0 && fields != nil && !u.ListsUnread {
+			return nil
+		}
 		name, values := r.Text(), r.Text()
 		if at := slices.Index(fields, name); at >= 0 {
 			name = fields[at] // which outlasts the data
+			missing--
 		} else if fields != nil {
 			if u.ListsUnread {
 				events.NoteUnread(name)
