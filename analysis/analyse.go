@@ -14,6 +14,7 @@ import (
 	"golang.org/x/text/message"
 
 	"github.com/questlog/questlog/abtest"
+	"github.com/questlog/questlog/analysis/enrol"
 	"github.com/questlog/questlog/experiment"
 	"github.com/questlog/questlog/person"
 )
@@ -119,8 +120,8 @@ func (b *builder) describe(everyone group) {
 	r := b.people
 	b.Players, b.Fields, b.Days, b.Live, b.Apart = b.playersOf(everyone), b.findFields(), r.days(), b.study.live, map[string]bool{}
 	b.Excluded = Excluded{
-		Staff: r.excluded[person.Staff], Listed: r.excluded[person.Listed], Switched: r.excluded[Switched],
-		Overridden: r.excluded[Overridden], InLayer: r.excluded[InLayer], Unanswered: r.excluded[Unanswered], Stray: len(r.strays),
+		Staff: r.excluded[person.Staff], Listed: r.excluded[person.Listed], Switched: r.excluded[enrol.Switched],
+		Overridden: r.excluded[enrol.Overridden], InLayer: r.excluded[enrol.InLayer], Unanswered: r.excluded[enrol.Unanswered], Stray: len(r.strays),
 	}
 	if b.Defined {
 		w, latest := b.design.Window(), b.design.Latest()

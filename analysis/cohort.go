@@ -6,6 +6,7 @@ import (
 	"sort"
 
 	"github.com/questlog/questlog/abtest"
+	"github.com/questlog/questlog/analysis/enrol"
 )
 
 // A cohort is some of one reading's players, by their places: all of them, or a slice.
@@ -42,7 +43,7 @@ func (b *builder) cohorts(r *reading, n int, into func(r *reading, place int) in
 	for i := range cohorts {
 		cohorts[i] = &cohort{reading: r, byVariant: map[string][]int32{}}
 	}
-	careerOf := map[*turns]int{}
+	careerOf := map[*enrol.Turns]int{}
 	for place, p := range r.players {
 		i := into(r, place)
 		if i < 0 {
@@ -51,10 +52,10 @@ func (b *builder) cohorts(r *reading, n int, into func(r *reading, place int) in
 		c, own := cohorts[i], &places[i*len(b.Variants)+int(r.variantOf[place])]
 		if *own = append(*own, int32(place)); !b.Paired {
 			c.people++
-		} else if at, known := careerOf[p.turns]; known {
+		} else if at, known := careerOf[p.Turns]; known {
 			c.careers[at] = append(c.careers[at], int32(place))
 		} else {
-			careerOf[p.turns], c.careers, c.people = len(c.careers), append(c.careers, []int32{int32(place)}), c.people+1
+			careerOf[p.Turns], c.careers, c.people = len(c.careers), append(c.careers, []int32{int32(place)}), c.people+1
 		}
 	}
 	for i, own := range places {

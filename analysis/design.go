@@ -10,9 +10,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/questlog/questlog/analysis/enrol"
 	"github.com/questlog/questlog/experiment"
 	"github.com/questlog/questlog/metric"
-	"github.com/questlog/questlog/person"
 )
 
 // DefaultPrimary is the verdict's metric where nobody names one.
@@ -29,17 +29,12 @@ const DefaultLift = 0.05
 
 // A Design is what the configs have said about an experiment.
 type Design struct {
-	ID string
-	// Revisions is empty for an experiment that no config has had.
-	Revisions experiment.Revisions
+	enrol.Experiment
 	Goals
 	Metrics *metric.Set
 	// Caps has those of the metrics that say.
 	Caps      map[string]Cap
 	Questions map[string]Question
-	LeftOut   *person.LeftOut
-	// Layer has the histories of the other experiments of its layer.
-	Layer []experiment.Revisions
 }
 
 // Goals says what a verdict rests on.
@@ -77,25 +72,6 @@ type Cap struct {
 type Question struct {
 	Text       string `json:"text"`
 	AgreeIsBad bool   `json:"agree_is_bad"`
-}
-
-// Defined reports whether any config has had the experiment.
-func (d *Design) Defined() bool { return len(d.Revisions) > 0 }
-
-// Latest is empty if the experiment was never defined.
-func (d *Design) Latest() *experiment.Definition {
-	if !d.Defined() {
-		return &experiment.Definition{ID: d.ID}
-	}
-	return d.Revisions.Latest()
-}
-
-// Window returns when events count, which is always for an experiment that was never defined.
-func (d *Design) Window() experiment.Window {
-	if !d.Defined() {
-		return experiment.Window{}
-	}
-	return d.Revisions.Window()
 }
 
 // weightsUnder returns the weights of the revision at an index, or nil if the experiment was never defined. Events older
@@ -160,20 +136,4 @@ func Quoted(names []string) string {
 	return strings.Join(parts, ", ")
 }
 
-// millis returns a time as a history has them, or a stand-in for the zero time.
-func millis(t time.Time, zero int64) int64 {
-	if t.IsZero() {
-		return zero
-	}
-	return t.Add(time.Millisecond - 1).UnixMilli()
-}
-
 func timeOf(millis int64) time.Time { return time.UnixMilli(millis).UTC() }
-
-// spansOf returns a window as a history has its times.
-func spansOf(w experiment.Window) (span metric.Span, gaps []metric.Span) {
-	for _, gap := range w.Gaps {
-		gaps = append(gaps, metric.Span{From: millis(gap.From, metric.Beginning), Until: millis(gap.Until, metric.Forever)})
-	}
-	return metric.Span{From: millis(w.From, metric.Beginning), Until: millis(w.Until, metric.Forever)}, gaps
-}

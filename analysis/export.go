@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/questlog/questlog/analysis/enrol"
 	"github.com/questlog/questlog/metric"
 )
 
@@ -49,13 +50,13 @@ func (r *Result) Table() *Table {
 	}
 	for i := range b.study.players {
 		switch p := &b.study.players[i]; {
-		case listed[p.row] || p.excluded(b.study.own.until) == outside:
-		case p.excluded(b.study.own.until) != "":
-			t.Rows = append(t.Rows, Row{p, p.excluded(b.study.own.until)})
+		case listed[p.row] || p.ExcludedBefore(b.study.own.until) == enrol.Outside:
+		case p.ExcludedBefore(b.study.own.until) != "":
+			t.Rows = append(t.Rows, Row{p, p.ExcludedBefore(b.study.own.until)})
 		case strays[p]:
-			t.Rows = append(t.Rows, Row{p, Stray})
+			t.Rows = append(t.Rows, Row{p, enrol.Stray})
 		default:
-			t.Rows = append(t.Rows, Row{p, TooLate})
+			t.Rows = append(t.Rows, Row{p, enrol.TooLate})
 		}
 	}
 	sent := b.people.names(aboutNumber, aboutBoolean, aboutTableNumber, aboutTableBoolean)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/questlog/questlog/abtest"
 	"github.com/questlog/questlog/analysis"
+	"github.com/questlog/questlog/analysis/enrol"
 	"github.com/questlog/questlog/experiment"
 	"github.com/questlog/questlog/metric"
 	"github.com/questlog/questlog/person"
@@ -35,7 +36,7 @@ const (
 
 // A player has a history of events that each have one amount.
 type player struct {
-	analysis.Person
+	enrol.Person
 	joined int64
 	events map[string]*metric.Events
 }
@@ -60,18 +61,18 @@ type game struct {
 	goals      analysis.Goals
 	definition experiment.Definition
 	// start begins a run. It returns what says of each player whether they get new and what their context is, and what they then do.
-	start func(rng *rand.Rand) (assign func() (bool, []analysis.Field), play func(p *player, inVariant bool))
+	start func(rng *rand.Rand) (assign func() (bool, []enrol.Field), play func(p *player, inVariant bool))
 }
 
 // alone starts a run in which each player is assigned by themselves.
-func alone(play func(rng *rand.Rand, p *player, inVariant bool)) func(*rand.Rand) (func() (bool, []analysis.Field), func(*player, bool)) {
-	return func(rng *rand.Rand) (func() (bool, []analysis.Field), func(*player, bool)) {
-		return func() (bool, []analysis.Field) { return rng.IntN(2) == 0, nil }, func(p *player, inVariant bool) { play(rng, p, inVariant) }
+func alone(play func(rng *rand.Rand, p *player, inVariant bool)) func(*rand.Rand) (func() (bool, []enrol.Field), func(*player, bool)) {
+	return func(rng *rand.Rand) (func() (bool, []enrol.Field), func(*player, bool)) {
+		return func() (bool, []enrol.Field) { return rng.IntN(2) == 0, nil }, func(p *player, inVariant bool) { play(rng, p, inVariant) }
 	}
 }
 
-func text(name string, value int) analysis.Field {
-	return analysis.Field{Name: name, Value: person.TextValue(fmt.Sprint(name, value))}
+func text(name string, value int) enrol.Field {
+	return enrol.Field{Name: name, Value: person.TextValue(fmt.Sprint(name, value))}
 }
 
 func pick(inVariant bool, control, variant float64) float64 {
@@ -88,14 +89,29 @@ func (g game) play(rng *rand.Rand) []player {
 		inVariant, fields := assign()
 		p, id := &players[i], fmt.Sprintf("%06d", i)
 		p.joined, p.events = opening+int64(i*g.days)*day/int64(g.players), map[string]*metric.Events{}
-		x := analysis.Exposure{ID: id, Assignment: experiment.Assignment{Experiment: "e", Variant: map[bool]string{false: "old", true: "new"}[inVariant], Time: p.joined, Received: p.joined}}
+		x := enrol.Exposure{ID: id, Assignment: experiment.Assignment{Experiment: "e", Variant: map[bool]string{false: "old", true: "new"}[inVariant], Time: p.joined, Received: p.joined}}
 		if fields != nil {
-			x.Context = &analysis.Context{Fields: fields}
+			x.Context = &enrol.Context{Fields: fields}
 		}
-		p.Person = analysis.Person{IDs: []string{id}, Exposures: []analysis.Exposure{x}}
+		p.Person = enrol.Person{IDs: []string{id}, Exposures: []enrol.Exposure{x}}
 		play(p, inVariant)
 	}
 	return players
+}
+
+func (g game) design(t *testing.T) *analysis.Design {
+	definition := g.definition
+	definition.ID, definition.Traffic, definition.Variants = "e", 1, []experiment.Variant{{Name: "old", Weight: 1}, {Name: "new", Weight: 1}}
+	design := &analysis.Design{Goals: g.goals}
+	design.ID, design.Revisions = "e", experiment.Revisions{{At: time.UnixMilli(opening - day), Definition: &definition}}
+	if design.Guardrails == nil {
+		design.Guardrails = []analysis.Guardrail{}
+	}
+	var err error
+	if design.Metrics, err = metric.NewSet(g.metrics, nil); err != nil {
+		t.Fatal(err)
+	}
+	return design
 }
 
 // study returns one that has been analysed with what had happened by the nth look.
@@ -106,18 +122,10 @@ func (g game) study(t *testing.T, players []player, look int) (*analysis.Study, 
 			t.Fatal(err)
 		}
 	}
-	now, definition := opening+int64((g.days+g.runsOn)*look)*day/looks, g.definition
-	definition.ID, definition.Traffic, definition.Variants = "e", 1, []experiment.Variant{{Name: "old", Weight: 1}, {Name: "new", Weight: 1}}
-	design := &analysis.Design{ID: "e", Goals: g.goals, Revisions: experiment.Revisions{{At: time.UnixMilli(opening - day), Definition: &definition}}}
-	if design.Guardrails == nil {
-		design.Guardrails = []analysis.Guardrail{}
-	}
-	var err error
-	design.Metrics, err = metric.NewSet(g.metrics, nil)
+	now := opening + int64((g.days+g.runsOn)*look)*day/looks
+	s, err := analysis.NewStudy(g.design(t), analysis.Options{})
 	must(err)
-	s, err := analysis.NewStudy(design, analysis.Options{})
-	must(err)
-	var people []analysis.Person
+	var people []enrol.Person
 	for i := 0; i < len(players) && players[i].joined < now; i++ {
 		people = append(people, players[i].Person)
 	}

@@ -2,11 +2,11 @@ package analysis
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/questlog/questlog/abtest"
+	"github.com/questlog/questlog/analysis/enrol"
 )
 
 const (
@@ -15,53 +15,6 @@ const (
 	// maxOverlaps is how many other experiments are looked at: those that share most players.
 	maxOverlaps = 100
 )
-
-// An ArmFinder says which variants people count under in some experiments.
-type ArmFinder struct {
-	enrollers map[string]*enroller
-	arms      map[armSource]*Arm
-	room      []Player
-}
-
-type armSource struct {
-	experiment, variant string
-	weights             *Weights
-}
-
-// NewArmFinder returns one that knows no experiment.
-func NewArmFinder() *ArmFinder {
-	return &ArmFinder{enrollers: map[string]*enroller{}, arms: map[armSource]*Arm{}}
-}
-
-// Add makes an experiment known unless it had ended by some time, and reports whether it did.
-func (f *ArmFinder) Add(d *Design, since int64) bool {
-	e := newEnroller(d, Options{})
-	if e.mates = nil; e.span.Until > since { // its layer's exposures may not have been read
-		f.enrollers[d.ID] = e
-	}
-	return e.span.Until > since
-}
-
-// Append adds to a person's arms those of the known experiments that they have exposures in.
-func (f *ArmFinder) Append(arms []*Arm, p *Person) []*Arm {
-	for i := range p.Exposures {
-		x := &p.Exposures[i]
-		e := f.enrollers[x.Experiment]
-		if e == nil || i > 0 && x.Experiment == p.Exposures[i-1].Experiment {
-			continue
-		}
-		if f.room = e.enrol(f.room[:0], p); len(f.room) == 0 || f.room[0].excluded(e.span.Until) != "" {
-			continue
-		}
-		source := armSource{x.Experiment, f.room[0].Variant, f.room[0].Weights}
-		if f.arms[source] == nil {
-			f.arms[source] = &Arm{source.experiment, fmt.Sprint(source.weights), source.variant, e.span.Until}
-		}
-		arms = append(arms, f.arms[source])
-	}
-	slices.SortFunc(arms, func(a, b *Arm) int { return cmp.Compare(a.Experiment, b.Experiment) })
-	return arms
-}
 
 // An overlap is the players that the experiment shares with another under one of that one's sets of weights, by their variant there.
 type overlap struct {
@@ -72,10 +25,10 @@ type overlap struct {
 
 // findOverlaps takes, of each other experiment, only the players under its commonest weights, so that its variants' are alike in when they joined.
 func (b *builder) findOverlaps() []*overlap {
-	shared, counts := map[*Arm]int{}, map[Arm]int{}
+	shared, counts := map[*enrol.Arm]int{}, map[enrol.Arm]int{}
 	for _, p := range b.people.players {
-		for _, arm := range p.arms {
-			if arm.until > p.Start {
+		for _, arm := range p.Arms {
+			if arm.Until > p.Start {
 				shared[arm]++
 			}
 		}
@@ -83,9 +36,9 @@ func (b *builder) findOverlaps() []*overlap {
 	for arm, n := range shared {
 		counts[*arm] += n
 	}
-	bySplit := map[Arm]*overlap{}
+	bySplit := map[enrol.Arm]*overlap{}
 	for arm, n := range counts {
-		if split := (Arm{Experiment: arm.Experiment, Weights: arm.Weights}); n >= leastShared && arm.Experiment != b.Experiment {
+		if split := (enrol.Arm{Experiment: arm.Experiment, Weights: arm.Weights}); n >= leastShared && arm.Experiment != b.Experiment {
 			o := cmp.Or(bySplit[split], &overlap{experiment: arm.Experiment, weights: arm.Weights})
 			o.variants, o.players, bySplit[split] = append(o.variants, arm.Variant), o.players+n, o
 		}
@@ -112,9 +65,9 @@ func (b *builder) findInteractions() {
 	for _, o := range overlaps {
 		slices.Sort(o.variants)
 		groups := b.groups(len(o.variants), func(r *reading, place int) int {
-			arms := r.players[place].arms
-			i, in := slices.BinarySearchFunc(arms, o.experiment, func(a *Arm, id string) int { return cmp.Compare(a.Experiment, id) })
-			if !in || arms[i].Weights != o.weights || arms[i].until <= r.players[place].Start {
+			arms := r.players[place].Arms
+			i, in := slices.BinarySearchFunc(arms, o.experiment, func(a *enrol.Arm, id string) int { return cmp.Compare(a.Experiment, id) })
+			if !in || arms[i].Weights != o.weights || arms[i].Until <= r.players[place].Start {
 				return -1
 			}
 			return slices.Index(o.variants, arms[i].Variant)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/questlog/questlog/abtest"
 	"github.com/questlog/questlog/analysis"
+	"github.com/questlog/questlog/analysis/enrol"
 	"github.com/questlog/questlog/experiment"
 	"github.com/questlog/questlog/metric"
 	"github.com/questlog/questlog/person"
@@ -90,7 +91,7 @@ func guilds(count int, sizes, factor float64, unit string) game {
 	return game{
 		name: fmt.Sprintf("%d guilds, sizes with σ = %v, unit %q", count, sizes, unit), players: 25 * count, days: 10, metrics: spent, goals: goal,
 		definition: experiment.Definition{Unit: unit, PlannedPlayers: 20 * count},
-		start: func(rng *rand.Rand) (func() (bool, []analysis.Field), func(*player, bool)) {
+		start: func(rng *rand.Rand) (func() (bool, []enrol.Field), func(*player, bool)) {
 			var levels, upTo []float64
 			var variants []bool
 			total, guild := 0.0, 0
@@ -98,9 +99,9 @@ func guilds(count int, sizes, factor float64, unit string) game {
 				total += math.Exp(sizes * rng.NormFloat64())
 				levels, variants, upTo = append(levels, math.Exp(0.5*rng.NormFloat64())), append(variants, rng.IntN(2) == 0), append(upTo, total)
 			}
-			return func() (bool, []analysis.Field) {
+			return func() (bool, []enrol.Field) {
 					guild, _ = slices.BinarySearch(upTo, total*rng.Float64())
-					return variants[guild], []analysis.Field{text("guild", guild), text("platform", rng.IntN(3))}
+					return variants[guild], []enrol.Field{text("guild", guild), text("platform", rng.IntN(3))}
 				}, func(p *player, inVariant bool) {
 					p.send("spend", 1, pick(inVariant, 1, factor)*levels[guild]*rng.ExpFloat64())
 				}
@@ -123,7 +124,7 @@ func TestAPlanForGuildsGivesItsPower(t *testing.T) {
 	t.Parallel()
 	g, rng := guilds(400, 0, 1, "guild"), rand.New(rand.NewPCG(1, 2))
 	s, _ := g.study(t, g.play(rng), looks)
-	plan, err := s.Plan(s.Design(), analysis.PlanOptions{Lift: 0.4}, time.UnixMilli(opening+10*day))
+	plan, err := s.Plan(g.design(t), analysis.PlanOptions{Lift: 0.4}, time.UnixMilli(opening+10*day))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -203,15 +204,15 @@ func TestARareGuardrailCanBeSettled(t *testing.T) {
 func TestContextAndTraitsNarrowTheInterval(t *testing.T) {
 	t.Parallel()
 	var expected float64
-	r := game{players: 4000, days: 10, metrics: spent, goals: goal, start: func(rng *rand.Rand) (func() (bool, []analysis.Field), func(*player, bool)) {
-		return func() (bool, []analysis.Field) {
+	r := game{players: 4000, days: 10, metrics: spent, goals: goal, start: func(rng *rand.Rand) (func() (bool, []enrol.Field), func(*player, bool)) {
+		return func() (bool, []enrol.Field) {
 				// Each of the three has a variance of 1, and so has what is left.
 				platform, level := rng.IntN(2), rng.NormFloat64()
 				expected = float64(2*platform) + (level*level-1)/math.Sqrt2
-				return rng.IntN(2) == 0, []analysis.Field{text("platform", platform), {Name: "level", Value: person.NumberValue(level)}, text("device", rng.IntN(500))}
+				return rng.IntN(2) == 0, []enrol.Field{text("platform", platform), {Name: "level", Value: person.NumberValue(level)}, text("device", rng.IntN(500))}
 			}, func(p *player, inVariant bool) {
 				bold := rng.Float64()
-				p.Exposures[0].Traits = []analysis.Number{{Name: "bold", Value: bold}}
+				p.Exposures[0].Traits = []enrol.Number{{Name: "bold", Value: bold}}
 				p.send("spend", 1, pick(inVariant, 10, 10.3)+expected+bold*math.Sqrt(12)+rng.NormFloat64())
 			}
 	}}.result(t)

@@ -9,6 +9,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/questlog/questlog/abtest"
+	"github.com/questlog/questlog/analysis/enrol"
 	"github.com/questlog/questlog/metric"
 )
 
@@ -141,7 +142,7 @@ func (p *planner) findUnitsToCome(d *Design) error {
 	if p.people.units = nil; d == p.design {
 		p.findUnits()
 	} else if p.Unit = d.Latest().Unit; p.Unit != "" {
-		if few(len(those(p.people.players, func(player *Player) bool { return unitOf(player.Logged, p.Unit) != "" })), len(p.people.players)) {
+		if few(len(those(p.people.players, func(player *Player) bool { return enrol.UnitOf(player.Logged, p.Unit) != "" })), len(p.people.players)) {
 			return OptionErrorf("a plan for the unit %s needs players who have it in the context of their session_start, and of late none have", p.Unit)
 		}
 		p.people.units = numberUnits(p.people.players, p.Unit)

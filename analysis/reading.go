@@ -6,6 +6,7 @@ import (
 	"sort"
 	"time"
 
+	"github.com/questlog/questlog/analysis/enrol"
 	"github.com/questlog/questlog/experiment"
 	"github.com/questlog/questlog/metric"
 )
@@ -51,21 +52,21 @@ type split struct {
 }
 
 func (s *Study) newReading(w experiment.Window) *reading {
-	r := &reading{window: w, until: millis(w.Until, metric.Forever), excluded: map[string]int{}, switchedFrom: map[string]bool{}, players: make([]*Player, 0, len(s.players))}
-	met := map[*turns]bool{}
+	r := &reading{window: w, until: enrol.Millis(w.Until, metric.Forever), excluded: map[string]int{}, switchedFrom: map[string]bool{}, players: make([]*Player, 0, len(s.players))}
+	met := map[*enrol.Turns]bool{}
 	for i := range s.players {
-		switch p := &s.players[i]; p.excluded(r.until) {
+		switch p := &s.players[i]; p.ExcludedBefore(r.until) {
 		case "":
-			r.players, r.restarted = append(r.players, p), r.restarted || p.restarted
-		case Switched:
+			r.players, r.restarted = append(r.players, p), r.restarted || p.Restarted
+		case enrol.Switched:
 			r.switchedFrom[p.Variant] = true
-			r.excluded[Switched]++
-		case outside:
+			r.excluded[enrol.Switched]++
+		case enrol.Outside:
 		default:
-			if !met[p.turns] {
-				r.excluded[p.left]++
+			if !met[p.Turns] {
+				r.excluded[p.Left]++
 			}
-			met[p.turns] = p.turns != nil
+			met[p.Turns] = p.Turns != nil
 		}
 	}
 	return r
@@ -158,7 +159,7 @@ func (s *Study) revisionOf(p *Player) int {
 // A player in a variant that had no weight is a stray too if strays are few. If they are many, the weights are wrong.
 func (s *Study) sortPlayers(r *reading) {
 	type source struct {
-		weights  *Weights
+		weights  *enrol.Weights
 		revision int
 	}
 	const undefined = maxVariants

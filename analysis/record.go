@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/questlog/questlog/analysis/enrol"
 	"github.com/questlog/questlog/metric"
 )
 
@@ -57,8 +58,8 @@ func (s *Study) NewRecorder(now int64) *Recorder {
 	for _, w := range s.windows {
 		r.dayColumns = append(r.dayColumns, make([]*column, 2*len(periods)))
 		var shape metric.Window
-		shape.Span, shape.Gaps = spansOf(w)
-		shape.From = max(shape.From, millis(s.options.From, metric.Beginning))
+		shape.Span, shape.Gaps = enrol.SpansOf(w)
+		shape.From = max(shape.From, enrol.Millis(s.options.From, metric.Beginning))
 		r.shapes, r.sheets, r.namedColumns = append(r.shapes, shape), append(r.sheets, sheet{}), append(r.namedColumns, map[string]*[abouts]*column{})
 	}
 	for range len(r.sheets) + 1 {
@@ -68,7 +69,7 @@ func (s *Study) NewRecorder(now int64) *Recorder {
 }
 
 // measures reports whether a player's events may count in any window.
-func (p *Player) measures() bool { return p.left == "" && !p.FromTable && p.switchedAt > p.Start }
+func (p *Player) measures() bool { return p.Left == "" && !p.FromTable && p.SwitchedAt > p.Start }
 
 // Span returns the times of a player's that must be read. It is empty if none are.
 func (r *Recorder) Span(p *Player) metric.Span {
@@ -80,8 +81,8 @@ func (r *Recorder) Span(p *Player) metric.Span {
 	if r.hasFunnels {
 		span.From -= metric.LeadIn
 	}
-	if !r.study.live && p.firstAt != metric.Forever { // to see how far the data reach
-		span = metric.Span{From: min(span.From, p.firstAt), Until: metric.Forever}
+	if !r.study.live && p.FirstAt != metric.Forever { // to see how far the data reach
+		span = metric.Span{From: min(span.From, p.FirstAt), Until: metric.Forever}
 	}
 	return span
 }
@@ -92,14 +93,14 @@ func (r *Recorder) AppendWindows(windows []metric.Window, p *Player) []metric.Wi
 		return windows
 	}
 	for _, w := range r.shapes {
-		if w.Start = p.Start; p.turns == nil {
+		if w.Start = p.Start; p.Turns == nil {
 			w.From = max(w.From, p.Start)
 		} else {
-			w.Turns, w.Owns = p.turns.times, func(session uint32, time int64) bool { return p.turns.owner(session, time) == p.Variant }
+			w.Turns, w.Owns = p.Turns.Times, func(session uint32, time int64) bool { return p.Turns.Owner(session, time) == p.Variant }
 		}
 		windows = append(windows, w)
 	}
-	if p.seenBefore {
+	if p.SeenBefore {
 		windows = append(windows, metric.Window{Span: metric.Span{From: p.Start - EarlierSpan.Milliseconds(), Until: p.Start}, Start: p.Start, AnyAge: true})
 	}
 	return windows
@@ -109,7 +110,7 @@ func (r *Recorder) AppendWindows(windows []metric.Window, p *Player) []metric.Wi
 func (r *Recorder) Record(p *Player, h *metric.History) {
 	row := int32(len(r.players))
 	r.players, p.lastSeen = append(r.players, p), r.lastSeen(p, h)
-	for _, cell := range p.cells {
+	for _, cell := range p.Cells {
 		for _, into := range r.sheets {
 			if !math.IsNaN(cell.Value) {
 				into.column(subject{about: aboutTableNumber + aboutIf(cell.Boolean), name: cell.Name}).add(row, cell.Value)
@@ -243,7 +244,7 @@ func (r *Recorder) lastSeen(p *Player, h *metric.History) int64 {
 	elsewhere := func(t metric.Tally) bool { return t.What == metric.Assignment && t.Name != r.study.design.ID }
 	for i := range h.Blocks {
 		b := &h.Blocks[i]
-		if until := r.shapes[0].Until; until < movedOn && b.Since > p.firstAt && b.Since < movedOn && slices.ContainsFunc(b.Tallies, elsewhere) {
+		if until := r.shapes[0].Until; until < movedOn && b.Since > p.FirstAt && b.Since < movedOn && slices.ContainsFunc(b.Tallies, elsewhere) {
 			movedOn = max(b.Since, until)
 		}
 	}
@@ -288,13 +289,13 @@ type Query struct {
 
 func newQuery(p *Player, h *metric.History, w *metric.Window, into sheet, row int32) Query {
 	q := Query{IDs: p.IDs, Window: new(*w), Spans: []metric.Span{w.Span}, into: into, row: row}
-	if p.turns == nil {
+	if p.Turns == nil {
 		return q
 	}
 	// An event that names no session is in the one around it.
-	extents, edges := map[uint32]metric.Span{}, append(slices.Clone(p.turns.times), w.From, w.Until)
+	extents, edges := map[uint32]metric.Span{}, append(slices.Clone(p.Turns.Times), w.From, w.Until)
 	for _, s := range h.Stretches {
-		if _, settled := p.turns.owners[s.Session]; settled {
+		if _, settled := p.Turns.Owners[s.Session]; settled {
 			extent, known := extents[s.Session]
 			if !known {
 				extent.From = s.Since
@@ -321,7 +322,7 @@ func newQuery(p *Player, h *metric.History, w *metric.Window, into sheet, row in
 			q.Spans = append(q.Spans, metric.Span{From: from, Until: edges[i+1]})
 		}
 	}
-	for session, owner := range p.turns.owners {
+	for session, owner := range p.Turns.Owners {
 		if owner == p.Variant {
 			q.Own = append(q.Own, session)
 		} else {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/questlog/questlog/abtest"
+	"github.com/questlog/questlog/analysis/enrol"
 	"github.com/questlog/questlog/person"
 )
 
@@ -35,7 +36,7 @@ func (s *Slice) valueOf(p *Player) (person.Value, bool) {
 	if !s.Trait {
 		return p.Context.Get(s.Field)
 	}
-	if i := slices.IndexFunc(p.Traits, func(t Number) bool { return t.Name == s.Field }); i >= 0 {
+	if i := slices.IndexFunc(p.Traits, func(t enrol.Number) bool { return t.Name == s.Field }); i >= 0 {
 		return person.NumberValue(p.Traits[i].Value), true
 	}
 	return person.Value{}, false
@@ -56,7 +57,7 @@ func (s *Slice) has(p *Player) bool {
 
 // fields counts the players who had each context field, and each trait, at their assignment.
 func (r *reading) fields() (context, traits map[string]int) {
-	contexts, context, traits := map[*Context]int{}, map[string]int{}, map[string]int{}
+	contexts, context, traits := map[*enrol.Context]int{}, map[string]int{}, map[string]int{}
 	for _, p := range r.players {
 		if p.Context != nil {
 			contexts[p.Context]++

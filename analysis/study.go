@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/questlog/questlog/analysis/enrol"
 	"github.com/questlog/questlog/experiment"
 	"github.com/questlog/questlog/metric"
 )
@@ -18,7 +19,7 @@ import (
 type Study struct {
 	design   *Design
 	options  Options
-	enroller *enroller
+	enroller *enrol.Enroller
 	// players is in order of Start, but for those from tables, who come first. That makes every sum of floats come out the same each time.
 	players []Player
 
@@ -54,13 +55,24 @@ type Study struct {
 	Idle   map[string]float64
 }
 
+// A Player is a member of the experiment, as a study keeps them.
+type Player struct {
+	enrol.Member
+	// Stored is for whoever stores the player. It is 0 until they set it.
+	Stored uint64
+	// row finds their values in a sheet, and is -1 until they have been measured.
+	row int32
+	// lastSeen is the time of their last event that says how far the data reach.
+	lastSeen int64
+}
+
 // NewStudy returns a study with no players. The error is an *OptionError.
 func NewStudy(d *Design, o Options) (*Study, error) {
 	if !o.From.IsZero() && !o.To.IsZero() && !o.From.Before(o.To) {
 		return nil, OptionErrorf("from must be before to, which is the first moment left out")
 	}
 	s := &Study{
-		design: d, options: o, enroller: newEnroller(d, o), metrics: d.Metrics, followed: cmp.Or(o.Primary, d.Primary, DefaultPrimary),
+		design: d, options: o, enroller: enrol.NewEnroller(&d.Experiment, o.To, o.Paired), metrics: d.Metrics, followed: cmp.Or(o.Primary, d.Primary, DefaultPrimary),
 		currencies: map[string]string{}, eventFields: map[string]bool{}, Failed: map[string]string{}, Idle: map[string]float64{},
 	}
 	for _, name := range s.named() {
@@ -70,9 +82,6 @@ func NewStudy(d *Design, o Options) (*Study, error) {
 	}
 	return s, nil
 }
-
-// Design returns what the study was made with.
-func (s *Study) Design() *Design { return s.design }
 
 // Closed returns the end of the experiment's window if the data reach past it, and otherwise metric.Forever. No later event can change its result.
 func (r *Result) Closed() int64 {
@@ -86,7 +95,7 @@ func (r *Result) Closed() int64 {
 func (s *Study) Size() int { return len(s.players) }
 
 // Enrol takes in some people, in place of all that it knew of them. It returns those whom it knew, and whether any is now in the experiment.
-func (s *Study) Enrol(people []Person) (removed []string, added bool) {
+func (s *Study) Enrol(people []enrol.Person) (removed []string, added bool) {
 	before := len(s.players)
 	if before > 0 {
 		replaced := make(map[string]bool, len(people))
@@ -100,18 +109,18 @@ func (s *Study) Enrol(people []Person) (removed []string, added bool) {
 			return replaced[p.ID()]
 		})
 	}
-	var fresh []Player
+	var fresh []enrol.Member
 	if before == 0 {
-		fresh = make([]Player, 0, len(people))
+		fresh = make([]enrol.Member, 0, len(people))
 	}
 	for i := range people {
-		fresh = s.enroller.enrol(fresh, &people[i])
+		fresh = s.enroller.Append(fresh, &people[i])
 	}
 	s.players = merge(s.players, fresh)
 	return removed, len(fresh) > 0
 }
 
-func comparePlayers(a, b *Player) int {
+func compareMembers(a, b *enrol.Member) int {
 	switch {
 	case a.FromTable != b.FromTable && a.FromTable:
 		return -1
@@ -123,22 +132,22 @@ func comparePlayers(a, b *Player) int {
 	return cmp.Or(strings.Compare(a.ID(), b.ID()), strings.Compare(a.Variant, b.Variant))
 }
 
-// merge adds some players to others that are in order, in their memory where there is room.
-func merge(players, fresh []Player) []Player {
-	order := make([]*Player, len(fresh))
+// merge adds some members to players that are in order, in their memory where there is room.
+func merge(players []Player, fresh []enrol.Member) []Player {
+	order := make([]*enrol.Member, len(fresh))
 	for i := range fresh {
 		order[i] = &fresh[i]
 	}
-	slices.SortFunc(order, comparePlayers)
+	slices.SortFunc(order, compareMembers)
 	old := len(players)
 	players = slices.Grow(players, len(fresh))[:old+len(fresh)]
 	for i, p := range slices.Backward(order) {
 		at := old
-		for at > 0 && comparePlayers(&players[at-1], p) > 0 {
+		for at > 0 && compareMembers(&players[at-1].Member, p) > 0 {
 			at--
 		}
 		copy(players[at+i+1:], players[at:old])
-		players[at+i], old = *p, at
+		players[at+i], old = Player{Member: *p, row: -1}, at
 	}
 	return players
 }
@@ -197,7 +206,7 @@ func (s *Study) treatments() []string { return s.variants[min(1, len(s.variants)
 func (s *Study) mostlyLive() bool {
 	lead := 0
 	for _, p := range s.assigned {
-		if p.live {
+		if p.Live {
 			lead++
 		} else {
 			lead--
@@ -208,14 +217,14 @@ func (s *Study) mostlyLive() bool {
 
 // assigned yields each person with an assignment, once.
 func (s *Study) assigned(yield func(int, *Player) bool) {
-	met := map[*turns]bool{}
+	met := map[*enrol.Turns]bool{}
 	for i := range s.players {
 		p := &s.players[i]
-		if p.firstAt == metric.Forever || p.turns != nil && met[p.turns] {
+		if p.FirstAt == metric.Forever || p.Turns != nil && met[p.Turns] {
 			continue
 		}
-		if p.turns != nil {
-			met[p.turns] = true
+		if p.Turns != nil {
+			met[p.Turns] = true
 		}
 		if !yield(i, p) {
 			return
@@ -225,7 +234,7 @@ func (s *Study) assigned(yield func(int, *Player) bool) {
 
 // Earliest returns the first time at which any event counts, once the study is settled. It passes over a few early players, as from a wrong clock.
 func (s *Study) Earliest() int64 {
-	return max(millis(firstJoined(s.own.players), metric.Forever), millis(s.options.From, metric.Beginning))
+	return max(enrol.Millis(firstJoined(s.own.players), metric.Forever), enrol.Millis(s.options.From, metric.Beginning))
 }
 
 // Needs returns the events that measuring reads.

@@ -5,17 +5,11 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
+
+	"github.com/questlog/questlog/analysis/enrol"
 )
 
 // Players who are assigned together, as a guild's are, rise and fall together. So they count as one.
-
-// unitOf returns a player's value of a context field when they were assigned, or nothing.
-func unitOf(l Logged, field string) string {
-	if v, has := l.Context.Get(field); has {
-		return v.String()
-	}
-	return ""
-}
 
 // findUnits settles the field that players were assigned by, if there is one, and numbers each reading's units.
 func (b *builder) findUnits() {
@@ -24,7 +18,7 @@ func (b *builder) findUnits() {
 	}
 	if b.Unit = b.design.Latest().Unit; b.Unit == "" {
 		b.Unit = b.noticeUnit()
-	} else if lacking := len(those(b.people.players, func(p *Player) bool { return unitOf(p.Logged, b.Unit) == "" })); lacking > 0 {
+	} else if lacking := len(those(b.people.players, func(p *Player) bool { return enrol.UnitOf(p.Logged, b.Unit) == "" })); lacking > 0 {
 		b.check("unit", Warned, "%s had no %s in the context of their assignment, so each counts by themselves.", plural(lacking, "player"), b.Unit)
 	}
 	for _, r := range b.readings {
@@ -38,7 +32,7 @@ func (b *builder) findUnits() {
 func numberUnits(players []*Player, field string) []int32 {
 	units, numbers, next := make([]int32, len(players)), map[string]int32{}, int32(0)
 	for place, p := range players {
-		name := unitOf(p.Logged, field)
+		name := enrol.UnitOf(p.Logged, field)
 		number, met := numbers[name]
 		if !met || name == "" {
 			number, numbers[name], next = next, next, next+1
@@ -75,7 +69,7 @@ func (r *reading) valuesThatFix(field string) int {
 	var parted, expected float64
 	last := map[string]int{}
 	for place, p := range r.players[:min(len(r.players), enoughPlayers)] {
-		value := unitOf(p.Logged, field)
+		value := enrol.UnitOf(p.Logged, field)
 		if other, met := last[value]; met {
 			expected += 1 - floats.Dot(r.splits[r.splitOf[place]].shares, r.splits[r.splitOf[other]].shares)
 			if r.variantOf[place] != r.variantOf[other] {

@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/questlog/questlog/abtest"
+	"github.com/questlog/questlog/analysis/enrol"
 )
 
 // maxVariants keeps a mistake, such as an id sent as a variant, from making a report of any size.
@@ -53,7 +54,7 @@ func (s *Study) chooseVariants(r *reading) error {
 // met. With no definition they are those that more than a few players met, or have in their weights.
 func (s *Study) findVariants(r *reading) []string {
 	all, defined := len(r.players), s.design.Defined()
-	met, weights, weighed := map[string]int{}, map[*Weights]int{}, map[string]int{}
+	met, weights, weighed := map[string]int{}, map[*enrol.Weights]int{}, map[string]int{}
 	for _, p := range r.players {
 		if met[p.Variant]++; p.Weights != nil {
 			weights[p.Weights]++

@@ -3,17 +3,13 @@ package pipeline
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
-	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/tidwall/gjson"
 
 	"github.com/questlog/questlog/events"
-	"github.com/questlog/questlog/events/columnar"
 	"github.com/questlog/questlog/person"
 )
 
@@ -110,9 +106,9 @@ func (f Forgotten) inDeclaration(text string) (splices []splice) {
 	return splices
 }
 
-// inRecords returns, by their places, those of some records that change. Each is a notice, one of Questlog's own events, or
+// InRecords returns, by their places, those of some records that change. Each is a notice, one of Questlog's own events, or
 // the extra of one. A revision's parts keep their bounds, so that a part that is stored twice can be replaced in either place first.
-func (f Forgotten) inRecords(records []string) map[int]string {
+func (f Forgotten) InRecords(records []string) map[int]string {
 	changed := map[int]string{}
 	var whole assembler
 	parts, concealed := map[string][]string{}, map[string][]string{}
@@ -182,51 +178,8 @@ func (l *Log) ConcealedRecords(ctx context.Context) (map[Place][]byte, error) {
 		}
 	}
 	values := map[Place][]byte{}
-	for i, record := range Forgotten(l.Forgotten).inRecords(records) {
+	for i, record := range Forgotten(l.Forgotten).InRecords(records) {
 		values[places[i]] = []byte(record)
 	}
 	return values, nil
-}
-
-// ConcealStored rewrites the stored events in which a config lists a forgotten player, and reports whether there were any.
-// If it is interrupted no config is lost. ctx must be Consistent.
-func (s *Store) ConcealStored(ctx context.Context, forgotten Forgotten) (found bool, err error) {
-	var rows []struct {
-		ID         string    `ch:"id"`
-		Type       string    `ch:"kind"`
-		Extra      string    `ch:"extra"`
-		SentTime   time.Time `ch:"sent_time"`
-		Time       time.Time `ch:"time"`
-		ReceivedAt time.Time `ch:"received_at"`
-		Partition  int32     `ch:"partition"`
-		Offset     int64     `ch:"offset"`
-	}
-	own := clickhouse.Named("player", events.SystemPlayer)
-	err = s.Select(ctx, &rows, `SELECT id, toString(type) AS kind, extra, sent_time, time, received_at, partition, offset FROM event_log
-		WHERE player = {player:String} AND type IN {types:Array(String)} ORDER BY sent_time, id, offset`,
-		own, clickhouse.Named("types", []string{string(events.Config), string(events.Revision)}))
-	if err != nil {
-		return false, fmt.Errorf("read the stored configs: %w", err)
-	}
-	extras := make([]string, len(rows))
-	for i := range rows {
-		extras[i] = rows[i].Extra
-	}
-	var (
-		fresh    columnar.Batch
-		replaced []uint64
-	)
-	for i, extra := range forgotten.inRecords(extras) {
-		r := &rows[i]
-		e := events.Event{ID: r.ID, Type: events.Type(r.Type), Player: events.SystemPlayer, SentTime: r.SentTime, Time: r.Time, ReceivedAt: r.ReceivedAt, Extra: []byte(extra)}
-		fresh.Append(&e, int(r.Partition), r.Offset) // of two rows with one offset, a merge keeps the later
-		replaced = append(replaced, Fingerprint(r.ID+r.Extra))
-	}
-	if len(replaced) == 0 {
-		return false, nil
-	}
-	if err := s.InsertEvents(ctx, &fresh); err != nil {
-		return true, err
-	}
-	return true, s.Erase(ctx, "event_log", "player = {player:String} AND "+IsListed("concat(id, extra)"), replaced, own)
 }

@@ -25,7 +25,7 @@ func TestOnlyWhatListsAForgottenPlayerIsConcealed(t *testing.T) {
 		`{"experiments":[{"id":"x"},{"overrides":{ANN:"b"}}],"staff":[ANN]}`,
 	} {
 		before, want := concealing(text)
-		if got := annAndSeven.inRecords([]string{before})[0]; got != want {
+		if got := annAndSeven.InRecords([]string{before})[0]; got != want {
 			t.Errorf("got  %s\nwant %s", got, want)
 		}
 	}
@@ -40,7 +40,7 @@ func TestAnIDIsConcealedWhereverItsRevisionIsCutIntoParts(t *testing.T) {
 			record, _ := json.Marshal(notice{Version: noticeVersion, Journal: &part})
 			records = append(records, string(record), string(record)) // as after a retry
 		}
-		for i, record := range annAndSeven.inRecords(records) {
+		for i, record := range annAndSeven.InRecords(records) {
 			records[i] = record
 		}
 		read := NoNotices()
@@ -52,7 +52,7 @@ func TestAnIDIsConcealedWhereverItsRevisionIsCutIntoParts(t *testing.T) {
 		if got := string(read.JournalOf(events.Revision)[0].Data); got != want || records[0] != records[1] || records[2] != records[3] {
 			t.Fatalf("got  %s\nwant %s", got[padding:], want[padding:])
 		}
-		if again := annAndSeven.inRecords(records); len(again) > 0 {
+		if again := annAndSeven.InRecords(records); len(again) > 0 {
 			t.Fatalf("a second time, %d records change", len(again))
 		}
 	}

@@ -93,9 +93,6 @@ func (n *Notices) erasedReject(player string, data []byte) bool {
 // RejectFingerprint stands for a reject's player and bytes.
 func RejectFingerprint(player, raw string) uint64 { return Fingerprint(player + "\n" + raw) }
 
-// IsListedReject is IsListed for a row of reject_log, by its RejectFingerprint.
-var IsListedReject = IsListed("concat(player, char(10), raw)")
-
 // Check refuses an erasure that was read from somewhere else.
 func (e Erasure) Check() error {
 	if sum, err := hex.DecodeString(e.Player); err != nil || len(sum) != sha256.Size {

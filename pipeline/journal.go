@@ -10,8 +10,6 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/ClickHouse/clickhouse-go/v2"
-
 	"github.com/questlog/questlog/events"
 )
 
@@ -115,49 +113,20 @@ func (l *Log) LogJournal(ctx context.Context, entries ...JournalEntry) error {
 	return l.Deliver(ctx, logged...)
 }
 
-// Journal returns the entries of one kind that are among the stored events, oldest first.
-func (s *Store) Journal(ctx context.Context, kind events.Type) (entries []JournalEntry, err error) {
-	var rows []struct {
-		Part string `ch:"part"`
-	}
-	err = s.Select(s.Consistent(ctx, "event_log"), &rows, `
-		SELECT JSONExtractRaw(extra, 'journal') AS part FROM event_log
-		WHERE player = {player:String} AND type = {type:String}
-		ORDER BY sent_time, id`, clickhouse.Named("player", events.SystemPlayer), clickhouse.Named("type", string(kind)))
-	if err != nil {
-		return nil, fmt.Errorf("read the stored %s events: %w", kind, err)
-	}
+// AssembleJournal returns the whole entries among some parts, each of which is the field journal of an event that LogJournal logged.
+func AssembleJournal(parts []string) (entries []JournalEntry) {
 	var whole assembler
-	for _, row := range rows {
+	for _, data := range parts {
 		var part journalPart
-		if json.Unmarshal([]byte(row.Part), &part) != nil {
+		if json.Unmarshal([]byte(data), &part) != nil {
 			continue
 		}
 		if entry, ok := whole.add(part); ok {
 			entries = append(entries, entry)
 		}
 	}
-	return entries, nil
+	return entries
 }
 
 // JournalOf returns the entries of one kind, in the order that they were posted.
 func (n *Notices) JournalOf(kind events.Type) []JournalEntry { return slices.Clip(n.journal[kind]) }
-
-// KeepJournalStored logs as events those of some entries that the store lacks, as after a crash or a restore.
-func KeepJournalStored(ctx context.Context, log *Log, store *Store, kind events.Type, entries []JournalEntry) error {
-	stored, err := store.Journal(ctx, kind)
-	if err != nil {
-		return err
-	}
-	has := map[string]bool{}
-	for _, entry := range stored {
-		has[entry.ID] = true
-	}
-	return log.LogJournal(ctx, slices.DeleteFunc(slices.Clone(entries), func(e JournalEntry) bool { return has[e.ID] })...)
-}
-
-// LatestSettings returns those of the config that was logged last, as JSON, or nothing if there is none.
-func (s *Store) LatestSettings(ctx context.Context) (settings string, err error) {
-	err = s.QueryRow(ctx, "SELECT argMax(settings, version) FROM configs").Scan(&settings)
-	return settings, err
-}

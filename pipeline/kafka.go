@@ -1,5 +1,4 @@
-// Package pipeline is Questlog's only contact with Kafka and ClickHouse: the
-// Log, which is the truth, and the Store, which keeps it for queries.
+// Package pipeline is Questlog's only contact with Kafka. Its Log is the truth, which the package warehouse keeps for queries.
 package pipeline
 
 import (

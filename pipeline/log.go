@@ -134,3 +134,6 @@ func (l *Log) Close() {
 	l.background.Wait()
 	l.transport.CloseIdleConnections()
 }
+
+// Prefix returns what the names of its topics start with.
+func (l *Log) Prefix() string { return l.config.Prefix }

@@ -179,3 +179,11 @@ func (n *Notices) Add(record []byte) error {
 	}
 	return nil
 }
+
+// PostExpired says, once, that the broker may lack old events that have expired.
+func (l *Log) PostExpired(ctx context.Context) error {
+	if l.Notices().Expired {
+		return nil
+	}
+	return l.post(ctx, notice{Expired: true})
+}

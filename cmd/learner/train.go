@@ -15,7 +15,7 @@ import (
 	"github.com/questlog/questlog/internal/trainer"
 	"github.com/questlog/questlog/irl/story"
 	"github.com/questlog/questlog/person"
-	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 // exitTooFewTraces tells a scheduler that nothing is broken, and that trying again at once will not help.
@@ -55,7 +55,7 @@ func (t *trainCommand) Run(ctx context.Context, c *cli) error {
 	if len(stories) == 0 {
 		return failed
 	}
-	store, err := pipeline.OpenStore(options.ClickHouse, options.Logger)
+	store, err := warehouse.OpenStore(options.ClickHouse, options.Logger)
 	if err != nil {
 		return err
 	}
@@ -87,7 +87,7 @@ func (t *trainCommand) Run(ctx context.Context, c *cli) error {
 }
 
 // leftOutBy returns whether the config in force, or this process's file, lists a player as staff or as excluded.
-func leftOutBy(ctx context.Context, store *pipeline.Store, file *config.Config) (func(player string) bool, error) {
+func leftOutBy(ctx context.Context, store *warehouse.Store, file *config.Config) (func(player string) bool, error) {
 	settings, err := store.LatestSettings(ctx)
 	if err != nil {
 		return nil, err

@@ -12,7 +12,7 @@ import (
 	"github.com/questlog/questlog/internal/access"
 	"github.com/questlog/questlog/internal/app/httpapi"
 	"github.com/questlog/questlog/internal/cli/plaintext"
-	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 type keysCommand struct {
@@ -92,7 +92,7 @@ func (w *workspace) printSuspended() {
 
 // noteKeys has a data folder's broker ask for a password for as long as there are named keys.
 func (w *workspace) noteKeys(ctx context.Context) error {
-	return pipeline.SetKeyed(ctx, w.Store, len(w.Keys.List()) > 0)
+	return warehouse.SetKeyed(ctx, w.Store, len(w.Keys.List()) > 0)
 }
 
 type keysListCommand struct{ textOrJSON }

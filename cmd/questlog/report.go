@@ -8,6 +8,7 @@ import (
 	"os"
 
 	"github.com/questlog/questlog/internal/report"
+	"github.com/questlog/questlog/internal/report/wording"
 	"github.com/questlog/questlog/internal/web"
 )
 
@@ -29,11 +30,11 @@ var playerFormats = map[string]func(*report.Players, io.Writer) error{
 	"parquet": (*report.Players).WriteParquet,
 }
 
-var reportFormats = map[string]func(*report.Report, io.Writer) error{
-	"":         (*report.Report).WriteText,
-	"text":     (*report.Report).WriteText,
-	"json":     (*report.Report).WriteJSON,
-	"markdown": (*report.Report).WriteMarkdown,
+var reportFormats = map[string]func(*wording.Report, io.Writer) error{
+	"":         (*wording.Report).WriteText,
+	"text":     (*wording.Report).WriteText,
+	"json":     (*wording.Report).WriteJSON,
+	"markdown": (*wording.Report).WriteMarkdown,
 	"html":     web.WriteReport,
 }
 

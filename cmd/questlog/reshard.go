@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 type reshardCommand struct{}
@@ -18,12 +18,12 @@ func (reshardCommand) Run(ctx context.Context, c *cli) error {
 	if err != nil {
 		return err
 	}
-	store, err := pipeline.OpenStore(clickHouse, c.Logger())
+	store, err := warehouse.OpenStore(clickHouse, c.Logger())
 	if err != nil {
 		return err
 	}
 	defer store.Close()
-	moved, err := store.Reshard(ctx, func(m pipeline.Moved) {
+	moved, err := store.Reshard(ctx, func(m warehouse.Moved) {
 		fmt.Printf("%s on shard %d: %d of %d rows placed\n", m.Table, m.Shard, m.Rows, m.Of)
 	})
 	switch {

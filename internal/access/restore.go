@@ -7,6 +7,7 @@ import (
 
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 // A copy of the keys cannot say which have been removed since it was made. So those that come from one are
@@ -14,9 +15,9 @@ import (
 
 // Restore gives a log that has never had a key those among the stored events, suspended, as after the loss of Kafka.
 // Otherwise it stores the changes that ClickHouse lacks.
-func (k *Keys) Restore(ctx context.Context, store *pipeline.Store) error {
+func (k *Keys) Restore(ctx context.Context, store *warehouse.Store) error {
 	if journal := k.log.Notices().JournalOf(events.Access); len(journal) > 0 {
-		return pipeline.KeepJournalStored(ctx, k.log, store, events.Access, journal)
+		return warehouse.KeepJournalStored(ctx, k.log, store, events.Access, journal)
 	}
 	stored, err := store.Journal(ctx, events.Access)
 	if err != nil {

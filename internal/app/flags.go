@@ -15,6 +15,7 @@ import (
 	"github.com/questlog/questlog/internal/alerts"
 	"github.com/questlog/questlog/internal/app/httpapi"
 	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 // Cluster is the flags that say how to reach Kafka and ClickHouse.
@@ -38,12 +39,12 @@ type Cluster struct {
 }
 
 // Configs checks the flags and reads the files that they name.
-func (c Cluster) Configs() (pipeline.KafkaConfig, pipeline.ClickHouseConfig, error) {
+func (c Cluster) Configs() (pipeline.KafkaConfig, warehouse.ClickHouseConfig, error) {
 	kafka := pipeline.KafkaConfig{
 		Brokers: c.Kafka, Prefix: c.TopicPrefix, Partitions: c.Partitions, Replication: c.Replication,
 		Retention: c.Retention, SessionTimeout: c.SessionTimeout,
 	}
-	clickHouse := pipeline.ClickHouseConfig{DSN: c.ClickHouse, Cluster: c.ClickHouseCluster}
+	clickHouse := warehouse.ClickHouseConfig{DSN: c.ClickHouse, Cluster: c.ClickHouseCluster}
 	var err error
 	switch {
 	case len(c.Kafka) == 0 || c.ClickHouse == "":

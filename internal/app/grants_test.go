@@ -15,7 +15,7 @@ import (
 	"github.com/questlog/questlog/internal/app/apptest"
 	"github.com/questlog/questlog/internal/embedded/chdb"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
-	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 // strictServer has a user with some grants, on a server that asks for every grant that it can.
@@ -30,7 +30,7 @@ const strictServer = `<clickhouse>
 
 // withDocumentedGrants starts a ClickHouse whose user has the grants of docs/operations.md and no others.
 // It leaves out the one that has a comment after it, which a managed server may refuse.
-func withDocumentedGrants(t *testing.T) pipeline.ClickHouseConfig {
+func withDocumentedGrants(t *testing.T) warehouse.ClickHouseConfig {
 	t.Helper()
 	docs, err := os.ReadFile("../../docs/operations.md")
 	if err != nil {
@@ -66,7 +66,7 @@ func withDocumentedGrants(t *testing.T) pipeline.ClickHouseConfig {
 		proxy.ServeHTTP(w, r)
 	}))
 	t.Cleanup(server.Close)
-	return pipeline.ClickHouseConfig{DSN: server.URL + "/questlog"}
+	return warehouse.ClickHouseConfig{DSN: server.URL + "/questlog"}
 }
 
 func TestTheDocumentedGrantsAreEnough(t *testing.T) {

@@ -32,10 +32,11 @@ import (
 	"github.com/questlog/questlog/internal/config"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
 	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 // behindSwitch puts a proxy before a database, which drops every connection while down is true, as it is at first.
-func behindSwitch(t *testing.T, database *pipeline.ClickHouseConfig) (down *atomic.Bool) {
+func behindSwitch(t *testing.T, database *warehouse.ClickHouseConfig) (down *atomic.Bool) {
 	t.Helper()
 	down = new(atomic.Bool)
 	down.Store(true)
@@ -342,7 +343,7 @@ func TestClickHouseSecretsStayOutOfErrors(t *testing.T) {
 	dsn.User = url.UserPassword("default", "hunter2")
 	for _, bad := range []string{dsn.String(), "http://u:hunter2@127.0.0.1:1/db", "http://u:hunter2%@h/db", "tcp://u:hunter2@h:9000", "http://u:hunter2@h/db?dial_timeout=x"} {
 		observed, logs := observer.New(zap.DebugLevel)
-		store, err := pipeline.OpenStore(pipeline.ClickHouseConfig{DSN: bad}, zap.New(observed))
+		store, err := warehouse.OpenStore(warehouse.ClickHouseConfig{DSN: bad}, zap.New(observed))
 		if err == nil {
 			ctx, cancel := context.WithTimeout(t.Context(), 500*time.Millisecond)
 			err = store.Migrate(ctx)
@@ -384,7 +385,7 @@ func TestAHostThatIsDownIsPassedOverButSeveralNeedAReplicatedDatabase(t *testing
 	down.Close()
 	database := embeddedtest.ClickHouse(t)
 	database.DSN = strings.Replace(database.DSN, "@", "@"+down.Listener.Addr().String()+",", 1)
-	store, err := pipeline.OpenStore(database, embeddedtest.Logger(t))
+	store, err := warehouse.OpenStore(database, embeddedtest.Logger(t))
 	if err != nil {
 		t.Fatal(err)
 	}

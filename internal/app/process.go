@@ -21,12 +21,13 @@ import (
 	"github.com/questlog/questlog/internal/report"
 	"github.com/questlog/questlog/internal/revisions"
 	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 // Options are what a process is made from.
 type Options struct {
 	Kafka      pipeline.KafkaConfig
-	ClickHouse pipeline.ClickHouseConfig
+	ClickHouse warehouse.ClickHouseConfig
 	Config     *config.Config
 	Logger     *zap.Logger
 	// Server is nil for a process that serves no requests. The process closes it.
@@ -40,7 +41,7 @@ type Part func(*Process) error
 // Process is some parts running on one log and one store.
 type Process struct {
 	Log   *pipeline.Log
-	Store *pipeline.Store
+	Store *warehouse.Store
 	// Config is the config in force, which Revisions keeps in step with the log.
 	Config    *config.Live
 	Revisions *revisions.Service
@@ -82,7 +83,7 @@ func Start(ctx context.Context, options Options, parts ...Part) (*Process, error
 }
 
 func (p *Process) start(ctx context.Context, options Options, parts []Part) (err error) {
-	if p.Store, err = pipeline.OpenStore(options.ClickHouse, p.Logger); err != nil {
+	if p.Store, err = warehouse.OpenStore(options.ClickHouse, p.Logger); err != nil {
 		return err
 	}
 	if err := p.openLog(ctx, options.Kafka); err != nil {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/questlog/questlog/internal/app/apptest"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
-	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 	"github.com/questlog/questlog/schemas"
 	"github.com/questlog/questlog/test/clickhouse/shards"
 )
@@ -33,7 +33,7 @@ func TestTwoShardsGiveWhatOneNodeGivesAndShareTheRows(t *testing.T) {
 		number, _ := strconv.ParseFloat(answer, 64)
 		return number
 	}
-	sharded := embeddedtest.Connect(t, embeddedtest.Kafka(t), pipeline.ClickHouseConfig{DSN: cluster.Nodes[0].DSN()})
+	sharded := embeddedtest.Connect(t, embeddedtest.Kafka(t), warehouse.ClickHouseConfig{DSN: cluster.Nodes[0].DSN()})
 	two := apptest.StartOn(t, sharded, apptest.Config(t, goldAndShop), expiring...)
 	one := apptest.StartOn(t, embeddedtest.Start(t), apptest.Config(t, goldAndShop), expiring...)
 

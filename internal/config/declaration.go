@@ -52,9 +52,8 @@ func ParseDeclaration(settings string) (d Declaration, err error) {
 
 // Design returns all that the declaration says of an experiment that it does not define.
 func (d Declaration) Design() (analysis.Design, error) {
-	design := analysis.Design{
-		Goals: d.ForAnalysis(), LeftOut: person.NewLeftOut(d.Staff, d.Excluded), Caps: map[string]analysis.Cap{}, Questions: map[string]analysis.Question{},
-	}
+	design := analysis.Design{Goals: d.ForAnalysis(), Caps: map[string]analysis.Cap{}, Questions: map[string]analysis.Question{}}
+	design.LeftOut = person.NewLeftOut(d.Staff, d.Excluded)
 	for name, m := range d.Metrics {
 		if m.Cap != nil {
 			design.Caps[name] = analysis.Cap(*m.Cap)

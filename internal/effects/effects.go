@@ -10,7 +10,7 @@ import (
 	"github.com/questlog/questlog/bandit/goal"
 	"github.com/questlog/questlog/internal/config"
 	"github.com/questlog/questlog/internal/facts"
-	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 // ErrNoBoards says that there is nothing to fit.
@@ -22,7 +22,7 @@ func IsTooLittle(err error) bool {
 }
 
 // Fit learns the effects on a config's goal, which is not goal.Finished, of the quests of its catalog. Staff are left out.
-func Fit(ctx context.Context, store *pipeline.Store, cfg *config.Config) (*goal.Effects, error) {
+func Fit(ctx context.Context, store *warehouse.Store, cfg *config.Config) (*goal.Effects, error) {
 	state, err := facts.ReadState(ctx, store)
 	if err != nil {
 		return nil, err

@@ -17,7 +17,7 @@ import (
 	"github.com/questlog/questlog/bandit/goal"
 	"github.com/questlog/questlog/internal/config"
 	"github.com/questlog/questlog/internal/facts"
-	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 const (
@@ -31,7 +31,7 @@ const (
 
 // Keeper keeps the effects up to date beside a learner. The last fit stands while ClickHouse is away.
 type Keeper struct {
-	store  *pipeline.Store
+	store  *warehouse.Store
 	config *config.Live
 	logger *zap.Logger
 
@@ -70,7 +70,7 @@ func meaning(cfg *config.Config) uint64 {
 }
 
 // NewKeeper returns one that has not started.
-func NewKeeper(store *pipeline.Store, cfg *config.Live, logger *zap.Logger) *Keeper {
+func NewKeeper(store *warehouse.Store, cfg *config.Live, logger *zap.Logger) *Keeper {
 	k := &Keeper{store: store, config: cfg, logger: logger, hurry: make(chan chan struct{})}
 	k.latest.Store(new(fitted))
 	return k

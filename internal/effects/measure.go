@@ -11,12 +11,12 @@ import (
 	"github.com/questlog/questlog/internal/facts"
 	"github.com/questlog/questlog/internal/storylog"
 	"github.com/questlog/questlog/metric"
-	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 // measure gives each board its Amount: how far the player's own value of the metric moved between it and the next.
 // That suits a sum, a highest value and a yes or no alike.
-func (s *sample) measure(ctx context.Context, store *pipeline.Store, state *facts.State, cfg *config.Config) error {
+func (s *sample) measure(ctx context.Context, store *warehouse.Store, state *facts.State, cfg *config.Config) error {
 	set, err := cfg.MetricSet()
 	if err != nil {
 		return err

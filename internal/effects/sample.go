@@ -15,7 +15,7 @@ import (
 	"github.com/questlog/questlog/internal/config"
 	"github.com/questlog/questlog/internal/facts"
 	"github.com/questlog/questlog/metric"
-	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 	"github.com/questlog/questlog/quest"
 )
 
@@ -29,7 +29,7 @@ type sample struct {
 const fewestDays = 28
 
 // recentSince returns the start of the latest days that have enough boards between them, or the beginning.
-func recentSince(ctx context.Context, store *pipeline.Store, enough uint64) (int64, error) {
+func recentSince(ctx context.Context, store *warehouse.Store, enough uint64) (int64, error) {
 	var days []struct {
 		Day    int64  `ch:"day"`
 		Boards uint64 `ch:"shown"`
@@ -62,7 +62,7 @@ type member struct {
 }
 
 // drawSample chooses, by their ids, among those who have had a board lately. To take the latest to play would leave out those who left.
-func drawSample(ctx context.Context, store *pipeline.Store, cfg *config.Config) (*sample, error) {
+func drawSample(ctx context.Context, store *warehouse.Store, cfg *config.Config) (*sample, error) {
 	since, err := recentSince(ctx, store, goal.EnoughBoards)
 	if err != nil {
 		return nil, err
@@ -80,12 +80,12 @@ func drawSample(ctx context.Context, store *pipeline.Store, cfg *config.Config) 
 	}
 	err = store.QueryArrow(ctx, func(r arrow.Record) error {
 		var (
-			player, lists, ids = pipeline.Column[*array.String](r, "player"), pipeline.Column[*array.List](r, "all_ids"), pipeline.Elements[*array.String](r, "all_ids")
-			shown, played      = pipeline.Column[*array.Uint64](r, "shown"), pipeline.Column[*array.Int64](r, "played")
+			player, lists, ids = warehouse.Column[*array.String](r, "player"), warehouse.Column[*array.List](r, "all_ids"), warehouse.Elements[*array.String](r, "all_ids")
+			shown, played      = warehouse.Column[*array.Uint64](r, "shown"), warehouse.Column[*array.Int64](r, "played")
 		)
 	people:
 		for i := range player.Len() {
-			for k := range pipeline.Span(lists, i) {
+			for k := range warehouse.Span(lists, i) {
 				if cfg.IsStaff(ids.Value(k)) {
 					continue people
 				}
@@ -123,7 +123,7 @@ func drawSample(ctx context.Context, store *pipeline.Store, cfg *config.Config) 
 }
 
 // readBoards gives each history its boards.
-func (s *sample) readBoards(ctx context.Context, store *pipeline.Store) error {
+func (s *sample) readBoards(ctx context.Context, store *warehouse.Store) error {
 	// Those before the latest goal.MaxBoards only show that the player is a veteran.
 	const mostOffers = 8 * goal.MaxBoards
 	return facts.InRuns(ctx, s.people, func(ctx context.Context, run facts.Run) error {
@@ -141,11 +141,11 @@ func (s *sample) readBoards(ctx context.Context, store *pipeline.Store) error {
 			return names[name]
 		}
 		err := store.QueryArrow(ctx, func(r arrow.Record) error {
-			text := func(name string) *array.String { return pipeline.Column[*array.String](r, name) }
+			text := func(name string) *array.String { return warehouse.Column[*array.String](r, name) }
 			var (
 				player, proposals, director = text("player"), text("proposal"), text("director")
 				id, questType, fate         = text("quest"), text("quest_type"), text("fate")
-				seen, ended, propensity     = pipeline.Column[*array.Int64](r, "seen"), pipeline.Column[*array.Int64](r, "ended"), pipeline.Column[*array.Float64](r, "chance")
+				seen, ended, propensity     = warehouse.Column[*array.Int64](r, "seen"), warehouse.Column[*array.Int64](r, "ended"), warehouse.Column[*array.Float64](r, "chance")
 			)
 			for i := range player.Len() {
 				for people[n] != player.Value(i) {

@@ -18,6 +18,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 // The engine checks every part of every table as it starts, and moves a broken one to the
@@ -38,7 +39,7 @@ var dispensable = []string{"arrival_log", "schema_versions", "view_versions"}
 // Derived names the tables that are computed from event_log, and has them computed again.
 type Derived struct {
 	Tables []string
-	Reset  func(context.Context, *pipeline.Store) error
+	Reset  func(context.Context, *warehouse.Store) error
 }
 
 // Damage says what is missing from the folder's tables, or returns nil.

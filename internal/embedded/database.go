@@ -17,6 +17,7 @@ import (
 
 	"github.com/questlog/questlog/internal/embedded/chdb"
 	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 	"github.com/questlog/questlog/schemas"
 )
 
@@ -68,7 +69,7 @@ func StartDatabase(ctx context.Context, dir string, listener net.Listener, passw
 		// The engine hangs up on an idle connection after 30 seconds. If it did so first, a request could be lost.
 		transport: &http.Transport{DisableCompression: true, MaxIdleConnsPerHost: 32, IdleConnTimeout: 10 * time.Second},
 	}
-	d.options = chdb.Options{Library: library, Dir: dir, Name: pipeline.EmbeddedName, Database: databaseName, Views: schemas.ViewNames(), Refused: d.refused}
+	d.options = chdb.Options{Library: library, Dir: dir, Name: warehouse.EmbeddedName, Database: databaseName, Views: schemas.ViewNames(), Refused: d.refused}
 	if run := d.startEngine(ctx); run.err != nil {
 		_ = listener.Close()
 		return nil, run.err

@@ -15,7 +15,7 @@ import (
 
 	"github.com/questlog/questlog/internal/embedded"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
-	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 	"github.com/questlog/questlog/schemas"
 )
 
@@ -66,7 +66,7 @@ func TestAnalystReadsEveryViewAndNothingElse(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	database := startDatabase(t, dir)
-	store, err := pipeline.OpenStore(pipeline.ClickHouseConfig{DSN: database.DSN()}, zap.NewNop())
+	store, err := warehouse.OpenStore(warehouse.ClickHouseConfig{DSN: database.DSN()}, zap.NewNop())
 	if err == nil {
 		defer store.Close()
 		err = store.Migrate(t.Context())
@@ -160,7 +160,7 @@ func TestClickHousesOwnBackupAndTheInformationSchemaWork(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	database := startDatabase(t, filepath.Join(dir, "clickhouse"))
-	store, err := pipeline.OpenStore(pipeline.ClickHouseConfig{DSN: database.DSN()}, zap.NewNop())
+	store, err := warehouse.OpenStore(warehouse.ClickHouseConfig{DSN: database.DSN()}, zap.NewNop())
 	if err == nil {
 		defer store.Close()
 		err = store.Migrate(t.Context())

@@ -15,6 +15,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 // Options say how to hold a folder, if nobody else does.
@@ -59,7 +60,7 @@ type Folder struct {
 
 	// The rest is the holder's.
 	options  Options
-	store    *pipeline.Store
+	store    *warehouse.Store
 	broker   *Broker
 	database *Database
 	refusals []*refusals

@@ -17,6 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 
 	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 const kafkaUser = "questlog"
@@ -40,7 +41,7 @@ func (f *Folder) hold(ctx context.Context, options Options) error {
 		return err
 	}
 	var err error
-	if f.store, err = pipeline.OpenStore(pipeline.ClickHouseConfig{DSN: f.ClickHouse}, f.logger); err != nil {
+	if f.store, err = warehouse.OpenStore(warehouse.ClickHouseConfig{DSN: f.ClickHouse}, f.logger); err != nil {
 		return err
 	}
 	f.cleanup = append(f.cleanup, func() { _ = f.store.Close() })
@@ -108,8 +109,8 @@ func (f *Folder) startServers(ctx context.Context, options Options) error {
 	f.Kafka, f.ClickHouse, f.Analyst = broker.Addr(), database.DSN(), database.AnalystDSN()
 	f.broker, f.database = broker, database
 	own := http.NewServeMux()
-	own.HandleFunc("POST "+pipeline.PurgePath, f.servePurge)
-	own.HandleFunc("POST "+pipeline.KeyedPath, f.serveKeyed)
+	own.HandleFunc("POST "+warehouse.PurgePath, f.servePurge)
+	own.HandleFunc("POST "+warehouse.KeyedPath, f.serveKeyed)
 	own.HandleFunc("POST "+backupPath, f.serveBackup)
 	database.folder.Store(own)
 	return nil
@@ -118,7 +119,7 @@ func (f *Folder) startServers(ctx context.Context, options Options) error {
 // keyedFile is in a folder whose log has named keys.
 const keyedFile = "keyed"
 
-// serveKeyed answers pipeline.SetKeyed.
+// serveKeyed answers warehouse.SetKeyed.
 func (f *Folder) serveKeyed(w http.ResponseWriter, r *http.Request) {
 	if err := f.setKeyed(r.URL.Query().Get("keyed") == "true"); err != nil {
 		http.Error(w, err.Error(), http.StatusInternalServerError)

@@ -20,7 +20,7 @@ type purgeRequest map[string][]int64
 
 // servePurge removes from the broker's files the records of every player who has been
 // forgotten, those that have expired, and the snapshots that have been replaced. It conceals those players in the configs.
-// It answers pipeline.PurgeBroker.
+// It answers warehouse.PurgeBroker.
 func (f *Folder) servePurge(w http.ResponseWriter, r *http.Request) {
 	log, err := f.openLog(r.Context(), r.URL.Query().Get("prefix"))
 	if log == nil && err == nil {

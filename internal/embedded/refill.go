@@ -8,6 +8,7 @@ import (
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/events/columnar"
 	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 // refill stores again what the broker still has of event_log or reject_log, and says what may yet be missing.
@@ -52,7 +53,7 @@ func (f *Folder) refill(ctx context.Context, table brokenTable) (missing string,
 // replay stores again, in one table, all that ingest has stored from the records still in the log.
 type replay struct {
 	log   *pipeline.Log
-	store *pipeline.Store
+	store *warehouse.Store
 	table string
 	// stored is how far ingest had come in each partition. It may go on meanwhile.
 	stored []int64

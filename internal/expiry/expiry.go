@@ -15,6 +15,7 @@ import (
 	"github.com/questlog/questlog/internal/report"
 	"github.com/questlog/questlog/internal/revisions"
 	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 const (
@@ -28,7 +29,7 @@ const (
 // Service expires one log's events. Any number can run.
 type Service struct {
 	Log       *pipeline.Log
-	Store     *pipeline.Store
+	Store     *warehouse.Store
 	Revisions *revisions.Service
 	Reports   *report.Service
 	Logger    *zap.Logger
@@ -194,7 +195,7 @@ func (s *Service) expire(ctx context.Context, keep time.Duration) error {
 		}
 		s.Logger.Info("deleted " + plan.String())
 	}
-	_, err = pipeline.PurgeBroker(ctx, s.Log, s.Store, plan.Before)
+	_, err = warehouse.PurgeBroker(ctx, s.Log, s.Store, plan.Before)
 	return err
 }
 

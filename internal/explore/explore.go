@@ -20,7 +20,7 @@ import (
 	"github.com/questlog/questlog/internal/facts/history"
 	"github.com/questlog/questlog/internal/facts/packed"
 	"github.com/questlog/questlog/metric"
-	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 const (
@@ -32,7 +32,7 @@ const (
 
 // Service answers under the config in force.
 type Service struct {
-	store  *pipeline.Store
+	store  *warehouse.Store
 	config func() *config.Config
 	passes chan struct{}
 
@@ -44,7 +44,7 @@ type Service struct {
 }
 
 // NewService returns a service that does nothing until it is asked.
-func NewService(store *pipeline.Store, inForce func() *config.Config) *Service {
+func NewService(store *warehouse.Store, inForce func() *config.Config) *Service {
 	return &Service{store: store, config: inForce, passes: make(chan struct{}, maxPasses)}
 }
 

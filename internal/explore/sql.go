@@ -10,12 +10,12 @@ import (
 	"github.com/questlog/questlog/internal/app/httpapi"
 	"github.com/questlog/questlog/internal/report"
 	"github.com/questlog/questlog/metric"
-	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 // sqlParts holds players' rows until ClickHouse has worked out the parts of a metric that are written in SQL. It is nil for any other metric.
 type sqlParts struct {
-	store *pipeline.Store
+	store *warehouse.Store
 	// idle has what each part makes of no events.
 	idle    []report.SQLValue
 	queries []analysis.Query
@@ -23,7 +23,7 @@ type sqlParts struct {
 	rows    [][]row
 }
 
-func newSQLParts(ctx context.Context, store *pipeline.Store, m *metric.Metric) (s *sqlParts, err error) {
+func newSQLParts(ctx context.Context, store *warehouse.Store, m *metric.Metric) (s *sqlParts, err error) {
 	for i, part := range partsOf(m) {
 		if part.SQL == "" {
 			continue

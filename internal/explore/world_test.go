@@ -14,7 +14,7 @@ import (
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
 	"github.com/questlog/questlog/internal/explore"
 	"github.com/questlog/questlog/internal/facts"
-	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 func TestMain(m *testing.M) { embeddedtest.Main(m) }
@@ -34,7 +34,7 @@ type world struct {
 }
 
 type store struct {
-	*pipeline.Store
+	*warehouse.Store
 	config   *config.Config
 	explorer *explore.Service
 	pending  columnar.Batch

@@ -14,7 +14,7 @@ import (
 
 	"github.com/questlog/questlog/internal/facts/packed"
 	"github.com/questlog/questlog/metric"
-	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 // A Visitor is someone who has had events.
@@ -43,8 +43,8 @@ func AccountsOf(people []Visitor) []string {
 func (s *State) Visitors(ctx context.Context, span metric.Span) (people []Visitor, err error) {
 	var stored packed.Person
 	err = s.store.QueryShards(ctx, memory.DefaultAllocator, func(record arrow.Record) error {
-		player, data := pipeline.Column[*array.String](record, "player"), pipeline.Column[*array.String](record, "outline")
-		for i, version := range pipeline.Column[*array.Uint64](record, "version").Uint64Values() {
+		player, data := warehouse.Column[*array.String](record, "player"), warehouse.Column[*array.String](record, "outline")
+		for i, version := range warehouse.Column[*array.Uint64](record, "version").Uint64Values() {
 			id, row := strings.Clone(player.Value(i)), strings.Clone(data.Value(i))
 			if err := stored.Read(id, version, row); err != nil {
 				return err

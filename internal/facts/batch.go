@@ -17,8 +17,8 @@ import (
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/facts/history"
 	"github.com/questlog/questlog/metric"
-	"github.com/questlog/questlog/pipeline"
 	"github.com/questlog/questlog/pipeline/rows"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 // reduce does some batches of jobs. Those of one all start at a checkpoint, or all at the beginning.
@@ -91,7 +91,7 @@ func (p *pass) readCheckpoints(ctx context.Context, jobs []*job) error {
 		players, pages, byPlayer[j.player] = append(players, j.player), append(pages, j.start.Number), j
 	}
 	return p.store.QueryShards(ctx, memory.DefaultAllocator, func(r arrow.Record) error {
-		player, checkpoint := pipeline.Column[*array.String](r, "player"), pipeline.Column[*array.String](r, "checkpoint")
+		player, checkpoint := warehouse.Column[*array.String](r, "player"), warehouse.Column[*array.String](r, "checkpoint")
 		for i := range int(r.NumRows()) {
 			byPlayer[player.Value(i)].start.Checkpoint = []byte(checkpoint.Value(i))
 		}
@@ -159,11 +159,11 @@ func (p *pass) readStored(ctx context.Context, jobs []*job, condition string, ar
 	err = p.store.QueryShards(ctx, rows.Reused, func(r arrow.Record) error {
 		r.Retain()
 		records = append(records, r)
-		text := func(name string) *array.String { return pipeline.Column[*array.String](r, name) }
+		text := func(name string) *array.String { return warehouse.Column[*array.String](r, name) }
 		var (
 			player, id, kind, session, extra = text("player"), text("id"), text("kind"), text("session"), text("extra")
 			sent, at, received               = times(r, "sent_time"), times(r, "time"), times(r, "received_at")
-			offset                           = pipeline.Column[*array.Int64](r, "offset")
+			offset                           = warehouse.Column[*array.Int64](r, "offset")
 		)
 		for i := range int(r.NumRows()) {
 			e := history.Event{

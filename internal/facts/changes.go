@@ -9,7 +9,7 @@ import (
 
 	"github.com/ClickHouse/clickhouse-go/v2"
 
-	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 // change sums up a player's new events.
@@ -107,7 +107,7 @@ func (p *pass) stepsAfter(ctx context.Context, after string) (steps []step, err 
 
 // changesAfter runs a query of changes, and also returns whether there may be more.
 func (p *pass) changesAfter(ctx context.Context, after, query string, args ...any) (changes []change, more bool, err error) {
-	found, err := pipeline.SelectShards[change](ctx, p.store, query+" SETTINGS optimize_aggregation_in_order = 1", append(args, clickhouse.Named("after", after))...)
+	found, err := warehouse.SelectShards[change](ctx, p.store, query+" SETTINGS optimize_aggregation_in_order = 1", append(args, clickhouse.Named("after", after))...)
 	if err != nil {
 		return nil, false, fmt.Errorf("find the new events: %w", err)
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2"
 
 	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 // Erase removes from the facts all that some ids sent before their erasure, whose events must be gone. others are the ids
@@ -19,14 +20,14 @@ func (r *Reducer) Erase(ctx context.Context, erased []string, at time.Time, othe
 		return fmt.Errorf("work out the figures of the ids that stay: %w", err)
 	}
 	// Rows that are no longer in use may hold what an erased id sent while it was theirs.
-	if err := r.store.Erase(ctx, weekTable, pipeline.IsListed("player")+" AND version < {version:UInt64}", pipeline.Fingerprints(others), clickhouse.Named("version", version)); err != nil {
+	if err := r.store.Erase(ctx, weekTable, warehouse.IsListed("player")+" AND version < {version:UInt64}", pipeline.Fingerprints(others), clickhouse.Named("version", version)); err != nil {
 		return err
 	}
-	ofPerson, ofID := "("+pipeline.IsListed("player")+" OR arrayExists(id -> "+pipeline.IsListed("id")+", ids))"+erasedBefore, pipeline.IsListed("player")+erasedBefore
-	ofAlias := "(" + pipeline.IsListed("player") + " OR " + pipeline.IsListed("previous") + ") AND toUnixTimestamp64Milli(received_at) <= {at:Int64}"
+	ofPerson, ofID := "("+warehouse.IsListed("player")+" OR arrayExists(id -> "+warehouse.IsListed("id")+", ids))"+erasedBefore, warehouse.IsListed("player")+erasedBefore
+	ofAlias := "(" + warehouse.IsListed("player") + " OR " + warehouse.IsListed("previous") + ") AND toUnixTimestamp64Milli(received_at) <= {at:Int64}"
 	// The aliases go last, so that an erasure that is interrupted can still find all of a person's ids.
 	for _, table := range []struct{ name, rows string }{
-		{SealedTable, ofID}, {pageTable, ofPerson}, {weekTable, ofID}, {exposureTable, ofPerson}, {PlayerTable, pipeline.IsListed("player")}, {"alias_facts", ofAlias},
+		{SealedTable, ofID}, {pageTable, ofPerson}, {weekTable, ofID}, {exposureTable, ofPerson}, {PlayerTable, warehouse.IsListed("player")}, {"alias_facts", ofAlias},
 	} {
 		if err := r.store.Erase(ctx, table.name, table.rows, pipeline.Fingerprints(erased), clickhouse.Named("at", at.UnixMilli())); err != nil {
 			return err

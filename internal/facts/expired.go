@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/questlog/questlog/internal/facts/history"
-	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 // OlderSQL is a condition on event_log for the events that are dated before a time, and that may expire.
@@ -24,7 +24,7 @@ type Old struct {
 }
 
 // CountOld says what would go if all before a time were to expire.
-func CountOld(ctx context.Context, store *pipeline.Store, before time.Time) (Old, error) {
+func CountOld(ctx context.Context, store *warehouse.Store, before time.Time) (Old, error) {
 	old := Old{Before: SealedBound(before)}
 	err := store.QueryRow(ctx, fmt.Sprintf(`SELECT assumeNotNull((SELECT count() FROM event_log FINAL WHERE %s)),
 		assumeNotNull((SELECT count() FROM reject_log FINAL WHERE toUnixTimestamp64Milli(received_at) < %d))`,
@@ -37,7 +37,7 @@ func (o Old) String() string {
 }
 
 // SealedEvents returns what is left of the expired events of some ids, in order of time.
-func SealedEvents(ctx context.Context, store *pipeline.Store, ids []string) (all []history.Event, err error) {
+func SealedEvents(ctx context.Context, store *warehouse.Store, ids []string) (all []history.Event, err error) {
 	err = querySealed(ctx, store, ids, "1", func(row sealedRow) (err error) {
 		all, err = row.Unseal(all)
 		return err
@@ -47,7 +47,7 @@ func SealedEvents(ctx context.Context, store *pipeline.Store, ids []string) (all
 }
 
 // SealedBefore returns the time before which events have expired, or zero.
-func SealedBefore(ctx context.Context, store *pipeline.Store) (time.Time, error) {
+func SealedBefore(ctx context.Context, store *warehouse.Store) (time.Time, error) {
 	all, err := readProgress(ctx, store)
 	if err != nil || all.sealedBefore == 0 {
 		return time.Time{}, err

@@ -16,9 +16,10 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/questlog/questlog/analysis"
+	"github.com/questlog/questlog/analysis/enrol"
 	"github.com/questlog/questlog/experiment"
 	"github.com/questlog/questlog/person"
-	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 // CountExposures returns about how many each experiment has. It counts once, and the result must not be changed.
@@ -30,7 +31,7 @@ func (s *State) CountExposures(ctx context.Context) (map[string]uint64, error) {
 		Experiment string `ch:"experiment"`
 		Exposures  uint64 `ch:"n"`
 	}
-	found, err := pipeline.SelectShards[count](ctx, s.store, "SELECT experiment, count() AS n FROM "+exposureTable+" WHERE answer = '' GROUP BY experiment")
+	found, err := warehouse.SelectShards[count](ctx, s.store, "SELECT experiment, count() AS n FROM "+exposureTable+" WHERE answer = '' GROUP BY experiment")
 	if err != nil {
 		return nil, fmt.Errorf("list the experiments that have players: %w", err)
 	}
@@ -44,8 +45,8 @@ func (s *State) CountExposures(ctx context.Context) (map[string]uint64, error) {
 
 // ReadExposures returns, in order, the people who have any in some experiments. Unless among is nil it reads only some
 // people's, who are in order, and returns each of them.
-func (s *State) ReadExposures(ctx context.Context, experiments []string, among []Person) ([]analysis.Person, error) {
-	r := exposureReader{texts: map[string]string{}, weights: map[string]*analysis.Weights{}, contexts: map[string]*analysis.Context{}}
+func (s *State) ReadExposures(ctx context.Context, experiments []string, among []Person) ([]enrol.Person, error) {
+	r := exposureReader{texts: map[string]string{}, weights: map[string]*enrol.Weights{}, contexts: map[string]*enrol.Context{}}
 	read := func(where string, args ...any) error {
 		for _, listed := range split(append([]string{""}, experiments...), func(id string) float64 { return shareOfList(id) }) {
 			err := s.store.QueryShards(ctx, memory.DefaultAllocator, r.read, `
@@ -77,14 +78,14 @@ func (s *State) ReadExposures(ctx context.Context, experiments []string, among [
 		lists = nil
 	}
 	for _, listed := range lists {
-		if err := read(" AND player IN {ids:Array(String)}", pipeline.Players{Name: "ids", IDs: listed}); err != nil {
+		if err := read(" AND player IN {ids:Array(String)}", warehouse.Players{Name: "ids", IDs: listed}); err != nil {
 			return nil, err
 		}
 	}
-	found, people := r.group(), make([]analysis.Person, len(among))
+	found, people := r.group(), make([]enrol.Person, len(among))
 	for i, p := range among {
 		people[i].IDs = []string{p.ID}
-		if at, has := slices.BinarySearchFunc(found, p.ID, func(p analysis.Person, id string) int { return strings.Compare(p.IDs[0], id) }); has {
+		if at, has := slices.BinarySearchFunc(found, p.ID, func(p enrol.Person, id string) int { return strings.Compare(p.IDs[0], id) }); has {
 			people[i] = found[at]
 		}
 	}
@@ -106,43 +107,43 @@ func (s *State) hasAtMost(experiments []string, most int) bool {
 // exposureReader keeps one copy of what many exposures have alike.
 type exposureReader struct {
 	// all has an exposure for each person, who may be there several times.
-	all      []analysis.Person
+	all      []enrol.Person
 	texts    map[string]string
-	weights  map[string]*analysis.Weights
-	contexts map[string]*analysis.Context
+	weights  map[string]*enrol.Weights
+	contexts map[string]*enrol.Context
 	key      []byte
 }
 
 func (r *exposureReader) read(record arrow.Record) error {
-	text := func(name string) *array.String { return pipeline.Column[*array.String](record, name) }
+	text := func(name string) *array.String { return warehouse.Column[*array.String](record, name) }
 	var (
 		id, player, variant, context = text("experiment"), text("player"), text("variant"), text("context")
 		at, received                 = times(record, "time"), times(record, "received_at")
-		kind, source                 = pipeline.Column[*array.Uint8](record, "kind"), pipeline.Column[*array.Uint8](record, "origin")
-		fromGame, seenBefore         = pipeline.Column[*array.Boolean](record, "from_game"), pipeline.Column[*array.Boolean](record, "seen_before")
-		session                      = pipeline.Column[*array.Uint32](record, "session_key")
-		lists, ids                   = pipeline.Column[*array.List](record, "all_ids"), pipeline.Elements[*array.String](record, "all_ids")
+		kind, source                 = warehouse.Column[*array.Uint8](record, "kind"), warehouse.Column[*array.Uint8](record, "origin")
+		fromGame, seenBefore         = warehouse.Column[*array.Boolean](record, "from_game"), warehouse.Column[*array.Boolean](record, "seen_before")
+		session                      = warehouse.Column[*array.Uint32](record, "session_key")
+		lists, ids                   = warehouse.Column[*array.List](record, "all_ids"), warehouse.Elements[*array.String](record, "all_ids")
 		numbers, traits              = numbersOf(record, "numbers"), numbersOf(record, "traits")
-		exposures, ownIDs            = make([]analysis.Exposure, len(at)), make([]string, len(at))
+		exposures, ownIDs            = make([]enrol.Exposure, len(at)), make([]string, len(at))
 	)
-	numbers.booleans = pipeline.Elements[*array.Boolean](record, "numbers.boolean")
+	numbers.booleans = warehouse.Elements[*array.Boolean](record, "numbers.boolean")
 	r.all = slices.Grow(r.all, len(at))
 	for i := range exposures {
 		ownIDs[i] = strings.Clone(player.Value(i))
-		x, p := &exposures[i], analysis.Person{IDs: ownIDs[i : i+1 : i+1], Exposures: exposures[i : i+1 : i+1]}
+		x, p := &exposures[i], enrol.Person{IDs: ownIDs[i : i+1 : i+1], Exposures: exposures[i : i+1 : i+1]}
 		if from, to := lists.ValueOffsets(i); from < to {
 			for p.IDs = nil; from < to; from++ {
 				p.IDs = append(p.IDs, strings.Clone(ids.Value(int(from))))
 			}
 		}
-		*x = analysis.Exposure{
+		*x = enrol.Exposure{
 			Assignment: experiment.Assignment{
 				Experiment: r.text(id.Value(i)), Variant: r.text(variant.Value(i)), Time: int64(at[i]), Received: int64(received[i]), Source: experiment.Source(source.Value(i)),
 			},
-			Kind: analysis.ExposureKind(kind.Value(i)), FromGame: fromGame.Value(i), SeenBefore: seenBefore.Value(i), Session: session.Value(i), ID: ownIDs[i],
-			Logged: analysis.Logged{Context: r.context(context.Value(i)), Traits: r.numbers(traits, i)},
+			Kind: enrol.ExposureKind(kind.Value(i)), FromGame: fromGame.Value(i), SeenBefore: seenBefore.Value(i), Session: session.Value(i), ID: ownIDs[i],
+			Logged: enrol.Logged{Context: r.context(context.Value(i)), Traits: r.numbers(traits, i)},
 		}
-		if x.Kind == analysis.TableRow {
+		if x.Kind == enrol.TableRow {
 			x.Cells = r.numbers(numbers, i)
 		} else {
 			x.Weights = r.weightsOf(numbers, i)
@@ -153,8 +154,8 @@ func (r *exposureReader) read(record arrow.Record) error {
 }
 
 // group puts each person's exposures together.
-func (r *exposureReader) group() []analysis.Person {
-	slices.SortFunc(r.all, func(a, b analysis.Person) int {
+func (r *exposureReader) group() []enrol.Person {
+	slices.SortFunc(r.all, func(a, b enrol.Person) int {
 		return cmp.Or(strings.Compare(a.IDs[0], b.IDs[0]), strings.Compare(a.Exposures[0].Experiment, b.Exposures[0].Experiment))
 	})
 	people := r.all[:0]
@@ -178,7 +179,7 @@ func (r *exposureReader) text(text string) string {
 	return shared
 }
 
-func (r *exposureReader) context(logged string) *analysis.Context {
+func (r *exposureReader) context(logged string) *enrol.Context {
 	shared, known := r.contexts[logged]
 	if !known && logged != "" {
 		shared = ContextOf(strings.Clone(logged))
@@ -188,11 +189,11 @@ func (r *exposureReader) context(logged string) *analysis.Context {
 }
 
 // ContextOf reads a context from its JSON.
-func ContextOf(logged string) *analysis.Context {
-	c := &analysis.Context{JSON: logged}
+func ContextOf(logged string) *enrol.Context {
+	c := &enrol.Context{JSON: logged}
 	for name, field := range gjson.Parse(logged).ForEach {
 		if value, ok := person.ValueOf(field); ok {
-			c.Fields = append(c.Fields, analysis.Field{Name: name.Str, Value: value})
+			c.Fields = append(c.Fields, enrol.Field{Name: name.Str, Value: value})
 		}
 	}
 	return c
@@ -208,29 +209,29 @@ type numberColumns struct {
 
 func numbersOf(record arrow.Record, name string) numberColumns {
 	return numberColumns{
-		lists: pipeline.Column[*array.List](record, name+".name"),
-		names: pipeline.Elements[*array.String](record, name+".name"), values: pipeline.Elements[*array.Float64](record, name+".value"),
+		lists: warehouse.Column[*array.List](record, name+".name"),
+		names: warehouse.Elements[*array.String](record, name+".name"), values: warehouse.Elements[*array.Float64](record, name+".value"),
 	}
 }
 
-func (r *exposureReader) numbers(c numberColumns, row int) (numbers []analysis.Number) {
+func (r *exposureReader) numbers(c numberColumns, row int) (numbers []enrol.Number) {
 	from, to := c.lists.ValueOffsets(row)
 	numbers = slices.Grow(numbers, int(to-from))
 	for i := int(from); i < int(to); i++ {
-		numbers = append(numbers, analysis.Number{Name: r.text(c.names.Value(i)), Value: c.values.Value(i), Boolean: c.booleans != nil && c.booleans.Value(i)})
+		numbers = append(numbers, enrol.Number{Name: r.text(c.names.Value(i)), Value: c.values.Value(i), Boolean: c.booleans != nil && c.booleans.Value(i)})
 	}
 	return numbers
 }
 
-func (r *exposureReader) weightsOf(c numberColumns, row int) *analysis.Weights {
+func (r *exposureReader) weightsOf(c numberColumns, row int) *enrol.Weights {
 	r.key = r.key[:0]
-	for i := range pipeline.Span(c.lists, row) {
+	for i := range warehouse.Span(c.lists, row) {
 		r.key = binary.LittleEndian.AppendUint64(append(append(r.key, c.names.Value(i)...), 0), math.Float64bits(c.values.Value(i)))
 	}
 	shared, known := r.weights[string(r.key)]
 	if !known && len(r.key) > 0 {
-		shared = new(analysis.Weights(r.numbers(c, row)))
-		slices.SortFunc(*shared, func(a, b analysis.Number) int { return strings.Compare(a.Name, b.Name) })
+		shared = new(enrol.Weights(r.numbers(c, row)))
+		slices.SortFunc(*shared, func(a, b enrol.Number) int { return strings.Compare(a.Name, b.Name) })
 		r.weights[string(r.key)] = shared
 	}
 	return shared
@@ -238,7 +239,7 @@ func (r *exposureReader) weightsOf(c numberColumns, row int) *analysis.Weights {
 
 // ReadLatePlayers returns everyone who played in the last few days of the data, as if their first play then had assigned them to the
 // variant "" of an experiment. A few clocks are wrong, so the data end where all but 1% of players last played.
-func (s *State) ReadLatePlayers(ctx context.Context, id string, days int) (people []analysis.Person, err error) {
+func (s *State) ReadLatePlayers(ctx context.Context, id string, days int) (people []enrol.Person, err error) {
 	var last int64
 	if err := s.store.QueryRow(ctx, "SELECT quantileExact(0.99)(last) FROM (SELECT toInt64(toInt32(max(day))) AS last FROM player_days WHERE day <= today() GROUP BY player)").Scan(&last); err != nil {
 		return nil, fmt.Errorf("find the last day of play: %w", err)
@@ -260,12 +261,12 @@ func (s *State) ReadLatePlayers(ctx context.Context, id string, days int) (peopl
 	if err != nil {
 		return nil, fmt.Errorf("find who has played lately: %w", err)
 	}
-	contexts := exposureReader{contexts: map[string]*analysis.Context{}}
+	contexts := exposureReader{contexts: map[string]*enrol.Context{}}
 	for _, row := range rows {
 		// With no time of receipt they count as imported, so that the data reach only as far as the events do.
-		first := analysis.Exposure{Assignment: experiment.Assignment{Experiment: id, Time: row.Time}, SeenBefore: row.SeenBefore, ID: row.IDs[0]}
+		first := enrol.Exposure{Assignment: experiment.Assignment{Experiment: id, Time: row.Time}, SeenBefore: row.SeenBefore, ID: row.IDs[0]}
 		first.Context = contexts.context(row.Context)
-		people = append(people, analysis.Person{IDs: row.IDs, Exposures: []analysis.Exposure{first}})
+		people = append(people, enrol.Person{IDs: row.IDs, Exposures: []enrol.Exposure{first}})
 	}
 	return people, nil
 }
@@ -281,7 +282,7 @@ func (s *State) ReadFeedback(ctx context.Context, remarks []analysis.Remark) err
 		texts[key{r.Player, r.Time.UnixMilli()}], players = nil, append(players, r.Player)
 	}
 	err := s.store.QueryArrow(ctx, func(record arrow.Record) error {
-		player, text := pipeline.Column[*array.String](record, "player"), pipeline.Column[*array.String](record, "text")
+		player, text := warehouse.Column[*array.String](record, "player"), warehouse.Column[*array.String](record, "text")
 		for i, time := range times(record, "time") {
 			if found, wanted := texts[key{player.Value(i), int64(time)}]; wanted {
 				texts[key{strings.Clone(player.Value(i)), int64(time)}] = append(found, strings.Clone(text.Value(i)))

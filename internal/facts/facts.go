@@ -14,7 +14,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/questlog/questlog/internal/facts/history"
-	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 const (
@@ -34,7 +34,7 @@ var PersonalTables = []string{pageTable, weekTable, exposureTable, "alias_facts"
 var Tables = []string{pageTable, weekTable, exposureTable, "alias_facts", "fact_progress"}
 
 // Reset makes the reducers compute everything again. The facts stay readable meanwhile.
-func Reset(ctx context.Context, store *pipeline.Store) error {
+func Reset(ctx context.Context, store *warehouse.Store) error {
 	ctx = store.Consistent(ctx, "fact_progress")
 	all, err := readProgress(ctx, store)
 	if err != nil {
@@ -44,7 +44,7 @@ func Reset(ctx context.Context, store *pipeline.Store) error {
 }
 
 // Reduce brings the facts up to date with a store that no ingest is writing to.
-func Reduce(ctx context.Context, store *pipeline.Store) error {
+func Reduce(ctx context.Context, store *warehouse.Store) error {
 	stored, err := storedEnds(ctx, store)
 	if err != nil {
 		return err
@@ -54,7 +54,7 @@ func Reduce(ctx context.Context, store *pipeline.Store) error {
 }
 
 // storedEnds returns, for each partition, the offset after its last stored event.
-func storedEnds(ctx context.Context, store *pipeline.Store) ([]int64, error) {
+func storedEnds(ctx context.Context, store *warehouse.Store) ([]int64, error) {
 	var ends map[int32]int64
 	if err := store.QueryRow(ctx, "SELECT maxMap(map(partition, offset + 1)) FROM event_log").Scan(&ends); err != nil {
 		return nil, fmt.Errorf("find the end of the stored events: %w", err)

@@ -13,11 +13,12 @@ import (
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/person"
 	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 // Claims reads the aliases that the reducer has reached, as they are asked for.
 type Claims struct {
-	store *pipeline.Store
+	store *warehouse.Store
 	// version is the latest that counts.
 	version uint64
 	read    map[string][]person.Claim
@@ -25,7 +26,7 @@ type Claims struct {
 }
 
 // NewClaims returns Claims that have read nothing yet.
-func NewClaims(store *pipeline.Store) *Claims {
+func NewClaims(store *warehouse.Store) *Claims {
 	return &Claims{store: store, version: math.MaxUint64, read: map[string][]person.Claim{}, wanted: map[string]bool{}}
 }
 
@@ -52,7 +53,7 @@ func (c *Claims) Resolve(ctx context.Context, work func()) error {
 }
 
 func (c *Claims) load(ctx context.Context, ids []string) error {
-	rows, err := pipeline.SelectShards[aliasRow](ctx, c.store, `
+	rows, err := warehouse.SelectShards[aliasRow](ctx, c.store, `
 		SELECT id, player, previous, received_at, time, sender, proof
 		FROM alias_facts
 		WHERE id IN {ids:Array(String)} AND version <= {version:UInt64} AND 'questlog' NOT IN (player, previous)
@@ -81,12 +82,12 @@ type aliasRow struct {
 
 // People returns all the ids of the person behind each of some ids, the account first.
 // It knows the aliases that the reducer has reached.
-func People(ctx context.Context, store *pipeline.Store, ids []string) (map[string][]string, error) {
+func People(ctx context.Context, store *warehouse.Store, ids []string) (map[string][]string, error) {
 	return resolve(ctx, store, ids, math.MaxUint64, new(pipeline.Notices))
 }
 
 // resolve is People by the aliases up to a version, less those that are being erased.
-func resolve(ctx context.Context, store *pipeline.Store, ids []string, version uint64, notices *pipeline.Notices) (map[string][]string, error) {
+func resolve(ctx context.Context, store *warehouse.Store, ids []string, version uint64, notices *pipeline.Notices) (map[string][]string, error) {
 	claims, people := NewClaims(store), map[string][]string{}
 	claims.version = version
 	tiesOf := func(id string) (ties person.Ties, _ error) { //nolint:unparam // person.IDs takes a lookup that may fail
@@ -107,7 +108,7 @@ func resolve(ctx context.Context, store *pipeline.Store, ids []string, version u
 // takeAliases copies the pass's aliases to alias_facts, and deals with those whose person they may change.
 // An alias that was received early and stored late can displace another, so that takes in the partners of both its ids.
 func (p *pass) takeAliases(ctx context.Context) error {
-	found, err := pipeline.SelectShards[aliasRow](ctx, p.store, `
+	found, err := warehouse.SelectShards[aliasRow](ctx, p.store, `
 		SELECT player, JSONExtractString(extra, 'previous') AS previous, received_at, time,
 			JSONExtractString(extra, '_sender') AS sender, JSONExtractString(extra, 'proof') AS proof
 		FROM event_log
@@ -126,7 +127,7 @@ func (p *pass) takeAliases(ctx context.Context) error {
 	if len(rows) == 0 {
 		return nil
 	}
-	if err := pipeline.Insert(ctx, p.store, "alias_facts", rows); err != nil {
+	if err := warehouse.Insert(ctx, p.store, "alias_facts", rows); err != nil {
 		return fmt.Errorf("store the aliases: %w", err)
 	}
 	if len(p.Done) == 0 { // every account has an event, its alias, and is about to be folded

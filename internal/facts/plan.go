@@ -17,7 +17,7 @@ import (
 	"github.com/questlog/questlog/internal/facts/history"
 	"github.com/questlog/questlog/internal/facts/packed"
 	"github.com/questlog/questlog/person"
-	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 // job is the pages of one id that must be written again.
@@ -179,12 +179,12 @@ func (p *pass) outlines(ctx context.Context, jobs []*job) (map[string]*stored, e
 	found := map[string]*stored{}
 	return found, p.store.QueryShards(ctx, memory.DefaultAllocator, func(r arrow.Record) error {
 		var (
-			player, version       = pipeline.Column[*array.String](r, "player"), pipeline.Column[*array.Uint64](r, "version")
-			lists, ids            = pipeline.Column[*array.List](r, "ids"), pipeline.Elements[*array.String](r, "ids")
-			page, events          = pipeline.Column[*array.Uint32](r, "page"), pipeline.Column[*array.Uint32](r, "events")
+			player, version       = warehouse.Column[*array.String](r, "player"), warehouse.Column[*array.Uint64](r, "version")
+			lists, ids            = warehouse.Column[*array.List](r, "ids"), warehouse.Elements[*array.String](r, "ids")
+			page, events          = warehouse.Column[*array.Uint32](r, "page"), warehouse.Column[*array.Uint32](r, "events")
 			first, last, erasedAt = times(r, "first_at"), times(r, "last_at"), times(r, "erased_at")
-			openUntil             = pipeline.Column[*array.Int64](r, "open_until")
-			firstSent, lastSent   = pipeline.Column[*array.Int64](r, "first_sent"), pipeline.Column[*array.Int64](r, "last_sent")
+			openUntil             = warehouse.Column[*array.Int64](r, "open_until")
+			firstSent, lastSent   = warehouse.Column[*array.Int64](r, "first_sent"), warehouse.Column[*array.Int64](r, "last_sent")
 			madeFrom              []string
 		)
 		for i := range int(r.NumRows()) {
@@ -195,7 +195,7 @@ func (p *pass) outlines(ctx context.Context, jobs []*job) (map[string]*stored, e
 				found[j.player] = s
 			}
 			madeFrom = madeFrom[:0]
-			for k := range pipeline.Span(lists, i) {
+			for k := range warehouse.Span(lists, i) {
 				madeFrom = append(madeFrom, ids.Value(k))
 			}
 			s.outdated = s.outdated || version.Value(i) < p.Generation || int64(erasedAt[i]) != j.erasedAt
@@ -211,9 +211,9 @@ func (p *pass) outlines(ctx context.Context, jobs []*job) (map[string]*stored, e
 		SELECT player, page, version, erased_at, ids, events, first_at, last_at, open_until, first_sent, last_sent
 		FROM `+pageTable+` FINAL
 		WHERE player IN {players:Array(String)} AND events > 0
-		ORDER BY player, page`, pipeline.Players{Name: "players", IDs: players})
+		ORDER BY player, page`, warehouse.Players{Name: "players", IDs: players})
 }
 
 func times(r arrow.Record, name string) []arrow.Timestamp {
-	return pipeline.Column[*array.Timestamp](r, name).TimestampValues()
+	return warehouse.Column[*array.Timestamp](r, name).TimestampValues()
 }

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/questlog/questlog/internal/facts/history"
-	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 // progress is a row of fact_progress.
@@ -62,8 +62,8 @@ const (
 	removalsShard = -2
 )
 
-func readProgress(ctx context.Context, store *pipeline.Store) (*generation, error) {
-	rows, err := pipeline.SelectShards[progress](ctx, store, "SELECT * FROM fact_progress FINAL")
+func readProgress(ctx context.Context, store *warehouse.Store) (*generation, error) {
+	rows, err := warehouse.SelectShards[progress](ctx, store, "SELECT * FROM fact_progress FINAL")
 	if err != nil {
 		return nil, fmt.Errorf("read the reducer's progress: %w", err)
 	}
@@ -87,13 +87,13 @@ func (g *generation) isFor(s settings) bool {
 }
 
 // restart begins a new generation, whose versions are above all before it: there are more nanoseconds than events.
-func (g *generation) restart(ctx context.Context, store *pipeline.Store, s settings, inherited []int64) error {
+func (g *generation) restart(ctx context.Context, store *warehouse.Store, s settings, inherited []int64) error {
 	begins := max(uint64(time.Now().UnixNano()), g.start.Version+uint64(time.Second))
 	for _, p := range g.shards {
 		begins = max(begins, p.Version+uint64(time.Second))
 	}
 	g.start = progress{Shard: startShard, Version: begins, Generation: begins, Format: s.format, Shards: s.shards, Passive: s.passive, Target: inherited}
-	if err := pipeline.Insert(ctx, store, "fact_progress", []*progress{&g.start}); err != nil {
+	if err := warehouse.Insert(ctx, store, "fact_progress", []*progress{&g.start}); err != nil {
 		return fmt.Errorf("start the facts afresh: %w", err)
 	}
 	return nil
@@ -109,14 +109,14 @@ func (g *generation) of(shard int) progress {
 }
 
 // record stores the same progress for some shards.
-func (g *generation) record(ctx context.Context, store *pipeline.Store, shards []int, p progress) error {
+func (g *generation) record(ctx context.Context, store *warehouse.Store, shards []int, p progress) error {
 	var rows []*progress
 	for _, shard := range shards {
 		row := p
 		row.Shard, row.Format, row.Built = int32(shard), g.start.Format, g.shards[shard].readable() || len(p.Done) > 0
 		rows, g.shards[shard] = append(rows, &row), row
 	}
-	if err := pipeline.Insert(ctx, store, "fact_progress", rows); err != nil {
+	if err := warehouse.Insert(ctx, store, "fact_progress", rows); err != nil {
 		return fmt.Errorf("record the reducer's progress: %w", err)
 	}
 	return nil

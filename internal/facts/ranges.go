@@ -9,7 +9,7 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 // A Run is some people, by the ids of their accounts, who are few enough for one query.
@@ -36,7 +36,7 @@ func (r Run) condition() (string, any) {
 	if r.dense {
 		return "player BETWEEN {ends:Array(String)}[1] AND {ends:Array(String)}[2]", clickhouse.Named("ends", []string{slices.Min(r.People), slices.Max(r.People)})
 	}
-	return "player IN {people:Array(String)}", pipeline.Players{Name: "people", IDs: r.People}
+	return "player IN {people:Array(String)}", warehouse.Players{Name: "people", IDs: r.People}
 }
 
 // InRuns calls read with runs of some people, who are in order, side by side.

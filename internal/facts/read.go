@@ -17,8 +17,8 @@ import (
 	"github.com/questlog/questlog/internal/facts/history"
 	"github.com/questlog/questlog/internal/facts/packed"
 	"github.com/questlog/questlog/metric"
-	"github.com/questlog/questlog/pipeline"
 	"github.com/questlog/questlog/pipeline/rows"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 // plainArrow ends a query whose result is large, and not worth compressing on its way.
@@ -245,11 +245,11 @@ func (r *reading) fetch(ctx context.Context, people []string, into [][]storedWee
 		record.Retain()
 		r.records = append(r.records, record)
 		var (
-			player, version = pipeline.Column[*array.String](record, "player"), pipeline.Column[*array.Uint64](record, "version").Uint64Values()
-			kind, day       = pipeline.Column[*array.Int32](record, "kind").Int32Values(), pipeline.Column[*array.Int32](record, "day").Int32Values()
-			page            = pipeline.Column[*array.Uint32](record, "page").Uint32Values()
-			first, second   = pipeline.Column[*array.String](record, "its_outline"), pipeline.Column[*array.String](record, "body")
-			third           = pipeline.Column[*array.String](record, "its_details")
+			player, version = warehouse.Column[*array.String](record, "player"), warehouse.Column[*array.Uint64](record, "version").Uint64Values()
+			kind, day       = warehouse.Column[*array.Int32](record, "kind").Int32Values(), warehouse.Column[*array.Int32](record, "day").Int32Values()
+			page            = warehouse.Column[*array.Uint32](record, "page").Uint32Values()
+			first, second   = warehouse.Column[*array.String](record, "its_outline"), warehouse.Column[*array.String](record, "body")
+			third           = warehouse.Column[*array.String](record, "its_details")
 		)
 		n := 0
 		for i := range day {
@@ -350,9 +350,9 @@ type Person struct {
 func (s *State) ChangedSince(ctx context.Context, version uint64) (people []Person, err error) {
 	var stored packed.Person
 	err = s.store.QueryArrow(ctx, func(record arrow.Record) error {
-		player, data := pipeline.Column[*array.String](record, "player"), pipeline.Column[*array.String](record, "outline")
+		player, data := warehouse.Column[*array.String](record, "player"), warehouse.Column[*array.String](record, "outline")
 		for i := range player.Len() {
-			if err := stored.Read(player.Value(i), pipeline.Column[*array.Uint64](record, "version").Value(i), data.Value(i)); err != nil {
+			if err := stored.Read(player.Value(i), warehouse.Column[*array.Uint64](record, "version").Value(i), data.Value(i)); err != nil {
 				return err
 			}
 			p := Person{ID: strings.Clone(player.Value(i)), Since: metric.Beginning}

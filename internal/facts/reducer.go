@@ -12,6 +12,7 @@ import (
 
 	"github.com/questlog/questlog/internal/facts/history"
 	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 const (
@@ -35,14 +36,14 @@ type Reducer struct {
 	Passive *[]string
 
 	log    *pipeline.Log
-	store  *pipeline.Store
+	store  *warehouse.Store
 	logger *zap.Logger
 	// turn is full while passes are postponed, which also keeps CatchUp and Run from doing the same work at once.
 	turn chan struct{}
 }
 
 // New returns a reducer that has not started.
-func New(log *pipeline.Log, store *pipeline.Store, logger *zap.Logger) *Reducer {
+func New(log *pipeline.Log, store *warehouse.Store, logger *zap.Logger) *Reducer {
 	return &Reducer{log: log, store: store, logger: logger, turn: make(chan struct{}, 1)}
 }
 

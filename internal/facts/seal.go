@@ -20,6 +20,7 @@ import (
 	"github.com/questlog/questlog/metric"
 	"github.com/questlog/questlog/pipeline"
 	"github.com/questlog/questlog/pipeline/rows"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 // sealedRow is a row of sealed_facts. Those with no player say, by their day, that all before it was sealed, and have the keptFields as JSON.
@@ -94,13 +95,13 @@ func (r *Reducer) Seal(ctx context.Context, before time.Time, keep metric.Needs)
 }
 
 // readSealedBound returns what the last Seal recorded, or zeros.
-func readSealedBound(ctx context.Context, store *pipeline.Store) (bound int64, kept keptFields, err error) {
+func readSealedBound(ctx context.Context, store *warehouse.Store) (bound int64, kept keptFields, err error) {
 	type mark struct {
 		Day  int32  `ch:"day"`
 		Kept string `ch:"events"`
 	}
-	found, err := pipeline.SelectShards[mark](ctx, store, "SELECT day, events FROM "+SealedTable+" WHERE player IN {nobody:Array(String)} ORDER BY day DESC, version DESC LIMIT 1",
-		pipeline.Players{Name: "nobody", IDs: []string{""}})
+	found, err := warehouse.SelectShards[mark](ctx, store, "SELECT day, events FROM "+SealedTable+" WHERE player IN {nobody:Array(String)} ORDER BY day DESC, version DESC LIMIT 1",
+		warehouse.Players{Name: "nobody", IDs: []string{""}})
 	if err != nil || len(found[0]) == 0 {
 		return 0, nil, err
 	}
@@ -163,7 +164,7 @@ func (p *pass) seal(ctx context.Context, jobs []*job, bound int64, keep metric.N
 	err = p.readNotices(ctx)
 	for _, j := range jobs {
 		if at := p.erasedAt(j.player); err == nil && at != j.erasedAt {
-			err = p.store.Erase(ctx, SealedTable, pipeline.IsListed("player")+erasedBefore, pipeline.Fingerprints(j.ids), clickhouse.Named("at", at))
+			err = p.store.Erase(ctx, SealedTable, warehouse.IsListed("player")+erasedBefore, pipeline.Fingerprints(j.ids), clickhouse.Named("at", at))
 		}
 	}
 	return err
@@ -191,13 +192,13 @@ func (p *pass) readSealed(ctx context.Context, jobs []*job, since int64, read []
 }
 
 // querySealed passes visit the rows of some ids that meet a condition, and that have events.
-func querySealed(ctx context.Context, store *pipeline.Store, ids []string, where string, visit func(sealedRow) error, args ...any) error {
+func querySealed(ctx context.Context, store *warehouse.Store, ids []string, where string, visit func(sealedRow) error, args ...any) error {
 	for _, listed := range split(ids, func(id string) float64 { return shareOfList(id) }) {
 		err := store.QueryShards(ctx, memory.DefaultAllocator, func(record arrow.Record) error {
 			text := func(name string, i int) string {
-				return strings.Clone(pipeline.Column[*array.String](record, name).Value(i))
+				return strings.Clone(warehouse.Column[*array.String](record, name).Value(i))
 			}
-			for i, day := range pipeline.Column[*array.Int32](record, "day").Int32Values() {
+			for i, day := range warehouse.Column[*array.Int32](record, "day").Int32Values() {
 				row := history.SealedRow{Player: text("player", i), Day: int64(day), Events: text("events", i)}
 				if err := visit(sealedRow{SealedRow: row, erasedAt: int64(times(record, "erased_at")[i])}); err != nil {
 					return err
@@ -205,7 +206,7 @@ func querySealed(ctx context.Context, store *pipeline.Store, ids []string, where
 			}
 			return nil
 		}, `SELECT player, day, erased_at, events FROM `+SealedTable+` FINAL
-			WHERE player IN {ids:Array(String)} AND events != '' AND `+where+plainArrow, append(slices.Clip(args), pipeline.Players{Name: "ids", IDs: listed})...)
+			WHERE player IN {ids:Array(String)} AND events != '' AND `+where+plainArrow, append(slices.Clip(args), warehouse.Players{Name: "ids", IDs: listed})...)
 		if err != nil {
 			return err
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 // A State is how far the facts had come at some moment. What is read through it is at least that new.
@@ -22,7 +23,7 @@ type State struct {
 	all *generation
 	// exposures is nil until CountExposures has been called.
 	exposures atomic.Pointer[map[string]uint64]
-	store     *pipeline.Store
+	store     *warehouse.Store
 }
 
 // A Mark tells two states apart.
@@ -42,13 +43,13 @@ var ErrBuilding = errors.New("the figures of the stored events are still being w
 const buildPatience = 20 * time.Second
 
 // Await returns once the facts have been built, or ErrBuilding if that takes long. They may since have fallen behind.
-func Await(ctx context.Context, store *pipeline.Store) error {
+func Await(ctx context.Context, store *warehouse.Store) error {
 	_, err := ReadState(ctx, store)
 	return err
 }
 
 // ReadState waits as Await does, and returns the state.
-func ReadState(ctx context.Context, store *pipeline.Store) (*State, error) {
+func ReadState(ctx context.Context, store *warehouse.Store) (*State, error) {
 	for started := time.Now(); time.Since(started) < buildPatience; {
 		all, err := readProgress(ctx, store)
 		if err != nil {
@@ -84,8 +85,8 @@ func (g *generation) mark() Mark {
 }
 
 // noteRemovals changes every later Mark.
-func noteRemovals(ctx context.Context, store *pipeline.Store) error {
-	if err := pipeline.Insert(ctx, store, "fact_progress", []*progress{{Shard: removalsShard, Version: uint64(time.Now().UnixNano())}}); err != nil {
+func noteRemovals(ctx context.Context, store *warehouse.Store) error {
+	if err := warehouse.Insert(ctx, store, "fact_progress", []*progress{{Shard: removalsShard, Version: uint64(time.Now().UnixNano())}}); err != nil {
 		return fmt.Errorf("record that facts were deleted: %w", err)
 	}
 	return nil

@@ -14,7 +14,7 @@ import (
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
 	"github.com/questlog/questlog/internal/facts"
 	"github.com/questlog/questlog/internal/report"
-	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 func TestMain(m *testing.M) { embeddedtest.Main(m) }
@@ -36,7 +36,7 @@ func size(usual, full int) int {
 // world is a database of its own, filled as ingest fills it.
 type world struct {
 	testing.TB
-	store   *pipeline.Store
+	store   *warehouse.Store
 	reports *report.Service
 	pending columnar.Batch
 	offsets [2]int64

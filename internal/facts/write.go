@@ -12,8 +12,8 @@ import (
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/facts/history"
 	"github.com/questlog/questlog/internal/facts/packed"
-	"github.com/questlog/questlog/pipeline"
 	"github.com/questlog/questlog/pipeline/rows"
+	"github.com/questlog/questlog/pipeline/warehouse"
 	"github.com/questlog/questlog/quest"
 )
 
@@ -203,7 +203,7 @@ func (w *writer) fold(j *job, all []history.Event) error {
 }
 
 // store writes the pages last, as it is by them that the next pass tells what has been done.
-func (w *writer) store(ctx context.Context, store *pipeline.Store) error {
+func (w *writer) store(ctx context.Context, store *warehouse.Store) error {
 	var first errgroup.Group
 	first.Go(func() error { return w.exposures.Store(ctx, store) })
 	first.Go(func() error { return w.weeks.Store(ctx, store) })

@@ -11,12 +11,13 @@ import (
 
 	"github.com/questlog/questlog/internal/config"
 	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 // Service is one ingest. Any number can run on the same log.
 type Service struct {
 	log    *pipeline.Log
-	store  *pipeline.Store
+	store  *warehouse.Store
 	config *config.Live
 	logger *zap.Logger
 
@@ -24,7 +25,7 @@ type Service struct {
 }
 
 // New returns an ingest that has not started.
-func New(log *pipeline.Log, store *pipeline.Store, cfg *config.Live, metrics prometheus.Registerer, logger *zap.Logger) *Service {
+func New(log *pipeline.Log, store *warehouse.Store, cfg *config.Live, metrics prometheus.Registerer, logger *zap.Logger) *Service {
 	counter := func(name, help string) prometheus.Counter {
 		return promauto.With(metrics).NewCounter(prometheus.CounterOpts{Name: name, Help: help})
 	}

@@ -25,12 +25,13 @@ import (
 	"github.com/questlog/questlog/internal/learner/population"
 	"github.com/questlog/questlog/internal/learner/store"
 	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 // Service is one learner.
 type Service struct {
 	log    *pipeline.Log
-	store  *pipeline.Store
+	store  *warehouse.Store
 	config *config.Live
 	logger *zap.Logger
 
@@ -66,7 +67,7 @@ type Service struct {
 }
 
 // New returns a learner that has not started. Other learners forward requests to address, which may be empty.
-func New(log *pipeline.Log, stored *pipeline.Store, cfg *config.Live, address string, metrics prometheus.Registerer, logger *zap.Logger) *Service {
+func New(log *pipeline.Log, stored *warehouse.Store, cfg *config.Live, address string, metrics prometheus.Registerer, logger *zap.Logger) *Service {
 	s := &Service{
 		log: log, store: stored, config: cfg, logger: logger,
 		Clock:        func(string) time.Time { return time.Now() },

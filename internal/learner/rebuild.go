@@ -22,6 +22,7 @@ import (
 	"github.com/questlog/questlog/internal/learner/store"
 	"github.com/questlog/questlog/internal/replay"
 	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 // Rebuilt counts what a rebuild went through.
@@ -33,7 +34,7 @@ type Rebuilt struct {
 // Rebuild folds every player again from ClickHouse, in a temporary folder, and writes the result as the
 // snapshots of a new epoch, which running learners then load. If it is interrupted, the old state stays in force.
 // The reducer makes the facts afresh from the same scan.
-func Rebuild(ctx context.Context, log *pipeline.Log, stored *pipeline.Store, cfg *config.Config, reducer *facts.Reducer) (done Rebuilt, err error) {
+func Rebuild(ctx context.Context, log *pipeline.Log, stored *warehouse.Store, cfg *config.Config, reducer *facts.Reducer) (done Rebuilt, err error) {
 	disk, err := store.OpenDisk("", zap.NewNop())
 	if err != nil {
 		return done, err
@@ -111,7 +112,7 @@ type filler struct {
 type fillPlayers func(*filler, context.Context) error
 
 // foldStored fills partitions from ClickHouse, and gives them a lineage once they are whole.
-func foldStored(ctx context.Context, log *pipeline.Log, stored *pipeline.Store, cfg *config.Config, partitions map[int]*store.Partition, of store.Lineage, fill fillPlayers) (count Rebuilt, err error) {
+func foldStored(ctx context.Context, log *pipeline.Log, stored *warehouse.Store, cfg *config.Config, partitions map[int]*store.Partition, of store.Lineage, fill fillPlayers) (count Rebuilt, err error) {
 	resume, err := storedUpTo(ctx, log)
 	if err != nil {
 		return count, err

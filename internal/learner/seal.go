@@ -17,6 +17,7 @@ import (
 	"github.com/questlog/questlog/internal/replay"
 	"github.com/questlog/questlog/pipeline"
 	"github.com/questlog/questlog/pipeline/rows"
+	"github.com/questlog/questlog/pipeline/warehouse"
 	"github.com/questlog/questlog/schemas"
 )
 
@@ -38,7 +39,7 @@ var foldedTypes = slices.DeleteFunc(slices.Clone(events.Types), func(t events.Ty
 
 // refolder makes players' state again, from what is sealed and the stored events that follow it.
 type refolder struct {
-	store   *pipeline.Store
+	store   *warehouse.Store
 	config  *config.Config
 	notices *pipeline.Notices
 }
@@ -152,7 +153,7 @@ func (r refolder) readSealed(ctx context.Context, more func(*sealedPlayer) bool,
 const sealedAtOnce = 20_000
 
 // Seal makes sure that a rebuild never again needs the stored events that meet a condition in SQL. It may be repeated.
-func Seal(ctx context.Context, log *pipeline.Log, store *pipeline.Store, cfg *config.Config, condition string) error {
+func Seal(ctx context.Context, log *pipeline.Log, store *warehouse.Store, cfg *config.Config, condition string) error {
 	for after := ""; ; {
 		var page []struct {
 			Player string `ch:"player"`
@@ -218,5 +219,5 @@ func sealRange(ctx context.Context, log *pipeline.Log, r refolder, scan replay.S
 			erased = append(erased, id)
 		}
 	}
-	return r.store.Erase(r.store.Consistent(ctx), schemas.SealedPlayers, pipeline.IsListed("player"), pipeline.Fingerprints(erased))
+	return r.store.Erase(r.store.Consistent(ctx), schemas.SealedPlayers, warehouse.IsListed("player"), pipeline.Fingerprints(erased))
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/questlog/questlog/internal/facts"
 	"github.com/questlog/questlog/person"
 	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 	"github.com/questlog/questlog/schemas"
 )
 
@@ -121,19 +122,19 @@ func (s *Service) Finish(ctx context.Context) (purged bool, err error) {
 	if err := s.log.PostFinished(ctx); err != nil {
 		return false, err
 	}
-	return pipeline.PurgeBroker(ctx, s.log, s.store, time.Time{})
+	return warehouse.PurgeBroker(ctx, s.log, s.store, time.Time{})
 }
 
 // guestSQL is the guest of an alias, and is empty in any other event. An alias names both its ids, so it goes with either.
 const guestSQL = "if(type = 'alias', JSONExtractString(extra, 'previous'), '')"
 
-var namesListed = "(" + pipeline.IsListed("player") + " OR type = 'alias' AND " + pipeline.IsListed(guestSQL) + ")"
+var namesListed = "(" + warehouse.IsListed("player") + " OR type = 'alias' AND " + warehouse.IsListed(guestSQL) + ")"
 
 // list counts the ids' events, and lists what must be known again if it is sent again.
 func (e *erasure) list(ctx context.Context, ids []string) (*pipeline.Erasing, error) {
 	erasing := &pipeline.Erasing{Players: ids, Recent: map[string][]uint64{}, RecentFrom: time.Now().Add(-pipeline.ClockSlack).UTC()}
 	e.events = map[string]uint64{}
-	for listed := range slices.Chunk(pipeline.Fingerprints(ids), pipeline.FingerprintsPerQuery) {
+	for listed := range slices.Chunk(pipeline.Fingerprints(ids), warehouse.FingerprintsPerQuery) {
 		var found []struct {
 			Owner  string      `ch:"owner"`
 			Events uint64      `ch:"events"`
@@ -144,7 +145,7 @@ func (e *erasure) list(ctx context.Context, ids []string) (*pipeline.Erasing, er
 			WITH greatest(time, sent_time) >= fromUnixTimestamp64Milli({from:Int64}) AS recent
 			SELECT owner, countIf(owner = player) AS events, groupArrayIf(id, recent) AS ids, groupArrayIf(sent_time, recent) AS times
 			FROM event_log ARRAY JOIN arrayDistinct([player, `+guestSQL+`]) AS owner
-			WHERE `+namesListed+` AND `+pipeline.IsListed("owner")+`
+			WHERE `+namesListed+` AND `+warehouse.IsListed("owner")+`
 			GROUP BY owner`,
 			clickhouse.Named("from", erasing.RecentFrom.UnixMilli()), clickhouse.Named("listed", listed))
 		if err != nil {
@@ -178,7 +179,7 @@ func (e *erasure) eraseLogs(ctx context.Context, erasing *pipeline.Erasing, at t
 	if err := e.store.Erase(ctx, "event_log", namesListed+before, listed, args...); err != nil {
 		return err
 	}
-	if err := e.store.Erase(ctx, schemas.SealedPlayers, pipeline.IsListed("player")+" AND toUnixTimestamp64Milli(erased_at) < {at:Int64}", listed, args...); err != nil {
+	if err := e.store.Erase(ctx, schemas.SealedPlayers, warehouse.IsListed("player")+" AND toUnixTimestamp64Milli(erased_at) < {at:Int64}", listed, args...); err != nil {
 		return err
 	}
 	if _, err := e.store.ConcealStored(ctx, e.log.Forgotten); err != nil {
@@ -189,10 +190,10 @@ func (e *erasure) eraseLogs(ctx context.Context, erasing *pipeline.Erasing, at t
 			return err
 		}
 	}
-	if err := e.store.Erase(ctx, "reject_log", pipeline.IsListedReject, erasing.Rejects); err != nil {
+	if err := e.store.Erase(ctx, "reject_log", warehouse.IsListedReject, erasing.Rejects); err != nil {
 		return err
 	}
-	return e.store.Erase(ctx, "reject_log", pipeline.IsListed("player")+before, listed, args...)
+	return e.store.Erase(ctx, "reject_log", warehouse.IsListed("player")+before, listed, args...)
 }
 
 // leftOfRejects returns the rejects that hold other people's events too, with only those. Each replaces the one that it was cut from.

@@ -8,12 +8,13 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 // Service exports and erases people. It is safe for concurrent use.
 type Service struct {
 	log    *pipeline.Log
-	store  *pipeline.Store
+	store  *warehouse.Store
 	logger *zap.Logger
 
 	mu sync.Mutex
@@ -23,6 +24,6 @@ type Service struct {
 }
 
 // New returns a service, which must be Run if it is to serve DELETE.
-func New(log *pipeline.Log, store *pipeline.Store, logger *zap.Logger) *Service {
+func New(log *pipeline.Log, store *warehouse.Store, logger *zap.Logger) *Service {
 	return &Service{log: log, store: store, logger: logger, wake: make(chan struct{}, 1)}
 }

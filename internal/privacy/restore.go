@@ -11,6 +11,7 @@ import (
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/facts"
 	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 	"github.com/questlog/questlog/schemas"
 )
 
@@ -54,16 +55,16 @@ func (s *Service) Adopt(ctx context.Context) (found bool, err error) {
 	if found, err = s.store.ConcealStored(ctx, s.log.Forgotten); err != nil || found || !s.log.Notices().Adopting {
 		return found, err
 	}
-	for some := range slices.Chunk(rejects, pipeline.FingerprintsPerQuery) {
-		err := s.store.QueryRow(ctx, "SELECT toBool(count()) FROM reject_log WHERE "+pipeline.IsListedReject, clickhouse.Named("listed", some)).Scan(&found)
+	for some := range slices.Chunk(rejects, warehouse.FingerprintsPerQuery) {
+		err := s.store.QueryRow(ctx, "SELECT toBool(count()) FROM reject_log WHERE "+warehouse.IsListedReject, clickhouse.Named("listed", some)).Scan(&found)
 		if err != nil || found {
 			return found, err
 		}
 	}
-	for some := range slices.Chunk(erasures, pipeline.FingerprintsPerQuery) {
+	for some := range slices.Chunk(erasures, warehouse.FingerprintsPerQuery) {
 		listed, _, _ := columns(some)
 		err := s.store.QueryRow(ctx, "SELECT toBool(count()) FROM ((SELECT 1 FROM event_log WHERE "+namesListed+" LIMIT 1) UNION ALL (SELECT 1 FROM "+
-			facts.SealedTable+" WHERE "+pipeline.IsListed("player")+" LIMIT 1))", clickhouse.Named("listed", listed)).Scan(&found)
+			facts.SealedTable+" WHERE "+warehouse.IsListed("player")+" LIMIT 1))", clickhouse.Named("listed", listed)).Scan(&found)
 		if err != nil || found {
 			return found, err
 		}
@@ -90,12 +91,12 @@ func (s *Service) Repeat(ctx context.Context) (known bool, err error) {
 	}
 	ctx = s.store.Consistent(ctx)
 	limit := func(id, name string) string {
-		return "transform(" + pipeline.FingerprintSQL(id) + ", {listed:Array(UInt64)}, {" + name + ":Array(Int64)}, toInt64(-9e18))"
+		return "transform(" + warehouse.FingerprintSQL(id) + ", {listed:Array(UInt64)}, {" + name + ":Array(Int64)}, toInt64(-9e18))"
 	}
 	before := func(id string) string {
 		return "toUnixTimestamp64Milli(received_at) <= " + limit(id, "at") + " OR toUnixTimestamp64Milli(time) <= " + limit(id, "from")
 	}
-	for some := range slices.Chunk(erasures, pipeline.FingerprintsPerQuery) {
+	for some := range slices.Chunk(erasures, warehouse.FingerprintsPerQuery) {
 		listed, at, from := columns(some)
 		condition := namesListed + " AND (" + before("player") + " OR " + before(guestSQL) + ")"
 		if err := s.store.Erase(ctx, "event_log", condition, listed, clickhouse.Named("at", at), clickhouse.Named("from", from)); err != nil {
@@ -107,7 +108,7 @@ func (s *Service) Repeat(ctx context.Context) (known bool, err error) {
 			}
 		}
 	}
-	return true, s.store.Erase(ctx, "reject_log", pipeline.IsListedReject, rejects)
+	return true, s.store.Erase(ctx, "reject_log", warehouse.IsListedReject, rejects)
 }
 
 func columns(erasures []pipeline.Erasure) (fingerprints []uint64, at, listedFrom []int64) {

@@ -12,6 +12,7 @@ import (
 	"github.com/questlog/questlog/internal/config"
 	"github.com/questlog/questlog/person"
 	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 	"github.com/questlog/questlog/quest"
 )
 
@@ -20,7 +21,7 @@ const MaxEvents = 20_000
 
 // Source is where stored players come from.
 type Source struct {
-	Store  *pipeline.Store
+	Store  *warehouse.Store
 	Config *config.Config
 	// Notices, if set, keep out the events of players whose erasure is under way.
 	Notices *pipeline.Notices

@@ -14,14 +14,14 @@ import (
 
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/facts/history"
-	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 // Range is the players whose ids are from From up to, and not including, Before. An empty Before is no bound, so the zero value is everyone.
 type Range struct{ From, Before string }
 
 // Ranges cuts the stored players into at most n ranges with about as many events each.
-func Ranges(ctx context.Context, store *pipeline.Store, n int) ([]Range, error) {
+func Ranges(ctx context.Context, store *warehouse.Store, n int) ([]Range, error) {
 	const every = 8192 // one row in so many is looked at
 	var firsts []string
 	err := store.QueryRow(ctx, `SELECT groupArraySample(4096, 1)(player) FROM event_log WHERE _part_offset % {every:UInt64} = 0`, clickhouse.Named("every", every)).Scan(&firsts)
@@ -59,7 +59,7 @@ func TypeNames(types []events.Type) []string {
 }
 
 // Each passes visit the events, each once: player by player, and a player's in the order of the log. It streams, and reuses the event.
-func (s Scan) Each(ctx context.Context, store *pipeline.Store, visit func(e *events.Event, offset int64) error) error {
+func (s Scan) Each(ctx context.Context, store *warehouse.Store, visit func(e *events.Event, offset int64) error) error {
 	query := `
 		SELECT player, id, toString(type) AS kind, session, sent_time, time, received_at, extra, offset
 		FROM event_log FINAL
@@ -94,14 +94,14 @@ func (s Scan) Each(ctx context.Context, store *pipeline.Store, visit func(e *eve
 }
 
 func visitRows(r arrow.Record, e *events.Event, visit func(e *events.Event, offset int64) error) error {
-	text := func(name string) *array.String { return pipeline.Column[*array.String](r, name) }
+	text := func(name string) *array.String { return warehouse.Column[*array.String](r, name) }
 	times := func(name string) []arrow.Timestamp {
-		return pipeline.Column[*array.Timestamp](r, name).TimestampValues()
+		return warehouse.Column[*array.Timestamp](r, name).TimestampValues()
 	}
 	var (
 		player, id, kind, session, extra = text("player"), text("id"), text("kind"), text("session"), text("extra")
 		sent, at, received               = times("sent_time"), times("time"), times("received_at")
-		offset                           = pipeline.Column[*array.Int64](r, "offset")
+		offset                           = warehouse.Column[*array.Int64](r, "offset")
 	)
 	for i := range int(r.NumRows()) {
 		row := history.Event{

@@ -14,7 +14,7 @@ import (
 	"github.com/questlog/questlog/analysis"
 	"github.com/questlog/questlog/experiment"
 	"github.com/questlog/questlog/internal/config"
-	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 // designs is what the logged configs have said about every experiment. It does not change once read.
@@ -72,7 +72,7 @@ func newSettings(d config.Declaration, version uint64) *settings {
 }
 
 // readStamp returns a number that changes when a config is logged.
-func readStamp(ctx context.Context, store *pipeline.Store) (stamp uint64, err error) {
+func readStamp(ctx context.Context, store *warehouse.Store) (stamp uint64, err error) {
 	const query = "SELECT groupBitXor(DISTINCT cityHash64(id, sent_time)) FROM event_log WHERE player = 'questlog' AND type = 'questlog.config'"
 	if err := store.QueryRow(ctx, query).Scan(&stamp); err != nil {
 		return 0, fmt.Errorf("look for a new config: %w", err)
@@ -82,7 +82,7 @@ func readStamp(ctx context.Context, store *pipeline.Store) (stamp uint64, err er
 
 // readDesigns reads the logged configs. A given config that is not the one in force comes after
 // them, but leaves alone the experiments that it lacks. It may be nil.
-func readDesigns(ctx context.Context, store *pipeline.Store, stamp uint64, given *config.Config) (*designs, error) {
+func readDesigns(ctx context.Context, store *warehouse.Store, stamp uint64, given *config.Config) (*designs, error) {
 	var logged []struct {
 		At       time.Time `ch:"logged_at"`
 		Version  uint64    `ch:"version"`
@@ -193,4 +193,14 @@ func (d *design) reads() []string {
 		ids = append(ids, other.Latest().ID)
 	}
 	return ids
+}
+
+// winners lists those that its config ships, as "experiment: variant".
+func (d *design) winners() (shipped []string) {
+	for _, e := range d.settings.Experiments {
+		if e.Winner != "" {
+			shipped = append(shipped, e.ID+": "+e.Winner)
+		}
+	}
+	return shipped
 }

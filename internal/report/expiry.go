@@ -13,6 +13,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/questlog/questlog/analysis"
+	"github.com/questlog/questlog/analysis/enrol"
 	"github.com/questlog/questlog/experiment"
 	"github.com/questlog/questlog/internal/facts"
 	"github.com/questlog/questlog/metric"
@@ -92,7 +93,7 @@ func answerName(m *metric.Metric, q analysis.Query) string {
 }
 
 // readAnswers returns the stored ones of a task's players, for those of some queries that reach before the sealed bound.
-func (l *loader) readAnswers(ctx context.Context, t *task, queries []analysis.Query) (map[string][]analysis.Number, error) {
+func (l *loader) readAnswers(ctx context.Context, t *task, queries []analysis.Query) (map[string][]enrol.Number, error) {
 	var players []string
 	for _, q := range queries {
 		if l.SealedBefore != 0 && q.From < l.SealedBefore && !t.options.Paired {
@@ -110,10 +111,10 @@ func (l *loader) readAnswers(ctx context.Context, t *task, queries []analysis.Qu
 			return nil, fmt.Errorf("read the stored values of metrics in SQL: %w", err)
 		}
 	}
-	answers := map[string][]analysis.Number{}
+	answers := map[string][]enrol.Number{}
 	for _, row := range rows {
 		for i, name := range row.Names {
-			answers[row.Player] = append(answers[row.Player], analysis.Number{Name: name, Value: row.Values[i]})
+			answers[row.Player] = append(answers[row.Player], enrol.Number{Name: name, Value: row.Values[i]})
 		}
 	}
 	return answers, nil
@@ -121,11 +122,11 @@ func (l *loader) readAnswers(ctx context.Context, t *task, queries []analysis.Qu
 
 // settleExpired gives the queries that reach before the sealed bound their stored answers, and adds the other values to those.
 // A metric fails if over 1% of the players have none. The rest of them have no value.
-func (l *loader) settleExpired(t *task, m *metric.Metric, queries []analysis.Query, values []SQLValue, answers map[string][]analysis.Number) {
+func (l *loader) settleExpired(t *task, m *metric.Metric, queries []analysis.Query, values []SQLValue, answers map[string][]enrol.Number) {
 	lost := 0
 	for n, q := range queries {
 		player, name, expired := q.IDs[0], answerName(m, q), l.SealedBefore != 0 && q.Ages(m).From < l.SealedBefore
-		switch at := slices.IndexFunc(answers[player], func(a analysis.Number) bool { return a.Name == name }); {
+		switch at := slices.IndexFunc(answers[player], func(a enrol.Number) bool { return a.Name == name }); {
 		case at >= 0 && expired:
 			values[n].Value = answers[player][at].Value
 		case at >= 0:
@@ -133,7 +134,7 @@ func (l *loader) settleExpired(t *task, m *metric.Metric, queries []analysis.Que
 		case expired && !q.AnyAge: // a part of their earlier days will do
 			values[n].Value, lost = math.NaN(), lost+1
 		default:
-			answers[player] = append(answers[player], analysis.Number{Name: name, Value: values[n].Value})
+			answers[player] = append(answers[player], enrol.Number{Name: name, Value: values[n].Value})
 		}
 	}
 	if 100*lost > len(queries) {
@@ -144,7 +145,7 @@ func (l *loader) settleExpired(t *task, m *metric.Metric, queries []analysis.Que
 }
 
 // keepAnswers has some players' stored with them, if the experiment has an end.
-func (t *task) keepAnswers(answers map[string][]analysis.Number) {
+func (t *task) keepAnswers(answers map[string][]enrol.Number) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if !t.design.Window().Until.IsZero() {

@@ -15,6 +15,7 @@ import (
 	"github.com/parquet-go/parquet-go"
 
 	"github.com/questlog/questlog/analysis"
+	"github.com/questlog/questlog/analysis/enrol"
 	"github.com/questlog/questlog/internal/config"
 	"github.com/questlog/questlog/internal/display"
 	"github.com/questlog/questlog/person"
@@ -74,7 +75,7 @@ func (s *Service) Players(ctx context.Context, given *config.Config, id string, 
 				numbers[i] = trait.Value
 			}
 		}
-		for _, f := range cmp.Or(row.Context, new(analysis.Context)).Fields {
+		for _, f := range cmp.Or(row.Context, new(enrol.Context)).Fields {
 			fields[f.Name] = true
 		}
 	}

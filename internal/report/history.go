@@ -9,7 +9,7 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/apache/arrow/go/v15/arrow"
 
-	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 // keptInFull is how long every stored report stays in experiment_history.
@@ -24,7 +24,7 @@ func (s *Service) keepsInHistory(old, next *storedReport) bool {
 }
 
 // keepInHistory copies the latest reports of some experiments to result_log.
-func keepInHistory(ctx context.Context, store *pipeline.Store, ids []string) error {
+func keepInHistory(ctx context.Context, store *warehouse.Store, ids []string) error {
 	for listed := range slices.Chunk(ids, 300) { // within the limit on a parameter
 		var records []arrow.Record
 		err := store.QueryArrow(ctx, func(r arrow.Record) error {
@@ -50,7 +50,7 @@ const reportKey = "cityHash64(experiment, computed_at)"
 
 // thinHistory deletes the older reports, but for each experiment's last of each day in UTC.
 // It lists them first: a replicated table refuses a delete with a subquery, which replicas might answer differently.
-func thinHistory(ctx context.Context, store *pipeline.Store, now time.Time) error {
+func thinHistory(ctx context.Context, store *warehouse.Store, now time.Time) error {
 	var surplus []uint64
 	err := store.QueryRow(ctx, `
 		SELECT groupUniqArray(`+reportKey+`)

@@ -12,15 +12,17 @@ import (
 	"time"
 
 	"github.com/questlog/questlog/analysis"
+	"github.com/questlog/questlog/analysis/enrol"
 	"github.com/questlog/questlog/internal/facts"
+	"github.com/questlog/questlog/internal/report/wording"
 	"github.com/questlog/questlog/internal/storylog"
 	"github.com/questlog/questlog/metric"
-	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 // A loader fills studies from the facts. It takes many at once, so that each person's are read once.
 type loader struct {
-	store *pipeline.Store
+	store *warehouse.Store
 	*facts.State
 	designs *designs
 	stories *stories
@@ -40,7 +42,7 @@ type task struct {
 	// idle has what each metric that is written in SQL makes of no events.
 	idle map[string]SQLValue
 	// answers has, by player, the values of those that are stored with them.
-	answers map[string][]analysis.Number
+	answers map[string][]enrol.Number
 	// unsettled has the people who stopped a story so lately that they may yet go on, and when that will be known.
 	unsettled map[string]time.Time
 	// removed lists the people who were in it, and have been replaced.
@@ -59,7 +61,7 @@ func (l *loader) newTask(ctx context.Context, d *design, o Options) (*task, erro
 	if err != nil {
 		return nil, err
 	}
-	t := &task{Study: study, design: d, options: o, unsettled: map[string]time.Time{}, answers: map[string][]analysis.Number{}}
+	t := &task{Study: study, design: d, options: o, unsettled: map[string]time.Time{}, answers: map[string][]enrol.Number{}}
 	return t, errors.Join(l.openStories(ctx, t), l.checkSQL(ctx, t))
 }
 
@@ -85,7 +87,7 @@ func (l *loader) enrol(ctx context.Context, tasks []*task, changed []facts.Perso
 	if err != nil {
 		return nil, err
 	}
-	byExperiment := map[string][]analysis.Person{}
+	byExperiment := map[string][]enrol.Person{}
 	if changed == nil && len(tasks) > 1 {
 		for _, p := range people {
 			for i, x := range p.Exposures {
@@ -113,7 +115,7 @@ const armsAtOnce = 500_000
 
 // findArms gives the people of some tasks their variants in every experiment that was running when any of them was assigned.
 // They have their exposures in some already.
-func (l *loader) findArms(ctx context.Context, tasks []*task, people []analysis.Person, read []string) error {
+func (l *loader) findArms(ctx context.Context, tasks []*task, people []enrol.Person, read []string) error {
 	if err := l.count(ctx); err != nil || len(l.exposures) < 2 {
 		return err
 	}
@@ -124,13 +126,13 @@ func (l *loader) findArms(ctx context.Context, tasks []*task, people []analysis.
 			earliest = min(earliest, p.Exposures[j].Time)
 		}
 	}
-	finder := analysis.NewArmFinder()
+	finder := enrol.NewArmFinder()
 	var groups [][]string
 	size := uint64(armsAtOnce)
 	for _, id := range slices.Sorted(maps.Keys(l.exposures)) {
 		d, err := l.designs.of(id)
 		alone := len(tasks) == 1 && tasks[0].design.ID == id
-		if err != nil || alone || !finder.Add(&d.Design, earliest) || slices.Contains(read, id) {
+		if err != nil || alone || !finder.Add(&d.Experiment, earliest) || slices.Contains(read, id) {
 			continue // an experiment that cannot be reported interacts with none, and none does with itself
 		}
 		if size += min(l.exposures[id], uint64(len(people))); size > armsAtOnce {
@@ -249,7 +251,7 @@ func (l *loader) measureRun(ctx context.Context, tasks []*task, needs metric.Nee
 }
 
 // report words a task's result, and reads the text of its feedback.
-func (l *loader) report(ctx context.Context, t *task) (*Report, error) {
+func (l *loader) report(ctx context.Context, t *task) (*wording.Report, error) {
 	if t.err != nil {
 		return nil, t.err
 	}
@@ -257,7 +259,7 @@ func (l *loader) report(ctx context.Context, t *task) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := newReport(t.result, t.design, t.options, unmet)
+	r := wording.NewReport(t.result, wording.Setting{Design: &t.design.Design, Winners: t.design.winners(), Stored: t.hasStoredPlayers(), UnmetField: unmet})
 	for _, feedback := range r.Feedback {
 		if len(feedback.Latest) > 0 {
 			if err := l.ReadFeedback(ctx, feedback.Latest); err != nil {
@@ -266,6 +268,12 @@ func (l *loader) report(ctx context.Context, t *task) (*Report, error) {
 		}
 	}
 	return r, nil
+}
+
+// hasStoredPlayers reports whether the task's players and their values are those of the default report.
+func (t *task) hasStoredPlayers() bool {
+	o := t.options
+	return !t.design.private && !o.Paired && o.From.IsZero() && o.To.IsZero() && (o.Control == "" || len(t.design.Revisions) < 2)
 }
 
 // load returns a task that has been analysed, for an experiment that is known.

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/questlog/questlog/analysis"
-	"github.com/questlog/questlog/internal/report"
+	"github.com/questlog/questlog/internal/report/wording"
 )
 
 func TestAPlanGivesThePlayersAndDaysOfItsHardestMetric(t *testing.T) {
@@ -26,7 +26,7 @@ func TestAPlanGivesThePlayersAndDaysOfItsHardestMetric(t *testing.T) {
 		}
 	}
 	w.flush()
-	plan := func(id string, o analysis.PlanOptions) (*report.Plan, string) {
+	plan := func(id string, o analysis.PlanOptions) (*wording.Plan, string) {
 		t.Helper()
 		p, err := w.reports.Plan(t.Context(), c, id, o)
 		w.must(err)

@@ -14,9 +14,11 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/questlog/questlog/analysis"
+	"github.com/questlog/questlog/analysis/enrol"
 	"github.com/questlog/questlog/internal/facts"
 	"github.com/questlog/questlog/pipeline"
 	"github.com/questlog/questlog/pipeline/rows"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 // playerRow is a row of player_results. One with no digest says that the player is gone.
@@ -26,8 +28,8 @@ type playerRow struct {
 	variant, excluded  string
 	fromTable          bool
 	start              int64
-	analysis.Logged
-	answers          []analysis.Number
+	enrol.Logged
+	answers          []enrol.Number
 	metrics, samples []cell
 }
 
@@ -39,10 +41,10 @@ type cell struct {
 
 // playerColumns takes the metrics of the table whose rows are being added.
 func playerColumns(metrics *[]string) []rows.Column[playerRow] {
-	numbers := func(name string, get func(*playerRow) []analysis.Number) []rows.Column[playerRow] {
+	numbers := func(name string, get func(*playerRow) []enrol.Number) []rows.Column[playerRow] {
 		return rows.Nested(name, get,
-			rows.Label("name", func(n *analysis.Number) string { return n.Name }),
-			rows.Number("value", func(n *analysis.Number) float64 { return n.Value }))
+			rows.Label("name", func(n *enrol.Number) string { return n.Name }),
+			rows.Number("value", func(n *enrol.Number) float64 { return n.Value }))
 	}
 	cells := func(name string, get func(*playerRow) []cell) []rows.Column[playerRow] {
 		return rows.Nested(name, get,
@@ -61,22 +63,22 @@ func playerColumns(metrics *[]string) []rows.Column[playerRow] {
 			rows.Moment("assigned_at", func(r *playerRow) int64 { return r.start }),
 			rows.Text("context", func(r *playerRow) string { return contextOf(r.Context) }),
 		},
-		numbers("weights", func(r *playerRow) []analysis.Number { return weightsOf(r.Weights) }),
-		numbers("traits", func(r *playerRow) []analysis.Number { return r.Traits }),
-		numbers("answers", func(r *playerRow) []analysis.Number { return r.answers }),
+		numbers("weights", func(r *playerRow) []enrol.Number { return weightsOf(r.Weights) }),
+		numbers("traits", func(r *playerRow) []enrol.Number { return r.Traits }),
+		numbers("answers", func(r *playerRow) []enrol.Number { return r.answers }),
 		cells("metrics", func(r *playerRow) []cell { return r.metrics }),
 		cells("samples", func(r *playerRow) []cell { return r.samples }),
 	)
 }
 
-func contextOf(c *analysis.Context) string {
+func contextOf(c *enrol.Context) string {
 	if c == nil {
 		return ""
 	}
 	return c.JSON
 }
 
-func weightsOf(w *analysis.Weights) []analysis.Number {
+func weightsOf(w *enrol.Weights) []enrol.Number {
 	if w == nil {
 		return nil
 	}
@@ -85,14 +87,14 @@ func weightsOf(w *analysis.Weights) []analysis.Number {
 
 // playerWriter keeps player_results equal to the reports. It writes only the rows that differ from those stored.
 type playerWriter struct {
-	store   *pipeline.Store
+	store   *warehouse.Store
 	version uint64
 	batch   *rows.Batch[playerRow]
 	// metrics are those of the table that is being written.
 	metrics []string
 }
 
-func newPlayerWriter(store *pipeline.Store, version uint64) *playerWriter {
+func newPlayerWriter(store *warehouse.Store, version uint64) *playerWriter {
 	w := &playerWriter{store: store, version: version}
 	w.batch = rows.NewBatch(facts.PlayerTable, playerColumns(&w.metrics))
 	return w
@@ -109,8 +111,8 @@ func (w *playerWriter) readDigests(ctx context.Context, experiments []string) (m
 	}
 	for listed := range slices.Chunk(experiments, 300) { // within the limit on a parameter
 		err := w.store.QueryArrow(ctx, func(r arrow.Record) error {
-			id, player := pipeline.Column[*array.String](r, "id"), pipeline.Column[*array.String](r, "player")
-			for i, digest := range pipeline.Column[*array.Uint64](r, "digest").Uint64Values() {
+			id, player := warehouse.Column[*array.String](r, "id"), warehouse.Column[*array.String](r, "player")
+			for i, digest := range warehouse.Column[*array.Uint64](r, "digest").Uint64Values() {
 				digests[id.Value(i)][strings.Clone(player.Value(i))] = digest
 			}
 			return nil
@@ -205,7 +207,7 @@ func (c *cellsByRow) add(row int32, value cell) {
 func (c *cellsByRow) of(row int) []cell { return c.cells[c.ends[row]-int(c.sizes[row]) : c.ends[row]] }
 
 // digestsOf returns a hash of all that is stored of each row, none of which is 0, and counts each row's cells.
-func digestsOf(t *analysis.Table, answers map[string][]analysis.Number) (digests []uint64, metrics, samples cellsByRow) {
+func digestsOf(t *analysis.Table, answers map[string][]enrol.Number) (digests []uint64, metrics, samples cellsByRow) {
 	mix := func(name uint64, value float64) uint64 {
 		h := (name ^ math.Float64bits(value)) * 0x9e3779b97f4a7c15
 		return (h ^ h>>32) * 0xbf58476d1ce4e5b9
@@ -213,7 +215,7 @@ func digestsOf(t *analysis.Table, answers map[string][]analysis.Number) (digests
 	digests, metrics.sizes, samples.sizes = make([]uint64, len(t.Rows)), make([]int32, len(t.Rows)), make([]int32, len(t.Rows))
 	for i, row := range t.Rows {
 		digests[i] = mix(xxhash.Sum64String(row.Variant)+3*xxhash.Sum64String(row.Excluded)+5*xxhash.Sum64String(contextOf(row.Context)), float64(row.Start))
-		for _, numbers := range [][]analysis.Number{weightsOf(row.Weights), row.Traits, answers[row.ID()]} {
+		for _, numbers := range [][]enrol.Number{weightsOf(row.Weights), row.Traits, answers[row.ID()]} {
 			for _, n := range numbers {
 				digests[i] += mix(xxhash.Sum64String(n.Name)+1, n.Value)
 			}
@@ -239,7 +241,7 @@ func digestsOf(t *analysis.Table, answers map[string][]analysis.Number) (digests
 // remove takes some players out of an experiment. After an erasure their rows are deleted, as a later row would still name them.
 func (w *playerWriter) remove(ctx context.Context, id string, players []string, erased bool) error {
 	if erased {
-		return w.store.Erase(ctx, facts.PlayerTable, "experiment = {id:String} AND "+pipeline.IsListed("player"), pipeline.Fingerprints(players), clickhouse.Named("id", id))
+		return w.store.Erase(ctx, facts.PlayerTable, "experiment = {id:String} AND "+warehouse.IsListed("player"), pipeline.Fingerprints(players), clickhouse.Named("id", id))
 	}
 	for _, player := range players {
 		w.batch.Add(playerRow{experiment: id, player: player, version: w.version})

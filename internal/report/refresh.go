@@ -12,6 +12,7 @@ import (
 
 	"github.com/questlog/questlog/analysis"
 	"github.com/questlog/questlog/internal/facts"
+	"github.com/questlog/questlog/internal/report/wording"
 	"github.com/questlog/questlog/metric"
 	"github.com/questlog/questlog/pipeline"
 )
@@ -106,7 +107,7 @@ type kept struct {
 	turn turn
 	// task is nil unless its players are in memory. It and the report follow from the basis.
 	task   *task
-	report *Report
+	report *wording.Report
 	// refusal says why there is no report.
 	refusal error
 	basis   basis
@@ -167,7 +168,7 @@ type job struct {
 	next  basis
 	fresh bool
 	// outcome and failure are the report and the refusal as they were when its turn ended.
-	outcome *Report
+	outcome *wording.Report
 	failure error
 }
 

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/questlog/questlog/internal/report/wording"
 )
 
 // result is a figure of a report. Its Value is NaN if it is text, or does not exist.
@@ -16,8 +18,8 @@ type result struct {
 	Text                             string
 }
 
-// results flattens the report's JSON, so that a figure added to one is in the other.
-func (r *Report) results() ([]result, error) {
+// resultsOf flattens a report's JSON, so that a figure added to one is in the other.
+func resultsOf(r *wording.Report) ([]result, error) {
 	data, err := json.Marshal(r)
 	if err != nil {
 		return nil, err

@@ -1,3 +1,6 @@
+// Package report answers "should we ship it?" for an experiment.
+//
+// It reads the facts for the package analysis, has what that finds put into words, and keeps the latest report of each experiment stored.
 package report
 
 import (
@@ -19,7 +22,8 @@ import (
 	"github.com/questlog/questlog/internal/app/httpapi"
 	"github.com/questlog/questlog/internal/config"
 	"github.com/questlog/questlog/internal/facts"
-	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/internal/report/wording"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 // maxBuilds is how many reports with options a service computes at once. Each can use every core.
@@ -27,7 +31,7 @@ const maxBuilds = 2
 
 // Service computes reports, and keeps the default one of each experiment stored. Those follow the logged config.
 type Service struct {
-	store   *pipeline.Store
+	store   *warehouse.Store
 	logger  *zap.Logger
 	stories stories
 	started time.Time
@@ -52,7 +56,7 @@ type Service struct {
 }
 
 // NewService returns a service that does nothing until it is asked, or Run is called. It takes only stories' files from the config, which may be nil.
-func NewService(store *pipeline.Store, c *config.Live, logger *zap.Logger) *Service {
+func NewService(store *warehouse.Store, c *config.Live, logger *zap.Logger) *Service {
 	s := &Service{store: store, logger: logger, started: time.Now(), builds: make(turn, maxBuilds), refreshing: make(turn, 1), leavingOut: make(turn, 1), kept: map[string]*kept{}}
 	s.stories.configured = func() []config.Story {
 		if c == nil {
@@ -159,7 +163,7 @@ func (s *Service) glance(ctx context.Context) (seen basis, err error) {
 //
 // A config that is not the one in force changes only this report. It may be nil. The error for a mistaken
 // request is an *analysis.OptionError or wraps ErrUnknownExperiment, and the error may also be facts.ErrBuilding.
-func (s *Service) Report(ctx context.Context, given *config.Config, id string, o Options) (*Report, error) {
+func (s *Service) Report(ctx context.Context, given *config.Config, id string, o Options) (*wording.Report, error) {
 	ctx, l, err := s.begin(ctx, given)
 	if err != nil {
 		return nil, err
@@ -207,9 +211,9 @@ func (s *Service) mayOnlyRead(err error) bool {
 
 // Requested computes the report for a request with an {id} in its path and the
 // options in its query. The error for a mistaken request is an *httpapi.Error.
-func (s *Service) Requested(req *http.Request) (*Report, error) {
+func (s *Service) Requested(req *http.Request) (*wording.Report, error) {
 	o, err := parseQuery(req.URL.Query())
-	var r *Report
+	var r *wording.Report
 	if err == nil {
 		r, err = s.Report(req.Context(), nil, req.PathValue("id"), o)
 	}
@@ -256,13 +260,13 @@ func parseQuery(query url.Values) (o Options, err error) {
 
 // ServeReport answers GET /v1/experiments/{id}.
 func (s *Service) ServeReport(w http.ResponseWriter, req *http.Request) error {
-	write, contentType := (*Report).WriteJSON, "application/json"
+	write, contentType := (*wording.Report).WriteJSON, "application/json"
 	switch format := req.URL.Query().Get("format"); format {
 	case "", "json":
 	case "text":
-		write, contentType = (*Report).WriteText, "text/plain; charset=utf-8"
+		write, contentType = (*wording.Report).WriteText, "text/plain; charset=utf-8"
 	case "markdown":
-		write, contentType = (*Report).WriteMarkdown, "text/markdown; charset=utf-8"
+		write, contentType = (*wording.Report).WriteMarkdown, "text/markdown; charset=utf-8"
 	default:
 		return httpapi.Errorf(http.StatusBadRequest, "there is no format %q: use json, text or markdown", format)
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/questlog/questlog/internal/app/apptest"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
 	"github.com/questlog/questlog/internal/report"
+	"github.com/questlog/questlog/internal/report/wording"
 )
 
 func TestServiceReportsOverHTTPAndRefreshesResults(t *testing.T) {
@@ -32,7 +33,7 @@ func TestServiceReportsOverHTTPAndRefreshesResults(t *testing.T) {
 	}
 	enrol(0, 4)
 
-	r := apptest.Get[report.Report](running, "/v1/experiments/e?control=b&from=2025-03-02&paired=false")
+	r := apptest.Get[wording.Report](running, "/v1/experiments/e?control=b&from=2025-03-02&paired=false")
 	if got := r.Metrics["gold"].Comparisons["a"].Difference; r.Control != "b" || *got != -1 {
 		t.Errorf("against %s the difference is %v", r.Control, *got)
 	}
@@ -72,7 +73,7 @@ func TestServiceReportsOverHTTPAndRefreshesResults(t *testing.T) {
 	w.selects("SELECT figure, round(value, 4) FROM experiment_results WHERE metric = 'gold' AND variant = 'b' AND figure IN ('mean', 'welch.t', 'welch.ci_low') ORDER BY 1",
 		"mean 3 | welch.ci_low -3.5339 | welch.t 0.6124") // by hand: 1, 3, 5 against 0, 2, 4 has SE = sqrt(8/3) on 4 degrees of freedom
 	w.selects("SELECT DISTINCT value FROM experiment_history WHERE metric = 'gold' AND variant = 'b' AND figure = 'mean' ORDER BY 1", "2 | 3")
-	listed := apptest.Get[struct{ Experiments []report.Listing }](running, "/v1/experiments").Experiments
+	listed := apptest.Get[struct{ Experiments []wording.Listing }](running, "/v1/experiments").Experiments
 	if len(listed) != 1 || listed[0].Players != 6 || !listed[0].Defined || listed[0].Outcome != "too_early" {
 		t.Errorf("listed %+v", listed)
 	}

@@ -14,7 +14,7 @@ import (
 
 	"github.com/questlog/questlog/analysis"
 	"github.com/questlog/questlog/metric"
-	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 // valueSQL puts a metric's expression on lines of its own, as it may end in a comment. A comparison, such as count() > 0, is a UInt8.
@@ -54,7 +54,7 @@ func (t *task) fail(m *metric.Metric, err error) error {
 }
 
 // IdleSQL returns what a metric that is written in SQL makes of no events.
-func IdleSQL(ctx context.Context, store *pipeline.Store, m *metric.Metric) (SQLValue, error) {
+func IdleSQL(ctx context.Context, store *warehouse.Store, m *metric.Metric) (SQLValue, error) {
 	var idle []SQLValue
 	if err := store.Select(ctx, &idle, "SELECT "+valueSQL(m)+" FROM events WHERE 0"); err != nil {
 		return SQLValue{}, err
@@ -82,7 +82,7 @@ func (l *loader) checkSQL(ctx context.Context, t *task) error {
 }
 
 // RunSQL returns a metric's value for each of some queries that has events: over all of it and, with daily, on each of its days too.
-func RunSQL(ctx context.Context, store *pipeline.Store, m *metric.Metric, queries []analysis.Query, daily bool) (values []SQLValue, err error) {
+func RunSQL(ctx context.Context, store *warehouse.Store, m *metric.Metric, queries []analysis.Query, daily bool) (values []SQLValue, err error) {
 	// parameterBytes keeps a list of windows within ClickHouse's default limit of 128 KiB on a parameter.
 	const parameterBytes = 60_000
 	var ids, windows []string

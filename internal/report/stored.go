@@ -15,9 +15,10 @@ import (
 	"github.com/questlog/questlog/analysis"
 	"github.com/questlog/questlog/experiment"
 	"github.com/questlog/questlog/internal/facts"
+	"github.com/questlog/questlog/internal/report/wording"
 	"github.com/questlog/questlog/metric"
-	"github.com/questlog/questlog/pipeline"
 	"github.com/questlog/questlog/pipeline/rows"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 // LatestTable has the latest report of each experiment.
@@ -84,11 +85,11 @@ type storedReport struct {
 	Version    uint64
 	ComputedAt time.Time
 	Basis      basis
-	Listing    Listing
+	Listing    wording.Listing
 	// The rest is not read back.
 	Window  experiment.Window
 	Zeroed  []string
-	report  *Report
+	report  *wording.Report
 	figures []result
 }
 
@@ -98,7 +99,7 @@ const maxUndefined = 50
 func (r *refresh) newStored(j *job) *storedReport {
 	row := &storedReport{
 		Experiment: j.id, Version: r.players.version, ComputedAt: r.now, Basis: j.basis,
-		Listing: newListing(j.id, j.report, j.refusal), Window: j.design.Window(), report: j.report,
+		Listing: wording.NewListing(j.id, j.report, j.refusal), Window: j.design.Window(), report: j.report,
 	}
 	if first := min(len(r.designs.histories)+maxUndefined, len(r.ranks)); first < len(r.ranks) && !slices.Contains(r.ranks[:first], j.id) {
 		row.report = nil
@@ -137,7 +138,7 @@ var resultColumns = []rows.Column[result]{
 }
 
 // readStored returns the stored reports of some experiments, or for nil of all, and under the empty id when all were last found current.
-func readStored(ctx context.Context, store *pipeline.Store, ids []string) (map[string]*storedReport, error) {
+func readStored(ctx context.Context, store *warehouse.Store, ids []string) (map[string]*storedReport, error) {
 	var found []struct {
 		Experiment string    `ch:"experiment"`
 		Version    uint64    `ch:"version"`
@@ -170,7 +171,7 @@ func (r *refresh) storeReports(ctx context.Context, reports []*storedReport) err
 	for _, row := range reports {
 		var err error
 		if row.report != nil {
-			row.figures, err = row.report.results()
+			row.figures, err = resultsOf(row.report)
 		}
 		if err != nil {
 			return fmt.Errorf("store the results of experiment %q: %w", row.Experiment, err)

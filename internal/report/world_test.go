@@ -17,7 +17,8 @@ import (
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
 	"github.com/questlog/questlog/internal/facts"
 	"github.com/questlog/questlog/internal/report"
-	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/internal/report/wording"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 func TestMain(m *testing.M) { embeddedtest.Main(m) }
@@ -29,7 +30,7 @@ const day = 24 * time.Hour
 // world is a database of its own, filled as ingest fills it.
 type world struct {
 	testing.TB
-	store   *pipeline.Store
+	store   *warehouse.Store
 	reports *report.Service
 	pending columnar.Batch
 	offset  int64
@@ -133,7 +134,7 @@ func (w *world) declare(after time.Duration, yaml string) {
 // built is a report, with its JSON to check by the names that users see.
 type built struct {
 	testing.TB
-	*report.Report
+	*wording.Report
 	json string
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/config"
 	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 // Restore gives a log that has no revisions those among the stored events, as after the loss of Kafka or an import into a new folder.
@@ -65,7 +66,7 @@ func (s *Service) KeepStored(ctx context.Context) error {
 		return err
 	}
 	return pipeline.Retry(ctx, s.logger, "ClickHouse", func() error {
-		return pipeline.KeepJournalStored(ctx, s.log, s.store, events.Revision, s.History().standing)
+		return warehouse.KeepJournalStored(ctx, s.log, s.store, events.Revision, s.History().standing)
 	})
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/config"
 	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 // Service keeps a process's config in step with the log, and adds revisions to it. It is safe for concurrent use.
@@ -24,7 +25,7 @@ type Service struct {
 	Live *config.Live
 
 	log    *pipeline.Log
-	store  *pipeline.Store
+	store  *warehouse.Store
 	logger *zap.Logger
 
 	history atomic.Pointer[History]
@@ -40,7 +41,7 @@ type Service struct {
 }
 
 // New returns a service whose Live has the log's config, as far as the notices have been read.
-func New(log *pipeline.Log, store *pipeline.Store, local *config.Config, logger *zap.Logger) *Service {
+func New(log *pipeline.Log, store *warehouse.Store, local *config.Config, logger *zap.Logger) *Service {
 	s := &Service{Live: config.NewLive(local), log: log, store: store, logger: logger, local: local}
 	s.history.Store(&History{forgotten: log.Forgotten})
 	s.follow()

@@ -9,23 +9,23 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2"
 
 	"github.com/questlog/questlog/irl/trace"
-	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 // Accounts gives the account that a guest's id has been joined to.
 type Accounts map[string]string
 
 // ReadAccounts returns those of the guests who have played a story.
-func ReadAccounts(ctx context.Context, store *pipeline.Store, storyID string) (Accounts, error) {
+func ReadAccounts(ctx context.Context, store *warehouse.Store, storyID string) (Accounts, error) {
 	return readAccounts(ctx, store, `id IN (SELECT player FROM event_log WHERE story = {story:String})`, clickhouse.Named("story", storyID))
 }
 
 // GuestsOf returns the guests that have been joined to some accounts.
-func GuestsOf(ctx context.Context, store *pipeline.Store, accounts []string) (Accounts, error) {
+func GuestsOf(ctx context.Context, store *warehouse.Store, accounts []string) (Accounts, error) {
 	return readAccounts(ctx, store, `player IN {accounts:Array(String)}`, clickhouse.Named("accounts", accounts))
 }
 
-func readAccounts(ctx context.Context, store *pipeline.Store, condition string, arg any) (Accounts, error) {
+func readAccounts(ctx context.Context, store *warehouse.Store, condition string, arg any) (Accounts, error) {
 	var rows []struct {
 		Guest   string `ch:"id"`
 		Account string `ch:"player"`

@@ -9,7 +9,7 @@ import (
 	"github.com/questlog/questlog/internal/config"
 	"github.com/questlog/questlog/irl/story"
 	"github.com/questlog/questlog/irl/trace"
-	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 // IdleAfter is how long an unfinished trace must be silent, at most, to count as over.
@@ -23,7 +23,7 @@ type Story struct {
 
 // Open reads a story from the config's files or else from the store, with its other versions.
 // Its error wraps [ErrNoStory] if the story is in neither.
-func Open(ctx context.Context, store *pipeline.Store, configured []config.Story, id string) (*Story, error) {
+func Open(ctx context.Context, store *warehouse.Store, configured []config.Story, id string) (*Story, error) {
 	s, err := find(ctx, store, configured, id)
 	if err != nil {
 		return nil, err

@@ -17,7 +17,7 @@ import (
 	"github.com/questlog/questlog/internal/facts"
 	"github.com/questlog/questlog/irl/story"
 	"github.com/questlog/questlog/irl/trace"
-	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 // tracesOfOnePlayer keeps a player who sends without end from crowding the others out of a job.
@@ -33,7 +33,7 @@ type Selection struct {
 }
 
 // Records returns the steps of some traces, in the order they arrived.
-func Records(ctx context.Context, store *pipeline.Store, storyID string, of Selection) ([]trace.Record, error) {
+func Records(ctx context.Context, store *warehouse.Store, storyID string, of Selection) ([]trace.Record, error) {
 	steps, traces := cmp.Or(of.Steps, "true"), cmp.Or(of.Traces, "true")
 	query := `
 		SELECT player, trace, step, verb, args, at, version, toUnixTimestamp64Milli(least(time, received_at)), "index", offered, variables, seed,
@@ -96,7 +96,7 @@ func Records(ctx context.Context, store *pipeline.Store, storyID string, of Sele
 
 // WithBeginnings leaves out the traces whose first steps are gone, if any events have expired, and reports whether any have.
 // The rest of such a trace would be replayed from the wrong place. Guests' steps must have been joined to their accounts'.
-func WithBeginnings(ctx context.Context, store *pipeline.Store, records []trace.Record) (kept []trace.Record, expired bool, err error) {
+func WithBeginnings(ctx context.Context, store *warehouse.Store, records []trace.Record) (kept []trace.Record, expired bool, err error) {
 	before, err := facts.SealedBefore(ctx, store)
 	if err != nil || before.IsZero() {
 		return records, false, err

@@ -14,7 +14,7 @@ import (
 	"github.com/questlog/questlog/irl/story"
 	"github.com/questlog/questlog/irl/story/load"
 	"github.com/questlog/questlog/irl/trace"
-	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 // versionsRead is how many of a story's stored versions its traces are replayed on: the latest.
@@ -27,12 +27,12 @@ type storyRow struct {
 }
 
 // Save stores a story and its other versions, so that they can be read without their files.
-func Save(ctx context.Context, store *pipeline.Store, s *story.Story) error {
+func Save(ctx context.Context, store *warehouse.Store, s *story.Story) error {
 	rows := []*storyRow{{s.ID, s.Digest, string(s.Source)}}
 	for _, other := range s.Others {
 		rows = append(rows, &storyRow{s.ID, other.Digest, string(other.Source)})
 	}
-	if err := pipeline.Insert(ctx, store, "story_files", rows); err != nil {
+	if err := warehouse.Insert(ctx, store, "story_files", rows); err != nil {
 		return fmt.Errorf("store story %q: %w", s.ID, err)
 	}
 	return nil
@@ -45,7 +45,7 @@ var ErrNoStory = errors.New("the story is not at hand")
 var ErrDigestChanged = errors.New("its models were trained by an earlier release, which did not find all its links")
 
 // Load reads a stored version of a story, even if this release finds other rules in its file.
-func Load(ctx context.Context, store *pipeline.Store, id, digest string) (*story.Story, error) {
+func Load(ctx context.Context, store *warehouse.Store, id, digest string) (*story.Story, error) {
 	s, err := parseStored(ctx, store, id, digest)
 	if err == nil {
 		s.Digest = digest
@@ -54,7 +54,7 @@ func Load(ctx context.Context, store *pipeline.Store, id, digest string) (*story
 }
 
 // LoadTrained reads the version that some models were trained on. It returns [ErrDigestChanged] if they do not fit it any more.
-func LoadTrained(ctx context.Context, store *pipeline.Store, id, digest string) (*story.Story, error) {
+func LoadTrained(ctx context.Context, store *warehouse.Store, id, digest string) (*story.Story, error) {
 	s, err := parseStored(ctx, store, id, digest)
 	if err == nil && s.Digest != digest {
 		return nil, ErrDigestChanged
@@ -62,7 +62,7 @@ func LoadTrained(ctx context.Context, store *pipeline.Store, id, digest string) 
 	return s, err
 }
 
-func parseStored(ctx context.Context, store *pipeline.Store, id, digest string) (*story.Story, error) {
+func parseStored(ctx context.Context, store *warehouse.Store, id, digest string) (*story.Story, error) {
 	var rows []storyRow
 	err := store.Select(ctx, &rows, `SELECT story, digest, source FROM story_files FINAL WHERE story = {story:String} AND digest = {digest:String}`,
 		clickhouse.Named("story", id), clickhouse.Named("digest", digest))
@@ -86,7 +86,7 @@ type storedVersion struct {
 }
 
 // storedVersions lists a story's versions, the latest to be trained first.
-func storedVersions(ctx context.Context, store *pipeline.Store, id string) (versions []storedVersion, err error) {
+func storedVersions(ctx context.Context, store *warehouse.Store, id string) (versions []storedVersion, err error) {
 	err = store.Select(ctx, &versions, `
 		SELECT digest, trained
 		FROM (SELECT DISTINCT digest FROM story_files WHERE story = {story:String}) AS files
@@ -104,7 +104,7 @@ func storedVersions(ctx context.Context, store *pipeline.Store, id string) (vers
 }
 
 // Versions returns the versions of s that some records may have been played on: those that the config lists, and stored ones.
-func Versions(ctx context.Context, store *pipeline.Store, s *story.Story, records []trace.Record) ([]trace.Version, error) {
+func Versions(ctx context.Context, store *warehouse.Store, s *story.Story, records []trace.Record) ([]trace.Version, error) {
 	named, earliest := false, time.Now() // of the steps that name no version
 	for _, r := range records {
 		if named = named || !s.Accepts(r.Version); r.Version == "" && r.Received.Before(earliest) {
@@ -137,7 +137,7 @@ func Versions(ctx context.Context, store *pipeline.Store, s *story.Story, record
 }
 
 // find returns a story as the config has it or, where its file is not at hand, as it was last trained.
-func find(ctx context.Context, store *pipeline.Store, configured []config.Story, id string) (*story.Story, error) {
+func find(ctx context.Context, store *warehouse.Store, configured []config.Story, id string) (*story.Story, error) {
 	stories, unread := storyfile.Stories(configured)
 	if i := slices.IndexFunc(stories, func(s *story.Story) bool { return s.ID == id }); i >= 0 {
 		return stories[i], nil

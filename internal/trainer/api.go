@@ -15,7 +15,7 @@ import (
 	"github.com/questlog/questlog/irl/lookahead"
 	"github.com/questlog/questlog/irl/story"
 	"github.com/questlog/questlog/irl/trace"
-	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 // What judging one player's style may use.
@@ -26,7 +26,7 @@ const (
 
 // API answers GET /v1/models/{story}. It needs only ClickHouse, which also holds the stories.
 type API struct {
-	Store *pipeline.Store
+	Store *warehouse.Store
 
 	mu      sync.Mutex
 	stories map[string]*story.Story // by id, the version last asked for
@@ -81,7 +81,7 @@ func noModels(id string) error {
 }
 
 // tracesOfPlayer returns the usable ones of a player's latest traces.
-func tracesOfPlayer(ctx context.Context, store *pipeline.Store, s *story.Story, player string) ([]*trace.Trace, trace.Intake, error) {
+func tracesOfPlayer(ctx context.Context, store *warehouse.Store, s *story.Story, player string) ([]*trace.Trace, trace.Intake, error) {
 	records, err := storylog.Records(ctx, store, s.ID, storylog.Selection{Steps: "player = {player:String}", Args: []any{clickhouse.Named("player", player)}, Limit: styleTraces})
 	if err == nil {
 		records, _, err = storylog.WithBeginnings(ctx, store, records)

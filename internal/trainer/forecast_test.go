@@ -23,6 +23,7 @@ import (
 	"github.com/questlog/questlog/irl/model"
 	"github.com/questlog/questlog/irl/policy"
 	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 func (s *studio) forecast(body string) (f api.Forecast) {
@@ -149,7 +150,7 @@ func TestModelsAndJobsOfVersion1StillOpen(t *testing.T) {
 		Digest string `ch:"digest"`
 		Source string `ch:"source"`
 	}
-	if err := pipeline.Insert(t.Context(), s.Store, "story_files", []*file{{"lighthouse", s.story.Digest, string(s.story.Source)}}); err != nil {
+	if err := warehouse.Insert(t.Context(), s.Store, "story_files", []*file{{"lighthouse", s.story.Digest, string(s.story.Source)}}); err != nil {
 		t.Fatal(err)
 	}
 	if err := s.Store.Exec(t.Context(), `INSERT INTO training_log (story, job, digest, trigger, trained_at, groupings, group_names, promotions, bodies)

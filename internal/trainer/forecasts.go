@@ -20,7 +20,7 @@ import (
 	"github.com/questlog/questlog/irl/forecast"
 	"github.com/questlog/questlog/irl/story"
 	"github.com/questlog/questlog/irl/trace"
-	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 const (
@@ -37,7 +37,7 @@ const (
 // Forecasts serves forecasts from memory. Once it has a story's models it
 // goes on without ClickHouse, if it must.
 type Forecasts struct {
-	Store  *pipeline.Store
+	Store  *warehouse.Store
 	Logger *zap.Logger
 
 	stories sync.Map // of *servedStory, by id

@@ -18,6 +18,7 @@ import (
 	"github.com/questlog/questlog/irl/story"
 	"github.com/questlog/questlog/irl/trace"
 	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 // storyCache keeps the configured stories parsed, reading them again when a file changes.
@@ -52,7 +53,7 @@ type history struct {
 }
 
 // readHistory ignores manual jobs, which may have trained only some groups.
-func readHistory(ctx context.Context, store *pipeline.Store, storyID string) (history, error) {
+func readHistory(ctx context.Context, store *warehouse.Store, storyID string) (history, error) {
 	var h history
 	err := store.QueryRow(ctx, `
 		SELECT count() AS jobs, argMax(offsets, arraySum(offsets)) AS latest_offsets,
@@ -64,7 +65,7 @@ func readHistory(ctx context.Context, store *pipeline.Store, storyID string) (hi
 	return h, nil
 }
 
-func finished(ctx context.Context, store *pipeline.Store, job Job) (bool, error) {
+func finished(ctx context.Context, store *warehouse.Store, job Job) (bool, error) {
 	var rows uint64
 	err := store.QueryRow(ctx, `SELECT count() FROM training_log WHERE story = {story:String} AND job = {job:String}`,
 		clickhouse.Named("story", job.Story), clickhouse.Named("job", job.ID)).Scan(&rows)
@@ -184,7 +185,7 @@ func (s *Service) enoughNew(ctx context.Context, story *story.Story, since []int
 
 // countOver counts new traces that are over, or fewer if the count cannot reach needed.
 // ClickHouse can tell which are idle, but only playing a trace tells whether it has ended.
-func countOver(ctx context.Context, store *pipeline.Store, story *story.Story, since []int64, needed int, now time.Time) (int, error) {
+func countOver(ctx context.Context, store *warehouse.Store, story *story.Story, since []int64, needed int, now time.Time) (int, error) {
 	const isNew = `NOT min(` + covered + `)`
 	const isIdle = `toUnixTimestamp64Milli(max(least(time, received_at))) < {idle:Int64}`
 	args := []any{offsetsParameter(since), clickhouse.Named("idle", fmt.Sprint(now.Add(-storylog.IdleAfter).UnixMilli()))}

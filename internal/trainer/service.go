@@ -15,6 +15,7 @@ import (
 	"github.com/questlog/questlog/internal/storylog"
 	"github.com/questlog/questlog/irl/lookahead"
 	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 // Group is the consumer group of the jobs topic.
@@ -40,7 +41,7 @@ type Service struct {
 }
 
 // NewService returns a service whose exported fields may be changed before Run.
-func NewService(log *pipeline.Log, store *pipeline.Store, live *config.Live, logger *zap.Logger) *Service {
+func NewService(log *pipeline.Log, store *warehouse.Store, live *config.Live, logger *zap.Logger) *Service {
 	return &Service{
 		Poll: time.Second, Now: time.Now, log: log, config: live, logger: logger.Named("trainer"), lowCounts: map[string]lowCount{}, upgradeChecked: map[string]bool{},
 		Trainer: Trainer{

@@ -12,7 +12,7 @@ import (
 	"github.com/questlog/questlog/irl"
 	"github.com/questlog/questlog/irl/story"
 	"github.com/questlog/questlog/irl/storymap"
-	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 // Run is a finished job, as the view training_runs has it.
@@ -47,7 +47,7 @@ type jobRow struct {
 
 // saveOutcome stores a job as one row, which replaces any earlier one of the same
 // job. It stores no player's id, so erasing a player has nothing to do here.
-func saveOutcome(ctx context.Context, store *pipeline.Store, o *Outcome, failed error) error {
+func saveOutcome(ctx context.Context, store *warehouse.Store, o *Outcome, failed error) error {
 	settings, err := json.Marshal(o.Job.Settings)
 	if err != nil {
 		return err
@@ -81,14 +81,14 @@ func saveOutcome(ctx context.Context, store *pipeline.Store, o *Outcome, failed 
 		row.Groupings, row.GroupNames = append(row.Groupings, string(m.GroupBy)), append(row.GroupNames, m.Group)
 		row.Promotions, row.Bodies = append(row.Promotions, m.Promoted), append(row.Bodies, string(body))
 	}
-	if err := pipeline.Insert(ctx, store, "training_log", []*jobRow{row}); err != nil {
+	if err := warehouse.Insert(ctx, store, "training_log", []*jobRow{row}); err != nil {
 		return fmt.Errorf("store the models of story %q: %w", o.Job.Story, err)
 	}
 	return nil
 }
 
 // Runs returns a story's latest jobs, newest first.
-func Runs(ctx context.Context, store *pipeline.Store, storyID string, limit int) ([]Run, error) {
+func Runs(ctx context.Context, store *warehouse.Store, storyID string, limit int) ([]Run, error) {
 	var runs []Run
 	err := store.Select(ctx, &runs, `SELECT * EXCEPT story_map FROM training_runs WHERE story = {story:String} ORDER BY trained_at DESC LIMIT {limit:UInt64}`,
 		clickhouse.Named("story", storyID), clickhouse.Named("limit", fmt.Sprint(limit)))
@@ -99,7 +99,7 @@ func Runs(ctx context.Context, store *pipeline.Store, storyID string, limit int)
 }
 
 // MapOf returns the map that a job made of a story, or nil if it made none.
-func MapOf(ctx context.Context, store *pipeline.Store, storyID, job string) (*storymap.Summary, error) {
+func MapOf(ctx context.Context, store *warehouse.Store, storyID, job string) (*storymap.Summary, error) {
 	var rows []struct {
 		Map string `ch:"story_map"`
 	}
@@ -122,7 +122,7 @@ func MapOf(ctx context.Context, store *pipeline.Store, storyID, job string) (*st
 }
 
 // DigestOf returns the digest of the story that a job was for.
-func DigestOf(ctx context.Context, store *pipeline.Store, storyID, job string) (digest string, err error) {
+func DigestOf(ctx context.Context, store *warehouse.Store, storyID, job string) (digest string, err error) {
 	err = store.QueryRow(ctx, `SELECT any(digest) FROM training_log WHERE story = {story:String} AND job = {job:String}`,
 		clickhouse.Named("story", storyID), clickhouse.Named("job", job)).Scan(&digest)
 	if err != nil {
@@ -139,7 +139,7 @@ type trainedJob struct {
 }
 
 // latestWithModels returns the job whose version of a story is served, or nil.
-func latestWithModels(ctx context.Context, store *pipeline.Store, storyID string) (*trainedJob, error) {
+func latestWithModels(ctx context.Context, store *warehouse.Store, storyID string) (*trainedJob, error) {
 	var jobs []trainedJob
 	err := store.Select(ctx, &jobs, `
 		SELECT job, digest, trained_at FROM training_log WHERE story = {story:String} AND notEmpty(promotions) AND NOT paper
@@ -151,18 +151,18 @@ func latestWithModels(ctx context.Context, store *pipeline.Store, storyID string
 }
 
 // Current returns the models that are served for a story, and the digest of the version that they are for.
-func Current(ctx context.Context, store *pipeline.Store, storyID string) (models []Model, digest string, err error) {
+func Current(ctx context.Context, store *warehouse.Store, storyID string) (models []Model, digest string, err error) {
 	return readModels(ctx, store, storyID, "current")
 }
 
 // LatestPromoted returns the latest promoted models of exactly this version of a story.
-func LatestPromoted(ctx context.Context, store *pipeline.Store, s *story.Story) ([]Model, error) {
+func LatestPromoted(ctx context.Context, store *warehouse.Store, s *story.Story) ([]Model, error) {
 	models, _, err := readModels(ctx, store, s.ID, "reigning AND digest = {digest:String}", clickhouse.Named("digest", s.Digest))
 	return models, err
 }
 
 // latestStyles returns the last mixture of several styles that was promoted, on any version of a story.
-func latestStyles(ctx context.Context, store *pipeline.Store, storyID string) ([]irl.Trained, error) {
+func latestStyles(ctx context.Context, store *warehouse.Store, storyID string) ([]irl.Trained, error) {
 	models, _, err := readModels(ctx, store, storyID, `group_by = 'style' AND job = (
 		SELECT job FROM models WHERE story = {story:String} AND group_by = 'style' AND promoted
 		GROUP BY job HAVING count() > 1 ORDER BY max(trained_at) DESC LIMIT 1)`)
@@ -170,14 +170,14 @@ func latestStyles(ctx context.Context, store *pipeline.Store, storyID string) ([
 }
 
 // OfJob returns the models that one job made, promoted or not.
-func OfJob(ctx context.Context, store *pipeline.Store, storyID, job string) ([]Model, error) {
+func OfJob(ctx context.Context, store *warehouse.Store, storyID, job string) ([]Model, error) {
 	models, _, err := readModels(ctx, store, storyID, "job = {job:String}", clickhouse.Named("job", job))
 	return models, err
 }
 
 // readModels finds models in the view and takes their bodies from the table, by
 // key: asking the view for them would read those of every night.
-func readModels(ctx context.Context, store *pipeline.Store, storyID, condition string, args ...any) (models []Model, digest string, err error) {
+func readModels(ctx context.Context, store *warehouse.Store, storyID, condition string, args ...any) (models []Model, digest string, err error) {
 	var rows []struct {
 		Digest string `ch:"digest"`
 		Body   string `ch:"body"`

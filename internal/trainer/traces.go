@@ -13,7 +13,7 @@ import (
 	"github.com/questlog/questlog/irl"
 	"github.com/questlog/questlog/irl/story"
 	"github.com/questlog/questlog/irl/trace"
-	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 // covered is true of the events before some offsets. Past the end of the array, a partition has none.
@@ -24,7 +24,7 @@ func offsetsParameter(offsets []int64) any {
 }
 
 // storedOffsets returns, for each partition, the offset after the last stored event that training would read.
-func storedOffsets(ctx context.Context, store *pipeline.Store, storyID string) ([]int64, error) {
+func storedOffsets(ctx context.Context, store *warehouse.Store, storyID string) ([]int64, error) {
 	var rows []struct {
 		Partition int32 `ch:"partition"`
 		Next      int64 `ch:"next"`
@@ -44,7 +44,7 @@ func storedOffsets(ctx context.Context, store *pipeline.Store, storyID string) (
 }
 
 // readProfiles returns the latest value of each trait of the players who have played a job's story, but for their styles.
-func readProfiles(ctx context.Context, store *pipeline.Store, job Job) (irl.Profiles, error) {
+func readProfiles(ctx context.Context, store *warehouse.Store, job Job) (irl.Profiles, error) {
 	var rows []struct {
 		Player string  `ch:"player"`
 		Trait  string  `ch:"trait"`

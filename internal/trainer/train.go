@@ -13,12 +13,12 @@ import (
 	"github.com/questlog/questlog/irl/story/load"
 	"github.com/questlog/questlog/irl/storymap"
 	"github.com/questlog/questlog/irl/trace"
-	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 // Trainer runs training jobs on a migrated store.
 type Trainer struct {
-	Store *pipeline.Store
+	Store *warehouse.Store
 	// IsStaff says whose traces to leave out.
 	IsStaff   func(player string) bool
 	Resources lookahead.Resources

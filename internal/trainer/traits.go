@@ -21,6 +21,7 @@ import (
 	"github.com/questlog/questlog/irl/story"
 	"github.com/questlog/questlog/irl/trace"
 	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 const (
@@ -45,7 +46,7 @@ const styleTraits = `_style_[0-9]+$`
 
 // rater logs the styles of one story's players as their traits.
 type rater struct {
-	store   *pipeline.Store
+	store   *warehouse.Store
 	log     *pipeline.Log
 	story   *story.Story
 	styles  []irl.Trained

@@ -13,7 +13,7 @@ import (
 	"github.com/questlog/questlog/bandit"
 	"github.com/questlog/questlog/internal/app/apptest"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
-	"github.com/questlog/questlog/internal/report"
+	"github.com/questlog/questlog/internal/report/wording"
 )
 
 // click presses the mouse on an element, as the first or second of a double click, and waits for any request that it makes.
@@ -92,7 +92,7 @@ func (g game) jobBoard(b *browser) {
 
 	b.open(g.site.URL + "/player?id=" + player)
 	b.waitFor("#boards li:first-child > p", "The daily board, drawn by adaptive.Context: level 50, platform pc.The player was after crown.")
-	if got := apptest.Get[report.Report](g.site, "/v1/experiments/test"); got.Excluded.Staff != 1 || got.Players["new"] != 0 {
+	if got := apptest.Get[wording.Report](g.site, "/v1/experiments/test"); got.Excluded.Staff != 1 || got.Players["new"] != 0 {
 		t.Errorf("the report counts %v and leaves out %+v", got.Players, got.Excluded)
 	}
 	b.open(g.site.URL + "/quests")

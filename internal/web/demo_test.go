@@ -18,7 +18,7 @@ import (
 	"github.com/questlog/questlog/internal/display"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
 	"github.com/questlog/questlog/internal/lab/demo"
-	"github.com/questlog/questlog/internal/report"
+	"github.com/questlog/questlog/internal/report/wording"
 	"github.com/questlog/questlog/internal/trainer"
 	"github.com/questlog/questlog/irl"
 )
@@ -58,7 +58,7 @@ func playDemo(t *testing.T) *apptest.Running {
 func theDemo(b *browser) {
 	t := b.t
 	r := playDemo(t)
-	want := apptest.Get[report.Report](r, "/v1/experiments/"+demo.Experiment)
+	want := apptest.Get[wording.Report](r, "/v1/experiments/"+demo.Experiment)
 	const playtest = "/experiment?id=" + demo.Experiment
 	full := append(slices.Clone(pages), playtest, "/player?id="+demoPlayer)
 
@@ -154,7 +154,7 @@ func theDemo(b *browser) {
 }
 
 // showsReport checks an experiment's page against its JSON.
-func showsReport(b *browser, want *report.Report) {
+func showsReport(b *browser, want *wording.Report) {
 	b.t.Helper()
 	b.shows("#verdict", want.Verdict.Headline)
 	for _, check := range want.Health {

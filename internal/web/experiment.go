@@ -16,6 +16,7 @@ import (
 	"github.com/questlog/questlog/internal/app/httpapi"
 	"github.com/questlog/questlog/internal/display"
 	"github.com/questlog/questlog/internal/report"
+	"github.com/questlog/questlog/internal/report/wording"
 	"github.com/questlog/questlog/internal/web/backend"
 	"github.com/questlog/questlog/internal/web/ui"
 )
@@ -44,7 +45,7 @@ func (s *Site) experimentList(ctx context.Context, alone bool) *ui.Panel {
 	if err := s.AwaitFacts(ctx); err != nil {
 		return s.Fail(ctx, p, err)
 	}
-	listings, at, err := backend.Cached(ctx, s.Results, "experiments", func() (*report.Listings, error) { return s.Reports.List(ctx) })
+	listings, at, err := backend.Cached(ctx, s.Results, "experiments", func() (*wording.Listings, error) { return s.Reports.List(ctx) })
 	if err != nil {
 		return s.Fail(ctx, p, err)
 	}
@@ -65,7 +66,7 @@ func (s *Site) experimentList(ctx context.Context, alone bool) *ui.Panel {
 	return p
 }
 
-func stateCell(l report.Listing) display.Cell {
+func stateCell(l wording.Listing) display.Cell {
 	state := map[experiment.State]string{experiment.Running: "Running", experiment.Scheduled: "Scheduled", experiment.Shipped: "Shipped", experiment.Ended: "Ended"}[l.State]
 	if l.State == experiment.Scheduled {
 		l.Notes = append([]string{"From " + display.Time(*l.Start) + "."}, l.Notes...)
@@ -73,7 +74,7 @@ func stateCell(l report.Listing) display.Cell {
 	return display.Prose(cmp.Or(state, "Not in a config")).Over(strings.Join(l.Notes, " "))
 }
 
-func verdictCell(l report.Listing) display.Cell {
+func verdictCell(l wording.Listing) display.Cell {
 	switch {
 	case l.ComputedAt == nil:
 		return display.Cell{Detail: "Not judged yet: open it to see.", Prose: true}
@@ -111,7 +112,7 @@ func (s *Site) experiment(r *http.Request) *ui.Page {
 		if p.Status == http.StatusBadRequest && len(options) > 0 {
 			result, _ = s.report(r, id, nil) // for the choices, which may be left out
 		}
-		result = cmp.Or(result, new(report.Report))
+		result = cmp.Or(result, new(wording.Report))
 	}
 	if err == nil && (options.Has("from") || options.Has("to")) && !hasValues(result) {
 		p.Panels = slices.Insert(p.Panels, 0, &ui.Panel{ID: "empty-range", Points: []display.Point{
@@ -125,7 +126,7 @@ func (s *Site) experiment(r *http.Request) *ui.Page {
 	return p
 }
 
-func hasValues(r *report.Report) bool {
+func hasValues(r *wording.Report) bool {
 	for _, m := range r.Metrics {
 		for _, summary := range m.Variants {
 			if summary.Sum != 0 {
@@ -137,16 +138,16 @@ func hasValues(r *report.Report) bool {
 }
 
 // report computes what GET /v1/experiments/{id} gives under some options.
-func (s *Site) report(r *http.Request, id string, options url.Values) (*report.Report, error) {
+func (s *Site) report(r *http.Request, id string, options url.Values) (*wording.Report, error) {
 	asked := r.Clone(r.Context())
 	asked.SetPathValue("id", id)
 	asked.URL.RawQuery = options.Encode()
 	key := "report/" + url.PathEscape(id) + "?" + asked.URL.RawQuery
-	result, _, err := backend.Cached(r.Context(), s.Results, key, func() (*report.Report, error) { return s.Reports.Requested(asked) })
+	result, _, err := backend.Cached(r.Context(), s.Results, key, func() (*wording.Report, error) { return s.Reports.Requested(asked) })
 	return result, err
 }
 
-func reportFields(id string, chosen url.Values, r *report.Report) (fields, options []ui.Field) {
+func reportFields(id string, chosen url.Values, r *wording.Report) (fields, options []ui.Field) {
 	fields = []ui.Field{ui.Hidden("id", id)}
 	if len(r.Fields) > 0 || chosen.Has("by") {
 		fields = append(fields, ui.Picker("by", "Slice by", chosen.Get("by"), "Nothing", r.Fields))
@@ -164,7 +165,7 @@ func reportFields(id string, chosen url.Values, r *report.Report) (fields, optio
 }
 
 // reportPage renders a report's view. It decides only where each part goes, and how much room it gets.
-func reportPage(r *report.Report) *ui.Page {
+func reportPage(r *wording.Report) *ui.Page {
 	v := r.PageView()
 	p := &ui.Page{Section: "experiments", Kicker: "Experiment", Title: v.Title, Lead: v.Lead + " Computed " + display.Time(r.ComputedAt) + "."}
 	p.Add(
@@ -193,7 +194,7 @@ func reportPage(r *report.Report) *ui.Page {
 	return p
 }
 
-func sectionPanel(s *report.Section) *ui.Panel {
+func sectionPanel(s *wording.Section) *ui.Panel {
 	p := &ui.Panel{ID: s.ID, Title: s.Title, Note: s.Note, Key: s.Key, Charts: s.Charts, Table: s.Table}
 	for _, view := range s.Views {
 		p.Views = append(p.Views, sectionPanel(view))
@@ -214,7 +215,7 @@ func shareRows(panels []*ui.Panel) {
 
 // WriteReport writes an experiment's page as one HTML file that needs no server and no network.
 // A file gets passed on, out of reach of an erasure, so it does not say who wrote each piece of feedback.
-func WriteReport(r *report.Report, w io.Writer) error {
+func WriteReport(r *wording.Report, w io.Writer) error {
 	p := reportPage(r)
 	p.File = true
 	for panel := range p.All() {

@@ -7,7 +7,7 @@ import (
 	"github.com/apache/arrow/go/v15/arrow"
 	"github.com/apache/arrow/go/v15/arrow/array"
 
-	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 // A Batch is rows on their way to a table.
@@ -32,7 +32,7 @@ func (b *Batch[Row]) Add(rows ...Row) {
 func (b *Batch[Row]) Len() int { return b.rows }
 
 // Store inserts the rows durably, and empties the batch, which keeps its memory.
-func (b *Batch[Row]) Store(ctx context.Context, store *pipeline.Store) error {
+func (b *Batch[Row]) Store(ctx context.Context, store *warehouse.Store) error {
 	if b.rows == 0 {
 		return nil
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
 	"github.com/questlog/questlog/internal/facts"
 	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 func TestMain(m *testing.M) { embeddedtest.Main(m) }
@@ -111,13 +112,13 @@ const kafkaEngine = `
 
 const logged = 2_000_000
 
-func mustExec(b *testing.B, store *pipeline.Store, sql string) {
+func mustExec(b *testing.B, store *warehouse.Store, sql string) {
 	if err := store.Exec(b.Context(), sql); err != nil {
 		b.Fatal(err)
 	}
 }
 
-func stored(b *testing.B, store *pipeline.Store) uint64 {
+func stored(b *testing.B, store *warehouse.Store) uint64 {
 	return embeddedtest.Value[uint64](b, store, "SELECT count() FROM event_log")
 }
 

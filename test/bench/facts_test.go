@@ -14,7 +14,7 @@ import (
 	"github.com/questlog/questlog/internal/app"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
 	"github.com/questlog/questlog/internal/facts"
-	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 // scan counts each player's events once. It is the least that a report on the log itself would do.
@@ -23,7 +23,7 @@ const scan = "SELECT player, min(time), max(time), uniqExact(id, sent_time) FROM
 // database is a store that is filled as ingest fills it, with no Kafka.
 type database struct {
 	*testing.B
-	store  *pipeline.Store
+	store  *warehouse.Store
 	offset int64
 }
 
@@ -31,7 +31,7 @@ func newDatabase(b *testing.B) *database {
 	app.CollectSeldom() // as every program of Questlog's does
 	d := &database{B: b}
 	var err error
-	d.store, err = pipeline.OpenStore(embeddedtest.ClickHouse(b), embeddedtest.Logger(b))
+	d.store, err = warehouse.OpenStore(embeddedtest.ClickHouse(b), embeddedtest.Logger(b))
 	d.must(err)
 	b.Cleanup(func() { _ = d.store.Close() })
 	d.must(d.store.Migrate(b.Context()))

@@ -20,7 +20,7 @@ import (
 	"github.com/questlog/questlog/api/adminapi"
 	"github.com/questlog/questlog/internal/embedded"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
-	"github.com/questlog/questlog/internal/report"
+	"github.com/questlog/questlog/internal/report/wording"
 )
 
 func TestDemoPrintsItsReportAndKeepsServing(t *testing.T) {
@@ -37,7 +37,7 @@ func TestDemoPrintsItsReportAndKeepsServing(t *testing.T) {
 	if got := questlog(t, dir, "sql", "SELECT count() FROM assignments WHERE experiment = 'playtest' AND excluded = ''"); got != "500" {
 		t.Errorf("%s players count", got)
 	}
-	if canary := get[report.Report](t, url+"/v1/experiments/renderer").Verdict; canary.Outcome != "worse" || !slices.Contains(canary.Harmed, "crashed") {
+	if canary := get[wording.Report](t, url+"/v1/experiments/renderer").Verdict; canary.Outcome != "worse" || !slices.Contains(canary.Harmed, "crashed") {
 		t.Errorf("the canary is not caught: %+v", canary)
 	}
 	if got := get[adminapi.Player](t, url+"/v1/players/player-001"); got.Boards == 0 {

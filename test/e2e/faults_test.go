@@ -25,6 +25,7 @@ import (
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
 	"github.com/questlog/questlog/internal/replay"
 	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 func TestKilledUpKeepsEveryAcknowledgedEventOnce(t *testing.T) {
@@ -139,7 +140,7 @@ func testFaults(t *testing.T, startClickHouse func(*testing.T, *rand.Rand) (stri
 			return len(answer.Flags) == edits
 		})
 	}
-	stack := embeddedtest.Connect(t, pipeline.KafkaConfig{Brokers: strings.Split(kafka, ",")}, pipeline.ClickHouseConfig{DSN: dsn})
+	stack := embeddedtest.Connect(t, pipeline.KafkaConfig{Brokers: strings.Split(kafka, ",")}, warehouse.ClickHouseConfig{DSN: dsn})
 	result, err := stack.Store.QueryFormat(t.Context(), "TabSeparated", storedQuery)
 	if err != nil {
 		t.Fatal(err)
@@ -169,7 +170,7 @@ func testFaults(t *testing.T, startClickHouse func(*testing.T, *rand.Rand) (stri
 }
 
 // foldStored folds the stored events in one undisturbed pass. The broker will not do, as it trims its log.
-func foldStored(t *testing.T, store *pipeline.Store) map[string]*bandit.Player {
+func foldStored(t *testing.T, store *warehouse.Store) map[string]*bandit.Player {
 	players := map[string]*bandit.Player{}
 	err := replay.Scan{Types: events.Types}.Each(t.Context(), store, func(e *events.Event, _ int64) error {
 		if event := player.FromEvent(e, func(string) int { return bandit.DefaultMaxActive }); event.Kind != 0 {

@@ -10,6 +10,7 @@ import (
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
 	"github.com/questlog/questlog/internal/facts"
 	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 	"github.com/questlog/questlog/test/bench"
 )
 
@@ -66,7 +67,7 @@ func BenchmarkShards(b *testing.B) {
 // A split is a deployment whose work is shared among some processes.
 type split struct {
 	log            *pipeline.Log
-	store          *pipeline.Store
+	store          *warehouse.Store
 	env            []string
 	nodes, ingests []int
 }
@@ -74,7 +75,7 @@ type split struct {
 func startSplit(b *testing.B, nodes, ingests int) split {
 	cluster := startShards(b, nodes)
 	_, kafka := spawnServer(b, "broker")
-	stack := embeddedtest.Connect(b, pipeline.KafkaConfig{Brokers: []string{kafka}, Partitions: 8}, pipeline.ClickHouseConfig{DSN: cluster.Nodes[0].DSN()})
+	stack := embeddedtest.Connect(b, pipeline.KafkaConfig{Brokers: []string{kafka}, Partitions: 8}, warehouse.ClickHouseConfig{DSN: cluster.Nodes[0].DSN()})
 	s := split{log: stack.Log, store: stack.Store, env: []string{"QUESTLOG_KAFKA=" + kafka, "QUESTLOG_CLICKHOUSE=" + cluster.Nodes[0].DSN()}}
 	for _, node := range cluster.Nodes {
 		s.nodes = append(s.nodes, node.PID())

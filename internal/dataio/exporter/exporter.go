@@ -14,7 +14,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/questlog/questlog/events"
-	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 // Filter picks events. The zero Filter picks all but the records of erasures, keys and requests for players.
@@ -27,7 +27,7 @@ type Filter struct {
 
 // Export writes each event once, player by player, and a player's events in the
 // log's order, on which the learner's state depends. It returns how many it wrote.
-func Export(ctx context.Context, store *pipeline.Store, filter Filter, w io.Writer) (int, error) {
+func Export(ctx context.Context, store *warehouse.Store, filter Filter, w io.Writer) (int, error) {
 	where, args := filter.where()
 	// Sorting by the table's first key lets ClickHouse hold one player at a time.
 	rows, err := store.Query(ctx, `

@@ -15,12 +15,13 @@ import (
 	"github.com/questlog/questlog/internal/dataio/source"
 	"github.com/questlog/questlog/internal/dataio/table"
 	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 // Importer imports files one after another.
 type Importer struct {
 	Log   *pipeline.Log
-	Store *pipeline.Store
+	Store *warehouse.Store
 	// Events says how to read them, unless Players is set: each file is then a table of players.
 	Events  eventfile.Options
 	Players *playertable.Options

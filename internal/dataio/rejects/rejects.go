@@ -14,6 +14,7 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2"
 
 	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 // Reject is one refused record.
@@ -45,7 +46,7 @@ func (f Filter) where() (string, []any) {
 }
 
 // Count returns how many rejects the filter picks.
-func Count(ctx context.Context, store *pipeline.Store, filter Filter) (int, error) {
+func Count(ctx context.Context, store *warehouse.Store, filter Filter) (int, error) {
 	where, args := filter.where()
 	var count uint64
 	if err := store.QueryRow(ctx, "SELECT count() FROM rejects WHERE "+where, args...).Scan(&count); err != nil {
@@ -55,7 +56,7 @@ func Count(ctx context.Context, store *pipeline.Store, filter Filter) (int, erro
 }
 
 // Each visits the rejects that the filter picks, oldest first, after skipping some.
-func Each(ctx context.Context, store *pipeline.Store, filter Filter, skip int, visit func(*Reject) error) error {
+func Each(ctx context.Context, store *warehouse.Store, filter Filter, skip int, visit func(*Reject) error) error {
 	where, args := filter.where()
 	rows, err := store.Query(ctx, "SELECT "+idSQL+" AS id, * FROM rejects WHERE "+where+
 		" ORDER BY received_at, partition, offset OFFSET {skip:UInt64}", append(args, clickhouse.Named("skip", skip))...)
@@ -76,7 +77,7 @@ func Each(ctx context.Context, store *pipeline.Store, filter Filter, skip int, v
 }
 
 // Dismiss deletes the rejects that the filter picks.
-func Dismiss(ctx context.Context, store *pipeline.Store, filter Filter) error {
+func Dismiss(ctx context.Context, store *warehouse.Store, filter Filter) error {
 	where, args := filter.where()
 	ctx = clickhouse.Context(ctx, clickhouse.WithSettings(clickhouse.Settings{"mutations_sync": 2}))
 	if err := store.Exec(ctx, "ALTER TABLE reject_log DELETE WHERE "+where, args...); err != nil {
@@ -88,7 +89,7 @@ func Dismiss(ctx context.Context, store *pipeline.Store, filter Filter) error {
 // idsPerQuery keeps a list of ids inside ClickHouse's default limit of 128 KiB on a parameter.
 const idsPerQuery = 4000
 
-func dismissAll(ctx context.Context, store *pipeline.Store, ids []string) error {
+func dismissAll(ctx context.Context, store *warehouse.Store, ids []string) error {
 	for some := range slices.Chunk(ids, idsPerQuery) {
 		if err := Dismiss(ctx, store, Filter{IDs: some}); err != nil {
 			return err
@@ -112,7 +113,7 @@ type entry struct {
 
 // WriteJSON writes the rejects that Each would visit as a JSON array with one on
 // each line. ReadCorrections reads it back.
-func WriteJSON(ctx context.Context, store *pipeline.Store, filter Filter, skip int, w io.Writer) error {
+func WriteJSON(ctx context.Context, store *warehouse.Store, filter Filter, skip int, w io.Writer) error {
 	encoder := json.NewEncoder(oneLine{w})
 	encoder.SetEscapeHTML(false)
 	before := "[\n"

@@ -17,6 +17,7 @@ import (
 	"github.com/questlog/questlog/internal/dataio/jsonrecord"
 	"github.com/questlog/questlog/internal/dataio/table"
 	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 // Corrections holds, by a reject's id, the text to send in its place.
@@ -69,7 +70,7 @@ const batchBytes = 4 << 20
 // corrections of those that have one. An accepted reject leaves the list once
 // its event is stored, so a crash loses nothing. One that is refused again
 // stays as it was, and onRefusal is told why.
-func Resend(ctx context.Context, log *pipeline.Log, store *pipeline.Store, filter Filter, corrections Corrections, onRefusal func(*Reject, error)) (Outcome, error) {
+func Resend(ctx context.Context, log *pipeline.Log, store *warehouse.Store, filter Filter, corrections Corrections, onRefusal func(*Reject, error)) (Outcome, error) {
 	var outcome Outcome
 	var accepted []string
 	var batch []pipeline.Entry

@@ -27,6 +27,7 @@ import (
 
 	"github.com/questlog/questlog/internal/embedded"
 	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 // Tests share their ClickHouse, and each gets a database in it.
@@ -98,7 +99,7 @@ func unique() string { return "test_" + strings.ToLower(rand.Text()[:12]) }
 func Logger(tb testing.TB) *zap.Logger { return zaptest.NewLogger(tb, zaptest.Level(zap.WarnLevel)) }
 
 // ClickHouse makes an empty database that ends with the test.
-func ClickHouse(tb testing.TB) pipeline.ClickHouseConfig {
+func ClickHouse(tb testing.TB) warehouse.ClickHouseConfig {
 	tb.Helper()
 	if dsn := os.Getenv("QUESTLOG_TEST_CLICKHOUSE"); dsn != "" {
 		return databaseOn(tb, func() (string, error) { return dsn, nil })
@@ -110,18 +111,18 @@ func ClickHouse(tb testing.TB) pipeline.ClickHouseConfig {
 }
 
 // LaggingClickHouse is ClickHouse on two replicas behind one address, one of which is a second behind.
-func LaggingClickHouse(tb testing.TB) pipeline.ClickHouseConfig {
+func LaggingClickHouse(tb testing.TB) warehouse.ClickHouseConfig {
 	tb.Helper()
 	return databaseOn(tb, lagging)
 }
 
-func databaseOn(tb testing.TB, start func() (string, error)) pipeline.ClickHouseConfig {
+func databaseOn(tb testing.TB, start func() (string, error)) warehouse.ClickHouseConfig {
 	tb.Helper()
 	server, err := start()
 	if err != nil {
 		tb.Fatal(err)
 	}
-	admin, err := pipeline.OpenStore(pipeline.ClickHouseConfig{DSN: server}, zap.NewNop())
+	admin, err := warehouse.OpenStore(warehouse.ClickHouseConfig{DSN: server}, zap.NewNop())
 	if err != nil {
 		tb.Fatal(err)
 	}
@@ -137,7 +138,7 @@ func databaseOn(tb testing.TB, start func() (string, error)) pipeline.ClickHouse
 	})
 	dsn, _ := url.Parse(server) // OpenStore has checked it
 	dsn.Path = "/" + name
-	return pipeline.ClickHouseConfig{DSN: dsn.String()}
+	return warehouse.ClickHouseConfig{DSN: dsn.String()}
 }
 
 // Kafka gives the test topics of its own, with four partitions of events.
@@ -152,9 +153,9 @@ func Kafka(tb testing.TB) pipeline.KafkaConfig {
 // Stack is a log and a migrated store, with no service running on them.
 type Stack struct {
 	Kafka      pipeline.KafkaConfig
-	ClickHouse pipeline.ClickHouseConfig
+	ClickHouse warehouse.ClickHouseConfig
 	Log        *pipeline.Log
-	Store      *pipeline.Store
+	Store      *warehouse.Store
 }
 
 // Start returns a stack that ends with the test.
@@ -164,7 +165,7 @@ func Start(tb testing.TB) *Stack {
 }
 
 // Connect is Start on servers that the test has chosen.
-func Connect(tb testing.TB, kafka pipeline.KafkaConfig, clickHouse pipeline.ClickHouseConfig) *Stack {
+func Connect(tb testing.TB, kafka pipeline.KafkaConfig, clickHouse warehouse.ClickHouseConfig) *Stack {
 	tb.Helper()
 	ctx, cancel := context.WithTimeout(tb.Context(), time.Minute)
 	defer cancel()
@@ -174,7 +175,7 @@ func Connect(tb testing.TB, kafka pipeline.KafkaConfig, clickHouse pipeline.Clic
 		tb.Fatal(err)
 	}
 	tb.Cleanup(s.Log.Close)
-	if s.Store, err = pipeline.OpenStore(clickHouse, Logger(tb)); err != nil {
+	if s.Store, err = warehouse.OpenStore(clickHouse, Logger(tb)); err != nil {
 		tb.Fatal(err)
 	}
 	tb.Cleanup(func() { _ = s.Store.Close() })
@@ -185,7 +186,7 @@ func Connect(tb testing.TB, kafka pipeline.KafkaConfig, clickHouse pipeline.Clic
 }
 
 // Value runs a query that gives one value.
-func Value[T any](tb testing.TB, store *pipeline.Store, query string, args ...any) T {
+func Value[T any](tb testing.TB, store *warehouse.Store, query string, args ...any) T {
 	tb.Helper()
 	var value T
 	ctx := tb.Context()

@@ -6,18 +6,18 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 // emptied has the migrated databases that tests have finished with. They go with the engine.
 var emptied struct {
 	sync.Mutex
-	free []pipeline.ClickHouseConfig
+	free []warehouse.ClickHouseConfig
 }
 
 // Store returns a migrated store with no rows. It is quicker than to migrate a new database, as one that an
 // earlier test has had is emptied instead. So the test must not change the tables themselves.
-func Store(tb testing.TB) *pipeline.Store {
+func Store(tb testing.TB) *warehouse.Store {
 	tb.Helper()
 	must := func(err error) {
 		tb.Helper()
@@ -26,13 +26,13 @@ func Store(tb testing.TB) *pipeline.Store {
 		}
 	}
 	reused := os.Getenv("QUESTLOG_TEST_CLICKHOUSE") == "" && !allLagging
-	var config pipeline.ClickHouseConfig
+	var config warehouse.ClickHouseConfig
 	if reused {
 		config = takeEmptied(tb)
 	} else {
 		config = ClickHouse(tb)
 	}
-	store, err := pipeline.OpenStore(config, Logger(tb))
+	store, err := warehouse.OpenStore(config, Logger(tb))
 	must(err)
 	tb.Cleanup(func() { _ = store.Close() })
 	must(store.Migrate(tb.Context()))
@@ -47,7 +47,7 @@ func Store(tb testing.TB) *pipeline.Store {
 	return store
 }
 
-func takeEmptied(tb testing.TB) (config pipeline.ClickHouseConfig) {
+func takeEmptied(tb testing.TB) (config warehouse.ClickHouseConfig) {
 	emptied.Lock()
 	defer emptied.Unlock()
 	if len(emptied.free) == 0 {
@@ -62,7 +62,7 @@ type withoutCleanup struct{ testing.TB }
 
 func (withoutCleanup) Cleanup(func()) {}
 
-func empty(ctx context.Context, store *pipeline.Store) error {
+func empty(ctx context.Context, store *warehouse.Store) error {
 	var tables []string
 	err := store.QueryRow(ctx, `SELECT groupArray(name) FROM system.tables
 		WHERE database = currentDatabase() AND engine LIKE '%MergeTree' AND total_rows > 0 AND name NOT IN ('schema_versions', 'view_versions')`).Scan(&tables)

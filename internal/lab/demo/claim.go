@@ -8,6 +8,7 @@ import (
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/app"
 	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 // The playtest's first and last events, by which a later run knows it.
@@ -41,7 +42,7 @@ func Claim(ctx context.Context, p *app.Process, t *Playtest) (played bool, err e
 }
 
 // Played reports whether a store holds the demo's simulated players.
-func Played(ctx context.Context, store *pipeline.Store) (played bool, err error) {
+func Played(ctx context.Context, store *warehouse.Store) (played bool, err error) {
 	err = store.QueryRow(ctx, "SELECT toBool(count()) FROM event_log WHERE player = '"+markerPlayer+"'").Scan(&played)
 	return played, err
 }

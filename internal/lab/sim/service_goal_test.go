@@ -10,7 +10,7 @@ import (
 	"github.com/questlog/questlog/api/adminapi"
 	"github.com/questlog/questlog/internal/app/apptest"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
-	"github.com/questlog/questlog/internal/report"
+	"github.com/questlog/questlog/internal/report/wording"
 )
 
 // steering waits until the service has learned from at least so many boards, and goes by that.
@@ -111,7 +111,7 @@ primary: playtime_minutes
 experiments: [{id: study, planned_players: 9000, variants: [{name: random, weight: 4}, {name: cmab, weight: 4}, {name: adaptive, weight: 1}]}]`)
 	g.start = time.Now().Add(-27 * 24 * time.Hour)
 	g.play(0, 9000, 60)
-	found := apptest.Get[report.Report](g.Running, "/v1/experiments/study")
+	found := apptest.Get[wording.Report](g.Running, "/v1/experiments/study")
 	t.Log(found.Verdict.Headline)
 	lift := func(metric, variant string) abtest.Interval {
 		c := found.Metrics[metric].Comparisons[variant].Judged

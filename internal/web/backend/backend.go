@@ -17,6 +17,7 @@ import (
 	"github.com/questlog/questlog/internal/revisions"
 	"github.com/questlog/questlog/internal/web/ui"
 	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 const (
@@ -34,7 +35,7 @@ type Backend struct {
 	Learner string
 
 	Log       *pipeline.Log
-	Store     *pipeline.Store
+	Store     *warehouse.Store
 	Revisions *revisions.Service
 	Config    *config.Live
 	Reports   *report.Service
@@ -44,7 +45,7 @@ type Backend struct {
 }
 
 // New does nothing until it is asked.
-func New(log *pipeline.Log, store *pipeline.Store, r *revisions.Service, reports *report.Service, explorer *explore.Service, logger *zap.Logger) *Backend {
+func New(log *pipeline.Log, store *warehouse.Store, r *revisions.Service, reports *report.Service, explorer *explore.Service, logger *zap.Logger) *Backend {
 	results := &cache{erasures: func() int { return log.Notices().Finished }}
 	return &Backend{Log: log, Store: store, Revisions: r, Config: r.Live, Reports: reports, Explorer: explorer, Results: results, logger: logger}
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2"
 
 	"github.com/questlog/questlog/internal/display"
-	"github.com/questlog/questlog/pipeline"
+	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
 // Query is SQL of ours, which names its columns as the table that shows them does,
@@ -29,7 +29,7 @@ func NewQuery(sql string, parameters ...string) Query {
 }
 
 // Fetch runs a query. Its values go to the server apart from the SQL.
-func Fetch[Row any](ctx context.Context, store *pipeline.Store, q Query) (rows []Row, err error) {
+func Fetch[Row any](ctx context.Context, store *warehouse.Store, q Query) (rows []Row, err error) {
 	var args []any
 	for name, value := range q.values {
 		args = append(args, clickhouse.Named(name, value))

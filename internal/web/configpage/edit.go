@@ -20,7 +20,7 @@ import (
 	"github.com/questlog/questlog/internal/app/httpapi"
 	"github.com/questlog/questlog/internal/config"
 	"github.com/questlog/questlog/internal/display"
-	"github.com/questlog/questlog/internal/report"
+	"github.com/questlog/questlog/internal/report/wording"
 	"github.com/questlog/questlog/internal/revisions"
 	"github.com/questlog/questlog/internal/web/backend"
 	"github.com/questlog/questlog/internal/web/form"
@@ -290,14 +290,14 @@ func (e *request) addPlan(item json.RawMessage) {
 	}
 }
 
-func (e *request) planOf(draft, when string) (*report.Plan, error) {
+func (e *request) planOf(draft, when string) (*wording.Plan, error) {
 	const id = "draft"
 	document := e.Config.Current().Document.With(config.Item{Key: config.KeyOf(config.Experiments, id), Value: []byte(draft)})
 	cfg, err := document.Build(e.Config.Current())
 	if err != nil {
 		return nil, err
 	}
-	plan, _, err := backend.Cached(e.Context(), e.Results, fmt.Sprint("plan/", e.history.Number(), draft, when), func() (*report.Plan, error) {
+	plan, _, err := backend.Cached(e.Context(), e.Results, fmt.Sprint("plan/", e.history.Number(), draft, when), func() (*wording.Plan, error) {
 		share, err := e.Revisions.ShareMatching(e.Context(), when)
 		if err != nil {
 			return nil, err
