@@ -15,7 +15,22 @@ import (
 // CEL holds values of two types to be unequal, so that context.payer != true would match the text "true", and it
 // orders "1.10" before "1.9". Here a comparison across types has no answer, and versions are ordered as versions.
 
-var errOtherType = types.NewErr("the values are of different types")
+// incomparable is the error for a value that cannot be compared with something, which it names.
+func incomparable(value ref.Val, with string) ref.Val {
+	return types.NewErr("%s cannot be compared with %s", kindOf(value), with)
+}
+
+func kindOf(v ref.Val) string {
+	switch v.Type() {
+	case types.IntType, types.UintType, types.DoubleType:
+		return "a number"
+	case types.StringType:
+		return "text"
+	case types.BoolType:
+		return "a boolean"
+	}
+	return "a " + v.Type().TypeName()
+}
 
 var dottedVersion = regexp.MustCompile(`^[vV]?\d+(\.\d+)+([-+][0-9A-Za-z.+-]+)?$`)
 
@@ -76,22 +91,19 @@ func replaceComparisons(step interpreter.Interpretable) (interpreter.Interpretab
 }
 
 func sameType(a, b ref.Val) bool {
-	isNumber := func(v ref.Val) bool {
-		return v.Type() == types.IntType || v.Type() == types.UintType || v.Type() == types.DoubleType
-	}
-	return a.Type() == b.Type() || isNumber(a) && isNumber(b) || a == types.NullValue || b == types.NullValue
+	return kindOf(a) == kindOf(b) || a == types.NullValue || b == types.NullValue
 }
 
 func equal(a, b ref.Val) ref.Val {
 	if !sameType(a, b) {
-		return errOtherType
+		return incomparable(a, kindOf(b))
 	}
 	return types.Equal(a, b)
 }
 
 func unequal(a, b ref.Val) ref.Val {
 	if !sameType(a, b) {
-		return errOtherType
+		return incomparable(a, kindOf(b))
 	}
 	return types.Bool(types.Equal(a, b) != types.True)
 }
@@ -100,7 +112,7 @@ func unequal(a, b ref.Val) ref.Val {
 func contains(value, in ref.Val) ref.Val {
 	container, ok := in.(traits.Container)
 	if !ok {
-		return errOtherType
+		return incomparable(in, "a list")
 	}
 	list, isList := in.(traits.Lister)
 	if found := container.Contains(value); found == types.True || !isList || list.Size() == types.IntZero {
@@ -111,7 +123,7 @@ func contains(value, in ref.Val) ref.Val {
 			return types.False
 		}
 	}
-	return errOtherType
+	return incomparable(value, "the items of the list")
 }
 
 // versionIn returns the version that a step is, if it is a constant such as "1.9.0", and otherwise nil.
@@ -130,7 +142,7 @@ func compareVersion(value ref.Val, limit *version.Version, holds func(order int)
 	number, _, _ := strings.Cut(strings.ToLower(string(text)), " ") // as in "1.4.2 (381)"
 	parsed, err := version.NewVersion(number)
 	if err != nil {
-		return errOtherType
+		return incomparable(value, "a version")
 	}
 	return types.Bool(holds(parsed.Compare(limit)))
 }

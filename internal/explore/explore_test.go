@@ -10,6 +10,7 @@ import (
 
 	"github.com/questlog/questlog/internal/app/httpapi"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
+	"github.com/questlog/questlog/internal/explore"
 	"github.com/questlog/questlog/internal/facts"
 	"github.com/questlog/questlog/internal/report"
 )
@@ -61,6 +62,36 @@ func TestALongExportKeepsItsLastWeeks(t *testing.T) {
 	}
 	m := w.metric("sessions", "")
 	w.same("its end", []time.Time{m.DataUntil, m.To}, []time.Time{opening.Add(58 * day), opening.Add(60 * day)})
+}
+
+func TestThoseWhoPayWhileAwayAreNotAmongThoseWhoPlayed(t *testing.T) {
+	w := newWorld(t, `metrics:
+  revenue: {event: buy, field: n, once_per: receipt}
+  bought: {event: buy, aggregate: any, once_per: receipt}
+  arppu: {ratio: [revenue, bought]}`)
+	// On the tenth day 20 play. A server renews for 10 of them and for 40 others, and sends an old receipt again for the other 10.
+	for i := range 60 {
+		player := fmt.Sprint("p", i)
+		w.start(player, time.Hour, "first", "pc")
+		w.send(player, 2*time.Hour, "buy", "'session':'first','n':10,'receipt':1")
+		if i < 20 {
+			w.start(player, 9*day+time.Hour, "second", "pc")
+		}
+		w.send(player, 9*day+2*time.Hour, "buy", "'n':10,'receipt':%d", 1+min(i/10, 1))
+	}
+	const tenth = "from=2025-03-10&to=2025-03-11"
+	revenue, bought, arppu := w.metric("revenue", tenth), w.metric("bought", tenth), w.metric("arppu", tenth)
+	w.same("the players", []int{revenue.All.Players, bought.All.Players}, []int{20, 20})
+	w.near("revenue for each who played", revenue.All.Value, 25)
+	w.near("the share of them who bought", bought.All.Value, 0.5)
+	w.near("revenue for each payer", arppu.All.Value, 10)
+	// By the delta method, the standard error is at least sqrt(10*25^2 + 10*15^2 + 40*10^2) / 20 = 5.59.
+	if interval := revenue.All.Interval; interval[1]-interval[0] < 2*1.96*5.59 {
+		t.Errorf("the interval of revenue is %v", interval)
+	}
+	for _, m := range []*explore.Metric{revenue, bought, arppu} {
+		w.says(m.Notes, "40 players who did not play")
+	}
 }
 
 func TestWhatHappensHasTheContextOfItsSession(t *testing.T) {

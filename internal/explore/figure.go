@@ -56,6 +56,8 @@ func (t *tally) add(v *metric.Value, played bool) {
 	part, whole := v.Number, 1.0
 	if v.Metric.Kind == metric.Ratio {
 		part, whole = v.Parts[0], v.Parts[1]
+	} else if !played && v.Metric.Adds() { // what a server bought for someone who was away is shared among those who played
+		whole = 0
 	}
 	if math.IsNaN(part + whole) {
 		t.valueless++
@@ -87,8 +89,8 @@ func (t *tally) figure(m *metric.Metric, boolean bool) (f Figure) {
 	}
 	f.Players, f.Nonzero = t.players, t.nonzero
 	switch {
-	case boolean && m.ZeroIfAbsent(true):
-		return share(t.nonzero, t.players+t.valueless)
+	case boolean && m.ZeroIfAbsent(true): // of those who were away, only the ones with a yes are known
+		return share(t.nonzero-t.away, t.players-t.away+t.valueless)
 	case boolean:
 		return share(t.nonzero, t.players)
 	case m.Kind == metric.Percentile && t.players > 0:
@@ -99,20 +101,19 @@ func (t *tally) figure(m *metric.Metric, boolean bool) (f Figure) {
 	if m.Adds() || m.SQL != "" {
 		f.Total = rounded(t.sum)
 	}
-	if m.Adds() { // what a server bought for someone who was away is shared among those who played
+	if m.Adds() {
 		f.Players -= t.away
 	}
 	moments, err := t.parts.Moments()
 	if err != nil || f.Players == 0 {
 		return f
 	}
-	scale := float64(t.players) / float64(f.Players)
-	f.Value = rounded(scale * moments.Mean)
+	f.Value = rounded(moments.Mean)
 	if low, high, known := t.interval(); known {
 		if m.Kind == metric.Rate {
 			high = min(high, 1)
 		}
-		f.Interval = &abtest.Interval{*rounded(scale * low), *rounded(scale * high)}
+		f.Interval = &abtest.Interval{*rounded(low), *rounded(high)}
 	}
 	return f
 }

@@ -265,7 +265,8 @@ func TestAMessyExportGivesTheSimulationsOwnCounts(t *testing.T) {
 			w.Errorf("the data reach %v, and were cut at %v", m.DataUntil, cut)
 		}
 		w.same("the last two are partial", []bool{m.All.Days[28].Partial, m.All.Days[29].Partial}, "[false true]")
-		w.same("its notes", m.Notes, "[Nobody played on 2025-03-31. If events are missing there, retention across it is too low.]")
+		w.says(m.Notes[0], "players who did not play in these days") // whose subscriptions were renewed
+		w.same("its notes", m.Notes[1:], "[Nobody played on 2025-03-31. If events are missing there, retention across it is too low.]")
 	})
 
 	w.run("revenue", func(w *world) {

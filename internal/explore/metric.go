@@ -133,6 +133,7 @@ func (c *measuring) noteDoubts(result *Metric) {
 	if result.All.Total != nil && all.players >= many && !all.negative && 4*all.largest > all.sum && all.nonzero >= many {
 		c.note("One player has %s of the total. If that is a bot or a tester, list them under excluded.", display.WholePercent(all.largest/all.sum))
 	}
+	c.noteAway(all.away)
 	if c.tooNew && result.All.Players == 0 {
 		c.note("Nobody who began in these days has been followed for long enough yet.")
 	}
@@ -147,5 +148,19 @@ func (c *measuring) noteDoubts(result *Metric) {
 		if empty != nil {
 			c.note("Nobody played on %s. If events are missing there, retention across it is too low.", analysis.FirstFew(empty))
 		}
+	}
+}
+
+// noteAway says how those count who have something for the metric and did not play, as when a server renews a subscription.
+func (c *measuring) noteAway(players int) {
+	m, who := c.metric, display.Plural(players, "player")
+	switch {
+	case players == 0:
+	case c.boolean() && m.ZeroIfAbsent(true):
+		c.note("It leaves out %s who did not play in these days, and had the event from elsewhere, such as a server.", who)
+	case m.Adds():
+		c.note("The total includes %s who did not play in these days. It is divided among those who played.", who)
+	case m.Kind == metric.Ratio:
+		c.note("It includes %s who did not play in these days.", who)
 	}
 }

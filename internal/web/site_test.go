@@ -210,7 +210,7 @@ func TestPagesNeedTheAdminKeyAndUseItAtTheLearner(t *testing.T) {
 
 func TestFailedQuerySaysWhatHappenedAndWhatToDo(t *testing.T) {
 	t.Parallel()
-	r := apptest.Start(t, twoDirectors)
+	r := apptest.StartOn(t, embeddedtest.Connect(t, embeddedtest.Kafka(t), embeddedtest.ClickHouse(t)), apptest.Config(t, twoDirectors), app.AllParts...)
 	var s script
 	s.offer("p1", events.Offer{ID: "q", Type: "t"})
 	s.send(t, r)

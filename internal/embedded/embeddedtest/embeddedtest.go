@@ -93,6 +93,9 @@ func startEngine() (dsn string, err error) {
 	return database.DSN(), nil
 }
 
+// patience is how long a test waits for anything.
+const patience = time.Minute
+
 func unique() string { return "test_" + strings.ToLower(rand.Text()[:12]) }
 
 // Logger writes warnings and errors to the test's log.
@@ -158,16 +161,16 @@ type Stack struct {
 	Store      *warehouse.Store
 }
 
-// Start returns a stack that ends with the test.
+// Start returns a stack that ends with the test. A test that changes the tables themselves must Connect to ClickHouse instead.
 func Start(tb testing.TB) *Stack {
 	tb.Helper()
-	return Connect(tb, Kafka(tb), ClickHouse(tb))
+	return Connect(tb, Kafka(tb), emptyDatabase(tb))
 }
 
 // Connect is Start on servers that the test has chosen.
 func Connect(tb testing.TB, kafka pipeline.KafkaConfig, clickHouse warehouse.ClickHouseConfig) *Stack {
 	tb.Helper()
-	ctx, cancel := context.WithTimeout(tb.Context(), time.Minute)
+	ctx, cancel := context.WithTimeout(tb.Context(), patience)
 	defer cancel()
 	s := &Stack{Kafka: kafka, ClickHouse: clickHouse}
 	var err error
@@ -175,13 +178,7 @@ func Connect(tb testing.TB, kafka pipeline.KafkaConfig, clickHouse warehouse.Cli
 		tb.Fatal(err)
 	}
 	tb.Cleanup(s.Log.Close)
-	if s.Store, err = warehouse.OpenStore(clickHouse, Logger(tb)); err != nil {
-		tb.Fatal(err)
-	}
-	tb.Cleanup(func() { _ = s.Store.Close() })
-	if err := s.Store.Migrate(ctx); err != nil {
-		tb.Fatal(err)
-	}
+	s.Store = open(tb, clickHouse)
 	return s
 }
 
@@ -202,7 +199,7 @@ func Value[T any](tb testing.TB, store *warehouse.Store, query string, args ...a
 // WaitFor returns once holds does, and fails the test if that takes a minute.
 func WaitFor(tb testing.TB, what string, holds func() bool) {
 	tb.Helper()
-	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(10 * time.Millisecond) {
+	for deadline := time.Now().Add(patience); !holds(); time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			tb.Fatalf("gave up waiting for %s", what)
 		}

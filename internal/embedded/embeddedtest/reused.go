@@ -6,55 +6,69 @@ import (
 	"sync"
 	"testing"
 
+	"go.uber.org/zap"
+
 	"github.com/questlog/questlog/pipeline/warehouse"
 )
 
-// emptied has the migrated databases that tests have finished with. They go with the engine.
-var emptied struct {
-	sync.Mutex
-	free []warehouse.ClickHouseConfig
+// A database is one that tests take turns with, since to empty it is quicker than to migrate a new one. It goes with the engine.
+type database struct {
+	config warehouse.ClickHouseConfig
+	store  *warehouse.Store
 }
 
-// Store returns a migrated store with no rows. It is quicker than to migrate a new database, as one that an
-// earlier test has had is emptied instead. So the test must not change the tables themselves.
+var emptied struct {
+	sync.Mutex
+	free []database
+}
+
+// Store returns a migrated store with no rows. A test that changes the tables themselves must open one on ClickHouse instead.
 func Store(tb testing.TB) *warehouse.Store {
 	tb.Helper()
-	must := func(err error) {
-		tb.Helper()
-		if err != nil {
-			tb.Fatal(err)
-		}
-	}
-	reused := os.Getenv("QUESTLOG_TEST_CLICKHOUSE") == "" && !allLagging
-	var config warehouse.ClickHouseConfig
-	if reused {
-		config = takeEmptied(tb)
-	} else {
-		config = ClickHouse(tb)
-	}
+	return open(tb, emptyDatabase(tb))
+}
+
+func open(tb testing.TB, config warehouse.ClickHouseConfig) *warehouse.Store {
+	tb.Helper()
 	store, err := warehouse.OpenStore(config, Logger(tb))
-	must(err)
+	if err != nil {
+		tb.Fatal(err)
+	}
 	tb.Cleanup(func() { _ = store.Close() })
-	must(store.Migrate(tb.Context()))
-	if reused {
-		tb.Cleanup(func() {
-			must(empty(context.Background(), store))
-			emptied.Lock()
-			defer emptied.Unlock()
-			emptied.free = append(emptied.free, config)
-		})
+	ctx, cancel := context.WithTimeout(tb.Context(), patience)
+	defer cancel()
+	if err := store.Migrate(ctx); err != nil {
+		tb.Fatal(err)
 	}
 	return store
 }
 
-func takeEmptied(tb testing.TB) (config warehouse.ClickHouseConfig) {
+// emptyDatabase is ClickHouse, but it may give one that an earlier test has migrated.
+func emptyDatabase(tb testing.TB) warehouse.ClickHouseConfig {
+	tb.Helper()
+	if _, isTest := tb.(*testing.T); !isTest || os.Getenv("QUESTLOG_TEST_CLICKHOUSE") != "" || allLagging {
+		return ClickHouse(tb)
+	}
+	d := takeEmptied(tb)
+	tb.Cleanup(func() {
+		d.empty(tb)
+		emptied.Lock()
+		defer emptied.Unlock()
+		emptied.free = append(emptied.free, d)
+	})
+	return d.config
+}
+
+func takeEmptied(tb testing.TB) (d database) {
 	emptied.Lock()
 	defer emptied.Unlock()
-	if len(emptied.free) == 0 {
-		return databaseOn(withoutCleanup{tb}, engines[0])
+	if len(emptied.free) > 0 {
+		d, emptied.free = emptied.free[0], emptied.free[1:]
+		return d
 	}
-	config, emptied.free = emptied.free[0], emptied.free[1:]
-	return config
+	d.config = databaseOn(withoutCleanup{tb}, engines[0])
+	d.store, _ = warehouse.OpenStore(d.config, zap.NewNop()) // databaseOn has opened its like
+	return d
 }
 
 // withoutCleanup lets what is made for a test outlast it.
@@ -62,12 +76,23 @@ type withoutCleanup struct{ testing.TB }
 
 func (withoutCleanup) Cleanup(func()) {}
 
-func empty(ctx context.Context, store *warehouse.Store) error {
-	var tables []string
-	err := store.QueryRow(ctx, `SELECT groupArray(name) FROM system.tables
-		WHERE database = currentDatabase() AND engine LIKE '%MergeTree' AND total_rows > 0 AND name NOT IN ('schema_versions', 'view_versions')`).Scan(&tables)
-	for i := 0; i < len(tables) && err == nil; i++ {
-		err = store.Exec(ctx, "TRUNCATE TABLE "+tables[i])
+func (d database) empty(tb testing.TB) {
+	ctx := context.Background()
+	must := func(err error) {
+		if err != nil {
+			tb.Fatal(err)
+		}
 	}
-	return err
+	must(d.store.Exec(ctx, "SYSTEM START MERGES event_log"))
+	WaitFor(tb, "the writes that the test's services gave up on", func() bool {
+		var running uint64
+		must(d.store.QueryRow(ctx, "SELECT count() FROM system.processes WHERE current_database = currentDatabase() AND query_kind != 'Select'").Scan(&running))
+		return running == 0
+	})
+	var tables []string
+	must(d.store.QueryRow(ctx, `SELECT groupArray(name) FROM system.tables
+		WHERE database = currentDatabase() AND engine LIKE '%MergeTree' AND total_rows > 0 AND name NOT IN ('schema_versions', 'view_versions')`).Scan(&tables))
+	for _, table := range tables {
+		must(d.store.Exec(ctx, "TRUNCATE TABLE "+table))
+	}
 }

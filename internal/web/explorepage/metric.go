@@ -71,12 +71,18 @@ func likelyRange(interval *abtest.Interval, write func(float64) string) string {
 	return "Likely " + display.Between(interval, write)
 }
 
+func (m shownMetric) isOverThoseWhoPlayed() bool {
+	return m.Definition.ZeroIfAbsent(m.Kind == explore.Share)
+}
+
 func (m shownMetric) tiles() (tiles []ui.Tile) {
 	all, who := m.All, ui.Tile{Label: "Players", Value: display.Commas(m.All.Players), Detail: "Played in these days"}
 	switch {
 	case m.Cohorts:
 		who.Detail = "Began in these days, and were followed long enough"
-	case m.Kind != explore.Ratio && !m.Definition.ZeroIfAbsent(m.Kind == explore.Share):
+	case m.Kind == explore.Ratio:
+		who.Detail = "Played in these days, or have a part in it"
+	case !m.isOverThoseWhoPlayed():
 		who.Detail = "Have a value in these days"
 	}
 	if all.Total != nil {
@@ -111,6 +117,8 @@ func (m shownMetric) byDay() *ui.Panel {
 	p := &ui.Panel{ID: "by-day", Title: "By day", Note: "A day's figure is over those who played on it."}
 	if m.Cohorts {
 		p.Title, p.Note = "By first day", "It is counted from each player's first play, so a day is of those who began on it."
+	} else if !m.isOverThoseWhoPlayed() {
+		p.Note = "A day's figure is of what happened on it."
 	}
 	series := m.Groups
 	if p.Table = m.table("Day", display.Shorten(m.By, 40)); series == nil {
