@@ -80,7 +80,7 @@ type reader struct {
 	decided map[string]decision
 	key     []byte
 	columns [][]Field
-	seen    receipts
+	seen    map[receipt]bool
 }
 
 type decision struct {
@@ -110,8 +110,8 @@ func (r *reader) amountsOf(h *History) []amount {
 	}
 	r.read, r.amounts, r.flaws = true, r.amounts[:0], r.flaws[:0]
 	events := r.turnTo(h)
-	r.seen.reset()
-	names, values, currencies, ids := events.Fields["name"], events.Fields[r.field], events.Fields[r.currency], events.Fields[r.oncePer]
+	clear(r.seen)
+	names, values, currencies, receipts := events.Fields["name"], events.Fields[r.field], events.Fields[r.currency], events.Fields[r.oncePer]
 	for i, time := range events.Times {
 		if r.name != "" && at(names, i).Text != r.name {
 			continue
@@ -129,7 +129,7 @@ func (r *reader) amountsOf(h *History) []amount {
 			a.value, flaw = r.worth(value, at(currencies, i))
 			a.boolean = value.Kind == Boolean && r.name != ""
 		}
-		if r.oncePer != "" && r.isRepeat(at(ids, i), a) {
+		if r.oncePer != "" && r.isRepeat(at(receipts, i), a) {
 			continue
 		}
 		if flaw.Kind != 0 {
@@ -239,31 +239,15 @@ func (r *reader) isRepeat(id *Field, a amount) bool {
 	case a.value < 0:
 		key.kind = a.value
 	}
-	return key.id != "" && !r.seen.add(key)
-}
-
-// receipts is a set of one person's. The first few are listed, as most people have no more and a search costs less than a hash.
-type receipts struct {
-	first []receipt
-	rest  map[receipt]bool
-}
-
-func (s *receipts) reset() { s.first, s.rest = s.first[:0], nil }
-
-// add reports whether the receipt is new.
-func (s *receipts) add(r receipt) bool {
-	const listed = 16
-	switch {
-	case slices.Contains(s.first, r) || s.rest[r]:
-		return false
-	case len(s.first) < listed:
-		s.first = append(s.first, r)
-	case s.rest == nil:
-		s.rest = map[receipt]bool{r: true}
-	default:
-		s.rest[r] = true
+	if r.seen == nil {
+		r.seen = map[receipt]bool{}
 	}
-	return true
+	if key.id == "" {
+		return false
+	}
+	before := len(r.seen)
+	r.seen[key] = true
+	return len(r.seen) == before
 }
 
 // worth returns an amount in the unit that is reported, or NaN. One that names no currency is in that unit already.

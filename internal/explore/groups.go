@@ -34,14 +34,14 @@ const (
 	justBefore = metric.Day / 24
 	// maxSeen bounds the values of a field that are remembered in order to suggest one, and those that are counted apart.
 	maxSeen = 2000
-	// firstMixed is how many players with several values are put off, while it may yet turn out that there are too many values.
-	firstMixed = 200
+	// firstPlayers is how many are counted while it may yet turn out, at no great cost, that there are too many values.
+	firstPlayers = 1000
 )
 
 // groups deals what people did into groups, by the contexts of their sessions.
 //
 // Each value has a group of its own until settle, after which all but the commonest are merged. That would count
-// a player twice who has two of them, so such players are put off until then.
+// a player twice who has two of them, so once there are too many values such players are put off until then.
 type groups struct {
 	only map[string][]string
 	by   string
@@ -56,8 +56,7 @@ type groups struct {
 	own     map[string]string
 	settled bool
 	values  int
-	// mixed counts the players with several values. tangled says that someone was counted in a way that no merging can mend.
-	mixed   int
+	// tangled says that someone was counted in a way that no merging can mend.
 	tangled bool
 }
 
@@ -142,10 +141,16 @@ func (g *groups) putsOff() bool {
 	if g.settled || g.by == "" {
 		return false
 	}
-	g.mixed++
-	waits := g.mixed <= firstMixed || len(g.players) > MaxGroups
+	waits := len(g.players) > MaxGroups
 	g.tangled = g.tangled || !waits
 	return waits
+}
+
+// untangle reports whether those who have been counted so far must be put off after all.
+func (g *groups) untangle() bool {
+	mistaken := g.tangled && !g.settled && len(g.players) > MaxGroups && len(g.own) < maxSeen
+	g.tangled = g.tangled && !mistaken
+	return mistaken
 }
 
 // settle leaves only the commonest values their own groups, and reports whether everyone must be counted again.

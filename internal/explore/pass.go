@@ -142,6 +142,7 @@ func (e *exploration) weeksOf(span metric.Span) []facts.Week {
 // read fetches and unpacks ranges of people side by side, and has them counted in turn. It returns those who were put off.
 func (e *exploration) read(ctx context.Context, p *plan, people []facts.Visitor, counters []counter) (putOff []facts.Visitor, err error) {
 	var mu sync.Mutex
+	var first []facts.Visitor
 	counted := &player{groups: e.groups}
 	add := func(v *facts.Visitor, h *metric.History) {
 		h.Playthroughs, _ = storylog.Ended(p.stories, v.IDs[0], h, e.now)
@@ -153,6 +154,15 @@ func (e *exploration) read(ctx context.Context, p *plan, people []facts.Visitor,
 		}
 		if counted.putOff {
 			putOff = append(putOff, *v)
+		}
+		if len(first) == firstPlayers {
+			return
+		}
+		if first = append(first, *v); e.groups.untangle() {
+			for _, c := range counters {
+				c.reset()
+			}
+			putOff = slices.Clone(first)
 		}
 	}
 

@@ -72,6 +72,43 @@ func (s *State) Visitors(ctx context.Context, span metric.Span) (people []Visito
 	return slices.DeleteFunc(people, func(v Visitor) bool { return v.Last < 0 }), nil
 }
 
+// A Person is someone who has facts, or the id of a guest who has joined an account.
+type Person struct {
+	ID string
+	// IDs has ID first, and is empty for such a guest.
+	IDs []string
+	// Since is, from ChangedSince, a time before which none of their new events is.
+	Since int64
+}
+
+// ChangedSince returns, in order, the people whose facts may have changed since an earlier State had some Version. For 0 it returns everyone.
+func (s *State) ChangedSince(ctx context.Context, version uint64) (people []Person, err error) {
+	var stored packed.Person
+	err = s.store.QueryArrow(ctx, func(record arrow.Record) error {
+		player, data := warehouse.Column[*array.String](record, "player"), warehouse.Column[*array.String](record, "outline")
+		for i := range player.Len() {
+			if err := stored.Read(player.Value(i), warehouse.Column[*array.Uint64](record, "version").Value(i), data.Value(i)); err != nil {
+				return err
+			}
+			p := Person{ID: strings.Clone(player.Value(i)), Since: metric.Beginning}
+			if first := slices.IndexFunc(stored.Pages, func(p packed.Page) bool { return p.Version > version }); first >= 0 {
+				p.Since = stored.Pages[first].Day * metric.Day
+			}
+			for _, id := range stored.IDs {
+				p.IDs = append(p.IDs, strings.Clone(id))
+			}
+			people = append(people, p)
+		}
+		return nil
+	}, `SELECT player, version, outline FROM `+weekTable+`
+		WHERE type = '' AND day = `+fmt.Sprint(personDay)+` AND version > {version:UInt64}
+		ORDER BY player, version DESC`+plainArrow, clickhouse.Named("version", version))
+	if err != nil {
+		return nil, fmt.Errorf("find whose facts have changed: %w", err)
+	}
+	return slices.CompactFunc(people, func(a, b Person) bool { return a.ID == b.ID }), nil
+}
+
 // A Week is one that has events.
 type Week struct {
 	Start int64 `ch:"start"`

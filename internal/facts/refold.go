@@ -20,8 +20,8 @@ func (r *reading) foldDetails(ctx context.Context, people []int) error {
 	var jobs []*job
 	places := map[*job]int{}
 	for _, n := range people {
-		if slices.ContainsFunc(r.rows[n], func(w storedWeek) bool { return w.lacksDetails() }) {
-			_ = r.person.Read(r.People[n], 0, r.rows[n][0].outline) // it has been read once
+		if slices.ContainsFunc(r.waiting[n], func(w storedWeek) bool { return w.lacksDetails() }) {
+			_ = r.person.Read(r.People[n], 0, r.waiting[n][0].outline) // it has been read once
 			j := &job{player: r.People[n], ids: slices.Clone(r.person.IDs), events: len(r.person.Pages) * history.PageSize}
 			jobs, places[j] = append(jobs, j), n
 		}
@@ -36,7 +36,7 @@ func (r *reading) foldDetails(ctx context.Context, people []int) error {
 		read, release, err := p.readEvents(ctx, batch)
 		for i := 0; i < len(batch) && err == nil; i++ {
 			n := places[batch[i]]
-			r.rows[n], err = withDetails(r.rows[n], folder, read[i])
+			r.waiting[n], err = withDetails(r.waiting[n], folder, read[i])
 		}
 		if release(); err != nil {
 			return fmt.Errorf("fold sealed events: %w", err)

@@ -221,9 +221,12 @@ func (r *reading) fetchSealed(ctx context.Context, fromFirst []string) error {
 	}
 	var ids []string
 	places := map[string]int{}
-	for n, rows := range r.rows {
+	for n := range r.People {
+		rows, _, err := r.rowsOf(n)
+		if err != nil {
+			return err
+		}
 		if len(rows) > 0 {
-			_ = r.person.Read(r.People[n], 0, rows[0].outline) // it has been read once
 			for _, id := range r.person.IDs {
 				ids, places[id] = append(ids, id), n
 			}

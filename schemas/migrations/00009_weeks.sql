@@ -58,7 +58,7 @@ ENGINE = ReplacingMergeTree(version)
 ORDER BY (type, day, player, page)
 SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1,
     old_parts_lifetime = 1, cleanup_delay_period = 1, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0,
-    index_granularity = 512, min_bytes_for_wide_part = 100000000
+    index_granularity = 512, min_compress_block_size = 4096, min_bytes_for_wide_part = 100000000
 COMMENT 'What metrics are made of, packed, possibly in several versions. Read the view player_metrics instead.';
 
 CREATE TABLE IF NOT EXISTS sealed_facts
