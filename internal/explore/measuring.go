@@ -101,7 +101,9 @@ func (c *measuring) plan(p *plan) {
 }
 
 // isOverPlayers reports whether those who played and have nothing for the metric bear on its figures. A percentile is over events.
-func (c *measuring) isOverPlayers() bool { return c.metric.Kind != metric.Percentile || c.metric.Sent() }
+func (c *measuring) isOverPlayers() bool {
+	return c.metric.Kind != metric.Percentile || c.metric.Sent()
+}
 
 func (c *measuring) reset() {
 	c.measurer, c.tallies, c.flaws = c.set.NewMeasurer(), byDay[tally]{}, map[*metric.Metric]*flaws{}
@@ -123,7 +125,6 @@ func (c *measuring) add(p *player) {
 		if c.played = c.played[:0]; c.isOverPlayers() {
 			c.played = p.playedDays(c.played, w)
 		}
-		c.rows = append(c.rows[:0], row{allDays, len(c.played) > 0, c.kept(c.measurer.Value(c.metric, w))})
 		c.measureDays(p, w)
 		c.record(p, groups, w)
 	}
@@ -153,8 +154,10 @@ func (c *measuring) kept(v metric.Value) metric.Value {
 	return v
 }
 
-// measureDays adds a row for each day on which the player played, or has something for the metric.
+// measureDays makes the row of all days, and then one for each day on which the player played, or has something for the metric.
 func (c *measuring) measureDays(p *player, w *metric.Window) {
+	c.rows = append(c.rows[:0], row{day: allDays, played: len(c.played) > 0})
+	var whole metric.Value
 	left := c.played
 	add := func(day int64, v metric.Value) {
 		for ; len(left) > 0 && left[0] < day; left = left[1:] {
@@ -167,14 +170,16 @@ func (c *measuring) measureDays(p *player, w *metric.Window) {
 		c.rows = append(c.rows, row{day, played, c.kept(v)})
 	}
 	if c.metric.HasDays() || c.metric.Kind == metric.Percentile {
-		c.measurer.Daily(c.metric, w, func(n int, v metric.Value) { add(w.Start+int64(n)*metric.Day, v) })
+		whole = c.measurer.DailyAndValue(c.metric, w, func(n int, v metric.Value) { add(w.Start+int64(n)*metric.Day, v) })
 	} else {
 		for _, day := range p.eventfulDays(c.played, w.Span) {
 			one := *w
 			one.Span = metric.Span{From: max(day, w.From), Until: min(day+metric.Day, w.Until)}
 			add(day, c.measurer.Value(c.metric, &one))
 		}
+		whole = c.measurer.Value(c.metric, w)
 	}
+	c.rows[0].Value = c.kept(whole)
 	for _, day := range left {
 		c.rows = append(c.rows, row{day, true, c.nothing})
 	}

@@ -67,16 +67,13 @@ func (d *database) explore(players int) map[string]func() {
 	return queries
 }
 
-// reportRatios reports the CPU time of each query over its peer's, and the highest of those. They take turns, as a machine's speed drifts.
+// reportRatios reports the CPU time of each query over its peer's, and the highest of those.
 func (d *database) reportRatios(unit string, turns int, queries map[string]func(), peer func(name string) func()) {
 	var ratios []float64
 	for name, query := range queries {
-		var ours, theirs float64
-		for range turns {
-			ours, theirs = ours+d.cpu(1, query), theirs+d.cpu(1, peer(name))
-		}
-		ratios = append(ratios, ours/theirs)
-		d.ReportMetric(ours/theirs, name+"-"+unit)
+		ratio := d.inTurns(name, turns, d.timer(query), d.timer(peer(name)))
+		ratios = append(ratios, ratio)
+		d.ReportMetric(ratio, name+"-"+unit)
 	}
 	d.ReportMetric(slices.Max(ratios), "worst-"+unit)
 }
@@ -88,7 +85,7 @@ func BenchmarkExplore(b *testing.B) {
 		d, players := newDatabase(b), count/500
 		d.insert(telemetry(count, players, withContext(players)))
 		d.settle()
-		d.reportRatios("x-scan", 5, d.explore(players), func(string) func() { return d.query(scan) })
+		d.reportRatios("x-scan", 7, d.explore(players), func(string) func() { return d.query(scan) })
 	}
 }
 
@@ -115,6 +112,6 @@ func BenchmarkOtherDays(b *testing.B) {
 		alone.settle()
 		crowded.settle()
 		peers := alone.explore(players)
-		crowded.reportRatios("x-alone", 20, crowded.explore(players), func(name string) func() { return peers[name] })
+		crowded.reportRatios("x-alone", 21, crowded.explore(players), func(name string) func() { return peers[name] })
 	}
 }

@@ -95,6 +95,22 @@ func (d *database) cpu(runs int, work func()) float64 {
 	return (embeddedtest.CPU(d.B) - before).Seconds() / float64(runs)
 }
 
+// inTurns returns the median of one time over another. They are taken in turns, as a machine's speed drifts.
+func (d *database) inTurns(name string, turns int, ours, theirs func() float64) float64 {
+	ratios := make([]float64, turns)
+	for i := range ratios {
+		ratios[i] = ours() / theirs()
+	}
+	d.Logf("%s: %.3f", name, ratios)
+	slices.Sort(ratios)
+	return ratios[turns/2]
+}
+
+// timer returns a function that times one run of some work.
+func (d *database) timer(work func()) func() float64 {
+	return func() float64 { return d.cpu(1, work) }
+}
+
 // telemetry yields the events of Telemetry that keep picks by their place in it, as it rewrites them.
 func telemetry(count, players int, keep func(n int, line []byte) []byte) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
@@ -127,13 +143,14 @@ func BenchmarkFacts(b *testing.B) {
 				const size = "SELECT sum(bytes_on_disk) FROM system.parts WHERE database = currentDatabase() AND table LIKE '%facts' AND active"
 				b.ReportMetric(float64(embeddedtest.Value[uint64](b, d.store, size))/float64(count), "facts-B/event")
 
-				peer, ours := d.cpu(3, d.query(scan)), d.reportCPU(3, Experiment, players)
-				b.ReportMetric(peer, "scan-cpu-s")
-				b.ReportMetric(ours, "report-cpu-s")
-				b.ReportMetric(ours/peer, "report-x-scan")
-				b.ReportMetric(d.cpu(3, d.query("SELECT * FROM quest_funnels"))/peer, "quests-x-scan")
+				besideScan := func(name string, ours func() float64) {
+					b.ReportMetric(d.inTurns(name, 5, ours, d.timer(d.query(scan))), name+"-x-scan")
+				}
+				besideScan("report", func() float64 { return d.reportCPU(1, Experiment, players) })
+				b.ReportMetric(d.reportCPU(3, Experiment, players), "report-cpu-s")
+				besideScan("quests", d.timer(d.query("SELECT * FROM quest_funnels")))
 				d.declare(time.Date(2025, 1, 1, 0, 0, 0, 0, time.UTC), shopConfig)
-				b.ReportMetric(d.reportCPU(3, "shop", players)/peer, "revenue-x-scan")
+				besideScan("revenue", func() float64 { return d.reportCPU(1, "shop", players) })
 
 				// One player in 20 goes on for 100 events more.
 				d.insert(telemetry(count+100*players, players, func(n int, line []byte) []byte {
