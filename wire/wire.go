@@ -136,6 +136,23 @@ func (r *Reader) Count(limit int) int {
 	return int(n)
 }
 
+// RunningSums fills a slice with a start plus the counts so far. It is quicker than to read each by itself.
+func (r *Reader) RunningSums(sums []int64, sum int64) {
+	at := r.at
+	for i := range sums {
+		for shift, more := uint(0), true; more; shift += 7 {
+			if at >= len(r.data) || shift > 56 {
+				r.Fail()
+				return
+			}
+			sum += int64(r.data[at]&0x7f) << shift
+			more, at = r.data[at] >= 0x80, at+1
+		}
+		sums[i] = sum
+	}
+	r.at = at
+}
+
 // Len reads the length of a list whose items take at least a byte each.
 func (r *Reader) Len() int { return r.Count(len(r.data) - r.at) }
 

@@ -27,32 +27,26 @@ type storedWeek struct {
 
 // fetched is the rows of one query, in the order that they came. Each person's are linked, as to sort them by person would cost more.
 type fetched struct {
-	rows []linkedWeek
-	// last has, for each person, the place of their last row plus 1, or 0.
-	last []int32
+	rows []storedWeek
+	// last has the place of each person's last row, and previous that of the one before each row. Both add 1, and have 0 for none.
+	last, previous []int32
 	// records hold the rows' text.
 	records []arrow.Record
-}
-
-type linkedWeek struct {
-	storedWeek
-	// previous is as last is.
-	previous int32
 }
 
 // spare has the memory of those that are done with.
 var spare = sync.Pool{New: func() any { return new(fetched) }}
 
 func (f *fetched) add(n int, row storedWeek) {
-	f.rows = append(f.rows, linkedWeek{row, f.last[n]})
+	f.rows, f.previous = append(f.rows, row), append(f.previous, f.last[n])
 	f.last[n] = int32(len(f.rows))
 }
 
 // appendOf appends the nth person's rows.
 func (f *fetched) appendOf(rows []storedWeek, n int) []storedWeek {
 	first := len(rows)
-	for place := f.last[n]; place > 0; place = f.rows[place-1].previous {
-		rows = append(rows, f.rows[place-1].storedWeek)
+	for place := f.last[n]; place > 0; place = f.previous[place-1] {
+		rows = append(rows, f.rows[place-1])
 	}
 	slices.Reverse(rows[first:])
 	return rows
@@ -62,7 +56,7 @@ func (f *fetched) release() {
 	for _, record := range f.records {
 		record.Release()
 	}
-	f.rows, f.records = f.rows[:0], nil
+	f.rows, f.previous, f.records = f.rows[:0], f.previous[:0], nil
 	spare.Put(f)
 }
 

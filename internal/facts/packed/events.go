@@ -131,16 +131,16 @@ func (w *EventWriter) Parts() (outline, fields []byte) {
 // The packed fields may be left empty.
 func (u *Reader) ReadEvents(eventType string, day int64, outline, packedFields string, fields []string) error {
 	events := u.EventsOf(eventType)
-	r, first, time := wire.NewReader(outline), len(events.Times), day*metric.Day
-	for range r.Len() {
-		time += int64(r.Count(maxCount))
-		events.Times = append(events.Times, time)
-	}
-	for len(events.Sessions) < len(events.Times) {
-		n, session := r.Count(len(events.Times)-len(events.Sessions)-1), r.Uint32()
-		for range n + 1 {
-			events.Sessions = append(events.Sessions, session)
+	r, first := wire.NewReader(outline), len(events.Times)
+	end := first + r.Len()
+	events.Times, events.Sessions = slices.Grow(events.Times, end-first)[:end], slices.Grow(events.Sessions, end-first)[:end]
+	r.RunningSums(events.Times[first:], day*metric.Day)
+	for left := events.Sessions[first:]; len(left) > 0; {
+		n, session := r.Count(len(left)-1)+1, r.Uint32()
+		for i := range left[:n] {
+			left[i] = session
 		}
+		left = left[n:]
 	}
 	if err := r.Close(); err != nil {
 		return err
@@ -162,7 +162,7 @@ func (u *Reader) ReadEvents(eventType string, day int64, outline, packedFields s
 		} else {
 			name = strings.Clone(name)
 		}
-		column, err := readColumn(events.Fields[name], first, len(events.Times), values)
+		column, err := readColumn(events.Fields[name], first, end, values)
 		if err != nil {
 			return err
 		}
