@@ -86,13 +86,11 @@ func (d *database) query(sql string) func() {
 	}
 }
 
-// cpu returns the seconds of processor time that work takes, ClickHouse's included, as the mean of some runs.
-func (d *database) cpu(runs int, work func()) float64 {
+// cpu returns the seconds of processor time that work takes, ClickHouse's included.
+func (d *database) cpu(work func()) float64 {
 	before := embeddedtest.CPU(d.B)
-	for range runs {
-		work()
-	}
-	return (embeddedtest.CPU(d.B) - before).Seconds() / float64(runs)
+	work()
+	return (embeddedtest.CPU(d.B) - before).Seconds()
 }
 
 // inTurns returns the median of one time over another. They are taken in turns, as a machine's speed drifts.
@@ -108,7 +106,7 @@ func (d *database) inTurns(name string, turns int, ours, theirs func() float64) 
 
 // timer returns a function that times one run of some work.
 func (d *database) timer(work func()) func() float64 {
-	return func() float64 { return d.cpu(1, work) }
+	return func() float64 { return d.cpu(work) }
 }
 
 // telemetry yields the events of Telemetry that keep picks by their place in it, as it rewrites them.
@@ -136,7 +134,7 @@ func BenchmarkFacts(b *testing.B) {
 				d.insert(telemetry(count, players, withShop(players)))
 				d.merge("event_log")
 				var rebuild float64
-				_, heap := measure(func() { rebuild = d.cpu(1, d.reduce) })
+				_, heap := measure(func() { rebuild = d.cpu(d.reduce) })
 				b.ReportMetric(rebuild, "rebuild-cpu-s")
 				b.ReportMetric(heap, "rebuild-heap-MB")
 				d.merge(facts.Tables...)
@@ -159,7 +157,7 @@ func BenchmarkFacts(b *testing.B) {
 					}
 					return line
 				}))
-				b.ReportMetric(d.cpu(1, d.reduce)/rebuild, "update-x-rebuild")
+				b.ReportMetric(d.cpu(d.reduce)/rebuild, "update-x-rebuild")
 			}
 		})
 	}
@@ -206,9 +204,9 @@ func BenchmarkVeteran(b *testing.B) {
 		var veteran, newcomer float64
 		for i, line := range fresh {
 			d.insert(slices.Values([][]byte{line}))
-			veteran += d.cpu(1, d.reduce)
+			veteran += d.cpu(d.reduce)
 			d.insert(slices.Values([][]byte{bytes.ReplaceAll(line, []byte("player-"), fmt.Append(nil, "new-", i))}))
-			newcomer += d.cpu(1, d.reduce)
+			newcomer += d.cpu(d.reduce)
 		}
 		b.ReportMetric(newcomer/runs, "newcomer-cpu-s")
 		b.ReportMetric(veteran/newcomer, "x-newcomer")

@@ -28,7 +28,7 @@ func (d *database) newReports() *report.Service {
 func (d *database) reportCPU(runs int, id string, players int) (seconds float64) {
 	for range runs {
 		reports := d.newReports()
-		seconds += d.cpu(1, func() {
+		seconds += d.cpu(func() {
 			r, err := reports.Report(d.Context(), nil, id, report.Options{})
 			if d.must(err); r.Players["random"]+r.Players["adaptive"] != players || r.Untrusted() {
 				d.Fatalf("the report has the players %v, and says %s", r.Players, r.Verdict.Headline)
@@ -79,7 +79,7 @@ func BenchmarkManyPlayers(b *testing.B) {
 				var first float64
 				reports := d.newReports()
 				refresh := func() { d.must(reports.Refresh(d.Context())) }
-				_, heap := measure(func() { first = d.cpu(1, refresh) })
+				_, heap := measure(func() { first = d.cpu(refresh) })
 				b.ReportMetric(first, "report-cpu-s")
 				b.ReportMetric(heap, "report-heap-MB")
 
@@ -91,7 +91,7 @@ func BenchmarkManyPlayers(b *testing.B) {
 				}))
 				d.reduce()
 				d.merge(append([]string{facts.PlayerTable}, facts.Tables...)...)
-				b.ReportMetric(d.cpu(1, refresh)/first, "refresh-x-first")
+				b.ReportMetric(d.cpu(refresh)/first, "refresh-x-first")
 			}
 		})
 	}
