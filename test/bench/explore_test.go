@@ -30,11 +30,13 @@ func withContext(players int) func(n int, line []byte) []byte {
 	}
 }
 
-// explore returns each of Explore's kinds of query on January 2026, by name. Each is the first that its service is asked.
-func (d *database) explore(players int) map[string]func() {
+// explore returns each of Explore's kinds of query on January 2026, by name.
+// With first, each goes to a new service, which must also find how far the data reach.
+func (d *database) explore(players int, first bool) map[string]func() {
 	c, err := config.Parse([]byte(exploreConfig), "bench.yaml")
 	d.must(err)
-	queries := map[string]func(){}
+	newService := func() *explore.Service { return explore.NewService(d.store, func() *config.Config { return c }) }
+	queries, running := map[string]func(){}, newService()
 	for name, asked := range map[string][2]string{
 		"playtime": {"playtime_minutes", ""}, "revenue": {"revenue", "by=platform"}, "percentile": {"large", "by=version&only=platform=ios&only=platform=pc&only=platform=android"},
 		"cities": {"revenue", "by=city"}, "retention": {"", "by=platform"}, "funnel": {"shop", "by=platform"},
@@ -43,7 +45,10 @@ func (d *database) explore(players int) map[string]func() {
 		q, err := explore.ParseQuery(parameters)
 		d.must(err)
 		queries[name] = func() {
-			s := explore.NewService(d.store, func() *config.Config { return c })
+			s := running
+			if first {
+				s = newService()
+			}
 			var counted int
 			switch name {
 			case "retention":
@@ -85,7 +90,7 @@ func BenchmarkExplore(b *testing.B) {
 		d, players := newDatabase(b), count/500
 		d.insert(telemetry(count, players, withContext(players)))
 		d.settle()
-		d.reportRatios("x-scan", 7, d.explore(players), func(string) func() { return d.query(scan) })
+		d.reportRatios("x-scan", 7, d.explore(players, true), func(string) func() { return d.query(scan) })
 	}
 }
 
@@ -111,7 +116,21 @@ func BenchmarkOtherDays(b *testing.B) {
 		}
 		alone.settle()
 		crowded.settle()
-		peers := alone.explore(players)
-		crowded.reportRatios("x-alone", 21, crowded.explore(players), func(name string) func() { return peers[name] })
+		for unit, first := range map[string]bool{"x-alone": false, "first-x-alone": true} {
+			peers := repeated(alone.explore(players, first))
+			crowded.reportRatios(unit, 5, repeated(crowded.explore(players, first)), func(name string) func() { return peers[name] })
+		}
 	}
+}
+
+// repeated has each query run several times over, as ClickHouse's time is counted only in hundredths of a second.
+func repeated(queries map[string]func()) map[string]func() {
+	for name, query := range queries {
+		queries[name] = func() {
+			for range 6 {
+				query()
+			}
+		}
+	}
+	return queries
 }
