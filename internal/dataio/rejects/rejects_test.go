@@ -94,6 +94,23 @@ func TestUnreadableCellIsNotAcceptedUntilCorrected(t *testing.T) {
 	s.expect("SELECT toString(groupArray(extra)) FROM events", `['{"gold":1234}']`)
 }
 
+func TestARowWithNoIDThatIsCorrectedInBothPlacesIsStoredOnce(t *testing.T) {
+	s := start(t)
+	const table = "type,time,player,gold\nx,2027-01-09,ann,\"1,234\"\nx,2027-01-09,bo,\"1,234\"\n"
+	const gold = "SELECT toString(arraySort(groupArray((player, JSONExtractInt(extra, 'gold'))))) FROM events"
+	s.importText(table + "x,2027-01-09,cy,1\n")
+	corrected := strings.ReplaceAll(s.list(), `{"_unreadable":"1,234"}`, "1234")
+
+	// Ann's row is corrected first in the table, and Bo's first in the list.
+	s.importText("type,time,player,gold\nx,2027-01-09,ann,1234\n")
+	s.resend(corrected, 1, 1)
+	s.importText(strings.ReplaceAll(table, `"1,234"`, "1234"))
+	s.expect(gold, "[('ann',1234),('bo',1234),('cy',1)]")
+
+	s.resend(strings.ReplaceAll(corrected, `"row-`, `"mine-`), 1, 0)
+	s.expect(gold, "[('ann',1234),('ann',1234),('bo',1234),('cy',1)]")
+}
+
 func TestResentEventKeepsTheSkewOfItsFirstReceipt(t *testing.T) {
 	s := start(t)
 	const event = `{"id":"1","type":"x","time":"2020-01-01T10:00:00Z","sent_at":"2020-01-01T10:00:00Z","PLAYR":"p"}`

@@ -71,10 +71,7 @@ const batchBytes = 4 << 20
 // its event is stored, so a crash loses nothing. One that is refused again
 // stays as it was, and onRefusal is told why.
 func Resend(ctx context.Context, log *pipeline.Log, store *warehouse.Store, filter Filter, corrections Corrections, onRefusal func(*Reject, error)) (Outcome, error) {
-	var outcome Outcome
-	var accepted []string
-	var batch []pipeline.Entry
-	size, unmet := 0, maps.Clone(corrections)
+	s, unmet := resender{log: log, store: store, onRefusal: onRefusal}, maps.Clone(corrections)
 	err := Each(ctx, store, filter, 0, func(r *Reject) error {
 		text, corrected := corrections[r.ID]
 		if corrections != nil && !corrected {
@@ -85,31 +82,76 @@ func Resend(ctx context.Context, log *pipeline.Log, store *warehouse.Store, filt
 		if !corrected || text == string([]rune(r.Raw)) {
 			text = r.Raw
 		}
-		entries, fault := r.entries([]byte(text))
-		if fault != nil {
-			outcome.Refused++
-			onRefusal(r, fault)
-			return nil
-		}
-		accepted, batch = append(accepted, r.ID), append(batch, entries...)
-		if size += len(text); size < batchBytes {
-			return nil
-		}
-		full := batch
-		batch, size = nil, 0
-		return log.Deliver(ctx, full...)
+		return s.add(ctx, r, []byte(text))
 	})
+	if err == nil {
+		err = s.flush(ctx)
+	}
+	if err == nil {
+		err = log.Settle(ctx)
+	}
 	if err != nil {
-		return outcome, err
+		return Outcome{Refused: s.refused}, err
 	}
-	if err := log.Deliver(ctx, batch...); err != nil {
-		return outcome, err
+	return Outcome{len(s.accepted), s.refused, slices.Sorted(maps.Keys(unmet))}, dismissAll(ctx, store, s.accepted)
+}
+
+// resender sends rejects in batches.
+type resender struct {
+	log       *pipeline.Log
+	store     *warehouse.Store
+	onRefusal func(*Reject, error)
+
+	// waiting has the valid ones that are yet to be sent, and texts what is to be sent for each.
+	waiting  []validReject
+	texts    [][]byte
+	size     int
+	accepted []string
+	refused  int
+}
+
+type validReject struct {
+	*Reject
+	entries []pipeline.Entry
+}
+
+// errStoredAlready is no reason to drop a row, since a table may have two that are alike.
+var errStoredAlready = errors.New("its row had no id, and one like it is stored already, as after importing the corrected table: " +
+	"dismiss this reject, or if it is a second event give it an id of your own")
+
+func (s *resender) add(ctx context.Context, r *Reject, text []byte) error {
+	entries, fault := r.entries(text)
+	if fault != nil {
+		s.refuse(r, fault)
+		return nil
 	}
-	if err := log.Settle(ctx); err != nil {
-		return outcome, err
+	s.waiting, s.texts = append(s.waiting, validReject{r, entries}), append(s.texts, text)
+	if s.size += len(text); s.size < batchBytes {
+		return nil
 	}
-	outcome.Accepted, outcome.Unlisted = len(accepted), slices.Sorted(maps.Keys(unmet))
-	return outcome, dismissAll(ctx, store, accepted)
+	return s.flush(ctx)
+}
+
+func (s *resender) refuse(r *Reject, fault error) {
+	s.refused++
+	s.onRefusal(r, fault)
+}
+
+func (s *resender) flush(ctx context.Context) error {
+	stored, err := importer.StoredAlready(ctx, s.store, s.texts)
+	if err != nil {
+		return err
+	}
+	var batch []pipeline.Entry
+	for i, r := range s.waiting {
+		if stored[i] {
+			s.refuse(r.Reject, errStoredAlready)
+		} else {
+			s.accepted, batch = append(s.accepted, r.ID), append(batch, r.entries...)
+		}
+	}
+	s.waiting, s.texts, s.size = nil, nil, 0
+	return s.log.Deliver(ctx, batch...)
 }
 
 // entries returns the events in text, which is one or, for a request that was
