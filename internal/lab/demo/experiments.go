@@ -47,7 +47,7 @@ func demoConfig(example []byte) []byte {
 	return bytes.Replace(text, []byte(afterExperiments), []byte("\n"+otherExperiments+afterExperiments[1:]), 1)
 }
 
-// arrive asks what the player is served, as a game does when it first starts, and plays the tutorial.
+// arrive asks what the player is served, as a game does when it first starts, and starts the tutorial.
 func (p *player) arrive(ctx context.Context) error {
 	p.test.clocks.Store(p.id, p.now)
 	answer, err := p.game.Assignments(ctx, api.AssignmentRequest{Player: api.Name(p.id), Session: api.Name(p.session), Context: p.context})
@@ -62,9 +62,8 @@ func (p *player) arrive(ctx context.Context) error {
 		return fmt.Errorf("the demo's config has been edited, and lacks one of its params: %w", err)
 	}
 	const staysForAStep = 0.9
-	if p.wait(0.5); p.rng.Float64() < math.Pow(staysForAStep, steps) {
-		p.log(events.Draft{Type: "tutorial_finished"})
-	}
+	p.wait(0.5)
+	p.finishesTutorial = p.rng.Float64() < math.Pow(staysForAStep, steps)
 	return nil
 }
 

@@ -27,6 +27,8 @@ type player struct {
 	context person.Context
 	// batching says which renderer the player has.
 	batching bool
+	// finishesTutorial is set until they do, which is at their first board.
+	finishesTutorial bool
 	// bored is set once they have had enough of the game.
 	bored bool
 
@@ -75,6 +77,10 @@ func (p *player) playSession(ctx context.Context, keenness float64) error {
 		})
 		if err != nil {
 			return err
+		}
+		if p.finishesTutorial {
+			p.log(events.Draft{Type: "tutorial_finished"})
+			p.finishesTutorial = false
 		}
 		if gold += p.respond(board); p.bored {
 			break
