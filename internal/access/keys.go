@@ -17,6 +17,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
+	"unicode/utf8"
 
 	"github.com/questlog/questlog/events"
 	"github.com/questlog/questlog/internal/app/httpapi"
@@ -137,11 +138,11 @@ func (k *Keys) List() []Key {
 	return slices.SortedFunc(maps.Values(k.current().byName), func(a, b Key) int { return strings.Compare(a.Name, b.Name) })
 }
 
-var validName = regexp.MustCompile(`^[\pL\pN][\pL\pN ._@+-]{0,99}$`)
+var validName = regexp.MustCompile(`^[\pL\pN][\pL\pN ._@+-]*$`)
 
 // Add makes a key and returns it. Only its hash is kept.
 func (k *Keys) Add(ctx context.Context, name string, role httpapi.Role, by string) (string, error) {
-	if !validName.MatchString(name) || slices.Contains(httpapi.ReservedNames, name) {
+	if !validName.MatchString(name) || utf8.RuneCountInString(name) > 100 || slices.Contains(httpapi.ReservedNames, name) {
 		return "", fmt.Errorf("%.60q cannot be a key's name: use up to 100 letters, digits, spaces and . _ @ + -, and none of %s", name, strings.Join(httpapi.ReservedNames, ", "))
 	}
 	if role&httpapi.Game != 0 && role != httpapi.Game {

@@ -115,7 +115,7 @@ func Load(path string) (*Config, error) {
 	if err := awaitWriters(file); err != nil {
 		return nil, err
 	}
-	before, _ := digest(file)
+	before, _ := (&files{path: file}).digest()
 	data, err := readFile(file)
 	switch {
 	case path == "" && errors.Is(err, fs.ErrNotExist):

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -19,9 +20,9 @@ const pollEvery = 400 * time.Millisecond
 func (c *Config) WatchFiles(ctx context.Context, changed func()) {
 	writers := watchWriters()
 	defer writers.close()
-	loaded := c.digest
+	loaded, watched := c.digest, files{path: c.Path}
 	for seen, ticks := loaded, time.Tick(pollEvery); ; {
-		now, paths := digest(c.Path)
+		now, paths := watched.digest()
 		if !slices.ContainsFunc(paths, writers.hasOne) && now == seen && now != loaded {
 			loaded = now
 			changed()
@@ -40,8 +41,9 @@ const writerPatience = 30 * time.Second
 
 // awaitWriters waits until nobody has a config file or its catalog open for writing, as far as that can be known.
 func awaitWriters(path string) error {
+	watched := files{path: path}
 	for started := time.Now(); ; time.Sleep(pollEvery / 4) {
-		_, paths := digest(path)
+		_, paths := watched.digest()
 		i := slices.IndexFunc(paths, func(path string) bool {
 			open, _ := isOpenForWriting(path)
 			return open
@@ -55,17 +57,27 @@ func awaitWriters(path string) error {
 	}
 }
 
-// digest hashes a config file and the catalog that it names, and returns their paths. A file that cannot be read counts as empty.
-func digest(path string) (sum [sha256.Size]byte, paths []string) {
-	data, _ := readFile(path)
-	var named Config
-	if settings, _ := parseYAML(data); settings != nil {
-		_ = decodeYAML(settings, &named) // Load will say what is wrong
+// files are a config file and the catalog that it names.
+type files struct {
+	path string
+	// catalog is the one that the config names, if any, while its text is this.
+	text    []byte
+	catalog string
+}
+
+// digest hashes them, and returns their paths. A file that cannot be read counts as empty.
+func (f *files) digest() (sum [sha256.Size]byte, paths []string) {
+	if text, _ := readFile(f.path); !bytes.Equal(text, f.text) {
+		var named Config
+		if settings, _ := parseYAML(text); settings != nil {
+			_ = decodeYAML(settings, &named) // Load will say what is wrong
+		}
+		f.text, f.catalog = text, named.Quests.Path
 	}
-	if named.Quests.Path == "" {
-		return sha256.Sum256(data), []string{path}
+	if f.catalog == "" {
+		return sha256.Sum256(f.text), []string{f.path}
 	}
-	paths = []string{path, resolve(path, named.Quests.Path)}
+	paths = []string{f.path, resolve(f.path, f.catalog)}
 	catalog, _ := os.ReadFile(paths[1])
-	return sha256.Sum256(append(data, catalog...)), paths
+	return sha256.Sum256(slices.Concat(f.text, catalog)), paths
 }

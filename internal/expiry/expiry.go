@@ -123,9 +123,11 @@ func (s *Service) Now(ctx context.Context) error {
 // Run expires events until ctx ends, whenever this service is the one elected.
 func (s *Service) Run(ctx context.Context) error {
 	// A log that keeps everything has no need of the consumer group.
-	for s.Revisions.Live.Current().KeepEvents == 0 {
-		if err := pipeline.Sleep(ctx, lookEvery); err != nil {
-			return err
+	for cfg, replaced := s.Revisions.Live.Watch(); cfg.KeepEvents == 0; cfg, replaced = s.Revisions.Live.Watch() {
+		select {
+		case <-replaced:
+		case <-ctx.Done():
+			return ctx.Err()
 		}
 	}
 	return s.Log.Jobs.Consume(ctx, Group, func(ctx context.Context, claim *pipeline.Claim) error {

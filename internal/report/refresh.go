@@ -18,9 +18,12 @@ import (
 )
 
 const (
-	// pollEvery is how often Run looks for new facts and configs, and recheckEvery how often for reports that time alone has changed.
-	pollEvery    = 500 * time.Millisecond
-	recheckEvery = 10 * time.Second
+	// pollEvery is how often Run looks for new facts and configs, and idlePollEvery how often once it has
+	// found none for idleAfter. recheckEvery is how often it looks for reports that time alone has changed.
+	pollEvery     = 500 * time.Millisecond
+	idlePollEvery = 2 * time.Second
+	idleAfter     = 5 * time.Second
+	recheckEvery  = 10 * time.Second
 	// restFactor times the duration of a refresh passes before new facts bring the next, up to longestRest. A new config does not wait.
 	restFactor  = 9
 	longestRest = 10 * time.Minute
@@ -37,10 +40,18 @@ func (s *Service) Run(ctx context.Context) error {
 	if err := s.store.Migrate(ctx); err != nil {
 		return err
 	}
-	var rested, thinned time.Time
-	for last := (basis{}); pipeline.Sleep(ctx, pollEvery) == nil; {
+	var (
+		last            basis
+		rested, thinned time.Time
+	)
+	for pause, changed := pollEvery, time.Now(); pipeline.Sleep(ctx, pause) == nil; {
 		started := time.Now()
 		seen, err := s.glance(ctx)
+		if seen.Facts != last.Facts || seen.Configs != last.Configs {
+			pause, changed = pollEvery, started
+		} else if started.Sub(changed) > idleAfter {
+			pause = idlePollEvery
+		}
 		due := seen.Facts != last.Facts || started.After(last.Expires)
 		if err == nil && (seen.Configs != last.Configs || due && started.After(rested)) {
 			if err = s.Refresh(ctx); err == nil {

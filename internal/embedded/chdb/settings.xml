@@ -2,6 +2,8 @@
 <clickhouse>
     <display_name>{{.Name}}</display_name>
     <http_port>0</http_port>
+    <!-- By default it reads its own size 20 times a second, even when idle. -->
+    <memory_worker_period_ms>500</memory_worker_period_ms>
     <http_handlers>
         <rule>
             <headers><{{.SecretHeader}} from_env="{{.SecretVariable}}"/></headers>
