@@ -112,7 +112,7 @@ func unequal(a, b ref.Val) ref.Val {
 func contains(value, in ref.Val) ref.Val {
 	container, ok := in.(traits.Container)
 	if !ok {
-		return incomparable(in, "a list")
+		return types.NewErr("in needs a list after it, and has %s", kindOf(in))
 	}
 	list, isList := in.(traits.Lister)
 	if found := container.Contains(value); found == types.True || !isList || list.Size() == types.IntZero {
