@@ -11,6 +11,9 @@ x-service: &service
   stop_grace_period: 45s
   environment:
     QUESTLOG_KAFKA: kafka:19092
+    QUESTLOG_KAFKA_SASL: plain
+    QUESTLOG_KAFKA_USER: questlog
+    QUESTLOG_KAFKA_PASSWORD: ${KAFKA_PASSWORD:?see docs/deploying.md}
     QUESTLOG_CLICKHOUSE: http://questlog:${CLICKHOUSE_PASSWORD:?see docs/deploying.md}@clickhouse:8123/questlog
     QUESTLOG_GAME_KEY: ${QUESTLOG_GAME_KEY:?see docs/deploying.md}
     QUESTLOG_ADMIN_KEY: ${QUESTLOG_ADMIN_KEY:?see docs/deploying.md}
@@ -47,10 +50,14 @@ services:
       KAFKA_PROCESS_ROLES: broker,controller
       KAFKA_CONTROLLER_QUORUM_VOTERS: 1@localhost:9093
       KAFKA_CONTROLLER_LISTENER_NAMES: CONTROLLER
-      KAFKA_LISTENERS: SERVICES://:19092,HOST://:9092,CONTROLLER://localhost:9093
-      KAFKA_ADVERTISED_LISTENERS: SERVICES://kafka:19092,HOST://127.0.0.1:9092
-      KAFKA_LISTENER_SECURITY_PROTOCOL_MAP: SERVICES:PLAINTEXT,HOST:PLAINTEXT,CONTROLLER:PLAINTEXT
-      KAFKA_INTER_BROKER_LISTENER_NAME: SERVICES
+      KAFKA_LISTENERS: SERVICES://:19092,HOST://:9092,OWN://localhost:9094,CONTROLLER://localhost:9093
+      KAFKA_ADVERTISED_LISTENERS: SERVICES://kafka:19092,HOST://127.0.0.1:9092,OWN://localhost:9094
+      KAFKA_INTER_BROKER_LISTENER_NAME: OWN
+      # Whoever can write to the log can add an admin's key, so whatever is reachable from outside the container wants the password.
+      KAFKA_LISTENER_SECURITY_PROTOCOL_MAP: SERVICES:SASL_PLAINTEXT,HOST:SASL_PLAINTEXT,OWN:PLAINTEXT,CONTROLLER:PLAINTEXT
+      KAFKA_SASL_ENABLED_MECHANISMS: PLAIN
+      KAFKA_LISTENER_NAME_SERVICES_PLAIN_SASL_JAAS_CONFIG: &login org.apache.kafka.common.security.plain.PlainLoginModule required user_questlog="${KAFKA_PASSWORD:?see docs/deploying.md}";
+      KAFKA_LISTENER_NAME_HOST_PLAIN_SASL_JAAS_CONFIG: *login
       KAFKA_OFFSETS_TOPIC_REPLICATION_FACTOR: 1
       KAFKA_GROUP_INITIAL_REBALANCE_DELAY_MS: 0
       KAFKA_AUTO_CREATE_TOPICS_ENABLE: "false"
@@ -59,7 +66,7 @@ services:
       KAFKA_LOG_FLUSH_INTERVAL_MESSAGES: 1
     volumes: ["kafka:/var/lib/kafka/data"]
     healthcheck:
-      test: [CMD, /opt/kafka/bin/kafka-broker-api-versions.sh, --bootstrap-server, "localhost:19092"]
+      test: [CMD, /opt/kafka/bin/kafka-broker-api-versions.sh, --bootstrap-server, "localhost:9094"]
       interval: 15s
       timeout: 15s
       start_period: 60s
