@@ -34,6 +34,7 @@ var mayCall = map[string]*regexp.Regexp{
 }
 
 func TestEachRoleCanCallItsRoutesAndNoOthers(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	access := httpapi.Access{GameKeys: []string{gameKey}, AdminKeys: []string{adminKey}, RateLimit: 1000}
 	r := apptest.StartWith(t, embeddedtest.Start(t), apptest.Config(t, "quests: quests.csv"), access, app.AllParts...)

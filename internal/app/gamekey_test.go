@@ -28,6 +28,7 @@ experiments:
 
 // Each row of the manual's table of what a game key can and cannot do has a check here, named by the row's first cell.
 func TestAGameKeyCanDoWhatTheManualSaysAndNoMore(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	access := httpapi.Access{GameKeys: []string{gameKey}, AdminKeys: []string{adminKey}, RateLimit: 1e6}
 	r := apptest.StartWith(t, embeddedtest.Start(t), apptest.Config(t, secrets), access, app.AllParts...)

@@ -70,6 +70,7 @@ func withDocumentedGrants(t *testing.T) warehouse.ClickHouseConfig {
 }
 
 func TestTheDocumentedGrantsAreEnough(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	stack := embeddedtest.Connect(t, embeddedtest.Kafka(t), withDocumentedGrants(t))
 	if err := stack.Store.Exec(t.Context(), "SELECT count() FROM system.parts"); err == nil || !strings.Contains(err.Error(), "ACCESS_DENIED") {

@@ -282,6 +282,7 @@ func TestConsumersOnTheDefaultBroker(t *testing.T) {
 }
 
 func TestConsumersOverTLSWithSCRAM(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	certified := httptest.NewTLSServer(nil) // for its certificate, which names 127.0.0.1
 	certified.Close()
@@ -304,6 +305,7 @@ func TestConsumersOverTLSWithSCRAM(t *testing.T) {
 }
 
 func TestConsumersOnLibrdkafkasMockBroker(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	needProgram(t, "kcat")
 	mock := exec.Command("kcat", "-b", "127.0.0.1:1", "-X", "test.mock.num.brokers=1", "-P", "-t", "keep")

@@ -108,7 +108,12 @@ func TestAnswersFitOpenAPI(t *testing.T) {
 		{"POST /v1/stories/anchorhead/forecast", forecast, "Forecast"},
 	} {
 		method, path, _ := strings.Cut(c.route, " ")
-		status, answer := r.Do(method, path, []byte(c.body))
+		var status int
+		var answer []byte
+		embeddedtest.WaitFor(t, c.route, func() bool {
+			status, answer = r.Do(method, path, []byte(c.body))
+			return status != http.StatusServiceUnavailable
+		})
 		if (status == http.StatusOK) == (c.schema == "Error") {
 			t.Errorf("%s: %d %s", c.route, status, answer)
 		}

@@ -49,6 +49,7 @@ func refusedBodies(player string) []string {
 }
 
 func TestAPersonsRejectsAreExportedAndErasedAndNoOneElses(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	r := startWithPrivacy(t)
 	for _, player := range []string{"ann", "ann-2"} {
@@ -109,6 +110,7 @@ func TestAPersonsRejectsAreExportedAndErasedAndNoOneElses(t *testing.T) {
 }
 
 func TestErasedEventsStayGoneWhateverTheirDateAndAReturnIsStored(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	r := startWithPrivacy(t)
 	dated := func(id string, ago time.Duration) events.Draft {
@@ -137,6 +139,7 @@ func TestErasedEventsStayGoneWhateverTheirDateAndAReturnIsStored(t *testing.T) {
 }
 
 func TestThousandsAreErasedAtOnceAndDeletesShareARewrite(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	r := startWithPrivacy(t)
 	var players []string
@@ -172,6 +175,7 @@ func TestThousandsAreErasedAtOnceAndDeletesShareARewrite(t *testing.T) {
 }
 
 func TestExportAndErasureFollowAPersonFromAnyOfTheirIDs(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	r := startWithPrivacy(t)
 	ids := []string{"ann", "guest-1", "guest-2"}

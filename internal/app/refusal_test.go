@@ -102,6 +102,7 @@ func awaitReadiness(t *testing.T, r *apptest.Running, says string) {
 }
 
 func TestTheDocumentedACLsAreEnough(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	g := startGuarded(t)
 	g.allowAsDocumented()

@@ -12,6 +12,7 @@ import (
 )
 
 func TestNobodyIsSkippedWhenOneOfTwoReplicasIsBehind(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	stack := embeddedtest.Connect(t, embeddedtest.Kafka(t), embeddedtest.LaggingClickHouse(t))
 	r := apptest.StartOn(t, stack, apptest.Config(t, ""), append([]app.Part{app.Privacy}, core...)...)

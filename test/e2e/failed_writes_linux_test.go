@@ -30,7 +30,7 @@ import (
 func TestFailedWrites(t *testing.T) {
 	t.Parallel()
 	folders, each := uint64(1), 7
-	if os.Getenv("QUESTLOG_TEST_LONG") != "" {
+	if long {
 		folders, each = 4, 50 // most of the time goes in waiting, so they can share a machine
 	}
 	first, _ := strconv.ParseUint(cmp.Or(os.Getenv("QUESTLOG_TEST_SEED"), "1"), 10, 64)

@@ -50,7 +50,7 @@ func TestKilledUpKeepsEveryAcknowledgedEventOnce(t *testing.T) {
 func TestFaults(t *testing.T) {
 	t.Parallel()
 	t.Run("one node", func(t *testing.T) { testFaults(t, oneNode) })
-	if os.Getenv("QUESTLOG_TEST_LONG") != "" {
+	if long {
 		t.Run("two shards", func(t *testing.T) { testFaults(t, twoShards) })
 	}
 }

@@ -12,6 +12,13 @@ func TestImportsPointOneWay(t *testing.T) {
 	pure := []string{module + "internal", module + "pipeline", "kafka", "clickhouse", "net/http", "database/sql"}
 	library := append([]string{module + "events", "arrow"}, pure...)
 	service := []string{module + "internal/embedded", "kfake", "purego"}
+	out, err := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .Deps " "}}`, "../../...").Output()
+	must(t, err)
+	dependencies := map[string][]string{}
+	for line := range strings.Lines(string(out)) {
+		paths := strings.Fields(line)
+		dependencies[strings.TrimPrefix(paths[0], module)] = paths[1:]
+	}
 	for pkg, barred := range map[string][]string{
 		"bandit": pure, "quest": pure, "api": pure, "experiment": pure, "analysis": pure, "person": library, "condition": library,
 		"irl": library, "irl/story/load": library, "irl/storymap": library, "abtest": library, "metric": library,
@@ -21,11 +28,10 @@ func TestImportsPointOneWay(t *testing.T) {
 		"internal/web": {module + "internal/learner"}, "internal/lab/sim": {module + "internal/learner"}, "internal/lab/backtest": {module + "internal/learner"},
 		"cmd/ingest": service, "cmd/learner": service, "cmd/report": service,
 	} {
-		out, err := exec.Command("go", "list", "-deps", module+pkg).Output()
-		if err != nil {
-			t.Fatal(err)
+		if dependencies[pkg] == nil {
+			t.Errorf("there is no package %s", pkg)
 		}
-		for dependency := range strings.FieldsSeq(string(out)) {
+		for _, dependency := range dependencies[pkg] {
 			for _, name := range barred {
 				if strings.Contains(strings.ToLower(dependency), name) && dependency != "database/sql/driver" { // which is only interfaces
 					t.Errorf("%s imports %s", pkg, dependency)

@@ -61,6 +61,8 @@ type load struct {
 	ingests, learners       []string
 	stop                    func()
 	boards, batches, visits atomic.Int64
+	// awaited is the count of boards that a test is waiting for.
+	awaited atomic.Int64
 
 	mu sync.Mutex
 	// acked maps "player id" to the quests on that board, or to nothing for any other event.
@@ -83,6 +85,14 @@ func startLoad(t *testing.T, ingests, learners []string) *load {
 	}
 	t.Cleanup(l.stop)
 	return l
+}
+
+// pause reports whether to go on after a wait. In a short test, games play at full speed only while boards are awaited.
+func (l *load) pause(ctx context.Context, wait time.Duration) bool {
+	if !long && l.boards.Load() >= l.awaited.Load() {
+		wait *= 8
+	}
+	return pipeline.Sleep(ctx, wait) == nil
 }
 
 // post sends the same request to one server after another until it is acknowledged or ctx ends.
@@ -119,7 +129,7 @@ func (l *load) send(ctx context.Context, drafts []events.Draft) {
 
 func (l *load) play(ctx context.Context, game int) {
 	rng := rand.New(rand.NewPCG(1, uint64(game)))
-	for n := 0; pipeline.Sleep(ctx, 10*time.Millisecond) == nil; n++ {
+	for n := 0; l.pause(ctx, 10*time.Millisecond); n++ {
 		// New players keep arriving, and the early ones keep playing.
 		player, id := fmt.Sprintf("p%d-%d", game, rng.IntN(3+n/10)), fmt.Sprint("b", n)
 		var board api.Board
@@ -148,7 +158,7 @@ func (l *load) play(ctx context.Context, game int) {
 
 // chatter is the telemetry that goes on while no board can be had.
 func (l *load) chatter(ctx context.Context, game int) {
-	for n := 0; pipeline.Sleep(ctx, 50*time.Millisecond) == nil; n++ {
+	for n := 0; l.pause(ctx, 50*time.Millisecond); n++ {
 		drafts := make([]events.Draft, 10)
 		for i := range drafts {
 			drafts[i] = events.Draft{ID: fmt.Sprint(n), Type: "moved", Time: time.Now(), Player: fmt.Sprintf("c%d-%d", game, i)}
@@ -160,6 +170,7 @@ func (l *load) chatter(ctx context.Context, game int) {
 func (l *load) awaitBoards(more int64) {
 	l.t.Helper()
 	target := l.boards.Load() + more
+	l.awaited.Store(target)
 	embeddedtest.WaitFor(l.t, "boards to be served", func() bool { return l.boards.Load() >= target })
 }
 

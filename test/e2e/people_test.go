@@ -35,7 +35,7 @@ type visitor struct {
 func (l *load) logins(ctx context.Context, game int) {
 	rng := rand.New(rand.NewPCG(2, uint64(game)))
 	var known []*visitor
-	for n := 0; pipeline.Sleep(ctx, 30*time.Millisecond) == nil; n++ {
+	for n := 0; l.pause(ctx, 30*time.Millisecond); n++ {
 		v := &visitor{guest: fmt.Sprintf("g%d-%d", game, n), account: fmt.Sprintf("a%d-%d", game, n), served: map[string]string{}}
 		l.visit(ctx, v, v.guest, true)
 		if rng.IntN(2) == 0 { // on another device, where nothing yet says who they are

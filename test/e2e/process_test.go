@@ -24,10 +24,16 @@ import (
 // bin holds the programs, built once for all the tests.
 var bin string
 
+var long = os.Getenv("QUESTLOG_TEST_LONG") != ""
+
 func TestMain(m *testing.M) {
 	embedded.RunEngineIfAsked()
 	if role := os.Getenv(roleVariable); role != "" {
 		runServer(role)
+		return
+	}
+	defer embeddedtest.Prepare()()
+	if testing.Short() && !embeddedtest.Benchmarking() {
 		return
 	}
 	var err error

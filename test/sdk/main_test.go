@@ -72,6 +72,10 @@ func TestMain(m *testing.M) {
 		runGoDriver()
 		return
 	}
+	defer embeddedtest.Prepare()()
+	if testing.Short() && !embeddedtest.Benchmarking() {
+		return
+	}
 	var err error
 	if work, err = os.MkdirTemp("", "questlog-sdk-"); err != nil {
 		panic(err)

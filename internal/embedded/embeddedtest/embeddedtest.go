@@ -68,6 +68,7 @@ func atExit(step func()) {
 // Main runs a package's tests, then stops the shared ClickHouse and removes its files.
 func Main(m *testing.M) {
 	embedded.RunEngineIfAsked()
+	atExit(Prepare())
 	m.Run()
 	for _, step := range slices.Backward(exit.steps) {
 		step()
@@ -93,8 +94,8 @@ func startEngine() (dsn string, err error) {
 	return database.DSN(), nil
 }
 
-// patience is how long a test waits for anything.
-const patience = time.Minute
+// patience is how long a test waits for anything, while many others share the cores.
+const patience = 3 * time.Minute
 
 func unique() string { return "test_" + strings.ToLower(rand.Text()[:12]) }
 
@@ -196,7 +197,7 @@ func Value[T any](tb testing.TB, store *warehouse.Store, query string, args ...a
 	return value
 }
 
-// WaitFor returns once holds does, and fails the test if that takes a minute.
+// WaitFor returns once holds does, and fails the test if that takes minutes.
 func WaitFor(tb testing.TB, what string, holds func() bool) {
 	tb.Helper()
 	for deadline := time.Now().Add(patience); !holds(); time.Sleep(10 * time.Millisecond) {
