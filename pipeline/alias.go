@@ -36,7 +36,7 @@ func aliasCopy(id, side string, data []byte) Entry {
 	return Entry{record: Record{Key: []byte(id), Value: data, Headers: []kafka.Header{{Key: copyHeader, Value: []byte(side)}}}}
 }
 
-// CopiedFor returns the id whose state a record is part of, if its verdict is Copied.
+// CopiedFor returns the id whose state a record is part of, if its kind is Copied.
 func CopiedFor(r *Record, e *events.Event) string {
 	if string(r.Header(copyHeader)) == forAccount {
 		return e.Player

@@ -101,11 +101,11 @@ func (l *Log) Append(ctx context.Context, entries ...Entry) error {
 
 // Deliver is Append for a caller who has no one to answer: it waits for as long as Kafka is away, and says so.
 func (l *Log) Deliver(ctx context.Context, entries ...Entry) error {
-	return l.insist(ctx, func() error { return l.Append(ctx, entries...) })
+	return l.retryWrite(ctx, func() error { return l.Append(ctx, entries...) })
 }
 
-// insist repeats a write until Kafka acknowledges it.
-func (l *Log) insist(ctx context.Context, write func() error) error {
+// retryWrite repeats a write until Kafka acknowledges it.
+func (l *Log) retryWrite(ctx context.Context, write func() error) error {
 	return Retry(ctx, l.logger, "Kafka to acknowledge", func() error {
 		err := write()
 		if err != nil && !errors.Is(err, ErrUnavailable) {

@@ -38,7 +38,7 @@ func (b *balancer) AssignGroups(members []kafka.GroupMember, partitions []kafka.
 		hands[i] = &hand{member: m.ID}
 		_ = json.Unmarshal(m.UserData, &hands[i].preferred) // none is no preference
 	}
-	// A member who has come back has fewer than one who stood in for them, and chooses first.
+	// Members who prefer the fewest partitions choose first, so a learner that has restarted gets its own back.
 	slices.SortFunc(hands, func(a, b *hand) int {
 		return cmp.Or(cmp.Compare(len(a.preferred), len(b.preferred)), cmp.Compare(a.member, b.member))
 	})

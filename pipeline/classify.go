@@ -13,13 +13,13 @@ import (
 	"github.com/questlog/questlog/events"
 )
 
-// Verdict says what a record of the events topic is. Every consumer reaches the
+// RecordKind says what a record of the events topic is. Every consumer finds the
 // same one, which is why ClickHouse and the learner see the same events in the same order.
-type Verdict int
+type RecordKind int
 
 const (
 	// Placed is a valid event on its player's partition.
-	Placed Verdict = iota
+	Placed RecordKind = iota
 	// Misplaced is a valid event on another partition. Ingest appends it
 	// again, and everyone else passes over this copy.
 	Misplaced
@@ -46,8 +46,8 @@ type Reject struct {
 	Offset    int64  `ch:"offset" json:"offset"`
 }
 
-// Classify decodes a record of a partition into e. The Reject is set if the verdict is Invalid.
-func (l *Log) Classify(e *events.Event, partition int, r *Record) (Verdict, *Reject) {
+// Classify decodes a record of a partition into e. The Reject is set if the kind is Invalid.
+func (l *Log) Classify(e *events.Event, partition int, r *Record) (RecordKind, *Reject) {
 	if r.Condition == Failed {
 		return Overtaken, nil
 	}
@@ -75,7 +75,7 @@ func (l *Log) Classify(e *events.Event, partition int, r *Record) (Verdict, *Rej
 	return Placed, nil
 }
 
-func (l *Log) reject(partition int, r *Record, reason string) (Verdict, *Reject) {
+func (l *Log) reject(partition int, r *Record, reason string) (RecordKind, *Reject) {
 	reject := &Reject{
 		ReceivedAt: cmp.Or(r.Time, time.Now()), Source: "topic " + l.Events.Name, Player: playerIn(r.Value), Reason: reason,
 		Raw: string(prefix(r.Value)), Size: int64(len(r.Value)), Partition: int32(partition), Offset: r.Offset,

@@ -54,8 +54,8 @@ func overtakenFrom(t *testing.T, log *pipeline.Log, offset int64) (found []bool)
 	t.Helper()
 	err := log.Events.Follow(t.Context(), 0, offset, func(batch *pipeline.Batch) error {
 		for _, record := range batch.Records {
-			verdict, _ := log.Classify(new(events.Event), 0, &record)
-			found = append(found, verdict == pipeline.Overtaken)
+			kind, _ := log.Classify(new(events.Event), 0, &record)
+			found = append(found, kind == pipeline.Overtaken)
 		}
 		if batch.Next == batch.End {
 			return io.EOF

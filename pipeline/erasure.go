@@ -252,7 +252,7 @@ func (l *Log) SettleNotices(ctx context.Context, groups ...Group) error {
 	var marking errgroup.Group
 	for _, home := range l.homes {
 		marking.Go(func() error {
-			return l.insist(ctx, func() error {
+			return l.retryWrite(ctx, func() error {
 				_, err := l.Events.Produce(ctx, home, marker)
 				return err
 			})

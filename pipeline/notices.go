@@ -96,7 +96,7 @@ func (l *Log) post(ctx context.Context, notices ...notice) error {
 		}
 		records[i].Value = value
 	}
-	err := l.insist(ctx, func() error {
+	err := l.retryWrite(ctx, func() error {
 		_, err := l.notices.Produce(ctx, 0, records...)
 		return err
 	})

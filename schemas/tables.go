@@ -33,7 +33,7 @@ const SealedPlayers = "sealed_players"
 var ShardedBy = map[string]string{
 	"event_log": "partition", "reject_log": "partition",
 	"page_facts": "player", "exposure_facts": "player", "week_facts": "player", "sealed_facts": "player", "player_results": "player",
-	SealedPlayers: "player",
+	"sql_answers": "player", SealedPlayers: "player",
 }
 
 // Counters are the materialized views, and Counted the tables that they fill, on whichever shard a row is stored.

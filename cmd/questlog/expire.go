@@ -8,6 +8,7 @@ import (
 
 	"github.com/questlog/questlog/internal/app"
 	"github.com/questlog/questlog/internal/expiry"
+	"github.com/questlog/questlog/internal/facts"
 )
 
 type expireCommand struct {
@@ -41,6 +42,13 @@ func (e *expireCommand) Run(ctx context.Context, c *cli) error {
 		}
 		if err := service.Now(ctx); err != nil {
 			return err
+		}
+		left, err := facts.CountOld(w.Store.Consistent(ctx), w.Store, plan.Before)
+		if err != nil {
+			return err
+		}
+		if left.Events > 0 {
+			return fmt.Errorf("%s are still stored: if a metric in sql fails in an ended experiment's report, mend it, and then run this again", left)
 		}
 		fmt.Printf("Deleted %s.\n", plan)
 		return nil

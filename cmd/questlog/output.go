@@ -1,9 +1,10 @@
 package main
 
 import (
-	"encoding/json"
 	"fmt"
 	"os"
+
+	"github.com/questlog/questlog/internal/cli/plaintext"
 )
 
 // textOrJSON is the flag of a command whose result has those two forms.
@@ -19,8 +20,4 @@ func (f textOrJSON) print(result interface{ Text() string }) error {
 	return err
 }
 
-func printJSON[T any](value T) error {
-	out := json.NewEncoder(os.Stdout)
-	out.SetIndent("", "  ")
-	return out.Encode(value)
-}
+func printJSON[T any](value T) error { return plaintext.WriteJSON(os.Stdout, value) }

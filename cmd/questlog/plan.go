@@ -14,7 +14,6 @@ import (
 
 type planCommand struct {
 	Metric     string   `arg:"" optional:"" help:"The metric to raise (the config's primary, or acceptance_rate)."`
-	Primary    string   `aliases:"metric" hidden:"" help:"The same, as a flag."`
 	Lift       string   `placeholder:"PERCENT" help:"The gain to show, as a share of the metric's present value (the config's lift, or 5%)."`
 	Guardrail  []string `placeholder:"METRIC[=LOSS]" help:"A guardrail in place of the config's, such as revenue=3% or crashed=0.5points, or none."`
 	Experiment string   `placeholder:"ID" help:"Take this experiment's goals, weights and traffic, and go by its players once it has some."`
@@ -32,7 +31,7 @@ func (p *planCommand) options() (analysis.PlanOptions, error) {
 		}
 		return share
 	}
-	o := analysis.PlanOptions{Primary: cmp.Or(p.Metric, p.Primary), Variants: p.Variants}
+	o := analysis.PlanOptions{Primary: p.Metric, Variants: p.Variants}
 	if p.Lift != "" {
 		if o.Lift = float64(percent("--lift", p.Lift)); o.Lift == 0 {
 			mistakes = append(mistakes, errors.New("--lift must be above 0%"))

@@ -29,7 +29,7 @@ import (
 type playCommand struct {
 	Story      string  `arg:"" help:"A configured story's id, a story file, or a folder of Twee files."`
 	Player     string  `default:"local" placeholder:"ID" help:"Whose trace this is (${default})."`
-	At         string  `aliases:"entry" placeholder:"PASSAGE" help:"Where to start a choice or Twine story, or the knot that the game starts in ink."`
+	At         string  `placeholder:"PASSAGE" help:"Where to start a choice or Twine story, or the knot that the game starts in ink."`
 	Route      string  `type:"existingfile" placeholder:"FILE" help:"Follow the route to a trap in the JSON of a check, and play on from there. Nothing is recorded."`
 	Trap       string  `placeholder:"PLACE" help:"Which trap, by its place or its number from 1, if the file has several."`
 	NoRecord   bool    `help:"Play without recording, and so without any server."`

@@ -105,8 +105,8 @@ func cutFormat(sql string) (query, format string) {
 	return found[1], found[2]
 }
 
-// checkLoggedConfig minds the gap between the config file and the logged config, which is all that views
-// can see. It logs the file only if none has been, since replacing one would end or reopen experiments.
+// checkLoggedConfig warns if the config file differs from the logged config, which is the one that views
+// use. It logs the file only if none has been, since replacing one would end or reopen experiments.
 func (w *workspace) checkLoggedConfig(ctx context.Context) error {
 	cfg := w.Config.Current()
 	if cfg.Path == "" {

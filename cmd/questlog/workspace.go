@@ -98,8 +98,8 @@ const (
 	importing
 )
 
-// guestPatience is how long a command waits for another process's ingest to catch up before it reads.
-const guestPatience = 3 * time.Second
+// catchUpPatience is how long a command waits for another process's ingest to catch up before it reads.
+const catchUpPatience = 3 * time.Second
 
 // with runs do on a migrated workspace. If no other process holds the data
 // folder, its servers and consumers run here until do returns, or the disk has
@@ -209,7 +209,7 @@ func (w *workspace) catchUp(ctx context.Context) error {
 		}
 		return w.Facts.CatchUp(ctx)
 	}
-	patient, cancel := context.WithTimeout(ctx, guestPatience)
+	patient, cancel := context.WithTimeout(ctx, catchUpPatience)
 	defer cancel()
 	if w.Log.Settle(patient, pipeline.FactsGroup) != nil && ctx.Err() == nil {
 		lag, _ := w.Log.Lag(ctx, pipeline.FactsGroup) // only for the message

@@ -154,6 +154,31 @@ func TestADeploymentThatExpiresEqualsOneThatDoesNot(t *testing.T) {
 	}
 }
 
+func TestAnEndedExperimentsMetricInSQLOutlastsItsEventsOrElseKeepsThem(t *testing.T) {
+	t.Parallel()
+	const experiments = "\nexperiments: [{id: x, end: 2025-03-10, variants: [{name: a}, {name: b}]}]"
+	r := apptest.StartOn(t, embeddedtest.Start(t), apptest.Config(t, `metrics: {gold: {sql: "sum(toInt64(JSONExtractString(extra, 'gold')))"}}`+experiments), expiring...)
+	var lines [][]byte
+	for player, gold := range map[string]string{"ann": "5", "bo": "7", "cy": "lots"} {
+		lines = append(lines, fmt.Appendf(nil, `{"id":1,"type":"assignment","player":%q,"time":"2025-03-01T12:00:00Z","experiment":"x","variant":"a","gold":%q}`, player, gold))
+	}
+	appendLines(t, r, time.Now(), lines)
+	keepEvents(t, r, "30d")
+	expire := func(left int) {
+		t.Helper()
+		if err := r.Expiry().Now(t.Context()); err != nil {
+			t.Fatal(err)
+		}
+		wantCount(t, r, "events WHERE type = 'assignment'", left)
+	}
+	expire(3)
+	erase(t, r, "cy")
+	expire(0)
+	erase(t, r, "bo")
+	wantCount(t, r, "player_metrics WHERE player = 'ann' AND metric = 'gold' AND value = 5", 1)
+	wantCount(t, r, "sql_answers WHERE player != 'ann'", 0)
+}
+
 func TestExpiryWaitsADayAndExportAndErasureReachWhatIsSealed(t *testing.T) {
 	t.Parallel()
 	r := apptest.StartOn(t, embeddedtest.Start(t), apptest.Config(t, goldAndShop), expiring...)

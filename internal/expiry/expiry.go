@@ -182,6 +182,11 @@ func (s *Service) expire(ctx context.Context, keep time.Duration) error {
 		return err
 	}
 	if plan.Events > 0 {
+		if plan, err = s.storeAnswers(ctx, plan); err != nil {
+			return err
+		}
+	}
+	if plan.Events > 0 {
 		if err := s.expireEvents(ctx, plan.Before); err != nil {
 			return err
 		}
@@ -199,6 +204,17 @@ func (s *Service) expire(ctx context.Context, keep time.Duration) error {
 	}
 	_, err = warehouse.PurgeBroker(ctx, s.Log, s.Store, plan.Before)
 	return err
+}
+
+// storeAnswers keeps what metrics in SQL make of the events that a plan deletes, and returns the plan without any that they fail on.
+func (s *Service) storeAnswers(ctx context.Context, plan Plan) (Plan, error) {
+	keepFrom, refused, err := s.Reports.StoreAnswers(ctx, plan.Before)
+	if err != nil || refused == "" {
+		return plan, err
+	}
+	s.Logger.Warn("a metric in sql fails on an ended experiment, whose events are kept until that is mended: its report gives the cause", zap.String("experiment", refused))
+	plan.Old, err = facts.CountOld(s.Store.Consistent(ctx), s.Store, keepFrom)
+	return plan, err
 }
 
 func (s *Service) expireEvents(ctx context.Context, before time.Time) error {

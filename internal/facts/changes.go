@@ -147,7 +147,7 @@ func (p *pass) changesOfGuests(ctx context.Context, own string) (changes []chang
 	if err = p.store.QueryRow(ctx, "SELECT count() FROM alias_facts").Scan(&aliases); err == nil && aliases > 0 {
 		err = p.store.QueryRow(ctx, "SELECT arraySort(groupUniqArray(player)) FROM event_log WHERE "+p.isNew()+" AND NOT "+own).Scan(&senders)
 	}
-	for _, listed := range split(senders, func(id string) float64 { return shareOfList(id) }) {
+	for _, listed := range splitIDs(senders) {
 		var guests []string
 		var found []change
 		if err == nil {

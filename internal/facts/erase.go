@@ -27,7 +27,8 @@ func (r *Reducer) Erase(ctx context.Context, erased []string, at time.Time, othe
 	ofAlias := "(" + warehouse.IsListed("player") + " OR " + warehouse.IsListed("previous") + ") AND toUnixTimestamp64Milli(received_at) <= {at:Int64}"
 	// The aliases go last, so that an erasure that is interrupted can still find all of a person's ids.
 	for _, table := range []struct{ name, rows string }{
-		{SealedTable, ofID}, {pageTable, ofPerson}, {weekTable, ofID}, {exposureTable, ofPerson}, {PlayerTable, warehouse.IsListed("player")}, {"alias_facts", ofAlias},
+		{SealedTable, ofID}, {pageTable, ofPerson}, {weekTable, ofID}, {exposureTable, ofPerson},
+		{PlayerTable, warehouse.IsListed("player")}, {AnswerTable, warehouse.IsListed("player")}, {"alias_facts", ofAlias},
 	} {
 		if err := r.store.Erase(ctx, table.name, table.rows, pipeline.Fingerprints(erased), clickhouse.Named("at", at.UnixMilli())); err != nil {
 			return err

@@ -48,7 +48,7 @@ func (s *State) CountExposures(ctx context.Context) (map[string]uint64, error) {
 func (s *State) ReadExposures(ctx context.Context, experiments []string, among []Person) ([]enrol.Person, error) {
 	r := exposureReader{texts: map[string]string{}, weights: map[string]*enrol.Weights{}, contexts: map[string]*enrol.Context{}}
 	read := func(where string, args ...any) error {
-		for _, listed := range split(append([]string{""}, experiments...), func(id string) float64 { return shareOfList(id) }) {
+		for _, listed := range splitIDs(append([]string{""}, experiments...)) {
 			err := s.store.QueryShards(ctx, memory.DefaultAllocator, r.read, `
 				SELECT experiment, player, if(length(ids) > 1, ids, []) AS all_ids, time, received_at, variant, toUInt32(session) AS session_key, context,
 					toUInt8(if(from_table, 3, toInt8(answer))) AS kind, toUInt8(source) AS origin, from_game, seen_before,
@@ -70,7 +70,7 @@ func (s *State) ReadExposures(ctx context.Context, experiments []string, among [
 		ids = append(ids, p.IDs...)
 	}
 	slices.Sort(ids)
-	lists := split(ids, func(id string) float64 { return shareOfList(id) })
+	lists := splitIDs(ids)
 	if len(lists) > 1 && s.hasAtMost(experiments, 2*len(ids)) { // then one query for everyone is the quicker
 		if err := read(""); err != nil {
 			return nil, err

@@ -25,10 +25,12 @@ const (
 	SealedTable = "sealed_facts"
 	// PlayerTable is filled by the refresh of reports.
 	PlayerTable = "player_results"
+	// AnswerTable has the values of metrics in SQL whose events have expired.
+	AnswerTable = "sql_answers"
 )
 
 // PersonalTables lists the tables that are made from events, and name players.
-var PersonalTables = []string{pageTable, weekTable, exposureTable, "alias_facts", SealedTable, PlayerTable}
+var PersonalTables = []string{pageTable, weekTable, exposureTable, "alias_facts", SealedTable, PlayerTable, AnswerTable}
 
 // Tables lists the tables that the reducer writes. All can be made again from the stored and the sealed events, after a Reset.
 var Tables = []string{pageTable, weekTable, exposureTable, "alias_facts", "fact_progress"}

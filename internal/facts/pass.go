@@ -32,8 +32,8 @@ type pass struct {
 	all     *generation
 	shards  []int
 	notices *pipeline.Notices
-	// debtor is nil if the pass may put nobody off.
-	debtor *debtor
+	// backgroundFolder is nil if the pass may put nobody off.
+	backgroundFolder *backgroundFolder
 	// scanned is nil except in a rebuild.
 	scanned Scanned
 	// firstOfStep is the first player of the step that a generation's first pass is taking, and is otherwise empty.
@@ -69,7 +69,7 @@ func (p *pass) run(ctx context.Context, stored []int64) error {
 		last, err := steps[0].last, p.apply(ctx, steps[0].changes)
 		p.firstOfStep = ""
 		if err == nil && last == "" {
-			err = p.settleDebts(ctx)
+			err = p.foldDeferred(ctx)
 		}
 		if err != nil {
 			return err
@@ -149,6 +149,11 @@ func shareOfList(ids ...string) float64 {
 		size += max(len(id)+strings.Count(id, `\`)+strings.Count(id, `'`)+4, 20) // or a time for each
 	}
 	return float64(size) / listBytes
+}
+
+// splitIDs cuts ids into lists that each fit in a parameter.
+func splitIDs(ids []string) [][]string {
+	return split(ids, func(id string) float64 { return shareOfList(id) })
 }
 
 // split cuts items into runs whose shares add up to at most 1, or that have one item.

@@ -42,7 +42,7 @@ func (c *Claims) Of(id string) []person.Claim {
 // Resolve calls work, reads the aliases of all the ids that it asked Of for, and calls it again until it lacked none.
 func (c *Claims) Resolve(ctx context.Context, work func()) error {
 	for work(); len(c.wanted) > 0; work() {
-		for _, ids := range split(slices.Collect(maps.Keys(c.wanted)), func(id string) float64 { return shareOfList(id) }) {
+		for _, ids := range splitIDs(slices.Collect(maps.Keys(c.wanted))) {
 			if err := c.load(ctx, ids); err != nil {
 				return fmt.Errorf("read the aliases: %w", err)
 			}

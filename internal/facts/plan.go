@@ -110,7 +110,7 @@ func (p *pass) joinSteps(ctx context.Context, changes []change, jobs map[string]
 		delete(jobOf, c.Player)
 	}
 	var folded []*job
-	for _, listed := range split(slices.Sorted(maps.Keys(jobOf)), func(id string) float64 { return shareOfList(id) }) {
+	for _, listed := range splitIDs(slices.Sorted(maps.Keys(jobOf))) {
 		others, _, err := p.changesAfter(ctx, "", changesSQL(p.isNew()+" AND player IN {ids:Array(String)}"), clickhouse.Named("ids", listed))
 		if err != nil {
 			return err

@@ -12,18 +12,18 @@ import (
 
 // progress is a row of fact_progress.
 type progress struct {
-	Shard      int32    `ch:"shard"`
-	Version    uint64   `ch:"version"`
-	Generation uint64   `ch:"generation"`
-	Format     uint32   `ch:"format"`
-	Shards     uint32   `ch:"shards"`
-	Passive    []string `ch:"passive"`
-	Done       []int64  `ch:"done"`
-	Target     []int64  `ch:"target"`
-	After      uint64   `ch:"after"`
-	Built      bool     `ch:"built"`
-	Owed       []uint64 `ch:"owed"`
-	OwedSince  uint64   `ch:"owed_since"`
+	Shard         int32    `ch:"shard"`
+	Version       uint64   `ch:"version"`
+	Generation    uint64   `ch:"generation"`
+	Format        uint32   `ch:"format"`
+	Shards        uint32   `ch:"shards"`
+	Passive       []string `ch:"passive"`
+	Done          []int64  `ch:"done"`
+	Target        []int64  `ch:"target"`
+	After         uint64   `ch:"after"`
+	Built         bool     `ch:"built"`
+	Deferred      []uint64 `ch:"owed"`
+	DeferredSince uint64   `ch:"owed_since"`
 }
 
 // versionAt returns that of the rows that hold the events before some offsets.
@@ -37,7 +37,7 @@ func (p progress) versionAt(offsets []int64) uint64 {
 
 // samePass reports whether two shards have the same work before them.
 func (p progress) samePass(other progress) bool {
-	return p.After == other.After && slices.Equal(p.Done, other.Done) && slices.Equal(p.Target, other.Target) && slices.Equal(p.Owed, other.Owed)
+	return p.After == other.After && slices.Equal(p.Done, other.Done) && slices.Equal(p.Target, other.Target) && slices.Equal(p.Deferred, other.Deferred)
 }
 
 // settings are what the facts depend on besides the events. When they change, a new generation starts.

@@ -54,8 +54,8 @@ func (r *Reducer) Run(ctx context.Context) error {
 		if err := r.store.Migrate(ctx); err != nil {
 			return err
 		}
-		f := follower{Reducer: r, claim: claim, committed: map[int]int64{}, debtor: debtor{ctx: ctx}}
-		defer f.debtor.stop()
+		f := follower{Reducer: r, claim: claim, committed: map[int]int64{}, backgroundFolder: backgroundFolder{ctx: ctx}}
+		defer f.backgroundFolder.stop()
 		for {
 			err := pipeline.Retry(ctx, r.logger, "the reducer's next pass", func() error { return f.step(ctx) })
 			if err = cmp.Or(err, pipeline.Sleep(ctx, pollEvery)); err != nil {
@@ -68,9 +68,9 @@ func (r *Reducer) Run(ctx context.Context) error {
 // follower is a Reducer with a claim.
 type follower struct {
 	*Reducer
-	claim     *pipeline.Claim
-	committed map[int]int64
-	debtor    debtor
+	claim            *pipeline.Claim
+	committed        map[int]int64
+	backgroundFolder backgroundFolder
 	// polled is what ingest had stored at the last poll, and has been since moved.
 	polled []int64
 	moved  time.Time
@@ -98,7 +98,7 @@ func (f *follower) step(ctx context.Context) error {
 		return err
 	}
 	started := time.Now()
-	all, err := f.advance(ctx, stored, f.claim.Partitions(), &f.debtor)
+	all, err := f.advance(ctx, stored, f.claim.Partitions(), &f.backgroundFolder)
 	if err != nil {
 		return err
 	}
@@ -116,7 +116,7 @@ func (f *follower) due(ctx context.Context) (bool, error) {
 	rested := time.Since(f.passed)
 	if slices.Equal(f.polled, f.reached) { // its commits may yet wait for the other members' shards
 		waiting := slices.ContainsFunc(f.claim.Partitions(), func(p int) bool { return f.committed[p] < offsetOf(f.polled, p) })
-		return waiting || rested >= recheckEvery || f.debtor.finished(), nil
+		return waiting || rested >= recheckEvery || f.backgroundFolder.finished(), nil
 	}
 	if rested >= longestRest {
 		return true, nil
@@ -161,8 +161,8 @@ func (r *Reducer) stored(ctx context.Context) ([]int64, error) {
 	return offsets, err
 }
 
-// advance brings some shards, or with nil all of them, up to some offsets. Without a debtor it leaves nobody owed.
-func (r *Reducer) advance(ctx context.Context, stored []int64, shards []int, d *debtor) (*generation, error) {
+// advance brings some shards, or with nil all of them, up to some offsets. Without a backgroundFolder it defers nobody.
+func (r *Reducer) advance(ctx context.Context, stored []int64, shards []int, d *backgroundFolder) (*generation, error) {
 	ctx = r.store.Consistent(ctx, append([]string{"event_log", SealedTable}, Tables...)...)
 	all, err := r.prepare(ctx, stored)
 	if err != nil {
@@ -177,7 +177,7 @@ func (r *Reducer) advance(ctx context.Context, stored []int64, shards []int, d *
 	for passed := map[int]bool{}; ; {
 		due = slices.DeleteFunc(due, func(shard int) bool {
 			p := all.of(shard)
-			idle := len(p.Owed) == 0 || passed[shard] || d != nil && d.paying != nil && !d.finished()
+			idle := len(p.Deferred) == 0 || passed[shard] || d != nil && d.running != nil && !d.finished()
 			return p.After == 0 && len(p.Done) > 0 && slices.Equal(furthest(p.Done, stored), p.Done) && idle
 		})
 		if len(due) == 0 {
@@ -186,7 +186,7 @@ func (r *Reducer) advance(ctx context.Context, stored []int64, shards []int, d *
 			}
 			return all, nil
 		}
-		p := &pass{Reducer: r, all: all, progress: all.of(due[0]), debtor: d}
+		p := &pass{Reducer: r, all: all, progress: all.of(due[0]), backgroundFolder: d}
 		p.shards = slices.DeleteFunc(slices.Clone(due), func(shard int) bool { return !all.of(shard).samePass(p.progress) })
 		if err := p.run(ctx, stored); err != nil {
 			return nil, err

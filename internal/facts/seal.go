@@ -64,7 +64,7 @@ func (r *Reducer) Seal(ctx context.Context, before time.Time, keep metric.Needs)
 	for partition := range all.of(0).Done {
 		p.Target = append(p.Target, all.reduced(partition))
 	}
-	sealed = fmt.Sprintf("toUnixTimestamp64Milli(%s) < %d AND type != 'alias' AND player != 'questlog' AND %s", datedSQL, bound, p.isBeforeTarget())
+	sealed = OlderSQL(time.UnixMilli(bound)) + " AND " + p.isBeforeTarget()
 	changed := bound > all.sealedBefore
 	for after, more := "", true; more; {
 		var changes []change
@@ -193,7 +193,7 @@ func (p *pass) readSealed(ctx context.Context, jobs []*job, since int64, read []
 
 // querySealed passes visit the rows of some ids that meet a condition, and that have events.
 func querySealed(ctx context.Context, store *warehouse.Store, ids []string, where string, visit func(sealedRow) error, args ...any) error {
-	for _, listed := range split(ids, func(id string) float64 { return shareOfList(id) }) {
+	for _, listed := range splitIDs(ids) {
 		err := store.QueryShards(ctx, memory.DefaultAllocator, func(record arrow.Record) error {
 			text := func(name string, i int) string {
 				return strings.Clone(warehouse.Column[*array.String](record, name).Value(i))

@@ -144,12 +144,17 @@ func TestWhatHasExpiredIsSaidAndAFinishedReportStands(t *testing.T) {
 	}
 	const figures = "SELECT * EXCEPT computed_at FROM experiment_results WHERE experiment = 'e' ORDER BY ALL"
 	before := w.rows(figures)
+	if _, refused, err := w.reports.StoreAnswers(t.Context(), opening.Add(30*day)); err != nil || refused != "" {
+		t.Fatal(refused, err)
+	}
 	w.seal(30 * day)
 	w.reduce()
 	w.same("the finished report", w.rows(figures), before)
 	w.selects("SELECT countIf(events LIKE '%ann@%'), countIf(events LIKE '%platform%') > 0 FROM sealed_facts", "0 1")
 	w.selects("SELECT countIf(fields LIKE '%ann@%') FROM week_facts", "0")
 
+	w.declare(39*day, "metrics: {"+experiments) // an edit that is then undone
+	w.selects("SELECT count() FROM player_metrics WHERE metric = 'orders'", "0")
 	w.declare(40*day, metrics+", tax: {event: purchase, field: tax}, purchases: {event: purchase}"+experiments)
 	const sums = "SELECT experiment, metric, sum(value) FROM player_metrics WHERE metric IN ('spent', 'orders', 'tax', 'purchases') GROUP BY ALL ORDER BY ALL"
 	w.selects(sums, "e orders 10 | e purchases 10 | e spent 40 | open purchases 10 | open spent 40")

@@ -74,11 +74,11 @@ func (g *generation) mark() Mark {
 	for shard := range max(int(g.start.Shards), 1) {
 		p := g.of(shard)
 		version := p.versionAt(p.Done)
-		if len(p.Owed) > 0 {
-			version = p.OwedSince - 1
+		if len(p.Deferred) > 0 {
+			version = p.DeferredSince - 1
 		}
 		m.Version = min(m.Version, version)
-		fmt.Fprint(stamp, version, p.After, p.Owed, m.Removals)
+		fmt.Fprint(stamp, version, p.After, p.Deferred, m.Removals)
 	}
 	m.Stamp = stamp.Sum64()
 	return m

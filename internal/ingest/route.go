@@ -25,7 +25,7 @@ type router struct {
 }
 
 // note takes what has to be appended for a record, unless that has been done already.
-func (r *router) note(verdict pipeline.Verdict, e *events.Event, record *pipeline.Record) {
+func (r *router) note(verdict pipeline.RecordKind, e *events.Event, record *pipeline.Record) {
 	switch {
 	case record.Offset < r.next:
 	case verdict == pipeline.Misplaced:

@@ -33,12 +33,17 @@ type follower struct {
 // change, and starts by checking that the state is still of use under them.
 func (f *follower) run(ctx context.Context) error {
 	defer f.withdraw()
-	for {
+	for first := true; ; first = false {
 		notices := f.log.Notices()
-		if want := lineageOf(notices); f.state == nil || f.state.lineage != want {
+		want := lineageOf(notices)
+		outdated := f.state == nil || f.state.lineage != want
+		if outdated {
 			if err := f.load(ctx, want); err != nil {
 				return err
 			}
+		}
+		if first || outdated { // until this commit, the group's offset is the last owner's, and others would forward to them
+			f.claim.Commit(f.partition, min(f.state.Progress().Next, f.claim.Offsets[f.partition]))
 		}
 		round, end := context.WithCancel(ctx)
 		failed := f.state.Failed()
@@ -51,8 +56,6 @@ func (f *follower) run(ctx context.Context) error {
 			}
 		}()
 		f.startSaving(ctx)
-		// Until this commit, the group's offset is the last owner's, and others would forward to them.
-		f.claim.Commit(f.partition, min(f.state.Progress().Next, f.claim.Offsets[f.partition]))
 		err := f.log.Events.FollowAsWriter(round, f.partition, f.state.Progress().Next, func(batch *pipeline.Batch) error { return f.fold(ctx, batch) })
 		end()
 		f.readAhead.stop()
@@ -151,10 +154,10 @@ func (f *follower) decode(r *pipeline.Record) string {
 	if t := events.ClaimedType(r.Value); t != "" && !state.Folds(t) {
 		return ""
 	}
-	switch verdict, _ := f.log.Classify(&f.event, f.partition, r); {
-	case verdict == pipeline.Placed && state.Folds(f.event.Type):
+	switch kind, _ := f.log.Classify(&f.event, f.partition, r); {
+	case kind == pipeline.Placed && state.Folds(f.event.Type):
 		return f.event.Player
-	case verdict == pipeline.Copied:
+	case kind == pipeline.Copied:
 		return pipeline.CopiedFor(r, &f.event)
 	}
 	return ""

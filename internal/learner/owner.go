@@ -89,7 +89,7 @@ func (s *Service) awaitWrites(ctx context.Context, p *partition, player string) 
 	written := s.log.Written(player)
 	err = s.await(ctx, p, func() bool {
 		since = p.caughtUpOffset(player)
-		return p.next >= max(p.required, written, p.horizon.unfolded[player])
+		return p.next >= max(p.required, written, p.knownWrites.unfolded[player])
 	})
 	return since, err
 }
@@ -101,7 +101,7 @@ func (s *Service) readToEnd(ctx context.Context, p *partition) error {
 	if err != nil {
 		return busy("Kafka does not answer")
 	}
-	if err := s.await(ctx, p, func() bool { return p.horizon.next >= bounds.End }); err != nil {
+	if err := s.await(ctx, p, func() bool { return p.knownWrites.next >= bounds.End }); err != nil {
 		return err
 	}
 	p.mu.Lock()

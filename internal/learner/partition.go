@@ -24,8 +24,8 @@ type partition struct {
 
 	mu sync.RWMutex
 	// next is the offset that the fold has reached.
-	next    int64
-	horizon horizon
+	next        int64
+	knownWrites knownWrites
 	// advanced is closed when either moves, or they stop.
 	advanced chan struct{}
 	// required covers what earlier owners wrote, and fetched is when the log's end was last asked for.
@@ -56,7 +56,7 @@ func (p *partition) advance(batch *pipeline.Batch) {
 	if batch.Asked.After(p.fetched) { // a long fetch was asked for before a request did
 		p.fetched = batch.Asked
 	}
-	p.horizon.extend(batch, p.next)
+	p.knownWrites.extend(batch, p.next)
 	p.wake()
 }
 

@@ -7,9 +7,9 @@ import (
 	"github.com/questlog/questlog/pipeline"
 )
 
-// horizon is what a state knows of the log's conditional writes. It can lie ahead of the
+// knownWrites is what a state knows of the log's conditional writes. It can lie ahead of the
 // fold, since finding those takes no decoding, and so a backlog need not hold up a board.
-type horizon struct {
+type knownWrites struct {
 	// next is the offset that the fold or the read-ahead has reached, whichever is further.
 	next int64
 	// end is where the partition ended at the last fetch.
@@ -21,7 +21,7 @@ type horizon struct {
 }
 
 // extend takes in a batch that starts no later than next. folded is where the fold has come.
-func (h *horizon) extend(batch *pipeline.Batch, folded int64) {
+func (h *knownWrites) extend(batch *pipeline.Batch, folded int64) {
 	h.end = batch.End
 	if h.next = max(h.next, batch.Next); h.next <= folded {
 		h.unfolded = nil
@@ -40,13 +40,13 @@ func (h *horizon) extend(batch *pipeline.Batch, folded int64) {
 
 // caughtUpOffset returns an offset below which the state has all of a player's conditional writes. The caller holds mu.
 func (p *partition) caughtUpOffset(player string) int64 {
-	if p.horizon.unfolded[player] > p.next {
+	if p.knownWrites.unfolded[player] > p.next {
 		return p.next
 	}
-	return p.horizon.next
+	return p.knownWrites.next
 }
 
-// readAhead reads ahead of a fold that has fallen behind, to extend its state's horizon.
+// readAhead reads ahead of a fold that has fallen behind, to learn of the conditional writes there.
 type readAhead struct {
 	cancel  context.CancelFunc
 	reading sync.WaitGroup
@@ -58,23 +58,23 @@ func (c *readAhead) start(ctx context.Context, log *pipeline.Log, p *partition, 
 		return
 	}
 	ctx, c.cancel = context.WithCancel(ctx)
-	from := p.extendHorizon(fetched)
+	from := p.extendKnownWrites(fetched)
 	c.reading.Go(func() {
 		// If a gap ends this early, boards wait for the fold instead.
 		_ = log.Events.Follow(ctx, p.Number, from, func(batch *pipeline.Batch) error {
-			p.extendHorizon(batch)
+			p.extendKnownWrites(batch)
 			return nil
 		})
 	})
 }
 
-// extendHorizon extends the horizon over a batch that has yet to be folded, and returns how far it then reaches.
-func (p *partition) extendHorizon(batch *pipeline.Batch) int64 {
+// extendKnownWrites takes in those of a batch that has yet to be folded, and returns how far they then reach.
+func (p *partition) extendKnownWrites(batch *pipeline.Batch) int64 {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.horizon.extend(batch, p.next)
+	p.knownWrites.extend(batch, p.next)
 	p.wake()
-	return p.horizon.next
+	return p.knownWrites.next
 }
 
 func (c *readAhead) stop() {

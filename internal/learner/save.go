@@ -13,7 +13,7 @@ import (
 
 const (
 	// A snapshot is due after snapshotRecords, or after one for every playersPerRecord if that is more, since each
-	// brings the day nearer on which a range is written whole.
+	// adds to the ranges that changed, and a range that has been added to often is written again whole.
 	snapshotRecords  = 50_000
 	playersPerRecord = 4
 	// snapshotEvery keeps a quiet partition's snapshot within Kafka's retention.
@@ -44,7 +44,7 @@ func (p *partition) unsaved() (since, behind int64, age time.Duration) {
 	if since = p.next; p.saved != nil {
 		since -= p.saved.Progress.Next
 	}
-	return since, p.horizon.end - p.next, time.Since(p.savedAt)
+	return since, p.knownWrites.end - p.next, time.Since(p.savedAt)
 }
 
 // snapshot writes one, and lets the embedded broker delete what it replaces. Only one is written at a time.

@@ -70,9 +70,9 @@ func (s *Service) append(ctx context.Context, p *partition, w serve.Write, since
 		return false, nil
 	}
 
-	var seen horizon
+	var seen knownWrites
 	err = s.await(ctx, p, func() bool {
-		seen = p.horizon
+		seen = p.knownWrites
 		return seen.next > offset
 	})
 	switch {

@@ -38,7 +38,7 @@ func (s *Service) Forget(ctx context.Context, requests ...Request) ([]Erased, er
 	}
 	e := &erasure{Service: s, ids: map[string]bool{}, rejects: map[*heldReject]bool{}, claims: found.claims}
 	var settled []Request
-	for _, sc := range found.settled() {
+	for _, sc := range found.withoutDoubts() {
 		e.add(sc)
 		settled = append(settled, sc.Request)
 	}

@@ -86,7 +86,7 @@ func shareOut(rejects []*heldReject, scopes []*scope) {
 		for i := range r.pieces {
 			p := &r.pieces[i]
 			if len(r.mentions[i]) > 0 {
-				p.owner = settle(&r.Reject, r.mentions[i], scopesOf)
+				p.owner = ownerByMentions(&r.Reject, r.mentions[i], scopesOf)
 			}
 			for _, sc := range scopesOf[p.owner] {
 				if len(sc.rejects) == 0 || sc.rejects[len(sc.rejects)-1] != r {
@@ -97,8 +97,8 @@ func shareOut(rejects []*heldReject, scopes []*scope) {
 	}
 }
 
-// settle returns the owner of text that has no field for its player, by the ids that it mentions, and notes the doubts.
-func settle(r *pipeline.Reject, mentions []mention, scopesOf map[string][]*scope) (owner string) {
+// ownerByMentions returns the owner of text that has no field for its player, by the ids that it mentions, and notes the doubts.
+func ownerByMentions(r *pipeline.Reject, mentions []mention, scopesOf map[string][]*scope) (owner string) {
 	for _, m := range mentions {
 		for _, sc := range scopesOf[m.id] {
 			ruling := m.ruling()

@@ -138,9 +138,9 @@ func (s *Service) search(ctx context.Context, requests []Request) (*search, erro
 	return &search{scopes, claims, rejects}, nil
 }
 
-// settled returns the scopes that are not in doubt. A reject that mentions several
+// withoutDoubts returns the scopes that are not in doubt. A reject that mentions several
 // people may have gone to one who is, so it shares those out again among the rest.
-func (s *search) settled() []*scope {
+func (s *search) withoutDoubts() []*scope {
 	left := slices.Clone(s.scopes)
 	for slices.ContainsFunc(left, (*scope).inDoubt) {
 		left = slices.DeleteFunc(left, (*scope).inDoubt)

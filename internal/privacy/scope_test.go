@@ -17,7 +17,7 @@ func TestARejectThatWentToSomeoneInDoubtIsSharedOutAgain(t *testing.T) {
 	if shareOut(found.rejects, found.scopes); len(one.rejects) != 1 || len(two.rejects) != 0 {
 		t.Fatalf("at first they have %d and %d rejects", len(one.rejects), len(two.rejects))
 	}
-	if left := found.settled(); len(left) != 1 || left[0] != two || len(two.rejects) != 1 || reject.pieces[0].owner != "player-two" {
+	if left := found.withoutDoubts(); len(left) != 1 || left[0] != two || len(two.rejects) != 1 || reject.pieces[0].owner != "player-two" {
 		t.Errorf("%d are settled, and the reject is that of %q", len(left), reject.pieces[0].owner)
 	}
 }

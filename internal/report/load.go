@@ -41,10 +41,12 @@ type task struct {
 	stories map[string]*storylog.Story
 	// idle has what each metric that is written in SQL makes of no events.
 	idle map[string]SQLValue
-	// answers has, by player, the values of those that are stored with them.
-	answers map[string][]enrol.Number
-	// unsettled has the people who stopped a story so lately that they may yet go on, and when that will be known.
-	unsettled map[string]time.Time
+	// refused is set if ClickHouse has refused one of those on the players' events.
+	refused bool
+	// expiring is nil unless events are about to expire.
+	expiring *expiring
+	// mayResumeUntil has the people who stopped a story so lately that they may yet go on, and when that will be known.
+	mayResumeUntil map[string]time.Time
 	// removed lists the people who were in it, and have been replaced.
 	removed []string
 
@@ -61,7 +63,7 @@ func (l *loader) newTask(ctx context.Context, d *design, o Options) (*task, erro
 	if err != nil {
 		return nil, err
 	}
-	t := &task{Study: study, design: d, options: o, unsettled: map[string]time.Time{}, answers: map[string][]enrol.Number{}}
+	t := &task{Study: study, design: d, options: o, mayResumeUntil: map[string]time.Time{}}
 	return t, errors.Join(l.openStories(ctx, t), l.checkSQL(ctx, t))
 }
 
@@ -284,15 +286,20 @@ func (l *loader) load(ctx context.Context, id string, o Options) (*task, error) 
 	}
 	t, err := l.newTask(ctx, d, o)
 	if err == nil {
-		_, err = l.enrol(ctx, []*task{t}, nil)
-	}
-	if err == nil {
-		err = l.analyse(ctx, []*task{t})
+		err = l.complete(ctx, t)
 	}
 	if err != nil {
 		return nil, err
 	}
 	return t, t.err
+}
+
+// complete enrols and analyses all the players of a new task.
+func (l *loader) complete(ctx context.Context, t *task) error {
+	if _, err := l.enrol(ctx, []*task{t}, nil); err != nil {
+		return err
+	}
+	return l.analyse(ctx, []*task{t})
 }
 
 // known returns the design of an experiment that has a definition or a player, or else an error that lists those that have.

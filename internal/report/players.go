@@ -29,7 +29,6 @@ type playerRow struct {
 	fromTable          bool
 	start              int64
 	enrol.Logged
-	answers          []enrol.Number
 	metrics, samples []cell
 }
 
@@ -65,7 +64,6 @@ func playerColumns(metrics *[]string) []rows.Column[playerRow] {
 		},
 		numbers("weights", func(r *playerRow) []enrol.Number { return weightsOf(r.Weights) }),
 		numbers("traits", func(r *playerRow) []enrol.Number { return r.Traits }),
-		numbers("answers", func(r *playerRow) []enrol.Number { return r.answers }),
 		cells("metrics", func(r *playerRow) []cell { return r.metrics }),
 		cells("samples", func(r *playerRow) []cell { return r.samples }),
 	)
@@ -125,15 +123,15 @@ func (w *playerWriter) readDigests(ctx context.Context, experiments []string) (m
 }
 
 // write gathers the rows of an experiment's table that have changed, and returns the players who are gone. With stored it
-// goes by those digests. Otherwise each player knows theirs, and the task lists those who may be gone.
-func (w *playerWriter) write(ctx context.Context, id string, t *analysis.Table, stored map[string]uint64, from *task) (gone []string, err error) {
+// goes by those digests. Otherwise each player knows theirs, and removed lists those who may be gone.
+func (w *playerWriter) write(ctx context.Context, id string, t *analysis.Table, stored map[string]uint64, removed []string) (gone []string, err error) {
 	if stored == nil {
 		stored = map[string]uint64{}
-		for _, player := range from.removed {
+		for _, player := range removed {
 			stored[player] = 1
 		}
 	}
-	digests, metrics, samples := digestsOf(t, from.answers)
+	digests, metrics, samples := digestsOf(t)
 	var changed []int
 	for i, row := range t.Rows {
 		if row.Stored == 0 && len(stored) > 0 {
@@ -167,7 +165,7 @@ func (w *playerWriter) write(ctx context.Context, id string, t *analysis.Table, 
 		for _, i := range places {
 			row := t.Rows[i]
 			some = append(some, playerRow{
-				id, row.ID(), w.version, digests[i], row.Variant, row.Excluded, row.FromTable, row.Start, row.Logged, from.answers[row.ID()], metrics.of(i), samples.of(i),
+				id, row.ID(), w.version, digests[i], row.Variant, row.Excluded, row.FromTable, row.Start, row.Logged, metrics.of(i), samples.of(i),
 			})
 		}
 		if w.batch.Add(some...); w.batch.Len() >= rowsAtOnce {
@@ -207,7 +205,7 @@ func (c *cellsByRow) add(row int32, value cell) {
 func (c *cellsByRow) of(row int) []cell { return c.cells[c.ends[row]-int(c.sizes[row]) : c.ends[row]] }
 
 // digestsOf returns a hash of all that is stored of each row, none of which is 0, and counts each row's cells.
-func digestsOf(t *analysis.Table, answers map[string][]enrol.Number) (digests []uint64, metrics, samples cellsByRow) {
+func digestsOf(t *analysis.Table) (digests []uint64, metrics, samples cellsByRow) {
 	mix := func(name uint64, value float64) uint64 {
 		h := (name ^ math.Float64bits(value)) * 0x9e3779b97f4a7c15
 		return (h ^ h>>32) * 0xbf58476d1ce4e5b9
@@ -215,7 +213,7 @@ func digestsOf(t *analysis.Table, answers map[string][]enrol.Number) (digests []
 	digests, metrics.sizes, samples.sizes = make([]uint64, len(t.Rows)), make([]int32, len(t.Rows)), make([]int32, len(t.Rows))
 	for i, row := range t.Rows {
 		digests[i] = mix(xxhash.Sum64String(row.Variant)+3*xxhash.Sum64String(row.Excluded)+5*xxhash.Sum64String(contextOf(row.Context)), float64(row.Start))
-		for _, numbers := range [][]enrol.Number{weightsOf(row.Weights), row.Traits, answers[row.ID()]} {
+		for _, numbers := range [][]enrol.Number{weightsOf(row.Weights), row.Traits} {
 			for _, n := range numbers {
 				digests[i] += mix(xxhash.Sum64String(n.Name)+1, n.Value)
 			}

@@ -46,7 +46,7 @@ func (s *Service) Run(ctx context.Context) error {
 	)
 	for pause, changed := pollEvery, time.Now(); pipeline.Sleep(ctx, pause) == nil; {
 		started := time.Now()
-		seen, err := s.glance(ctx)
+		seen, err := s.readMarks(ctx)
 		if seen.Facts != last.Facts || seen.Configs != last.Configs {
 			pause, changed = pollEvery, started
 		} else if started.Sub(changed) > idleAfter {
@@ -236,9 +236,11 @@ func (r *refresh) findDue(ctx context.Context, jobs []*job, wanted bool) (due []
 			byVersion[j.basis.Facts.Version] = append(byVersion[j.basis.Facts.Version], j)
 		case wanted || !stored.continuesAs(j.next) || !r.now.Before(stored.Expires):
 			fresh = append(fresh, j)
-		case stored.Facts != j.next.Facts:
-			j.basis = stored
-			unsure[stored.Facts.Version] = append(unsure[stored.Facts.Version], j)
+		default: // another process has stored it, so what is in memory may be of an older config
+			j.basis, j.task, j.report = stored, nil, nil
+			if stored.Facts != j.next.Facts {
+				unsure[stored.Facts.Version] = append(unsure[stored.Facts.Version], j)
+			}
 		}
 	}
 	for version, jobs := range byVersion {
@@ -309,7 +311,7 @@ func (r *refresh) enrolChanged(ctx context.Context, jobs []*job, version uint64)
 	for _, jobs := range [][]*job{open, closed} {
 		changed, err := r.changesFor(ctx, jobs, version)
 		if err == nil {
-			changed, err = r.withSettled(ctx, jobs, changed)
+			changed, err = r.withQuitters(ctx, jobs, changed)
 		}
 		var touched []*task
 		if err == nil && len(changed) > 0 {
@@ -329,17 +331,18 @@ func (r *refresh) enrolChanged(ctx context.Context, jobs []*job, version uint64)
 	return due, nil
 }
 
-// withSettled adds to some people those who are now known to have given up a story.
-func (r *refresh) withSettled(ctx context.Context, jobs []*job, people []facts.Person) ([]facts.Person, error) {
-	settled := map[string]bool{}
+// withQuitters adds to some people those who are now known to have given up a story.
+func (r *refresh) withQuitters(ctx context.Context, jobs []*job, people []facts.Person) ([]facts.Person, error) {
+	quitters := map[string]bool{}
 	for _, j := range jobs {
-		maps.DeleteFunc(j.task.unsettled, func(player string, known time.Time) bool {
-			settled[player] = settled[player] || !known.After(r.now)
-			return !known.After(r.now)
-		})
+		for player, until := range j.task.mayResumeUntil {
+			if !until.After(r.now) {
+				quitters[player] = true
+				delete(j.task.mayResumeUntil, player)
+			}
+		}
 	}
-	maps.DeleteFunc(settled, func(_ string, is bool) bool { return !is })
-	found, err := facts.People(ctx, r.store, slices.Collect(maps.Keys(settled)))
+	found, err := facts.People(ctx, r.store, slices.Collect(maps.Keys(quitters)))
 	for _, ids := range found {
 		people = append(people, facts.Person{ID: ids[0], IDs: ids})
 	}
@@ -422,7 +425,7 @@ func (r *refresh) storePlayers(ctx context.Context, jobs []*job, reports []*stor
 		}
 		reports[i].Listing.Players = uint64(len(table.Rows))
 		reports[i].Zeroed = slices.DeleteFunc(slices.Clone(table.Metrics), func(name string) bool { return !table.Zeroed(name) })
-		gone, err := r.players.write(ctx, j.id, table, digests[j.id], j.task)
+		gone, err := r.players.write(ctx, j.id, table, digests[j.id], j.task.removed)
 		if err == nil {
 			err = r.players.remove(ctx, j.id, gone, r.basisOf(j.id).Facts.Removals != r.Removals)
 		}

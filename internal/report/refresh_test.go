@@ -79,6 +79,23 @@ experiments: [{id: e, primary: spent, variants: [{name: a}, {name: b}, {name: c,
 	w.selects("SELECT countIf(metric = 'orders') > 30, uniqExact(experiment) FROM player_metrics", "1 2")
 }
 
+func TestAReportInMemoryGivesWayToOneThatAnotherProcessStored(t *testing.T) {
+	w := newStorageWorld(t)
+	const experiment = "experiments: [{id: e, variants: [{name: a}, {name: b}]}]"
+	w.declare(-day, experiment)
+	w.assign("ann", "e", "a", 0)
+	w.assign("bo", "e", "a", 0)
+	w.report("e", report.Options{}).is("players.a", "2")
+
+	w.declare(day, "staff: [bo]\n"+experiment)
+	w.flush()
+	w.must(w.another().Refresh(t.Context()))
+	w.send("outsider", day, "session_start", "")
+	w.flush()
+	w.must(w.reports.Refresh(t.Context()))
+	w.report("e", report.Options{}).is("players.a", "1")
+}
+
 func TestOnlyThePlayersWhoChangedAreStoredAgain(t *testing.T) {
 	w := newStorageWorld(t)
 	w.declareGold(-day, controlAndNew)

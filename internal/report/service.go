@@ -147,8 +147,8 @@ func (s *Service) begin(ctx context.Context, given *config.Config) (context.Cont
 	return ctx, l, err
 }
 
-// glance returns how far the facts and the configs have come on any one replica, which is cheaper than to begin.
-func (s *Service) glance(ctx context.Context) (seen basis, err error) {
+// readMarks returns how far the facts and the configs have come on any one replica, which is cheaper than to begin.
+func (s *Service) readMarks(ctx context.Context) (seen basis, err error) {
 	if seen.Configs, err = readStamp(ctx, s.store); err != nil {
 		return seen, err
 	}

@@ -46,7 +46,8 @@ func (t *task) fail(m *metric.Metric, err error) error {
 	if failure := SQLFailure(m, err); failure != "" {
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		t.Failed[m.Name] = failure
+		_, isValid := t.idle[m.Name]
+		t.Failed[m.Name], t.refused = failure, t.refused || isValid
 	} else if err != nil {
 		return fmt.Errorf("compute metric %q: %w", m.Name, err)
 	}
@@ -117,17 +118,19 @@ func (l *loader) runSQL(ctx context.Context, t *task, r *analysis.Recorder) erro
 	if err != nil {
 		return err
 	}
-	defer t.keepAnswers(answers)
 	for _, name := range slices.Sorted(maps.Keys(t.idle)) {
 		m, values := t.design.Metrics.Find(name), slices.Repeat([]SQLValue{t.idle[name]}, len(queries))
 		found, err := RunSQL(ctx, l.store, m, queries, false)
-		if err := t.fail(m, err); err != nil {
-			return err
+		if err != nil {
+			if err := t.fail(m, err); err != nil {
+				return err
+			}
+			continue
 		}
 		for _, v := range found {
 			values[v.Window] = v
 		}
-		l.settleExpired(t, m, queries, values, answers)
+		l.useStoredAnswers(t, m, queries, values, answers)
 		for n, v := range values {
 			r.Answer(n, name, v.Value, v.Boolean)
 		}

@@ -60,7 +60,7 @@ func (b basis) completed(t *task, now time.Time) basis {
 	for _, at := range []time.Time{w.From, w.Until, w.Until.Add(analysis.ProvisionalFor)} {
 		expire(at)
 	}
-	for _, at := range t.unsettled {
+	for _, at := range t.mayResumeUntil {
 		expire(at)
 	}
 	if r := t.result; r != nil {

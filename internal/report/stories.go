@@ -76,7 +76,7 @@ func (t *task) replay(player string, h *metric.History, now time.Time) []metric.
 	if !known.IsZero() {
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		t.unsettled[player] = known
+		t.mayResumeUntil[player] = known
 	}
 	return ended
 }

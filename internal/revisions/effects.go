@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -137,8 +136,6 @@ func matching(when *condition.Condition, contexts []person.Context) (matches int
 	return matches
 }
 
-var contextField = regexp.MustCompile(`\bcontext\.(\w+)`)
-
 func describeMatches(text string, contexts []person.Context) string {
 	when, _ := condition.Compile(text) // the plan has been checked
 	switch {
@@ -149,9 +146,9 @@ func describeMatches(text string, contexts []person.Context) string {
 	}
 	matches := matching(when, contexts)
 	said := fmt.Sprintf("%s matches %d of %d recent players (%.0f%%).", text, matches, len(contexts), 100*float64(matches)/float64(len(contexts)))
-	for _, field := range contextField.FindAllStringSubmatch(text, -1) {
-		if !slices.ContainsFunc(contexts, func(c person.Context) bool { _, has := c[field[1]]; return has }) {
-			return said + fmt.Sprintf(" None of them has had the field %q: check its spelling.", field[1])
+	for _, field := range when.Fields() {
+		if !slices.ContainsFunc(contexts, func(c person.Context) bool { _, has := c[field]; return has }) {
+			return said + fmt.Sprintf(" None of them has had the field %q: check its spelling.", field)
 		}
 	}
 	return said

@@ -19,14 +19,10 @@ func fileOf(c *config.Config) file {
 	return file{source: host + ":" + path, document: c.Document}
 }
 
-// hasSeen reports whether a file is as it was when its machine last read it.
+// hasSeen reports whether a file is as it was when its machine last read it, or as another machine has applied it since.
 func (h *History) hasSeen(f file) bool {
-	for _, seen := range slices.Backward(h.sightings) {
-		if seen.Source == f.source {
-			return seen.Digest == f.digest()
-		}
-	}
-	return false
+	_, applied := h.baseOf(f)
+	return applied && slices.ContainsFunc(h.fileVersions, func(seen fileVersion) bool { return seen.Source == f.source })
 }
 
 // withFile returns the config in force, with what has changed in a file since it was last applied.

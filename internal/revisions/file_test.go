@@ -19,7 +19,7 @@ func TestAFileDoesNotUndoAStopThatWasMadeElsewhere(t *testing.T) {
 	// after returns a history in which a file was applied, and b is now stopped.
 	after := func(applied *config.Config) *History {
 		h := &History{Document: stopped.Document}
-		h.sightings = []fileVersion{*h.versionOf(fileOf(applied), nil)}
+		h.fileVersions = []fileVersion{*h.versionOf(fileOf(applied), nil)}
 		return h
 	}
 	if _, err := FromFile(open, "ci", "", ReplaceEdits).Revise(after(open)); err == nil || !strings.Contains(err.Error(), `"b" of "x" has been stopped`) {
@@ -31,6 +31,28 @@ func TestAFileDoesNotUndoAStopThatWasMadeElsewhere(t *testing.T) {
 	}{"the file's own stop": {stopped, open, ReplaceEdits}, "the file stops it too": {open, stopped, ReplaceEdits}, "asked for": {open, open, ReplaceStops}} {
 		if got, err := FromFile(c.now, "ci", "", c.merging).Revise(after(c.earlier)); err != nil || len(got.ChangesTo(c.now.Document)) > 0 {
 			t.Errorf("%s: %v", name, err)
+		}
+	}
+}
+
+func TestAFileThatAnotherMachineHasSinceAppliedHasNoChangesOfItsOwn(t *testing.T) {
+	version := func(source, primary string) file {
+		c, err := config.Parse([]byte("primary: "+primary), "questlog.yaml")
+		if err != nil {
+			t.Fatal(err)
+		}
+		return file{source: source, document: c.Document}
+	}
+	h := new(History)
+	for _, f := range []file{version("server", "oldest"), version("laptop", "old"), version("server", "new")} {
+		h.fileVersions = append(h.fileVersions, fileVersion{Source: f.source, Digest: f.digest()})
+	}
+	for _, c := range []struct {
+		source, primary string
+		seen            bool
+	}{{"laptop", "old", true}, {"laptop", "new", true}, {"laptop", "oldest", false}, {"laptop", "draft", false}, {"a copy", "old", false}} {
+		if h.hasSeen(version(c.source, c.primary)) != c.seen {
+			t.Errorf("want %+v", c)
 		}
 	}
 }

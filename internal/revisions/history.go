@@ -72,8 +72,8 @@ type History struct {
 	// read counts the journal's entries that have been folded, and standing has those that were not void.
 	read     int
 	standing []pipeline.JournalEntry
-	// sightings has each time that a file was applied or found to be applied, in order.
-	sightings []fileVersion
+	// fileVersions has each time that a file was applied or found to be applied, in order.
+	fileVersions []fileVersion
 	// forgotten says whose ids are concealed, and listed has the others that any entry lists.
 	forgotten pipeline.Forgotten
 	listed    map[string]bool
@@ -98,7 +98,7 @@ func (h *History) with(journal []pipeline.JournalEntry) (*History, error) {
 		return h, nil
 	default:
 		next.Revisions, next.Document, next.read = slices.Clip(h.Revisions), h.Document.Clone(), h.read
-		next.standing, next.sightings = slices.Clip(h.standing), slices.Clip(h.sightings)
+		next.standing, next.fileVersions = slices.Clip(h.standing), slices.Clip(h.fileVersions)
 		maps.Copy(next.listed, h.listed)
 	}
 	noting := pipeline.Forgotten(func(id string) bool {
@@ -150,7 +150,7 @@ func (h *History) add(posted pipeline.JournalEntry, e entry) {
 			e.File.Changes = e.Changes
 		}
 		e.File.applied = len(e.Changes) > 0
-		h.sightings = append(h.sightings, *e.File)
+		h.fileVersions = append(h.fileVersions, *e.File)
 	}
 	if len(e.Changes) > 0 || len(h.Revisions) == 0 {
 		changes := changesOf(h.Document, e.Changes)
@@ -202,12 +202,12 @@ func (f file) digest() string {
 
 // fileAt returns what a file held, or nothing for an empty digest.
 func (h *History) fileAt(digest string) config.Document {
-	i := slices.IndexFunc(h.sightings, func(v fileVersion) bool { return v.Digest == digest })
+	i := slices.IndexFunc(h.fileVersions, func(v fileVersion) bool { return v.Digest == digest })
 	if i < 0 {
 		return config.Document{}
 	}
-	d := h.fileAt(h.sightings[i].Base)
-	d.Apply(h.sightings[i].Changes...)
+	d := h.fileAt(h.fileVersions[i].Base)
+	d.Apply(h.fileVersions[i].Changes...)
 	return d
 }
 
@@ -215,14 +215,14 @@ func (h *History) fileAt(digest string) config.Document {
 // have all been applied already: the file is as it was when it was last read, or another machine has applied it since.
 func (h *History) baseOf(f file) (base string, applied bool) {
 	digest := f.digest()
-	for _, seen := range slices.Backward(h.sightings) {
+	for _, seen := range slices.Backward(h.fileVersions) {
 		if applied = applied || seen.Digest == digest; seen.Source == f.source {
 			return seen.Digest, applied
 		}
 	}
 	// It is new to this machine, so its changes are counted from the newest version of all.
 	known := map[string]bool{}
-	for _, seen := range h.sightings {
+	for _, seen := range h.fileVersions {
 		if !known[seen.Digest] || seen.applied {
 			base = seen.Digest
 		}
@@ -234,7 +234,7 @@ func (h *History) baseOf(f file) (base string, applied bool) {
 // versionOf describes a file for an entry that makes some changes.
 func (h *History) versionOf(f file, changes []config.Item) *fileVersion {
 	v := &fileVersion{Source: f.source, Digest: f.digest()}
-	if slices.ContainsFunc(h.sightings, func(seen fileVersion) bool { return seen.Digest == v.Digest }) {
+	if slices.ContainsFunc(h.fileVersions, func(seen fileVersion) bool { return seen.Digest == v.Digest }) {
 		return v
 	}
 	v.Base, _ = h.baseOf(f)

@@ -177,7 +177,7 @@ func (s *Service) serveEdit(w http.ResponseWriter, r *http.Request, reason strin
 		plan  *Plan
 		saved = Saved{Revision: seen.Number()}
 	)
-	if dry, _ := strconv.ParseBool(query.Get("dry_run")); !dry && query.Has("dry_run") && query.Get("dry_run") != "false" {
+	if dry, mistake := strconv.ParseBool(query.Get("dry_run")); mistake != nil && query.Has("dry_run") {
 		return httpapi.Errorf(http.StatusBadRequest, `"dry_run" must be true or false`)
 	} else if !dry {
 		plan, saved.Revision, err = s.Save(ctx, edit)

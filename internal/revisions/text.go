@@ -86,7 +86,7 @@ func (p *Plan) Overwrites() (effects []Effect) {
 		var latest *Revision
 		for _, d := range c.Differences() {
 			for field, r := range setBy[c.Item] {
-				overlaps := strings.HasPrefix(field, d.Field) || strings.HasPrefix(d.Field, field)
+				overlaps := isWithin(field, d.Field) || isWithin(d.Field, field)
 				if overlaps && !r.fromFile && (latest == nil || r.Number > latest.Number) {
 					latest = r
 				}
@@ -97,4 +97,9 @@ func (p *Plan) Overwrites() (effects []Effect) {
 		}
 	}
 	return effects
+}
+
+// isWithin reports whether a field is another, or a part of it. The empty one is the whole item.
+func isWithin(field, other string) bool {
+	return other == "" || strings.HasPrefix(field+".", other+".")
 }

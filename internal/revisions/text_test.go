@@ -17,3 +17,11 @@ func TestAnEditIsNamedThoughAFileHasSinceChangedAnotherField(t *testing.T) {
 		}
 	}
 }
+
+func TestAnEditIsNotNamedForAFieldThatOnlyStartsAlike(t *testing.T) {
+	base := &History{Revisions: []Revision{{Number: 1, Author: "ann", Changes: []Change{{Item: "flags/f", Before: []byte(`{"gold_bonus":1}`), After: []byte(`{"gold_bonus":2}`)}}}}}
+	plan := Plan{Base: base, Changes: []Change{{Item: "flags/f", Before: []byte(`{"gold":1,"gold_bonus":2}`), After: []byte(`{"gold":5,"gold_bonus":2}`)}}}
+	if got := plan.Overwrites(); len(got) > 0 {
+		t.Error(got)
+	}
+}

@@ -35,8 +35,8 @@ func (s *shard) route(ctx context.Context) context.Context {
 	return context.WithValue(ctx, routeKey{}, s)
 }
 
-// atHome returns a context under which requests go to the DSN's own address.
-func atHome(ctx context.Context) context.Context { return (*shard)(nil).route(ctx) }
+// atDSNAddress returns a context under which requests go to the DSN's own address.
+func atDSNAddress(ctx context.Context) context.Context { return (*shard)(nil).route(ctx) }
 
 // shardedSettings make a query that reads two Distributed tables mean what it does on one node, and fail if a shard
 // is down. A replica that has just come back, and so was not brought up to date, is not read until it has caught up.
@@ -74,7 +74,7 @@ func (s *Store) chooseCluster(ctx context.Context, database server) (string, err
 		Shards uint64 `ch:"shards"`
 		Nodes  string `ch:"nodes"`
 	}
-	err := s.Select(atHome(ctx), &found, `
+	err := s.Select(atDSNAddress(ctx), &found, `
 		SELECT cluster, uniqExact(shard_num) AS shards, toString(arraySort(groupArray((shard_num, host_name, port)))) AS nodes
 		FROM system.clusters GROUP BY cluster HAVING max(is_local) ORDER BY cluster`)
 	if hasCode(err, accessDenied) && s.cluster == "" {
@@ -118,7 +118,7 @@ func (s *Store) findShards(ctx context.Context, cluster string) (shards []*shard
 		Weight uint32 `ch:"shard_weight"`
 		Host   string `ch:"host_name"`
 	}
-	ctx, name := atHome(ctx), clickhouse.Named("cluster", cluster)
+	ctx, name := atDSNAddress(ctx), clickhouse.Named("cluster", cluster)
 	err = s.Select(ctx, &nodes, "SELECT shard_num, shard_weight, host_name FROM system.clusters WHERE cluster = {cluster:String} ORDER BY shard_num, replica_num", name)
 	if err != nil || len(nodes) == 0 {
 		return nil, err

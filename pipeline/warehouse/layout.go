@@ -212,10 +212,10 @@ func (s *Store) followLayout(caller context.Context) {
 }
 
 func (s *Store) adoptLayout(ctx context.Context) error {
-	if _, err := s.meetServer(atHome(ctx)); err != nil {
+	if _, err := s.meetServer(atDSNAddress(ctx)); err != nil {
 		return err
 	}
-	l, err := s.storedLayout(atHome(ctx))
+	l, err := s.storedLayout(atDSNAddress(ctx))
 	if err != nil {
 		return err
 	}

@@ -69,14 +69,14 @@ func refused(err error) bool {
 func (s *Store) migrate(caller context.Context) error {
 	ctx, cancel := bare(caller)
 	defer cancel()
-	met, err := s.meetServer(atHome(ctx))
+	met, err := s.meetServer(atDSNAddress(ctx))
 	if err != nil {
 		return err
 	}
-	l, err := s.storedLayout(atHome(ctx))
+	l, err := s.storedLayout(atDSNAddress(ctx))
 	if err == nil && (!l.sharded() || l.moving() && l.Generation == 1) {
 		if err = s.firstLayout(ctx, met, l); err == nil {
-			l, err = s.storedLayout(atHome(ctx))
+			l, err = s.storedLayout(atDSNAddress(ctx))
 		}
 	}
 	if err == nil {

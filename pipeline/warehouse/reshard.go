@@ -28,11 +28,11 @@ type Moved struct {
 func (s *Store) Reshard(ctx context.Context, progress func(Moved)) (bool, error) {
 	ctx, cancel := bare(ctx)
 	defer cancel()
-	met, err := s.meetServer(atHome(ctx))
+	met, err := s.meetServer(atDSNAddress(ctx))
 	if err != nil {
 		return false, err
 	}
-	next, err := s.storedLayout(atHome(ctx))
+	next, err := s.storedLayout(atDSNAddress(ctx))
 	if err != nil {
 		return false, err
 	}
@@ -50,7 +50,7 @@ func (s *Store) Reshard(ctx context.Context, progress func(Moved)) (bool, error)
 	if err := (&move{Store: s, next: next, progress: progress}).run(ctx); err != nil {
 		return false, err
 	}
-	return true, s.settle(ctx, next)
+	return true, s.finishLayout(ctx, next)
 }
 
 // nextLayout returns nil if the rows are where they should be.
@@ -85,7 +85,7 @@ func (s *Store) nextLayout(ctx context.Context, met server) (*layout, error) {
 func (s *Store) firstLayout(ctx context.Context, met server, begun *layout) error {
 	l := begun
 	if !begun.sharded() {
-		made, err := s.existing(atHome(ctx), "event_log")
+		made, err := s.existing(atDSNAddress(ctx), "event_log")
 		if len(made) > 0 || err != nil {
 			return err
 		}
@@ -112,7 +112,7 @@ func (s *Store) firstLayout(ctx context.Context, met server, begun *layout) erro
 	if err := s.announce(ctx, l); err != nil {
 		return err
 	}
-	return s.settle(ctx, l)
+	return s.finishLayout(ctx, l)
 }
 
 // announce tells each shard of a layout, and makes its tables. Every step can be repeated.
@@ -166,8 +166,8 @@ func (s *Store) record(ctx context.Context, l *layout) error {
 	return nil
 }
 
-// settle opens a layout for reading.
-func (s *Store) settle(ctx context.Context, l *layout) error {
+// finishLayout opens a layout for reading.
+func (s *Store) finishLayout(ctx context.Context, l *layout) error {
 	settled := *l
 	settled.Settled = true
 	if err := s.applyViews(ctx, &settled); err != nil {

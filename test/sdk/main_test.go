@@ -73,7 +73,7 @@ func TestMain(m *testing.M) {
 		return
 	}
 	defer embeddedtest.Prepare()()
-	if testing.Short() && !embeddedtest.Benchmarking() {
+	if testing.Short() {
 		return
 	}
 	var err error

@@ -2,6 +2,8 @@
 package plaintext
 
 import (
+	"encoding/json"
+	"fmt"
 	"io"
 	"strings"
 	"unicode"
@@ -30,3 +32,21 @@ func Line(text string) string {
 
 // NewWriter returns a writer that passes on text, line breaks and tabs, and nothing that a terminal would obey.
 func NewWriter(w io.Writer) io.Writer { return transform.NewWriter(w, runes.Map(inert)) }
+
+// WriteJSON writes indented JSON, in which what a terminal would obey is escaped.
+func WriteJSON[Value any](w io.Writer, value Value) error {
+	data, err := json.MarshalIndent(value, "", "  ")
+	if err != nil {
+		return err
+	}
+	var out strings.Builder
+	for _, c := range string(data) {
+		if c > '~' && (unicode.IsControl(c) || unicode.Is(unicode.Bidi_Control, c)) {
+			fmt.Fprintf(&out, `\u%04x`, c)
+		} else {
+			out.WriteRune(c)
+		}
+	}
+	_, err = fmt.Fprintln(w, out.String())
+	return err
+}

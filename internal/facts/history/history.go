@@ -97,7 +97,7 @@ func (f *Folder) Fold(start Start, all []Event, emit func(*Page)) error {
 			f.fold(instant)
 			all = all[len(instant):]
 		}
-		f.settleQuests()
+		f.applyQuests()
 		f.weeks.pack(&f.page, opened[:f.page.Events], cmp.Or(f.SealedBefore, never))
 		emit(&f.page)
 	}

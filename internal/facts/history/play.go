@@ -14,8 +14,6 @@ import (
 )
 
 const (
-	// pause is the shortest gap between two events that is not playtime.
-	pause = 30 * minute
 	// longestSilence is the longest gap in a named session across which it takes in play that names none.
 	longestSilence = day
 	// A person has at most maxSessions named sessions open, and the one that has been quiet longest is closed.
@@ -189,11 +187,11 @@ func (f *Folder) nearPlay(e *Event) bool {
 			before = f.sessions[i].lastPlay
 		}
 	}
-	if e.Time-before < pause {
+	if e.Time-before < packed.Pause {
 		return true
 	}
-	f.page.keepOpen(e.Time + pause)
-	return next(times, e.Time)-e.Time < pause
+	f.page.keepOpen(e.Time + packed.Pause)
+	return next(times, e.Time)-e.Time < packed.Pause
 }
 
 // around returns the named session that has play on both sides of t, the one that goes on soonest, or "".
@@ -205,7 +203,7 @@ func (f *Folder) around(t int64) (name string) {
 			continue
 		}
 		at := next(f.ahead.bySession[s.name], t)
-		if expires := next(f.ahead.expiries[s.name], t); expires-s.lastPlay < pause {
+		if expires := next(f.ahead.expiries[s.name], t); expires-s.lastPlay < packed.Pause {
 			at = min(at, expires)
 		}
 		if at-s.lastNamed <= longestSilence && at < soonest {
@@ -240,7 +238,7 @@ func (f *Folder) resume(name string) *session {
 
 // extend adds an event to a session.
 func (f *Folder) extend(s *session, e *Event) {
-	unbroken := s.number > 0 && e.Time-s.last < pause
+	unbroken := s.number > 0 && e.Time-s.last < packed.Pause
 	counts := unbroken || s.bare && e.Type == events.SessionEnd
 	begins := s.number == 0 || s.name == "" && !counts
 	var playtime int64

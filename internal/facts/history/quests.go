@@ -28,9 +28,9 @@ func (f *Folder) queue(e *Event, d *events.Event) {
 	f.quests = append(f.quests, q)
 }
 
-// settleQuests applies the page's quest events, and records what they changed. An
+// applyQuests applies the page's quest events, and records what they changed. An
 // earlier page is never altered: this one takes back what no longer holds of it.
-func (f *Folder) settleQuests() {
+func (f *Folder) applyQuests() {
 	changes := f.ledger.Apply(f.quests)
 	f.quests = f.quests[:0]
 	clear(f.fates)

@@ -32,8 +32,8 @@ func (c *Contribution) tally() metric.Tally {
 	return metric.Tally{What: c.What, Name: c.Name, Sum: c.Value, Count: 1, Highest: c.Value, Last: c.Value, Order: c.Time<<rankBits | int64(min(c.Rank, 1<<rankBits-1))}
 }
 
-// sittingGap is the shortest silence that ends a block.
-const sittingGap = 30 * 60 * 1000
+// Pause is the shortest gap between two events that is not playtime, in milliseconds. It ends a block.
+const Pause = 30 * 60 * 1000
 
 // block is a metric.Block in the making.
 type block struct {
@@ -119,7 +119,7 @@ func (w *TallyWriter) gather(all []Contribution) {
 			for j := i; j < len(all) && all[j].Time == c.Time && !assigned; j++ {
 				assigned = all[j].What == metric.Assignment
 			}
-			w.open = slices.DeleteFunc(w.open, func(b int) bool { return assigned || c.Time-w.blocks[b].time >= sittingGap })
+			w.open = slices.DeleteFunc(w.open, func(b int) bool { return assigned || c.Time-w.blocks[b].time >= Pause })
 		}
 		at := slices.IndexFunc(w.open, func(b int) bool { return w.blocks[b].session == c.Session })
 		if at < 0 {

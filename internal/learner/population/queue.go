@@ -18,7 +18,7 @@ const (
 )
 
 // queue is the players whose latest events a census has yet to learn from. When it is full it keeps to half of the
-// players, by a hash. To drop events as they came would part boards from their accepts, and teach refusals that never were.
+// players, by a hash. Dropping single events could keep a board and lose its accept, which would count as a refusal.
 type queue struct {
 	mu      sync.Mutex
 	waiting []*visit

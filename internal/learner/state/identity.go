@@ -16,6 +16,7 @@ import (
 )
 
 // Version is that of the stored forms. It changes with any of them, and with player.Version.
+// Sealed players cannot be computed again, so whoever raises it must have Whole.UnmarshalBinary read the earlier ones.
 const Version = 3
 
 // Identity is who an id is: its assignments, its ties to other ids, and its traits. One that has been shared never changes.

@@ -11,6 +11,7 @@ import (
 	"github.com/questlog/questlog/abtest"
 	"github.com/questlog/questlog/analysis"
 	"github.com/questlog/questlog/experiment"
+	"github.com/questlog/questlog/internal/cli/plaintext"
 	"github.com/questlog/questlog/internal/display"
 )
 
@@ -79,7 +80,7 @@ type Listings struct {
 }
 
 // WriteJSON writes the listings as indented JSON.
-func (l *Listings) WriteJSON(w io.Writer) error { return writeJSON(w, l) }
+func (l *Listings) WriteJSON(w io.Writer) error { return plaintext.WriteJSON(w, l) }
 
 // WriteText writes the listings for a terminal.
 func (l *Listings) WriteText(w io.Writer) error {

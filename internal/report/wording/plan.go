@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/questlog/questlog/analysis"
+	"github.com/questlog/questlog/internal/cli/plaintext"
 	"github.com/questlog/questlog/internal/display"
 )
 
@@ -38,7 +39,7 @@ func NewPlan(sized *analysis.Plan, basis string) *Plan {
 }
 
 // WriteJSON writes the plan as indented JSON.
-func (p *Plan) WriteJSON(w io.Writer) error { return writeJSON(w, p) }
+func (p *Plan) WriteJSON(w io.Writer) error { return plaintext.WriteJSON(w, p) }
 
 // WriteText writes the plan for a terminal.
 func (p *Plan) WriteText(w io.Writer) error {

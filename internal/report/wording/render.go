@@ -1,7 +1,6 @@
 package wording
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"regexp"
@@ -17,24 +16,7 @@ import (
 )
 
 // WriteJSON writes the report as indented JSON. Characters that a terminal would obey are escaped.
-func (r *Report) WriteJSON(w io.Writer) error { return writeJSON(w, r) }
-
-func writeJSON[Value any](w io.Writer, value Value) error {
-	data, err := json.MarshalIndent(value, "", "  ")
-	if err != nil {
-		return err
-	}
-	var out strings.Builder
-	for _, c := range string(data) {
-		if c > '~' && (unicode.IsControl(c) || unicode.Is(unicode.Bidi_Control, c)) {
-			fmt.Fprintf(&out, `\u%04x`, c)
-		} else {
-			out.WriteRune(c)
-		}
-	}
-	_, err = fmt.Fprintln(w, out.String())
-	return err
-}
+func (r *Report) WriteJSON(w io.Writer) error { return plaintext.WriteJSON(w, r) }
 
 // WriteText writes the report for a terminal.
 func (r *Report) WriteText(w io.Writer) error { return write(w, new(textPage), r.View().render) }
