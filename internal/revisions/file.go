@@ -19,8 +19,18 @@ func fileOf(c *config.Config) file {
 	return file{source: host + ":" + path, document: c.Document}
 }
 
-// hasSeen reports whether a file is as it was when its machine last read it, or as another machine has applied it since.
+// hasSeen reports whether a file is as it was when its machine last read it.
 func (h *History) hasSeen(f file) bool {
+	for _, seen := range slices.Backward(h.fileVersions) {
+		if seen.Source == f.source {
+			return seen.Digest == f.digest()
+		}
+	}
+	return false
+}
+
+// hasNothingNew is hasSeen, and is also true if another machine has since applied the file as it now is.
+func (h *History) hasNothingNew(f file) bool {
 	_, applied := h.baseOf(f)
 	return applied && slices.ContainsFunc(h.fileVersions, func(seen fileVersion) bool { return seen.Source == f.source })
 }
@@ -169,7 +179,7 @@ func (s *Service) Private() (*config.Config, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	h, f := s.History(), fileOf(s.local)
-	if s.local.Path == "" || h.Number() == 0 || h.hasSeen(f) {
+	if s.local.Path == "" || h.Number() == 0 || h.hasNothingNew(f) {
 		return s.Live.Current(), nil
 	}
 	base, _ := h.baseOf(f)

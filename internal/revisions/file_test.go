@@ -51,7 +51,7 @@ func TestAFileThatAnotherMachineHasSinceAppliedHasNoChangesOfItsOwn(t *testing.T
 		source, primary string
 		seen            bool
 	}{{"laptop", "old", true}, {"laptop", "new", true}, {"laptop", "oldest", false}, {"laptop", "draft", false}, {"a copy", "old", false}} {
-		if h.hasSeen(version(c.source, c.primary)) != c.seen {
+		if h.hasNothingNew(version(c.source, c.primary)) != c.seen {
 			t.Errorf("want %+v", c)
 		}
 	}

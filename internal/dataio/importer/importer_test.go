@@ -174,6 +174,12 @@ func TestOldFilesDoNotBringBackAForgottenPlayer(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 	s.expect("SELECT player FROM events UNION ALL SELECT player FROM rejects", "here")
+
+	s.load(`{"id":"c","type":"questlog.config","time":1600000000,"player":"questlog","version":1,"staff":["gone","here"]}`, nil)
+	if concealed, err := s.Log.ConcealedRecords(t.Context()); err != nil || len(concealed) > 0 {
+		t.Errorf("an old config took the player into the log: %v", err)
+	}
+	s.expect("SELECT staff[2] FROM configs WHERE startsWith(staff[1], 'forgotten:')", "here")
 }
 
 func TestEventsThatShareAnIdentityAreCounted(t *testing.T) {

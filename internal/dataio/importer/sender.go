@@ -68,6 +68,11 @@ func (s *sender) Offer(line int, data []byte) (fault, err error) {
 	if s.passesOver(s.event.Type) {
 		return nil, nil
 	}
+	if s.event.Type == events.Config { // an old export may list players who have been forgotten since
+		if concealed, lists := pipeline.Forgotten(s.im.Log.Forgotten).InRecords([]string{string(stamped)})[0]; lists {
+			stamped = []byte(concealed)
+		}
+	}
 	s.events++
 	s.copies.add(line, &s.event)
 	return nil, s.add(pipeline.Valid(s.event.Player, stamped), len(stamped))
