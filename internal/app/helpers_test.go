@@ -32,7 +32,7 @@ var (
 	core = []app.Part{app.Ingest, app.Declare, app.Learner}
 )
 
-// skipIfShort is for a slow test that gives the race detector nothing new to see.
+// skipIfShort is for a slow test.
 func skipIfShort(t *testing.T) {
 	t.Helper()
 	if testing.Short() {
