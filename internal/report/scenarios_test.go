@@ -175,7 +175,7 @@ surveys: {fun: {text: It was fun.}, dull: {text: It was dull., agree_is_bad: tru
 		"[['better','primary_moved'],['too_early','guardrail_doubtful'],['worse','guardrail_harmed'],['too_early','undecided']]")
 	r.is("verdict.[winner,harmed]", "['good',['dull','playtime_minutes']]")
 	r.says("good is better than control: acceptance_rate is up 33.3 points (+101.0%), from 33.0% to 66.3%, likely by")
-	r.says("Under good, players answer the question dull less happily")
+	r.says(`Under good, players answer the question "dull" less happily`)
 	r.says("Nothing guards quests_submitted, which the game does not send.")
 	r.is("verdict.headline", "'Harm: harmful lowers playtime_minutes by 36%. Better: good beat control on acceptance_rate.'")
 	r.is("surveys.[fun.good.favours,dull.good.favours,fun.same.favours]", "['good','control']")

@@ -3,6 +3,7 @@ package sdk
 import (
 	"bufio"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -19,11 +20,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tidwall/gjson"
+	"go.uber.org/zap"
 
 	"github.com/questlog/questlog/client"
 	"github.com/questlog/questlog/examples"
+	"github.com/questlog/questlog/internal/embedded"
 	"github.com/questlog/questlog/internal/embedded/embeddedtest"
+	"github.com/questlog/questlog/pipeline"
 )
 
 const (
@@ -193,23 +196,37 @@ func expectSQL(t *testing.T, query string, rows ...string) {
 	}
 }
 
-// awaitLog waits until the server has finished all that it has acknowledged, which is far cheaper to ask than a view.
+func endpoints() (found embedded.Endpoints, err error) {
+	data, err := os.ReadFile(filepath.Join(work, "questlog-data", "endpoints.json"))
+	if err == nil {
+		err = json.Unmarshal(data, &found)
+	}
+	return found, err
+}
+
+var serverLog = sync.OnceValues(func() (*pipeline.Log, error) {
+	found, err := endpoints()
+	if err != nil {
+		return nil, err
+	}
+	log, err := pipeline.OpenLog(context.Background(), found.KafkaConfig(), zap.NewNop())
+	if err == nil {
+		atExit(log.Close)
+	}
+	return log, err
+})
+
+// awaitLog waits until the server has finished all that it has acknowledged so far. Other games may go on sending.
 func awaitLog(t *testing.T) {
 	t.Helper()
-	conn := admin(must(serverURL())(t))
-	defer conn.Close()
-	waitFor(t, "the log to be read", func() bool {
-		var status struct{ Lag int }
-		time.Sleep(50 * time.Millisecond)
-		must(0, conn.Call(t.Context(), http.MethodGet, "/v1/status", nil, &status))(t)
-		return status.Lag == 0
-	})
+	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
+	defer cancel()
+	must(0, must(serverLog())(t).Settle(ctx))(t)
 }
 
 func sql(t *testing.T, query string) string {
 	t.Helper()
-	endpoints := must(os.ReadFile(filepath.Join(work, "questlog-data", "endpoints.json")))(t)
-	response, err := http.Post(gjson.GetBytes(endpoints, "clickhouse").Str, "text/plain", strings.NewReader(query))
+	response, err := http.Post(must(endpoints())(t).ClickHouse, "text/plain", strings.NewReader(query))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -309,7 +309,7 @@ func (j *judgement) listHarms() (sentences []string) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(j.Surveys)) {
 		if answers := j.Surveys[name][j.variant].Judged; answers.Change == analysis.Harmed {
-			sentences = append(sentences, fmt.Sprintf("Under %s, players answer the question %s less happily: agreement is %s.", j.variant, name, describeChange(answers, amounts)))
+			sentences = append(sentences, fmt.Sprintf("Under %s, players answer the question %q less happily: agreement is %s.", j.variant, name, describeChange(answers, amounts)))
 		}
 	}
 	return sentences

@@ -30,7 +30,7 @@ func (r *Report) horizonsSection() *Section {
 		return nil
 	}
 	return &Section{ID: "horizon", Title: "Progress", Table: t, Note: fmt.Sprintf(
-		"A horizon is the players, of a variant and the control, by which a gain of %s or a guardrail's margin is due to be settled, or else planned_players. A larger change shows sooner.",
+		"The horizon is how many players, in a variant and the control together, it should take to settle a gain of %s or a guardrail's margin. If planned_players is set, it is that. A larger change gets its verdict well before 100%%.",
 		display.ShortPercent(r.Verdict.Lift))}
 }
 
