@@ -41,7 +41,7 @@ func WriteJSON[Value any](w io.Writer, value Value) error {
 	}
 	var out strings.Builder
 	for _, c := range string(data) {
-		if c > '~' && (unicode.IsControl(c) || unicode.Is(unicode.Bidi_Control, c)) {
+		if inert(c) != c {
 			fmt.Fprintf(&out, `\u%04x`, c)
 		} else {
 			out.WriteRune(c)
