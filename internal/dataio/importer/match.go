@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"slices"
@@ -51,6 +52,10 @@ func keyOf(moment uint64, id string) uint64 { return moment*31 + xxhash.Sum64Str
 
 // StoredAlready reports, for each of some events, whether it had no id in its file, and an import has stored its like under another.
 func StoredAlready(ctx context.Context, store *warehouse.Store, all [][]byte) ([]bool, error) {
+	isNumbered := func(data []byte) bool { return bytes.Contains(data, []byte(eventfile.NumberedPrefix)) }
+	if !slices.ContainsFunc(all, isNumbered) { // a matcher begins by reading every stored id
+		return make([]bool, len(all)), nil
+	}
 	m, err := newMatcher(ctx, store)
 	if err != nil {
 		return nil, err
