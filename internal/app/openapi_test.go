@@ -108,12 +108,7 @@ func TestAnswersFitOpenAPI(t *testing.T) {
 		{"POST /v1/stories/anchorhead/forecast", forecast, "Forecast"},
 	} {
 		method, path, _ := strings.Cut(c.route, " ")
-		var status int
-		var answer []byte
-		embeddedtest.WaitFor(t, c.route, func() bool {
-			status, answer = r.Do(method, path, []byte(c.body))
-			return status != http.StatusServiceUnavailable
-		})
+		status, answer := r.DoPatiently(method, path, []byte(c.body))
 		if (status == http.StatusOK) == (c.schema == "Error") {
 			t.Errorf("%s: %d %s", c.route, status, answer)
 		}

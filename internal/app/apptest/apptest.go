@@ -130,7 +130,17 @@ func (r *Running) Do(method, path string, body []byte, headers ...string) (int, 
 	return response.StatusCode, answer
 }
 
-// Get decodes the answer to a GET. Like Post, it tries again after 503, as a game would, and fails the test on any other error.
+// DoPatiently is Do, but it tries again after 503, as a game would.
+func (r *Running) DoPatiently(method, path string, body []byte) (status int, answer []byte) {
+	r.tb.Helper()
+	embeddedtest.WaitFor(r.tb, path+" to be available", func() bool {
+		status, answer = r.Do(method, path, body)
+		return status != http.StatusServiceUnavailable
+	})
+	return status, answer
+}
+
+// Get decodes the answer to a GET. Like Post, it tries again after 503, and fails the test on any other error.
 func Get[Answer any](r *Running, path string) Answer {
 	r.tb.Helper()
 	return call[Answer](r, http.MethodGet, path, nil)
@@ -144,12 +154,7 @@ func Post[Answer any](r *Running, path, body string) Answer {
 
 func call[Answer any](r *Running, method, path string, body []byte) Answer {
 	r.tb.Helper()
-	var status int
-	var data []byte
-	embeddedtest.WaitFor(r.tb, path+" to be available", func() bool {
-		status, data = r.Do(method, path, body)
-		return status != http.StatusServiceUnavailable
-	})
+	status, data := r.DoPatiently(method, path, body)
 	var answer Answer
 	if err := json.Unmarshal(data, &answer); err != nil || status != http.StatusOK {
 		r.tb.Fatalf("%s %s: status %d: %s (%v)", method, path, status, data, err)
